@@ -1,0 +1,9 @@
+// Package frame describes stacks of detector frames and the sources that
+// supply them.
+//
+// Frames are row-major and little-endian: x is the column and y the row. A
+// frame has a position in its source, counted from 0, and a number, which is
+// the detector's where the file records one and the position otherwise.
+//
+// The caller owns a Batch. A Source fills it and keeps no reference to it.
+package frame

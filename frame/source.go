@@ -1,0 +1,88 @@
+package frame
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrCorrupt marks errors about a file whose contents break its format.
+var ErrCorrupt = errors.New("damaged file")
+
+// Source is a stack of frames of one shape and type.
+type Source interface {
+	// Info describes the stack. It is cheap, and does not change.
+	Info() Info
+	// Read fills the batch with the frames from position first on. Several
+	// goroutines may call it at once, with different batches.
+	Read(first int, into Batch) error
+	// Close releases the source's files.
+	Close() error
+}
+
+// Info describes a Source.
+type Info struct {
+	Name     string // what messages call the source; for a file, its path
+	Format   string // such as "npy"
+	Shape    Shape
+	Type     Type
+	Detector Detector
+	Frames   int
+
+	Files    []string       // every file that the source reads
+	Skipped  int            // frames stored only in part, and so left out
+	Warnings []string       // what is wrong with the files; each names its file
+	Details  map[string]any // the format's own facts, with snake_case keys
+}
+
+// FrameBytes returns the size of one frame.
+func (i Info) FrameBytes() int { return i.Shape.Pixels() * i.Type.Size() }
+
+// CheckRead returns an error unless the batch fits the frames from position
+// first on. It is the first step of a Source's Read.
+func (i Info) CheckRead(first int, into Batch) error {
+	if first < 0 || first > i.Frames-into.Len() {
+		return fmt.Errorf("%s: frames %d:%d are outside its %d frames", i.Name, first, first+into.Len(), i.Frames)
+	}
+	if len(into.Pixels) != into.Len()*i.FrameBytes() {
+		return fmt.Errorf("%s: %d bytes do not fit %d frames of %v %s", i.Name, len(into.Pixels), into.Len(), i.Shape, i.Type)
+	}
+	return nil
+}
+
+// Span is a half-open range of pixels, counted through a frame in row-major order.
+type Span struct{ Start, End int }
+
+// Meta is what is known about one frame besides its pixels.
+type Meta struct {
+	Number      uint64
+	LostPackets int
+	// Lost lists the pixels of the lost packets, which hold whatever the file
+	// holds. Sources reuse its storage.
+	Lost []Span
+}
+
+// Reset makes m describe a complete frame, keeping the storage of Lost.
+func (m *Meta) Reset(number uint64) { *m = Meta{Number: number, Lost: m.Lost[:0]} }
+
+// Batch holds consecutive frames.
+type Batch struct {
+	Pixels []byte // (frames, rows, columns)
+	Meta   []Meta // one for each frame
+}
+
+// NewBatch returns a batch for that many frames of a source.
+func NewBatch(info Info, frames int) Batch {
+	return Batch{make([]byte, frames*info.FrameBytes()), make([]Meta, frames)}
+}
+
+// Len returns the number of frames.
+func (b Batch) Len() int { return len(b.Meta) }
+
+// Slice returns frames [first, end), sharing b's storage.
+func (b Batch) Slice(first, end int) Batch {
+	size := len(b.Pixels) / max(1, b.Len())
+	return Batch{b.Pixels[first*size : end*size], b.Meta[first:end]}
+}
+
+// Frame returns the pixels of frame i, sharing b's storage.
+func (b Batch) Frame(i int) []byte { return b.Slice(i, i+1).Pixels }
