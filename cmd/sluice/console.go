@@ -1,0 +1,87 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// console is where a command reports: results on standard output, and progress
+// and warnings on standard error.
+type console struct {
+	stdout, stderr io.Writer
+	json           bool
+	bar            *progressbar.ProgressBar
+}
+
+// report is a command's result. It marshals to the object that --json prints.
+type report interface {
+	writeText(w io.Writer)
+}
+
+func (c *console) print(r report) error {
+	c.endProgress()
+	if c.json {
+		return c.printJSON(r)
+	}
+	r.writeText(c.stdout)
+	return nil
+}
+
+func (c *console) printJSON(value any) error {
+	encoder := json.NewEncoder(c.stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func (c *console) warn(warnings ...string) {
+	c.endProgress()
+	for _, warning := range warnings {
+		fmt.Fprintf(c.stderr, "warning: %s\n", warning)
+	}
+}
+
+func (c *console) fail(err error) {
+	c.endProgress()
+	fmt.Fprintf(c.stderr, "sluice: %v\n", err)
+	if c.json {
+		_ = c.printJSON(map[string]string{"error": err.Error()})
+	}
+}
+
+// progress starts the progress line for so many frames, and returns the
+// function that advances it. Off a terminal that does nothing.
+func (c *console) progress(activity string, frames int) func(done int) {
+	c.endProgress()
+	if file, ok := c.stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) || frames == 0 {
+		return func(int) {}
+	}
+	bar := progressbar.NewOptions(frames, progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetDescription(activity),
+		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("frames"),
+		progressbar.OptionSetWidth(20), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	c.bar = bar
+	return func(done int) { _ = bar.Set(done) }
+}
+
+func (c *console) endProgress() {
+	if c.bar != nil {
+		_ = c.bar.Clear()
+		c.bar = nil
+	}
+}
+
+// grouped writes a count with commas between its thousands.
+func grouped[T ~int | ~int64 | ~uint64](count T) string {
+	digits := strconv.FormatUint(uint64(count), 10)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}

@@ -1,0 +1,60 @@
+// Sluice turns the frames of X-ray detectors into photons. Run sluice --help.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commandLine struct {
+	JSON bool `help:"Print one JSON object on standard output."`
+}
+
+// Exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a command line that is wrong whatever the files hold.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
+
+func run(args []string, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A second Ctrl-C ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("sluice"), kong.Writers(stdout, stderr), kong.WithHyphenPrefixedParameters(true),
+		kong.Description("Turn the frames of X-ray detectors into photons. Start with: sluice demo"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	c := &console{stdout: stdout, stderr: stderr}
+	command, err := parser.Parse(args)
+	if err != nil {
+		err = usagef("%w (see sluice --help)", err)
+	} else {
+		c.json = line.JSON
+		command.BindTo(ctx, (*context.Context)(nil))
+		err = command.Run(c)
+	}
+	if err == nil {
+		return 0
+	}
+	c.fail(err)
+	if errors.As(err, &usageError{}) {
+		return exitUsage
+	}
+	return exitFailed
+}

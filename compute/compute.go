@@ -1,0 +1,65 @@
+// Package compute says where and how frames are processed. None of its
+// options changes a result: they decide only how soon it comes.
+package compute
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+)
+
+// Device is the hardware that computes.
+type Device string
+
+// The devices. The empty Device means Auto.
+const (
+	Auto Device = "auto" // the GPU if there is one and the run is long enough to repay its start
+	CPU  Device = "cpu"
+	GPU  Device = "gpu" // an error, never the CPU, where no GPU is usable
+)
+
+// Errors of the GPU device.
+var (
+	ErrNoGPU     = errors.New("no usable GPU")
+	ErrGPUMemory = errors.New("the GPU is out of memory")
+)
+
+// Limits of the options.
+const (
+	MaxThreads = 1024
+	MaxBatch   = 1 << 16
+)
+
+// Options are the settings of the pipeline. The zero value chooses well.
+type Options struct {
+	Device  Device
+	Threads int  // compute threads on the CPU; reading and writing run beside them
+	Batch   int  // frames that move through the pipeline together
+	Plain   bool // use plain Go on the CPU, not SIMD
+	Trace   bool // keep every interval in the timeline, for a trace
+	// Progress, if set, is told how many frames are done after each batch.
+	Progress func(done int)
+}
+
+// Check returns an error if an option is out of range.
+func (o Options) Check() error {
+	switch {
+	case o.Device != "" && o.Device != Auto && o.Device != CPU && o.Device != GPU:
+		return fmt.Errorf("the device is auto, cpu or gpu, not %q", o.Device)
+	case o.Threads < 0 || o.Threads > MaxThreads:
+		return fmt.Errorf("threads must be from 1 to %d, or 0 to choose, not %d", MaxThreads, o.Threads)
+	case o.Batch < 0 || o.Batch > MaxBatch:
+		return fmt.Errorf("a batch must be from 1 to %d frames, or 0 to choose, not %d", MaxBatch, o.Batch)
+	}
+	return nil
+}
+
+// ThreadCount returns Threads or, if that is 0, the cores less one in four for
+// reading and writing.
+func (o Options) ThreadCount() int {
+	if o.Threads > 0 {
+		return o.Threads
+	}
+	cores := runtime.GOMAXPROCS(0)
+	return cores - cores/4
+}

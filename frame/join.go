@@ -1,0 +1,96 @@
+package frame
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Slice returns the frames of src at positions [first, end). An end past the
+// last frame stops there. Closing the result closes src.
+func Slice(src Source, first, end int) (Source, error) {
+	info := src.Info()
+	if first < 0 || end < first || first > 0 && first >= info.Frames {
+		return nil, fmt.Errorf("%s has %d frames, counted from 0, so none starts a range at %d", info.Name, info.Frames, first)
+	}
+	info.Frames = min(end, info.Frames) - first
+	return &joined{info, []part{{src, first, info.Frames}}}, nil
+}
+
+// Concat returns the frames of the sources one after another. They must agree
+// in shape, type and detector. Closing the result closes them all.
+func Concat(first Source, rest ...Source) (Source, error) {
+	if len(rest) == 0 {
+		return first, nil
+	}
+	info := first.Info()
+	info.Files, info.Warnings, info.Details = slices.Clone(info.Files), slices.Clone(info.Warnings), nil
+	parts := []part{{first, 0, info.Frames}}
+	for _, src := range rest {
+		next := src.Info()
+		if next.Shape != info.Shape || next.Type != info.Type || next.Detector != info.Detector {
+			return nil, fmt.Errorf("%s holds %s, but %s holds %s", next.Name, next.kind(), info.Name, info.kind())
+		}
+		parts = append(parts, part{src, -info.Frames, info.Frames + next.Frames})
+		info.Frames += next.Frames
+		info.Skipped += next.Skipped
+		info.Files = append(info.Files, next.Files...)
+		info.Warnings = append(info.Warnings, next.Warnings...)
+	}
+	info.Name = fmt.Sprintf("%s and %d more", info.Name, len(rest))
+	return &joined{info, parts}, nil
+}
+
+func (i Info) kind() string {
+	return fmt.Sprintf("%v %s frames of %s", i.Shape, i.Type, cmp.Or(i.Detector, "an unnamed detector"))
+}
+
+// joined is a sequence of ranges of other sources.
+type joined struct {
+	info  Info
+	parts []part
+}
+
+type part struct {
+	Source
+	shift int // from a position in the whole to one in this source
+	end   int // position in the whole
+}
+
+func (j *joined) Info() Info { return j.info }
+
+func (j *joined) partAt(position int) part {
+	i, _ := slices.BinarySearchFunc(j.parts, position+1, func(p part, end int) int { return cmp.Compare(p.end, end) })
+	return j.parts[i]
+}
+
+func (j *joined) Read(first int, into Batch) error {
+	if err := j.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	for into.Len() > 0 {
+		p := j.partAt(first)
+		count := min(into.Len(), p.end-first)
+		if err := p.Read(first+p.shift, into.Slice(0, count)); err != nil {
+			return err
+		}
+		first, into = first+count, into.Slice(count, into.Len())
+	}
+	return nil
+}
+
+func (j *joined) View(first int, meta []Meta) []byte {
+	p := j.partAt(first)
+	if viewer, ok := p.Source.(Viewer); ok && first+len(meta) <= p.end {
+		return viewer.View(first+p.shift, meta)
+	}
+	return nil
+}
+
+func (j *joined) Close() (err error) {
+	for _, p := range j.parts {
+		err = errors.Join(err, p.Close())
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package frame
+
+import (
+	"fmt"
+
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// Viewer is a Source whose frames are already in memory, where they can be
+// used without a copy.
+type Viewer interface {
+	Source
+	// View fills in the Meta of the frames from position first on and returns
+	// their pixels, which must not be changed. It returns nil if those frames
+	// have to be Read.
+	View(first int, meta []Meta) []byte
+}
+
+// FromMemory returns a Source of the frames in pixels, which it shares. They
+// are numbered from 0.
+func FromMemory(shape Shape, pixels []uint16) (Source, error) {
+	if err := shape.Check(); err != nil {
+		return nil, err
+	}
+	if len(pixels)%shape.Pixels() != 0 {
+		return nil, fmt.Errorf("%d pixels are not a whole number of %v frames", len(pixels), shape)
+	}
+	info := Info{Name: "frames in memory", Format: "memory", Shape: shape, Type: Uint16, Frames: len(pixels) / shape.Pixels()}
+	return &memory{info, unsafeslice.Bytes(pixels)}, nil
+}
+
+type memory struct {
+	info   Info
+	pixels []byte
+}
+
+func (m *memory) Info() Info   { return m.info }
+func (m *memory) Close() error { return nil }
+
+func (m *memory) Read(first int, into Batch) error {
+	if err := m.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	copy(into.Pixels, m.View(first, into.Meta))
+	return nil
+}
+
+func (m *memory) View(first int, meta []Meta) []byte {
+	for i := range meta {
+		meta[i].Reset(uint64(first + i))
+	}
+	size := m.info.FrameBytes()
+	return m.pixels[first*size : (first+len(meta))*size]
+}

@@ -1,0 +1,132 @@
+// Package pipeline is the one pipeline: frames are read in parallel into a
+// ring of slots, and each slot then passes through a job's steps in order.
+//
+// It owns the buffers, back-pressure, order, cancellation, progress and
+// timing, and allocates nothing once it runs. A step keeps its results in
+// storage of its own for each slot, so the ring of batches is also the ring of
+// results.
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// The engines of a timeline.
+const (
+	Read     = "read"
+	Upload   = "upload"
+	Compute  = "compute"
+	Kernel   = "kernel"
+	Download = "download"
+	Write    = "write"
+)
+
+// Step is one thing done to every batch, in frame order. Steps run beside each
+// other, on different slots.
+type Step struct {
+	// Engine is charged with the time that Do takes. It is empty for a step
+	// that only waits for other hardware, and records that hardware's times.
+	Engine string
+	Do     func(*Slot) error
+}
+
+// Job is a run of the pipeline.
+type Job struct {
+	Source  frame.Source
+	Options compute.Options
+	Ring    Ring
+	// Steps ends with the sink, which runs on the goroutine that called Run.
+	Steps []Step
+}
+
+// Run takes every frame through every step. When it returns, none of its
+// goroutines is left.
+func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
+	if err := j.Options.Check(); err != nil {
+		return nil, err
+	}
+	ring, err := j.Ring.filled(j.Source.Info(), j.Options, len(j.Steps))
+	if err != nil {
+		return nil, err
+	}
+	ctx, fail := context.WithCancelCause(parent)
+	r := &run{ctx: ctx, fail: fail, source: j.Source, info: j.Source.Info(), ring: ring}
+	defer r.workers.Wait()
+	defer fail(nil)
+
+	free := make(chan *Slot, ring.Depth)
+	for i := range ring.Depth {
+		slot, err := ring.newSlot(i, r.info)
+		if err != nil {
+			return nil, err
+		}
+		free <- slot
+	}
+
+	start := time.Now()
+	slots := r.read(free)
+	for _, step := range j.Steps[:len(j.Steps)-1] {
+		in, out := slots, make(chan *Slot, ring.Depth)
+		slots = out
+		r.workers.Go(func() {
+			defer close(out)
+			r.work(step, in, func(s *Slot) { out <- s })
+		})
+	}
+
+	line := &timeline.Timeline{KeepSpans: j.Options.Trace}
+	r.work(j.Steps[len(j.Steps)-1], slots, func(s *Slot) {
+		for _, span := range s.spans {
+			line.Add(span.engine, s.First/ring.Batch, span.start.Sub(start), span.end.Sub(start))
+		}
+		line.Frames += s.Frames.Len()
+		free <- s
+		if j.Options.Progress != nil {
+			j.Options.Progress(line.Frames)
+		}
+	})
+	line.Wall = time.Since(start)
+	if err := context.Cause(ctx); err != nil {
+		if parent.Err() != nil {
+			return nil, fmt.Errorf("stopped after %d of the %d frames of %s: %w", line.Frames, r.info.Frames, r.info.Name, err)
+		}
+		return nil, err
+	}
+	return line, nil
+}
+
+type run struct {
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	workers sync.WaitGroup
+	source  frame.Source
+	info    frame.Info
+	ring    Ring
+}
+
+// work does a step until its input ends or the run fails. Every channel holds
+// the whole ring, so passing a slot on never blocks.
+func (r *run) work(step Step, in <-chan *Slot, pass func(*Slot)) {
+	for slot := range in {
+		slot.reads.Wait()
+		if r.ctx.Err() != nil {
+			return
+		}
+		start := time.Now()
+		if err := step.Do(slot); err != nil {
+			r.fail(err)
+			return
+		}
+		if step.Engine != "" {
+			slot.Record(step.Engine, start, time.Now())
+		}
+		pass(slot)
+	}
+}

@@ -1,0 +1,86 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+const (
+	defaultBatchBytes = 10 << 20 // long enough to hide a hand-over, and small enough to pin quickly
+	defaultBatchLimit = 256
+	maxBatchBytes     = 2 << 30
+	maxReaders        = 16
+)
+
+// Ring describes the buffers. The zero value of each field chooses well.
+type Ring struct {
+	Batch   int // frames in a slot
+	Depth   int // slots
+	Readers int
+	// Allocate supplies a slot's memory, which its provider frees after the run.
+	Allocate func(bytes int) ([]byte, error)
+	// InPlace says whether the steps can use frames where a frame.Viewer holds
+	// them. If it is nil they always can.
+	InPlace func(pixels []byte) bool
+}
+
+// BatchFrames returns the frames in a slot for a source and the user's options.
+func BatchFrames(info frame.Info, options compute.Options) (int, error) {
+	batch := cmp.Or(options.Batch, min(defaultBatchBytes/info.FrameBytes(), defaultBatchLimit))
+	batch = max(1, min(batch, info.Frames))
+	if most := max(1, maxBatchBytes/info.FrameBytes()); batch > most {
+		return 0, fmt.Errorf("a batch of %d frames of %v is past the limit of 2 GiB; give --batch %d or less", batch, info.Shape, most)
+	}
+	return batch, nil
+}
+
+func (r Ring) filled(info frame.Info, options compute.Options, steps int) (_ Ring, err error) {
+	if r.Batch == 0 {
+		if r.Batch, err = BatchFrames(info, options); err != nil {
+			return r, err
+		}
+	}
+	// A slot for each step and one for reading, and a spare against jitter.
+	r.Depth = max(1, min(cmp.Or(r.Depth, steps+2), (info.Frames+r.Batch-1)/r.Batch))
+	r.Readers = cmp.Or(r.Readers, min(runtime.GOMAXPROCS(0), maxReaders))
+	if r.Allocate == nil {
+		r.Allocate = func(bytes int) ([]byte, error) { return unsafeslice.Aligned[byte](bytes), nil }
+	}
+	return r, nil
+}
+
+func (r Ring) newSlot(index int, info frame.Info) (*Slot, error) {
+	pixels, err := r.Allocate(r.Batch * info.FrameBytes())
+	return &Slot{Index: index, storage: frame.Batch{Pixels: pixels, Meta: make([]frame.Meta, r.Batch)}}, err
+}
+
+// Slot is a place in the ring, and the batch now in it.
+type Slot struct {
+	Index  int         // in the ring, for a step's own storage
+	First  int         // position of the first frame in the source
+	Frames frame.Batch // read-only: it may be the caller's memory
+
+	storage frame.Batch
+	reads   sync.WaitGroup
+	mutex   sync.Mutex
+	spans   []span
+}
+
+type span struct {
+	engine     string
+	start, end time.Time
+}
+
+// Record charges an engine with an interval of work on this batch.
+func (s *Slot) Record(engine string, start, end time.Time) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.spans = append(s.spans, span{engine, start, end})
+}
