@@ -1,0 +1,131 @@
+package sls
+
+import (
+	"fmt"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Options are the choices that a run leaves open.
+type Options struct {
+	// ByPosition pairs the ports' records in order, not by frame number. The
+	// numbers are then the first port's.
+	ByPosition bool
+	// MapName is "none", "moench03", "moench04", "moench05", "moench05-1g" or
+	// "moench05-old". If it is empty, only an old MOENCH is reordered.
+	MapName string
+	// Map is the user's own map, and outranks MapName.
+	Map *PixelMap
+	// GapPixels inserts the gaps between JUNGFRAU or EIGER chips and modules.
+	GapPixels bool
+	// ROI picks one of several receiver ROIs, counted from 1.
+	ROI int
+}
+
+// Open opens the run that a master or a data file belongs to. The source also
+// has the method ReadMeta(first int, into []frame.Meta) error, which reads
+// headers only.
+func Open(path string, o Options) (frame.Source, error) {
+	path, names, err := findMaster(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{names: names}
+	if r.master, err = readMaster(path); err != nil {
+		return nil, err
+	}
+	if r.found, err = r.names.listData(); err != nil {
+		return nil, err
+	}
+	s := &source{byPosition: o.ByPosition}
+	if err := r.open(s, o); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (r *run) open(s *source, o Options) error {
+	if r.grid.X == 0 {
+		if err := r.deriveGrid(); err != nil {
+			return err
+		}
+	}
+	if err := r.settleBoard(); err != nil {
+		return err
+	}
+	l, err := newLayout(r.master, o)
+	if err != nil {
+		return err
+	}
+	if s.pixelMap, err = r.chooseMap(l, o); err != nil {
+		return err
+	}
+	if err := r.openPorts(s, l); err != nil {
+		return err
+	}
+	if err := r.join(s); err != nil {
+		return err
+	}
+
+	s.bits, s.pixelSize = r.bits, r.pixelType().Size()
+	s.assembledBytes = l.shape().Pixels() * s.pixelSize
+	s.repacked, s.analogBytes = r.detector == frame.ChipTestBoard && r.board.repacked(), r.board.analogBytes()
+	if s.info.Frames > 0 { // only now have the files vouched for the master's sizes
+		for _, p := range s.ports {
+			p.pieces = l.pieces(p.index)
+		}
+		s.holes = uncovered(s.ports, l.shape().Pixels())
+	}
+	r.describe(s, l)
+	return nil
+}
+
+// describe completes the source's Info.
+func (r *run) describe(s *source, l layout) {
+	info := &s.info
+	info.Name, info.Format, info.Detector = r.path, "raw", r.detector
+	info.Shape, info.Type = l.shape(), r.pixelType()
+	info.Files = []string{r.path}
+	for _, p := range s.ports {
+		for _, file := range p.Files() {
+			info.Files = append(info.Files, file.Path)
+		}
+	}
+
+	info.Details = r.details
+	info.Details["geometry"] = frame.Shape{Rows: r.grid.Y, Cols: r.grid.X}
+	info.Details["port_shape"] = r.port
+	if l.cropped {
+		info.Details["roi"] = map[string]int{"x_start": l.view.Min.X, "x_end": l.view.Max.X, "y_start": l.view.Min.Y, "y_end": l.view.Max.Y}
+	}
+	if len(r.rois) > 1 {
+		info.Details["rois"] = len(r.rois)
+	}
+	if l.gaps {
+		info.Details["gap_pixels"] = true
+	}
+	if s.byPosition {
+		info.Details["join"] = "position"
+	}
+	if s.pixelMap != nil {
+		info.Shape, info.Type = s.pixelMap.Shape, frame.Uint16
+		info.Details["pixel_map"] = s.pixelMap.Name
+	}
+
+	if r.rowsRead > 0 && r.rowsRead < r.moduleRows() {
+		r.warnf("%s: only %d of a module's %d rows were read out; the others count as lost packets", r.path, r.rowsRead, r.moduleRows())
+	}
+	info.Warnings = r.warnings
+	if r.unsaid > 0 {
+		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %d more warnings are not shown", r.path, r.unsaid))
+	}
+}
+
+// moduleRows returns the rows of a full readout, as "Number of Rows" counts them.
+func (m *master) moduleRows() int {
+	if m.detector == frame.Eiger {
+		return m.port.Rows
+	}
+	return m.port.Rows * max(1, m.minPorts)
+}

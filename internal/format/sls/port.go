@@ -1,0 +1,260 @@
+package sls
+
+import (
+	"fmt"
+	"image"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/series"
+)
+
+// port is the series of data files of one UDP port.
+type port struct {
+	*series.Series
+	index   int
+	payload int    // stored bytes for each frame
+	model   header // a header that the others must resemble; empty if there is none
+	packets packetPlan
+	pieces  []piece
+}
+
+// run is an acquisition that is being opened.
+type run struct {
+	*master
+	names    names
+	found    map[int][]int // the values of F for each port
+	warnings []string
+	unsaid   int
+}
+
+// maxWarnings keeps thousands of damaged files from burying the summary.
+const maxWarnings = 20
+
+func (r *run) warnf(format string, args ...any) {
+	if len(r.warnings) == maxWarnings {
+		r.unsaid++
+		return
+	}
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *run) missing(port, f int, reason string) error {
+	return fmt.Errorf("%s: the data file %s is missing%s", r.path, r.names.data(port, f), reason)
+}
+
+// listFiles returns a port's files, and an error if the series has a hole.
+func (r *run) listFiles(port int) ([]series.File, error) {
+	if len(r.found[port]) == 0 {
+		return nil, r.missing(port, 0, "")
+	}
+	files := make([]series.File, len(r.found[port]))
+	for i, f := range r.found[port] {
+		if f >= r.fileNumber(i+1) {
+			return nil, r.missing(port, r.fileNumber(i), ", though later ones exist")
+		}
+		var err error
+		if files[i], err = series.Stat(r.names.data(port, f)); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// fileNumber returns the F of a port's file i.
+func (r *run) fileNumber(i int) int {
+	if r.names.countsFrames {
+		return i * max(1, r.framesPerFile)
+	}
+	return i
+}
+
+// deriveGrid finds the geometry of an old run from the first header of each port.
+func (r *run) deriveGrid() error {
+	ports := max(1, r.minPorts)
+	for port := range r.found {
+		ports = max(ports, port+1)
+	}
+	if ports > maxPorts {
+		return fmt.Errorf("%s: %d ports are past the limit of %d", r.path, ports, maxPorts)
+	}
+	var grid image.Point
+	silent := false
+	for port := range ports {
+		files, err := r.listFiles(port)
+		if err != nil {
+			return err
+		}
+		if files[0].Bytes < headerSize {
+			silent = true
+			continue
+		}
+		h, err := firstHeader(files[0].Path)
+		if err != nil {
+			return err
+		}
+		grid = image.Pt(max(grid.X, h.column()+1), max(grid.Y, h.row()+1))
+	}
+	switch cells := grid.X * grid.Y; {
+	case ports == 1: // a lone module may carry its place in a larger detector
+		r.grid = image.Pt(1, 1)
+	case cells == ports:
+		r.grid = grid
+	case silent: // no frame is complete, so the arrangement cannot misplace a pixel
+		r.grid = r.plainGrid(ports)
+	case cells > ports:
+		return r.missing(ports, 0, fmt.Sprintf(", going by headers that describe %d by %d ports", grid.X, grid.Y))
+	default:
+		return fmt.Errorf(`%s: the frame headers do not say how the %d ports are arranged; add a line such as "Geometry : [1, %[2]d]" to the master`, r.path, ports)
+	}
+	return nil
+}
+
+func (r *run) plainGrid(ports int) image.Point {
+	switch {
+	case r.detector == frame.Eiger && !r.quad:
+		return image.Pt(2, ceilDiv(ports, 2))
+	case r.port.Rows == 1:
+		return image.Pt(ports, 1)
+	}
+	return image.Pt(1, ports)
+}
+
+func firstHeader(path string) (*header, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var h header
+	_, err = f.ReadAt(h[:], 0)
+	return &h, err
+}
+
+// settleBoard replaces the stated size of a chip test board's payload by the stored one.
+func (r *run) settleBoard() error {
+	if r.detector != frame.ChipTestBoard || !r.board.repacked() {
+		return nil
+	}
+	files, err := r.listFiles(0)
+	if err != nil {
+		return err
+	}
+	r.port.Cols, err = r.board.payloadSize(r.bytes, files[0])
+	if err == nil && r.port.Check() != nil {
+		return corrupt(r.path, "its samples make a payload of %d bytes", r.port.Cols)
+	}
+	return err
+}
+
+// openPorts adds to the source every port that holds part of the frame.
+func (r *run) openPorts(s *source, l layout) error {
+	ports := r.grid.X * r.grid.Y
+	for index := range ports {
+		part := l.stored(index)
+		if part.Empty() {
+			continue
+		}
+		if r.disabled[index] {
+			r.warnf("%s: port %d was disabled, so its pixels are absent", r.path, index)
+			continue
+		}
+		files, err := r.listFiles(index)
+		if err != nil {
+			return err
+		}
+		p := &port{index: index, payload: part.Dx() * part.Dy() * r.bits / 8}
+		p.Series = series.New(files, headerSize+p.payload)
+		s.ports = append(s.ports, p)
+		if err := r.checkLength(p); err != nil {
+			return err
+		}
+		if err := r.inspect(p); err != nil {
+			return err
+		}
+	}
+	if len(s.ports) == 0 {
+		return fmt.Errorf("%s: every port of the frame was disabled", r.path)
+	}
+	if last := slices.Max(slices.Collect(maps.Keys(r.found))); last >= ports {
+		r.warnf("%s: left out, because the master describes only %d ports", r.names.data(last, r.found[last][0]), ports)
+	}
+	return nil
+}
+
+// checkLength compares the sizes of a port's files with the master's counts.
+func (r *run) checkLength(p *port) error {
+	files := p.Files()
+	last := len(files) - 1
+	if p.Len() == 0 && files[0].Bytes > 0 {
+		return corrupt(files[0].Path, "its %d bytes cannot hold one frame, which %s puts at %d bytes", files[0].Bytes, r.path, headerSize+p.payload)
+	}
+	whole := true
+	for i, file := range files {
+		first, end := p.Range(i)
+		if cut := p.Cut(i); cut != "" {
+			r.warnf("%s", cut)
+			whole = false
+		} else if i < last && end-first < r.framesPerFile {
+			r.warnf("%s: holds %d frames, where a file that is followed by another has %d", file.Path, end-first, r.framesPerFile)
+			whole = false
+		}
+	}
+
+	first, end := p.Range(last)
+	lastIsFull := r.framesPerFile > 0 && end-first == r.framesPerFile
+	room, next := len(files)*r.framesPerFile, r.fileNumber(last+1)
+	// The master counts the frames of port 0. Another port may have discarded
+	// more of them, or have fallen silent.
+	counted := p.index == 0 || lastIsFull && !r.discards
+	switch {
+	case r.framesPerFile > 0 && r.framesWritten > room && counted:
+		return r.missing(p.index, next, fmt.Sprintf(": the master counts %d frames, at %d in a file", r.framesWritten, r.framesPerFile))
+	case lastIsFull && (r.framesWritten > room || r.framesWritten == 0 && r.framesRequested > room):
+		r.warnf("%s: may be missing, since the file before it is full and the run was to have more than %d frames", r.names.data(p.index, next), room)
+	case p.index == 0 && whole && p.Len() < r.framesWritten:
+		r.warnf("%s: ends after %d of the %d frames that the master counts", files[last].Path, p.Len(), r.framesWritten)
+	case p.index == 0 && r.framesWritten > 0 && p.Len() > r.framesWritten:
+		r.warnf("%s: brings the run to %d frames, but the master counts %d; it may be left from an earlier run of the same name",
+			files[last].Path, p.Len(), r.framesWritten)
+	}
+	return nil
+}
+
+// probes is how many headers of a port, spread over the run, show what its
+// headers are like.
+const probes = 9
+
+// inspect learns from a few headers how to check and interpret the others.
+func (r *run) inspect(p *port) error {
+	sample := make([]header, min(probes, p.Len()))
+	for i := range sample {
+		if err := p.ReadStart(i*(p.Len()-1)/max(1, len(sample)-1), sample[i][:]); err != nil {
+			return err
+		}
+	}
+	if i := slices.IndexFunc(sample, func(h header) bool { return !h.empty() }); i >= 0 {
+		p.model = sample[i]
+	}
+	if p.Len() > 1 { // a master that does not fit its data shows at the second record
+		var second header
+		if err := p.ReadStart(1, second[:]); err != nil {
+			return err
+		}
+		if err := p.check(&second, 1); err != nil {
+			return err
+		}
+	}
+	return r.planPackets(p, sample)
+}
+
+// check returns an error if the bytes cannot be a header of this port.
+func (p *port) check(h *header, record int) error {
+	if h.samePort(&p.model) || h.empty() || p.model.empty() {
+		return nil
+	}
+	first, _ := p.Range(p.Find(record))
+	return corrupt(p.Path(record), "there is no frame header at byte %d, where the master's sizes put one", (record-first)*(headerSize+p.payload))
+}
