@@ -3,37 +3,15 @@
 package series
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sort"
 	"sync"
-
-	"github.com/sluice-xray/sluice/frame"
 )
 
 // keptOpen is how many files of a series stay open while nobody reads them.
 // Two cover readers on both sides of the end of a file.
 const keptOpen = 2
-
-// File is one file of a series.
-type File struct {
-	Path  string
-	Bytes int64
-}
-
-// Stat describes a regular file.
-func Stat(path string) (File, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return File{}, err
-	}
-	if !info.Mode().IsRegular() {
-		return File{}, fmt.Errorf("%s: not a regular file", path)
-	}
-	return File{path, info.Size()}, nil
-}
 
 // Series numbers the whole records of its files from 0. It opens files when
 // they are read, and is safe for concurrent use.
@@ -97,8 +75,7 @@ func (s *Series) ReadStart(record int, dst []byte) error {
 		return err
 	}
 	defer s.release(h)
-	_, err = h.ReadAt(dst, int64(record-s.starts[file])*s.size)
-	return readError(h.Name(), err)
+	return ReadAt(h.File, dst, int64(record-s.starts[file])*s.size)
 }
 
 // Read reads n records from first on. For each record i, counted from 0, it
@@ -121,13 +98,6 @@ func (s *Series) Read(first, n int, to *Scatter, place func(i int)) error {
 		}
 	}
 	return nil
-}
-
-func readError(path string, err error) error {
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: %w: it has become shorter since it was opened", path, frame.ErrCorrupt)
-	}
-	return err
 }
 
 func (s *Series) acquire(file int) (*handle, error) {

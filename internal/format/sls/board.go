@@ -1,10 +1,6 @@
 package sls
 
-import (
-	"os"
-
-	"github.com/sluice-xray/sluice/internal/format/series"
-)
+import "github.com/sluice-xray/sluice/internal/format/series"
 
 // board describes the three blocks in a chip test board's payload. A block
 // that is switched off has no samples.
@@ -51,11 +47,6 @@ func (b board) payloadSizes(stated int) []int {
 
 // payloadSize returns the first possible size that the data file bears out.
 func (b board) payloadSize(stated int, file series.File) (int, error) {
-	f, err := os.Open(file.Path)
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
 	sizes := b.payloadSizes(stated)
 	for _, size := range sizes {
 		record := int64(headerSize + size)
@@ -66,10 +57,10 @@ func (b board) payloadSize(stated int, file series.File) (int, error) {
 			continue
 		}
 		var first, second header
-		if _, err := f.ReadAt(first[:], 0); err != nil {
+		if err := file.Peek(first[:], 0); err != nil {
 			return 0, err
 		}
-		if _, err := f.ReadAt(second[:], record); err != nil {
+		if err := file.Peek(second[:], record); err != nil {
 			return 0, err
 		}
 		// Frames may have been discarded in between, but not millions.

@@ -1,17 +1,16 @@
 package sls
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
 // The base is free text that may itself look like a suffix, so both patterns
@@ -74,34 +73,18 @@ func findMaster(path string) (string, names, error) {
 
 // listData returns the sorted values of F that exist for each port.
 func (n *names) listData() (map[int][]int, error) {
-	dir, err := os.Open(cmp.Or(n.dir, "."))
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
 	found := map[int][]int{}
-	for {
-		entries, err := dir.Readdirnames(1024)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
+	err := series.List(n.dir, n.base, func(name string) {
+		if m := dataName.FindStringSubmatch(name); m != nil && m[1] == n.base && m[4] == n.index {
+			port, _ := strconv.Atoi(m[2])
+			f, _ := strconv.Atoi(m[3])
+			found[port] = append(found[port], f)
+			n.countsFrames = n.countsFrames || len(m[3]) == countDigits
 		}
-		for _, name := range entries {
-			if !strings.HasPrefix(name, n.base) {
-				continue
-			}
-			if m := dataName.FindStringSubmatch(name); m != nil && m[1] == n.base && m[4] == n.index {
-				port, _ := strconv.Atoi(m[2])
-				f, _ := strconv.Atoi(m[3])
-				found[port] = append(found[port], f)
-				n.countsFrames = n.countsFrames || len(m[3]) == countDigits
-			}
-		}
-	}
+	})
 	for port, numbers := range found {
 		slices.Sort(numbers)
 		found[port] = slices.Compact(numbers)
 	}
-	return found, nil
+	return found, err
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"image"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -91,8 +90,8 @@ func (r *run) deriveGrid() error {
 			silent = true
 			continue
 		}
-		h, err := firstHeader(files[0].Path)
-		if err != nil {
+		var h header
+		if err := files[0].Peek(h[:], 0); err != nil {
 			return err
 		}
 		grid = image.Pt(max(grid.X, h.column()+1), max(grid.Y, h.row()+1))
@@ -120,17 +119,6 @@ func (r *run) plainGrid(ports int) image.Point {
 		return image.Pt(ports, 1)
 	}
 	return image.Pt(1, ports)
-}
-
-func firstHeader(path string) (*header, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	var h header
-	_, err = f.ReadAt(h[:], 0)
-	return &h, err
 }
 
 // settleBoard replaces the stated size of a chip test board's payload by the stored one.
