@@ -74,8 +74,13 @@ func (s *stack) Read(first int, into frame.Batch) error {
 		return fmt.Errorf("%s: reading frames %d:%d: %w", s.info.Name, first, first+into.Len(), err)
 	}
 	s.header.fields[0].toLittleEndian(into.Pixels)
-	for i := range into.Meta {
-		into.Meta[i].Reset(uint64(first + i))
+	return s.ReadMeta(first, into.Meta)
+}
+
+// ReadMeta numbers frames by their position, without reading the file.
+func (s *stack) ReadMeta(first int, into []frame.Meta) error {
+	for i := range into {
+		into[i].Reset(uint64(first + i))
 	}
 	return nil
 }

@@ -1,0 +1,209 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/clust"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/parquet"
+	"github.com/sluice-xray/sluice/internal/format/records"
+)
+
+const (
+	// batchBytes is where Read stops adding frames.
+	batchBytes = 1 << 20
+	// maxFrameBytes holds a 9×9 float64 cluster on every pixel of 4096×4096.
+	maxFrameBytes = 16 << 30
+)
+
+// ClusterOptions say how to read a file of clusters.
+type ClusterOptions struct {
+	// Size and Type state the file's layout. They are needed only for a .clust
+	// file without its JSON that fits several, and are an error if wrong.
+	Size int
+	Type frame.Type
+	// Salvage keeps the whole frames of a .clust file that is cut short.
+	Salvage bool
+	// Select leaves out clusters, but never frames.
+	Select cluster.Selection
+	// Reduce, if 3 or 2, cuts the selected clusters down to that size.
+	Reduce int
+}
+
+// ClusterInfo describes a file of clusters, before selection and reduction.
+type ClusterInfo struct {
+	Name     string // the path
+	Format   string // such as "clust"
+	Layout   cluster.Layout
+	Frames   int // empty ones too
+	Clusters int64
+	Description
+	Files    []string // every file that was read
+	Warnings []string // each names its file
+}
+
+// ClusterReader reads the frames of a file of clusters, in the file's order.
+type ClusterReader struct {
+	file    *records.File
+	info    ClusterInfo
+	options ClusterOptions
+	layout  cluster.Layout
+	next    int
+	scratch []byte
+}
+
+// OpenClusters opens a .clust, .parquet, .npy or HDF5 file and indexes its
+// frames. It refuses a file that is cut short before any cluster is read.
+func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
+	stated := cluster.Layout{Size: o.Size, Type: o.Type}
+	if err := (cluster.Layout{Size: cmp.Or(o.Size, 3), Type: cmp.Or(o.Type, frame.Int32)}).Check(); err != nil {
+		return nil, err
+	}
+	if noise := o.Select.Noise; noise != nil && len(noise.Values) != noise.Shape.Pixels() {
+		return nil, fmt.Errorf("a noise map of %v has %d values", noise.Shape, len(noise.Values))
+	}
+	file, err := openClusterFile(path, clust.Options{Stated: stated, Salvage: o.Salvage})
+	if err != nil {
+		return nil, err
+	}
+	r := &ClusterReader{file: file, options: o, layout: file.Layout, info: ClusterInfo{
+		Name: path, Format: formatOf(path), Layout: file.Layout, Frames: file.Index.Len(), Clusters: file.Index.Clusters(),
+		Description: describe(file.Meta), Files: withSidecar(path), Warnings: file.Warnings,
+	}}
+	if err := r.applyOptions(); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return r, nil
+}
+
+func openClusterFile(path string, o clust.Options) (*records.File, error) {
+	switch formatOf(path) {
+	case formatClust:
+		return clust.Open(path, o)
+	case formatNpy:
+		meta, err := records.ReadMeta(path)
+		if err != nil {
+			return nil, err
+		}
+		table, err := npy.OpenClusters(path)
+		if err != nil {
+			return nil, err
+		}
+		return records.FromTable(path, table, meta)
+	case formatParquet:
+		table, err := parquet.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		meta, err := records.ParseMeta(path, table.Metadata())
+		if err != nil {
+			table.Close()
+			return nil, err
+		}
+		return records.FromTable(path, table, meta)
+	case formatHDF5:
+		return openHDF5Clusters(path)
+	}
+	return nil, fmt.Errorf("%s: a file of clusters ends in .clust, .parquet, .npy or .h5", path)
+}
+
+func describe(meta *records.Meta) (d Description) {
+	if meta == nil {
+		return d
+	}
+	d.Shape = meta.Shape
+	if meta.Settings != nil {
+		d.Settings = meta.Settings
+	}
+	if meta.Summary != nil {
+		d.Summary = meta.Summary
+	}
+	return d
+}
+
+func (r *ClusterReader) applyOptions() (err error) {
+	o, stored, shape := r.options, r.info.Layout, r.info.Shape
+	if o.Size != 0 && o.Size != stored.Size {
+		return fmt.Errorf("it holds clusters of %v, but --size states %d; to make clusters smaller, convert them with --reduce", stored, o.Size)
+	}
+	if o.Type != "" && o.Type != stored.Type {
+		return fmt.Errorf("it holds clusters of %v, but --dtype states %s", stored, o.Type)
+	}
+	if noise := o.Select.Noise; noise != nil && shape != (frame.Shape{}) && noise.Shape != shape {
+		return fmt.Errorf("its frames are %v, but the noise map is %v", shape, noise.Shape)
+	}
+	if o.Reduce != 0 {
+		r.layout, err = stored.Reduced(o.Reduce)
+	}
+	return err
+}
+
+// Info describes the file.
+func (r *ClusterReader) Info() ClusterInfo { return r.info }
+
+// Layout returns the layout of the clusters that are read, after reduction.
+func (r *ClusterReader) Layout() cluster.Layout { return r.layout }
+
+// Number returns the number of the frame at a position, counted from 0.
+func (r *ClusterReader) Number(position int) uint64 { return r.file.Index.Numbers[position] }
+
+// Count returns how many clusters the file holds in the frame at a position.
+func (r *ClusterReader) Count(position int) int { return r.file.Index.Count(position) }
+
+// SeekFrame makes Read go on from the frame at a position, which may be the end.
+func (r *ClusterReader) SeekFrame(position int) error {
+	if position < 0 || position > r.info.Frames {
+		return fmt.Errorf("%s: position %d is outside its %d frames", r.info.Name, position, r.info.Frames)
+	}
+	r.next = position
+	return nil
+}
+
+// Read replaces the batch with the next frames: at least one, at most limit,
+// and no more once they reach a megabyte. At the end it returns io.EOF.
+func (r *ClusterReader) Read(into *cluster.Batch, limit int) error {
+	into.Reset(r.layout)
+	if r.next == r.info.Frames {
+		return io.EOF
+	}
+	for ; r.next < r.info.Frames && into.Len() < max(1, limit) && len(into.Bytes()) < batchBytes; r.next++ {
+		if err := r.addFrame(into, r.next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *ClusterReader) addFrame(into *cluster.Batch, position int) error {
+	number, count := r.Number(position), r.Count(position)
+	if count == 0 {
+		into.Add(number, 0)
+		return nil
+	}
+	size := count * r.info.Layout.RecordBytes()
+	if size > maxFrameBytes {
+		return fmt.Errorf("%s: the %d clusters of frame %d are past the limit of %d bytes in one frame", r.info.Name, count, number, maxFrameBytes)
+	}
+	if r.options.Select == (cluster.Selection{}) && r.layout == r.info.Layout {
+		return r.file.ReadFrame(position, into.Add(number, count).Records)
+	}
+	r.scratch = slices.Grow(r.scratch[:0], size)[:size]
+	if err := r.file.ReadFrame(position, r.scratch); err != nil {
+		return err
+	}
+	kept, err := r.options.Select.Filter(cluster.Frame{Number: number, Layout: r.info.Layout, Records: r.scratch})
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.info.Name, err)
+	}
+	into.AddReduced(kept)
+	return nil
+}
+
+// Close releases the file.
+func (r *ClusterReader) Close() error { return r.file.Close() }

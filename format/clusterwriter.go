@@ -1,0 +1,170 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/parquet"
+	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// Description says where a file's clusters came from. Any field may be zero.
+type Description struct {
+	Shape frame.Shape // of the frames
+	// Settings and Summary are any values that marshal to JSON. Read from a
+	// file, they are json.RawMessage.
+	Settings, Summary any
+}
+
+// clusterEncoder writes one format.
+type clusterEncoder interface {
+	cluster.Sink
+	// Finish completes the file. A format without a sidecar stores the metadata.
+	Finish(metadata []byte) error
+}
+
+// ClusterWriter is a cluster.Sink that writes a file.
+type ClusterWriter struct {
+	files   files
+	encoder clusterEncoder
+	meta    records.Meta
+	err     error // a failed Write leaves a file that must not be committed
+}
+
+// CreateClusters starts a .clust, .parquet, .npy or HDF5 file. Defer Close.
+func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*ClusterWriter, error) {
+	if err := layout.Check(); err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	format := formatOf(path)
+	if format != formatClust && format != formatParquet && format != formatNpy && format != formatHDF5 {
+		return nil, fmt.Errorf("cannot write %s: a file of clusters ends in .clust, .parquet, .npy or .h5", path)
+	}
+	f, err := createFiles(path, format == formatClust || format == formatNpy, o)
+	if err != nil {
+		return nil, err
+	}
+	w := &ClusterWriter{files: f, meta: records.NewMeta(layout)}
+	switch format {
+	case formatClust:
+		w.encoder = clustEncoder{f.main}
+	case formatParquet:
+		w.encoder = parquet.NewWriter(f.main, layout)
+	case formatNpy:
+		w.encoder = &npyClusterEncoder{file: f.main, layout: layout}
+		_, err = f.main.Write(npy.ClusterHeader(layout, 0))
+	case formatHDF5:
+		w.encoder, err = createHDF5Clusters(f.main, layout)
+	}
+	if err != nil {
+		f.discard()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Write appends the frames of a batch.
+func (w *ClusterWriter) Write(b *cluster.Batch) error {
+	switch {
+	case w.err != nil || b.Len() == 0:
+	case b.Layout() != w.meta.Layout:
+		w.err = fmt.Errorf("cannot write %s: it holds clusters of %v, not %v", w.files.main.Path(), w.meta.Layout, b.Layout())
+	default:
+		w.meta.Add(b)
+		w.err = w.encoder.Write(b)
+	}
+	return w.err
+}
+
+// Warnings says what the format could not hold of the frames written so far.
+func (w *ClusterWriter) Warnings() []string {
+	path := w.files.main.Path()
+	for _, run := range w.meta.Runs {
+		if formatOf(path) == formatClust && (run.First > math.MaxInt32 || run.First+uint64(run.Frames-1) > math.MaxInt32) {
+			return []string{fmt.Sprintf("%s: the format cuts frame numbers to 32 signed bits, so other programs misread them from frame %d on; %s keeps the true numbers",
+				path, max(run.First, math.MaxInt32+1), output.Sidecar(path))}
+		}
+	}
+	return nil
+}
+
+// Commit completes the file and gives it its name.
+func (w *ClusterWriter) Commit(d Description) error {
+	if w.err != nil {
+		return w.err
+	}
+	w.err = fmt.Errorf("cannot write %s: it is closed", w.files.main.Path())
+	metadata, err := w.metadata(d)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", w.files.main.Path(), err)
+	}
+	if err := w.encoder.Finish(metadata); err != nil {
+		return err
+	}
+	if w.files.sidecar != nil {
+		if err := w.files.sidecar.WriteJSON(json.RawMessage(metadata)); err != nil {
+			return err
+		}
+	}
+	return w.files.commit()
+}
+
+func (w *ClusterWriter) metadata(d Description) (text []byte, err error) {
+	w.meta.Shape = d.Shape
+	if d.Settings != nil {
+		w.meta.Settings, err = json.Marshal(d.Settings)
+	}
+	if d.Summary != nil && err == nil {
+		w.meta.Summary, err = json.Marshal(d.Summary)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(w.meta)
+}
+
+// Close discards the file unless it was committed.
+func (w *ClusterWriter) Close() error {
+	release(w.encoder)
+	w.files.discard()
+	return nil
+}
+
+// release frees what an encoder holds outside Go, whether or not it finished.
+func release(encoder any) {
+	if closer, ok := encoder.(interface{ Close() error }); ok {
+		_ = closer.Close() // Finish has reported on a file that is kept
+	}
+}
+
+type clustEncoder struct{ file *output.File }
+
+func (e clustEncoder) Write(b *cluster.Batch) error {
+	_, err := e.file.Write(b.Bytes())
+	return err
+}
+
+func (clustEncoder) Finish([]byte) error { return nil }
+
+type npyClusterEncoder struct {
+	file   *output.File
+	layout cluster.Layout
+	count  int64
+	rows   []byte
+}
+
+func (e *npyClusterEncoder) Write(b *cluster.Batch) error {
+	e.rows, e.count = npy.AppendClusters(e.rows[:0], b), e.count+int64(b.Clusters())
+	_, err := e.file.Write(e.rows)
+	return err
+}
+
+func (e *npyClusterEncoder) Finish([]byte) error {
+	_, err := e.file.WriteAt(npy.ClusterHeader(e.layout, e.count), 0)
+	return err
+}

@@ -1,0 +1,20 @@
+// Package format opens and creates files of frames and of clusters. The
+// extension chooses the format.
+//
+//	            read                                     write
+//	frames      slsReceiver runs (.json, .raw), .dat,    .npy, HDF5, TIFF
+//	            .npy, HDF5, TIFF, headerless
+//	clusters    .clust, .parquet, .npy, HDF5             the same
+//
+// HDF5 (.h5, .hdf5, .nxs) needs the system's libhdf5 when it is first used.
+//
+// A writer's files are checked when it is created, and get their names only at
+// Commit; Close discards whatever was not committed. What a format cannot hold
+// itself goes into a JSON file beside it, named by adding ".json". That is how
+// frame numbers, lost packets and frames without clusters survive every
+// conversion.
+//
+// Writers keep no reference to a batch, and readers none to the batch that they
+// fill. A frame.Source may be read concurrently; the other types may not.
+// Errors about damaged contents wrap frame.ErrCorrupt.
+package format

@@ -1,0 +1,47 @@
+package format
+
+import (
+	"os"
+
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// CreateOptions say what a new file may replace.
+type CreateOptions struct {
+	Force  bool     // replace existing files
+	Inputs []string // but never these
+}
+
+// files is an output and, for some formats, the JSON beside it.
+type files struct{ main, sidecar *output.File }
+
+func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err error) {
+	policy := output.Policy(o)
+	if f.main, err = policy.Create(path); err == nil && withSidecar {
+		f.sidecar, err = policy.Create(output.Sidecar(path))
+	}
+	if err != nil {
+		f.discard()
+	}
+	return f, err
+}
+
+func (f files) commit() error {
+	if f.sidecar == nil {
+		return output.Commit(f.main)
+	}
+	return output.Commit(f.sidecar, f.main)
+}
+
+func (f files) discard() {
+	f.main.Discard()
+	f.sidecar.Discard()
+}
+
+// withSidecar lists a file, and the JSON beside it if there is one.
+func withSidecar(path string) []string {
+	if _, err := os.Stat(output.Sidecar(path)); err != nil {
+		return []string{path}
+	}
+	return []string{path, output.Sidecar(path)}
+}

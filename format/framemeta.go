@@ -1,0 +1,187 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+)
+
+var framesHeader = sidecar.Header{Kind: "frames", Version: 1}
+
+// frameMeta is the JSON that keeps what a stack of bare pixels cannot.
+type frameMeta struct {
+	sidecar.Header
+	Frames int `json:"frames"`
+	frame.Shape
+	Type     frame.Type     `json:"dtype"`
+	Detector frame.Detector `json:"detector,omitempty"`
+	// Checksums of the first and last frame tie the JSON to its file.
+	Checksums [2]uint32      `json:"crc32"`
+	Details   map[string]any `json:"details,omitempty"`
+	Runs      []frameRun     `json:"runs"`
+}
+
+// frameRun is a stretch of consecutively numbered frames with the same losses.
+type frameRun struct {
+	First       uint64   `json:"first"`
+	Frames      int      `json:"frames"`
+	LostPackets int      `json:"lost_packets,omitempty"` // in each frame
+	Lost        [][2]int `json:"lost_pixels,omitempty"`
+
+	position int // of the first frame, once the JSON is checked
+}
+
+func newFrameMeta(info frame.Info) frameMeta {
+	return frameMeta{Header: framesHeader, Shape: info.Shape, Type: info.Type, Detector: info.Detector, Details: info.Details, Runs: []frameRun{}}
+}
+
+func (m *frameMeta) add(b frame.Batch) {
+	if m.Frames == 0 {
+		m.Checksums[0] = crc32.ChecksumIEEE(b.Frame(0))
+	}
+	m.Checksums[1] = crc32.ChecksumIEEE(b.Frame(b.Len() - 1))
+	m.Frames += b.Len()
+	for _, f := range b.Meta {
+		if last := len(m.Runs) - 1; last >= 0 && m.Runs[last].continuesWith(f) {
+			m.Runs[last].Frames++
+			continue
+		}
+		run := frameRun{First: f.Number, Frames: 1, LostPackets: f.LostPackets}
+		for _, span := range f.Lost {
+			run.Lost = append(run.Lost, [2]int{span.Start, span.End})
+		}
+		m.Runs = append(m.Runs, run)
+	}
+}
+
+func (r *frameRun) continuesWith(f frame.Meta) bool {
+	return f.Number == r.First+uint64(r.Frames) && f.LostPackets == r.LostPackets &&
+		slices.EqualFunc(r.Lost, f.Lost, func(a [2]int, b frame.Span) bool { return a == [2]int{b.Start, b.End} })
+}
+
+// placeRuns gives each run its position, and reports whether the runs are valid.
+func (m *frameMeta) placeRuns() bool {
+	position := 0
+	for i := range m.Runs {
+		run := &m.Runs[i]
+		if run.Frames < 1 || run.Frames > m.Frames-position || run.LostPackets < 0 {
+			return false
+		}
+		for _, span := range run.Lost {
+			if span[0] < 0 || span[0] > span[1] || span[1] > m.Pixels() {
+				return false
+			}
+		}
+		run.position, position = position, position+run.Frames
+	}
+	return position == m.Frames
+}
+
+// describes reports whether the JSON was written with these very frames.
+func (m *frameMeta) describes(src frame.Source) (bool, error) {
+	info := src.Info()
+	if m.Frames != info.Frames || m.Shape != info.Shape || m.Type != info.Type {
+		return false, nil
+	}
+	if m.Frames == 0 {
+		return true, nil
+	}
+	one := frame.NewBatch(info, 1)
+	for i, position := range []int{0, m.Frames - 1} {
+		if err := src.Read(position, one); err != nil || crc32.ChecksumIEEE(one.Pixels) != m.Checksums[i] {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// described is a source with more said about it than its own format says.
+type described struct {
+	frame.Source
+	info frame.Info
+	runs []frameRun // nil leaves each frame's Meta as it is
+}
+
+// restoreMeta applies the JSON beside a stack, if there is one.
+func restoreMeta(src frame.Source) (frame.Source, error) {
+	d := &described{Source: src, info: src.Info()}
+	name, text, err := sidecar.Read(d.info.Name)
+	if err != nil {
+		return nil, err
+	}
+	var m frameMeta
+	if found, err := sidecar.Parse(name, text, framesHeader, &m); !found {
+		return src, err
+	}
+	d.info.Files = append(slices.Clone(d.info.Files), name)
+	fits, err := m.describes(src)
+	if err != nil {
+		return nil, err
+	}
+	if !fits {
+		d.info.Warnings = append(slices.Clone(d.info.Warnings), fmt.Sprintf(
+			"%s: it was written for other frames than %s now holds; its frame numbers, lost packets and detector are ignored", name, d.info.Name))
+		return d, nil
+	}
+	if !m.placeRuns() {
+		return nil, fmt.Errorf("%s: %w: its runs do not fit %d frames of %v", name, frame.ErrCorrupt, m.Frames, m.Shape)
+	}
+	d.runs, d.info.Detector = m.Runs, m.Detector
+	if m.Details != nil {
+		maps.Copy(m.Details, d.info.Details)
+		d.info.Details = m.Details
+	}
+	return d, nil
+}
+
+func (d *described) Info() frame.Info { return d.info }
+
+func (d *described) Read(first int, into frame.Batch) error {
+	if err := d.Source.Read(first, into); err != nil || d.runs == nil {
+		return err
+	}
+	return d.ReadMeta(first, into.Meta)
+}
+
+// ReadMeta makes it a metaReader.
+func (d *described) ReadMeta(first int, into []frame.Meta) error {
+	if d.runs == nil {
+		return readMeta(d.Source, first, into)
+	}
+	for i := range into {
+		at, exact := slices.BinarySearchFunc(d.runs, first+i, func(r frameRun, position int) int { return cmp.Compare(r.position, position) })
+		if !exact {
+			at--
+		}
+		run, m := &d.runs[at], &into[i]
+		m.Reset(run.First + uint64(first+i-run.position))
+		m.LostPackets = run.LostPackets
+		for _, span := range run.Lost {
+			m.Lost = append(m.Lost, frame.Span{Start: span[0], End: span[1]})
+		}
+	}
+	return nil
+}
+
+// metaReader is a source that can describe frames without reading their pixels.
+type metaReader interface {
+	ReadMeta(first int, into []frame.Meta) error
+}
+
+func readMeta(src frame.Source, first int, into []frame.Meta) error {
+	if r, ok := src.(metaReader); ok {
+		return r.ReadMeta(first, into)
+	}
+	pixels := make([]byte, src.Info().FrameBytes())
+	for i := range into {
+		if err := src.Read(first+i, frame.Batch{Pixels: pixels, Meta: into[i : i+1]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package format
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sls"
+)
+
+// OpenOptions say what a file of frames leaves open. An option that does not
+// apply to the file, or that contradicts it, is an error.
+type OpenOptions struct {
+	// Shape and Type describe headerless frames.
+	Shape frame.Shape
+	Type  frame.Type
+	// Dataset is the path of the frames in an HDF5 file.
+	Dataset string
+	// ByPosition pairs the records of a raw run's ports in order, not by frame number.
+	ByPosition bool
+	// PixelMap reorders the samples of a raw run. It is "none", "moench03",
+	// "moench04", "moench05", "moench05-1g", "moench05-old", or the path of a
+	// 2-D .npy that holds the index of each pixel's sample.
+	PixelMap string
+	// GapPixels inserts the gaps between the chips of a raw run.
+	GapPixels bool
+	// ROIIndex picks one of a raw run's several ROIs, counted from 1.
+	ROIIndex int
+	// Detector is for files that do not name theirs.
+	Detector frame.Detector
+}
+
+// OpenFrames opens a file of frames. For a raw run, that is its master or any
+// of its data files.
+func OpenFrames(path string, o OpenOptions) (frame.Source, error) {
+	src, err := openFrameFile(path, o)
+	if err != nil {
+		return nil, err
+	}
+	full, err := complete(src, path, o)
+	if err != nil {
+		src.Close()
+	}
+	return full, err
+}
+
+func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
+	if stat, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !stat.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: it is a folder or a stream, not a file; for a run, give its master file", path)
+	}
+	format := formatOf(path)
+	headerless := o.Shape != frame.Shape{} && (format == "" || format == formatDat)
+	run := format == "" && sls.IsRunFile(path) || !headerless && filepath.Ext(path) == ".json"
+	switch {
+	case o.Dataset != "" && format != formatHDF5:
+		return nil, fmt.Errorf("%s: --dataset applies only to HDF5 files", path)
+	case run:
+		return openRun(path, o)
+	case o.PixelMap != "" && o.PixelMap != "none" || o.GapPixels || o.ROIIndex != 0:
+		return nil, fmt.Errorf("%s: --pixel-map, --gap-pixels and --roi-index apply only to the raw runs of slsReceiver", path)
+	case format == formatNpy:
+		return npy.Open(path)
+	case format == formatClust || format == formatParquet:
+		return nil, fmt.Errorf("%s: it holds clusters, not frames", path)
+	}
+	return nil, fmt.Errorf("%s: its name does not say what it is: frames are in BASE_master_N.json or .raw, .npy, .h5, .tif or .dat; "+
+		"for bare pixels give --shape and --dtype", path)
+}
+
+func openRun(path string, o OpenOptions) (frame.Source, error) {
+	options := sls.Options{ByPosition: o.ByPosition, MapName: o.PixelMap, GapPixels: o.GapPixels, ROI: o.ROIIndex}
+	if formatOf(o.PixelMap) == formatNpy {
+		pixelMap, err := readPixelMap(o.PixelMap)
+		if err != nil {
+			return nil, err
+		}
+		options.MapName, options.Map = "", pixelMap
+	}
+	return sls.Open(path, options)
+}
+
+// complete adds what the JSON beside a file and the user know about it.
+func complete(src frame.Source, path string, o OpenOptions) (frame.Source, error) {
+	if format := formatOf(path); format == formatNpy || format == formatTIFF {
+		var err error
+		if src, err = restoreMeta(src); err != nil {
+			return nil, err
+		}
+	}
+	info := src.Info()
+	switch {
+	case o.Shape != frame.Shape{} && o.Shape != info.Shape:
+		return nil, fmt.Errorf("%s: its frames are %v, but --shape states %v", path, info.Shape, o.Shape)
+	case o.Type != "" && o.Type != info.Type:
+		return nil, fmt.Errorf("%s: its pixels are %s, but --dtype states %s", path, info.Type, o.Type)
+	case o.Detector != "" && info.Detector != "" && info.Detector != frame.ChipTestBoard && o.Detector != info.Detector:
+		return nil, fmt.Errorf("%s: it is from a %s, but --detector states %s", path, info.Detector, o.Detector)
+	}
+	if o.Detector != "" {
+		info.Detector = o.Detector
+	}
+	if formatOf(o.PixelMap) == formatNpy {
+		info.Files = append(info.Files[:len(info.Files):len(info.Files)], o.PixelMap)
+	}
+	return &described{Source: src, info: info}, nil
+}

@@ -1,0 +1,120 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// frameEncoder writes one format.
+type frameEncoder interface {
+	Write(frame.Batch) error
+	Finish() error
+}
+
+// FrameWriter writes a stack of frames with their numbers and lost packets.
+type FrameWriter struct {
+	files   files
+	encoder frameEncoder
+	info    frame.Info
+	meta    frameMeta
+	err     error // a failed Write leaves a file that must not be committed
+}
+
+// CreateFrames starts a .npy, HDF5 or TIFF file for frames of the shape, type
+// and detector in info. Defer Close.
+func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, error) {
+	if err := info.Shape.Check(); err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	if info.Type.Size() == 0 {
+		return nil, fmt.Errorf("cannot write %s: %q is not a type of pixel", path, info.Type)
+	}
+	format := formatOf(path)
+	if format != formatNpy && format != formatHDF5 && format != formatTIFF {
+		return nil, fmt.Errorf("cannot write %s: a file of frames ends in .npy, .h5 or .tif", path)
+	}
+	f, err := createFiles(path, format != formatHDF5, o)
+	if err != nil {
+		return nil, err
+	}
+	w := &FrameWriter{files: f, info: info, meta: newFrameMeta(info)}
+	switch format {
+	case formatNpy:
+		encoder := &npyFrameEncoder{file: f.main, info: info}
+		w.encoder = encoder
+		_, err = f.main.Write(encoder.header())
+	default:
+		err = fmt.Errorf("cannot write %s: %s is not supported", path, format)
+	}
+	if err != nil {
+		f.discard()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Write appends the frames of a batch.
+func (w *FrameWriter) Write(b frame.Batch) error {
+	switch {
+	case w.err != nil:
+	case len(b.Pixels) != b.Len()*w.info.FrameBytes():
+		w.err = fmt.Errorf("cannot write %s: %d bytes are not %d frames of %v %s",
+			w.files.main.Path(), len(b.Pixels), b.Len(), w.info.Shape, w.info.Type)
+	case b.Len() > 0:
+		if w.files.sidecar != nil {
+			w.meta.add(b)
+		}
+		w.err = w.encoder.Write(b)
+	}
+	return w.err
+}
+
+// Commit completes the file and gives it its name.
+func (w *FrameWriter) Commit() error {
+	if w.err != nil {
+		return w.err
+	}
+	w.err = fmt.Errorf("cannot write %s: it is closed", w.files.main.Path())
+	if err := w.encoder.Finish(); err != nil {
+		return err
+	}
+	if w.files.sidecar != nil {
+		// Not indented: a lossy run has an entry for every loss.
+		if err := json.NewEncoder(w.files.sidecar).Encode(w.meta); err != nil {
+			return err
+		}
+	}
+	return w.files.commit()
+}
+
+// Close discards the file unless it was committed.
+func (w *FrameWriter) Close() error {
+	release(w.encoder)
+	w.files.discard()
+	return nil
+}
+
+type npyFrameEncoder struct {
+	file   *output.File
+	info   frame.Info
+	frames int
+}
+
+func (e *npyFrameEncoder) header() []byte {
+	return npy.Header(e.info.Type, []int{e.frames, e.info.Shape.Rows, e.info.Shape.Cols})
+}
+
+func (e *npyFrameEncoder) Write(b frame.Batch) error {
+	e.frames += b.Len()
+	_, err := e.file.Write(b.Pixels)
+	return err
+}
+
+func (e *npyFrameEncoder) Finish() error {
+	_, err := e.file.WriteAt(e.header(), 0)
+	return err
+}

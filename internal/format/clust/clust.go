@@ -1,0 +1,135 @@
+// Package clust reads aare's .clust files: for each frame a 32-bit number, a
+// 32-bit count and that many records. Writing needs no code of its own, since
+// a cluster.Batch is a piece of such a file.
+//
+// The file does not state its layout. That comes from Sluice's JSON beside it,
+// from the user, or from the one layout that explains the file's bytes.
+package clust
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// Options say how to read a file.
+type Options struct {
+	Stated  cluster.Layout // what the user knows; either field may be zero
+	Salvage bool           // keep the whole frames of a file that is cut short
+}
+
+// Open checks the chain of frames in a file, and indexes it.
+func Open(path string, o Options) (*records.File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := open(file, o)
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	f.Close = file.Close
+	return f, nil
+}
+
+func open(file *os.File, o Options) (*records.File, error) {
+	stat, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	meta, err := records.ReadMeta(file.Name())
+	if err != nil {
+		return nil, err
+	}
+	f, err := index(contents{file, file.Name(), stat.Size()}, meta, o)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	return f, nil
+}
+
+// contents is the bytes of a file.
+type contents struct {
+	io.ReaderAt
+	path string
+	size int64
+}
+
+func index(c contents, meta *records.Meta, o Options) (*records.File, error) {
+	f := &records.File{Meta: meta}
+	var err error
+	if meta == nil {
+		f.Layout, f.Warnings, err = infer(c, o)
+	} else if f.Layout = meta.Layout; c.size > meta.Bytes {
+		err = stale(c, meta)
+	}
+	if err != nil {
+		return nil, err
+	}
+	recordBytes := f.Layout.RecordBytes()
+	whole, err := c.walk(recordBytes, func(h frameHeader) {
+		if h.whole {
+			f.Index.Add(uint64(h.number), h.count)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if meta != nil && !restoreNumbers(&f.Index, meta, c.size == meta.Bytes) {
+		return nil, stale(c, meta)
+	}
+	if cut := describeCut(c, f, whole); cut != "" {
+		if !o.Salvage {
+			return nil, fmt.Errorf("%w: %s; --salvage keeps the %d whole frames", frame.ErrCorrupt, cut, f.Index.Len())
+		}
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %s; kept the %d whole frames", c.path, cut, f.Index.Len()))
+	}
+	f.ReadFrame = func(position int, into []byte) error {
+		offset := int64(position+1)*headerBytes + f.Index.Start(position)*int64(recordBytes)
+		if _, err := c.ReadAt(into, offset); err != nil {
+			return fmt.Errorf("%s: reading at byte offset %d: %w", c.path, offset, err)
+		}
+		return nil
+	}
+	return f, nil
+}
+
+// describeCut returns nothing for a file that is all there.
+func describeCut(c contents, f *records.File, whole int64) string {
+	switch {
+	case whole < c.size:
+		return fmt.Sprintf("it is cut short: as %v, the frame at byte offset %d runs past the end at %d", f.Layout, whole, c.size)
+	case f.Meta != nil && c.size < f.Meta.Bytes:
+		return fmt.Sprintf("it is cut short at byte offset %d: %s describes %d bytes and %d frames",
+			c.size, output.Sidecar(c.path), f.Meta.Bytes, f.Meta.Frames)
+	}
+	return ""
+}
+
+func stale(c contents, meta *records.Meta) error {
+	return fmt.Errorf("%w: its %d bytes do not match %s, which describes %d bytes with %d frames of %v; "+
+		"if the file was replaced or appended to, remove the JSON",
+		frame.ErrCorrupt, c.size, output.Sidecar(c.path), meta.Bytes, meta.Frames, meta.Layout)
+}
+
+// restoreNumbers widens the stored numbers to the JSON's, and reports whether
+// the two agree: on every frame, or on the first ones if the file is shorter.
+func restoreNumbers(x *records.Index, meta *records.Meta, sameSize bool) bool {
+	position := 0
+	for _, run := range meta.Runs {
+		for i := int64(0); i < run.Frames && position < x.Len(); i, position = i+1, position+1 {
+			number := run.First + uint64(i)
+			if uint32(number) != uint32(x.Numbers[position]) {
+				return false
+			}
+			x.Numbers[position] = number
+		}
+	}
+	return position == x.Len() && (!sameSize || int64(position) == meta.Frames && x.Clusters() == meta.Clusters)
+}

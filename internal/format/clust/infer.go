@@ -1,0 +1,203 @@
+package clust
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+)
+
+const (
+	sampleRecords = 512
+	// chanceSteps is the most frame numbers in sequence that values read as
+	// headers might give by chance.
+	chanceSteps = 2
+)
+
+// chain is what following the headers with one size of record shows.
+type chain struct {
+	whole    int64 // where the last whole frame ends
+	complete bool  // that is the end of the file
+	leading  int   // frames after the first that count up by one, until one does not
+	regular  int   // frames anywhere that count up by one, or repeat a number and hold clusters
+	followed bool  // a header follows a frame with clusters
+	sample   []byte
+}
+
+func (c contents) follow(recordBytes int) (*chain, error) {
+	var (
+		ch       chain
+		previous frameHeader
+		frames   int
+		readErr  error
+	)
+	whole, err := c.walk(recordBytes, func(h frameHeader) {
+		next := frames > 0 && h.number == previous.number+1
+		if next && ch.leading == frames-1 {
+			ch.leading++
+		}
+		if next || frames > 0 && h.number == previous.number && h.count > 0 {
+			ch.regular++
+		}
+		ch.followed = ch.followed || previous.count > 0
+		previous, frames = h, frames+1
+
+		held := (c.size - h.recordsAt) / int64(recordBytes)
+		if n := min(h.count, held, int64(sampleRecords-len(ch.sample)/recordBytes)); n > 0 {
+			records := make([]byte, int(n)*recordBytes)
+			_, err := c.ReadAt(records, h.recordsAt)
+			ch.sample, readErr = append(ch.sample, records...), cmp.Or(readErr, err)
+		}
+	})
+	ch.whole, ch.complete = whole, whole == c.size
+	return &ch, cmp.Or(err, readErr)
+}
+
+type candidate struct {
+	cluster.Layout
+	*chain
+}
+
+// plausible reports whether the sampled records look like measurements. That
+// tells apart layouts with records of one size: integers read as floats are
+// denormal or NaN, and floats read as integers are enormous.
+func (c candidate) plausible() bool {
+	const maxCoordinate, maxInteger, minFloat, maxFloat = math.MaxInt16, 1 << 26, 1e-20, 1e12
+	f := cluster.Frame{Layout: c.Layout, Records: c.sample}
+	for i := range f.Len() {
+		record := f.At(i)
+		if record.X() > maxCoordinate || record.Y() > maxCoordinate {
+			return false
+		}
+		for cell := range c.Size * c.Size {
+			v := math.Abs(record.Value(cell))
+			likely := v <= maxInteger
+			if c.Type == frame.Float32 || c.Type == frame.Float64 {
+				likely = v == 0 || v >= minFloat && v <= maxFloat
+			}
+			if !likely {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// candidates follows the file with each layout that aare writes, and with any
+// other that the user states.
+func candidates(c contents, stated cluster.Layout) ([]candidate, error) {
+	var all []candidate
+	chains := map[int]*chain{}
+	for _, size := range []int{3, 2, 5, 7, 9} {
+		for _, t := range []frame.Type{frame.Int32, frame.Float32, frame.Float64, frame.Int16} {
+			if t == frame.Int16 && size != 3 && stated.Type != t {
+				continue
+			}
+			layout := cluster.Layout{Size: size, Type: t}
+			if n := layout.RecordBytes(); chains[n] == nil {
+				var err error
+				if chains[n], err = c.follow(n); err != nil {
+					return nil, err
+				}
+			}
+			all = append(all, candidate{layout, chains[layout.RecordBytes()]})
+		}
+	}
+	return all, nil
+}
+
+func keep(list []candidate, wanted func(candidate) bool) []candidate {
+	return slices.DeleteFunc(slices.Clone(list), func(c candidate) bool { return !wanted(c) })
+}
+
+// best returns the candidates with the highest score.
+func best(list []candidate, score func(candidate) int) []candidate {
+	top := 0
+	for _, c := range list {
+		top = max(top, score(c))
+	}
+	return keep(list, func(c candidate) bool { return score(c) == top })
+}
+
+// likeliest narrows the candidates to those that explain the file best.
+func likeliest(list []candidate) []candidate {
+	longest := best(list, func(c candidate) int { return c.leading })[0].leading
+	fits := keep(list, func(c candidate) bool { return c.complete && c.leading+chanceSteps >= longest })
+	if len(fits) == 0 {
+		// The file is cut short, and only its frame numbers show which chain is true.
+		fits = best(list, func(c candidate) int { return c.regular })
+	}
+	if likely := keep(fits, candidate.plausible); len(likely) > 0 {
+		fits = likely
+	}
+	// In a sparse file, a record that is too long swallows empty frames and still fits.
+	return best(fits, func(c candidate) int { return c.leading })
+}
+
+// infer finds the layout of a file that has no JSON.
+func infer(c contents, o Options) (cluster.Layout, []string, error) {
+	stated := o.Stated
+	all, err := candidates(c, stated)
+	if err != nil {
+		return cluster.Layout{}, nil, err
+	}
+	agrees := func(c candidate) bool {
+		return cmp.Or(stated.Size, c.Size) == c.Size && cmp.Or(stated.Type, c.Type) == c.Type
+	}
+	unprompted, found := likeliest(all), likeliest(keep(all, agrees))
+	guess, chosen := unprompted[0], found[0]
+	var warnings []string
+	switch contradicted := !slices.ContainsFunc(unprompted, agrees) && guess.plausible(); {
+	case contradicted && chosen.complete && len(found) == 1 && chosen.Size == guess.Size:
+		// The user may know of values that are unusual.
+		warnings = []string{fmt.Sprintf("%s: it is read as %v, but its values look like %v", c.path, chosen.Layout, guess.Layout)}
+	case contradicted && guess.complete && !guess.followed && !chosen.complete:
+		// A lone frame that is cut short can fit a smaller record by chance.
+		warnings = []string{fmt.Sprintf("%s: as %s it would be whole", c.path, names(unprompted))}
+		if !o.Salvage {
+			return cluster.Layout{}, nil, fmt.Errorf("%w: as %v it is cut short in the frame at byte offset %d; "+
+				"it fits %s, so check --size and --dtype", frame.ErrCorrupt, chosen.Layout, chosen.whole, names(unprompted))
+		}
+	case contradicted && (guess.complete || guess.regular > chosen.regular+chanceSteps):
+		return cluster.Layout{}, nil, fmt.Errorf("it does not hold what --size or --dtype states; it fits %s", names(unprompted))
+	case len(found) == 1 && stated.Size == 0 && chosen.complete && !chosen.followed:
+		warnings = []string{fmt.Sprintf("%s: it is read as %v on the evidence of one frame; --size confirms that", c.path, chosen.Layout)}
+	}
+	switch {
+	case len(found) > 1 && chosen.complete:
+		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and fits %s; give %s", names(found), flags(found))
+	case len(found) > 1:
+		shortest := slices.MinFunc(found, func(a, b candidate) int { return cmp.Compare(a.whole, b.whole) })
+		return cluster.Layout{}, nil, fmt.Errorf("%w: no layout fits it past byte offset %d, so it is cut short or holds no clusters; "+
+			"to keep its whole frames give --salvage with %s", frame.ErrCorrupt, shortest.whole, flags(found))
+	}
+	return chosen.Layout, warnings, nil
+}
+
+func names(list []candidate) string {
+	const most = 4
+	var texts []string
+	for _, c := range list[:min(len(list), most)] {
+		texts = append(texts, c.String())
+	}
+	if len(list) > most {
+		texts = append(texts, "others")
+	}
+	return strings.Join(texts, " or ")
+}
+
+// flags names the flags that choose among the candidates.
+func flags(list []candidate) string {
+	var texts []string
+	if slices.ContainsFunc(list, func(c candidate) bool { return c.Size != list[0].Size }) {
+		texts = append(texts, "--size")
+	}
+	if slices.ContainsFunc(list, func(c candidate) bool { return c.Type != list[0].Type }) {
+		texts = append(texts, "--dtype")
+	}
+	return strings.Join(texts, " and ")
+}

@@ -1,0 +1,125 @@
+// Package records holds what the cluster formats share: the index of a file's
+// frames, the metadata that Sluice stores with it, and tables with one row for
+// each cluster.
+package records
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+)
+
+// Index lists the frames of a cluster file, in 16 bytes for each.
+type Index struct {
+	Numbers []uint64
+	ends    []int64 // the clusters up to the end of each frame
+}
+
+// Add appends a frame.
+func (x *Index) Add(number uint64, clusters int64) {
+	x.Numbers, x.ends = append(x.Numbers, number), append(x.ends, x.Clusters()+clusters)
+}
+
+// Len returns the number of frames.
+func (x *Index) Len() int { return len(x.ends) }
+
+// Clusters returns the number of clusters in all frames.
+func (x *Index) Clusters() int64 { return x.Start(x.Len()) }
+
+// Start returns the number of clusters before the frame at a position.
+func (x *Index) Start(position int) int64 {
+	if position == 0 {
+		return 0
+	}
+	return x.ends[position-1]
+}
+
+// Count returns the number of clusters in the frame at a position.
+func (x *Index) Count(position int) int { return int(x.ends[position] - x.Start(position)) }
+
+// File is an open cluster file of any format.
+type File struct {
+	Layout   cluster.Layout
+	Index    Index
+	Meta     *Meta // nil if the file has none that fits it
+	Warnings []string
+	// ReadFrame fills in the records of the frame at a position.
+	ReadFrame func(position int, into []byte) error
+	Close     func() error
+}
+
+// Table is a file with one row for each cluster, and so without empty frames.
+type Table interface {
+	Layout() cluster.Layout
+	Rows() int64
+	// ReadNumbers fills in the frame numbers of the rows from first on.
+	ReadNumbers(first int64, into []uint64) error
+	// ReadRecords fills in the records of the rows from first on.
+	ReadRecords(first int64, into []byte) error
+	Close() error
+}
+
+// FromTable indexes a table, taking its empty frames from meta, which may be
+// nil. The File owns the table; an error closes it.
+func FromTable(path string, table Table, meta *Meta) (*File, error) {
+	f := &File{Layout: table.Layout(), Close: table.Close}
+	f.ReadFrame = func(position int, into []byte) error { return table.ReadRecords(f.Index.Start(position), into) }
+	if err := f.Index.addRows(table); err != nil {
+		table.Close()
+		return nil, err
+	}
+	if meta == nil {
+		return f, nil
+	}
+	if full, fits := f.Index.withRuns(meta.Runs); fits && meta.Layout == f.Layout {
+		f.Index, f.Meta = full, meta
+	} else {
+		f.Warnings = append(f.Warnings, fmt.Sprintf(
+			"%s: its metadata describes other clusters (%d of %v) and is ignored, so frames without clusters are unknown",
+			path, meta.Clusters, meta.Layout))
+	}
+	return f, nil
+}
+
+// addRows makes a frame of each stretch of rows with one frame number.
+func (x *Index) addRows(table Table) error {
+	numbers := make([]uint64, min(table.Rows(), 1<<14))
+	for first := int64(0); first < table.Rows(); first += int64(len(numbers)) {
+		numbers = numbers[:min(int64(len(numbers)), table.Rows()-first)]
+		if err := table.ReadNumbers(first, numbers); err != nil {
+			return err
+		}
+		for _, number := range numbers {
+			if last := x.Len() - 1; last >= 0 && x.Numbers[last] == number {
+				x.ends[last]++
+			} else {
+				x.Add(number, 1)
+			}
+		}
+	}
+	return nil
+}
+
+// withRuns deals the rows out to the frames of the runs, and reports whether
+// each row found its frame.
+func (x *Index) withRuns(runs []Run) (Index, bool) {
+	var full Index
+	for _, run := range runs {
+		if run.Clusters > x.Clusters()-full.Clusters() {
+			return Index{}, false
+		}
+		end := full.Clusters() + run.Clusters
+		for i := range run.Frames {
+			number, row, count := run.First+uint64(i), full.Clusters(), int64(0)
+			if at, _ := slices.BinarySearch(x.ends, row+1); row < end && x.Numbers[at] == number {
+				count = min(x.ends[at], end) - row
+			}
+			full.Add(number, count)
+		}
+		if full.Clusters() != end {
+			return Index{}, false
+		}
+	}
+	return full, full.Clusters() == x.Clusters()
+}

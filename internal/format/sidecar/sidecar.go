@@ -1,0 +1,73 @@
+// Package sidecar reads the JSON that describes one of Sluice's files.
+package sidecar
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// maxBytes is room for ten million gaps in a run's frame numbers.
+const maxBytes = 1 << 30
+
+// Header is what all such JSON starts with.
+type Header struct {
+	Kind    string `json:"kind"`
+	Version int    `json:"format_version"`
+}
+
+// Read returns the name and the text of the JSON beside the file at path. The
+// text is empty if there is none.
+func Read(path string) (name string, text []byte, err error) {
+	name = output.Sidecar(path)
+	stat, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return name, nil, nil
+	}
+	if err == nil && stat.Size() > maxBytes {
+		return name, nil, fmt.Errorf("%s: its %d bytes are past the limit of %d", name, stat.Size(), maxBytes)
+	}
+	if text, err = os.ReadFile(name); err == nil && len(text) == 0 {
+		err = fmt.Errorf("%s: %w: it is empty", name, frame.ErrCorrupt)
+	}
+	return name, text, err
+}
+
+// ParseHeader returns the header of a text, which is zero if the text is empty
+// or is someone else's JSON.
+func ParseHeader(name string, text []byte) (Header, error) {
+	if len(text) == 0 {
+		return Header{}, nil
+	}
+	var h Header
+	err := json.Unmarshal(text, &h)
+	if _, foreign := errors.AsType[*json.UnmarshalTypeError](err); foreign {
+		return Header{}, nil
+	}
+	if err != nil {
+		return Header{}, fmt.Errorf("%s: %w: it is not JSON: %w", name, frame.ErrCorrupt, err)
+	}
+	return h, nil
+}
+
+// Parse decodes text into value if it is of the wanted kind, and refuses a
+// version above the wanted one.
+func Parse(name string, text []byte, want Header, value any) (found bool, err error) {
+	h, err := ParseHeader(name, text)
+	if err != nil || h.Kind != want.Kind {
+		return false, err
+	}
+	if h.Version > want.Version {
+		return false, fmt.Errorf("%s: it has format version %d, and this Sluice reads up to %d; update Sluice",
+			name, h.Version, want.Version)
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return false, fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)
+	}
+	return true, nil
+}
