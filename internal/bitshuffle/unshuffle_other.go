@@ -1,0 +1,7 @@
+//go:build !amd64 || noasm
+
+package bitshuffle
+
+func gatherBitsFast(dst, src []byte) { gatherBits(dst, src) }
+
+func interleaveFast(dst, src []byte, rows int) { interleave(dst, src, rows) }
