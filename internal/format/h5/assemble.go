@@ -1,0 +1,135 @@
+package h5
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// maskBytes is the size of a header's mask of the packets that arrived.
+const maskBytes = 64
+
+// portScratch is the memory that one goroutine needs to read a port.
+type portScratch struct {
+	pixels []byte
+	mask   [maskBytes]byte
+}
+
+var portScratches = sync.Pool{New: func() any { return new(portScratch) }}
+
+func (r *run) Info() frame.Info { return r.info }
+
+func (r *run) Read(first int, into frame.Batch) error {
+	if err := r.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	scratch := portScratches.Get().(*portScratch)
+	defer portScratches.Put(scratch)
+	for i := range into.Meta {
+		meta := &into.Meta[i]
+		meta.Reset(r.numbers[first+i])
+		for _, p := range r.ports {
+			if err := r.readPort(p, p.records[first+i], into.Frame(i), meta, scratch); err != nil {
+				return fmt.Errorf("%w (frame %d)", err, first+i)
+			}
+		}
+		meta.Lost = mergeSpans(meta.Lost)
+	}
+	return nil
+}
+
+// readPort puts one port's record into a frame.
+func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scratch *portScratch) error {
+	size, at := r.info.Type.Size(), p.kept.Min.Sub(r.area.Min)
+	stride, width := r.area.Dx()*size, p.kept.Dx()*size
+	pixels = pixels[at.Y*stride+at.X*size:]
+	storedBytes := p.kept.Dy() * width / r.pixelsPerValue()
+
+	inPlace := width == stride && r.pixelsPerValue() == 1
+	stored := pixels[:storedBytes]
+	if !inPlace {
+		scratch.pixels = slices.Grow(scratch.pixels[:0], storedBytes)[:storedBytes]
+		stored = scratch.pixels
+	}
+	if err := r.readRecord(p, rec, stored, &scratch.mask); err != nil {
+		return err
+	}
+	for y := 0; !inPlace && y < p.kept.Dy(); y++ {
+		line := pixels[y*stride:][:width]
+		if r.pixelsPerValue() == 1 {
+			copy(line, stored[y*width:])
+			continue
+		}
+		for x, pair := range stored[y*width/2:][:width/2] {
+			line[2*x], line[2*x+1] = pair&15, pair>>4
+		}
+	}
+
+	if int(rec.caught) >= p.packets {
+		return nil
+	}
+	meta.LostPackets += p.packets - int(rec.caught)
+	if p.packetPixels == 0 || rec.caught == 0 {
+		r.markLost(p, 0, p.whole.Dx()*p.whole.Dy(), meta)
+		return nil
+	}
+	for packet := range p.packets {
+		if scratch.mask[packet/8]>>(packet%8)&1 == 0 {
+			r.markLost(p, packet*p.packetPixels, (packet+1)*p.packetPixels, meta)
+		}
+	}
+	return nil
+}
+
+// readRecord reads a port's values and, if packets were lost, their mask. A
+// hole gets the fill value of the receiver's files.
+func (r *run) readRecord(p *port, rec record, values []byte, mask *[maskBytes]byte) error {
+	if rec.part == nil {
+		for i := range values {
+			values[i] = 0xFF
+		}
+		return nil
+	}
+	datasets, err := r.acquire(rec.part)
+	if err != nil {
+		return err
+	}
+	defer r.release(rec.part)
+	if err := datasets[0].Read(int(rec.slot), values, r.info.Type); err != nil || int(rec.caught) >= p.packets {
+		return err
+	}
+	if masks := datasets[1]; len(masks.Dims) != 1 || masks.ElementBytes() != maskBytes {
+		return corrupt(rec.part.path, "%s does not hold %d bytes for each frame", runMasks, maskBytes)
+	}
+	return datasets[1].Read(int(rec.slot), mask[:], "")
+}
+
+// markLost adds the pixels [start, end) of an uncropped port to meta.Lost.
+func (r *run) markLost(p *port, start, end int, meta *frame.Meta) {
+	width := p.whole.Dx()
+	for row := start / width; row*width < end; row++ {
+		y := p.whole.Min.Y + row
+		left := max(p.whole.Min.X+start-row*width, p.kept.Min.X)
+		right := min(p.whole.Min.X+end-row*width, p.kept.Max.X)
+		if y >= p.kept.Min.Y && y < p.kept.Max.Y && left < right {
+			origin := (y-r.area.Min.Y)*r.area.Dx() - r.area.Min.X
+			meta.Lost = append(meta.Lost, frame.Span{Start: origin + left, End: origin + right})
+		}
+	}
+}
+
+// mergeSpans sorts spans and joins those that touch.
+func mergeSpans(spans []frame.Span) []frame.Span {
+	slices.SortFunc(spans, func(a, b frame.Span) int { return a.Start - b.Start })
+	merged := spans[:0]
+	for _, span := range spans {
+		if last := len(merged) - 1; last >= 0 && merged[last].End == span.Start {
+			merged[last].End = span.End
+		} else {
+			merged = append(merged, span)
+		}
+	}
+	return merged
+}

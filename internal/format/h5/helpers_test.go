@@ -1,0 +1,52 @@
+package h5
+
+import (
+	"errors"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hdf5"
+)
+
+func needLibrary(t testing.TB) {
+	t.Helper()
+	if err := hdf5.Load(); errors.Is(err, hdf5.ErrNoLibrary) && os.Getenv("SLUICE_REQUIRE_HDF5") != "1" {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if err == nil || !strings.Contains(err.Error(), word) {
+			t.Fatalf("got the error %v, want one with %q", err, word)
+		}
+	}
+}
+
+func noise(seed int, into []byte) []byte {
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(into)
+	return into
+}
+
+func readAll(t testing.TB, path, dataset string) (frame.Info, frame.Batch) {
+	t.Helper()
+	source, err := Open(path, dataset)
+	must(t, err)
+	batch := frame.NewBatch(source.Info(), source.Info().Frames)
+	must(t, source.Read(0, batch))
+	must(t, source.Close())
+	return source.Info(), batch
+}

@@ -1,0 +1,159 @@
+package h5
+
+import (
+	"cmp"
+	"fmt"
+	"image"
+	"math"
+	"strings"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hdf5"
+)
+
+const (
+	masterGroup = "/entry/instrument/detector"
+	maxPorts    = 4096
+)
+
+// master is what a receiver's master file says. Whatever it lacks is zero.
+type master struct {
+	detector      frame.Detector
+	geometry      image.Point     // in ports
+	portSize      image.Point     // in pixels, before any cropping
+	roi           image.Rectangle // empty without one
+	bits          int
+	oneGiga       bool
+	discards      bool
+	totalFrames   int
+	framesInFile  int
+	framesPerFile int
+	adcOrder      bool
+	details       map[string]any
+}
+
+// detailKeys names the master's values that go into Info.Details.
+var detailKeys = map[string]string{
+	"Timestamp": "timestamp", "Timing Mode": "timing_mode", "Exposure Time": "exposure_time", "Acquisition Period": "period",
+	"Total Frames": "total_frames", "Frame Discard Policy": "frame_discard_policy", "Dynamic Range": "dynamic_range",
+	"Scan Parameters": "scan_parameters",
+}
+
+func readMaster(path string) (master, error) {
+	file, err := hdf5.Open(path)
+	if err != nil {
+		return master{}, err
+	}
+	defer file.Close()
+	names, err := file.Walk(masterGroup)
+	if err != nil {
+		return master{}, err
+	}
+	values := map[string]any{}
+	for _, name := range names {
+		if values[name], err = file.Value(masterGroup + "/" + name); err != nil {
+			return master{}, err
+		}
+	}
+	m, err := parseMaster(values)
+	if err != nil {
+		return m, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// parseMaster takes the values of the master's datasets; arrays are nil.
+func parseMaster(values map[string]any) (master, error) {
+	number := func(key string) int { n, _ := values[key].(int); return n }
+	text := func(key string) string { s, _ := values[key].(string); return s }
+	// Newer masters hold pairs as compounds.
+	pair := func(compound, x, y string) image.Point {
+		members, _ := values[compound].(map[string]int)
+		return image.Pt(cmp.Or(members["x"], number(x)), cmp.Or(members["y"], number(y)))
+	}
+	m := master{
+		detector:      frame.Detector(strings.ToLower(text("Detector Type"))),
+		geometry:      pair("Geometry", "Geometry in x axis", "Geometry in y axis"),
+		portSize:      pair("Pixels", "Number of pixels in x axis", "Number of pixels in y axis"),
+		bits:          number("Dynamic Range"),
+		oneGiga:       values["Ten Giga Enable"] == 0 || values["Ten Giga"] == 0,
+		discards:      text("Frame Discard Policy") != "nodiscard",
+		totalFrames:   number("Total Frames"),
+		framesInFile:  number("Frames in File"),
+		framesPerFile: cmp.Or(number("Maximum frames per file"), number("Max Frames Per File")),
+		adcOrder:      values["Analog Samples"] != nil || values["ADC Mask"] != nil,
+		details:       map[string]any{},
+	}
+	if strings.Contains(string(m.detector), string(frame.ChipTestBoard)) {
+		m.detector = frame.ChipTestBoard
+	}
+	for key, detail := range detailKeys {
+		switch value := values[key].(type) {
+		case string:
+			m.details[detail] = strings.TrimSpace(value)
+		case int:
+			m.details[detail] = value
+		}
+	}
+	if g := m.geometry; g != (image.Point{}) && (g.X < 1 || g.Y < 1 || g.X > maxPorts/g.Y) {
+		return m, fmt.Errorf("%w: a geometry of %v ports is empty or past the limit of %d", frame.ErrCorrupt, g, maxPorts)
+	}
+	if m.portSize != (image.Point{}) {
+		if err := (frame.Shape{Rows: m.portSize.Y, Cols: m.portSize.X}).Check(); err != nil {
+			return m, fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
+		}
+	}
+
+	bounds, ok := values["Receiver Rois"].(map[string]int)
+	if _, listed := values["Receiver Rois"]; listed && !ok {
+		return m, fmt.Errorf("the run has several ROIs: name one with --dataset, such as /entry/data/data_0")
+	}
+	if _, listed := values["receiver roi xmax"]; !ok && listed {
+		bounds = map[string]int{}
+		for _, key := range []string{"xmin", "xmax", "ymin", "ymax"} {
+			bounds[key] = number("receiver roi " + key)
+		}
+	}
+	unset := func(bound int) bool { return bound < 0 || bound >= math.MaxUint32 }
+	if bounds != nil && !unset(bounds["xmax"]) {
+		m.roi = image.Rectangle{image.Pt(bounds["xmin"], bounds["ymin"]), image.Pt(bounds["xmax"]+1, bounds["ymax"]+1)}
+		if unset(bounds["ymax"]) { // Strip detectors have no rows.
+			m.roi.Min.Y, m.roi.Max.Y = 0, m.geometry.Y*m.portSize.Y
+		}
+		whole := image.Rect(0, 0, m.geometry.X*m.portSize.X, m.geometry.Y*m.portSize.Y)
+		if m.roi.Empty() || !m.roi.In(whole) {
+			return m, fmt.Errorf("%w: the ROI %v is empty or outside the detector's %v pixels", frame.ErrCorrupt, m.roi, whole.Max)
+		}
+	}
+	return m, nil
+}
+
+// place returns the pixels of the detector that a port supplies.
+func (m *master) place(port int) image.Rectangle {
+	row, column := port%m.geometry.Y, port/m.geometry.Y
+	if m.detector == frame.Eiger && m.geometry.X%2 == 0 {
+		// The two ports of a half module lie side by side.
+		row, column = port/2%m.geometry.Y, 2*(port/2/m.geometry.Y)+port%2
+	}
+	return image.Rectangle{Max: m.portSize}.Add(image.Pt(column*m.portSize.X, row*m.portSize.Y))
+}
+
+// packetPixels returns the pixels in a packet, or 0 if that is not fixed.
+func (m *master) packetPixels() int {
+	switch {
+	case m.detector == frame.Moench:
+		return 6400 / 2
+	case m.detector == frame.Jungfrau:
+		return 8192 / 2
+	case m.detector != frame.Eiger:
+		return 0
+	}
+	// 12-bit pixels straddle packets.
+	if m.bits != 4 && m.bits != 8 && m.bits != 16 && m.bits != 32 {
+		return 0
+	}
+	if m.oneGiga {
+		return 1024 * 8 / m.bits
+	}
+	return 4096 * 8 / m.bits
+}

@@ -1,0 +1,221 @@
+package h5
+
+import (
+	"cmp"
+	"fmt"
+	"image"
+	"maps"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// detectorTypes names the codes in the frame headers.
+var detectorTypes = map[uint64]frame.Detector{
+	1: frame.Eiger, 2: frame.Gotthard, 3: frame.Jungfrau, 4: frame.ChipTestBoard,
+	5: frame.Moench, 6: frame.Mythen3, 7: frame.Gotthard2, 8: frame.ChipTestBoard,
+}
+
+// run is the frames of a receiver's acquisition. It reads the data files, as
+// the master's links are often absent or stale and virtual files hide losses.
+type run struct {
+	pool
+	info    frame.Info
+	master  master
+	area    image.Rectangle // the pixels of the detector that a frame holds
+	ports   []*port
+	numbers []uint64
+}
+
+// port is the data of one UDP port.
+type port struct {
+	index   int
+	files   []string
+	first   dataFile        // the first file that has frames
+	records []record        // by slot over all files, and after joining by position
+	stored  int             // the records that are not holes
+	whole   image.Rectangle // on the detector
+	kept    image.Rectangle // the part of whole inside the ROI
+
+	packets      int // in a complete frame
+	packetPixels int // 0 if it is not known which pixels a packet holds
+}
+
+func openRun(path string, role role) (frame.Source, error) {
+	files, err := findRunFiles(path, role)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{info: frame.Info{Name: path, Format: formatName, Files: []string{path}, Details: map[string]any{}}}
+	if files.master == "" {
+		r.warn("%s: there is no master file, so the layout comes from the frame headers", path)
+		r.master.discards = true
+	} else {
+		if r.master, err = readMaster(files.master); err != nil {
+			return nil, err
+		}
+		r.info.Details = r.master.details
+		r.list(files.master)
+	}
+	for _, step := range []func(runFiles) error{r.scanPorts, r.checkSeries, r.placePorts} {
+		if err := step(files); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	r.joinPorts()
+	r.limit, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
+	r.info.Details["ports"] = len(r.ports)
+	if r.info.Frames < r.master.totalFrames {
+		r.warn("%s: %d frames were asked for, and the data files end after %d", path, r.master.totalFrames, r.info.Frames)
+	}
+	return r, nil
+}
+
+func (r *run) warn(format string, args ...any) {
+	r.info.Warnings = append(r.info.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *run) list(path string) {
+	if path != r.info.Name {
+		r.info.Files = append(r.info.Files, path)
+	}
+}
+
+func (m *master) hasLayout() bool { return m.geometry.X > 0 && m.portSize.X > 0 }
+
+// scanPorts reads the headers of every port that should have data.
+func (r *run) scanPorts(files runFiles) error {
+	m, indices := &r.master, slices.Sorted(maps.Keys(files.data))
+	if m.hasLayout() {
+		indices = nil
+		for index := range m.geometry.X * m.geometry.Y {
+			if m.roi.Empty() || m.place(index).Overlaps(m.roi) {
+				indices = append(indices, index)
+			}
+		}
+	}
+	if len(indices) == 0 {
+		return files.missing(0, 0)
+	}
+	for _, index := range indices {
+		paths, err := files.series(index)
+		if err != nil {
+			return err
+		}
+		p := &port{index: index, files: paths}
+		if err := p.scan(); err != nil {
+			return err
+		}
+		for _, path := range paths {
+			r.list(path)
+		}
+		r.ports = append(r.ports, p)
+	}
+	return nil
+}
+
+func (p *port) scan() error {
+	start := 0
+	for i, path := range p.files {
+		d, err := scanDataFile(path)
+		if err != nil {
+			return err
+		}
+		if i > 0 && (d.shape != p.first.shape || d.typ != p.first.typ) {
+			return corrupt(path, "its frames are %v %s, but those of %s are %v %s", d.shape, d.typ, p.files[0], p.first.shape, p.first.typ)
+		}
+		for _, rec := range d.records {
+			holes := start + int(rec.slot) - len(p.records)
+			p.records = append(append(p.records, make([]record, holes)...), rec)
+			p.packets = max(p.packets, int(rec.caught))
+		}
+		if p.stored == 0 {
+			p.first, p.first.records = d, nil
+		}
+		p.stored += len(d.records)
+		if start += d.slots; d.slots > maxSlots {
+			start = len(p.records)
+		}
+	}
+	return nil
+}
+
+// checkSeries notices missing files at the end of a port's series.
+func (r *run) checkSeries(files runFiles) error {
+	longest := slices.MaxFunc(r.ports, func(a, b *port) int { return len(a.files) - len(b.files) })
+	for _, p := range r.ports {
+		// The master counts the frames of port 0 alone.
+		short := p.index == 0 && r.master.framesPerFile > 0 && (r.master.framesInFile-1)/r.master.framesPerFile >= len(p.files)
+		if short || len(p.files) < len(longest.files) && !r.master.discards {
+			return files.missing(p.index, len(p.files))
+		}
+		if p.index == 0 && p.stored < r.master.framesInFile {
+			r.warn("%s: the receiver wrote %d frames of port 0, but its files hold %d", r.info.Name, r.master.framesInFile, p.stored)
+		}
+	}
+	return nil
+}
+
+// inferLayout fills in, from the frame headers, what the master does not say.
+func (r *run) inferLayout() error {
+	m, first := &r.master, r.ports[0].first
+	m.detector = cmp.Or(m.detector, detectorTypes[first.detector])
+	if m.detector == frame.Eiger && m.bits == 0 && first.typ == frame.Uint8 && first.shape.Cols == 256 {
+		m.bits = 4
+	}
+	if m.hasLayout() {
+		return nil
+	}
+	m.portSize, m.geometry = image.Pt(first.shape.Cols*r.pixelsPerValue(), first.shape.Rows), image.Pt(1, 1)
+	if len(r.ports) == 1 && r.ports[0].index == 0 {
+		return nil
+	}
+	for _, p := range r.ports {
+		m.geometry = image.Pt(max(m.geometry.X, int(min(p.first.column, maxPorts))+1), max(m.geometry.Y, int(min(p.first.row, maxPorts))+1))
+	}
+	if ports := m.geometry.X * m.geometry.Y; ports != len(r.ports) || r.ports[ports-1].index != ports-1 {
+		return fmt.Errorf("without the master's geometry, the data files of %d ports do not fill the %d by %d that their headers give; "+
+			"--dataset %s reads one data file", len(r.ports), m.geometry.Y, m.geometry.X, runPixels)
+	}
+	return nil
+}
+
+// pixelsPerValue is 2 where the receiver leaves 4-bit pixels packed.
+func (r *run) pixelsPerValue() int {
+	if r.master.bits == 4 {
+		return 2
+	}
+	return 1
+}
+
+func (r *run) placePorts(runFiles) error {
+	fromMaster := r.master.hasLayout()
+	if err := r.inferLayout(); err != nil {
+		return err
+	}
+	m := &r.master
+	if m.detector == frame.Moench && m.adcOrder {
+		return fmt.Errorf("its MOENCH samples are in ADC order, which is decoded only from .raw files; --dataset %s reads a data file as stored", runPixels)
+	}
+	if r.area = m.roi; r.area.Empty() {
+		r.area = image.Rect(0, 0, m.geometry.X*m.portSize.X, m.geometry.Y*m.portSize.Y)
+	}
+	r.info.Shape, r.info.Type = frame.Shape{Rows: r.area.Dy(), Cols: r.area.Dx()}, r.ports[0].first.typ
+	if m.bits == 4 {
+		r.info.Type = frame.Uint8
+	}
+	for _, p := range r.ports {
+		p.whole = m.place(p.index)
+		p.kept = p.whole.Intersect(r.area)
+		if got := p.first; got.typ != r.info.Type || got.shape.Rows != p.kept.Dy() || got.shape.Cols*r.pixelsPerValue() != p.kept.Dx() {
+			return corrupt(p.files[0], "its frames are %v %s, but the run needs %dx%d %s", got.shape, got.typ, p.kept.Dy(), p.kept.Dx(), r.info.Type)
+		}
+		// Without a master, the port may have been cropped in an unknown way.
+		if pixels, each := p.whole.Dx()*p.whole.Dy(), m.packetPixels(); each > 0 && pixels%each == 0 && pixels/each <= 8*maskBytes &&
+			(fromMaster || pixels/each == p.packets) && pixels/each >= p.packets {
+			p.packets, p.packetPixels = pixels/each, each
+		}
+		p.packets = max(1, p.packets)
+	}
+	return r.info.Shape.Check()
+}

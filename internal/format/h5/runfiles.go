@@ -1,0 +1,223 @@
+package h5
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hdf5"
+)
+
+// The datasets of a receiver's data file.
+const (
+	runPixels   = "/data"
+	runNumbers  = "/frame number"
+	runCaught   = "/packets caught"
+	runMasks    = "/packets caught bit mask"
+	runDetector = "/detector type"
+	runRow      = "/row"
+	runColumn   = "/column"
+)
+
+const (
+	// maxSlots limits the frames of one data file.
+	maxSlots = 1 << 26
+	// scanSlots is how many headers are read at once. Each is a chunk, for which
+	// libhdf5 needs some kilobytes during the read.
+	scanSlots = 256
+)
+
+var (
+	joinedPattern = regexp.MustCompile(`^(.*)_(?:master|virtual)_(\d+)\.h5$`)
+	dataPattern   = regexp.MustCompile(`^(.*)_d(\d{1,9})_f(\d{1,9})_(\d+)\.h5$`)
+)
+
+// role is a file's part in a receiver's run.
+type role int
+
+const (
+	notReceiver role = iota
+	runMember        // the master, the virtual file or a data file, under its own name
+	loneData         // a renamed data file
+)
+
+func receiverRole(file *hdf5.File) (role, error) {
+	numbers, err := file.Dims(runNumbers)
+	if err != nil {
+		return notReceiver, err
+	}
+	name := filepath.Base(file.Path())
+	if joinedPattern.MatchString(name) {
+		if kind, err := file.Kind(masterGroup + "/Detector Type"); kind == hdf5.IsDataset || len(numbers) == 2 || err != nil {
+			return runMember, err
+		}
+	}
+	if len(numbers) != 1 {
+		return notReceiver, nil
+	}
+	if kind, err := file.Kind(runMasks); kind != hdf5.IsDataset {
+		return notReceiver, err
+	}
+	if dataPattern.MatchString(name) {
+		return runMember, nil
+	}
+	return loneData, nil
+}
+
+// runFiles is the files of one acquisition.
+type runFiles struct {
+	prefix, index string
+	master        string                 // empty without one
+	data          map[int]map[int]string // by port and place in the series
+}
+
+func findRunFiles(path string, r role) (runFiles, error) {
+	if r == loneData {
+		return runFiles{data: map[int]map[int]string{0: {0: path}}}, nil
+	}
+	// The run lies beside the file itself, not beside a symbolic link to it.
+	if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink != 0 {
+		files, err := listRunFiles(path)
+		actual, linkErr := filepath.EvalSymlinks(path)
+		if len(files.data) > 0 && files.master != "" || linkErr != nil || !isRunName(filepath.Base(actual)) {
+			return files, err
+		}
+		path = actual
+	}
+	return listRunFiles(path)
+}
+
+func isRunName(name string) bool {
+	return joinedPattern.MatchString(name) || dataPattern.MatchString(name)
+}
+
+func listRunFiles(path string) (runFiles, error) {
+	folder, name := filepath.Split(path)
+	match := joinedPattern.FindStringSubmatch(name)
+	if match == nil {
+		match = dataPattern.FindStringSubmatch(name)
+	}
+	base, index := match[1], match[len(match)-1]
+	files := runFiles{prefix: folder + base, index: index, data: map[int]map[int]string{}}
+	entries, err := os.ReadDir(folder + ".")
+	for _, entry := range entries {
+		if entry.Name() == base+"_master_"+index+".h5" {
+			files.master = folder + entry.Name()
+		} else if m := dataPattern.FindStringSubmatch(entry.Name()); m != nil && m[1] == base && m[4] == index {
+			port, _ := strconv.Atoi(m[2])
+			place, _ := strconv.Atoi(m[3])
+			if files.data[port] == nil {
+				files.data[port] = map[int]string{}
+			}
+			files.data[port][place] = folder + entry.Name()
+		}
+	}
+	return files, err
+}
+
+func (f runFiles) missing(port, place int) error {
+	return fmt.Errorf("the data file %s_d%d_f%d_%s.h5 is missing: %w", f.prefix, port, place, f.index, os.ErrNotExist)
+}
+
+// series returns a port's files in order.
+func (f runFiles) series(port int) ([]string, error) {
+	paths := make([]string, max(1, len(f.data[port])))
+	for place := range paths {
+		if paths[place] = f.data[port][place]; paths[place] == "" {
+			return nil, f.missing(port, place)
+		}
+	}
+	return paths, nil
+}
+
+// record is a frame that one port has stored.
+type record struct {
+	number uint64
+	part   *part // nil for a hole
+	slot   int32
+	caught int32
+}
+
+// dataFile is what the headers of a data file say.
+type dataFile struct {
+	shape       frame.Shape
+	typ         frame.Type
+	slots       int
+	records     []record // without the holes
+	detector    uint64
+	row, column uint64
+}
+
+func scanDataFile(path string) (dataFile, error) {
+	var d dataFile
+	file, err := hdf5.Open(path)
+	if err != nil {
+		return d, err
+	}
+	defer file.Close()
+	pixels, err := file.Dataset(runPixels)
+	if err != nil {
+		return d, err
+	}
+	if d.slots, d.shape, err = describeFrames(pixels); err != nil || len(pixels.Dims) != 3 {
+		return d, corrupt(path, "%s, of shape %v, is not a stack of frames", runPixels, pixels.Dims)
+	}
+	d.typ = pixels.Type
+	columns := map[string]*hdf5.Dataset{}
+	for _, name := range []string{runNumbers, runCaught, runDetector, runRow, runColumn} {
+		if columns[name], err = openColumn(file, name, d.slots); err != nil {
+			return d, err
+		}
+	}
+	if d.records, err = scanRecords(path, columns[runNumbers], columns[runCaught]); err != nil || len(d.records) == 0 {
+		return d, err
+	}
+	// A frame that never arrived may have an empty header.
+	best := slices.MaxFunc(d.records, func(a, b record) int { return int(a.caught - b.caught) })
+	for name, field := range map[string]*uint64{runDetector: &d.detector, runRow: &d.row, runColumn: &d.column} {
+		value, err := readColumn(path, columns[name], int(best.slot), 1, nil)
+		if err != nil {
+			return d, err
+		}
+		*field = value[0]
+	}
+	return d, nil
+}
+
+func scanRecords(path string, numbers, caught *hdf5.Dataset) ([]record, error) {
+	// A run that was stopped early has slots for all the frames that it asked for.
+	slots := numbers.Dims[0]
+	written, pieces, err := numbers.Written()
+	if err != nil {
+		return nil, err
+	}
+	if pieces != slots {
+		written = slots
+	}
+	const maskBits = 8 * maskBytes
+	var records []record
+	var numberCells, caughtCells []uint64
+	shared := &part{path: path, names: []string{runPixels, runMasks}}
+	for at := 0; at < slots && len(records) < written; at += scanSlots {
+		if at >= maxSlots {
+			return nil, fmt.Errorf("%s is past the limit of %d frames in a data file", path, maxSlots)
+		}
+		n := min(scanSlots, slots-at)
+		if numberCells, err = readColumn(path, numbers, at, n, numberCells); err != nil {
+			return nil, err
+		}
+		if caughtCells, err = readColumn(path, caught, at, n, caughtCells); err != nil {
+			return nil, err
+		}
+		for i, number := range numberCells {
+			if number != 0 || caughtCells[i] != 0 {
+				records = append(records, record{number, shared, int32(at + i), int32(min(caughtCells[i], maskBits))})
+			}
+		}
+	}
+	return records, nil
+}

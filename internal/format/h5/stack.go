@@ -1,0 +1,156 @@
+package h5
+
+import (
+	"fmt"
+	"path/filepath"
+	"sort"
+	"strings"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hdf5"
+)
+
+const formatName = "hdf5"
+
+// stack is the frames of one dataset, or of several that follow each other.
+type stack struct {
+	pool
+	info  frame.Info
+	parts []*part
+	ends  []int       // the position after each part's last frame
+	meta  *storedMeta // nil unless Sluice wrote the file
+}
+
+func openStack(file *hdf5.File, names []string) (frame.Source, error) {
+	s := &stack{pool: pool{limit: spareParts}, info: frame.Info{
+		Name: file.Path(), Format: formatName, Files: []string{file.Path()}, Details: map[string]any{"dataset": names[0]},
+	}}
+	if len(names) > 1 {
+		s.info.Details["last_dataset"] = names[len(names)-1]
+	}
+	listed := map[string]bool{absolute(file.Path()): true}
+	for _, name := range names {
+		if err := s.add(&part{path: file.Path(), names: []string{name}}, listed); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+	own, err := isOwn(file, framesFormat)
+	if own && names[0] == framesDataset {
+		s.meta, err = openStoredMeta(&s.info)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// absolute tells files apart, as libhdf5 spells their paths in several ways.
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}
+
+func (s *stack) add(p *part, listed map[string]bool) error {
+	datasets, err := s.acquire(p)
+	if err != nil {
+		return err
+	}
+	defer s.release(p)
+	d := datasets[0]
+	frames, shape, err := describeFrames(d)
+	if err != nil {
+		return fmt.Errorf("%s: %s: %w", p.path, d.Name, err)
+	}
+	if len(s.parts) == 0 {
+		s.info.Shape, s.info.Type = shape, d.Type
+		if len(d.Filters) > 0 {
+			filters := make([]string, len(d.Filters))
+			for i, name := range d.Filters {
+				filters[i], _, _ = strings.Cut(name, ";") // Plugins add their address.
+			}
+			s.info.Details["filters"] = strings.Join(filters, ", ")
+		}
+	} else if shape != s.info.Shape || d.Type != s.info.Type {
+		return fmt.Errorf("%s: %s has frames of %v %s, but %s has %v %s",
+			p.path, d.Name, shape, d.Type, s.parts[0].names[0], s.info.Shape, s.info.Type)
+	}
+	stored, pieces, err := d.Written()
+	if err != nil {
+		return err
+	}
+	if stored == 0 && pieces > 0 {
+		return corrupt(p.path, "%s has the shape %v, but none of it was written", d.Name, d.Dims)
+	}
+	if stored < pieces {
+		s.info.Warnings = append(s.info.Warnings, fmt.Sprintf(
+			"%s: %d of the %d chunks of %s were never written, and read as its fill value", p.path, pieces-stored, pieces, d.Name))
+	}
+	for _, path := range d.Files {
+		if key := absolute(path); !listed[key] {
+			s.info.Files, listed[key] = append(s.info.Files, path), true
+		}
+	}
+	s.info.Frames += frames
+	s.parts, s.ends = append(s.parts, p), append(s.ends, s.info.Frames)
+	return nil
+}
+
+func describeFrames(d *hdf5.Dataset) (frames int, shape frame.Shape, err error) {
+	switch {
+	case d.Type == "":
+		return 0, shape, fmt.Errorf("its values are neither integers of 8 to 64 bits nor floats of 32 or 64")
+	case len(d.Dims) == 2:
+		frames, shape = 1, frame.Shape{Rows: d.Dims[0], Cols: d.Dims[1]}
+	case len(d.Dims) == 3:
+		frames, shape = d.Dims[0], frame.Shape{Rows: d.Dims[1], Cols: d.Dims[2]}
+	default:
+		return 0, shape, fmt.Errorf("its shape is %v, and frames need (frames, rows, columns) or (rows, columns); --dataset chooses another", d.Dims)
+	}
+	return frames, shape, shape.Check()
+}
+
+func (s *stack) Info() frame.Info { return s.info }
+
+func (s *stack) Read(first int, into frame.Batch) error {
+	if err := s.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	for done := 0; done < into.Len(); {
+		i, start := sort.SearchInts(s.ends, first+done+1), 0
+		if i > 0 {
+			start = s.ends[i-1]
+		}
+		end := min(into.Len(), s.ends[i]-first)
+		if err := s.readPart(s.parts[i], first+done-start, into.Slice(done, end).Pixels); err != nil {
+			return fmt.Errorf("%w (frames %d:%d)", err, first+done, first+end)
+		}
+		done = end
+	}
+	if s.meta != nil {
+		return s.meta.read(first, into.Meta)
+	}
+	for i := range into.Meta {
+		into.Meta[i].Reset(uint64(first + i))
+	}
+	return nil
+}
+
+func (s *stack) readPart(p *part, first int, pixels []byte) error {
+	datasets, err := s.acquire(p)
+	if err != nil {
+		return err
+	}
+	defer s.release(p)
+	return datasets[0].Read(first, pixels, s.info.Type)
+}
+
+func (s *stack) Close() error {
+	if s.meta != nil {
+		s.meta.file.Close()
+	}
+	return s.pool.Close()
+}

@@ -1,0 +1,243 @@
+package hdf5
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+const (
+	maxRank = 32
+	// maxValues keeps every size in bytes far from overflow.
+	maxValues = 1 << 52
+	// maxChunkBytes is the format's own limit before HDF5 2.0.
+	maxChunkBytes = 1<<32 - 1
+	// maxCacheBytes limits the decoded chunks that libhdf5 keeps for a dataset.
+	maxCacheBytes = 256 << 20
+)
+
+// The H5D_layout_t values in use.
+const (
+	layoutContiguous = 1
+	layoutChunked    = 2
+	layoutVirtual    = 3
+)
+
+// Dataset is an array that is open for reading until its File is closed. A row
+// is one step along its first axis.
+type Dataset struct {
+	Name    string
+	Dims    []int
+	Type    frame.Type // empty unless the values are numbers of such a type
+	Filters []string
+	// Files lists the files that lead to the values or hold them.
+	Files []string
+
+	id           id
+	where        string
+	elementBytes int
+	chunk        []int // nil unless chunked
+	chunkSizes   []int // in bytes, those of a virtual dataset's sources too
+	direct       bool  // whether chunks can be decoded without the library
+	sources      []source
+}
+
+// Dims returns the shape of a dataset without looking at its storage. It is nil
+// unless the name stands for a dataset of numbers.
+func (f *File) Dims(name string) ([]int, error) {
+	s := begin()
+	var dims []int
+	if d, kind := s.object(f.id, name, nil); kind == IsDataset && s.numberType(s.borrow("H5Dget_type", d)) != "" {
+		dims = s.dims(s.borrow("H5Dget_space", d))
+	}
+	return dims, f.end(s, name)
+}
+
+// Dataset opens a dataset, and checks that it can be read: that its filters
+// are known and, if it is virtual, that its sources are all there.
+func (f *File) Dataset(name string) (*Dataset, error) {
+	s := begin()
+	d := s.inspect(f.id, name, &ancestry{seen: map[[2]string]*Dataset{}})
+	d.where = f.path + ": " + name
+	// A dataset's cache is set when it is first opened.
+	s.releaseFrom(0)
+	access := s.borrow("H5Pcreate", s.global("H5P_CLS_DATASET_ACCESS_ID_g"))
+	if s.err == nil && d.chunk != nil {
+		s.setCache(access, d.cacheBytes())
+	}
+	if d.id = s.open("H5Dopen2", f.id, s.cString(name), access); s.err == nil {
+		f.datasets = append(f.datasets, d)
+	}
+	if err := f.end(s, name); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// inspect describes a dataset. Its identifier is borrowed.
+func (s *session) inspect(file id, name string, above *ancestry) *Dataset {
+	d := &Dataset{Name: name}
+	object, kind := s.object(file, name, &d.Files)
+	if kind != IsDataset {
+		s.fail(errors.New("no such dataset"))
+		return d
+	}
+	datatype, list := s.borrow("H5Dget_type", object), s.borrow("H5Dget_create_plist", object)
+	d.id, d.Dims = object, s.dims(s.borrow("H5Dget_space", object))
+	d.Type, d.elementBytes = s.numberType(datatype), s.size("H5Tget_size", datatype)
+	if s.do("H5Pget_external_count", list) > 0 {
+		s.fail(errors.New("its values lie in external raw files, which are not read: copy it with h5repack"))
+	}
+	switch s.do("H5Pget_layout", list) {
+	case layoutChunked:
+		d.chunk = make([]int, len(d.Dims))
+		s.do("H5Pget_chunk", list, uintptr(len(d.chunk)), first(s, d.chunk))
+		size := product(d.chunk)
+		if len(d.chunk) == 0 || size < 1 || size > maxChunkBytes/max(1, d.elementBytes) {
+			s.fail(fmt.Errorf("chunks of %v are empty or past the limit of 4 GiB", d.chunk))
+		}
+		d.chunkSizes = []int{size * d.elementBytes}
+		filters := s.filters(list)
+		for _, f := range filters {
+			d.Filters = append(d.Filters, f.name)
+		}
+		d.direct = len(filters) == 1 && filters[0].id == bitshuffleID && len(d.Dims) <= 3 && d.Type != "" &&
+			s.do("H5Tequal", datatype, s.typeID(d.Type)) > 0
+		if d.direct {
+			settings := parseBitshuffle(filters[0].parameters)
+			d.direct = settings.compression == bitshuffleLZ4 && settings.elementBytes == d.elementBytes
+		}
+	case layoutVirtual:
+		s.inspectSources(d, list, above)
+	}
+	return d
+}
+
+func (s *session) dims(space id) []int {
+	dims := make([]int, max(0, s.do("H5Sget_simple_extent_ndims", space)))
+	s.do("H5Sget_simple_extent_dims", space, first(s, dims), 0)
+	if product(dims) < 0 {
+		s.fail(fmt.Errorf("a shape of %v is past the limit of %d values", dims, maxValues))
+	}
+	return dims
+}
+
+// product returns the number of values in a shape, or -1 past maxValues.
+func product(dims []int) int {
+	n, nonzero := 1, 1
+	for _, dim := range dims {
+		if dim < 0 || dim > maxValues/nonzero {
+			return -1
+		}
+		n, nonzero = n*dim, nonzero*max(1, dim)
+	}
+	return n
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// chunksPerRow returns how many chunks one row passes through.
+func (d *Dataset) chunksPerRow() int {
+	n := 1
+	for axis := 1; axis < len(d.Dims); axis++ {
+		n *= ceilDiv(d.Dims[axis], d.chunk[axis])
+	}
+	return n
+}
+
+// cacheBytes is enough that reading row by row decodes each chunk once. Chunks
+// without filters go straight to the caller unless they are tiles.
+func (d *Dataset) cacheBytes() int {
+	if size := d.chunkSizes[0]; d.chunk[0] > 1 && (len(d.Filters) > 0 || d.chunksPerRow() > 1) {
+		return size * min(2*d.chunksPerRow(), max(1, maxCacheBytes/size))
+	}
+	if slices.Equal(d.chunk[1:], d.Dims[1:]) {
+		return 0
+	}
+	return d.chunkSizes[0]
+}
+
+func (s *session) setCache(access id, bytes int) {
+	const slots, preemption = 4099, 0.75
+	if s.err == nil {
+		s.check("H5Pset_chunk_cache", int(library.setChunkCache(access, min(slots, bytes+1), bytes, preemption)))
+	}
+}
+
+// Written returns how many pieces of the dataset were stored, out of how many.
+// The others read as its fill value. A piece is a chunk, or else the whole.
+func (d *Dataset) Written() (stored, pieces int, err error) {
+	if product(d.Dims) == 0 {
+		return 0, 0, nil
+	}
+	s := begin()
+	stored, pieces = 1, 1
+	if d.chunk != nil {
+		s.do("H5Dget_num_chunks", d.id, s.borrow("H5Dget_space", d.id), ref(s, &s.word))
+		stored, pieces = s.word, ceilDiv(d.Dims[0], d.chunk[0])*d.chunksPerRow()
+	} else if s.do("H5Pget_layout", s.borrow("H5Dget_create_plist", d.id)) == layoutContiguous {
+		stored = min(1, s.size("H5Dget_storage_size", d.id))
+	}
+	return stored, pieces, describe(s.unlock(), d.where, true)
+}
+
+// Read fills dst with whole rows, from row on, as values of type t. Integers
+// that t cannot hold are clamped. With an empty t it reads fixed-length strings.
+func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	size := t.Size()
+	if t == "" {
+		size = d.elementBytes
+	}
+	rowBytes := 0
+	if len(d.Dims) > 0 {
+		rowBytes = product(d.Dims[1:]) * size
+	}
+	if rowBytes <= 0 || len(dst)%rowBytes != 0 || row < 0 || row > d.Dims[0]-len(dst)/rowBytes {
+		return fmt.Errorf("%s: %d bytes from row %d do not fit its shape %v", d.where, len(dst), row, d.Dims)
+	}
+	rows := len(dst) / rowBytes
+	// Chunks longer than the read are better decoded once, into the library's cache.
+	if d.direct && t == d.Type && d.chunk[0] <= rows && d.readDirect(row, rows, dst) {
+		return nil
+	}
+
+	s := begin()
+	s.reading = d
+	var datatype id
+	if t != "" {
+		datatype = s.typeID(t)
+	} else if datatype = s.borrow("H5Dget_type", d.id); s.do("H5Tget_class", datatype) != classString || s.do("H5Tis_variable_str", datatype) > 0 {
+		s.fail(errors.New("it does not hold fixed-length strings"))
+	}
+	memory, stored := s.selectRows(d.id, d.Dims, row, rows)
+	s.do("H5Dread", d.id, datatype, memory, stored, 0, first(s, dst))
+	s.confirmSources(d, row, rows)
+	return describe(s.unlock(), d.where, true)
+}
+
+// ElementBytes returns the stored size of one value.
+func (d *Dataset) ElementBytes() int { return d.elementBytes }
+
+// selectRows borrows the dataspaces of some rows, in memory and in the dataset.
+func (s *session) selectRows(dataset id, dims []int, row, rows int) (memory, stored id) {
+	clear(s.start[:])
+	copy(s.count[:], dims)
+	s.start[0], s.count[0] = row, rows
+	stored = s.borrow("H5Dget_space", dataset)
+	s.do("H5Sselect_hyperslab", stored, 0, ref(s, &s.start), 0, ref(s, &s.count), 0)
+	return s.borrow("H5Screate_simple", uintptr(len(dims)), ref(s, &s.count), 0), stored
+}
+
+func appendNew[T comparable](list []T, values ...T) []T {
+	for _, value := range values {
+		if !slices.Contains(list, value) {
+			list = append(list, value)
+		}
+	}
+	return list
+}

@@ -1,0 +1,240 @@
+package hdf5
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Limits on a search through a file.
+const (
+	maxDepth = 64
+	maxLinks = 1 << 18
+)
+
+// The H5L_type_t values.
+const (
+	linkHard     = 0
+	linkSoft     = 1
+	linkExternal = 64
+)
+
+// Kind says what a name stands for.
+type Kind int
+
+// The kinds of object. Those other than groups and datasets count as missing.
+const (
+	IsMissing Kind = iota
+	IsGroup
+	IsDataset
+)
+
+// File is a file that is open for reading.
+type File struct {
+	path     string
+	id       id
+	datasets []*Dataset
+}
+
+// Open opens a file for reading.
+func Open(path string) (*File, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	if err := Load(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	s := begin()
+	f := &File{path: path, id: s.open("H5Fopen", s.cString(path), 0, 0)}
+	if err := describe(s.unlock(), path, true); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Path returns the path that the file was opened with.
+func (f *File) Path() string { return f.path }
+
+// Close closes the file and its datasets. It may be called again.
+func (f *File) Close() error {
+	s := begin()
+	if f.id != invalid {
+		for _, d := range f.datasets {
+			s.try("H5Dclose", d.id)
+			d.id = invalid
+		}
+		s.do("H5Fclose", f.id)
+		f.id, f.datasets = invalid, nil
+	}
+	return describe(s.unlock(), f.path, true)
+}
+
+func (f *File) end(s *session, name string) error {
+	return describe(s.unlock(), f.path+": "+name, true)
+}
+
+// Kind says what a name stands for. A link that leads nowhere is an error.
+func (f *File) Kind(name string) (Kind, error) {
+	s := begin()
+	_, kind := s.object(f.id, name, nil)
+	return kind, f.end(s, name)
+}
+
+// object borrows the object with that name. It goes one link at a time, so as
+// to name a broken one, and adds the files on the way to files.
+func (s *session) object(file id, name string, files *[]string) (id, Kind) {
+	const typeGroup, typeDataset = 2, 5
+	object, kind := s.borrow("H5Oopen", file, s.cString("/"), 0), IsGroup
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part == "." {
+			continue
+		}
+		group, link := object, s.cString(part)
+		if kind != IsGroup || s.do("H5Lexists", group, link, 0) <= 0 {
+			return invalid, IsMissing
+		}
+		if object = s.borrow("H5Oopen", group, link, 0); s.err != nil {
+			s.explainLink(group, link)
+			return invalid, IsMissing
+		}
+		switch s.do("H5Iget_type", object) {
+		case typeGroup:
+			kind = IsGroup
+		case typeDataset:
+			kind = IsDataset
+		default:
+			kind = IsMissing
+		}
+		if files != nil {
+			*files = appendNew(*files, s.text("H5Fget_name", object))
+		}
+	}
+	return object, kind
+}
+
+// linkInfo is an H5L_info1_t or H5L_info2_t.
+type linkInfo struct {
+	kind  int32
+	_     [20]byte
+	value uintptr // the object's address, or the size of the link's text
+	_     uint64
+}
+
+// explainLink adds to the session's error where a link points.
+func (s *session) explainLink(group id, link uintptr) {
+	cause := s.err
+	s.err = nil
+	var info linkInfo
+	s.do("H5Lget_info", group, link, ref(s, &info), 0)
+	if s.err != nil || info.kind != linkSoft && info.kind != linkExternal {
+		s.err = cause
+		return
+	}
+	value := make([]byte, min(info.value, 1<<16)+2)
+	s.do("H5Lget_val", group, link, first(s, value), uintptr(len(value)-2), 0)
+	target := unix.ByteSliceToString(value)
+	if info.kind == linkExternal {
+		// A byte of flags, the file and the object.
+		file := unix.ByteSliceToString(value[1:])
+		target = unix.ByteSliceToString(value[min(len(file)+2, len(value)):]) + " in " + file
+	}
+	s.err = fmt.Errorf("it links to %s, which is missing or unreadable (%s)", target, cause.Error())
+}
+
+type walk struct {
+	names []string
+	seen  map[uintptr]bool
+	links int
+}
+
+// Walk returns the names of the objects under a group, relative to it and in
+// alphabetical order. An object with several names in the file is listed once;
+// external links are listed, and not followed.
+func (f *File) Walk(group string) ([]string, error) {
+	s := begin()
+	w := &walk{seen: map[uintptr]bool{}}
+	s.walk = w
+	object, _ := s.object(f.id, group, nil)
+	s.do("H5Lvisit", object, 0, 0, library.onLink, 0)
+	return w.names, f.end(s, group)
+}
+
+func onLink(_ id, link *byte, info *linkInfo, _ uintptr) uintptr {
+	w, name := current.walk, unix.BytePtrToString(link)
+	if w.links++; w.links > maxLinks || strings.Count(name, "/") >= maxDepth {
+		current.fail(fmt.Errorf("too much to search: the limits are %d names and %d levels of groups", maxLinks, maxDepth))
+		return 1
+	}
+	switch {
+	case info.kind == linkExternal:
+		w.names = append(w.names, name)
+	case info.kind == linkHard && !w.seen[info.value]:
+		w.names, w.seen[info.value] = append(w.names, name), true
+	}
+	return 0
+}
+
+// Attribute returns an attribute of an object as a string, an int or a float64.
+// It is nil if the object or the attribute is missing, or is not one such value.
+func (f *File) Attribute(name, attribute string) (any, error) {
+	s := begin()
+	var value any
+	if object, kind := s.object(f.id, name, nil); kind != IsMissing && s.do("H5Aexists", object, s.cString(attribute)) > 0 {
+		a := s.borrow("H5Aopen", object, s.cString(attribute), 0)
+		value = s.value(s.borrow("H5Aget_space", a), s.borrow("H5Aget_type", a), func(datatype id, buffer uintptr) {
+			s.do("H5Aread", a, datatype, buffer)
+		})
+	}
+	return value, f.end(s, name)
+}
+
+// Value is Attribute for a dataset of one value. The integers of a compound
+// come as a map[string]int.
+func (f *File) Value(name string) (any, error) {
+	s := begin()
+	var value any
+	if d, kind := s.object(f.id, name, nil); kind == IsDataset {
+		value = s.value(s.borrow("H5Dget_space", d), s.borrow("H5Dget_type", d), func(datatype id, buffer uintptr) {
+			s.do("H5Dread", d, datatype, 0, 0, 0, buffer)
+		})
+	}
+	return value, f.end(s, name)
+}
+
+func (s *session) value(space, datatype id, read func(datatype id, buffer uintptr)) any {
+	if s.size("H5Sget_simple_extent_npoints", space) != 1 {
+		return nil
+	}
+	integer := func(datatype id) int {
+		var n int
+		read(datatype, ref(s, &n))
+		return n
+	}
+	switch s.do("H5Tget_class", datatype) {
+	case classInteger:
+		return integer(s.typeID(frame.Int64))
+	case classFloat:
+		var x float64
+		read(s.typeID(frame.Float64), ref(s, &x))
+		return x
+	case classString:
+		return s.readText(datatype, func(buffer uintptr) { read(datatype, buffer) })
+	case classCompound:
+		members := map[string]int{}
+		for i := range uintptr(max(0, s.do("H5Tget_nmembers", datatype))) {
+			if s.do("H5Tget_member_class", datatype, i) == classInteger {
+				name, only := s.try("H5Tget_member_name", datatype, i), s.borrow("H5Tcreate", classCompound, 8)
+				s.do("H5Tinsert", only, name, 0, s.typeID(frame.Int64))
+				members[unix.BytePtrToString(cPointer[byte](name))] = integer(only)
+				s.try("H5free_memory", name)
+			}
+		}
+		return members
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,202 @@
+package hdf5
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// libhdf5 reads a missing or short source of a virtual dataset as the fill
+// value, without a word. This file finds the sources as it does, and checks them.
+
+const (
+	maxNesting = 8
+	maxSources = 1 << 20
+
+	unlimited = -1
+)
+
+// source is a file that supplies rows [first, end) of a virtual dataset.
+type source struct {
+	path       string
+	first, end int
+	confirmed  bool
+}
+
+// ancestry is the state of a descent through virtual datasets.
+type ancestry struct {
+	depth int
+	seen  map[[2]string]*Dataset // by file and name
+}
+
+func (s *session) inspectSources(d *Dataset, list id, above *ancestry) {
+	if above.depth++; above.depth > maxNesting {
+		s.fail(fmt.Errorf("virtual datasets are nested more than %d deep, or in a circle", maxNesting))
+	}
+	defer func() { above.depth-- }()
+	var mappings int
+	s.do("H5Pget_virtual_count", list, ref(s, &mappings))
+	home := s.text("H5Fget_name", d.id)
+	for i := uintptr(0); int(i) < mappings && s.err == nil; i++ {
+		mark := len(s.temporary)
+		s.inspectMapping(d, list, i, home, above)
+		s.releaseFrom(mark)
+	}
+}
+
+func (s *session) inspectMapping(d *Dataset, list id, i uintptr, home string, above *ancestry) {
+	file, name := s.text("H5Pget_virtual_filename", list, i), s.text("H5Pget_virtual_dsetname", list, i)
+	target := s.selection(s.borrow("H5Pget_virtual_vspace", list, i), d.Dims)
+	if s.err != nil {
+		return
+	}
+	// Names with %b stand for a numbered series, one for each block of the target.
+	numbered := expand(file+name, 0) != expand(file+name, 1)
+	blocks := 1
+	if numbered {
+		blocks = max(1, target.blocks)
+	} else if target.points == 0 && target.blocks < 0 {
+		return
+	}
+	if blocks > maxSources {
+		s.fail(fmt.Errorf("it has more than %d sources", maxSources))
+	}
+	for block := 0; block < blocks && s.err == nil; block++ {
+		from := s.inspectSource(home, expand(file, block), expand(name, block), above)
+		if s.err != nil {
+			return
+		}
+		held, needed := s.selection(s.borrow("H5Pget_virtual_srcspace", list, i), from.Dims).points, target.points/blocks
+		if held < needed {
+			s.fail(fmt.Errorf("its source %s in %s, of shape %v, lacks values that it should supply", from.Name, expand(file, block), from.Dims))
+		}
+		d.Files, d.chunkSizes = appendNew(d.Files, from.Files...), appendNew(d.chunkSizes, from.chunkSizes...)
+		d.Filters = appendNew(d.Filters, from.Filters...)
+		for _, path := range from.Files {
+			d.sources = append(d.sources, source{path: path, first: target.first, end: target.end})
+		}
+	}
+	// The library ends a series at its first gap.
+	if numbered && s.err == nil && expand(file, 0) != expand(file, 1) &&
+		findSource(home, expand(file, blocks)) == "" && findSource(home, expand(file, blocks+1)) != "" {
+		s.fail(fmt.Errorf("its source file %s is missing", expand(file, blocks)))
+	}
+}
+
+func (s *session) inspectSource(home, file, name string, above *ancestry) *Dataset {
+	path := findSource(home, file)
+	if path == "" {
+		s.fail(fmt.Errorf("its source file %s is missing", file))
+		return nil
+	}
+	key := [2]string{path, name}
+	if above.seen[key] == nil {
+		mark := len(s.temporary)
+		above.seen[key] = s.inspect(s.borrow("H5Fopen", s.cString(path), 0, 0), name, above)
+		s.releaseFrom(mark)
+		if s.err != nil {
+			s.err = fmt.Errorf("its source %s in %s: %w", name, path, s.err)
+		}
+	}
+	return above.seen[key]
+}
+
+func expand(pattern string, block int) string {
+	return strings.NewReplacer("%%", "%", "%b", strconv.Itoa(block)).Replace(pattern)
+}
+
+// findSource returns the path at which libhdf5 finds a source of a virtual
+// dataset in the file home, or "".
+func findSource(home, name string) string {
+	if name == "." {
+		return home
+	}
+	var places []string
+	if filepath.IsAbs(name) {
+		places, name = append(places, name), filepath.Base(name)
+	}
+	// Joined without cleaning, as ".." after a symbolic link is not lexical.
+	folder, _ := filepath.Split(home)
+	for _, prefix := range filepath.SplitList(os.Getenv("HDF5_VDS_PREFIX")) {
+		places = append(places, strings.Replace(prefix, "${ORIGIN}", filepath.Dir(home), 1)+"/"+name)
+	}
+	places = append(places, folder+name, name)
+	if actual, err := filepath.EvalSymlinks(home); err == nil {
+		places = append(places, filepath.Join(filepath.Dir(actual), name))
+	}
+	for _, place := range places {
+		if _, err := os.Stat(place); err == nil {
+			return place
+		}
+	}
+	return ""
+}
+
+// selection sums up the part of a dataspace's selection that lies inside a shape.
+type selection struct {
+	points     int
+	first, end int // bounds on the first axis
+	blocks     int // along the unlimited axis; -1 without one
+}
+
+func (s *session) selection(space id, dims []int) selection {
+	const selectNone, selectHyperslab, selectAll = 0, 2, 3
+	kind, rank := s.do("H5Sget_select_type", space), len(dims)
+	result := selection{end: maxValues, blocks: -1}
+	switch {
+	case kind == selectAll:
+		result.points = product(dims)
+	case kind == selectNone || rank == 0 || s.do("H5Sget_simple_extent_ndims", space) != rank:
+	case kind == selectHyperslab && s.do("H5Sis_regular_hyperslab", space) > 0:
+		var start, stride, count, block [maxRank]int
+		s.do("H5Sget_regular_hyperslab", space, ref(s, &start), ref(s, &stride), ref(s, &count), ref(s, &block))
+		result.points, result.first = 1, start[0]
+		for axis, dim := range dims {
+			room, step := max(0, dim-start[axis]), max(1, stride[axis])
+			n, width := ceilDiv(room, step), min(room, block[axis])
+			if count[axis] == unlimited || block[axis] == unlimited {
+				result.blocks = n
+			}
+			if count[axis] != unlimited {
+				n = min(n, count[axis])
+			}
+			if block[axis] == unlimited {
+				width = room
+			}
+			result.points *= max(0, (n-1)*width+min(width, room-(n-1)*step))
+			if axis == 0 {
+				result.end = start[0] + (n-1)*step + width
+			}
+		}
+	default:
+		var low, high [maxRank]int
+		s.do("H5Sget_select_bounds", space, ref(s, &low), ref(s, &high))
+		result.points = s.size("H5Sget_select_npoints", space)
+		for axis, dim := range dims {
+			if high[axis] >= dim {
+				result.points = 0
+			}
+		}
+	}
+	return result
+}
+
+// confirmSources checks that the files behind rows just read could be opened
+// then. The library opens each at its first use, and keeps it open.
+func (s *session) confirmSources(d *Dataset, row, rows int) {
+	for i := range d.sources {
+		src := &d.sources[i]
+		if src.confirmed || src.end <= row || src.first >= row+rows || s.err != nil {
+			continue
+		}
+		file, err := os.Open(src.path)
+		if err != nil {
+			s.fail(fmt.Errorf("a source has become unreadable: %w", err))
+			return
+		}
+		file.Close()
+		src.confirmed = true
+	}
+}
