@@ -180,7 +180,7 @@ func (d *Dataset) Written() (stored, pieces int, err error) {
 	} else if s.do("H5Pget_layout", s.borrow("H5Dget_create_plist", d.id)) == layoutContiguous {
 		stored = min(1, s.size("H5Dget_storage_size", d.id))
 	}
-	return stored, pieces, describe(s.unlock(), d.where, true)
+	return stored, pieces, describe(s.unlock(), d.where)
 }
 
 // Read fills dst with whole rows, from row on, as values of type t. Integers
@@ -189,13 +189,9 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 	if len(dst) == 0 {
 		return nil
 	}
-	size := t.Size()
+	rowBytes := d.rowValues() * t.Size()
 	if t == "" {
-		size = d.elementBytes
-	}
-	rowBytes := 0
-	if len(d.Dims) > 0 {
-		rowBytes = product(d.Dims[1:]) * size
+		rowBytes = d.RowBytes()
 	}
 	if rowBytes <= 0 || len(dst)%rowBytes != 0 || row < 0 || row > d.Dims[0]-len(dst)/rowBytes {
 		return fmt.Errorf("%s: %d bytes from row %d do not fit its shape %v", d.where, len(dst), row, d.Dims)
@@ -217,11 +213,18 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 	memory, stored := s.selectRows(d.id, d.Dims, row, rows)
 	s.do("H5Dread", d.id, datatype, memory, stored, 0, first(s, dst))
 	s.confirmSources(d, row, rows)
-	return describe(s.unlock(), d.where, true)
+	return describe(s.unlock(), d.where)
 }
 
-// ElementBytes returns the stored size of one value.
-func (d *Dataset) ElementBytes() int { return d.elementBytes }
+// RowBytes returns the size of one row in the dataset's own type.
+func (d *Dataset) RowBytes() int { return d.rowValues() * d.elementBytes }
+
+func (d *Dataset) rowValues() int {
+	if len(d.Dims) == 0 {
+		return 0
+	}
+	return product(d.Dims[1:])
+}
 
 // selectRows borrows the dataspaces of some rows, in memory and in the dataset.
 func (s *session) selectRows(dataset id, dims []int, row, rows int) (memory, stored id) {

@@ -50,7 +50,7 @@ func Open(path string) (*File, error) {
 	}
 	s := begin()
 	f := &File{path: path, id: s.open("H5Fopen", s.cString(path), 0, 0)}
-	if err := describe(s.unlock(), path, true); err != nil {
+	if err := describe(s.unlock(), path); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -70,11 +70,11 @@ func (f *File) Close() error {
 		s.do("H5Fclose", f.id)
 		f.id, f.datasets = invalid, nil
 	}
-	return describe(s.unlock(), f.path, true)
+	return describe(s.unlock(), f.path)
 }
 
 func (f *File) end(s *session, name string) error {
-	return describe(s.unlock(), f.path+": "+name, true)
+	return describe(s.unlock(), f.path+": "+name)
 }
 
 // Kind says what a name stands for. A link that leads nowhere is an error.

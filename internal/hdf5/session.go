@@ -169,13 +169,13 @@ func onError(_ uint32, record *errorRecord, _ uintptr) uintptr {
 	return 1
 }
 
-// describe says where an error happened. When reading, what libhdf5 objects to
-// is the file's contents.
-func describe(err error, where string, reading bool) error {
+// describe says where an error in reading happened. What libhdf5 objects to
+// then is the file's contents.
+func describe(err error, where string) error {
 	switch {
 	case err == nil:
 		return nil
-	case reading && errors.As(err, new(libraryError)):
+	case errors.As(err, new(libraryError)):
 		return fmt.Errorf("%s: %w: %w", where, frame.ErrCorrupt, err)
 	default:
 		return fmt.Errorf("%s: %w", where, err)

@@ -1,15 +1,13 @@
 package hdf5
 
 import (
-	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 )
-
-var errClosed = errors.New("the file is closed")
 
 // Writer makes a file. After its first error every call does nothing, and
 // Err and Finish return that error. The same calls give the same bytes,
@@ -58,8 +56,8 @@ func (w *Writer) begin() *session {
 }
 
 func (w *Writer) end(s *session) error {
-	if err := s.unlock(); w.err == nil {
-		w.err = describe(err, w.path, false)
+	if err := s.unlock(); err != nil && w.err == nil {
+		w.err = &fs.PathError{Op: "write", Path: w.path, Err: err}
 	}
 	return w.err
 }
@@ -201,7 +199,7 @@ func (w *Writer) close() error {
 	}
 	w.handle.Close()
 	if w.handle = nil; err == nil {
-		w.err = fmt.Errorf("%s: %w", w.path, errClosed)
+		w.err = &fs.PathError{Op: "write", Path: w.path, Err: fs.ErrClosed}
 	}
 	return err
 }

@@ -71,13 +71,15 @@ func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scr
 		return nil
 	}
 	meta.LostPackets += p.packets - int(rec.caught)
-	if p.packetPixels == 0 || rec.caught == 0 {
+	if !p.located || rec.caught == 0 {
 		r.markLost(p, 0, p.whole.Dx()*p.whole.Dy(), meta)
 		return nil
 	}
+	packetBits, pixelBits := r.master.packing()
 	for packet := range p.packets {
 		if scratch.mask[packet/8]>>(packet%8)&1 == 0 {
-			r.markLost(p, packet*p.packetPixels, (packet+1)*p.packetPixels, meta)
+			// A 12-bit pixel may straddle two packets.
+			r.markLost(p, packet*packetBits/pixelBits, ((packet+1)*packetBits+pixelBits-1)/pixelBits, meta)
 		}
 	}
 	return nil
@@ -100,10 +102,11 @@ func (r *run) readRecord(p *port, rec record, values []byte, mask *[maskBytes]by
 	if err := datasets[0].Read(int(rec.slot), values, r.info.Type); err != nil || int(rec.caught) >= p.packets {
 		return err
 	}
-	if masks := datasets[1]; len(masks.Dims) != 1 || masks.ElementBytes() != maskBytes {
+	masks := datasets[1]
+	if masks.RowBytes() != maskBytes {
 		return corrupt(rec.part.path, "%s does not hold %d bytes for each frame", runMasks, maskBytes)
 	}
-	return datasets[1].Read(int(rec.slot), mask[:], "")
+	return masks.Read(int(rec.slot), mask[:], masks.Type)
 }
 
 // markLost adds the pixels [start, end) of an uncropped port to meta.Lost.
@@ -125,8 +128,8 @@ func mergeSpans(spans []frame.Span) []frame.Span {
 	slices.SortFunc(spans, func(a, b frame.Span) int { return a.Start - b.Start })
 	merged := spans[:0]
 	for _, span := range spans {
-		if last := len(merged) - 1; last >= 0 && merged[last].End == span.Start {
-			merged[last].End = span.End
+		if last := len(merged) - 1; last >= 0 && merged[last].End >= span.Start {
+			merged[last].End = max(merged[last].End, span.End)
 		} else {
 			merged = append(merged, span)
 		}

@@ -138,22 +138,19 @@ func (m *master) place(port int) image.Rectangle {
 	return image.Rectangle{Max: m.portSize}.Add(image.Pt(column*m.portSize.X, row*m.portSize.Y))
 }
 
-// packetPixels returns the pixels in a packet, or 0 if that is not fixed.
-func (m *master) packetPixels() int {
+// packing returns the bits in a packet, or 0 if that is not fixed, and in a
+// pixel as it is sent.
+func (m *master) packing() (packetBits, pixelBits int) {
 	switch {
 	case m.detector == frame.Moench:
-		return 6400 / 2
+		return 8 * 6400, 16
 	case m.detector == frame.Jungfrau:
-		return 8192 / 2
-	case m.detector != frame.Eiger:
-		return 0
+		return 8 * 8192, 16
+	case m.detector != frame.Eiger || m.bits < 4 || m.bits > 32:
+		return 0, 0
+	case m.oneGiga:
+		return 8 * 1024, m.bits
+	default:
+		return 8 * 4096, m.bits
 	}
-	// 12-bit pixels straddle packets.
-	if m.bits != 4 && m.bits != 8 && m.bits != 16 && m.bits != 32 {
-		return 0
-	}
-	if m.oneGiga {
-		return 1024 * 8 / m.bits
-	}
-	return 4096 * 8 / m.bits
 }

@@ -18,6 +18,10 @@ func Open(path, dataset string) (frame.Source, error) {
 		return nil, err
 	}
 	defer file.Close()
+	own, err := isOwn(file, framesFormat)
+	if err != nil {
+		return nil, err
+	}
 	if dataset == "" {
 		role, err := receiverRole(file)
 		if err != nil {
@@ -36,7 +40,7 @@ func Open(path, dataset string) (frame.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openStack(file, names)
+	return openStack(path, names, own && names[0] == framesDataset)
 }
 
 func corrupt(path, format string, args ...any) error {

@@ -10,6 +10,12 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 )
 
+// Holes cost memory but no room in the file, so their number is limited.
+const (
+	spareSlots       = 1 << 22
+	maxSlotsPerFrame = 1024
+)
+
 // detectorTypes names the codes in the frame headers.
 var detectorTypes = map[uint64]frame.Detector{
 	1: frame.Eiger, 2: frame.Gotthard, 3: frame.Jungfrau, 4: frame.ChipTestBoard,
@@ -37,8 +43,8 @@ type port struct {
 	whole   image.Rectangle // on the detector
 	kept    image.Rectangle // the part of whole inside the ROI
 
-	packets      int // in a complete frame
-	packetPixels int // 0 if it is not known which pixels a packet holds
+	packets int  // in a complete frame
+	located bool // whether it is known which pixels a packet holds
 }
 
 func openRun(path string, role role) (frame.Source, error) {
@@ -126,6 +132,9 @@ func (p *port) scan() error {
 		}
 		for _, rec := range d.records {
 			holes := start + int(rec.slot) - len(p.records)
+			if len(p.records)+holes > spareSlots+maxSlotsPerFrame*(p.stored+len(d.records)) {
+				return fmt.Errorf("%s is past the limit of %d slots for each stored frame", path, maxSlotsPerFrame)
+			}
 			p.records = append(append(p.records, make([]record, holes)...), rec)
 			p.packets = max(p.packets, int(rec.caught))
 		}
@@ -133,9 +142,7 @@ func (p *port) scan() error {
 			p.first, p.first.records = d, nil
 		}
 		p.stored += len(d.records)
-		if start += d.slots; d.slots > maxSlots {
-			start = len(p.records)
-		}
+		start += min(d.slots, maxSlots)
 	}
 	return nil
 }
@@ -210,10 +217,14 @@ func (r *run) placePorts(runFiles) error {
 		if got := p.first; got.typ != r.info.Type || got.shape.Rows != p.kept.Dy() || got.shape.Cols*r.pixelsPerValue() != p.kept.Dx() {
 			return corrupt(p.files[0], "its frames are %v %s, but the run needs %dx%d %s", got.shape, got.typ, p.kept.Dy(), p.kept.Dx(), r.info.Type)
 		}
-		// Without a master, the port may have been cropped in an unknown way.
-		if pixels, each := p.whole.Dx()*p.whole.Dy(), m.packetPixels(); each > 0 && pixels%each == 0 && pixels/each <= 8*maskBytes &&
-			(fromMaster || pixels/each == p.packets) && pixels/each >= p.packets {
-			p.packets, p.packetPixels = pixels/each, each
+		if packetBits, pixelBits := m.packing(); packetBits > 0 {
+			bits := p.whole.Dx() * p.whole.Dy() * pixelBits
+			packets := bits / packetBits
+			// Without a master, the port may have been cropped in an unknown way.
+			p.located = bits%packetBits == 0 && packets <= 8*maskBytes && (packets == p.packets || fromMaster && packets > p.packets)
+			if p.located {
+				p.packets = packets
+			}
 		}
 		p.packets = max(1, p.packets)
 	}

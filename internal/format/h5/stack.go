@@ -21,27 +21,26 @@ type stack struct {
 	meta  *storedMeta // nil unless Sluice wrote the file
 }
 
-func openStack(file *hdf5.File, names []string) (frame.Source, error) {
+func openStack(path string, names []string, withMeta bool) (frame.Source, error) {
 	s := &stack{pool: pool{limit: spareParts}, info: frame.Info{
-		Name: file.Path(), Format: formatName, Files: []string{file.Path()}, Details: map[string]any{"dataset": names[0]},
+		Name: path, Format: formatName, Files: []string{path}, Details: map[string]any{"dataset": names[0]},
 	}}
 	if len(names) > 1 {
 		s.info.Details["last_dataset"] = names[len(names)-1]
 	}
-	listed := map[string]bool{absolute(file.Path()): true}
+	listed := map[string]bool{absolute(path): true}
 	for _, name := range names {
-		if err := s.add(&part{path: file.Path(), names: []string{name}}, listed); err != nil {
+		if err := s.add(&part{path: path, names: []string{name}}, listed); err != nil {
 			s.Close()
 			return nil, err
 		}
 	}
-	own, err := isOwn(file, framesFormat)
-	if own && names[0] == framesDataset {
-		s.meta, err = openStoredMeta(&s.info)
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
+	if withMeta {
+		var err error
+		if s.meta, err = openStoredMeta(&s.info); err != nil {
+			s.Close()
+			return nil, err
+		}
 	}
 	return s, nil
 }

@@ -1,0 +1,185 @@
+package h5
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hdf5"
+)
+
+// clusterBatch returns frames [first, end) of a made-up run with empty frames and one dense one.
+func clusterBatch(layout cluster.Layout, first, end int) *cluster.Batch {
+	var batch cluster.Batch
+	batch.Reset(layout)
+	for i := first; i < end; i++ {
+		count := i % 3
+		if i == 5 {
+			count = pieceClusters + 7
+		}
+		records := noise(i, batch.Add(1<<40+uint64(i), count).Records)
+		for at := 0; at < len(records); at += layout.RecordBytes() {
+			clear(records[at+4 : at+layout.RecordBytes()-valueBytes(layout)])
+		}
+	}
+	return &batch
+}
+
+func writeClusters(t testing.TB, layout cluster.Layout, frames, step int) string {
+	path := filepath.Join(t.TempDir(), "clusters.h5")
+	w, err := CreateClusters(path, layout)
+	must(t, err)
+	defer w.Close()
+	for at := 0; at < frames; at += step {
+		must(t, w.Write(clusterBatch(layout, at, min(frames, at+step))))
+	}
+	must(t, w.Finish([]byte(`{"σ": 5}`)))
+	return path
+}
+
+func TestClustersRoundTrip(t *testing.T) {
+	needLibrary(t)
+	for layout, frames := range map[cluster.Layout]int{
+		{Size: 3, Type: frame.Int32}:   2*pageFrames + 1,
+		{Size: 2, Type: frame.Int16}:   pageFrames,
+		{Size: 5, Type: frame.Float64}: 10,
+		{Size: 7, Type: frame.Int32}:   1,
+		{Size: 9, Type: frame.Float32}: 0,
+	} {
+		path := writeClusters(t, layout, frames, 1000)
+		sameFiles(t, path, writeClusters(t, layout, frames, 3))
+		if holds, err := HoldsClusters(path); !holds {
+			t.Errorf("%v: not taken for clusters: %v", layout, err)
+		}
+		_, err := Open(path, "")
+		wantError(t, err, "holds clusters")
+
+		r, err := OpenClusters(path)
+		must(t, err)
+		if r.Layout() != layout || r.Frames() != frames || string(r.Description()) != `{"σ": 5}` {
+			t.Fatalf("got %v, %d frames, %s", r.Layout(), r.Frames(), r.Description())
+		}
+		var got cluster.Batch
+		for _, first := range []int{frames / 2, 0, frames} {
+			want := clusterBatch(layout, first, frames)
+			got.Reset(layout)
+			must(t, r.Read(first, frames-first, &got))
+			if !bytes.Equal(got.Bytes(), want.Bytes()) {
+				t.Fatalf("%v: other clusters from frame %d", layout, first)
+			}
+			for i := range want.Len() {
+				if count, err := r.Count(first + i); err != nil || count != want.Frame(i).Len() || got.Frame(i).Number != want.Frame(i).Number {
+					t.Fatalf("%v: frame %d has number %d and %d clusters, error %v", layout, first+i, got.Frame(i).Number, count, err)
+				}
+			}
+		}
+		wantError(t, r.Read(frames, 1, &got), "outside")
+		must(t, r.Close())
+	}
+}
+
+// writeColumns writes 2×2 clusters as a user might, with a table of frames if counts is not nil.
+func writeColumns(t testing.TB, frames, x, counts []int64) string {
+	return writeFile(t, filepath.Join(t.TempDir(), "columns.h5"), func(w *hdf5.Writer) {
+		appendAll(w.Array(clusterFrames, frame.Int64, 4096), frames...)
+		appendAll(w.Array(clusterX, frame.Int64, 4096), x...)
+		appendAll(w.Array(clusterY, frame.Int64, 4096), x...)
+		appendAll(w.Array(clusterData, frame.Int16, 4096, 2, 2), make([]int16, 4*len(x))...)
+		if counts != nil {
+			w.Group(tableGroup)
+			appendAll(w.Array(tableNumbers, frame.Int64, 4096), make([]int64, len(counts))...)
+			appendAll(w.Array(tableCounts, frame.Int64, 4096), counts...)
+		}
+	})
+}
+
+func readClusters(path string) (*cluster.Batch, error) {
+	r, err := OpenClusters(path)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	var batch cluster.Batch
+	batch.Reset(r.Layout())
+	return &batch, r.Read(0, r.Frames(), &batch)
+}
+
+func TestClustersWithoutATable(t *testing.T) {
+	needLibrary(t)
+	var frames, x []int64
+	for i := range int64(5 * (2*pageFrames + 3)) {
+		frames, x = append(frames, i/5*2), append(x, i)
+	}
+	batch, err := readClusters(writeColumns(t, frames, x, nil))
+	must(t, err)
+	if batch.Len() != len(x)/5 {
+		t.Fatalf("got %d frames", batch.Len())
+	}
+	for i := range batch.Len() {
+		if f := batch.Frame(i); f.Number != uint64(2*i) || f.Len() != 5 || f.At(4).X() != 5*i+4 {
+			t.Fatalf("frame %d has number %d and %d clusters", i, f.Number, f.Len())
+		}
+	}
+}
+
+func TestBadColumnsAreRefused(t *testing.T) {
+	needLibrary(t)
+	for want, c := range map[string][3][]int64{
+		"negative value -1": {{1}, {-1}},
+		"coordinate 65536":  {{1}, {65536}},
+		"does not fit":      {{1, 2}, {3}},
+		"does not add up":   {{1, 1}, {3, 4}, {1}},
+		"the 1 clusters":    {{1}, {3}, {1 << 40}},
+	} {
+		_, err := readClusters(writeColumns(t, c[0], c[1], c[2]))
+		wantError(t, err, "columns.h5", want)
+	}
+}
+
+func FuzzClusterColumns(f *testing.F) {
+	needLibrary(f)
+	f.Add([]byte{1, 1, 2}, []byte{2, 0, 1})
+	f.Add([]byte{1, 2, 1, 255}, []byte{})
+	widen := func(values []byte) (wide []int64) {
+		for _, value := range values {
+			wide = append(wide, int64(int8(value)))
+		}
+		return wide
+	}
+	f.Fuzz(func(t *testing.T, frames, counts []byte) {
+		batch, err := readClusters(writeColumns(t, widen(frames), widen(frames), widen(counts)))
+		if err == nil && batch.Clusters() != len(frames) || err != nil && !errors.Is(err, frame.ErrCorrupt) {
+			t.Fatalf("neither all %d clusters nor a damaged file: %v", len(frames), err)
+		}
+	})
+}
+
+func BenchmarkClusters(b *testing.B) {
+	needLibrary(b)
+	layout := cluster.Layout{Size: 3, Type: frame.Int32}
+	batch := clusterBatch(layout, 0, 10)
+	b.Run("write", func(b *testing.B) {
+		w, err := CreateClusters(filepath.Join(b.TempDir(), "clusters.h5"), layout)
+		must(b, err)
+		defer w.Close()
+		b.SetBytes(int64(len(batch.Bytes())))
+		b.ReportAllocs()
+		for b.Loop() {
+			must(b, w.Write(batch))
+		}
+	})
+	b.Run("read", func(b *testing.B) {
+		r, err := OpenClusters(writeClusters(b, layout, 10, 10))
+		must(b, err)
+		defer r.Close()
+		b.SetBytes(int64(len(batch.Bytes())))
+		b.ReportAllocs()
+		for b.Loop() {
+			batch.Reset(layout)
+			must(b, r.Read(0, 10, batch))
+		}
+	})
+}
