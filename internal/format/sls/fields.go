@@ -21,6 +21,9 @@ type fields struct {
 }
 
 func parseJSON(text []byte) (*fields, error) {
+	if bytes.HasPrefix(text, []byte("\ufeff")) { // encoding/json would name only a stray character
+		return nil, errors.New("not a JSON master: an editor has put a byte order mark at its start")
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	f := &fields{}

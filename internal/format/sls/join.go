@@ -85,7 +85,13 @@ func (c *cursor) runLength(limit int) (n int, err error) {
 // join finds the frames that every port holds.
 func (r *run) join(s *source) error {
 	if len(s.ports) == 1 {
-		s.info.Frames = s.ports[0].Len()
+		p := s.ports[0]
+		for file := range p.Files() {
+			if p.Cut(file) != "" {
+				s.info.Skipped++
+			}
+		}
+		s.info.Frames = p.Len()
 		s.stretches = []stretch{{n: s.info.Frames, records: []int{0}}}
 		return nil
 	}
@@ -142,13 +148,14 @@ func nextKeys(cursors []*cursor) (key uint64, n, holders int) {
 
 func (c *cursor) lack(key uint64, n int) {
 	if c.lacks == 0 {
-		c.firstLack, c.lackPath = key, c.Path(c.record)
-		// A file that is not full is where the frames should have been.
-		if before := c.Find(max(0, c.record-1)); before < c.Find(c.record) {
-			if first, end := c.Range(before); end-first < c.framesPerFile {
-				c.lackPath = c.Files()[before].Path
+		// Between two files, the frames belong to the first that is not full.
+		file := c.Find(max(0, c.record-1))
+		for ; file < c.Find(c.record); file++ {
+			if first, end := c.Range(file); end-first < c.framesPerFile {
+				break
 			}
 		}
+		c.firstLack, c.lackPath = key, c.Files()[file].Path
 	}
 	c.lacks += n
 }

@@ -52,6 +52,9 @@ func readMaster(path string) (*master, error) {
 	if err != nil {
 		return nil, err
 	}
+	if file.Bytes == 0 {
+		return nil, corrupt(path, "the master is empty")
+	}
 	if file.Bytes > maxMasterBytes {
 		return nil, fmt.Errorf("%s: %d bytes are past the limit of %d for a master", path, file.Bytes, maxMasterBytes)
 	}
