@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
@@ -59,11 +60,11 @@ func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*Clust
 		w.encoder = &npyClusterEncoder{file: f.main, layout: layout}
 		_, err = f.main.Write(npy.ClusterHeader(layout, 0))
 	case formatHDF5:
-		w.encoder, err = createHDF5Clusters(f.main, layout)
+		w.encoder, err = h5.CreateClusters(f.main.Name(), layout)
 	}
 	if err != nil {
 		f.discard()
-		return nil, err
+		return nil, f.rename(err)
 	}
 	return w, nil
 }
@@ -76,7 +77,7 @@ func (w *ClusterWriter) Write(b *cluster.Batch) error {
 		w.err = fmt.Errorf("cannot write %s: it holds clusters of %v, not %v", w.files.main.Path(), w.meta.Layout, b.Layout())
 	default:
 		w.meta.Add(b)
-		w.err = w.encoder.Write(b)
+		w.err = w.files.rename(w.encoder.Write(b))
 	}
 	return w.err
 }
@@ -104,7 +105,7 @@ func (w *ClusterWriter) Commit(d Description) error {
 		return fmt.Errorf("cannot write %s: %w", w.files.main.Path(), err)
 	}
 	if err := w.encoder.Finish(metadata); err != nil {
-		return err
+		return w.files.rename(err)
 	}
 	if w.files.sidecar != nil {
 		if err := w.files.sidecar.WriteJSON(json.RawMessage(metadata)); err != nil {
@@ -137,8 +138,8 @@ func (w *ClusterWriter) Close() error {
 
 // release frees what an encoder holds outside Go, whether or not it finished.
 func release(encoder any) {
-	if closer, ok := encoder.(interface{ Close() error }); ok {
-		_ = closer.Close() // Finish has reported on a file that is kept
+	if closer, ok := encoder.(interface{ Close() }); ok {
+		closer.Close()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/survey"
 )
 
 var framesHeader = sidecar.Header{Kind: "frames", Version: 1}
@@ -148,10 +149,10 @@ func (d *described) Read(first int, into frame.Batch) error {
 	return d.ReadMeta(first, into.Meta)
 }
 
-// ReadMeta makes it a metaReader.
+// ReadMeta lets a survey skip the pixels.
 func (d *described) ReadMeta(first int, into []frame.Meta) error {
 	if d.runs == nil {
-		return readMeta(d.Source, first, into)
+		return survey.ReadMeta(d.Source, first, into)
 	}
 	for i := range into {
 		at, exact := slices.BinarySearchFunc(d.runs, first+i, func(r frameRun, position int) int { return cmp.Compare(r.position, position) })
@@ -163,24 +164,6 @@ func (d *described) ReadMeta(first int, into []frame.Meta) error {
 		m.LostPackets = run.LostPackets
 		for _, span := range run.Lost {
 			m.Lost = append(m.Lost, frame.Span{Start: span[0], End: span[1]})
-		}
-	}
-	return nil
-}
-
-// metaReader is a source that can describe frames without reading their pixels.
-type metaReader interface {
-	ReadMeta(first int, into []frame.Meta) error
-}
-
-func readMeta(src frame.Source, first int, into []frame.Meta) error {
-	if r, ok := src.(metaReader); ok {
-		return r.ReadMeta(first, into)
-	}
-	pixels := make([]byte, src.Info().FrameBytes())
-	for i := range into {
-		if err := src.Read(first+i, frame.Batch{Pixels: pixels, Meta: into[i : i+1]}); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -6,8 +6,12 @@ import (
 	"path/filepath"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/dat"
+	"github.com/sluice-xray/sluice/internal/format/h5"
+	"github.com/sluice-xray/sluice/internal/format/headerless"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/internal/format/tiff"
 )
 
 // OpenOptions say what a file of frames leaves open. An option that does not
@@ -53,8 +57,8 @@ func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
 		return nil, fmt.Errorf("%s: it is a folder or a stream, not a file; for a run, give its master file", path)
 	}
 	format := formatOf(path)
-	headerless := o.Shape != frame.Shape{} && (format == "" || format == formatDat)
-	run := format == "" && sls.IsRunFile(path) || !headerless && filepath.Ext(path) == ".json"
+	bare := o.Shape != frame.Shape{} && (format == "" || format == formatDat)
+	run := format == "" && (sls.IsRunFile(path) || !bare && filepath.Ext(path) == ".json")
 	switch {
 	case o.Dataset != "" && format != formatHDF5:
 		return nil, fmt.Errorf("%s: --dataset applies only to HDF5 files", path)
@@ -64,6 +68,16 @@ func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
 		return nil, fmt.Errorf("%s: --pixel-map, --gap-pixels and --roi-index apply only to the raw runs of slsReceiver", path)
 	case format == formatNpy:
 		return npy.Open(path)
+	case bare && o.Type == "":
+		return nil, fmt.Errorf("%s: headerless frames need --dtype as well as --shape", path)
+	case bare:
+		return headerless.Open(path, o.Shape, o.Type)
+	case format == formatDat:
+		return dat.Open(path)
+	case format == formatHDF5:
+		return h5.Open(path, o.Dataset)
+	case format == formatTIFF:
+		return tiff.Open(path)
 	case format == formatClust || format == formatParquet:
 		return nil, fmt.Errorf("%s: it holds clusters, not frames", path)
 	}

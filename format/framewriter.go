@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/tiff"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -25,7 +27,7 @@ type FrameWriter struct {
 }
 
 // CreateFrames starts a .npy, HDF5 or TIFF file for frames of the shape, type
-// and detector in info. Defer Close.
+// and detector in info. A TIFF also needs their number. Defer Close.
 func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, error) {
 	if err := info.Shape.Check(); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, err)
@@ -47,12 +49,16 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 		encoder := &npyFrameEncoder{file: f.main, info: info}
 		w.encoder = encoder
 		_, err = f.main.Write(encoder.header())
-	default:
-		err = fmt.Errorf("cannot write %s: %s is not supported", path, format)
+	case formatHDF5:
+		w.encoder, err = h5.CreateFrames(f.main.Name(), info)
+	case formatTIFF:
+		if w.encoder, err = tiff.NewWriter(f.main, info.Shape, info.Type, info.Frames); err != nil {
+			err = fmt.Errorf("cannot write %s: %w", path, err)
+		}
 	}
 	if err != nil {
 		f.discard()
-		return nil, err
+		return nil, f.rename(err)
 	}
 	return w, nil
 }
@@ -68,7 +74,7 @@ func (w *FrameWriter) Write(b frame.Batch) error {
 		if w.files.sidecar != nil {
 			w.meta.add(b)
 		}
-		w.err = w.encoder.Write(b)
+		w.err = w.files.rename(w.encoder.Write(b))
 	}
 	return w.err
 }
@@ -80,7 +86,7 @@ func (w *FrameWriter) Commit() error {
 	}
 	w.err = fmt.Errorf("cannot write %s: it is closed", w.files.main.Path())
 	if err := w.encoder.Finish(); err != nil {
-		return err
+		return w.files.rename(err)
 	}
 	if w.files.sidecar != nil {
 		// Not indented: a lossy run has an entry for every loss.

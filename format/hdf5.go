@@ -1,19 +1,62 @@
 package format
 
 import (
-	"fmt"
+	"cmp"
+	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/records"
-	"github.com/sluice-xray/sluice/internal/output"
 )
 
-func createHDF5Clusters(file *output.File, _ cluster.Layout) (clusterEncoder, error) {
-	return nil, fmt.Errorf("cannot write %s: HDF5 is not supported", file.Path())
-}
-
 func openHDF5Clusters(path string) (*records.File, error) {
-	return nil, fmt.Errorf("%s: HDF5 is not supported", path)
+	r, err := h5.OpenClusters(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &records.File{Layout: r.Layout(), Close: r.Close}
+	if err := indexHDF5(f, r, path); err != nil {
+		r.Close()
+		return nil, err
+	}
+	var one cluster.Batch
+	f.ReadFrame = func(position int, into []byte) error {
+		one.Reset(r.Layout())
+		if err := r.Read(position, 1, &one); err != nil {
+			return err
+		}
+		copy(into, one.Frame(0).Records)
+		return nil
+	}
+	return f, nil
 }
 
-func holdsHDF5Clusters(string) (bool, error) { return false, nil }
+func indexHDF5(f *records.File, r *h5.ClusterReader, path string) (err error) {
+	for position := range r.Frames() {
+		number, numberErr := r.Number(position)
+		count, countErr := r.Count(position)
+		if err := cmp.Or(numberErr, countErr); err != nil {
+			return err
+		}
+		f.Index.Add(number, int64(count))
+	}
+	f.Meta, err = records.ParseMeta(path, r.Description())
+	return err
+}
+
+// renamedError speaks of an output where libhdf5 knows only its hidden name.
+type renamedError struct {
+	error
+	hidden, path string
+}
+
+func (e renamedError) Error() string { return strings.ReplaceAll(e.error.Error(), e.hidden, e.path) }
+
+func (e renamedError) Unwrap() error { return e.error }
+
+func (f files) rename(err error) error {
+	if err == nil {
+		return nil
+	}
+	return renamedError{err, f.main.Name(), f.main.Path()}
+}

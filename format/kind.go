@@ -1,6 +1,7 @@
 package format
 
 import (
+	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
@@ -24,7 +25,7 @@ func KindOf(path string) (Kind, error) {
 	case formatClust, formatParquet:
 		clusters = true
 	case formatHDF5:
-		clusters, err = holdsHDF5Clusters(path)
+		clusters, err = h5.HoldsClusters(path)
 	case formatNpy:
 		if clusters, err = npy.IsStructured(path); !clusters && err == nil {
 			return kindOfArray(path)

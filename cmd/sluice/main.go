@@ -15,6 +15,10 @@ import (
 
 type commandLine struct {
 	JSON bool `help:"Print one JSON object on standard output."`
+
+	Info    infoCommand    `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
+	Convert convertCommand `cmd:"" help:"Write frames or clusters in another format."`
+	Compare compareCommand `cmd:"" help:"Find the differences between two files of clusters."`
 }
 
 // Exit statuses.

@@ -77,7 +77,7 @@ func (c candidate) plausible() bool {
 			v := math.Abs(record.Value(cell))
 			likely := v <= maxInteger
 			if c.Type == frame.Float32 || c.Type == frame.Float64 {
-				likely = v == 0 || v >= minFloat && v <= maxFloat
+				likely = v == 0 || v >= minFloat && v <= maxFloat || isPlainNonFinite(v)
 			}
 			if !likely {
 				return false
@@ -85,6 +85,13 @@ func (c candidate) plausible() bool {
 		}
 	}
 	return true
+}
+
+// isPlainNonFinite accepts the infinities and NaNs of arithmetic, but not the
+// NaNs with a payload that negative integers look like.
+func isPlainNonFinite(v float64) bool {
+	const payload = 1<<51 - 1
+	return math.IsInf(v, 0) || math.IsNaN(v) && math.Float64bits(v)&payload <= 1
 }
 
 // candidates follows the file with each layout that aare writes, and with any
@@ -160,7 +167,7 @@ func infer(c contents, o Options) (cluster.Layout, []string, error) {
 		warnings = []string{fmt.Sprintf("%s: as %s it would be whole", c.path, names(unprompted))}
 		if !o.Salvage {
 			return cluster.Layout{}, nil, fmt.Errorf("%w: as %v it is cut short in the frame at byte offset %d; "+
-				"it fits %s, so check --size and --dtype", frame.ErrCorrupt, chosen.Layout, chosen.whole, names(unprompted))
+				"it fits %s, so check --size and --dtype before giving --salvage", frame.ErrCorrupt, chosen.Layout, chosen.whole, names(unprompted))
 		}
 	case contradicted && (guess.complete || guess.regular > chosen.regular+chanceSteps):
 		return cluster.Layout{}, nil, fmt.Errorf("it does not hold what --size or --dtype states; it fits %s", names(unprompted))

@@ -1,0 +1,237 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/survey"
+)
+
+type infoCommand struct {
+	File     string            `arg:"" help:"A file of frames or of clusters, or a pedestal."`
+	Input    inputFlags        `embed:"" group:"Reading frames"`
+	Clusters clusterInputFlags `embed:"" group:"Reading clusters"`
+}
+
+func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
+	kind, err := kindOf(cmd.File, cmd.Input, cmd.Clusters != clusterInputFlags{})
+	switch {
+	case err != nil:
+		return err
+	case kind == format.Clusters:
+		return cmd.describeClusters(c)
+	case kind == format.Pedestal:
+		return cmd.describePedestal(c)
+	}
+	src, err := cmd.Input.open(cmd.File)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	info := src.Info()
+	c.warn(info.Warnings...)
+	losses, err := survey.Frames(ctx, src, c.progress("reading", info.Frames))
+	if err != nil {
+		return err
+	}
+	return c.print(newFramesReport(info, losses))
+}
+
+func writeField(w io.Writer, label, format string, args ...any) {
+	fmt.Fprintf(w, "  %-18s %s\n", label, fmt.Sprintf(format, args...))
+}
+
+func writeDetails(w io.Writer, details map[string]any) {
+	for _, key := range slices.Sorted(maps.Keys(details)) {
+		text, isText := details[key].(string)
+		if !isText {
+			encoded, _ := json.Marshal(details[key]) // --json reports a failure
+			text = string(encoded)
+		}
+		writeField(w, strings.ReplaceAll(key, "_", " "), "%s", text)
+	}
+}
+
+func writeNumbers(w io.Writer, frames int, l survey.Numbering) {
+	if frames == 0 {
+		writeField(w, "frames", "0")
+		return
+	}
+	writeField(w, "frames", "%s, numbered %d to %d", grouped(frames), l.FirstFrame, l.LastFrame)
+	if l.OutOfOrder > 0 {
+		writeField(w, "out of order", "%s frames", grouped(l.OutOfOrder))
+	}
+}
+
+func writeMissing(w io.Writer, l survey.Numbering) {
+	if l.MissingFrames == 0 {
+		return
+	}
+	var gaps []string
+	unlisted := l.MissingFrames
+	for _, gap := range l.Gaps {
+		text := fmt.Sprint(gap.First)
+		if gap.Last != gap.First {
+			text += fmt.Sprint(" to ", gap.Last)
+		}
+		gaps, unlisted = append(gaps, text), unlisted-(gap.Last-gap.First+1)
+	}
+	writeField(w, "missing frames", "%s (%s)", grouped(l.MissingFrames), listed(gaps, unlisted > 0))
+}
+
+func listed(items []string, more bool) string {
+	if more {
+		items = append(items, "...")
+	}
+	return strings.Join(items, ", ")
+}
+
+type framesReport struct {
+	Path   string      `json:"path"`
+	Kind   format.Kind `json:"kind"`
+	Format string      `json:"format"`
+	Frames int         `json:"frames"`
+	frame.Shape
+	Dtype    frame.Type     `json:"dtype"`
+	Detector frame.Detector `json:"detector"`
+	survey.Losses
+	Skipped  int            `json:"skipped_frames"`
+	Files    []string       `json:"files"`
+	Details  map[string]any `json:"details,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+}
+
+func newFramesReport(i frame.Info, losses survey.Losses) framesReport {
+	return framesReport{
+		Path: i.Name, Kind: format.Frames, Format: i.Format, Frames: i.Frames, Shape: i.Shape, Dtype: i.Type, Detector: i.Detector,
+		Losses: losses, Skipped: i.Skipped, Files: i.Files, Details: i.Details, Warnings: i.Warnings,
+	}
+}
+
+func (r framesReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: frames (%s)\n", r.Path, r.Format)
+	if r.Detector != "" {
+		writeField(w, "detector", "%s", r.Detector)
+	}
+	writeField(w, "shape", "%v %s", r.Shape, r.Dtype)
+	writeNumbers(w, r.Frames, r.Numbering)
+	if r.IncompleteFrames+r.Skipped == 0 && r.MissingFrames == 0 {
+		writeField(w, "losses", "none recorded")
+	}
+	r.writeLosses(w)
+	writeField(w, "files", "%d", len(r.Files))
+	writeDetails(w, r.Details)
+}
+
+func (r framesReport) writeLosses(w io.Writer) {
+	writeMissing(w, r.Numbering)
+	if r.IncompleteFrames > 0 {
+		numbers := strings.Fields(strings.Trim(fmt.Sprint(r.Incomplete), "[]"))
+		writeField(w, "lost packets", "%s, in %s of the frames (%s)",
+			grouped(r.LostPackets), grouped(r.IncompleteFrames), listed(numbers, r.IncompleteFrames > len(numbers)))
+	}
+	if r.Skipped > 0 {
+		writeField(w, "skipped frames", "%s, stored only in part", grouped(r.Skipped))
+	}
+}
+
+type clustersReport struct {
+	Path   string      `json:"path"`
+	Kind   format.Kind `json:"kind"`
+	Format string      `json:"format"`
+	cluster.Layout
+	Rows        int   `json:"rows,omitempty"`
+	Cols        int   `json:"cols,omitempty"`
+	Frames      int   `json:"frames"`
+	EmptyFrames int   `json:"empty_frames"`
+	Clusters    int64 `json:"clusters"`
+	survey.Numbering
+	Settings any      `json:"settings,omitempty"`
+	Summary  any      `json:"summary,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func (cmd *infoCommand) describeClusters(c *console) error {
+	options, err := cmd.Clusters.clusterOptions(cmd.Input.Dtype, selectionFlags{})
+	if err != nil {
+		return err
+	}
+	reader, err := format.OpenClusters(cmd.File, options)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	i := reader.Info()
+	c.warn(i.Warnings...)
+	r := clustersReport{
+		Path: i.Name, Kind: format.Clusters, Format: i.Format, Layout: i.Layout, Rows: i.Shape.Rows, Cols: i.Shape.Cols,
+		Frames: i.Frames, Clusters: i.Clusters, Settings: i.Settings, Summary: i.Summary, Warnings: i.Warnings,
+	}
+	var tally survey.Tally
+	for position := range i.Frames {
+		if tally.AddNumber(reader.Number(position)); reader.Count(position) == 0 {
+			r.EmptyFrames++
+		}
+	}
+	r.Numbering = tally.Losses().Numbering
+	return c.print(r)
+}
+
+func (r clustersReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: clusters (%s)\n", r.Path, r.Format)
+	writeField(w, "clusters", "%s of %v, %.1f in a frame", grouped(r.Clusters), r.Layout, float64(r.Clusters)/float64(max(1, r.Frames)))
+	if r.Rows > 0 {
+		writeField(w, "shape", "%dx%d", r.Rows, r.Cols)
+	}
+	writeNumbers(w, r.Frames, r.Numbering)
+	writeField(w, "empty frames", "%s", grouped(r.EmptyFrames))
+	writeMissing(w, r.Numbering)
+	for _, part := range []map[string]any{{"settings": r.Settings}, {"summary": r.Summary}} {
+		maps.DeleteFunc(part, func(_ string, value any) bool { return value == nil })
+		writeDetails(w, part)
+	}
+}
+
+// pedestalReport is a pedestal's own JSON, and the facts of its array.
+type pedestalReport map[string]any
+
+func (cmd *infoCommand) describePedestal(c *console) error {
+	src, err := cmd.Input.open(cmd.File)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	info := src.Info()
+	if info.Frames != 3 || info.Type != frame.Float64 {
+		return fmt.Errorf("%s: its JSON says that it is a pedestal, but it holds %d planes of %s, not 3 of float64", cmd.File, info.Frames, info.Type)
+	}
+	name, text, err := sidecar.Read(cmd.File)
+	if err != nil {
+		return err
+	}
+	r := pedestalReport{}
+	if _, err := sidecar.Parse(name, text, sidecar.Header{Kind: string(format.Pedestal), Version: 1}, &r); err != nil {
+		return err
+	}
+	maps.Copy(r, pedestalReport{"path": cmd.File, "format": info.Format, "rows": info.Shape.Rows, "cols": info.Shape.Cols, "dtype": info.Type})
+	return c.print(r)
+}
+
+func (r pedestalReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: pedestal (%s)\n", r["path"], r["format"])
+	writeField(w, "shape", "%vx%v", r["rows"], r["cols"])
+	details := maps.Clone(r)
+	for _, shown := range []string{"path", "kind", "format", "format_version", "rows", "cols", "dtype"} {
+		delete(details, shown)
+	}
+	writeDetails(w, details)
+}

@@ -1,0 +1,319 @@
+package format_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/clustertest"
+)
+
+var usual = cluster.Layout{Size: 3, Type: frame.Int32}
+
+type failer interface {
+	Helper()
+	Fatal(...any)
+}
+
+func must(t failer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
+	}
+}
+
+// eachFormat runs a test with the path of a new file of each extension.
+func eachFormat(t *testing.T, extensions string, test func(t *testing.T, path string)) {
+	for extension := range strings.FieldsSeq(extensions) {
+		t.Run(extension, func(t *testing.T) {
+			if extension == "h5" {
+				needHDF5(t)
+			}
+			test(t, filepath.Join(t.TempDir(), "a."+extension))
+		})
+	}
+}
+
+const clusterFormats = "clust parquet npy h5"
+
+func writeClusters(t failer, path string, d format.Description, batches ...*cluster.Batch) {
+	t.Helper()
+	w, err := format.CreateClusters(path, batches[0].Layout(), format.CreateOptions{Force: true})
+	must(t, err)
+	defer w.Close()
+	for _, b := range batches {
+		must(t, w.Write(b))
+	}
+	must(t, w.Commit(d))
+}
+
+func readClusters(t failer, path string, o format.ClusterOptions) (*cluster.Batch, format.ClusterInfo) {
+	t.Helper()
+	r, err := format.OpenClusters(path, o)
+	must(t, err)
+	defer r.Close()
+	var all, b cluster.Batch
+	all.Reset(r.Layout())
+	for err = r.Read(&b, 3); err == nil; err = r.Read(&b, 3) {
+		for i := range b.Len() {
+			all.AddReduced(b.Frame(i))
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return &all, r.Info()
+}
+
+func same(a, b *cluster.Batch) bool {
+	for i := range min(a.Len(), b.Len()) {
+		if a.Frame(i).Number != b.Frame(i).Number {
+			return false
+		}
+	}
+	return a.Layout() == b.Layout() && bytes.Equal(a.Bytes(), b.Bytes())
+}
+
+func TestClustersSurviveEveryFormat(t *testing.T) {
+	// Few numbers, so that they repeat, run on, go back and wrap around.
+	numbers := rapid.SampledFrom([]uint64{0, 1, 2, 3, 1 << 31, 1<<40 + 1, 1<<40 + 2, math.MaxUint64})
+	frames := rapid.Custom(func(t *rapid.T) clustertest.Frame {
+		return clustertest.Frame{Number: numbers.Draw(t, "number"), Count: rapid.IntRange(0, 3).Draw(t, "count")}
+	})
+	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
+		for seed := range 100 {
+			layouts := clustertest.Layouts()
+			want := clustertest.Random(1, layouts[seed%len(layouts)], rapid.SliceOfN(frames, 0, 12).Example(seed)...)
+			writeClusters(t, path, format.Description{}, want)
+			got, info := readClusters(t, path, format.ClusterOptions{})
+			if !same(got, want) || info.Warnings != nil || info.Frames != want.Len() || info.Clusters != int64(want.Clusters()) {
+				t.Fatalf("seed %d: the clusters changed; %+v", seed, info)
+			}
+		}
+	})
+}
+
+func TestExtremeValuesSurvive(t *testing.T) {
+	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
+		for typ, values := range map[frame.Type][]float64{
+			frame.Int16:   {math.MinInt16, math.MaxInt16},
+			frame.Int32:   {math.MinInt32, math.MaxInt32},
+			frame.Float32: {math.NaN(), math.Inf(-1), math.Copysign(0, -1)},
+			frame.Float64: {math.NaN(), math.MaxFloat64, math.SmallestNonzeroFloat64},
+		} {
+			l, want := cluster.Layout{Size: 2, Type: typ}, new(cluster.Batch)
+			want.Reset(l)
+			clustertest.Add(want, 1, clustertest.Record(l, 65535, 0, values...), clustertest.Record(l, 0, 65535, values[1], values[0]))
+			writeClusters(t, path, format.Description{}, want)
+			if got, _ := readClusters(t, path, format.ClusterOptions{}); !same(got, want) {
+				t.Errorf("%s values changed", typ)
+			}
+		}
+	})
+}
+
+func TestBytesDoNotDependOnBatches(t *testing.T) {
+	whole := clustertest.Random(1, usual, clustertest.Run(1, 700, 0, 30000, 5)...)
+	var pieces []*cluster.Batch
+	for i := range whole.Len() {
+		b := new(cluster.Batch)
+		b.Reset(usual)
+		b.AddReduced(whole.Frame(i))
+		pieces = append(pieces, b)
+	}
+	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
+		writeClusters(t, path, format.Description{}, whole)
+		want, _ := os.ReadFile(path)
+		writeClusters(t, path, format.Description{}, pieces...)
+		if got, _ := os.ReadFile(path); len(got) == 0 || !bytes.Equal(got, want) {
+			t.Error("the files differ")
+		}
+	})
+}
+
+func TestDescriptionSeekingAndSelection(t *testing.T) {
+	b := clustertest.Random(1, usual, clustertest.Run(10, 40, 0, 50, 60, 0)...)
+	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
+		shape := frame.Shape{Rows: 400, Cols: 400}
+		writeClusters(t, path, format.Description{Shape: shape, Settings: map[string]int{"sigma": 5}}, b)
+		r, err := format.OpenClusters(path, format.ClusterOptions{})
+		must(t, err)
+		defer r.Close()
+		if settings, _ := json.Marshal(r.Info().Settings); string(settings) != `{"sigma":5}` || r.Info().Shape != shape || r.Info().Summary != nil {
+			t.Errorf("the description is %+v", r.Info().Description)
+		}
+		var got cluster.Batch
+		for _, position := range []int{3, 0, 4, 2} {
+			must(t, errors.Join(r.SeekFrame(position), r.Read(&got, 1)))
+			if f := got.Frame(0); got.Len() != 1 || f.Number != uint64(10+position) || !bytes.Equal(f.Records, b.Frame(position).Records) {
+				t.Errorf("position %d gave frame %d", position, f.Number)
+			}
+		}
+		wantError(t, r.SeekFrame(6), "outside its 5 frames")
+
+		selection := cluster.Selection{ROI: new(image.Rect(50, 100, 300, 400))}
+		var want cluster.Batch
+		want.Reset(cluster.Layout{Size: 2, Type: frame.Int32})
+		for i := range b.Len() {
+			f := b.Frame(i)
+			f.Records = slices.Clone(f.Records)
+			f, _ = selection.Filter(f)
+			want.AddReduced(f)
+		}
+		if got, _ := readClusters(t, path, format.ClusterOptions{Select: selection, Reduce: 2}); !same(got, &want) || got.Clusters() == 0 {
+			t.Error("selecting while reading differs from selecting afterwards")
+		}
+
+		_, err = format.OpenClusters(path, format.ClusterOptions{Size: 5})
+		wantError(t, err, "3x3 int32, but --size states 5")
+		noise := &cluster.NoiseMap{Shape: frame.Shape{Rows: 1, Cols: 2}, Values: []float64{1, 1}}
+		_, err = format.OpenClusters(path, format.ClusterOptions{Select: cluster.Selection{Noise: noise}})
+		wantError(t, err, "400x400, but the noise map is 1x2")
+	})
+}
+
+func TestNothingIsLeftWithoutCommit(t *testing.T) {
+	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
+		w, err := format.CreateClusters(path, usual, format.CreateOptions{})
+		must(t, err)
+		must(t, w.Write(clustertest.Random(1, usual, clustertest.Run(1, 5)...)))
+		wantError(t, w.Write(clustertest.Random(1, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(2, 5)...)), "not 5x5")
+		wantError(t, w.Commit(format.Description{}), "not 5x5")
+		must(t, w.Close())
+		if left, _ := os.ReadDir(filepath.Dir(path)); len(left) > 0 {
+			t.Errorf("%v is left", left)
+		}
+	})
+}
+
+func TestSidecarIsCheckedAtCreate(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.clust")
+	must(t, os.WriteFile(path+".json", nil, 0o666))
+	_, err := format.CreateClusters(path, usual, format.CreateOptions{})
+	wantError(t, err, "a.clust.json: file already exists")
+	_, err = format.CreateClusters(path, usual, format.CreateOptions{Force: true, Inputs: []string{path + ".json"}})
+	wantError(t, err, "it is an input")
+	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) != 1 {
+		t.Errorf("%v is left", left)
+	}
+}
+
+func TestLargeNumbersWarnInClustOnly(t *testing.T) {
+	eachFormat(t, "clust npy", func(t *testing.T, path string) {
+		w, err := format.CreateClusters(path, usual, format.CreateOptions{})
+		must(t, err)
+		defer w.Close()
+		for _, number := range []uint64{1<<31 - 1, 1 << 31} {
+			must(t, w.Write(clustertest.Random(1, usual, clustertest.Run(number, 1)...)))
+			if want := number == 1<<31 && filepath.Ext(path) == ".clust"; (w.Warnings() != nil) != want {
+				t.Errorf("frame %d gave %q", number, w.Warnings())
+			}
+		}
+	})
+}
+
+func TestEditedClusterSidecars(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.npy")
+	writeClusters(t, path, format.Description{}, clustertest.Random(1, usual, clustertest.Run(1, 2, 0, 3)...))
+	text, err := os.ReadFile(path + ".json")
+	must(t, err)
+	edit := func(old, replacement string) {
+		must(t, os.WriteFile(path+".json", bytes.ReplaceAll(text, []byte(old), []byte(replacement)), 0o666))
+	}
+	for want, change := range map[string][2]string{
+		"format version 2": {`"format_version": 1`, `"format_version": 2`},
+		"not JSON":         {"}", ""},
+		"past the limit":   {`"frames": 3`, `"frames": 3000000000000`},
+		"is 2, 3, 5, 7":    {`"size": 3`, `"size": 4`},
+	} {
+		edit(change[0], change[1])
+		_, err := format.OpenClusters(path, format.ClusterOptions{})
+		wantError(t, err, want)
+	}
+	edit(`"first": 1`, `"first": 2`)
+	if got, info := readClusters(t, path, format.ClusterOptions{}); got.Clusters() != 5 || got.Len() != 2 || len(info.Warnings) != 1 {
+		t.Errorf("a stale sidecar gave %+v", info)
+	}
+}
+
+func TestClustWriteDoesNotAllocate(t *testing.T) {
+	w, err := format.CreateClusters(filepath.Join(t.TempDir(), "a.clust"), usual, format.CreateOptions{})
+	must(t, err)
+	defer w.Close()
+	var b cluster.Batch
+	number := uint64(0)
+	if n := testing.AllocsPerRun(100, func() {
+		b.Reset(usual)
+		b.Add(number, 10)
+		number++
+		must(t, w.Write(&b))
+	}); n > 0 {
+		t.Errorf("%v allocations for each batch", n)
+	}
+}
+
+// BenchmarkClusters counts the bytes of the clusters as a .clust file.
+func BenchmarkClusters(b *testing.B) {
+	const frames = 1000
+	for _, size := range []int{3, 9} {
+		batch := clustertest.Random(1, cluster.Layout{Size: size, Type: frame.Int32}, clustertest.Run(1, slices.Repeat([]int{2300}, 20)...)...)
+		batches := slices.Repeat([]*cluster.Batch{batch}, frames/batch.Len())
+		total := int64(len(batches) * len(batch.Bytes()))
+		for extension := range strings.FieldsSeq(clusterFormats) {
+			b.Run(fmt.Sprintf("%dx%d/%s", size, size, extension), func(b *testing.B) {
+				if extension == "h5" {
+					needHDF5(b)
+				}
+				path := filepath.Join(b.TempDir(), "a."+extension)
+				writeClusters(b, path, format.Description{}, batches...)
+				stat, err := os.Stat(path)
+				must(b, err)
+				b.Run("read", func(b *testing.B) {
+					b.SetBytes(total)
+					b.ReportAllocs()
+					var into cluster.Batch
+					for b.Loop() {
+						r, err := format.OpenClusters(path, format.ClusterOptions{})
+						for err == nil {
+							err = r.Read(&into, frames)
+						}
+						if !errors.Is(err, io.EOF) {
+							b.Fatal(err)
+						}
+						r.Close()
+					}
+				})
+				b.Run("write", func(b *testing.B) {
+					b.SetBytes(total)
+					b.ReportAllocs()
+					for b.Loop() {
+						must(b, os.Remove(path))
+						writeClusters(b, path, format.Description{}, batches...)
+					}
+					b.ReportMetric(float64(stat.Size())/float64(total), "of-clust")
+				})
+			})
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package parquet
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"testing"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/clustertest"
+)
+
+var usual = cluster.Layout{Size: 3, Type: frame.Int32}
+
+func encode(t testing.TB, l cluster.Layout, batches ...*cluster.Batch) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	w := NewWriter(&file, l)
+	for _, b := range batches {
+		if err := w.Write(b); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Finish([]byte("{}")); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func decode(file []byte) (*Table, error) {
+	t := &Table{path: "a.parquet", closer: io.NopCloser(nil)}
+	return t, t.readFooter(bytes.NewReader(file), int64(len(file)))
+}
+
+func TestReadsInAnyOrderAcrossRowGroups(t *testing.T) {
+	const rows, copies = 10_000, 12
+	l := cluster.Layout{Size: 9, Type: frame.Int32}
+	b := clustertest.Random(1, l, clustertest.Run(1, rows)...)
+	table, err := decode(encode(t, l, slices.Repeat([]*cluster.Batch{b}, copies)...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer table.Close()
+	if groups := len(table.columns[0].groups); table.Rows() != rows*copies || groups != 2 {
+		t.Fatalf("%d rows in %d groups", table.Rows(), groups)
+	}
+	got := make([]byte, rows*l.RecordBytes())
+	for _, i := range []int64{10, 11, 3, 0, 9, 1, 10} {
+		if err := table.ReadRecords(i*rows, got); err != nil || !bytes.Equal(got, b.Frame(0).Records) {
+			t.Errorf("copy %d is wrong: %v", i, err)
+		}
+	}
+}
+
+func TestAtMostAThirdOfClust(t *testing.T) {
+	b := clustertest.Random(1, usual, clustertest.Run(1, slices.Repeat([]int{2300}, 50)...)...)
+	if share := float64(len(encode(t, usual, b))) / float64(len(b.Bytes())); share > 1.0/3 {
+		t.Errorf("the file has %.3f of the size of .clust", share)
+	}
+}
+
+func TestDamageIsNoticed(t *testing.T) {
+	file := encode(t, usual, clustertest.Random(1, usual, clustertest.Run(1, 500)...))
+	for size := 0; size < len(file); size += 97 {
+		if _, err := decode(file[:size]); !errors.Is(err, frame.ErrCorrupt) {
+			t.Fatalf("cut at %d: %v", size, err)
+		}
+	}
+	file[len(file)/3] ^= 1
+	table, err := decode(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := table.ReadRecords(0, make([]byte, 40)); !errors.Is(err, frame.ErrCorrupt) {
+		t.Errorf("a flipped bit gave %v", err)
+	}
+}
+
+func FuzzOpen(f *testing.F) {
+	for _, l := range []cluster.Layout{{Size: 2, Type: frame.Int32}, {Size: 2, Type: frame.Float32}} {
+		f.Add(encode(f, l, clustertest.Random(1, l, clustertest.Run(1, 2, 1)...)))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		table, err := decode(file)
+		if err != nil {
+			return
+		}
+		defer table.Close()
+		if err := table.Layout().Check(); err != nil || table.Rows() < 0 {
+			t.Fatalf("%d rows: %v", table.Rows(), err)
+		}
+		rows := int(min(table.Rows(), 1000))
+		_ = table.ReadNumbers(0, make([]uint64, rows))
+		_ = table.ReadRecords(0, make([]byte, rows*table.Layout().RecordBytes()))
+	})
+}

@@ -1,0 +1,126 @@
+// Package survey counts the lost packets and the missing frames of a file.
+package survey
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// maxListed bounds the lists of Losses. The counts are complete.
+const maxListed = 10
+
+// Range is the frame numbers from First to Last, both included.
+type Range struct {
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+}
+
+// Numbering describes the numbers of a file's frames.
+type Numbering struct {
+	FirstFrame uint64 `json:"first_frame"` // the lowest number
+	LastFrame  uint64 `json:"last_frame"`  // the highest
+	// MissingFrames counts the numbers between those two that no frame has.
+	MissingFrames uint64  `json:"missing_frames"`
+	Gaps          []Range `json:"first_gaps,omitempty"`
+	// OutOfOrder counts the frames whose number is not above the one before.
+	OutOfOrder int `json:"frames_out_of_order"`
+}
+
+// Losses says what a file of frames lacks.
+type Losses struct {
+	Numbering
+	LostPackets      int64    `json:"lost_packets"`
+	IncompleteFrames int      `json:"incomplete_frames"`
+	Incomplete       []uint64 `json:"first_incomplete_frames,omitempty"`
+}
+
+// Tally gathers Losses, in memory that grows only with breaks in the numbering.
+type Tally struct {
+	losses Losses
+	ranges []Range
+}
+
+// AddNumber counts the next frame of a file of clusters.
+func (t *Tally) AddNumber(number uint64) {
+	if last := len(t.ranges) - 1; last >= 0 {
+		previous := t.ranges[last].Last
+		if number <= previous {
+			t.losses.OutOfOrder++
+		}
+		if number >= previous && number-previous <= 1 {
+			t.ranges[last].Last = number
+			return
+		}
+	}
+	t.ranges = append(t.ranges, Range{number, number})
+}
+
+// Add counts the next frames.
+func (t *Tally) Add(frames []frame.Meta) {
+	for _, m := range frames {
+		// In the receiver's HDF5, 0 marks the slot of a frame that was discarded.
+		if m.Number != 0 || len(t.ranges) == 0 {
+			t.AddNumber(m.Number)
+		}
+		if m.LostPackets == 0 && len(m.Lost) == 0 {
+			continue
+		}
+		t.losses.LostPackets += int64(m.LostPackets)
+		if t.losses.IncompleteFrames++; t.losses.IncompleteFrames <= maxListed {
+			t.losses.Incomplete = append(t.losses.Incomplete, m.Number)
+		}
+	}
+}
+
+// Losses returns the result so far.
+func (t *Tally) Losses() Losses {
+	l := t.losses
+	for i, r := range slices.SortedFunc(slices.Values(t.ranges), func(a, b Range) int { return cmp.Compare(a.First, b.First) }) {
+		if i == 0 {
+			l.FirstFrame = r.First
+		} else if r.First > l.LastFrame && r.First-l.LastFrame > 1 {
+			l.MissingFrames += r.First - l.LastFrame - 1
+			if len(l.Gaps) < maxListed {
+				l.Gaps = append(l.Gaps, Range{l.LastFrame + 1, r.First - 1})
+			}
+		}
+		l.LastFrame = max(l.LastFrame, r.Last)
+	}
+	return l
+}
+
+// Frames surveys a source.
+func Frames(ctx context.Context, src frame.Source, progress func(done int)) (Losses, error) {
+	var t Tally
+	frames, meta := src.Info().Frames, make([]frame.Meta, 256)
+	for first := 0; first < frames; first += len(meta) {
+		if ctx.Err() != nil {
+			return Losses{}, context.Cause(ctx)
+		}
+		meta = meta[:min(len(meta), frames-first)]
+		if err := ReadMeta(src, first, meta); err != nil {
+			return Losses{}, err
+		}
+		t.Add(meta)
+		progress(first + len(meta))
+	}
+	return t.Losses(), nil
+}
+
+// ReadMeta describes the frames from position first on. It reads their pixels
+// only if the source has no ReadMeta method of its own.
+func ReadMeta(src frame.Source, first int, into []frame.Meta) error {
+	if r, ok := src.(interface{ ReadMeta(int, []frame.Meta) error }); ok {
+		return r.ReadMeta(first, into)
+	}
+	pixels := make([]byte, src.Info().FrameBytes())
+	for i := range into {
+		if err := src.Read(first+i, frame.Batch{Pixels: pixels, Meta: into[i : i+1]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
