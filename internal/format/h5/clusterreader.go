@@ -273,6 +273,14 @@ func (r *ClusterReader) Count(position int) (int, error) {
 	return end - start, err
 }
 
+// Number returns the number of the frame at a position.
+func (r *ClusterReader) Number(position int) (uint64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	number, _, _, err := r.locate(position)
+	return number, err
+}
+
 // Read appends count frames, from position first on, to a batch of the file's layout.
 func (r *ClusterReader) Read(first, count int, into *cluster.Batch) error {
 	if into.Layout() != r.layout {

@@ -71,6 +71,9 @@ func TestClustersRoundTrip(t *testing.T) {
 				t.Fatalf("%v: other clusters from frame %d", layout, first)
 			}
 			for i := range want.Len() {
+				if number, err := r.Number(first + i); err != nil || number != want.Frame(i).Number {
+					t.Fatalf("%v: frame %d has number %d, error %v", layout, first+i, number, err)
+				}
 				if count, err := r.Count(first + i); err != nil || count != want.Frame(i).Len() || got.Frame(i).Number != want.Frame(i).Number {
 					t.Fatalf("%v: frame %d has number %d and %d clusters, error %v", layout, first+i, got.Frame(i).Number, count, err)
 				}
