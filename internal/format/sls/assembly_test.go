@@ -259,7 +259,7 @@ func TestPixelMaps(t *testing.T) {
 	}
 	old := receiver{detector: "Moench", gridX: 1, gridY: 1, rows: 400, cols: 400, bits: 16, packet: 1344, numbers: upTo(2), keys: analog()}
 	board := testBoard(320000, analog())
-	own := &PixelMap{"own.npy", frame.Shape{Rows: 2, Cols: 2}, []int32{159999, 672, 0, 672}}
+	own := &PixelMap{"own.npy", frame.Shape{Rows: 2, Cols: 3}, []int32{159999, 672, 0, 672, 671, 5}}
 	for _, c := range []struct {
 		receiver
 		Options
@@ -294,9 +294,9 @@ func TestPixelMaps(t *testing.T) {
 	}
 	wantRefusal(t, path, Options{MapName: "moench3"}, `"moench3"`, "moench03")
 	wantRefusal(t, path, Options{MapName: "moench05-old"}, "160000 samples")
-	wantRefusal(t, path, Options{Map: &PixelMap{"m", own.Shape, []int32{0, 1, 160000, 2}}}, "sample 160000 for row 1, column 0")
-	wantRefusal(t, path, Options{Map: &PixelMap{"m", own.Shape, []int32{0, -1, 1, 2}}}, "sample -1")
-	wantRefusal(t, path, Options{Map: &PixelMap{"m", own.Shape, []int32{0}}}, "do not fill 2x2")
+	wantRefusal(t, path, Options{Map: &PixelMap{"m", own.Shape, []int32{0, 1, 2, 160000, 2, 3}}}, "sample 160000 for row 1, column 0")
+	wantRefusal(t, path, Options{Map: &PixelMap{"m", own.Shape, []int32{0, -1, 1, 2, 3, 4}}}, "sample -1")
+	wantRefusal(t, path, Options{Map: &PixelMap{"m", own.Shape, []int32{0}}}, "do not fill 2x3")
 	old.roi = &roi{0, 99, 0, 99}
 	wantRefusal(t, old.write(t.TempDir()), Options{}, "ADC order", "--pixel-map none")
 }

@@ -119,8 +119,11 @@ func (r *run) chooseMap(l layout, o Options) (*PixelMap, error) {
 }
 
 func (m *PixelMap) apply(dst, samples []uint16) {
-	dst = dst[:len(m.Index)]
-	for i, sample := range m.Index {
+	index := m.Index
+	for ; len(index) >= 4 && len(dst) >= 4; index, dst = index[4:], dst[4:] {
+		dst[0], dst[1], dst[2], dst[3] = samples[index[0]], samples[index[1]], samples[index[2]], samples[index[3]]
+	}
+	for i, sample := range index {
 		dst[i] = samples[sample]
 	}
 }

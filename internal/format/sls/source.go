@@ -150,8 +150,12 @@ func (s *source) readPort(w *workspace, p *port, record int, headers []header, f
 			w.scatter.Add(headers[0][:])
 			w.scatter.Add(packed)
 		})
+		unpack := unpack4
+		if s.bits == 12 {
+			unpack = unpack12
+		}
 		for _, piece := range p.pieces {
-			unpack(s.bits, s.place(frames, piece), packed[piece.stored*s.bits/8:])
+			unpack(s.place(frames, piece), packed[piece.stored*s.bits/8:])
 		}
 		return err
 	}
@@ -173,22 +177,6 @@ func (s *source) fillHoles(pixels []byte) {
 		for i := range hole {
 			hole[i] = 0xFF
 		}
-	}
-}
-
-// unpack fills dst with an even number of 4-bit pixels as uint8, or of 12-bit
-// pixels as uint16. The low bits of a byte come first.
-func unpack(bits int, dst, src []byte) {
-	if bits == 4 {
-		pairs := unsafeslice.As[uint16](dst)
-		for i, b := range src[:len(pairs)] {
-			pairs[i] = uint16(b&15) | uint16(b>>4)<<8
-		}
-		return
-	}
-	for ; len(dst) >= 4 && len(src) >= 3; dst, src = dst[4:], src[3:] {
-		dst[0], dst[1] = src[0], src[1]&15
-		dst[2], dst[3] = src[1]>>4|src[2]<<4, src[2]>>4
 	}
 }
 

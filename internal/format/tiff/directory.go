@@ -12,9 +12,9 @@ import (
 
 const (
 	maxEntries = 4096
-	// maxDescription is how much of a description is read. The counts that
+	// maxText is how much of a description is read. The counts that
 	// matter stand at its start.
-	maxDescription = 4096
+	maxText = 4096
 )
 
 // parser reads the structure of a file, and checks every offset against its size.
@@ -175,10 +175,10 @@ func (d *directory) shape(rowsTag, colsTag uint16) frame.Shape {
 	return shape
 }
 
-func (d *directory) description() string {
-	if !d.has(tagDescription) || valueSizes[d.entries[tagDescription].kind] != 1 {
+func (d *directory) text(tag uint16) string {
+	if !d.has(tag) || valueSizes[d.entries[tag].kind] != 1 {
 		return ""
 	}
-	text, _ := d.bytes(tagDescription, min(d.entries[tagDescription].count, maxDescription))
+	text, _ := d.bytes(tag, min(d.entries[tag].count, maxText))
 	return strings.TrimRight(string(text), "\x00")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -48,6 +49,9 @@ func (d *directory) page() (page, error) {
 	if p.tiled {
 		p.block = d.shape(tagTileLength, tagTileWidth)
 	}
+	if p.compression == uncompressed {
+		p.predictor = noPredictor // as libtiff and tifffile take it
+	}
 	bits, format := d.number(tagBits, 1), d.number(tagSampleFormat, 1)
 	for t, f := range sampleFormats {
 		if f == format && uint64(8*t.Size()) == bits {
@@ -73,8 +77,9 @@ func (d *directory) page() (page, error) {
 			cmp.Or(compressionNames[p.compression], fmt.Sprint("number ", p.compression)))
 	case p.predictor < noPredictor || p.predictor > floatPredictor:
 		return p, fmt.Errorf("its predictor, number %d, cannot be read", p.predictor)
-	case p.predictor != noPredictor && p.compression == uncompressed:
-		return p, errors.New("it names a predictor but is not compressed, and programs disagree on what that means")
+	case p.predictor != noPredictor && p.compression == packBits && !strings.HasPrefix(d.text(tagSoftware), "tifffile"):
+		// tifffile applies this predictor; Pillow names it and does not.
+		return p, errors.New("it names a predictor for PackBits, which some programs apply and others do not; save it without one")
 	case p.block.Rows == 0:
 		return p, corruptf("its strips have no rows")
 	}

@@ -93,7 +93,7 @@ func (s *source) addPage(d *directory) error {
 		return fmt.Errorf("it is %v %s, but page 0 is %v %s; the frames of a stack must be alike", p.shape, p.pixelType, s.info.Shape, s.info.Type)
 	}
 
-	description := d.description()
+	description := d.text(tagDescription)
 	if d.err != nil {
 		return d.err
 	}

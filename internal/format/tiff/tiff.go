@@ -25,6 +25,7 @@ const (
 	tagSamples      = 277
 	tagRowsPerStrip = 278
 	tagStripBytes   = 279
+	tagSoftware     = 305
 	tagPredictor    = 317
 	tagTileWidth    = 322
 	tagTileLength   = 323

@@ -116,6 +116,13 @@ func (s stack) compress(raw []byte) []byte {
 	return out.Bytes()
 }
 
+func characters(text string) (values []uint64) {
+	for _, c := range []byte(text) {
+		values = append(values, uint64(c))
+	}
+	return values
+}
+
 func (s stack) bytes() []byte {
 	file := []byte("II")
 	if s.bigEndian {
@@ -135,6 +142,9 @@ func (s stack) bytes() []byte {
 			tagWidth: {uint64(s.shape.Cols)}, tagLength: {uint64(s.shape.Rows)}, tagBits: {uint64(8 * s.t.Size())},
 			tagSampleFormat: {sampleFormats[s.t]}, tagCompression: {s.compression}, tagPredictor: {s.predictor},
 		}
+		if s.predictor != noPredictor {
+			tags[tagSoftware] = characters("tifffile.py")
+		}
 		offsets, sizes := uint16(tagStripOffsets), uint16(tagStripBytes)
 		if s.tiled {
 			offsets, sizes = tagTileOffsets, tagTileBytes
@@ -151,8 +161,8 @@ func (s stack) bytes() []byte {
 		}
 		pages = append(pages, tags)
 	}
-	for _, c := range []byte(s.description) {
-		pages[0][tagDescription] = append(pages[0][tagDescription], uint64(c))
+	if s.description != "" {
+		pages[0][tagDescription] = characters(s.description)
 	}
 	if s.firstOnly {
 		pages = pages[:1]
@@ -165,7 +175,7 @@ func (s stack) bytes() []byte {
 		directory := s.append(nil, uint64(len(tags)), s.count)
 		for _, tag := range slices.Sorted(maps.Keys(tags)) {
 			kind := uint16(typeLong)
-			if tag == tagDescription {
+			if tag == tagDescription || tag == tagSoftware {
 				kind = typeASCII
 			} else if slices.Max(tags[tag]) < 256 {
 				kind = typeShort
@@ -249,11 +259,11 @@ func TestRefusals(t *testing.T) {
 		"3 samples for each pixel, as RGB":            {tagSamples: {3}},
 		"page 1: it is 4x7 uint16, but page 0 is 5x7": {tagLength: {4}},
 		"it is 5x7 int16, but page 0 is 5x7 uint16":   {tagSampleFormat: {2}},
-		"12-bit pixels":           {tagBits: {12}},
-		"compression, Zstandard,": {tagCompression: {50000}},
-		"names a predictor":       {tagPredictor: {2}},
-		"volume":                  {tagDepth: {2}},
-		"strips have no rows":     {tagRowsPerStrip: {0}},
+		"12-bit pixels":                  {tagBits: {12}},
+		"compression, Zstandard,":        {tagCompression: {50000}},
+		"names a predictor for PackBits": {tagPredictor: {2}, tagCompression: {packBits}},
+		"volume":                         {tagDepth: {2}},
+		"strips have no rows":            {tagRowsPerStrip: {0}},
 		"tag 273 has 1 values, where the page needs 5": {tagRowsPerStrip: {1}},
 		"past the limit":                                 {tagWidth: {1 << 31}},
 		"cannot hold its 70 bytes":                       {tagStripBytes: {69}},
