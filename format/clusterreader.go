@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/clust"
-	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
 )
@@ -91,7 +91,7 @@ func openClusterFile(path string, o clust.Options) (*records.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		table, err := npy.OpenClusters(path)
+		table, err := npyclusters.Open(path)
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/h5"
-	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/output"
@@ -58,7 +58,7 @@ func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*Clust
 		w.encoder = parquet.NewWriter(f.main, layout)
 	case formatNpy:
 		w.encoder = &npyClusterEncoder{file: f.main, layout: layout}
-		_, err = f.main.Write(npy.ClusterHeader(layout, 0))
+		_, err = f.main.Write(npyclusters.Header(layout, 0))
 	case formatHDF5:
 		w.encoder, err = h5.CreateClusters(f.main.Name(), layout)
 	}
@@ -160,12 +160,12 @@ type npyClusterEncoder struct {
 }
 
 func (e *npyClusterEncoder) Write(b *cluster.Batch) error {
-	e.rows, e.count = npy.AppendClusters(e.rows[:0], b), e.count+int64(b.Clusters())
+	e.rows, e.count = npyclusters.Append(e.rows[:0], b), e.count+int64(b.Clusters())
 	_, err := e.file.Write(e.rows)
 	return err
 }
 
 func (e *npyClusterEncoder) Finish([]byte) error {
-	_, err := e.file.WriteAt(npy.ClusterHeader(e.layout, e.count), 0)
+	_, err := e.file.WriteAt(npyclusters.Header(e.layout, e.count), 0)
 	return err
 }

@@ -121,7 +121,7 @@ func TestCutAtEveryByte(t *testing.T) {
 					continue // nothing shows that it was longer
 				}
 				f, err := read(data[:size], c.meta, Options{Stated: c.stated})
-				if name == "inferred" && next == 0 && err == nil && len(f.Warnings) == 1 {
+				if name == "inferred" && next == 0 && (err == nil && len(f.Warnings) == 1 || err != nil && strings.Contains(err.Error(), "unless it is cut")) {
 					continue // a piece of the first frame can be a whole one of smaller records
 				}
 				if !errors.Is(err, frame.ErrCorrupt) || !strings.Contains(err.Error(), "byte offset") || !strings.Contains(err.Error(), "--salvage") {

@@ -175,6 +175,8 @@ func infer(c contents, o Options) (cluster.Layout, []string, error) {
 		warnings = []string{fmt.Sprintf("%s: it is read as %v on the evidence of one frame; --size confirms that", c.path, chosen.Layout)}
 	}
 	switch {
+	case len(found) > 1 && chosen.complete && !chosen.followed && len(chosen.sample) > 0 && stated.Size == 0:
+		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and unless it is cut short it fits %s; give --size and --dtype", names(found))
 	case len(found) > 1 && chosen.complete:
 		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and fits %s; give %s", names(found), flags(found))
 	case len(found) > 1:

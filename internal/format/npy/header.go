@@ -1,5 +1,5 @@
 // Package npy reads and writes NumPy's .npy files: stacks of frames, whole
-// arrays, and structured arrays of clusters.
+// arrays, and structured arrays.
 //
 // It reads header versions 1 to 3, either byte order and either memory order.
 // What it returns and what it writes is little-endian and in C order.
@@ -39,8 +39,8 @@ type Field struct {
 	Shape []int
 }
 
-// storedField is a Field as one file holds it.
-type storedField struct {
+// Column is a Field as one file holds it.
+type Column struct {
 	Field
 	bigEndian    bool
 	offset, size int // within an item, in bytes
@@ -48,7 +48,7 @@ type storedField struct {
 
 // header describes a file. A plain array has one field, without a name.
 type header struct {
-	fields     []storedField
+	fields     []Column
 	structured bool
 	itemBytes  int
 	shape      []int
@@ -181,12 +181,12 @@ func parseShape(value any) ([]int, bool) {
 }
 
 // parseField reads (name, type) or (name, type, shape). Padding has no Type.
-func parseField(entry any, allowPadding bool) (storedField, error) {
+func parseField(entry any, allowPadding bool) (Column, error) {
 	parts, _ := entry.([]any)
 	if len(parts) < 2 {
-		return storedField{}, corrupt("its header has a field without a type")
+		return Column{}, corrupt("its header has a field without a type")
 	}
-	var field storedField
+	var field Column
 	field.Name, _ = parts[0].(string)
 	descr, _ := parts[1].(string)
 	code := strings.TrimLeft(descr, "<>|=")
@@ -200,7 +200,7 @@ func parseField(entry any, allowPadding bool) (storedField, error) {
 		field.size, _ = strconv.Atoi(digits)
 	}
 	if field.size <= 0 {
-		return storedField{}, fmt.Errorf("its type %.40q is not an integer, float32, float64 or bool", fmt.Sprint(parts[1]))
+		return Column{}, fmt.Errorf("its type %.40q is not an integer, float32, float64 or bool", fmt.Sprint(parts[1]))
 	}
 	valid := true
 	if len(parts) > 2 {
@@ -208,18 +208,18 @@ func parseField(entry any, allowPadding bool) (storedField, error) {
 	}
 	size, fits := product(field.size, field.Shape)
 	if !valid || !fits || size > math.MaxInt32 {
-		return storedField{}, corrupt("its field %q has no valid shape", field.Name)
+		return Column{}, corrupt("its field %q has no valid shape", field.Name)
 	}
 	field.size = size
 	return field, nil
 }
 
 // toLittleEndian swaps values of the field's type in place where it is needed.
-func (f storedField) toLittleEndian(data []byte) {
-	if !f.bigEndian {
+func (c *Column) toLittleEndian(data []byte) {
+	if !c.bigEndian {
 		return
 	}
-	switch f.Type.Size() {
+	switch c.Type.Size() {
 	case 2:
 		for ; len(data) >= 2; data = data[2:] {
 			data[0], data[1] = data[1], data[0]

@@ -11,9 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/clustertest"
 )
 
 func fileBytes(version byte, text string, data []byte) []byte {
@@ -152,30 +150,11 @@ func TestWriteArray(t *testing.T) {
 }
 
 func TestHeaderLengthIsFixed(t *testing.T) {
-	for _, l := range clustertest.Layouts() {
-		if short, long := len(ClusterHeader(l, 0)), len(ClusterHeader(l, 1<<62)); short != long || short%alignment != 0 {
-			t.Errorf("%v: headers of %d and %d bytes", l, short, long)
+	for length := range alignment {
+		fields := []Field{{strings.Repeat("a", length), frame.Int32, []int{3, 3}}}
+		if short, long := len(RecordHeader(fields, 0)), len(RecordHeader(fields, 1<<62)); short != long || short%alignment != 0 {
+			t.Errorf("headers of %d and %d bytes", short, long)
 		}
-	}
-}
-
-func TestForeignClusterFields(t *testing.T) {
-	const text = "{'descr': [('y', '>i2'), ('', '|V3'), ('x', '|u1'), ('data', '>i2', (4,)), ('frame', '>i4')], 'fortran_order': False, 'shape': (2,)}"
-	table, err := OpenClusters(save(t, fileBytes(1, text, []byte{
-		1, 2, 9, 9, 9, 200, 0, 1, 0, 2, 0, 3, 0xFF, 0xFC, 0, 0, 1, 0,
-		0xFF, 0xFF, 9, 9, 9, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
-	})))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer table.Close()
-	want := clustertest.Record(cluster.Layout{Size: 2, Type: frame.Int16}, 200, 258, 1, 2, 3, -4)
-	record, number := make([]byte, len(want)), []uint64{0}
-	if err := errors.Join(table.ReadRecords(0, record), table.ReadNumbers(0, number)); err != nil || !bytes.Equal(record, want) || number[0] != 256 {
-		t.Errorf("got frame %d, %v, %v", number, record, err)
-	}
-	if table.ReadRecords(1, record) == nil {
-		t.Error("y = -1 was read")
 	}
 }
 
@@ -184,8 +163,7 @@ func FuzzOpen(f *testing.F) {
 		file, _ := testStack(byte(1+form%3), frame.Uint16, 2, form&1 != 0, form&2 != 0)
 		f.Add(file)
 	}
-	l := cluster.Layout{Size: 2, Type: frame.Float64}
-	f.Add(AppendClusters(ClusterHeader(l, 3), clustertest.Random(1, l, clustertest.Run(1, 1, 2)...)))
+	f.Add(append(RecordHeader([]Field{{"x", frame.Int16, nil}, {"data", frame.Float32, []int{2, 2}}}, 2), make([]byte, 36)...))
 	path := save(f, nil)
 	f.Fuzz(func(t *testing.T, contents []byte) {
 		if err := os.WriteFile(path, contents, 0o666); err != nil {
@@ -199,10 +177,17 @@ func FuzzOpen(f *testing.F) {
 				t.Fatalf("Open and ReadArray disagree: %v", err)
 			}
 		}
-		if table, err := OpenClusters(path); err == nil {
+		if table, err := OpenTable(path); err == nil {
 			defer table.Close()
-			_ = table.ReadNumbers(0, make([]uint64, table.Rows()))
-			_ = table.ReadRecords(0, make([]byte, int(table.Rows())*table.Layout().RecordBytes()))
+			x, data := table.Column("x"), table.Column("data")
+			if err := table.Visit(0, int(table.Rows()), func(_ int, row []byte) error {
+				if data.Copy(make([]byte, len(row)), row); x.IsInteger() {
+					x.Integer(row)
+				}
+				return nil
+			}); err != nil {
+				t.Fatal(err)
+			}
 		}
 	})
 }
