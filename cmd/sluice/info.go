@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 type infoCommand struct {
@@ -201,37 +201,39 @@ func (r clustersReport) writeText(w io.Writer) {
 	}
 }
 
-// pedestalReport is a pedestal's own JSON, and the facts of its array.
-type pedestalReport map[string]any
+type pedestalInfo struct {
+	Path   string      `json:"path"`
+	Kind   format.Kind `json:"kind"`
+	Format string      `json:"format"`
+	frame.Shape
+	Samples      int     `json:"samples"`
+	Darks        int     `json:"darks"`
+	CommonMode   string  `json:"common_mode"`
+	MedianMean   float64 `json:"median_mean"`
+	MedianNoise  float64 `json:"median_noise"`
+	MaskedPixels int     `json:"masked_pixels"`
+}
 
 func (cmd *infoCommand) describePedestal(c *console) error {
-	src, err := cmd.Input.open(cmd.File)
+	p, err := pedestal.Load(cmd.File)
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	info := src.Info()
-	if info.Frames != 3 || info.Type != frame.Float64 {
-		return fmt.Errorf("%s: its JSON says that it is a pedestal, but it holds %d planes of %s, not 3 of float64", cmd.File, info.Frames, info.Type)
+	r := pedestalInfo{
+		Path: cmd.File, Kind: format.Pedestal, Format: "npy", Shape: p.Shape,
+		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, MaskedPixels: p.Masked(),
 	}
-	name, text, err := sidecar.Read(cmd.File)
-	if err != nil {
-		return err
-	}
-	r := pedestalReport{}
-	if _, err := sidecar.Parse(name, text, sidecar.Header{Kind: string(format.Pedestal), Version: 1}, &r); err != nil {
-		return err
-	}
-	maps.Copy(r, pedestalReport{"path": cmd.File, "format": info.Format, "rows": info.Shape.Rows, "cols": info.Shape.Cols, "dtype": info.Type})
+	r.MedianMean, r.MedianNoise = p.Medians()
 	return c.print(r)
 }
 
-func (r pedestalReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "%s: pedestal (%s)\n", r["path"], r["format"])
-	writeField(w, "shape", "%vx%v", r["rows"], r["cols"])
-	details := maps.Clone(r)
-	for _, shown := range []string{"path", "kind", "format", "format_version", "rows", "cols", "dtype"} {
-		delete(details, shown)
+func (r pedestalInfo) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: pedestal (%s)\n", r.Path, r.Format)
+	writeField(w, "shape", "%v", r.Shape)
+	writeField(w, "darks", "%s, with a memory of %s samples", grouped(r.Darks), grouped(r.Samples))
+	writeField(w, "median", "%.1f ADU, with a noise of %.2f ADU", r.MedianMean, r.MedianNoise)
+	writeField(w, "masked pixels", "%s", grouped(r.MaskedPixels))
+	if r.CommonMode != "" {
+		writeField(w, "common mode", "%s", r.CommonMode)
 	}
-	writeDetails(w, details)
 }
