@@ -43,24 +43,29 @@ func (b *Batch) AddReduced(f Frame) {
 func (c Cluster) bestBlock() (corner int, sum float64) {
 	size := c.layout.Size
 	first := (size/2 - 1) * (size + 1)
-	corner, sum = first, c.blockSum(first)
+	corner, sum = first, c.blockSum(first, 0)
 	if size == 2 {
 		return corner, sum
 	}
-	for _, other := range [...]int{first + 1, first + size, first + size + 1} {
-		if s := c.blockSum(other); s > sum {
+	for block := 1; block < 4; block++ {
+		other := first + block/2*size + block%2
+		if s := c.blockSum(other, block); s > sum {
 			corner, sum = other, s
 		}
 	}
 	return corner, sum
 }
 
-func (c Cluster) blockSum(corner int) float64 {
-	below := corner + c.layout.Size
-	v0, v1, v2, v3 := c.Value(corner), c.Value(corner+1), c.Value(below), c.Value(below+1)
-	if c.layout.Type == frame.Float32 {
-		// aare adds in the values' own type, which decides near ties.
-		return float64(float32(v0) + float32(v1) + float32(v2) + float32(v3))
+// blockSum adds as aare does, because rounding decides near ties: in the
+// values' own type, and in clusters above 3×3 from the centre outwards.
+func (c Cluster) blockSum(corner, block int) float64 {
+	size, start := c.layout.Size, 0
+	if size > 3 {
+		start = 3 - block
 	}
-	return v0 + v1 + v2 + v3
+	v := [4]float64{c.Value(corner), c.Value(corner + 1), c.Value(corner + size), c.Value(corner + size + 1)}
+	if c.layout.Type == frame.Float32 {
+		return float64(float32(v[start]) + float32(v[start^1]) + float32(v[start^2]) + float32(v[start^3]))
+	}
+	return v[start] + v[start^1] + v[start^2] + v[start^3]
 }
