@@ -94,6 +94,8 @@ def test_unfiltered_and_unwritten_chunks(check, tmp_path):
         d.id.write_direct_chunk((3, 0, 0), data[3].tobytes(), filter_mask=1)
     data[4] = 9
     assert "1 of the 5 chunks" in check(tmp_path / "in.h5", data)["warnings"][0]
+    whole = [(np.s_[:], h5py.VirtualSource("in.h5", "data", data.shape))]
+    assert "1 of the 5 chunks" in check(write_virtual(tmp_path / "v.h5", data.shape, whole), data)["warnings"][0]
 
 
 @pytest.mark.parametrize("order", "<>")

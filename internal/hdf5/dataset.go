@@ -41,7 +41,9 @@ type Dataset struct {
 	chunk        []int // nil unless chunked
 	chunkSizes   []int // in bytes, those of a virtual dataset's sources too
 	direct       bool  // whether chunks can be decoded without the library
-	sources      []source
+
+	sources                     []source
+	sourcesStored, sourcePieces int
 }
 
 // Dims returns the shape of a dataset without looking at its storage. It is nil
@@ -167,20 +169,28 @@ func (s *session) setCache(access id, bytes int) {
 }
 
 // Written returns how many pieces of the dataset were stored, out of how many.
-// The others read as its fill value. A piece is a chunk, or else the whole.
+// The others read as its fill value. A piece is a chunk, or else the whole;
+// those of a virtual dataset are its sources'.
 func (d *Dataset) Written() (stored, pieces int, err error) {
-	if product(d.Dims) == 0 {
-		return 0, 0, nil
-	}
 	s := begin()
-	stored, pieces = 1, 1
-	if d.chunk != nil {
-		s.do("H5Dget_num_chunks", d.id, s.borrow("H5Dget_space", d.id), ref(s, &s.word))
-		stored, pieces = s.word, ceilDiv(d.Dims[0], d.chunk[0])*d.chunksPerRow()
-	} else if s.do("H5Pget_layout", s.borrow("H5Dget_create_plist", d.id)) == layoutContiguous {
-		stored = min(1, s.size("H5Dget_storage_size", d.id))
-	}
+	stored, pieces = s.written(d)
 	return stored, pieces, describe(s.unlock(), d.where)
+}
+
+func (s *session) written(d *Dataset) (stored, pieces int) {
+	switch layout := s.do("H5Pget_layout", s.borrow("H5Dget_create_plist", d.id)); {
+	case s.err != nil || product(d.Dims) == 0:
+		return 0, 0
+	case layout == layoutChunked:
+		s.do("H5Dget_num_chunks", d.id, s.borrow("H5Dget_space", d.id), ref(s, &s.word))
+		return s.word, ceilDiv(d.Dims[0], d.chunk[0]) * d.chunksPerRow()
+	case layout == layoutContiguous:
+		return min(1, s.size("H5Dget_storage_size", d.id)), 1
+	case layout == layoutVirtual:
+		return d.sourcesStored, d.sourcePieces
+	default:
+		return 1, 1
+	}
 }
 
 // Read fills dst with whole rows, from row on, as values of type t. Integers

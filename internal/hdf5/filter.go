@@ -57,10 +57,10 @@ func (s *session) filters(list id) []filter {
 
 // filterClass is an H5Z_class2_t.
 type filterClass struct {
-	version, id               int32
-	encodes, decodes          uint32
-	name                      *byte
-	canApply, setLocal, apply uintptr
+	version, id int32
+	_, decodes  uint32 // whether it encodes, and decodes
+	name        *byte
+	_, _, apply uintptr // can_apply, set_local and filter
 }
 
 // bitshuffleName is global because libhdf5 keeps the pointer.

@@ -157,9 +157,10 @@ func (e libraryError) Error() string { return string(e) }
 
 // errorRecord is an H5E_error2_t.
 type errorRecord struct {
-	class, major, minor     id
-	line                    uint32
-	function, file, message *byte
+	_       [3]id    // class, major and minor number
+	_       uint32   // line
+	_       [2]*byte // function and file
+	message *byte
 }
 
 func onError(_ uint32, record *errorRecord, _ uintptr) uintptr {

@@ -64,7 +64,7 @@ func (s *session) inspectMapping(d *Dataset, list id, i uintptr, home string, ab
 		s.fail(fmt.Errorf("it has more than %d sources", maxSources))
 	}
 	for block := 0; block < blocks && s.err == nil; block++ {
-		from := s.inspectSource(home, expand(file, block), expand(name, block), above)
+		from := s.inspectSource(d, home, expand(file, block), expand(name, block), above)
 		if s.err != nil {
 			return
 		}
@@ -85,7 +85,7 @@ func (s *session) inspectMapping(d *Dataset, list id, i uintptr, home string, ab
 	}
 }
 
-func (s *session) inspectSource(home, file, name string, above *ancestry) *Dataset {
+func (s *session) inspectSource(d *Dataset, home, file, name string, above *ancestry) *Dataset {
 	path := findSource(home, file)
 	if path == "" {
 		s.fail(fmt.Errorf("its source file %s is missing", file))
@@ -95,6 +95,8 @@ func (s *session) inspectSource(home, file, name string, above *ancestry) *Datas
 	if above.seen[key] == nil {
 		mark := len(s.temporary)
 		above.seen[key] = s.inspect(s.borrow("H5Fopen", s.cString(path), 0, 0), name, above)
+		stored, pieces := s.written(above.seen[key])
+		d.sourcesStored, d.sourcePieces = d.sourcesStored+stored, d.sourcePieces+pieces
 		s.releaseFrom(mark)
 		if s.err != nil {
 			s.err = fmt.Errorf("its source %s in %s: %w", name, path, s.err)
