@@ -61,7 +61,7 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 	for width := range 200 {
 		src := noise(width, 8*width+3)[3:]
 		want := guarded(t, len(src), func(dst []byte) { gatherBits(dst, src) })
-		if !bytes.Equal(want, guarded(t, len(src), func(dst []byte) { gatherBitsFast(dst, src) })) {
+		if !bytes.Equal(want, guarded(t, len(src), func(dst []byte) { gatherBitsFast(dst, src, dst) })) {
 			t.Fatalf("gatherBits differs at width %d", width)
 		}
 		for rows := 1; rows <= 8; rows++ {

@@ -4,10 +4,10 @@
 
 package bitshuffle
 
-// gatherBitsAVX2 is gatherBits for rows of at least 32 bytes.
+// gatherBitsAVX2 is gatherBits for rows of at least 32 bytes. It prefetches as many bytes at next.
 //
 //go:noescape
-func gatherBitsAVX2(dst *byte, src *byte, width int)
+func gatherBitsAVX2(dst *byte, src *byte, next *byte, width int)
 
 // interleave2AVX2 is interleave for 2 rows of at least 32 bytes.
 //

@@ -8,13 +8,13 @@ import (
 // unshuffle turns the bit planes of one block into elements of that size.
 func (d *Decoder) unshuffle(dst, planes []byte, size int) {
 	if size == 1 {
-		gatherBitsFast(dst, planes)
+		gatherBitsFast(dst, planes, dst)
 		return
 	}
 	d.rows = slices.Grow(d.rows[:0], len(dst))[:len(dst)]
 	elements := len(dst) / size
 	for at := 0; at < len(dst); at += elements {
-		gatherBitsFast(d.rows[at:at+elements], planes[at:at+elements])
+		gatherBitsFast(d.rows[at:at+elements], planes[at:at+elements], dst[at:])
 	}
 	interleaveFast(dst, d.rows, size)
 }

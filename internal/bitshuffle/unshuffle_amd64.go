@@ -6,9 +6,11 @@ import "golang.org/x/sys/cpu"
 
 const vectorBytes = 32
 
-func gatherBitsFast(dst, src []byte) {
+// gatherBitsFast also brings next into the cache. A large frame is in none, and
+// interleave does too little work to hide the wait for it.
+func gatherBitsFast(dst, src, next []byte) {
 	if width := len(src) / 8; cpu.X86.HasAVX2 && width >= vectorBytes {
-		gatherBitsAVX2(&dst[:len(src)][0], &src[0], width)
+		gatherBitsAVX2(&dst[:len(src)][0], &src[0], &next[0], width)
 		return
 	}
 	gatherBits(dst, src)

@@ -4,12 +4,12 @@
 
 #include "textflag.h"
 
-// func gatherBitsAVX2(dst *byte, src *byte, width int)
-// Requires: AVX, AVX2, CMOV
-TEXT ·gatherBitsAVX2(SB), NOSPLIT, $0-24
+// func gatherBitsAVX2(dst *byte, src *byte, next *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·gatherBitsAVX2(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
-	MOVQ         width+16(FP), DX
+	MOVQ         width+24(FP), DX
 	LEAQ         (CX)(DX*1), BX
 	LEAQ         (BX)(DX*1), SI
 	LEAQ         (SI)(DX*1), DI
@@ -17,27 +17,32 @@ TEXT ·gatherBitsAVX2(SB), NOSPLIT, $0-24
 	LEAQ         (R8)(DX*1), R9
 	LEAQ         (R9)(DX*1), R10
 	LEAQ         (R10)(DX*1), R11
-	MOVL         $0x55555555, R12
-	VMOVD        R12, X0
+	MOVQ         next+16(FP), R12
+	MOVL         $0x55555555, R13
+	VMOVD        R13, X0
 	VPBROADCASTD X0, Y0
-	MOVL         $0x33333333, R12
-	VMOVD        R12, X1
+	MOVL         $0x33333333, R13
+	VMOVD        R13, X1
 	VPBROADCASTD X1, Y1
-	MOVL         $0x0f0f0f0f, R12
-	VMOVD        R12, X2
+	MOVL         $0x0f0f0f0f, R13
+	VMOVD        R13, X2
 	VPBROADCASTD X2, Y2
-	XORQ         R12, R12
+	XORQ         R13, R13
 	SUBQ         $0x20, DX
 
 step:
-	VMOVDQU    (CX)(R12*1), Y3
-	VMOVDQU    (BX)(R12*1), Y4
-	VMOVDQU    (SI)(R12*1), Y5
-	VMOVDQU    (DI)(R12*1), Y6
-	VMOVDQU    (R8)(R12*1), Y7
-	VMOVDQU    (R9)(R12*1), Y8
-	VMOVDQU    (R10)(R12*1), Y9
-	VMOVDQU    (R11)(R12*1), Y10
+	VMOVDQU    (CX)(R13*1), Y3
+	VMOVDQU    (BX)(R13*1), Y4
+	VMOVDQU    (SI)(R13*1), Y5
+	VMOVDQU    (DI)(R13*1), Y6
+	VMOVDQU    (R8)(R13*1), Y7
+	VMOVDQU    (R9)(R13*1), Y8
+	VMOVDQU    (R10)(R13*1), Y9
+	VMOVDQU    (R11)(R13*1), Y10
+	PREFETCHT0 (R12)(R13*8)
+	PREFETCHT0 64(R12)(R13*8)
+	PREFETCHT0 128(R12)(R13*8)
+	PREFETCHT0 192(R12)(R13*8)
 	VPSRLW     $0x01, Y3, Y11
 	VPXOR      Y4, Y11, Y11
 	VPAND      Y0, Y11, Y11
@@ -135,26 +140,26 @@ step:
 	VPUNPCKLBW Y4, Y3, Y11
 	VPUNPCKHBW Y4, Y3, Y3
 	VPERM2I128 $0x20, Y5, Y6, Y4
-	VMOVDQU    Y4, (AX)(R12*8)
+	VMOVDQU    Y4, (AX)(R13*8)
 	VPERM2I128 $0x20, Y7, Y10, Y4
-	VMOVDQU    Y4, 32(AX)(R12*8)
+	VMOVDQU    Y4, 32(AX)(R13*8)
 	VPERM2I128 $0x20, Y9, Y8, Y4
-	VMOVDQU    Y4, 64(AX)(R12*8)
+	VMOVDQU    Y4, 64(AX)(R13*8)
 	VPERM2I128 $0x20, Y3, Y11, Y4
-	VMOVDQU    Y4, 96(AX)(R12*8)
+	VMOVDQU    Y4, 96(AX)(R13*8)
 	VPERM2I128 $0x31, Y5, Y6, Y4
-	VMOVDQU    Y4, 128(AX)(R12*8)
+	VMOVDQU    Y4, 128(AX)(R13*8)
 	VPERM2I128 $0x31, Y7, Y10, Y4
-	VMOVDQU    Y4, 160(AX)(R12*8)
+	VMOVDQU    Y4, 160(AX)(R13*8)
 	VPERM2I128 $0x31, Y9, Y8, Y4
-	VMOVDQU    Y4, 192(AX)(R12*8)
+	VMOVDQU    Y4, 192(AX)(R13*8)
 	VPERM2I128 $0x31, Y3, Y11, Y3
-	VMOVDQU    Y3, 224(AX)(R12*8)
-	CMPQ       R12, DX
+	VMOVDQU    Y3, 224(AX)(R13*8)
+	CMPQ       R13, DX
 	JEQ        done
-	ADDQ       $0x20, R12
-	CMPQ       R12, DX
-	CMOVQGT    DX, R12
+	ADDQ       $0x20, R13
+	CMPQ       R13, DX
+	CMOVQGT    DX, R13
 	JMP        step
 
 done:

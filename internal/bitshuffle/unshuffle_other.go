@@ -2,6 +2,6 @@
 
 package bitshuffle
 
-func gatherBitsFast(dst, src []byte) { gatherBits(dst, src) }
+func gatherBitsFast(dst, src, _ []byte) { gatherBits(dst, src) }
 
 func interleaveFast(dst, src []byte, rows int) { interleave(dst, src, rows) }

@@ -9,11 +9,14 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const vectorBytes = 32
+const (
+	vectorBytes = 32
+	cacheLine   = 64
+)
 
 func main() {
 	build.ConstraintExpr("amd64,!noasm")
-	kernel("gatherBitsAVX2", 8, true, "is gatherBits for rows of at least 32 bytes.")
+	kernel("gatherBitsAVX2", 8, true, "is gatherBits for rows of at least 32 bytes. It prefetches as many bytes at next.")
 	for _, rows := range []int{2, 4, 8} {
 		kernel(fmt.Sprintf("interleave%dAVX2", rows), rows, false,
 			fmt.Sprintf("is interleave for %d rows of at least 32 bytes.", rows))
@@ -24,7 +27,11 @@ func main() {
 // kernel emits a function that interleaves the bytes of count rows, 32 columns
 // at a time. The last step overlaps the one before it, so there is no tail.
 func kernel(name string, count int, bits bool, doc string) {
-	build.TEXT(name, build.NOSPLIT, "func(dst, src *byte, width int)")
+	signature := "func(dst, src *byte, width int)"
+	if bits {
+		signature = "func(dst, src, next *byte, width int)"
+	}
+	build.TEXT(name, build.NOSPLIT, signature)
 	build.Doc(name + " " + doc)
 	build.Pragma("noescape")
 	dst := build.Load(build.Param("dst"), build.GP64())
@@ -36,7 +43,9 @@ func kernel(name string, count int, bits bool, doc string) {
 		starts = append(starts, start)
 	}
 	var masks []reg.VecVirtual
+	var next reg.Register
 	if bits {
+		next = build.Load(build.Param("next"), build.GP64())
 		masks = []reg.VecVirtual{broadcast(0x55), broadcast(0x33), broadcast(0x0f)}
 	}
 	column, last := build.GP64(), width
@@ -48,6 +57,9 @@ func kernel(name string, count int, bits bool, doc string) {
 	for i := range rows {
 		rows[i] = build.YMM()
 		build.VMOVDQU(operand.Mem{Base: starts[i], Index: column, Scale: 1}, rows[i])
+	}
+	for at := 0; bits && at < count*vectorBytes; at += cacheLine {
+		build.PREFETCHT0(operand.Mem{Base: next, Index: column, Scale: uint8(count), Disp: at})
 	}
 	transposeBits(rows, masks)
 	store(interleaveLanes(rows), operand.Mem{Base: dst, Index: column, Scale: uint8(count)})
