@@ -65,3 +65,8 @@ func (b *Batch) Frame(i int) Frame {
 
 // Bytes returns the batch as a .clust file holds it, sharing its storage.
 func (b *Batch) Bytes() []byte { return b.data }
+
+// Clone returns a copy that stays valid after the Sink has returned.
+func (b *Batch) Clone() *Batch {
+	return &Batch{b.layout, slices.Clone(b.data), slices.Clone(b.numbers), slices.Clone(b.ends)}
+}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -84,4 +86,14 @@ func grouped[T ~int | ~int64 | ~uint64](count T) string {
 		digits = digits[:at] + "," + digits[at:]
 	}
 	return digits
+}
+
+var plainWord = regexp.MustCompile(`^[\w./][\w./-]*$`)
+
+// shellWord quotes text for a command that the user may paste.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -25,8 +27,40 @@ func (f inputFlags) open(path string) (frame.Source, error) {
 	})
 }
 
-// outputFlags name a command's main output.
-type outputFlags struct {
-	Output string `short:"o" required:"" placeholder:"OUT" help:"The file to write; its extension chooses the format."`
-	Force  bool   `help:"Replace outputs that exist."`
+// openAll opens several files as one run.
+func (f inputFlags) openAll(paths []string) (all frame.Source, err error) {
+	var sources []frame.Source
+	defer func() {
+		for i := 0; err != nil && i < len(sources); i++ {
+			_ = sources[i].Close()
+		}
+	}()
+	// A shell pattern easily names a run twice: by its master and by a data file.
+	openedAs := map[string]string{}
+	for _, path := range paths {
+		src, err := f.open(path)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, src)
+		key := fmt.Sprintf("%q", src.Info().Files)
+		if earlier, again := openedAs[key]; again && earlier != path {
+			return nil, fmt.Errorf("%s and %s belong to one run, whose frames would be counted twice; give only its master", earlier, path)
+		}
+		openedAs[key] = path
+	}
+	return frame.Concat(sources[0], sources[1:]...)
+}
+
+// openDarks opens dark frames, and refuses those that cannot belong to the data.
+func (f inputFlags) openDarks(path string, data frame.Info) (frame.Source, error) {
+	darks, err := f.open(path)
+	if err != nil {
+		return nil, err
+	}
+	if shape := darks.Info().Shape; shape != data.Shape {
+		_ = darks.Close()
+		return nil, fmt.Errorf("the darks in %s are %v, but the frames of %s are %v (rows x columns)", path, shape, data.Name, data.Shape)
+	}
+	return darks, nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/survey"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 type infoCommand struct {
@@ -215,7 +214,7 @@ type pedestalInfo struct {
 }
 
 func (cmd *infoCommand) describePedestal(c *console) error {
-	p, err := pedestal.Load(cmd.File)
+	p, err := format.ReadPedestal(cmd.File)
 	if err != nil {
 		return err
 	}

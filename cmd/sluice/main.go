@@ -16,9 +16,14 @@ import (
 type commandLine struct {
 	JSON bool `help:"Print one JSON object on standard output."`
 
-	Info    infoCommand    `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
-	Convert convertCommand `cmd:"" help:"Write frames or clusters in another format."`
-	Compare compareCommand `cmd:"" help:"Find the differences between two files of clusters."`
+	Demo     demoCommand     `cmd:"" help:"Make a synthetic run, find its photons and draw them."`
+	Find     findCommand     `cmd:"" help:"Find the photons in frames, and write them as clusters."`
+	Pedestal pedestalCommand `cmd:"" help:"Measure a pedestal from dark frames, and save it."`
+	Info     infoCommand     `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
+	Convert  convertCommand  `cmd:"" help:"Write frames or clusters in another format."`
+	Compare  compareCommand  `cmd:"" help:"Find the differences between two files of clusters."`
+	Synth    synthCommand    `cmd:"" help:"Write a synthetic run in the receiver's format, with its true photons."`
+	Bench    benchCommand    `cmd:"" help:"Measure the speed of this machine on the standard run."`
 }
 
 // Exit statuses.

@@ -1,0 +1,100 @@
+"""Times Sluice beside aare on the standard synthetic run, in one run on one machine.
+
+python bench/find_vs_aare.py PATH/TO/sluice
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import aare
+
+SHAPE = (400, 400)
+DARKS = 1000
+
+
+def sluice(binary: str, *args: object) -> Any:
+    return json.loads(subprocess.run([binary, *map(str, args), "--json"], check=True, stdout=subprocess.PIPE).stdout)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def warmed_finder(dark: str, size: int) -> Any:
+    finder = aare.ClusterFinder(SHAPE, cluster_size=(size, size), capacity=4096)
+    with aare.File(dark) as darks:
+        for frame in darks:
+            finder.push_pedestal_frame(frame)
+    return finder
+
+
+def aare_in_memory(finder: Any, frames: Any) -> None:
+    for number, frame in enumerate(frames):
+        finder.find_clusters(frame, number)
+        finder.steal_clusters(realloc_same_capacity=True)
+
+
+def aare_file_to_file(run: dict[str, Any], size: int, out: Path) -> None:
+    finder = warmed_finder(run["dark"], size)
+    with aare.File(run["data"]) as data, aare.ClusterFile(out, cluster_size=(size, size), mode="w") as clusters:
+        for number, frame in enumerate(data):
+            finder.find_clusters(frame, number)
+            clusters.write_frame(finder.steal_clusters(realloc_same_capacity=True))
+
+
+def median_writing(folder: Path, repeats: int, work: Callable[[Path], object]) -> float:
+    times = []
+    for _ in range(repeats):
+        times.append(seconds(partial(work, folder / "out.clust")))
+        for written in folder.glob("out.clust*"):
+            written.unlink()
+    return statistics.median(times)
+
+
+def compare(binary: str, folder: Path, run: dict[str, Any], size: int, repeats: int) -> dict[str, Any]:
+    """In memory leaves the darks out. File to file is the whole job, darks and Sluice's start included."""
+    one_thread = ("--device", "cpu", "--threads", 1, "--size", size)
+    with aare.File(run["data"]) as data:
+        frames = data.read_n(min(500, run["frames"]))
+    finder = warmed_finder(run["dark"], size)
+    theirs = statistics.median(seconds(partial(aare_in_memory, finder, frames)) for _ in range(repeats))
+    report = sluice(binary, "bench", "find", *one_thread, "--repeats", repeats, "--dir", folder)
+    ours = next(result["warm_us"] for result in report.pop("results") if result["case"] == "memory")
+    memory = {"aare_us": 1e6 * theirs / len(frames), "sluice_us": ours}
+
+    command = partial(sluice, binary, "find", run["data"], "--dark", run["dark"], *one_thread, "-o")
+    files = {
+        "aare_us": 1e6 * median_writing(folder, repeats, partial(aare_file_to_file, run, size)) / run["frames"],
+        "sluice_us": 1e6 * median_writing(folder, repeats, command) / run["frames"],
+    }
+    for times in (memory, files):
+        times["ratio"] = times["aare_us"] / times["sluice_us"]
+    return {"size": size, "in_memory": memory, "file_to_file": files, "aare": version("aare"), **report}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sluice", help="the sluice binary")
+    parser.add_argument("--frames", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--dir", help="where to put about 3 GB of files for a while")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=args.dir) as folder:
+        run = sluice(args.sluice, "synth", "-o", folder, "--frames", args.frames, "--darks", DARKS)
+        for size in (3, 9):
+            print(json.dumps(compare(args.sluice, Path(folder), run, size, args.repeats)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// maxSide is the most rows or columns that a record's coordinates can count.
+const maxSide = 1 << 16
+
+// Find finds the clusters in the frames of src and writes them to sink, which
+// it calls on the caller's goroutine. It does not change the pedestal.
+func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
+	src = adc.Values(src)
+	rule, err := newRule(src.Info(), start, o)
+	if err != nil {
+		return nil, err
+	}
+	stage, backend, err := chooseStage(rule, stateOf(start, o.Threshold), src.Info(), o.Compute)
+	if err != nil {
+		return nil, err
+	}
+	defer stage.Close()
+
+	batch, totals := Batch{layout: o.Layout()}, newTally(src.Info(), start)
+	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
+		result := stage.Result(slot)
+		batch.adopt(result, slot.Frames.Meta)
+		totals.add(slot.Frames.Meta, result.Counts)
+		return sink.Write(&batch)
+	}}
+	line, err := pipeline.Job{Source: src, Options: o.Compute, Ring: stage.Ring(), Steps: append(stage.Steps(), write)}.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	state, err := stage.State()
+	if err != nil {
+		return nil, err
+	}
+	s := &Summary{Totals: totals.Totals, Backend: backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
+	if s.Health, err = examine(src, rule, start, s); err != nil {
+		return nil, err
+	}
+	s.Health.Stalls = totals.endStalls()
+	s.Warnings = s.warnings(src.Info(), o)
+	return s, nil
+}
+
+func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule, error) {
+	if err := cmp.Or(o.Check(), start.Check()); err != nil {
+		return finder.Rule{}, err
+	}
+	if info.Shape != start.Shape {
+		return finder.Rule{}, fmt.Errorf("the pedestal from %s is %v, but the frames of %s are %v (rows x columns)",
+			start.Name, start.Shape, info.Name, info.Shape)
+	}
+	if max(info.Shape.Rows, info.Shape.Cols) > maxSide {
+		return finder.Rule{}, fmt.Errorf("%s: frames of %v are past the finder's limit of %d rows or columns", info.Name, info.Shape, maxSide)
+	}
+	group, err := commonmode.Group(start.CommonMode, start.Shape)
+	return finder.Rule{
+		Shape: info.Shape, Size: o.Layout().Size, Float: o.Layout().Type == frame.Float32, Sigma: o.sigma(),
+		Samples: start.Samples, Largest: info.Detector.LargestValue(), Group: group, RecoverEvery: o.RecoverAfter,
+	}, err
+}
+
+func stateOf(p *pedestal.Pedestal, threshold Threshold) finder.State {
+	variances := func(noise []float64) []float32 {
+		plane := make([]float32, len(noise))
+		for i, sigma := range noise {
+			if plane[i] = finder.LeastVariance; !math.IsNaN(p.Mean[i]) {
+				plane[i] = float32(max(sigma*sigma, finder.LeastVariance))
+			}
+		}
+		return plane
+	}
+	s := finder.State{Base: make([]float32, len(p.Mean)), Offset: make([]float32, len(p.Mean)), Variance: variances(p.Noise)}
+	for i, mean := range p.Mean {
+		if s.Base[i] = float32(math.Round(mean)); !math.IsNaN(mean) {
+			s.Offset[i] = float32(mean - math.Round(mean))
+		}
+	}
+	if threshold == Fixed {
+		s.Gate = variances(p.WarmNoise)
+	}
+	return s
+}
+
+func pedestalOf(s finder.State, start *pedestal.Pedestal) *pedestal.Pedestal {
+	p := *start
+	p.Mean, p.Noise, p.WarmNoise = make([]float64, len(s.Base)), make([]float64, len(s.Base)), append([]float64(nil), start.WarmNoise...)
+	for i, base := range s.Base {
+		p.Mean[i], p.Noise[i] = float64(base)+float64(s.Offset[i]), math.Sqrt(float64(s.Variance[i]))
+		if math.IsNaN(p.Mean[i]) {
+			p.Mean[i], p.Noise[i] = math.NaN(), math.NaN() // one NaN for every device
+		}
+	}
+	return &p
+}
+
+// adopt makes the batch a view of a stage's result, and fills in its headers.
+func (b *Batch) adopt(result finder.Result, meta []frame.Meta) {
+	b.data, b.numbers, b.ends = result.Data, b.numbers[:0], b.ends[:0]
+	end := 0
+	for i, counts := range result.Counts {
+		binary.LittleEndian.PutUint32(b.data[end:], uint32(meta[i].Number))
+		binary.LittleEndian.PutUint32(b.data[end+4:], counts.Clusters)
+		end += headerBytes + int(counts.Clusters)*b.layout.RecordBytes()
+		b.numbers, b.ends = append(b.numbers, meta[i].Number), append(b.ends, end)
+	}
+}

@@ -1,0 +1,41 @@
+package cluster_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/testenv"
+)
+
+func TestFullGPUIsAClearErrorAndLeaksNothing(t *testing.T) {
+	testenv.NeedGPU(t)
+	data := constant(frame.Shape{Rows: 1024, Cols: 1024}, 60, 100)
+	run := func() error {
+		_, err := cluster.Find(t.Context(), data.source(), flatPedestal(data.shape, 100, 1), discard, cluster.Options{Compute: compute.Options{Device: compute.GPU}})
+		return err
+	}
+	if err := run(); err != nil {
+		t.Fatal(err)
+	}
+	hog := must(cuda.Open())
+	defer hog.Close()
+	if err := hog.Do(func() error {
+		left := must(hog.FreeBytes())
+		must(hog.Alloc(left - 128<<20))
+		left = must(hog.FreeBytes())
+		if err := run(); !errors.Is(err, compute.ErrGPUMemory) || !strings.Contains(err.Error(), "--batch") {
+			t.Errorf("got %v", err)
+		}
+		if now := must(hog.FreeBytes()); now < left {
+			t.Errorf("%d bytes were free before the failure, and %d after", left, now)
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+}

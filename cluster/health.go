@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/health"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// Pixel is a place in a frame.
+type Pixel struct {
+	X int `json:"x"`
+	Y int `json:"y"`
+}
+
+// Health names the pixels that misbehaved, in row-major order. All but Hot and
+// Stalls are judged on the run's last frames, and need at least 8.
+type Health struct {
+	Hot   []Pixel // fired far more often than the pixels around them
+	Stuck []Pixel // read one high value
+	Dead  []Pixel // read one value that is not high
+	// Adrift pixels vary, but stayed beyond the threshold, where nothing updates
+	// their pedestal. Most have been there from about frame AdriftSince on.
+	Adrift      []Pixel
+	AdriftSince uint64
+	Stalls      []Stall // the first 1000
+}
+
+// Mask returns a mask of the hot, stuck and dead pixels.
+func (h Health) Mask(shape frame.Shape) frame.Mask {
+	mask := frame.Mask{Name: "of bad pixels", Shape: shape, Bad: make([]bool, shape.Pixels())}
+	for _, p := range slices.Concat(h.Hot, h.Stuck, h.Dead) {
+		mask.Bad[p.Y*shape.Cols+p.X] = true
+	}
+	return mask
+}
+
+func examine(src frame.Source, rule finder.Rule, start *pedestal.Pedestal, s *Summary) (Health, error) {
+	found, err := health.Run{Source: src, Start: start, End: s.Pedestal, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits}.Examine()
+	places := func(indices []int) []Pixel {
+		pixels := make([]Pixel, len(indices))
+		for i, index := range indices {
+			pixels[i] = Pixel{index % rule.Shape.Cols, index / rule.Shape.Cols}
+		}
+		return pixels
+	}
+	return Health{Hot: places(found.Hot), Stuck: places(found.Stuck), Dead: places(found.Dead),
+		Adrift: places(found.Adrift), AdriftSince: found.AdriftSince}, err
+}

@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Summary is what Find met. All but Backend and Timeline is the same on every device.
+type Summary struct {
+	Totals
+	Health   Health
+	Warnings []string           // the source's, and whatever in Totals and Health needs a look
+	Hits     []uint32           // clusters centred on each pixel
+	Pedestal *pedestal.Pedestal // as it stood after the last frame
+	Backend  Backend
+	Timeline *timeline.Timeline
+}
+
+// Totals counts the clusters, and all that was left out.
+type Totals struct {
+	Frames   int   `json:"frames"`
+	Clusters int64 `json:"clusters"`
+
+	MissingFrames    uint64 `json:"missing_frames"` // numbers that the frames jump over
+	SkippedFrames    int    `json:"skipped_frames"` // stored only in part
+	IncompleteFrames int    `json:"incomplete_frames"`
+	LostPackets      int64  `json:"lost_packets"`
+	MaskedPixels     int    `json:"masked_pixels"`
+
+	// These are summed over the frames.
+	AbsentPixels    int64 `json:"absent_pixels"`   // in a lost packet, or 0xFFFF
+	SwitchedPixels  int64 `json:"switched_pixels"` // of a JUNGFRAU, out of the first gain stage
+	RestartedPixels int64 `json:"restarted_pixels"`
+}
+
+func (s *Summary) warnings(info frame.Info, o Options) []string {
+	all := append([]string{}, info.Warnings...)
+	warn := func(when bool, format string, args ...any) {
+		if when {
+			all = append(all, info.Name+": "+fmt.Sprintf(format, args...))
+		}
+	}
+	warn(s.Frames == 0, "there are no frames")
+	warn(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
+	warn(s.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", s.MissingFrames)
+	warn(s.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", s.LostPackets, s.IncompleteFrames)
+
+	advice := "; take new darks, or give --recover"
+	if o.RecoverAfter > 0 {
+		advice = ""
+	}
+	for _, stall := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
+		warn(true, "the pedestal stopped following at frame %d: for %d frames almost no pixel was updated, so their clusters are wrong%s",
+			stall.Frame, stall.Frames, advice)
+	}
+	warn(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
+	// Where all pixels have stalled, that warning has said it.
+	warn(len(s.Health.Adrift) > 0 && len(s.Health.Stalls) == 0, "the pedestal of %s stopped following near frame %d%s",
+		list(s.Health.Adrift, "pixel"), s.Health.AdriftSince, advice)
+	for _, kind := range []struct {
+		pixels []Pixel
+		name   string
+	}{{s.Health.Hot, "hot pixel"}, {s.Health.Stuck, "stuck pixel"}, {s.Health.Dead, "dead pixel"}} {
+		warn(len(kind.pixels) > 0, "%s; --write-mask saves a mask of bad pixels", list(kind.pixels, kind.name))
+	}
+	return all
+}
+
+// named is how many things of one kind a warning names.
+const named = 5
+
+func list(pixels []Pixel, noun string) string {
+	if len(pixels) == 0 {
+		return ""
+	}
+	var places []string
+	lo, hi := pixels[0], pixels[0]
+	for i, p := range pixels {
+		lo, hi = Pixel{min(lo.X, p.X), min(lo.Y, p.Y)}, Pixel{max(hi.X, p.X), max(hi.Y, p.Y)}
+		if i < named {
+			places = append(places, fmt.Sprintf("(x=%d, y=%d)", p.X, p.Y))
+		}
+	}
+	if len(pixels) > 1 {
+		noun += "s"
+	}
+	if len(pixels) > named {
+		return fmt.Sprintf("%d %s within x=%d..%d, y=%d..%d, first %s", len(pixels), noun, lo.X, hi.X, lo.Y, hi.Y, strings.Join(places, ", "))
+	}
+	return fmt.Sprintf("%d %s at %s", len(pixels), noun, strings.Join(places, ", "))
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/bench"
+)
+
+type benchCommand struct {
+	What    string         `arg:"" default:"find" enum:"find,io" help:"What to measure: find or io."`
+	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
+	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
+	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
+	Batch   int            `placeholder:"N" help:"Frames in a batch."`
+	Frames  int            `placeholder:"N" help:"Frames in each run (default: a few tenths of a second's worth)."`
+	Repeats int            `default:"5" help:"Warm runs, after a cold one."`
+	Dir     string         `placeholder:"DIR" help:"Where to put up to 3 GB of files for a while (default: the temporary folder)."`
+	Read    string         `placeholder:"FILE" help:"With io: measure reading this file of frames."`
+}
+
+func (b *benchCommand) Run(ctx context.Context, c *console) error {
+	const maxFrames = 1 << 30
+	o := bench.Options{Sizes: b.Size, Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
+		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.progress(name, -1)(0) }}
+	for _, size := range b.Size {
+		if err := (cluster.Options{Size: size, Compute: o.Compute}).Check(); err != nil {
+			return usageError{err}
+		}
+	}
+	if b.Frames < 0 || b.Frames > maxFrames || b.Repeats < 1 {
+		return usagef("--frames must be from 1 to %d, and --repeats at least 1", maxFrames)
+	}
+	measure := bench.Find
+	if b.What == "io" {
+		measure = bench.IO
+	} else if b.Read != "" {
+		return usagef("--read goes with bench io")
+	}
+	o.Started("making the standard run")
+	results, err := measure(ctx, o)
+	if err != nil {
+		return err
+	}
+	return c.print(benchReport{bench.ThisMachine(), results})
+}
+
+type benchReport struct {
+	bench.Machine
+	Results []bench.Result `json:"results"`
+}
+
+func (r benchReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s, %d cores; commit %s\n", r.CPU, r.Cores, r.Commit)
+	if r.GPU != nil {
+		fmt.Fprintf(w, "%s, driver %s\n\n", r.GPU.Name, r.Driver)
+	} else {
+		fmt.Fprintf(w, "%s\n\n", r.NoGPU)
+	}
+	orBlank := func(format string, value float64) string {
+		if value == 0 {
+			return ""
+		}
+		return fmt.Sprintf(format, value)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "case\tdevice\tsize\tthreads\tcold µs\twarm µs\tframes/s\tof upload\tkB/frame\tbusy µs")
+	for _, x := range r.Results {
+		var engines []string
+		for _, load := range x.Engines {
+			engines = append(engines, fmt.Sprintf("%s %.1f", load.Engine, load.Busy))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\n", x.Case, x.Device, orBlank("%.0f", float64(x.Size)), orBlank("%.0f", float64(x.Threads)),
+			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), orBlank("%.0f%%", 100*x.UploadShare), orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
+	}
+	_ = table.Flush()
+}

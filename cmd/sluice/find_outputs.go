@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// findOutputs are all checked before the work starts.
+type findOutputs struct {
+	clusters *format.ClusterWriter
+	mask     *output.File
+	timing   timing
+}
+
+// createOutputs needs its result discarded even if it fails.
+func (f *findCommand) createOutputs(layout cluster.Layout, inputs []string) (out findOutputs, err error) {
+	policy := output.Policy{Force: f.Out.Force, Inputs: inputs}
+	if out.clusters, err = format.CreateClusters(f.Out.Output, layout, format.CreateOptions(policy)); err != nil {
+		return out, err
+	}
+	if f.WriteMask != "" {
+		if !strings.EqualFold(filepath.Ext(f.WriteMask), ".npy") {
+			return out, fmt.Errorf("cannot write %s: the name of a mask ends in .npy", f.WriteMask)
+		}
+		if out.mask, err = policy.Create(f.WriteMask); err != nil {
+			return out, err
+		}
+	}
+	out.timing, err = f.Pipeline.startTiming(policy)
+	return out, err
+}
+
+func (out findOutputs) discard() {
+	if out.clusters != nil {
+		_ = out.clusters.Close()
+	}
+	out.mask.Discard()
+	out.timing.discard()
+}
+
+// commit finishes the files, and completes the report.
+func (out findOutputs) commit(r *findReport, s *cluster.Summary) (err error) {
+	if err := out.clusters.Commit(r.description()); err != nil {
+		return err
+	}
+	r.Warnings = append(r.Warnings, out.clusters.Warnings()...)
+	if out.mask != nil {
+		if err := writeMask(out.mask, s); err != nil {
+			return err
+		}
+	}
+	r.timingReport, err = out.timing.finish(s.Timeline)
+	return err
+}
+
+func writeMask(file *output.File, s *cluster.Summary) error {
+	shape := s.Pedestal.Shape
+	array := npy.Array{Shape: []int{shape.Rows, shape.Cols}, Type: frame.Uint8, Data: make([]byte, shape.Pixels())}
+	for i, bad := range s.Health.Mask(shape).Bad {
+		if bad || math.IsNaN(s.Pedestal.Mean[i]) {
+			array.Data[i] = 1
+		}
+	}
+	if err := npy.WriteArray(file, array); err != nil {
+		return err
+	}
+	return output.Commit(file)
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+)
+
+type findReport struct {
+	Output string `json:"output"`
+	frame.Shape
+	cluster.Layout
+	findOutcome
+	Settings findSettings `json:"settings"`
+	cluster.Backend
+	timingReport
+	Warnings []string `json:"warnings"`
+}
+
+// findSettings and findOutcome also go into the cluster file, so they hold
+// nothing that depends on the device or the time.
+type findSettings struct {
+	Data          []string          `json:"data"`
+	FirstPosition int               `json:"first_position"`
+	Dark          string            `json:"dark,omitempty"`
+	Pedestal      string            `json:"pedestal,omitempty"`
+	Mask          string            `json:"mask,omitempty"`
+	Darks         int               `json:"darks"`
+	Samples       int               `json:"samples"`
+	Sigma         float64           `json:"sigma"`
+	Threshold     cluster.Threshold `json:"threshold"`
+	CommonMode    string            `json:"common_mode,omitempty"`
+	RecoverAfter  int               `json:"recover_after,omitempty"`
+}
+
+type findOutcome struct {
+	cluster.Totals
+	Health struct {
+		Hot    pixelList       `json:"hot"`
+		Stuck  pixelList       `json:"stuck"`
+		Dead   pixelList       `json:"dead"`
+		Adrift pixelList       `json:"adrift"`
+		Stalls []cluster.Stall `json:"stalls"`
+	} `json:"health"`
+}
+
+// listedPixels keeps a dead module from filling a report. The mask has them all.
+const listedPixels = 1000
+
+type pixelList struct {
+	Count  int             `json:"count"`
+	Pixels []cluster.Pixel `json:"pixels"`
+}
+
+func newFindReport(path string, o cluster.Options, s *cluster.Summary) findReport {
+	p := s.Pedestal
+	r := findReport{Output: path, Shape: p.Shape, Layout: o.Layout(), Backend: s.Backend, Warnings: s.Warnings,
+		Settings: findSettings{Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: p.CommonMode, RecoverAfter: o.RecoverAfter}}
+	list := func(pixels []cluster.Pixel) pixelList {
+		return pixelList{len(pixels), pixels[:min(len(pixels), listedPixels)]}
+	}
+	r.Totals, r.Health.Stalls = s.Totals, s.Health.Stalls
+	r.Health.Hot, r.Health.Stuck, r.Health.Dead, r.Health.Adrift = list(s.Health.Hot), list(s.Health.Stuck), list(s.Health.Dead), list(s.Health.Adrift)
+	return r
+}
+
+func (r findReport) description() format.Description {
+	return format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.findOutcome}
+}
+
+func (r findReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "Found %s clusters of %v in %s frames of %v, %.1f per frame.\n",
+		grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
+	fmt.Fprintf(w, "Ran on %v: %s.\n", r.Backend, r.rate())
+	if r.Reason != "" {
+		fmt.Fprintf(w, "--device auto chose the %s: %s.\n", strings.ToUpper(string(r.Device)), r.Reason)
+	}
+	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(counted([]tally{
+		{int64(r.MissingFrames), "missing frames"}, {int64(r.SkippedFrames), "frames stored only in part"}, {r.LostPackets, "lost packets"},
+		{int64(r.MaskedPixels), "masked pixels"}, {r.AbsentPixels, "absent pixel values"}, {r.SwitchedPixels, "pixel values out of the first gain stage"},
+	}), "nothing"))
+	fmt.Fprintf(w, "Health: %s.\n", cmp.Or(counted([]tally{
+		{int64(r.Health.Hot.Count), "hot pixels"}, {int64(r.Health.Stuck.Count), "stuck pixels"}, {int64(r.Health.Dead.Count), "dead pixels"},
+		{int64(r.Health.Adrift.Count), "pixels adrift"}, {int64(len(r.Health.Stalls)), "stalls of the pedestal"}, {r.RestartedPixels, "pixel restarts"},
+	}), "no fault seen"))
+	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
+	r.writeExplanation(w)
+}
+
+type tally struct {
+	count int64
+	what  string
+}
+
+// counted lists the tallies that are not zero.
+func counted(tallies []tally) string {
+	var parts []string
+	for _, t := range tallies {
+		if t.count > 0 {
+			parts = append(parts, t.what+" "+grouped(t.count))
+		}
+	}
+	return strings.Join(parts, "; ")
+}

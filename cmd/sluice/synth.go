@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+type synthCommand struct {
+	Output  string     `short:"o" required:"" placeholder:"DIR" help:"The folder to write into."`
+	Force   bool       `help:"Replace outputs that exist."`
+	Frames  int        `default:"1000" help:"Frames with photons."`
+	Darks   int        `default:"1000" help:"Dark frames."`
+	Photons *int       `placeholder:"N" help:"Photons in each frame (default: 2480 for each 400x400 pixels)."`
+	Shape   shapeValue `default:"400x400" placeholder:"ROWSxCOLS" help:"The frames' shape (default: 400x400)."`
+	Seed    uint64     `default:"1" help:"The same seed gives the same run."`
+	Drift   float64    `placeholder:"ADU" help:"How far the pedestal drifts in each frame."`
+	Wander  float64    `placeholder:"ADU" help:"The σ of a shift that all pixels of a frame share."`
+}
+
+func (s *synthCommand) Run(ctx context.Context, c *console) error {
+	run := synth.Standard().Resized(frame.Shape(s.Shape))
+	run.Seed, run.Drift, run.Wander = s.Seed, s.Drift, s.Wander
+	if s.Photons != nil {
+		run.Photons = *s.Photons
+	}
+	if min(s.Frames, s.Darks, run.Photons) < 0 {
+		return usagef("--frames, --darks and --photons cannot be negative")
+	}
+	files, err := run.Write(ctx, s.Output, synth.WriteOptions{Darks: s.Darks, Frames: s.Frames, Force: s.Force, Progress: c.progress("making", s.Darks+s.Frames)})
+	if err != nil {
+		return err
+	}
+	return c.print(synthReport{files, run.Shape, s.Frames, s.Darks, int64(s.Frames) * int64(run.Photons), s.Seed})
+}
+
+type synthReport struct {
+	synth.Files
+	frame.Shape
+	Frames  int    `json:"frames"`
+	Darks   int    `json:"darks"`
+	Photons int64  `json:"photons"` // in all frames
+	Seed    uint64 `json:"seed"`
+}
+
+func (r synthReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "Wrote a synthetic run of %v:\n  %s  %s darks\n  %s  %s frames\n  %s  their %s true photons\n",
+		r.Shape, r.Dark, grouped(r.Darks), r.Data, grouped(r.Frames), r.Truth, grouped(r.Photons))
+}

@@ -1,0 +1,157 @@
+package finder
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/simd"
+	"github.com/sluice-xray/sluice/internal/testenv"
+)
+
+// A backend makes a stage, with the settings that must not matter drawn at random.
+type backend func(r *rand.Rand, s scene, batch int) (Stage, error)
+
+func eachBackend(t *testing.T, test func(*testing.T, backend)) {
+	cpu := func(plain bool) backend {
+		return func(r *rand.Rand, s scene, _ int) (Stage, error) {
+			return NewCPU(s.rule, s.start, pick(r, 1, 2, 3, 7, 64), plain), nil
+		}
+	}
+	t.Run("go", func(t *testing.T) { test(t, cpu(true)) })
+	t.Run("avx2", func(t *testing.T) {
+		if !simd.AVX2 {
+			t.Skip("this build or processor has no AVX2")
+		}
+		test(t, cpu(false))
+	})
+	t.Run("cuda", func(t *testing.T) {
+		testenv.NeedGPU(t)
+		test(t, func(_ *rand.Rand, s scene, batch int) (Stage, error) { return NewGPU(s.rule, s.start, s.frames(), batch) })
+	})
+	t.Run("cuda on a tiny card", func(t *testing.T) {
+		testenv.NeedGPU(t)
+		test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
+			words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
+			return newGPU(s.rule, s.start, s.frames(), batch, gpuLimits{blocks: pick(r, 1, 2, 5), outWords: words})
+		})
+	})
+}
+
+func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcome) {
+	t.Helper()
+	batch := min(pick(r, 1, 2, 5, 32), s.frames())
+	stage, err := newStage(r, s, batch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stage.Close()
+	src, err := frame.FromMemory(s.rule.Shape, s.pixels)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sink := pipeline.Step{Do: func(slot *pipeline.Slot) error {
+		result := stage.Result(slot)
+		for _, counts := range result.Counts {
+			end := HeaderBytes + int(counts.Clusters)*s.rule.recordBytes()
+			got.records, got.counts = append(got.records, slices.Clone(result.Data[HeaderBytes:end])), append(got.counts, counts)
+			result.Data = result.Data[end:]
+		}
+		if len(result.Data) > 0 {
+			t.Errorf("%d bytes follow the batch's last record", len(result.Data))
+		}
+		return nil
+	}}
+	job := pipeline.Job{Source: src, Options: compute.Options{Batch: batch}, Ring: stage.Ring(), Steps: append(stage.Steps(), sink)}
+	if _, err := job.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if got.state, err = stage.State(); err != nil {
+		t.Fatal(err)
+	}
+	return got
+}
+
+func requireSame(t *testing.T, s scene, got, want outcome) {
+	t.Helper()
+	if len(got.counts) != len(want.counts) {
+		t.Fatalf("%v: %d frames came out", s, len(got.counts))
+	}
+	for f := range want.counts {
+		if got.counts[f] != want.counts[f] || !bytes.Equal(got.records[f], want.records[f]) {
+			t.Fatalf("%v: frame %d differs: counts %+v, want %+v", s, f, got.counts[f], want.counts[f])
+		}
+	}
+	same := func(a, b float32) bool { return a == b || math.IsNaN(float64(a)) && math.IsNaN(float64(b)) }
+	for name, equal := range map[string]bool{
+		"base": slices.EqualFunc(got.state.Base, want.state.Base, same), "offset": slices.Equal(got.state.Offset, want.state.Offset),
+		"variance": slices.Equal(got.state.Variance, want.state.Variance), "gate": slices.Equal(got.state.Gate, want.state.Gate),
+		"hit map": slices.Equal(got.state.Hits, want.state.Hits),
+	} {
+		if !equal {
+			t.Fatalf("%v: the final %s differs", s, name)
+		}
+	}
+}
+
+func TestExactOnRandomScenes(t *testing.T) {
+	scenes := 120
+	if testing.Short() {
+		scenes = 30
+	}
+	eachBackend(t, func(t *testing.T, newStage backend) {
+		var total Counts
+		for seed := range uint64(scenes) {
+			r := rand.New(rand.NewPCG(seed, 1))
+			shape := frame.Shape{Rows: pick(r, 1, 2, 4, 9, 20, 1+r.IntN(50), 1+r.IntN(50)), Cols: pick(r, 1, 8, 32, 65, 1+r.IntN(80), 1+r.IntN(80))}
+			s := randomScene(r, shape, 1+r.IntN(24))
+			want := model(s.rule, s.start, s.pixels)
+			requireSame(t, s, runScene(t, r, newStage, s), want)
+			for _, counts := range want.counts {
+				total.add(counts)
+			}
+		}
+		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Restarted) < 100 {
+			t.Errorf("the scenes hardly test something: %+v", total)
+		}
+	})
+}
+
+func TestExactWhenEveryPixelIsACluster(t *testing.T) {
+	eachBackend(t, func(t *testing.T, newStage backend) {
+		r := rand.New(rand.NewPCG(2, 2))
+		for _, size := range []int{3, 5, 7, 9} {
+			s := flatScene(frame.Shape{Rows: 9, Cols: 1061}, size, 3)
+			got := runScene(t, r, newStage, s)
+			requireSame(t, s, got, model(s.rule, s.start, s.pixels))
+			if int(got.counts[0].Clusters) != s.rule.Shape.Pixels() {
+				t.Errorf("%v: %d clusters", s, got.counts[0].Clusters)
+			}
+		}
+	})
+}
+
+// The model is too slow for these, so one thread of the best CPU kernels stands in for it.
+func TestExactOnLargeFrames(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
+	reference := func(_ *rand.Rand, s scene, _ int) (Stage, error) { return NewCPU(s.rule, s.start, 1, false), nil }
+	for i, size := range []struct {
+		shape  frame.Shape
+		frames int
+	}{{frame.Shape{Rows: 4096, Cols: 4096}, 2}, {frame.Shape{Rows: 400, Cols: 400}, 70}, {frame.Shape{Rows: 5, Cols: 1 << 16}, 3}, {frame.Shape{Rows: 1 << 16, Cols: 3}, 3}} {
+		r := rand.New(rand.NewPCG(uint64(i), 3))
+		s := randomScene(r, size.shape, size.frames)
+		s.rule.Sigma = 5
+		want := runScene(t, r, reference, s)
+		t.Run(size.shape.String(), func(t *testing.T) {
+			eachBackend(t, func(t *testing.T, newStage backend) { requireSame(t, s, runScene(t, r, newStage, s), want) })
+		})
+	}
+}

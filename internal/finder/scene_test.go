@@ -1,0 +1,89 @@
+package finder
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// scene is a rule, a pedestal and some frames.
+type scene struct {
+	rule   Rule
+	start  State
+	pixels []uint16
+}
+
+func (s scene) frames() int { return len(s.pixels) / s.rule.Shape.Pixels() }
+
+func (s scene) String() string {
+	return fmt.Sprintf("%d frames, fixed %t, %+v", s.frames(), s.start.Gate != nil, s.rule)
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+// randomScene mixes every feature of the rule with every kind of trouble.
+func randomScene(r *rand.Rand, shape frame.Shape, frames int) scene {
+	s := scene{rule: Rule{Shape: shape, Size: pick(r, 3, 5, 7, 9), Float: r.IntN(2) == 0, Sigma: pick(r, 5, 5, 3.5, 1),
+		Samples: pick(r, 2, 10, 1000), Largest: pick[uint16](r, 0xFFFE, 0x3FFF), RecoverEvery: pick(r, 0, 0, 1, 3, 7)}}
+	if r.IntN(3) == 0 {
+		s.rule.Group = pick(r, shape, frame.Shape{Rows: 1, Cols: shape.Cols}, frame.Shape{Rows: shape.Rows, Cols: 1},
+			frame.Shape{Rows: 1 + r.IntN(shape.Rows), Cols: 1 + r.IntN(shape.Cols)})
+	}
+	// Without noise, offsets of a half give ties for the maximum and in rounding.
+	noise := pick(r, 17.5, 17.5, 2, 0)
+	masked, absent, photons := pick(r, 0, 0.02, 0.6), pick(r, 0, 0.01), pick(r, 0, 0.015, 0.015, 0.3)
+	drift, fixed := pick(r, 0, 0.7, -3), r.IntN(2) == 0
+	for range shape.Pixels() {
+		base, offset := float32(4000+r.IntN(1200)), r.Float32()-0.5
+		if noise == 0 {
+			offset = pick[float32](r, 0, 0.5, -0.5)
+		}
+		if r.Float64() < masked {
+			base = float32(math.NaN())
+		}
+		variance := max(float32(noise*noise*(0.5+r.Float64())), LeastVariance)
+		s.start.Base, s.start.Offset, s.start.Variance = append(s.start.Base, base), append(s.start.Offset, offset), append(s.start.Variance, variance)
+		if fixed {
+			s.start.Gate = append(s.start.Gate, 1.1*variance)
+		}
+	}
+
+	s.pixels = make([]uint16, frames*shape.Pixels())
+	for f := range frames {
+		pixels := s.pixels[f*shape.Pixels():][:shape.Pixels()]
+		shift := drift*float64(f) + pick(r, 0.0, 0, 0, 0, 0, 0, 0, 40, 200, -200, 9000)
+		for i := range pixels {
+			value := 4000.0
+			if base := float64(s.start.Base[i]); !math.IsNaN(base) {
+				value = base + shift + noise*r.NormFloat64()
+			}
+			if r.Float64() < photons {
+				value += pick(r, 1180, 1180, 1200*r.Float64(), 6*noise, -600)
+			}
+			if pixels[i] = uint16(value); r.Float64() < absent {
+				pixels[i] = pick[uint16](r, frame.Absent, 0xFFFE, 0x4000, 0x3FFF, 0)
+			}
+		}
+		if r.IntN(8) == 0 {
+			first := r.IntN(len(pixels))
+			for i := range r.IntN(len(pixels) - first + 1) {
+				pixels[first+i] = frame.Absent
+			}
+		}
+	}
+	return s
+}
+
+// flatScene makes every pixel of every frame a cluster.
+func flatScene(shape frame.Shape, size, frames int) scene {
+	s := scene{rule: Rule{Shape: shape, Size: size, Sigma: 5, Samples: 1000, Largest: 0xFFFE}}
+	for range shape.Pixels() {
+		s.start.Base, s.start.Offset, s.start.Variance = append(s.start.Base, 100), append(s.start.Offset, 0), append(s.start.Variance, 1)
+	}
+	for i := range frames * shape.Pixels() {
+		s.pixels = append(s.pixels, uint16(200+i/shape.Pixels()))
+	}
+	return s
+}

@@ -1,0 +1,176 @@
+// Package health finds the pixels that misbehaved in a run of the finder.
+//
+// It works after the run, from the hit map and a second look at the last
+// frames. So it costs the kernels nothing, and is the same on every device.
+package health
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// A pixel is judged on the last frames, if it is present in enough of them.
+const (
+	lastFrames  = 24
+	leastFrames = 8
+)
+
+// Run is a finished run.
+type Run struct {
+	Source     frame.Source // of uint16
+	Start, End *pedestal.Pedestal
+	Sigma      float64
+	Group      frame.Shape // of the common mode
+	Hits       []uint32
+}
+
+// Findings lists pixels by their index in a frame. Each is in one list at most.
+type Findings struct {
+	Hot, Stuck, Dead, Adrift []int
+	AdriftSince              uint64
+}
+
+// suspect is a pixel that has kept to one value, or to one side of its threshold.
+type suspect struct {
+	pixel                  int32
+	value                  uint16
+	frames                 uint8
+	varies, notUp, notDown bool
+}
+
+// Examine judges every pixel.
+func (r Run) Examine() (found Findings, err error) {
+	e := newExaminer(r)
+	defer e.team.Close()
+	suspects, err := e.suspects()
+	if err != nil {
+		return found, err
+	}
+	level, noise := r.Start.Medians()
+	// The chance that a pixel with the usual noise repeats its value is at most this.
+	repeat := min(1, 0.4/noise)
+	for _, s := range suspects {
+		i, value := int(s.pixel), float64(s.value)
+		outside := !s.notUp || !s.notDown
+		tooSteady := !s.varies && math.Pow(repeat, float64(s.frames-1))*float64(len(r.Hits)) < 1e-3
+		switch {
+		case s.frames < leastFrames || !outside && !tooSteady:
+		case s.varies:
+			found.Adrift = append(found.Adrift, i)
+		case value > r.Start.Mean[i]+r.Sigma*r.Start.Noise[i] || value > 1.5*level:
+			found.Stuck = append(found.Stuck, i)
+		default:
+			found.Dead = append(found.Dead, i)
+		}
+	}
+	found.Hot = slices.DeleteFunc(hotPixels(r.Hits, r.End.Shape), func(i int) bool {
+		_, stuck := slices.BinarySearch(found.Stuck, i)
+		_, dead := slices.BinarySearch(found.Dead, i)
+		return stuck || dead
+	})
+	found.Adrift = slices.DeleteFunc(found.Adrift, func(i int) bool {
+		_, hot := slices.BinarySearch(found.Hot, i)
+		return hot
+	})
+	if len(found.Adrift) > 0 {
+		found.AdriftSince, err = e.onset(found.Adrift)
+	}
+	return found, err
+}
+
+type examiner struct {
+	Run
+	info   frame.Info
+	batch  frame.Batch
+	raw    []uint16
+	team   *team.Team
+	common *commonmode.Estimator
+}
+
+func newExaminer(r Run) *examiner {
+	e := &examiner{Run: r, info: r.Source.Info(), batch: frame.NewBatch(r.Source.Info(), 1), team: team.New(1)}
+	e.raw = unsafeslice.As[uint16](e.batch.Pixels)
+	if r.Group != (frame.Shape{}) {
+		e.common = commonmode.NewEstimator(e.info.Shape, r.Group, e.team, false)
+	}
+	return e
+}
+
+func (e *examiner) read(position int) error {
+	err := e.Source.Read(position, e.batch)
+	if err == nil && e.common != nil {
+		e.common.MeasureRaw(0, e.raw, e.info.Detector.LargestValue(), e.End.Mean)
+	}
+	return err
+}
+
+// distance returns v of a pixel in the frame last read, in units of its threshold.
+func (e *examiner) distance(i int) float64 {
+	v := float64(e.raw[i]) - e.End.Mean[i]
+	if e.common != nil {
+		v -= float64(e.common.Shift(i / e.info.Shape.Cols)[i%e.info.Shape.Cols])
+	}
+	return v / (e.Sigma * e.End.Noise[i])
+}
+
+// suspects starts from all pixels, of which two frames clear nearly all.
+func (e *examiner) suspects() ([]suspect, error) {
+	if e.info.Frames < leastFrames {
+		return nil, nil
+	}
+	suspects, largest := make([]suspect, 0, len(e.raw)), e.info.Detector.LargestValue()
+	for i, mean := range e.End.Mean {
+		if !math.IsNaN(mean) {
+			suspects = append(suspects, suspect{pixel: int32(i)})
+		}
+	}
+	for position := max(0, e.info.Frames-lastFrames); position < e.info.Frames && len(suspects) > 0; position++ {
+		if err := e.read(position); err != nil {
+			return nil, err
+		}
+		kept := suspects[:0]
+		for _, s := range suspects {
+			if value := e.raw[s.pixel]; value <= largest {
+				distance := e.distance(int(s.pixel))
+				s.varies = s.varies || s.frames > 0 && value != s.value
+				s.notUp, s.notDown = s.notUp || distance <= 1, s.notDown || distance >= -1
+				s.value = value
+				s.frames++
+			}
+			if !s.varies || !s.notUp || !s.notDown {
+				kept = append(kept, s)
+			}
+		}
+		suspects = kept
+	}
+	return suspects, nil
+}
+
+// onset bisects for the number of the frame from which most of the pixels are
+// beyond their thresholds.
+func (e *examiner) onset(pixels []int) (uint64, error) {
+	var err error
+	position := sort.Search(e.info.Frames-1, func(position int) bool {
+		if err == nil {
+			err = e.read(position)
+		}
+		beyond := 0
+		for _, i := range pixels {
+			if math.Abs(e.distance(i)) > 1 {
+				beyond++
+			}
+		}
+		return 2*beyond > len(pixels)
+	})
+	if err == nil {
+		err = e.read(position)
+	}
+	return e.batch.Meta[0].Number, err
+}

@@ -1,0 +1,42 @@
+package health
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// hotRadius is how far the pixels reach that a hot one is compared with.
+const hotRadius = 2
+
+// hotPixels returns the pixels with far more hits than both the whole sensor
+// and their surroundings, so that a lit region does not count.
+func hotPixels(hits []uint32, shape frame.Shape) (hot []int) {
+	var around []uint32
+	for i := 0; i < len(hits); i += len(hits)/(1<<14) | 1 {
+		around = append(around, hits[i])
+	}
+	sensorLimit := hotLimit(around)
+	for i, count := range hits {
+		if float64(count) <= sensorLimit {
+			continue
+		}
+		x, y := i%shape.Cols, i/shape.Cols
+		around = around[:0]
+		for row := max(0, y-hotRadius); row <= min(y+hotRadius, shape.Rows-1); row++ {
+			around = append(around, hits[row*shape.Cols:][max(0, x-hotRadius):min(x+hotRadius+1, shape.Cols)]...)
+		}
+		if float64(count) > hotLimit(around) {
+			hot = append(hot, i)
+		}
+	}
+	return hot
+}
+
+// hotLimit is three times the median count, plus more than Poisson noise ever adds.
+func hotLimit(counts []uint32) float64 {
+	slices.Sort(counts)
+	median := float64(counts[len(counts)/2])
+	return 3*median + float64(8*math.Sqrt(median)) + 12
+}

@@ -1,0 +1,57 @@
+package team
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-xray/sluice/internal/simd"
+)
+
+// spinTime is how long a waiter stays on its core. Waking a thread takes longer
+// than a band takes for a frame, and one sleeper would make its neighbours sleep.
+const spinTime = 200 * time.Microsecond
+
+// Counter is a number that only rises, and that threads can wait for.
+type Counter struct {
+	_        [64]byte // keeps other data off its cache line
+	value    atomic.Int64
+	sleepers atomic.Int32
+	_        [64]byte
+	spin     bool
+	risen    sync.Cond
+}
+
+// Set raises the counter. What the caller wrote before is visible to whoever
+// then returns from Await.
+func (c *Counter) Set(value int) {
+	c.value.Store(int64(value))
+	if c.sleepers.Load() > 0 {
+		c.risen.L.Lock()
+		c.risen.Broadcast()
+		c.risen.L.Unlock()
+	}
+}
+
+func (c *Counter) reached(value int) bool { return c.value.Load() >= int64(value) }
+
+// Await returns when the counter is at least value.
+func (c *Counter) Await(value int) {
+	if c.reached(value) {
+		return
+	}
+	for start := time.Now(); c.spin && time.Since(start) < spinTime; {
+		for range 64 {
+			if simd.Pause(); c.reached(value) {
+				return
+			}
+		}
+	}
+	c.risen.L.Lock()
+	c.sleepers.Add(1)
+	for !c.reached(value) {
+		c.risen.Wait()
+	}
+	c.sleepers.Add(-1)
+	c.risen.L.Unlock()
+}

@@ -1,0 +1,82 @@
+// Package team runs a fixed set of compute threads that hand work to each other
+// within microseconds, without allocating.
+package team
+
+import (
+	"runtime"
+	"sync"
+)
+
+// Team is a number of members. The goroutine that calls Run is member 0.
+type Team struct {
+	work     func(member int)
+	runs     int
+	started  *Counter
+	finished []*Counter
+	arrived  []*Counter
+	meetings []int
+	members  sync.WaitGroup
+}
+
+// New starts a team. Close it when done.
+func New(size int) *Team {
+	t := &Team{meetings: make([]int, size)}
+	t.started = t.NewCounter()
+	for range size {
+		t.finished, t.arrived = append(t.finished, t.NewCounter()), append(t.arrived, t.NewCounter())
+	}
+	for member := 1; member < size; member++ {
+		t.members.Go(func() {
+			for run := 1; ; run++ {
+				if t.started.Await(run); t.work == nil {
+					return
+				}
+				t.work(member)
+				t.finished[member].Set(run)
+			}
+		})
+	}
+	return t
+}
+
+// Size returns the number of members.
+func (t *Team) Size() int { return len(t.meetings) }
+
+// Share returns a member's part of n things.
+func (t *Team) Share(member, n int) (first, end int) {
+	return member * n / t.Size(), (member + 1) * n / t.Size()
+}
+
+// NewCounter returns a counter at 0 for members to wait on.
+func (t *Team) NewCounter() *Counter {
+	// Without a core each, spinning would keep the awaited member from running.
+	return &Counter{spin: t.Size() <= runtime.GOMAXPROCS(0), risen: sync.Cond{L: new(sync.Mutex)}}
+}
+
+// Run has every member call work, and waits for them.
+func (t *Team) Run(work func(member int)) {
+	t.work = work
+	t.runs++
+	t.started.Set(t.runs)
+	work(0)
+	for _, finished := range t.finished[1:] {
+		finished.Await(t.runs)
+	}
+}
+
+// Meet returns when every member has called it.
+func (t *Team) Meet(member int) {
+	t.meetings[member]++
+	meeting := t.meetings[member]
+	t.arrived[member].Set(meeting)
+	for _, arrived := range t.arrived {
+		arrived.Await(meeting)
+	}
+}
+
+// Close ends the members.
+func (t *Team) Close() {
+	t.work = nil
+	t.started.Set(t.runs + 1)
+	t.members.Wait()
+}

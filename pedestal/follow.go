@@ -1,0 +1,74 @@
+package pedestal
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// The passes that follow the first see each pixel against its mean. Their
+// float64 conversions keep the compiler from fusing a product with a sum, so
+// that every machine gives the same pedestal.
+
+// eachValue visits v of the present pixels in a member's rows, frame by frame.
+func (m *measurement) eachValue(member int, batch frame.Batch, visit func(i int, v float64)) {
+	top, bottom := m.team.Share(member, m.Shape.Rows)
+	for f := range batch.Len() {
+		raw := unsafeslice.As[uint16](batch.Frame(f))
+		if m.common != nil {
+			m.common.MeasureRaw(member, raw, m.largest, m.Mean)
+		}
+		for y := top; y < bottom; y++ {
+			var shift []float32
+			if m.common != nil {
+				shift = m.common.Shift(y)
+			}
+			for x := range m.Shape.Cols {
+				i := y*m.Shape.Cols + x
+				v := float64(raw[i]) - m.Mean[i]
+				if shift != nil {
+					v -= float64(shift[x])
+				}
+				if raw[i] <= m.largest && !math.IsNaN(v) {
+					visit(i, v)
+				}
+			}
+		}
+	}
+}
+
+func (m *measurement) addCorrected(member int, batch frame.Batch) {
+	m.eachValue(member, batch, func(i int, v float64) {
+		m.residual[i] += v
+		m.variance[i] += float64(v * v)
+	})
+}
+
+func (m *measurement) endCorrected() {
+	for i, mean := range m.Mean {
+		if n := float64(m.count[i]); !math.IsNaN(mean) {
+			rest := m.residual[i] / n
+			m.Mean[i] += rest
+			m.setWarmVariance(i, m.variance[i]/n-float64(rest*rest))
+		}
+	}
+}
+
+func (m *measurement) update(member int, batch frame.Batch) {
+	w := 1 / float64(m.Samples)
+	m.eachValue(member, batch, func(i int, v float64) {
+		step := float64(w * v)
+		m.Mean[i] += step
+		m.variance[i] = max((1-w)*(m.variance[i]+float64(step*v)), finder.LeastVariance)
+	})
+}
+
+func (m *measurement) endUpdates() {
+	for i, mean := range m.Mean {
+		if !math.IsNaN(mean) {
+			m.Noise[i] = math.Sqrt(m.variance[i])
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package pedestal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// advisedDarks is the number below which σ is too rough for a 5σ threshold.
+const advisedDarks = 100
+
+// Options are the settings of Measure. The zero value is the default.
+type Options struct {
+	// Samples is the number of darks that warm the pedestal up, and its memory
+	// from then on. The default is DefaultSamples.
+	Samples int
+	// CommonMode names the readout groups whose median is subtracted from each
+	// frame: "row", "column", "frame" or a block's ROWSxCOLS. Empty is none.
+	CommonMode string
+	Mask       frame.Mask
+	// Compute's Device is only checked. Darks are summed on the CPU, which does
+	// that as fast as they can be read.
+	Compute compute.Options
+}
+
+// Summary says what Measure met.
+type Summary struct {
+	AbsentPixels int64 // over all frames of the warm-up
+	Warnings     []string
+	Timeline     *timeline.Timeline
+}
+
+// Measure returns the pedestal of dark frames. The first Samples of them give
+// each pixel's plain mean and variance, and later ones update those. A pixel
+// that is present in fewer than two is masked.
+func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Summary, error) {
+	darks = adc.Values(darks)
+	info, samples := darks.Info(), cmp.Or(o.Samples, DefaultSamples)
+	group, groupErr := commonmode.Group(o.CommonMode, info.Shape)
+	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, checkMask(o.Mask, info.Name, info.Shape)); err != nil {
+		return nil, Summary{}, err
+	}
+	if info.Frames < 2 {
+		return nil, Summary{}, fmt.Errorf("%s has %d dark frames, and a pedestal needs at least 2", info.Name, info.Frames)
+	}
+	if o.Compute.Device == compute.GPU {
+		if _, err := cuda.Open(); err != nil {
+			return nil, Summary{}, err
+		}
+	}
+
+	members := team.New(min(o.Compute.ThreadCount(), info.Shape.Rows))
+	defer members.Close()
+	p := &Pedestal{Name: info.Name, Shape: info.Shape, Samples: samples, Darks: info.Frames, CommonMode: o.CommonMode}
+	m := newMeasurement(p, members, info.Detector.LargestValue(), o)
+	warm := min(samples, info.Frames)
+	passes := []pass{{0, warm, m.addRaw, m.endRaw}}
+	if o.CommonMode != "" {
+		// The common mode is measured against a pedestal, so the warm-up is read twice.
+		m.common = commonmode.NewEstimator(info.Shape, group, members, o.Compute.Plain)
+		passes = append(passes, pass{0, warm, m.addCorrected, m.endCorrected})
+	}
+	if warm < info.Frames {
+		passes = append(passes, pass{warm, info.Frames, m.update, m.endUpdates})
+	}
+	line, err := runPasses(ctx, darks, passes, members, o.Compute)
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	return p, m.summarise(info, line), nil
+}
+
+func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) Summary {
+	s := Summary{AbsentPixels: m.absent, Warnings: append([]string{}, info.Warnings...), Timeline: line}
+	warn := func(format string, args ...any) {
+		s.Warnings = append(s.Warnings, info.Name+": "+fmt.Sprintf(format, args...))
+	}
+	if warm := min(m.Samples, m.Darks); warm < advisedDarks {
+		warn("only %d dark frames warm the pedestal up; with fewer than %d the noise is rough, so expect false clusters", warm, advisedDarks)
+	}
+	if m.absent > 0 {
+		warn("%d pixel values of the darks are absent (lost packets, 0xFFFF or another gain stage), and were left out of the pedestal", m.absent)
+	}
+	if m.unmeasured > 0 {
+		warn("%d pixels are present in fewer than 2 darks, and are masked", m.unmeasured)
+	}
+	if m.litTooOften() {
+		warn("the darks seem to contain photons: %d pixels have values far above their noise, which raises their thresholds; take darks with the shutter closed", m.lit)
+	}
+	return s
+}
+
+// pass is one reading of a range of the darks.
+type pass struct {
+	first, end int
+	add        func(member int, batch frame.Batch)
+	finish     func()
+}
+
+// runPasses reads the passes one after another, as one run of the pipeline.
+func runPasses(ctx context.Context, darks frame.Source, passes []pass, members *team.Team, o compute.Options) (*timeline.Timeline, error) {
+	var ranges []frame.Source
+	for _, p := range passes {
+		part, err := frame.Slice(darks, p.first, p.end)
+		if err != nil {
+			return nil, err
+		}
+		ranges = append(ranges, part)
+	}
+	all, err := frame.Concat(ranges[0], ranges[1:]...)
+	if err != nil {
+		return nil, err
+	}
+	if progress := o.Progress; progress != nil {
+		o.Progress = func(done int) { progress(done * darks.Info().Frames / all.Info().Frames) }
+	}
+
+	var current frame.Batch
+	work := func(member int) { passes[0].add(member, current) }
+	step := pipeline.Step{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {
+		for rest := slot.Frames; rest.Len() > 0; rest = rest.Slice(current.Len(), rest.Len()) {
+			p := &passes[0]
+			current = rest.Slice(0, min(rest.Len(), p.end-p.first))
+			members.Run(work)
+			if p.first += current.Len(); p.first == p.end {
+				p.finish()
+				passes = passes[1:]
+			}
+		}
+		return nil
+	}}
+	line, err := pipeline.Job{Source: all, Options: o, Steps: []pipeline.Step{step}}.Run(ctx)
+	if err == nil {
+		line.Frames = darks.Info().Frames
+	}
+	return line, err
+}

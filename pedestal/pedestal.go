@@ -1,0 +1,128 @@
+// Package pedestal measures what each pixel reads in the dark. Package format
+// saves and loads the result.
+//
+// All values are in ADU, in row-major planes. The finder starts from a
+// Pedestal and tracks a copy of it, so one Pedestal can serve many runs.
+package pedestal
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/commonmode"
+)
+
+// Limits of Samples.
+const (
+	DefaultSamples = 1000
+	MinSamples     = 2
+	MaxSamples     = 1 << 16 // beyond it, float32 could not follow the steps of the variance
+)
+
+// Pedestal is each pixel's mean and noise. A masked pixel is NaN in every plane.
+type Pedestal struct {
+	Name       string // what messages call it: the darks or the file that it came from
+	Shape      frame.Shape
+	Samples    int    // the memory of the moving average, in updates
+	Darks      int    // frames that it was measured from
+	CommonMode string // as in Options; the finder applies the same
+
+	Mean      []float64
+	Noise     []float64 // σ
+	WarmNoise []float64 // σ at the end of warm-up, which sets a fixed threshold
+}
+
+// Check returns an error if the pedestal is not one that Measure could give.
+func (p *Pedestal) Check() error {
+	if err := p.check(); err != nil {
+		return fmt.Errorf("%s: %w", p.Name, err)
+	}
+	return nil
+}
+
+func (p *Pedestal) check() error {
+	if err := p.Shape.Check(); err != nil {
+		return err
+	}
+	if err := checkSamples(p.Samples); err != nil {
+		return err
+	}
+	if _, err := commonmode.Group(p.CommonMode, p.Shape); err != nil {
+		return err
+	}
+	if pixels := p.Shape.Pixels(); len(p.Mean) != pixels || len(p.Noise) != pixels || len(p.WarmNoise) != pixels {
+		return fmt.Errorf("the pedestal's planes do not hold %v pixels each", p.Shape)
+	}
+	// A common mode, or a restart under one, can take a mean a little outside the ADC's range.
+	const limit = 1 << 20
+	for i, mean := range p.Mean {
+		valid := math.Abs(mean) < limit && p.Noise[i] >= 0 && p.Noise[i] < limit && p.WarmNoise[i] >= 0 && p.WarmNoise[i] < limit
+		if !valid && !math.IsNaN(mean) {
+			return fmt.Errorf("the pixel at x=%d, y=%d has mean %g and noise %g (%g after warm-up), which no ADC gives",
+				i%p.Shape.Cols, i/p.Shape.Cols, mean, p.Noise[i], p.WarmNoise[i])
+		}
+	}
+	return nil
+}
+
+func checkSamples(samples int) error {
+	if samples < MinSamples || samples > MaxSamples {
+		return fmt.Errorf("samples must be from %d to %d, not %d", MinSamples, MaxSamples, samples)
+	}
+	return nil
+}
+
+// Exclude masks the mask's bad pixels, besides those already masked.
+func (p *Pedestal) Exclude(mask frame.Mask) error {
+	if err := checkMask(mask, p.Name, p.Shape); err != nil {
+		return err
+	}
+	for i, bad := range mask.Bad {
+		if bad {
+			p.mask(i)
+		}
+	}
+	return nil
+}
+
+func checkMask(mask frame.Mask, name string, shape frame.Shape) error {
+	if mask.Bad != nil && (mask.Shape != shape || len(mask.Bad) != shape.Pixels()) {
+		return fmt.Errorf("the mask %s is %v, but %s is %v (rows x columns)", mask.Name, mask.Shape, name, shape)
+	}
+	return nil
+}
+
+func (p *Pedestal) mask(i int) {
+	p.Mean[i], p.Noise[i], p.WarmNoise[i] = math.NaN(), math.NaN(), math.NaN()
+}
+
+// Masked returns the number of masked pixels.
+func (p *Pedestal) Masked() (count int) {
+	for _, mean := range p.Mean {
+		if math.IsNaN(mean) {
+			count++
+		}
+	}
+	return count
+}
+
+// Medians returns the median mean and noise of the pixels that are not masked,
+// or zeros if all are.
+func (p *Pedestal) Medians() (mean, noise float64) { return median(p.Mean), median(p.Noise) }
+
+func median(plane []float64) float64 {
+	// A sample is enough for a summary, and sorting millions of pixels is slow.
+	var sample []float64
+	for i, step := 0, len(plane)/(1<<14)|1; i < len(plane); i += step {
+		if !math.IsNaN(plane[i]) {
+			sample = append(sample, plane[i])
+		}
+	}
+	if len(sample) == 0 {
+		return 0
+	}
+	slices.Sort(sample)
+	return sample[len(sample)/2]
+}

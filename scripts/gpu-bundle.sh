@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Builds the command and every test that uses a GPU into a folder (build/gpu by
+# default) for a Linux x86-64 machine without Go. There, run its run.sh.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+out=${1:-build/gpu}
+mkdir -p "$out"
+export CGO_ENABLED=0 GOOS=linux GOARCH=amd64
+
+commit=$(git describe --always --dirty --abbrev=40)
+go build -trimpath -ldflags "-s -w -X github.com/sluice-xray/sluice/internal/bench.commit=$commit" -o "$out/sluice" ./cmd/sluice
+grep -rl --include='*_test.go' testenv.NeedGPU . | xargs dirname | sort -u | while read -r package; do
+  go test -c -trimpath -ldflags '-s -w' -o "$out/$(basename "$package").test" "$package"
+done
+
+cat >"$out/run.sh" <<'SCRIPT'
+#!/usr/bin/env bash
+# Runs the tests, failing without a GPU. With --sanitize, also runs the kernels
+# under compute-sanitizer.
+set -euo pipefail
+cd "$(dirname "$0")"
+export SLUICE_REQUIRE_GPU=1
+for tests in *.test; do
+  echo "== $tests"
+  "./$tests"
+done
+if [[ ${1:-} == --sanitize ]]; then
+  for tool in memcheck racecheck synccheck; do
+    echo "== $tool"
+    compute-sanitizer --tool "$tool" --error-exitcode 1 ./finder.test -test.short -test.run 'TestExact/cuda'
+  done
+fi
+SCRIPT
+chmod +x "$out/run.sh"

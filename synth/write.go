@@ -1,0 +1,124 @@
+package synth
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+)
+
+// Files are the paths of a written run.
+type Files struct {
+	Dark  string `json:"dark"`  // the master of the dark frames
+	Data  string `json:"data"`  // the master of the frames with photons
+	Truth string `json:"truth"` // a .npy with the frame, x, y and energy of each photon
+}
+
+// WriteOptions are the settings of Write.
+type WriteOptions struct {
+	Darks, Frames int
+	Force         bool           // replace existing files
+	Progress      func(done int) // counts darks, then frames
+}
+
+// Write makes the folder dir, and writes the run there as slsReceiver would.
+func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, error) {
+	darks, darkErr := r.Darks(o.Darks)
+	data, dataErr := r.Data(o.Frames)
+	if err := cmp.Or(darkErr, dataErr); err != nil {
+		return Files{}, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return Files{}, err
+	}
+	darkMaster, darkFiles := layoutOf(darks).Files(filepath.Join(dir, "dark"))
+	dataMaster, dataFiles := layoutOf(data).Files(filepath.Join(dir, "data"))
+	paths := Files{darkMaster, dataMaster, filepath.Join(dir, "photons.npy")}
+
+	// Masters come last, so that a run is whole once it can be opened.
+	var files []*output.File
+	for _, path := range []string{paths.Truth, darkFiles[0], dataFiles[0], darkMaster, dataMaster} {
+		file, err := output.Policy{Force: o.Force}.Create(path)
+		if err != nil {
+			return Files{}, err
+		}
+		defer file.Discard()
+		files = append(files, file)
+	}
+	progressFrom := func(before int) func(int) {
+		return func(done int) {
+			if o.Progress != nil {
+				o.Progress(before + done)
+			}
+		}
+	}
+	if err := writeRun(ctx, darks, files[1], files[3], progressFrom(0)); err != nil {
+		return Files{}, err
+	}
+	if err := writeRun(ctx, data, files[2], files[4], progressFrom(o.Darks)); err != nil {
+		return Files{}, err
+	}
+	if err := r.writeTruth(ctx, files[0], o.Frames); err != nil {
+		return Files{}, err
+	}
+	return paths, output.Commit(files...)
+}
+
+func layoutOf(src frame.Source) sls.Run {
+	return sls.Run{Detector: frame.Moench, Shape: src.Info().Shape, Frames: src.Info().Frames}
+}
+
+func writeRun(ctx context.Context, src frame.Source, data, master *output.File, progress func(int)) error {
+	layout, out := layoutOf(src), bufio.NewWriterSize(data, 1<<16)
+	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
+		// The buffer keeps the first error for Flush.
+		for i, meta := range slot.Frames.Meta {
+			_, _ = out.Write(layout.AppendHeader(out.AvailableBuffer(), meta.Number))
+			_, _ = out.Write(slot.Frames.Frame(i))
+		}
+		return out.Flush()
+	}}
+	if _, err := (pipeline.Job{Source: src, Options: compute.Options{Progress: progress}, Steps: []pipeline.Step{write}}).Run(ctx); err != nil {
+		return err
+	}
+	_, err := master.Write(layout.Master())
+	return err
+}
+
+var truthFields = []npy.Field{
+	{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Float64}, {Name: "y", Type: frame.Float64}, {Name: "energy", Type: frame.Float64},
+}
+
+func (r Run) writeTruth(ctx context.Context, file *output.File, frames int) error {
+	records := npy.RecordHeader(truthFields, int64(frames)*int64(r.Photons))
+	var photons []Photon
+	var generator rand.PCG
+	for position := range frames {
+		if _, err := file.Write(records); err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped writing %s: %w", file.Path(), context.Cause(ctx))
+		}
+		records, photons = records[:0], r.appendPhotons(photons[:0], &generator, position)
+		for _, p := range photons {
+			for _, field := range [...]uint64{uint64(position + 1), math.Float64bits(p.X), math.Float64bits(p.Y), math.Float64bits(r.Energy)} {
+				records = binary.LittleEndian.AppendUint64(records, field)
+			}
+		}
+	}
+	_, err := file.Write(records)
+	return err
+}

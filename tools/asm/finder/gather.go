@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-xray/sluice/tools/asm/emit"
+)
+
+func gather(size int, float bool) {
+	kind := map[bool]string{false: "Int", true: "Float"}[float]
+	emit.Function(fmt.Sprintf("gather%d%sAVX2", size, kind),
+		"func(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)",
+		fmt.Sprintf("is a gatherKernel for %d lines.", size))
+	out, lines, hits, hitMap, clusters := emit.Base("out"), emit.Base("lines"), emit.Base("hits"), emit.Base("hitMap"), emit.Zero()
+	row := build.Load(build.Param("y"), build.GP64())
+	build.SHLQ(operand.U8(16), row)
+	// Adding the float just under one half and truncating rounds half away from zero.
+	sign, nearHalf, zero := emit.Splat(signBit), emit.Splat(math.Float32bits(0.5)-1), emit.Splat(0)
+
+	// copyCells converts 4 or 8 cells. What lands past a line's end is
+	// overwritten by the next line or record.
+	copyCells := func(from, to operand.Mem, count int) {
+		fit := func(v reg.VecVirtual) reg.Register {
+			if count <= 4 {
+				return v.AsX()
+			}
+			return v
+		}
+		v, half := fit(build.YMM()), fit(build.YMM())
+		build.VMOVUPS(from, v)
+		if float {
+			build.VADDPS(fit(zero), v, v) // an absent cell's -0 becomes 0
+		} else {
+			build.VANDPS(fit(sign), v, half)
+			build.VORPS(fit(nearHalf), half, half)
+			build.VADDPS(half, v, v)
+			build.VCVTTPS2DQ(v, v)
+		}
+		build.VMOVUPS(v, to)
+	}
+
+	emit.Loop("word", emit.Len("hits"), 8, func(at reg.GPVirtual) {
+		bits, x, scratch := build.GP64(), build.GP64(), build.GP64()
+		build.MOVQ(emit.At(hits, at, 1, 0), bits)
+		build.TESTQ(bits, bits)
+		build.JZ(operand.LabelRef("empty"))
+		build.Label("bit")
+		build.TZCNTQ(bits, x)
+		build.LEAQ(emit.At(x, at, 8, 0), x)
+		build.INCL(emit.At(hitMap, x, 4, 0))
+		build.LEAQ(emit.At(x, row, 1, 0), scratch)
+		build.MOVL(scratch.As32(), operand.Mem{Base: out})
+		for i := range size {
+			build.MOVQ(operand.Mem{Base: lines, Disp: 24 * i}, scratch)
+			for first := 0; first < size; first += lanes {
+				copyCells(emit.At(scratch, x, 4, marginBytes+4*(first-size/2)),
+					operand.Mem{Base: out, Disp: 4 * (1 + i*size + first)}, size-first)
+			}
+		}
+		build.ADDQ(operand.U32(4*(1+size*size)), out)
+		build.INCQ(clusters)
+		build.BLSRQ(bits, bits)
+		build.JNZ(operand.LabelRef("bit"))
+		build.Label("empty")
+	})
+	build.Store(clusters, build.Return("clusters"))
+	emit.Return()
+}

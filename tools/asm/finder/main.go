@@ -1,0 +1,52 @@
+// Command finder generates the AVX2 kernels of internal/finder. Their plain Go
+// twins in that package define what they compute.
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-xray/sluice/tools/asm/emit"
+)
+
+const (
+	lanes       = 8
+	marginBytes = 4 * lanes
+	signBit     = 1 << 31
+)
+
+// Predicates of VCMPPS.
+const (
+	equal     = operand.U8(0)
+	unordered = operand.U8(3)
+	greater   = operand.U8(14)
+)
+
+func main() {
+	build.ConstraintExpr("amd64,!noasm")
+	subtract()
+	for _, size := range []int{3, 5, 7, 9} {
+		decide(size)
+		gather(size, false)
+		gather(size, true)
+	}
+	build.Generate()
+}
+
+func compare(predicate operand.U8, a reg.VecVirtual, b operand.Op) reg.VecVirtual {
+	mask := build.YMM()
+	build.VCMPPS(predicate, b, a, mask)
+	return mask
+}
+
+// lineBases loads the addresses of the slices in the parameter "lines".
+func lineBases(size int) (bases []reg.Register) {
+	headers := emit.Base("lines")
+	for i := range size {
+		base := build.GP64()
+		build.MOVQ(operand.Mem{Base: headers, Disp: 24 * i}, base)
+		bases = append(bases, base)
+	}
+	return bases
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-xray/sluice/tools/asm/emit"
+)
+
+func subtract() {
+	emit.Function("subtractAVX2",
+		"func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32) (missing, unusable int)", "is subtract.")
+	out, raw, base, offset, shift := emit.Base("v"), emit.Base("raw"), emit.Base("base"), emit.Base("offset"), emit.Base("shift")
+	end := emit.Len("v")
+	largest := emit.SplatRegister(build.Load(build.Param("largest"), build.GP32()))
+	allOnes, absent := emit.Splat(0xFFFF), emit.Splat(signBit)
+	missing, unusable := emit.Splat(0), emit.Splat(0)
+
+	loop := func(label string, shifted bool) {
+		emit.Loop(label, end, lanes, func(x reg.GPVirtual) {
+			r, v := build.YMM(), build.YMM()
+			build.VPMOVZXWD(emit.At(raw, x, 2, 0), r)
+			build.VCVTDQ2PS(r, v)
+			build.VSUBPS(emit.At(base, x, 4, 0), v, v)
+			build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
+			if shifted {
+				build.VSUBPS(emit.At(shift, x, 4, 0), v, v)
+			}
+			tooLarge := emit.Apply(build.VPCMPGTD, largest, r)
+			build.VPSUBD(tooLarge, unusable, unusable)
+			build.VPSUBD(emit.Apply(build.VPCMPEQD, allOnes, r), missing, missing)
+			build.VBLENDVPS(emit.Apply(build.VORPS, tooLarge, compare(unordered, v, v)), absent, v, v)
+			build.VMOVUPS(v, emit.At(out, x, 4, 0))
+		})
+	}
+	build.CMPQ(emit.Len("shift"), operand.U8(0))
+	build.JNE(operand.LabelRef("withShift"))
+	loop("plain", false)
+	build.JMP(operand.LabelRef("done"))
+	build.Label("withShift")
+	loop("shifted", true)
+	build.Label("done")
+	build.Store(sumLanes(missing), build.Return("missing"))
+	build.Store(sumLanes(unusable), build.Return("unusable"))
+	emit.Return()
+}
+
+func sumLanes(v reg.VecVirtual) reg.Register {
+	half, sum := build.XMM(), build.GP64()
+	build.VEXTRACTI128(operand.U8(1), v, half)
+	build.VPADDD(half, v.AsX(), half)
+	build.VPHADDD(half, half, half)
+	build.VPHADDD(half, half, half)
+	build.VMOVD(half, sum.As32())
+	return sum
+}
