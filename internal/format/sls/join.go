@@ -185,8 +185,8 @@ func (r *run) judgeJoin(s *source, cursors []*cursor) error {
 		shortest = min(shortest, c.Len())
 	}
 	if !s.byPosition && 10*s.info.Frames < shortest {
-		return fmt.Errorf("%s: each port holds at least %d frames, but they share %d frame numbers; "+
-			"if the modules' counters were never aligned, --join position pairs their records in order", r.path, shortest, s.info.Frames)
+		return fmt.Errorf("%s: its ports share %d frame numbers, though each holds %d or more; "+
+			"if the modules' counters were never aligned, --join position pairs their records in order", r.path, s.info.Frames, shortest)
 	}
 	if !s.byPosition && s.info.Skipped > 0 && shortest == r.framesRequested {
 		r.warnf("%s: every port holds all %d frames, but under different numbers; "+
