@@ -76,7 +76,7 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 		Description: describe(file.Meta), Files: withSidecar(path), Warnings: file.Warnings,
 	}}
 	if err := r.applyOptions(); err != nil {
-		file.Close()
+		_ = file.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return r, nil

@@ -102,6 +102,10 @@ def test_parquet_edited_by_pyarrow(sluice, tmp_path):
     info = sluice("info", tmp_path / "b.parquet")
     assert info["clusters"] == len(kept)
     assert "other clusters" in info["warnings"][0]
+    pq.write_table(table.slice(0, 0), tmp_path / "b.parquet")
+    assert sluice("info", tmp_path / "b.parquet")["clusters"] == 0
+    pq.write_table(table.sort_by("x"), tmp_path / "b.parquet")
+    assert "sort the rows by frame" in sluice("info", tmp_path / "b.parquet")["warnings"][1]
 
     for column, message in [([None] * len(table), "nulls"), ([-1] * len(table), "-1 is outside")]:
         pq.write_table(table.set_column(1, "x", pa.array(column, pa.int64())), tmp_path / "b.parquet")
@@ -182,3 +186,14 @@ def test_compare_with_a_shuffled_file_numbered_from_zero(sluice, tmp_path):
     assert [report[key] for key in ("matched", "only_in_a", "only_in_b", "values_differ")] == [297, 3, 0, 1]
     assert report["max_difference"] == 2
     assert Path(report["plot"]).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("size", [3, 9])
+def test_parquet_is_a_third_of_clust_on_the_standard_run(sluice, tmp_path, size):
+    sluice("synth", "-o", tmp_path, "--frames", 100, "--darks", 100)
+    run = [tmp_path / "data_master_0.json", "--dark", tmp_path / "dark_master_0.json", "--samples", 100]
+    ours, table = tmp_path / "a.clust", tmp_path / "a.parquet"
+    for out in (ours, table):
+        sluice("find", *run, "--size", size, "-o", out)
+    assert table.stat().st_size <= ours.stat().st_size / 3
+    assert pq.read_table(table).num_rows == sluice("compare", ours, table)["matched"] > 100_000

@@ -70,7 +70,7 @@ type energyValue struct {
 func (e *energyValue) UnmarshalText(text []byte) error {
 	low, high, ok := parseInterval(string(text), math.Inf(-1), math.Inf(1))
 	if !ok {
-		return fmt.Errorf("%q is not a range of energies: write LO:HI with LO < HI, such as 800:1600 or 800:", text)
+		return fmt.Errorf("%q is not a range of energies: write LO:HI with LO < HI, such as 800: or 800:1600", text)
 	}
 	*e = energyValue{string(text), &cluster.EnergyRange{Low: low, High: high}}
 	return nil

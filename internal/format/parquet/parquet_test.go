@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -78,21 +79,39 @@ func TestDamageIsNoticed(t *testing.T) {
 	}
 }
 
+func TestLargeClaimsAllocateLittle(t *testing.T) {
+	l := cluster.Layout{Size: 2, Type: frame.Int32}
+	good := encode(t, l, clustertest.Random(1, l, clustertest.Run(1, 5, 3)...))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for at := range good {
+		file := bytes.Clone(good)
+		copy(file[at:], []byte{0xFC, 0xFF, 0xFF, 0xFF, 0x07}) // a varint of 2^30
+		readAny(t, file)
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 64<<20 {
+			t.Fatalf("damage at byte %d allocated %d bytes", at, after.TotalAlloc-before.TotalAlloc)
+		}
+		before = after
+	}
+}
+
 func FuzzOpen(f *testing.F) {
 	for _, l := range []cluster.Layout{{Size: 2, Type: frame.Int32}, {Size: 2, Type: frame.Float32}} {
 		f.Add(encode(f, l, clustertest.Random(1, l, clustertest.Run(1, 2, 1)...)))
 	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		table, err := decode(file)
-		if err != nil {
-			return
-		}
-		defer table.Close()
-		if err := table.Layout().Check(); err != nil || table.Rows() < 0 {
-			t.Fatalf("%d rows: %v", table.Rows(), err)
-		}
-		rows := int(min(table.Rows(), 1000))
-		_ = table.ReadNumbers(0, make([]uint64, rows))
-		_ = table.ReadRecords(0, make([]byte, rows*table.Layout().RecordBytes()))
-	})
+	f.Fuzz(readAny)
+}
+
+func readAny(t *testing.T, file []byte) {
+	table, err := decode(file)
+	if err != nil {
+		return
+	}
+	defer table.Close()
+	if err := table.Layout().Check(); err != nil || table.Rows() < 0 {
+		t.Fatalf("%d rows: %v", table.Rows(), err)
+	}
+	rows := int(min(table.Rows(), 1000))
+	_ = table.ReadNumbers(0, make([]uint64, rows))
+	_ = table.ReadRecords(0, make([]byte, rows*table.Layout().RecordBytes()))
 }

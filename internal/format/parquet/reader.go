@@ -93,6 +93,14 @@ func (t *Table) readFooter(r io.ReaderAt, size int64) (err error) {
 			return fmt.Errorf("its column %q is missing or of the wrong type; clusters have the integers frame, x and y, "+
 				"and the numbers data_0, data_1 and so on", columnName(i))
 		}
+		for _, group := range file.Metadata().RowGroups {
+			if group.NumRows == 0 {
+				continue
+			}
+			if err := checkPages(r, size, &group.Columns[leaf.Index()].MetaData, group.NumRows); err != nil {
+				return fmt.Errorf("%w: column %s: %w", frame.ErrCorrupt, leaf.Name(), err)
+			}
+		}
 		t.columns = append(t.columns, cursor{groups: file.RowGroups(), leaf: leaf})
 	}
 }

@@ -2,9 +2,10 @@
 // frame (uint64), x and y (uint16), and data_0, data_1 and so on for the cells
 // in row-major order.
 //
-// Each cell has its own column because cells differ in range, and delta
-// encoding packs each column into the bits that it needs. That makes a codec,
-// which costs several times the time, unnecessary for integers.
+// Each cell has its own column, because cells differ in range. Frame and y
+// rise slowly and are delta-encoded. Cells are noise with rare large values,
+// each of which would widen a whole block of deltas, so integer cells take a
+// dictionary and zstd. Floats, which do not compress, are stored plain.
 package parquet
 
 import (
@@ -28,6 +29,8 @@ const (
 	// sliceRows keeps the records in the cache while each column visits them.
 	sliceRows = 512
 	pageBytes = 64 << 10
+	// A column with more distinct values than this holds goes on without a dictionary.
+	dictionaryBytes = 256 << 10
 )
 
 // The columns before the cells.
@@ -59,6 +62,19 @@ func slotOf(l cluster.Layout, column int) slot {
 	return slot{l.RecordBytes() - cellsLeft*l.Type.Size(), l.Type}
 }
 
+// storage returns a column's encoding and codec, as options of a struct tag.
+func storage(l cluster.Layout, column int) string {
+	switch {
+	case column == frameColumn || column == yColumn:
+		return ""
+	case column == xColumn:
+		return ",dict,uncompressed"
+	case l.Type == frame.Int16 || l.Type == frame.Int32:
+		return ",dict"
+	}
+	return ",uncompressed"
+}
+
 // schema goes through a struct type because parquet.Group sorts its columns by name.
 func schema(l cluster.Layout) *parquet.Schema {
 	types := map[frame.Type]reflect.Type{
@@ -70,7 +86,7 @@ func schema(l cluster.Layout) *parquet.Schema {
 		fields[i] = reflect.StructField{
 			Name: fmt.Sprint("Column", i),
 			Type: types[slotOf(l, i).typ],
-			Tag:  reflect.StructTag(fmt.Sprintf("parquet:%q", columnName(i))),
+			Tag:  reflect.StructTag(fmt.Sprintf("parquet:%q", columnName(i)+storage(l, i))),
 		}
 	}
 	fields[frameColumn].Type = reflect.TypeFor[uint64]()
@@ -79,7 +95,7 @@ func schema(l cluster.Layout) *parquet.Schema {
 
 // Writer writes clusters of one layout.
 type Writer struct {
-	file      *parquet.Writer
+	file      *parquet.GenericWriter[any]
 	layout    cluster.Layout
 	values    [sliceRows]parquet.Value
 	groupSize int // bytes of records in the open row group
@@ -87,9 +103,11 @@ type Writer struct {
 
 // NewWriter starts a file.
 func NewWriter(w io.Writer, layout cluster.Layout) *Writer {
-	return &Writer{layout: layout, file: parquet.NewWriter(w, schema(layout),
+	return &Writer{layout: layout, file: parquet.NewGenericWriter[any](w, schema(layout),
 		parquet.DefaultEncodingFor(parquet.Int32, &parquet.DeltaBinaryPacked),
 		parquet.DefaultEncodingFor(parquet.Int64, &parquet.DeltaBinaryPacked),
+		parquet.DictionaryMaxBytes(dictionaryBytes),
+		parquet.Compression(new(entropyCodec)),
 		parquet.PageBufferSize(pageBytes),
 		parquet.DataPageStatistics(false),
 		// The default names the library's version, which is not part of the result.

@@ -69,15 +69,19 @@ func FromTable(path string, table Table, meta *Meta) (*File, error) {
 		table.Close()
 		return nil, err
 	}
-	if meta == nil {
-		return f, nil
-	}
-	if full, fits := f.Index.withRuns(meta.Runs); fits && meta.Layout == f.Layout {
-		f.Index, f.Meta = full, meta
-	} else {
+	if meta != nil {
+		if full, fits := f.Index.withRuns(meta.Runs); fits && meta.Layout == f.Layout {
+			f.Index, f.Meta = full, meta
+			return f, nil
+		}
 		f.Warnings = append(f.Warnings, fmt.Sprintf(
 			"%s: its metadata describes other clusters (%d of %v) and is ignored, so frames without clusters are unknown",
 			path, meta.Clusters, meta.Layout))
+	}
+	if distinct := len(slices.Compact(slices.Sorted(slices.Values(f.Index.Numbers)))); distinct < f.Index.Len() {
+		f.Warnings = append(f.Warnings, fmt.Sprintf(
+			"%s: the rows of a frame are not all together, so its %d frame numbers are read as %d frames; sort the rows by frame to join them",
+			path, distinct, f.Index.Len()))
 	}
 	return f, nil
 }
