@@ -54,6 +54,9 @@ func (f inputFlags) openAll(paths []string) (all frame.Source, err error) {
 
 // openDarks opens dark frames, and refuses those that cannot belong to the data.
 func (f inputFlags) openDarks(path string, data frame.Info) (frame.Source, error) {
+	if kind, _ := format.KindOf(path); kind == format.Pedestal {
+		return nil, fmt.Errorf("%s is a saved pedestal, not dark frames; give it as --pedestal", path)
+	}
 	darks, err := f.open(path)
 	if err != nil {
 		return nil, err

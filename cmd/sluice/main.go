@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -52,6 +53,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	c := &console{stdout: stdout, stderr: stderr}
 	command, err := parser.Parse(args)
 	if err != nil {
+		c.json = slices.Contains(args, "--json")
 		err = usagef("%w (see sluice --help)", err)
 	} else {
 		c.json = line.JSON

@@ -7,7 +7,7 @@ package finder
 // subtractAVX2 is subtract.
 //
 //go:noescape
-func subtractAVX2(v []float32, raw []uint16, base []float32, offset []float32, shift []float32, largest uint32) (missing int, unusable int)
+func subtractAVX2(v []float32, raw []uint16, base []float32, offset []float32, shift []float32, largest uint32, masked bool) (missing int, unusable int)
 
 // decide3AVX2 is decide for 3 lines.
 //

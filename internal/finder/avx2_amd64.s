@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func subtractAVX2(v []float32, raw []uint16, base []float32, offset []float32, shift []float32, largest uint32) (missing int, unusable int)
-// Requires: AVX, AVX2
+// func subtractAVX2(v []float32, raw []uint16, base []float32, offset []float32, shift []float32, largest uint32, masked bool) (missing int, unusable int)
+// Requires: AVX, AVX2, MMX+
 TEXT ·subtractAVX2(SB), NOSPLIT, $0-144
 	MOVQ         v_base+0(FP), AX
 	MOVQ         raw_base+24(FP), CX
@@ -31,46 +31,77 @@ TEXT ·subtractAVX2(SB), NOSPLIT, $0-144
 	MOVQ         shift_len+104(FP), R8
 	CMPQ         R8, $0x00
 	JNE          withShift
+	MOVB         masked+124(FP), SI
+	TESTB        SI, SI
+	JNZ          withAbsent
+	MOVL         $0x00000000, SI
+	VMOVD        SI, X5
+	VPBROADCASTD X5, Y5
 	XORL         SI, SI
 
-plain:
-	VPMOVZXWD (CX)(SI*2), Y5
-	VCVTDQ2PS Y5, Y6
-	VSUBPS    (DX)(SI*4), Y6, Y6
-	VSUBPS    (BX)(SI*4), Y6, Y6
-	VPCMPGTD  Y0, Y5, Y7
-	VPSUBD    Y7, Y4, Y4
-	VPCMPEQD  Y1, Y5, Y5
-	VPSUBD    Y5, Y3, Y3
-	VCMPPS    $0x03, Y6, Y6, Y5
-	VORPS     Y7, Y5, Y5
-	VBLENDVPS Y5, Y2, Y6, Y6
-	VMOVUPS   Y6, (AX)(SI*4)
-	ADDQ      $0x08, SI
-	CMPQ      SI, DI
-	JL        plain
-	JMP       done
+hopeful:
+	PREFETCHT0 2048(CX)(SI*2)
+	VPMOVZXWD  (CX)(SI*2), Y6
+	VCVTDQ2PS  Y6, Y7
+	VSUBPS     (DX)(SI*4), Y7, Y7
+	VSUBPS     (BX)(SI*4), Y7, Y7
+	VPMAXUD    Y6, Y5, Y5
+	VMOVUPS    Y7, (AX)(SI*4)
+	ADDQ       $0x08, SI
+	CMPQ       SI, DI
+	JL         hopeful
+	VPCMPGTD   Y0, Y5, Y5
+	VPTEST     Y5, Y5
+	JNZ        withAbsent
+	XORL       AX, AX
+	MOVQ       AX, missing+128(FP)
+	MOVQ       AX, unusable+136(FP)
+	VZEROUPPER
+	RET
+
+withAbsent:
+	XORL SI, SI
+
+careful:
+	PREFETCHT0 2048(CX)(SI*2)
+	VPMOVZXWD  (CX)(SI*2), Y5
+	VCVTDQ2PS  Y5, Y6
+	VSUBPS     (DX)(SI*4), Y6, Y6
+	VSUBPS     (BX)(SI*4), Y6, Y6
+	VPCMPGTD   Y0, Y5, Y7
+	VPSUBD     Y7, Y4, Y4
+	VPCMPEQD   Y1, Y5, Y5
+	VPSUBD     Y5, Y3, Y3
+	VCMPPS     $0x03, Y6, Y6, Y5
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
+	VMOVUPS    Y6, (AX)(SI*4)
+	ADDQ       $0x08, SI
+	CMPQ       SI, DI
+	JL         careful
+	JMP        done
 
 withShift:
 	XORL R8, R8
 
 shifted:
-	VPMOVZXWD (CX)(R8*2), Y5
-	VCVTDQ2PS Y5, Y6
-	VSUBPS    (DX)(R8*4), Y6, Y6
-	VSUBPS    (BX)(R8*4), Y6, Y6
-	VSUBPS    (SI)(R8*4), Y6, Y6
-	VPCMPGTD  Y0, Y5, Y7
-	VPSUBD    Y7, Y4, Y4
-	VPCMPEQD  Y1, Y5, Y5
-	VPSUBD    Y5, Y3, Y3
-	VCMPPS    $0x03, Y6, Y6, Y5
-	VORPS     Y7, Y5, Y5
-	VBLENDVPS Y5, Y2, Y6, Y6
-	VMOVUPS   Y6, (AX)(R8*4)
-	ADDQ      $0x08, R8
-	CMPQ      R8, DI
-	JL        shifted
+	PREFETCHT0 2048(CX)(R8*2)
+	VPMOVZXWD  (CX)(R8*2), Y5
+	VCVTDQ2PS  Y5, Y6
+	VSUBPS     (DX)(R8*4), Y6, Y6
+	VSUBPS     (BX)(R8*4), Y6, Y6
+	VSUBPS     (SI)(R8*4), Y6, Y6
+	VPCMPGTD   Y0, Y5, Y7
+	VPSUBD     Y7, Y4, Y4
+	VPCMPEQD   Y1, Y5, Y5
+	VPSUBD     Y5, Y3, Y3
+	VCMPPS     $0x03, Y6, Y6, Y5
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
+	VMOVUPS    Y6, (AX)(R8*4)
+	ADDQ       $0x08, R8
+	CMPQ       R8, DI
+	JL         shifted
 
 done:
 	VEXTRACTI128 $0x01, Y3, X0
@@ -142,14 +173,13 @@ pixels:
 	VMAXPS    36(SI)(R12*4), Y7, Y7
 	VMOVUPS   32(DX)(R12*4), Y8
 	VXORPS    Y4, Y8, Y9
-	VMAXPS    Y7, Y9, Y9
-	VMAXPS    Y6, Y9, Y6
+	VMAXPS    Y9, Y7, Y7
+	VMAXPS    Y6, Y7, Y6
 	VMULPS    Y6, Y6, Y6
 	VMULPS    (R8)(R12*4), Y0, Y9
 	VCMPPS    $0x0e, Y9, Y6, Y6
 	VCMPPS    $0x00, Y7, Y8, Y7
 	VANDPS    Y6, Y7, Y7
-	VANDNPS   Y7, Y8, Y7
 	VMOVMSKPS Y7, R13
 	MOVB      R13, (R9)
 	VPCMPEQD  Y4, Y8, Y7
@@ -180,7 +210,7 @@ pixels:
 	RET
 
 // func gather3IntAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather3IntAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -212,6 +242,7 @@ bit:
 	INCL       (BX)(R11*4)
 	LEAQ       (R11)(DI*1), R12
 	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
 	MOVQ       (CX), R12
 	VMOVUPS    28(R12)(R11*4), X2
 	VANDPS     X0, X2, X3
@@ -247,7 +278,7 @@ empty:
 	RET
 
 // func gather3FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather3FloatAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -274,27 +305,28 @@ word:
 	JZ    empty
 
 bit:
-	TZCNTQ  R10, R11
-	LEAQ    (R11)(R9*8), R11
-	INCL    (BX)(R11*4)
-	LEAQ    (R11)(DI*1), R12
-	MOVL    R12, (AX)
-	MOVQ    (CX), R12
-	VMOVUPS 28(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 4(AX)
-	MOVQ    24(CX), R12
-	VMOVUPS 28(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 16(AX)
-	MOVQ    48(CX), R12
-	VMOVUPS 28(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 28(AX)
-	ADDQ    $0x00000028, AX
-	INCQ    SI
-	BLSRQ   R10, R10
-	JNZ     bit
+	TZCNTQ     R10, R11
+	LEAQ       (R11)(R9*8), R11
+	INCL       (BX)(R11*4)
+	LEAQ       (R11)(DI*1), R12
+	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	MOVQ       (CX), R12
+	VMOVUPS    28(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 4(AX)
+	MOVQ       24(CX), R12
+	VMOVUPS    28(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 16(AX)
+	MOVQ       48(CX), R12
+	VMOVUPS    28(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 28(AX)
+	ADDQ       $0x00000028, AX
+	INCQ       SI
+	BLSRQ      R10, R10
+	JNZ        bit
 
 empty:
 	ADDQ $0x08, R9
@@ -370,14 +402,13 @@ pixels:
 	VMAXPS    40(R8)(R12*4), Y7, Y7
 	VMOVUPS   32(BX)(R12*4), Y8
 	VXORPS    Y4, Y8, Y9
-	VMAXPS    Y7, Y9, Y9
-	VMAXPS    Y6, Y9, Y6
+	VMAXPS    Y9, Y7, Y7
+	VMAXPS    Y6, Y7, Y6
 	VMULPS    Y6, Y6, Y6
 	VMULPS    (DX)(R12*4), Y0, Y9
 	VCMPPS    $0x0e, Y9, Y6, Y6
 	VCMPPS    $0x00, Y7, Y8, Y7
 	VANDPS    Y6, Y7, Y7
-	VANDNPS   Y7, Y8, Y7
 	VMOVMSKPS Y7, R13
 	MOVB      R13, (SI)
 	VPCMPEQD  Y4, Y8, Y7
@@ -408,7 +439,7 @@ pixels:
 	RET
 
 // func gather5IntAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather5IntAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -440,6 +471,8 @@ bit:
 	INCL       (BX)(R11*4)
 	LEAQ       (R11)(DI*1), R12
 	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
 	MOVQ       (CX), R12
 	VMOVUPS    24(R12)(R11*4), Y2
 	VANDPS     Y0, Y2, Y3
@@ -489,7 +522,7 @@ empty:
 	RET
 
 // func gather5FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather5FloatAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -516,35 +549,37 @@ word:
 	JZ    empty
 
 bit:
-	TZCNTQ  R10, R11
-	LEAQ    (R11)(R9*8), R11
-	INCL    (BX)(R11*4)
-	LEAQ    (R11)(DI*1), R12
-	MOVL    R12, (AX)
-	MOVQ    (CX), R12
-	VMOVUPS 24(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 4(AX)
-	MOVQ    24(CX), R12
-	VMOVUPS 24(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 24(AX)
-	MOVQ    48(CX), R12
-	VMOVUPS 24(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 44(AX)
-	MOVQ    72(CX), R12
-	VMOVUPS 24(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	MOVQ    96(CX), R12
-	VMOVUPS 24(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 84(AX)
-	ADDQ    $0x00000068, AX
-	INCQ    SI
-	BLSRQ   R10, R10
-	JNZ     bit
+	TZCNTQ     R10, R11
+	LEAQ       (R11)(R9*8), R11
+	INCL       (BX)(R11*4)
+	LEAQ       (R11)(DI*1), R12
+	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
+	MOVQ       (CX), R12
+	VMOVUPS    24(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 4(AX)
+	MOVQ       24(CX), R12
+	VMOVUPS    24(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 24(AX)
+	MOVQ       48(CX), R12
+	VMOVUPS    24(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 44(AX)
+	MOVQ       72(CX), R12
+	VMOVUPS    24(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 64(AX)
+	MOVQ       96(CX), R12
+	VMOVUPS    24(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 84(AX)
+	ADDQ       $0x00000068, AX
+	INCQ       SI
+	BLSRQ      R10, R10
+	JNZ        bit
 
 empty:
 	ADDQ $0x08, R9
@@ -634,14 +669,13 @@ pixels:
 	VMAXPS    44(R10)(R12*4), Y7, Y7
 	VMOVUPS   32(SI)(R12*4), Y8
 	VXORPS    Y4, Y8, Y9
-	VMAXPS    Y7, Y9, Y9
-	VMAXPS    Y6, Y9, Y6
+	VMAXPS    Y9, Y7, Y7
+	VMAXPS    Y6, Y7, Y6
 	VMULPS    Y6, Y6, Y6
 	VMULPS    (DX)(R12*4), Y0, Y9
 	VCMPPS    $0x0e, Y9, Y6, Y6
 	VCMPPS    $0x00, Y7, Y8, Y7
 	VANDPS    Y6, Y7, Y7
-	VANDNPS   Y7, Y8, Y7
 	VMOVMSKPS Y7, R13
 	MOVB      R13, (BX)
 	VPCMPEQD  Y4, Y8, Y7
@@ -672,7 +706,7 @@ pixels:
 	RET
 
 // func gather7IntAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather7IntAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -704,6 +738,10 @@ bit:
 	INCL       (BX)(R11*4)
 	LEAQ       (R11)(DI*1), R12
 	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
+	PREFETCHT0 4224(AX)
+	PREFETCHT0 4288(AX)
 	MOVQ       (CX), R12
 	VMOVUPS    20(R12)(R11*4), Y2
 	VANDPS     Y0, Y2, Y3
@@ -767,7 +805,7 @@ empty:
 	RET
 
 // func gather7FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather7FloatAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -794,43 +832,47 @@ word:
 	JZ    empty
 
 bit:
-	TZCNTQ  R10, R11
-	LEAQ    (R11)(R9*8), R11
-	INCL    (BX)(R11*4)
-	LEAQ    (R11)(DI*1), R12
-	MOVL    R12, (AX)
-	MOVQ    (CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 4(AX)
-	MOVQ    24(CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	MOVQ    48(CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 60(AX)
-	MOVQ    72(CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 88(AX)
-	MOVQ    96(CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 116(AX)
-	MOVQ    120(CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 144(AX)
-	MOVQ    144(CX), R12
-	VMOVUPS 20(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 172(AX)
-	ADDQ    $0x000000c8, AX
-	INCQ    SI
-	BLSRQ   R10, R10
-	JNZ     bit
+	TZCNTQ     R10, R11
+	LEAQ       (R11)(R9*8), R11
+	INCL       (BX)(R11*4)
+	LEAQ       (R11)(DI*1), R12
+	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
+	PREFETCHT0 4224(AX)
+	PREFETCHT0 4288(AX)
+	MOVQ       (CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 4(AX)
+	MOVQ       24(CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 32(AX)
+	MOVQ       48(CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 60(AX)
+	MOVQ       72(CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 88(AX)
+	MOVQ       96(CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 116(AX)
+	MOVQ       120(CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 144(AX)
+	MOVQ       144(CX), R12
+	VMOVUPS    20(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 172(AX)
+	ADDQ       $0x000000c8, AX
+	INCQ       SI
+	BLSRQ      R10, R10
+	JNZ        bit
 
 empty:
 	ADDQ $0x08, R9
@@ -934,14 +976,13 @@ pixels:
 	VMAXPS    Y8, Y7, Y7
 	VMOVUPS   32(DI)(R9*4), Y8
 	VXORPS    Y4, Y8, Y9
-	VMAXPS    Y7, Y9, Y9
-	VMAXPS    Y6, Y9, Y6
+	VMAXPS    Y9, Y7, Y7
+	VMAXPS    Y6, Y7, Y6
 	VMULPS    Y6, Y6, Y6
 	VMULPS    (DX)(R9*4), Y0, Y9
 	VCMPPS    $0x0e, Y9, Y6, Y6
 	VCMPPS    $0x00, Y7, Y8, Y7
 	VANDPS    Y6, Y7, Y7
-	VANDNPS   Y7, Y8, Y7
 	VMOVMSKPS Y7, R10
 	MOVB      R10, (BX)
 	VPCMPEQD  Y4, Y8, Y7
@@ -972,7 +1013,7 @@ pixels:
 	RET
 
 // func gather9IntAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather9IntAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -1004,6 +1045,12 @@ bit:
 	INCL       (BX)(R11*4)
 	LEAQ       (R11)(DI*1), R12
 	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
+	PREFETCHT0 4224(AX)
+	PREFETCHT0 4288(AX)
+	PREFETCHT0 4352(AX)
+	PREFETCHT0 4416(AX)
 	MOVQ       (CX), R12
 	VMOVUPS    16(R12)(R11*4), Y2
 	VANDPS     Y0, Y2, Y3
@@ -1135,7 +1182,7 @@ empty:
 	RET
 
 // func gather9FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
-// Requires: AVX, AVX2, BMI
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·gather9FloatAVX2(SB), NOSPLIT, $0-112
 	MOVQ         out_base+0(FP), AX
 	MOVQ         lines_base+24(FP), CX
@@ -1162,78 +1209,84 @@ word:
 	JZ    empty
 
 bit:
-	TZCNTQ  R10, R11
-	LEAQ    (R11)(R9*8), R11
-	INCL    (BX)(R11*4)
-	LEAQ    (R11)(DI*1), R12
-	MOVL    R12, (AX)
-	MOVQ    (CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 4(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 36(AX)
-	MOVQ    24(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 40(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 72(AX)
-	MOVQ    48(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 76(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 108(AX)
-	MOVQ    72(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 112(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 144(AX)
-	MOVQ    96(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 148(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 180(AX)
-	MOVQ    120(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 184(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 216(AX)
-	MOVQ    144(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 220(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 252(AX)
-	MOVQ    168(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 256(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 288(AX)
-	MOVQ    192(CX), R12
-	VMOVUPS 16(R12)(R11*4), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 292(AX)
-	VMOVUPS 48(R12)(R11*4), X1
-	VADDPS  X0, X1, X1
-	VMOVUPS X1, 324(AX)
-	ADDQ    $0x00000148, AX
-	INCQ    SI
-	BLSRQ   R10, R10
-	JNZ     bit
+	TZCNTQ     R10, R11
+	LEAQ       (R11)(R9*8), R11
+	INCL       (BX)(R11*4)
+	LEAQ       (R11)(DI*1), R12
+	MOVL       R12, (AX)
+	PREFETCHT0 4096(AX)
+	PREFETCHT0 4160(AX)
+	PREFETCHT0 4224(AX)
+	PREFETCHT0 4288(AX)
+	PREFETCHT0 4352(AX)
+	PREFETCHT0 4416(AX)
+	MOVQ       (CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 4(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 36(AX)
+	MOVQ       24(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 40(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 72(AX)
+	MOVQ       48(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 76(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 108(AX)
+	MOVQ       72(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 112(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 144(AX)
+	MOVQ       96(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 148(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 180(AX)
+	MOVQ       120(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 184(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 216(AX)
+	MOVQ       144(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 220(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 252(AX)
+	MOVQ       168(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 256(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 288(AX)
+	MOVQ       192(CX), R12
+	VMOVUPS    16(R12)(R11*4), Y1
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 292(AX)
+	VMOVUPS    48(R12)(R11*4), X1
+	VADDPS     X0, X1, X1
+	VMOVUPS    X1, 324(AX)
+	ADDQ       $0x00000148, AX
+	INCQ       SI
+	BLSRQ      R10, R10
+	JNZ        bit
 
 empty:
 	ADDQ $0x08, R9

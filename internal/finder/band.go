@@ -149,7 +149,7 @@ func (b *band) subtract(line []float32, pixels []uint16, y int, shift []float32)
 		copy(b.raw, raw)
 		raw = b.raw
 	}
-	return c.subtract(line[margin:][:c.stride], raw, c.state.Base[first:end], c.state.Offset[first:end], shift, uint32(c.rule.Largest))
+	return c.subtract(line[margin:][:c.stride], raw, c.state.Base[first:end], c.state.Offset[first:end], shift, uint32(c.rule.Largest), c.masked[y])
 }
 
 func (b *band) measureCommonMode(pixels []uint16) {

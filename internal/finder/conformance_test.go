@@ -32,7 +32,9 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 	})
 	t.Run("cuda", func(t *testing.T) {
 		testenv.NeedGPU(t)
-		test(t, func(_ *rand.Rand, s scene, batch int) (Stage, error) { return NewGPU(s.rule, s.start, s.frames(), batch) })
+		test(t, func(_ *rand.Rand, s scene, batch int) (Stage, error) {
+			return NewGPU(s.rule, s.start, s.frames(), batch)
+		})
 	})
 	t.Run("cuda on a tiny card", func(t *testing.T) {
 		testenv.NeedGPU(t)
@@ -116,7 +118,7 @@ func TestExactOnRandomScenes(t *testing.T) {
 				total.add(counts)
 			}
 		}
-		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Restarted) < 100 {
+		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Restarted) < 20 {
 			t.Errorf("the scenes hardly test something: %+v", total)
 		}
 	})

@@ -21,8 +21,9 @@ type CPU struct {
 	kernels
 	rule    Rule
 	factors factors
-	stride  int   // of a padded row
-	state   State // in padded rows, whose padding is masked
+	stride  int    // of a padded row
+	state   State  // in padded rows, whose padding is masked
+	masked  []bool // whether each padded row has a masked pixel
 	fixed   bool
 	common  *commonmode.Estimator
 	team    *team.Team
@@ -47,6 +48,9 @@ func NewCPU(rule Rule, start State, threads int, plain bool) *CPU {
 	}
 	if c.state.Gate = c.state.Variance; c.fixed {
 		c.state.Gate = c.padded(start.Gate, 1)
+	}
+	for row := range slices.Chunk(c.state.Base, c.stride) {
+		c.masked = append(c.masked, slices.ContainsFunc(row, func(base float32) bool { return math.IsNaN(float64(base)) }))
 	}
 	c.team = team.New(max(1, min(threads, rule.Shape.Rows/leastBandRows)))
 	if rule.Group != (frame.Shape{}) {

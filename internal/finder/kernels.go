@@ -21,7 +21,7 @@ const (
 
 // kernels work on one row, padded to whole vectors. The plain ones below define them.
 type kernels struct {
-	subtract func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32) (missing, unusable int)
+	subtract func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)
 	decide   func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int)
 	gather   gatherKernel
 }
@@ -35,8 +35,9 @@ func plainKernels(r Rule) kernels {
 	return kernels{subtract, decide, gatherAs(intWord)}
 }
 
-// subtract computes v. An empty shift means no common mode.
-func subtract(v []float32, raw []uint16, base, offset, shift []float32, largest uint32) (missing, unusable int) {
+// subtract computes v. An empty shift means no common mode, and masked says
+// whether any base is NaN.
+func subtract(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int) {
 	for x := range v {
 		v[x] = float32(raw[x]) - base[x] - offset[x]
 		if len(shift) > 0 {
@@ -48,7 +49,7 @@ func subtract(v []float32, raw []uint16, base, offset, shift []float32, largest 
 		if uint32(raw[x]) > largest {
 			unusable++
 		}
-		if uint32(raw[x]) > largest || math.IsNaN(float64(base[x])) {
+		if uint32(raw[x]) > largest || masked && math.IsNaN(float64(base[x])) {
 			v[x] = math.Float32frombits(commonmode.AbsentBits)
 		}
 	}

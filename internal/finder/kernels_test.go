@@ -37,8 +37,9 @@ func runRow(k kernels, s scene) (memory []byte, results []int) {
 	var lines [][]float32
 	for y := range s.rule.Size {
 		line := take(a, make([]float32, cols+2*margin))
+		masked := slices.ContainsFunc(s.start.Base[y*cols:][:cols], func(base float32) bool { return math.IsNaN(float64(base)) })
 		missing, unusable := k.subtract(line[margin:][:cols], take(a, s.pixels[y*cols:][:cols]),
-			row(s.start.Base, y), row(s.start.Offset, y), row(s.start.Offset, 0)[:cols*(y%2)], uint32(s.rule.Largest))
+			row(s.start.Base, y), row(s.start.Offset, y), row(s.start.Offset, 0)[:cols*(y%2)], uint32(s.rule.Largest), masked)
 		lines, results = append(lines, line), append(results, missing, unusable)
 	}
 	sums, peaks, hits := take(a, make([]float32, cols+2*margin)), take(a, make([]float32, cols+2*margin)), take(a, make([]byte, (cols+63)/64*8))

@@ -47,12 +47,13 @@ func decide(size int) {
 		mean := emit.Apply(build.VMULPS, inverseSize, fold(build.VADDPS, across(sums)))
 		peak := fold(build.VMAXPS, across(peaks))
 		v := emit.Load(emit.At(lines[size/2], x, 4, marginBytes))
-		level := emit.Apply(build.VMAXPS, mean, emit.Apply(build.VMAXPS, peak, emit.Apply(build.VXORPS, sign, v)))
+		build.VMAXPS(emit.Apply(build.VXORPS, sign, v), peak, peak)
+		level := emit.Apply(build.VMAXPS, mean, peak)
 		busy := compare(greater, emit.Apply(build.VMULPS, level, level), emit.Apply(build.VMULPS, emit.At(gates, x, 4, 0), sigma2))
 
-		// A busy pixel that equals its peak is not +0, so a clear sign means v > 0.
+		// The peak now includes -v, so a busy pixel that equals it is above 0.
 		bits := build.GP64()
-		build.VMOVMSKPS(emit.Apply(build.VANDNPS, emit.Apply(build.VANDPS, busy, compare(equal, v, peak)), v), bits.As32())
+		build.VMOVMSKPS(emit.Apply(build.VANDPS, busy, compare(equal, v, peak)), bits.As32())
 		build.MOVB(bits.As8(), operand.Mem{Base: hits})
 
 		skip := emit.Apply(build.VORPS, busy, emit.Apply(build.VPCMPEQD, sign, v))

@@ -11,6 +11,9 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
+// outAhead is how many bytes ahead the output is fetched, so that stores do not wait for memory.
+const outAhead = 4096
+
 func gather(size int, float bool) {
 	kind := map[bool]string{false: "Int", true: "Float"}[float]
 	emit.Function(fmt.Sprintf("gather%d%sAVX2", size, kind),
@@ -55,6 +58,9 @@ func gather(size int, float bool) {
 		build.INCL(emit.At(hitMap, x, 4, 0))
 		build.LEAQ(emit.At(x, row, 1, 0), scratch)
 		build.MOVL(scratch.As32(), operand.Mem{Base: out})
+		for line := 0; line < 4*(1+size*size); line += 64 {
+			build.PREFETCHT0(operand.Mem{Base: out, Disp: outAhead + line})
+		}
 		for i := range size {
 			build.MOVQ(operand.Mem{Base: lines, Disp: 24 * i}, scratch)
 			for first := 0; first < size; first += lanes {

@@ -8,22 +8,31 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
+// rawAhead is how many bytes ahead the frame is fetched. It is read in short
+// bursts, which the processor's own prefetcher follows badly.
+const rawAhead = 2048
+
 func subtract() {
 	emit.Function("subtractAVX2",
-		"func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32) (missing, unusable int)", "is subtract.")
+		"func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)", "is subtract.")
 	out, raw, base, offset, shift := emit.Base("v"), emit.Base("raw"), emit.Base("base"), emit.Base("offset"), emit.Base("shift")
 	end := emit.Len("v")
 	largest := emit.SplatRegister(build.Load(build.Param("largest"), build.GP32()))
 	allOnes, absent := emit.Splat(0xFFFF), emit.Splat(signBit)
 	missing, unusable := emit.Splat(0), emit.Splat(0)
 
+	difference := func(x reg.GPVirtual) (r, v reg.VecVirtual) {
+		r, v = build.YMM(), build.YMM()
+		build.PREFETCHT0(emit.At(raw, x, 2, rawAhead))
+		build.VPMOVZXWD(emit.At(raw, x, 2, 0), r)
+		build.VCVTDQ2PS(r, v)
+		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
+		build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
+		return r, v
+	}
 	loop := func(label string, shifted bool) {
 		emit.Loop(label, end, lanes, func(x reg.GPVirtual) {
-			r, v := build.YMM(), build.YMM()
-			build.VPMOVZXWD(emit.At(raw, x, 2, 0), r)
-			build.VCVTDQ2PS(r, v)
-			build.VSUBPS(emit.At(base, x, 4, 0), v, v)
-			build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
+			r, v := difference(x)
 			if shifted {
 				build.VSUBPS(emit.At(shift, x, 4, 0), v, v)
 			}
@@ -36,7 +45,27 @@ func subtract() {
 	}
 	build.CMPQ(emit.Len("shift"), operand.U8(0))
 	build.JNE(operand.LabelRef("withShift"))
-	loop("plain", false)
+
+	// Most rows have no absent pixel. Assume so, and do the row again if one turns up.
+	masked := build.Load(build.Param("masked"), build.GP8())
+	build.TESTB(masked, masked)
+	build.JNZ(operand.LabelRef("withAbsent"))
+	highest := emit.Splat(0)
+	emit.Loop("hopeful", end, lanes, func(x reg.GPVirtual) {
+		r, v := difference(x)
+		build.VPMAXUD(r, highest, highest)
+		build.VMOVUPS(v, emit.At(out, x, 4, 0))
+	})
+	build.VPCMPGTD(largest, highest, highest)
+	build.VPTEST(highest, highest)
+	build.JNZ(operand.LabelRef("withAbsent"))
+	none := emit.Zero()
+	build.Store(none, build.Return("missing"))
+	build.Store(none, build.Return("unusable"))
+	emit.Return()
+
+	build.Label("withAbsent")
+	loop("careful", false)
 	build.JMP(operand.LabelRef("done"))
 	build.Label("withShift")
 	loop("shifted", true)

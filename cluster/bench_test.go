@@ -1,0 +1,33 @@
+package cluster_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+// BenchmarkFind measures one frame of the standard run on one CPU thread.
+func BenchmarkFind(b *testing.B) {
+	run := synth.Standard()
+	darks, data := load(run.Darks(200)), load(run.Data(256))
+	for _, c := range []struct {
+		size       int
+		commonMode string
+		plain      bool
+	}{{3, "", false}, {5, "", false}, {7, "", false}, {9, "", false}, {3, "row", false}, {3, "column", false}, {3, "", true}} {
+		p, _ := measure(b, darks, pedestal.Options{CommonMode: c.commonMode})
+		b.Run(fmt.Sprintf("size=%d,common=%s,plain=%t", c.size, c.commonMode, c.plain), func(b *testing.B) {
+			src := must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, b.N/data.frames())...))
+			o := cluster.Options{Size: c.size, Compute: compute.Options{Device: compute.CPU, Threads: 1, Plain: c.plain}}
+			b.SetBytes(int64(src.Info().FrameBytes()))
+			b.ReportAllocs()
+			must(cluster.Find(b.Context(), must(frame.Slice(src, 0, b.N)), p, discard, o))
+		})
+	}
+}

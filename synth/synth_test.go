@@ -1,0 +1,55 @@
+package synth_test
+
+import (
+	"bytes"
+	"math"
+	"testing"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+func read(t *testing.T, run synth.Run, first, count int) frame.Batch {
+	src, err := run.Data(first + count)
+	if err != nil {
+		t.Fatal(err)
+	}
+	batch := frame.NewBatch(src.Info(), count)
+	if err := src.Read(first, batch); err != nil {
+		t.Fatal(err)
+	}
+	return batch
+}
+
+func TestAFrameDependsOnlyOnSeedAndPosition(t *testing.T) {
+	run := synth.Standard().Resized(frame.Shape{Rows: 20, Cols: 30})
+	all := read(t, run, 0, 5)
+	if !bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) || bytes.Equal(all.Frame(3), all.Frame(4)) {
+		t.Error("frame 3 depends on how it is read, or equals frame 4")
+	}
+	if run.Seed++; bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) {
+		t.Error("the seed has no effect")
+	}
+}
+
+func TestChargeIsCentredOnTheTruth(t *testing.T) {
+	run := synth.Run{Shape: frame.Shape{Rows: 40, Cols: 60}, Photons: 1, Energy: 60000, Cloud: 0.8}
+	frames, checked := read(t, run, 0, 20), 0
+	for position := range frames.Len() {
+		truth := run.Truth(position)[0]
+		if min(truth.X, truth.Y, 60-truth.X, 40-truth.Y) < 4 {
+			continue
+		}
+		var sum, x, y float64
+		for i, value := range unsafeslice.As[uint16](frames.Frame(position)) {
+			sum, x, y = sum+float64(value), x+float64(value)*(float64(i%60)+0.5), y+float64(value)*(float64(i/60)+0.5)
+		}
+		if checked++; math.Abs(sum-run.Energy) > 10 || math.Hypot(x/sum-truth.X, y/sum-truth.Y) > 0.002 {
+			t.Errorf("%v ADU at (%v, %v) for a photon at %v", sum, x/sum, y/sum, truth)
+		}
+	}
+	if checked < 5 {
+		t.Errorf("only %d photons were clear of the edge", checked)
+	}
+}
