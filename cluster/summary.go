@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
@@ -16,7 +17,7 @@ type Summary struct {
 	Warnings []string           // the source's, and whatever in Totals and Health needs a look
 	Hits     []uint32           // clusters centred on each pixel
 	Pedestal *pedestal.Pedestal // as it stood after the last frame
-	Backend  Backend
+	Backend  compute.Backend
 	Timeline *timeline.Timeline
 }
 

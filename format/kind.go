@@ -11,9 +11,10 @@ type Kind string
 
 // The kinds of file.
 const (
-	Frames   Kind = "frames"
-	Clusters Kind = "clusters"
-	Pedestal Kind = "pedestal"
+	Frames    Kind = "frames"
+	Clusters  Kind = "clusters"
+	Pedestal  Kind = "pedestal"
+	Histogram Kind = "histogram"
 )
 
 // KindOf says what a file holds. A name that it does not know means Frames,
@@ -43,8 +44,8 @@ func kindOfArray(path string) (Kind, error) {
 		return "", err
 	}
 	header, err := sidecar.ParseHeader(name, text)
-	if Kind(header.Kind) == Pedestal {
-		return Pedestal, err
+	if kind := Kind(header.Kind); kind == Pedestal || kind == Histogram {
+		return kind, err
 	}
 	return Frames, err
 }

@@ -26,13 +26,14 @@ const cloudReach = 5
 type shares [2*cloudReach*maxCloud + 2]float64
 
 // deposit integrates a photon's cloud over the pixels. Charge outside the sensor is lost.
-func (r Run) deposit(charge []float32, p Photon) {
+func (r Run) deposit(charge []float32, gains []float64, p Photon) {
 	var across, down shares
 	left, cols := r.share(&across, p.X, r.Shape.Cols)
 	top, rows := r.share(&down, p.Y, r.Shape.Rows)
 	for y, ofRow := range down[:rows] {
 		for x, ofColumn := range across[:cols] {
-			charge[(top+y)*r.Shape.Cols+left+x] += float32(r.Energy * ofRow * ofColumn)
+			i := (top+y)*r.Shape.Cols + left + x
+			charge[i] += float32(r.Energy * ofRow * ofColumn * gains[i])
 		}
 	}
 }

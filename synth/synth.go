@@ -16,16 +16,17 @@ import (
 
 // Run is a model of a sensor under even light. Values are in ADU.
 type Run struct {
-	Shape    frame.Shape
-	Seed     uint64
-	Pedestal float64 // the mean over the pixels
-	Spread   float64 // σ of the pedestal across the pixels
-	Noise    float64 // σ of a pixel from frame to frame
-	Photons  int     // in each frame, at uniform positions
-	Energy   float64 // of a photon
-	Cloud    float64 // σ of a photon's Gaussian charge cloud, in pixels
-	Drift    float64 // of the pedestal, per data frame
-	Wander   float64 // σ of a shift that all pixels of a frame share
+	Shape      frame.Shape
+	Seed       uint64
+	Pedestal   float64 // the mean over the pixels
+	Spread     float64 // σ of the pedestal across the pixels
+	Noise      float64 // σ of a pixel from frame to frame
+	Photons    int     // in each frame, at uniform positions
+	Energy     float64 // of a photon
+	Cloud      float64 // σ of a photon's Gaussian charge cloud, in pixels
+	GainSpread float64 // σ of the gain across the pixels, as a share
+	Drift      float64 // of the pedestal, per data frame
+	Wander     float64 // σ of a shift that all pixels of a frame share
 }
 
 // Standard returns the standard run, which gives the cluster counts of a MOENCH
@@ -69,6 +70,17 @@ const (
 	photonStream
 )
 
+// Gains returns the factor by which each pixel scales the charge that it collects.
+func (r Run) Gains() []float64 {
+	var generator rand.PCG
+	r.seed(&generator, pedestalStream, 1)
+	random, gains := rand.New(&generator), make([]float64, r.Shape.Pixels())
+	for i := range gains {
+		gains[i] = 1 + r.GainSpread*random.NormFloat64()
+	}
+	return gains
+}
+
 // seed mixes its arguments, since PCG's streams for nearby seeds are not promised to be unrelated.
 func (r Run) seed(generator *rand.PCG, stream, position int) {
 	generator.Seed(r.Seed, uint64(position)<<2|uint64(stream))
@@ -90,6 +102,7 @@ type source struct {
 	info     frame.Info
 	stream   int
 	pedestal []float32
+	gains    []float64
 	canvases sync.Pool
 }
 
@@ -105,7 +118,7 @@ func (r Run) source(name string, stream, frames int) (frame.Source, error) {
 	if err := r.check(frames); err != nil {
 		return nil, err
 	}
-	s := &source{Run: r, stream: stream, pedestal: make([]float32, r.Shape.Pixels()),
+	s := &source{Run: r, stream: stream, gains: r.Gains(), pedestal: make([]float32, r.Shape.Pixels()),
 		info: frame.Info{Name: name, Format: "synthetic", Shape: r.Shape, Type: frame.Uint16, Detector: frame.Moench, Frames: frames}}
 	s.canvases.New = func() any {
 		c := &canvas{charge: make([]float32, r.Shape.Pixels())}
@@ -144,7 +157,7 @@ func (s *source) draw(c *canvas, position int, pixels []uint16) {
 		shift = s.Drift * float64(position)
 		c.photons = s.appendPhotons(c.photons[:0], &c.generator, position)
 		for _, p := range c.photons {
-			s.deposit(c.charge, p)
+			s.deposit(c.charge, s.gains, p)
 		}
 	}
 	s.seed(&c.generator, s.stream, position)

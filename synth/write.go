@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // Files are the paths of a written run.
@@ -24,6 +25,7 @@ type Files struct {
 	Dark  string `json:"dark"`  // the master of the dark frames
 	Data  string `json:"data"`  // the master of the frames with photons
 	Truth string `json:"truth"` // a .npy with the frame, x, y and energy of each photon
+	Gains string `json:"gains"` // a .npy with what a photon gives in each pixel, in ADU
 }
 
 // WriteOptions are the settings of Write.
@@ -45,11 +47,11 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 	}
 	darkMaster, darkFiles := layoutOf(darks).Files(filepath.Join(dir, "dark"))
 	dataMaster, dataFiles := layoutOf(data).Files(filepath.Join(dir, "data"))
-	paths := Files{darkMaster, dataMaster, filepath.Join(dir, "photons.npy")}
+	paths := Files{darkMaster, dataMaster, filepath.Join(dir, "photons.npy"), filepath.Join(dir, "photon_adu.npy")}
 
 	// Masters come last, so that a run is whole once it can be opened.
 	var files []*output.File
-	for _, path := range []string{paths.Truth, darkFiles[0], dataFiles[0], darkMaster, dataMaster} {
+	for _, path := range []string{paths.Truth, paths.Gains, darkFiles[0], dataFiles[0], darkMaster, dataMaster} {
 		file, err := output.Policy{Force: o.Force}.Create(path)
 		if err != nil {
 			return Files{}, err
@@ -64,13 +66,20 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 			}
 		}
 	}
-	if err := writeRun(ctx, darks, files[1], files[3], progressFrom(0)); err != nil {
+	if err := writeRun(ctx, darks, files[2], files[4], progressFrom(0)); err != nil {
 		return Files{}, err
 	}
-	if err := writeRun(ctx, data, files[2], files[4], progressFrom(o.Darks)); err != nil {
+	if err := writeRun(ctx, data, files[3], files[5], progressFrom(o.Darks)); err != nil {
 		return Files{}, err
 	}
 	if err := r.writeTruth(ctx, files[0], o.Frames); err != nil {
+		return Files{}, err
+	}
+	peaks := r.Gains()
+	for i := range peaks {
+		peaks[i] *= r.Energy
+	}
+	if err := npy.WriteArray(files[1], npy.Array{Shape: []int{r.Shape.Rows, r.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(peaks)}); err != nil {
 		return Files{}, err
 	}
 	return paths, output.Commit(files...)

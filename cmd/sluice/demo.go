@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/demo"
 )
 
@@ -30,7 +31,7 @@ func (d *demoCommand) Run(ctx context.Context, c *console) error {
 type demoReport struct {
 	demo.Result
 	cluster.Totals
-	cluster.Backend
+	compute.Backend
 	timingReport
 }
 

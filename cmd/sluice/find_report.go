@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -17,7 +18,7 @@ type findReport struct {
 	cluster.Layout
 	findOutcome
 	Settings findSettings `json:"settings"`
-	cluster.Backend
+	compute.Backend
 	timingReport
 	Warnings []string `json:"warnings"`
 }
@@ -76,10 +77,7 @@ func (r findReport) description() format.Description {
 func (r findReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Found %s clusters of %v in %s frames of %v, %.1f per frame.\n",
 		grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
-	fmt.Fprintf(w, "Ran on %v: %s.\n", r.Backend, r.rate())
-	if r.Reason != "" {
-		fmt.Fprintf(w, "--device auto chose the %s: %s.\n", strings.ToUpper(string(r.Device)), r.Reason)
-	}
+	r.writeRun(w, r.Backend)
 	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(counted([]tally{
 		{int64(r.MissingFrames), "missing frames"}, {int64(r.SkippedFrames), "frames stored only in part"}, {r.LostPackets, "lost packets"},
 		{int64(r.MaskedPixels), "masked pixels"}, {r.AbsentPixels, "absent pixel values"}, {r.SwitchedPixels, "pixel values out of the first gain stage"},

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/output"
@@ -71,6 +72,14 @@ type timingReport struct {
 
 func (r timingReport) rate() string {
 	return fmt.Sprintf("%.2f s, %s frames/s", r.Seconds, grouped(int(r.FramesPerSecond)))
+}
+
+// writeRun says what did the work, why, and how fast.
+func (r timingReport) writeRun(w io.Writer, b compute.Backend) {
+	fmt.Fprintf(w, "Ran on %v: %s.\n", b, r.rate())
+	if b.Reason != "" {
+		fmt.Fprintf(w, "--device auto chose the %s: %s.\n", strings.ToUpper(string(b.Device)), b.Reason)
+	}
 }
 
 func (r timingReport) writeExplanation(w io.Writer) {

@@ -10,20 +10,24 @@ import (
 )
 
 type synthCommand struct {
-	Output  string     `short:"o" required:"" placeholder:"DIR" help:"The folder to write into."`
-	Force   bool       `help:"Replace outputs that exist."`
-	Frames  int        `default:"1000" help:"Frames with photons."`
-	Darks   int        `default:"1000" help:"Dark frames."`
-	Photons *int       `placeholder:"N" help:"Photons in each frame (default: 2480 for each 400x400 pixels)."`
-	Shape   shapeValue `default:"400x400" placeholder:"ROWSxCOLS" help:"The frames' shape (default: 400x400)."`
-	Seed    uint64     `default:"1" help:"The same seed gives the same run."`
-	Drift   float64    `placeholder:"ADU" help:"How far the pedestal drifts in each frame."`
-	Wander  float64    `placeholder:"ADU" help:"The σ of a shift that all pixels of a frame share."`
+	Output     string     `short:"o" required:"" placeholder:"DIR" help:"The folder to write into."`
+	Force      bool       `help:"Replace outputs that exist."`
+	Frames     int        `default:"1000" help:"Frames with photons."`
+	Darks      int        `default:"1000" help:"Dark frames."`
+	Photons    *int       `placeholder:"N" help:"Photons in each frame (default: 2480 for each 400x400 pixels)."`
+	Shape      shapeValue `default:"400x400" placeholder:"ROWSxCOLS" help:"The frames' shape (default: 400x400)."`
+	Seed       uint64     `default:"1" help:"The same seed gives the same run."`
+	Energy     float64    `default:"1180" placeholder:"ADU" help:"What one photon gives (default: 1180, for 8.05 keV)."`
+	Cloud      float64    `default:"0.27" placeholder:"PIXELS" help:"The σ of a photon's charge cloud (default: 0.27)."`
+	GainSpread float64    `placeholder:"SHARE" help:"The σ of the gain across the pixels, such as 0.05."`
+	Drift      float64    `placeholder:"ADU" help:"How far the pedestal drifts in each frame."`
+	Wander     float64    `placeholder:"ADU" help:"The σ of a shift that all pixels of a frame share."`
 }
 
 func (s *synthCommand) Run(ctx context.Context, c *console) error {
 	run := synth.Standard().Resized(frame.Shape(s.Shape))
 	run.Seed, run.Drift, run.Wander = s.Seed, s.Drift, s.Wander
+	run.Energy, run.Cloud, run.GainSpread = s.Energy, s.Cloud, s.GainSpread
 	if s.Photons != nil {
 		run.Photons = *s.Photons
 	}

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 )
 
 // Pointer is an address in the GPU's memory.
@@ -21,7 +22,7 @@ func (d *Device) Alloc(bytes int) (Pointer, error) {
 	})
 	if errors.Is(err, compute.ErrGPUMemory) {
 		free, _ := d.FreeBytes()
-		return 0, fmt.Errorf("%w: the %s has %d MB free, too little for a buffer of %d MB", compute.ErrGPUMemory, d.Name, free>>20, bytes>>20+1)
+		return 0, fmt.Errorf("%w: the %s has %s left, too little for a buffer of %s", compute.ErrGPUMemory, d.Name, hostmem.Size(free), hostmem.Size(bytes))
 	} else if err != nil {
 		return 0, err
 	}
@@ -40,7 +41,7 @@ func (d *Device) FreeBytes() (int, error) {
 func (d *Device) AllocPinned(bytes int) ([]byte, error) {
 	var start *byte
 	if err := cuMemHostAlloc.call(uintptr(unsafe.Pointer(&start)), uintptr(bytes), hostAllocDeviceMap); err != nil {
-		return nil, fmt.Errorf("pinning %d MB of host memory: %w", bytes>>20+1, err)
+		return nil, fmt.Errorf("pinning %s of host memory: %w", hostmem.Size(bytes), err)
 	}
 	memory := unsafe.Slice(start, bytes)
 	shared.Lock()

@@ -2,58 +2,41 @@ package finder
 
 import (
 	"cmp"
+	"unsafe"
 
-	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 )
 
-// Steps implements Stage. Each step waits for at most one engine, so that the
-// others are never left without work.
-func (g *GPU) Steps() []pipeline.Step {
-	step := func(do func(*pipeline.Slot, *gpuSlot) error) pipeline.Step {
-		return pipeline.Step{Do: func(slot *pipeline.Slot) error {
-			return g.device.Do(func() error { return do(slot, g.slots[slot.Index]) })
-		}}
-	}
-	return []pipeline.Step{step(g.submit), step(g.download), step(g.finish)}
-}
+// Steps implements Stage.
+func (g *GPU) Steps() []pipeline.Step { return g.Engine.Steps(g.launch, g.download) }
 
-// submit queues the upload and the kernels.
-func (g *GPU) submit(slot *pipeline.Slot, s *gpuSlot) error {
+func (g *GPU) launch(slot *pipeline.Slot) error {
+	s := g.slots[slot.Index]
 	a := &s.arguments
 	a.frames, a.outFirst, a.outEnd = int32(slot.Frames.Len()), 0, uint64(g.outWords)
 	a.recoverPhase = int32(g.done % max(1, g.rule.RecoverEvery))
 	g.done += slot.Frames.Len()
 	return cmp.Or(
-		g.uploads.Record(s.upload[0]),
-		g.uploads.Upload(a.raw, slot.Frames.Pixels),
-		g.uploads.Record(s.upload[1]),
-		g.kernels.After(s.upload[1]),
-		g.kernels.Record(s.kernel[0]),
-		g.kernels.LaunchCooperative(g.find, g.findBlocks, s.launch),
-		g.kernels.Launch(g.count, rowBlocks(a), s.launch),
-		g.kernels.Launch(g.scan, 1, s.launch),
-		g.kernels.Launch(g.gather, rowBlocks(a), s.launch),
-		g.kernels.Record(s.kernel[1]),
+		g.Kernels.LaunchCooperative(g.find, g.findBlocks, s.launch),
+		g.Kernels.Launch(g.count, rowBlocks(a), s.launch),
+		g.Kernels.Launch(g.scan, 1, s.launch),
+		g.Kernels.Launch(g.gather, rowBlocks(a), s.launch),
 	)
 }
 
 // rowBlocks is the grid that gives each row of the batch a warp.
 func rowBlocks(a *gpuArguments) int { return ceilDiv(int(a.frames)*int(a.rows), rowThreads/warp) }
 
-// download waits for the counts, and queues the copy of exactly the batch's bytes.
-func (g *GPU) download(slot *pipeline.Slot, s *gpuSlot) error {
-	if err := s.kernel[1].Wait(); err != nil {
-		return err
-	}
-	size, counts := 0, s.counts[:slot.Frames.Len()]
+// download queues the copy of exactly the batch's bytes.
+func (g *GPU) download(slot *pipeline.Slot) (err error) {
+	s := g.slots[slot.Index]
+	size, counts := 0, unsafe.Slice((*Counts)(unsafe.Pointer(&s.counts[0])), slot.Frames.Len())
 	for _, c := range counts {
 		size += HeaderBytes + int(c.Clusters)*g.rule.recordBytes()
 	}
 	if size > len(s.host) {
-		err := g.device.FreePinned(s.host)
-		if err == nil {
-			s.host, err = g.device.AllocPinned(size + size/4)
+		if err = g.Device.FreePinned(s.host); err == nil {
+			s.host, err = g.Device.AllocPinned(size + size/4)
 		}
 		if err != nil {
 			return err
@@ -61,29 +44,14 @@ func (g *GPU) download(slot *pipeline.Slot, s *gpuSlot) error {
 	}
 	s.result = Result{s.host[:size], counts}
 
-	err, a := g.downloads.Record(s.download[0]), &s.arguments
+	a := &s.arguments
 	for first := 0; first < size && err == nil; first += 4 * g.outWords {
 		if first > 0 {
 			// The records outgrew the GPU's buffer, so gather the next part of them.
 			a.outFirst, a.outEnd = uint64(first/4), uint64(first/4+g.outWords)
-			err = g.downloads.Launch(g.gather, rowBlocks(a), s.launch)
+			err = g.Downloads.Launch(g.gather, rowBlocks(a), s.launch)
 		}
-		err = cmp.Or(err, g.downloads.Download(s.host[first:min(first+4*g.outWords, size)], a.out))
+		err = cmp.Or(err, g.Downloads.Download(s.host[first:min(first+4*g.outWords, size)], a.out))
 	}
-	return cmp.Or(err, g.downloads.Record(s.download[1]))
-}
-
-// finish waits for the download, and records when each engine worked.
-func (g *GPU) finish(slot *pipeline.Slot, s *gpuSlot) error {
-	if err := s.download[1].Wait(); err != nil {
-		return err
-	}
-	record := func(engine string, events [2]cuda.Event) error {
-		start, startErr := g.clock.Time(events[0])
-		end, endErr := g.clock.Time(events[1])
-		slot.Record(engine, start, end)
-		return cmp.Or(startErr, endErr)
-	}
-	return cmp.Or(record(pipeline.Upload, s.upload), record(pipeline.Kernel, s.kernel), record(pipeline.Download, s.download),
-		g.clock.Advance(&s.upload[0]))
+	return err
 }

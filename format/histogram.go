@@ -1,0 +1,120 @@
+package format
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+var histogramHeader = sidecar.Header{Kind: string(Histogram), Version: 1}
+
+// histogramSidecar is the JSON beside a histogram's .npy.
+type histogramSidecar struct {
+	sidecar.Header
+	hist.Description
+	Edges    []float64 `json:"edges"`
+	Settings any       `json:"settings,omitempty"`
+}
+
+// HistogramWriter writes a uint32 .npy of shape (rows, columns, bins).
+type HistogramWriter struct {
+	files   files
+	missing int // counts
+}
+
+// CreateHistogram starts a histogram's file. Defer Close.
+func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) (*HistogramWriter, error) {
+	if formatOf(path) != formatNpy {
+		return nil, fmt.Errorf("cannot write %s: the name of a histogram ends in .npy", path)
+	}
+	created, err := createFiles(path, true, o)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := created.main.Write(npy.Header(frame.Uint32, []int{shape.Rows, shape.Cols, bins})); err != nil {
+		created.discard()
+		return nil, err
+	}
+	return &HistogramWriter{created, shape.Pixels() * bins}, nil
+}
+
+// Write appends counts.
+func (w *HistogramWriter) Write(counts []uint32) error {
+	w.missing -= len(counts)
+	_, err := w.files.main.Write(unsafeslice.Bytes(counts))
+	return err
+}
+
+// Commit completes the file and gives it its name. Settings is any value that
+// marshals to JSON, or nil.
+func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
+	if w.missing != 0 {
+		return fmt.Errorf("cannot write %s: its shape needs %d more counts", w.files.main.Path(), w.missing)
+	}
+	edges := make([]float64, d.Bins+1)
+	for bin := range edges {
+		edges[bin] = d.Edge(bin)
+	}
+	if err := w.files.sidecar.WriteJSON(histogramSidecar{histogramHeader, d, edges, settings}); err != nil {
+		return err
+	}
+	return w.files.commit()
+}
+
+// Close discards the file unless it was committed.
+func (w *HistogramWriter) Close() error {
+	w.files.discard()
+	return nil
+}
+
+// DescribeHistogram reads the JSON beside a histogram.
+func DescribeHistogram(path string) (hist.Description, error) {
+	if _, err := os.Stat(path); err != nil {
+		return hist.Description{}, err
+	}
+	name, text, err := sidecar.Read(path)
+	if err != nil {
+		return hist.Description{}, err
+	}
+	var s histogramSidecar
+	if found, err := sidecar.Parse(name, text, histogramHeader, &s); err != nil {
+		return hist.Description{}, err
+	} else if !found {
+		return hist.Description{}, fmt.Errorf("%s is not a histogram that Sluice wrote, or was copied without %s", path, output.Sidecar(path))
+	}
+	if err := s.Axis.Check(); err != nil {
+		return hist.Description{}, fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)
+	}
+	return s.Description, nil
+}
+
+// ReadHistogram reads a histogram that CreateHistogram wrote.
+func ReadHistogram(path string) (*hist.Histogram, error) {
+	d, err := DescribeHistogram(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := hostmem.Check(path, int(file.Size())); err != nil {
+		return nil, err
+	}
+	array, err := npy.ReadArray(path)
+	if err != nil {
+		return nil, err
+	}
+	if want := []int{d.Rows, d.Cols, d.Bins}; !slices.Equal(array.Shape, want) || array.Type != frame.Uint32 {
+		return nil, fmt.Errorf("%s holds %v of %s, but %s describes %v of uint32", path, array.Shape, array.Type, output.Sidecar(path), want)
+	}
+	return &hist.Histogram{Description: d, Counts: unsafeslice.As[uint32](array.Data)}, nil
+}

@@ -1,0 +1,2 @@
+// Package hist counts a spectrum for each pixel.
+package hist
