@@ -124,5 +124,5 @@ func draw(w io.Writer, spectrum []float64, s *cluster.Summary) error {
 	return plot.WritePNG(w,
 		plot.Steps(plot.Axes{Title: "Spectrum of a synthetic run", X: "3×3 cluster sum (ADU)", Y: "clusters per 10 ADU"},
 			plot.Series{Hi: bins * binWidth, Values: spectrum}),
-		plot.HeatMap(plot.Axes{Title: "Hit map", X: "x (pixels)", Y: "y (pixels)"}, "clusters", s.Pedestal.Shape, hits))
+		plot.Map(plot.Axes{Title: "Hit map", X: "x (pixels)", Y: "y (pixels)"}, "clusters", s.Pedestal.Shape, hits))
 }

@@ -4,8 +4,10 @@ package plot
 import (
 	"image/color"
 	"io"
+	"math"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
@@ -20,19 +22,27 @@ type Axes struct {
 type Panel struct {
 	plot  *plot.Plot
 	scale *plot.Plot // a colour bar to its right, or nil
+	ratio float64    // of the data's width to its height, where there is a colour bar
 }
 
 const (
-	panelWidth  = 15 * vg.Centimeter
-	panelHeight = 12 * vg.Centimeter
-	scaleWidth  = 2.2 * vg.Centimeter
+	dotsPerInch = 144
+	panelWidth  = 6 * vg.Inch
+	panelHeight = 4.75 * vg.Inch
+	scaleWidth  = 2.4 * vg.Centimeter
+	barWidth    = 4 * vg.Millimeter
 	padding     = 4 * vg.Millimeter
-	dotsPerInch = 120
 )
 
 func newPlot(axes Axes) *plot.Plot {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = axes.Title, axes.X, axes.Y
+	sans := func(size vg.Length) font.Font { return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size} }
+	p.Title.TextStyle.Font, p.Title.Padding, p.Legend.TextStyle.Font = sans(13), 6, sans(11)
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		axis.Label.TextStyle.Font, axis.Label.Padding = sans(11), 4
+		axis.Tick.Label.Font, axis.Tick.Length, axis.Tick.Marker = sans(10), 5, plot.TickerFunc(roundTicks)
+	}
 	return p
 }
 
@@ -40,17 +50,35 @@ func newPlot(axes Axes) *plot.Plot {
 func WritePNG(w io.Writer, panels ...Panel) error {
 	canvas := vgimg.NewWith(vgimg.UseWH(panelWidth*vg.Length(len(panels)), panelHeight),
 		vgimg.UseDPI(dotsPerInch), vgimg.UseBackgroundColor(color.White))
-	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 2 * padding, PadLeft: padding, PadRight: padding, PadTop: padding, PadBottom: padding}
-	for i, panel := range panels {
-		area := tiles.At(draw.New(canvas), i, 0)
-		if panel.scale != nil {
-			whole := area
-			area = draw.Crop(whole, 0, -scaleWidth, 0, 0)
-			data := panel.plot.DataCanvas(area)
-			panel.scale.Draw(draw.Crop(whole, area.Size().X+padding, 0, data.Min.Y-area.Min.Y, data.Max.Y-area.Max.Y))
-		}
-		panel.plot.Draw(area)
-	}
+	drawPanels(draw.New(canvas), panels)
 	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(w)
 	return err
 }
+
+func drawPanels(c draw.Canvas, panels []Panel) {
+	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 2 * padding, PadLeft: padding, PadRight: padding, PadTop: padding, PadBottom: padding}
+	for i, panel := range panels {
+		panel.draw(tiles.At(c, i, 0))
+	}
+}
+
+func (p Panel) draw(area draw.Canvas) {
+	if p.scale == nil {
+		p.plot.Draw(area)
+		return
+	}
+	area = draw.Crop(area, 0, -scaleWidth, 0, 0)
+	room := p.plot.DataCanvas(area).Size()
+	spareX, spareY := max(0, room.X-room.Y*vg.Length(p.ratio))/2, max(0, room.Y-room.X/vg.Length(p.ratio))/2
+	area = draw.Crop(area, spareX, -spareX, spareY, -spareY)
+	p.plot.Draw(area)
+
+	// The bar is as high as the data, unless that is too low for its labels.
+	data, bar := p.plot.DataCanvas(area), area
+	short := max(0, 3*vg.Centimeter-data.Size().Y) / 2
+	bar.Rectangle = vg.Rectangle{Min: vg.Point{X: area.Max.X + padding/2, Y: data.Min.Y - short}, Max: vg.Point{X: area.Max.X + 2*scaleWidth, Y: data.Max.Y + short}}
+	bar.Max.X = p.scale.DataCanvas(bar).Min.X + barWidth
+	p.scale.Draw(bar)
+}
+
+func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }

@@ -2,7 +2,6 @@ package plot
 
 import (
 	"image/color"
-	"math"
 
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
@@ -42,7 +41,7 @@ func Steps(axes Axes, series ...Series) Panel {
 func (s Series) stretches() (all []plotter.XYs) {
 	width, open := (s.Hi-s.Lo)/float64(len(s.Values)), false
 	for bin, value := range s.Values {
-		if math.IsNaN(value) || math.IsInf(value, 0) {
+		if !finite(value) {
 			open = false
 			continue
 		}
