@@ -1,0 +1,37 @@
+package energy
+
+import (
+	"fmt"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Stages is the number of a JUNGFRAU's gain stages.
+const Stages = 3
+
+// Constants are the pedestals (ADU) or the gains (ADU per keV) of a detector.
+type Constants struct {
+	Name  string // what messages call them
+	Shape frame.Shape
+	// Planes has a row-major plane for each of G0, G1 and G2, or a single one.
+	// NaN marks a value that is not known.
+	Planes [][]float64
+}
+
+func (c Constants) check(what string, info frame.Info) error {
+	if c.Shape != info.Shape {
+		return fmt.Errorf("the %s %s is %v, but the frames of %s are %v (rows x columns)", what, c.Name, c.Shape, info.Name, info.Shape)
+	}
+	if len(c.Planes) != 1 && len(c.Planes) != Stages {
+		return fmt.Errorf("the %s %s has %d planes, not 1 or %d", what, c.Name, len(c.Planes), Stages)
+	}
+	for _, plane := range c.Planes {
+		if len(plane) != c.Shape.Pixels() {
+			return fmt.Errorf("the planes of the %s %s do not hold %v pixels each", what, c.Name, c.Shape)
+		}
+	}
+	if len(c.Planes) == Stages && info.Detector != "" && info.Detector != frame.Jungfrau {
+		return fmt.Errorf("the %s %s has a JUNGFRAU's three gain stages, but %s is from a %s", what, c.Name, info.Name, info.Detector)
+	}
+	return nil
+}

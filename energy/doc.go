@@ -1,0 +1,10 @@
+// Package energy turns raw frames into keV, or into counts of photons:
+//
+//	energy = (ADC value - pedestal) / gain
+//
+// with a pedestal in ADU and a gain in ADU per keV for each pixel and, on a
+// JUNGFRAU, for each of its three gain stages. Package format reads both.
+//
+// The arithmetic is float32, and plain Go, AVX2 and CUDA give the same bytes.
+// A value that cannot be known is NaN, and is counted by its cause.
+package energy
