@@ -21,7 +21,7 @@ const maxSide = 1 << 16
 // Find finds the clusters in the frames of src and writes them to sink, which
 // it calls on the caller's goroutine. It does not change the pedestal.
 func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
-	src = adc.Values(src)
+	src, o = adc.Native(src), o.For(src.Info())
 	rule, err := newRule(src.Info(), start, o)
 	if err != nil {
 		return nil, err
@@ -64,30 +64,39 @@ func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule,
 		return finder.Rule{}, fmt.Errorf("the pedestal from %s is %v, but the frames of %s are %v (rows x columns)",
 			start.Name, start.Shape, info.Name, info.Shape)
 	}
+	if calibrated := adc.IsCalibrated(info); calibrated != (start.Step != 0) {
+		kinds := map[bool]string{false: "raw ADC values", true: "calibrated floats"}
+		return finder.Rule{}, fmt.Errorf("%s holds %s, but the pedestal from %s is of %s", info.Name, kinds[calibrated], start.Name, kinds[!calibrated])
+	} else if calibrated && o.Type != frame.Float32 {
+		return finder.Rule{}, fmt.Errorf("%s holds calibrated floats, whose clusters are float32, not %s", info.Name, o.Type)
+	}
 	if max(info.Shape.Rows, info.Shape.Cols) > maxSide {
 		return finder.Rule{}, fmt.Errorf("%s: frames of %v are past the finder's limit of %d rows or columns", info.Name, info.Shape, maxSide)
 	}
 	group, err := commonmode.Group(start.CommonMode, start.Shape)
 	return finder.Rule{
 		Shape: info.Shape, Size: o.Layout().Size, Float: o.Layout().Type == frame.Float32, Sigma: o.sigma(),
-		Samples: start.Samples, Largest: info.Detector.LargestValue(), Group: group, RecoverEvery: o.RecoverAfter,
+		Samples: start.Samples, Step: start.Step, Largest: info.Detector.LargestValue(), Group: group, RecoverEvery: o.RecoverAfter,
 	}, err
 }
 
 func stateOf(p *pedestal.Pedestal, threshold Threshold) finder.State {
 	variances := func(noise []float64) []float32 {
-		plane := make([]float32, len(noise))
+		plane, least := make([]float32, len(noise)), finder.LeastVariance(p.Step)
 		for i, sigma := range noise {
-			if plane[i] = finder.LeastVariance; !math.IsNaN(p.Mean[i]) {
-				plane[i] = float32(max(sigma*sigma, finder.LeastVariance))
+			if plane[i] = float32(least); !math.IsNaN(p.Mean[i]) {
+				plane[i] = float32(max(sigma*sigma, least))
 			}
 		}
 		return plane
 	}
 	s := finder.State{Base: make([]float32, len(p.Mean)), Offset: make([]float32, len(p.Mean)), Variance: variances(p.Noise)}
 	for i, mean := range p.Mean {
-		if s.Base[i] = float32(math.Round(mean)); !math.IsNaN(mean) {
-			s.Offset[i] = float32(mean - math.Round(mean))
+		if s.Base[i] = float32(mean); p.Step == 0 {
+			s.Base[i] = float32(math.Round(mean))
+		}
+		if !math.IsNaN(mean) {
+			s.Offset[i] = float32(mean - float64(s.Base[i]))
 		}
 	}
 	if threshold == Fixed {

@@ -94,6 +94,45 @@ func TestExactFromDarksToClusters(t *testing.T) {
 	})
 }
 
+func TestCalibratedFramesGiveTheSamePhotonsInTheirUnit(t *testing.T) {
+	const gain = 146.6
+	run := smallRun(30, 44)
+	darks, data := load(run.Darks(260)), load(run.Data(100))
+	for f := range darks.frames() {
+		*darks.at(f, 3, 3) = 4000
+	}
+	for f := range data.frames() {
+		*data.at(f, 3, 3), *data.at(f, 9, 9) = uint16(4000+f%10/9), frame.Absent // one flips by a step, and must not fire
+	}
+	calibrated := func(s stack) frame.Source {
+		values := make([]float32, len(s.pixels))
+		for i, raw := range s.pixels {
+			if values[i] = (float32(raw) - 4600) / gain; raw == frame.Absent {
+				values[i] = float32(math.NaN())
+			}
+		}
+		return must(frame.FromMemory(s.shape, values))
+	}
+	raw, _ := measure(t, darks, pedestal.Options{Samples: 200})
+	want := find(t, data.source(), raw, cluster.Options{Type: frame.Float32})
+	p, _, err := pedestal.Measure(t.Context(), calibrated(darks), pedestal.Options{Samples: 200})
+	if err != nil || math.Abs(p.Step*gain-1) > 1e-3 {
+		t.Fatalf("step %v, error %v", p.Step, err)
+	}
+	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
+		got := find(t, calibrated(data), p, cluster.Options{Compute: backend})
+		if got.Totals != want.Totals || !slices.Equal(got.Hits, want.Hits) || !reflect.DeepEqual(got.Health, want.Health) {
+			t.Fatalf("got %+v and %+v, want %+v and %+v", got.Totals, got.Health, want.Totals, want.Health)
+		}
+		if keV, adu := got.frames[99].At(0).Sum(), want.frames[99].At(0).Sum(); math.Abs(keV*gain-adu) > 0.01 {
+			t.Errorf("%v keV for %v ADU", keV, adu)
+		}
+	})
+	if _, err := cluster.Find(t.Context(), data.source(), p, discard, cluster.Options{}); err == nil || !strings.Contains(err.Error(), "calibrated") {
+		t.Errorf("raw frames with a calibrated pedestal give %v", err)
+	}
+}
+
 func TestStandardRunHasTheMeasuredCounts(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes seconds")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
 )
 
 // Threshold says which σ sets a pixel's threshold.
@@ -32,6 +33,15 @@ type Options struct {
 	// pixel that a whole period did not update takes its last value as its mean.
 	RecoverAfter int
 	Compute      compute.Options
+}
+
+// For returns the options that Find uses on a source: calibrated frames, which
+// hold floats, give float32 clusters by default.
+func (o Options) For(info frame.Info) Options {
+	if adc.IsCalibrated(info) {
+		o.Type = cmp.Or(o.Type, frame.Float32)
+	}
+	return o
 }
 
 // Layout returns the layout of the clusters that Find gives.

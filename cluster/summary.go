@@ -33,7 +33,7 @@ type Totals struct {
 	MaskedPixels     int    `json:"masked_pixels"`
 
 	// These are summed over the frames.
-	AbsentPixels    int64 `json:"absent_pixels"`   // in a lost packet, or 0xFFFF
+	AbsentPixels    int64 `json:"absent_pixels"`   // in a lost packet, 0xFFFF or NaN
 	SwitchedPixels  int64 `json:"switched_pixels"` // of a JUNGFRAU, out of the first gain stage
 	RestartedPixels int64 `json:"restarted_pixels"`
 }

@@ -61,7 +61,7 @@ func TestEverySliceOfAConcatenation(t *testing.T) {
 }
 
 func TestConcatNamesBothShapes(t *testing.T) {
-	wide, _ := frame.FromMemory(frame.Shape{Rows: 1, Cols: 2}, nil)
+	wide, _ := frame.FromMemory(frame.Shape{Rows: 1, Cols: 2}, []uint16{})
 	if _, err := frame.Concat(onePixel(t, 1), wide); err == nil || !strings.Contains(err.Error(), "1x1") || !strings.Contains(err.Error(), "1x2") {
 		t.Errorf("got %v", err)
 	}

@@ -18,14 +18,14 @@ type Viewer interface {
 
 // FromMemory returns a Source of the frames in pixels, which it shares. They
 // are numbered from 0.
-func FromMemory(shape Shape, pixels []uint16) (Source, error) {
+func FromMemory[T uint16 | uint32 | float32](shape Shape, pixels []T) (Source, error) {
 	if err := shape.Check(); err != nil {
 		return nil, err
 	}
 	if len(pixels)%shape.Pixels() != 0 {
 		return nil, fmt.Errorf("%d pixels are not a whole number of %v frames", len(pixels), shape)
 	}
-	info := Info{Name: "frames in memory", Format: "memory", Shape: shape, Type: Uint16, Frames: len(pixels) / shape.Pixels()}
+	info := Info{Name: "frames in memory", Format: "memory", Shape: shape, Type: Type(fmt.Sprintf("%T", T(0))), Frames: len(pixels) / shape.Pixels()}
 	return &memory{info, unsafeslice.Bytes(pixels)}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
@@ -12,26 +13,35 @@ import (
 // float64 conversions keep the compiler from fusing a product with a sum, so
 // that every machine gives the same pedestal.
 
+// row returns a row of a frame, with NaN for absent pixels.
+func (m *measurement) row(member int, pixels []byte, y int) []float32 {
+	if m.rows[member] == nil {
+		m.rows[member] = make([]float32, m.Shape.Cols)
+	}
+	size := len(pixels) / m.Shape.Rows
+	adc.Widen(m.rows[member], pixels[y*size:][:size], m.info)
+	return m.rows[member]
+}
+
 // eachValue visits v of the present pixels in a member's rows, frame by frame.
 func (m *measurement) eachValue(member int, batch frame.Batch, visit func(i int, v float64)) {
 	top, bottom := m.team.Share(member, m.Shape.Rows)
 	for f := range batch.Len() {
-		raw := unsafeslice.As[uint16](batch.Frame(f))
 		if m.common != nil {
-			m.common.MeasureRaw(member, raw, m.largest, m.Mean)
+			m.common.MeasureRaw(member, unsafeslice.As[uint16](batch.Frame(f)), m.info.Detector.LargestValue(), m.Mean)
 		}
 		for y := top; y < bottom; y++ {
 			var shift []float32
 			if m.common != nil {
 				shift = m.common.Shift(y)
 			}
-			for x := range m.Shape.Cols {
+			for x, value := range m.row(member, batch.Frame(f), y) {
 				i := y*m.Shape.Cols + x
-				v := float64(raw[i]) - m.Mean[i]
+				v := float64(value) - m.Mean[i]
 				if shift != nil {
 					v -= float64(shift[x])
 				}
-				if raw[i] <= m.largest && !math.IsNaN(v) {
+				if !math.IsNaN(v) {
 					visit(i, v)
 				}
 			}
@@ -57,11 +67,11 @@ func (m *measurement) endCorrected() {
 }
 
 func (m *measurement) update(member int, batch frame.Batch) {
-	w := 1 / float64(m.Samples)
+	w, least := 1/float64(m.Samples), finder.LeastVariance(m.Step)
 	m.eachValue(member, batch, func(i int, v float64) {
 		step := float64(w * v)
 		m.Mean[i] += step
-		m.variance[i] = max((1-w)*(m.variance[i]+float64(step*v)), finder.LeastVariance)
+		m.variance[i] = max((1-w)*(m.variance[i]+float64(step*v)), least)
 	})
 }
 

@@ -30,6 +30,8 @@ type Options struct {
 	// Compute's Device is only checked. Darks are summed on the CPU, which does
 	// that as fast as they can be read.
 	Compute compute.Options
+
+	firstStageOnly bool // a JUNGFRAU's darks in other stages are already taken out
 }
 
 // Summary says what Measure met.
@@ -43,7 +45,7 @@ type Summary struct {
 // each pixel's plain mean and variance, and later ones update those. A pixel
 // that is present in fewer than two is masked.
 func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Summary, error) {
-	darks = adc.Values(darks)
+	darks = adc.Native(darks)
 	info, samples := darks.Info(), cmp.Or(o.Samples, DefaultSamples)
 	group, groupErr := commonmode.Group(o.CommonMode, info.Shape)
 	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, checkMask(o.Mask, info.Name, info.Shape)); err != nil {
@@ -52,19 +54,27 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Sum
 	if info.Frames < 2 {
 		return nil, Summary{}, fmt.Errorf("%s has %d dark frames, and a pedestal needs at least 2", info.Name, info.Frames)
 	}
+	if adc.IsCalibrated(info) && o.CommonMode != "" {
+		return nil, Summary{}, fmt.Errorf("%s holds floats, and the common mode is corrected in raw frames only", info.Name)
+	}
 	if o.Compute.Device == compute.GPU {
 		if _, err := cuda.Open(); err != nil {
 			return nil, Summary{}, err
 		}
 	}
+	if info.Detector == frame.Jungfrau && !adc.IsCalibrated(info) && !o.firstStageOnly {
+		return measureStages(ctx, darks, o)
+	}
 
 	members := team.New(min(o.Compute.ThreadCount(), info.Shape.Rows))
 	defer members.Close()
 	p := &Pedestal{Name: info.Name, Shape: info.Shape, Samples: samples, Darks: info.Frames, CommonMode: o.CommonMode}
-	m := newMeasurement(p, members, info.Detector.LargestValue(), o)
+	m := newMeasurement(p, members, info, o)
 	warm := min(samples, info.Frames)
 	passes := []pass{{0, warm, m.addRaw, m.endRaw}}
-	if o.CommonMode != "" {
+	if adc.IsCalibrated(info) {
+		passes = []pass{{0, warm, m.addCalibrated, m.endCalibrated}}
+	} else if o.CommonMode != "" {
 		// The common mode is measured against a pedestal, so the warm-up is read twice.
 		m.common = commonmode.NewEstimator(info.Shape, group, members, o.Compute.Plain)
 		passes = append(passes, pass{0, warm, m.addCorrected, m.endCorrected})

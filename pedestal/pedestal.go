@@ -1,7 +1,8 @@
 // Package pedestal measures what each pixel reads in the dark. Package format
 // saves and loads the result.
 //
-// All values are in ADU, in row-major planes. The finder starts from a
+// All values are in the frames' unit, which for raw frames is ADU, in
+// row-major planes. The finder starts from a
 // Pedestal and tracks a copy of it, so one Pedestal can serve many runs.
 package pedestal
 
@@ -11,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 )
 
@@ -28,10 +30,14 @@ type Pedestal struct {
 	Samples    int    // the memory of the moving average, in updates
 	Darks      int    // frames that it was measured from
 	CommonMode string // as in Options; the finder applies the same
+	// Step is 0 for raw frames. For calibrated ones, which hold floats, it is
+	// what one step of the ADC became, and all values are in their unit.
+	Step float64
 
 	Mean      []float64
 	Noise     []float64 // σ
 	WarmNoise []float64 // σ at the end of warm-up, which sets a fixed threshold
+	Stages    *Stages   // of a JUNGFRAU, whose planes above are from its darks in G0; otherwise nil
 }
 
 // Check returns an error if the pedestal is not one that Measure could give.
@@ -56,7 +62,13 @@ func (p *Pedestal) check() error {
 		return fmt.Errorf("the pedestal's planes do not hold %v pixels each", p.Shape)
 	}
 	// A common mode, or a restart under one, can take a mean a little outside the ADC's range.
-	const limit = 1 << 20
+	limit := float64(1 << 20)
+	if p.Step != 0 {
+		limit = 2 * adc.LargestFloat
+	}
+	if !(p.Step == 0 || p.Step >= leastStep && p.Step < limit && p.CommonMode == "") {
+		return fmt.Errorf("a step of %v with common mode %q fits neither raw nor calibrated frames", p.Step, p.CommonMode)
+	}
 	for i, mean := range p.Mean {
 		valid := math.Abs(mean) < limit && p.Noise[i] >= 0 && p.Noise[i] < limit && p.WarmNoise[i] >= 0 && p.WarmNoise[i] < limit
 		if !valid && !math.IsNaN(mean) {
@@ -64,7 +76,7 @@ func (p *Pedestal) check() error {
 				i%p.Shape.Cols, i/p.Shape.Cols, mean, p.Noise[i], p.WarmNoise[i])
 		}
 	}
-	return nil
+	return p.Stages.check(p.Shape)
 }
 
 func checkSamples(samples int) error {
@@ -96,6 +108,7 @@ func checkMask(mask frame.Mask, name string, shape frame.Shape) error {
 
 func (p *Pedestal) mask(i int) {
 	p.Mean[i], p.Noise[i], p.WarmNoise[i] = math.NaN(), math.NaN(), math.NaN()
+	p.Stages.mask(i)
 }
 
 // Masked returns the number of masked pixels.

@@ -1,10 +1,12 @@
 package pedestal
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/simd"
@@ -19,7 +21,8 @@ const chunkPixels = 1024
 type measurement struct {
 	*Pedestal
 	team       *team.Team
-	largest    uint16
+	info       frame.Info
+	rows       [][]float32 // each member's current one
 	bad        []bool
 	accumulate accumulator
 	common     *commonmode.Estimator
@@ -27,19 +30,25 @@ type measurement struct {
 	// Integer sums are exact, so no order of adding can change them.
 	count, sum, lowest, highest []uint32
 	squares                     []uint64
+	floats                      []floatSums // in their place, for calibrated frames
 
 	variance, residual []float64
 	absent             int64
 	unmeasured, lit    int
 }
 
-func newMeasurement(p *Pedestal, members *team.Team, largest uint16, o Options) *measurement {
+func newMeasurement(p *Pedestal, members *team.Team, info frame.Info, o Options) *measurement {
 	pixels := p.Shape.Pixels()
 	p.Mean, p.Noise, p.WarmNoise = make([]float64, pixels), make([]float64, pixels), make([]float64, pixels)
 	m := &measurement{
-		Pedestal: p, team: members, largest: largest, bad: o.Mask.Bad, accumulate: fastAccumulate,
-		count: make([]uint32, pixels), sum: make([]uint32, pixels), squares: make([]uint64, pixels),
-		lowest: slices.Repeat([]uint32{frame.Absent}, pixels), highest: make([]uint32, pixels), variance: make([]float64, pixels),
+		Pedestal: p, team: members, info: info, bad: o.Mask.Bad, accumulate: fastAccumulate,
+		count: make([]uint32, pixels), variance: make([]float64, pixels), rows: make([][]float32, members.Size()),
+	}
+	if adc.IsCalibrated(info) {
+		m.floats = make([]floatSums, pixels)
+	} else {
+		m.sum, m.squares = make([]uint32, pixels), make([]uint64, pixels)
+		m.lowest, m.highest = slices.Repeat([]uint32{frame.Absent}, pixels), make([]uint32, pixels)
 	}
 	if o.Compute.Plain {
 		m.accumulate = accumulate
@@ -51,7 +60,7 @@ func (m *measurement) addRaw(member int, batch frame.Batch) {
 	pixels, raw := m.Shape.Pixels(), unsafeslice.As[uint16](batch.Pixels)
 	add := func(kernel accumulator, a, b int) {
 		for start := 0; a < b && start < len(raw); start += pixels {
-			kernel(raw[start+a:start+b], m.count[a:b], m.sum[a:b], m.lowest[a:b], m.highest[a:b], m.squares[a:b], uint32(m.largest))
+			kernel(raw[start+a:start+b], m.count[a:b], m.sum[a:b], m.lowest[a:b], m.highest[a:b], m.squares[a:b], uint32(m.info.Detector.LargestValue()))
 		}
 	}
 	first, end := m.team.Share(member, pixels)
@@ -63,31 +72,38 @@ func (m *measurement) addRaw(member int, batch frame.Batch) {
 }
 
 func (m *measurement) endRaw() {
-	warm := int64(min(m.Samples, m.Darks))
 	for i := range m.Mean {
-		if m.bad != nil && m.bad[i] {
-			m.mask(i)
-			continue
-		}
-		n, sum := uint64(m.count[i]), uint64(m.sum[i])
-		m.absent += warm - int64(n)
-		if n < 2 {
-			m.mask(i)
-			m.unmeasured++
-			continue
-		}
-		m.Mean[i] = float64(sum) / float64(n)
-		// MaxSamples keeps both products within 64 bits.
-		m.setWarmVariance(i, float64(n*m.squares[i]-sum*sum)/float64(n*n))
-		// Noise reaches as far below the mean as above it. Photons only add.
-		if above, below := float64(m.highest[i])-m.Mean[i], m.Mean[i]-float64(m.lowest[i]); (above-8)/3 > below {
-			m.lit++
+		if n, sum := uint64(m.count[i]), uint64(m.sum[i]); m.isMeasured(i) {
+			// MaxSamples keeps both products within 64 bits.
+			m.endPixel(i, float64(sum)/float64(n), float64(n*m.squares[i]-sum*sum)/float64(n*n), float64(m.lowest[i]), float64(m.highest[i]))
 		}
 	}
 	m.sum, m.squares, m.lowest, m.highest = nil, nil, nil, nil
 	if m.common != nil {
 		m.residual = make([]float64, len(m.Mean))
 		clear(m.variance)
+	}
+}
+
+// isMeasured says whether the warm-up gives a pixel a pedestal, and masks it if not.
+func (m *measurement) isMeasured(i int) bool {
+	if m.bad == nil || !m.bad[i] {
+		m.absent += int64(min(m.Samples, m.Darks)) - int64(m.count[i])
+		if m.count[i] >= 2 {
+			return true
+		}
+		m.unmeasured++
+	}
+	m.mask(i)
+	return false
+}
+
+func (m *measurement) endPixel(i int, mean, variance, lowest, highest float64) {
+	m.Mean[i] = mean
+	m.setWarmVariance(i, variance)
+	// Noise reaches as far below the mean as above it. Photons only add.
+	if (highest-mean-8*cmp.Or(m.Step, 1))/3 > mean-lowest {
+		m.lit++
 	}
 }
 
@@ -99,7 +115,7 @@ func (m *measurement) litTooOften() bool {
 }
 
 func (m *measurement) setWarmVariance(i int, variance float64) {
-	m.variance[i] = max(variance, finder.LeastVariance)
+	m.variance[i] = max(variance, finder.LeastVariance(m.Step))
 	m.Noise[i] = math.Sqrt(m.variance[i])
 	m.WarmNoise[i] = m.Noise[i]
 }

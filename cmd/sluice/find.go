@@ -20,7 +20,7 @@ type findCommand struct {
 	Size         int               `default:"3" help:"The window's side: 3, 5, 7 or 9."`
 	Sigma        float64           `default:"5" help:"The threshold, in units of a pixel's noise."`
 	Threshold    cluster.Threshold `default:"track" enum:"track,fixed" help:"track follows the noise; fixed keeps that of the warm-up, as aare does."`
-	Values       frame.Type        `default:"int32" enum:"int32,float32" help:"The type of the clusters' values: int32 or float32."`
+	Values       frame.Type        `placeholder:"TYPE" help:"The type of the clusters' values: int32, or float32 (the default for calibrated frames)."`
 	Pedestal     pedestalFlags     `embed:""`
 	Recover      bool              `help:"Restart the pedestal of a pixel that has stopped following."`
 	RecoverAfter int               `placeholder:"N" help:"Recover after a period of N frames without an update (default: 256)."`
@@ -60,6 +60,7 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
+	o = o.For(data.Info())
 	inputs := slices.Concat(data.Info().Files, []string{f.Pedestal.Mask, f.Saved, output.Sidecar(f.Saved)})
 	var darks frame.Source
 	if f.Dark != "" {

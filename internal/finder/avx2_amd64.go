@@ -9,10 +9,15 @@ package finder
 //go:noescape
 func subtractAVX2(v []float32, raw []uint16, base []float32, offset []float32, shift []float32, largest uint32, masked bool) (missing int, unusable int)
 
+// subtractFloatAVX2 is subtractFloat.
+//
+//go:noescape
+func subtractFloatAVX2(v []float32, raw []float32, base []float32, offset []float32) (missing int)
+
 // decide3AVX2 is decide for 3 lines.
 //
 //go:noescape
-func decide3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+func decide3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
 // gather3IntAVX2 is a gatherKernel for 3 lines.
 //
@@ -27,7 +32,7 @@ func gather3FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint3
 // decide5AVX2 is decide for 5 lines.
 //
 //go:noescape
-func decide5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+func decide5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
 // gather5IntAVX2 is a gatherKernel for 5 lines.
 //
@@ -42,7 +47,7 @@ func gather5FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint3
 // decide7AVX2 is decide for 7 lines.
 //
 //go:noescape
-func decide7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+func decide7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
 // gather7IntAVX2 is a gatherKernel for 7 lines.
 //
@@ -57,7 +62,7 @@ func gather7FloatAVX2(out []byte, lines [][]float32, hits []byte, hitMap []uint3
 // decide9AVX2 is decide for 9 lines.
 //
 //go:noescape
-func decide9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+func decide9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
 // gather9IntAVX2 is a gatherKernel for 9 lines.
 //

@@ -119,7 +119,52 @@ done:
 	VZEROUPPER
 	RET
 
-// func decide3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+// func subtractFloatAVX2(v []float32, raw []float32, base []float32, offset []float32) (missing int)
+// Requires: AVX, AVX2
+TEXT ·subtractFloatAVX2(SB), NOSPLIT, $0-104
+	MOVQ         v_base+0(FP), AX
+	MOVQ         raw_base+24(FP), CX
+	MOVQ         base_base+48(FP), DX
+	MOVQ         offset_base+72(FP), BX
+	MOVL         $0x5368d4a5, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x80000000, SI
+	VMOVD        SI, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00000000, SI
+	VMOVD        SI, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x00000000, SI
+	VMOVD        SI, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         v_len+8(FP), SI
+	XORL         DI, DI
+
+next:
+	VADDPS       (CX)(DI*4), Y2, Y4
+	VANDNPS      Y4, Y1, Y5
+	VCMPPS       $0x06, Y0, Y5, Y5
+	VPSUBD       Y5, Y3, Y3
+	VSUBPS       (DX)(DI*4), Y4, Y4
+	VSUBPS       (BX)(DI*4), Y4, Y4
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VORPS        Y5, Y6, Y5
+	VBLENDVPS    Y5, Y1, Y4, Y4
+	VMOVUPS      Y4, (AX)(DI*4)
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JL           next
+	VEXTRACTI128 $0x01, Y3, X0
+	VPADDD       X0, X3, X0
+	VPHADDD      X0, X0, X0
+	VPHADDD      X0, X0, X0
+	VMOVD        X0, AX
+	MOVQ         AX, missing+96(FP)
+	VZEROUPPER
+	RET
+
+// func decide3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·decide3AVX2(SB), NOSPLIT, $0-208
 	MOVQ lines_base+0(FP), AX
@@ -155,12 +200,10 @@ columns:
 	VBROADCASTSS 4(R12), Y1
 	VBROADCASTSS 8(R12), Y2
 	VBROADCASTSS 12(R12), Y3
-	MOVL         $0x80000000, R12
-	VMOVD        R12, X4
+	MOVL         $0x80000000, R13
+	VMOVD        R13, X4
 	VPBROADCASTD X4, Y4
-	MOVL         $0x3daaaaab, R12
-	VMOVD        R12, X5
-	VPBROADCASTD X5, Y5
+	VBROADCASTSS 16(R12), Y5
 	XORL         R12, R12
 
 pixels:
@@ -336,7 +379,7 @@ empty:
 	VZEROUPPER
 	RET
 
-// func decide5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+// func decide5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·decide5AVX2(SB), NOSPLIT, $0-208
 	MOVQ lines_base+0(FP), AX
@@ -380,12 +423,10 @@ columns:
 	VBROADCASTSS 4(R12), Y1
 	VBROADCASTSS 8(R12), Y2
 	VBROADCASTSS 12(R12), Y3
-	MOVL         $0x80000000, R12
-	VMOVD        R12, X4
+	MOVL         $0x80000000, R13
+	VMOVD        R13, X4
 	VPBROADCASTD X4, Y4
-	MOVL         $0x3daaaaab, R12
-	VMOVD        R12, X5
-	VPBROADCASTD X5, Y5
+	VBROADCASTSS 16(R12), Y5
 	XORL         R12, R12
 
 pixels:
@@ -589,7 +630,7 @@ empty:
 	VZEROUPPER
 	RET
 
-// func decide7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+// func decide7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·decide7AVX2(SB), NOSPLIT, $0-208
 	MOVQ lines_base+0(FP), AX
@@ -641,12 +682,10 @@ columns:
 	VBROADCASTSS 4(R12), Y1
 	VBROADCASTSS 8(R12), Y2
 	VBROADCASTSS 12(R12), Y3
-	MOVL         $0x80000000, R12
-	VMOVD        R12, X4
+	MOVL         $0x80000000, R13
+	VMOVD        R13, X4
 	VPBROADCASTD X4, Y4
-	MOVL         $0x3daaaaab, R12
-	VMOVD        R12, X5
-	VPBROADCASTD X5, Y5
+	VBROADCASTSS 16(R12), Y5
 	XORL         R12, R12
 
 pixels:
@@ -882,7 +921,7 @@ empty:
 	VZEROUPPER
 	RET
 
-// func decide9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[4]float32) (updated int)
+// func decide9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·decide9AVX2(SB), NOSPLIT, $0-208
 	MOVQ lines_base+0(FP), AX
@@ -942,12 +981,10 @@ columns:
 	VBROADCASTSS 4(R9), Y1
 	VBROADCASTSS 8(R9), Y2
 	VBROADCASTSS 12(R9), Y3
-	MOVL         $0x80000000, R9
-	VMOVD        R9, X4
+	MOVL         $0x80000000, R10
+	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
-	MOVL         $0x3daaaaab, R9
-	VMOVD        R9, X5
-	VPBROADCASTD X5, Y5
+	VBROADCASTSS 16(R9), Y5
 	XORL         R9, R9
 
 pixels:

@@ -26,7 +26,7 @@ type band struct {
 
 	lines       [2][][]float32 // rows top-radius to bottom+radius, by the frame's parity
 	sums, peaks []float32
-	raw         []uint16 // a padded copy of a row that ends within a vector
+	raw         []byte // a padded copy of a row that ends within a vector
 	hits        []byte
 	seen        []byte // a bit for each pixel updated in this period
 
@@ -46,7 +46,7 @@ func newBands(c *CPU) []*band {
 
 	bands := make([]*band, c.team.Size())
 	for member := range bands {
-		b := &band{cpu: c, member: member, published: c.team.NewCounter(), sums: newLine(), peaks: newLine(), raw: make([]uint16, c.stride)}
+		b := &band{cpu: c, member: member, published: c.team.NewCounter(), sums: newLine(), peaks: newLine(), raw: make([]byte, c.stride*c.rule.pixelBytes())}
 		b.top, b.bottom = c.team.Share(member, rows)
 		b.innerTop, b.innerBottom = b.top, b.bottom
 		if member > 0 {
@@ -90,7 +90,7 @@ func (b *band) outBytes(i int) int {
 }
 
 // find appends the band's clusters in the frame at a position of the run.
-func (b *band) find(pixels []uint16, position int) {
+func (b *band) find(pixels []byte, position int) {
 	c, lines := b.cpu, b.lines[position%2]
 	radius, size, stride, recordBytes := c.rule.radius(), c.rule.Size, c.stride, c.rule.recordBytes()
 	if c.common != nil {
@@ -142,17 +142,22 @@ func (b *band) find(pixels []uint16, position int) {
 	b.out, b.counts = out, append(b.counts, counts)
 }
 
-func (b *band) subtract(line []float32, pixels []uint16, y int, shift []float32) (missing, unusable int) {
-	c, cols := b.cpu, b.cpu.rule.Shape.Cols
-	raw, first, end := pixels[y*cols:][:cols], y*c.stride, (y+1)*c.stride
-	if cols != c.stride {
+func (b *band) subtract(line []float32, pixels []byte, y int, shift []float32) (missing, unusable int) {
+	c, size := b.cpu, b.cpu.rule.Shape.Cols*b.cpu.rule.pixelBytes()
+	raw, first, end := pixels[y*size:][:size], y*c.stride, (y+1)*c.stride
+	if size != len(b.raw) {
 		copy(b.raw, raw)
 		raw = b.raw
 	}
-	return c.subtract(line[margin:][:c.stride], raw, c.state.Base[first:end], c.state.Offset[first:end], shift, uint32(c.rule.Largest), c.masked[y])
+	v, base, offset := line[margin:][:c.stride], c.state.Base[first:end], c.state.Offset[first:end]
+	if c.rule.Step != 0 {
+		missing = c.subtractFloat(v, unsafeslice.As[float32](raw), base, offset)
+		return missing, missing
+	}
+	return c.subtract(v, unsafeslice.As[uint16](raw), base, offset, shift, uint32(c.rule.Largest), c.masked[y])
 }
 
-func (b *band) measureCommonMode(pixels []uint16) {
+func (b *band) measureCommonMode(pixels []byte) {
 	for y := b.top; y < b.bottom; y++ {
 		b.subtract(b.sums, pixels, y, nil)
 		b.cpu.common.SetRow(y, b.sums[margin:])

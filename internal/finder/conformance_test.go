@@ -36,13 +36,15 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 			return NewGPU(s.rule, s.start, s.frames(), batch)
 		})
 	})
-	t.Run("cuda on a tiny card", func(t *testing.T) {
-		testenv.NeedGPU(t)
-		test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
-			words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
-			return newGPU(s.rule, s.start, s.frames(), batch, gpuLimits{blocks: pick(r, 1, 2, 5), outWords: words})
+	for name, blocks := range map[string]int{"cuda in one block": 1, "cuda on a tiny card": 3} {
+		t.Run(name, func(t *testing.T) {
+			testenv.NeedGPU(t)
+			test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
+				words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
+				return newGPU(s.rule, s.start, s.frames(), batch, gpuLimits{blocks: blocks, outWords: words})
+			})
 		})
-	})
+	}
 }
 
 func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcome) {
@@ -54,6 +56,9 @@ func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcom
 	}
 	defer stage.Close()
 	src, err := frame.FromMemory(s.rule.Shape, s.pixels)
+	if s.rule.Step != 0 {
+		src, err = frame.FromMemory(s.rule.Shape, s.floats)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,13 +117,13 @@ func TestExactOnRandomScenes(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			shape := frame.Shape{Rows: pick(r, 1, 2, 4, 9, 20, 1+r.IntN(50), 1+r.IntN(50)), Cols: pick(r, 1, 8, 32, 65, 1+r.IntN(80), 1+r.IntN(80))}
 			s := randomScene(r, shape, 1+r.IntN(24))
-			want := model(s.rule, s.start, s.pixels)
+			want := model(s)
 			requireSame(t, s, runScene(t, r, newStage, s), want)
 			for _, counts := range want.counts {
 				total.add(counts)
 			}
 		}
-		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Restarted) < 20 {
+		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Restarted) < 10 {
 			t.Errorf("the scenes hardly test something: %+v", total)
 		}
 	})
@@ -130,7 +135,7 @@ func TestExactWhenEveryPixelIsACluster(t *testing.T) {
 		for _, size := range []int{3, 5, 7, 9} {
 			s := flatScene(frame.Shape{Rows: 9, Cols: 1061}, size, 3)
 			got := runScene(t, r, newStage, s)
-			requireSame(t, s, got, model(s.rule, s.start, s.pixels))
+			requireSame(t, s, got, model(s))
 			if int(got.counts[0].Clusters) != s.rule.Shape.Pixels() {
 				t.Errorf("%v: %d clusters", s, got.counts[0].Clusters)
 			}

@@ -104,7 +104,7 @@ func (c *CPU) workOnBand(member int) {
 	b := c.bands[member]
 	b.out, b.counts = b.out[:0], b.counts[:0]
 	for i := range c.batch.Len() {
-		b.find(unsafeslice.As[uint16](c.batch.Frame(i)), c.done+i)
+		b.find(c.batch.Frame(i), c.done+i)
 	}
 	if len(c.bands) == 1 {
 		c.result.Data, b.out = b.out, c.result.Data

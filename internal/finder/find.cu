@@ -17,7 +17,7 @@ constexpr int FIND_THREADS = FIND_WARPS * WARP, TILE_ROWS = FIND_WARPS * ROWS_PE
 constexpr int ROW_THREADS = 256, SCAN_THREADS = 1024;
 
 constexpr uint32_t ABSENT_BITS = 0x80000000u;  // v = -0
-constexpr float LEAST_VARIANCE = 1.0f / 12;
+constexpr float LARGEST_FLOAT = 1e12f;
 constexpr int LEAST_GROUP_PIXELS = 8;
 constexpr float KEYS_PER_ADU = 4, LARGEST_KEY = 32766;
 
@@ -30,7 +30,7 @@ struct Arguments {
     float *base, *offset, *variance;
     const float *gate;
     uint32_t *hit_map, *seen;
-    const uint16_t *raw;
+    const void *raw;
     float *values;
     uint32_t *hit_bits, *update_bits, *row_starts;
     Counts *counts, *host_counts;
@@ -39,26 +39,34 @@ struct Arguments {
     int32_t rows, cols, frames;
     int32_t group_rows, group_cols;
     int32_t recover_every, recover_phase;
-    uint32_t largest, float_values;
-    float sigma2, inverse_size, weight, keep;
+    uint32_t largest, float_frames, float_values;
+    float sigma2, inverse_size, weight, keep, least_variance;
 };
 
 __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
 __device__ bool is_absent(float v) { return __float_as_uint(v) == ABSENT_BITS; }
 
+// Returns a pixel of the batch: a uint16, or the bits of a float.
+__device__ uint32_t load_raw(const Arguments &a, size_t at) {
+    return a.float_frames ? ((const uint32_t *)a.raw)[at] : ((const uint16_t *)a.raw)[at];
+}
+
 // Stores v of one pixel. A whole warp calls it; lanes outside the frame pass raw = 0.
 __device__ void subtract(const Arguments &a, int frame, bool inside, int pixel, uint32_t raw, float base, float offset) {
-    unsigned unusable = __ballot_sync(ALL_LANES, raw > a.largest);
+    // Adding 0 keeps a stored -0 from reading as absent.
+    const float value = a.float_frames ? __fadd_rn(__uint_as_float(raw), 0) : (float)raw;
+    const bool absent = a.float_frames ? !(fabsf(value) <= LARGEST_FLOAT) : raw > a.largest;
+    unsigned unusable = __ballot_sync(ALL_LANES, absent);
     if (unusable) {
-        unsigned missing = __ballot_sync(ALL_LANES, raw == 0xFFFF);
+        unsigned missing = __ballot_sync(ALL_LANES, a.float_frames ? absent : raw == 0xFFFF);
         if (threadIdx.x % WARP == 0) {
             atomicAdd(&a.counts[frame].unusable, __popc(unusable));
             atomicAdd(&a.counts[frame].missing, __popc(missing));
         }
     }
     if (inside) {
-        float v = __fsub_rn(__fsub_rn((float)raw, base), offset);
-        a.values[(size_t)frame * a.rows * a.cols + pixel] = raw > a.largest || v != v ? __uint_as_float(ABSENT_BITS) : v;
+        float v = __fsub_rn(__fsub_rn(value, base), offset);
+        a.values[(size_t)frame * a.rows * a.cols + pixel] = absent || v != v ? __uint_as_float(ABSENT_BITS) : v;
     }
 }
 
@@ -99,7 +107,7 @@ __device__ void decide_tile(const Arguments &a, int frame, int top, int word) {
         int y = top + warp * ROWS_PER_WARP + r, pixel = y * a.cols + x;
         if (x < a.cols && y < a.rows) {
             base[r] = a.base[pixel], offset[r] = a.offset[pixel], variance[r] = a.variance[pixel], gate[r] = a.gate[pixel];
-            if (has_next) next[r] = a.raw[(frame + 1) * pixels + pixel];
+            if (has_next) next[r] = load_raw(a, (frame + 1) * pixels + pixel);
         }
     }
     constexpr int LOADS = (HEIGHT * WIDTH + FIND_THREADS - 1) / FIND_THREADS;
@@ -141,7 +149,7 @@ __device__ void decide_tile(const Arguments &a, int frame, int top, int word) {
         if (update) {
             float step = __fmul_rn(a.weight, v);
             a.offset[pixel] = offset[r] = __fadd_rn(offset[r], step);
-            a.variance[pixel] = fmaxf(__fmul_rn(a.keep, __fadd_rn(variance[r], __fmul_rn(step, v))), LEAST_VARIANCE);
+            a.variance[pixel] = fmaxf(__fmul_rn(a.keep, __fadd_rn(variance[r], __fmul_rn(step, v))), a.least_variance);
         }
         if (hit) atomicAdd(&a.hit_map[pixel], 1);
 
@@ -225,7 +233,7 @@ __device__ void find(const Arguments &a) {
     for (int at = blockIdx.x * FIND_WARPS + threadIdx.x / WARP; at < a.rows * words; at += gridDim.x * FIND_WARPS) {
         const int x = at % words * WARP + threadIdx.x % WARP, pixel = at / words * a.cols + x;
         const bool inside = x < a.cols;
-        subtract(a, 0, inside, pixel, inside ? a.raw[pixel] : 0, inside ? a.base[pixel] : 0, inside ? a.offset[pixel] : 0);
+        subtract(a, 0, inside, pixel, inside ? load_raw(a, pixel) : 0, inside ? a.base[pixel] : 0, inside ? a.offset[pixel] : 0);
     }
     for (int frame = 0; frame < a.frames; frame++) {
         grid.sync();

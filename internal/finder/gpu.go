@@ -44,7 +44,7 @@ func NewGPU(rule Rule, start State, frames, batch int) (*GPU, error) {
 func newGPU(rule Rule, start State, frames, batch int, limits gpuLimits) (*GPU, error) {
 	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
 	g := &GPU{rule: rule, outWords: cmp.Or(limits.outWords, batch*(rule.Shape.Pixels()+HeaderBytes/4))}
-	plan := offload.Plan{FrameBytes: 2 * rule.Shape.Pixels(), Batch: batch, Depth: offload.Slots(frames, batch, offload.Depth)}
+	plan := offload.Plan{FrameBytes: rule.pixelBytes() * rule.Shape.Pixels(), Batch: batch, Depth: offload.Slots(frames, batch, offload.Depth)}
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
 		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), rowThreads)
@@ -73,6 +73,9 @@ func (g *GPU) allocate(s *offload.Setup, start State) {
 	}
 	if g.shared.gate = g.shared.variance; start.Gate != nil {
 		g.shared.gate = plane(start.Gate)
+	}
+	if rule.Step != 0 {
+		g.shared.floatFrames = 1
 	}
 	if rule.Float {
 		g.shared.floatValues = 1

@@ -20,16 +20,16 @@ const (
 
 // gpuArguments mirrors Arguments in find.cu.
 type gpuArguments struct {
-	base, offset, variance, gate   cuda.Pointer
-	hitMap, seen                   cuda.Pointer
-	raw, values                    cuda.Pointer
-	hitBits, updateBits, rowStarts cuda.Pointer
-	counts, hostCounts             cuda.Pointer
-	out                            cuda.Pointer
-	outFirst, outEnd               uint64
-	rows, cols, frames             int32
-	groupRows, groupCols           int32
-	recoverEvery, recoverPhase     int32
-	largest, floatValues           uint32
-	factors                        factors
+	base, offset, variance, gate      cuda.Pointer
+	hitMap, seen                      cuda.Pointer
+	raw, values                       cuda.Pointer
+	hitBits, updateBits, rowStarts    cuda.Pointer
+	counts, hostCounts                cuda.Pointer
+	out                               cuda.Pointer
+	outFirst, outEnd                  uint64
+	rows, cols, frames                int32
+	groupRows, groupCols              int32
+	recoverEvery, recoverPhase        int32
+	largest, floatFrames, floatValues uint32
+	factors                           factors
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/simd"
 )
@@ -21,18 +22,19 @@ const (
 
 // kernels work on one row, padded to whole vectors. The plain ones below define them.
 type kernels struct {
-	subtract func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)
-	decide   func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int)
-	gather   gatherKernel
+	subtract      func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)
+	subtractFloat func(v, raw, base, offset []float32) (missing int)
+	decide        func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int)
+	gather        gatherKernel
 }
 
 type gatherKernel func(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
 
 func plainKernels(r Rule) kernels {
 	if r.Float {
-		return kernels{subtract, decide, gatherAs(floatWord)}
+		return kernels{subtract, subtractFloat, decide, gatherAs(floatWord)}
 	}
-	return kernels{subtract, decide, gatherAs(intWord)}
+	return kernels{subtract, subtractFloat, decide, gatherAs(intWord)}
 }
 
 // subtract computes v. An empty shift means no common mode, and masked says
@@ -54,6 +56,23 @@ func subtract(v []float32, raw []uint16, base, offset, shift []float32, largest 
 		}
 	}
 	return missing, unusable
+}
+
+// subtractFloat is subtract for calibrated frames.
+func subtractFloat(v, raw, base, offset []float32) (missing int) {
+	for x, r := range raw[:len(v)] {
+		present := max(r, -r) <= adc.LargestFloat
+		if r == 0 {
+			r = 0 // a stored -0 must not read as absent
+		}
+		if v[x] = r - base[x] - offset[x]; !present || math.IsNaN(float64(base[x])) {
+			v[x] = math.Float32frombits(commonmode.AbsentBits)
+		}
+		if !present {
+			missing++
+		}
+	}
+	return missing
 }
 
 func isAbsent(v float32) bool { return math.Float32bits(v) == commonmode.AbsentBits }
@@ -83,7 +102,7 @@ func decide(lines [][]float32, sums, peaks, offset, variance, gate []float32, hi
 			// The conversions keep the compiler from fusing a product with a sum.
 			step := float32(k[weight] * v)
 			offset[x] += step
-			variance[x] = max(k[keep]*(variance[x]+float32(step*v)), LeastVariance)
+			variance[x] = max(k[keep]*(variance[x]+float32(step*v)), k[leastVariance])
 			seen[x/8] |= 1 << (x % 8)
 			updated++
 		}

@@ -40,6 +40,9 @@ func runRow(k kernels, s scene) (memory []byte, results []int) {
 		masked := slices.ContainsFunc(s.start.Base[y*cols:][:cols], func(base float32) bool { return math.IsNaN(float64(base)) })
 		missing, unusable := k.subtract(line[margin:][:cols], take(a, s.pixels[y*cols:][:cols]),
 			row(s.start.Base, y), row(s.start.Offset, y), row(s.start.Offset, 0)[:cols*(y%2)], uint32(s.rule.Largest), masked)
+		if s.rule.Step != 0 {
+			missing = k.subtractFloat(line[margin:][:cols], row(s.floats, y), row(s.start.Base, y), row(s.start.Offset, y))
+		}
 		lines, results = append(lines, line), append(results, missing, unusable)
 	}
 	sums, peaks, hits := take(a, make([]float32, cols+2*margin)), take(a, make([]float32, cols+2*margin)), take(a, make([]byte, (cols+63)/64*8))

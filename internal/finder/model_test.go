@@ -17,7 +17,8 @@ type outcome struct {
 
 // model applies the rule pixel by pixel to whole frames, with none of the back
 // ends' lines, bands, tiles or bit planes.
-func model(rule Rule, start State, pixels []uint16) outcome {
+func model(scene scene) outcome {
+	rule, start := scene.rule, scene.start
 	n, k := rule.Shape.Pixels(), rule.factors()
 	s := State{slices.Clone(start.Base), slices.Clone(start.Offset), slices.Clone(start.Variance), start.Gate, make([]uint32, n)}
 	gate := s.Variance
@@ -26,18 +27,24 @@ func model(rule Rule, start State, pixels []uint16) outcome {
 	}
 	var out outcome
 	updated := make([]bool, n)
-	for raw := range slices.Chunk(pixels, n) {
+	for raw := range slices.Chunk(scene.pixels, n) {
 		var counts Counts
 		var records []byte
 		v, present := make([]float32, n), make([]bool, n)
 		for i, r := range raw {
-			if r == frame.Absent {
+			value, missing, unusable := float32(r), r == frame.Absent, r > rule.Largest
+			if rule.Step != 0 {
+				value = scene.floats[len(out.counts)*n+i]
+				missing = !(max(value, -value) <= 1e12)
+				unusable = missing
+			}
+			if missing {
 				counts.Missing++
 			}
-			if r > rule.Largest {
+			if unusable {
 				counts.Unusable++
 			} else if present[i] = !math.IsNaN(float64(s.Base[i])); present[i] {
-				v[i] = float32(r) - s.Base[i] - s.Offset[i]
+				v[i] = value - s.Base[i] - s.Offset[i]
 			}
 		}
 		removeMedians(rule, v, present)
@@ -61,7 +68,7 @@ func model(rule Rule, start State, pixels []uint16) outcome {
 			default:
 				step := float32(k[weight] * v[i])
 				s.Offset[i] += step
-				s.Variance[i] = max(k[keep]*(s.Variance[i]+float32(step*v[i])), LeastVariance)
+				s.Variance[i] = max(k[keep]*(s.Variance[i]+float32(step*v[i])), k[leastVariance])
 				updated[i] = true
 				counts.Updated++
 			}
@@ -69,7 +76,7 @@ func model(rule Rule, start State, pixels []uint16) outcome {
 		if rule.RecoverEvery > 0 && (len(out.counts)+1)%rule.RecoverEvery == 0 {
 			for i := range n {
 				if present[i] && !updated[i] {
-					whole := float32(int(v[i]))
+					whole := float32(math.Trunc(float64(v[i])))
 					s.Base[i], s.Offset[i] = s.Base[i]+whole, s.Offset[i]+(v[i]-whole)
 					counts.Restarted++
 				}
@@ -101,7 +108,7 @@ func appendRecord(records []byte, rule Rule, x, y int, cells []float32) []byte {
 	records = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(records, uint16(x)), uint16(y))
 	for _, cell := range cells {
 		word := math.Float32bits(cell)
-		if !rule.Float {
+		if !rule.Float || cell == 0 {
 			word = uint32(int32(math.Round(float64(cell))))
 		}
 		records = binary.LittleEndian.AppendUint32(records, word)

@@ -20,15 +20,16 @@
 package finder
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 )
 
-// LeastVariance is the ADC's rounding noise, in ADU². Below it a nearly
-// constant pixel would fire whenever it flipped by one.
-const LeastVariance = 1.0 / 12
+// LeastVariance returns the ADC's rounding noise, for Rule.Step. Below it a
+// nearly constant pixel would fire whenever it flipped by one step.
+func LeastVariance(step float64) float64 { return cmp.Or(step*step, 1) / 12 }
 
 // HeaderBytes is the room left before each frame's records, for a .clust header.
 const HeaderBytes = 8
@@ -40,6 +41,9 @@ type Rule struct {
 	Float   bool // float32 values, not int32
 	Sigma   float64
 	Samples int
+	// Step is 0 for uint16 frames. Otherwise they are float32, and it is one step
+	// of the ADC in their unit.
+	Step    float64
 	Largest uint16      // a raw value above it is absent
 	Group   frame.Shape // of the common mode; zero for none
 	// RecoverEvery, unless 0, cuts the run into periods of so many frames. A
@@ -47,17 +51,25 @@ type Rule struct {
 	RecoverEvery int
 }
 
+func (r Rule) pixelBytes() int {
+	if r.Step != 0 {
+		return 4
+	}
+	return 2
+}
+
 func (r Rule) radius() int      { return r.Size / 2 }
 func (r Rule) recordBytes() int { return 4 * (1 + r.Size*r.Size) }
 
 // factors are the rule's float32 constants. Assembly and CUDA rely on their order.
-type factors = [4]float32
+type factors = [5]float32
 
 const (
 	sigma2 = iota
 	inverseSize
 	weight
 	keep
+	leastVariance
 )
 
 func (r Rule) factors() factors {
@@ -67,12 +79,12 @@ func (r Rule) factors() factors {
 		inverse = math.Nextafter32(inverse, 0)
 	}
 	w := 1 / float64(r.Samples)
-	return factors{float32(r.Sigma * r.Sigma), inverse, float32(w), float32(1 - w)}
+	return factors{float32(r.Sigma * r.Sigma), inverse, float32(w), float32(1 - w), float32(LeastVariance(r.Step))}
 }
 
 // State is what the finder knows of each pixel, in row-major planes.
 type State struct {
-	// The mean is Base + Offset: a whole number, or NaN for a masked pixel, and
+	// The mean is Base + Offset: a fixed part, or NaN for a masked pixel, and
 	// a rest small enough for float32 to follow tiny steps.
 	Base, Offset []float32
 	Variance     []float32
@@ -84,7 +96,7 @@ type State struct {
 type Counts struct {
 	Clusters  uint32
 	Updated   uint32 // pixels whose pedestal was updated
-	Missing   uint32 // pixels that read frame.Absent
+	Missing   uint32 // pixels that read frame.Absent, or NaN
 	Unusable  uint32 // pixels above Rule.Largest, the missing ones too
 	Restarted uint32
 }

@@ -13,6 +13,7 @@ type scene struct {
 	rule   Rule
 	start  State
 	pixels []uint16
+	floats []float32 // in place of the pixels, if the rule has a Step
 }
 
 func (s scene) frames() int { return len(s.pixels) / s.rule.Shape.Pixels() }
@@ -43,7 +44,7 @@ func randomScene(r *rand.Rand, shape frame.Shape, frames int) scene {
 		if r.Float64() < masked {
 			base = float32(math.NaN())
 		}
-		variance := max(float32(noise*noise*(0.5+r.Float64())), LeastVariance)
+		variance := max(float32(noise*noise*(0.5+r.Float64())), 1.0/12)
 		s.start.Base, s.start.Offset, s.start.Variance = append(s.start.Base, base), append(s.start.Offset, offset), append(s.start.Variance, variance)
 		if fixed {
 			s.start.Gate = append(s.start.Gate, 1.1*variance)
@@ -73,7 +74,26 @@ func randomScene(r *rand.Rand, shape frame.Shape, frames int) scene {
 			}
 		}
 	}
+	if s.rule.Group.Rows == 0 && r.IntN(3) == 0 {
+		s.calibrate(r)
+	}
 	return s
+}
+
+// calibrate turns the scene into float frames.
+func (s *scene) calibrate(r *rand.Rand) {
+	step := pick[float32](r, 1, 1.0/41)
+	s.rule.Step, s.rule.Float = float64(step), true
+	for i := range s.start.Base {
+		s.start.Base[i], s.start.Offset[i], s.start.Variance[i] = (s.start.Base[i]-4000)*step, s.start.Offset[i]*step, s.start.Variance[i]*step*step
+	}
+	for _, raw := range s.pixels {
+		value := (float32(raw) - 4000) * step
+		if raw == frame.Absent {
+			value = float32(pick(r, math.NaN(), math.Inf(1), math.Inf(-1), -2e12, 1e12, math.Copysign(0, -1)))
+		}
+		s.floats = append(s.floats, value)
+	}
 }
 
 // flatScene makes every pixel of every frame a cluster.

@@ -5,11 +5,13 @@
 package health
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
@@ -24,7 +26,7 @@ const (
 
 // Run is a finished run.
 type Run struct {
-	Source     frame.Source // of uint16
+	Source     frame.Source // from adc.Native
 	Start, End *pedestal.Pedestal
 	Sigma      float64
 	Group      frame.Shape // of the common mode
@@ -40,7 +42,7 @@ type Findings struct {
 // suspect is a pixel that has kept to one value, or to one side of its threshold.
 type suspect struct {
 	pixel                  int32
-	value                  uint16
+	value                  float32
 	frames                 uint8
 	varies, notUp, notDown bool
 }
@@ -55,7 +57,7 @@ func (r Run) Examine() (found Findings, err error) {
 	}
 	level, noise := r.Start.Medians()
 	// The chance that a pixel with the usual noise repeats its value is at most this.
-	repeat := min(1, 0.4/noise)
+	repeat := min(1, 0.4*cmp.Or(r.Start.Step, 1)/noise)
 	for _, s := range suspects {
 		i, value := int(s.pixel), float64(s.value)
 		outside := !s.notUp || !s.notDown
@@ -64,7 +66,7 @@ func (r Run) Examine() (found Findings, err error) {
 		case s.frames < leastFrames || !outside && !tooSteady:
 		case s.varies:
 			found.Adrift = append(found.Adrift, i)
-		case value > r.Start.Mean[i]+r.Sigma*r.Start.Noise[i] || value > 1.5*level:
+		case value > r.Start.Mean[i]+r.Sigma*r.Start.Noise[i] || value > level+max(level/2, r.Sigma*noise):
 			found.Stuck = append(found.Stuck, i)
 		default:
 			found.Dead = append(found.Dead, i)
@@ -89,14 +91,14 @@ type examiner struct {
 	Run
 	info   frame.Info
 	batch  frame.Batch
-	raw    []uint16
+	values []float32 // of the frame last read; NaN where absent
 	team   *team.Team
 	common *commonmode.Estimator
 }
 
 func newExaminer(r Run) *examiner {
 	e := &examiner{Run: r, info: r.Source.Info(), batch: frame.NewBatch(r.Source.Info(), 1), team: team.New(1)}
-	e.raw = unsafeslice.As[uint16](e.batch.Pixels)
+	e.values = make([]float32, e.info.Shape.Pixels())
 	if r.Group != (frame.Shape{}) {
 		e.common = commonmode.NewEstimator(e.info.Shape, r.Group, e.team, false)
 	}
@@ -105,15 +107,16 @@ func newExaminer(r Run) *examiner {
 
 func (e *examiner) read(position int) error {
 	err := e.Source.Read(position, e.batch)
+	adc.Widen(e.values, e.batch.Pixels, e.info)
 	if err == nil && e.common != nil {
-		e.common.MeasureRaw(0, e.raw, e.info.Detector.LargestValue(), e.End.Mean)
+		e.common.MeasureRaw(0, unsafeslice.As[uint16](e.batch.Pixels), e.info.Detector.LargestValue(), e.End.Mean)
 	}
 	return err
 }
 
 // distance returns v of a pixel in the frame last read, in units of its threshold.
 func (e *examiner) distance(i int) float64 {
-	v := float64(e.raw[i]) - e.End.Mean[i]
+	v := float64(e.values[i]) - e.End.Mean[i]
 	if e.common != nil {
 		v -= float64(e.common.Shift(i / e.info.Shape.Cols)[i%e.info.Shape.Cols])
 	}
@@ -125,7 +128,7 @@ func (e *examiner) suspects() ([]suspect, error) {
 	if e.info.Frames < leastFrames {
 		return nil, nil
 	}
-	suspects, largest := make([]suspect, 0, len(e.raw)), e.info.Detector.LargestValue()
+	suspects := make([]suspect, 0, len(e.values))
 	for i, mean := range e.End.Mean {
 		if !math.IsNaN(mean) {
 			suspects = append(suspects, suspect{pixel: int32(i)})
@@ -137,7 +140,7 @@ func (e *examiner) suspects() ([]suspect, error) {
 		}
 		kept := suspects[:0]
 		for _, s := range suspects {
-			if value := e.raw[s.pixel]; value <= largest {
+			if value := e.values[s.pixel]; !math.IsNaN(float64(value)) {
 				distance := e.distance(int(s.pixel))
 				s.varies = s.varies || s.frames > 0 && value != s.value
 				s.notUp, s.notDown = s.notUp || distance <= 1, s.notDown || distance >= -1

@@ -10,7 +10,7 @@ import (
 
 // spinTime is how long a waiter stays on its core. Waking a thread takes longer
 // than a band takes for a frame, and one sleeper would make its neighbours sleep.
-const spinTime = 200 * time.Microsecond
+const spinTime = 2 * time.Millisecond
 
 // Counter is a number that only rises, and that threads can wait for.
 type Counter struct {
@@ -41,11 +41,12 @@ func (c *Counter) Await(value int) {
 		return
 	}
 	for start := time.Now(); c.spin && time.Since(start) < spinTime; {
-		for range 64 {
+		for range 256 {
 			if simd.Pause(); c.reached(value) {
 				return
 			}
 		}
+		yield()
 	}
 	c.risen.L.Lock()
 	c.sleepers.Add(1)

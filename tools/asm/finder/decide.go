@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -13,7 +12,7 @@ import (
 
 func decide(size int) {
 	emit.Function(fmt.Sprintf("decide%dAVX2", size),
-		"func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *[4]float32) (updated int)",
+		"func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *[5]float32) (updated int)",
 		fmt.Sprintf("is decide for %d lines.", size))
 	lines, sums, peaks, end := lineBases(size), emit.Base("sums"), emit.Base("peaks"), emit.Len("offset")
 
@@ -35,7 +34,7 @@ func decide(size int) {
 		return v
 	}
 	sigma2, inverseSize, weight, keep := factor(0), factor(1), factor(2), factor(3)
-	sign, leastVariance := emit.Splat(signBit), emit.Splat(math.Float32bits(1.0/12))
+	sign, leastVariance := emit.Splat(signBit), factor(4)
 
 	emit.Loop("pixels", end, lanes, func(x reg.GPVirtual) {
 		across := func(line reg.Register) (cells []operand.Op) {

@@ -20,12 +20,14 @@ const (
 const (
 	equal     = operand.U8(0)
 	unordered = operand.U8(3)
+	notAtMost = operand.U8(6) // true for NaN
 	greater   = operand.U8(14)
 )
 
 func main() {
 	build.ConstraintExpr("amd64,!noasm")
 	subtract()
+	subtractFloat()
 	for _, size := range []int{3, 5, 7, 9} {
 		decide(size)
 		gather(size, false)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -72,6 +74,23 @@ func subtract() {
 	build.Label("done")
 	build.Store(sumLanes(missing), build.Return("missing"))
 	build.Store(sumLanes(unusable), build.Return("unusable"))
+	emit.Return()
+}
+
+func subtractFloat() {
+	emit.Function("subtractFloatAVX2", "func(v, raw, base, offset []float32) (missing int)", "is subtractFloat.")
+	out, raw, base, offset := emit.Base("v"), emit.Base("raw"), emit.Base("base"), emit.Base("offset")
+	largest, sign, zero, missing := emit.Splat(math.Float32bits(1e12)), emit.Splat(signBit), emit.Splat(0), emit.Splat(0)
+	emit.Loop("next", emit.Len("v"), lanes, func(x reg.GPVirtual) {
+		v := emit.Apply(build.VADDPS, emit.At(raw, x, 4, 0), zero)
+		absent := compare(notAtMost, emit.Apply(build.VANDNPS, v, sign), largest)
+		build.VPSUBD(absent, missing, missing)
+		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
+		build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
+		build.VBLENDVPS(emit.Apply(build.VORPS, absent, compare(unordered, v, v)), sign, v, v)
+		build.VMOVUPS(v, emit.At(out, x, 4, 0))
+	})
+	build.Store(sumLanes(missing), build.Return("missing"))
 	emit.Return()
 }
 

@@ -1,0 +1,63 @@
+package adc
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// LargestFloat bounds the values of calibrated frames, so that no square of a
+// window's sum overflows. Anything beyond it is absent, as NaN is.
+const LargestFloat = 1e12
+
+// IsCalibrated says whether frames hold floats, not raw ADC values.
+func IsCalibrated(info frame.Info) bool {
+	return info.Type == frame.Float32 || info.Type == frame.Float64
+}
+
+// Native returns Values for a source of whole numbers. For a calibrated one it
+// returns float32 frames, with NaN in lost packets.
+func Native(src frame.Source) frame.Source {
+	if !IsCalibrated(src.Info()) {
+		return Values(src)
+	}
+	return newView(src, frame.Float32, func(dst, stored []byte, lost []frame.Span) (int, float64) {
+		values := unsafeslice.As[float32](dst)
+		for i, value := range unsafeslice.As[float64](stored) {
+			values[i] = float32(value)
+		}
+		Blank(dst, frame.Float32, lost)
+		return -1, 0
+	})
+}
+
+// Blank marks the lost pixels of a frame: all ones in unsigned integers, which
+// in floats is a NaN.
+func Blank(pixels []byte, t frame.Type, lost []frame.Span) {
+	for _, span := range lost {
+		bytes := pixels[span.Start*t.Size() : span.End*t.Size()]
+		for i := range bytes {
+			bytes[i] = 0xFF
+		}
+	}
+}
+
+// Widen converts pixels of a Native source to float32, with NaN for absent ones.
+func Widen(dst []float32, pixels []byte, info frame.Info) {
+	nan := float32(math.NaN())
+	if info.Type == frame.Float32 {
+		for i, value := range unsafeslice.As[float32](pixels) {
+			if dst[i] = value; value > LargestFloat || value < -LargestFloat {
+				dst[i] = nan
+			}
+		}
+		return
+	}
+	largest := info.Detector.LargestValue()
+	for i, value := range unsafeslice.As[uint16](pixels) {
+		if dst[i] = float32(value); value > largest {
+			dst[i] = nan
+		}
+	}
+}
