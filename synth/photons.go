@@ -14,8 +14,11 @@ func (r Run) Truth(position int) []Photon { return r.appendPhotons(nil, new(rand
 func (r Run) appendPhotons(photons []Photon, generator *rand.PCG, position int) []Photon {
 	r.seed(generator, photonStream, position)
 	uniform := func(length int) float64 { return float64(generator.Uint64()>>32) / (1 << 32) * float64(length) }
-	for range r.Photons {
-		photons = append(photons, Photon{uniform(r.Shape.Cols), uniform(r.Shape.Rows)})
+	for end := len(photons) + r.Photons; len(photons) < end; {
+		p := Photon{uniform(r.Shape.Cols), uniform(r.Shape.Rows)}
+		if passing := r.Pattern.Transmission(p.X, p.Y); passing == 1 || uniform(1) < passing {
+			photons = append(photons, p)
+		}
 	}
 	return photons
 }

@@ -14,19 +14,23 @@ import (
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
-// Run is a model of a sensor under even light. Values are in ADU.
+// Run is a model of a sensor and the light on it. Values are in ADU.
 type Run struct {
 	Shape      frame.Shape
 	Seed       uint64
 	Pedestal   float64 // the mean over the pixels
 	Spread     float64 // σ of the pedestal across the pixels
 	Noise      float64 // σ of a pixel from frame to frame
-	Photons    int     // in each frame, at uniform positions
+	Photons    int     // in each frame, spread evenly but for the pattern
 	Energy     float64 // of a photon
 	Cloud      float64 // σ of a photon's Gaussian charge cloud, in pixels
 	GainSpread float64 // σ of the gain across the pixels, as a share
 	Drift      float64 // of the pedestal, per data frame
 	Wander     float64 // σ of a shift that all pixels of a frame share
+	Pattern    Pattern // Flat by default
+	// Exposure numbers the runs of one sensor. They share the pedestal and the
+	// gains, which Seed chooses, and differ in their photons and noise.
+	Exposure uint64
 }
 
 // Standard returns the standard run, which gives the cluster counts of a MOENCH
@@ -39,6 +43,13 @@ func Standard() Run {
 func (r Run) Resized(shape frame.Shape) Run {
 	r.Photons = int(math.Round(float64(r.Photons) * float64(shape.Pixels()) / float64(r.Shape.Pixels())))
 	r.Shape = shape
+	return r
+}
+
+// FlatField returns the next exposure of the same sensor, under even light.
+func (r Run) FlatField() Run {
+	r.Pattern = Flat
+	r.Exposure++
 	return r
 }
 
@@ -58,6 +69,8 @@ func (r Run) check(frames int) error {
 		return fmt.Errorf("a frame of %v takes from 0 to %d photons, not %d", r.Shape, maxPhotonsPerPixel*r.Shape.Pixels(), r.Photons)
 	case !(r.Cloud > 0 && r.Cloud <= maxCloud):
 		return fmt.Errorf("the charge cloud must be above 0 and at most %d pixels, not %v", maxCloud, r.Cloud)
+	case r.Pattern != "" && r.Pattern != Flat && r.Pattern != Chart:
+		return fmt.Errorf("the pattern is flat or chart, not %q", r.Pattern)
 	}
 	return nil
 }
@@ -85,6 +98,10 @@ func (r Run) Gains() []float64 {
 func (r Run) seed(generator *rand.PCG, stream, position int) {
 	generator.Seed(r.Seed, uint64(position)<<2|uint64(stream))
 	generator.Seed(generator.Uint64(), generator.Uint64())
+	if r.Exposure != 0 && stream != pedestalStream {
+		generator.Seed(generator.Uint64(), generator.Uint64()^r.Exposure)
+		generator.Seed(generator.Uint64(), generator.Uint64())
+	}
 }
 
 // Darks returns so many frames without photons, numbered from 1.

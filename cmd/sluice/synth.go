@@ -22,12 +22,16 @@ type synthCommand struct {
 	GainSpread float64    `placeholder:"SHARE" help:"The σ of the gain across the pixels, such as 0.05."`
 	Drift      float64    `placeholder:"ADU" help:"How far the pedestal drifts in each frame."`
 	Wander     float64    `placeholder:"ADU" help:"The σ of a shift that all pixels of a frame share."`
+
+	Pattern  synth.Pattern `default:"flat" enum:"flat,chart" help:"What the sensor sees: flat light, or a chart with features finer than a pixel."`
+	Exposure uint64        `placeholder:"N" help:"Another run of the sensor that --seed chooses: the same pedestal and gains, other photons and noise."`
 }
 
 func (s *synthCommand) Run(ctx context.Context, c *console) error {
 	run := synth.Standard().Resized(frame.Shape(s.Shape))
 	run.Seed, run.Drift, run.Wander = s.Seed, s.Drift, s.Wander
 	run.Energy, run.Cloud, run.GainSpread = s.Energy, s.Cloud, s.GainSpread
+	run.Pattern, run.Exposure = s.Pattern, s.Exposure
 	if s.Photons != nil {
 		run.Photons = *s.Photons
 	}

@@ -1,0 +1,278 @@
+package eta
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/simd"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// A block is small enough to stay in the first-level cache. Its columns have
+// room for a vector past the end.
+const (
+	blockClusters = 248
+	columnLength  = blockClusters + simd.Lanes
+)
+
+type column[T any] = [columnLength]T
+
+// block holds clusters as columns, which each step fills in turn.
+type block struct {
+	cells      [9]column[float32] // the 3×3 around the centre
+	centre     column[uint32]     // x in the low half, y in the high
+	key        column[uint32]     // of the frame's dither
+	energy     column[float32]
+	etaX, etaY column[float32]
+	table      column[int32]   // the energy bin
+	u, v       column[float32] // the position, from 0 to 1
+	windows    column[uint32]  // a bit for each that holds the energy; 0 if the cluster is left out
+	corner     column[uint8]
+	frame      column[uint64]
+	n          int
+}
+
+// Totals counts the clusters. Each one is placed, or left out for one reason.
+type Totals struct {
+	Clusters      int64 `json:"clusters"`
+	Placed        int64 `json:"placed"`
+	OutsideEnergy int64 `json:"outside_energy"` // in no window
+	NoGain        int64 `json:"no_gain"`        // centred on a pixel without a gain
+	NotFinite     int64 `json:"not_finite"`     // holding NaN or infinity
+	OffSensor     int64 `json:"off_sensor"`     // placed beyond the sensor's edge
+}
+
+// reading is what all workers need to take clusters to η.
+type reading struct {
+	kernels
+	method  Method
+	shape   frame.Shape
+	scale   []float32 // keV per ADU, with a margin of zeros; or nil
+	dither  Dither
+	seed    uint64
+	windows [][2]float32
+}
+
+// margin is how far the largest cluster reaches past the sensor's edge.
+const margin = 4
+
+func newReading(m Method, o Options) *reading {
+	r := &reading{kernels: chooseKernels(o.Compute.Plain), method: m, shape: o.Shape, dither: o.Dither, seed: o.Seed}
+	for _, w := range o.windows() {
+		r.windows = append(r.windows, [2]float32{roundUp(w.Low), roundUp(w.High)})
+	}
+	if o.Gain != nil {
+		r.scale = make([]float32, (o.Shape.Rows+2*margin)*(o.Shape.Cols+2*margin))
+		for i, gain := range o.Gain {
+			if scale := 1 / gain; scale > 0 && scale <= math.MaxFloat32 {
+				r.scale[r.scaleAt(i%o.Shape.Cols, i/o.Shape.Cols)] = float32(scale)
+			}
+		}
+	}
+	return r
+}
+
+// roundUp returns the float32 limit that sorts every float32 as limit does.
+func roundUp(limit float64) float32 {
+	rounded := float32(limit)
+	if float64(rounded) < limit {
+		return math.Nextafter32(rounded, float32(math.Inf(1)))
+	}
+	return rounded
+}
+
+func (r *reading) scaleAt(x, y int) int { return (y+margin)*(r.shape.Cols+2*margin) + x + margin }
+
+func split(centre uint32) (x, y int) { return int(centre & 0xFFFF), int(centre >> 16) }
+
+// worker takes frames to blocks of η on one goroutine.
+type worker struct {
+	block block // first, to start on a cache line
+	*reading
+	scratch cluster.Batch
+	layout  cluster.Layout
+	totals  Totals
+}
+
+func (r *reading) newWorkers(count int) []*worker {
+	workers := make([]*worker, count)
+	for i := range workers {
+		workers[i] = &worker{reading: r}
+	}
+	return workers
+}
+
+func totalsOf(workers []*worker) (t Totals) {
+	for _, w := range workers {
+		t.Clusters += w.totals.Clusters
+		t.OutsideEnergy += w.totals.OutsideEnergy
+		t.NoGain += w.totals.NoGain
+		t.NotFinite += w.totals.NotFinite
+		t.OffSensor += w.totals.OffSensor
+	}
+	t.Placed = t.Clusters - t.OutsideEnergy - t.NoGain - t.NotFinite - t.OffSensor
+	return t
+}
+
+// add loads a frame, and visits each block that fills up.
+func (w *worker) add(f cluster.Frame, visit func(*block)) error {
+	b, stride := &w.block, f.Layout.RecordBytes()
+	w.layout = f.Layout
+	// A .clust file keeps only 32 bits of a frame's number.
+	key := mix(mix(mix(uint32(f.Number))^uint32(w.seed)) ^ uint32(w.seed>>32))
+	for records := f.Records; len(records) > 0; {
+		count := min(len(records)/stride, blockClusters-b.n)
+		w.load(records[:count*stride])
+		keys, numbers := b.key[b.n:][:count], b.frame[b.n:][:count]
+		for i := range keys {
+			keys[i], numbers[i] = key, f.Number
+		}
+		if records, b.n = records[count*stride:], b.n+count; b.n == blockClusters {
+			if err := w.flush(visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *worker) load(records []byte) {
+	switch t := w.layout.Type; {
+	case w.layout.Size == 3 && t.Size() == 4 && !w.method.usesBlock() && w.transpose != nil:
+		w.transpose(&w.block, records, t == frame.Int32)
+	case t == frame.Int32:
+		loadAs[int32](w, records)
+	case t == frame.Float32:
+		loadAs[float32](w, records)
+	case t == frame.Int16:
+		loadAs[int16](w, records)
+	default:
+		loadAs[float64](w, records)
+	}
+}
+
+// loadAs appends records to the block. As energy it stores what lies outside the 3×3.
+func loadAs[Stored int16 | int32 | float](w *worker, records []byte) {
+	b, size, stride := &w.block, w.layout.Size, w.layout.RecordBytes()
+	valuesAt := stride - size*size*w.layout.Type.Size()
+	var v [9]float32
+	for i := b.n; len(records) > 0; i, records = i+1, records[stride:] {
+		stored := unsafeslice.As[Stored](records[valuesAt:stride])
+		b.centre[i], b.corner[i], b.energy[i] = binary.LittleEndian.Uint32(records), uint8(middle(&v, stored, size, w.method)), 0
+		for cell, value := range v {
+			b.cells[cell][i] = value
+		}
+		if size > 3 && !w.method.usesBlock() {
+			b.energy[i] = rimEnergy(w, stored, b.centre[i])
+		}
+	}
+}
+
+func rimEnergy[Stored int16 | int32 | float](w *worker, stored []Stored, centre uint32) (sum float32) {
+	x, y := split(centre)
+	size, reach := w.layout.Size, w.layout.Size/2
+	corrected := w.scale != nil && x < w.shape.Cols && y < w.shape.Rows // flush refuses the others
+	for dy := -reach; dy <= reach; dy++ {
+		for dx := -reach; dx <= reach; dx++ {
+			if dx == -1 && dy >= -1 && dy <= 1 {
+				dx = 2
+			}
+			value := float32(stored[(dy+reach)*size+dx+reach])
+			if corrected {
+				value = float32(value * w.scale[w.scaleAt(x+dx, y+dy)])
+			}
+			sum += value
+		}
+	}
+	return sum
+}
+
+// flush takes the loaded clusters to η, visits them and empties the block.
+func (w *worker) flush(visit func(*block)) error {
+	b := &w.block
+	defer func() { b.n = 0 }()
+	if b.n == 0 {
+		return nil
+	}
+	for i, centre := range b.centre[:b.n] {
+		if x, y := split(centre); x >= w.shape.Cols || y >= w.shape.Rows {
+			return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside the sensor of %v (rows x columns)", b.frame[i], x, y, w.shape)
+		}
+	}
+	// Dither is there for the ratios. The energy is more exact without it.
+	if w.scale == nil {
+		w.sum(b)
+	} else {
+		w.sumCorrected()
+	}
+	if t := w.layout.Type; w.dither != NoDither && (t == frame.Int32 || t == frame.Int16) {
+		if w.dither == Truncated {
+			ditherTruncated(b)
+		} else {
+			w.ditherRounded(b)
+		}
+	}
+	if w.scale != nil {
+		w.correct()
+	}
+	if w.method == Matched {
+		w.matched(b)
+	} else {
+		measureBlock(w.method, b)
+	}
+	w.choose()
+	visit(b)
+	return nil
+}
+
+// scales returns the factors of the 3×3 around a centre, row by row.
+func (r *reading) scales(centre uint32) (top, mid, low *[3]float32) {
+	at, pitch := r.scaleAt(split(centre))-1, r.shape.Cols+2*margin
+	return (*[3]float32)(r.scale[at-pitch:]), (*[3]float32)(r.scale[at:]), (*[3]float32)(r.scale[at+pitch:])
+}
+
+func (w *worker) sumCorrected() {
+	b, c := &w.block, &w.block.cells
+	for i, centre := range b.centre[:b.n] {
+		top, mid, low := w.scales(centre)
+		for x := range 3 {
+			b.energy[i] += float32(c[x][i]*top[x]) + float32(c[3+x][i]*mid[x]) + float32(c[6+x][i]*low[x])
+		}
+	}
+}
+
+func (w *worker) correct() {
+	b, c := &w.block, &w.block.cells
+	for i, centre := range b.centre[:b.n] {
+		top, mid, low := w.scales(centre)
+		for x := range 3 {
+			c[x][i], c[3+x][i], c[6+x][i] = c[x][i]*top[x], c[3+x][i]*mid[x], c[6+x][i]*low[x]
+		}
+	}
+}
+
+// choose marks the windows of each cluster, and counts those that are left out.
+func (w *worker) choose() {
+	b := &w.block
+	w.totals.Clusters += int64(b.n)
+	clear(b.windows[:])
+	for bit, window := range w.windows {
+		w.mark(b, window[0], window[1], 1<<bit)
+	}
+	var finite, kept, noGain int64
+	if w.scale != nil {
+		for i, centre := range b.centre[:b.n] {
+			if w.scale[w.scaleAt(split(centre))] == 0 {
+				b.windows[i], b.energy[i] = 0, float32(math.NaN())
+				noGain++
+			}
+		}
+	}
+	finite, kept = w.count(b)
+	w.totals.NoGain += noGain
+	w.totals.NotFinite += int64(b.n) - finite - noGain
+	w.totals.OutsideEnergy += finite - kept
+}

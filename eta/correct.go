@@ -1,0 +1,240 @@
+package eta
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Correction says what a flat field could tell. Each weight runs from 0, where
+// the flat field showed only Poisson noise and was not followed, to 1, where it
+// was divided by as it is.
+type Correction struct {
+	PhotonsPerBin float64 `json:"photons_per_bin"` // in the flat field
+	PixelWeight   float64 `json:"pixel_weight"`    // of the differences between single pixels
+	PatternWeight float64 `json:"pattern_weight"`  // of the pattern that repeats in every pixel
+	BinWeight     float64 `json:"bin_weight"`      // of what is left in single bins
+	// BlindBins saw under a twentieth of the flat field's mean, and are NaN.
+	BlindBins    int   `json:"blind_bins"`
+	BlindPhotons int64 `json:"blind_photons"` // of the image, in those bins
+}
+
+const blindBelow = 0.05
+
+// Corrected returns the image divided by the sensor's response, which it takes
+// from the image of a flat field. Values stay in photons: the response is 1 on
+// average.
+//
+// A flat field seldom has the photons for a division bin by bin. So the response
+// follows it from coarse to fine, through regions, pixels, the pattern within a
+// pixel and single bins, at each scale only as far as it shows more than noise.
+func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
+	if m.Sensor != flat.Sensor || m.Zoom != flat.Zoom || len(m.Counts) != m.Shape().Pixels() || len(flat.Counts) != len(m.Counts) {
+		return nil, Correction{}, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
+	}
+	pixels, pattern := make([]float64, m.Sensor.Pixels()), make([]float64, m.Zoom*m.Zoom)
+	var photons float64
+	m.eachRun(func(bin, pixel, place int) {
+		for i, count := range flat.Counts[bin:][:m.Zoom] {
+			pixels[pixel] += float64(count)
+			pattern[place+i] += float64(count)
+		}
+	})
+	for _, count := range pattern {
+		photons += count
+	}
+	if photons == 0 {
+		return nil, Correction{}, errors.New("the flat field has no photons")
+	}
+	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts))}
+	pixels, c.PixelWeight = pixelResponse(pixels, m.Sensor)
+	c.PatternWeight = smoothPattern(pattern, photons)
+
+	var ofBins scatter
+	if m.Zoom > 1 {
+		m.eachRun(func(bin, pixel, place int) {
+			for i, count := range flat.Counts[bin:][:m.Zoom] {
+				ofBins.add(float64(count), pixels[pixel]*pattern[place+i])
+			}
+		})
+	}
+	variance := ofBins.trueVariance(1)
+	c.BinWeight = weight(variance, c.PhotonsPerBin)
+
+	mean := seeingMean(pixels, photons) / float64(len(pattern))
+	corrected := make([]float32, len(m.Counts))
+	m.eachRun(func(bin, pixel, place int) {
+		for i, count := range m.Counts[bin:][:m.Zoom] {
+			expected := float64(pixels[pixel] * pattern[place+i])
+			if variance > 0 {
+				expected += float64(weight(variance, expected) * (float64(flat.Counts[bin+i]) - expected))
+			}
+			if corrected[bin+i] = float32(float64(count) * mean / expected); expected < blindBelow*mean {
+				corrected[bin+i] = float32(math.NaN())
+				c.BlindBins++
+				c.BlindPhotons += int64(count)
+			}
+		}
+	})
+	return corrected, c, nil
+}
+
+// eachRun visits each row of Zoom bins within a pixel, with its first bin's
+// place in the image and in the pixel.
+func (m Image) eachRun(visit func(bin, pixel, place int)) {
+	for row := range m.Sensor.Rows * m.Zoom {
+		first, place := row/m.Zoom*m.Sensor.Cols, row%m.Zoom*m.Zoom
+		for x := range m.Sensor.Cols {
+			visit((row*m.Sensor.Cols+x)*m.Zoom, first+x, place)
+		}
+	}
+}
+
+// seeingMean returns the mean of the pixels that are not blind.
+func seeingMean(pixels []float64, photons float64) float64 {
+	sum, seeing, least := 0.0, 0.0, blindBelow*photons/float64(len(pixels))
+	for _, expected := range pixels {
+		if expected >= least {
+			sum, seeing = sum+expected, seeing+1
+		}
+	}
+	return sum / seeing
+}
+
+// scatter measures how far counts stray from what was expected.
+type scatter struct{ excess, squares float64 }
+
+// add uses that (n−m)²−n averages 0 for Poisson counts, with a variance of 2m².
+func (s *scatter) add(count, expected float64) {
+	s.excess += float64((count-expected)*(count-expected)) - count
+	s.squares += float64(expected * expected)
+}
+
+// trueVariance returns the relative variance beyond Poisson's, or 0 if chance
+// could explain it. The counts were independent one in every overlap.
+func (s scatter) trueVariance(overlap float64) float64 {
+	if s.excess <= significance*math.Sqrt(2*overlap*s.squares) {
+		return 0
+	}
+	return s.excess / s.squares
+}
+
+// weight is how far to follow a count, so that the error is least.
+func weight(trueVariance, expected float64) float64 {
+	signal := float64(trueVariance * expected)
+	return signal / (signal + 1)
+}
+
+// smoothPattern turns the counts at each place in a pixel into shares.
+func smoothPattern(pattern []float64, photons float64) float64 {
+	var s scatter
+	even := photons / float64(len(pattern))
+	for _, count := range pattern {
+		s.add(count, even)
+	}
+	w := weight(s.trueVariance(1), even)
+	for i, count := range pattern {
+		pattern[i] = (even + float64(w*(count-even))) / photons
+	}
+	return w
+}
+
+// outlier is the squared σ past which one place speaks for itself, such as a dead
+// block, without making the rest of the sensor follow its noise.
+const outlier = 36
+
+// pixelResponse returns the counts that each pixel would have without noise.
+func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pixelWeight float64) {
+	hot := coolHotPixels(counts, shape)
+	seen, due := newBoxes(shape), newBoxes(shape)
+	seen.sum(counts)
+	mean := seen.below[len(seen.below)-1] / float64(len(counts))
+	expected = slices.Repeat([]float64{mean}, len(counts))
+	due.sum(expected)
+	inBox, dueInBox := make([]float64, len(counts)), make([]float64, len(counts))
+	for _, reach := range []int{121, 40, 13, 4, 1, 0} { // each box is a third of the last
+		seen.around(inBox, reach)
+		due.around(dueInBox, reach)
+		var s scatter
+		for i, count := range inBox {
+			if off := count - dueInBox[i]; off*off <= outlier*(dueInBox[i]+1) {
+				s.add(count, dueInBox[i])
+			}
+		}
+		variance, changed := s.trueVariance(float64((2*reach+1)*(2*reach+1))), false
+		for i, count := range inBox {
+			w, off := weight(variance, dueInBox[i]), count-dueInBox[i]
+			if noise := outlier * (dueInBox[i] + 1); off*off > noise {
+				w = max(w, 1-(noise/(off*off))*(noise/(off*off))/2)
+			}
+			if w > 0 && dueInBox[i] > 0 {
+				expected[i], changed = expected[i]*(1+w*off/dueInBox[i]), true
+			}
+		}
+		if changed {
+			due.sum(expected)
+		}
+		pixelWeight = weight(variance, mean)
+	}
+	for i, count := range hot {
+		expected[i] = count
+	}
+	return expected, pixelWeight
+}
+
+// coolHotPixels gives each pixel far above its neighbours their median, so that
+// it does not spread into the regions around it. It returns their true counts.
+func coolHotPixels(counts []float64, shape frame.Shape) map[int]float64 {
+	const least, factor = 15, 5
+	hot, near := map[int]float64{}, make([]float64, 0, 9)
+	for i, count := range counts {
+		x, y := i%shape.Cols, i/shape.Cols
+		// Most pixels are cleared by a glance at two neighbours.
+		if count <= least || x > 0 && x < shape.Cols-1 && count <= factor*min(counts[i-1], counts[i+1]) {
+			continue
+		}
+		near = near[:0]
+		for row := max(y-1, 0); row <= min(y+1, shape.Rows-1); row++ {
+			near = append(near, counts[row*shape.Cols+max(x-1, 0):row*shape.Cols+min(x+2, shape.Cols)]...)
+		}
+		slices.Sort(near)
+		if median := near[len(near)/2]; count > least+float64(factor*median) {
+			hot[i], counts[i] = count, median
+		}
+	}
+	return hot
+}
+
+// boxes adds up squares of any size in constant time.
+type boxes struct {
+	frame.Shape
+	below []float64 // the sum above and left of each corner between pixels
+}
+
+func newBoxes(shape frame.Shape) boxes {
+	return boxes{shape, make([]float64, (shape.Rows+1)*(shape.Cols+1))}
+}
+
+func (b boxes) sum(values []float64) {
+	for y := range b.Rows {
+		above, row, left := b.below[y*(b.Cols+1)+1:], b.below[(y+1)*(b.Cols+1)+1:], 0.0
+		for x, value := range values[y*b.Cols:][:b.Cols] {
+			left += value
+			row[x] = above[x] + left
+		}
+	}
+}
+
+// around gives each pixel the sum of those within reach of it.
+func (b boxes) around(into []float64, reach int) {
+	for y := range b.Rows {
+		top, bottom := b.below[max(y-reach, 0)*(b.Cols+1):], b.below[min(y+reach+1, b.Rows)*(b.Cols+1):]
+		for x := range b.Cols {
+			left, right := max(x-reach, 0), min(x+reach+1, b.Cols)
+			into[y*b.Cols+x] = bottom[right] - bottom[left] - (top[right] - top[left])
+		}
+	}
+}

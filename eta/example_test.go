@@ -1,0 +1,65 @@
+package eta_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+// Learn tables from a flat field, and image a chart whose bars are half a pixel wide.
+func Example() {
+	ctx := context.Background()
+	chart := synth.Standard().Resized(frame.Shape{Rows: 32, Cols: 32})
+	chart.Pattern = synth.Chart
+	start, _, err := pedestal.Measure(ctx, must(chart.Darks(500)), pedestal.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// A flat field is read more than once. From a file it is format.OpenClusters(...).Shared().
+	var flat cluster.Batch
+	flat.Reset(cluster.Options{}.Layout())
+	must(cluster.Find(ctx, must(chart.FlatField().Data(2000)), start, cluster.SinkFunc(func(b *cluster.Batch) error {
+		for i := range b.Len() {
+			flat.AddReduced(b.Frame(i))
+		}
+		return nil
+	}), cluster.Options{}))
+
+	options := eta.Options{Shape: chart.Shape, Zoom: 4, Windows: []cluster.EnergyRange{{Low: 950, High: 1400}}}
+	tables := must(eta.Learn(ctx, eta.FromBatch(&flat), options))
+	ofFlat, ofChart := must(eta.NewImager(tables, options)), must(eta.NewImager(tables, options))
+	if err := ofFlat.Add(ctx, eta.FromBatch(&flat)); err != nil {
+		log.Fatal(err)
+	}
+	must(cluster.Find(ctx, must(chart.Data(6000)), start, ofChart, cluster.Options{}))
+
+	counts := must(ofChart.Images())[0]
+	image, _, err := counts.Corrected(must(ofFlat.Images())[0])
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Two pixels across the bars, in bins of a quarter.
+	for row := 7 * 4; row < 9*4; row++ {
+		sum := float32(0)
+		for _, photons := range image[row*counts.Shape().Cols:][25*4 : 31*4] {
+			sum += photons
+		}
+		fmt.Print(map[bool]string{true: "#", false: "."}[sum < 70])
+	}
+	fmt.Println()
+	// Output: .##..##.
+}

@@ -1,0 +1,193 @@
+package eta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+)
+
+// Photon is a placed photon.
+type Photon struct {
+	Frame        uint64
+	X, Y, Energy float64
+}
+
+// Imager places photons, and counts them into an image for each energy window.
+// It is a cluster.Sink, so it can follow the finder directly. It is not safe for
+// concurrent use, and is of no use after an error.
+type Imager struct {
+	options Options
+	tables  *Tables
+	workers []*worker
+	pieces  []piece
+	// canvases are counts for all windows. Workers borrow one for each piece, which
+	// is faster than atomic additions, and takes less memory than one each.
+	canvases chan []uint32
+	overflow atomic.Bool
+}
+
+// piece is what a worker has placed and not yet handed on.
+type piece struct {
+	bins    []int
+	photons []Photon
+	_       [64]byte // keeps workers off each other's cache lines
+}
+
+// spareCanvasBytes bounds the memory that is spent on more than one canvas.
+const spareCanvasBytes = 256 << 20
+
+// CheckMemory returns an error if a corrected image with these options would not
+// fit in this machine's memory.
+func (o Options) CheckMemory() error {
+	if err := o.checkAll(); err != nil {
+		return err
+	}
+	// The sample's counts, the flat field's, and the corrected image.
+	const bytesPerBin = 3 * 4
+	what := fmt.Sprintf("an image of %v at a zoom of %d", o.Shape, o.Zoom)
+	if len(o.Windows) > 1 {
+		what += fmt.Sprintf(" in %d energy windows", len(o.Windows))
+	}
+	return hostmem.Check(what, o.bins()*bytesPerBin+(o.canvases()-1)*o.bins()*4)
+}
+
+func (o Options) bins() int { return len(o.windows()) * o.Shape.Pixels() * o.Zoom * o.Zoom }
+
+func (o Options) canvases() int { return min((o.threads()+1)/2, 1+spareCanvasBytes/(4*o.bins()+1)) }
+
+// NewImager returns an empty Imager.
+func NewImager(t *Tables, o Options) (*Imager, error) {
+	if err := o.checkAll(); err != nil {
+		return nil, err
+	}
+	if err := hostmem.Check(fmt.Sprintf("counting %v at a zoom of %d", o.Shape, o.Zoom), o.canvases()*o.bins()*4); err != nil {
+		return nil, err
+	}
+	switch {
+	case t.stored.Gain && o.Gain == nil:
+		return nil, errors.New("the tables were learnt with a gain map, so they need one")
+	case !t.stored.Gain && o.Gain != nil:
+		return nil, errors.New("the tables were learnt without a gain map, so they take none")
+	}
+	m := &Imager{options: o, tables: t, workers: newReading(t.stored.Method, o).newWorkers(o.threads()),
+		pieces: make([]piece, o.threads()), canvases: make(chan []uint32, o.canvases())}
+	for range cap(m.canvases) {
+		m.canvases <- make([]uint32, o.bins())
+	}
+	return m, nil
+}
+
+// Add places the photons of a whole source.
+func (m *Imager) Add(ctx context.Context, src Source) error {
+	return m.add(ctx, src, m.options.Compute.Progress)
+}
+
+// Write places the photons of a batch.
+func (m *Imager) Write(b *cluster.Batch) error { return m.add(context.Background(), FromBatch(b), nil) }
+
+func (m *Imager) add(ctx context.Context, src Source, progress func(int)) error {
+	s := sweep{source: src, progress: progress, block: m.place, endPiece: m.paint}
+	if m.options.Photons != nil {
+		s.inOrder = func(worker int) error {
+			p := &m.pieces[worker]
+			photons := p.photons
+			p.photons = photons[:0]
+			return m.options.Photons(photons)
+		}
+	}
+	return s.run(ctx, m.workers)
+}
+
+func (m *Imager) place(worker int, b *block) {
+	w, p := m.workers[worker], &m.pieces[worker]
+	m.tables.lookup.apply(w.kernels, b)
+	zoom, usesBlock, listed, bins := m.options.Zoom, w.method.usesBlock(), m.options.Photons != nil, p.bins
+	width, height := uint(w.shape.Cols<<fineBits), uint(w.shape.Rows<<fineBits)
+	pitch, plane := w.shape.Cols*zoom, w.shape.Pixels()*zoom*zoom
+	for i, windows := range b.windows[:b.n] {
+		if windows == 0 {
+			continue
+		}
+		x, y := b.position(i, usesBlock)
+		if uint(x) >= width || uint(y) >= height {
+			w.totals.OffSensor++
+			continue
+		}
+		if listed {
+			p.photons = append(p.photons, Photon{b.frame[i], float64(x) / pixel, float64(y) / pixel, float64(b.energy[i])})
+		}
+		for bin := y*zoom>>fineBits*pitch + x*zoom>>fineBits; windows != 0; windows &= windows - 1 {
+			bins = append(bins, bin+bits.TrailingZeros32(windows)*plane)
+		}
+	}
+	p.bins = bins
+}
+
+func (m *Imager) paint(worker int) {
+	p := &m.pieces[worker]
+	if m.options.Zoom > 0 {
+		canvas := <-m.canvases
+		for _, bin := range p.bins {
+			if canvas[bin]++; canvas[bin] == 0 {
+				m.overflow.Store(true)
+			}
+		}
+		m.canvases <- canvas
+	}
+	p.bins = p.bins[:0]
+}
+
+// Totals counts the clusters so far.
+func (m *Imager) Totals() Totals { return totalsOf(m.workers) }
+
+// Images returns the counts so far, for each energy window. They share the
+// Imager's storage, so they are valid until more photons are added.
+func (m *Imager) Images() ([]Image, error) {
+	sums := <-m.canvases
+	for range cap(m.canvases) - 1 {
+		canvas := <-m.canvases
+		for i, count := range canvas {
+			if sums[i] += count; sums[i] < count {
+				m.overflow.Store(true)
+			}
+		}
+		clear(canvas)
+		m.canvases <- canvas
+	}
+	m.canvases <- sums
+	if m.overflow.Load() {
+		return nil, errors.New("a bin of the image has passed 4,294,967,295 photons; raise the zoom, or split the run")
+	}
+	images := make([]Image, len(m.options.windows()))
+	for i := range images {
+		plane := len(sums) / len(images)
+		images[i] = Image{m.options.Shape, m.options.Zoom, sums[i*plane:][:plane:plane]}
+	}
+	return images, nil
+}
+
+// Image counts photons in Zoom×Zoom bins for each pixel of a sensor.
+type Image struct {
+	Sensor frame.Shape
+	Zoom   int
+	Counts []uint32 // in row-major order
+}
+
+// Shape returns the rows and columns of bins.
+func (m Image) Shape() frame.Shape {
+	return frame.Shape{Rows: m.Sensor.Rows * m.Zoom, Cols: m.Sensor.Cols * m.Zoom}
+}
+
+// Photons returns the sum of the counts.
+func (m Image) Photons() (sum int64) {
+	for _, count := range m.Counts {
+		sum += int64(count)
+	}
+	return sum
+}

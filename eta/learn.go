@@ -1,0 +1,178 @@
+package eta
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Learn makes tables from a flat field: clusters of photons that lit each pixel
+// evenly. It uses those within the energy windows.
+func Learn(ctx context.Context, flat Source, o Options) (*Tables, error) {
+	if err := o.checkAll(); err != nil {
+		return nil, err
+	}
+	s := storedTables{Header: tablesHeader, Description: Description{
+		Method: cmp.Or(o.Method, Matched), Transform: cmp.Or(o.Transform, Rosenblatt), Gain: o.Gain != nil, EnergyCuts: o.EnergyCuts,
+	}}
+	if o.Method == "" && flat.Layout().Size == 2 {
+		s.Method = FullEta2
+	}
+	r := newReading(s.Method, o)
+
+	// A sample settles the energy bins, and ranks well enough to sort the whole
+	// flat field into the grid.
+	sample, err := r.sample(ctx, flat, o.threads())
+	if err != nil {
+		return nil, err
+	}
+	if s.EnergyCuts == nil {
+		s.EnergyCuts = chooseCuts(sample, r.windows)
+	}
+	s.Bins, s.Distribution = newCounts(len(s.EnergyCuts)+1), make([]int64, viewSteps*viewSteps)
+	axes := newRanks(s.Method, s.EnergyCuts, nil)
+	for _, p := range sample {
+		bin := s.Bins[axes.binOf(p.energy)]
+		x, y := stepOf(axes.share(p.x), rankSteps), stepOf(axes.share(p.y), rankSteps)
+		bin.X[x]++
+		bin.Y[y]++
+		s.Distribution[y/(rankSteps/viewSteps)*viewSteps+x/(rankSteps/viewSteps)]++
+	}
+	for i, bin := range s.Bins {
+		if total(bin.X) == 0 {
+			return nil, fmt.Errorf("%s: it has no photons to learn from in energy bin %d of those cut at %v", flat.Name(), i, s.EnergyCuts)
+		}
+	}
+
+	if s.Bins, err = r.tally(ctx, flat, newRanks(s.Method, s.EnergyCuts, s.Bins), o); err != nil {
+		return nil, err
+	}
+	for _, bin := range s.Bins {
+		s.Photons = append(s.Photons, total(bin.X))
+	}
+	return &Tables{s, newLookup(s)}, nil
+}
+
+func stepOf(share, steps float32) int {
+	step, _ := locate(share, steps)
+	return step
+}
+
+// teaches reports whether a cluster is kept and has all its neighbours.
+func (r *reading) teaches(b *block, i int) bool {
+	x, y := split(b.centre[i])
+	return b.windows[i] != 0 && uint(x-1) < uint(r.shape.Cols-2) && uint(y-1) < uint(r.shape.Rows-2)
+}
+
+type sampled struct{ x, y, energy float32 }
+
+const sampleSize = 1 << 17
+
+// sample returns the photons of frames spread evenly over the flat field.
+func (r *reading) sample(ctx context.Context, flat Source, threads int) ([]sampled, error) {
+	clusters := 0
+	for position := range flat.Len() {
+		clusters += flat.Count(position)
+	}
+	workers, pieces := r.newWorkers(threads), make([][]sampled, threads)
+	all := make([]sampled, 0, min(clusters, 2*sampleSize))
+	for stride := max(1, clusters/sampleSize); ; stride = max(1, stride/4) {
+		all = all[:0]
+		s := sweep{source: flat, stride: stride, block: func(worker int, b *block) {
+			piece := pieces[worker]
+			for i := range b.n {
+				if r.teaches(b, i) {
+					piece = append(piece, sampled{b.etaX[i], b.etaY[i], b.energy[i]})
+				}
+			}
+			pieces[worker] = piece
+		}, inOrder: func(worker int) error {
+			all, pieces[worker] = append(all, pieces[worker]...), pieces[worker][:0]
+			return nil
+		}}
+		switch err := s.run(ctx, workers); {
+		case err != nil:
+			return nil, err
+		case len(all) >= sampleSize/2 || stride == 1 && len(all) > 0:
+			return all, nil
+		case stride == 1:
+			return nil, fmt.Errorf("%s: none of its %d clusters is within the energy windows and off the sensor's edge, so there is nothing to learn from",
+				flat.Name(), clusters)
+		}
+	}
+}
+
+// Energy bins are wide enough to hold a line whole: cutting through one would
+// sort its photons by their noise. Each needs enough photons to rank by.
+const (
+	binRatio      = 1.4
+	binsEachWay   = 12
+	leastInSample = 2000
+)
+
+// chooseCuts centres a bin on the median energy, and also cuts where windows end.
+func chooseCuts(sample []sampled, windows [][2]float32) []float64 {
+	var some []float32
+	for i := 0; i < len(sample); i += 1 + len(sample)/4096 {
+		some = append(some, sample[i].energy)
+	}
+	slices.Sort(some)
+	var candidates []float32
+	up := float64(some[len(some)/2]) * math.Sqrt(binRatio)
+	for i, down := 0, up/binRatio; i < binsEachWay; i, up, down = i+1, up*binRatio, down/binRatio {
+		candidates = append(candidates, float32(up), float32(down))
+	}
+	for _, window := range windows {
+		candidates = append(candidates, window[:]...)
+	}
+	slices.Sort(candidates)
+
+	cuts, atCut := []float64{}, 0
+	for _, cut := range candidates {
+		rank, _ := slices.BinarySearch(some, cut)
+		below := rank * len(sample) / len(some)
+		if below-atCut >= leastInSample && len(sample)-below >= leastInSample && len(cuts) < MaxEnergyBins-1 {
+			cuts, atCut = append(cuts, float64(cut)), below
+		}
+	}
+	return cuts
+}
+
+// tally counts the whole flat field.
+func (r *reading) tally(ctx context.Context, flat Source, ranks *lookup, o Options) ([]counts, error) {
+	shares := make([][]counts, o.threads())
+	for i := range shares {
+		shares[i] = newCounts(len(ranks.cuts) + 1)
+	}
+	s := sweep{source: flat, progress: o.Compute.Progress, block: func(worker int, b *block) {
+		r.rank(b, ranks)
+		bins := shares[worker]
+		for i, table := range b.table[:b.n] {
+			if r.teaches(b, i) {
+				bin := &bins[table]
+				bin.X[stepOf(ranks.share(b.etaX[i]), rankSteps)]++
+				bin.Y[stepOf(ranks.share(b.etaY[i]), rankSteps)]++
+				bin.Joint[stepOf(b.v[i], gridSteps)*gridSteps+stepOf(b.u[i], gridSteps)]++
+			}
+		}
+	}}
+	if err := s.run(ctx, r.newWorkers(o.threads())); err != nil {
+		return nil, err
+	}
+	for _, share := range shares[1:] {
+		for i, bin := range shares[0] {
+			addTo(bin.X, share[i].X)
+			addTo(bin.Y, share[i].Y)
+			addTo(bin.Joint, share[i].Joint)
+		}
+	}
+	return shares[0], nil
+}
+
+func addTo(sums, counts []int64) {
+	for i, count := range counts {
+		sums[i] += count
+	}
+}

@@ -1,0 +1,133 @@
+package eta
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"runtime"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Transform says how a pair of η becomes a position.
+type Transform string
+
+// The transforms.
+const (
+	// Rosenblatt ranks ηx among all photons, and ηy among those with that ηx. It
+	// makes a flat field exactly flat.
+	Rosenblatt Transform = "rosenblatt"
+	// Conditional ranks each η among the photons that share the other, as aare
+	// does by default.
+	Conditional Transform = "conditional"
+)
+
+// Dither says how integer clusters become real numbers. Left as integers, their
+// ratios gather on simple fractions, which draws lines in an image.
+type Dither string
+
+// The dithers. Each is a pure function of the seed and the cluster.
+const (
+	Rounded   Dither = "rounded"   // n stands for [n−½, n+½)
+	Truncated Dither = "truncated" // n was cut towards zero, as by aare before 2026.3.17
+	NoDither  Dither = "none"
+)
+
+// Limits of the options.
+const (
+	MaxZoom       = 256
+	MaxWindows    = 32
+	MaxEnergyBins = 64
+	maxSide       = 1 << 16 // what a cluster's coordinates can count
+)
+
+// Options are the settings of Learn and NewImager; give both the same. Only
+// Shape is required.
+type Options struct {
+	Shape frame.Shape // of the sensor
+	// Gain holds each pixel's ADU per keV in row-major order, or is nil. A cluster
+	// centred on a pixel without a positive gain is left out; elsewhere in a cluster
+	// such a pixel counts as 0.
+	Gain []float64
+	// Windows are the energies to keep, each with an image of its own. They may
+	// overlap. The default is one window that holds everything.
+	Windows []cluster.EnergyRange
+	Dither  Dither // Rounded by default
+	Seed    uint64 // of the dither
+
+	// These are for Learn. An Imager takes them from its tables.
+	Method    Method    // Matched by default, or FullEta2 for clusters of 2×2
+	Transform Transform // Rosenblatt by default
+	// EnergyCuts are the rising energies at which one table gives way to the next.
+	// If nil, they are chosen from the flat field's spectrum.
+	EnergyCuts []float64
+
+	// These are for an Imager.
+	Zoom int // bins of the image along a pixel's side; 0 makes no image
+	// Photons, if set, receives every placed photon in the order of the clusters,
+	// one call at a time. The slice is valid only until it returns.
+	Photons func([]Photon) error
+
+	// Compute's Threads (by default all cores), Plain and Progress apply.
+	Compute compute.Options
+}
+
+// Check returns an error if an option other than Shape and Gain is out of range.
+func (o Options) Check() error {
+	switch {
+	case o.Zoom < 0 || o.Zoom > MaxZoom:
+		return fmt.Errorf("the zoom must be from 1 to %d, not %d", MaxZoom, o.Zoom)
+	case len(o.Windows) > MaxWindows:
+		return fmt.Errorf("%d energy windows are past the limit of %d", len(o.Windows), MaxWindows)
+	case o.Dither != "" && o.Dither != Rounded && o.Dither != Truncated && o.Dither != NoDither:
+		return fmt.Errorf("the dither is rounded, truncated or none, not %q", o.Dither)
+	}
+	for _, w := range o.Windows {
+		if !(w.Low < w.High) {
+			return fmt.Errorf("the energy window %v:%v is empty", w.Low, w.High)
+		}
+	}
+	return cmp.Or(cmp.Or(o.Method, Matched).check(), cmp.Or(o.Transform, Rosenblatt).check(), checkCuts(o.EnergyCuts), o.Compute.Check())
+}
+
+func (t Transform) check() error {
+	if t != Rosenblatt && t != Conditional {
+		return fmt.Errorf("the transform is rosenblatt or conditional, not %q", t)
+	}
+	return nil
+}
+
+func checkCuts(cuts []float64) error {
+	if len(cuts) >= MaxEnergyBins {
+		return fmt.Errorf("%d energy bins are past the limit of %d", len(cuts)+1, MaxEnergyBins)
+	}
+	for i, cut := range cuts {
+		if !(math.Abs(cut) <= math.MaxFloat32) || i > 0 && cut <= cuts[i-1] {
+			return fmt.Errorf("the cuts between energy bins must be finite and rising, not %v", cuts)
+		}
+	}
+	return nil
+}
+
+func (o Options) checkAll() error {
+	switch err := cmp.Or(o.Check(), o.Shape.Check()); {
+	case err != nil:
+		return err
+	case max(o.Shape.Rows, o.Shape.Cols) > maxSide:
+		return fmt.Errorf("a sensor of %v is past the limit of %d rows or columns", o.Shape, maxSide)
+	case o.Gain != nil && len(o.Gain) != o.Shape.Pixels():
+		return fmt.Errorf("a gain map of %d values does not fit a sensor of %v", len(o.Gain), o.Shape)
+	}
+	return nil
+}
+
+func (o Options) threads() int { return cmp.Or(o.Compute.Threads, runtime.GOMAXPROCS(0)) }
+
+func (o Options) windows() []cluster.EnergyRange {
+	if len(o.Windows) == 0 {
+		return []cluster.EnergyRange{{Low: math.Inf(-1), High: math.Inf(1)}}
+	}
+	return o.Windows
+}

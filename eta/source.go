@@ -1,0 +1,174 @@
+package eta
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Source is a run of clusters that can be read in any order, from several
+// goroutines at once. A format.ClusterReader's Shared method returns one.
+type Source interface {
+	Name() string
+	Layout() cluster.Layout
+	Len() int               // the number of frames
+	Count(position int) int // about how many clusters a frame holds
+	// ReadFrame returns the frame at a position. It may use the storage of scratch.
+	ReadFrame(position int, scratch *cluster.Batch) (cluster.Frame, error)
+}
+
+// FromBatch returns the clusters of a batch as a Source, without copying them.
+func FromBatch(b *cluster.Batch) Source { return batchSource{b} }
+
+type batchSource struct{ *cluster.Batch }
+
+func (batchSource) Name() string             { return "clusters in memory" }
+func (s batchSource) Count(position int) int { return s.Frame(position).Len() }
+
+func (s batchSource) ReadFrame(position int, _ *cluster.Batch) (cluster.Frame, error) {
+	return s.Frame(position), nil
+}
+
+// Extent returns the smallest shape that holds the centre of every cluster, for
+// files that do not state their sensor's.
+func Extent(ctx context.Context, src Source) (frame.Shape, error) {
+	var shape frame.Shape
+	var scratch cluster.Batch
+	for position := range src.Len() {
+		if ctx.Err() != nil {
+			return shape, stopped(ctx, src)
+		}
+		f, err := src.ReadFrame(position, &scratch)
+		if err != nil {
+			return shape, err
+		}
+		for i := range f.Len() {
+			c := f.At(i)
+			shape = frame.Shape{Rows: max(shape.Rows, c.Y()+1), Cols: max(shape.Cols, c.X()+1)}
+		}
+	}
+	return shape, nil
+}
+
+func stopped(ctx context.Context, src Source) error {
+	return fmt.Errorf("stopped reading %s: %w", src.Name(), context.Cause(ctx))
+}
+
+// A piece of work is some frames: enough to repay taking turns, and few enough
+// to share out one of the finder's batches.
+const (
+	pieceClusters = 8192
+	pieceFrames   = 4096
+)
+
+// sweep is one pass over a source, by several workers.
+type sweep struct {
+	source   Source
+	stride   int // reads one frame in so many
+	progress func(done int)
+	// Each worker calls block as it goes, endPiece after each piece, and then
+	// inOrder when the earlier pieces have had theirs. The last two may be nil.
+	block    func(worker int, b *block)
+	endPiece func(worker int)
+	inOrder  func(worker int) error
+
+	lock           sync.Mutex
+	turn           sync.Cond
+	next, finished int // positions
+	failure        atomic.Pointer[error]
+}
+
+func (s *sweep) run(ctx context.Context, workers []*worker) error {
+	if err := workers[0].method.accepts(s.source.Layout()); err != nil {
+		return fmt.Errorf("%s: %w", s.source.Name(), err)
+	}
+	s.turn.L, s.stride = &s.lock, max(1, s.stride)
+	var group sync.WaitGroup
+	for i := 1; i < min(len(workers), s.source.Len()); i++ {
+		group.Go(func() { s.work(ctx, i, workers[i]) })
+	}
+	s.work(ctx, 0, workers[0])
+	group.Wait()
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (s *sweep) work(ctx context.Context, id int, w *worker) {
+	visit := func(b *block) { s.block(id, b) }
+	for s.failure.Load() == nil {
+		first, end := s.take()
+		if first == end {
+			return
+		}
+		err := s.read(ctx, w, first, end, visit)
+		if s.endPiece != nil {
+			s.endPiece(id)
+		}
+		if s.inOrder != nil || err != nil {
+			s.finishInOrder(id, first, end, err)
+		} else {
+			s.finish(end - first)
+		}
+	}
+}
+
+func (s *sweep) take() (first, end int) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	first = s.next
+	for clusters, frames := 0, 0; s.next < s.source.Len() && clusters < pieceClusters && frames < pieceFrames; frames++ {
+		clusters += s.source.Count(s.next)
+		s.next += s.stride
+	}
+	return first, s.next
+}
+
+func (s *sweep) read(ctx context.Context, w *worker, first, end int, visit func(*block)) error {
+	if ctx.Err() != nil {
+		return stopped(ctx, s.source)
+	}
+	for position := first; position < end; position += s.stride {
+		f, err := s.source.ReadFrame(position, &w.scratch)
+		if err != nil {
+			return err
+		}
+		if err := w.add(f, visit); err != nil {
+			return fmt.Errorf("%s: %w", s.source.Name(), err)
+		}
+	}
+	if err := w.flush(visit); err != nil {
+		return fmt.Errorf("%s: %w", s.source.Name(), err)
+	}
+	return nil
+}
+
+func (s *sweep) finishInOrder(id, first, end int, err error) {
+	s.lock.Lock()
+	for s.inOrder != nil && s.finished < first {
+		s.turn.Wait()
+	}
+	s.lock.Unlock()
+	if err == nil && s.failure.Load() == nil {
+		err = s.inOrder(id)
+	}
+	if err != nil {
+		s.failure.CompareAndSwap(nil, new(err))
+	}
+	s.finish(end - first)
+}
+
+func (s *sweep) finish(frames int) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	s.finished += frames
+	if s.progress != nil {
+		s.progress(s.finished)
+	}
+	s.turn.Broadcast()
+}

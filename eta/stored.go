@@ -1,0 +1,71 @@
+package eta
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+)
+
+var tablesHeader = sidecar.Header{Kind: "eta tables", Version: 1}
+
+// storedTables holds whole counts, from which the lookup is always made anew. So
+// tables that were saved give the very same positions.
+type storedTables struct {
+	sidecar.Header
+	Description
+	Bins         []counts `json:"bins"`
+	Distribution []int64  `json:"distribution"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t *Tables) MarshalJSON() ([]byte, error) { return json.Marshal(t.stored) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (t *Tables) UnmarshalJSON(text []byte) error {
+	var s storedTables
+	if found, err := sidecar.Parse("eta tables", text, tablesHeader, &s); err != nil {
+		return err
+	} else if !found {
+		return errors.New("it does not hold eta tables that Sluice saved")
+	}
+	if err := s.check(); err != nil {
+		return fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
+	}
+	*t = Tables{s, newLookup(s)}
+	return nil
+}
+
+func (s storedTables) check() error {
+	if err := cmp.Or(s.Method.check(), s.Transform.check(), checkCuts(s.EnergyCuts), checkCounts(s.Distribution, viewSteps*viewSteps)); err != nil {
+		return err
+	}
+	if len(s.Bins) != len(s.EnergyCuts)+1 || len(s.Photons) != len(s.Bins) {
+		return fmt.Errorf("%d energy cuts do not fit %d tables with %d totals", len(s.EnergyCuts), len(s.Bins), len(s.Photons))
+	}
+	for i, bin := range s.Bins {
+		if err := cmp.Or(checkCounts(bin.X, rankSteps), checkCounts(bin.Y, rankSteps), checkCounts(bin.Joint, gridSteps*gridSteps)); err != nil {
+			return err
+		}
+		if photons := s.Photons[i]; photons < 1 || total(bin.X) != photons || total(bin.Y) != photons || total(bin.Joint) != photons {
+			return fmt.Errorf("the counts of energy bin %d do not add up to its %d photons", i, photons)
+		}
+	}
+	return nil
+}
+
+func checkCounts(counts []int64, length int) error {
+	const maxCount = 1 << 48 // so that no total overflows
+	if len(counts) != length {
+		return fmt.Errorf("a table has %d counts, not %d", len(counts), length)
+	}
+	for _, count := range counts {
+		if count < 0 || count > maxCount {
+			return fmt.Errorf("a table has a count of %d", count)
+		}
+	}
+	return nil
+}

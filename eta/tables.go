@@ -1,0 +1,251 @@
+package eta
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/cluster"
+)
+
+// The resolution of the tables.
+const (
+	rankSteps = 2048 // over the span of η
+	rankNodes = rankSteps + 1
+	gridSteps = 64 // over the ranks
+	gridNodes = gridSteps + 1
+	viewSteps = 128 // over the span of η, for looking at
+)
+
+// Tables take η to positions. They are safe for concurrent use, and are saved
+// and loaded with encoding/json.
+//
+// For each energy bin they hold the distribution of ηx and of ηy, finely, and
+// that of the two ranks together, which is nearly even and so needs few photons.
+type Tables struct {
+	stored storedTables
+	lookup *lookup
+}
+
+// Description says how tables were learnt.
+type Description struct {
+	Method     Method    `json:"method"`
+	Transform  Transform `json:"transform"`
+	Gain       bool      `json:"gain"` // with a gain map, so that energies are in keV
+	EnergyCuts []float64 `json:"energy_cuts"`
+	// Photons counts what each energy bin learnt from. Clusters on the sensor's
+	// edge teach nothing, since part of their charge is lost.
+	Photons []int64 `json:"photons"`
+}
+
+// Description says how the tables were learnt.
+func (t *Tables) Description() Description { return t.stored.Description }
+
+// Distribution returns the η of a sample of the flat field, as counts in a
+// square of bins that spans [low, high) on both axes. ηx runs along a row.
+func (t *Tables) Distribution() (counts []int64, side int, low, high float64) {
+	from, to := t.stored.Method.span()
+	return t.stored.Distribution, viewSteps, float64(from), float64(to)
+}
+
+// Place returns the position of the photon that gave a cluster, from the η that
+// the tables' method measured.
+func (t *Tables) Place(c cluster.Cluster, value Value) (x, y float64) {
+	b := block{n: 1}
+	b.centre[0], b.corner[0] = uint32(c.X()|c.Y()<<16), uint8(value.Corner)
+	b.energy[0], b.etaX[0], b.etaY[0] = float32(value.Sum), float32(value.X), float32(value.Y)
+	t.lookup.apply(plainKernels, &b)
+	fineX, fineY := b.position(0, t.stored.Method.usesBlock())
+	return float64(fineX) / pixel, float64(fineY) / pixel
+}
+
+// Positions are whole numbers of 1/pixel, so that an image is exactly the
+// histogram of its photons.
+const (
+	fineBits = 16
+	pixel    = 1 << fineBits
+)
+
+func (b *block) position(i int, usesBlock bool) (x, y int) {
+	x, y = split(b.centre[i])
+	x, y = x<<fineBits+min(int(b.u[i]*pixel), pixel-1), y<<fineBits+min(int(b.v[i]*pixel), pixel-1)
+	if usesBlock {
+		// The ranks then run from the middle of one pixel to that of the next.
+		x, y = x+int(b.corner[i]&1)*pixel-pixel/2, y+int(b.corner[i]>>1)*pixel-pixel/2
+	}
+	return x, y
+}
+
+// counts is what the flat field showed in one energy bin.
+type counts struct {
+	X     []int64 `json:"eta_x"` // in rankSteps
+	Y     []int64 `json:"eta_y"`
+	Joint []int64 `json:"ranks"` // in gridSteps², with the rank of ηx along a row
+}
+
+func newCounts(bins int) []counts {
+	all := make([]counts, bins)
+	for i := range all {
+		all[i] = counts{make([]int64, rankSteps), make([]int64, rankSteps), make([]int64, gridSteps*gridSteps)}
+	}
+	return all
+}
+
+func total(counts []int64) (sum int64) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}
+
+// lookup is the tables as the kernels read them, one energy bin after another.
+type lookup struct {
+	low, scale       float32 // take η to a share of its span
+	cuts             []float32
+	rankX, rankY     []float32
+	xGivenY, yGivenX []float32 // the first is nil for Rosenblatt
+}
+
+// newRanks returns a lookup that only ranks each η by itself.
+func newRanks(m Method, cuts []float64, bins []counts) *lookup {
+	low, high := m.span()
+	t := &lookup{low: low, scale: 1 / (high - low)}
+	for _, cut := range cuts {
+		t.cuts = append(t.cuts, roundUp(cut))
+	}
+	for _, bin := range bins {
+		t.rankX, t.rankY = appendRanks(t.rankX, bin.X), appendRanks(t.rankY, bin.Y)
+	}
+	return t
+}
+
+func newLookup(s storedTables) *lookup {
+	t := newRanks(s.Method, s.EnergyCuts, s.Bins)
+	for _, bin := range s.Bins {
+		density := jointDensity(bin.Joint)
+		t.yGivenX = appendConditional(t.yGivenX, transposed(density))
+		if s.Transform == Conditional {
+			t.xGivenY = appendConditional(t.xGivenY, density)
+		}
+	}
+	return t
+}
+
+func (t *lookup) share(eta float32) float32 { return (eta - t.low) * t.scale }
+
+func (t *lookup) binOf(energy float32) (bin int) {
+	for _, cut := range t.cuts {
+		if energy >= cut {
+			bin++
+		}
+	}
+	return bin
+}
+
+func (t *lookup) apply(k kernels, b *block) {
+	k.rank(b, t)
+	if t.xGivenY == nil {
+		k.condition(b, t.yGivenX, &b.u, &b.v, &b.v)
+		return
+	}
+	rankX := &b.cells[0] // which is done with
+	*rankX = b.u
+	k.condition(b, t.xGivenY, &b.v, rankX, &b.u)
+	k.condition(b, t.yGivenX, rankX, &b.v, &b.v)
+}
+
+// appendRanks appends the cumulative distribution of counts. It runs straight
+// between knots some 2√N photons apart: a small flat field would otherwise give
+// a staircase, and so only a few positions. Knots are closer in the thin tails.
+func appendRanks(nodes []float32, counts []int64) []float32 {
+	all := float64(total(counts))
+	first := len(nodes)
+	nodes = append(nodes, make([]float32, rankNodes)...)
+	ranks := nodes[first:]
+	knot, atKnot, below := 0, 0.0, 0.0
+	for step, count := range counts {
+		below += float64(count)
+		if below == 0 {
+			knot = step + 1
+		} else if below-atKnot >= min(2*math.Sqrt(all), atKnot, (all-atKnot)/2) {
+			for node := knot + 1; node <= step+1; node++ {
+				ranks[node] = between(float32(atKnot/all), float32(below/all), float32(node-knot)/float32(step+1-knot))
+			}
+			knot, atKnot = step+1, below
+		}
+	}
+	return nodes
+}
+
+// grid is a square of values over the two ranks.
+type grid [gridSteps][gridSteps]float64
+
+// significance is the σ by which a wave in the joint distribution must stand
+// above the noise to be believed.
+const significance = 3.5
+
+// jointDensity returns the density of the two ranks without its Poisson noise.
+// It expands the counts in cosines and keeps the significant ones, so its detail
+// grows with the flat field. Each rank by itself is even by definition.
+func jointDensity(counts []int64) *grid {
+	var observed, cosines grid
+	for wave := range gridSteps {
+		for step := range gridSteps {
+			observed[wave][step] = float64(counts[wave*gridSteps+step])
+			cosines[wave][step] = math.Sqrt(float64(min(wave+1, 2))) * math.Cos(math.Pi*float64(wave)*(float64(step)+0.5)/gridSteps)
+		}
+	}
+	all := float64(total(counts))
+	waves := expand(&cosines, &observed)
+	for i := range waves {
+		for j, strength := range waves[i] {
+			if waves[i][j] = strength / all; i == 0 || j == 0 || math.Abs(strength) <= significance*math.Sqrt(all) {
+				waves[i][j] = 0
+			}
+		}
+	}
+	waves[0][0] = 1
+	return expand(transposed(&cosines), waves)
+}
+
+// expand returns basis · g · basisᵀ.
+func expand(basis, g *grid) *grid {
+	for range 2 {
+		var product grid
+		for i := range product {
+			for j := range product[i] {
+				sum := 0.0
+				for k, value := range &g[j] {
+					sum += float64(basis[i][k] * value)
+				}
+				product[i][j] = sum
+			}
+		}
+		g = &product
+	}
+	return g
+}
+
+func transposed(g *grid) *grid {
+	var t grid
+	for i := range g {
+		for j, value := range &g[i] {
+			t[j][i] = value
+		}
+	}
+	return &t
+}
+
+// appendConditional appends the cumulative distribution along each border
+// between the rows of a density.
+func appendConditional(nodes []float32, density *grid) []float32 {
+	const leastDensity = 1e-3 // keeps positions rising where the cosines undershoot
+	for border := range gridNodes {
+		var below [gridNodes]float64
+		for step := range gridSteps {
+			below[step+1] = below[step] + max(density[max(border-1, 0)][step]+density[min(border, gridSteps-1)][step], leastDensity)
+		}
+		for _, sum := range below {
+			nodes = append(nodes, float32(sum/below[gridSteps]))
+		}
+	}
+	return nodes
+}
