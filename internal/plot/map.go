@@ -55,7 +55,7 @@ func Plane(axes Axes, unit string, shape frame.Shape, values []float64, e Extent
 		}
 	}
 	p := newPlot(axes)
-	p.Add(raster{shape, shades})
+	p.Add(raster{shape, shades, shadeColours})
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = e.Left, e.Right, e.Top, e.Bottom
 	p.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
 	p.X.Padding, p.Y.Padding = 0, 0
@@ -66,7 +66,7 @@ func Plane(axes Axes, unit string, shape frame.Shape, values []float64, e Extent
 	}
 	scale := newPlot(Axes{Y: unit})
 	scale.HideX()
-	scale.Add(raster{frame.Shape{Rows: noValue, Cols: 1}, ramp})
+	scale.Add(raster{frame.Shape{Rows: noValue, Cols: 1}, ramp, shadeColours})
 	scale.X.Min, scale.X.Max, scale.Y.Min, scale.Y.Max = 0, 1, lo, hi
 	scale.X.Padding, scale.Y.Padding = 0, 0
 	return Panel{plot: p, scale: scale, ratio: ratio}
@@ -113,7 +113,7 @@ func colourRange(values []float64) (lo, hi float64) {
 }
 
 // noValue is the shade of what is not finite. Those below it are the ramp.
-const noValue = 255
+const noValue = 192
 
 // shadeColours rise in lightness from dark violet through red to pale yellow,
 // and stay clear of grey.
@@ -131,8 +131,9 @@ var shadeColours = func() color.Palette {
 
 // raster fills a plot with shades.
 type raster struct {
-	shape  frame.Shape
-	shades []uint8
+	shape   frame.Shape
+	shades  []uint8
+	colours color.Palette
 }
 
 // Plot enlarges the cells to the canvas's own dots, since the canvas would blur them.
@@ -141,7 +142,7 @@ func (r raster) Plot(c draw.Canvas, _ *plot.Plot) {
 	length := func(dots int) vg.Length { return vg.Length(dots) * vg.Inch / dotsPerInch }
 	left, bottom := dots(c.Min.X), dots(c.Min.Y)
 	width, height := max(1, dots(c.Max.X)-left), max(1, dots(c.Max.Y)-bottom)
-	picture := image.NewPaletted(image.Rect(0, 0, width, height), shadeColours)
+	picture := image.NewPaletted(image.Rect(0, 0, width, height), r.colours)
 	for y := range height {
 		row := r.shades[(2*y+1)*r.shape.Rows/(2*height)*r.shape.Cols:]
 		for x := range width {

@@ -2,9 +2,12 @@
 package plot
 
 import (
+	"image"
 	"image/color"
+	"image/png"
 	"io"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -51,8 +54,37 @@ func WritePNG(w io.Writer, panels ...Panel) error {
 	canvas := vgimg.NewWith(vgimg.UseWH(panelWidth*vg.Length(len(panels)), panelHeight),
 		vgimg.UseDPI(dotsPerInch), vgimg.UseBackgroundColor(color.White))
 	drawPanels(draw.New(canvas), panels)
-	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(w)
-	return err
+	return png.Encode(w, indexed(canvas.Image()))
+}
+
+// blends returns so many colours from white to c.
+func blends(c color.RGBA, count int) (all color.Palette) {
+	for i := range count {
+		mix := func(full uint8) uint8 { return uint8(255 - (255-int(full))*i/(count-1)) }
+		all = append(all, color.RGBA{mix(c.R), mix(c.G), mix(c.B), 255})
+	}
+	return all
+}
+
+// indexed returns the picture in the colours that figures are made of, which
+// takes a third of the bytes.
+func indexed(picture image.Image) *image.Paletted {
+	palette := slices.Concat(shadeColours, blends(color.RGBA{}, 18))
+	for _, line := range lineColours {
+		palette = append(palette, blends(line, lineShades)...)
+	}
+	out, nearest := image.NewPaletted(picture.Bounds(), palette), map[color.RGBA]uint8{}
+	rgba := picture.(*image.RGBA) // what vgimg draws on
+	for i := range out.Pix {
+		c := rgba.RGBAAt(i%out.Stride, i/out.Stride)
+		index, known := nearest[c]
+		if !known {
+			index = uint8(palette.Index(c))
+			nearest[c] = index
+		}
+		out.Pix[i] = index
+	}
+	return out
 }
 
 func drawPanels(c draw.Canvas, panels []Panel) {

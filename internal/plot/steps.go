@@ -2,7 +2,11 @@ package plot
 
 import (
 	"image/color"
+	"math"
+	"slices"
+	"strconv"
 
+	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 )
@@ -18,11 +22,16 @@ type Series struct {
 // These colours stay apart for colour-blind readers.
 var lineColours = []color.RGBA{{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}}
 
+// lineShades is how many blends of each with white a PNG has room for.
+const lineShades = 15
+
 // Steps draws histograms over each other.
 func Steps(axes Axes, series ...Series) Panel {
 	p := newPlot(axes)
 	p.Legend.Top = true
-	p.Add(plotter.NewGrid())
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{210}, color.Gray{210}
+	p.Add(grid)
 	for i, s := range series {
 		style := plotter.DefaultLineStyle
 		style.Color, style.Width = lineColours[i%len(lineColours)], vg.Points(1.2)
@@ -34,7 +43,35 @@ func Steps(axes Axes, series ...Series) Panel {
 		}
 		p.X.Min, p.X.Max = min(p.X.Min, s.Lo), max(p.X.Max, s.Hi)
 	}
+	if p.Y.Min <= p.Y.Max {
+		p.Y.Min, p.Y.Max = widened(p.Y.Min, p.Y.Max)
+	}
 	return Panel{plot: p}
+}
+
+// Counts draws one histogram on an axis from zero.
+func Counts(axes Axes, s Series) Panel {
+	panel := Steps(axes, s)
+	panel.plot.Y.Min, panel.plot.Y.Max = widened(0, 1.05*max(panel.plot.Y.Max, 0))
+	return panel
+}
+
+// LogCounts draws one histogram on a logarithmic axis. Empty bins leave gaps.
+func LogCounts(axes Axes, s Series) Panel {
+	s.Values = slices.Clone(s.Values)
+	for i, count := range s.Values {
+		s.Values[i] = math.Log10(count)
+	}
+	panel := Steps(axes, s)
+	y := &panel.plot.Y
+	y.Min, y.Max = 0, math.Floor(max(y.Max, 0))+1
+	y.Tick.Marker = plot.TickerFunc(func(_, top float64) (ticks []plot.Tick) {
+		for power := 0.0; power <= top; power++ {
+			ticks = append(ticks, plot.Tick{Value: power, Label: strconv.FormatFloat(math.Pow(10, power), 'g', 5, 64)})
+		}
+		return ticks
+	})
+	return panel
 }
 
 // stretches returns the outline of each run of finite bins.

@@ -1,0 +1,35 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Lane says how busy an engine was in each of a run's equal slices.
+type Lane struct {
+	Engine string
+	Busy   []float64 // shares from 0 to 1
+}
+
+// Profile cuts the run into so many slices, for drawing. It needs KeepSpans.
+func (t *Timeline) Profile(count int) []Lane {
+	lanes := make([]Lane, len(t.engines))
+	for i, e := range t.engines {
+		lanes[i] = Lane{e.name, make([]float64, count)}
+	}
+	scale := float64(count) / float64(max(t.Wall, 1))
+	covered := make([]time.Duration, len(lanes)) // up to where, so that an overlap counts once
+	for _, s := range slices.SortedFunc(slices.Values(t.spans), func(a, b span) int { return cmp.Compare(a.start, b.start) }) {
+		start, end := float64(max(s.start, covered[s.engine]))*scale, float64(min(s.end, t.Wall))*scale
+		covered[s.engine] = max(covered[s.engine], s.end)
+		for i := int(start); start < end && i < count && float64(i) < end; i++ {
+			lanes[s.engine].Busy[i] += min(end, float64(i+1)) - max(start, float64(i))
+		}
+	}
+	return lanes
+}
+
+// Dropped returns how many intervals came after MaxSpans were kept. A timeline
+// that was read from a trace lacks their busy time too.
+func (t *Timeline) Dropped() int { return t.dropped }

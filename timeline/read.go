@@ -1,0 +1,96 @@
+package timeline
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Limits of a trace that is read.
+const (
+	maxTraceBytes = 256 * MaxSpans
+	maxEngines    = 1024
+	maxEngineName = 256
+	maxTraceTime  = math.MaxInt64 / 4 // 73 years
+)
+
+// ReadTrace reads what WriteTrace wrote, one interval at a time.
+func ReadTrace(r io.Reader) (*Timeline, error) {
+	limited := &io.LimitedReader{R: r, N: maxTraceBytes}
+	t, header := &Timeline{KeepSpans: true}, traceHeader{}
+	switch err := t.decode(json.NewDecoder(limited), &header); {
+	case limited.N == 0:
+		return nil, fmt.Errorf("the trace is past the limit of %d bytes", maxTraceBytes)
+	case header.Version > traceVersion:
+		return nil, fmt.Errorf("the trace has format version %d, and this Sluice reads up to %d; update Sluice", header.Version, traceVersion)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, fmt.Errorf("%w: the trace is cut short", frame.ErrCorrupt)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
+	case header.Version < 1:
+		return nil, errors.New("it is not a trace that Sluice wrote")
+	case min(header.Frames, header.Dropped) < 0 || header.Wall > maxTraceTime:
+		return nil, fmt.Errorf("%w: the trace's totals are out of range", frame.ErrCorrupt)
+	}
+	t.Frames, t.Wall, t.dropped = header.Frames, max(t.Wall, header.Wall), t.dropped+header.Dropped
+	return t, nil
+}
+
+type traceHeader struct {
+	Version int           `json:"format_version"`
+	Frames  int           `json:"frames"`
+	Wall    time.Duration `json:"wall_ns"`
+	Dropped int           `json:"dropped_spans"`
+}
+
+func (t *Timeline) decode(d *json.Decoder, header *traceHeader) error {
+	return within(d, '{', func() error {
+		switch key, err := d.Token(); {
+		case err != nil:
+			return err
+		case key == "otherData":
+			return d.Decode(header)
+		case key == "traceEvents":
+			return within(d, '[', func() error { return t.decodeEvent(d) })
+		}
+		return d.Decode(new(json.RawMessage))
+	})
+}
+
+// within calls item for each item of the object or array that comes next.
+func within(d *json.Decoder, opening json.Delim, item func() error) error {
+	token, err := d.Token()
+	if err == nil && token != opening {
+		return fmt.Errorf("there is no %v before byte %d", opening, d.InputOffset())
+	}
+	for err == nil && d.More() {
+		err = item()
+	}
+	if err == nil {
+		_, err = d.Token()
+	}
+	return err
+}
+
+func (t *Timeline) decodeEvent(d *json.Decoder) error {
+	var e traceEvent
+	if err := d.Decode(&e); err != nil || e.Phase != "X" {
+		return err
+	}
+	start, end := math.Round(e.Start*1e3), math.Round((e.Start+e.Duration)*1e3)
+	if start < -maxTraceTime || end < start || end > maxTraceTime {
+		return fmt.Errorf("an interval of %v µs starts at %v µs", e.Duration, e.Start)
+	}
+	batch, _ := e.Args["batch"].(float64)
+	t.Add(e.Name, int(batch), time.Duration(start), time.Duration(end))
+	t.Wall = max(t.Wall, time.Duration(end))
+	if len(t.engines) > maxEngines || len(e.Name) > maxEngineName {
+		return fmt.Errorf("the trace is past the limit of %d engines with names of %d bytes", maxEngines, maxEngineName)
+	}
+	return nil
+}
