@@ -1,0 +1,161 @@
+package events
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// depth is a slot each for reading, computing and writing, and a spare.
+const depth = 4
+
+// Find finds the events in the frames of src. It calls sink on the caller's
+// goroutine with every frame in order, empty ones too; a Frame's storage is
+// reused once sink has returned.
+//
+// Find follows a copy of the pedestal through the run. If start is nil, the
+// frames are taken as already subtracted, and may be of any type.
+func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink func(Frame) error, o Options) (*Summary, error) {
+	if start != nil {
+		src = adc.Native(src)
+	}
+	info := src.Info()
+	if err := o.checkFor(info, start); err != nil {
+		return nil, err
+	}
+	batch, err := pipeline.BatchFrames(info, o.Compute)
+	if err != nil {
+		return nil, err
+	}
+	members := team.New(min(o.Compute.ThreadCount(), info.Shape.Rows))
+	defer members.Close()
+	work, err := newStage(info, start, o, members, batch)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Summary{Backend: compute.Backend{Device: compute.CPU, Kernels: "go", Threads: members.Size(), Batch: batch}}
+	var numbers survey.Tally
+	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
+		numbers.Add(slot.Frames.Meta)
+		for i, meta := range slot.Frames.Meta {
+			found := work.results[slot.Index][i].events
+			s.add(found)
+			if err := sink(Frame{meta.Number, found}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+	job := pipeline.Job{Source: src, Options: o.Compute, Ring: pipeline.Ring{Batch: batch, Depth: depth}, Steps: []pipeline.Step{work.step(), write}}
+	if s.Timeline, err = job.Run(ctx); err != nil {
+		return nil, err
+	}
+	s.finish(info, work, numbers.Losses())
+	return s, nil
+}
+
+// stage turns a batch into events. The pedestal ties each frame to the one
+// before, so members first share the rows; they then share the frames.
+type stage struct {
+	picker
+	team      *team.Team
+	picked    []picked   // for each member
+	labellers []labeller // for each member
+	results   [depth][]result
+	slot      *pipeline.Slot
+}
+
+func newStage(info frame.Info, start *pedestal.Pedestal, o Options, members *team.Team, batch int) (s *stage, err error) {
+	s = &stage{team: members, picked: make([]picked, members.Size())}
+	for range members.Size() {
+		s.labellers = append(s.labellers, labeller{cols: uint32(info.Shape.Cols), corners: o.Neighbours != 4})
+	}
+	for i := range s.results {
+		s.results[i] = make([]result, batch)
+	}
+	switch {
+	case start == nil:
+		s.picker, err = newSubtracted(info, o, members)
+	case adc.IsCalibrated(info) != (start.Step != 0):
+		err = fmt.Errorf("of %s and the pedestal from %s, one holds raw ADC values and the other calibrated floats", info.Name, start.Name)
+	case adc.IsCalibrated(info):
+		s.picker = newTracker[float32](info.Shape, -adc.LargestFloat, adc.LargestFloat, start, o, members)
+	default:
+		s.picker = newTracker(info.Shape, 0, info.Detector.LargestValue(), start, o, members)
+	}
+	return s, err
+}
+
+func (s *stage) step() pipeline.Step {
+	work := s.work
+	return pipeline.Step{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {
+		s.slot = slot
+		s.team.Run(work)
+		return nil
+	}}
+}
+
+func (s *stage) work(member int) {
+	frames, mine := s.slot.Frames, &s.picked[member]
+	mine.candidates, mine.ends = mine.candidates[:0], append(mine.ends[:0], 0)
+	for i := range frames.Len() {
+		s.pick(member, s.slot.First+i, frames.Frame(i), &frames.Meta[i], mine)
+		mine.ends = append(mine.ends, len(mine.candidates))
+	}
+	s.team.Meet(member)
+
+	l := s.labellers[member] // a copy, since the members' labellers share cache lines
+	for i := member; i < frames.Len(); i += s.team.Size() {
+		l.candidates = l.candidates[:0]
+		for m := range s.picked {
+			rows := &s.picked[m]
+			l.candidates = append(l.candidates, rows.candidates[rows.ends[i]:rows.ends[i+1]]...)
+		}
+		l.label(&s.results[s.slot.Index][i])
+	}
+	s.labellers[member] = l
+}
+
+func (t *Totals) add(found []Event) {
+	t.Frames++
+	t.Events += int64(len(found))
+	for i := range found {
+		t.EventPixels += int64(len(found[i].Pixels))
+		t.Largest = max(t.Largest, len(found[i].Pixels))
+	}
+}
+
+func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
+	var all picked
+	for i := range work.picked {
+		p := &work.picked[i]
+		s.AbsentPixels += p.absent
+		s.SwitchedPixels += p.switched
+		all.countAdrift(p.adrift, p.adriftAt)
+	}
+	s.MissingFrames, s.LostPackets, s.SkippedFrames = losses.MissingFrames, losses.LostPackets, info.Skipped
+	s.MaskedPixels, s.AdriftPixels = work.masked(), all.adrift
+
+	s.Warnings = append([]string{}, info.Warnings...)
+	warn := func(when bool, format string, args ...any) {
+		if when {
+			s.Warnings = append(s.Warnings, info.Name+": "+fmt.Sprintf(format, args...))
+		}
+	}
+	warn(s.Frames == 0, "there are no frames")
+	warn(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
+	warn(s.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", s.MissingFrames)
+	warn(s.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", s.LostPackets, losses.IncompleteFrames)
+	warn(s.SwitchedPixels > 0, "%d pixel values are out of the first gain stage, and are missing from their events; "+
+		"convert the frames with sluice energy, and give --subtracted", s.SwitchedPixels)
+	warn(s.AdriftPixels > 0, "the pedestal of %d pixels stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
+		s.AdriftPixels, adriftFrames, all.adriftAt)
+}

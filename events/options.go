@@ -1,0 +1,109 @@
+package events
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// Threshold is what a pixel's value has to exceed. The zero Threshold stands
+// for the default.
+type Threshold struct {
+	level           float64
+	relative, given bool
+}
+
+// Sigma returns a threshold of so many times each pixel's own noise.
+func Sigma(factor float64) Threshold { return Threshold{factor, true, true} }
+
+// Value returns a threshold that is the same for every pixel.
+func Value(value float64) Threshold { return Threshold{value, false, true} }
+
+func (t Threshold) String() string {
+	if t.relative {
+		return fmt.Sprintf("%v sigma", t.level)
+	}
+	return fmt.Sprint(t.level)
+}
+
+func (t Threshold) at(noise float64) float64 {
+	if t.relative {
+		return t.level * noise
+	}
+	return t.level
+}
+
+// Options are the settings of Find. The zero value is the default.
+type Options struct {
+	Seed       Threshold // Sigma(5) by default
+	Neighbour  Threshold // the same as Seed by default
+	Neighbours int       // that touch a pixel: 4, or 8 (the default) with the corners
+	// Threshold says which σ of a pedestal counts: cluster.Track by default.
+	Threshold cluster.Threshold
+	// Noise is σ for frames without a pedestal, if a threshold needs it.
+	Noise   *cluster.NoiseMap
+	Mask    frame.Mask // pixels to leave out, besides those that a pedestal masks
+	Compute compute.Options
+}
+
+// Thresholds returns Seed and Neighbour, or their defaults.
+func (o Options) Thresholds() (seed, neighbour Threshold) {
+	seed = cmp.Or(o.Seed, Sigma(5))
+	return seed, cmp.Or(o.Neighbour, seed)
+}
+
+// Check returns an error if an option is out of range.
+func (o Options) Check() error {
+	seed, neighbour := o.Thresholds()
+	for _, t := range []Threshold{seed, neighbour} {
+		if !(t.level >= 0 && t.level <= math.MaxFloat32) {
+			return fmt.Errorf("a threshold is finite and not negative, not %v", t)
+		}
+	}
+	switch {
+	case seed.relative == neighbour.relative && neighbour.level > seed.level:
+		return fmt.Errorf("the neighbour threshold (%v) is above the seed threshold (%v)", neighbour, seed)
+	case o.Neighbours != 0 && o.Neighbours != 4 && o.Neighbours != 8:
+		return fmt.Errorf("a pixel has 4 or 8 neighbours, not %d", o.Neighbours)
+	case o.Compute.Device == compute.GPU:
+		return errors.New("the variable-size finder runs on the CPU only; leave out --device gpu")
+	}
+	return cluster.Options{Threshold: o.Threshold, Compute: o.Compute}.Check()
+}
+
+// checkFor returns an error unless the options and the pedestal, which may be
+// nil, fit the frames.
+func (o Options) checkFor(info frame.Info, start *pedestal.Pedestal) error {
+	fits := func(what string, shape frame.Shape, values int) error {
+		if shape != info.Shape || values != shape.Pixels() {
+			return fmt.Errorf("%s is %v, but the frames of %s are %v (rows x columns)", what, shape, info.Name, info.Shape)
+		}
+		return nil
+	}
+	err := o.Check()
+	if o.Mask.Bad != nil {
+		err = cmp.Or(err, fits("the mask "+o.Mask.Name, o.Mask.Shape, len(o.Mask.Bad)))
+	}
+	switch seed, neighbour := o.Thresholds(); {
+	case err != nil:
+		return err
+	case start != nil && o.Noise != nil:
+		return errors.New("a pedestal brings its own noise, so a noise map does not apply")
+	case start != nil:
+		return cmp.Or(start.Check(), fits("the pedestal from "+start.Name, start.Shape, len(start.Mean)))
+	case o.Noise == nil && (seed.relative || neighbour.relative):
+		return errors.New("a threshold in sigma needs a pedestal or a noise map")
+	case o.Noise == nil:
+		return nil
+	case slices.ContainsFunc(o.Noise.Values, func(noise float64) bool { return !(noise >= 0) }):
+		return errors.New("the noise map holds values that are negative or NaN")
+	}
+	return fits("the noise map", o.Noise.Shape, len(o.Noise.Values))
+}

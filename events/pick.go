@@ -1,0 +1,130 @@
+package events
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// A picker finds the candidates in a member's rows of a frame. Every member
+// calls it for every frame, in order.
+type picker interface {
+	pick(member, position int, pixels []byte, meta *frame.Meta, into *picked)
+	masked() int
+}
+
+type thresholds struct{ seed, neighbour Threshold }
+
+func thresholdsOf(o Options) (t thresholds) {
+	t.seed, t.neighbour = o.Thresholds()
+	return t
+}
+
+// picked is what one member met in its rows.
+type picked struct {
+	candidates []candidate // of the current batch
+	ends       []int       // of each frame's candidates
+
+	absent, switched int64
+	adrift           int
+	adriftAt         uint64 // the number of the frame in which the first was noticed
+
+	_ [64]byte // keeps members off each other's cache lines
+}
+
+func (p *picked) consider(t thresholds, at int, value, noise float64) {
+	if seed := value > t.seed.at(noise); seed || value > t.neighbour.at(noise) {
+		p.candidates = append(p.candidates, candidate{uint32(at), seed, value})
+	}
+}
+
+func (p *picked) countAdrift(pixels int, number uint64) {
+	if pixels > 0 && (p.adrift == 0 || number < p.adriftAt) {
+		p.adriftAt = number
+	}
+	p.adrift += pixels
+}
+
+// subtracted picks candidates from frames whose pedestal is already subtracted.
+type subtracted[T unsafeslice.Number] struct {
+	thresholds
+	shape  frame.Shape
+	team   *team.Team
+	noise  []float64 // NaN where masked
+	absent float64   // the value that marks an absent pixel, besides those that are not finite
+	lost   []bool
+}
+
+func newSubtracted(info frame.Info, o Options, members *team.Team) (picker, error) {
+	none := math.NaN()
+	switch info.Type {
+	case frame.Uint8:
+		return subtractedOf[uint8](info, o, members, none), nil
+	case frame.Uint16:
+		return subtractedOf[uint16](info, o, members, frame.Absent), nil
+	case frame.Uint32:
+		return subtractedOf[uint32](info, o, members, math.MaxUint32), nil
+	case frame.Uint64:
+		return subtractedOf[uint64](info, o, members, math.MaxUint64), nil
+	case frame.Int8:
+		return subtractedOf[int8](info, o, members, none), nil
+	case frame.Int16:
+		return subtractedOf[int16](info, o, members, none), nil
+	case frame.Int32:
+		return subtractedOf[int32](info, o, members, none), nil
+	case frame.Int64:
+		return subtractedOf[int64](info, o, members, none), nil
+	case frame.Float32:
+		return subtractedOf[float32](info, o, members, none), nil
+	case frame.Float64:
+		return subtractedOf[float64](info, o, members, none), nil
+	}
+	return nil, fmt.Errorf("%s: pixels of type %q are not supported", info.Name, info.Type)
+}
+
+func subtractedOf[T unsafeslice.Number](info frame.Info, o Options, members *team.Team, absent float64) picker {
+	pixels := info.Shape.Pixels()
+	s := &subtracted[T]{thresholdsOf(o), info.Shape, members, make([]float64, pixels), absent, make([]bool, pixels)}
+	if o.Noise != nil {
+		copy(s.noise, o.Noise.Values)
+	}
+	for i, bad := range o.Mask.Bad {
+		if bad {
+			s.noise[i] = math.NaN()
+		}
+	}
+	return s
+}
+
+func (s *subtracted[T]) masked() (count int) {
+	for _, noise := range s.noise {
+		if math.IsNaN(noise) {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *subtracted[T]) pick(member, _ int, pixels []byte, meta *frame.Meta, into *picked) {
+	top, bottom := s.team.Share(member, s.shape.Rows)
+	first, end := top*s.shape.Cols, bottom*s.shape.Cols
+	values, noise, lost := unsafeslice.As[T](pixels)[first:end], s.noise[first:end], s.lost[first:end]
+	for _, span := range meta.Lost {
+		for i := max(span.Start, first); i < min(span.End, end); i++ {
+			lost[i-first] = true
+		}
+	}
+	for i, stored := range values {
+		switch v := float64(stored); {
+		case math.IsNaN(noise[i]):
+		case lost[i] || v == s.absent || !(math.Abs(v) <= math.MaxFloat64):
+			into.absent++
+		case v > s.seed.at(noise[i]) || v > s.neighbour.at(noise[i]):
+			into.consider(s.thresholds, first+i, v, noise[i])
+		}
+	}
+	clear(lost)
+}
