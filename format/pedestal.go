@@ -16,6 +16,7 @@ import (
 var (
 	pedestalHeader = sidecar.Header{Kind: string(Pedestal), Version: 1}
 	pedestalPlanes = []string{"mean", "noise", "warm_noise"}
+	stagePlanes    = []string{"g0", "g1", "g2"} // after those, for a JUNGFRAU
 )
 
 // pedestalSidecar is the JSON beside a pedestal's .npy.
@@ -26,13 +27,16 @@ type pedestalSidecar struct {
 	Samples    int      `json:"samples"`
 	Darks      int      `json:"darks"`
 	CommonMode string   `json:"common_mode"`
+	Step       float64  `json:"step"`
+	StageDarks *[3]int  `json:"stage_darks,omitempty"`
 }
 
 // PedestalWriter is a pedestal file that has been checked, but does not exist yet.
 type PedestalWriter struct{ files files }
 
 // CreatePedestal starts a float64 .npy of shape (3, rows, columns) with the
-// mean, the noise and the warm-up's noise. Defer Close.
+// mean, the noise and the warm-up's noise. A JUNGFRAU's has three more planes,
+// the means in G0, G1 and G2. Defer Close.
 func CreatePedestal(path string, o CreateOptions) (*PedestalWriter, error) {
 	if formatOf(path) != formatNpy {
 		return nil, fmt.Errorf("cannot write %s: the name of a pedestal file ends in .npy", path)
@@ -49,12 +53,16 @@ func (w *PedestalWriter) Commit(p *pedestal.Pedestal) error {
 	if err := p.Check(); err != nil {
 		return err
 	}
-	planes := npy.Array{Shape: []int{len(pedestalPlanes), p.Shape.Rows, p.Shape.Cols}, Type: frame.Float64,
-		Data: unsafeslice.Bytes(slices.Concat(p.Mean, p.Noise, p.WarmNoise))}
+	d := pedestalSidecar{pedestalHeader, p.Shape, pedestalPlanes, p.Samples, p.Darks, p.CommonMode, p.Step, nil}
+	values := [][]float64{p.Mean, p.Noise, p.WarmNoise}
+	if p.Stages != nil {
+		d.Planes, d.StageDarks, values = slices.Concat(pedestalPlanes, stagePlanes), &p.Stages.Darks, append(values, p.Stages.Mean[:]...)
+	}
+	planes := npy.Array{Shape: []int{len(values), p.Shape.Rows, p.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(slices.Concat(values...))}
 	if err := npy.WriteArray(w.files.main, planes); err != nil {
 		return err
 	}
-	if err := w.files.sidecar.WriteJSON(pedestalSidecar{pedestalHeader, p.Shape, pedestalPlanes, p.Samples, p.Darks, p.CommonMode}); err != nil {
+	if err := w.files.sidecar.WriteJSON(d); err != nil {
 		return err
 	}
 	return w.files.commit()
@@ -89,12 +97,19 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(array.Shape, []int{len(pedestalPlanes), d.Rows, d.Cols}) {
-		return nil, fmt.Errorf("%s: %w: its shape is %v, but %s describes 3 planes of %v", path, frame.ErrCorrupt, array.Shape, name, d.Shape)
+	count := len(pedestalPlanes)
+	if d.StageDarks != nil {
+		count += len(stagePlanes)
 	}
-	values, n := array.Float64s(), d.Pixels()
+	if d.Check() != nil || !slices.Equal(array.Shape, []int{count, d.Rows, d.Cols}) {
+		return nil, fmt.Errorf("%s: %w: its shape is %v, but %s describes %d planes of %v", path, frame.ErrCorrupt, array.Shape, name, count, d.Shape)
+	}
+	planes := slices.Collect(slices.Chunk(array.Float64s(), d.Pixels()))
 	p := &pedestal.Pedestal{Name: path, Shape: d.Shape, Samples: d.Samples, Darks: d.Darks, CommonMode: d.CommonMode,
-		Mean: values[:n:n], Noise: values[n : 2*n : 2*n], WarmNoise: values[2*n:]}
+		Step: d.Step, Mean: planes[0], Noise: planes[1], WarmNoise: planes[2]}
+	if d.StageDarks != nil {
+		p.Stages = &pedestal.Stages{Mean: [3][]float64(planes[len(pedestalPlanes):]), Darks: *d.StageDarks}
+	}
 	if err := p.Check(); err != nil {
 		return nil, err
 	}

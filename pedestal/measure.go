@@ -48,7 +48,7 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Sum
 	darks = adc.Native(darks)
 	info, samples := darks.Info(), cmp.Or(o.Samples, DefaultSamples)
 	group, groupErr := commonmode.Group(o.CommonMode, info.Shape)
-	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, checkMask(o.Mask, info.Name, info.Shape)); err != nil {
+	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, o.Mask.Check(info.Name, info.Shape)); err != nil {
 		return nil, Summary{}, err
 	}
 	if info.Frames < 2 {

@@ -48,6 +48,18 @@ func (p *Pedestal) Check() error {
 	return nil
 }
 
+// CheckFor is Check, and an error too if the pedestal does not belong to such frames.
+func (p *Pedestal) CheckFor(info frame.Info) error {
+	if info.Shape != p.Shape {
+		return fmt.Errorf("the pedestal from %s is %v, but the frames of %s are %v (rows x columns)", p.Name, p.Shape, info.Name, info.Shape)
+	}
+	if calibrated := adc.IsCalibrated(info); calibrated != (p.Step != 0) {
+		kinds := map[bool]string{false: "raw ADC values", true: "calibrated floats"}
+		return fmt.Errorf("%s holds %s, but the pedestal from %s is of %s", info.Name, kinds[calibrated], p.Name, kinds[!calibrated])
+	}
+	return p.Check()
+}
+
 func (p *Pedestal) check() error {
 	if err := p.Shape.Check(); err != nil {
 		return err
@@ -88,20 +100,13 @@ func checkSamples(samples int) error {
 
 // Exclude masks the mask's bad pixels, besides those already masked.
 func (p *Pedestal) Exclude(mask frame.Mask) error {
-	if err := checkMask(mask, p.Name, p.Shape); err != nil {
+	if err := mask.Check(p.Name, p.Shape); err != nil {
 		return err
 	}
 	for i, bad := range mask.Bad {
 		if bad {
 			p.mask(i)
 		}
-	}
-	return nil
-}
-
-func checkMask(mask frame.Mask, name string, shape frame.Shape) error {
-	if mask.Bad != nil && (mask.Shape != shape || len(mask.Bad) != shape.Pixels()) {
-		return fmt.Errorf("the mask %s is %v, but %s is %v (rows x columns)", mask.Name, mask.Shape, name, shape)
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 type pedestalCommand struct {
-	Dark     string        `arg:"" help:"The dark frames."`
+	Dark     []string      `arg:"" sep:"none" help:"The dark frames; several files make one run. For a JUNGFRAU, give those of all gain stages."`
 	Out      outputFlags   `embed:""`
 	Pedestal pedestalFlags `embed:""`
 	Input    inputFlags    `embed:"" group:"Reading frames"`
@@ -25,7 +25,7 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 	if err := cmp.Or(p.Pedestal.check(), distinctOutputs(p.Out.Output, output.Sidecar(p.Out.Output), p.Pipeline.Trace)); err != nil {
 		return err
 	}
-	file, err := p.Input.open(p.Dark)
+	file, err := p.Input.openAll(p.Dark)
 	if err != nil {
 		return err
 	}
@@ -53,13 +53,32 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 	if err := out.Commit(measured); err != nil {
 		return err
 	}
-	r := measuredReport{Output: p.Out.Output, Frames: measured.Darks, Shape: measured.Shape, Samples: measured.Samples,
+	r := measuredReport{Output: p.Out.Output, Frames: darks.Info().Frames, Shape: measured.Shape, Samples: measured.Samples,
 		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Device: compute.CPU, Warnings: summary.Warnings}
 	r.MedianMean, r.MedianNoise = measured.Medians()
+	if stages := measured.Stages; stages != nil {
+		for stage, median := range stages.Medians() {
+			r.Stages = append(r.Stages, stageReport{stages.Darks[stage], median})
+		}
+	}
+	if darks.Info().Detector == "" && measured.Step == 0 && r.MedianNoise > gainBitsNoise {
+		warning := fmt.Sprintf("%s: a noise of %.0f ADU looks like gain bits; for a JUNGFRAU's darks give --detector jungfrau", measured.Name, r.MedianNoise)
+		c.warn(warning)
+		r.Warnings = append(r.Warnings, warning)
+	}
 	if r.timingReport, err = timing.finish(summary.Timeline); err != nil {
 		return err
 	}
 	return c.print(r)
+}
+
+// gainBitsNoise, in ADU, is far above any detector's noise, and below that of
+// darks of which one in a hundred has a gain bit set.
+const gainBitsNoise = 1000
+
+type stageReport struct {
+	Frames     int     `json:"frames"`
+	MedianMean float64 `json:"median_mean"`
 }
 
 type measuredReport struct {
@@ -71,6 +90,7 @@ type measuredReport struct {
 	MedianNoise  float64        `json:"median_noise"`
 	MaskedPixels int            `json:"masked_pixels"`
 	AbsentPixels int64          `json:"absent_pixels"`
+	Stages       []stageReport  `json:"stages,omitempty"` // G0, G1 and G2
 	Device       compute.Device `json:"device"`
 	timingReport
 	Warnings []string `json:"warnings"`
@@ -79,6 +99,13 @@ type measuredReport struct {
 func (r measuredReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Measured the pedestal of %s darks of %v on the CPU, which sums darks for every device: %s.\n", grouped(r.Frames), r.Shape, r.rate())
 	fmt.Fprintf(w, "The median pixel reads %.1f ADU with a noise of %.2f; %s pixels are masked.\n", r.MedianMean, r.MedianNoise, grouped(r.MaskedPixels))
+	for stage, s := range r.Stages {
+		if s.Frames == 0 {
+			fmt.Fprintf(w, "G%d: no darks, so pixels that switch to it will have no energy.\n", stage)
+		} else {
+			fmt.Fprintf(w, "G%d: %s darks, with a median of %.1f ADU.\n", stage, grouped(s.Frames), s.MedianMean)
+		}
+	}
 	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
 	r.writeExplanation(w)
 }

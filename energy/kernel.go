@@ -1,0 +1,81 @@
+package energy
+
+import "math"
+
+//go:generate go run -C ../tools/asm ./energy -out ../../energy/avx2_amd64.s -stubs ../../energy/avx2_amd64.go -pkg energy
+
+// The gain bits of a JUNGFRAU's value.
+const (
+	gainBits    = 0xC000
+	bitsG1      = 0x4000
+	bitsInvalid = 0x8000
+	bitsG2      = 0xC000
+)
+
+// Why a value is NaN. The first that holds is counted. energy.cu and the
+// generator of the assembly repeat this order.
+const (
+	causeMasked = iota
+	causeAbsent
+	causeInvalid
+	causeNoPedestal
+	causeNoGain
+	causes
+)
+
+// quietNaN is the one NaN of the output. In the table, a pedestal of quietNaN
+// plus a cause stands for constants that cannot be used, so the kernels learn
+// why from a load that they make anyway.
+const quietNaN = 0x7FC00000
+
+func failure(cause uint32) float32 { return math.Float32frombits(quietNaN + cause) }
+
+// rule is what a kernel needs besides the planes.
+type rule struct {
+	stride    int     // from a pixel's constants to those of its next stage; 0 without stages
+	largest   uint32  // the largest raw value that is in the first stage
+	stageBits uint32  // gainBits, or 0 without stages
+	photon    float32 // keV, or 0 for energies
+}
+
+// A kernel converts a run of pixels. Pedestal and gain start at the first of
+// them, and reach on through the later stages.
+type kernel func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[causes]int64, stride int, largest, stageBits uint32, photon float32)
+
+// fastConvert takes whole vectors only. It is replaced where there is assembly.
+var fastConvert kernel = convert
+
+func convert(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[causes]int64, stride int, largest, stageBits uint32, photon float32) {
+	for i := range raw {
+		r, p, g := uint32(raw[i]), pedestal[i], gain[i]
+		if r > largest {
+			masked := math.Float32bits(p) == quietNaN+causeMasked
+			switch bits := r & stageBits; {
+			case r == math.MaxUint16:
+				p = failure(causeAbsent)
+			case bits == bitsInvalid:
+				p = failure(causeInvalid)
+			case bits == bitsG1:
+				p, g = pedestal[i+stride], gain[i+stride]
+				switched[i]++
+			case bits == bitsG2:
+				p, g = pedestal[i+2*stride], gain[i+2*stride]
+				switched[i]++
+			}
+			if masked {
+				p = failure(causeMasked)
+			}
+			r &^= stageBits
+		}
+		if cause := math.Float32bits(p) - quietNaN; cause < causes {
+			counts[cause]++
+			out[i] = math.Float32frombits(quietNaN)
+			continue
+		}
+		value := (float32(r) - p) / g
+		if photon != 0 {
+			value = max(float32(math.RoundToEven(float64(value/photon))), 0)
+		}
+		out[i] = value
+	}
+}

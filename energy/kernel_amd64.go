@@ -1,0 +1,11 @@
+//go:build amd64 && !noasm
+
+package energy
+
+import "github.com/sluice-xray/sluice/internal/simd"
+
+func init() {
+	if simd.AVX2 {
+		fastConvert = convertAVX2
+	}
+}

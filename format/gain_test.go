@@ -1,0 +1,182 @@
+package format
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-xray/sluice/energy"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+const modulePixels = 512 * 1024
+
+func constantsFile(t testing.TB, name string, data []byte) string {
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func constantsNpy(values []float64, shape ...int) []byte {
+	return append(npy.Header(frame.Float64, shape), unsafeslice.Bytes(values)...)
+}
+
+// gainLabel is a gain that says where it is from.
+func gainLabel(module, plane, y, x int) float64 {
+	return float64((4*module+plane)*modulePixels + y*1024 + x)
+}
+
+func psiGainFile(t *testing.T, module, planes int) string {
+	values := make([]float64, planes*modulePixels)
+	for i := range values {
+		values[i] = gainLabel(module, 0, 0, i)
+	}
+	return constantsFile(t, "gainMaps.bin", unsafeslice.Bytes(values))
+}
+
+func TestGainsArePlacedAsTheRunsPixels(t *testing.T) {
+	files := []string{psiGainFile(t, 0, 4), psiGainFile(t, 1, 4), psiGainFile(t, 2, 4), psiGainFile(t, 3, 4)}
+	geometry := func(key string, value any) map[string]any {
+		return map[string]any{"geometry": frame.Shape{Rows: 4, Cols: 1}, "port_shape": frame.Shape{Rows: 256, Cols: 1024}, key: value}
+	}
+	for _, c := range []struct {
+		shape         frame.Shape
+		details       map[string]any
+		modules, y, x int
+		highGain      bool
+		want          float64 // in the first plane
+	}{
+		{frame.Shape{Rows: 512, Cols: 1024}, nil, 1, 7, 9, true, gainLabel(0, 3, 7, 9)},
+		{frame.Shape{Rows: 1024, Cols: 2048}, nil, 4, 5, 1030, false, gainLabel(2, 0, 5, 6)},
+		{frame.Shape{Rows: 512, Cols: 1024}, geometry("roi", map[string]int{"x_end": 1024, "y_start": 500, "y_end": 1012}), 2, 12, 3, false, gainLabel(1, 0, 0, 3)},
+		{frame.Shape{Rows: 1064, Cols: 1030}, geometry("gap_pixels", true), 2, 550, 258, false, gainLabel(1, 0, 0, 256)},
+	} {
+		gain, err := ReadGainFor(frame.Info{Shape: c.shape, Details: c.details}, files[:c.modules], c.highGain)
+		if err != nil {
+			t.Fatal(err)
+		}
+		at, g2 := c.y*c.shape.Cols+c.x, c.want+2*modulePixels
+		if c.highGain {
+			g2 = c.want - modulePixels
+		}
+		if gain.Shape != c.shape || len(gain.Planes) != 3 || gain.Planes[0][at] != c.want || gain.Planes[2][at] != g2 {
+			t.Errorf("%v %v: got %v and %v, want %v and %v", c.shape, c.details, gain.Planes[0][at], gain.Planes[2][at], c.want, g2)
+		}
+	}
+}
+
+func TestGainRefusals(t *testing.T) {
+	psi, small := psiGainFile(t, 0, 3), constantsFile(t, "g.npy", constantsNpy([]float64{1, 2}, 1, 2))
+	for _, c := range []struct {
+		rows     int
+		paths    []string
+		highGain bool
+		want     string
+	}{
+		{512, []string{psi}, true, "no fourth plane"},
+		{512, []string{small}, true, "only to PSI's gain files"},
+		{1024, []string{psi}, false, "2, not 1"},
+		{1024, []string{psi, small}, false, "g.npy has 1 planes of 1x2"},
+		{400, []string{psi}, false, "400x1024 frames of run are not made of modules"},
+		{512, []string{constantsFile(t, "cut.bin", make([]byte, 1000))}, false, "cut.bin: damaged file: it has 1000 bytes"},
+		{512, []string{constantsFile(t, "g.npy", constantsNpy([]float64{1, 2}, 2, 1, 1))}, false, "its shape is [2 1 1]"},
+		{512, []string{constantsFile(t, "g.h5", nil)}, false, "not from hdf5"},
+	} {
+		_, err := ReadGainFor(frame.Info{Name: "run", Shape: frame.Shape{Rows: c.rows, Cols: 1024}}, c.paths, c.highGain)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}
+
+func savedPedestal(t testing.TB, step float64, stages *pedestal.Stages) string {
+	path := filepath.Join(t.TempDir(), "p.npy")
+	w, err := CreatePedestal(path, CreateOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	if err := w.Commit(&pedestal.Pedestal{Shape: frame.Shape{Rows: 1, Cols: 2}, Samples: 10, Darks: 10, Step: step,
+		Mean: []float64{3000, 3100}, Noise: []float64{12, 13}, WarmNoise: []float64{11, 14}, Stages: stages}); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var savedStages = &pedestal.Stages{Mean: [3][]float64{{3001, 3101}, {14000, 14100}, {15000, 0}}, Darks: [3]int{10, 4, 5}}
+
+func TestOnePedestalFileServesFindAndEnergy(t *testing.T) {
+	path := savedPedestal(t, 0, savedStages)
+	if p, err := ReadPedestal(path); err != nil || p.Mean[1] != 3100 || p.WarmNoise[1] != 14 || p.Stages.Darks != savedStages.Darks {
+		t.Errorf("got %+v, %v", p, err)
+	}
+	if c, _, err := ReadEnergyPedestal(path); err != nil || !slices.EqualFunc(c.Planes, savedStages.Mean[:], slices.Equal) {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	if _, err := ReadGain(path); err == nil || !strings.Contains(err.Error(), "is a pedestal, not a gain map") {
+		t.Errorf("got %v", err)
+	}
+
+	calibrated := savedPedestal(t, 0.025, nil)
+	if p, err := ReadPedestal(calibrated); err != nil || p.Step != 0.025 || p.Stages != nil {
+		t.Errorf("got %+v, %v", p, err)
+	}
+	if _, _, err := ReadEnergyPedestal(calibrated); err == nil || !strings.Contains(err.Error(), "calibrated frames") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPlainPedestals(t *testing.T) {
+	c, _, err := ReadEnergyPedestal(constantsFile(t, "aare.npy", constantsNpy([]float64{3000, 14000, 0}, 3, 1, 1)))
+	if err != nil || c.Planes[1][0] != 14000 || !math.IsNaN(c.Planes[2][0]) {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	// Without its JSON, a saved pedestal's noise must not pass for G1 and G2.
+	for _, stages := range []*pedestal.Stages{nil, savedStages} {
+		path := savedPedestal(t, 0, stages)
+		if err := os.Remove(output.Sidecar(path)); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := ReadEnergyPedestal(path); err == nil || !strings.Contains(err.Error(), "p.npy.json") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func FuzzConstants(f *testing.F) {
+	for _, stages := range []*pedestal.Stages{nil, savedStages} {
+		path := savedPedestal(f, 0, stages)
+		array, arrayErr := os.ReadFile(path)
+		text, textErr := os.ReadFile(output.Sidecar(path))
+		if arrayErr != nil || textErr != nil {
+			f.Fatal(arrayErr, textErr)
+		}
+		f.Add(array, text)
+		f.Add(bytes.Clone(array), []byte("{}"))
+	}
+	path := filepath.Join(f.TempDir(), "c.npy")
+	f.Fuzz(func(t *testing.T, array, text []byte) {
+		if os.WriteFile(path, array, 0o600) != nil || os.WriteFile(output.Sidecar(path), text, 0o600) != nil {
+			t.Fatal("cannot write the files")
+		}
+		check := func(c energy.Constants, err error) {
+			misfit := slices.ContainsFunc(c.Planes, func(plane []float64) bool { return len(plane) != c.Shape.Pixels() })
+			if err == nil && (misfit || len(c.Planes) != 1 && len(c.Planes) != energy.Stages) {
+				t.Errorf("got %d planes for %v", len(c.Planes), c.Shape)
+			}
+		}
+		check(ReadGain(path))
+		c, _, err := ReadEnergyPedestal(path)
+		check(c, err)
+	})
+}

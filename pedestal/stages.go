@@ -1,0 +1,119 @@
+package pedestal
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Stages is a JUNGFRAU's pedestal in each of its gain stages: G0, G1 and G2.
+type Stages struct {
+	// Mean is the plain mean of all darks in which the pixel was in that stage,
+	// without a common mode. It is NaN if there was none, or the pixel is masked.
+	Mean [3][]float64
+	// Darks counts the frames that were mostly in each stage.
+	Darks [3]int
+}
+
+func (s *Stages) check(shape frame.Shape) error {
+	for stage := 0; s != nil && stage < len(s.Mean); stage++ {
+		if len(s.Mean[stage]) != shape.Pixels() {
+			return fmt.Errorf("the pedestal's plane for G%d does not hold %v pixels", stage, shape)
+		}
+		if i := slices.IndexFunc(s.Mean[stage], func(mean float64) bool { return mean < 0 || mean > adcBits }); i >= 0 {
+			return fmt.Errorf("the pixel at x=%d, y=%d has mean %g in G%d, which no JUNGFRAU gives", i%shape.Cols, i/shape.Cols, s.Mean[stage][i], stage)
+		}
+	}
+	return nil
+}
+
+func (s *Stages) mask(i int) {
+	for stage := 0; s != nil && stage < len(s.Mean); stage++ {
+		s.Mean[stage][i] = math.NaN()
+	}
+}
+
+// Medians returns each stage's median pedestal, or 0 for one that never occurred.
+func (s *Stages) Medians() (medians [3]float64) {
+	for stage, plane := range s.Mean {
+		medians[stage] = median(plane)
+	}
+	return medians
+}
+
+// measureStages reads a JUNGFRAU's darks twice: all of them for the stages, and
+// then those in the first stage for the finder's planes.
+func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Summary, error) {
+	info, progress := darks.Info(), o.Compute.Progress
+	if info.Frames > maxStageDarks {
+		return nil, Summary{}, fmt.Errorf("%s has %d dark frames, past the limit of %d for a JUNGFRAU; choose some with --frames", info.Name, info.Frames, maxStageDarks)
+	}
+	if progress == nil {
+		progress = func(int) {}
+	}
+	members := team.New(o.Compute.ThreadCount())
+	sums := newStageSums(info.Shape.Pixels(), members)
+	o.Compute.Progress = func(done int) { progress(done / 2) }
+	line, err := runPasses(ctx, darks, []pass{{0, info.Frames, sums.add, func() {}}}, members, o.Compute)
+	members.Close()
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	stages, invalid := sums.finish()
+	if stages.Darks[0] < 2 {
+		return nil, Summary{}, fmt.Errorf("%s has %d dark frames in G0, and a pedestal needs at least 2; %d are in G1 and %d in G2, so give the darks of all stages together",
+			info.Name, stages.Darks[0], stages.Darks[1], stages.Darks[2])
+	}
+
+	o.firstStageOnly = true
+	o.Compute.Progress = func(done int) { progress((info.Frames + done*info.Frames/stages.Darks[0]) / 2) }
+	p, summary, err := Measure(ctx, chosenFrames{darks, sums.firstStage}, o)
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	p.Stages = stages
+	if invalid > 0 {
+		summary.Warnings = append(summary.Warnings, fmt.Sprintf("%s: %d pixel values of the darks have the invalid gain bits 10, and were left out", info.Name, invalid))
+	}
+	appendBusyTimes(line, summary.Timeline)
+	summary.Timeline = line
+	return p, summary, p.Exclude(o.Mask)
+}
+
+// appendBusyTimes adds a later run to a timeline, as one interval for each engine.
+func appendBusyTimes(line, later *timeline.Timeline) {
+	for _, load := range later.Explain().Engines {
+		line.Add(load.Engine, 0, line.Wall, line.Wall+time.Duration(load.Share*float64(later.Wall)))
+	}
+	line.Wall += later.Wall
+}
+
+// chosenFrames is the frames of a source at some positions.
+type chosenFrames struct {
+	frame.Source
+	positions []int
+}
+
+func (c chosenFrames) Info() frame.Info {
+	info := c.Source.Info()
+	info.Frames = len(c.positions)
+	return info
+}
+
+func (c chosenFrames) Read(first int, into frame.Batch) error {
+	if err := c.Info().CheckRead(first, into); err != nil {
+		return err
+	}
+	for i, position := range c.positions[first : first+into.Len()] {
+		if err := c.Source.Read(position, into.Slice(i, i+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

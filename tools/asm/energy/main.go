@@ -1,0 +1,113 @@
+// Command energy generates the AVX2 kernel of package energy.
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-xray/sluice/tools/asm/emit"
+)
+
+// As in energy/kernel.go.
+const (
+	causeMasked  = 0
+	causeAbsent  = 1
+	causeInvalid = 2
+	causes       = 5
+	quietNaN     = 0x7FC00000
+)
+
+const (
+	unordered    = 3 // a predicate of VCMPPS
+	nearestQuiet = 8 // a mode of VROUNDPS
+)
+
+// stored keeps a vector on the stack, for lack of registers.
+func stored(bits uint32) operand.Mem {
+	place := build.AllocLocal(32)
+	build.VMOVDQU(emit.Splat(bits), place)
+	return place
+}
+
+// unless emits body so that it is skipped when no lane of mask is set.
+func unless(label string, mask reg.VecVirtual, body func()) {
+	build.VPTEST(mask, mask)
+	build.JZ(operand.LabelRef(label))
+	body()
+	build.Label(label)
+}
+
+func parameter(name string) reg.VecVirtual {
+	return emit.SplatRegister(build.Load(build.Param(name), build.GP32()))
+}
+
+func main() {
+	build.ConstraintExpr("amd64,!noasm")
+	emit.Function("convertAVX2",
+		"func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[5]int64, stride int, largest, stageBits uint32, photon float32)",
+		"is convert for a positive multiple of 8 values.")
+	out, raw, pedestal, gain, switched := emit.Base("out"), emit.Base("raw"), emit.Base("pedestal"), emit.Base("gain"), emit.Base("switched")
+	counts, stride := build.Load(build.Param("counts"), build.GP64()), build.Load(build.Param("stride"), build.GP64())
+	largest, stageBits, zero := parameter("largest"), parameter("stageBits"), emit.Splat(0)
+	photon, counting := build.YMM(), build.GP32()
+	scalar, _ := build.Param("photon").Resolve()
+	build.VBROADCASTSS(scalar.Addr, photon)
+	build.VMOVD(photon.AsX(), counting)
+	allOnes, bitsG1, bitsInvalid, bitsG2 := stored(0xFFFF), stored(0x4000), stored(0x8000), stored(0xC000)
+	var failure [causes]operand.Mem
+	for cause := range failure {
+		failure[cause] = stored(quietNaN + uint32(cause))
+	}
+	equal := func(b operand.Op, a reg.VecVirtual) reg.VecVirtual { return emit.Apply(build.VPCMPEQD, b, a) }
+
+	emit.Loop("next", emit.Len("raw"), 8, func(i reg.GPVirtual) {
+		r, p, g := build.YMM(), emit.Load(emit.At(pedestal, i, 4, 0)), emit.Load(emit.At(gain, i, 4, 0))
+		build.VPMOVZXWD(emit.At(raw, i, 2, 0), r)
+
+		// Most vectors are wholly in the first stage, and never load the other planes.
+		unless("chosen", emit.Apply(build.VPCMPGTD, largest, r), func() {
+			masked, absent, bits := equal(failure[causeMasked], p), equal(allOnes, r), emit.Apply(build.VANDPS, stageBits, r)
+			at, count := build.GP64(), emit.Load(emit.At(switched, i, 4, 0))
+			build.MOVQ(i, at)
+			for _, stage := range []operand.Mem{bitsG1, bitsG2} {
+				in := emit.Apply(build.VANDNPS, equal(stage, bits), absent)
+				build.ADDQ(stride, at)
+				build.VBLENDVPS(in, emit.At(pedestal, at, 4, 0), p, p)
+				build.VBLENDVPS(in, emit.At(gain, at, 4, 0), g, g)
+				build.VPSUBD(in, count, count)
+			}
+			build.VMOVDQU(count, emit.At(switched, i, 4, 0))
+			build.VBLENDVPS(equal(bitsInvalid, bits), failure[causeInvalid], p, p)
+			build.VBLENDVPS(absent, failure[causeAbsent], p, p)
+			build.VBLENDVPS(masked, failure[causeMasked], p, p)
+			build.VPANDN(r, stageBits, r)
+		})
+
+		v := build.YMM()
+		build.VCVTDQ2PS(r, v)
+		build.VSUBPS(p, v, v)
+		build.VDIVPS(g, v, v)
+		build.TESTL(counting, counting)
+		build.JZ(operand.LabelRef("scaled"))
+		build.VDIVPS(photon, v, v)
+		build.VROUNDPS(operand.U8(nearestQuiet), v, v)
+		build.VMAXPS(zero, v, v) // of two zeros it gives this one, so -0 becomes 0
+		build.Label("scaled")
+
+		failed := build.YMM()
+		build.VCMPPS(operand.U8(unordered), p, p, failed)
+		unless("counted", failed, func() {
+			for cause, bits := range failure {
+				lanes := build.GP64()
+				build.VMOVMSKPS(equal(bits, p), lanes.As32())
+				build.POPCNTQ(lanes, lanes)
+				build.ADDQ(lanes, operand.Mem{Base: counts, Disp: 8 * cause})
+			}
+			build.VBLENDVPS(failed, failure[0], v, v) // the first cause's NaN is the canonical one
+		})
+		build.VMOVUPS(v, emit.At(out, i, 4, 0))
+	})
+	emit.Return()
+	build.Generate()
+}
