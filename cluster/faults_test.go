@@ -95,8 +95,8 @@ func TestBadPixelsAreNamed(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		f := find(t, data.source(), p, cluster.Options{Compute: backend})
 		h := f.Health
-		if !slices.Equal(h.Stuck, []cluster.Pixel{{44, 3}, {10, 12}}) || !slices.Equal(h.Hot, []cluster.Pixel{{5, 33}}) ||
-			!slices.Equal(h.Dead, []cluster.Pixel{{40, 3}, {30, 20}, {31, 20}, {30, 21}, {31, 21}}) || len(h.Adrift)+len(h.Stalls) > 0 {
+		if !slices.Equal(h.Stuck, []cluster.Pixel{{X: 44, Y: 3}, {X: 10, Y: 12}}) || !slices.Equal(h.Hot, []cluster.Pixel{{X: 5, Y: 33}}) ||
+			!slices.Equal(h.Dead, []cluster.Pixel{{X: 40, Y: 3}, {X: 30, Y: 20}, {X: 31, Y: 20}, {X: 30, Y: 21}, {X: 31, Y: 21}}) || len(h.Adrift)+len(h.Stalls) > 0 {
 			t.Errorf("got %+v", h)
 		}
 		requireWarning(t, f.Warnings, "1 hot pixel at (x=5, y=33)")

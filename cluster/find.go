@@ -57,17 +57,10 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 }
 
 func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule, error) {
-	if err := cmp.Or(o.Check(), start.Check()); err != nil {
+	if err := cmp.Or(o.Check(), start.CheckFor(info)); err != nil {
 		return finder.Rule{}, err
 	}
-	if info.Shape != start.Shape {
-		return finder.Rule{}, fmt.Errorf("the pedestal from %s is %v, but the frames of %s are %v (rows x columns)",
-			start.Name, start.Shape, info.Name, info.Shape)
-	}
-	if calibrated := adc.IsCalibrated(info); calibrated != (start.Step != 0) {
-		kinds := map[bool]string{false: "raw ADC values", true: "calibrated floats"}
-		return finder.Rule{}, fmt.Errorf("%s holds %s, but the pedestal from %s is of %s", info.Name, kinds[calibrated], start.Name, kinds[!calibrated])
-	} else if calibrated && o.Type != frame.Float32 {
+	if adc.IsCalibrated(info) && o.Type != frame.Float32 {
 		return finder.Rule{}, fmt.Errorf("%s holds calibrated floats, whose clusters are float32, not %s", info.Name, o.Type)
 	}
 	if max(info.Shape.Rows, info.Shape.Cols) > maxSide {

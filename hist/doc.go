@@ -1,2 +1,6 @@
-// Package hist counts a spectrum for each pixel.
+// Package hist counts a spectrum for each pixel: of its raw values, of its
+// values less a pedestal that is tracked, or of the clusters centred on it.
+//
+// The counts are the same on every device, for any number of threads and any
+// batch size. A value that falls in no bin is counted in the Totals.
 package hist

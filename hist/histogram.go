@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // MaxBins is the most bins of an axis. Below it, binning in float64 is exact
@@ -83,10 +84,23 @@ func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
 	if err := d.check(); err != nil {
 		return nil, err
 	}
-	if err := hostmem.Check(d.what(), d.bytes()); err != nil {
+	if err := CheckMemory(shape, axis.Bins); err != nil {
 		return nil, err
 	}
-	return &Histogram{d, make([]uint32, shape.Pixels()*axis.Bins)}, nil
+	return &Histogram{d, newCounts(d)}, nil
+}
+
+// CheckMemory returns an error, with the size needed, if this machine's memory
+// cannot hold a histogram.
+func CheckMemory(shape frame.Shape, bins int) error {
+	d := Description{Shape: shape, Axis: Axis{Bins: bins}}
+	return hostmem.Check(d.what(), d.bytes())
+}
+
+func newCounts(d Description) []uint32 {
+	counts := make([]uint32, d.Pixels()*d.Bins)
+	hostmem.PreferHugePages(unsafeslice.Bytes(counts))
+	return counts
 }
 
 func (d Description) check() error {

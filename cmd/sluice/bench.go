@@ -13,8 +13,9 @@ import (
 )
 
 type benchCommand struct {
-	What    string         `arg:"" default:"find" enum:"find,io" help:"What to measure: find or io."`
+	What    string         `arg:"" default:"find" enum:"find,hist,io" help:"What to measure: find, hist or io."`
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
+	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch."`
@@ -26,7 +27,7 @@ type benchCommand struct {
 
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	const maxFrames = 1 << 30
-	o := bench.Options{Sizes: b.Size, Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
+	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
 		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.progress(name, -1)(0) }}
 	for _, size := range b.Size {
 		if err := (cluster.Options{Size: size, Compute: o.Compute}).Check(); err != nil {
@@ -36,10 +37,8 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	if b.Frames < 0 || b.Frames > maxFrames || b.Repeats < 1 {
 		return usagef("--frames must be from 1 to %d, and --repeats at least 1", maxFrames)
 	}
-	measure := bench.Find
-	if b.What == "io" {
-		measure = bench.IO
-	} else if b.Read != "" {
+	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "io": bench.IO}[b.What]
+	if b.What != "io" && b.Read != "" {
 		return usagef("--read goes with bench io")
 	}
 	o.Started("making the standard run")
@@ -69,14 +68,15 @@ func (r benchReport) writeText(w io.Writer) {
 		return fmt.Sprintf(format, value)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "case\tdevice\tsize\tthreads\tcold µs\twarm µs\tframes/s\tof upload\tkB/frame\tbusy µs")
+	fmt.Fprintln(table, "case\tdevice\tsetting\tthreads\tcold µs\twarm µs\tframes/s\tof floor\tkB/frame\tbusy µs")
 	for _, x := range r.Results {
 		var engines []string
 		for _, load := range x.Engines {
 			engines = append(engines, fmt.Sprintf("%s %.1f", load.Engine, load.Busy))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\n", x.Case, x.Device, orBlank("%.0f", float64(x.Size)), orBlank("%.0f", float64(x.Threads)),
-			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), orBlank("%.0f%%", 100*x.UploadShare), orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\n", x.Case, x.Device,
+			orBlank("size %.0f", float64(x.Size))+orBlank("%.0f bins", float64(x.Bins))+orBlank(", batch %.0f", float64(x.Batch)), orBlank("%.0f", float64(x.Threads)),
+			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), orBlank("%.0f%%", 100*x.FloorShare), orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
 	}
 	_ = table.Flush()
 }

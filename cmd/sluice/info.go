@@ -30,6 +30,8 @@ func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
 		return cmd.describeClusters(c)
 	case kind == format.Pedestal:
 		return cmd.describePedestal(c)
+	case kind == format.Histogram:
+		return cmd.describeHistogram(c)
 	}
 	src, err := cmd.Input.open(cmd.File)
 	if err != nil {

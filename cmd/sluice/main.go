@@ -19,7 +19,11 @@ type commandLine struct {
 
 	Demo     demoCommand     `cmd:"" help:"Make a synthetic run, find its photons and draw them."`
 	Find     findCommand     `cmd:"" help:"Find the photons in frames, and write them as clusters."`
+	Events   eventsCommand   `cmd:"" help:"Find events of any size, such as tracks, as connected pixels."`
+	Image    imageCommand    `cmd:"" help:"Place photons within their pixels, and make a flat-field-corrected image."`
 	Pedestal pedestalCommand `cmd:"" help:"Measure a pedestal from dark frames, and save it."`
+	Energy   energyCommand   `cmd:"" help:"Turn raw frames into keV or photon counts, with a pedestal and gains."`
+	Hist     histCommand     `cmd:"" help:"Count a spectrum for each pixel, from frames or clusters."`
 	Info     infoCommand     `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
 	Convert  convertCommand  `cmd:"" help:"Write frames or clusters in another format."`
 	Compare  compareCommand  `cmd:"" help:"Find the differences between two files of clusters."`

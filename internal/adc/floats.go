@@ -22,14 +22,7 @@ func Native(src frame.Source) frame.Source {
 	if !IsCalibrated(src.Info()) {
 		return Values(src)
 	}
-	return newView(src, frame.Float32, func(dst, stored []byte, lost []frame.Span) (int, float64) {
-		values := unsafeslice.As[float32](dst)
-		for i, value := range unsafeslice.As[float64](stored) {
-			values[i] = float32(value)
-		}
-		Blank(dst, frame.Float32, lost)
-		return -1, 0
-	})
+	return newView(src, frame.Float32, castOf[float64, float32](frame.Float32))
 }
 
 // Blank marks the lost pixels of a frame: all ones in unsigned integers, which
@@ -59,5 +52,37 @@ func Widen(dst []float32, pixels []byte, info frame.Info) {
 		if dst[i] = float32(value); value > largest {
 			dst[i] = nan
 		}
+	}
+}
+
+// Exact returns a source whose type is uint16, uint32, float32 or float64, and
+// whose values are those stored. Lost packets are blanked.
+func Exact(src frame.Source) frame.Source {
+	switch t := src.Info().Type; t {
+	case frame.Uint8:
+		return newView(src, frame.Float32, castOf[uint8, float32](frame.Float32))
+	case frame.Int8:
+		return newView(src, frame.Float32, castOf[int8, float32](frame.Float32))
+	case frame.Int16:
+		return newView(src, frame.Float32, castOf[int16, float32](frame.Float32))
+	case frame.Int32:
+		return newView(src, frame.Float64, castOf[int32, float64](frame.Float64))
+	case frame.Int64:
+		return newView(src, frame.Float64, castOf[int64, float64](frame.Float64))
+	case frame.Uint64:
+		return newView(src, frame.Float64, castOf[uint64, float64](frame.Float64))
+	default:
+		return newView(src, t, nil)
+	}
+}
+
+func castOf[From, To unsafeslice.Number](t frame.Type) converter {
+	return func(dst, stored []byte, lost []frame.Span) (int, float64) {
+		values := unsafeslice.As[To](dst)
+		for i, value := range unsafeslice.As[From](stored) {
+			values[i] = To(value)
+		}
+		Blank(dst, t, lost)
+		return -1, 0
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -44,13 +43,11 @@ type findCase struct {
 // Find measures the finder. Times run from the first frame read to the last
 // cluster written, and so leave out the darks and the start of the GPU.
 func Find(ctx context.Context, o Options) (results []Result, err error) {
-	var device *cuda.Device
-	if o.Compute.Device != compute.CPU {
-		if device, err = cuda.Open(); err == nil {
-			defer device.Close()
-		} else if o.Compute.Device == compute.GPU {
-			return nil, err
-		}
+	device, err := o.openGPU()
+	if err != nil {
+		return nil, err
+	} else if device != nil {
+		defer device.Close()
 	}
 	s, err := newStandard(ctx, o)
 	defer s.close()
@@ -65,13 +62,16 @@ func Find(ctx context.Context, o Options) (results []Result, err error) {
 	if o.Compute.Device != compute.GPU {
 		cases = cpuCases(memory, s.file, o.Compute.Threads)
 	}
-	var upload Result
+	var floors links
 	if device != nil {
-		var pinned frame.Source
-		if pinned, upload, err = measureUpload(device, s, o); err != nil {
+		if floors, err = measureLinks(device, s, o); err != nil {
 			return nil, err
 		}
-		results = append(results, upload)
+		pinned, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](floors.pinned))
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, floors.upload, floors.download, floors.both)
 		cases = append(cases,
 			findCase{"pinned memory", pinned, inPlace, compute.GPU, 0, gpuFrames},
 			findCase{"memory", memory, inPlace, compute.GPU, 0, gpuFrames},
@@ -85,7 +85,7 @@ func Find(ctx context.Context, o Options) (results []Result, err error) {
 				return nil, err
 			}
 			if c.device == compute.GPU {
-				r.UploadShare = upload.Warm / r.Warm
+				r.FloorShare = floors.upload.Warm / r.Warm
 			}
 			results = append(results, r)
 		}

@@ -12,6 +12,7 @@ import (
 // Options say what to measure.
 type Options struct {
 	Sizes   []int
+	Bins    []int
 	Compute compute.Options // Auto measures each device that there is
 	Frames  int             // in each run; 0 suits the device
 	Repeats int             // warm runs
@@ -26,14 +27,17 @@ type Result struct {
 	Device  compute.Device `json:"device,omitempty"`
 	Backend string         `json:"backend,omitempty"`
 	Size    int            `json:"size,omitempty"`
+	Bins    int            `json:"bins,omitempty"`
+	Batch   int            `json:"batch,omitempty"`
 	Threads int            `json:"threads,omitempty"`
 	Frames  int            `json:"frames"`
 
 	Cold            float64 `json:"cold_us"` // the first run
 	Warm            float64 `json:"warm_us"` // the median of the others
 	FramesPerSecond float64 `json:"frames_per_second"`
-	// UploadShare is the rate over that of the upload alone, measured in the same run.
-	UploadShare      float64         `json:"upload_floor_share,omitempty"`
+	// FloorShare is the rate over that of the upload alone (for a read-out, the
+	// download alone), measured in the same run.
+	FloorShare       float64         `json:"floor_share,omitempty"`
 	ClustersPerFrame float64         `json:"clusters_per_frame,omitempty"`
 	BytesPerFrame    float64         `json:"bytes_per_frame,omitempty"`
 	Engines          []timeline.Load `json:"engines,omitempty"` // of the median run

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+type histCommand struct {
+	Data  []string    `arg:"" sep:"none" help:"Files of frames, or of clusters."`
+	Out   outputFlags `embed:""`
+	Bins  int         `required:"" placeholder:"N" help:"The number of equal bins."`
+	Range rangeValue  `placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames)."`
+	Dark  string      `placeholder:"DARK" help:"Dark frames, whose pedestal is subtracted and tracked."`
+	Saved string      `name:"pedestal" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, in place of --dark."`
+	Gate  float64     `default:"3" help:"Values within so many σ of the pedestal update it; 0 keeps it fixed."`
+
+	Pedestal pedestalFlags     `embed:""`
+	Sensor   bool              `help:"From clusters: one spectrum for the whole sensor, not one for each pixel." group:"Reading clusters"`
+	Clusters clusterInputFlags `embed:"" group:"Reading clusters"`
+	Input    inputFlags        `embed:"" group:"Reading frames"`
+	Pipeline pipelineFlags     `embed:"" group:"Running"`
+}
+
+// rangeValue is LO:HI.
+type rangeValue struct {
+	given  bool
+	lo, hi float64
+}
+
+func (r *rangeValue) UnmarshalText(text []byte) error {
+	lo, hi, ok := parseInterval(string(text), math.NaN(), math.NaN())
+	if !ok {
+		return fmt.Errorf("%q is not a range: write LO:HI with LO < HI, such as -200:1800", text)
+	}
+	*r = rangeValue{true, lo, hi}
+	return nil
+}
+
+func (h *histCommand) axis() hist.Axis {
+	if !h.Range.given {
+		return hist.Axis{Bins: h.Bins, Hi: 1}
+	}
+	return hist.Axis{Bins: h.Bins, Lo: h.Range.lo, Hi: h.Range.hi}
+}
+
+func (h *histCommand) check() error {
+	switch err := h.axis().Check(); {
+	case err != nil:
+		return usageError{err}
+	case h.Dark != "" && h.Saved != "":
+		return usagef("give either --dark or --pedestal")
+	case !(h.Gate >= 0):
+		return usagef("--gate cannot be %v", h.Gate)
+	case h.Pedestal.CommonMode != "":
+		return usagef("histograms do not correct the common mode")
+	}
+	return cmp.Or(h.Pedestal.check(), distinctOutputs(h.Out.Output, output.Sidecar(h.Out.Output), h.Pipeline.Trace))
+}
+
+func (h *histCommand) Run(ctx context.Context, c *console) error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	if kind, err := format.KindOf(h.Data[0]); err != nil {
+		return err
+	} else if kind == format.Clusters {
+		return h.countClusters(ctx, c)
+	} else if h.Sensor || h.Clusters != (clusterInputFlags{}) {
+		return fmt.Errorf("%s is not a file of clusters, so --sensor, --size and --salvage do not apply", h.Data[0])
+	}
+	files, err := h.Input.openAll(h.Data)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	data, err := h.Pipeline.Frames.of(files)
+	if err != nil {
+		return err
+	}
+	inputs := slices.Concat(data.Info().Files, []string{h.Pedestal.Mask, h.Saved, output.Sidecar(h.Saved)})
+	var darks frame.Source
+	if h.Dark != "" {
+		if darks, err = h.Input.openDarks(h.Dark, data.Info()); err != nil {
+			return err
+		}
+		defer darks.Close()
+		inputs = append(inputs, darks.Info().Files...)
+	}
+	out, err := format.CreateHistogram(h.Out.Output, data.Info().Shape, h.Bins, format.CreateOptions{Force: h.Out.Force, Inputs: inputs})
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	timing, err := h.Pipeline.startTiming(output.Policy{Force: h.Out.Force, Inputs: inputs})
+	if err != nil {
+		return err
+	}
+	defer timing.discard()
+
+	r := histReport{Output: h.Out.Output, Warnings: []string{}}
+	o, err := h.options(ctx, c, data, darks, &r)
+	if err != nil {
+		return err
+	}
+	o.Compute.Progress = c.progress("counting", data.Info().Frames)
+	filler, err := hist.NewFiller(data, o)
+	if err != nil {
+		return err
+	}
+	defer filler.Close()
+	line, err := filler.Fill(ctx, data)
+	if err != nil {
+		return err
+	}
+	r.Backend = filler.Backend()
+	r.Description, err = filler.ReadOut(func(counts []uint32) error { return cmp.Or(context.Cause(ctx), out.Write(counts)) })
+	if err != nil {
+		return err
+	}
+	if err := out.Commit(r.Description, h.settings(o.Pedestal)); err != nil {
+		return err
+	}
+	if r.timingReport, err = timing.finish(line); err != nil {
+		return err
+	}
+	return r.print(c, data.Info().Warnings)
+}
+
+func (h *histCommand) options(ctx context.Context, c *console, data, darks frame.Source, r *histReport) (o hist.Options, err error) {
+	o = hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Compute: h.Pipeline.options(nil)}
+	if o.Compute.Device == compute.CPU {
+		// Said before the darks are read; a GPU says it when it starts.
+		if err := hist.CheckMemory(data.Info().Shape, h.Bins); err != nil {
+			return o, err
+		}
+	}
+	switch {
+	case darks != nil:
+		var measured pedestal.Summary
+		o.Pedestal, measured, err = h.Pedestal.measure(ctx, c, darks, o.Compute)
+		r.Warnings = append(r.Warnings, measured.Warnings...)
+	case h.Saved != "":
+		o.Pedestal, err = h.Pedestal.load(c, h.Saved)
+	default:
+		o.Mask, err = h.Pedestal.readMask(c)
+	}
+	if err == nil && !h.Range.given {
+		o.Axis, err = hist.GuessAxis(data, o)
+	}
+	return o, err
+}
+
+func (h *histCommand) settings(p *pedestal.Pedestal) map[string]any {
+	settings := map[string]any{"data": h.Data, "first_position": h.Pipeline.Frames.first, "mask": h.Pedestal.Mask}
+	if p != nil {
+		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.Dark, h.Saved, p.Samples, h.Gate
+	}
+	return settings
+}
+
+type histReport struct {
+	Output string `json:"output"`
+	hist.Description
+	InRangeShare float64 `json:"in_range_share"` // of the values that are numbers
+	compute.Backend
+	timingReport
+	Warnings []string `json:"warnings"`
+}
+
+func (r histReport) print(c *console, warnings []string) error {
+	numbers := r.InRange + r.Below + r.Above
+	r.InRangeShare = float64(r.InRange) / float64(max(1, numbers))
+	if r.InRange == 0 {
+		warnings = append(slices.Clip(warnings), fmt.Sprintf("%s is empty: of %d values, none lies in %v:%v", r.Output, numbers, r.Lo, r.Hi))
+	}
+	c.warn(warnings...)
+	r.Warnings = append(r.Warnings, warnings...)
+	return c.print(r)
+}
+
+func (r histReport) writeText(w io.Writer) {
+	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
+	fmt.Fprintf(w, "Counted the %s of %s frames into %s bins over %g:%g, for %v pixels; %.2f%% lie in that range.\n",
+		what, grouped(r.Frames), grouped(r.Bins), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
+	r.writeRun(w, r.Backend)
+	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(counted([]tally{
+		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},
+	}), "nothing"))
+	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
+	r.writeExplanation(w)
+}

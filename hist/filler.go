@@ -1,0 +1,127 @@
+package hist
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/offload"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// batchBytes is larger than the pipeline's usual batch: a pixel's busy bins are
+// fetched into the cache once for each batch.
+const batchBytes = 40 << 20
+
+// stage is a back end.
+type stage interface {
+	ring() pipeline.Ring
+	// steps passes each batch to count, which calls add to count it or queue that.
+	steps(count func(slot *pipeline.Slot, add func(*pipeline.Slot) error) error) []pipeline.Step
+	// readOut visits the counts in order, in pieces that it may then change back.
+	readOut(visit func(counts []uint32) error) (outside, error)
+	close() error
+}
+
+// Filler fills a histogram from frames. ReadOut and Histogram may be called at
+// any time, from another goroutine during Fill too, and see whole batches.
+type Filler struct {
+	options     Options
+	job         job
+	description Description
+	backend     compute.Backend
+	stage       stage
+
+	mutex sync.Mutex
+	// Raw integers have no value to spare for "absent". So a lost pixel is
+	// counted as all ones, and taken back out on reading.
+	lost []uint32
+}
+
+// NewFiller returns a Filler for frames like those of src, whose length chooses
+// the device where the options leave that open. Close it when done.
+func NewFiller(src frame.Source, o Options) (*Filler, error) {
+	info := o.prepared(src).Info()
+	d := Description{Shape: info.Shape, Axis: o.Axis, Quantity: Raw, Whole: !adc.IsCalibrated(src.Info())}
+	if o.Pedestal != nil {
+		d.Quantity, d.Whole = Subtracted, false
+	}
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	if err := o.checkFor(info); err != nil {
+		return nil, err
+	}
+	if o.Compute.Batch == 0 {
+		o.Compute.Batch = min(max(1, batchBytes/info.FrameBytes()), 1024)
+	}
+	batch, err := pipeline.BatchFrames(info, o.Compute)
+	if err != nil {
+		return nil, err
+	}
+
+	f := &Filler{options: o, job: newJob(info, o), description: d}
+	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: 3 * time.Nanosecond, Plain: 3 * time.Nanosecond}
+	f.backend, err = offload.Choose(o.Compute, batch, work, func() (*offload.Engine, error) {
+		gpu, err := newGPU(f.job, batch)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", d.what(), err)
+		}
+		f.stage = gpu
+		return gpu.Engine, nil
+	})
+	if err == nil && f.stage == nil {
+		f.backend.Kernels = "go"
+		f.stage, err = newCPU(f.job, batch, f.backend.Threads)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Backend says what does the work.
+func (f *Filler) Backend() compute.Backend { return f.backend }
+
+// Fill counts the frames of src. The pedestal goes on from where the last call
+// left it. After an error, Totals.Frames says how many frames were counted.
+func (f *Filler) Fill(ctx context.Context, src frame.Source) (*timeline.Timeline, error) {
+	src = f.options.prepared(src)
+	info, first := src.Info(), f.job.info
+	if info.Shape != first.Shape || info.Type != first.Type || info.Detector.LargestValue() != first.Detector.LargestValue() {
+		return nil, fmt.Errorf("%s holds %v %s frames, but the histogram is of %v %s frames from %s", info.Name, info.Shape, info.Type, first.Shape, first.Type, first.Name)
+	}
+	if f.description.Frames+int64(info.Frames) > math.MaxUint32 {
+		return nil, fmt.Errorf("%s: a histogram counts at most %d frames", info.Name, uint32(math.MaxUint32))
+	}
+	return pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
+}
+
+func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.description.Frames += int64(slot.Frames.Len())
+	if f.job.base != nil || adc.IsCalibrated(f.job.info) {
+		return add(slot)
+	}
+	for _, meta := range slot.Frames.Meta {
+		if f.lost == nil && len(meta.Lost) > 0 {
+			f.lost = make([]uint32, len(f.job.masked))
+		}
+		for _, span := range meta.Lost {
+			for pixel := span.Start; pixel < span.End; pixel++ {
+				f.lost[pixel]++
+			}
+		}
+	}
+	return add(slot)
+}
+
+// Close frees the histogram.
+func (f *Filler) Close() error { return f.stage.close() }

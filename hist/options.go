@@ -1,0 +1,90 @@
+package hist
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// DefaultGate lets a pedestal follow a drift. aare's 1σ lags far behind one.
+const DefaultGate = 3
+
+// Options are the settings of a Filler.
+type Options struct {
+	Axis
+	// Pedestal, if set, is subtracted from each value and tracked.
+	Pedestal *pedestal.Pedestal
+	// Gate is how close to the pedestal a value must be to update it, in units
+	// of the pixel's noise at the start. 0 is DefaultGate; below 0, none does.
+	Gate    float64
+	Mask    frame.Mask
+	Compute compute.Options
+}
+
+// prepared returns a source in a type that the kernels take.
+func (o Options) prepared(src frame.Source) frame.Source {
+	if o.Pedestal != nil {
+		return adc.Native(src)
+	}
+	return adc.Exact(src)
+}
+
+func (o Options) checkFor(info frame.Info) error {
+	if err := cmp.Or(o.Compute.Check(), o.Mask.Check(info.Name, info.Shape)); err != nil || o.Pedestal == nil {
+		return err
+	}
+	switch {
+	case math.IsNaN(o.Gate):
+		return fmt.Errorf("the gate cannot be %v", o.Gate)
+	case o.Pedestal.CommonMode != "":
+		return fmt.Errorf("%s was measured with a common mode, which histograms do not correct", o.Pedestal.Name)
+	}
+	return o.Pedestal.CheckFor(info)
+}
+
+// job is what a back end needs to know.
+type job struct {
+	Axis
+	info   frame.Info // of the prepared source
+	masked []bool
+	// These are nil without a pedestal. The mean is base + offset, as in the finder.
+	base, offset, gate []float32
+	weight             float32
+}
+
+func newJob(info frame.Info, o Options) job {
+	j := job{Axis: o.Axis, info: info, masked: make([]bool, info.Shape.Pixels())}
+	copy(j.masked, o.Mask.Bad)
+	if p := o.Pedestal; p != nil {
+		j.weight = float32(1 / float64(p.Samples))
+		for i, mean := range p.Mean {
+			base := float32(mean)
+			j.base, j.offset = append(j.base, base), append(j.offset, float32(mean-float64(base)))
+			j.gate = append(j.gate, float32(cmp.Or(o.Gate, DefaultGate)*p.Noise[i]))
+			j.masked[i] = j.masked[i] || math.IsNaN(mean)
+		}
+	}
+	return j
+}
+
+// outside counts the values of unmasked pixels that fell in no bin. It mirrors
+// Outside in fill.cu.
+type outside struct{ below, above, absent, infinite int64 }
+
+func (o *outside) add(value, lo float64, times int64) {
+	switch {
+	case math.IsNaN(value):
+		o.absent += times
+	case math.IsInf(value, 0):
+		o.infinite += times
+	case value < lo:
+		o.below += times
+	default:
+		o.above += times
+	}
+}

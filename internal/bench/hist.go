@@ -1,0 +1,146 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Frames in a run of the histogram, unless the options say otherwise.
+const histCPUFrames, histGPUFrames = 1024, 8192
+
+type histCase struct {
+	source      frame.Source
+	pedestal    *pedestal.Pedestal
+	bins, batch int
+}
+
+// Hist measures filling a histogram from memory (pinned, for the GPU), and reading it out.
+func Hist(ctx context.Context, o Options) (results []Result, err error) {
+	device, err := o.openGPU()
+	if err != nil {
+		return nil, err
+	} else if device != nil {
+		defer device.Close()
+	}
+	s, err := newStandard(ctx, o)
+	defer s.close()
+	if err != nil {
+		return nil, err
+	}
+	raw := unsafeslice.As[uint16](s.pixels)
+	floats := make([]float32, len(raw))
+	for i, value := range raw {
+		floats[i] = float32(value)
+	}
+	if o.Compute.Device != compute.GPU {
+		if results, err = measureHistCases(ctx, o, s, raw, floats, compute.CPU, links{}); err != nil {
+			return nil, err
+		}
+	}
+	if device == nil {
+		return results, nil
+	}
+	floors, err := measureLinks(device, s, o)
+	if err != nil {
+		return nil, err
+	}
+	var pinned []byte
+	if err := device.Do(func() (err error) { pinned, err = device.AllocPinned(4 * len(floats)); return err }); err != nil {
+		return nil, err
+	}
+	copy(pinned, unsafeslice.Bytes(floats))
+	onGPU, err := measureHistCases(ctx, o, s, unsafeslice.As[uint16](floors.pinned), unsafeslice.As[float32](pinned), compute.GPU, floors)
+	return append(append(results, floors.upload, floors.download), onGPU...), err
+}
+
+func measureHistCases(ctx context.Context, o Options, s *standard, raw []uint16, floats []float32, device compute.Device, floors links) (results []Result, err error) {
+	rawSource, rawErr := frame.FromMemory(s.pedestal.Shape, raw)
+	floatSource, floatErr := frame.FromMemory(s.pedestal.Shape, floats)
+	if err := cmp.Or(rawErr, floatErr); err != nil {
+		return nil, err
+	}
+	batches := []int{32, 128, 512}
+	if o.Compute.Batch > 0 {
+		batches = []int{o.Compute.Batch}
+	}
+	var cases []histCase
+	for _, bins := range o.Bins {
+		usual := batches[len(batches)/2]
+		for _, batch := range batches {
+			cases = append(cases, histCase{rawSource, nil, bins, batch})
+		}
+		cases = append(cases, histCase{rawSource, s.pedestal, bins, usual}, histCase{floatSource, nil, bins, usual})
+	}
+	o.Compute.Device = device
+	for i, c := range cases {
+		measured, err := c.measure(ctx, o, floors, i == 0 || c.bins != cases[i-1].bins)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, measured...)
+		runtime.GC()
+	}
+	return results, nil
+}
+
+func (c histCase) measure(ctx context.Context, o Options, floors links, readOut bool) ([]Result, error) {
+	info, frames := c.source.Info(), histCPUFrames
+	options := hist.Options{Axis: hist.Axis{Bins: c.bins, Lo: 3500, Hi: 7500}, Pedestal: c.pedestal, Compute: o.Compute}
+	options.Compute.Batch = c.batch
+	name := fmt.Sprint("fill ", info.Type)
+	if c.pedestal != nil {
+		options.Lo, options.Hi, name = -500, 3500, name+", tracked"
+	}
+	if o.Compute.Device == compute.GPU {
+		frames = histGPUFrames
+	}
+	src, err := repeated(c.source, cmp.Or(o.Frames, frames))
+	if err != nil {
+		return nil, err
+	}
+	filler, err := hist.NewFiller(src, options)
+	if err != nil {
+		return nil, err
+	}
+	defer filler.Close()
+	backend := filler.Backend()
+	r := Result{Case: name, Device: backend.Device, Backend: backend.Kernels, Threads: backend.Threads, Bins: c.bins, Batch: backend.Batch}
+	fill, err := o.measure(r, func(*Result) (*timeline.Timeline, error) { return filler.Fill(ctx, src) })
+	fill.FloorShare = floors.upload.Warm * float64(info.Type.Size()) / 2 / fill.Warm
+	if err != nil || !readOut {
+		return []Result{fill}, err
+	}
+
+	// A read-out is one "frame", so its times are those of the whole histogram.
+	results, bytes := []Result{fill}, float64(4*info.Shape.Pixels()*c.bins)
+	r.Batch, r.BytesPerFrame = 0, bytes
+	ways := []struct {
+		name string
+		read func() error
+	}{
+		{"read out in place", func() error { _, err := filler.ReadOut(func([]uint32) error { return nil }); return err }},
+		{"read out to new memory", func() error { _, err := filler.Histogram(); return err }},
+	}
+	if backend.Device == compute.CPU {
+		ways = ways[1:] // in place, there is nothing to do
+	}
+	for _, way := range ways {
+		r.Case = way.name
+		measured, err := o.measure(r, func(*Result) (*timeline.Timeline, error) { runtime.GC(); return timed(1, way.read) })
+		if err != nil {
+			return nil, err
+		}
+		measured.FloorShare = floors.download.Warm * bytes / max(1, floors.download.BytesPerFrame) / measured.Warm
+		results = append(results, measured)
+	}
+	return results, nil
+}
