@@ -27,11 +27,8 @@ func newTable(info frame.Info, pedestal, gain Constants, o Options) (*table, err
 	if adc.IsCalibrated(info) {
 		return nil, fmt.Errorf("%s holds %s frames, which count as calibrated; energies are made from raw whole numbers", info.Name, info.Type)
 	}
-	if err := cmp.Or(o.Check(), pedestal.check("pedestal", info), gain.check("gain map", info)); err != nil {
+	if err := cmp.Or(o.Check(), pedestal.check("pedestal", info), gain.check("gain map", info), o.Mask.Check(info.Name, info.Shape)); err != nil {
 		return nil, err
-	}
-	if o.Mask.Bad != nil && (o.Mask.Shape != info.Shape || len(o.Mask.Bad) != info.Shape.Pixels()) {
-		return nil, fmt.Errorf("the mask %s is %v, but the frames of %s are %v (rows x columns)", o.Mask.Name, o.Mask.Shape, info.Name, info.Shape)
 	}
 	t, stages := &table{pixels: info.Shape.Pixels(), rule: rule{largest: frame.Absent - 1, photon: float32(o.PhotonEnergy)}}, 1
 	// Constants for three stages say that frames of an unnamed detector are a JUNGFRAU's.

@@ -58,7 +58,7 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 		progress = func(int) {}
 	}
 	members := team.New(o.Compute.ThreadCount())
-	sums := newStageSums(info.Shape.Pixels(), members)
+	sums := newStageSums(info.Shape.Pixels(), members, o.Compute.Plain)
 	o.Compute.Progress = func(done int) { progress(done / 2) }
 	line, err := runPasses(ctx, darks, []pass{{0, info.Frames, sums.add, func() {}}}, members, o.Compute)
 	members.Close()

@@ -5,9 +5,12 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
+
+//go:generate go run -C ../tools/asm ./stages -out ../../pedestal/stages_avx2_amd64.s -stubs ../../pedestal/stages_avx2_amd64.go -pkg pedestal
 
 // A JUNGFRAU's value is two gain bits and 14 of the ADC.
 const (
@@ -25,18 +28,30 @@ const (
 	maxStageDarks = 1<<(64-countShift) - 1
 )
 
+// A uniformAdder is addByStage for a positive number of whole vectors. It stops
+// at the first that has an absent value or mixes gain bits, and returns its index.
+type uniformAdder func(words []uint64, raw []uint16, stride int) int
+
+// addUniform is nil where there is no assembly.
+var addUniform uniformAdder
+
 // stageSums adds up darks by their gain bits, exactly.
 type stageSums struct {
-	team   *team.Team
-	pixels int
-	words  []uint64 // a plane for each value of the gain bits
+	team    *team.Team
+	uniform uniformAdder
+	pixels  int
+	words   []uint64 // a plane for each value of the gain bits
 
 	darks      [3]int
 	firstStage []int // positions of the frames in G0
 }
 
-func newStageSums(pixels int, members *team.Team) *stageSums {
-	return &stageSums{team: members, pixels: pixels, words: make([]uint64, 4*pixels)}
+func newStageSums(pixels int, members *team.Team, plain bool) *stageSums {
+	s := &stageSums{team: members, pixels: pixels, words: make([]uint64, 4*pixels)}
+	if !plain {
+		s.uniform = addUniform
+	}
+	return s
 }
 
 func (s *stageSums) add(member int, batch frame.Batch) {
@@ -52,9 +67,19 @@ func (s *stageSums) add(member int, batch frame.Batch) {
 	}
 	for first, end := s.team.Share(member, s.pixels); first < end; first += chunkPixels {
 		for start := 0; start < len(raw); start += s.pixels {
-			addByStage(s.words[first:], raw[start+first:start+min(first+chunkPixels, end)], s.pixels)
+			s.addRun(s.words[first:], raw[start+first:start+min(first+chunkPixels, end)])
 		}
 	}
+}
+
+func (s *stageSums) addRun(words []uint64, raw []uint16) {
+	for s.uniform != nil && len(raw) >= simd.Lanes {
+		done := s.uniform(words, raw[:len(raw)-len(raw)%simd.Lanes], s.pixels)
+		next := min(done+simd.Lanes, len(raw))
+		addByStage(words[done:], raw[done:next], s.pixels)
+		words, raw = words[next:], raw[next:]
+	}
+	addByStage(words, raw, s.pixels)
 }
 
 func addByStage(words []uint64, raw []uint16, stride int) {

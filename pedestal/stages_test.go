@@ -68,7 +68,7 @@ func TestStagesAreExactInAnyOrder(t *testing.T) {
 			r.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 		}
 		raw := forcedDarks(r, pixels, order...)
-		o := pedestal.Options{Samples: 5, CommonMode: []string{"", "", "row"}[trial%3], Compute: compute.Options{Threads: 1 + r.IntN(4), Batch: r.IntN(6)}}
+		o := pedestal.Options{Samples: 5, CommonMode: []string{"", "", "row"}[trial%3], Compute: compute.Options{Threads: 1 + r.IntN(4), Batch: r.IntN(6), Plain: trial%4 == 3}}
 		p, summary, err := measureJungfrau(t, shape, raw, o)
 		if err != nil {
 			t.Fatal(err)
@@ -123,7 +123,10 @@ func TestStagesAreMaskedAndNeedG0(t *testing.T) {
 
 func BenchmarkStages(b *testing.B) {
 	shape := frame.Shape{Rows: 512, Cols: 1024}
-	raw := slices.Repeat(forcedDarks(rand.New(rand.NewPCG(4, 9)), shape.Pixels(), 0, 0, 1, 3), 50)
+	var raw []uint16
+	for _, value := range []uint16{3000, 3001, 0x4000 | 14000, 0xC000 | 15000} {
+		raw = append(raw, slices.Repeat([]uint16{value}, 50*shape.Pixels())...)
+	}
 	b.SetBytes(int64(2 * len(raw)))
 	b.ReportAllocs()
 	for b.Loop() {

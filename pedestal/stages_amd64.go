@@ -1,0 +1,11 @@
+//go:build amd64 && !noasm
+
+package pedestal
+
+import "github.com/sluice-xray/sluice/internal/simd"
+
+func init() {
+	if simd.AVX2 {
+		addUniform = addUniformAVX2
+	}
+}
