@@ -15,11 +15,8 @@ func Learn(ctx context.Context, flat Source, o Options) (*Tables, error) {
 		return nil, err
 	}
 	s := storedTables{Header: tablesHeader, Description: Description{
-		Method: cmp.Or(o.Method, Matched), Transform: cmp.Or(o.Transform, Rosenblatt), Gain: o.Gain != nil, EnergyCuts: o.EnergyCuts,
+		Method: cmp.Or(o.Method, DefaultMethod(flat.Layout())), Transform: cmp.Or(o.Transform, Rosenblatt), Gain: o.Gain != nil, EnergyCuts: o.EnergyCuts,
 	}}
-	if o.Method == "" && flat.Layout().Size == 2 {
-		s.Method = FullEta2
-	}
 	r := newReading(s.Method, o)
 
 	// A sample settles the energy bins, and ranks well enough to sort the whole

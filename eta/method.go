@@ -22,6 +22,14 @@ const (
 	CrossEta3 Method = "cross-eta3" // the centre's row and column in the middle 3×3
 )
 
+// DefaultMethod returns the most accurate method for clusters of a layout.
+func DefaultMethod(layout cluster.Layout) Method {
+	if layout.Size == 2 {
+		return FullEta2
+	}
+	return Matched
+}
+
 // Value is the η of a cluster.
 type Value struct {
 	X, Y float64

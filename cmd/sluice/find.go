@@ -12,10 +12,13 @@ import (
 )
 
 type findCommand struct {
-	Data  []string    `arg:"" sep:"none" help:"The frames; several files make one run."`
-	Dark  string      `placeholder:"DARK" help:"Dark frames, from which the pedestal is measured."`
-	Saved string      `name:"pedestal" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, in place of --dark."`
-	Out   outputFlags `embed:""`
+	Data  []string `arg:"" sep:"none" help:"The frames; several files make one run."`
+	Dark  string   `placeholder:"DARK" help:"Dark frames, from which the pedestal is measured."`
+	Saved string   `name:"pedestal" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, in place of --dark."`
+
+	Output string `short:"o" placeholder:"OUT" help:"The clusters to write; the extension chooses the format."`
+	Image  string `placeholder:"IMAGE" help:"Make an image as sluice image does, with or without a file of clusters."`
+	Force  bool   `help:"Replace outputs that exist."`
 
 	Size         int               `default:"3" help:"The window's side: 3, 5, 7 or 9."`
 	Sigma        float64           `default:"5" help:"The threshold, in units of a pixel's noise."`
@@ -26,6 +29,7 @@ type findCommand struct {
 	RecoverAfter int               `placeholder:"N" help:"Recover after a period of N frames without an update (default: 256)."`
 	WriteMask    string            `placeholder:"FILE" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
 
+	Imaging  imagingFlags  `embed:"" group:"Placing photons"`
 	Input    inputFlags    `embed:"" group:"Reading frames"`
 	Pipeline pipelineFlags `embed:"" group:"Running"`
 }
@@ -38,17 +42,23 @@ func (f *findCommand) options() (cluster.Options, error) {
 	switch err := o.Check(); {
 	case (f.Dark == "") == (f.Saved == ""):
 		return o, usagef("give either --dark with dark frames, or --pedestal with a saved pedestal")
+	case f.Output == "" && f.Image == "" && f.Imaging.Photons == "":
+		return o, usagef("give -o (--output) with the clusters to write, or --image or --photons")
+	case f.Imaging.given() && !f.Imaging.wanted(f.Image):
+		return o, usagef("--flat, --energy, --gain and the other flags for placing photons leave the clusters as they are; they need --image, --photons or --save-tables")
 	case f.Size == 0 || f.Sigma == 0:
 		return o, usagef("--size and --sigma cannot be 0")
 	case err != nil:
 		return o, usageError{err}
 	}
-	return o, cmp.Or(f.Pedestal.check(), distinctOutputs(f.Out.Output, output.Sidecar(f.Out.Output), f.WriteMask, f.Pipeline.Trace))
+	outputs := slices.Concat(withSidecars(f.Output), f.Imaging.outputs(f.Image), []string{f.WriteMask, f.Pipeline.Trace})
+	return o, cmp.Or(f.Pedestal.check(), distinctOutputs(outputs...))
 }
 
 func (f *findCommand) Run(ctx context.Context, c *console) error {
 	o, err := f.options()
-	if err != nil {
+	placing, placingErr := f.Imaging.options(f.Image, o.Compute)
+	if err := cmp.Or(err, placingErr); err != nil {
 		return err
 	}
 	files, err := f.Input.openAll(f.Data)
@@ -71,7 +81,14 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 		inputs = append(inputs, darks.Info().Files...)
 	}
 
-	out, err := f.createOutputs(o.Layout(), inputs)
+	flat, err := f.openFlat()
+	if err != nil {
+		return err
+	}
+	defer flat.close()
+	inputs = slices.Concat(inputs, flat.files, []string{f.Imaging.Gain, output.Sidecar(f.Imaging.Gain), f.Imaging.Tables})
+
+	out, err := f.createOutputs(o.Layout(), placing, []statedShape{{data.Info().Name, data.Info().Shape}, flat.statedShape}, inputs)
 	defer out.discard()
 	if err != nil {
 		return err
@@ -87,15 +104,26 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 
+	if out.imaging != nil {
+		src, err := flat.source(ctx, c, start, o, cmp.Or(f.Image, f.Imaging.Photons, f.Output))
+		if err != nil {
+			return err
+		}
+		if err := out.imaging.learn(ctx, c, src, o.Layout()); err != nil {
+			return err
+		}
+	}
+
 	o.Compute.Progress = c.progress("photons", data.Info().Frames)
-	summary, err := cluster.Find(ctx, data, start, out.clusters, o)
+	summary, err := cluster.Find(ctx, data, start, out, o)
 	if err != nil {
 		return err
 	}
-	r := newFindReport(f.Out.Output, o, summary)
+	r := newFindReport(f.Output, o, summary)
+	r.Warnings = append(r.Warnings, flat.warnings...)
 	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.Dark, f.Saved, f.Pedestal.Mask
 	r.Settings.FirstPosition = f.Pipeline.Frames.first
-	if err := out.commit(&r, summary); err != nil {
+	if err := out.commit(ctx, &r, summary); err != nil {
 		return err
 	}
 	c.warn(r.Warnings...)

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"path/filepath"
 	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
@@ -15,16 +17,30 @@ import (
 
 // findOutputs are all checked before the work starts.
 type findOutputs struct {
-	clusters *format.ClusterWriter
+	clusters *format.ClusterWriter // nil without -o
+	imaging  *imaging              // nil unless photons are placed
 	mask     *output.File
 	timing   timing
 }
 
 // createOutputs needs its result discarded even if it fails.
-func (f *findCommand) createOutputs(layout cluster.Layout, inputs []string) (out findOutputs, err error) {
-	policy := output.Policy{Force: f.Out.Force, Inputs: inputs}
-	if out.clusters, err = format.CreateClusters(f.Out.Output, layout, format.CreateOptions(policy)); err != nil {
-		return out, err
+func (f *findCommand) createOutputs(layout cluster.Layout, placing eta.Options, shapes []statedShape, inputs []string) (out findOutputs, err error) {
+	policy := output.Policy{Force: f.Force, Inputs: inputs}
+	if f.Output != "" {
+		if out.clusters, err = format.CreateClusters(f.Output, layout, format.CreateOptions(policy)); err != nil {
+			return out, err
+		}
+	}
+	if f.Imaging.wanted(f.Image) {
+		if out.imaging, err = f.Imaging.open(placing); err != nil {
+			return out, err
+		}
+		if err := out.imaging.agreeOnShape(shapes...); err != nil {
+			return out, err
+		}
+		if err := out.imaging.create(f.Image, policy); err != nil {
+			return out, err
+		}
 	}
 	if f.WriteMask != "" {
 		if !strings.EqualFold(filepath.Ext(f.WriteMask), ".npy") {
@@ -38,7 +54,23 @@ func (f *findCommand) createOutputs(layout cluster.Layout, inputs []string) (out
 	return out, err
 }
 
+// Write makes the outputs the finder's sink.
+func (out findOutputs) Write(b *cluster.Batch) error {
+	if out.imaging != nil && out.imaging.imager != nil {
+		if err := out.imaging.imager.Write(b); err != nil {
+			return err
+		}
+	}
+	if out.clusters == nil {
+		return nil
+	}
+	return out.clusters.Write(b)
+}
+
 func (out findOutputs) discard() {
+	if out.imaging != nil {
+		out.imaging.discard()
+	}
 	if out.clusters != nil {
 		_ = out.clusters.Close()
 	}
@@ -47,11 +79,19 @@ func (out findOutputs) discard() {
 }
 
 // commit finishes the files, and completes the report.
-func (out findOutputs) commit(r *findReport, s *cluster.Summary) (err error) {
-	if err := out.clusters.Commit(r.description()); err != nil {
-		return err
+func (out findOutputs) commit(ctx context.Context, r *findReport, s *cluster.Summary) (err error) {
+	if out.clusters != nil {
+		if err := out.clusters.Commit(r.description()); err != nil {
+			return err
+		}
+		r.Warnings = append(r.Warnings, out.clusters.Warnings()...)
 	}
-	r.Warnings = append(r.Warnings, out.clusters.Warnings()...)
+	if out.imaging != nil {
+		if err := out.imaging.commit(ctx); err != nil {
+			return err
+		}
+		r.Imaging, r.Warnings = &out.imaging.report, append(r.Warnings, out.imaging.report.warnings...)
+	}
 	if out.mask != nil {
 		if err := writeMask(out.mask, s); err != nil {
 			return err

@@ -17,7 +17,8 @@ type findReport struct {
 	frame.Shape
 	cluster.Layout
 	findOutcome
-	Settings findSettings `json:"settings"`
+	Settings findSettings   `json:"settings"`
+	Imaging  *imagingReport `json:"imaging,omitempty"`
 	compute.Backend
 	timingReport
 	Warnings []string `json:"warnings"`
@@ -86,7 +87,12 @@ func (r findReport) writeText(w io.Writer) {
 		{int64(r.Health.Hot.Count), "hot pixels"}, {int64(r.Health.Stuck.Count), "stuck pixels"}, {int64(r.Health.Dead.Count), "dead pixels"},
 		{int64(r.Health.Adrift.Count), "pixels adrift"}, {int64(len(r.Health.Stalls)), "stalls of the pedestal"}, {r.RestartedPixels, "pixel restarts"},
 	}), "no fault seen"))
-	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
+	written := []string{r.Output}
+	if r.Imaging != nil {
+		r.Imaging.writePlacement(w)
+		written = append(written, r.Imaging.written()...)
+	}
+	writeWritten(w, written...)
 	r.writeExplanation(w)
 }
 

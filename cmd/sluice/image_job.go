@@ -1,0 +1,247 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// imaging is the work that image and find share: open, create, learn, then
+// clusters into its imager, then commit. Defer discard.
+type imaging struct {
+	flags   imagingFlags
+	options eta.Options
+	tables  *eta.Tables
+	imager  *eta.Imager // nil if only tables are wanted
+	flat    []eta.Image // nil if the image is not corrected
+	report  imagingReport
+
+	image      *format.ImageWriter
+	photons    *recordFile
+	tablesFile *output.File
+}
+
+// maxTablesBytes is several times the size of the largest tables.
+const maxTablesBytes = 64 << 20
+
+// open reads the saved tables and the gain map, whose shape it takes.
+func (f imagingFlags) open(o eta.Options) (*imaging, error) {
+	m := &imaging{flags: f, options: o}
+	if f.Gain != "" {
+		gain, err := format.ReadGain(f.Gain)
+		if err != nil {
+			return nil, err
+		}
+		m.options.Shape, m.options.Gain = gain.Shape, gain.Planes[0]
+	}
+	if f.Tables == "" {
+		return m, nil
+	}
+	if stat, err := os.Stat(f.Tables); err == nil && stat.Size() > maxTablesBytes {
+		return nil, fmt.Errorf("%s: its %d bytes are past the limit of %d for tables", f.Tables, stat.Size(), maxTablesBytes)
+	}
+	text, err := os.ReadFile(f.Tables)
+	if err != nil {
+		return nil, err
+	}
+	m.tables = new(eta.Tables)
+	if err := json.Unmarshal(text, m.tables); err != nil {
+		return nil, fmt.Errorf("%s is not a file from --save-tables: %w", f.Tables, err)
+	}
+	d := m.tables.Description()
+	switch {
+	case cmp.Or(o.Method, d.Method) != d.Method || cmp.Or(o.Transform, d.Transform) != d.Transform:
+		return nil, fmt.Errorf("%s was learnt with --method %s --transform %s; for others, learn from the flat field again", f.Tables, d.Method, d.Transform)
+	case d.Gain && f.Gain == "":
+		return nil, fmt.Errorf("%s was learnt with a gain map, so it needs --gain", f.Tables)
+	case !d.Gain && f.Gain != "":
+		return nil, fmt.Errorf("%s was learnt without a gain map; to use --gain, learn from the flat field again", f.Tables)
+	}
+	return m, nil
+}
+
+// statedShape is what a file says of the sensor, if anything.
+type statedShape struct {
+	by    string
+	shape frame.Shape
+}
+
+// agreeOnShape leaves the shape zero if nothing states it.
+func (m *imaging) agreeOnShape(all ...statedShape) error {
+	var first statedShape
+	for _, s := range append(all, statedShape{m.flags.Gain, m.options.Shape}) {
+		if first.shape == (frame.Shape{}) {
+			first = s
+		} else if s.shape != (frame.Shape{}) && s.shape != first.shape {
+			return fmt.Errorf("%s has a sensor of %v, but %s has one of %v (rows x columns)", first.by, first.shape, s.by, s.shape)
+		}
+	}
+	m.options.Shape = first.shape
+	return nil
+}
+
+func (m *imaging) corrects() bool { return m.image != nil && m.flags.Flat != "" && !m.flags.Counts }
+
+// create checks the memory and starts the outputs.
+func (m *imaging) create(image string, policy output.Policy) (err error) {
+	f, o := m.flags, m.options
+	if err := o.CheckMemory(); err != nil {
+		return err
+	}
+	m.report = newImagingReport(image, f, o)
+	if image != "" {
+		values := frame.Float32
+		if f.Flat == "" || f.Counts {
+			values = frame.Uint32
+		}
+		shape := eta.Image{Sensor: o.Shape, Zoom: o.Zoom}.Shape()
+		if m.image, err = format.CreateImages(image, shape, values, max(1, len(o.Windows)), format.CreateOptions(policy)); err != nil {
+			return err
+		}
+	}
+	if f.Photons != "" {
+		if m.photons, err = createRecords(f.Photons, "photons", photonFields, policy); err != nil {
+			return err
+		}
+	}
+	if f.SaveTables != "" {
+		m.tablesFile, err = policy.Create(f.SaveTables)
+	}
+	return err
+}
+
+func (m *imaging) discard() {
+	if m.image != nil {
+		_ = m.image.Close()
+	}
+	m.photons.discard()
+	m.tablesFile.Discard()
+}
+
+// fewPhotons is a flat field whose own noise adds some 0.004 pixel to positions.
+const fewPhotons = 10_000
+
+// learn takes what it needs from the flat field, which is nil without --flat,
+// and readies the imager for clusters of a layout.
+func (m *imaging) learn(ctx context.Context, c *console, flat eta.Source, layout cluster.Layout) (err error) {
+	o := m.options
+	if m.tables == nil {
+		if layout.Size == 2 {
+			o.Method = cmp.Or(o.Method, eta.DefaultMethod(layout))
+		}
+		o.Compute.Progress = c.progress("tables", flat.Len())
+		if m.tables, err = eta.Learn(ctx, flat, o); err != nil {
+			return err
+		}
+	}
+	m.report.Tables = m.tables.Description()
+	if least := slices.Min(m.report.Tables.Photons); m.report.learntFrom() < fewPhotons || least < fewPhotons/10 {
+		m.report.warnf("%s: a table rests on only %s photons, so positions are rough; a flat field should have %s or more",
+			cmp.Or(m.flags.Tables, m.flags.Flat), grouped(least), grouped(10*fewPhotons))
+	}
+	if m.corrects() {
+		o.Compute.Progress = c.progress("flat field", flat.Len())
+		if err := m.imageFlat(ctx, flat, o); err != nil {
+			return err
+		}
+	}
+	if m.photons != nil {
+		o.Photons = m.photons.writePhotons
+	}
+	o.Compute.Progress = func(done int) { m.options.Compute.Progress(done) }
+	if m.image != nil || m.photons != nil {
+		m.imager, err = eta.NewImager(m.tables, o)
+	}
+	return err
+}
+
+func (m *imaging) imageFlat(ctx context.Context, flat eta.Source, o eta.Options) error {
+	imager, err := eta.NewImager(m.tables, o)
+	if err != nil {
+		return err
+	}
+	if err := imager.Add(ctx, flat); err != nil {
+		return err
+	}
+	if m.flat, err = imager.Images(); err != nil {
+		return fmt.Errorf("%s: %w", flat.Name(), err)
+	}
+	m.report.FlatTotals = new(imager.Totals())
+	for i, image := range m.flat {
+		if !slices.ContainsFunc(image.Counts, func(count uint32) bool { return count > 0 }) {
+			return fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; --counts leaves images uncorrected",
+				flat.Name(), m.report.Windows[i].Energy)
+		}
+	}
+	return nil
+}
+
+// commit finishes the files, and completes the report.
+func (m *imaging) commit(ctx context.Context) error {
+	r := &m.report
+	if m.imager != nil {
+		r.Totals = m.imager.Totals()
+		if r.Placed == 0 {
+			r.warnf("none of the %s clusters was placed", grouped(r.Clusters))
+		}
+	}
+	if m.image != nil {
+		if err := m.writeImages(ctx); err != nil {
+			return err
+		}
+		if err := m.image.Commit(r.imagingOutcome); err != nil {
+			return err
+		}
+	}
+	if m.photons != nil {
+		if err := m.photons.commit(r.imagingOutcome); err != nil {
+			return err
+		}
+	}
+	if m.tablesFile == nil {
+		return nil
+	}
+	if err := json.NewEncoder(m.tablesFile).Encode(m.tables); err != nil {
+		return err
+	}
+	return output.Commit(m.tablesFile)
+}
+
+func (m *imaging) writeImages(ctx context.Context) error {
+	images, err := m.imager.Images()
+	if err != nil {
+		return err
+	}
+	for i, image := range images {
+		window, values := &m.report.Windows[i], unsafeslice.Bytes(image.Counts)
+		window.Photons = image.Photons()
+		if m.flat != nil {
+			corrected, correction, err := image.Corrected(m.flat[i])
+			if err != nil {
+				return fmt.Errorf("%s: %w", m.flags.Flat, err)
+			}
+			window.Correction, values = &correction, unsafeslice.Bytes(corrected)
+			if correction.BlindBins > 0 {
+				m.report.warnf("%s is dark in %s bins at energies %s, so the image is NaN there; that leaves out %s photons",
+					m.flags.Flat, grouped(correction.BlindBins), window.Energy, grouped(correction.BlindPhotons))
+			}
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped writing %s: %w", m.report.Image, context.Cause(ctx))
+		}
+		if err := m.image.Write(values); err != nil {
+			return err
+		}
+	}
+	return nil
+}

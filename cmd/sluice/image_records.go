@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+var (
+	photonFields = []npy.Field{
+		{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Float64}, {Name: "y", Type: frame.Float64}, {Name: "energy", Type: frame.Float64},
+	}
+	etaFields = []npy.Field{
+		{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Uint16}, {Name: "y", Type: frame.Uint16}, {Name: "corner", Type: frame.Uint32},
+		{Name: "eta_x", Type: frame.Float64}, {Name: "eta_y", Type: frame.Float64}, {Name: "sum", Type: frame.Float64},
+	}
+)
+
+// recordFile is a structured .npy that grows, with its JSON.
+type recordFile struct {
+	main, sidecar *output.File
+	kind          string
+	fields        []npy.Field
+	rows          int64
+	words         []uint64
+}
+
+// createRecords needs its result discarded even if it fails.
+func createRecords(path, kind string, fields []npy.Field, policy output.Policy) (f *recordFile, err error) {
+	if !strings.EqualFold(filepath.Ext(path), ".npy") {
+		return nil, fmt.Errorf("cannot write %s: the name of a list of %s ends in .npy", path, kind)
+	}
+	f = &recordFile{kind: kind, fields: fields}
+	if f.main, err = policy.Create(path); err != nil {
+		return f, err
+	}
+	if f.sidecar, err = policy.Create(output.Sidecar(path)); err != nil {
+		return f, err
+	}
+	_, err = f.main.Write(npy.RecordHeader(fields, 0))
+	return f, err
+}
+
+func (f *recordFile) write(rows int, words []uint64) error {
+	f.rows, f.words = f.rows+int64(rows), words[:0]
+	_, err := f.main.Write(unsafeslice.Bytes(words))
+	return err
+}
+
+func (f *recordFile) writePhotons(photons []eta.Photon) error {
+	words := f.words
+	for _, p := range photons {
+		words = append(words, p.Frame, math.Float64bits(p.X), math.Float64bits(p.Y), math.Float64bits(p.Energy))
+	}
+	return f.write(len(photons), words)
+}
+
+func (f *recordFile) writeEtas(ctx context.Context, src eta.Source, method eta.Method) error {
+	var scratch cluster.Batch
+	var values []eta.Value
+	for position := range src.Len() {
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped writing %s: %w", f.main.Path(), context.Cause(ctx))
+		}
+		clusters, err := src.ReadFrame(position, &scratch)
+		if err != nil {
+			return err
+		}
+		if values, err = method.Append(values[:0], clusters); err != nil {
+			return fmt.Errorf("%s: %w", src.Name(), err)
+		}
+		words := f.words
+		for i, v := range values {
+			c := clusters.At(i)
+			words = append(words, clusters.Number, uint64(c.X()|c.Y()<<16|v.Corner<<32), math.Float64bits(v.X), math.Float64bits(v.Y), math.Float64bits(v.Sum))
+		}
+		if err := f.write(len(values), words); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *recordFile) commit(description any) error {
+	if _, err := f.main.WriteAt(npy.RecordHeader(f.fields, f.rows), 0); err != nil {
+		return err
+	}
+	err := f.sidecar.WriteJSON(struct {
+		sidecar.Header
+		Description any `json:"description"`
+	}{sidecar.Header{Kind: f.kind, Version: 1}, description})
+	if err != nil {
+		return err
+	}
+	return output.Commit(f.sidecar, f.main)
+}
+
+func (f *recordFile) discard() {
+	if f != nil {
+		f.main.Discard()
+		f.sidecar.Discard()
+	}
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
+)
+
+type imagingReport struct {
+	Image       string `json:"image,omitempty"`
+	PhotonList  string `json:"photon_list,omitempty"`
+	SavedTables string `json:"saved_tables,omitempty"`
+	imagingOutcome
+	warnings []string
+}
+
+// imagingOutcome also goes beside the outputs, so it holds nothing that depends
+// on the threads or the time.
+type imagingOutcome struct {
+	Sensor frame.Shape `json:"sensor"`
+	Zoom   int         `json:"zoom,omitempty"`
+	eta.Totals
+	Windows    []windowReport  `json:"windows,omitempty"`
+	Flat       string          `json:"flat,omitempty"`
+	FlatTotals *eta.Totals     `json:"flat_totals,omitempty"`
+	Tables     eta.Description `json:"tables,omitzero"`
+	Gain       string          `json:"gain,omitempty"`
+	Dither     eta.Dither      `json:"dither"`
+	Seed       uint64          `json:"seed"`
+}
+
+type windowReport struct {
+	Energy     string          `json:"energy"`           // LO:HI, since JSON has no infinity
+	Photons    int64           `json:"photons,omitzero"` // in its image
+	Correction *eta.Correction `json:"correction,omitempty"`
+}
+
+func newImagingReport(image string, f imagingFlags, o eta.Options) imagingReport {
+	r := imagingReport{Image: image, PhotonList: f.Photons, SavedTables: f.SaveTables,
+		imagingOutcome: imagingOutcome{Sensor: o.Shape, Zoom: o.Zoom, Flat: f.Flat, Gain: f.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
+	for _, window := range f.Energy {
+		r.Windows = append(r.Windows, windowReport{Energy: window.text})
+	}
+	if r.Windows == nil {
+		r.Windows = []windowReport{{Energy: ":"}}
+	}
+	return r
+}
+
+func (r *imagingReport) warnf(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+func (r imagingReport) learntFrom() (photons int64) {
+	for _, inBin := range r.Tables.Photons {
+		photons += inBin
+	}
+	return photons
+}
+
+func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }
+
+func (r imagingReport) writePlacement(w io.Writer) {
+	fmt.Fprintf(w, "Tables: %s, %s, from %s photons; energy bins %d.\n", r.Tables.Method, r.Tables.Transform, grouped(r.learntFrom()), len(r.Tables.Photons))
+	if r.Image == "" && r.PhotonList == "" {
+		return
+	}
+	fmt.Fprintf(w, "Placed %s of %s clusters. Not placed: %s.\n", grouped(r.Placed), grouped(r.Clusters), cmp.Or(counted([]tally{
+		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
+	}), "none"))
+	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
+		window, energies, how := r.Windows[i], "", "not corrected"
+		if window.Energy != ":" {
+			energies = " at " + window.Energy
+		}
+		if c := window.Correction; c != nil {
+			how = fmt.Sprintf("corrected by a flat field of %.3g photons per bin, which it follows to %.0f%% in single pixels and %.0f%% in single bins",
+				c.PhotonsPerBin, 100*c.PixelWeight, 100*c.BinWeight)
+		}
+		fmt.Fprintf(w, "Image of %v%s: %s photons, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), energies, grouped(window.Photons), how)
+	}
+}
+
+// writeWritten names the outputs. Empty paths are not outputs.
+func writeWritten(w io.Writer, paths ...string) {
+	fmt.Fprintf(w, "Wrote %s.\n", strings.Join(slices.DeleteFunc(paths, func(path string) bool { return path == "" }), ", "))
+}

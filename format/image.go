@@ -1,0 +1,172 @@
+package format
+
+import (
+	"bufio"
+	"fmt"
+	"image"
+	"image/png"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/h5"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/tiff"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+type imageSidecar struct {
+	sidecar.Header
+	White       []float64 `json:"white,omitempty"` // the value of each image that a PNG shows as 255
+	Description any       `json:"description,omitempty"`
+}
+
+// ImageWriter writes one image, or several of one shape. A .npy of one image has
+// two axes, and a PNG shows them one below the other.
+type ImageWriter struct {
+	files   files
+	encoder frameEncoder
+	info    frame.Info
+	written int
+}
+
+// CreateImages starts a .npy, TIFF, HDF5 or PNG file for count images of float32
+// or uint32. Defer Close.
+func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o CreateOptions) (*ImageWriter, error) {
+	format, isPNG := formatOf(path), strings.EqualFold(filepath.Ext(path), ".png")
+	switch err := shape.Check(); {
+	case format != formatNpy && format != formatHDF5 && format != formatTIFF && !isPNG:
+		return nil, fmt.Errorf("cannot write %s: the name of an image ends in .npy, .tif, .h5 or .png", path)
+	case t != frame.Float32 && t != frame.Uint32 || count < 1:
+		return nil, fmt.Errorf("cannot write %s: it takes one or more images of float32 or uint32, not %d of %s", path, count, t)
+	case err != nil && (format != formatNpy || min(shape.Rows, shape.Cols) < 1):
+		return nil, fmt.Errorf("cannot write %s: %w; only a .npy holds a larger image", path, err)
+	}
+	f, err := createFiles(path, true, o)
+	if err != nil {
+		return nil, err
+	}
+	w := &ImageWriter{files: f, info: frame.Info{Shape: shape, Type: t, Frames: count}}
+	switch format {
+	case formatNpy:
+		axes := []int{count, shape.Rows, shape.Cols}
+		if count == 1 {
+			axes = axes[1:]
+		}
+		w.encoder = plainEncoder{f}
+		_, err = f.main.Write(npy.Header(t, axes))
+	case formatHDF5:
+		w.encoder, err = h5.CreateFrames(f.main.Name(), w.info)
+	case formatTIFF:
+		w.encoder, err = tiff.NewWriter(f.main, shape, t, count)
+	default:
+		w.encoder = &pngEncoder{files: f, info: w.info}
+	}
+	if err != nil {
+		f.discard()
+		return nil, f.rename(err)
+	}
+	return w, nil
+}
+
+// Write appends an image, as little-endian values in row-major order.
+func (w *ImageWriter) Write(values []byte) error {
+	if len(values) != w.info.FrameBytes() {
+		return fmt.Errorf("cannot write %s: %d bytes are not an image of %v %s", w.files.main.Path(), len(values), w.info.Shape, w.info.Type)
+	}
+	err := w.encoder.Write(frame.Batch{Pixels: values, Meta: []frame.Meta{{Number: uint64(w.written)}}})
+	if err == nil {
+		w.written++
+	}
+	return w.files.rename(err)
+}
+
+// Commit completes the file and gives it its name. The description is any value
+// that marshals to JSON, or nil.
+func (w *ImageWriter) Commit(description any) error {
+	if w.written != w.info.Frames {
+		return fmt.Errorf("cannot write %s: it has %d of its %d images", w.files.main.Path(), w.written, w.info.Frames)
+	}
+	if err := w.encoder.Finish(); err != nil {
+		return w.files.rename(err)
+	}
+	s := imageSidecar{Header: sidecar.Header{Kind: "image", Version: 1}, Description: description}
+	if picture, ok := w.encoder.(*pngEncoder); ok {
+		s.White = picture.white
+	}
+	if err := w.files.sidecar.WriteJSON(s); err != nil {
+		return err
+	}
+	return w.files.commit()
+}
+
+// Close discards the file unless it was committed.
+func (w *ImageWriter) Close() error {
+	release(w.encoder)
+	w.files.discard()
+	return nil
+}
+
+type plainEncoder struct{ files }
+
+func (e plainEncoder) Write(b frame.Batch) error {
+	_, err := e.main.Write(b.Pixels)
+	return err
+}
+
+func (plainEncoder) Finish() error { return nil }
+
+type pngEncoder struct {
+	files
+	info  frame.Info
+	greys []uint8
+	white []float64
+}
+
+func (e *pngEncoder) Write(b frame.Batch) error {
+	var white float64
+	if e.info.Type == frame.Uint32 {
+		e.greys, white = appendGreys(e.greys, unsafeslice.As[uint32](b.Pixels))
+	} else {
+		e.greys, white = appendGreys(e.greys, unsafeslice.As[float32](b.Pixels))
+	}
+	e.white = append(e.white, white)
+	return nil
+}
+
+// appendGreys spans 0 to the 99.9th percentile of the lit bins, so that a hot
+// pixel does not darken the rest. NaN is black.
+func appendGreys[T uint32 | float32](greys []uint8, values []T) (_ []uint8, white float64) {
+	// An odd stride visits every place within a pixel at the usual zooms.
+	var lit []T
+	for i := 0; i < len(values); i += len(values)>>18 | 1 {
+		if values[i] > 0 && float64(values[i]) <= math.MaxFloat32 {
+			lit = append(lit, values[i])
+		}
+	}
+	slices.Sort(lit)
+	if white = 1; len(lit) > 0 {
+		white = float64(lit[(len(lit)-1)*999/1000])
+	}
+	greys = slices.Grow(greys, len(values))
+	for _, value := range values {
+		grey := 0.0
+		if value > 0 {
+			grey = min(255*float64(value)/white+0.5, 255)
+		}
+		greys = append(greys, uint8(grey))
+	}
+	return greys, white
+}
+
+func (e *pngEncoder) Finish() error {
+	shape, out := e.info.Shape, bufio.NewWriter(e.main)
+	picture := image.Gray{Pix: e.greys, Stride: shape.Cols, Rect: image.Rect(0, 0, shape.Cols, shape.Rows*len(e.white))}
+	if err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(out, &picture); err != nil {
+		return err
+	}
+	return out.Flush()
+}
