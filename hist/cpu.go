@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
@@ -15,7 +16,9 @@ const (
 	// tilePixels is how many pixels go through a whole batch together. Their
 	// busy bins stay in the cache meanwhile.
 	tilePixels = 256
-	cpuDepth   = 3
+	// framesAhead is how far a tile is fetched ahead: the processor does not foresee a jump of a frame.
+	framesAhead = 3
+	cpuDepth    = 3
 	// pieceCounts is how much is read out at a time.
 	pieceCounts = 4 << 20
 )
@@ -23,9 +26,12 @@ const (
 // cpu is the back end whose threads take tiles of pixels.
 type cpu struct {
 	job
+	kernels kernels
+	axis    [3]float64
+	largest uint32
 	batch   int
 	counts  []uint32
-	table   []int32 // for raw uint16
+	table   *[1 << 16]int32 // for raw uint16
 	tiles   []frame.Span
 	team    *team.Team
 	members []member
@@ -37,22 +43,18 @@ type cpu struct {
 type member struct {
 	outside
 	values [tilePixels]float32
+	bins   [tilePixels]int32
 }
 
-func newCPU(j job, batch, threads int) (*cpu, error) {
+func newCPU(j job, batch, threads int, plain bool) (*cpu, error) {
 	d := Description{Shape: j.info.Shape, Axis: j.Axis}
 	if err := hostmem.Check(d.what(), d.bytes()+cpuDepth*batch*j.info.FrameBytes()); err != nil {
 		return nil, err
 	}
-	c := &cpu{job: j, batch: batch, counts: newCounts(d)}
-	for pixel, masked := range j.masked {
-		switch last := len(c.tiles) - 1; {
-		case masked:
-		case last >= 0 && c.tiles[last].End == pixel && pixel%tilePixels != 0:
-			c.tiles[last].End++
-		default:
-			c.tiles = append(c.tiles, frame.Span{Start: pixel, End: pixel + 1})
-		}
+	c := &cpu{job: j, kernels: fastKernels, batch: batch, counts: newCounts(d), tiles: tilesOf(j.masked),
+		axis: [3]float64{j.Lo, j.Hi, float64(j.Bins)}, largest: uint32(j.info.Detector.LargestValue())}
+	if plain {
+		c.kernels = plainKernels
 	}
 	if j.base == nil && j.info.Type == frame.Uint16 {
 		c.table = binTable(j.Axis)
@@ -80,25 +82,59 @@ func (c *cpu) steps(count func(*pipeline.Slot, func(*pipeline.Slot) error) error
 func (c *cpu) work(index int) {
 	m, size, frameBytes := &c.members[index], c.info.Type.Size(), c.info.FrameBytes()
 	for next := c.nextTile.Add(1); next <= int64(len(c.tiles)); next = c.nextTile.Add(1) {
-		tile := c.tiles[next-1]
-		counts := c.counts[tile.Start*c.Bins : tile.End*c.Bins]
-		for start := 0; start < len(c.frames.Pixels); start += frameBytes {
-			pixels := c.frames.Pixels[start+tile.Start*size : start+tile.End*size]
-			switch {
-			case c.base != nil:
-				values := m.values[:tile.End-tile.Start]
-				c.track(values, pixels, tile)
-				countValues(counts, values, c.Axis, &m.outside)
-			case c.info.Type == frame.Uint16:
-				countByTable(counts, unsafeslice.As[uint16](pixels), (*[1 << 16]int32)(c.table), c.Axis, &m.outside)
-			case c.info.Type == frame.Uint32:
-				countValues(counts, unsafeslice.As[uint32](pixels), c.Axis, &m.outside)
-			case c.info.Type == frame.Float32:
-				countValues(counts, unsafeslice.As[float32](pixels), c.Axis, &m.outside)
-			default:
-				countValues(counts, unsafeslice.As[float64](pixels), c.Axis, &m.outside)
-			}
+		tile, k := c.tiles[next-1], &c.kernels
+		if (tile.End-tile.Start)%simd.Lanes != 0 {
+			k = &plainKernels
 		}
+		for start := tile.Start * size; start < len(c.frames.Pixels); start += frameBytes {
+			end := start + (tile.End-tile.Start)*size
+			if ahead := framesAhead * frameBytes; end+ahead <= len(c.frames.Pixels) {
+				k.prefetch(c.frames.Pixels[start+ahead : end+ahead])
+			}
+			c.countTile(m, k, tile, c.frames.Pixels[start:end])
+		}
+	}
+}
+
+func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte) {
+	first, end := tile.Start, tile.End
+	bins, values := m.bins[:end-first], m.values[:end-first]
+	switch t := c.info.Type; {
+	case c.base != nil && t == frame.Uint16:
+		k.trackUint16(values, unsafeslice.As[uint16](pixels), c.base[first:end], c.offset[first:end], c.gate[first:end], c.weight, c.largest)
+	case c.base != nil:
+		k.trackFloat32(values, unsafeslice.As[float32](pixels), c.base[first:end], c.offset[first:end], c.gate[first:end], c.weight, 0)
+	case t == frame.Float32:
+		values = unsafeslice.As[float32](pixels)
+	case t == frame.Uint16:
+		raw := unsafeslice.As[uint16](pixels)
+		for i, value := range raw {
+			bins[i] = c.table[value]
+		}
+		countLocated(c, m, tile, raw)
+		return
+	case t == frame.Uint32:
+		countWide(c, m, tile, unsafeslice.As[uint32](pixels))
+		return
+	default:
+		countWide(c, m, tile, unsafeslice.As[float64](pixels))
+		return
+	}
+	k.locate(bins, values, &c.axis)
+	countLocated(c, m, tile, values)
+}
+
+// countWide counts values that float32 cannot hold.
+func countWide[T uint32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
+	for i, value := range values {
+		m.bins[i] = c.binOrNone(float64(value))
+	}
+	countLocated(c, m, tile, values)
+}
+
+func countLocated[T uint16 | uint32 | float32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
+	if bins := m.bins[:len(values)]; increment(c.counts[tile.Start*c.Bins:tile.End*c.Bins], bins, c.Bins) {
+		countOutside(&m.outside, values, bins, c.Lo)
 	}
 }
 
@@ -119,4 +155,22 @@ func (c *cpu) close() error {
 	c.team.Close()
 	c.counts = nil
 	return nil
+}
+
+// tilesOf covers the unmasked pixels with tiles that are whole vectors, or shorter than one.
+func tilesOf(masked []bool) (tiles []frame.Span) {
+	for start := 0; start < len(masked); {
+		length := min(tilePixels, len(masked)-start)
+		if stop := slices.Index(masked[start:start+length], true); stop >= 0 {
+			length = stop
+		}
+		if length > simd.Lanes {
+			length -= length % simd.Lanes
+		}
+		if length > 0 {
+			tiles = append(tiles, frame.Span{Start: start, End: start + length})
+		}
+		start += max(length, 1)
+	}
+	return tiles
 }

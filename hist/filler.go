@@ -67,7 +67,7 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	}
 
 	f := &Filler{options: o, job: newJob(info, o), description: d}
-	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: 3 * time.Nanosecond, Plain: 3 * time.Nanosecond}
+	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: 3 * time.Nanosecond, Plain: 8 * time.Nanosecond}
 	f.backend, err = offload.Choose(o.Compute, batch, work, func() (*offload.Engine, error) {
 		gpu, err := newGPU(f.job, batch)
 		if err != nil {
@@ -77,8 +77,7 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 		return gpu.Engine, nil
 	})
 	if err == nil && f.stage == nil {
-		f.backend.Kernels = "go"
-		f.stage, err = newCPU(f.job, batch, f.backend.Threads)
+		f.stage, err = newCPU(f.job, batch, f.backend.Threads, o.Compute.Plain)
 	}
 	if err != nil {
 		return nil, err

@@ -158,7 +158,7 @@ func TestExactOnRandomFramesAndReadOutInMidRun(t *testing.T) {
 		for seed := range uint64(cases) {
 			r := rand.New(rand.NewPCG(seed, 7))
 			s, o := randomCase(r)
-			o.Compute = compute.Options{Device: device, Threads: 1 + r.IntN(4), Batch: pick(r, 0, 1, 5, 17)}
+			o.Compute = compute.Options{Device: device, Threads: 1 + r.IntN(4), Batch: pick(r, 0, 1, 5, 17), Plain: seed%3 == 0}
 			filler := must(hist.NewFiller(s, o))
 			check := func() {
 				got := must(filler.Histogram())

@@ -3,52 +3,92 @@ package hist
 import (
 	"math"
 
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 )
 
-// These work on one tile of one frame. fill.cu is their twin.
+//go:generate go run -C ../tools/asm ./hist -out ../../hist/avx2_amd64.s -stubs ../../hist/avx2_amd64.go -pkg hist
 
-func countValues[T uint32 | float32 | float64](counts []uint32, values []T, a Axis, out *outside) {
-	for i, stored := range values {
-		if value := float64(stored); value >= a.Lo && value < a.Hi {
-			counts[i*a.Bins+a.Bin(value)]++
-		} else {
-			out.add(value, a.Lo, 1)
-		}
+// kernels work on one tile of one frame. fill.cu is their twin on the GPU.
+type kernels struct {
+	trackUint16  func(values []float32, raw []uint16, base, offset, gate []float32, weight float32, largest uint32)
+	trackFloat32 func(values, raw, base, offset, gate []float32, weight float32, largest uint32)
+	locate       func(bins []int32, values []float32, axis *[3]float64)
+	prefetch     func(memory []byte)
+}
+
+var plainKernels = kernels{trackUint16, trackFloat32, locate, func([]byte) {}}
+
+// fastKernels take whole vectors only. They are replaced where there is assembly.
+var fastKernels = plainKernels
+
+// trackUint16 gives the values less the pedestal, NaN where absent, and updates the pedestal.
+func trackUint16(values []float32, raw []uint16, base, offset, gate []float32, weight float32, largest uint32) {
+	for i := range values {
+		values[i] = track(float32(raw[i]), uint32(raw[i]) <= largest, base[i], &offset[i], gate[i], weight)
 	}
+}
+
+func trackFloat32(values, raw, base, offset, gate []float32, weight float32, _ uint32) {
+	for i := range values {
+		values[i] = track(raw[i], max(raw[i], -raw[i]) <= adc.LargestFloat, base[i], &offset[i], gate[i], weight)
+	}
+}
+
+func track(raw float32, present bool, base float32, offset *float32, gate, weight float32) float32 {
+	if !present {
+		return float32(math.NaN())
+	}
+	v := raw - base - *offset
+	if v < gate && -v < gate {
+		*offset += float32(weight * v) // the conversion prevents fusing
+	}
+	return v
+}
+
+// locate gives each value's bin, or -1. The axis is Lo, Hi and Bins.
+func locate(bins []int32, values []float32, axis *[3]float64) {
+	a := Axis{int(axis[2]), axis[0], axis[1]}
+	for i, value := range values {
+		bins[i] = a.binOrNone(float64(value))
+	}
+}
+
+func (a Axis) binOrNone(value float64) int32 {
+	if value >= a.Lo && value < a.Hi {
+		return int32(a.Bin(value))
+	}
+	return -1
 }
 
 // binTable returns the bin of every uint16, or -1.
-func binTable(a Axis) []int32 {
-	table := make([]int32, 1<<16)
-	for i := range table {
-		if table[i] = -1; float64(i) >= a.Lo && float64(i) < a.Hi {
-			table[i] = int32(a.Bin(float64(i)))
-		}
+func binTable(a Axis) *[1 << 16]int32 {
+	var table [1 << 16]int32
+	for value := range table {
+		table[value] = a.binOrNone(float64(value))
 	}
-	return table
+	return &table
 }
 
-func countByTable(counts []uint32, values []uint16, table *[1 << 16]int32, a Axis, out *outside) {
-	for i, value := range values {
-		if bin := table[value]; bin >= 0 {
-			counts[i*a.Bins+int(bin)]++
+// increment counts the located values, and says whether any had no bin. Its
+// loop is as short as can be, so that many cache misses overlap.
+func increment(counts []uint32, bins []int32, stride int) (anyOutside bool) {
+	first := 0
+	for _, bin := range bins {
+		if bin >= 0 {
+			counts[first+int(bin)]++
 		} else {
-			out.add(float64(value), a.Lo, 1)
+			anyOutside = true
 		}
+		first += stride
 	}
+	return anyOutside
 }
 
-// track gives the tile's values less the pedestal, NaN where absent, and updates the pedestal.
-func (j *job) track(values []float32, pixels []byte, tile frame.Span) {
-	adc.Widen(values, pixels, j.info)
-	base, offset, gate := j.base[tile.Start:][:len(values)], j.offset[tile.Start:][:len(values)], j.gate[tile.Start:][:len(values)]
-	for i, raw := range values {
-		v := raw - base[i] - offset[i]
-		if math.Float32frombits(math.Float32bits(v)&^(1<<31)) < gate[i] {
-			offset[i] += float32(j.weight * v) // the conversion prevents fusing
+// countOutside counts the values that had no bin.
+func countOutside[T uint16 | uint32 | float32 | float64](out *outside, values []T, bins []int32, lo float64) {
+	for i, bin := range bins {
+		if bin < 0 {
+			out.add(float64(values[i]), lo, 1)
 		}
-		values[i] = v
 	}
 }

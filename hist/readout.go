@@ -2,6 +2,9 @@ package hist
 
 import (
 	"math"
+	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -58,7 +61,14 @@ func (f *Filler) Histogram() (*Histogram, error) {
 	}
 	rest := h.Counts
 	h.Description, err = f.ReadOut(func(counts []uint32) error {
-		rest = rest[copy(rest, counts):]
+		// New memory costs a page fault for each page, and those run side by side.
+		var copies sync.WaitGroup
+		for part := range slices.Chunk(counts, len(counts)/runtime.GOMAXPROCS(0)+1) {
+			into := rest[:len(part)]
+			copies.Go(func() { copy(into, part) })
+			rest = rest[len(part):]
+		}
+		copies.Wait()
 		return nil
 	})
 	if err != nil {

@@ -117,6 +117,7 @@ func TestExactOnRandomScenes(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			shape := frame.Shape{Rows: pick(r, 1, 2, 4, 9, 20, 1+r.IntN(50), 1+r.IntN(50)), Cols: pick(r, 1, 8, 32, 65, 1+r.IntN(80), 1+r.IntN(80))}
 			s := randomScene(r, shape, 1+r.IntN(24))
+			t.Logf("seed %d: %v", seed, s)
 			want := model(s)
 			requireSame(t, s, runScene(t, r, newStage, s), want)
 			for _, counts := range want.counts {

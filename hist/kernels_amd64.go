@@ -1,0 +1,11 @@
+//go:build amd64 && !noasm
+
+package hist
+
+import "github.com/sluice-xray/sluice/internal/simd"
+
+func init() {
+	if simd.AVX2 {
+		fastKernels = kernels{trackUint16AVX2, trackFloat32AVX2, locateAVX2, prefetchAVX2}
+	}
+}
