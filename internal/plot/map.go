@@ -45,8 +45,7 @@ type Extent struct{ Left, Right, Top, Bottom float64 }
 
 // Plane is a Map with any coordinates, such as a histogram of two variables.
 func Plane(axes Axes, unit string, shape frame.Shape, values []float64, e Extent) Panel {
-	ratio := min(max(float64(shape.Cols)/float64(shape.Rows), 1.0/longestRatio), longestRatio)
-	shape, values = blockMeans(shape, values)
+	small, values := blockMeans(shape, values)
 	lo, hi := colourRange(values)
 	shades := make([]uint8, len(values))
 	for i, value := range values {
@@ -54,22 +53,33 @@ func Plane(axes Axes, unit string, shape frame.Shape, values []float64, e Extent
 			shades[i] = uint8(math.Round((noValue - 1) * min(max((value/2-lo/2)/(hi/2-lo/2), 0), 1)))
 		}
 	}
+	panel := planeOf(axes, shape, raster{small, shades, shadeColours}, e)
+	panel.key = func(c draw.Canvas) { drawColourBar(c, unit, lo, hi) }
+	return panel
+}
+
+// planeOf returns a panel in the proportions of shape, which still needs its key.
+func planeOf(axes Axes, shape frame.Shape, r raster, e Extent) Panel {
 	p := newPlot(axes)
-	p.Add(raster{shape, shades, shadeColours})
+	p.Add(r)
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = e.Left, e.Right, e.Top, e.Bottom
 	p.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
 	p.X.Padding, p.Y.Padding = 0, 0
+	return Panel{plot: p, ratio: min(max(float64(shape.Cols)/float64(shape.Rows), 1.0/longestRatio), longestRatio)}
+}
 
+func drawColourBar(c draw.Canvas, unit string, lo, hi float64) {
 	ramp := make([]uint8, noValue)
 	for i := range ramp {
 		ramp[i] = uint8(noValue - 1 - i)
 	}
-	scale := newPlot(Axes{Y: unit})
-	scale.HideX()
-	scale.Add(raster{frame.Shape{Rows: noValue, Cols: 1}, ramp, shadeColours})
-	scale.X.Min, scale.X.Max, scale.Y.Min, scale.Y.Max = 0, 1, lo, hi
-	scale.X.Padding, scale.Y.Padding = 0, 0
-	return Panel{plot: p, scale: scale, ratio: ratio}
+	bar := newPlot(Axes{Y: unit})
+	bar.HideX()
+	bar.Add(raster{frame.Shape{Rows: noValue, Cols: 1}, ramp, shadeColours})
+	bar.X.Min, bar.X.Max, bar.Y.Min, bar.Y.Max = 0, 1, lo, hi
+	bar.X.Padding, bar.Y.Padding = 0, 0
+	c.Max.X = bar.DataCanvas(c).Min.X + barWidth
+	bar.Draw(c)
 }
 
 // blockMeans shrinks a frame to mostCells a side, by the means of its finite values.

@@ -24,15 +24,15 @@ type Axes struct {
 // Panel is one plot of a figure.
 type Panel struct {
 	plot  *plot.Plot
-	scale *plot.Plot // a colour bar to its right, or nil
-	ratio float64    // of the data's width to its height, where there is a colour bar
+	key   func(draw.Canvas) // draws a colour bar or a legend to its right; or nil
+	ratio float64           // of the data's width to its height, where there is a key
 }
 
 const (
 	dotsPerInch = 144
 	panelWidth  = 6 * vg.Inch
 	panelHeight = 4.75 * vg.Inch
-	scaleWidth  = 2.4 * vg.Centimeter
+	keyWidth    = 2.4 * vg.Centimeter
 	barWidth    = 4 * vg.Millimeter
 	padding     = 4 * vg.Millimeter
 )
@@ -95,22 +95,21 @@ func drawPanels(c draw.Canvas, panels []Panel) {
 }
 
 func (p Panel) draw(area draw.Canvas) {
-	if p.scale == nil {
+	if p.key == nil {
 		p.plot.Draw(area)
 		return
 	}
-	area = draw.Crop(area, 0, -scaleWidth, 0, 0)
+	area = draw.Crop(area, 0, -keyWidth, 0, 0)
 	room := p.plot.DataCanvas(area).Size()
 	spareX, spareY := max(0, room.X-room.Y*vg.Length(p.ratio))/2, max(0, room.Y-room.X/vg.Length(p.ratio))/2
 	area = draw.Crop(area, spareX, -spareX, spareY, -spareY)
 	p.plot.Draw(area)
 
-	// The bar is as high as the data, unless that is too low for its labels.
-	data, bar := p.plot.DataCanvas(area), area
+	// The key is as high as the data, unless that is too low for its labels.
+	data, key := p.plot.DataCanvas(area), area
 	short := max(0, 3*vg.Centimeter-data.Size().Y) / 2
-	bar.Rectangle = vg.Rectangle{Min: vg.Point{X: area.Max.X + padding/2, Y: data.Min.Y - short}, Max: vg.Point{X: area.Max.X + 2*scaleWidth, Y: data.Max.Y + short}}
-	bar.Max.X = p.scale.DataCanvas(bar).Min.X + barWidth
-	p.scale.Draw(bar)
+	key.Rectangle = vg.Rectangle{Min: vg.Point{X: area.Max.X + padding/2, Y: data.Min.Y - short}, Max: vg.Point{X: area.Max.X + 2*keyWidth, Y: data.Max.Y + short}}
+	p.key(key)
 }
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }

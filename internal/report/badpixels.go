@@ -1,0 +1,96 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"image"
+	"math"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// namedPixels is how many of a kind a table names.
+const namedPixels = 12
+
+// pixelList is a kind of bad pixel. Pixels may be only the first of them.
+type pixelList struct {
+	Count  int             `json:"count"`
+	Pixels []cluster.Pixel `json:"pixels"`
+}
+
+type badKind struct {
+	name string
+	pixelList
+}
+
+func listWhere(shape frame.Shape, isBad func(i int) bool) (l pixelList) {
+	for i := range shape.Pixels() {
+		if isBad(i) {
+			l.Count, l.Pixels = l.Count+1, append(l.Pixels, cluster.Pixel{X: i % shape.Cols, Y: i / shape.Cols})
+		}
+	}
+	return l
+}
+
+// addHealth shows what the finder judged. The pedestal may be nil.
+func (b *builder) addHealth(run provenance, start *pedestal.Pedestal) {
+	var summary struct {
+		Masked int `json:"masked_pixels"`
+		Health *struct {
+			Hot, Stuck, Dead, Adrift pixelList
+			Stalls                   []cluster.Stall
+		}
+	}
+	if json.Unmarshal(run.summary, &summary) != nil || summary.Health == nil || run.shape.Check() != nil {
+		return
+	}
+	var masked pixelList
+	if start != nil {
+		masked = listWhere(start.Shape, func(i int) bool { return math.IsNaN(start.Mean[i]) })
+	}
+	masked.Count = summary.Masked
+	h := summary.Health
+	s := b.drawBadPixels(run.path, run.shape, badKind{"Hot", h.Hot}, badKind{"Stuck", h.Stuck}, badKind{"Dead", h.Dead}, badKind{"Adrift", h.Adrift}, badKind{"Masked", masked})
+	if bad := h.Hot.Count + h.Stuck.Count + h.Dead.Count; bad > 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: hot, stuck or dead pixels were not masked; sluice find --write-mask saves a mask of them", run.path))
+	}
+	if len(h.Stalls) > 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: the pedestal stopped following at frame %d, for %d frames, so their clusters are wrong (stalls in all: %d)",
+			run.path, h.Stalls[0].Frame, h.Stalls[0].Frames, len(h.Stalls)))
+	}
+}
+
+func (b *builder) drawBadPixels(path string, shape frame.Shape, kinds ...badKind) *Section {
+	s := b.section(badPixelsPlace, "Bad pixels", path, badTopic)
+	places := table{Title: "Places", Head: []string{"kind", "the first, as (x, y)"}}
+	var marks []plot.Marks
+	caption := "Marks are drawn larger than a pixel where they would be too small to see."
+	for _, kind := range kinds {
+		s.fact(kind.name, "%s", Grouped(max(kind.Count, 0)))
+		if len(kind.Pixels) < kind.Count {
+			caption = "Not all are drawn: the file lists only the first. Add the mask from --write-mask to see them all."
+		}
+		if len(kind.Pixels) == 0 {
+			continue
+		}
+		m, named := plot.Marks{Name: strings.ToLower(kind.name)}, []string{}
+		for i, p := range kind.Pixels {
+			if m.Pixels = append(m.Pixels, image.Pt(p.X, p.Y)); i < namedPixels {
+				named = append(named, fmt.Sprintf("(%d, %d)", p.X, p.Y))
+			}
+		}
+		if kind.Count > len(named) {
+			named = append(named, "…")
+		}
+		marks, places.Rows = append(marks, m), append(places.Rows, []string{m.Name, strings.Join(named, " ")})
+	}
+	if len(marks) > 0 {
+		b.draw(s, s.Title, plot.MarkedPixels(pixelAxes(s.Title), shape, marks...), caption)
+		s.Tables = append(s.Tables, places)
+	}
+	return s
+}

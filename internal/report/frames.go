@@ -1,0 +1,132 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/survey"
+)
+
+// mostFrames, spread over a run, give each pixel's σ to 2%.
+const mostFrames = 1000
+
+func (b *builder) addFrames(path string) error {
+	src, err := b.OpenFrames(path)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	info := src.Info()
+	b.markRest(info, path)
+	// A frame as stored, and five planes of float64.
+	if err := hostmem.Check("the frames of "+path, info.FrameBytes()+5*8*info.Shape.Pixels()); err != nil {
+		return err
+	}
+	if info.Frames == 1 {
+		return b.addMap(src)
+	}
+
+	s := b.section(framesPlace, "Frames", path)
+	losses, err := survey.Frames(b.ctx, src, b.Progress("frames", info.Frames))
+	if err != nil {
+		return err
+	}
+	s.Warnings = info.Warnings
+	s.fact("Frames", "%s", Grouped(info.Frames))
+	s.fact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
+	s.fact("Values", "%s", info.Type)
+	s.fact("Missing frames", "%s", Grouped(losses.MissingFrames))
+	s.fact("Lost packets", "%s", Grouped(losses.LostPackets))
+	s.addTable("Settings", marshalled(info.Details))
+	if info.Frames == 0 {
+		return nil
+	}
+	used := min(info.Frames, mostFrames)
+	mean, sigma, err := b.moments(src, used)
+	if err != nil {
+		return err
+	}
+	unit := "ADU"
+	if info.Type == frame.Float32 || info.Type == frame.Float64 {
+		unit = unknownUnit
+	}
+	b.shown[pedestalTopic] = true
+	b.draw(s, "Mean", plot.Map(pixelAxes("Mean"), "mean ("+unit+")", info.Shape, mean),
+		fmt.Sprintf("Of %s frames from all over the run. For darks, this is the pedestal.", Grouped(used)))
+	b.draw(s, "Standard deviation", plot.Map(pixelAxes("Standard deviation"), "σ ("+unit+")", info.Shape, sigma), "Of the same frames. For darks, this is the noise.")
+	return nil
+}
+
+// moments returns each pixel's mean and σ over so many evenly spaced frames.
+func (b *builder) moments(src frame.Source, frames int) (mean, sigma []float64, err error) {
+	info := src.Info()
+	pixels, batch := info.Shape.Pixels(), frame.NewBatch(info, 1)
+	// Sums are of the distance from a pixel's first value, so that nothing cancels.
+	origin, count := make([]float64, pixels), make([]float64, pixels)
+	mean, sigma = make([]float64, pixels), make([]float64, pixels)
+	for f := range frames {
+		if err := cmp.Or(b.stopped(info.Name), src.Read(f*info.Frames/frames, batch)); err != nil {
+			return nil, nil, err
+		}
+		for i, value := range presentValues(info, batch) {
+			if !(math.Abs(value) <= math.MaxFloat64) {
+				continue
+			}
+			if count[i]++; count[i] == 1 {
+				origin[i] = value
+			}
+			mean[i] += value - origin[i]
+			sigma[i] += (value - origin[i]) * (value - origin[i])
+		}
+	}
+	for i, n := range count {
+		rest := mean[i] / n
+		mean[i], sigma[i] = origin[i]+rest, math.Sqrt(max(sigma[i]/n-rest*rest, 0))
+	}
+	return mean, sigma, nil
+}
+
+// presentValues returns the one frame of a batch, with NaN for absent pixels.
+func presentValues(info frame.Info, batch frame.Batch) []float64 {
+	values := npy.Array{Type: info.Type, Data: batch.Pixels}.Float64s()
+	if largest, marks := map[frame.Type]float64{frame.Uint16: float64(info.Detector.LargestValue()), frame.Uint32: math.MaxUint32 - 1}[info.Type]; marks {
+		for i, value := range values {
+			if value > largest {
+				values[i] = math.NaN()
+			}
+		}
+	}
+	for _, span := range batch.Meta[0].Lost {
+		for i := span.Start; i < span.End; i++ {
+			values[i] = math.NaN()
+		}
+	}
+	return values
+}
+
+// addMap shows a file of one frame: a mask, or a value for each pixel such as a gain.
+func (b *builder) addMap(src frame.Source) error {
+	info := src.Info()
+	batch := frame.NewBatch(info, 1)
+	if err := src.Read(0, batch); err != nil {
+		return err
+	}
+	values := presentValues(info, batch)
+	// Programs that paint masks write 255.
+	if !slices.ContainsFunc(values, func(v float64) bool { return v != 0 && v != 1 && (v != 255 || info.Type != frame.Uint8) }) {
+		b.drawBadPixels(info.Name, info.Shape, badKind{"Masked", listWhere(info.Shape, func(i int) bool { return values[i] != 0 })}).Title = "Mask"
+		return nil
+	}
+	s := b.section(framesPlace, "Map", info.Name)
+	s.Warnings = info.Warnings
+	s.fact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
+	s.fact("Values", "%s", info.Type)
+	b.draw(s, s.Title, plot.Map(pixelAxes("Value of each pixel"), "value ("+unknownUnit+")", info.Shape, values), "Pixels without a value are grey.")
+	return nil
+}

@@ -1,0 +1,67 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// addHistogram reads the counts of one row of pixels at a time, as if it were a frame.
+func (b *builder) addHistogram(path string) error {
+	d, err := format.DescribeHistogram(path)
+	if err != nil {
+		return err
+	}
+	rows, err := npy.Open(path)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	info := rows.Info()
+	if info.Frames != d.Rows || d.Rows == 0 || info.Shape != (frame.Shape{Rows: d.Cols, Cols: d.Bins}) || info.Type != frame.Uint32 {
+		return fmt.Errorf("%s: %w: it does not hold the uint32 counts of %v pixels by %d bins that its JSON describes", path, frame.ErrCorrupt, d.Shape, d.Bins)
+	}
+	const mostBins = 4096
+	merged := (d.Bins + mostBins - 1) / mostBins
+	total, means, row := make([]float64, (d.Bins+merged-1)/merged), []float64(nil), frame.NewBatch(info, 1)
+	width := (d.Hi - d.Lo) / float64(d.Bins)
+	for y := range d.Rows {
+		if err := cmp.Or(b.stopped(path), rows.Read(y, row)); err != nil {
+			return err
+		}
+		for counts := range slices.Chunk(unsafeslice.As[uint32](row.Pixels), d.Bins) {
+			var sum, moment float64
+			for bin, count := range counts {
+				if count != 0 {
+					total[bin/merged] += float64(count)
+					sum, moment = sum+float64(count), moment+float64(count)*(float64(bin)+0.5)
+				}
+			}
+			means = append(means, d.Lo+width*moment/sum)
+		}
+	}
+
+	quantity := map[hist.Quantity]string{hist.Raw: "raw value", hist.Subtracted: "value less the pedestal", hist.Sums: "cluster sum"}[d.Quantity]
+	quantity, unit := cmp.Or(quantity, "value"), unknownUnit
+	if d.Whole {
+		unit = "ADU"
+	}
+	s := b.section(histogramPlace, "Histogram", path, spectrumTopic)
+	s.fact("Frames", "%s", Grouped(d.Frames))
+	s.fact("Bins", "%s", Grouped(d.Bins))
+	s.fact("Values in range", "%s", Grouped(d.InRange))
+	s.fact("Below", "%s", Grouped(d.Below))
+	s.fact("Above", "%s", Grouped(d.Above))
+	s.fact("Absent, infinite or masked", "%s", Grouped(d.Absent+d.Infinite+d.Masked))
+	axes := plot.Axes{Title: "Spectrum of all pixels", X: quantity + " (" + unit + ")", Y: "values per " + rounded(width*float64(merged)) + " " + unit}
+	b.draw(s, axes.Title, plot.LogCounts(axes, plot.Series{Lo: d.Lo, Hi: d.Edge(len(total) * merged), Values: total}), "The sum of the pixels' histograms.")
+	b.draw(s, "Mean of each pixel", plot.Map(pixelAxes("Mean of each pixel"), axes.X, d.Shape, means), "Of the values in range. Pixels without any are grey.")
+	return nil
+}

@@ -1,0 +1,183 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"image"
+	"image/png"
+	"io"
+	"math"
+	"os"
+
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/plot"
+)
+
+// The names of an image's figures.
+const (
+	PixelFigure    = "Pixel resolution"
+	SubPixelFigure = "Sub-pixel resolution"
+)
+
+// imaging is the part of the JSON beside an image or a list of photons that the page needs.
+type imaging struct {
+	Sensor frame.Shape `json:"sensor"`
+	Zoom   int         `json:"zoom"`
+	Gain   string      `json:"gain"`
+	eta.Totals
+	Windows []struct {
+		Energy string `json:"energy"`
+	} `json:"windows"`
+}
+
+func (m imaging) unit() string {
+	if m.Gain != "" {
+		return "keV"
+	}
+	return "ADU"
+}
+
+func (b *builder) addImage(path string) error {
+	d, err := readDescription(path, imageKind)
+	if err != nil {
+		return err
+	}
+	var m imaging
+	if err := json.Unmarshal(d.Imaging, &m); err != nil || m.Sensor.Check() != nil || m.Zoom < 1 || m.Zoom > eta.MaxZoom {
+		return fmt.Errorf("%s: %w: the JSON beside it does not give the sensor's shape and the zoom", path, frame.ErrCorrupt)
+	}
+	shape := eta.Image{Sensor: m.Sensor, Zoom: m.Zoom}.Shape()
+	var src frame.Source
+	if extension(path) == ".png" {
+		src, err = openPNG(path, shape, d.White)
+	} else {
+		src, err = format.OpenFrames(path, format.OpenOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	info := src.Info()
+	if info.Shape != shape || info.Frames != max(1, len(m.Windows)) {
+		return fmt.Errorf("%s: %w: it holds %d images of %v, but the JSON beside it describes %d of %v", path, frame.ErrCorrupt, info.Frames, info.Shape, len(m.Windows), shape)
+	}
+	if err := hostmem.Check(path, info.FrameBytes()); err != nil {
+		return err
+	}
+
+	s := b.section(imagePlace, "Image", path, imageTopic)
+	s.fact("Photons placed", "%s", Grouped(m.Placed))
+	s.fact("Clusters left out", "%s", Grouped(max(0, m.Clusters-m.Placed)))
+	s.fact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
+	s.fact("Bins per pixel", "%d × %[1]d", m.Zoom)
+	s.addTable("Settings", pick(d.Imaging, "flat", "gain", "dither", "seed", "tables"))
+	s.addTable("Totals", pick(d.Imaging, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor"))
+	batch := frame.NewBatch(info, 1)
+	for i := range info.Frames {
+		if err := cmp.Or(b.stopped(path), src.Read(i, batch)); err != nil {
+			return err
+		}
+		energies := "All energies"
+		if i < len(m.Windows) && m.Windows[i].Energy != ":" {
+			energies = fmt.Sprintf("Energies %s %s", clipped(m.Windows[i].Energy), m.unit())
+		}
+		b.drawImage(s, zoomed{m.Sensor, m.Zoom, info.Type, batch.Pixels}, energies)
+	}
+	return nil
+}
+
+// pick returns the JSON object with only the named keys.
+func pick(text []byte, keys ...string) []byte {
+	var all map[string]json.RawMessage
+	_ = json.Unmarshal(text, &all)
+	some := map[string]json.RawMessage{}
+	for _, key := range keys {
+		some[key] = all[key]
+	}
+	return marshalled(some)
+}
+
+// zoomed is an image as it is stored.
+type zoomed struct {
+	sensor frame.Shape
+	zoom   int
+	t      frame.Type
+	data   []byte
+}
+
+// row returns the bins of row y within a range of pixels.
+func (z zoomed) row(y, left, right int) []float64 {
+	size := z.zoom * z.t.Size()
+	return npy.Array{Type: z.t, Data: z.data[y*z.sensor.Cols*size:][left*size : right*size]}.Float64s()
+}
+
+// pixels adds up the bins of each pixel in an area.
+func (z zoomed) pixels(area image.Rectangle) []float64 {
+	sums := make([]float64, area.Dx()*area.Dy())
+	for y := range area.Dy() * z.zoom {
+		for x, value := range z.row(area.Min.Y*z.zoom+y, area.Min.X, area.Max.X) {
+			sums[y/z.zoom*area.Dx()+x/z.zoom] += value
+		}
+	}
+	return sums
+}
+
+// drawImage shows the image at both resolutions. Of one with more bins than a
+// figure has dots, it shows the whole at pixel resolution and the middle at both.
+func (b *builder) drawImage(s *Section, z zoomed, energies string) {
+	const mostBins = 512
+	whole := image.Rect(0, 0, z.sensor.Cols, z.sensor.Rows)
+	area, part := whole, ""
+	if max(whole.Dx(), whole.Dy())*z.zoom > mostBins || z.zoom == 1 {
+		b.draw(s, "Whole image", plot.Map(pixelAxes("Whole image"), "photons per pixel", z.sensor, z.pixels(whole)), energies+". Grey is where the flat field was dark.")
+		reach, middle := image.Pt(1, 1).Mul(max(1, mostBins/4/z.zoom)), whole.Max.Div(2)
+		area, part = image.Rectangle{Min: middle.Sub(reach), Max: middle.Add(reach)}.Intersect(whole), ", the middle of the image"
+	}
+	if z.zoom == 1 {
+		return
+	}
+	var bins []float64
+	for y := area.Min.Y * z.zoom; y < area.Max.Y*z.zoom; y++ {
+		bins = append(bins, z.row(y, area.Min.X, area.Max.X)...)
+	}
+	shape := frame.Shape{Rows: area.Dy(), Cols: area.Dx()}
+	edges := plot.Extent{Left: float64(area.Min.X), Right: float64(area.Max.X), Top: float64(area.Min.Y), Bottom: float64(area.Max.Y)}
+	b.draw(s, PixelFigure, plot.Plane(pixelAxes(PixelFigure), "photons per pixel", shape, z.pixels(area), edges), energies+part+".")
+	b.draw(s, SubPixelFigure, plot.Plane(pixelAxes(SubPixelFigure), fmt.Sprintf("photons per bin of 1/%d pixel", z.zoom),
+		eta.Image{Sensor: shape, Zoom: z.zoom}.Shape(), bins, edges), "The same photons, each placed within its pixel.")
+	if part != "" && b.failure == nil {
+		s.Figures[len(s.Figures)-2].StartsRow = true
+	}
+}
+
+// openPNG returns the images that a PNG shows one below the other, in photons.
+func openPNG(path string, shape frame.Shape, white []float64) (frame.Source, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	config, err := png.DecodeConfig(file)
+	if err != nil || config.Width != shape.Cols || config.Height != shape.Rows*len(white) {
+		return nil, fmt.Errorf("%s: %w: it is not the PNG of %d images of %v that its JSON describes", path, frame.ErrCorrupt, len(white), shape)
+	}
+	if err := cmp.Or((frame.Shape{Rows: config.Height, Cols: config.Width}).Check(), hostmem.Check("it", 12*config.Width*config.Height)); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	picture, err := png.Decode(bufio.NewReader(io.NewSectionReader(file, 0, math.MaxInt64)))
+	grey, isGrey := picture.(*image.Gray)
+	if err != nil || !isGrey {
+		return nil, fmt.Errorf("%s: %w: it is not a whole PNG of 8-bit greys", path, frame.ErrCorrupt)
+	}
+	values := make([]float32, len(grey.Pix))
+	for i, shade := range grey.Pix {
+		values[i] = float32(float64(shade) / 255 * white[i/shape.Pixels()])
+	}
+	return frame.FromMemory(shape, values)
+}

@@ -1,0 +1,158 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+// input is a file, and what makes its section.
+type input struct {
+	path string
+	// Lower turns are read first, so that darks are known as such by the time that
+	// they come up as plain frames.
+	turn int
+	add  func(b *builder, path string) error
+}
+
+func classify(paths []string) ([]input, error) {
+	var inputs []input
+	for _, path := range paths {
+		// A shell pattern also names the JSON beside each file.
+		if described := strings.TrimSuffix(path, output.Sidecar("")); isFile(described) {
+			path = described
+		}
+		in, err := inputOf(path)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, in)
+	}
+	slices.SortStableFunc(inputs, func(a, b input) int { return cmp.Compare(a.turn, b.turn) })
+	return inputs, nil
+}
+
+func inputOf(path string) (input, error) {
+	skip := func(why string) (input, error) {
+		return input{path, 4, func(b *builder, path string) error {
+			b.skipped = append(b.skipped, fmt.Sprintf("%s is not shown: %s", path, why))
+			return nil
+		}}, nil
+	}
+	start, err := startOf(path)
+	if err != nil {
+		return input{}, err
+	}
+	holds := func(key string) bool {
+		return bytes.HasPrefix(start, []byte("{")) && bytes.Contains(start, []byte(key))
+	}
+	switch d, err := readDescription(path, imageKind); {
+	case holds(`"traceEvents"`) || holds(`"displayTimeUnit"`): // --trace takes any name
+		return input{path, 3, (*builder).addTrace}, nil
+	case err != nil || d.Kind != "":
+		return input{path, 0, (*builder).addImage}, err
+	case holds(`"format_version"`):
+		return skip("it holds tables or a description, with nothing to draw")
+	case extension(path) == ".png" || extension(path) == ".html":
+		return skip("it is a finished picture or page")
+	}
+	switch kind, err := format.KindOf(path); {
+	case err != nil:
+		return input{}, err
+	case kind == format.Pedestal:
+		return input{path, 1, (*builder).addPedestal}, nil
+	case kind == format.Histogram:
+		return input{path, 1, (*builder).addHistogram}, nil
+	case kind != format.Clusters && extension(path) == ".json": // a run's master, before its data files
+		return input{path, 1, (*builder).addFrames}, nil
+	case kind != format.Clusters:
+		return input{path, 2, (*builder).addFrames}, nil
+	}
+	// What is not a structured array at all is left to the reader of clusters.
+	if list, err := npy.OpenTable(path); err == nil {
+		defer list.Close()
+		if list.Column("energy").Type != "" && list.Column("data").Type == "" {
+			return input{path, 0, (*builder).addList}, nil
+		} else if list.Column("data").Type == "" {
+			return skip("its fields (" + clipped(list.Names()) + ") are not those of clusters, events or photons")
+		}
+	}
+	return input{path, 0, (*builder).addClusters}, nil
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// The kinds of JSON that package format does not read back.
+const (
+	imageKind   = "image"
+	photonsKind = "photons"
+	eventsKind  = "events"
+)
+
+// description is the JSON beside a file of one of those kinds.
+type description struct {
+	sidecar.Header
+	Shape    frame.Shape     `json:"shape"`
+	Settings json.RawMessage `json:"settings"`
+	Summary  json.RawMessage `json:"summary"`
+	Imaging  json.RawMessage `json:"description"`
+	White    []float64       `json:"white"`
+}
+
+// readDescription returns the zero description unless the file is of that kind.
+func readDescription(path, kind string) (d description, err error) {
+	name, text, err := sidecar.Read(path)
+	if err == nil {
+		_, err = sidecar.Parse(name, text, sidecar.Header{Kind: kind, Version: 1}, &d)
+	}
+	return d, err
+}
+
+func startOf(path string) ([]byte, error) {
+	if stat, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !stat.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file; name the files of a folder, as in FOLDER/*", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, 256))
+}
+
+func isFile(path string) bool {
+	stat, err := os.Stat(path)
+	return err == nil && stat.Mode().IsRegular()
+}
+
+// identity is the same for all spellings of a path.
+func identity(path string) string {
+	full, _ := filepath.Abs(path)
+	target, _ := filepath.EvalSymlinks(full)
+	return cmp.Or(target, full)
+}
+
+// locate finds a file that the JSON of another names. A relative name is as the
+// user typed it, in a folder that the JSON does not give.
+func locate(name, namedBy string) (string, error) {
+	for _, path := range []string{name, filepath.Join(filepath.Dir(namedBy), name), filepath.Join(filepath.Dir(namedBy), filepath.Base(name))} {
+		if isFile(path) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is neither there nor beside %s", name, namedBy)
+}

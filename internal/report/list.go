@@ -1,0 +1,114 @@
+package report
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+)
+
+// list is a structured array of photons or events.
+type list struct {
+	*npy.Table
+	path                 string
+	number, x, y, energy npy.Column
+}
+
+func (b *builder) addList(path string) error {
+	array, err := npy.OpenTable(path)
+	if err != nil {
+		return err
+	}
+	defer array.Close()
+	l := list{array, path, array.Column("frame"), array.Column("x"), array.Column("y"), array.Column("energy")}
+	if !l.number.IsInteger() || !isReal(l.x) || !isReal(l.y) || !isReal(l.energy) {
+		return fmt.Errorf("%s has the fields %s, but photons have a whole frame and a real x, y and energy, and clusters have x, y and data", path, array.Names())
+	}
+	ofEvents, err := readDescription(path, eventsKind)
+	if err != nil {
+		return err
+	}
+	ofPhotons, err := readDescription(path, photonsKind)
+	if err != nil {
+		return err
+	}
+	s, p := b.section(photonsPlace, "Photons", path, spectrumTopic, hitsTopic), photons{noun: "photons", energy: "energy", unit: unknownUnit, count: array.Rows()}
+	var m imaging
+	if ofEvents.Kind != "" {
+		s.Title, p.noun, m.Sensor = "Events", "events", ofEvents.Shape
+		p.unit = b.addProvenance(s, provenance{path, ofEvents.Shape, ofEvents.Settings, ofEvents.Summary})
+		b.read[identity(format.EventPixelsPath(path))] = true
+	} else if json.Unmarshal(ofPhotons.Imaging, &m) == nil {
+		p.unit = m.unit()
+		s.addTable("Settings and totals", ofPhotons.Imaging, "windows", "flat_totals")
+	}
+	p.hits = newHitMap(m.Sensor)
+	if err := b.countList(l, &p); err != nil {
+		return err
+	}
+	s.fact(s.Title, "%s", Grouped(p.count))
+	b.drawPhotons(s, p)
+	return nil
+}
+
+func isReal(c npy.Column) bool {
+	return len(c.Shape) == 0 && (c.Type == frame.Float32 || c.Type == frame.Float64)
+}
+
+func realOf(c *npy.Column, row []byte) float64 {
+	var stored [8]byte
+	if c.Copy(stored[:], row); c.Type == frame.Float32 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(stored[:])))
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(stored[:]))
+}
+
+func (b *builder) eachRow(l list, visit func(row []byte)) error {
+	const piece = 1 << 16
+	for first := int64(0); first < l.Rows(); first += piece {
+		err := l.Visit(first, int(min(piece, l.Rows()-first)), func(_ int, row []byte) error {
+			visit(row)
+			return nil
+		})
+		if err := cmp.Or(err, b.stopped(l.path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// countList reads the list twice: for the ranges, and to fill them.
+func (b *builder) countList(l list, p *photons) error {
+	var sample []float64
+	first, last, seen := uint64(math.MaxUint64), uint64(0), int64(0)
+	err := b.eachRow(l, func(row []byte) {
+		number, _ := l.number.Integer(row)
+		first, last = min(first, number), max(last, number)
+		if seen++; seen%(l.Rows()/sampleSize+1) == 0 {
+			sample = append(sample, realOf(&l.energy, row))
+		}
+	})
+	if err != nil || seen == 0 {
+		return err
+	}
+	// A list has no row for an empty frame, so every number counts as a frame.
+	r := newRate(first, last)
+	for i := range r.frames {
+		r.frames[i] = float64(min(r.width-1, last-first-uint64(i)*r.width) + 1)
+	}
+	p.spectrum, p.rate = newSpectrum(sample), r
+	return b.eachRow(l, func(row []byte) {
+		if number, _ := l.number.Integer(row); number >= first && number <= last {
+			r.hits[r.bin(number)]++
+		}
+		p.spectrum.add(realOf(&l.energy, row))
+		if x, y := realOf(&l.x, row), realOf(&l.y, row); min(x, y) >= 0 && max(x, y) < frame.MaxPixels {
+			p.hits.add(int(x), int(y))
+		}
+	})
+}

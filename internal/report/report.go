@@ -1,0 +1,201 @@
+// Package report makes one self-contained HTML page of a run's files.
+//
+// Each file becomes a section of facts, figures and tables. Files are read as
+// streams, so memory grows with the size of a frame but not with the run.
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed" // for the page's template
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/plot"
+)
+
+// maxFigures keeps a page within what a browser opens: about 100 MB.
+const maxFigures = 1000
+
+// Options are the settings of Build. The zero value is the default.
+type Options struct {
+	Title string // by default the first file's name
+	// OpenFrames, if set, opens files of frames that need options.
+	OpenFrames func(path string) (frame.Source, error)
+	Clusters   format.ClusterOptions
+	// Progress, if set, starts an activity of so many frames, and returns what advances it.
+	Progress func(activity string, frames int) func(done int)
+}
+
+// Page is a report that is ready to be written.
+type Page struct {
+	Title    string
+	Sections []*Section
+	Missing  []Topic
+	Skipped  []string // files with nothing to show, and why
+}
+
+// Section is what one file shows.
+type Section struct {
+	Title    string   `json:"title"`
+	File     string   `json:"file"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Peak is the energy at which the section's spectrum is highest.
+	Peak    float64  `json:"peak,omitempty"`
+	Facts   []fact   `json:"-"`
+	Figures []figure `json:"-"`
+	Tables  []table  `json:"-"`
+	place   place
+}
+
+// place orders the sections: results first, then what explains them.
+type place int
+
+const (
+	imagePlace place = iota
+	photonsPlace
+	histogramPlace
+	pedestalPlace
+	framesPlace
+	badPixelsPlace
+	timelinePlace
+)
+
+type fact struct{ Label, Value string }
+
+type figure struct {
+	Name, Caption string
+	Picture       template.URL
+	StartsRow     bool
+	panel         plot.Panel
+}
+
+type table struct {
+	Title string
+	Head  []string
+	Rows  [][]string
+	Note  string
+}
+
+// Topic is something that a complete report has.
+type Topic struct {
+	Name    string `json:"name"`
+	Advice  string `json:"advice"`
+	Command string `json:"command"`
+}
+
+var (
+	spectrumTopic = Topic{"Spectrum", "Add a file of clusters.", "sluice find DATA --dark DARK -o run.clust"}
+	hitsTopic     = Topic{"Hit map and rate", spectrumTopic.Advice, spectrumTopic.Command}
+	etaTopic      = Topic{"Eta distribution", spectrumTopic.Advice, spectrumTopic.Command}
+	pedestalTopic = Topic{"Pedestal and noise", "Add the darks, or a saved pedestal.", "sluice pedestal DARK -o pedestal.npy"}
+	badTopic      = Topic{"Bad pixels", "Add clusters that sluice find wrote, with their JSON, or a mask.", "sluice find DATA --dark DARK -o run.clust --write-mask bad.npy"}
+	imageTopic    = Topic{"Image", "Add an image, which needs the clusters of a flat field.", "sluice image run.clust --flat flat.clust -o image.npy"}
+	timelineTopic = Topic{"Timeline", "Add a trace.", "sluice find DATA --dark DARK -o run.clust --trace trace.json"}
+	topics        = []Topic{spectrumTopic, hitsTopic, etaTopic, pedestalTopic, badTopic, imageTopic, timelineTopic}
+)
+
+type builder struct {
+	Options
+	ctx      context.Context
+	sections []*Section
+	shown    map[Topic]bool
+	read     map[string]bool // the files that have their section, by identity
+	figures  int
+	skipped  []string
+	failure  error // the first in drawing a figure
+}
+
+// Build reads the files, and those that their JSON names as darks or pedestal.
+func Build(ctx context.Context, paths []string, o Options) (*Page, error) {
+	b := &builder{Options: o, ctx: ctx, shown: map[Topic]bool{}, read: map[string]bool{}}
+	if b.OpenFrames == nil {
+		b.OpenFrames = func(path string) (frame.Source, error) { return format.OpenFrames(path, format.OpenOptions{}) }
+	}
+	if b.Progress == nil {
+		b.Progress = func(string, int) func(int) { return func(int) {} }
+	}
+	inputs, err := classify(paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range inputs {
+		if b.read[identity(in.path)] {
+			continue
+		}
+		b.read[identity(in.path)] = true
+		if err := cmp.Or(in.add(b, in.path), b.failure, b.stopped(in.path)); err != nil {
+			return nil, err
+		}
+	}
+	if len(b.sections) == 0 {
+		return nil, fmt.Errorf("there is nothing to report: %s", strings.Join(b.skipped, "; "))
+	}
+	slices.SortStableFunc(b.sections, func(a, b *Section) int { return cmp.Compare(a.place, b.place) })
+	page := &Page{Title: cmp.Or(o.Title, paths[0]), Sections: b.sections, Skipped: b.skipped,
+		Missing: slices.DeleteFunc(slices.Clone(topics), func(t Topic) bool { return b.shown[t] })}
+	return page, nil
+}
+
+func (b *builder) stopped(path string) error {
+	if b.ctx.Err() == nil {
+		return nil
+	}
+	return fmt.Errorf("stopped reading %s: %w", path, context.Cause(b.ctx))
+}
+
+func (b *builder) section(p place, title, file string, shows ...Topic) *Section {
+	s := &Section{Title: title, File: file, place: p}
+	b.sections = append(b.sections, s)
+	for _, t := range shows {
+		b.shown[t] = true
+	}
+	return s
+}
+
+// draw adds a figure. It is drawn at once, so that its data need not be kept.
+func (b *builder) draw(s *Section, name string, panel plot.Panel, caption string) {
+	if b.figures++; b.figures > maxFigures {
+		b.failure = fmt.Errorf("%s takes the page past its limit of %d figures; give fewer files", s.File, maxFigures)
+		return
+	}
+	var picture bytes.Buffer
+	b.failure = cmp.Or(b.failure, plot.WritePNG(&picture, panel))
+	s.Figures = append(s.Figures, figure{name, caption, template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(picture.Bytes())), false, panel})
+}
+
+func (s *Section) fact(label, format string, args ...any) {
+	s.Facts = append(s.Facts, fact{label, fmt.Sprintf(format, args...)})
+}
+
+// WritePNG draws the first figure of each name, side by side.
+func (p *Page) WritePNG(w io.Writer, names ...string) error {
+	var all []figure
+	for _, s := range p.Sections {
+		all = append(all, s.Figures...)
+	}
+	var panels []plot.Panel
+	for _, name := range names {
+		i := slices.IndexFunc(all, func(f figure) bool { return f.Name == name })
+		if i < 0 {
+			return fmt.Errorf("the report has no figure %q", name)
+		}
+		panels = append(panels, all[i].panel)
+	}
+	return plot.WritePNG(w, panels...)
+}
+
+//go:embed page.html
+var pageText string
+
+// WriteHTML writes the page.
+func (p *Page) WriteHTML(w io.Writer) error {
+	return template.Must(template.New("page").Parse(pageText)).Execute(w, p)
+}

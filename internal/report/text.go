@@ -1,0 +1,101 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Grouped writes a count with commas between its thousands.
+func Grouped[T ~int | ~int64 | ~uint64](count T) string {
+	digits := strconv.FormatUint(uint64(count), 10)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// rounded writes a measured value with four digits.
+func rounded(value float64) string {
+	if value >= 1000 && value < 1e15 {
+		return Grouped(int64(math.Round(value)))
+	}
+	return strconv.FormatFloat(value, 'g', 4, 64)
+}
+
+// Limits of what a file's JSON puts on the page.
+const (
+	maxRows      = 100
+	maxCellRunes = 400
+)
+
+// addTable lists the values of a JSON object, but for the named keys. Whatever
+// else the text holds gives no table.
+func (s *Section) addTable(title string, text []byte, except ...string) {
+	var object map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if decoder.Decode(&object) != nil {
+		return
+	}
+	for _, key := range except {
+		delete(object, key)
+	}
+	t := table{Title: title, Rows: rowsOf("", object)}
+	if len(t.Rows) > maxRows {
+		t.Rows, t.Note = t.Rows[:maxRows], fmt.Sprintf("The file has %d more.", len(t.Rows)-maxRows)
+	}
+	if len(t.Rows) > 0 {
+		s.Tables = append(s.Tables, t)
+	}
+}
+
+func rowsOf(prefix string, object map[string]any) (rows [][]string) {
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		label := prefix + strings.ReplaceAll(key, "_", " ")
+		if inner, ok := object[key].(map[string]any); ok && prefix == "" {
+			rows = append(rows, rowsOf(label+": ", inner)...)
+		} else if text := textOf(object[key]); text != "" {
+			rows = append(rows, []string{clipped(label), clipped(text)})
+		}
+	}
+	return rows
+}
+
+func textOf(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	case json.Number:
+		if number, err := value.Float64(); err == nil && strings.Contains(value.String(), ".") {
+			return strconv.FormatFloat(number, 'g', 7, 64)
+		}
+	case []any:
+		var items []string
+		for _, item := range value[:min(len(value), maxCellRunes)] {
+			items = append(items, textOf(item))
+		}
+		return strings.Join(items, ", ")
+	}
+	return string(marshalled(value))
+}
+
+func clipped(text string) string {
+	if short := fmt.Sprintf("%.*s", maxCellRunes, text); short != text {
+		return short + "…"
+	}
+	return text
+}
+
+// marshalled returns the JSON of a value, or nothing if it has none.
+func marshalled(value any) []byte {
+	text, _ := json.Marshal(value)
+	return text
+}

@@ -1,0 +1,41 @@
+package report
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+func (b *builder) addTrace(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	line, err := timeline.ReadTrace(file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	s, x := b.section(timelinePlace, "Timeline", path, timelineTopic), line.Explain()
+	s.fact("Frames", "%s", Grouped(line.Frames))
+	s.fact("Time", "%s s", rounded(line.Wall.Seconds()))
+	b.draw(s, s.Title, plot.Timeline("When each engine was busy", line), "Perfetto opens the trace itself, with every batch.")
+	if line.Dropped() > 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s lacks the run's last %d intervals, so it cannot say what bound the run; use --explain", path, line.Dropped()))
+	}
+	if line.Dropped() > 0 || len(x.Engines) == 0 {
+		return nil
+	}
+	s.fact("Frames per second", "%s", rounded(1e6/x.Wall))
+	s.fact("Bottleneck", "%s", x.Bottleneck)
+	s.fact("Of its floor's rate", "%.0f%%", 100*x.FloorShare)
+	loads := table{Title: "Engines", Head: []string{"engine", "busy (µs per frame)", "share of the run"},
+		Note: "Engines work beside each other, so the busiest sets the floor: the run cannot be faster than it."}
+	for _, load := range x.Engines {
+		loads.Rows = append(loads.Rows, []string{load.Engine, rounded(load.Busy), fmt.Sprintf("%.0f%%", 100*load.Share)})
+	}
+	s.Tables = append(s.Tables, loads)
+	return nil
+}
