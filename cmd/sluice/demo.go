@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 
-	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/compute"
+	"github.com/alecthomas/kong"
+
 	"github.com/sluice-xray/sluice/internal/demo"
 )
 
@@ -16,29 +18,42 @@ type demoCommand struct {
 }
 
 func (d *demoCommand) Run(ctx context.Context, c *console) error {
-	result, err := demo.Run(ctx, d.Output, d.Force, c.progress)
+	result, err := demo.Run(ctx, d.Output, d.Force, func(args []string, result any) error {
+		command, err := kong.Must(new(commandLine)).Parse(args)
+		if err != nil {
+			return err
+		}
+		var printed bytes.Buffer
+		step := &console{stdout: &printed, stderr: c.stderr, json: true}
+		defer step.endProgress()
+		command.BindTo(ctx, (*context.Context)(nil))
+		if err := command.Run(step); err != nil {
+			return err
+		}
+		return json.Unmarshal(printed.Bytes(), result)
+	})
 	if err != nil {
 		return err
 	}
-	c.warn(result.Summary.Warnings...)
-	r := demoReport{Result: result, Totals: result.Summary.Totals, Backend: result.Summary.Backend}
-	if r.timingReport, err = (timing{}).finish(result.Summary.Timeline); err != nil {
-		return err
-	}
-	return c.print(r)
+	return c.print(demoReport{result})
 }
 
-type demoReport struct {
-	demo.Result
-	cluster.Totals
-	compute.Backend
-	timingReport
-}
+type demoReport struct{ demo.Result }
 
 func (r demoReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Made a synthetic MOENCH run: %s frames with %s photons of 8.05 keV.\n", grouped(r.Frames), grouped(r.Photons))
-	fmt.Fprintf(w, "Found %s clusters on %v: %s.\n", grouped(r.Clusters), r.Backend, r.rate())
-	fmt.Fprintf(w, "Photons that land side by side share a cluster. The spectrum peaks at %.0f ADU.\n\n", r.Peak)
-	fmt.Fprintf(w, "Open %s for the spectrum and the hit map. The same search, as a command:\n", r.Picture)
-	fmt.Fprintf(w, "  sluice find %s --dark %s -o again.clust --explain\n", shellWord(r.Data), shellWord(r.Dark))
+	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s photons of 8.05 keV.\n", grouped(r.Frames), r.Shape, grouped(r.Photons))
+	fmt.Fprintf(w, "Found %s clusters on %v in %.2f s.\n", grouped(r.Clusters), r.Backend, r.Seconds)
+	fmt.Fprintf(w, "Photons that land side by side share a cluster. The spectrum peaks at %.0f ADU.\n", r.Peak)
+	fmt.Fprintf(w, "Placed %s lone photons within their pixels, with the help of a flat field.\n\nThe steps, as commands:\n", grouped(r.Placed))
+	for _, args := range r.Commands {
+		fmt.Fprint(w, "  sluice")
+		for _, arg := range args {
+			if arg[0] != '-' {
+				arg = shellWord(arg)
+			}
+			fmt.Fprint(w, " ", arg)
+		}
+		fmt.Fprintln(w)
+	}
+	fmt.Fprintf(w, "\nOpen %s for the whole run, %s for the spectrum and the hit map,\nor %s for the chart at pixel and at sub-pixel resolution.\n", r.Report, r.Spectrum, r.Picture)
 }

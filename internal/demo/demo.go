@@ -1,128 +1,133 @@
-// Package demo goes from nothing to a picture: it makes a synthetic run, finds
-// its photons, and draws their spectrum and hit map.
+// Package demo goes from nothing to a picture: it exposes a synthetic sensor to
+// a test chart, finds the photons, places them within their pixels, and reports.
+//
+// It does so through Sluice's own commands, so that a user can repeat each step.
 package demo
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
-	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/plot"
-	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/synth"
 )
 
+// A sensor of one chart's size gets the most photons per pixel from the least disk.
 const (
-	darks, frames = 300, 500
-	binWidth      = 10 // ADU
-	bins          = 300
+	frames, flatFrames = 36_000, 6_000
+	zoom               = 6
+	lonePhotons        = "950:1400" // ADU
 )
 
 // Result says what the demo made.
 type Result struct {
 	synth.Files
-	Output  string           `json:"output"`
-	Picture string           `json:"picture"`
-	Photons int              `json:"photons"`
-	Peak    float64          `json:"peak_adu"`
-	Summary *cluster.Summary `json:"-"`
+	frame.Shape
+	cluster.Totals
+	compute.Backend
+	Seconds         float64 `json:"seconds"` // of the search for the chart's photons
+	FramesPerSecond float64 `json:"frames_per_second"`
+
+	Photons int64   `json:"photons"`
+	Placed  int64   `json:"placed"`
+	Peak    float64 `json:"peak_adu"`
+
+	Output   string     `json:"output"` // the clusters
+	Image    string     `json:"image"`
+	Spectrum string     `json:"spectrum"` // a PNG of the spectrum and the hit map
+	Picture  string     `json:"picture"`  // a PNG of the chart at both resolutions
+	Report   string     `json:"report"`
+	Commands [][]string `json:"commands"` // the arguments of each step
 }
 
-// Progress starts an activity of so many frames, and returns what advances it.
-type Progress func(activity string, frames int) func(done int)
+// Sluice runs a command, and decodes the JSON that it prints into result.
+type Sluice func(args []string, result any) error
 
 // Run writes the demo's files into dir.
-func Run(ctx context.Context, dir string, force bool, progress Progress) (Result, error) {
-	run := synth.Standard()
-	r := Result{Output: filepath.Join(dir, "photons.clust"), Picture: filepath.Join(dir, "demo.png"), Photons: frames * run.Photons}
+func Run(ctx context.Context, dir string, force bool, sluice Sluice) (Result, error) {
+	in := func(name string) string {
+		path := filepath.Join(dir, name)
+		if strings.HasPrefix(path, "-") { // a command would take it for a flag
+			return "./" + path
+		}
+		return path
+	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return Result{}, err
+	}
+	flat, trace, policy := in("flat.clust"), in("trace.json"), output.Policy{Force: force}
+	r := Result{Output: in("photons.clust"), Image: in("image.npy"), Spectrum: in("spectrum.png"), Picture: in("demo.png"), Report: in("report.html")}
+	if err := cmp.Or(policy.Check(r.Output), policy.Check(flat), policy.Check(trace), policy.Check(r.Image)); err != nil {
 		return r, err
 	}
-	picture, err := output.Policy{Force: force}.Create(r.Picture)
-	if err != nil {
-		return r, err
-	}
-	defer picture.Discard()
-	out, err := format.CreateClusters(r.Output, cluster.Options{}.Layout(), format.CreateOptions{Force: force})
-	if err != nil {
-		return r, err
-	}
-	defer out.Close()
-	r.Files, err = run.Write(ctx, dir, synth.WriteOptions{Darks: darks, Frames: frames, Force: force, Progress: progress("making", darks+frames)})
-	if err != nil {
-		return r, err
-	}
-	if r.Summary, err = find(ctx, r.Files, out, progress); err != nil {
-		return r, err
-	}
-	if err := out.Commit(format.Description{Shape: run.Shape, Summary: r.Summary.Totals}); err != nil {
-		return r, err
-	}
-	spectrum, err := spectrumOf(r.Output)
-	if err != nil {
-		return r, err
-	}
-	r.Peak = (float64(slices.Index(spectrum, slices.Max(spectrum))) + 0.5) * binWidth
-	if err := draw(picture, spectrum, r.Summary); err != nil {
-		return r, err
-	}
-	return r, output.Commit(picture)
-}
-
-func find(ctx context.Context, files synth.Files, out cluster.Sink, progress Progress) (*cluster.Summary, error) {
-	dark, err := format.OpenFrames(files.Dark, format.OpenOptions{})
-	if err != nil {
-		return nil, err
-	}
-	defer dark.Close()
-	data, err := format.OpenFrames(files.Data, format.OpenOptions{})
-	if err != nil {
-		return nil, err
-	}
-	defer data.Close()
-	start, _, err := pedestal.Measure(ctx, dark, pedestal.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return cluster.Find(ctx, data, start, out, cluster.Options{Compute: compute.Options{Progress: progress("photons", frames)}})
-}
-
-func spectrumOf(path string) ([]float64, error) {
-	file, err := format.OpenClusters(path, format.ClusterOptions{})
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	spectrum := make([]float64, bins)
-	for batch := new(cluster.Batch); ; {
-		if err := file.Read(batch, frames); err == io.EOF {
-			return spectrum, nil
-		} else if err != nil {
-			return nil, err
+	var drawn []*output.File
+	for _, path := range []string{r.Spectrum, r.Picture, r.Report} {
+		file, err := policy.Create(path)
+		if err != nil {
+			return r, err
 		}
-		for f := range batch.Len() {
-			for clusters, i := batch.Frame(f), 0; i < clusters.Len(); i++ {
-				if sum := clusters.At(i).Sum(); sum >= 0 && sum < bins*binWidth {
-					spectrum[int(sum)/binWidth]++
-				}
-			}
+		defer file.Discard()
+		drawn = append(drawn, file)
+	}
+
+	var err error
+	step := func(result any, args ...string) {
+		if r.Commands = append(r.Commands, args); force {
+			args = append(args[:len(args):len(args)], "--force")
+		}
+		if err == nil {
+			err = sluice(args, result)
 		}
 	}
+	var flatRun synth.Files
+	var found struct {
+		*cluster.Totals
+		*compute.Backend
+		Seconds float64 `json:"seconds"`
+	}
+	var made struct {
+		synth.Files
+		Photons int64 `json:"photons"`
+	}
+	var placed struct {
+		Placed int64 `json:"placed"`
+	}
+	r.Shape, found.Totals, found.Backend = frame.Shape{Rows: synth.ChartSide, Cols: synth.ChartSide}, &r.Totals, &r.Backend
+	step(&made, "synth", "-o", in("."), "--shape", r.Shape.String(), "--pattern", "chart", "--frames", strconv.Itoa(frames))
+	step(&flatRun, "synth", "-o", in("flat"), "--shape", r.Shape.String(), "--exposure", "1", "--frames", strconv.Itoa(flatFrames))
+	step(&found, "find", made.Data, "--dark", made.Dark, "-o", r.Output, "--trace", trace)
+	step(new(struct{}), "find", flatRun.Data, "--dark", flatRun.Dark, "-o", flat)
+	step(&placed, "image", r.Output, "--flat", flat, "--energy", lonePhotons, "--zoom", strconv.Itoa(zoom), "-o", r.Image)
+	if err != nil {
+		return r, err
+	}
+	r.Files, r.Photons, r.Placed, r.Seconds, r.FramesPerSecond = made.Files, made.Photons, placed.Placed, found.Seconds, frames/found.Seconds
+	if err := r.draw(ctx, trace, drawn[0], drawn[1], drawn[2]); err != nil {
+		return r, err
+	}
+	return r, output.Commit(drawn...)
 }
 
-func draw(w io.Writer, spectrum []float64, s *cluster.Summary) error {
-	hits := make([]float64, len(s.Hits))
-	for i, count := range s.Hits {
-		hits[i] = float64(count)
+// draw calls package report itself, since it also wants some figures as PNG.
+func (r *Result) draw(ctx context.Context, trace string, spectrum, picture, html io.Writer) error {
+	r.Commands = append(r.Commands, []string{"report", r.Output, r.Image, trace, "-o", r.Report})
+	page, err := report.Build(ctx, []string{r.Output, r.Image, trace}, report.Options{Title: fmt.Sprintf("A test chart on %d × %d synthetic pixels", r.Rows, r.Cols)})
+	if err != nil {
+		return err
 	}
-	return plot.WritePNG(w,
-		plot.Steps(plot.Axes{Title: "Spectrum of a synthetic run", X: "3×3 cluster sum (ADU)", Y: "clusters per 10 ADU"},
-			plot.Series{Hi: bins * binWidth, Values: spectrum}),
-		plot.Map(plot.Axes{Title: "Hit map", X: "x (pixels)", Y: "y (pixels)"}, "clusters", s.Pedestal.Shape, hits))
+	for _, s := range page.Sections {
+		r.Peak = cmp.Or(r.Peak, s.Peak)
+	}
+	return cmp.Or(page.WritePNG(spectrum, report.SpectrumFigure, report.HitMapFigure),
+		page.WritePNG(picture, report.PixelFigure, report.SubPixelFigure), page.WriteHTML(html))
 }
