@@ -17,18 +17,21 @@ import (
 type commandLine struct {
 	JSON bool `help:"Print one JSON object on standard output."`
 
-	Demo     demoCommand     `cmd:"" help:"Make a synthetic run, find its photons and draw them."`
-	Find     findCommand     `cmd:"" help:"Find the photons in frames, and write them as clusters."`
-	Events   eventsCommand   `cmd:"" help:"Find events of any size, such as tracks, as connected pixels."`
-	Image    imageCommand    `cmd:"" help:"Place photons within their pixels, and make a flat-field-corrected image."`
-	Pedestal pedestalCommand `cmd:"" help:"Measure a pedestal from dark frames, and save it."`
-	Energy   energyCommand   `cmd:"" help:"Turn raw frames into keV or photon counts, with a pedestal and gains."`
-	Hist     histCommand     `cmd:"" help:"Count a spectrum for each pixel, from frames or clusters."`
-	Info     infoCommand     `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
-	Convert  convertCommand  `cmd:"" help:"Write frames or clusters in another format."`
-	Compare  compareCommand  `cmd:"" help:"Find the differences between two files of clusters."`
-	Synth    synthCommand    `cmd:"" help:"Write a synthetic run in the receiver's format, with its true photons."`
-	Bench    benchCommand    `cmd:"" help:"Measure the speed of this machine on the standard run."`
+	Demo      demoCommand      `cmd:"" help:"Make a synthetic run, find its photons, and draw them finer than a pixel."`
+	Find      findCommand      `cmd:"" help:"Find the photons in frames, and write them as clusters."`
+	Events    eventsCommand    `cmd:"" help:"Find events of any size, such as tracks, as connected pixels."`
+	Image     imageCommand     `cmd:"" help:"Place photons within their pixels, and make a flat-field-corrected image."`
+	Pedestal  pedestalCommand  `cmd:"" help:"Measure a pedestal from dark frames, and save it."`
+	Energy    energyCommand    `cmd:"" help:"Turn raw frames into keV or photon counts, with a pedestal and gains."`
+	Hist      histCommand      `cmd:"" help:"Count a spectrum for each pixel, from frames or clusters."`
+	Calibrate calibrateCommand `cmd:"" help:"Find each pixel's gain from its spectrum, or from clusters."`
+	Fit       fitCommand       `cmd:"" help:"Fit a model to each pixel's spectrum or threshold scan."`
+	Report    reportCommand    `cmd:"" help:"Draw the files of a run on one HTML page."`
+	Info      infoCommand      `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
+	Convert   convertCommand   `cmd:"" help:"Write frames or clusters in another format."`
+	Compare   compareCommand   `cmd:"" help:"Find the differences between two files of clusters."`
+	Synth     synthCommand     `cmd:"" help:"Write a synthetic run in the receiver's format, with its true photons."`
+	Bench     benchCommand     `cmd:"" help:"Measure the speed of this machine on the standard run."`
 }
 
 // Exit statuses.

@@ -255,8 +255,8 @@ func descr(t frame.Type) string {
 func Header(t frame.Type, shape []int) []byte { return encodeHeader(descr(t), shape) }
 
 // RecordHeader returns the header of a structured array of count packed
-// records. Its length does not depend on count.
-func RecordHeader(fields []Field, count int64) []byte {
+// records, with any further axes. Its length does not depend on count.
+func RecordHeader(fields []Field, count int64, further ...int) []byte {
 	entries := make([]string, len(fields))
 	for i, f := range fields {
 		entries[i] = fmt.Sprintf("('%s', %s", f.Name, descr(f.Type))
@@ -265,7 +265,7 @@ func RecordHeader(fields []Field, count int64) []byte {
 		}
 		entries[i] += ")"
 	}
-	return encodeHeader("["+strings.Join(entries, ", ")+"]", []int{int(count)})
+	return encodeHeader("["+strings.Join(entries, ", ")+"]", append([]int{int(count)}, further...))
 }
 
 func encodeHeader(descr string, shape []int) []byte {

@@ -1,0 +1,166 @@
+package calib
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+)
+
+// Clusters is a file of clusters that can be read again, such as a format.ClusterReader.
+type Clusters interface {
+	Layout() cluster.Layout
+	SeekFrame(position int) error
+	// Read replaces the batch with at most limit frames, and returns io.EOF at the end.
+	Read(into *cluster.Batch, limit int) error
+}
+
+// visit calls do with each cluster and its values until that returns false.
+func visit(ctx context.Context, from Clusters, do func(x, y int, values []float64) bool) error {
+	var batch cluster.Batch
+	values := make([]float64, from.Layout().Size*from.Layout().Size)
+	err := from.SeekFrame(0)
+	for err == nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped reading clusters: %w", context.Cause(ctx))
+		}
+		err = from.Read(&batch, 1024)
+		for i := 0; err == nil && i < batch.Len(); i++ {
+			f := batch.Frame(i)
+			for j := range f.Len() {
+				c := f.At(j)
+				if widen(values, c, f.Layout); !do(c.X(), c.Y(), values) {
+					return nil
+				}
+			}
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// survey returns the sensor's shape, if that is zero, and the sums of the first clusters.
+func survey(ctx context.Context, from Clusters, shape frame.Shape) (frame.Shape, []float64, error) {
+	const enough = 1 << 19
+	var sums []float64
+	known := shape != frame.Shape{}
+	err := visit(ctx, from, func(x, y int, values []float64) bool {
+		if !known {
+			shape = frame.Shape{Rows: max(shape.Rows, y+1), Cols: max(shape.Cols, x+1)}
+		}
+		sum := 0.0
+		for _, v := range values {
+			sum += v
+		}
+		if len(sums) < enough && sum > 0 && sum < math.MaxFloat32/4 {
+			sums = append(sums, sum)
+		}
+		return !known || len(sums) < enough
+	})
+	return shape, sums, err
+}
+
+// axisFor returns bins for the sums that resolve the strongest peak and reach past the last line.
+func axisFor(sums []float64, whole bool, o Options) (hist.Axis, error) {
+	if len(sums) == 0 {
+		return hist.Axis{}, fmt.Errorf("%w: there are no clusters", ErrNoPeak)
+	}
+	// Whole sums lie in the middle of bins of whole widths.
+	axis := func(width, reach float64) hist.Axis {
+		lo := 0.0
+		if whole {
+			lo, width = 0.5, math.Ceil(width)
+		}
+		bins := min(math.Ceil(reach/width), 4096)
+		return hist.Axis{Bins: int(bins), Lo: lo, Hi: lo + bins*width}
+	}
+	slices.Sort(sums)
+	reach := 1.5 * max(sums[len(sums)*98/100], o.Near)
+	all, err := hist.New(frame.Shape{Rows: 1, Cols: 1}, axis(reach/400, reach), hist.Sums)
+	if err != nil {
+		return hist.Axis{}, err
+	}
+	for _, sum := range sums {
+		all.Add(0, sum)
+	}
+	_, b, err := newSpectra(all, 1).strongest(o.Near)
+	if err != nil {
+		return hist.Axis{}, err
+	}
+	return axis(b.position/128, 1.8*b.position*slices.Max(o.Energies)/slices.Min(o.Energies)), nil
+}
+
+// mostPasses limits the iteration, which usually ends after three.
+const mostPasses = 6
+
+// FromClusters finds the lines in the sums of the clusters centred on each
+// pixel. Since a sum mixes in the neighbours' gains, it corrects each cell by
+// the gains so far and reads the clusters again, until the gains stay.
+// The shape is the sensor's. If it is zero, the clusters' centres tell it.
+func FromClusters(ctx context.Context, from Clusters, shape frame.Shape, o Options) (*Peaks, error) {
+	layout := from.Layout()
+	if err := o.Check(); err != nil {
+		return nil, err
+	} else if layout.Size%2 == 0 {
+		return nil, fmt.Errorf("clusters of %d×%[1]d do not say which pixels their cells are, so they cannot give gains", layout.Size)
+	}
+	shape, sums, err := survey(ctx, from, shape)
+	if err != nil {
+		return nil, err
+	}
+	axis, err := axisFor(sums, layout.Type == frame.Int16 || layout.Type == frame.Int32, o)
+	if err != nil {
+		return nil, err
+	}
+	h, err := hist.New(shape, axis, hist.Sums)
+	if err != nil {
+		return nil, err
+	}
+	m, s := newMixture(h, layout.Size), newSpectra(h, o.Threads)
+	p := &Peaks{Shape: shape, NoiseSource: EmptyCells}
+	near := o.Near
+	var strongest *fitted
+	for settled := false; !settled; {
+		if err := m.fill(ctx, from, strongest); err != nil {
+			return nil, err
+		}
+		if p.Passes++; p.Passes == 1 {
+			p.Status = s.leaveOutEmpty()
+		}
+		if strongest, err = s.fitStrongest(ctx, near); err != nil {
+			return nil, err
+		}
+		near = strongest.position
+		change, err := m.update(ctx, strongest)
+		if err != nil {
+			return nil, err
+		}
+		chance := medianOf(strongest.peaks, func(p peak) float64 { return p.muError }) / near
+		if settled = p.Passes > 1 && change < max(chance, 5e-4); !settled && p.Passes == mostPasses {
+			p.warnf("after %d passes the gains still change by %.2f%%", mostPasses, 100*change)
+			break
+		}
+	}
+	if err := s.addLines(ctx, p, strongest, o); err != nil {
+		return nil, err
+	}
+	for _, line := range p.Lines {
+		for pixel, gain := range m.gains {
+			line.Position[pixel] *= gain * strongest.position / strongest.positions[pixel]
+			line.Errors[pixel] *= gain / m.share(pixel, centre)
+			if math.IsNaN(line.Position[pixel]) && p.Status[pixel] == Good {
+				p.Status[pixel] = NoPhotonPeak
+			}
+		}
+	}
+	p.Noise = m.noise()
+	return p, nil
+}

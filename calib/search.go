@@ -1,0 +1,197 @@
+package calib
+
+import (
+	"context"
+	"math"
+
+	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/internal/robust"
+)
+
+// A peak's σ in bins is at least narrowest, below which the bins cannot tell
+// where it lies, and means something from resolved on.
+const narrowest, resolved = 0.42, 0.5
+
+// A photon peak is fitted over so many σ.
+const windowLeft, windowRight = 4.0, 3.5
+
+// peak is one pixel's fit. All is NaN if that failed.
+type peak struct {
+	mu, sigma, muError float64
+	plateau            float64 // as a share of the height
+	first, end         int     // the fitted bins
+	values             [fit.MaxParameters]float64
+}
+
+var noPeak = peak{mu: math.NaN(), sigma: math.NaN(), muError: math.NaN(), plateau: math.NaN()}
+
+func (p peak) found() bool { return !math.IsNaN(p.mu) }
+
+// search finds one peak in each pixel.
+type search struct {
+	*spectra
+	noise  bool // the peak is the noise's, not the photons'
+	pinned bool // at 0
+	// within returns the values among which a pixel's peak lies.
+	within func(pixel int) (lo, hi float64)
+}
+
+func noiseSearch(s *spectra, raw bool) *search {
+	return &search{spectra: s, noise: true, within: func(pixel int) (lo, hi float64) {
+		var counted int64
+		for _, count := range s.Spectrum(pixel) {
+			counted += int64(count)
+		}
+		// Without the noise peak, the tallest would be a photon's.
+		if raw && 3*counted < s.Frames {
+			return math.NaN(), math.NaN()
+		}
+		return s.Lo, s.Hi
+	}}
+}
+
+func (s *search) options() fit.Options {
+	positive := fit.Range{Lo: 0, Hi: math.Inf(1)}
+	o := fit.Options{Model: fit.Gaussian, Objective: fit.Poisson, Bounds: map[string]fit.Range{"sigma": {Lo: narrowest * s.step, Hi: math.Inf(1)}}}
+	if !s.noise {
+		o.Model, o.Fixed = fit.GaussianChargeSharing, map[string]float64{"p1": 0}
+		o.Bounds["p0"], o.Bounds["C"] = positive, positive
+	} else if s.pinned {
+		o.Fixed = map[string]float64{"mu": 0}
+	}
+	return o
+}
+
+// window returns the bins to fit around a peak. Shared charge lies to the
+// right of the noise peak, and to the left of the photons'.
+func (s *search) window(mu, sigma float64) (first, end int) {
+	left, right, least := windowLeft, windowRight, 4*s.step
+	if s.noise {
+		left, right, least = 3, 2, s.step
+	}
+	return s.bin(mu - max(left*sigma, least)), s.bin(mu+max(right*sigma, least)) + 1
+}
+
+// tallest returns the middle of the fullest stretch of about 2σ from lo to hi, and its counts per bin.
+func (s *spectra) tallest(counts []uint32, lo, hi, sigma float64) (x, height float64) {
+	side := int(sigma / (s.Edge(1) - s.Lo))
+	first, last, best := s.bin(lo), s.bin(hi), -1.0
+	var sum, exposure float64
+	add := func(bin int, sign float64) {
+		if bin >= max(first-side, 0) && bin < len(counts) {
+			sum, exposure = sum+sign*float64(counts[bin]), exposure+sign*s.exposures[bin]
+		}
+	}
+	for bin := first - 2*side; bin <= last; bin++ {
+		add(bin+side, 1)
+		add(bin-side-1, -1)
+		if bin >= first && exposure > 0.1 && sum/exposure > best {
+			x, best = s.x[bin], sum/exposure
+		}
+	}
+	return x, best
+}
+
+// load sets up the fit of a pixel's peak, from an earlier one if there is one.
+func (s *search) load(c *fit.Curve, pixel int, p *peak, typical float64) {
+	c.X, c.Y, c.Exposures, c.Start = nil, c.Y[:0], nil, nil
+	lo, hi := s.within(pixel)
+	if !(lo < s.Hi && hi > s.Lo) {
+		return
+	}
+	counts, sigma := s.Spectrum(pixel), typical
+	if !p.found() {
+		mu, height := s.tallest(counts, lo, hi, typical)
+		if p.mu, p.values = mu, [fit.MaxParameters]float64{height / 50, 0, mu, typical, height, 0.1}; s.noise {
+			p.values = [fit.MaxParameters]float64{height, mu, typical}
+		}
+	} else if s.noise {
+		sigma = p.sigma
+	}
+	p.first, p.end = s.window(p.mu, sigma)
+	for _, count := range counts[p.first:p.end] {
+		c.Y = append(c.Y, float64(count))
+	}
+	c.X, c.Exposures, c.Start = s.x[p.first:p.end], s.exposures[p.first:p.end], p.values[:6]
+	if s.noise {
+		c.Start = p.values[:3]
+	}
+}
+
+// accept takes a fit if it shows a peak beyond doubt, and where it should be.
+func (s *search) accept(r *fit.Result, pixel int, p *peak, typical float64) {
+	height, mu := 4, 2
+	if s.noise {
+		height, mu = 0, 1
+	}
+	p.values, p.mu, p.sigma, p.muError, p.plateau = r.Values, r.Values[mu], r.Values[mu+1], r.Errors[mu], r.Values[5]
+	good := r.Status.OK() && r.Values[height] > 3*r.Errors[height]
+	if good && !s.pinned {
+		// A peak that the range cuts may be a slope. The noise's half is good for a first width.
+		lo, hi := s.within(pixel)
+		edge := p.sigma
+		if s.noise && s.Lo <= 0 {
+			edge = -p.sigma
+		}
+		good = p.mu > max(lo-typical, s.Lo+edge) && p.mu < min(hi+typical, s.Hi-p.sigma)
+	}
+	if !good || !s.noise && (p.sigma > 2*noisyFactor*typical || p.muError > typical || p.plateau > 2) {
+		*p = noPeak
+	}
+}
+
+// run fits some pixels, whose peaks have about a typical σ, and returns the
+// peaks of all. A second fit centres its window on the first.
+func (s *search) run(ctx context.Context, pixels []int, typical float64) ([]peak, error) {
+	peaks := make([]peak, s.Pixels())
+	for i := range peaks {
+		peaks[i] = noPeak
+	}
+	for round := range 2 {
+		// A wide peak looks flat in a narrow window.
+		sigma := typical * float64(1+2*round)
+		results, err := fit.Each(ctx, len(pixels), s.threads, s.options(), func(i int, c *fit.Curve) {
+			if p := &peaks[pixels[i]]; p.found() {
+				s.load(c, pixels[i], p, typical)
+			} else {
+				s.load(c, pixels[i], p, sigma)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, pixel := range pixels {
+			s.accept(&results[i], pixel, &peaks[pixel], typical)
+		}
+	}
+	return peaks, nil
+}
+
+func medianOf(peaks []peak, value func(peak) float64) float64 {
+	values := make([]float64, len(peaks))
+	for i, p := range peaks {
+		values[i] = value(p)
+	}
+	return robust.Median(values)
+}
+
+// width returns the typical σ of the peak, which it learns from a few pixels,
+// starting from a guess.
+func (s *search) width(ctx context.Context, sigma float64) (float64, error) {
+	pixels := s.some(256)
+	for range 8 {
+		peaks, err := s.run(ctx, pixels, sigma)
+		if err != nil {
+			return 0, err
+		}
+		next := medianOf(peaks, func(p peak) float64 { return p.sigma })
+		if math.IsNaN(next) {
+			next = 3 * sigma
+		}
+		if settled := math.Abs(next/sigma-1) < 0.03; settled || next > s.Hi-s.Lo {
+			return next, nil
+		}
+		sigma = next
+	}
+	return sigma, nil
+}

@@ -1,0 +1,94 @@
+package calib
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/fit"
+)
+
+// A single pixel misses a little of most photons' charge, which a flat plateau
+// does not describe: the fitted peak lies too low. So the same fit is made to
+// the spectrum of a Gaussian cloud, chosen to give the same plateau and width,
+// and what it lacks there is added to all positions.
+
+// Clouds are in pixels. Beyond widestCloud no photon leaves its whole charge in one.
+const wideCloud, widestCloud = 0.17, 0.24
+
+func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
+	if f.sigma < resolved*s.step {
+		return nil // the bins hide the peak's shape
+	}
+	plateau := medianOf(f.peaks, func(p peak) float64 { return p.plateau })
+	search := &search{spectra: s}
+	fitter, err := fit.New(search.options())
+	if err != nil {
+		return err
+	}
+	lo, hi, seen := 0.0, widestCloud, 1.0
+	for range 10 {
+		p.Cloud = (lo + hi) / 2
+		charges, blur := collected(p.Cloud), f.sigma
+		var r fit.Result
+		for range 4 {
+			if r, err = fitter.Fit(ideal(charges, f.position/seen, blur, f)); err != nil {
+				return err
+			} else if !r.Status.OK() {
+				break
+			}
+			seen, blur = seen*r.Values[2]/f.position, blur*f.sigma/r.Values[3]
+		}
+		if r.Values[5] < plateau {
+			lo = p.Cloud
+		} else {
+			hi = p.Cloud
+		}
+	}
+	if hi == widestCloud {
+		return fmt.Errorf("%w holds whole photons: the pixels share too much charge; calibrate from clusters", ErrNoPeak)
+	}
+	if p.Lift = 1/seen - 1; p.Cloud > wideCloud {
+		p.warnf("the pixels share much charge, so all gains rest on a correction of %.1f%% for a cloud of %.2f pixels; clusters need none", 100*p.Lift, p.Cloud)
+	}
+	// The loss is set by the noise, and so is about as many ADU at every energy.
+	for _, line := range p.Lines {
+		for pixel := range line.Position {
+			line.Position[pixel] += p.Lift * f.positions[pixel]
+		}
+	}
+	return nil
+}
+
+const chargeBins = 2000
+
+// collected returns how often a pixel collects each share of a photon's
+// charge, for photons that land evenly on it.
+func collected(cloud float64) []float64 {
+	var shares [256]float64
+	for i := range shares {
+		x := (float64(i) + 0.5) / float64(2*len(shares))
+		shares[i] = (math.Erf(x/cloud/math.Sqrt2) + math.Erf((1-x)/cloud/math.Sqrt2)) / 2
+	}
+	charges := make([]float64, chargeBins+1)
+	for _, across := range shares {
+		for _, down := range shares {
+			charges[int(across*down*chargeBins+0.5)]++
+		}
+	}
+	return charges
+}
+
+// ideal returns the spectrum of such photons around a fitted peak.
+func ideal(charges []float64, whole, blur float64, f *fitted) (c fit.Curve) {
+	const points = 45
+	for i := range points {
+		x, y := f.position+f.sigma*(-windowLeft+(windowLeft+windowRight)*(float64(i)+0.5)/points), 0.0
+		for bin, count := range charges {
+			if z := (x - whole*float64(bin)/chargeBins) / blur; math.Abs(z) < 6 {
+				y += count * math.Exp(-z*z/2)
+			}
+		}
+		c.X, c.Y = append(c.X, x), append(c.Y, y)
+	}
+	return c
+}

@@ -1,0 +1,152 @@
+package calib
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/robust"
+)
+
+// spectra is a histogram, with what is known of it so far.
+type spectra struct {
+	*hist.Histogram
+	x, exposures []float64
+	step         float64 // between the bins that can hold counts
+	threads      int
+	zero         []float64 // of each pixel; NaN leaves the pixel out
+	noise        float64   // the median σ of the noise peak, or 0
+}
+
+func newSpectra(h *hist.Histogram, threads int) *spectra {
+	s := &spectra{Histogram: h, step: (h.Hi - h.Lo) / float64(h.Bins), threads: threads, zero: make([]float64, h.Pixels())}
+	if s.x, s.exposures = fit.Bins(h.Description); h.Whole {
+		s.step = max(s.step, 1)
+	}
+	return s
+}
+
+// bin is Bin for any value: what lies outside goes to the nearest end.
+func (s *spectra) bin(value float64) int { return s.Bin(min(max(value, s.Lo), s.Hi)) }
+
+// unbinned takes from a fitted σ what the bins' width adds.
+func (s *spectra) unbinned(sigma float64) float64 {
+	blur := s.step * s.step
+	if s.Whole {
+		blur--
+	}
+	return math.Sqrt(max(sigma*sigma-blur/12, 0))
+}
+
+// leaveOutEmpty returns the pixels' first statuses.
+func (s *spectra) leaveOutEmpty() []Status {
+	statuses := make([]Status, s.Pixels())
+	for pixel := range statuses {
+		if !slices.ContainsFunc(s.Spectrum(pixel), func(count uint32) bool { return count > 0 }) {
+			statuses[pixel], s.zero[pixel] = Empty, math.NaN()
+		}
+	}
+	return statuses
+}
+
+// some returns at most so many of the pixels that are not left out, from all over the sensor.
+func (s *spectra) some(most int) []int {
+	var pixels []int
+	for pixel, zero := range s.zero {
+		if !math.IsNaN(zero) {
+			pixels = append(pixels, pixel)
+		}
+	}
+	count := min(most, len(pixels))
+	for i := range count {
+		pixels[i] = pixels[i*len(pixels)/count]
+	}
+	return pixels[:count]
+}
+
+// Limits of the bins' width, as shares of the way from the noise to the photon peak.
+const coarseBins, uselessBins = 0.045, 0.15
+
+// FromSpectra finds the lines in each pixel's spectrum: of raw values, of
+// pedestal-subtracted ones, or of cluster sums.
+func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	s := newSpectra(h, o.Threads)
+	p := &Peaks{Shape: h.Shape, Status: s.leaveOutEmpty()}
+	if !slices.Contains(p.Status, Good) {
+		return nil, fmt.Errorf("%w: nothing was counted from %v to %v", ErrNoPeak, h.Lo, h.Hi)
+	}
+	if err := s.findZeros(ctx, p); err != nil {
+		return nil, err
+	}
+	strongest, err := s.fitStrongest(ctx, o.Near)
+	if err != nil {
+		return nil, err
+	}
+	switch share := s.step / strongest.position; {
+	case share > uselessBins:
+		return nil, fmt.Errorf("%w: bins of %.3g ADU are too wide to place one at %.4g ADU; use bins of at most %.2g", ErrNoPeak, s.step, strongest.position, strongest.position/50)
+	case share > coarseBins:
+		p.warnf("bins of %.3g ADU are wide for a peak at %.4g ADU, so gains may be off by %.1f%%; use bins of at most %.2g", s.step, strongest.position, 25*share, strongest.position/50)
+	}
+	if err := s.addLines(ctx, p, strongest, o); err != nil {
+		return nil, err
+	}
+	if p.Noise == nil {
+		p.Noise, p.NoiseSource = unknown(s.Pixels()), PhotonWidth
+		for pixel, peak := range strongest.peaks {
+			p.Noise[pixel] = s.unbinned(peak.sigma)
+		}
+		p.warnf("the spectra do not show the noise peak's width, so the noise map holds the photon peak's, which is larger")
+	}
+	if h.Quantity == hist.Sums {
+		p.warnf("a cluster's sum mixes in its neighbours' gains, which smooths this map; calibrate from the file of clusters to undo that")
+		return p, nil
+	}
+	return p, s.undoSharing(p, strongest)
+}
+
+// findZeros fits the noise peaks, where they show.
+func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
+	raw := s.Quantity == hist.Raw
+	if raw && s.Below > s.InRange {
+		return fmt.Errorf("%w can be measured from the noise peak, since most raw values lie below %v; start the range lower, or subtract the pedestal", ErrNoPeak, s.Lo)
+	}
+	if !raw && (s.Quantity != hist.Subtracted || s.Lo > 0 || s.Hi <= 0) {
+		return nil
+	}
+	search := noiseSearch(s, raw)
+	typical, err := search.width(ctx, 2*s.step)
+	if err != nil {
+		return err
+	}
+	if !raw && !(typical > resolved*s.step) {
+		return nil
+	}
+	// Half a peak tells its width, but not its middle.
+	search.pinned = !raw && s.Lo > -2*typical
+	peaks, err := search.run(ctx, s.some(s.Pixels()), typical)
+	if err != nil {
+		return err
+	}
+	noise := unknown(s.Pixels())
+	for pixel, peak := range peaks {
+		if noise[pixel] = s.unbinned(peak.sigma); peak.found() {
+			s.zero[pixel] = peak.mu
+		} else if raw && p.Status[pixel] == Good {
+			s.zero[pixel], p.Status[pixel] = math.NaN(), NoNoisePeak
+		}
+	}
+	if !slices.Contains(p.Status, Good) {
+		return fmt.Errorf("%w can be measured from the noise peak, since no pixel shows one in bins of %.3g ADU; use narrower bins, or subtract the pedestal", ErrNoPeak, s.step)
+	}
+	if typical > resolved*s.step {
+		s.noise, p.Noise, p.NoiseSource = robust.Median(noise), noise, NoisePeak
+	}
+	return nil
+}

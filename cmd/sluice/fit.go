@@ -1,0 +1,188 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/cube"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/output"
+)
+
+type fitCommand struct {
+	Cube       string             `arg:"" help:"A histogram, a .npy whose last axis is the points, or a scan whose frames are the points."`
+	Out        outputFlags        `embed:""`
+	Model      string             `required:"" placeholder:"NAME" help:"Pol1, Pol2, Gaussian, GaussianErfcPlateau, GaussianChargeSharing, GaussianChargeSharingKb, RisingScurve or FallingScurve."`
+	Objective  fit.Objective      `enum:",chi2,poisson" default:"" placeholder:"chi2|poisson" help:"What to minimise (default: poisson for a histogram, else chi2)."`
+	X          string             `placeholder:"FILE|FIRST:LAST" help:"A .npy with each point's x, or the x of the first and last of evenly spaced points."`
+	Errors     string             `placeholder:"FILE" help:"A .npy with the error of each value, or of each point for all pixels. An error of 0 skips a point."`
+	Range      intervalValue      `placeholder:"LO:HI" help:"Only the points with x at least LO and below HI."`
+	Start      map[string]float64 `mapsep:"," placeholder:"NAME=VALUE" help:"Start values (default: from each curve)."`
+	Fix        map[string]float64 `mapsep:"," placeholder:"NAME=VALUE" help:"Parameters that are not fitted."`
+	Bound      map[string]string  `mapsep:"," placeholder:"NAME=LO:HI" help:"Limits of parameters; either end may be left out."`
+	Iterations int                `default:"200" help:"The most steps of one fit."`
+	Threads    int                `placeholder:"N" help:"Compute threads (default: all cores)."`
+	Scan       bool               `help:"Read a .npy as a stack of frames, whose first axis is the points." group:"Reading frames"`
+	Input      inputFlags         `embed:"" group:"Reading frames"`
+}
+
+// intervalValue is LO:HI, where either may be left out.
+type intervalValue struct{ within *fit.Range }
+
+func (v *intervalValue) UnmarshalText(text []byte) error {
+	lo, hi, ok := parseInterval(string(text), math.Inf(-1), math.Inf(1))
+	if !ok {
+		return fmt.Errorf("%q is not a range: write LO:HI with LO < HI, such as 1000:1400 or 0:", text)
+	}
+	v.within = &fit.Range{Lo: lo, Hi: hi}
+	return nil
+}
+
+func (f *fitCommand) options() (o fit.Options, err error) {
+	o = fit.Options{Objective: f.Objective, Start: f.Start, Fixed: f.Fix, Bounds: map[string]fit.Range{}, Range: f.Range.within, Iterations: f.Iterations}
+	for name, text := range f.Bound {
+		var bounds intervalValue
+		if err := bounds.UnmarshalText([]byte(text)); err != nil {
+			return o, fmt.Errorf("--bound %s: %w", name, err)
+		}
+		o.Bounds[name] = *bounds.within
+	}
+	if f.Errors != "" && f.Objective == fit.Poisson {
+		return o, fmt.Errorf("--objective %s takes no --errors: the counts set them", fit.Poisson)
+	}
+	if o.Model, err = fit.ParseModel(f.Model); err != nil {
+		return o, err
+	}
+	return o, cmp.Or(o.Check(), compute.Options{Threads: f.Threads}.Check(), checkNpyName(f.Out.Output))
+}
+
+func isNpy(path string) bool { return strings.EqualFold(filepath.Ext(path), ".npy") }
+
+func checkNpyName(path string) error {
+	if !isNpy(path) {
+		return fmt.Errorf("cannot write %s: the name must end in .npy", path)
+	}
+	return nil
+}
+
+// open returns the input's files, and the function that reads them.
+func (f *fitCommand) open(ctx context.Context, kind format.Kind) (files []string, read func() (*cube.Cube, error), done func() error, err error) {
+	files, done = []string{f.Cube, output.Sidecar(f.Cube)}, func() error { return nil }
+	switch {
+	case kind == format.Histogram && !f.Scan:
+		return files, func() (*cube.Cube, error) { return cube.ReadHistogram(f.Cube) }, done, nil
+	case kind != format.Frames:
+		return nil, nil, nil, fmt.Errorf("%s holds no frames or curves to fit: its kind is %q", f.Cube, kind)
+	case isNpy(f.Cube) && !f.Scan:
+		return files, func() (*cube.Cube, error) { return cube.ReadArray(f.Cube) }, done, nil
+	}
+	src, err := f.Input.open(f.Cube)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return src.Info().Files, func() (*cube.Cube, error) { return cube.ReadScan(ctx, src) }, src.Close, nil
+}
+
+// complete gives the curves their x and their errors.
+func (f *fitCommand) complete(curves *cube.Cube) (err error) {
+	firstText, lastText, _ := strings.Cut(f.X, ":")
+	first, firstErr := strconv.ParseFloat(firstText, 64)
+	last, lastErr := strconv.ParseFloat(lastText, 64)
+	switch {
+	case isNpy(f.X):
+		err = curves.ReadX(f.X)
+	case f.X != "" && (firstErr != nil || lastErr != nil || first == last || math.IsNaN(0*first*last)):
+		err = usagef("--x is a .npy file or two different numbers FIRST:LAST, not %q", f.X)
+	case f.X != "":
+		curves.SpanX(first, last)
+	case curves.X == nil:
+		curves.SpanX(0, float64(curves.Points()-1))
+		curves.Warnings = append(curves.Warnings, fmt.Sprintf("%s does not say what x is, so it counts the points from 0; see --x", f.Cube))
+	}
+	if err == nil && f.Errors != "" {
+		err = curves.ReadErrors(f.Errors)
+	}
+	if r := f.Range.within; err == nil && r != nil && !slices.ContainsFunc(curves.X, func(x float64) bool { return x >= r.Lo && x < r.Hi }) {
+		err = fmt.Errorf("--range %v:%v holds no point of %s, whose x is from %v to %v", r.Lo, r.Hi, f.Cube, slices.Min(curves.X), slices.Max(curves.X))
+	}
+	return cmp.Or(err, hostmem.Check("the fits of "+f.Cube, curves.Pixels()*cube.ResultBytes))
+}
+
+func (f *fitCommand) Run(ctx context.Context, c *console) error {
+	o, err := f.options()
+	if err != nil {
+		return usageError{err}
+	}
+	kind, err := format.KindOf(f.Cube)
+	if err != nil {
+		return err
+	}
+	if kind == format.Histogram && f.Errors == "" {
+		o.Objective = cmp.Or(o.Objective, fit.Poisson)
+	}
+	inputs, read, done, err := f.open(ctx, kind)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = done() }()
+	files, err := createAll(output.Policy{Force: f.Out.Force, Inputs: slices.Concat(inputs, []string{f.X, f.Errors})}, output.Sidecar(f.Out.Output), f.Out.Output)
+	defer files.discard()
+	if err != nil {
+		return err
+	}
+	curves, err := read()
+	if err == nil {
+		err = f.complete(curves)
+	}
+	if err != nil {
+		return err
+	}
+
+	threads, start := cmp.Or(f.Threads, runtime.GOMAXPROCS(0)), time.Now()
+	results, err := fit.Each(ctx, curves.Pixels(), threads, o, curves.Load)
+	if err != nil {
+		return fmt.Errorf("stopped fitting %s: %w", f.Cube, err)
+	}
+	r := fitReport{Output: f.Out.Output, Threads: threads, Seconds: time.Since(start).Seconds()}
+	r.summarise(curves, o, results)
+	c.warn(r.Warnings...)
+	if err := cmp.Or(files[0].WriteJSON(r.sidecar(f)), curves.WriteResults(files[1], o.Model, results), context.Cause(ctx)); err != nil {
+		return err
+	}
+	if err := output.Commit(files...); err != nil {
+		return err
+	}
+	return c.print(r)
+}
+
+// outputFiles are outputs that get their names together.
+type outputFiles []*output.File
+
+// createAll checks and starts outputs. Defer discard, even after an error.
+func createAll(policy output.Policy, paths ...string) (files outputFiles, err error) {
+	for _, path := range paths {
+		file, err := policy.Create(path)
+		if err != nil {
+			return files, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func (files outputFiles) discard() {
+	for _, file := range files {
+		file.Discard()
+	}
+}

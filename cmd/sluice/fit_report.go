@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/internal/cube"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/robust"
+)
+
+// nullable is a number that JSON shows as null unless it is finite.
+type nullable float64
+
+func (n nullable) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(0 * float64(n)) {
+		return []byte("null"), nil
+	}
+	return json.Marshal(float64(n))
+}
+
+// listCounts writes counts by name, such as "3 flat, 1 singular".
+func listCounts(counts map[string]int, except ...string) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if !slices.Contains(except, name) {
+			parts = append(parts, grouped(counts[name])+" "+strings.ReplaceAll(name, "_", " "))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+type fitSummary struct {
+	Model         fit.Model           `json:"model"`
+	Objective     fit.Objective       `json:"objective"`
+	Parameters    []string            `json:"parameters"`
+	Shape         []int               `json:"shape"`
+	Fits          int                 `json:"fits"`
+	Failed        int                 `json:"failed"`
+	Statuses      map[string]int      `json:"statuses"`
+	SkippedPoints int                 `json:"skipped_points"`
+	Medians       map[string]nullable `json:"medians"` // of the output's fields
+}
+
+type fitReport struct {
+	Output string `json:"output"`
+	fitSummary
+	Threads       int      `json:"threads"`
+	Seconds       float64  `json:"seconds"` // of the fits, without reading and writing
+	FitsPerSecond nullable `json:"fits_per_second"`
+	Warnings      []string `json:"warnings"`
+}
+
+func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Result) {
+	r.fitSummary = fitSummary{Model: o.Model, Objective: cmp.Or(o.Objective, fit.ChiSquare), Parameters: o.Model.Parameters(),
+		Shape: curves.Shape, Fits: len(results), Statuses: map[string]int{}, Medians: map[string]nullable{}}
+	for i := range results {
+		r.Statuses[results[i].Status.String()]++
+		if r.SkippedPoints += results[i].Skipped; !results[i].Status.OK() {
+			r.Failed++
+		}
+	}
+	values := make([]float64, len(results))
+	median := func(name string, field func(*fit.Result) float64) {
+		for i := range results {
+			values[i] = field(&results[i])
+		}
+		r.Medians[name] = nullable(robust.Median(values))
+	}
+	for k, name := range r.Parameters {
+		median(name, func(r *fit.Result) float64 { return r.Values[k] })
+		median(name+"_error", func(r *fit.Result) float64 { return r.Errors[k] })
+	}
+	median("chi2", func(r *fit.Result) float64 { return r.Cost })
+	median("points", func(r *fit.Result) float64 { return float64(r.Points) })
+
+	r.FitsPerSecond, r.Warnings = nullable(float64(r.Fits)/r.Seconds), append([]string{}, curves.Warnings...)
+	if r.Failed > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s of %s fits failed, and are NaN: %s",
+			grouped(r.Failed), grouped(r.Fits), listCounts(r.Statuses, fit.Converged.String(), fit.AtBound.String())))
+	}
+}
+
+func (r *fitReport) sidecar(f *fitCommand) any {
+	var codes []string
+	for status := range fit.NotConverged + 1 {
+		codes = append(codes, status.String())
+	}
+	settings := map[string]any{"input": f.Cube, "x": f.X, "errors": f.Errors, "start": f.Start, "fix": f.Fix, "bound": f.Bound, "iterations": f.Iterations}
+	if within := f.Range.within; within != nil {
+		settings["range"] = []nullable{nullable(within.Lo), nullable(within.Hi)}
+	}
+	return struct {
+		sidecar.Header
+		fitSummary
+		StatusCodes []string `json:"status_codes"`
+		Settings    any      `json:"settings"`
+	}{sidecar.Header{Kind: "fits", Version: 1}, r.fitSummary, codes, settings}
+}
+
+func (r fitReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "Fitted %s by %s in %.2f s: %s.\n", r.Model, r.Objective, r.Seconds, listCounts(r.Statuses))
+	if r.SkippedPoints > 0 {
+		fmt.Fprintf(w, "Skipped %s points that have no value or no error.\n", grouped(r.SkippedPoints))
+	}
+	if r.Fits > 1 {
+		fmt.Fprintln(w, "The medians are:")
+	}
+	for _, name := range r.Parameters {
+		fmt.Fprintf(w, "  %-8s %.6g ± %.3g\n", name, r.Medians[name], r.Medians[name+"_error"])
+	}
+	fmt.Fprintf(w, "  %-8s %.6g for %.0f points\nWrote %s.\n", "chi2", r.Medians["chi2"], r.Medians["points"], r.Output)
+}
