@@ -2,7 +2,6 @@ package eta
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -22,17 +21,19 @@ type column[T any] = [columnLength]T
 
 // block holds clusters as columns, which each step fills in turn.
 type block struct {
-	cells      [9]column[float32] // the 3×3 around the centre
-	centre     column[uint32]     // x in the low half, y in the high
-	key        column[uint32]     // of the frame's dither
-	energy     column[float32]
-	etaX, etaY column[float32]
-	table      column[int32]   // the energy bin
-	u, v       column[float32] // the position, from 0 to 1
-	windows    column[uint32]  // a bit for each that holds the energy; 0 if the cluster is left out
-	corner     column[uint8]
-	frame      column[uint64]
-	n          int
+	cells        [9]column[float32] // the 3×3 around the centre
+	centre       column[uint32]     // x in the low half, y in the high
+	key          column[uint32]     // of the frame's dither
+	energy       column[float32]
+	etaX, etaY   column[float32]
+	table        column[int32]   // the energy bin
+	nodeX, nodeY column[int32]   // where η lies in the tables of ranks
+	u, v         column[float32] // the position, from 0 to 1
+	windows      column[uint32]  // a bit for each that holds the energy; 0 if the cluster is left out
+	corner       column[uint8]
+	frame        column[uint64]
+	onEdge       [columnLength / 64]uint64 // a bit for each cluster
+	n            int
 }
 
 // Totals counts the clusters. Each one is placed, or left out for one reason.
@@ -125,12 +126,10 @@ func (w *worker) add(f cluster.Frame, visit func(*block)) error {
 	key := mix(mix(mix(uint32(f.Number))^uint32(w.seed)) ^ uint32(w.seed>>32))
 	for records := f.Records; len(records) > 0; {
 		count := min(len(records)/stride, blockClusters-b.n)
-		w.load(records[:count*stride])
-		keys, numbers := b.key[b.n:][:count], b.frame[b.n:][:count]
-		for i := range keys {
-			keys[i], numbers[i] = key, f.Number
-		}
-		if records, b.n = records[count*stride:], b.n+count; b.n == blockClusters {
+		fill(b.key[b.n:][:count], key)
+		fill(b.frame[b.n:][:count], f.Number)
+		w.load(records, count)
+		if records = records[count*stride:]; b.n == blockClusters {
 			if err := w.flush(visit); err != nil {
 				return err
 			}
@@ -139,29 +138,43 @@ func (w *worker) add(f cluster.Frame, visit func(*block)) error {
 	return nil
 }
 
-func (w *worker) load(records []byte) {
-	switch t := w.layout.Type; {
-	case w.layout.Size == 3 && t.Size() == 4 && !w.method.usesBlock() && w.transpose != nil:
-		w.transpose(&w.block, records, t == frame.Int32)
-	case t == frame.Int32:
+func fill[T any](values []T, value T) {
+	values[0] = value
+	for done := 1; done < len(values); done *= 2 {
+		copy(values[done:], values[:done])
+	}
+}
+
+// load appends the first count records to the block.
+func (w *worker) load(records []byte, count int) {
+	b, t, stride := &w.block, w.layout.Type, w.layout.RecordBytes()
+	records = records[:count*stride]
+	clear(b.energy[b.n:][:count])
+	if whole := count &^ (simd.Lanes - 1); whole > 0 && w.transpose != nil && w.layout.Size == 3 && t.Size() == 4 && !w.method.usesBlock() {
+		w.transpose(b, records, whole, t == frame.Int32)
+		records, b.n = records[whole*stride:], b.n+whole
+	}
+	switch t {
+	case frame.Int32:
 		loadAs[int32](w, records)
-	case t == frame.Float32:
+	case frame.Float32:
 		loadAs[float32](w, records)
-	case t == frame.Int16:
+	case frame.Int16:
 		loadAs[int16](w, records)
 	default:
 		loadAs[float64](w, records)
 	}
+	b.n += len(records) / stride
 }
 
-// loadAs appends records to the block. As energy it stores what lies outside the 3×3.
+// loadAs stores records after the block's last. As energy it stores what lies outside the 3×3.
 func loadAs[Stored int16 | int32 | float](w *worker, records []byte) {
 	b, size, stride := &w.block, w.layout.Size, w.layout.RecordBytes()
 	valuesAt := stride - size*size*w.layout.Type.Size()
 	var v [9]float32
 	for i := b.n; len(records) > 0; i, records = i+1, records[stride:] {
 		stored := unsafeslice.As[Stored](records[valuesAt:stride])
-		b.centre[i], b.corner[i], b.energy[i] = binary.LittleEndian.Uint32(records), uint8(middle(&v, stored, size, w.method)), 0
+		b.centre[i], b.corner[i] = binary.LittleEndian.Uint32(records), uint8(middle(&v, stored, size, w.method))
 		for cell, value := range v {
 			b.cells[cell][i] = value
 		}
@@ -197,10 +210,8 @@ func (w *worker) flush(visit func(*block)) error {
 	if b.n == 0 {
 		return nil
 	}
-	for i, centre := range b.centre[:b.n] {
-		if x, y := split(centre); x >= w.shape.Cols || y >= w.shape.Rows {
-			return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside the sensor of %v (rows x columns)", b.frame[i], x, y, w.shape)
-		}
+	if err := w.findEdges(); err != nil {
+		return err
 	}
 	// Dither is there for the ratios. The energy is more exact without it.
 	if w.scale == nil {
@@ -259,10 +270,11 @@ func (w *worker) choose() {
 	b := &w.block
 	w.totals.Clusters += int64(b.n)
 	clear(b.windows[:])
+	fill(b.energy[b.n:][:simd.Lanes], float32(math.NaN())) // so that no kernel counts the rest of a vector
 	for bit, window := range w.windows {
 		w.mark(b, window[0], window[1], 1<<bit)
 	}
-	var finite, kept, noGain int64
+	var noGain int64
 	if w.scale != nil {
 		for i, centre := range b.centre[:b.n] {
 			if w.scale[w.scaleAt(split(centre))] == 0 {
@@ -271,7 +283,7 @@ func (w *worker) choose() {
 			}
 		}
 	}
-	finite, kept = w.count(b)
+	finite, kept := w.count(b)
 	w.totals.NoGain += noGain
 	w.totals.NotFinite += int64(b.n) - finite - noGain
 	w.totals.OutsideEnergy += finite - kept

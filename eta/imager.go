@@ -106,6 +106,9 @@ func (m *Imager) add(ctx context.Context, src Source, progress func(int)) error 
 
 func (m *Imager) place(worker int, b *block) {
 	w, p := m.workers[worker], &m.pieces[worker]
+	if w.method == Matched {
+		w.restoreEdges(float32(m.tables.stored.MedianEnergy))
+	}
 	m.tables.lookup.apply(w.kernels, b)
 	zoom, usesBlock, listed, bins := m.options.Zoom, w.method.usesBlock(), m.options.Photons != nil, p.bins
 	width, height := uint(w.shape.Cols<<fineBits), uint(w.shape.Rows<<fineBits)

@@ -2,11 +2,14 @@ package eta
 
 import "math"
 
+//go:generate go run -C ../tools/asm ./eta -out ../../eta/avx2_amd64.s -stubs ../../eta/avx2_amd64.go -pkg eta
+
 // kernels are the steps that have a faster form. The plain ones below define
 // them. The others may also work on the rest of a column's last vector.
 type kernels struct {
-	// transpose is loadAs for 3×3 clusters of int32 or float32. It may be nil.
-	transpose     func(b *block, records []byte, integers bool)
+	// transpose is loadAs for whole vectors of 3×3 clusters of int32 or float32. It may be nil.
+	transpose     func(b *block, records []byte, count int, integers bool)
+	edges         func(b *block, last uint32)
 	sum           func(b *block)
 	ditherRounded func(b *block)
 	matched       func(b *block)
@@ -17,7 +20,7 @@ type kernels struct {
 }
 
 var plainKernels = kernels{
-	sum: sumPlain, ditherRounded: ditherRoundedPlain, matched: matchedPlain, mark: markPlain, count: countPlain,
+	edges: edgesPlain, sum: sumPlain, ditherRounded: ditherRoundedPlain, matched: matchedPlain, mark: markPlain, count: countPlain,
 	rank: rankPlain, condition: conditionPlain,
 }
 
@@ -29,6 +32,17 @@ func chooseKernels(plain bool) kernels {
 		return plainKernels
 	}
 	return fastKernels
+}
+
+// edgesPlain marks the centres in the first row or column, and those at or past the last.
+func edgesPlain(b *block, last uint32) {
+	clear(b.onEdge[:])
+	lastX, lastY := split(last)
+	for i, centre := range b.centre[:b.n] {
+		if x, y := split(centre); x == 0 || y == 0 || x >= lastX || y >= lastY {
+			b.onEdge[i/64] |= 1 << (i % 64)
+		}
+	}
 }
 
 func sumPlain(b *block) {
@@ -154,7 +168,8 @@ func rankPlain(b *block, t *lookup) {
 		x, xPart := locate(t.share(b.etaX[i]), rankSteps)
 		y, yPart := locate(t.share(b.etaY[i]), rankSteps)
 		x, y = x+table*rankNodes, y+table*rankNodes
-		b.table[i], b.u[i], b.v[i] = int32(table), between(t.rankX[x], t.rankX[x+1], xPart), between(t.rankY[y], t.rankY[y+1], yPart)
+		b.table[i], b.nodeX[i], b.nodeY[i] = int32(table), int32(x), int32(y)
+		b.u[i], b.v[i] = between(t.rankX[x], t.rankX[x+1], xPart), between(t.rankY[y], t.rankY[y+1], yPart)
 	}
 }
 

@@ -25,8 +25,10 @@ func Learn(ctx context.Context, flat Source, o Options) (*Tables, error) {
 	if err != nil {
 		return nil, err
 	}
+	spectrum := someEnergies(sample)
+	s.MedianEnergy = float64(spectrum[len(spectrum)/2])
 	if s.EnergyCuts == nil {
-		s.EnergyCuts = chooseCuts(sample, r.windows)
+		s.EnergyCuts = chooseCuts(spectrum, len(sample), r.windows)
 	}
 	s.Bins, s.Distribution = newCounts(len(s.EnergyCuts)+1), make([]int64, viewSteps*viewSteps)
 	axes := newRanks(s.Method, s.EnergyCuts, nil)
@@ -57,12 +59,6 @@ func stepOf(share, steps float32) int {
 	return step
 }
 
-// teaches reports whether a cluster is kept and has all its neighbours.
-func (r *reading) teaches(b *block, i int) bool {
-	x, y := split(b.centre[i])
-	return b.windows[i] != 0 && uint(x-1) < uint(r.shape.Cols-2) && uint(y-1) < uint(r.shape.Rows-2)
-}
-
 type sampled struct{ x, y, energy float32 }
 
 const sampleSize = 1 << 17
@@ -79,8 +75,9 @@ func (r *reading) sample(ctx context.Context, flat Source, threads int) ([]sampl
 		all = all[:0]
 		s := sweep{source: flat, stride: stride, block: func(worker int, b *block) {
 			piece := pieces[worker]
-			for i := range b.n {
-				if r.teaches(b, i) {
+			b.dropEdges()
+			for i, windows := range b.windows[:b.n] {
+				if windows != 0 {
 					piece = append(piece, sampled{b.etaX[i], b.etaY[i], b.energy[i]})
 				}
 			}
@@ -109,13 +106,17 @@ const (
 	leastInSample = 2000
 )
 
-// chooseCuts centres a bin on the median energy, and also cuts where windows end.
-func chooseCuts(sample []sampled, windows [][2]float32) []float64 {
-	var some []float32
+// someEnergies returns a few thousand of a sample's energies, in rising order.
+func someEnergies(sample []sampled) (some []float32) {
 	for i := 0; i < len(sample); i += 1 + len(sample)/4096 {
 		some = append(some, sample[i].energy)
 	}
 	slices.Sort(some)
+	return some
+}
+
+// chooseCuts centres a bin on the median energy, and also cuts where windows end.
+func chooseCuts(some []float32, photons int, windows [][2]float32) []float64 {
 	var candidates []float32
 	up := float64(some[len(some)/2]) * math.Sqrt(binRatio)
 	for i, down := 0, up/binRatio; i < binsEachWay; i, up, down = i+1, up*binRatio, down/binRatio {
@@ -129,8 +130,8 @@ func chooseCuts(sample []sampled, windows [][2]float32) []float64 {
 	cuts, atCut := []float64{}, 0
 	for _, cut := range candidates {
 		rank, _ := slices.BinarySearch(some, cut)
-		below := rank * len(sample) / len(some)
-		if below-atCut >= leastInSample && len(sample)-below >= leastInSample && len(cuts) < MaxEnergyBins-1 {
+		below := rank * photons / len(some)
+		if below-atCut >= leastInSample && photons-below >= leastInSample && len(cuts) < MaxEnergyBins-1 {
 			cuts, atCut = append(cuts, float64(cut)), below
 		}
 	}
@@ -139,37 +140,38 @@ func chooseCuts(sample []sampled, windows [][2]float32) []float64 {
 
 // tally counts the whole flat field.
 func (r *reading) tally(ctx context.Context, flat Source, ranks *lookup, o Options) ([]counts, error) {
-	shares := make([][]counts, o.threads())
-	for i := range shares {
-		shares[i] = newCounts(len(ranks.cuts) + 1)
-	}
+	// A worker's share holds one energy bin after another, as the lookup does.
+	const gridCells = gridSteps * gridSteps
+	bins, shares := newCounts(len(ranks.cuts)+1), make([]counts, o.threads())
 	s := sweep{source: flat, progress: o.Compute.Progress, block: func(worker int, b *block) {
+		if shares[worker].X == nil {
+			shares[worker] = counts{make([]int64, len(bins)*rankNodes), make([]int64, len(bins)*rankNodes), make([]int64, len(bins)*gridCells)}
+		}
+		b.dropEdges()
 		r.rank(b, ranks)
-		bins := shares[worker]
-		for i, table := range b.table[:b.n] {
-			if r.teaches(b, i) {
-				bin := &bins[table]
-				bin.X[stepOf(ranks.share(b.etaX[i]), rankSteps)]++
-				bin.Y[stepOf(ranks.share(b.etaY[i]), rankSteps)]++
-				bin.Joint[stepOf(b.v[i], gridSteps)*gridSteps+stepOf(b.u[i], gridSteps)]++
-			}
+		share := shares[worker]
+		for i, windows := range b.windows[:b.n] {
+			kept := int64(min(windows, 1)) // without a branch, which would be hard to predict
+			share.X[b.nodeX[i]] += kept
+			share.Y[b.nodeY[i]] += kept
+			share.Joint[int(b.table[i])*gridCells+min(int(b.v[i]*gridSteps), gridSteps-1)*gridSteps+min(int(b.u[i]*gridSteps), gridSteps-1)] += kept
 		}
 	}}
 	if err := s.run(ctx, r.newWorkers(o.threads())); err != nil {
 		return nil, err
 	}
-	for _, share := range shares[1:] {
-		for i, bin := range shares[0] {
-			addTo(bin.X, share[i].X)
-			addTo(bin.Y, share[i].Y)
-			addTo(bin.Joint, share[i].Joint)
+	for _, share := range shares {
+		for i := 0; share.X != nil && i < len(bins); i++ {
+			addTo(bins[i].X, share.X[i*rankNodes:])
+			addTo(bins[i].Y, share.Y[i*rankNodes:])
+			addTo(bins[i].Joint, share.Joint[i*gridCells:])
 		}
 	}
-	return shares[0], nil
+	return bins, nil
 }
 
 func addTo(sums, counts []int64) {
-	for i, count := range counts {
-		sums[i] += count
+	for i := range sums {
+		sums[i] += counts[i]
 	}
 }

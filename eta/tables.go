@@ -27,10 +27,11 @@ type Tables struct {
 
 // Description says how tables were learnt.
 type Description struct {
-	Method     Method    `json:"method"`
-	Transform  Transform `json:"transform"`
-	Gain       bool      `json:"gain"` // with a gain map, so that energies are in keV
-	EnergyCuts []float64 `json:"energy_cuts"`
+	Method       Method    `json:"method"`
+	Transform    Transform `json:"transform"`
+	Gain         bool      `json:"gain"` // with a gain map, so that energies are in keV
+	EnergyCuts   []float64 `json:"energy_cuts"`
+	MedianEnergy float64   `json:"median_energy"`
 	// Photons counts what each energy bin learnt from. Clusters on the sensor's
 	// edge teach nothing, since part of their charge is lost.
 	Photons []int64 `json:"photons"`
@@ -47,7 +48,7 @@ func (t *Tables) Distribution() (counts []int64, side int, low, high float64) {
 }
 
 // Place returns the position of the photon that gave a cluster, from the η that
-// the tables' method measured.
+// the tables' method measured. It knows nothing of the sensor's edge.
 func (t *Tables) Place(c cluster.Cluster, value Value) (x, y float64) {
 	b := block{n: 1}
 	b.centre[0], b.corner[0] = uint32(c.X()|c.Y()<<16), uint8(value.Corner)

@@ -1,0 +1,47 @@
+//go:build amd64 && !noasm
+
+package eta
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/internal/simd"
+)
+
+func init() {
+	if !simd.AVX2 {
+		return
+	}
+	fastKernels = kernels{
+		transpose: func(b *block, records []byte, count int, integers bool) {
+			convert := uint32(0)
+			if integers {
+				convert = math.MaxUint32
+			}
+			transposeAVX2(&records[0], &b.centre[b.n], &b.cells[0][b.n], convert, count)
+		},
+		edges: func(b *block, last uint32) { edgesAVX2(&b.centre[0], &b.onEdge[0], last, b.n) },
+		sum:   func(b *block) { sumAVX2(&b.cells[0][0], &b.energy[0], b.n) },
+		ditherRounded: func(b *block) {
+			ditherAVX2(&b.cells[0][0], &b.key[0], &b.centre[0], mixFirst, mixSecond, ditherStep, b.n)
+		},
+		matched: func(b *block) { matchedAVX2(&b.cells[0][0], &b.etaX[0], &b.etaY[0], leastWeight, b.n) },
+		mark: func(b *block, low, high float32, bit uint32) {
+			markAVX2(&b.energy[0], &b.etaX[0], &b.etaY[0], &b.windows[0], low, high, bit, b.n)
+		},
+		count: func(b *block) (finite, kept int64) {
+			return countAVX2(&b.energy[0], &b.etaX[0], &b.etaY[0], &b.windows[0], b.n)
+		},
+		rank: func(b *block, t *lookup) {
+			clear(b.table[:])
+			for _, cut := range t.cuts {
+				passCutAVX2(&b.energy[0], &b.table[0], cut, b.n)
+			}
+			rankAVX2(&b.etaX[0], &t.rankX[0], &b.u[0], &b.table[0], &b.nodeX[0], t.low, t.scale, b.n)
+			rankAVX2(&b.etaY[0], &t.rankY[0], &b.v[0], &b.table[0], &b.nodeY[0], t.low, t.scale, b.n)
+		},
+		condition: func(b *block, nodes []float32, given, ranked, into *column[float32]) {
+			conditionAVX2(&b.table[0], &nodes[0], &given[0], &ranked[0], &into[0], b.n)
+		},
+	}
+}
