@@ -19,6 +19,8 @@ type fitted struct {
 	position, sigma float64   // medians
 }
 
+func (f *fitted) drop(pixel int) { f.peaks[pixel], f.positions[pixel] = noPeak, math.NaN() }
+
 // strongest returns the bumps, and the strongest of them or that nearest to a position above 0.
 func (s *spectra) strongest(near float64) ([]bump, bump, error) {
 	bumps := s.overview(func(int) float64 { return 1 })
@@ -44,7 +46,25 @@ func (s *spectra) fitStrongest(ctx context.Context, near float64) (*fitted, erro
 		return nil, err
 	}
 	lo, hi := territory(b, bumps)
-	return s.fitLine(ctx, b, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
+	f, err := s.fitLine(ctx, b, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
+	if _, lineAtHalf := nearest(bumps, b.position/2, 0.2); err == nil && !lineAtHalf && f.position > 16*f.sigma {
+		s.dropPileUp(f)
+	}
+	return f, err
+}
+
+// dropPileUp fails the pixels of so low a gain that their peak is that of two photons.
+func (s *spectra) dropPileUp(f *fitted) {
+	for pixel, p := range f.peaks {
+		if !p.found() {
+			continue
+		}
+		half := p.mu - f.positions[pixel]/2
+		_, own := s.tallest(s.Spectrum(pixel), p.mu, p.mu, f.sigma)
+		if _, other := s.tallest(s.Spectrum(pixel), half-f.sigma, half+f.sigma, f.sigma); other > 3*own {
+			f.drop(pixel)
+		}
+	}
 }
 
 func listed(bumps []bump) string {
@@ -66,14 +86,17 @@ func (s *spectra) fitLine(ctx context.Context, b bump, within func(pixel int) (l
 	if f.peaks, err = search.run(ctx, pixels, sigma); err != nil {
 		return nil, err
 	}
-	found := 0
+	// Chance makes some fits pass, but barely: where the others are certain, such a one is false.
+	const certain = 5
+	found, usual := 0, medianOf(f.peaks, func(p peak) float64 { return p.significance })
 	for pixel, p := range f.peaks {
-		if f.positions[pixel] = p.mu - s.zero[pixel]; p.found() {
+		if f.positions[pixel] = p.mu - s.zero[pixel]; p.significance < min(certain, usual/2.5) {
+			f.drop(pixel)
+		} else if p.found() {
 			found++
 		}
 	}
-	// Among many pixels, chance alone makes a few fits pass.
-	if 50*found < len(pixels) || found == 0 {
+	if 2*found < len(pixels) && !(usual > certain) {
 		return nil, fmt.Errorf("%w can be fitted in single pixels, although their sum has one at %.4g ADU: there are too few photons, or the range cuts it", ErrNoPeak, b.position)
 	}
 	f.position, f.sigma = robust.Median(f.positions), medianOf(f.peaks, func(p peak) float64 { return p.sigma })

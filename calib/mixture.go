@@ -121,14 +121,13 @@ func (m *mixture) fill(ctx context.Context, from Clusters, last *fitted) error {
 				sum += line[column]
 			}
 		}
-		if m.Add(pixel, sum); !(sum >= lo && sum < hi) {
-			return true
-		}
+		m.Add(pixel, sum)
 		kept, charge := middle{sum: float32(sum)}, &m.tallies[pixel].charge
 		for row := range 3 {
 			for column, v := range values[(margin-1+row)*m.size+margin-1:][:3] {
-				charge[3*row+column] += v
-				kept.values[3*row+column] = float32(v)
+				if kept.values[3*row+column] = float32(v); sum >= lo && sum < hi {
+					charge[3*row+column] += v
+				}
 			}
 		}
 		if complete[pixel] && len(m.whole) < enough {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/robust"
 )
 
@@ -12,18 +13,16 @@ import (
 // where it lies, and means something from resolved on.
 const narrowest, resolved = 0.42, 0.5
 
-// A photon peak is fitted over so many σ.
-const windowLeft, windowRight = 4.0, 3.5
-
 // peak is one pixel's fit. All is NaN if that failed.
 type peak struct {
 	mu, sigma, muError float64
 	plateau            float64 // as a share of the height
+	significance       float64 // the height over its error
 	first, end         int     // the fitted bins
 	values             [fit.MaxParameters]float64
 }
 
-var noPeak = peak{mu: math.NaN(), sigma: math.NaN(), muError: math.NaN(), plateau: math.NaN()}
+var noPeak = peak{mu: math.NaN(), sigma: math.NaN(), muError: math.NaN(), plateau: math.NaN(), significance: math.NaN()}
 
 func (p peak) found() bool { return !math.IsNaN(p.mu) }
 
@@ -55,21 +54,24 @@ func (s *search) options() fit.Options {
 	o := fit.Options{Model: fit.Gaussian, Objective: fit.Poisson, Bounds: map[string]fit.Range{"sigma": {Lo: narrowest * s.step, Hi: math.Inf(1)}}}
 	if !s.noise {
 		o.Model, o.Fixed = fit.GaussianChargeSharing, map[string]float64{"p1": 0}
-		o.Bounds["p0"], o.Bounds["C"] = positive, positive
+		// In sums, a negative plateau is the charge that other photons add.
+		if o.Bounds["p0"] = positive; s.Quantity != hist.Sums {
+			o.Bounds["C"] = positive
+		}
 	} else if s.pinned {
 		o.Fixed = map[string]float64{"mu": 0}
 	}
 	return o
 }
 
-// window returns the bins to fit around a peak. Shared charge lies to the
+// window returns the values to fit around a peak. Shared charge lies to the
 // right of the noise peak, and to the left of the photons'.
-func (s *search) window(mu, sigma float64) (first, end int) {
-	left, right, least := windowLeft, windowRight, 4*s.step
+func (s *search) window(mu, sigma float64) (lo, hi float64) {
+	left, right, least := 4.0, 3.5, 4*s.step
 	if s.noise {
 		left, right, least = 3, 2, s.step
 	}
-	return s.bin(mu - max(left*sigma, least)), s.bin(mu+max(right*sigma, least)) + 1
+	return mu - max(left*sigma, least), mu + max(right*sigma, least)
 }
 
 // tallest returns the middle of the fullest stretch of about 2σ from lo to hi, and its counts per bin.
@@ -108,7 +110,8 @@ func (s *search) load(c *fit.Curve, pixel int, p *peak, typical float64) {
 	} else if s.noise {
 		sigma = p.sigma
 	}
-	p.first, p.end = s.window(p.mu, sigma)
+	lo, hi = s.window(p.mu, sigma)
+	p.first, p.end = s.bin(lo), s.bin(hi)+1
 	for _, count := range counts[p.first:p.end] {
 		c.Y = append(c.Y, float64(count))
 	}
@@ -125,17 +128,18 @@ func (s *search) accept(r *fit.Result, pixel int, p *peak, typical float64) {
 		height, mu = 0, 1
 	}
 	p.values, p.mu, p.sigma, p.muError, p.plateau = r.Values, r.Values[mu], r.Values[mu+1], r.Errors[mu], r.Values[5]
-	good := r.Status.OK() && r.Values[height] > 3*r.Errors[height]
-	if good && !s.pinned {
-		// A peak that the range cuts may be a slope. The noise's half is good for a first width.
-		lo, hi := s.within(pixel)
-		edge := p.sigma
-		if s.noise && s.Lo <= 0 {
-			edge = -p.sigma
-		}
-		good = p.mu > max(lo-typical, s.Lo+edge) && p.mu < min(hi+typical, s.Hi-p.sigma)
+	p.significance = r.Values[height] / r.Errors[height]
+	lo, hi := s.within(pixel)
+	good := r.Status.OK() && p.significance > 3 && p.mu > lo-typical && p.mu < hi+typical
+	if s.noise {
+		// Subtracted values have their noise peak at 0, even if the range cuts it.
+		good = good && (s.Quantity != hist.Raw || p.mu-p.sigma > s.Lo) && p.mu+p.sigma < s.Hi
+	} else {
+		margin := 1.5 * max(p.sigma, typical)
+		good = good && p.mu-margin > s.Lo && p.mu+margin < s.Hi &&
+			p.sigma < 2*noisyFactor*typical && p.muError < typical && p.plateau < 2
 	}
-	if !good || !s.noise && (p.sigma > 2*noisyFactor*typical || p.muError > typical || p.plateau > 2) {
+	if !good {
 		*p = noPeak
 	}
 }

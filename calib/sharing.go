@@ -13,12 +13,9 @@ import (
 // and what it lacks there is added to all positions.
 
 // Clouds are in pixels. Beyond widestCloud no photon leaves its whole charge in one.
-const wideCloud, widestCloud = 0.17, 0.24
+const wideCloud, widestCloud = 0.15, 0.24
 
 func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
-	if f.sigma < resolved*s.step {
-		return nil // the bins hide the peak's shape
-	}
 	plateau := medianOf(f.peaks, func(p peak) float64 { return p.plateau })
 	search := &search{spectra: s}
 	fitter, err := fit.New(search.options())
@@ -28,15 +25,15 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 	lo, hi, seen := 0.0, widestCloud, 1.0
 	for range 10 {
 		p.Cloud = (lo + hi) / 2
-		charges, blur := collected(p.Cloud), f.sigma
+		charges, noise := collected(p.Cloud), s.unbinned(f.sigma)
 		var r fit.Result
 		for range 4 {
-			if r, err = fitter.Fit(ideal(charges, f.position/seen, blur, f)); err != nil {
+			if r, err = fitter.Fit(search.ideal(charges, f.position/seen, noise, f)); err != nil {
 				return err
 			} else if !r.Status.OK() {
 				break
 			}
-			seen, blur = seen*r.Values[2]/f.position, blur*f.sigma/r.Values[3]
+			seen, noise = seen*r.Values[2]/f.position, noise*s.unbinned(f.sigma)/s.unbinned(r.Values[3])
 		}
 		if r.Values[5] < plateau {
 			lo = p.Cloud
@@ -50,7 +47,7 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 	if p.Lift = 1/seen - 1; p.Cloud > wideCloud {
 		p.warnf("the pixels share much charge, so all gains rest on a correction of %.1f%% for a cloud of %.2f pixels; clusters need none", 100*p.Lift, p.Cloud)
 	}
-	// The loss is set by the noise, and so is about as many ADU at every energy.
+	// The loss goes with the peak's width, and so is about as many ADU at every energy.
 	for _, line := range p.Lines {
 		for pixel := range line.Position {
 			line.Position[pixel] += p.Lift * f.positions[pixel]
@@ -78,14 +75,16 @@ func collected(cloud float64) []float64 {
 	return charges
 }
 
-// ideal returns the spectrum of such photons around a fitted peak.
-func ideal(charges []float64, whole, blur float64, f *fitted) (c fit.Curve) {
+// ideal returns the spectrum of such photons around a fitted peak, in bins that overlap.
+func (s *search) ideal(charges []float64, whole, noise float64, f *fitted) (c fit.Curve) {
 	const points = 45
+	lo, hi := s.window(f.position, f.sigma)
+	lo, hi, half := lo-s.step/2, hi+s.step/2, s.step/2/noise/math.Sqrt2
 	for i := range points {
-		x, y := f.position+f.sigma*(-windowLeft+(windowLeft+windowRight)*(float64(i)+0.5)/points), 0.0
+		x, y := lo+(hi-lo)*(float64(i)+0.5)/points, 0.0
 		for bin, count := range charges {
-			if z := (x - whole*float64(bin)/chargeBins) / blur; math.Abs(z) < 6 {
-				y += count * math.Exp(-z*z/2)
+			if z := (x - whole*float64(bin)/chargeBins) / noise / math.Sqrt2; math.Abs(z) < half+4 {
+				y += count * (math.Erf(z+half) - math.Erf(z-half))
 			}
 		}
 		c.X, c.Y = append(c.X, x), append(c.Y, y)

@@ -97,6 +97,9 @@ func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, err
 	if err := s.addLines(ctx, p, strongest, o); err != nil {
 		return nil, err
 	}
+	if zero, reach := robust.Median(s.zero), strongest.position+3*robust.Spread(strongest.positions); zero+reach+2*strongest.sigma > h.Hi {
+		p.warnf("the range ends at %.5g, which cuts off the peaks of pixels with high gains; let it reach %.0f", h.Hi, zero+1.3*reach)
+	}
 	if p.Noise == nil {
 		p.Noise, p.NoiseSource = unknown(s.Pixels()), PhotonWidth
 		for pixel, peak := range strongest.peaks {
