@@ -19,15 +19,50 @@ func edgesAVX2(centre *uint32, onEdge *uint64, last uint32, n int)
 //go:noescape
 func sumAVX2(cells *float32, energy *float32, n int)
 
+// sumScaledAVX2 is sumScaledPlain. plane points above and left of pixel (0, 0).
+//
+//go:noescape
+func sumScaledAVX2(cells *float32, scales *float32, energy *float32, centre *uint32, plane *float32, pitch uint32, n int)
+
+// rescaleAVX2 is rescalePlain.
+//
+//go:noescape
+func rescaleAVX2(cells *float32, scales *float32, n int)
+
 // ditherAVX2 is ditherRoundedPlain.
 //
 //go:noescape
 func ditherAVX2(cells *float32, key *uint32, centre *uint32, mixFirst uint32, mixSecond uint32, step uint32, n int)
 
-// matchedAVX2 is matchedPlain.
+// matchedAVX2 is measurePlain for Matched.
 //
 //go:noescape
 func matchedAVX2(cells *float32, etaX *float32, etaY *float32, leastWeight float32, n int)
+
+// bestBlockAVX2 is the choice of a block in middle, for clusters of 3x3.
+//
+//go:noescape
+func bestBlockAVX2(cells *float32, corner *int32, n int)
+
+// eta2AVX2 is measurePlain for one method.
+//
+//go:noescape
+func eta2AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+
+// fullEta2AVX2 is measurePlain for one method.
+//
+//go:noescape
+func fullEta2AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+
+// eta3AVX2 is measurePlain for one method.
+//
+//go:noescape
+func eta3AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+
+// crossEta3AVX2 is measurePlain for one method.
+//
+//go:noescape
+func crossEta3AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
 
 // markAVX2 is markPlain.
 //
@@ -53,3 +88,8 @@ func passCutAVX2(energy *float32, table *int32, cut float32, n int)
 //
 //go:noescape
 func conditionAVX2(table *int32, nodes *float32, given *float32, ranked *float32, into *float32, n int)
+
+// binsAVX2 is binsPlain for one axis: 0 for x, 1 for y.
+//
+//go:noescape
+func binsAVX2(fraction *float32, centre *uint32, corner *int32, into *int32, axis uint32, usesBlock uint32, zoom uint32, n int)

@@ -153,6 +153,135 @@ next:
 	VZEROUPPER
 	RET
 
+// func sumScaledAVX2(cells *float32, scales *float32, energy *float32, centre *uint32, plane *float32, pitch uint32, n int)
+// Requires: AVX, AVX2
+TEXT ·sumScaledAVX2(SB), NOSPLIT, $0-56
+	MOVQ         cells+0(FP), AX
+	MOVQ         scales+8(FP), CX
+	MOVQ         energy+16(FP), DX
+	MOVQ         centre+24(FP), BX
+	MOVQ         plane+32(FP), SI
+	MOVL         pitch+40(FP), DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x0000ffff, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         n+48(FP), DI
+	XORL         R8, R8
+
+next:
+	VMOVUPS    (BX)(R8*4), Y2
+	VMOVUPS    (DX)(R8*4), Y3
+	VANDPS     Y1, Y2, Y4
+	VPSRLD     $0x10, Y2, Y2
+	VPMULLD    Y0, Y2, Y2
+	VPADDD     Y4, Y2, Y2
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, (SI)(Y2*4), Y5
+	VMOVUPS    Y5, (CX)(R8*4)
+	VMULPS     (AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, 4(SI)(Y2*4), Y5
+	VMOVUPS    Y5, 1024(CX)(R8*4)
+	VMULPS     1024(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, 8(SI)(Y2*4), Y5
+	VMOVUPS    Y5, 2048(CX)(R8*4)
+	VMULPS     2048(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPADDD     Y0, Y2, Y2
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, (SI)(Y2*4), Y5
+	VMOVUPS    Y5, 3072(CX)(R8*4)
+	VMULPS     3072(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, 4(SI)(Y2*4), Y5
+	VMOVUPS    Y5, 4096(CX)(R8*4)
+	VMULPS     4096(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, 8(SI)(Y2*4), Y5
+	VMOVUPS    Y5, 5120(CX)(R8*4)
+	VMULPS     5120(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPADDD     Y0, Y2, Y2
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, (SI)(Y2*4), Y5
+	VMOVUPS    Y5, 6144(CX)(R8*4)
+	VMULPS     6144(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, 4(SI)(Y2*4), Y5
+	VMOVUPS    Y5, 7168(CX)(R8*4)
+	VMULPS     7168(AX)(R8*4), Y5, Y4
+	VADDPS     Y4, Y3, Y3
+	VPCMPEQD   Y2, Y2, Y4
+	VXORPS     Y2, Y2, Y5
+	VGATHERDPS Y4, 8(SI)(Y2*4), Y5
+	VMOVUPS    Y5, 8192(CX)(R8*4)
+	VMULPS     8192(AX)(R8*4), Y5, Y2
+	VADDPS     Y2, Y3, Y2
+	VMOVUPS    Y2, (DX)(R8*4)
+	ADDQ       $0x08, R8
+	CMPQ       R8, DI
+	JL         next
+	VZEROUPPER
+	RET
+
+// func rescaleAVX2(cells *float32, scales *float32, n int)
+// Requires: AVX
+TEXT ·rescaleAVX2(SB), NOSPLIT, $0-24
+	MOVQ cells+0(FP), AX
+	MOVQ scales+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORL BX, BX
+
+next:
+	VMOVUPS (AX)(BX*4), Y0
+	VMULPS  (CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	VMOVUPS 1024(AX)(BX*4), Y0
+	VMULPS  1024(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 1024(AX)(BX*4)
+	VMOVUPS 2048(AX)(BX*4), Y0
+	VMULPS  2048(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 2048(AX)(BX*4)
+	VMOVUPS 3072(AX)(BX*4), Y0
+	VMULPS  3072(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 3072(AX)(BX*4)
+	VMOVUPS 4096(AX)(BX*4), Y0
+	VMULPS  4096(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 4096(AX)(BX*4)
+	VMOVUPS 5120(AX)(BX*4), Y0
+	VMULPS  5120(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 5120(AX)(BX*4)
+	VMOVUPS 6144(AX)(BX*4), Y0
+	VMULPS  6144(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 6144(AX)(BX*4)
+	VMOVUPS 7168(AX)(BX*4), Y0
+	VMULPS  7168(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 7168(AX)(BX*4)
+	VMOVUPS 8192(AX)(BX*4), Y0
+	VMULPS  8192(CX)(BX*4), Y0, Y0
+	VMOVUPS Y0, 8192(AX)(BX*4)
+	ADDQ    $0x08, BX
+	CMPQ    BX, DX
+	JL      next
+	VZEROUPPER
+	RET
+
 // func ditherAVX2(cells *float32, key *uint32, centre *uint32, mixFirst uint32, mixSecond uint32, step uint32, n int)
 // Requires: AVX, AVX2
 TEXT ·ditherAVX2(SB), NOSPLIT, $0-48
@@ -339,6 +468,291 @@ next:
 	VANDPS  Y1, Y3, Y3
 	VORPS   Y3, Y4, Y3
 	VMOVUPS Y3, (DX)(SI*4)
+	ADDQ    $0x08, SI
+	CMPQ    SI, BX
+	JL      next
+	VZEROUPPER
+	RET
+
+// func bestBlockAVX2(cells *float32, corner *int32, n int)
+// Requires: AVX, AVX2
+TEXT ·bestBlockAVX2(SB), NOSPLIT, $0-24
+	MOVQ         cells+0(FP), AX
+	MOVQ         corner+8(FP), CX
+	MOVL         $0x00000000, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00000002, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x00000003, DX
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         n+16(FP), DX
+	XORL         BX, BX
+
+next:
+	VMOVUPS   (AX)(BX*4), Y4
+	VADDPS    1024(AX)(BX*4), Y4, Y4
+	VADDPS    3072(AX)(BX*4), Y4, Y4
+	VADDPS    4096(AX)(BX*4), Y4, Y4
+	VMOVUPS   1024(AX)(BX*4), Y5
+	VADDPS    2048(AX)(BX*4), Y5, Y5
+	VADDPS    4096(AX)(BX*4), Y5, Y5
+	VADDPS    5120(AX)(BX*4), Y5, Y5
+	VCMPPS    $0x11, Y5, Y4, Y6
+	VBLENDVPS Y6, Y5, Y4, Y4
+	VBLENDVPS Y6, Y1, Y0, Y5
+	VMOVUPS   3072(AX)(BX*4), Y6
+	VADDPS    4096(AX)(BX*4), Y6, Y6
+	VADDPS    6144(AX)(BX*4), Y6, Y6
+	VADDPS    7168(AX)(BX*4), Y6, Y6
+	VCMPPS    $0x11, Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y2, Y5, Y5
+	VMOVUPS   4096(AX)(BX*4), Y6
+	VADDPS    5120(AX)(BX*4), Y6, Y6
+	VADDPS    7168(AX)(BX*4), Y6, Y6
+	VADDPS    8192(AX)(BX*4), Y6, Y6
+	VCMPPS    $0x11, Y6, Y4, Y7
+	VBLENDVPS Y7, Y6, Y4, Y4
+	VBLENDVPS Y7, Y3, Y5, Y4
+	VMOVUPS   Y4, (CX)(BX*4)
+	VPSLLD    $0x1f, Y4, Y5
+	VPSRAD    $0x1f, Y5, Y5
+	VPSLLD    $0x1e, Y4, Y4
+	VPSRAD    $0x1f, Y4, Y4
+	VMOVUPS   (AX)(BX*4), Y6
+	VANDNPS   Y6, Y5, Y6
+	VANDNPS   Y6, Y4, Y6
+	VMOVUPS   Y6, (AX)(BX*4)
+	VMOVUPS   1024(AX)(BX*4), Y6
+	VANDNPS   Y6, Y4, Y6
+	VMOVUPS   Y6, 1024(AX)(BX*4)
+	VMOVUPS   2048(AX)(BX*4), Y6
+	VANDPS    Y5, Y6, Y6
+	VANDNPS   Y6, Y4, Y6
+	VMOVUPS   Y6, 2048(AX)(BX*4)
+	VMOVUPS   3072(AX)(BX*4), Y6
+	VANDNPS   Y6, Y5, Y6
+	VMOVUPS   Y6, 3072(AX)(BX*4)
+	VMOVUPS   5120(AX)(BX*4), Y6
+	VANDPS    Y5, Y6, Y6
+	VMOVUPS   Y6, 5120(AX)(BX*4)
+	VMOVUPS   6144(AX)(BX*4), Y6
+	VANDNPS   Y6, Y5, Y6
+	VANDPS    Y4, Y6, Y6
+	VMOVUPS   Y6, 6144(AX)(BX*4)
+	VMOVUPS   7168(AX)(BX*4), Y6
+	VANDPS    Y4, Y6, Y6
+	VMOVUPS   Y6, 7168(AX)(BX*4)
+	VMOVUPS   8192(AX)(BX*4), Y6
+	VANDPS    Y5, Y6, Y5
+	VANDPS    Y4, Y5, Y4
+	VMOVUPS   Y4, 8192(AX)(BX*4)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        next
+	VZEROUPPER
+	RET
+
+// func eta2AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+// Requires: AVX, AVX2
+TEXT ·eta2AVX2(SB), NOSPLIT, $0-40
+	MOVQ         cells+0(FP), AX
+	MOVQ         corner+8(FP), CX
+	MOVQ         etaX+16(FP), DX
+	MOVQ         etaY+24(FP), BX
+	MOVL         $0x00000000, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         n+32(FP), SI
+	XORL         DI, DI
+
+next:
+	VMOVUPS   (CX)(DI*4), Y1
+	VPSLLD    $0x1f, Y1, Y2
+	VPSRAD    $0x1f, Y2, Y2
+	VPSLLD    $0x1e, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VMOVUPS   4096(AX)(DI*4), Y3
+	VMOVUPS   3072(AX)(DI*4), Y4
+	VBLENDVPS Y2, Y3, Y4, Y4
+	VMOVUPS   5120(AX)(DI*4), Y5
+	VBLENDVPS Y2, Y5, Y3, Y2
+	VADDPS    Y2, Y4, Y3
+	VMOVUPS   4096(AX)(DI*4), Y4
+	VMOVUPS   1024(AX)(DI*4), Y5
+	VBLENDVPS Y1, Y4, Y5, Y5
+	VMOVUPS   7168(AX)(DI*4), Y6
+	VBLENDVPS Y1, Y6, Y4, Y1
+	VADDPS    Y1, Y5, Y4
+	VDIVPS    Y3, Y2, Y2
+	VCMPPS    $0x00, Y0, Y3, Y3
+	VANDNPS   Y2, Y3, Y2
+	VMOVUPS   Y2, (DX)(DI*4)
+	VDIVPS    Y4, Y1, Y1
+	VCMPPS    $0x00, Y0, Y4, Y2
+	VANDNPS   Y1, Y2, Y1
+	VMOVUPS   Y1, (BX)(DI*4)
+	ADDQ      $0x08, DI
+	CMPQ      DI, SI
+	JL        next
+	VZEROUPPER
+	RET
+
+// func fullEta2AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+// Requires: AVX, AVX2
+TEXT ·fullEta2AVX2(SB), NOSPLIT, $0-40
+	MOVQ         cells+0(FP), AX
+	MOVQ         corner+8(FP), CX
+	MOVQ         etaX+16(FP), DX
+	MOVQ         etaY+24(FP), BX
+	MOVL         $0x00000000, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         n+32(FP), SI
+	XORL         DI, DI
+
+next:
+	VMOVUPS   (CX)(DI*4), Y1
+	VPSLLD    $0x1f, Y1, Y2
+	VPSRAD    $0x1f, Y2, Y2
+	VPSLLD    $0x1e, Y1, Y1
+	VPSRAD    $0x1f, Y1, Y1
+	VMOVUPS   4096(AX)(DI*4), Y3
+	VMOVUPS   3072(AX)(DI*4), Y4
+	VBLENDVPS Y2, Y3, Y4, Y3
+	VMOVUPS   1024(AX)(DI*4), Y4
+	VMOVUPS   (AX)(DI*4), Y5
+	VBLENDVPS Y2, Y4, Y5, Y4
+	VBLENDVPS Y1, Y3, Y4, Y3
+	VMOVUPS   5120(AX)(DI*4), Y4
+	VMOVUPS   4096(AX)(DI*4), Y5
+	VBLENDVPS Y2, Y4, Y5, Y4
+	VMOVUPS   2048(AX)(DI*4), Y5
+	VMOVUPS   1024(AX)(DI*4), Y6
+	VBLENDVPS Y2, Y5, Y6, Y5
+	VBLENDVPS Y1, Y4, Y5, Y4
+	VMOVUPS   7168(AX)(DI*4), Y5
+	VMOVUPS   6144(AX)(DI*4), Y6
+	VBLENDVPS Y2, Y5, Y6, Y5
+	VMOVUPS   4096(AX)(DI*4), Y6
+	VMOVUPS   3072(AX)(DI*4), Y7
+	VBLENDVPS Y2, Y6, Y7, Y6
+	VBLENDVPS Y1, Y5, Y6, Y5
+	VMOVUPS   8192(AX)(DI*4), Y6
+	VMOVUPS   7168(AX)(DI*4), Y7
+	VBLENDVPS Y2, Y6, Y7, Y6
+	VMOVUPS   5120(AX)(DI*4), Y7
+	VMOVUPS   4096(AX)(DI*4), Y8
+	VBLENDVPS Y2, Y7, Y8, Y2
+	VBLENDVPS Y1, Y6, Y2, Y1
+	VADDPS    Y4, Y3, Y2
+	VADDPS    Y5, Y2, Y2
+	VADDPS    Y1, Y2, Y2
+	VADDPS    Y1, Y4, Y3
+	VADDPS    Y1, Y5, Y1
+	VDIVPS    Y2, Y3, Y3
+	VCMPPS    $0x00, Y0, Y2, Y4
+	VANDNPS   Y3, Y4, Y3
+	VMOVUPS   Y3, (DX)(DI*4)
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x00, Y0, Y2, Y2
+	VANDNPS   Y1, Y2, Y1
+	VMOVUPS   Y1, (BX)(DI*4)
+	ADDQ      $0x08, DI
+	CMPQ      DI, SI
+	JL        next
+	VZEROUPPER
+	RET
+
+// func eta3AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+// Requires: AVX, AVX2
+TEXT ·eta3AVX2(SB), NOSPLIT, $0-40
+	MOVQ         cells+0(FP), AX
+	MOVQ         corner+8(FP), CX
+	MOVQ         etaX+16(FP), CX
+	MOVQ         etaY+24(FP), DX
+	MOVL         $0x00000000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         n+32(FP), BX
+	XORL         SI, SI
+
+next:
+	VMOVUPS (AX)(SI*4), Y1
+	VADDPS  1024(AX)(SI*4), Y1, Y1
+	VADDPS  2048(AX)(SI*4), Y1, Y1
+	VADDPS  3072(AX)(SI*4), Y1, Y1
+	VADDPS  4096(AX)(SI*4), Y1, Y1
+	VADDPS  5120(AX)(SI*4), Y1, Y1
+	VADDPS  6144(AX)(SI*4), Y1, Y1
+	VADDPS  7168(AX)(SI*4), Y1, Y1
+	VADDPS  8192(AX)(SI*4), Y1, Y1
+	VMOVUPS 2048(AX)(SI*4), Y2
+	VADDPS  5120(AX)(SI*4), Y2, Y2
+	VADDPS  8192(AX)(SI*4), Y2, Y2
+	VMOVUPS (AX)(SI*4), Y3
+	VADDPS  3072(AX)(SI*4), Y3, Y3
+	VADDPS  6144(AX)(SI*4), Y3, Y3
+	VSUBPS  Y3, Y2, Y2
+	VMOVUPS 6144(AX)(SI*4), Y3
+	VADDPS  7168(AX)(SI*4), Y3, Y3
+	VADDPS  8192(AX)(SI*4), Y3, Y3
+	VMOVUPS (AX)(SI*4), Y4
+	VADDPS  1024(AX)(SI*4), Y4, Y4
+	VADDPS  2048(AX)(SI*4), Y4, Y4
+	VSUBPS  Y4, Y3, Y3
+	VDIVPS  Y1, Y2, Y2
+	VCMPPS  $0x00, Y0, Y1, Y4
+	VANDNPS Y2, Y4, Y2
+	VMOVUPS Y2, (CX)(SI*4)
+	VDIVPS  Y1, Y3, Y2
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VANDNPS Y2, Y1, Y1
+	VMOVUPS Y1, (DX)(SI*4)
+	ADDQ    $0x08, SI
+	CMPQ    SI, BX
+	JL      next
+	VZEROUPPER
+	RET
+
+// func crossEta3AVX2(cells *float32, corner *int32, etaX *float32, etaY *float32, n int)
+// Requires: AVX, AVX2
+TEXT ·crossEta3AVX2(SB), NOSPLIT, $0-40
+	MOVQ         cells+0(FP), AX
+	MOVQ         corner+8(FP), CX
+	MOVQ         etaX+16(FP), CX
+	MOVQ         etaY+24(FP), DX
+	MOVL         $0x00000000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         n+32(FP), BX
+	XORL         SI, SI
+
+next:
+	VMOVUPS 5120(AX)(SI*4), Y1
+	VSUBPS  3072(AX)(SI*4), Y1, Y1
+	VMOVUPS 3072(AX)(SI*4), Y2
+	VADDPS  4096(AX)(SI*4), Y2, Y2
+	VADDPS  5120(AX)(SI*4), Y2, Y2
+	VMOVUPS 7168(AX)(SI*4), Y3
+	VSUBPS  1024(AX)(SI*4), Y3, Y3
+	VMOVUPS 1024(AX)(SI*4), Y4
+	VADDPS  4096(AX)(SI*4), Y4, Y4
+	VADDPS  7168(AX)(SI*4), Y4, Y4
+	VDIVPS  Y2, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VANDNPS Y1, Y2, Y1
+	VMOVUPS Y1, (CX)(SI*4)
+	VDIVPS  Y4, Y3, Y1
+	VCMPPS  $0x00, Y0, Y4, Y2
+	VANDNPS Y1, Y2, Y1
+	VMOVUPS Y1, (DX)(SI*4)
 	ADDQ    $0x08, SI
 	CMPQ    SI, BX
 	JL      next
@@ -591,5 +1005,55 @@ next:
 	ADDQ         $0x08, R8
 	CMPQ         R8, DI
 	JL           next
+	VZEROUPPER
+	RET
+
+// func binsAVX2(fraction *float32, centre *uint32, corner *int32, into *int32, axis uint32, usesBlock uint32, zoom uint32, n int)
+// Requires: AVX, AVX2
+TEXT ·binsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         fraction+0(FP), AX
+	MOVQ         centre+8(FP), CX
+	MOVQ         corner+16(FP), DX
+	MOVQ         into+24(FP), BX
+	MOVL         axis+32(FP), SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         usesBlock+36(FP), SI
+	VMOVD        SI, X1
+	VPBROADCASTD X1, Y1
+	MOVL         zoom+40(FP), SI
+	VMOVD        SI, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x47800000, SI
+	VMOVD        SI, X3
+	VPBROADCASTD X3, Y3
+	MOVL         $0x0000ffff, SI
+	VMOVD        SI, X4
+	VPBROADCASTD X4, Y4
+	VPSLLD       $0x0f, Y1, Y5
+	VPSLLD       $0x04, Y0, Y6
+	MOVQ         n+48(FP), SI
+	XORL         DI, DI
+
+next:
+	VMOVUPS    (CX)(DI*4), Y7
+	VPSRLVD    Y6, Y7, Y7
+	VANDPS     Y4, Y7, Y7
+	VMOVUPS    (DX)(DI*4), Y8
+	VPSRLVD    Y0, Y8, Y8
+	VANDPS     Y1, Y8, Y8
+	VPADDD     Y7, Y8, Y7
+	VMULPS     (AX)(DI*4), Y3, Y8
+	VCVTTPS2DQ Y8, Y8
+	VPMINSD    Y4, Y8, Y8
+	VPSUBD     Y5, Y8, Y8
+	VPMULLD    Y2, Y8, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPMULLD    Y2, Y7, Y7
+	VPADDD     Y8, Y7, Y7
+	VMOVDQU    Y7, (BX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
+	JL         next
 	VZEROUPPER
 	RET

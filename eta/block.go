@@ -22,6 +22,7 @@ type column[T any] = [columnLength]T
 // block holds clusters as columns, which each step fills in turn.
 type block struct {
 	cells        [9]column[float32] // the 3×3 around the centre
+	scales       [9]column[float32] // their keV per ADU
 	centre       column[uint32]     // x in the low half, y in the high
 	key          column[uint32]     // of the frame's dither
 	energy       column[float32]
@@ -30,7 +31,8 @@ type block struct {
 	nodeX, nodeY column[int32]   // where η lies in the tables of ranks
 	u, v         column[float32] // the position, from 0 to 1
 	windows      column[uint32]  // a bit for each that holds the energy; 0 if the cluster is left out
-	corner       column[uint8]
+	corner       column[int32]
+	binX, binY   column[int32]
 	frame        column[uint64]
 	onEdge       [columnLength / 64]uint64 // a bit for each cluster
 	n            int
@@ -150,8 +152,8 @@ func (w *worker) load(records []byte, count int) {
 	b, t, stride := &w.block, w.layout.Type, w.layout.RecordBytes()
 	records = records[:count*stride]
 	clear(b.energy[b.n:][:count])
-	if whole := count &^ (simd.Lanes - 1); whole > 0 && w.transpose != nil && w.layout.Size == 3 && t.Size() == 4 && !w.method.usesBlock() {
-		w.transpose(b, records, whole, t == frame.Int32)
+	if whole := count &^ (simd.Lanes - 1); whole > 0 && w.transpose != nil && w.layout.Size == 3 && t.Size() == 4 {
+		w.transpose(b, records, whole, t == frame.Int32, w.method.usesBlock())
 		records, b.n = records[whole*stride:], b.n+whole
 	}
 	switch t {
@@ -174,7 +176,7 @@ func loadAs[Stored int16 | int32 | float](w *worker, records []byte) {
 	var v [9]float32
 	for i := b.n; len(records) > 0; i, records = i+1, records[stride:] {
 		stored := unsafeslice.As[Stored](records[valuesAt:stride])
-		b.centre[i], b.corner[i] = binary.LittleEndian.Uint32(records), uint8(middle(&v, stored, size, w.method))
+		b.centre[i], b.corner[i] = binary.LittleEndian.Uint32(records), int32(middle(&v, stored, size, w.method))
 		for cell, value := range v {
 			b.cells[cell][i] = value
 		}
@@ -217,7 +219,7 @@ func (w *worker) flush(visit func(*block)) error {
 	if w.scale == nil {
 		w.sum(b)
 	} else {
-		w.sumCorrected()
+		w.sumScaled(b, w.scale[w.scaleAt(-1, -1):], w.shape.Cols+2*margin)
 	}
 	if t := w.layout.Type; w.dither != NoDither && (t == frame.Int32 || t == frame.Int16) {
 		if w.dither == Truncated {
@@ -227,42 +229,12 @@ func (w *worker) flush(visit func(*block)) error {
 		}
 	}
 	if w.scale != nil {
-		w.correct()
+		w.rescale(b)
 	}
-	if w.method == Matched {
-		w.matched(b)
-	} else {
-		measureBlock(w.method, b)
-	}
+	w.measure(b, w.method)
 	w.choose()
 	visit(b)
 	return nil
-}
-
-// scales returns the factors of the 3×3 around a centre, row by row.
-func (r *reading) scales(centre uint32) (top, mid, low *[3]float32) {
-	at, pitch := r.scaleAt(split(centre))-1, r.shape.Cols+2*margin
-	return (*[3]float32)(r.scale[at-pitch:]), (*[3]float32)(r.scale[at:]), (*[3]float32)(r.scale[at+pitch:])
-}
-
-func (w *worker) sumCorrected() {
-	b, c := &w.block, &w.block.cells
-	for i, centre := range b.centre[:b.n] {
-		top, mid, low := w.scales(centre)
-		for x := range 3 {
-			b.energy[i] += float32(c[x][i]*top[x]) + float32(c[3+x][i]*mid[x]) + float32(c[6+x][i]*low[x])
-		}
-	}
-}
-
-func (w *worker) correct() {
-	b, c := &w.block, &w.block.cells
-	for i, centre := range b.centre[:b.n] {
-		top, mid, low := w.scales(centre)
-		for x := range 3 {
-			c[x][i], c[3+x][i], c[6+x][i] = c[x][i]*top[x], c[3+x][i]*mid[x], c[6+x][i]*low[x]
-		}
-	}
 }
 
 // choose marks the windows of each cluster, and counts those that are left out.
@@ -276,8 +248,8 @@ func (w *worker) choose() {
 	}
 	var noGain int64
 	if w.scale != nil {
-		for i, centre := range b.centre[:b.n] {
-			if w.scale[w.scaleAt(split(centre))] == 0 {
+		for i, scale := range b.scales[4][:b.n] {
+			if scale == 0 {
 				b.windows[i], b.energy[i] = 0, float32(math.NaN())
 				noGain++
 			}

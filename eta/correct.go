@@ -35,82 +35,106 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 	if m.Sensor != flat.Sensor || m.Zoom != flat.Zoom || len(m.Counts) != m.Shape().Pixels() || len(flat.Counts) != len(m.Counts) {
 		return nil, Correction{}, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
 	}
-	pixels, pattern := make([]float64, m.Sensor.Pixels()), make([]float64, m.Zoom*m.Zoom)
+	pixels, pattern := flat.fold()
 	var photons float64
-	m.eachRun(func(bin, pixel, place int) {
-		for i, count := range flat.Counts[bin:][:m.Zoom] {
-			pixels[pixel] += float64(count)
-			pattern[place+i] += float64(count)
-		}
-	})
 	for _, count := range pattern {
 		photons += count
 	}
 	if photons == 0 {
 		return nil, Correction{}, errors.New("the flat field has no photons")
 	}
-	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts))}
+	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts)), PatternWeight: smoothPattern(pattern, photons)}
+	hot := coolHotPixels(pixels, m.Sensor)
 	pixels, c.PixelWeight = pixelResponse(pixels, m.Sensor)
-	c.PatternWeight = smoothPattern(pattern, photons)
+	mean := seeingMean(pixels) / float64(len(pattern))
+	for i, count := range hot {
+		pixels[i] = count
+	}
+	if !(mean > 0) {
+		return nil, Correction{}, errors.New("the flat field has photons only in a few hot pixels")
+	}
 
-	var ofBins scatter
-	if m.Zoom > 1 {
-		m.eachRun(func(bin, pixel, place int) {
-			for i, count := range flat.Counts[bin:][:m.Zoom] {
-				ofBins.add(float64(count), pixels[pixel]*pattern[place+i])
+	// expect fills in what a row of the flat field would hold without noise.
+	expected := make([]float64, m.Shape().Cols)
+	expect := func(row int) {
+		ofPixels := pixels[row/m.Zoom*m.Sensor.Cols:][:m.Sensor.Cols]
+		for place, share := range pattern[row%m.Zoom*m.Zoom:][:m.Zoom] {
+			for x, count := range ofPixels {
+				expected[x*m.Zoom+place] = count * share
 			}
-		})
+		}
+	}
+	var ofBins scatter
+	for row := 0; m.Zoom > 1 && row < m.Shape().Rows; row++ {
+		expect(row)
+		for i, count := range flat.row(row) {
+			ofBins = ofBins.with(float64(count), expected[i])
+		}
 	}
 	variance := ofBins.trueVariance(1)
 	c.BinWeight = weight(variance, c.PhotonsPerBin)
 
-	mean := seeingMean(pixels, photons) / float64(len(pattern))
-	corrected := make([]float32, len(m.Counts))
-	m.eachRun(func(bin, pixel, place int) {
-		for i, count := range m.Counts[bin:][:m.Zoom] {
-			expected := float64(pixels[pixel] * pattern[place+i])
-			if variance > 0 {
-				expected += float64(weight(variance, expected) * (float64(flat.Counts[bin+i]) - expected))
-			}
-			if corrected[bin+i] = float32(float64(count) * mean / expected); expected < blindBelow*mean {
-				corrected[bin+i] = float32(math.NaN())
+	corrected := newPlane[float32](len(m.Counts))
+	for row := range m.Shape().Rows {
+		expect(row)
+		for i := 0; variance > 0 && i < len(expected); i++ {
+			expected[i] += float64(weight(variance, expected[i]) * (float64(flat.Counts[row*len(expected)+i]) - expected[i]))
+		}
+		into := corrected[row*len(expected):][:len(expected)]
+		for i, count := range m.row(row) {
+			if into[i] = float32(float64(count) * mean / expected[i]); expected[i] < blindBelow*mean {
+				into[i] = float32(math.NaN())
 				c.BlindBins++
 				c.BlindPhotons += int64(count)
 			}
 		}
-	})
+	}
 	return corrected, c, nil
 }
 
-// eachRun visits each row of Zoom bins within a pixel, with its first bin's
-// place in the image and in the pixel.
-func (m Image) eachRun(visit func(bin, pixel, place int)) {
-	for row := range m.Sensor.Rows * m.Zoom {
-		first, place := row/m.Zoom*m.Sensor.Cols, row%m.Zoom*m.Zoom
-		for x := range m.Sensor.Cols {
-			visit((row*m.Sensor.Cols+x)*m.Zoom, first+x, place)
+func (m Image) row(row int) []uint32 { return m.Counts[row*m.Shape().Cols:][:m.Shape().Cols] }
+
+// fold returns the photons in each pixel, and at each place within the pixels.
+func (m Image) fold() (pixels, pattern []float64) {
+	whole := make([]int64, m.Sensor.Pixels())
+	pixels, pattern = make([]float64, len(whole)), make([]float64, m.Zoom*m.Zoom)
+	for row := range m.Shape().Rows {
+		counts, ofPixels := m.row(row), whole[row/m.Zoom*m.Sensor.Cols:][:m.Sensor.Cols]
+		for place := range m.Zoom {
+			var sum int64
+			for x := range ofPixels {
+				count := int64(counts[x*m.Zoom+place])
+				ofPixels[x], sum = ofPixels[x]+count, sum+count
+			}
+			pattern[row%m.Zoom*m.Zoom+place] += float64(sum)
 		}
 	}
+	for i, count := range whole {
+		pixels[i] = float64(count)
+	}
+	return pixels, pattern
 }
 
 // seeingMean returns the mean of the pixels that are not blind.
-func seeingMean(pixels []float64, photons float64) float64 {
-	sum, seeing, least := 0.0, 0.0, blindBelow*photons/float64(len(pixels))
-	for _, expected := range pixels {
-		if expected >= least {
-			sum, seeing = sum+expected, seeing+1
+func seeingMean(pixels []float64) float64 {
+	meanFrom := func(least float64) float64 {
+		var sum, count float64
+		for _, expected := range pixels {
+			if expected >= least {
+				sum, count = sum+expected, count+1
+			}
 		}
+		return sum / count
 	}
-	return sum / seeing
+	return meanFrom(blindBelow * meanFrom(0))
 }
 
 // scatter measures how far counts stray from what was expected.
 type scatter struct{ excess, squares float64 }
 
-// add uses that (n−m)²−n averages 0 for Poisson counts, with a variance of 2m².
-func (s *scatter) add(count, expected float64) {
-	s.excess += float64((count-expected)*(count-expected)) - count
-	s.squares += float64(expected * expected)
+// with uses that (n−m)²−n averages 0 for Poisson counts, with a variance of 2m².
+func (s scatter) with(count, expected float64) scatter {
+	return scatter{s.excess + (float64((count-expected)*(count-expected)) - count), s.squares + float64(expected*expected)}
 }
 
 // trueVariance returns the relative variance beyond Poisson's, or 0 if chance
@@ -133,7 +157,7 @@ func smoothPattern(pattern []float64, photons float64) float64 {
 	var s scatter
 	even := photons / float64(len(pattern))
 	for _, count := range pattern {
-		s.add(count, even)
+		s = s.with(count, even)
 	}
 	w := weight(s.trueVariance(1), even)
 	for i, count := range pattern {
@@ -148,7 +172,6 @@ const outlier = 36
 
 // pixelResponse returns the counts that each pixel would have without noise.
 func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pixelWeight float64) {
-	hot := coolHotPixels(counts, shape)
 	seen, due := newBoxes(shape), newBoxes(shape)
 	seen.sum(counts)
 	mean := seen.below[len(seen.below)-1] / float64(len(counts))
@@ -161,7 +184,7 @@ func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pix
 		var s scatter
 		for i, count := range inBox {
 			if off := count - dueInBox[i]; off*off <= outlier*(dueInBox[i]+1) {
-				s.add(count, dueInBox[i])
+				s = s.with(count, dueInBox[i])
 			}
 		}
 		variance, changed := s.trueVariance(float64((2*reach+1)*(2*reach+1))), false
@@ -178,9 +201,6 @@ func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pix
 			due.sum(expected)
 		}
 		pixelWeight = weight(variance, mean)
-	}
-	for i, count := range hot {
-		expected[i] = count
 	}
 	return expected, pixelWeight
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // Photon is a placed photon.
@@ -78,9 +79,16 @@ func NewImager(t *Tables, o Options) (*Imager, error) {
 	m := &Imager{options: o, tables: t, workers: newReading(t.stored.Method, o).newWorkers(o.threads()),
 		pieces: make([]piece, o.threads()), canvases: make(chan []uint32, o.canvases())}
 	for range cap(m.canvases) {
-		m.canvases <- make([]uint32, o.bins())
+		m.canvases <- newPlane[uint32](o.bins())
 	}
 	return m, nil
+}
+
+// newPlane asks for huge pages, since photons land all over an image.
+func newPlane[T uint32 | float32](bins int) []T {
+	plane := make([]T, bins)
+	hostmem.PreferHugePages(unsafeslice.Bytes(plane))
+	return plane
 }
 
 // Add places the photons of a whole source.
@@ -110,39 +118,49 @@ func (m *Imager) place(worker int, b *block) {
 		w.restoreEdges(float32(m.tables.stored.MedianEnergy))
 	}
 	m.tables.lookup.apply(w.kernels, b)
-	zoom, usesBlock, listed, bins := m.options.Zoom, w.method.usesBlock(), m.options.Photons != nil, p.bins
-	width, height := uint(w.shape.Cols<<fineBits), uint(w.shape.Rows<<fineBits)
-	pitch, plane := w.shape.Cols*zoom, w.shape.Pixels()*zoom*zoom
-	for i, windows := range b.windows[:b.n] {
-		if windows == 0 {
-			continue
-		}
-		x, y := b.position(i, usesBlock)
-		if uint(x) >= width || uint(y) >= height {
+	zoom, usesBlock := max(m.options.Zoom, 1), w.method.usesBlock()
+	w.bins(b, zoom, usesBlock)
+	width, height := w.shape.Cols*zoom, w.shape.Rows*zoom
+	// Only a block that reaches over the edge can place a photon beyond it.
+	for i := range b.edgeClusters() {
+		if b.windows[i] != 0 && (uint(b.binX[i]) >= uint(width) || uint(b.binY[i]) >= uint(height)) {
+			b.windows[i] = 0
 			w.totals.OffSensor++
-			continue
-		}
-		if listed {
-			p.photons = append(p.photons, Photon{b.frame[i], float64(x) / pixel, float64(y) / pixel, float64(b.energy[i])})
-		}
-		for bin := y*zoom>>fineBits*pitch + x*zoom>>fineBits; windows != 0; windows &= windows - 1 {
-			bins = append(bins, bin+bits.TrailingZeros32(windows)*plane)
 		}
 	}
-	p.bins = bins
+	for window := 0; m.options.Zoom > 0 && window < len(w.windows); window++ {
+		p.bins = b.appendBins(p.bins, window, width, window*width*height)
+	}
+	for i := 0; m.options.Photons != nil && i < b.n; i++ {
+		if x, y := b.position(i, usesBlock); b.windows[i] != 0 {
+			p.photons = append(p.photons, Photon{b.frame[i], float64(x) / pixel, float64(y) / pixel, float64(b.energy[i])})
+		}
+	}
+}
+
+// appendBins has no branch on the window, which would be hard to predict.
+func (b *block) appendBins(bins []int, window, width, first int) []int {
+	kept := len(bins)
+	bins = slices.Grow(bins, b.n)[:kept+b.n]
+	for i, windows := range b.windows[:b.n] {
+		bins[kept] = first + int(b.binY[i])*width + int(b.binX[i])
+		kept += int(windows >> (window & (MaxWindows - 1)) & 1)
+	}
+	return bins[:kept]
 }
 
 func (m *Imager) paint(worker int) {
 	p := &m.pieces[worker]
-	if m.options.Zoom > 0 {
-		canvas := <-m.canvases
-		for _, bin := range p.bins {
-			if canvas[bin]++; canvas[bin] == 0 {
-				m.overflow.Store(true)
-			}
-		}
-		m.canvases <- canvas
+	if len(p.bins) == 0 {
+		return
 	}
+	canvas := <-m.canvases
+	for _, bin := range p.bins {
+		if canvas[bin]++; canvas[bin] == 0 {
+			m.overflow.Store(true)
+		}
+	}
+	m.canvases <- canvas
 	p.bins = p.bins[:0]
 }
 

@@ -8,20 +8,24 @@ import "math"
 // them. The others may also work on the rest of a column's last vector.
 type kernels struct {
 	// transpose is loadAs for whole vectors of 3×3 clusters of int32 or float32. It may be nil.
-	transpose     func(b *block, records []byte, count int, integers bool)
+	transpose     func(b *block, records []byte, count int, integers, usesBlock bool)
 	edges         func(b *block, last uint32)
 	sum           func(b *block)
+	sumScaled     func(b *block, plane []float32, pitch int)
+	rescale       func(b *block)
 	ditherRounded func(b *block)
-	matched       func(b *block)
+	measure       func(b *block, m Method)
 	mark          func(b *block, low, high float32, bit uint32)
 	count         func(b *block) (finite, kept int64)
 	rank          func(b *block, t *lookup)
 	condition     func(b *block, nodes []float32, given, ranked, into *column[float32])
+	bins          func(b *block, zoom int, usesBlock bool)
 }
 
 var plainKernels = kernels{
-	edges: edgesPlain, sum: sumPlain, ditherRounded: ditherRoundedPlain, matched: matchedPlain, mark: markPlain, count: countPlain,
-	rank: rankPlain, condition: conditionPlain,
+	edges: edgesPlain, sum: sumPlain, sumScaled: sumScaledPlain, rescale: rescalePlain,
+	ditherRounded: ditherRoundedPlain, measure: measurePlain, mark: markPlain, count: countPlain,
+	rank: rankPlain, condition: conditionPlain, bins: binsPlain,
 }
 
 // fastKernels is replaced where the processor allows.
@@ -49,6 +53,28 @@ func sumPlain(b *block) {
 	c := &b.cells
 	for i := range b.energy[:b.n] {
 		b.energy[i] = b.energy[i] + c[0][i] + c[1][i] + c[2][i] + c[3][i] + c[4][i] + c[5][i] + c[6][i] + c[7][i] + c[8][i]
+	}
+}
+
+// sumScaledPlain looks up the scale of each cell, in a plane that starts above
+// and left of pixel (0, 0), and adds up the energy in keV.
+func sumScaledPlain(b *block, plane []float32, pitch int) {
+	for i, centre := range b.centre[:b.n] {
+		x, y := split(centre)
+		for row := range 3 {
+			for column, scale := range plane[(y+row)*pitch+x:][:3] {
+				b.scales[3*row+column][i] = scale
+				b.energy[i] += float32(scale * b.cells[3*row+column][i])
+			}
+		}
+	}
+}
+
+func rescalePlain(b *block) {
+	for cell := range b.cells {
+		for i, scale := range b.scales[cell][:b.n] {
+			b.cells[cell][i] *= scale
+		}
 	}
 }
 
@@ -101,15 +127,14 @@ func ditherTruncated(b *block) {
 	}
 }
 
-func matchedPlain(b *block) {
-	c := &b.cells
-	for i := range b.etaX[:b.n] {
-		b.etaX[i] = matched(c[0][i], c[1][i], c[2][i], c[3][i], c[4][i], c[5][i], c[6][i], c[7][i], c[8][i])
-		b.etaY[i] = matched(c[0][i], c[3][i], c[6][i], c[1][i], c[4][i], c[7][i], c[2][i], c[5][i], c[8][i])
+func measurePlain(b *block, m Method) {
+	if c := &b.cells; m == Matched {
+		for i := range b.etaX[:b.n] {
+			b.etaX[i] = matched(c[0][i], c[1][i], c[2][i], c[3][i], c[4][i], c[5][i], c[6][i], c[7][i], c[8][i])
+			b.etaY[i] = matched(c[0][i], c[3][i], c[6][i], c[1][i], c[4][i], c[7][i], c[2][i], c[5][i], c[8][i])
+		}
+		return
 	}
-}
-
-func measureBlock(m Method, b *block) {
 	var v [9]float32
 	for i := range b.etaX[:b.n] {
 		for cell := range v {
@@ -180,5 +205,13 @@ func conditionPlain(b *block, nodes []float32, given, ranked, into *column[float
 		step, along := locate(ranked[i], gridSteps)
 		near := nodes[(int(table)*gridNodes+row)*gridNodes+step:][:gridNodes+2]
 		into[i] = between(between(near[0], near[1], along), between(near[gridNodes], near[gridNodes+1], along), across)
+	}
+}
+
+// binsPlain finds the column and row of each photon in a zoomed image.
+func binsPlain(b *block, zoom int, usesBlock bool) {
+	for i := range b.binX[:b.n] {
+		x, y := b.position(i, usesBlock)
+		b.binX[i], b.binY[i] = int32(x*zoom>>fineBits), int32(y*zoom>>fineBits)
 	}
 }

@@ -51,7 +51,7 @@ func (t *Tables) Distribution() (counts []int64, side int, low, high float64) {
 // the tables' method measured. It knows nothing of the sensor's edge.
 func (t *Tables) Place(c cluster.Cluster, value Value) (x, y float64) {
 	b := block{n: 1}
-	b.centre[0], b.corner[0] = uint32(c.X()|c.Y()<<16), uint8(value.Corner)
+	b.centre[0], b.corner[0] = uint32(c.X()|c.Y()<<16), int32(value.Corner)
 	b.energy[0], b.etaX[0], b.etaY[0] = float32(value.Sum), float32(value.X), float32(value.Y)
 	t.lookup.apply(plainKernels, &b)
 	fineX, fineY := b.position(0, t.stored.Method.usesBlock())

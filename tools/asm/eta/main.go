@@ -22,6 +22,7 @@ const (
 
 // Predicates of VCMPPS, all false for NaN.
 const (
+	equal   = operand.U8(0x00)
 	less    = operand.U8(0x11)
 	atMost  = operand.U8(0x12)
 	atLeast = operand.U8(0x1D)
@@ -34,12 +35,16 @@ func main() {
 	transpose()
 	edges()
 	sum()
+	gains()
 	dither()
 	matched()
+	bestBlock()
+	classics()
 	mark()
 	count()
 	rank()
 	condition()
+	bins()
 	build.Generate()
 }
 
@@ -164,7 +169,7 @@ func dither() {
 }
 
 func matched() {
-	emit.Function("matchedAVX2", "func(cells, etaX, etaY *float32, leastWeight float32, n int)", "is matchedPlain.")
+	emit.Function("matchedAVX2", "func(cells, etaX, etaY *float32, leastWeight float32, n int)", "is measurePlain for Matched.")
 	cells, etaX, etaY := pointer("cells"), pointer("etaX"), pointer("etaY")
 	least, sign, size := splatFloat("leastWeight"), emit.Splat(signBit), emit.Splat(signBit-1)
 	eachVector(func(i reg.GPVirtual) {

@@ -1,0 +1,39 @@
+package eta_test
+
+import (
+	"testing"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+func BenchmarkImaging(b *testing.B) {
+	run := synth.Standard()
+	clusters := find(run, 200)
+	each := func(name string, work func()) {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(clusters.Bytes())))
+			b.ReportAllocs()
+			for b.Loop() {
+				work()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*clusters.Clusters()), "ns/cluster")
+		})
+	}
+	for name, o := range map[string]eta.Options{
+		"matched": {}, "plain": {Compute: compute.Options{Plain: true}}, "gain": {Gain: run.Gains()}, "eta2": {Method: eta.Eta2}, "eta3": {Method: eta.Eta3},
+	} {
+		o.Shape, o.Zoom, o.Compute.Threads = run.Shape, 4, 1
+		imager := must(eta.NewImager(learn(clusters, o), o))
+		each("place/"+name, func() { check(imager.Write(clusters)) })
+		if name == "matched" {
+			each("learn", func() { learn(clusters, o) })
+			image := must(imager.Images())[0]
+			each("correct", func() {
+				_, _, err := image.Corrected(image)
+				check(err)
+			})
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package eta_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// expose draws Poisson counts around mean·response, or rounds that if random is nil.
+func expose(random *rand.Rand, mean float64, response func(x, y float64) float64) eta.Image {
+	m := eta.Image{Sensor: frame.Shape{Rows: 100, Cols: 120}, Zoom: 4}
+	for i := range m.Shape().Pixels() {
+		count := mean * response((float64(i%480)+0.5)/4, (float64(i/480)+0.5)/4)
+		switch {
+		case random != nil && count > 50:
+			count += math.Sqrt(count) * random.NormFloat64()
+		case random != nil:
+			left := count - random.ExpFloat64()
+			for count = 0; left > 0; count++ {
+				left -= random.ExpFloat64()
+			}
+		}
+		m.Counts = append(m.Counts, uint32(count+0.5))
+	}
+	return m
+}
+
+func TestCorrectionFollowsWhatTheFlatFieldCanShow(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	hash := func(x, y float64) float64 { return rand.New(rand.NewPCG(uint64(x)*7919, uint64(y))).NormFloat64() }
+	hot := func(x, y float64) float64 {
+		if int(x) == 50 && int(y) == 40 {
+			return 2000
+		}
+		return 1
+	}
+	for _, c := range []struct {
+		name          string
+		perBin, error float64 // the flat field's photons, and the rms that may be left
+		response      func(x, y float64) float64
+	}{
+		{"even", 0.08, 1e-4, func(_, _ float64) float64 { return 1 }},
+		{"a slope", 0.08, 0.06, func(x, _ float64) float64 { return 0.5 + x/120 }},
+		{"a grid", 0.5, 0.02, func(x, _ float64) float64 { return 1 + 0.3*math.Cos(2*math.Pi*x+1) }},
+		{"a hot pixel", 0.08, 0.02, hot},
+		{"unequal pixels", 100, 0.03, func(x, y float64) float64 { return 1 + 0.15*hash(x, y) }},
+		{"unequal bins", 5000, 0.02, func(x, y float64) float64 { return 1 + 0.1*hash(4*x, 4*y) }},
+	} {
+		image, _, err := expose(nil, 1e5, c.response).Corrected(expose(random, c.perBin, c.response))
+		check(err)
+		var sum, squares float64
+		for _, v := range image {
+			sum, squares = sum+float64(v), squares+float64(v)*float64(v)
+		}
+		n := float64(len(image))
+		if left := math.Sqrt(math.Abs(squares*n/(sum*sum) - 1)); !(left <= c.error) || math.Abs(sum/n/1e5-1) > 0.05 {
+			t.Errorf("%s: an rms of %.4f is left, around a mean of %.0f", c.name, left, sum/n)
+		}
+	}
+}
+
+func TestWhereTheFlatFieldIsDarkTheImageIsNaN(t *testing.T) {
+	flat := expose(rand.New(rand.NewPCG(5, 6)), 20, func(x, y float64) float64 {
+		if x >= 30 && x < 40 && y >= 20 && y < 25 {
+			return 0
+		}
+		return 1
+	})
+	image, c, err := expose(nil, 100, func(_, _ float64) float64 { return 1 }).Corrected(flat)
+	check(err)
+	if c.BlindBins != 50*16 || c.BlindPhotons != 50*16*100 || !math.IsNaN(float64(image[90*480+140])) || math.Abs(float64(image[300*480+300])-100) > 5 {
+		t.Errorf("%+v, with %v inside the dead block and %v far from it", c, image[90*480+140], image[300*480+300])
+	}
+}
