@@ -17,12 +17,31 @@ type Correction struct {
 	PixelWeight   float64 `json:"pixel_weight"`    // of the differences between single pixels
 	PatternWeight float64 `json:"pattern_weight"`  // of the pattern that repeats in every pixel
 	BinWeight     float64 `json:"bin_weight"`      // of what is left in single bins
-	// BlindBins saw under a twentieth of the flat field's mean, and are NaN.
+	// BlindBins lie in pixels that saw under a twentieth of the flat field's mean, and are NaN.
 	BlindBins    int   `json:"blind_bins"`
 	BlindPhotons int64 `json:"blind_photons"` // of the image, in those bins
 }
 
-const blindBelow = 0.05
+const (
+	blindBelow = 0.05
+	// leastShare bounds how far a bin is raised above the rest of its pixel. With an
+	// energy window the sensor's outermost bins are nearly empty, and would be all noise.
+	leastShare = 0.25
+)
+
+// An energy window also darkens the pixels on the sensor's edge. They are judged
+// apart, so that they do not make the others follow their noise.
+const (
+	inside = iota
+	onEdge
+)
+
+func zoneOf(x, y int, shape frame.Shape) int {
+	if x == 0 || y == 0 || x == shape.Cols-1 || y == shape.Rows-1 {
+		return onEdge
+	}
+	return inside
+}
 
 // Corrected returns the image divided by the sensor's response, which it takes
 // from the image of a flat field. Values stay in photons: the response is 1 on
@@ -54,42 +73,66 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 		return nil, Correction{}, errors.New("the flat field has photons only in a few hot pixels")
 	}
 
-	// expect fills in what a row of the flat field would hold without noise.
-	expected := make([]float64, m.Shape().Cols)
-	expect := func(row int) {
-		ofPixels := pixels[row/m.Zoom*m.Sensor.Cols:][:m.Sensor.Cols]
-		for place, share := range pattern[row%m.Zoom*m.Zoom:][:m.Zoom] {
-			for x, count := range ofPixels {
-				expected[x*m.Zoom+place] = count * share
-			}
-		}
-	}
-	var ofBins scatter
-	for row := 0; m.Zoom > 1 && row < m.Shape().Rows; row++ {
-		expect(row)
-		for i, count := range flat.row(row) {
-			ofBins = ofBins.with(float64(count), expected[i])
-		}
-	}
-	variance := ofBins.trueVariance(1)
-	c.BinWeight = weight(variance, c.PhotonsPerBin)
-
-	corrected := newPlane[float32](len(m.Counts))
-	for row := range m.Shape().Rows {
-		expect(row)
-		for i := 0; variance > 0 && i < len(expected); i++ {
-			expected[i] += float64(weight(variance, expected[i]) * (float64(flat.Counts[row*len(expected)+i]) - expected[i]))
-		}
-		into := corrected[row*len(expected):][:len(expected)]
-		for i, count := range m.row(row) {
-			if into[i] = float32(float64(count) * mean / expected[i]); expected[i] < blindBelow*mean {
-				into[i] = float32(math.NaN())
-				c.BlindBins++
-				c.BlindPhotons += int64(count)
-			}
-		}
-	}
+	corrected := m.divide(flat, response{pixels, pattern, mean}, &c)
 	return corrected, c, nil
+}
+
+// response is what a flat field would hold without noise, down to single bins.
+type response struct {
+	pixels  []float64
+	pattern []float64 // the share of each place in a pixel
+	mean    float64   // of a bin
+}
+
+// eachStretch visits each row of bins in up to three stretches of pixels, one zone each.
+func (m Image) eachStretch(r response, visit func(zone, bin int, pixels, shares []float64)) {
+	cols := m.Sensor.Cols
+	for row := range m.Shape().Rows {
+		y, first := row/m.Zoom, 0
+		for _, end := range [...]int{1, cols - 1, cols} {
+			if first < end {
+				visit(zoneOf(first, y, m.Sensor), (row*cols+first)*m.Zoom, r.pixels[y*cols:][first:end], r.pattern[row%m.Zoom*m.Zoom:][:m.Zoom])
+				first = end
+			}
+		}
+	}
+}
+
+func (m Image) divide(flat Image, r response, c *Correction) []float32 {
+	var scatters [2]scatter
+	m.eachStretch(r, func(zone, bin int, pixels, shares []float64) {
+		s, counts := scatters[zone], flat.Counts[bin:]
+		for place, share := range shares {
+			for x, ofPixel := range pixels {
+				s = s.with(float64(counts[x*len(shares)+place]), float64(ofPixel*share))
+			}
+		}
+		scatters[zone] = s
+	})
+	var variances [2]float64
+	if m.Zoom > 1 {
+		variances = [2]float64{scatters[inside].trueVariance(1), scatters[onEdge].trueVariance(1)}
+	}
+	c.BinWeight = weight(variances[inside], c.PhotonsPerBin)
+
+	corrected, blind := newPlane[float32](len(m.Counts)), blindBelow*r.mean*float64(len(r.pattern))
+	m.eachStretch(r, func(zone, first int, pixels, shares []float64) {
+		variance := variances[zone]
+		for place, share := range shares {
+			for x, ofPixel := range pixels {
+				bin, expected := first+x*len(shares)+place, float64(ofPixel*share)
+				if variance > 0 {
+					expected = max(expected+float64(weight(variance, expected)*(float64(flat.Counts[bin])-expected)), leastShare*expected)
+				}
+				if corrected[bin] = float32(float64(m.Counts[bin]) * r.mean / expected); ofPixel < blind {
+					corrected[bin] = float32(math.NaN())
+					c.BlindBins++
+					c.BlindPhotons += int64(m.Counts[bin])
+				}
+			}
+		}
+	})
+	return corrected
 }
 
 func (m Image) row(row int) []uint32 { return m.Counts[row*m.Shape().Cols:][:m.Shape().Cols] }
@@ -178,18 +221,23 @@ func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pix
 	expected = slices.Repeat([]float64{mean}, len(counts))
 	due.sum(expected)
 	inBox, dueInBox := make([]float64, len(counts)), make([]float64, len(counts))
+	zones := make([]uint8, len(counts))
 	for _, reach := range []int{121, 40, 13, 4, 1, 0} { // each box is a third of the last
+		for i := 0; reach == 0 && i < len(zones); i++ {
+			zones[i] = uint8(zoneOf(i%shape.Cols, i/shape.Cols, shape))
+		}
 		seen.around(inBox, reach)
 		due.around(dueInBox, reach)
-		var s scatter
+		var scatters [2]scatter
 		for i, count := range inBox {
 			if off := count - dueInBox[i]; off*off <= outlier*(dueInBox[i]+1) {
-				s = s.with(count, dueInBox[i])
+				scatters[zones[i]] = scatters[zones[i]].with(count, dueInBox[i])
 			}
 		}
-		variance, changed := s.trueVariance(float64((2*reach+1)*(2*reach+1))), false
+		overlap, changed := float64((2*reach+1)*(2*reach+1)), false
+		variances := [2]float64{scatters[inside].trueVariance(overlap), scatters[onEdge].trueVariance(overlap)}
 		for i, count := range inBox {
-			w, off := weight(variance, dueInBox[i]), count-dueInBox[i]
+			w, off := weight(variances[zones[i]], dueInBox[i]), count-dueInBox[i]
 			if noise := outlier * (dueInBox[i] + 1); off*off > noise {
 				w = max(w, 1-(noise/(off*off))*(noise/(off*off))/2)
 			}
@@ -200,7 +248,7 @@ func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pix
 		if changed {
 			due.sum(expected)
 		}
-		pixelWeight = weight(variance, mean)
+		pixelWeight = weight(variances[inside], mean)
 	}
 	return expected, pixelWeight
 }

@@ -140,7 +140,7 @@ func measurePlain(b *block, m Method) {
 		for cell := range v {
 			v[cell] = b.cells[cell][i]
 		}
-		x, y := measure(m, &v, int(b.corner[i]))
+		x, y := measure(m, &v, int(b.corner[i]), 3)
 		b.etaX[i], b.etaY[i] = float32(x), float32(y)
 	}
 }

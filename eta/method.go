@@ -102,7 +102,7 @@ func valueOf[T float](m Method, c cluster.Cluster, size int) Value {
 	if m.usesBlock() {
 		total = blockSum(&v, corner, size)
 	}
-	x, y := measure(m, &v, corner)
+	x, y := measure(m, &v, corner, size)
 	return Value{x, y, corner, float64(total)}
 }
 
@@ -155,13 +155,13 @@ func blockSum[T float](v *[9]T, corner, size int) T {
 	return v[4] + v[side] + v[level] + v[side+level-4]
 }
 
-func measure[T float](m Method, v *[9]T, corner int) (x, y float64) {
+func measure[T float](m Method, v *[9]T, corner, size int) (x, y float64) {
 	switch m {
 	case Eta2:
 		left, upper := 3+corner&1, 1+corner>>1*3
 		return ratio(v[left+1], v[left]+v[left+1]), ratio(v[upper+3], v[upper]+v[upper+3])
 	case FullEta2:
-		at, sum := blockStart(corner), blockSum(v, corner, 3)
+		at, sum := blockStart(corner), blockSum(v, corner, size)
 		return ratio(v[at+1]+v[at+4], sum), ratio(v[at+3]+v[at+4], sum)
 	case Eta3:
 		sum := v[0] + v[1] + v[2] + v[3] + v[4] + v[5] + v[6] + v[7] + v[8]

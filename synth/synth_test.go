@@ -3,6 +3,7 @@ package synth_test
 import (
 	"bytes"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -51,5 +52,40 @@ func TestChargeIsCentredOnTheTruth(t *testing.T) {
 	}
 	if checked < 5 {
 		t.Errorf("only %d photons were clear of the edge", checked)
+	}
+}
+
+func TestAFlatFieldSharesOnlyTheSensor(t *testing.T) {
+	run := synth.Standard().Resized(frame.Shape{Rows: 20, Cols: 30})
+	run.GainSpread, run.Pattern = 0.1, synth.Chart
+	flat := run.FlatField()
+	if !slices.Equal(run.Gains(), flat.Gains()) || slices.Equal(flat.Truth(0), flat.FlatField().Truth(0)) || flat.Pattern != synth.Flat {
+		t.Error("a flat field has other gains, the same photons or a pattern")
+	}
+	if run.Photons = 0; bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
+		t.Error("a flat field has the same noise")
+	}
+	if run.Noise = 0; !bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
+		t.Error("a flat field has another pedestal")
+	}
+}
+
+func TestTheChartAbsorbsPhotons(t *testing.T) {
+	run := synth.Run{Shape: frame.Shape{Rows: 64, Cols: 64}, Photons: 50000, Pattern: synth.Chart}
+	// These are a bar and a gap of half a pixel, in the second copy of the chart.
+	var onBar, inGap float64
+	for position := range 20 {
+		for _, p := range run.Truth(position) {
+			switch {
+			case p.X < 57 || p.X >= 63 || p.Y < 7.25 || p.Y >= 8.25:
+			case p.Y < 7.75:
+				onBar++
+			default:
+				inGap++
+			}
+		}
+	}
+	if math.Abs(onBar/inGap-0.1) > 0.035 || len(run.Truth(0)) != run.Photons {
+		t.Errorf("%v photons on a bar, %v beside it, and %d in a frame", onBar, inGap, len(run.Truth(0)))
 	}
 }
