@@ -125,6 +125,7 @@ func FromClusters(ctx context.Context, from Clusters, shape frame.Shape, o Optio
 		return nil, err
 	}
 	m, s := newMixture(h, layout.Size), newSpectra(h, o.Threads)
+	s.leaks = func(pixel int) bool { return m.missing(pixel) != 0 }
 	p := &Peaks{Shape: shape, NoiseSource: EmptyCells}
 	near := o.Near
 	var strongest *fitted
@@ -139,7 +140,7 @@ func FromClusters(ctx context.Context, from Clusters, shape frame.Shape, o Optio
 			return nil, err
 		}
 		near = strongest.position
-		change, err := m.update(ctx, strongest)
+		change, err := m.update(ctx, strongest, p.Passes == 1)
 		if err != nil {
 			return nil, err
 		}

@@ -17,9 +17,8 @@ type fitted struct {
 	peaks           []peak
 	positions       []float64 // above the noise peak
 	position, sigma float64   // medians
+	plateau         *float64
 }
-
-func (f *fitted) drop(pixel int) { f.peaks[pixel], f.positions[pixel] = noPeak, math.NaN() }
 
 // strongest returns the bumps, and the strongest of them or that nearest to a position above 0.
 func (s *spectra) strongest(near float64) ([]bump, bump, error) {
@@ -46,25 +45,19 @@ func (s *spectra) fitStrongest(ctx context.Context, near float64) (*fitted, erro
 		return nil, err
 	}
 	lo, hi := territory(b, bumps)
-	f, err := s.fitLine(ctx, b, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
-	if _, lineAtHalf := nearest(bumps, b.position/2, 0.2); err == nil && !lineAtHalf && f.position > 16*f.sigma {
-		s.dropPileUp(f)
-	}
-	return f, err
+	_, lineAtHalf := nearest(bumps, b.position/2, 0.2)
+	return s.fitLine(ctx, b, !lineAtHalf, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
 }
 
-// dropPileUp fails the pixels of so low a gain that their peak is that of two photons.
-func (s *spectra) dropPileUp(f *fitted) {
-	for pixel, p := range f.peaks {
-		if !p.found() {
-			continue
-		}
-		half := p.mu - f.positions[pixel]/2
-		_, own := s.tallest(s.Spectrum(pixel), p.mu, p.mu, f.sigma)
-		if _, other := s.tallest(s.Spectrum(pixel), half-f.sigma, half+f.sigma, f.sigma); other > 3*own {
-			f.drop(pixel)
-		}
+// piledUp reports whether a pixel's gain is so low that its peak is that of two photons.
+func (s *spectra) piledUp(pixel int, p peak) bool {
+	half := (p.mu + s.zero[pixel]) / 2
+	if !(p.mu-half > 8*p.sigma) {
+		return false // one photon would be lost in the noise
 	}
+	_, own := s.tallest(s.Spectrum(pixel), p.mu, p.mu, p.sigma)
+	_, other := s.tallest(s.Spectrum(pixel), half-p.sigma, half+p.sigma, p.sigma)
+	return own > 0 && other > 3*own
 }
 
 func listed(bumps []bump) string {
@@ -75,28 +68,33 @@ func listed(bumps []bump) string {
 	return fmt.Sprintf("%.4g ADU", positions)
 }
 
-func (s *spectra) fitLine(ctx context.Context, b bump, within func(pixel int) (lo, hi float64)) (*fitted, error) {
+// fitLine fits a bump in each pixel. Lowest says that no line lies at half its energy.
+func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(pixel int) (lo, hi float64)) (*fitted, error) {
 	search := &search{spectra: s, within: within}
-	sigma, err := search.width(ctx, max(b.sigma/2, s.step))
+	sigma, plateau, err := search.learn(ctx, max(b.sigma/2, s.step))
 	if err != nil {
 		return nil, err
 	}
+	if !math.IsNaN(plateau) {
+		search.plateau = &plateau
+	}
 	pixels := s.some(s.Pixels())
-	f := &fitted{positions: unknown(s.Pixels())}
+	f := &fitted{positions: unknown(s.Pixels()), plateau: search.plateau}
 	if f.peaks, err = search.run(ctx, pixels, sigma); err != nil {
 		return nil, err
 	}
 	// Chance makes some fits pass, but barely: where the others are certain, such a one is false.
-	const certain = 5
+	const likely, certain = 4, 5
 	found, usual := 0, medianOf(f.peaks, func(p peak) float64 { return p.significance })
 	for pixel, p := range f.peaks {
-		if f.positions[pixel] = p.mu - s.zero[pixel]; p.significance < min(certain, usual/2.5) {
-			f.drop(pixel)
+		weak := p.significance < min(certain, usual/2.5) && !s.leaks(pixel)
+		if f.positions[pixel] = p.mu - s.zero[pixel]; weak || lowest && s.piledUp(pixel, p) {
+			f.peaks[pixel], f.positions[pixel] = noPeak, math.NaN()
 		} else if p.found() {
 			found++
 		}
 	}
-	if 2*found < len(pixels) && !(usual > certain) {
+	if found == 0 || !(usual > likely) || 2*found < len(pixels) && usual < certain {
 		return nil, fmt.Errorf("%w can be fitted in single pixels, although their sum has one at %.4g ADU: there are too few photons, or the range cuts it", ErrNoPeak, b.position)
 	}
 	f.position, f.sigma = robust.Median(f.positions), medianOf(f.peaks, func(p peak) float64 { return p.sigma })
@@ -119,7 +117,7 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 		if i != anchor {
 			var err error
 			slack := min(2*b.sigma, math.Abs(b.position-strongest.position)/3)
-			if f, err = s.fitLine(ctx, b, func(pixel int) (lo, hi float64) {
+			if f, err = s.fitLine(ctx, b, false, func(pixel int) (lo, hi float64) {
 				middle := s.zero[pixel] + b.position*scale(pixel)
 				return middle - slack, middle + slack
 			}); err != nil {

@@ -191,7 +191,8 @@ func (m *mixture) losses(ctx context.Context, f *fitted) (map[uint16]float64, er
 			h.Add(row, float64(c.sum))
 		}
 	}
-	s := &search{spectra: newSpectra(h, 1), within: func(int) (lo, hi float64) { return 0.6 * f.position, 1.2 * f.position }}
+	s := &search{spectra: newSpectra(h, 1), plateau: f.plateau, within: func(int) (lo, hi float64) { return 0.6 * f.position, 1.2 * f.position }}
+	s.leaks = func(row int) bool { return row > 0 }
 	peaks, err := s.run(ctx, s.some(len(sets)), f.sigma)
 	losses := map[uint16]float64{}
 	for row := range peaks {
@@ -203,8 +204,9 @@ func (m *mixture) losses(ctx context.Context, f *fitted) (map[uint16]float64, er
 }
 
 // update moves the gains so that every peak would lie at the median position,
-// and returns their typical change.
-func (m *mixture) update(ctx context.Context, f *fitted) (change float64, err error) {
+// and returns their typical change. A pixel without a peak is given up, unless
+// this is the first pass, where its neighbours' gains may still have blurred it.
+func (m *mixture) update(ctx context.Context, f *fitted, first bool) (change float64, err error) {
 	losses, err := m.losses(ctx, f)
 	if err != nil {
 		return 0, err
@@ -240,7 +242,7 @@ func (m *mixture) update(ctx context.Context, f *fitted) (change float64, err er
 		}
 	}
 	for pixel := range factors {
-		if math.IsNaN(equations[pixel].peak) {
+		if e := &equations[pixel]; math.IsNaN(e.peak) && (!first || math.IsNaN(e.shares[centre])) {
 			factors[pixel] = math.NaN()
 		}
 		m.gains[pixel] *= factors[pixel]

@@ -1,8 +1,10 @@
 package calib
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/hist"
@@ -31,6 +33,8 @@ type search struct {
 	*spectra
 	noise  bool // the peak is the noise's, not the photons'
 	pinned bool // at 0
+	// plateau, if set, is that of every pixel that does not leak, which steadies fits of few photons.
+	plateau *float64
 	// within returns the values among which a pixel's peak lies.
 	within func(pixel int) (lo, hi float64)
 }
@@ -57,6 +61,9 @@ func (s *search) options() fit.Options {
 		// In sums, a negative plateau is the charge that other photons add.
 		if o.Bounds["p0"] = positive; s.Quantity != hist.Sums {
 			o.Bounds["C"] = positive
+		}
+		if s.plateau != nil {
+			o.Fixed["C"] = *s.plateau
 		}
 	} else if s.pinned {
 		o.Fixed = map[string]float64{"mu": 0}
@@ -144,31 +151,40 @@ func (s *search) accept(r *fit.Result, pixel int, p *peak, typical float64) {
 	}
 }
 
-// run fits some pixels, whose peaks have about a typical σ, and returns the
-// peaks of all. A second fit centres its window on the first.
+// run fits some pixels, whose peaks have about a typical σ, and returns the peaks of all.
 func (s *search) run(ctx context.Context, pixels []int, typical float64) ([]peak, error) {
-	peaks := make([]peak, s.Pixels())
-	for i := range peaks {
-		peaks[i] = noPeak
+	peaks, free := slices.Repeat([]peak{noPeak}, s.Pixels()), *s
+	free.plateau = nil
+	var usual, leaky []int
+	for _, pixel := range pixels {
+		if s.leaks(pixel) {
+			leaky = append(leaky, pixel)
+		} else {
+			usual = append(usual, pixel)
+		}
 	}
-	for round := range 2 {
-		// A wide peak looks flat in a narrow window.
-		sigma := typical * float64(1+2*round)
+	return peaks, cmp.Or(s.refine(ctx, usual, peaks, typical), free.refine(ctx, leaky, peaks, typical))
+}
+
+// refine fits twice: the second window is centred on the first fit or, since a
+// wide peak looks flat in a narrow window, is wider where that failed.
+func (s *search) refine(ctx context.Context, pixels []int, peaks []peak, typical float64) error {
+	for _, widening := range []float64{1, 3} {
 		results, err := fit.Each(ctx, len(pixels), s.threads, s.options(), func(i int, c *fit.Curve) {
-			if p := &peaks[pixels[i]]; p.found() {
-				s.load(c, pixels[i], p, typical)
-			} else {
-				s.load(c, pixels[i], p, sigma)
+			p, sigma := &peaks[pixels[i]], typical
+			if !p.found() {
+				sigma *= widening
 			}
+			s.load(c, pixels[i], p, sigma)
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for i, pixel := range pixels {
 			s.accept(&results[i], pixel, &peaks[pixel], typical)
 		}
 	}
-	return peaks, nil
+	return nil
 }
 
 func medianOf(peaks []peak, value func(peak) float64) float64 {
@@ -179,23 +195,23 @@ func medianOf(peaks []peak, value func(peak) float64) float64 {
 	return robust.Median(values)
 }
 
-// width returns the typical σ of the peak, which it learns from a few pixels,
-// starting from a guess.
-func (s *search) width(ctx context.Context, sigma float64) (float64, error) {
+// learn returns the typical σ and plateau of the peak in a few pixels, starting from a guess of σ.
+func (s *search) learn(ctx context.Context, guess float64) (sigma, plateau float64, err error) {
+	sigma = guess
 	pixels := s.some(256)
 	for range 8 {
 		peaks, err := s.run(ctx, pixels, sigma)
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		next := medianOf(peaks, func(p peak) float64 { return p.sigma })
-		if math.IsNaN(next) {
+		if plateau = medianOf(peaks, func(p peak) float64 { return p.plateau }); math.IsNaN(next) {
 			next = 3 * sigma
 		}
 		if settled := math.Abs(next/sigma-1) < 0.03; settled || next > s.Hi-s.Lo {
-			return next, nil
+			return next, plateau, nil
 		}
 		sigma = next
 	}
-	return sigma, nil
+	return sigma, plateau, nil
 }

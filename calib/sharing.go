@@ -15,7 +15,15 @@ import (
 // Clouds are in pixels. Beyond widestCloud no photon leaves its whole charge in one.
 const wideCloud, widestCloud = 0.15, 0.24
 
+// widestLine is the most σ beyond the noise, as a share of a line's position.
+const widestLine = 0.1
+
 func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
+	tooWide := fmt.Errorf("%w holds whole photons: the pixels share too much charge; calibrate from clusters", ErrNoPeak)
+	// A hump of shared charge is far wider than a line.
+	if width := s.unbinned(f.sigma); width*width-s.noise*s.noise > math.Pow(widestLine*f.position, 2) {
+		return tooWide
+	}
 	plateau := medianOf(f.peaks, func(p peak) float64 { return p.plateau })
 	search := &search{spectra: s}
 	fitter, err := fit.New(search.options())
@@ -42,10 +50,10 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 		}
 	}
 	if hi == widestCloud {
-		return fmt.Errorf("%w holds whole photons: the pixels share too much charge; calibrate from clusters", ErrNoPeak)
+		return tooWide
 	}
 	if p.Lift = 1/seen - 1; p.Cloud > wideCloud {
-		p.warnf("the pixels share much charge, so all gains rest on a correction of %.1f%% for a cloud of %.2f pixels; clusters need none", 100*p.Lift, p.Cloud)
+		p.warnf("the pixels share much charge, so the gains were raised by %.1f%%, and may be too low by as much again; calibrate from clusters to be sure", 100*p.Lift)
 	}
 	// The loss goes with the peak's width, and so is about as many ADU at every energy.
 	for _, line := range p.Lines {

@@ -19,10 +19,13 @@ type spectra struct {
 	threads      int
 	zero         []float64 // of each pixel; NaN leaves the pixel out
 	noise        float64   // the median σ of the noise peak, or 0
+	// leaks tells the pixels whose clusters lose charge, and so have a plateau of their own.
+	leaks func(pixel int) bool
 }
 
 func newSpectra(h *hist.Histogram, threads int) *spectra {
 	s := &spectra{Histogram: h, step: (h.Hi - h.Lo) / float64(h.Bins), threads: threads, zero: make([]float64, h.Pixels())}
+	s.leaks = func(int) bool { return false }
 	if s.x, s.exposures = fit.Bins(h.Description); h.Whole {
 		s.step = max(s.step, 1)
 	}
@@ -124,7 +127,7 @@ func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 		return nil
 	}
 	search := noiseSearch(s, raw)
-	typical, err := search.width(ctx, 2*s.step)
+	typical, _, err := search.learn(ctx, 2*s.step)
 	if err != nil {
 		return err
 	}
