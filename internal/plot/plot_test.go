@@ -89,6 +89,13 @@ func TestOddMapsAreDrawn(t *testing.T) {
 	}
 }
 
+func TestALongCurveIsMerged(t *testing.T) {
+	s := Series{Hi: 320000, Values: slices.Repeat([]float64{4, math.NaN()}, 160000)}.merged()
+	if width := s.Hi / float64(len(s.Values)); len(s.Values) > 2048 || width != 157 || s.Values[0] != 4 {
+		t.Errorf("got %d bins of %v, starting with %v", len(s.Values), width, s.Values[0])
+	}
+}
+
 func TestTicksAreRound(t *testing.T) {
 	var labels []string
 	for _, tick := range roundTicks(-0.1, 1.1) {

@@ -35,8 +35,12 @@ func Steps(axes Axes, series ...Series) Panel {
 	for i, s := range series {
 		style := plotter.DefaultLineStyle
 		style.Color, style.Width = lineColours[i%len(lineColours)], vg.Points(1.2)
-		for _, points := range s.stretches() {
-			p.Add(&plotter.Line{XYs: points, LineStyle: style})
+		for _, points := range s.merged().stretches() {
+			// The time to stroke a jagged line grows with the square of its length.
+			const piece = 32
+			for first := 0; first < len(points); first += piece {
+				p.Add(&plotter.Line{XYs: points[first:min(first+piece+2, len(points))], LineStyle: style})
+			}
 		}
 		if s.Name != "" {
 			p.Legend.Add(s.Name, &plotter.Line{LineStyle: style})
@@ -72,6 +76,27 @@ func LogCounts(axes Axes, s Series) Panel {
 		return ticks
 	})
 	return panel
+}
+
+// merged returns the means of neighbouring bins, if there are many more bins
+// than dots.
+func (s Series) merged() Series {
+	const mostBins = 2048
+	size := (len(s.Values) + mostBins - 1) / mostBins
+	if size <= 1 {
+		return s
+	}
+	var means []float64
+	for bins := range slices.Chunk(s.Values, size) {
+		var sum, count float64
+		for _, value := range bins {
+			if finite(value) {
+				sum, count = sum+value, count+1
+			}
+		}
+		means = append(means, sum/count)
+	}
+	return Series{s.Name, s.Lo, s.Lo + (s.Hi-s.Lo)*float64(size*len(means))/float64(len(s.Values)), means}
 }
 
 // stretches returns the outline of each run of finite bins.

@@ -66,7 +66,7 @@ func (b *builder) addHealth(run provenance, start *pedestal.Pedestal) {
 
 func (b *builder) drawBadPixels(path string, shape frame.Shape, kinds ...badKind) *Section {
 	s := b.section(badPixelsPlace, "Bad pixels", path, badTopic)
-	places := table{Title: "Places", Head: []string{"kind", "the first, as (x, y)"}}
+	places := table{Title: "Places", Head: []string{"kind", "the first, as (x,y)"}}
 	var marks []plot.Marks
 	caption := "Marks are drawn larger than a pixel where they would be too small to see."
 	for _, kind := range kinds {
@@ -80,7 +80,7 @@ func (b *builder) drawBadPixels(path string, shape frame.Shape, kinds ...badKind
 		m, named := plot.Marks{Name: strings.ToLower(kind.name)}, []string{}
 		for i, p := range kind.Pixels {
 			if m.Pixels = append(m.Pixels, image.Pt(p.X, p.Y)); i < namedPixels {
-				named = append(named, fmt.Sprintf("(%d, %d)", p.X, p.Y))
+				named = append(named, fmt.Sprintf("(%d,%d)", p.X, p.Y))
 			}
 		}
 		if kind.Count > len(named) {

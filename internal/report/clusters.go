@@ -26,6 +26,9 @@ func (b *builder) addClusters(path string) error {
 	p := photons{noun: "clusters", energy: fmt.Sprintf("%d×%[1]d sum", info.Layout.Size), unit: b.addProvenance(s, run),
 		count: info.Clusters, hits: newHitMap(info.Shape), rate: rateOf(file)}
 
+	if info.Layout.Type == frame.Int32 || info.Layout.Type == frame.Int16 {
+		p.unit = "ADU"
+	}
 	sums, etas, err := b.sampleClusters(file)
 	if err != nil {
 		return err

@@ -55,11 +55,13 @@ func (b *builder) addFrames(path string) error {
 	unit := "ADU"
 	if info.Type == frame.Float32 || info.Type == frame.Float64 {
 		unit = unknownUnit
+	} else if info.Detector == frame.Eiger || info.Detector == frame.Mythen3 {
+		unit = "counts"
 	}
 	b.shown[pedestalTopic] = true
 	b.draw(s, "Mean", plot.Map(pixelAxes("Mean"), "mean ("+unit+")", info.Shape, mean),
 		fmt.Sprintf("Of %s frames from all over the run. For darks, this is the pedestal.", Grouped(used)))
-	b.draw(s, "Standard deviation", plot.Map(pixelAxes("Standard deviation"), "σ ("+unit+")", info.Shape, sigma), "Of the same frames. For darks, this is the noise.")
+	b.draw(s, "Standard deviation", plot.Map(pixelAxes("Standard deviation"), "σ ("+unit+")", info.Shape, sigma), "Of the same frames. For darks, this is the noise. Absent pixels are grey.")
 	return nil
 }
 

@@ -19,6 +19,10 @@ func (b *builder) addHistogram(path string) error {
 	if err != nil {
 		return err
 	}
+	described, err := readDescription(path, string(format.Histogram))
+	if err != nil {
+		return err
+	}
 	rows, err := npy.Open(path)
 	if err != nil {
 		return err
@@ -28,7 +32,7 @@ func (b *builder) addHistogram(path string) error {
 	if info.Frames != d.Rows || d.Rows == 0 || info.Shape != (frame.Shape{Rows: d.Cols, Cols: d.Bins}) || info.Type != frame.Uint32 {
 		return fmt.Errorf("%s: %w: it does not hold the uint32 counts of %v pixels by %d bins that its JSON describes", path, frame.ErrCorrupt, d.Shape, d.Bins)
 	}
-	const mostBins = 4096
+	const mostBins = 2048
 	merged := (d.Bins + mostBins - 1) / mostBins
 	total, means, row := make([]float64, (d.Bins+merged-1)/merged), []float64(nil), frame.NewBatch(info, 1)
 	width := (d.Hi - d.Lo) / float64(d.Bins)
@@ -49,11 +53,11 @@ func (b *builder) addHistogram(path string) error {
 	}
 
 	quantity := map[hist.Quantity]string{hist.Raw: "raw value", hist.Subtracted: "value less the pedestal", hist.Sums: "cluster sum"}[d.Quantity]
-	quantity, unit := cmp.Or(quantity, "value"), unknownUnit
+	s := b.section(histogramPlace, "Histogram", path, spectrumTopic)
+	quantity, unit := cmp.Or(quantity, "value"), b.addProvenance(s, provenance{path: path, shape: d.Shape, settings: described.Settings})
 	if d.Whole {
 		unit = "ADU"
 	}
-	s := b.section(histogramPlace, "Histogram", path, spectrumTopic)
 	s.fact("Frames", "%s", Grouped(d.Frames))
 	s.fact("Bins", "%s", Grouped(d.Bins))
 	s.fact("Values in range", "%s", Grouped(d.InRange))

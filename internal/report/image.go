@@ -135,7 +135,7 @@ func (b *builder) drawImage(s *Section, z zoomed, energies string) {
 	whole := image.Rect(0, 0, z.sensor.Cols, z.sensor.Rows)
 	area, part := whole, ""
 	if max(whole.Dx(), whole.Dy())*z.zoom > mostBins || z.zoom == 1 {
-		b.draw(s, "Whole image", plot.Map(pixelAxes("Whole image"), "photons per pixel", z.sensor, z.pixels(whole)), energies+". Grey is where the flat field was dark.")
+		b.draw(s, "Whole image", plot.Map(pixelAxes("Whole image"), "photons per pixel", z.sensor, z.pixels(whole)), energies+". Pixels in which a flat field was dark are grey.")
 		reach, middle := image.Pt(1, 1).Mul(max(1, mostBins/4/z.zoom)), whole.Max.Div(2)
 		area, part = image.Rectangle{Min: middle.Sub(reach), Max: middle.Add(reach)}.Intersect(whole), ", the middle of the image"
 	}

@@ -101,7 +101,7 @@ const (
 	eventsKind  = "events"
 )
 
-// description is the JSON beside a file of one of those kinds.
+// description is what the page takes from the JSON beside a file.
 type description struct {
 	sidecar.Header
 	Shape    frame.Shape     `json:"shape"`

@@ -39,7 +39,7 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 	b.draw(s, SpectrumFigure, plot.Counts(plot.Axes{Title: "Spectrum", X: fmt.Sprintf("%s (%s)", p.energy, p.unit),
 		Y: fmt.Sprintf("%s per %s %s", p.noun, rounded(p.spectrum.Edge(1)-p.spectrum.Lo), p.unit)},
 		plot.Series{Lo: p.spectrum.Lo, Hi: p.spectrum.Hi, Values: p.spectrum.counts}),
-		fmt.Sprintf("All %s but %s outside this range.", p.noun, Grouped(p.spectrum.outside)))
+		fmt.Sprintf("Of the %s %s, %s lie outside this range.", Grouped(p.count), p.noun, Grouped(p.spectrum.outside)))
 
 	if shape, values, side := p.hits.perPixel(); len(values) > 0 {
 		b.draw(s, HitMapFigure, plot.ZoomedMap(pixelAxes("Hit map"), p.noun+" per pixel", shape, values, 1/float64(side)), "Over the whole run.")

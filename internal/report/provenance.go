@@ -28,11 +28,11 @@ type pedestalSettings struct {
 	Darks      int    `json:"darks"`
 	Samples    int    `json:"samples"`
 	CommonMode string `json:"common_mode"`
-	Subtracted bool   `json:"subtracted"`
 }
 
 // addProvenance adds a run's settings and totals to its section, and sections
-// for its pedestal and bad pixels. It returns the unit of its energies.
+// for its pedestal and bad pixels. It returns the unit of its values, if the
+// pedestal tells.
 func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 	s.addTable("Settings", run.settings)
 	s.addTable("Totals", run.summary, "health")
@@ -55,7 +55,7 @@ func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 		}
 	}
 	b.addHealth(run, start)
-	if used.Subtracted || start != nil && start.Step != 0 {
+	if start == nil || start.Step != 0 {
 		return unknownUnit
 	}
 	return "ADU"

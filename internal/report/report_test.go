@@ -73,7 +73,7 @@ func TestBadPixelsAndLossesComeFromTheJSON(t *testing.T) {
 	page := must(Build(t.Context(), []string{path}, Options{}))
 	clusters, bad := page.Sections[0], page.Sections[1]
 	if !strings.Contains(clusters.Warnings[0], "12,345 packets") || bad.Facts[0] != (fact{"Hot", "1,500"}) || !strings.Contains(bad.Warnings[1], "frame 77") ||
-		!strings.HasPrefix(bad.Tables[0].Rows[0][1], "(3, 4)") || !strings.HasPrefix(bad.Figures[0].Caption, "Not all") {
+		!strings.HasPrefix(bad.Tables[0].Rows[0][1], "(3,4)") || !strings.HasPrefix(bad.Figures[0].Caption, "Not all") {
 		t.Errorf("got %q, %v, %q, %v", clusters.Warnings, bad.Facts, bad.Warnings, bad.Tables)
 	}
 }
