@@ -155,6 +155,22 @@ func TestStepOfPartOfTheSensorIsDated(t *testing.T) {
 	})
 }
 
+func TestPassingStepOfPartOfTheSensorIsDated(t *testing.T) {
+	run := smallRun(40, 40)
+	p, _ := measure(t, load(run.Darks(200)), pedestal.Options{})
+	for _, from := range []int{0, 100, 128} {
+		data := stepped(stepped(load(run.Data(600)), from, 10, -2000), 550, 10, 2000)
+		onEveryBackend(t, func(t *testing.T, backend compute.Options) {
+			for _, recoverAfter := range []int{0, 200} {
+				stalls := find(t, data.source(), p, cluster.Options{RecoverAfter: recoverAfter, Compute: backend}).Health.Stalls
+				if len(stalls) != 1 || stalls[0].Frame != uint64(from) || stalls[0].Pixels < 380 || stalls[0].Pixels > 440 {
+					t.Errorf("a step of 400 pixels at frame %d gives %+v", from, stalls)
+				}
+			}
+		})
+	}
+}
+
 func TestCommonModeRemovesWander(t *testing.T) {
 	steady := smallRun(96, 96)
 	wandering := steady

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -32,7 +33,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	}
 	defer stage.Close()
 
-	batch, totals := Batch{layout: o.Layout()}, newTally(src.Info(), start)
+	batch, totals := Batch{layout: o.Layout()}, newTally(src.Info(), start, rule)
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		result := stage.Result(slot)
 		batch.adopt(result, slot.Frames.Meta)
@@ -47,12 +48,15 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Totals: totals.Totals, Backend: backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
+	s := &Summary{Backend: backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
 	if s.Health, err = examine(src, rule, start, s); err != nil {
 		return nil, err
 	}
-	s.Health.Stalls = totals.endStalls()
-	s.Warnings = s.warnings(src.Info(), o)
+	var losses survey.Losses
+	var stalledAtEnd bool
+	s.Totals, losses = totals.finish()
+	s.Health.Stalls, stalledAtEnd = totals.stalls.finish()
+	s.Warnings = append(losses.Warnings(src.Info()), s.warnings(src.Info(), o, stalledAtEnd)...)
 	return s, nil
 }
 
@@ -69,7 +73,8 @@ func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule,
 	group, err := commonmode.Group(start.CommonMode, start.Shape)
 	return finder.Rule{
 		Shape: info.Shape, Size: o.Layout().Size, Float: o.Layout().Type == frame.Float32, Sigma: o.sigma(),
-		Samples: start.Samples, Step: start.Step, Largest: info.Detector.LargestValue(), Group: group, RecoverEvery: o.RecoverAfter,
+		Samples: start.Samples, Step: start.Step, Largest: info.Detector.LargestValue(), Group: group,
+		Period: cmp.Or(o.RecoverAfter, watchPeriod), Recover: o.RecoverAfter > 0,
 	}, err
 }
 

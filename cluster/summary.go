@@ -26,7 +26,7 @@ type Totals struct {
 	Frames   int   `json:"frames"`
 	Clusters int64 `json:"clusters"`
 
-	MissingFrames    uint64 `json:"missing_frames"` // numbers that the frames jump over
+	MissingFrames    uint64 `json:"missing_frames"` // numbers that an input jumps over
 	SkippedFrames    int    `json:"skipped_frames"` // stored only in part
 	IncompleteFrames int    `json:"incomplete_frames"`
 	LostPackets      int64  `json:"lost_packets"`
@@ -38,8 +38,7 @@ type Totals struct {
 	RestartedPixels int64 `json:"restarted_pixels"`
 }
 
-func (s *Summary) warnings(info frame.Info, o Options) []string {
-	all := append([]string{}, info.Warnings...)
+func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) (all []string) {
 	warn := func(when bool, format string, args ...any) {
 		if when {
 			all = append(all, info.Name+": "+fmt.Sprintf(format, args...))
@@ -47,20 +46,20 @@ func (s *Summary) warnings(info frame.Info, o Options) []string {
 	}
 	warn(s.Frames == 0, "there are no frames")
 	warn(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
-	warn(s.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", s.MissingFrames)
-	warn(s.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", s.LostPackets, s.IncompleteFrames)
+	values := int64(s.Frames) * int64(info.Shape.Pixels())
+	warn(10*(s.AbsentPixels+s.SwitchedPixels) > values, "%d of %d pixel values are absent or out of the first gain stage", s.AbsentPixels+s.SwitchedPixels, values)
 
 	advice := "; take new darks, or give --recover"
 	if o.RecoverAfter > 0 {
 		advice = ""
 	}
 	for _, stall := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
-		warn(true, "the pedestal stopped following at frame %d: for %d frames almost no pixel was updated, so their clusters are wrong%s",
-			stall.Frame, stall.Frames, advice)
+		warn(true, "the pedestal stopped following at frame %d: for %d frames or more, %d pixels were hardly or never updated, so their clusters are wrong%s",
+			stall.Frame, stall.Frames, stall.Pixels, advice)
 	}
 	warn(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
 	// Where all pixels have stalled, that warning has said it.
-	warn(len(s.Health.Adrift) > 0 && len(s.Health.Stalls) == 0, "the pedestal of %s stopped following near frame %d%s",
+	warn(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following near frame %d%s",
 		list(s.Health.Adrift, "pixel"), s.Health.AdriftSince, advice)
 	for _, kind := range []struct {
 		pixels []Pixel

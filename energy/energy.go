@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/survey"
 )
 
 // Limits of PhotonEnergy, in keV. The upper one catches most values in eV.
@@ -88,7 +89,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	}
 	defer stage.Close()
 
-	losses := lossTally{masked: o.Mask.Bad}
+	losses := lossTally{Tally: survey.NewTally(src.Info()), masked: o.Mask.Bad}
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		losses.add(slot.Frames.Meta)
 		return sink.Write(frame.Batch{Pixels: stage.result(slot), Meta: slot.Frames.Meta})

@@ -42,7 +42,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	}
 
 	s := &Summary{Backend: compute.Backend{Device: compute.CPU, Kernels: "go", Threads: members.Size(), Batch: batch}}
-	var numbers survey.Tally
+	numbers := survey.NewTally(src.Info())
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		numbers.Add(slot.Frames.Meta)
 		for i, meta := range slot.Frames.Meta {
@@ -144,7 +144,7 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 	s.MissingFrames, s.LostPackets, s.SkippedFrames = losses.MissingFrames, losses.LostPackets, info.Skipped
 	s.MaskedPixels, s.AdriftPixels = work.masked(), all.adrift
 
-	s.Warnings = append([]string{}, info.Warnings...)
+	s.Warnings = losses.Warnings(info)
 	warn := func(when bool, format string, args ...any) {
 		if when {
 			s.Warnings = append(s.Warnings, info.Name+": "+fmt.Sprintf(format, args...))
@@ -152,8 +152,6 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 	}
 	warn(s.Frames == 0, "there are no frames")
 	warn(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
-	warn(s.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", s.MissingFrames)
-	warn(s.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", s.LostPackets, losses.IncompleteFrames)
 	warn(s.SwitchedPixels > 0, "%d pixel values are out of the first gain stage, and are missing from their events; "+
 		"convert the frames with sluice energy, and give --subtracted", s.SwitchedPixels)
 	warn(s.AdriftPixels > 0, "the pedestal of %d pixels stopped following, first in the %d frames up to frame %d; take new darks, or mask them",

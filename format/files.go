@@ -3,6 +3,7 @@ package format
 import (
 	"os"
 
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -40,8 +41,8 @@ func (f files) discard() {
 
 // withSidecar lists a file, and the JSON beside it if there is one.
 func withSidecar(path string) []string {
-	if _, err := os.Stat(output.Sidecar(path)); err != nil {
+	if _, err := os.Stat(sidecar.Path(path)); err != nil {
 		return []string{path}
 	}
-	return []string{path, output.Sidecar(path)}
+	return []string{path, sidecar.Path(path)}
 }

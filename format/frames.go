@@ -41,7 +41,14 @@ type OpenOptions struct {
 func OpenFrames(path string, o OpenOptions) (frame.Source, error) {
 	src, err := openFrameFile(path, o)
 	if err != nil {
-		return nil, err
+		// A link to a master has the run's other files beside its target.
+		target, linkErr := filepath.EvalSymlinks(path)
+		if linkErr != nil || target == filepath.Clean(path) {
+			return nil, err
+		}
+		if src, linkErr = openFrameFile(target, o); linkErr != nil {
+			return nil, err
+		}
 	}
 	full, err := complete(src, path, o)
 	if err != nil {

@@ -14,7 +14,12 @@ func Slice(src Source, first, end int) (Source, error) {
 	if first < 0 || end < first || first > 0 && first >= info.Frames {
 		return nil, fmt.Errorf("%s has %d frames, counted from 0, so none starts a range at %d", info.Name, info.Frames, first)
 	}
-	info.Frames = min(end, info.Frames) - first
+	info.Frames, info.Starts = min(end, info.Frames)-first, nil
+	for _, start := range src.Info().Starts {
+		if start > first && start < end {
+			info.Starts = append(info.Starts, start-first)
+		}
+	}
 	return &joined{info, []part{{src, first, info.Frames}}}, nil
 }
 
@@ -26,6 +31,7 @@ func Concat(first Source, rest ...Source) (Source, error) {
 	}
 	info := first.Info()
 	info.Files, info.Warnings, info.Details = slices.Clone(info.Files), slices.Clone(info.Warnings), nil
+	info.Starts = slices.Clone(info.Starts)
 	parts := []part{{first, 0, info.Frames}}
 	for _, src := range rest {
 		next := src.Info()
@@ -33,6 +39,9 @@ func Concat(first Source, rest ...Source) (Source, error) {
 			return nil, fmt.Errorf("%s holds %s, but %s holds %s", next.Name, next.kind(), info.Name, info.kind())
 		}
 		parts = append(parts, part{src, -info.Frames, info.Frames + next.Frames})
+		for _, start := range append([]int{0}, next.Starts...) {
+			info.Starts = append(info.Starts, info.Frames+start)
+		}
 		info.Frames += next.Frames
 		info.Skipped += next.Skipped
 		info.Files = append(info.Files, next.Files...)

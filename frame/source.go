@@ -28,6 +28,7 @@ type Info struct {
 	Detector Detector
 	Frames   int
 
+	Starts   []int          // positions at which a further input begins, with numbers of its own
 	Files    []string       // every file that the source reads
 	Skipped  int            // frames stored only in part, and so left out
 	Warnings []string       // what is wrong with the files; each names its file

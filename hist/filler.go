@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -38,7 +39,9 @@ type Filler struct {
 	backend     compute.Backend
 	stage       stage
 
-	mutex sync.Mutex
+	mutex  sync.Mutex
+	source frame.Info
+	losses survey.Tally // of the last Fill
 	// Raw integers have no value to spare for "absent". So a lost pixel is
 	// counted as all ones, and taken back out on reading.
 	lost []uint32
@@ -99,6 +102,9 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*timeline.Timeline
 	if f.description.Frames+int64(info.Frames) > math.MaxUint32 {
 		return nil, fmt.Errorf("%s: a histogram counts at most %d frames", info.Name, uint32(math.MaxUint32))
 	}
+	f.mutex.Lock()
+	f.losses, f.source = survey.NewTally(info), info
+	f.mutex.Unlock()
 	return pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
 }
 
@@ -106,6 +112,7 @@ func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) erro
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.description.Frames += int64(slot.Frames.Len())
+	f.losses.Add(slot.Frames.Meta)
 	if f.job.base != nil || adc.IsCalibrated(f.job.info) {
 		return add(slot)
 	}
@@ -120,6 +127,14 @@ func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) erro
 		}
 	}
 	return add(slot)
+}
+
+// Warnings says what was wrong with the source of the last Fill: its damaged
+// files, missing frames and lost packets.
+func (f *Filler) Warnings() []string {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.losses.Losses().Warnings(f.source)
 }
 
 // Close frees the histogram.

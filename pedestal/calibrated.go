@@ -52,7 +52,7 @@ func (m *measurement) endCalibrated() {
 			steps = append(steps, float64(s.step))
 		}
 	}
-	m.Step = max(cmp.Or(median(steps), 1), leastStep)
+	m.Step, m.steady = max(cmp.Or(median(steps), 1), leastStep), len(steps) == 0
 	for i, s := range m.floats {
 		if n := float64(m.count[i]); m.isMeasured(i) {
 			rest := s.sum / n

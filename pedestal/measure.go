@@ -103,8 +103,17 @@ func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) Summar
 	if m.unmeasured > 0 {
 		warn("%d pixels are present in fewer than 2 darks, and are masked", m.unmeasured)
 	}
-	if m.litTooOften() {
+	if m.tooMany(m.lit) {
 		warn("the darks seem to contain photons: %d pixels have values far above their noise, which raises their thresholds; take darks with the shutter closed", m.lit)
+	} else if count, first := m.noisy(); count > 0 {
+		warn("%d pixels, the first at x=%d, y=%d, have over %d times the median noise, which raises their thresholds; they are bad, or their darks contain photons",
+			count, first%m.Shape.Cols, first/m.Shape.Cols, noisyFactor)
+	}
+	if m.tooMany(m.dimmed) {
+		warn("some darks seem to be damaged: %d pixels have values far below their noise, which raises their thresholds; choose others with sluice pedestal --frames", m.dimmed)
+	}
+	if m.steady {
+		warn("the darks have no noise, so σ is taken as 0.29 of their unit, and values up to --sigma times that are not found")
 	}
 	return s
 }

@@ -57,6 +57,9 @@ func (p *Pedestal) CheckFor(info frame.Info) error {
 		kinds := map[bool]string{false: "raw ADC values", true: "calibrated floats"}
 		return fmt.Errorf("%s holds %s, but the pedestal from %s is of %s", info.Name, kinds[calibrated], p.Name, kinds[!calibrated])
 	}
+	if p.Stages != nil && info.Detector != frame.Jungfrau {
+		return fmt.Errorf("the pedestal from %s is a JUNGFRAU's, but %s does not say that it is; give --detector jungfrau, so that its gain bits are read", p.Name, info.Name)
+	}
 	return p.Check()
 }
 

@@ -116,6 +116,26 @@ func TestWarnings(t *testing.T) {
 			t.Errorf("%d clean darks warn %q", frames, warnings)
 		}
 	}
+	spoilt := func(spoil func(position, pixel int, value uint16) uint16) (frame.Source, error) {
+		pixels := make([]uint16, 200*3600)
+		for i := range pixels {
+			pixels[i] = spoil(i/3600, i%3600, uint16(4600+i*i%41))
+		}
+		return frame.FromMemory(run.Shape, pixels)
+	}
+	for want, spoil := range map[string]func(int, int, uint16) uint16{
+		"damaged: 1800 pixels": func(position, pixel int, value uint16) uint16 {
+			return value * uint16(min(1, max(position-7, 7-position)+pixel/1800))
+		},
+		"2 pixels, the first at x=40, y=1": func(position, pixel int, value uint16) uint16 {
+			return value + 1180*uint16(position%2)*map[int]uint16{100: 1, 101: 1}[pixel]
+		},
+	} {
+		src, err := spoilt(spoil)
+		if _, warnings := measured(t, src, err, Options{}); !strings.Contains(warnings, want) {
+			t.Errorf("got %q, want %q", warnings, want)
+		}
+	}
 	one, _ := run.Darks(1)
 	if _, _, err := Measure(t.Context(), one, Options{}); err == nil || !strings.Contains(err.Error(), "at least 2") {
 		t.Errorf("one dark gives %v", err)

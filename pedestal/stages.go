@@ -66,13 +66,20 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 		return nil, Summary{}, err
 	}
 	stages, invalid := sums.finish()
-	if stages.Darks[0] < 2 {
+	// Where no frames are mostly in G0, a fair part of the pixels may still be.
+	if len(sums.firstStage) < 2 && 5*len(slices.DeleteFunc(slices.Clone(stages.Mean[0]), math.IsNaN)) > info.Shape.Pixels() {
+		sums.firstStage = make([]int, info.Frames)
+		for position := range sums.firstStage {
+			sums.firstStage[position] = position
+		}
+	}
+	if len(sums.firstStage) < 2 {
 		return nil, Summary{}, fmt.Errorf("%s has %d dark frames in G0, and a pedestal needs at least 2; %d are in G1 and %d in G2, so give the darks of all stages together",
 			info.Name, stages.Darks[0], stages.Darks[1], stages.Darks[2])
 	}
 
 	o.firstStageOnly = true
-	o.Compute.Progress = func(done int) { progress((info.Frames + done*info.Frames/stages.Darks[0]) / 2) }
+	o.Compute.Progress = func(done int) { progress((info.Frames + done*info.Frames/len(sums.firstStage)) / 2) }
 	p, summary, err := Measure(ctx, chosenFrames{darks, sums.firstStage}, o)
 	if err != nil {
 		return nil, Summary{}, err

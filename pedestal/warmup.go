@@ -32,9 +32,10 @@ type measurement struct {
 	squares                     []uint64
 	floats                      []floatSums // in their place, for calibrated frames
 
-	variance, residual []float64
-	absent             int64
-	unmeasured, lit    int
+	variance, residual      []float64
+	steady                  bool // no calibrated pixel ever changed
+	absent                  int64
+	unmeasured, lit, dimmed int
 }
 
 func newMeasurement(p *Pedestal, members *team.Team, info frame.Info, o Options) *measurement {
@@ -102,14 +103,33 @@ func (m *measurement) endPixel(i int, mean, variance, lowest, highest float64) {
 	m.Mean[i] = mean
 	m.setWarmVariance(i, variance)
 	// Noise reaches as far below the mean as above it. Photons only add.
-	if (highest-mean-8*cmp.Or(m.Step, 1))/3 > mean-lowest {
+	if slack := 8 * cmp.Or(m.Step, 1); (highest-mean-slack)/3 > mean-lowest {
 		m.lit++
+	} else if (mean-lowest-slack)/3 > highest-mean {
+		m.dimmed++
 	}
 }
 
-// litTooOften says whether more pixels are lopsided than noise would make so.
-func (m *measurement) litTooOften() bool {
-	share := float64(m.lit) / float64(len(m.Mean))
+// noisyFactor is how many times the median noise makes a pixel worth naming.
+const noisyFactor = 4
+
+// noisy returns the number of pixels with far more noise than the rest, and the first.
+func (m *measurement) noisy() (count, first int) {
+	if min(m.Samples, m.Darks) < 20 {
+		return 0, 0 // σ is too rough to tell
+	}
+	limit := noisyFactor * median(m.Noise)
+	for i, noise := range slices.Backward(m.Noise) {
+		if noise > limit {
+			count, first = count+1, i
+		}
+	}
+	return count, first
+}
+
+// tooMany says whether more pixels are lopsided than noise would make so.
+func (m *measurement) tooMany(lopsided int) bool {
+	share := float64(lopsided) / float64(len(m.Mean))
 	warm := min(m.Samples, m.Darks)
 	return warm >= 50 && share > 0.001 || warm >= 10 && share > 0.05
 }

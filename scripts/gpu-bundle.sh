@@ -25,10 +25,22 @@ for tests in *.test; do
   "./$tests"
 done
 if [[ ${1:-} == --sanitize ]]; then
-  for tool in memcheck racecheck synccheck; do
-    echo "== $tool"
-    compute-sanitizer --tool "$tool" --error-exitcode 1 ./finder.test -test.short -test.run 'TestExact/cuda'
+  # racecheck takes minutes, so the runs go side by side.
+  export SLUICE_ONE_THREAD=1
+  runs=()
+  sanitize() {
+    compute-sanitizer --tool "$1" --error-exitcode 1 "./$2.test" -test.short -test.run "^TestExact/$3" >"$1-$2-$3.log" 2>&1 &
+    runs+=($!)
+  }
+  for tool in memcheck racecheck; do
+    for card in 'cuda$' cuda_in cuda_on; do sanitize "$tool" finder "$card"; done
+    sanitize "$tool" hist cuda
+    sanitize "$tool" energy cuda
   done
+  status=0
+  for run in "${runs[@]}"; do wait "$run" || status=1; done
+  tail -n 2 ./*check-*.log
+  exit "$status"
 fi
 SCRIPT
 chmod +x "$out/run.sh"

@@ -31,6 +31,8 @@ class Command:
 
 @pytest.fixture(scope="session")
 def sluice(tmp_path_factory):
+    if binary := os.environ.get("SLUICE_BINARY"):  # for a machine without Go
+        return Command(binary)
     binary = tmp_path_factory.mktemp("bin") / "sluice"
     subprocess.run(["go", "build", "-o", binary, "./cmd/sluice"], cwd=ROOT, check=True)
     return Command(binary)

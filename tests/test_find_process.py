@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -15,8 +16,19 @@ def run(sluice, tmp_path_factory):
     return sluice("synth", "-o", tmp_path_factory.mktemp("run"), "--frames", 300, "--darks", 100)
 
 
+def repeated(run, times):
+    """Returns so many runs that share one data file."""
+    master = Path(run["data"])
+    copies = [master.with_name(f"copy{i}_master_0.json") for i in range(times)]
+    for i, copy in enumerate(copies):
+        if not copy.exists():
+            copy.write_text(master.read_text())
+            master.with_name(f"copy{i}_d0_f0_0.raw").symlink_to("data_d0_f0_0.raw")
+    return copies
+
+
 def start(sluice, run, out, repeats, *flags, **options):
-    command = [sluice.binary, "find", *[run["data"]] * repeats, "--dark", run["dark"], "--device", "cpu", "-o", out]
+    command = [sluice.binary, "find", *repeated(run, repeats), "--dark", run["dark"], "--device", "cpu", "-o", out]
     return subprocess.Popen([*command, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
 
 
@@ -26,7 +38,7 @@ def test_memory_is_small_and_does_not_grow(sluice, run, tmp_path, size):
     for repeats in (1, 10):
         # A child's peak counts the process that forked it, so a small one does the forking.
         measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-        command = [sluice.binary, "find", *[run["data"]] * repeats, "--dark", run["dark"], "--device", "cpu"]
+        command = [sluice.binary, "find", *repeated(run, repeats), "--dark", run["dark"], "--device", "cpu"]
         command += ["--size", size, "-o", tmp_path / "out.clust"]
         done = subprocess.run([sys.executable, "-c", measure, *command], check=True, capture_output=True, text=True)
         peaks.append(int(done.stdout.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e3))

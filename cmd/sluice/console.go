@@ -66,7 +66,7 @@ func (c *console) progress(activity string, frames int) func(done int) {
 		return func(int) {}
 	}
 	bar := progressbar.NewOptions(frames, progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetDescription(activity),
-		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("frames"),
+		progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(true),
 		progressbar.OptionSetWidth(20), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	c.bar = bar
 	return func(done int) { _ = bar.Set(done) }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"slices"
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
@@ -35,21 +37,38 @@ func (f inputFlags) openAll(paths []string) (all frame.Source, err error) {
 			_ = sources[i].Close()
 		}
 	}()
-	// A shell pattern easily names a run twice: by its master and by a data file.
-	openedAs := map[string]string{}
+	var firstFiles []string
 	for _, path := range paths {
+		if kind, _ := format.KindOf(path); kind == format.Pedestal || kind == format.Histogram {
+			return nil, fmt.Errorf("%s is a saved %s, not frames", path, kind)
+		}
 		src, err := f.open(path)
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, src)
-		key := fmt.Sprintf("%q", src.Info().Files)
-		if earlier, again := openedAs[key]; again && earlier != path {
-			return nil, fmt.Errorf("%s and %s belong to one run, whose frames would be counted twice; give only its master", earlier, path)
-		}
-		openedAs[key] = path
+		sources, firstFiles = append(sources, src), append(firstFiles, slices.Concat(src.Info().Files, []string{path})[0])
+	}
+	if err := checkDistinctInputs(paths, firstFiles); err != nil {
+		return nil, err
 	}
 	return frame.Concat(sources[0], sources[1:]...)
+}
+
+// checkDistinctInputs refuses two paths that lead to one first file. A shell
+// pattern easily names a run twice: by its master and by a data file.
+func checkDistinctInputs(paths, firstFiles []string) error {
+	var seen []os.FileInfo
+	for i, name := range firstFiles {
+		file, err := os.Stat(name)
+		if err != nil {
+			return err
+		}
+		if earlier := slices.IndexFunc(seen, func(other os.FileInfo) bool { return os.SameFile(file, other) }); earlier >= 0 {
+			return fmt.Errorf("%s and %s belong to one run, whose frames would be counted twice; give it once", paths[earlier], paths[i])
+		}
+		seen = append(seen, file)
+	}
+	return nil
 }
 
 // openDarks opens dark frames, and refuses those that cannot belong to the data.

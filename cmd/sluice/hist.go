@@ -134,7 +134,7 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	if r.timingReport, err = timing.finish(line); err != nil {
 		return err
 	}
-	return r.print(c, data.Info().Warnings)
+	return r.print(c, filler.Warnings())
 }
 
 func (h *histCommand) options(ctx context.Context, c *console, data, darks frame.Source, r *histReport) (o hist.Options, err error) {
@@ -194,7 +194,7 @@ func (r histReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Counted the %s of %s frames into %s bins over %g:%g, for %v pixels; %.2f%% lie in that range.\n",
 		what, grouped(r.Frames), grouped(r.Bins), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
 	r.writeRun(w, r.Backend)
-	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(counted([]tally{
+	fmt.Fprintf(w, "Values left out: %s.\n", cmp.Or(counted([]tally{
 		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},
 	}), "nothing"))
 	fmt.Fprintf(w, "Wrote %s.\n", r.Output)

@@ -39,6 +39,12 @@ func (h *histCommand) countClusters(ctx context.Context, c *console) error {
 		}
 		files, inputs, warnings, frames = append(files, file), append(inputs, info.Files...), append(warnings, info.Warnings...), frames+info.Frames
 	}
+	if err := checkDistinctInputs(h.Data, h.Data); err != nil {
+		return err
+	}
+	if first := h.Pipeline.Frames.first; first > 0 && first >= frames {
+		return fmt.Errorf("%s has %d frames, counted from 0, so none starts a range at %d", h.Data[0], frames, first)
+	}
 	sums, err := h.newSums(c, files[0], shape)
 	if err != nil {
 		return err

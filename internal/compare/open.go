@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
 // Open opens two files with one set of options. If just one of them does not
@@ -31,6 +31,6 @@ func Open(pathA, pathB string, o format.ClusterOptions) (a, b *format.ClusterRea
 
 // isBare reports whether a file is a .clust with no JSON beside it.
 func isBare(path string) bool {
-	_, err := os.Stat(output.Sidecar(path))
+	_, err := os.Stat(sidecar.Path(path))
 	return err != nil && strings.EqualFold(filepath.Ext(path), ".clust")
 }

@@ -2,6 +2,7 @@ package finder
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/team"
@@ -116,7 +117,7 @@ func (b *band) find(pixels []byte, position int) {
 		b.above.published.Await(position + 1)
 	}
 
-	periodEnds := c.rule.RecoverEvery > 0 && (position+1)%c.rule.RecoverEvery == 0
+	periodEnds := (position+1)%c.rule.Period == 0
 	out := append(b.out, make([]byte, b.headerBytes())...)
 	for y := b.top; y < b.bottom; y++ {
 		if y+radius < b.innerBottom {
@@ -136,7 +137,7 @@ func (b *band) find(pixels []byte, position int) {
 		out = out[:len(out)+clusters*recordBytes]
 		counts.Clusters += uint32(clusters)
 		if periodEnds {
-			counts.Restarted += restart(window[radius][margin:], c.state.Base[first:end], c.state.Offset[first:end], seen)
+			counts.Stale += endPeriod(window[radius][margin:], c.state.Base[first:end], c.state.Offset[first:end], seen, c.rule.Recover)
 		}
 	}
 	b.out, b.counts = out, append(b.counts, counts)
@@ -165,17 +166,22 @@ func (b *band) measureCommonMode(pixels []byte) {
 	b.cpu.common.Measure(b.member)
 }
 
-// restart ends a period for one row: the mean of each present pixel without an
-// update moves to the pixel's value.
-func restart(v, base, offset []float32, seen []byte) (restarted uint32) {
-	for x := range base {
-		if seen[x/8]>>(x%8)&1 == 0 && !isAbsent(v[x]) {
-			whole := float32(math.Trunc(float64(v[x])))
-			base[x] += whole
-			offset[x] += v[x] - whole
-			restarted++
+// endPeriod counts a row's present pixels that had no update. To restart them, it
+// moves their means to their values.
+func endPeriod(v, base, offset []float32, seen []byte, restart bool) (stale uint32) {
+	for i, updated := range seen {
+		for rest := ^updated; rest != 0; rest &= rest - 1 {
+			x := 8*i + bits.TrailingZeros8(rest)
+			if isAbsent(v[x]) {
+				continue
+			}
+			if stale++; restart {
+				whole := float32(math.Trunc(float64(v[x])))
+				base[x] += whole
+				offset[x] += v[x] - whole
+			}
 		}
 	}
 	clear(seen)
-	return restarted
+	return stale
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"os"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -74,14 +76,43 @@ func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcom
 		}
 		return nil
 	}}
+	run := runPipeline
+	if os.Getenv("SLUICE_ONE_THREAD") != "" {
+		run = runOnOneThread
+	}
 	job := pipeline.Job{Source: src, Options: compute.Options{Batch: batch}, Ring: stage.Ring(), Steps: append(stage.Steps(), sink)}
-	if _, err := job.Run(t.Context()); err != nil {
+	if err := run(t, job); err != nil {
 		t.Fatal(err)
 	}
 	if got.state, err = stage.State(); err != nil {
 		t.Fatal(err)
 	}
 	return got
+}
+
+func runPipeline(t *testing.T, job pipeline.Job) error {
+	_, err := job.Run(t.Context())
+	return err
+}
+
+// runOnOneThread is for compute-sanitizer's racecheck, which can hang when one
+// thread waits for an event while another launches.
+func runOnOneThread(_ *testing.T, job pipeline.Job) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	info := job.Source.Info()
+	ring := frame.NewBatch(info, job.Options.Batch)
+	for first := 0; first < info.Frames; first += ring.Len() {
+		slot := &pipeline.Slot{First: first, Frames: ring.Slice(0, min(ring.Len(), info.Frames-first))}
+		err := job.Source.Read(first, slot.Frames)
+		for i := 0; err == nil && i < len(job.Steps); i++ {
+			err = job.Steps[i].Do(slot)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func requireSame(t *testing.T, s scene, got, want outcome) {
@@ -124,7 +155,7 @@ func TestExactOnRandomScenes(t *testing.T) {
 				total.add(counts)
 			}
 		}
-		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Restarted) < 10 {
+		if min(total.Clusters, total.Updated, total.Missing, total.Unusable-total.Missing, total.Stale) < 10 {
 			t.Errorf("the scenes hardly test something: %+v", total)
 		}
 	})

@@ -152,7 +152,7 @@ func (c *Counts) add(other Counts) {
 	c.Updated += other.Updated
 	c.Missing += other.Missing
 	c.Unusable += other.Unusable
-	c.Restarted += other.Restarted
+	c.Stale += other.Stale
 }
 
 // Result implements Stage.

@@ -22,7 +22,7 @@ constexpr int LEAST_GROUP_PIXELS = 8;
 constexpr float KEYS_PER_ADU = 4, LARGEST_KEY = 32766;
 
 struct Counts {
-    uint32_t clusters, updated, missing, unusable, restarted;
+    uint32_t clusters, updated, missing, unusable, stale;
 };
 
 // Mirrors gpuArguments in gpu_arguments.go.
@@ -38,7 +38,7 @@ struct Arguments {
     uint64_t out_first, out_end;  // the words of the batch's output that out takes
     int32_t rows, cols, frames;
     int32_t group_rows, group_cols;
-    int32_t recover_every, recover_phase;
+    int32_t period, phase, recover;
     uint32_t largest, float_frames, float_values;
     float sigma2, inverse_size, weight, keep, least_variance;
 };
@@ -97,7 +97,7 @@ __device__ void decide_tile(const Arguments &a, int frame, int top, int word) {
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     const int x = word * WARP + lane, words = ceil_div(a.cols, WARP);
     const size_t pixels = (size_t)a.rows * a.cols;
-    const bool has_next = frame + 1 < a.frames;
+    const bool has_next = frame + 1 < a.frames, period_ends = (a.phase + frame + 1) % a.period == 0;
 
     // All loads start before the first barrier, so that their latencies overlap.
     float base[ROWS_PER_WARP] = {}, offset[ROWS_PER_WARP] = {}, variance[ROWS_PER_WARP] = {}, gate[ROWS_PER_WARP] = {};
@@ -158,19 +158,18 @@ __device__ void decide_tile(const Arguments &a, int frame, int top, int word) {
             size_t at = ((size_t)frame * a.rows + y) * words + word;
             a.hit_bits[at] = hits, a.update_bits[at] = updates;
         }
-        if (a.recover_every) {
-            const bool period_ends = (a.recover_phase + frame + 1) % a.recover_every == 0;
-            unsigned seen = 0;
-            if (lane == 0) {
-                seen = a.seen[y * words + word] | updates;
-                a.seen[y * words + word] = period_ends ? 0 : seen;
-            }
-            seen = __shfl_sync(ALL_LANES, seen, 0);
-            if (period_ends && !(seen >> lane & 1) && !is_absent(v)) {
-                float whole = truncf(v);
-                a.base[pixel] = base[r] = __fadd_rn(base[r], whole);
-                a.offset[pixel] = offset[r] = __fadd_rn(offset[r], __fsub_rn(v, whole));
-                atomicAdd(&a.counts[frame].restarted, 1);
+        uint32_t *seen = &a.seen[y * words + word];
+        if (!period_ends) {
+            if (lane == 0) atomicOr(seen, updates);  // unlike a load, it is not waited for
+        } else {
+            const unsigned ever = updates | __shfl_sync(ALL_LANES, lane == 0 ? atomicExch(seen, 0) : 0, 0);
+            if (!(ever >> lane & 1) && !is_absent(v)) {
+                atomicAdd(&a.counts[frame].stale, 1);
+                if (a.recover) {
+                    float whole = truncf(v);
+                    a.base[pixel] = base[r] = __fadd_rn(base[r], whole);
+                    a.offset[pixel] = offset[r] = __fadd_rn(offset[r], __fsub_rn(v, whole));
+                }
             }
         }
         if (has_next) subtract(a, frame + 1, x < a.cols, pixel, next[r], base[r], offset[r]);

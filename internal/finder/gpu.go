@@ -69,13 +69,16 @@ func (g *GPU) allocate(s *offload.Setup, start State) {
 		base: plane(start.Base), offset: plane(start.Offset), variance: plane(start.Variance),
 		hitMap: s.Memory(4 * pixels), seen: s.Memory(bitPlane), updateBits: s.Memory(g.Batch * bitPlane), counts: s.Memory(countBytes),
 		rows: int32(rule.Shape.Rows), cols: int32(rule.Shape.Cols), groupRows: int32(rule.Group.Rows), groupCols: int32(rule.Group.Cols),
-		recoverEvery: int32(rule.RecoverEvery), largest: uint32(rule.Largest), factors: rule.factors(),
+		period: int32(rule.Period), largest: uint32(rule.Largest), factors: rule.factors(),
 	}
 	if g.shared.gate = g.shared.variance; start.Gate != nil {
 		g.shared.gate = plane(start.Gate)
 	}
 	if rule.Step != 0 {
 		g.shared.floatFrames = 1
+	}
+	if rule.Recover {
+		g.shared.recover = 1
 	}
 	if rule.Float {
 		g.shared.floatValues = 1

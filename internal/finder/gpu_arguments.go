@@ -29,7 +29,7 @@ type gpuArguments struct {
 	outFirst, outEnd                  uint64
 	rows, cols, frames                int32
 	groupRows, groupCols              int32
-	recoverEvery, recoverPhase        int32
+	period, phase, recover            int32
 	largest, floatFrames, floatValues uint32
 	factors                           factors
 }

@@ -14,7 +14,7 @@ func (g *GPU) launch(slot *pipeline.Slot) error {
 	s := g.slots[slot.Index]
 	a := &s.arguments
 	a.frames, a.outFirst, a.outEnd = int32(slot.Frames.Len()), 0, uint64(g.outWords)
-	a.recoverPhase = int32(g.done % max(1, g.rule.RecoverEvery))
+	a.phase = int32(g.done % g.rule.Period)
 	g.done += slot.Frames.Len()
 	return cmp.Or(
 		g.Kernels.LaunchCooperative(g.find, g.findBlocks, s.launch),

@@ -73,12 +73,14 @@ func model(scene scene) outcome {
 				counts.Updated++
 			}
 		}
-		if rule.RecoverEvery > 0 && (len(out.counts)+1)%rule.RecoverEvery == 0 {
+		if (len(out.counts)+1)%rule.Period == 0 {
 			for i := range n {
-				if present[i] && !updated[i] {
+				if !present[i] || updated[i] {
+					continue
+				}
+				if counts.Stale++; rule.Recover {
 					whole := float32(math.Trunc(float64(v[i])))
 					s.Base[i], s.Offset[i] = s.Base[i]+whole, s.Offset[i]+(v[i]-whole)
-					counts.Restarted++
 				}
 			}
 			clear(updated)

@@ -46,9 +46,10 @@ type Rule struct {
 	Step    float64
 	Largest uint16      // a raw value above it is absent
 	Group   frame.Shape // of the common mode; zero for none
-	// RecoverEvery, unless 0, cuts the run into periods of so many frames. A
-	// pixel with no update in a whole period restarts from its last frame.
-	RecoverEvery int
+	// Period cuts the run into periods of so many frames. A pixel with no update
+	// in a whole one is stale and, with Recover, restarts from its last frame.
+	Period  int
+	Recover bool
 }
 
 func (r Rule) pixelBytes() int {
@@ -94,11 +95,11 @@ type State struct {
 
 // Counts is what happened in one frame. It mirrors Counts in find.cu.
 type Counts struct {
-	Clusters  uint32
-	Updated   uint32 // pixels whose pedestal was updated
-	Missing   uint32 // pixels that read frame.Absent, or NaN
-	Unusable  uint32 // pixels above Rule.Largest, the missing ones too
-	Restarted uint32
+	Clusters uint32
+	Updated  uint32 // pixels whose pedestal was updated
+	Missing  uint32 // pixels that read frame.Absent, or NaN
+	Unusable uint32 // pixels above Rule.Largest, the missing ones too
+	Stale    uint32 // in the period that this frame ends
 }
 
 // Result is the outcome of a batch.

@@ -27,7 +27,7 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 // randomScene mixes every feature of the rule with every kind of trouble.
 func randomScene(r *rand.Rand, shape frame.Shape, frames int) scene {
 	s := scene{rule: Rule{Shape: shape, Size: pick(r, 3, 5, 7, 9), Float: r.IntN(2) == 0, Sigma: pick(r, 5, 5, 3.5, 1),
-		Samples: pick(r, 2, 10, 1000), Largest: pick[uint16](r, 0xFFFE, 0x3FFF), RecoverEvery: pick(r, 0, 0, 1, 3, 7)}}
+		Samples: pick(r, 2, 10, 1000), Largest: pick[uint16](r, 0xFFFE, 0x3FFF), Period: pick(r, 128, 5, 1, 3, 7), Recover: shape.Pixels()%3 != 0}}
 	if r.IntN(3) == 0 {
 		s.rule.Group = pick(r, shape, frame.Shape{Rows: 1, Cols: shape.Cols}, frame.Shape{Rows: shape.Rows, Cols: 1},
 			frame.Shape{Rows: 1 + r.IntN(shape.Rows), Cols: 1 + r.IntN(shape.Cols)})
@@ -98,7 +98,7 @@ func (s *scene) calibrate(r *rand.Rand) {
 
 // flatScene makes every pixel of every frame a cluster.
 func flatScene(shape frame.Shape, size, frames int) scene {
-	s := scene{rule: Rule{Shape: shape, Size: size, Sigma: 5, Samples: 1000, Largest: 0xFFFE}}
+	s := scene{rule: Rule{Shape: shape, Size: size, Sigma: 5, Samples: 1000, Largest: 0xFFFE, Period: 2}}
 	for range shape.Pixels() {
 		s.start.Base, s.start.Offset, s.start.Variance = append(s.start.Base, 100), append(s.start.Offset, 0), append(s.start.Variance, 1)
 	}

@@ -47,6 +47,9 @@ func (p Policy) Create(path string) (*File, error) {
 func (p Policy) Check(path string) error {
 	existing, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(path); err == nil && !p.Force {
+			return fmt.Errorf("cannot write %s: it is a link to nothing; give --force to replace it", path)
+		}
 		return nil
 	}
 	if err != nil {

@@ -12,8 +12,38 @@ func Median(values []float64) float64 {
 	if len(finite) == 0 {
 		return math.NaN()
 	}
-	slices.Sort(finite)
-	return (finite[(len(finite)-1)/2] + finite[len(finite)/2]) / 2
+	middle := len(finite) / 2
+	place(finite, middle)
+	return (slices.Max(finite[:(len(finite)+1)/2]) + finite[middle]) / 2
+}
+
+// place puts the k-th smallest value at k, with none larger before it. Sorting
+// a sensor's values would take longer than fitting them.
+func place(values []float64, k int) {
+	for rounds := 0; len(values) > 16 && rounds < 64; rounds++ {
+		pivot, low, high := values[k], 0, len(values)-1
+		for low <= high {
+			for values[low] < pivot {
+				low++
+			}
+			for values[high] > pivot {
+				high--
+			}
+			if low <= high {
+				values[low], values[high] = values[high], values[low]
+				low, high = low+1, high-1
+			}
+		}
+		switch {
+		case k <= high:
+			values = values[:high+1]
+		case k >= low:
+			values, k = values[low:], k-low
+		default:
+			return
+		}
+	}
+	slices.Sort(values)
 }
 
 // Spread returns the σ of a Gaussian with the finite values' median deviation.

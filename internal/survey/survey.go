@@ -4,6 +4,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -41,6 +42,26 @@ type Losses struct {
 type Tally struct {
 	losses Losses
 	ranges []Range
+	starts []int // of the inputs still to come
+	frames int
+}
+
+// NewTally returns a Tally for a source. Numbers that lie between two of its
+// inputs are not missing.
+func NewTally(info frame.Info) Tally { return Tally{starts: info.Starts} }
+
+// Warnings returns the source's own warnings, and one for each kind of loss.
+func (l Losses) Warnings(info frame.Info) []string {
+	all := append([]string{}, info.Warnings...)
+	warn := func(when bool, format string, args ...any) {
+		if when {
+			all = append(all, info.Name+": "+fmt.Sprintf(format, args...))
+		}
+	}
+	warn(l.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", l.MissingFrames)
+	warn(l.OutOfOrder > 0, "the frame numbers repeat or go back %d times; the frames were taken as they came", l.OutOfOrder)
+	warn(l.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", l.LostPackets, l.IncompleteFrames)
+	return all
 }
 
 // AddNumber counts the next frame of a file of clusters.
@@ -61,6 +82,16 @@ func (t *Tally) AddNumber(number uint64) {
 // Add counts the next frames.
 func (t *Tally) Add(frames []frame.Meta) {
 	for _, m := range frames {
+		for len(t.starts) > 0 && t.starts[0] == t.frames {
+			if t.starts = t.starts[1:]; len(t.ranges) > 1 {
+				t.losses = t.Losses()
+			}
+			if len(t.ranges) > 0 && m.Number != 0 && m.Number <= t.ranges[len(t.ranges)-1].Last {
+				t.losses.OutOfOrder++
+			}
+			t.ranges = t.ranges[:0]
+		}
+		t.frames++
 		// In the receiver's HDF5, 0 marks the slot of a frame that was discarded.
 		if m.Number != 0 || len(t.ranges) == 0 {
 			t.AddNumber(m.Number)
@@ -80,7 +111,7 @@ func (t *Tally) Losses() Losses {
 	l := t.losses
 	for i, r := range slices.SortedFunc(slices.Values(t.ranges), func(a, b Range) int { return cmp.Compare(a.First, b.First) }) {
 		if i == 0 {
-			l.FirstFrame = r.First
+			l.FirstFrame, l.LastFrame = r.First, r.Last
 		} else if r.First > l.LastFrame && r.First-l.LastFrame > 1 {
 			l.MissingFrames += r.First - l.LastFrame - 1
 			if len(l.Gaps) < maxListed {

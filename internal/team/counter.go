@@ -18,7 +18,7 @@ type Counter struct {
 	value    atomic.Int64
 	sleepers atomic.Int32
 	_        [64]byte
-	spin     bool
+	crowd    *crowd
 	risen    sync.Cond
 }
 
@@ -40,13 +40,13 @@ func (c *Counter) Await(value int) {
 	if c.reached(value) {
 		return
 	}
-	for start := time.Now(); c.spin && time.Since(start) < spinTime; {
+	for start := time.Now(); c.crowd.allowsSpinning() && time.Since(start) < spinTime; {
 		for range 256 {
 			if simd.Pause(); c.reached(value) {
 				return
 			}
 		}
-		yield()
+		c.crowd.yield()
 	}
 	c.risen.L.Lock()
 	c.sleepers.Add(1)

@@ -3,7 +3,6 @@
 package team
 
 import (
-	"runtime"
 	"sync"
 )
 
@@ -11,6 +10,7 @@ import (
 type Team struct {
 	work     func(member int)
 	runs     int
+	crowd    *crowd
 	started  *Counter
 	finished []*Counter
 	arrived  []*Counter
@@ -20,7 +20,7 @@ type Team struct {
 
 // New starts a team. Close it when done.
 func New(size int) *Team {
-	t := &Team{meetings: make([]int, size)}
+	t := &Team{meetings: make([]int, size), crowd: newCrowd(size)}
 	t.started = t.NewCounter()
 	for range size {
 		t.finished, t.arrived = append(t.finished, t.NewCounter()), append(t.arrived, t.NewCounter())
@@ -49,8 +49,7 @@ func (t *Team) Share(member, n int) (first, end int) {
 
 // NewCounter returns a counter at 0 for members to wait on.
 func (t *Team) NewCounter() *Counter {
-	// Without a core each, spinning would keep the awaited member from running.
-	return &Counter{spin: t.Size() <= runtime.GOMAXPROCS(0), risen: sync.Cond{L: new(sync.Mutex)}}
+	return &Counter{crowd: t.crowd, risen: sync.Cond{L: new(sync.Mutex)}}
 }
 
 // Run has every member call work, and waits for them.

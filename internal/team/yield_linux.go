@@ -2,5 +2,5 @@ package team
 
 import "golang.org/x/sys/unix"
 
-// yield offers the core to another thread, which may be the awaited one.
-func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+// yieldCore offers the core to another thread, which may be the awaited one.
+func yieldCore() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

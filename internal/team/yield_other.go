@@ -4,4 +4,4 @@ package team
 
 import "runtime"
 
-func yield() { runtime.Gosched() }
+func yieldCore() { runtime.Gosched() }

@@ -2,11 +2,13 @@
 package sidecar
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
@@ -21,10 +23,24 @@ type Header struct {
 	Version int    `json:"format_version"`
 }
 
+// Path returns where the JSON of the file at path lies: beside it or, for a
+// link that has none of its own, beside the link's target.
+func Path(path string) string {
+	if _, err := os.Stat(output.Sidecar(path)); err == nil {
+		return output.Sidecar(path)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		if _, err := os.Stat(output.Sidecar(target)); err == nil {
+			return output.Sidecar(target)
+		}
+	}
+	return output.Sidecar(path)
+}
+
 // Read returns the name and the text of the JSON beside the file at path. The
 // text is empty if there is none.
 func Read(path string) (name string, text []byte, err error) {
-	name = output.Sidecar(path)
+	name = Path(path)
 	stat, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return name, nil, nil
@@ -46,7 +62,10 @@ func ParseHeader(name string, text []byte) (Header, error) {
 	}
 	var h Header
 	err := json.Unmarshal(text, &h)
-	if _, foreign := errors.AsType[*json.UnmarshalTypeError](err); foreign {
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped || err == nil && h.Kind == "" {
+		if bytes.Contains(text, []byte(`"format_version"`)) && bytes.Contains(text, []byte(`"kind"`)) {
+			return Header{}, fmt.Errorf("%s: %w: its kind must be text, and its format_version a whole number", name, frame.ErrCorrupt)
+		}
 		return Header{}, nil
 	}
 	if err != nil {
