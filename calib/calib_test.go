@@ -131,7 +131,8 @@ func (s *sensor) check(t *testing.T, c *calib.Calibration, limit float64, failed
 		if math.IsNaN(gain) != slices.Contains(failed, pixel) {
 			t.Errorf("pixel %d has the gain %v and is %v; the truth is %v", pixel, gain, c.Status[pixel], s.gains[pixel])
 		} else if !math.IsNaN(gain) {
-			squares += math.Pow(gain/s.gains[pixel]-1, 2)
+			off := gain/s.gains[pixel] - 1
+			squares += off * off
 		}
 	}
 	if rms := math.Sqrt(squares / float64(len(c.Gain)-len(failed))); !(rms < limit) {
@@ -245,6 +246,9 @@ func TestSpectraThatCannotGiveAGainSaySo(t *testing.T) {
 }
 
 func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 80 {
 		lo := float64(random.IntN(400) - 200)

@@ -30,11 +30,12 @@ func (s *spectra) strongest(near float64) ([]bump, bump, error) {
 		}
 		return nil, bump{}, fmt.Errorf("%w stands out from %v to %v ADU: %s", ErrNoPeak, s.Lo, s.Hi, advice)
 	}
-	b, found := bumps[0], true
-	if near > 0 {
-		if b, found = nearest(bumps, near, 0.25); !found {
-			return nil, b, fmt.Errorf("%w lies near %.4g ADU; there are peaks at %s", ErrNoPeak, near, listed(bumps))
-		}
+	if near == 0 {
+		return bumps, bumps[0], nil
+	}
+	b, found := nearest(bumps, near, 0.25)
+	if !found {
+		return nil, b, fmt.Errorf("%w lies near %.4g ADU; there are peaks at %s", ErrNoPeak, near, listed(bumps))
 	}
 	return bumps, b, nil
 }

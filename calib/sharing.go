@@ -21,7 +21,7 @@ const widestLine = 0.1
 func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 	tooWide := fmt.Errorf("%w holds whole photons: the pixels share too much charge; calibrate from clusters", ErrNoPeak)
 	// A hump of shared charge is far wider than a line.
-	if width := s.unbinned(f.sigma); width*width-s.noise*s.noise > math.Pow(widestLine*f.position, 2) {
+	if s.unbinned(f.sigma) > math.Hypot(s.noise, widestLine*f.position) {
 		return tooWide
 	}
 	plateau := medianOf(f.peaks, func(p peak) float64 { return p.plateau })

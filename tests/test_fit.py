@@ -164,9 +164,9 @@ def test_bins_of_whole_values_shift_nothing(sluice, fit, tmp_path, bins):
     frames = np.rint(np.random.default_rng(2).normal(1000, 12, (100_000, 1, 2))).astype(np.uint16)
     np.save(tmp_path / "frames.npy", frames)
     sluice("hist", tmp_path / "frames.npy", "--bins", bins, "--range", "940:1060", "-o", tmp_path / "h.npy")
-    fits, report = fit(tmp_path / "h.npy", "Gaussian")
+    fits, _ = fit(tmp_path / "h.npy", "Gaussian", "--objective", "poisson")
     np.testing.assert_allclose(fits["mu"], frames.mean(axis=0), atol=0.02)
-    assert report["objective"] == "poisson" and (fits["chi2"] < 2 * fits["points"]).all()
+    assert (fits["chi2"] < 2 * fits["points"]).all()
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ type fitCommand struct {
 	Cube       string             `arg:"" help:"A histogram, a .npy whose last axis is the points, or a scan whose frames are the points."`
 	Out        outputFlags        `embed:""`
 	Model      string             `required:"" placeholder:"NAME" help:"Pol1, Pol2, Gaussian, GaussianErfcPlateau, GaussianChargeSharing, GaussianChargeSharingKb, RisingScurve or FallingScurve."`
-	Objective  fit.Objective      `enum:",chi2,poisson" default:"" placeholder:"chi2|poisson" help:"What to minimise (default: poisson for a histogram, else chi2)."`
+	Objective  fit.Objective      `enum:"chi2,poisson" default:"chi2" help:"What to minimise: chi2, or poisson for counts that the model describes all over the range."`
 	X          string             `placeholder:"FILE|FIRST:LAST" help:"A .npy with each point's x, or the x of the first and last of evenly spaced points."`
 	Errors     string             `placeholder:"FILE" help:"A .npy with the error of each value, or of each point for all pixels. An error of 0 skips a point."`
 	Range      intervalValue      `placeholder:"LO:HI" help:"Only the points with x at least LO and below HI."`
@@ -43,7 +43,7 @@ type intervalValue struct{ within *fit.Range }
 func (v *intervalValue) UnmarshalText(text []byte) error {
 	lo, hi, ok := parseInterval(string(text), math.Inf(-1), math.Inf(1))
 	if !ok {
-		return fmt.Errorf("%q is not a range: write LO:HI with LO < HI, such as 1000:1400 or 0:", text)
+		return fmt.Errorf("%q is not a range: write LO:HI with LO < HI, such as 0: or 1000:1400", text)
 	}
 	v.within = &fit.Range{Lo: lo, Hi: hi}
 	return nil
@@ -127,9 +127,6 @@ func (f *fitCommand) Run(ctx context.Context, c *console) error {
 	kind, err := format.KindOf(f.Cube)
 	if err != nil {
 		return err
-	}
-	if kind == format.Histogram && f.Errors == "" {
-		o.Objective = cmp.Or(o.Objective, fit.Poisson)
 	}
 	inputs, read, done, err := f.open(ctx, kind)
 	if err != nil {

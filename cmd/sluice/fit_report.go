@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -59,7 +58,7 @@ type fitReport struct {
 }
 
 func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Result) {
-	r.fitSummary = fitSummary{Model: o.Model, Objective: cmp.Or(o.Objective, fit.ChiSquare), Parameters: o.Model.Parameters(),
+	r.fitSummary = fitSummary{Model: o.Model, Objective: o.Objective, Parameters: o.Model.Parameters(),
 		Shape: curves.Shape, Fits: len(results), Statuses: map[string]int{}, Medians: map[string]nullable{}}
 	for i := range results {
 		r.Statuses[results[i].Status.String()]++
