@@ -7,22 +7,22 @@ package fit
 // bellAVX2 is bellGo.
 //
 //go:noescape
-func bellAVX2(gauss []float64, gz []float64, gzz []float64, x []float64, mu float64, scale float64, terms *[12]float64)
+func bellAVX2(gauss []float64, gz []float64, gzz []float64, x []float64, mu float64, scale float64, slope float64, terms *[12]float64)
 
 // stepAVX2 is stepGo.
 //
 //go:noescape
 func stepAVX2(f []float64, fz []float64, gauss []float64, x []float64, mu float64, scale float64, terms *[18]float64)
 
-// scaleAVX2 sets out to factor·v.
+// mixAVX2 is mixGo.
 //
 //go:noescape
-func scaleAVX2(out []float64, v []float64, factor float64)
+func mixAVX2(out []float64, u []float64, v []float64, a float64, b float64)
 
-// addScaledAVX2 adds factor·v to out.
+// extentAVX2 is extentGo.
 //
 //go:noescape
-func addScaledAVX2(out []float64, v []float64, factor float64)
+func extentAVX2(out *[2][4]float64, v []float64)
 
 // dotsAVX2 is dotsGo.
 //

@@ -4,80 +4,82 @@
 
 #include "textflag.h"
 
-// func bellAVX2(gauss []float64, gz []float64, gzz []float64, x []float64, mu float64, scale float64, terms *[12]float64)
+// func bellAVX2(gauss []float64, gz []float64, gzz []float64, x []float64, mu float64, scale float64, slope float64, terms *[12]float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·bellAVX2(SB), NOSPLIT, $0-120
+TEXT ·bellAVX2(SB), NOSPLIT, $0-128
 	MOVQ         gauss_base+0(FP), AX
 	MOVQ         gz_base+24(FP), CX
 	MOVQ         gzz_base+48(FP), DX
 	MOVQ         x_base+72(FP), BX
-	MOVQ         terms+112(FP), SI
+	MOVQ         terms+120(FP), SI
 	VBROADCASTSD mu+96(FP), Y0
 	VBROADCASTSD scale+104(FP), Y1
+	VBROADCASTSD slope+112(FP), Y2
 	MOVQ         $0x4034000000000000, DI
-	VMOVQ        DI, X2
-	VBROADCASTSD X2, Y2
-	MOVQ         $0xc034000000000000, DI
 	VMOVQ        DI, X3
 	VBROADCASTSD X3, Y3
-	MOVQ         $0xbfe0000000000000, DI
+	MOVQ         $0xc034000000000000, DI
 	VMOVQ        DI, X4
 	VBROADCASTSD X4, Y4
-	MOVQ         $0x3ff71547652b82fe, DI
+	MOVQ         $0xbfe0000000000000, DI
 	VMOVQ        DI, X5
 	VBROADCASTSD X5, Y5
-	MOVQ         $0xbfe62e42fefa39ef, DI
+	MOVQ         $0x3ff71547652b82fe, DI
 	VMOVQ        DI, X6
 	VBROADCASTSD X6, Y6
-	MOVQ         $0x4338000000000000, DI
+	MOVQ         $0xbfe62e42fefa39ef, DI
 	VMOVQ        DI, X7
 	VBROADCASTSD X7, Y7
+	MOVQ         $0x4338000000000000, DI
+	VMOVQ        DI, X8
+	VBROADCASTSD X8, Y8
 	MOVQ         gauss_len+8(FP), DI
 	XORL         R8, R8
 
 next:
-	VMOVUPS      (BX)(R8*8), Y8
-	VSUBPD       Y0, Y8, Y8
-	VMULPD       Y1, Y8, Y8
-	VMINPD       Y8, Y2, Y8
-	VMAXPD       Y8, Y3, Y8
-	VMULPD       Y8, Y8, Y9
-	VMULPD       Y4, Y9, Y9
-	VMOVAPD      Y7, Y10
-	VFMADD231PD  Y5, Y9, Y10
-	VSUBPD       Y7, Y10, Y11
-	VFMADD231PD  Y6, Y11, Y9
-	VPSLLQ       $0x34, Y10, Y10
-	VBROADCASTSD (SI), Y11
-	VBROADCASTSD 8(SI), Y12
-	VMULPD       Y9, Y9, Y13
-	VBROADCASTSD 16(SI), Y14
-	VFMADD213PD  Y14, Y13, Y11
-	VBROADCASTSD 24(SI), Y14
-	VFMADD213PD  Y14, Y13, Y12
-	VBROADCASTSD 32(SI), Y14
-	VFMADD213PD  Y14, Y13, Y11
-	VBROADCASTSD 40(SI), Y14
-	VFMADD213PD  Y14, Y13, Y12
-	VBROADCASTSD 48(SI), Y14
-	VFMADD213PD  Y14, Y13, Y11
-	VBROADCASTSD 56(SI), Y14
-	VFMADD213PD  Y14, Y13, Y12
-	VBROADCASTSD 64(SI), Y14
-	VFMADD213PD  Y14, Y13, Y11
-	VBROADCASTSD 72(SI), Y14
-	VFMADD213PD  Y14, Y13, Y12
-	VBROADCASTSD 80(SI), Y14
-	VFMADD213PD  Y14, Y13, Y11
-	VBROADCASTSD 88(SI), Y14
-	VFMADD213PD  Y14, Y13, Y12
-	VFMADD213PD  Y12, Y9, Y11
-	VPADDQ       Y10, Y11, Y9
-	VMOVUPD      Y9, (AX)(R8*8)
-	VMULPD       Y8, Y9, Y9
-	VMOVUPD      Y9, (CX)(R8*8)
-	VMULPD       Y8, Y9, Y9
-	VMOVUPD      Y9, (DX)(R8*8)
+	VMOVUPS      (BX)(R8*8), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y1, Y9, Y9
+	VMINPD       Y9, Y3, Y9
+	VMAXPD       Y9, Y4, Y9
+	VMULPD       Y9, Y9, Y10
+	VMULPD       Y5, Y10, Y10
+	VMOVAPD      Y8, Y11
+	VFMADD231PD  Y6, Y10, Y11
+	VSUBPD       Y8, Y11, Y12
+	VFMADD231PD  Y7, Y12, Y10
+	VPSLLQ       $0x34, Y11, Y11
+	VBROADCASTSD (SI), Y12
+	VBROADCASTSD 8(SI), Y13
+	VMULPD       Y10, Y10, Y14
+	VBROADCASTSD 16(SI), Y15
+	VFMADD213PD  Y15, Y14, Y12
+	VBROADCASTSD 24(SI), Y15
+	VFMADD213PD  Y15, Y14, Y13
+	VBROADCASTSD 32(SI), Y15
+	VFMADD213PD  Y15, Y14, Y12
+	VBROADCASTSD 40(SI), Y15
+	VFMADD213PD  Y15, Y14, Y13
+	VBROADCASTSD 48(SI), Y15
+	VFMADD213PD  Y15, Y14, Y12
+	VBROADCASTSD 56(SI), Y15
+	VFMADD213PD  Y15, Y14, Y13
+	VBROADCASTSD 64(SI), Y15
+	VFMADD213PD  Y15, Y14, Y12
+	VBROADCASTSD 72(SI), Y15
+	VFMADD213PD  Y15, Y14, Y13
+	VBROADCASTSD 80(SI), Y15
+	VFMADD213PD  Y15, Y14, Y12
+	VBROADCASTSD 88(SI), Y15
+	VFMADD213PD  Y15, Y14, Y13
+	VFMADD213PD  Y13, Y10, Y12
+	VPADDQ       Y11, Y12, Y10
+	VMOVUPD      Y10, (AX)(R8*8)
+	VMULPD       Y2, Y10, Y10
+	VMULPD       Y9, Y10, Y10
+	VMOVUPD      Y10, (CX)(R8*8)
+	VMULPD       Y9, Y10, Y10
+	VMOVUPD      Y10, (DX)(R8*8)
 	ADDQ         $0x04, R8
 	CMPQ         R8, DI
 	JL           next
@@ -168,41 +170,46 @@ next:
 	VZEROUPPER
 	RET
 
-// func scaleAVX2(out []float64, v []float64, factor float64)
-// Requires: AVX
-TEXT ·scaleAVX2(SB), NOSPLIT, $0-56
+// func mixAVX2(out []float64, u []float64, v []float64, a float64, b float64)
+// Requires: AVX, FMA3
+TEXT ·mixAVX2(SB), NOSPLIT, $0-88
 	MOVQ         out_base+0(FP), AX
-	MOVQ         v_base+24(FP), CX
-	VBROADCASTSD factor+48(FP), Y0
-	MOVQ         out_len+8(FP), DX
-	XORL         BX, BX
+	MOVQ         u_base+24(FP), CX
+	MOVQ         v_base+48(FP), DX
+	VBROADCASTSD a+72(FP), Y0
+	VBROADCASTSD b+80(FP), Y1
+	MOVQ         out_len+8(FP), BX
+	XORL         SI, SI
 
 next:
-	VMOVUPS (CX)(BX*8), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPD Y1, (AX)(BX*8)
-	ADDQ    $0x04, BX
-	CMPQ    BX, DX
-	JL      next
+	VMULPD      (CX)(SI*8), Y0, Y2
+	VFMADD231PD (DX)(SI*8), Y1, Y2
+	VMOVUPD     Y2, (AX)(SI*8)
+	ADDQ        $0x04, SI
+	CMPQ        SI, BX
+	JL          next
 	VZEROUPPER
 	RET
 
-// func addScaledAVX2(out []float64, v []float64, factor float64)
-// Requires: AVX, FMA3
-TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
-	MOVQ         out_base+0(FP), AX
-	MOVQ         v_base+24(FP), CX
-	VBROADCASTSD factor+48(FP), Y0
-	MOVQ         out_len+8(FP), DX
-	XORL         BX, BX
+// func extentAVX2(out *[2][4]float64, v []float64)
+// Requires: AVX
+TEXT ·extentAVX2(SB), NOSPLIT, $0-32
+	MOVQ    v_base+8(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS (AX), Y1
+	MOVQ    v_len+16(FP), CX
+	XORL    DX, DX
 
 next:
-	VMOVUPS     (CX)(BX*8), Y1
-	VFMADD213PD (AX)(BX*8), Y0, Y1
-	VMOVUPD     Y1, (AX)(BX*8)
-	ADDQ        $0x04, BX
-	CMPQ        BX, DX
-	JL          next
+	VMOVUPS (AX)(DX*8), Y2
+	VMINPD  Y0, Y2, Y0
+	VMAXPD  Y1, Y2, Y1
+	ADDQ    $0x04, DX
+	CMPQ    DX, CX
+	JL      next
+	MOVQ    out+0(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
 	VZEROUPPER
 	RET
 

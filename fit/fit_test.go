@@ -253,7 +253,7 @@ func curves(m Model, objective Objective, pixels int) func(int, *Curve) {
 	for i := range ys {
 		ys[i] = observe(m.Evaluate(x, draw(m, random)), objective, random)
 	}
-	return func(pixel int, c *Curve) { c.X, c.Y = x[pixel%7:], ys[pixel%pixels][pixel%7:] }
+	return func(pixel int, c *Curve) { c.X, c.Y = x[pixel/50%7:], ys[pixel%pixels][pixel/50%7:] }
 }
 
 func TestThreadsDoNotChangeResults(t *testing.T) {

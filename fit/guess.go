@@ -1,22 +1,29 @@
 package fit
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // halfWidth is how many σ from its middle a bell has half its height.
 const halfWidth = 1.1774100225154747
 
 // smooth returns the running mean of y, which tames the noise of many points,
-// and the variance in x that this adds to a peak. It borrows a vector.
-func (w *workspace) smooth(into []float64, sign float64) (mean []float64, blur float64) {
+// and the variance in x that this adds to a peak. It borrows w.value.
+func (w *workspace) smooth(sign float64) (mean []float64, blur float64) {
 	y, side := w.y[:w.points], w.points/32
-	mean, last := into[:len(y)], len(y)-1
-	sum, scale := float64(side)*y[0], sign/float64(2*side+1)
-	for _, v := range y[:side+1] {
+	mean, sum, scale := w.value[:len(y)], 0.0, sign/float64(2*side+1)
+	for _, v := range y[:2*side] {
 		sum += v
 	}
-	for i := range mean {
-		mean[i] = sum * scale
-		sum += y[min(i+side+1, last)] - y[max(i-side, 0)]
+	entering := y[2*side:]
+	leaving, middle := y[:len(entering)], mean[side:][:len(entering)]
+	for i, v := range entering {
+		middle[i] = (sum + v) * scale
+		sum += v - leaving[i]
+	}
+	for i := range side {
+		mean[i], mean[len(y)-1-i] = middle[0], middle[len(middle)-1]
 	}
 	return mean, w.spacing() * w.spacing() * float64(side*(side+1)) / 3
 }
@@ -30,17 +37,18 @@ func (w *workspace) sharpen(sigma, blur float64) float64 {
 	return math.Sqrt(max(sigma*sigma-blur, sigma*sigma/4, w.spacing()*w.spacing()/4))
 }
 
+// extremes returns the least value, and where the largest is.
 func extremes(y []float64) (lowest float64, top int) {
-	lowest, highest := y[0], y[0]
-	for i, v := range y {
-		if v > highest {
-			highest, top = v, i
-		}
-		if v < lowest {
-			lowest = v
-		}
+	lowest, highest, whole := y[0], y[0], len(y)/lanes*lanes
+	if whole > 0 {
+		var e [2][lanes]float64
+		extent(&e, y[:whole])
+		lowest, highest = min(e[0][0], e[0][1], e[0][2], e[0][3]), max(e[1][0], e[1][1], e[1][2], e[1][3])
 	}
-	return lowest, top
+	for _, v := range y[whole:] {
+		lowest, highest = min(lowest, v), max(highest, v)
+	}
+	return lowest, max(slices.Index(y, highest), 0)
 }
 
 // crossing walks from point i in steps of ±1, and returns the x at which y
@@ -65,11 +73,11 @@ func guessLevel(w *workspace, p *vector) { p[0] = mean(w.y[:w.points]) }
 
 func guessGaussian(w *workspace, p *vector) {
 	sign := 1.0
-	y, blur := w.smooth(w.value, sign)
+	y, blur := w.smooth(sign)
 	lowest, top := extremes(y)
 	if -lowest > y[top] {
 		sign = -1
-		y, _ = w.smooth(w.value, sign)
+		y, _ = w.smooth(sign)
 		_, top = extremes(y)
 	}
 	left, _, hasLeft := w.crossing(y, top, -1, y[top]/2)
@@ -96,7 +104,7 @@ func (w *workspace) flank(y []float64, top, direction int, base float64) (mu, si
 type peak struct{ mu, sigma, height, plateau, base float64 }
 
 func (w *workspace) findPeak(hasBase bool) (p peak) {
-	y, blur := w.smooth(w.value, 1)
+	y, blur := w.smooth(1)
 	_, top := extremes(y)
 	if hasBase {
 		p.base, _ = extremes(y[top:])
@@ -127,7 +135,7 @@ func guessSharingKb(w *workspace, p *vector) {
 // guessScurve finds the edge as the peak of the curve's slope.
 func guessScurve(direction float64) func(*workspace, *vector) {
 	return func(w *workspace, p *vector) {
-		y, blur := w.smooth(w.value, 1)
+		y, blur := w.smooth(1)
 		slope, side, last := w.counting[:len(y)], 1+len(y)/32, len(y)-1
 		for i := range slope {
 			slope[i] = direction * (y[max(i-side, 0)] - y[min(i+side, last)])

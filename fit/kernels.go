@@ -36,15 +36,15 @@ func horner(terms []float64, x float64) float64 {
 	return math.FMA(odd, x, even)
 }
 
-// bellGo sets g to exp(-z²/2), gz to g·z and gzz to g·z², with z = (x-mu)·scale.
-func bellGo(g, gz, gzz, x []float64, mu, scale float64) {
+// bellGo sets g to exp(-z²/2), gz to slope·g·z and gzz to gz·z, with z = (x-mu)·scale.
+func bellGo(g, gz, gzz, x []float64, mu, scale, slope float64) {
 	for i := range g {
 		z := max(min((x[i]-mu)*scale, reach), -reach)
 		power := float64(z * z * -0.5)
 		twos := math.FMA(power, math.Log2E, rounder)
 		rest := math.FMA(twos-rounder, -math.Ln2, power)
 		g[i] = math.Float64frombits(math.Float64bits(horner(expTerms[:], rest)) + math.Float64bits(twos)<<52)
-		gz[i] = g[i] * z
+		gz[i] = g[i] * slope * z
 		gzz[i] = gz[i] * z
 	}
 }
@@ -69,14 +69,33 @@ type term struct {
 	vector []float64
 }
 
-// combineGo sets out, which may be the first term's vector, to the sum of the terms.
-func combineGo(out []float64, terms []term) {
-	for i, v := range terms[0].vector[:len(out)] {
-		out[i] = terms[0].factor * v
+// combine sets out, which may be the first term's vector, to the sum of the terms.
+func combine(out []float64, first term, rest ...term) {
+	if len(rest) == 0 {
+		mix(out, first.vector, first.vector, first.factor, 0)
 	}
-	for _, t := range terms[1:] {
-		for i, v := range t.vector[:len(out)] {
-			out[i] = math.FMA(t.factor, v, out[i])
+	for _, t := range rest {
+		mix(out, first.vector, t.vector, first.factor, t.factor)
+		first = term{1, out}
+	}
+}
+
+// mixGo sets out to a·u + b·v.
+func mixGo(out, u, v []float64, a, b float64) {
+	for i := range out {
+		out[i] = math.FMA(b, v[i], a*u[i])
+	}
+}
+
+// extentGo sets out to the least and the largest value in each lane.
+func extentGo(out *[2][lanes]float64, v []float64) {
+	out[0], out[1] = [lanes]float64(v), [lanes]float64(v)
+	for i, value := range v {
+		if value < out[0][i%lanes] {
+			out[0][i%lanes] = value
+		}
+		if value > out[1][i%lanes] {
+			out[1][i%lanes] = value
 		}
 	}
 }

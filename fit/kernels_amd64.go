@@ -8,14 +8,14 @@ import (
 	"github.com/sluice-xray/sluice/internal/simd"
 )
 
-// The kernels are not function values, since the terms would then escape to the heap.
+// The kernels are not function values, since their results would then escape to the heap.
 var vectorised = simd.AVX2 && cpu.X86.HasFMA
 
-func bell(g, gz, gzz, x []float64, mu, scale float64) {
+func bell(g, gz, gzz, x []float64, mu, scale, slope float64) {
 	if vectorised {
-		bellAVX2(g, gz, gzz, x, mu, scale, &expTerms)
+		bellAVX2(g, gz, gzz, x, mu, scale, slope, &expTerms)
 	} else {
-		bellGo(g, gz, gzz, x, mu, scale)
+		bellGo(g, gz, gzz, x, mu, scale, slope)
 	}
 }
 
@@ -27,14 +27,19 @@ func step(f, fz, g, x []float64, mu, scale float64) {
 	}
 }
 
-func combine(out []float64, terms ...term) {
-	if !vectorised {
-		combineGo(out, terms)
-		return
+func mix(out, u, v []float64, a, b float64) {
+	if vectorised {
+		mixAVX2(out, u, v, a, b)
+	} else {
+		mixGo(out, u, v, a, b)
 	}
-	scaleAVX2(out, terms[0].vector, terms[0].factor)
-	for _, t := range terms[1:] {
-		addScaledAVX2(out, t.vector, t.factor)
+}
+
+func extent(out *[2][lanes]float64, v []float64) {
+	if vectorised {
+		extentAVX2(out, v)
+	} else {
+		extentGo(out, v)
 	}
 }
 

@@ -29,17 +29,20 @@ func TestKernelsGiveTheBitsOfPlainGo(t *testing.T) {
 		plain := slices.Clone(fast)
 		f := func(k int) []float64 { return fast[1+k*(n+1):][:n] }
 		p := func(k int) []float64 { return plain[1+k*(n+1):][:n] }
-		bell(f(1), f(2), f(3), f(0), mu, scale)
-		bellGo(p(1), p(2), p(3), p(0), mu, scale)
+		bell(f(1), f(2), f(3), f(0), mu, scale, 1.7)
+		bellGo(p(1), p(2), p(3), p(0), mu, scale, 1.7)
 		step(f(4), f(5), f(1), f(0), mu, scale)
 		stepGo(p(4), p(5), p(1), p(0), mu, scale)
-		combine(f(6), term{mu, f(6)}, term{scale, f(7)}, term{3, f(0)})
-		combineGo(p(6), []term{{mu, p(6)}, {scale, p(7)}, {3, p(0)}})
+		mix(f(6), f(6), f(7), mu, scale)
+		mixGo(p(6), p(6), p(7), mu, scale)
+		var got, want [2][lanes]float64
+		extent(&got, f(0))
+		extentGo(&want, p(0))
 		dots((*[4]float64)(f(8)), f(0), f(7), fast[9*(n+1):])
 		dotsGo((*[4]float64)(p(8)), p(0), p(7), plain[9*(n+1):])
 		triangle(fast[14*(n+1):], f(0), fast[9*(n+1):])
 		triangleGo(plain[14*(n+1):], p(0), plain[9*(n+1):])
-		if !slices.Equal(fast, plain) {
+		if got != want || !slices.Equal(fast, plain) {
 			t.Fatalf("they differ for %d values", n)
 		}
 	}

@@ -108,12 +108,9 @@ func pol2(w *workspace, p *vector) {
 }
 
 func gaussian(w *workspace, p *vector) {
-	height, scale := p[0], 1/p[2]
-	g, gz, gzz := w.column(0), w.column(1), w.column(2)
-	bell(g, gz, gzz, w.x, p[1], scale)
+	height, scale, g := p[0], 1/p[2], w.column(0)
+	bell(g, w.column(1), w.column(2), w.x, p[1], scale, height*scale)
 	combine(w.value, term{height, g})
-	combine(gz, term{height * scale, gz})
-	combine(gzz, term{height * scale, gzz})
 }
 
 // density is the slope of F at its middle: -dF/dz = density·G.

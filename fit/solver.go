@@ -80,10 +80,7 @@ func (f *Fitter) lift() {
 
 // minimise goes from the start values in f.best to a result.
 func (f *Fitter) minimise(r *Result) Status {
-	var squares [4]float64
-	copy(f.work.column(0), f.work.y)
-	dots(&squares, f.work.weight, f.work.y, f.work.columns)
-	f.rounding = 1e-20 * squares[0]
+	f.rounding = 1e-20 * f.work.squares
 	f.measure(f.best)
 	if f.lift(); !finite(f.best.cost + f.rounding) {
 		return Singular

@@ -1,9 +1,12 @@
 package fit
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // workspace holds the points of one curve, in order of x, and the vectors that
@@ -11,6 +14,8 @@ import (
 type workspace struct {
 	points          int
 	x, y, weight    []float64
+	unweighted      bool
+	squares         float64 // Σ weight·y²
 	one, value      []float64
 	counting        []float64 // the weights of a Poisson fit's step
 	edges           [2]edge
@@ -66,22 +71,29 @@ func (w *workspace) column(k int) []float64 { return w.columns[k*len(w.x):][:len
 
 func (w *workspace) edge(slot int, mu, scale float64) *edge {
 	e := &w.edges[slot]
-	bell(e.g, e.gz, e.gzz, w.x, mu, scale)
+	bell(e.g, e.gz, e.gzz, w.x, mu, scale, 1)
 	step(e.f, e.fz, e.g, w.x, mu, scale)
 	return e
 }
 
 // load takes the points of a curve that count, and returns how many others lie in the range.
 func (w *workspace) load(c *Curve, within Range, objective Objective) (skipped int) {
+	plain := c.Errors == nil && c.Exposures == nil && objective == ChiSquare
+	// Most curves differ from the last in y alone.
+	if plain && w.unweighted && bytes.Equal(unsafeslice.Bytes(c.X), unsafeslice.Bytes(w.x[:w.points])) {
+		copy(w.y, c.Y)
+		if w.addSquares(); finite(w.squares) {
+			return 0
+		}
+	}
 	w.reserve(len(c.X))
 	xs, ys, weights := w.x[:len(c.X)], w.y[:len(c.X)], w.weight[:len(c.X)]
-	values, plain := c.Y[:len(c.X)], c.Errors == nil && c.Exposures == nil && objective == ChiSquare
 	points, ordered, previous := 0, true, math.Inf(-1)
 	for i, x := range c.X {
 		if x < within.Lo || x >= within.Hi {
 			continue
 		}
-		y, weight := values[i], 1.0
+		y, weight := c.Y[i], 1.0
 		if !plain {
 			y, weight = c.weigh(i, objective)
 		}
@@ -95,13 +107,21 @@ func (w *workspace) load(c *Curve, within Range, objective Objective) (skipped i
 		xs[points], ys[points], weights[points], previous = x, y, weight, x
 		points++
 	}
-	if w.points = points; points > 0 {
+	if w.points, w.unweighted = points, plain && points > 0; points > 0 {
 		if !ordered {
 			sort.Sort(w)
 		}
 		w.layOut(points)
+		w.addSquares()
 	}
 	return skipped
+}
+
+func (w *workspace) addSquares() {
+	var sums [4]float64
+	copy(w.column(0), w.y)
+	dots(&sums, w.weight, w.y, w.columns)
+	w.squares = sums[0]
 }
 
 // weigh returns a point's value for unit exposure, and its weight. Their sum

@@ -26,8 +26,8 @@ func main() {
 	build.ConstraintExpr("amd64,!noasm")
 	bell()
 	step()
-	scaled("scaleAVX2", "sets out to factor·v.", false)
-	scaled("addScaledAVX2", "adds factor·v to out.", true)
+	mix()
+	extent()
 	dots()
 	triangle()
 	build.Generate()
@@ -68,9 +68,10 @@ func horner(terms reg.Register, count int, x reg.VecVirtual) reg.VecVirtual {
 }
 
 func bell() {
-	emit.Function("bellAVX2", fmt.Sprintf("func(gauss, gz, gzz, x []float64, mu, scale float64, terms *[%d]float64)", expTerms), "is bellGo.")
+	emit.Function("bellAVX2", fmt.Sprintf("func(gauss, gz, gzz, x []float64, mu, scale, slope float64, terms *[%d]float64)", expTerms), "is bellGo.")
 	gauss, gz, gzz, x := emit.Base("gauss"), emit.Base("gz"), emit.Base("gzz"), emit.Base("x")
 	terms, mu, scale := build.Load(build.Param("terms"), build.GP64()), parameter("mu"), parameter("scale")
+	slope := parameter("slope")
 	high, low, minusHalf := constant(reach), constant(-reach), constant(-0.5)
 	log2e, minusLn2, round := constant(math.Log2E), constant(-math.Ln2), constant(rounder)
 	emit.Loop("next", emit.Len("gauss"), lanes, func(i reg.GPVirtual) {
@@ -84,6 +85,7 @@ func bell() {
 		build.VPSLLQ(operand.U8(52), twos, twos)
 		value := emit.Apply(build.VPADDQ, twos, horner(terms, expTerms, power))
 		build.VMOVUPD(value, at(gauss, i))
+		build.VMULPD(slope, value, value)
 		for _, out := range []reg.Register{gz, gzz} {
 			build.VMULPD(z, value, value)
 			build.VMOVUPD(value, at(out, i))
@@ -111,18 +113,29 @@ func step() {
 	emit.Return()
 }
 
-func scaled(name, doc string, add bool) {
-	emit.Function(name, "func(out, v []float64, factor float64)", doc)
-	out, v, factor := emit.Base("out"), emit.Base("v"), parameter("factor")
+func mix() {
+	emit.Function("mixAVX2", "func(out, u, v []float64, a, b float64)", "is mixGo.")
+	out, u, v, a, b := emit.Base("out"), emit.Base("u"), emit.Base("v"), parameter("a"), parameter("b")
 	emit.Loop("next", emit.Len("out"), lanes, func(i reg.GPVirtual) {
-		value := emit.Load(at(v, i))
-		if add {
-			build.VFMADD213PD(at(out, i), factor, value)
-		} else {
-			build.VMULPD(factor, value, value)
-		}
-		build.VMOVUPD(value, at(out, i))
+		sum := emit.Apply(build.VMULPD, at(u, i), a)
+		build.VFMADD231PD(at(v, i), b, sum)
+		build.VMOVUPD(sum, at(out, i))
 	})
+	emit.Return()
+}
+
+func extent() {
+	emit.Function("extentAVX2", "func(out *[2][4]float64, v []float64)", "is extentGo.")
+	v := emit.Base("v")
+	lowest, highest := emit.Load(operand.Mem{Base: v}), emit.Load(operand.Mem{Base: v})
+	emit.Loop("next", emit.Len("v"), lanes, func(i reg.GPVirtual) {
+		value := emit.Load(at(v, i))
+		build.VMINPD(lowest, value, lowest)
+		build.VMAXPD(highest, value, highest)
+	})
+	out := build.Load(build.Param("out"), build.GP64())
+	build.VMOVUPD(lowest, operand.Mem{Base: out})
+	build.VMOVUPD(highest, operand.Mem{Base: out, Disp: 8 * lanes})
 	emit.Return()
 }
 
