@@ -66,7 +66,17 @@ def clusters_of(binary: str, folder: Path, frames: int, name: str, flag: str) ->
     """Making frames takes longer than all the rest, so a short run is repeated."""
     run = sluice(binary, "synth", "-o", folder / name, "--frames", SHORT_RUN, "--darks", DARKS // 4, flag)
     path = folder / f"{name}.clust"
-    sluice(binary, "find", *[run["data"]] * max(1, frames // SHORT_RUN), "--dark", run["dark"], "--device", "cpu", "-o", path)
+    sluice(
+        binary,
+        "find",
+        *[run["data"]] * max(1, frames // SHORT_RUN),
+        "--dark",
+        run["dark"],
+        "--device",
+        "cpu",
+        "-o",
+        path,
+    )
     return path
 
 
@@ -86,13 +96,21 @@ def main() -> None:
             return statistics.median(seconds(work) for _ in range(args.repeats))
 
         theirs = median(partial(aare_image, sample, flat, folder / "aare.npy"))
-        command = partial(sluice, args.sluice, "image", sample, "--flat", flat, "--energy", f"{LOW}:{HIGH}", "--zoom", ZOOM)
+        command = partial(
+            sluice, args.sluice, "image", sample, "--flat", flat, "--energy", f"{LOW}:{HIGH}", "--zoom", ZOOM
+        )
         command = partial(command, "--force", "-o", folder / "sluice.npy")
         clusters = command()["clusters"]
         # Threads 0 is all cores. eta2 is the method that aare uses here.
         for method, threads in (("matched", 1), ("matched", 0), ("eta2", 1), ("eta2", 0)):
             ours = median(partial(command, "--method", method, "--threads", threads))
-            result = {"method": method, "threads": threads or "all", "clusters": clusters, "aare_s": theirs, "sluice_s": ours}
+            result = {
+                "method": method,
+                "threads": threads or "all",
+                "clusters": clusters,
+                "aare_s": theirs,
+                "sluice_s": ours,
+            }
             print(json.dumps({**result, "ratio": theirs / ours, "aare": version("aare")}), flush=True)
 
 

@@ -53,7 +53,7 @@ func inner(photons []eta.Photon) []eta.Photon {
 
 func needsTime(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it needs 400,000 photons")
+		t.Skip("it needs many photons")
 	}
 }
 
@@ -114,6 +114,7 @@ func TestAFewPhotonsStillGiveSmoothTables(t *testing.T) {
 }
 
 func TestDitherRemovesTheLinesOfIntegerClusters(t *testing.T) {
+	needsTime(t)
 	// Photons of 40 ADU have few ratios to choose from.
 	for dither, whole := range map[eta.Dither]func(float64) float64{eta.Rounded: math.Round, eta.Truncated: math.Trunc} {
 		coarse := remade(smallFlat(), frame.Int32, func(v float64) float64 { return whole(v / 29.7) })
@@ -139,6 +140,7 @@ func TestDitherRemovesTheLinesOfIntegerClusters(t *testing.T) {
 }
 
 func TestAGainMapUndoesUnequalGains(t *testing.T) {
+	needsTime(t)
 	run := sensor
 	run.GainSpread = 0.15
 	clusters, o := find(run, 200), eta.Options{Shape: run.Shape}
@@ -151,6 +153,7 @@ func TestAGainMapUndoesUnequalGains(t *testing.T) {
 }
 
 func TestEachEnergyHasItsOwnTable(t *testing.T) {
+	needsTime(t)
 	wide := sensor.FlatField()
 	wide.Energy, wide.Cloud, wide.Photons = 4000, 0.4, 30
 	ofWide := find(wide, 400)

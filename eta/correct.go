@@ -183,7 +183,8 @@ func (s scatter) with(count, expected float64) scatter {
 // trueVariance returns the relative variance beyond Poisson's, or 0 if chance
 // could explain it. The counts were independent one in every overlap.
 func (s scatter) trueVariance(overlap float64) float64 {
-	if s.excess <= significance*math.Sqrt(2*overlap*s.squares) {
+	const coincidences = 8 // in a very sparse flat field, two photons in one place add 2 by chance
+	if s.excess <= float64(significance*math.Sqrt(2*overlap*s.squares))+float64(coincidences*overlap) {
 		return 0
 	}
 	return s.excess / s.squares
@@ -239,7 +240,8 @@ func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pix
 		for i, count := range inBox {
 			w, off := weight(variances[zones[i]], dueInBox[i]), count-dueInBox[i]
 			if noise := outlier * (dueInBox[i] + 1); off*off > noise {
-				w = max(w, 1-(noise/(off*off))*(noise/(off*off))/2)
+				doubt := noise / (off * off)
+				w = max(w, 1-float64(doubt*doubt/2))
 			}
 			if w > 0 && dueInBox[i] > 0 {
 				expected[i], changed = expected[i]*(1+w*off/dueInBox[i]), true

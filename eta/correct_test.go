@@ -29,6 +29,7 @@ func expose(random *rand.Rand, mean float64, response func(x, y float64) float64
 }
 
 func TestCorrectionFollowsWhatTheFlatFieldCanShow(t *testing.T) {
+	needsTime(t)
 	random := rand.New(rand.NewPCG(3, 4))
 	hash := func(x, y float64) float64 { return rand.New(rand.NewPCG(uint64(x)*7919, uint64(y))).NormFloat64() }
 	hot := func(x, y float64) float64 {
@@ -43,6 +44,7 @@ func TestCorrectionFollowsWhatTheFlatFieldCanShow(t *testing.T) {
 		response      func(x, y float64) float64
 	}{
 		{"even", 0.08, 1e-4, func(_, _ float64) float64 { return 1 }},
+		{"even, from 200 photons", 0.001, 1e-4, func(_, _ float64) float64 { return 1 }},
 		{"a slope", 0.08, 0.06, func(x, _ float64) float64 { return 0.5 + x/120 }},
 		{"a grid", 0.5, 0.02, func(x, _ float64) float64 { return 1 + 0.3*math.Cos(2*math.Pi*x+1) }},
 		{"a hot pixel", 0.08, 0.02, hot},

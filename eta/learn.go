@@ -92,8 +92,12 @@ func (r *reading) sample(ctx context.Context, flat Source, threads int) ([]sampl
 		case len(all) >= sampleSize/2 || stride == 1 && len(all) > 0:
 			return all, nil
 		case stride == 1:
-			return nil, fmt.Errorf("%s: none of its %d clusters is within the energy windows and off the sensor's edge, so there is nothing to learn from",
-				flat.Name(), clusters)
+			unit := "ADU"
+			if r.scale != nil {
+				unit = "keV, with a gain map"
+			}
+			return nil, fmt.Errorf("%s: none of its %d clusters is within the energy windows (in %s) and off the sensor's edge, so there is nothing to learn from",
+				flat.Name(), clusters, unit)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package eta
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/sluice-xray/sluice/cluster"
 )
@@ -183,9 +184,16 @@ type grid [gridSteps][gridSteps]float64
 // above the noise to be believed.
 const significance = 3.5
 
+const bands = 2 * 7
+
+// bandOf groups waves by their octave, and by whether they are symmetric about the
+// pixel's middle, as most of a sensor's structure is.
+func bandOf(i, j int) int { return 2*bits.Len(uint(max(i, j))) + (i|j)&1 }
+
 // jointDensity returns the density of the two ranks without its Poisson noise.
-// It expands the counts in cosines and keeps the significant ones, so its detail
-// grows with the flat field. Each rank by itself is even by definition.
+// It expands the counts in cosines and keeps the significant ones, and of the
+// rest what their band has above the noise. So its detail grows with the flat
+// field. Each rank by itself is even by definition.
 func jointDensity(counts []int64) *grid {
 	var observed, cosines grid
 	for wave := range gridSteps {
@@ -196,11 +204,28 @@ func jointDensity(counts []int64) *grid {
 	}
 	all := float64(total(counts))
 	waves := expand(&cosines, &observed)
-	for i := range waves {
-		for j, strength := range waves[i] {
-			if waves[i][j] = strength / all; i == 0 || j == 0 || math.Abs(strength) <= significance*math.Sqrt(all) {
-				waves[i][j] = 0
+	// A wave's power is 1 for noise alone.
+	power := func(i, j int) float64 { return waves[i][j] * waves[i][j] / all }
+	var powers, members [bands]float64
+	for i := 1; i < gridSteps; i++ {
+		for j := 1; j < gridSteps; j++ {
+			if power(i, j) <= significance*significance {
+				powers[bandOf(i, j)] += power(i, j)
+				members[bandOf(i, j)]++
 			}
+		}
+	}
+	for i := range waves {
+		for j := range waves[i] {
+			band, trust := bandOf(i, j), 0.0
+			switch {
+			case i == 0 || j == 0:
+			case power(i, j) > significance*significance:
+				trust = 1
+			case powers[band]-members[band] > math.Sqrt(4*members[band]):
+				trust = 1 - members[band]/powers[band]
+			}
+			waves[i][j] *= trust / all
 		}
 	}
 	waves[0][0] = 1

@@ -87,7 +87,7 @@ func (i *imageCommand) Run(ctx context.Context, c *console) error {
 		}
 		m.report.Clusters = etas.rows
 	}
-	r.imagingReport, r.Seconds, r.Warnings = m.report, time.Since(start).Seconds(), append(r.Warnings, m.report.warnings...)
+	r.imagingReport, r.Seconds, r.Warnings = m.report, time.Since(start).Seconds(), slices.Compact(append(r.Warnings, m.report.warnings...))
 	c.warn(r.Warnings...)
 	return c.print(r)
 }

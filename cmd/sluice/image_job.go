@@ -232,8 +232,8 @@ func (m *imaging) writeImages(ctx context.Context) error {
 			}
 			window.Correction, values = &correction, unsafeslice.Bytes(corrected)
 			if correction.BlindBins > 0 {
-				m.report.warnf("%s is dark in %s bins at energies %s, so the image is NaN there; that leaves out %s photons",
-					m.flags.Flat, grouped(correction.BlindBins), window.Energy, grouped(correction.BlindPhotons))
+				m.report.warnf("%s is dark in %s bins%s, so the image is NaN there; that leaves out %s photons",
+					m.flags.Flat, grouped(correction.BlindBins), window.at(), grouped(correction.BlindPhotons))
 			}
 		}
 		if ctx.Err() != nil {

@@ -40,6 +40,15 @@ type windowReport struct {
 	Correction *eta.Correction `json:"correction,omitempty"`
 }
 
+const allEnergies = ":"
+
+func (w windowReport) at() string {
+	if w.Energy == allEnergies {
+		return ""
+	}
+	return " at " + w.Energy
+}
+
 func newImagingReport(image string, f imagingFlags, o eta.Options) imagingReport {
 	r := imagingReport{Image: image, PhotonList: f.Photons, SavedTables: f.SaveTables,
 		imagingOutcome: imagingOutcome{Sensor: o.Shape, Zoom: o.Zoom, Flat: f.Flat, Gain: f.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
@@ -47,7 +56,7 @@ func newImagingReport(image string, f imagingFlags, o eta.Options) imagingReport
 		r.Windows = append(r.Windows, windowReport{Energy: window.text})
 	}
 	if r.Windows == nil {
-		r.Windows = []windowReport{{Energy: ":"}}
+		r.Windows = []windowReport{{Energy: allEnergies}}
 	}
 	return r
 }
@@ -74,15 +83,12 @@ func (r imagingReport) writePlacement(w io.Writer) {
 		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
 	}), "none"))
 	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
-		window, energies, how := r.Windows[i], "", "not corrected"
-		if window.Energy != ":" {
-			energies = " at " + window.Energy
-		}
+		window, how := r.Windows[i], "not corrected"
 		if c := window.Correction; c != nil {
 			how = fmt.Sprintf("corrected by a flat field of %.3g photons per bin, which it follows to %.0f%% in single pixels and %.0f%% in single bins",
 				c.PhotonsPerBin, 100*c.PixelWeight, 100*c.BinWeight)
 		}
-		fmt.Fprintf(w, "Image of %v%s: %s photons, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), energies, grouped(window.Photons), how)
+		fmt.Fprintf(w, "Image of %v%s: %s photons, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), grouped(window.Photons), how)
 	}
 }
 
