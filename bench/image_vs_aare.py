@@ -21,7 +21,6 @@ ZOOM = 4
 LOW, HIGH = 1000, 1400
 ETA_BINS, ETA_LOW, ETA_HIGH = 201, -0.1, 1.1
 CHUNK = 1_000_000
-SHORT_RUN = 500
 
 
 def chosen(path: Path) -> Iterator[tuple[Any, Any, Any]]:
@@ -63,29 +62,18 @@ def aare_image(sample: Path, flat: Path, out: Path) -> None:
 
 
 def clusters_of(binary: str, folder: Path, frames: int, name: str, flag: str) -> Path:
-    """Making frames takes longer than all the rest, so a short run is repeated."""
-    run = sluice(binary, "synth", "-o", folder / name, "--frames", SHORT_RUN, "--darks", DARKS // 4, flag)
+    run = sluice(binary, "synth", "-o", folder, "--force", "--frames", frames, "--darks", DARKS // 4, flag)
     path = folder / f"{name}.clust"
-    sluice(
-        binary,
-        "find",
-        *[run["data"]] * max(1, frames // SHORT_RUN),
-        "--dark",
-        run["dark"],
-        "--device",
-        "cpu",
-        "-o",
-        path,
-    )
+    sluice(binary, "find", run["data"], "--dark", run["dark"], "--device", "cpu", "-o", path)
     return path
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sluice", help="the sluice binary")
-    parser.add_argument("--frames", type=int, default=3000, help="in the sample and in the flat field, in steps of 500")
+    parser.add_argument("--frames", type=int, default=2000, help="in the sample and in the flat field")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--dir", help="where to put about 1.5 GB of files for a while")
+    parser.add_argument("--dir", help="where to put about 2 GB of files for a while")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.dir) as name:
         folder = Path(name)
