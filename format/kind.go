@@ -15,6 +15,7 @@ const (
 	Clusters  Kind = "clusters"
 	Pedestal  Kind = "pedestal"
 	Histogram Kind = "histogram"
+	Records   Kind = "records" // a table of events, photons or fits
 )
 
 // KindOf says what a file holds. A name that it does not know means Frames,
@@ -28,9 +29,7 @@ func KindOf(path string) (Kind, error) {
 	case formatHDF5:
 		clusters, err = h5.HoldsClusters(path)
 	case formatNpy:
-		if clusters, err = npy.IsStructured(path); !clusters && err == nil {
-			return kindOfArray(path)
-		}
+		return kindOfArray(path)
 	}
 	if clusters {
 		return Clusters, err
@@ -39,12 +38,21 @@ func KindOf(path string) (Kind, error) {
 }
 
 func kindOfArray(path string) (Kind, error) {
+	structured, err := npy.IsStructured(path)
+	if err != nil {
+		return Frames, err
+	}
 	name, text, err := sidecar.Read(path)
 	if err != nil {
 		return "", err
 	}
 	header, err := sidecar.ParseHeader(name, text)
-	if kind := Kind(header.Kind); kind == Pedestal || kind == Histogram {
+	switch kind := Kind(header.Kind); {
+	case structured && kind != "" && kind != Clusters:
+		return Records, err
+	case structured:
+		return Clusters, err
+	case kind == Pedestal || kind == Histogram:
 		return kind, err
 	}
 	return Frames, err

@@ -6,12 +6,13 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	page "github.com/sluice-xray/sluice/internal/report"
 )
 
 // console is where a command reports: results on standard output, and progress
@@ -79,14 +80,7 @@ func (c *console) endProgress() {
 	}
 }
 
-// grouped writes a count with commas between its thousands.
-func grouped[T ~int | ~int64 | ~uint64](count T) string {
-	digits := strconv.FormatUint(uint64(count), 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
+func grouped[T ~int | ~int64 | ~uint64](count T) string { return page.Grouped(count) }
 
 var plainWord = regexp.MustCompile(`^[\w./][\w./-]*$`)
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/sluice-xray/sluice/energy"
@@ -51,18 +50,14 @@ func (e *energyCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	files, err := e.Input.openAll(e.Data)
+	in, err := e.Input.openInputs(e.Data, e.Pipeline.Frames, darkFlags{Saved: e.Pedestal})
 	if err != nil {
 		return err
 	}
-	defer files.Close()
-	data, err := e.Pipeline.Frames.of(files)
-	if err != nil {
-		return err
-	}
-	info := data.Info()
+	defer in.close()
+	data, info := in.data, in.data.Info()
 
-	policy := output.Policy{Force: e.Out.Force, Inputs: slices.Concat(info.Files, []string{e.Mask, e.Pedestal, output.Sidecar(e.Pedestal)}, e.Gain)}
+	policy := output.Policy{Force: e.Out.Force, Inputs: append(in.filesAnd(e.Mask), e.Gain...)}
 	out, err := format.CreateFrames(e.Out.Output, o.Output(info), format.CreateOptions(policy))
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -18,8 +17,7 @@ import (
 
 type eventsCommand struct {
 	Data       []string    `arg:"" sep:"none" help:"The frames; several files make one run."`
-	Dark       string      `placeholder:"DARK" help:"Dark frames, from which the pedestal is measured."`
-	Saved      string      `name:"pedestal" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, in place of --dark."`
+	From       darkFlags   `embed:""`
 	Subtracted bool        `help:"The frames have no pedestal left in them, in place of --dark."`
 	Out        outputFlags `embed:""`
 
@@ -51,7 +49,7 @@ func (e *eventsCommand) options() (events.Options, error) {
 		Neighbours: e.Neighbours, Threshold: e.Threshold, Compute: e.Pipeline.options(nil)}
 	needsNoise := e.Subtracted && (e.SeedValue == nil || e.NeighbourSigma != nil)
 	switch err := o.Check(); {
-	case e.Subtracted && e.Dark+e.Saved != "", !e.Subtracted && (e.Dark == "") == (e.Saved == ""):
+	case e.Subtracted && e.From.Dark+e.From.Saved != "", !e.Subtracted && (e.From.Dark == "") == (e.From.Saved == ""):
 		return o, usagef("give one of --dark with dark frames, --pedestal with a saved pedestal, or --subtracted")
 	case err != nil:
 		return o, usageError{err}
@@ -71,25 +69,12 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	files, err := e.Input.openAll(e.Data)
+	in, err := e.Input.openInputs(e.Data, e.Pipeline.Frames, e.From)
 	if err != nil {
 		return err
 	}
-	defer files.Close()
-	data, err := e.Pipeline.Frames.of(files)
-	if err != nil {
-		return err
-	}
-	policy := output.Policy{Force: e.Out.Force,
-		Inputs: slices.Concat(data.Info().Files, []string{e.Pedestal.Mask, e.NoiseMap, e.Saved, output.Sidecar(e.Saved)})}
-	var darks frame.Source
-	if e.Dark != "" {
-		if darks, err = e.Input.openDarks(e.Dark, data.Info()); err != nil {
-			return err
-		}
-		defer darks.Close()
-		policy.Inputs = append(policy.Inputs, darks.Info().Files...)
-	}
+	defer in.close()
+	data, policy := in.data, output.Policy{Force: e.Out.Force, Inputs: in.filesAnd(e.Pedestal.Mask, e.NoiseMap)}
 	out, err := format.CreateEvents(e.Out.Output, format.CreateOptions(policy))
 	if err != nil {
 		return err
@@ -101,7 +86,10 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 	}
 	defer timing.discard()
 
-	start, darkWarnings, err := e.prepare(ctx, c, darks, &o)
+	start, darkWarnings, err := in.pedestal(ctx, c, e.Pedestal, o.Compute)
+	if err == nil && e.Subtracted {
+		err = e.readMaps(c, &o)
+	}
 	if err != nil {
 		return err
 	}
@@ -111,7 +99,7 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	r := eventsReport{Output: e.Out.Output, PixelFile: format.EventPixelsPath(e.Out.Output), Shape: data.Info().Shape, Totals: summary.Totals,
-		Settings: e.settings(o, start), Backend: summary.Backend, Warnings: append(append([]string{}, darkWarnings...), summary.Warnings...)}
+		Settings: e.settings(o, start), Backend: summary.Backend, Warnings: append(darkWarnings, summary.Warnings...)}
 	if err := out.Commit(format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.Totals}); err != nil {
 		return err
 	}
@@ -122,20 +110,12 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 	return c.print(r)
 }
 
-// prepare returns the pedestal or, for subtracted frames, puts what stands in for it into o.
-func (e *eventsCommand) prepare(ctx context.Context, c *console, darks frame.Source, o *events.Options) (start *pedestal.Pedestal, warnings []string, err error) {
-	switch {
-	case darks != nil:
-		start, measured, err := e.Pedestal.measure(ctx, c, darks, o.Compute)
-		return start, measured.Warnings, err
-	case e.Saved != "":
-		start, err = e.Pedestal.load(c, e.Saved)
-		return start, nil, err
-	}
+// readMaps gives subtracted frames what stands in for a pedestal.
+func (e *eventsCommand) readMaps(c *console, o *events.Options) (err error) {
 	if o.Mask, err = e.Pedestal.readMask(c); err == nil && e.NoiseMap != "" {
 		o.Noise, err = format.ReadNoiseMap(e.NoiseMap)
 	}
-	return nil, nil, err
+	return err
 }
 
 // eventsSettings also go into the file, so they hold nothing that depends on threads or time.
@@ -157,7 +137,7 @@ type eventsSettings struct {
 
 func (e *eventsCommand) settings(o events.Options, start *pedestal.Pedestal) eventsSettings {
 	seed, neighbour := o.Thresholds()
-	s := eventsSettings{Data: e.Data, FirstPosition: e.Pipeline.Frames.first, Dark: e.Dark, Pedestal: e.Saved, Subtracted: e.Subtracted,
+	s := eventsSettings{Data: e.Data, FirstPosition: e.Pipeline.Frames.first, Dark: e.From.Dark, Pedestal: e.From.Saved, Subtracted: e.Subtracted,
 		NoiseMap: e.NoiseMap, Mask: e.Pedestal.Mask, Seed: seed.String(), Neighbour: neighbour.String(), Neighbours: e.Neighbours}
 	if start != nil {
 		s.Samples, s.Threshold, s.CommonMode = start.Samples, e.Threshold, start.CommonMode

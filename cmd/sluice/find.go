@@ -8,13 +8,11 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 type findCommand struct {
-	Data  []string `arg:"" sep:"none" help:"The frames; several files make one run."`
-	Dark  string   `placeholder:"DARK" help:"Dark frames, from which the pedestal is measured."`
-	Saved string   `name:"pedestal" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, in place of --dark."`
+	Data []string  `arg:"" sep:"none" help:"The frames; several files make one run."`
+	From darkFlags `embed:""`
 
 	Output string `short:"o" placeholder:"OUT" help:"The clusters to write; the extension chooses the format."`
 	Image  string `placeholder:"IMAGE" help:"Make an image as sluice image does, with or without a file of clusters."`
@@ -40,7 +38,7 @@ func (f *findCommand) options() (cluster.Options, error) {
 		o.RecoverAfter = cmp.Or(f.RecoverAfter, cluster.DefaultRecoverAfter)
 	}
 	switch err := o.Check(); {
-	case (f.Dark == "") == (f.Saved == ""):
+	case (f.From.Dark == "") == (f.From.Saved == ""):
 		return o, usagef("give either --dark with dark frames, or --pedestal with a saved pedestal")
 	case f.Output == "" && f.Image == "" && f.Imaging.Photons == "":
 		return o, usagef("give -o (--output) with the clusters to write, or --image or --photons")
@@ -61,45 +59,26 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	if err := cmp.Or(err, placingErr); err != nil {
 		return err
 	}
-	files, err := f.Input.openAll(f.Data)
+	in, err := f.Input.openInputs(f.Data, f.Pipeline.Frames, f.From)
 	if err != nil {
 		return err
 	}
-	defer files.Close()
-	data, err := f.Pipeline.Frames.of(files)
-	if err != nil {
-		return err
-	}
+	defer in.close()
+	data := in.data
 	o = o.For(data.Info())
-	inputs := slices.Concat(data.Info().Files, []string{f.Pedestal.Mask, f.Saved, output.Sidecar(f.Saved)})
-	var darks frame.Source
-	if f.Dark != "" {
-		if darks, err = f.Input.openDarks(f.Dark, data.Info()); err != nil {
-			return err
-		}
-		defer darks.Close()
-		inputs = append(inputs, darks.Info().Files...)
-	}
-
 	flat, err := f.openFlat()
 	if err != nil {
 		return err
 	}
 	defer flat.close()
-	inputs = slices.Concat(inputs, flat.files, []string{f.Imaging.Gain, output.Sidecar(f.Imaging.Gain), f.Imaging.Tables})
+	inputs := append(in.filesAnd(f.Pedestal.Mask, f.Imaging.Gain, output.Sidecar(f.Imaging.Gain), f.Imaging.Tables), flat.files...)
 
 	out, err := f.createOutputs(o.Layout(), placing, []statedShape{{data.Info().Name, data.Info().Shape}, flat.statedShape}, inputs)
 	defer out.discard()
 	if err != nil {
 		return err
 	}
-	var start *pedestal.Pedestal
-	var measured pedestal.Summary
-	if darks != nil {
-		start, measured, err = f.Pedestal.measure(ctx, c, darks, o.Compute)
-	} else {
-		start, err = f.Pedestal.load(c, f.Saved)
-	}
+	start, darkWarnings, err := in.pedestal(ctx, c, f.Pedestal, o.Compute)
 	if err != nil {
 		return err
 	}
@@ -121,12 +100,12 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	}
 	r := newFindReport(f.Output, o, summary)
 	r.Warnings = append(r.Warnings, flat.warnings...)
-	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.Dark, f.Saved, f.Pedestal.Mask
+	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.From.Dark, f.From.Saved, f.Pedestal.Mask
 	r.Settings.FirstPosition = f.Pipeline.Frames.first
 	if err := out.commit(ctx, &r, summary); err != nil {
 		return err
 	}
 	c.warn(r.Warnings...)
-	r.Warnings = append(append([]string{}, measured.Warnings...), r.Warnings...)
+	r.Warnings = slices.Insert(r.Warnings, 0, darkWarnings...)
 	return c.print(r)
 }

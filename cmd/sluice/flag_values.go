@@ -21,7 +21,7 @@ func (r *frameRange) UnmarshalText(text []byte) error {
 	first, firstErr := strconv.Atoi(cmp.Or(strings.TrimSpace(firstText), "0"))
 	end, endErr := strconv.Atoi(cmp.Or(strings.TrimSpace(endText), strconv.Itoa(math.MaxInt)))
 	if !hasColon || firstErr != nil || endErr != nil || first < 0 || end <= first {
-		return fmt.Errorf("%q is not a range of frames: write FIRST:END with 0 <= FIRST < END, such as 0:1000 or 500:", text)
+		return fmt.Errorf("%q is not a range of frames: write FIRST:END with 0 <= FIRST < END, such as 500: or 0:1000", text)
 	}
 	*r = frameRange{true, first, end}
 	return nil

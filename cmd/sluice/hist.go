@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -21,8 +20,7 @@ type histCommand struct {
 	Out   outputFlags `embed:""`
 	Bins  int         `required:"" placeholder:"N" help:"The number of equal bins."`
 	Range rangeValue  `placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames)."`
-	Dark  string      `placeholder:"DARK" help:"Dark frames, whose pedestal is subtracted and tracked."`
-	Saved string      `name:"pedestal" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, in place of --dark."`
+	From  darkFlags   `embed:""`
 	Gate  float64     `default:"3" help:"Values within so many σ of the pedestal update it; 0 keeps it fixed."`
 
 	Pedestal pedestalFlags     `embed:""`
@@ -58,7 +56,7 @@ func (h *histCommand) check() error {
 	switch err := h.axis().Check(); {
 	case err != nil:
 		return usageError{err}
-	case h.Dark != "" && h.Saved != "":
+	case h.From.Dark != "" && h.From.Saved != "":
 		return usagef("give either --dark or --pedestal")
 	case !(h.Gate >= 0):
 		return usagef("--gate cannot be %v", h.Gate)
@@ -79,24 +77,12 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	} else if h.Sensor || h.Clusters != (clusterInputFlags{}) {
 		return fmt.Errorf("%s is not a file of clusters, so --sensor, --size and --salvage do not apply", h.Data[0])
 	}
-	files, err := h.Input.openAll(h.Data)
+	in, err := h.Input.openInputs(h.Data, h.Pipeline.Frames, h.From)
 	if err != nil {
 		return err
 	}
-	defer files.Close()
-	data, err := h.Pipeline.Frames.of(files)
-	if err != nil {
-		return err
-	}
-	inputs := slices.Concat(data.Info().Files, []string{h.Pedestal.Mask, h.Saved, output.Sidecar(h.Saved)})
-	var darks frame.Source
-	if h.Dark != "" {
-		if darks, err = h.Input.openDarks(h.Dark, data.Info()); err != nil {
-			return err
-		}
-		defer darks.Close()
-		inputs = append(inputs, darks.Info().Files...)
-	}
+	defer in.close()
+	data, inputs := in.data, in.filesAnd(h.Pedestal.Mask)
 	out, err := format.CreateHistogram(h.Out.Output, data.Info().Shape, h.Bins, format.CreateOptions{Force: h.Out.Force, Inputs: inputs})
 	if err != nil {
 		return err
@@ -108,8 +94,8 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	}
 	defer timing.discard()
 
-	r := histReport{Output: h.Out.Output, Warnings: []string{}}
-	o, err := h.options(ctx, c, data, darks, &r)
+	r := histReport{Output: h.Out.Output}
+	o, err := h.options(ctx, c, in, &r)
 	if err != nil {
 		return err
 	}
@@ -137,26 +123,19 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	return r.print(c, filler.Warnings())
 }
 
-func (h *histCommand) options(ctx context.Context, c *console, data, darks frame.Source, r *histReport) (o hist.Options, err error) {
+func (h *histCommand) options(ctx context.Context, c *console, in frameInputs, r *histReport) (o hist.Options, err error) {
 	o = hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Compute: h.Pipeline.options(nil)}
 	if o.Compute.Device == compute.CPU {
 		// Said before the darks are read; a GPU says it when it starts.
-		if err := hist.CheckMemory(data.Info().Shape, h.Bins); err != nil {
+		if err := hist.CheckMemory(in.data.Info().Shape, h.Bins); err != nil {
 			return o, err
 		}
 	}
-	switch {
-	case darks != nil:
-		var measured pedestal.Summary
-		o.Pedestal, measured, err = h.Pedestal.measure(ctx, c, darks, o.Compute)
-		r.Warnings = append(r.Warnings, measured.Warnings...)
-	case h.Saved != "":
-		o.Pedestal, err = h.Pedestal.load(c, h.Saved)
-	default:
+	if o.Pedestal, r.Warnings, err = in.pedestal(ctx, c, h.Pedestal, o.Compute); err == nil && o.Pedestal == nil {
 		o.Mask, err = h.Pedestal.readMask(c)
 	}
 	if err == nil && !h.Range.given {
-		o.Axis, err = hist.GuessAxis(data, o)
+		o.Axis, err = hist.GuessAxis(in.data, o)
 	}
 	return o, err
 }
@@ -164,7 +143,7 @@ func (h *histCommand) options(ctx context.Context, c *console, data, darks frame
 func (h *histCommand) settings(p *pedestal.Pedestal) map[string]any {
 	settings := map[string]any{"data": h.Data, "first_position": h.Pipeline.Frames.first, "mask": h.Pedestal.Mask}
 	if p != nil {
-		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.Dark, h.Saved, p.Samples, h.Gate
+		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.From.Dark, h.From.Saved, p.Samples, h.Gate
 	}
 	return settings
 }

@@ -17,7 +17,7 @@ import (
 )
 
 func (h *histCommand) countClusters(ctx context.Context, c *console) error {
-	if h.Dark != "" || h.Saved != "" || h.Pipeline.Device == compute.GPU || h.Pipeline.Explain || h.Pipeline.Trace != "" {
+	if h.From.Dark != "" || h.From.Saved != "" || h.Pipeline.Device == compute.GPU || h.Pipeline.Explain || h.Pipeline.Trace != "" {
 		return fmt.Errorf("%s holds clusters, so --dark, --pedestal, --device gpu, --explain and --trace do not apply", h.Data[0])
 	}
 	options, err := h.Clusters.clusterOptions(h.Input.Dtype, selectionFlags{})

@@ -16,7 +16,7 @@ import (
 )
 
 type infoCommand struct {
-	File     string            `arg:"" help:"A file of frames or of clusters, or a pedestal."`
+	File     string            `arg:"" help:"Any file that Sluice reads or writes."`
 	Input    inputFlags        `embed:"" group:"Reading frames"`
 	Clusters clusterInputFlags `embed:"" group:"Reading clusters"`
 }
@@ -30,6 +30,8 @@ func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
 		return cmd.describeClusters(c)
 	case kind == format.Pedestal:
 		return cmd.describePedestal(c)
+	case kind == format.Records:
+		return cmd.describeRecords(c)
 	case kind == format.Histogram:
 		return cmd.describeHistogram(c)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
@@ -25,16 +24,12 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 	if err := cmp.Or(p.Pedestal.check(), distinctOutputs(p.Out.Output, output.Sidecar(p.Out.Output), p.Pipeline.Trace)); err != nil {
 		return err
 	}
-	file, err := p.Input.openAll(p.Dark)
+	in, err := p.Input.openInputs(p.Dark, p.Pipeline.Frames, darkFlags{})
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	darks, err := p.Pipeline.Frames.of(file)
-	if err != nil {
-		return err
-	}
-	inputs := slices.Concat(darks.Info().Files, []string{p.Pedestal.Mask})
+	defer in.close()
+	darks, inputs := in.data, in.filesAnd(p.Pedestal.Mask)
 	out, err := format.CreatePedestal(p.Out.Output, format.CreateOptions{Force: p.Out.Force, Inputs: inputs})
 	if err != nil {
 		return err

@@ -75,9 +75,9 @@ func inputOf(path string) (input, error) {
 		return input{path, 1, (*builder).addPedestal}, nil
 	case kind == format.Histogram:
 		return input{path, 1, (*builder).addHistogram}, nil
-	case kind != format.Clusters && extension(path) == ".json": // a run's master, before its data files
+	case kind == format.Frames && extension(path) == ".json": // a run's master, before its data files
 		return input{path, 1, (*builder).addFrames}, nil
-	case kind != format.Clusters:
+	case kind == format.Frames:
 		return input{path, 2, (*builder).addFrames}, nil
 	}
 	// What is not a structured array at all is left to the reader of clusters.
