@@ -27,6 +27,7 @@ func BenchmarkFind(b *testing.B) {
 			o := cluster.Options{Size: c.size, Compute: compute.Options{Device: compute.CPU, Threads: 1, Plain: c.plain}}
 			b.SetBytes(int64(src.Info().FrameBytes()))
 			b.ReportAllocs()
+			b.ResetTimer()
 			must(cluster.Find(b.Context(), must(frame.Slice(src, 0, b.N)), p, discard, o))
 		})
 	}

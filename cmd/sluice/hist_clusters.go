@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -89,7 +90,7 @@ func (h *histCommand) newSums(c *console, first *format.ClusterReader, shape fra
 	if !h.Range.given {
 		var sample cluster.Batch
 		sample.Reset(first.Layout())
-		if err := first.Read(&sample, math.MaxInt); err != nil && err != io.EOF {
+		if err := first.Read(&sample, math.MaxInt); err != nil && !errors.Is(err, io.EOF) {
 			return sums, err
 		}
 		if axis, err = hist.GuessClusterAxis(name, &sample, h.Bins); err != nil {

@@ -118,7 +118,7 @@ func (b *band) find(pixels []byte, position int) {
 	}
 
 	periodEnds := (position+1)%c.rule.Period == 0
-	out := append(b.out, make([]byte, b.headerBytes())...)
+	out := slices.Grow(b.out, HeaderBytes)[:len(b.out)+b.headerBytes()]
 	for y := b.top; y < b.bottom; y++ {
 		if y+radius < b.innerBottom {
 			subtractRows(y+radius, y+radius+1)

@@ -120,7 +120,8 @@ func (c *CPU) workOnBand(member int) {
 }
 
 func (c *CPU) sizeResult() {
-	size, counts := 0, append(c.result.Counts[:0], c.bands[0].counts...)
+	c.result.Counts = append(c.result.Counts[:0], c.bands[0].counts...)
+	size, counts := 0, c.result.Counts
 	for member, b := range c.bands {
 		size += len(b.out)
 		for i := 0; member > 0 && i < len(counts); i++ {
@@ -130,7 +131,7 @@ func (c *CPU) sizeResult() {
 	if size > cap(c.result.Data) {
 		c.result.Data = make([]byte, size+size/8)
 	}
-	c.result.Data, c.result.Counts = c.result.Data[:size], counts
+	c.result.Data = c.result.Data[:size]
 }
 
 // place copies a band's records to where they belong among the other bands'.
