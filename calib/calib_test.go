@@ -112,6 +112,12 @@ func (s *sensor) clusters(energies ...float64) *memory {
 	return &memory{records: unsafeslice.Bytes(words)}
 }
 
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it draws millions of photons")
+	}
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -143,6 +149,7 @@ func (s *sensor) check(t *testing.T, c *calib.Calibration, limit float64, failed
 var usual = hist.Axis{Bins: 200, Lo: -200, Hi: 1800}
 
 func TestAnySensibleAxisGivesTheGains(t *testing.T) {
+	long(t)
 	for _, c := range []struct {
 		quantity hist.Quantity
 		axis     hist.Axis
@@ -167,6 +174,7 @@ func TestAnySensibleAxisGivesTheGains(t *testing.T) {
 }
 
 func TestSharedChargeDoesNotLowerTheGains(t *testing.T) {
+	long(t)
 	for _, cloud := range []float64{0.03, 0.08, 0.13} {
 		s := newSensor(cloud)
 		p := fromSpectra(s.spectra(t, hist.Subtracted, usual, 8.05), 8.05)
@@ -194,6 +202,7 @@ func TestBadPixelsAreNamed(t *testing.T) {
 }
 
 func TestSeveralLinesGiveAnOffset(t *testing.T) {
+	long(t)
 	s, axis := newSensor(0.06), hist.Axis{Bins: 400, Lo: -200, Hi: 3800}
 	s.offset = -40
 	for name, exposures := range map[string][]*calib.Peaks{
@@ -209,6 +218,7 @@ func TestSeveralLinesGiveAnOffset(t *testing.T) {
 
 // The spread of the gains merges these lines in the sum of all pixels.
 func TestCloseLinesComeApart(t *testing.T) {
+	long(t)
 	s := newSensor(0.06)
 	h := s.spectra(t, hist.Subtracted, usual, 8.05, 8.05, 8.05, 8.05, 8.9)
 	s.check(t, must(calib.Combine(fromSpectra(h, 8.05))), 0.002)
@@ -216,12 +226,14 @@ func TestCloseLinesComeApart(t *testing.T) {
 }
 
 func TestNearChoosesAWeakerLine(t *testing.T) {
+	long(t)
 	s := newSensor(0.06)
 	h := s.spectra(t, hist.Subtracted, usual, 4.5, 4.5, 8.05)
 	s.check(t, must(calib.Combine(must(calib.FromSpectra(t.Context(), h, calib.Options{Energies: []float64{8.05}, Near: 1100})))), 0.003)
 }
 
 func TestSpectraThatCannotGiveAGainSaySo(t *testing.T) {
+	long(t)
 	s, few := newSensor(0.08), newSensor(0.08)
 	s.photons, few.photons = 400, 15
 	for _, c := range []struct {
@@ -246,9 +258,7 @@ func TestSpectraThatCannotGiveAGainSaySo(t *testing.T) {
 }
 
 func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow")
-	}
+	long(t)
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 80 {
 		lo := float64(random.IntN(400) - 200)
@@ -270,6 +280,7 @@ func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
 
 func TestClustersGiveUnmixedGains(t *testing.T) {
 	s := newSensor(0.27)
+	s.photons = 1000
 	s.gains[41], s.noise[41], s.noise[80] = 0, 0, 25
 	from := s.clusters(8.05)
 	p := must(calib.FromClusters(t.Context(), from, frame.Shape{}, calib.Options{Energies: []float64{8.05}, Threads: 1}))
@@ -293,6 +304,7 @@ func TestClustersGiveUnmixedGains(t *testing.T) {
 }
 
 func TestClustersOfTwoLines(t *testing.T) {
+	long(t)
 	s := newSensor(0.27)
 	s.photons = 1000
 	p := must(calib.FromClusters(t.Context(), s.clusters(6.4, 17.48), s.shape, calib.Options{Energies: []float64{6.4, 17.48}}))

@@ -91,6 +91,9 @@ func TestGradientsAreTheSlopesOfTheValues(t *testing.T) {
 
 // From the data's own start values, fits scatter around the truth as their errors say.
 func TestPullsAreStandard(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes thousands of fits")
+	}
 	const trials = 300
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, d := range definitions {
