@@ -8,6 +8,7 @@ import json
 import os
 import statistics
 import tempfile
+import time
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -39,7 +40,14 @@ def aare_fit(minimizer: str, y: Any, threads: int, into: dict[str, Any]) -> None
 
 
 def fastest_minimizer(y: Any) -> str:
-    return str(min(aare.Minimizer.__members__, key=lambda name: seconds(partial(aare_fit, name, y[:10], 1, {}))))
+    """Goes by processor time, which other work on the machine disturbs least."""
+
+    def cost(name: str) -> float:
+        start = time.process_time()
+        aare_fit(name, y[:20], 1, {})
+        return time.process_time() - start
+
+    return str(min(aare.Minimizer.__members__, key=cost))
 
 
 def compare(binary: str, cube: Path, truth: Any, y: Any, threads: int, repeats: int) -> dict[str, Any]:

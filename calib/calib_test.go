@@ -279,6 +279,7 @@ func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
 }
 
 func TestClustersGiveUnmixedGains(t *testing.T) {
+	long(t)
 	s := newSensor(0.27)
 	s.photons = 1000
 	s.gains[41], s.noise[41], s.noise[80] = 0, 0, 25
