@@ -17,7 +17,8 @@ const (
 )
 
 // GuessAxis returns o's axis over the 0.1 to 99.9 percentiles of the first
-// frames of src, less o's pedestal and without its masked pixels.
+// frames of src, less o's pedestal and without its masked pixels. With a
+// pedestal it reaches a third further up.
 func GuessAxis(src frame.Source, o Options) (Axis, error) {
 	whole := o.Pedestal == nil && !adc.IsCalibrated(src.Info())
 	src = o.prepared(src)
@@ -46,7 +47,13 @@ func GuessAxis(src frame.Source, o Options) (Axis, error) {
 			sample = append(sample, value)
 		}
 	}
-	return axisOver(sample, o.Bins, whole, info.Name)
+	a, err := axisOver(sample, o.Bins, whole, info.Name)
+	if o.Pedestal != nil {
+		// The upper percentile lies within the photon peak, and would cut it off
+		// in the pixels with the highest gains.
+		a.Hi += (a.Hi - a.Lo) / 3
+	}
+	return a, err
 }
 
 // axisOver widens a range of whole numbers until each bin holds equally many of

@@ -76,6 +76,7 @@ def test_a_guessed_range_holds_nearly_everything(sluice, run, tmp_path):
     for flags in ([], ["--dark", run["dark"]]):
         summary = sluice("hist", run["data"], "--bins", 100, *flags, "-o", tmp_path / "out.npy", "--force")
         assert 0.99 < summary["in_range_share"] < 1
+        assert not flags or summary["hi"] > 1.1 * 1180
         assert np.load(tmp_path / "out.npy").sum() == summary["in_range"]
 
 

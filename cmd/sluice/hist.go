@@ -18,8 +18,8 @@ import (
 type histCommand struct {
 	Data  []string    `arg:"" sep:"none" help:"Files of frames, or of clusters."`
 	Out   outputFlags `embed:""`
-	Bins  int         `required:"" placeholder:"N" help:"The number of equal bins."`
-	Range rangeValue  `placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames)."`
+	Bins  int         `default:"1000" placeholder:"N" help:"The number of equal bins (default: 1000)."`
+	Range rangeValue  `placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames, with room above for photons)."`
 	From  darkFlags   `embed:""`
 	Gate  float64     `default:"3" help:"Values within so many σ of the pedestal update it; 0 keeps it fixed."`
 
