@@ -170,7 +170,7 @@ func (r histReport) print(c *console, warnings []string) error {
 
 func (r histReport) writeText(w io.Writer) {
 	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
-	fmt.Fprintf(w, "Counted the %s of %s frames into %s bins over %g:%g, for %v pixels; %.2f%% lie in that range.\n",
+	fmt.Fprintf(w, "Counted the %s of %s frames into %s bins over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
 		what, grouped(r.Frames), grouped(r.Bins), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
 	r.writeRun(w, r.Backend)
 	fmt.Fprintf(w, "Values left out: %s.\n", cmp.Or(counted([]tally{

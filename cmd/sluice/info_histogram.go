@@ -25,7 +25,7 @@ func (cmd *infoCommand) describeHistogram(c *console) error {
 func (r histogramReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "%s: histogram (%s)\n", r.Path, r.Quantity)
 	writeField(w, "shape", "%v", r.Shape)
-	writeField(w, "bins", "%d over %g:%g", r.Bins, r.Lo, r.Hi)
+	writeField(w, "bins", "%d over %.8g:%.8g", r.Bins, r.Lo, r.Hi)
 	writeField(w, "frames", "%s", grouped(r.Frames))
 	writeField(w, "values", "%s", counted([]tally{
 		{r.InRange, "in range"}, {r.Below, "below"}, {r.Above, "above"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},
