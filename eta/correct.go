@@ -54,18 +54,20 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 	if m.Sensor != flat.Sensor || m.Zoom != flat.Zoom || len(m.Counts) != m.Shape().Pixels() || len(flat.Counts) != len(m.Counts) {
 		return nil, Correction{}, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
 	}
-	pixels, pattern := flat.fold()
-	var photons float64
-	for _, count := range pattern {
-		photons += count
-	}
+	pixels, shares := flat.fold()
+	photons := sumOf(pixels)
 	if photons == 0 {
 		return nil, Correction{}, errors.New("the flat field has no photons")
 	}
-	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts)), PatternWeight: smoothPattern(pattern, photons)}
+	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts))}
 	hot := coolHotPixels(pixels, m.Sensor)
-	pixels, c.PixelWeight = pixelResponse(pixels, m.Sensor)
-	mean := seeingMean(pixels) / float64(len(pattern))
+	for i := range hot {
+		shares.leaveOut(flat, i)
+	}
+	var levels [3][3]float64
+	levels, c.PatternWeight = shares.smooth(pixels, m.Sensor, m.Zoom)
+	pixels, c.PixelWeight = pixelResponse(pixels, m.Sensor, levels)
+	mean := seeingMean(pixels) / float64(m.Zoom*m.Zoom)
 	for i, count := range hot {
 		pixels[i] = count
 	}
@@ -73,41 +75,54 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 		return nil, Correction{}, errors.New("the flat field has photons only in a few hot pixels")
 	}
 
-	corrected := m.divide(flat, response{pixels, pattern, mean}, &c)
+	corrected := m.divide(flat, response{pixels, shares, mean}, &c)
 	return corrected, c, nil
 }
 
 // response is what a flat field would hold without noise, down to single bins.
 type response struct {
-	pixels  []float64
-	pattern []float64 // the share of each place in a pixel
-	mean    float64   // of a bin
+	pixels []float64
+	shares patterns // of each place in a pixel
+	mean   float64  // of a bin
 }
 
-// eachStretch visits each row of bins in up to three stretches of pixels, one zone each.
-func (m Image) eachStretch(r response, visit func(zone, bin int, pixels, shares []float64)) {
-	cols := m.Sensor.Cols
+// stretch is the part of a row of bins whose pixels lie on the same sides.
+type stretch struct {
+	sideY, sideX, zone int
+	bin                int // its first
+	first, end         int // its pixels
+	place              int // where its row starts within a pixel
+}
+
+func (m Image) eachStretch(visit func(stretch)) {
+	rows, cols := m.Sensor.Rows, m.Sensor.Cols
 	for row := range m.Shape().Rows {
-		y, first := row/m.Zoom, 0
+		y, x := row/m.Zoom, 0
 		for _, end := range [...]int{1, cols - 1, cols} {
-			if first < end {
-				visit(zoneOf(first, y, m.Sensor), (row*cols+first)*m.Zoom, r.pixels[y*cols:][first:end], r.pattern[row%m.Zoom*m.Zoom:][:m.Zoom])
-				first = end
+			if x < end {
+				visit(stretch{sideOf(y, rows), sideOf(x, cols), zoneOf(x, y, m.Sensor), (row*cols + x) * m.Zoom, y*cols + x, y*cols + end, row % m.Zoom * m.Zoom})
+				x = end
 			}
 		}
 	}
 }
 
 func (m Image) divide(flat Image, r response, c *Correction) []float32 {
+	within := func(at stretch) (pixels, shares []float64) {
+		return r.pixels[at.first:at.end], r.shares[at.sideY][at.sideX][at.place:][:m.Zoom]
+	}
 	var scatters [2]scatter
-	m.eachStretch(r, func(zone, bin int, pixels, shares []float64) {
-		s, counts := scatters[zone], flat.Counts[bin:]
+	m.eachStretch(func(at stretch) {
+		pixels, shares := within(at)
+		s, counts := scatters[at.zone], flat.Counts[at.bin:]
 		for place, share := range shares {
 			for x, ofPixel := range pixels {
-				s = s.with(float64(counts[x*len(shares)+place]), float64(ofPixel*share))
+				if count, due := float64(counts[x*len(shares)+place]), float64(ofPixel*share); !isOutlier(count, due) {
+					s = s.with(count, due)
+				}
 			}
 		}
-		scatters[zone] = s
+		scatters[at.zone] = s
 	})
 	var variances [2]float64
 	if m.Zoom > 1 {
@@ -115,14 +130,19 @@ func (m Image) divide(flat Image, r response, c *Correction) []float32 {
 	}
 	c.BinWeight = weight(variances[inside], c.PhotonsPerBin)
 
-	corrected, blind := newPlane[float32](len(m.Counts)), blindBelow*r.mean*float64(len(r.pattern))
-	m.eachStretch(r, func(zone, first int, pixels, shares []float64) {
-		variance := variances[zone]
+	places := float64(m.Zoom * m.Zoom)
+	corrected, blind := newPlane[float32](len(m.Counts)), blindBelow*r.mean*places
+	m.eachStretch(func(at stretch) {
+		pixels, shares := within(at)
+		variance := variances[at.zone]
 		for place, share := range shares {
+			if at.zone == onEdge {
+				share = max(share, leastShare/places)
+			}
 			for x, ofPixel := range pixels {
-				bin, expected := first+x*len(shares)+place, float64(ofPixel*share)
-				if variance > 0 {
-					expected = max(expected+float64(weight(variance, expected)*(float64(flat.Counts[bin])-expected)), leastShare*expected)
+				bin, expected := at.bin+x*len(shares)+place, float64(ofPixel*share)
+				if count := float64(flat.Counts[bin]); m.Zoom > 1 && (variance > 0 || isOutlier(count, expected)) {
+					expected = max(expected+float64(follow(variance, count, expected)*(count-expected)), leastShare*expected)
 				}
 				if corrected[bin] = float32(float64(m.Counts[bin]) * r.mean / expected); ofPixel < blind {
 					corrected[bin] = float32(math.NaN())
@@ -133,29 +153,6 @@ func (m Image) divide(flat Image, r response, c *Correction) []float32 {
 		}
 	})
 	return corrected
-}
-
-func (m Image) row(row int) []uint32 { return m.Counts[row*m.Shape().Cols:][:m.Shape().Cols] }
-
-// fold returns the photons in each pixel, and at each place within the pixels.
-func (m Image) fold() (pixels, pattern []float64) {
-	whole := make([]int64, m.Sensor.Pixels())
-	pixels, pattern = make([]float64, len(whole)), make([]float64, m.Zoom*m.Zoom)
-	for row := range m.Shape().Rows {
-		counts, ofPixels := m.row(row), whole[row/m.Zoom*m.Sensor.Cols:][:m.Sensor.Cols]
-		for place := range m.Zoom {
-			var sum int64
-			for x := range ofPixels {
-				count := int64(counts[x*m.Zoom+place])
-				ofPixels[x], sum = ofPixels[x]+count, sum+count
-			}
-			pattern[row%m.Zoom*m.Zoom+place] += float64(sum)
-		}
-	}
-	for i, count := range whole {
-		pixels[i] = float64(count)
-	}
-	return pixels, pattern
 }
 
 // seeingMean returns the mean of the pixels that are not blind.
@@ -196,30 +193,40 @@ func weight(trueVariance, expected float64) float64 {
 	return signal / (signal + 1)
 }
 
-// smoothPattern turns the counts at each place in a pixel into shares.
-func smoothPattern(pattern []float64, photons float64) float64 {
-	var s scatter
-	even := photons / float64(len(pattern))
-	for _, count := range pattern {
-		s = s.with(count, even)
-	}
-	w := weight(s.trueVariance(1), even)
-	for i, count := range pattern {
-		pattern[i] = (even + float64(w*(count-even))) / photons
-	}
-	return w
-}
-
 // outlier is the squared σ past which one place speaks for itself, such as a dead
 // block, without making the rest of the sensor follow its noise.
 const outlier = 36
 
-// pixelResponse returns the counts that each pixel would have without noise.
-func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pixelWeight float64) {
+// surelySeen is the photons of which chance hides all as seldom as it makes an outlier.
+const surelySeen = 20
+
+func isOutlier(count, due float64) bool { return (count-due)*(count-due) > outlier*(due+1) }
+
+// follow is the weight of a count, which is nearly 1 for an outlier.
+func follow(trueVariance, count, due float64) float64 {
+	w := weight(trueVariance, due)
+	if isOutlier(count, due) {
+		doubt := outlier * (due + 1) / ((count - due) * (count - due))
+		w = max(w, 1-float64(doubt*doubt/2))
+	}
+	return w
+}
+
+// pixelResponse returns the counts that each pixel would have without noise. It
+// starts from the levels of the sensor's sides.
+func pixelResponse(counts []float64, shape frame.Shape, levels [3][3]float64) (expected []float64, pixelWeight float64) {
 	seen, due := newBoxes(shape), newBoxes(shape)
 	seen.sum(counts)
-	mean := seen.below[len(seen.below)-1] / float64(len(counts))
-	expected = slices.Repeat([]float64{mean}, len(counts))
+	expected = make([]float64, len(counts))
+	for y := range shape.Rows {
+		for x := range shape.Cols {
+			expected[y*shape.Cols+x] = levels[sideOf(y, shape.Rows)][sideOf(x, shape.Cols)]
+		}
+	}
+	mean := sumOf(counts) / sumOf(expected)
+	for i := range expected {
+		expected[i] *= mean
+	}
 	due.sum(expected)
 	inBox, dueInBox := make([]float64, len(counts)), make([]float64, len(counts))
 	zones := make([]uint8, len(counts))
@@ -231,17 +238,16 @@ func pixelResponse(counts []float64, shape frame.Shape) (expected []float64, pix
 		due.around(dueInBox, reach)
 		var scatters [2]scatter
 		for i, count := range inBox {
-			if off := count - dueInBox[i]; off*off <= outlier*(dueInBox[i]+1) {
+			if !isOutlier(count, dueInBox[i]) {
 				scatters[zones[i]] = scatters[zones[i]].with(count, dueInBox[i])
 			}
 		}
 		overlap, changed := float64((2*reach+1)*(2*reach+1)), false
 		variances := [2]float64{scatters[inside].trueVariance(overlap), scatters[onEdge].trueVariance(overlap)}
 		for i, count := range inBox {
-			w, off := weight(variances[zones[i]], dueInBox[i]), count-dueInBox[i]
-			if noise := outlier * (dueInBox[i] + 1); off*off > noise {
-				doubt := noise / (off * off)
-				w = max(w, 1-float64(doubt*doubt/2))
+			w, off := follow(variances[zones[i]], count, dueInBox[i]), count-dueInBox[i]
+			if count == 0 && dueInBox[i] > surelySeen {
+				w = 1
 			}
 			if w > 0 && dueInBox[i] > 0 {
 				expected[i], changed = expected[i]*(1+w*off/dueInBox[i]), true

@@ -77,3 +77,49 @@ func TestWhereTheFlatFieldIsDarkTheImageIsNaN(t *testing.T) {
 		t.Errorf("%+v, with %v inside the dead block and %v far from it", c, image[90*480+140], image[300*480+300])
 	}
 }
+
+func TestADeadPixelIsNaNEvenInAThinFlatField(t *testing.T) {
+	dead := func(x, y float64) float64 {
+		if int(x) == 30 && int(y) == 20 {
+			return 0
+		}
+		return 1
+	}
+	image, c, err := expose(nil, 100, dead).Corrected(expose(rand.New(rand.NewPCG(11, 12)), 1.6, dead))
+	check(err)
+	if c.BlindBins != 16 || !math.IsNaN(float64(image[80*480+120])) {
+		t.Errorf("%+v, with %v in the dead pixel", c, image[80*480+120])
+	}
+}
+
+// With an energy window, photons near the edge lose charge and are left out.
+func TestADarkRimLeavesNoBrightOneAndNoGrid(t *testing.T) {
+	rim := func(x, y float64) float64 {
+		if min(x, y, 120-x, 100-y) < 0.25 {
+			return 0
+		}
+		return 1
+	}
+	for _, perBin := range []float64{1, 50} {
+		image, c, err := expose(nil, 1000, rim).Corrected(expose(rand.New(rand.NewPCG(7, 8)), perBin, rim))
+		check(err)
+		middle := image[200*480+200]
+		for i, value := range image {
+			if want := middle * float32(rim((float64(i%480)+0.5)/4, (float64(i/480)+0.5)/4)); !(math.Abs(float64(value-want)) <= 5) {
+				t.Fatalf("%v photons per bin: bin (%d, %d) is %v, not %v; %+v", perBin, i%480, i/480, value, want, c)
+			}
+		}
+	}
+}
+
+// A hot pixel's false clusters share no charge, so they all land in its middle.
+func TestAHotPixelOfTheFlatFieldAddsNoGridOrNoise(t *testing.T) {
+	even := func(_, _ float64) float64 { return 1 }
+	flat := expose(rand.New(rand.NewPCG(9, 10)), 1, even)
+	flat.Counts[162*480+202] += 10_000
+	image, c, err := expose(nil, 1000, even).Corrected(flat)
+	check(err)
+	if centre, corner := image[302*480+302], image[300*480+300]; c.PatternWeight+c.BinWeight != 0 || math.Abs(float64(centre-corner)) > 5 {
+		t.Errorf("a pixel far away has %v in its middle and %v in its corner; %+v", centre, corner, c)
+	}
+}
