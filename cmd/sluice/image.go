@@ -60,6 +60,9 @@ func (i *imageCommand) Run(ctx context.Context, c *console) error {
 		sources, shapes = append(sources, file.Shared()), append(shapes, statedShape{path, info.Shape})
 		policy.Inputs, r.Warnings = append(policy.Inputs, info.Files...), append(r.Warnings, info.Warnings...)
 	}
+	if err := checkDistinctInputs(i.Clusters, i.Clusters); err != nil {
+		return err
+	}
 	m, err := i.Imaging.open(o)
 	if err != nil {
 		return err
