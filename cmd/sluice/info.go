@@ -22,6 +22,9 @@ type infoCommand struct {
 }
 
 func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
+	if r := ownJSON(cmd.File); r != nil {
+		return c.print(r)
+	}
 	kind, err := kindOf(cmd.File, cmd.Input, cmd.Clusters != clusterInputFlags{})
 	switch {
 	case err != nil:

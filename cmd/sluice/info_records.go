@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
-// recordsReport is the JSON beside a table of events, photons or fits.
+// recordsReport is the JSON beside a table of events, photons or fits, or
+// any of our JSON by itself.
 type recordsReport map[string]any
 
 func (cmd *infoCommand) describeRecords(c *console) error {
@@ -23,6 +27,29 @@ func (cmd *infoCommand) describeRecords(c *console) error {
 	}
 	r["path"] = cmd.File
 	return c.print(r)
+}
+
+// ownJSON describes saved tables, the JSON beside one of our files, or a PNG image
+// by its JSON. It returns nil for anything else, such as a run's master.
+func ownJSON(path string) recordsReport {
+	name := path
+	if strings.EqualFold(filepath.Ext(path), ".png") {
+		name = sidecar.Path(path)
+	}
+	stat, err := os.Stat(name)
+	if err != nil || !strings.EqualFold(filepath.Ext(name), ".json") || !stat.Mode().IsRegular() || stat.Size() > maxTablesBytes {
+		return nil
+	}
+	var r recordsReport
+	text, err := os.ReadFile(name)
+	if err != nil || json.Unmarshal(text, &r) != nil || r["kind"] == nil || r["format_version"] == nil {
+		return nil
+	}
+	if r["kind"] == "eta tables" { // whose counts are no reading matter
+		delete(r, "bins")
+	}
+	r["path"] = path
+	return r
 }
 
 func (r recordsReport) writeText(w io.Writer) {
