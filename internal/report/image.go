@@ -32,7 +32,8 @@ type imaging struct {
 	Gain   string      `json:"gain"`
 	eta.Totals
 	Windows []struct {
-		Energy string `json:"energy"`
+		Energy     string         `json:"energy"`
+		Correction eta.Correction `json:"correction"`
 	} `json:"windows"`
 }
 
@@ -78,6 +79,16 @@ func (b *builder) addImage(path string) error {
 	s.fact("Bins per pixel", "%d × %[1]d", m.Zoom)
 	s.addTable("Settings", pick(d.Imaging, "flat", "gain", "dither", "seed", "tables"))
 	s.addTable("Totals", pick(d.Imaging, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor"))
+	for _, w := range m.Windows {
+		if c := w.Correction; c.BlindBins > 0 {
+			at := ""
+			if w.Energy != ":" {
+				at = " at " + clipped(w.Energy)
+			}
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is NaN in %s bins%s, where the flat field was dark; that leaves out %s photons",
+				path, Grouped(c.BlindBins), at, Grouped(c.BlindPhotons)))
+		}
+	}
 	batch := frame.NewBatch(info, 1)
 	for i := range info.Frames {
 		if err := cmp.Or(b.stopped(path), src.Read(i, batch)); err != nil {
