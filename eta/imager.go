@@ -144,7 +144,7 @@ func (b *block) appendBins(bins []int, window, width, first int) []int {
 	bins = slices.Grow(bins, b.n)[:kept+b.n]
 	for i, windows := range b.windows[:b.n] {
 		bins[kept] = first + int(b.binY[i])*width + int(b.binX[i])
-		kept += int(windows >> (window & (MaxWindows - 1)) & 1)
+		kept += int(windows >> (window & (maxWindows - 1)) & 1)
 	}
 	return bins[:kept]
 }

@@ -30,14 +30,13 @@ func Learn(ctx context.Context, flat Source, o Options) (*Tables, error) {
 	if s.EnergyCuts == nil {
 		s.EnergyCuts = chooseCuts(spectrum, len(sample), r.windows)
 	}
-	s.Bins, s.Distribution = newCounts(len(s.EnergyCuts)+1), make([]int64, viewSteps*viewSteps)
+	s.Bins = newCounts(len(s.EnergyCuts) + 1)
 	axes := newRanks(s.Method, s.EnergyCuts, nil)
 	for _, p := range sample {
 		bin := s.Bins[axes.binOf(p.energy)]
 		x, y := stepOf(axes.share(p.x), rankSteps), stepOf(axes.share(p.y), rankSteps)
 		bin.X[x]++
 		bin.Y[y]++
-		s.Distribution[y/(rankSteps/viewSteps)*viewSteps+x/(rankSteps/viewSteps)]++
 	}
 	for i, bin := range s.Bins {
 		if total(bin.X) == 0 {
@@ -135,7 +134,7 @@ func chooseCuts(some []float32, photons int, windows [][2]float32) []float64 {
 	for _, cut := range candidates {
 		rank, _ := slices.BinarySearch(some, cut)
 		below := rank * photons / len(some)
-		if below-atCut >= leastInSample && photons-below >= leastInSample && len(cuts) < MaxEnergyBins-1 {
+		if below-atCut >= leastInSample && photons-below >= leastInSample && len(cuts) < maxEnergyBins-1 {
 			cuts, atCut = append(cuts, float64(cut)), below
 		}
 	}

@@ -38,8 +38,8 @@ const (
 // Limits of the options.
 const (
 	MaxZoom       = 256
-	MaxWindows    = 32
-	MaxEnergyBins = 64
+	maxWindows    = 32
+	maxEnergyBins = 64
 	maxSide       = 1 << 16 // what a cluster's coordinates can count
 )
 
@@ -79,8 +79,8 @@ func (o Options) Check() error {
 	switch {
 	case o.Zoom < 0 || o.Zoom > MaxZoom:
 		return fmt.Errorf("the zoom must be from 1 to %d, not %d", MaxZoom, o.Zoom)
-	case len(o.Windows) > MaxWindows:
-		return fmt.Errorf("%d energy windows are past the limit of %d", len(o.Windows), MaxWindows)
+	case len(o.Windows) > maxWindows:
+		return fmt.Errorf("%d energy windows are past the limit of %d", len(o.Windows), maxWindows)
 	case o.Dither != "" && o.Dither != Rounded && o.Dither != Truncated && o.Dither != NoDither:
 		return fmt.Errorf("the dither is rounded, truncated or none, not %q", o.Dither)
 	}
@@ -100,8 +100,8 @@ func (t Transform) check() error {
 }
 
 func checkCuts(cuts []float64) error {
-	if len(cuts) >= MaxEnergyBins {
-		return fmt.Errorf("%d energy bins are past the limit of %d", len(cuts)+1, MaxEnergyBins)
+	if len(cuts) >= maxEnergyBins {
+		return fmt.Errorf("%d energy bins are past the limit of %d", len(cuts)+1, maxEnergyBins)
 	}
 	for i, cut := range cuts {
 		if !(math.Abs(cut) <= math.MaxFloat32) || i > 0 && cut <= cuts[i-1] {

@@ -17,8 +17,7 @@ var tablesHeader = sidecar.Header{Kind: "eta tables", Version: 1}
 type storedTables struct {
 	sidecar.Header
 	Description
-	Bins         []counts `json:"bins"`
-	Distribution []int64  `json:"distribution"`
+	Bins []counts `json:"bins"`
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -40,7 +39,7 @@ func (t *Tables) UnmarshalJSON(text []byte) error {
 }
 
 func (s storedTables) check() error {
-	if err := cmp.Or(s.Method.check(), s.Transform.check(), checkCuts(s.EnergyCuts), checkCounts(s.Distribution, viewSteps*viewSteps)); err != nil {
+	if err := cmp.Or(s.Method.check(), s.Transform.check(), checkCuts(s.EnergyCuts)); err != nil {
 		return err
 	}
 	if len(s.Bins) != len(s.EnergyCuts)+1 || len(s.Photons) != len(s.Bins) {

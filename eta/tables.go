@@ -13,7 +13,6 @@ const (
 	rankNodes = rankSteps + 1
 	gridSteps = 64 // over the ranks
 	gridNodes = gridSteps + 1
-	viewSteps = 128 // over the span of η, for looking at
 )
 
 // Tables take η to positions. They are safe for concurrent use, and are saved
@@ -40,13 +39,6 @@ type Description struct {
 
 // Description says how the tables were learnt.
 func (t *Tables) Description() Description { return t.stored.Description }
-
-// Distribution returns the η of a sample of the flat field, as counts in a
-// square of bins that spans [low, high) on both axes. ηx runs along a row.
-func (t *Tables) Distribution() (counts []int64, side int, low, high float64) {
-	from, to := t.stored.Method.span()
-	return t.stored.Distribution, viewSteps, float64(from), float64(to)
-}
 
 // Place returns the position of the photon that gave a cluster, from the η that
 // the tables' method measured. It knows nothing of the sensor's edge.

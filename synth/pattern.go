@@ -19,8 +19,8 @@ const ChartSide = 32
 
 const darkTransmission = 0.1
 
-// Transmission returns the share of the light that reaches a point.
-func (p Pattern) Transmission(x, y float64) float64 {
+// transmission returns the share of the light that reaches a point.
+func (p Pattern) transmission(x, y float64) float64 {
 	if p == Chart && chartIsDark(math.Mod(x, ChartSide), math.Mod(y, ChartSide)) {
 		return darkTransmission
 	}

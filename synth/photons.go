@@ -16,7 +16,7 @@ func (r Run) appendPhotons(photons []Photon, generator *rand.PCG, position int) 
 	uniform := func(length int) float64 { return float64(generator.Uint64()>>32) / (1 << 32) * float64(length) }
 	for end := len(photons) + r.Photons; len(photons) < end; {
 		p := Photon{uniform(r.Shape.Cols), uniform(r.Shape.Rows)}
-		if passing := r.Pattern.Transmission(p.X, p.Y); passing == 1 || uniform(1) < passing {
+		if passing := r.Pattern.transmission(p.X, p.Y); passing == 1 || uniform(1) < passing {
 			photons = append(photons, p)
 		}
 	}
