@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/robust"
 )
 
 // Clusters is a file of clusters that can be read again, such as a format.ClusterReader.
@@ -21,30 +22,31 @@ type Clusters interface {
 	Read(into *cluster.Batch, limit int) error
 }
 
-// visit calls do with each cluster and its values until that returns false.
-func visit(ctx context.Context, from Clusters, do func(x, y int, values []float64) bool) error {
+// visit calls do with each cluster and its values until that returns false, and counts the frames.
+func visit(ctx context.Context, from Clusters, do func(x, y int, values []float64) bool) (frames int64, err error) {
 	var batch cluster.Batch
 	values := make([]float64, from.Layout().Size*from.Layout().Size)
-	err := from.SeekFrame(0)
+	err = from.SeekFrame(0)
 	for err == nil {
 		if ctx.Err() != nil {
-			return fmt.Errorf("stopped reading clusters: %w", context.Cause(ctx))
+			return frames, fmt.Errorf("stopped reading clusters: %w", context.Cause(ctx))
 		}
 		err = from.Read(&batch, 1024)
 		for i := 0; err == nil && i < batch.Len(); i++ {
 			f := batch.Frame(i)
+			frames++
 			for j := range f.Len() {
 				c := f.At(j)
 				if widen(values, c, f.Layout); !do(c.X(), c.Y(), values) {
-					return nil
+					return frames, nil
 				}
 			}
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		return nil
+		return frames, nil
 	}
-	return err
+	return frames, err
 }
 
 // survey returns the sensor's shape, if that is zero, and the sums of the first clusters.
@@ -52,7 +54,7 @@ func survey(ctx context.Context, from Clusters, shape frame.Shape) (frame.Shape,
 	const enough = 1 << 19
 	var sums []float64
 	known := shape != frame.Shape{}
-	err := visit(ctx, from, func(x, y int, values []float64) bool {
+	_, err := visit(ctx, from, func(x, y int, values []float64) bool {
 		if !known {
 			shape = frame.Shape{Rows: max(shape.Rows, y+1), Cols: max(shape.Cols, x+1)}
 		}
@@ -163,5 +165,30 @@ func FromClusters(ctx context.Context, from Clusters, shape frame.Shape, o Optio
 		}
 	}
 	p.Noise = m.noise()
+	m.warn(p)
 	return p, nil
+}
+
+// Beyond these, gains from clusters are off by about 1% rms and more.
+const (
+	mostCover  = 0.35 // clusters that cover a pixel in a frame
+	leastShare = 0.5  // of a cluster's charge in its centre
+)
+
+// warn tells of what biases the gains although every fit looks right.
+func (m *mixture) warn(p *Peaks) {
+	var rates, shares []float64
+	for pixel, t := range m.tallies {
+		if p.Status[pixel] == Good {
+			rates, shares = append(rates, t.clusters/float64(m.Frames)), append(shares, m.share(pixel, centre))
+		}
+	}
+	area := float64(m.size * m.size)
+	if rate := robust.Median(rates); rate*area > mostCover {
+		p.warnf("at %.2g clusters for each pixel and frame, many hold another photon's charge, which raises the gains by 0.5%% and more; stay below %.2g with clusters of %d×%[3]d",
+			rate, mostCover/area, m.size)
+	}
+	if share := robust.Median(shares); share < leastShare {
+		p.warnf("a cluster's centre holds only %.0f%% of its charge, so the gains of neighbours are hard to tell apart, and may be off by several percent", 100*share)
+	}
 }

@@ -18,6 +18,7 @@ type fitted struct {
 	positions       []float64 // above the noise peak
 	position, sigma float64   // medians
 	plateau         *float64
+	rivals          []bump // other peaks that might be the line
 }
 
 // strongest returns the bumps, and the strongest of them or that nearest to a position above 0.
@@ -28,7 +29,7 @@ func (s *spectra) strongest(near float64) ([]bump, bump, error) {
 		if s.Quantity != hist.Sums {
 			advice += "; small pixels share so much charge that only clusters show one"
 		}
-		return nil, bump{}, fmt.Errorf("%w stands out from %v to %v ADU: %s", ErrNoPeak, s.Lo, s.Hi, advice)
+		return nil, bump{}, fmt.Errorf("%w stands out from %.6g to %.6g ADU: %s", ErrNoPeak, s.Lo, s.Hi, advice)
 	}
 	if near == 0 {
 		return bumps, bumps[0], nil
@@ -47,7 +48,11 @@ func (s *spectra) fitStrongest(ctx context.Context, near float64) (*fitted, erro
 	}
 	lo, hi := territory(b, bumps)
 	_, lineAtHalf := nearest(bumps, b.position/2, 0.2)
-	return s.fitLine(ctx, b, !lineAtHalf, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
+	f, err := s.fitLine(ctx, b, !lineAtHalf, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
+	if err == nil {
+		f.rivals = rivals(b, bumps)
+	}
+	return f, err
 }
 
 // piledUp reports whether a pixel's gain is so low that its peak is that of two photons.
@@ -107,6 +112,10 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 	// With the gains divided out, lines that their spread had merged come apart.
 	scale := func(pixel int) float64 { return strongest.positions[pixel] / strongest.position }
 	anchor, bumps := 0, []bump{{}}
+	if len(o.Energies) == 1 && o.Near == 0 && len(strongest.rivals) > 0 {
+		p.warnf("the strongest peak, at %.4g ADU, is taken for %v keV, but there are strong ones at %s too; name every line, or say which peak is meant",
+			strongest.position, o.Energies[0], listed(strongest.rivals))
+	}
 	if len(o.Energies) > 1 {
 		all := s.overview(scale)
 		if anchor, bumps = assign(all, strongest.position, o); bumps == nil {

@@ -1,6 +1,7 @@
 package calib
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -29,7 +30,8 @@ type mixture struct {
 
 // tally is what the clusters centred on a pixel add up to.
 type tally struct {
-	charge [cells]float64
+	clusters float64
+	charge   [cells]float64
 	// The negative values of this pixel, where it is a corner without charge, show its noise.
 	squares, negatives float64
 }
@@ -107,7 +109,7 @@ func (m *mixture) fill(ctx context.Context, from Clusters, last *fitted) error {
 	clear(m.tallies)
 	m.whole = m.whole[:0]
 	var outside error
-	err := visit(ctx, from, func(x, y int, values []float64) bool {
+	frames, err := visit(ctx, from, func(x, y int, values []float64) bool {
 		if x >= m.Cols || y >= m.Rows {
 			outside = fmt.Errorf("a cluster at x = %d, y = %d lies outside the sensor of %v", x, y, m.Shape)
 			return false
@@ -122,6 +124,7 @@ func (m *mixture) fill(ctx context.Context, from Clusters, last *fitted) error {
 			}
 		}
 		m.Add(pixel, sum)
+		m.tallies[pixel].clusters++
 		kept, charge := middle{sum: float32(sum)}, &m.tallies[pixel].charge
 		for row := range 3 {
 			for column, v := range values[(margin-1+row)*m.size+margin-1:][:3] {
@@ -135,10 +138,8 @@ func (m *mixture) fill(ctx context.Context, from Clusters, last *fitted) error {
 		}
 		return true
 	})
-	if err != nil {
-		return err
-	}
-	return outside
+	m.Frames = frames
+	return cmp.Or(err, outside)
 }
 
 // listen notes the value of the corner that the photon leans away from.

@@ -93,6 +93,16 @@ func nearest(bumps []bump, position, share float64) (best bump, found bool) {
 	return best, found
 }
 
+// rivals returns the other bumps that a user might have meant: all strong ones
+// but those of several photons at once, and those that the spread of the gains split off.
+func rivals(b bump, bumps []bump) []bump {
+	return slices.DeleteFunc(slices.Clone(bumps), func(other bump) bool {
+		ratio := other.position / b.position
+		piled := ratio > 1.5 && math.Abs(ratio/math.Round(ratio)-1) < 0.05 && other.area < b.area/2
+		return other.area < b.area/4 || math.Abs(ratio-1) < 0.2 || piled
+	})
+}
+
 // territory returns where single pixels may have the peak of a bump: as far as
 // gains plausibly differ, but not nearer to a rival.
 func territory(b bump, bumps []bump) (lo, hi float64) {

@@ -73,12 +73,16 @@ func (s *search) options() fit.Options {
 
 // window returns the values to fit around a peak. Shared charge lies to the
 // right of the noise peak, and to the left of the photons'.
-func (s *search) window(mu, sigma float64) (lo, hi float64) {
-	left, right, least := 4.0, 3.5, 4*s.step
+func (s *search) window(mu, sigma, zero float64) (lo, hi float64) {
 	if s.noise {
-		left, right, least = 3, 2, s.step
+		return mu - max(3*sigma, s.step), mu + max(2*sigma, s.step)
 	}
-	return mu - max(left*sigma, least), mu + max(right*sigma, least)
+	left := 4 * sigma
+	if s.Quantity != hist.Sums {
+		// The tail of the noise peak, which is far taller, would pass for plateau.
+		left = min(left, max(mu-zero-4.5*cmp.Or(s.spectra.noise, sigma), 2*sigma))
+	}
+	return mu - max(left, 4*s.step), mu + max(3.5*sigma, 4*s.step)
 }
 
 // tallest returns the middle of the fullest stretch of about 2σ from lo to hi, and its counts per bin.
@@ -117,7 +121,7 @@ func (s *search) load(c *fit.Curve, pixel int, p *peak, typical float64) {
 	} else if s.noise {
 		sigma = p.sigma
 	}
-	lo, hi = s.window(p.mu, sigma)
+	lo, hi = s.window(p.mu, sigma, s.zero[pixel])
 	p.first, p.end = s.bin(lo), s.bin(hi)+1
 	for _, count := range counts[p.first:p.end] {
 		c.Y = append(c.Y, float64(count))

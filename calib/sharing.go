@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/hist"
 )
 
 // A single pixel misses a little of most photons' charge, which a flat plateau
@@ -67,11 +68,11 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 const chargeBins = 2000
 
 // collected returns how often a pixel collects each share of a photon's
-// charge, for photons that land evenly on it.
+// charge, for photons that land evenly on it and up to half a pixel beside it.
 func collected(cloud float64) []float64 {
-	var shares [256]float64
+	var shares [512]float64
 	for i := range shares {
-		x := (float64(i) + 0.5) / float64(2*len(shares))
+		x := (float64(i)+0.5)/float64(len(shares)) - 0.5
 		shares[i] = (math.Erf(x/cloud/math.Sqrt2) + math.Erf((1-x)/cloud/math.Sqrt2)) / 2
 	}
 	charges := make([]float64, chargeBins+1)
@@ -86,7 +87,10 @@ func collected(cloud float64) []float64 {
 // ideal returns the spectrum of such photons around a fitted peak, in bins that overlap.
 func (s *search) ideal(charges []float64, whole, noise float64, f *fitted) (c fit.Curve) {
 	const points = 45
-	lo, hi := s.window(f.position, f.sigma)
+	lo, hi := s.window(f.position, f.sigma, 0)
+	if s.Quantity != hist.Raw {
+		lo = max(lo, s.x[0]+s.step/2)
+	}
 	lo, hi, half := lo-s.step/2, hi+s.step/2, s.step/2/noise/math.Sqrt2
 	for i := range points {
 		x, y := lo+(hi-lo)*(float64(i)+0.5)/points, 0.0

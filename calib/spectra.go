@@ -1,6 +1,7 @@
 package calib
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -73,16 +74,22 @@ func (s *spectra) some(most int) []int {
 // Limits of the bins' width, as shares of the way from the noise to the photon peak.
 const coarseBins, uselessBins = 0.045, 0.15
 
+// How many σ from the noise peak a line shows enough of its plateau, and how many it needs to be fitted at all.
+const leastClear, hidden = 8, 5.5
+
 // FromSpectra finds the lines in each pixel's spectrum: of raw values, of
 // pedestal-subtracted ones, or of cluster sums.
 func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
-	s := newSpectra(h, o.Threads)
+	s, err := newSpectra(h, o.Threads).uncombed()
+	if err != nil {
+		return nil, err
+	}
 	p := &Peaks{Shape: h.Shape, Status: s.leaveOutEmpty()}
 	if !slices.Contains(p.Status, Good) {
-		return nil, fmt.Errorf("%w: nothing was counted from %v to %v", ErrNoPeak, h.Lo, h.Hi)
+		return nil, fmt.Errorf("%w: nothing was counted from %.6g to %.6g", ErrNoPeak, h.Lo, h.Hi)
 	}
 	if err := s.findZeros(ctx, p); err != nil {
 		return nil, err
@@ -96,12 +103,24 @@ func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, err
 		return nil, fmt.Errorf("%w: bins of %.3g ADU are too wide to place one at %.4g ADU; use bins of at most %.2g", ErrNoPeak, s.step, strongest.position, strongest.position/50)
 	case share > coarseBins:
 		p.warnf("bins of %.3g ADU are wide for a peak at %.4g ADU, so gains may be off by %.1f%%; use bins of at most %.2g", s.step, strongest.position, 25*share, strongest.position/50)
+	case s.beating() && strongest.position < 70:
+		p.warnf("bins of %.3g ADU hold unequal numbers of whole values, so gains may be off by %.1f%%; use bins of 1 ADU", s.step, 50/strongest.position)
+	}
+	switch distance := strongest.position / cmp.Or(s.noise, strongest.sigma); {
+	case h.Quantity == hist.Sums:
+	case distance < hidden:
+		return nil, fmt.Errorf("%w stands clear of the noise: the one at %.4g ADU is only %.1fσ above it; use a higher energy", ErrNoPeak, strongest.position, distance)
+	case distance < leastClear:
+		p.warnf("the peak is only %.1fσ above the noise, so gains may be too low by a few percent; use a higher energy", distance)
 	}
 	if err := s.addLines(ctx, p, strongest, o); err != nil {
 		return nil, err
 	}
 	if zero, reach := robust.Median(s.zero), strongest.position+3*robust.Spread(strongest.positions); zero+reach+2*strongest.sigma > h.Hi {
 		p.warnf("the range ends at %.5g, which cuts off the peaks of pixels with high gains; let it reach %.0f", h.Hi, zero+1.3*reach)
+	}
+	if p.NoiseSource == NoisePeak && s.quietShare() < leastQuiet {
+		p.warnf("most frames leave charge in a pixel, which widens and shifts the noise peak, so gains may be off by 1%% and more; use a lower flux")
 	}
 	if p.Noise == nil {
 		p.Noise, p.NoiseSource = unknown(s.Pixels()), PhotonWidth
@@ -117,11 +136,29 @@ func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, err
 	return p, s.undoSharing(p, strongest)
 }
 
+// leastQuiet is the share of values in the noise peak at about 0.7 photons for each pixel and frame.
+const leastQuiet = 0.3
+
+// quietShare returns how much of the typical pixel's spectrum lies in the noise peak.
+func (s *spectra) quietShare() float64 {
+	var shares []float64
+	for _, pixel := range s.some(256) {
+		var quiet, all float64
+		for bin, count := range s.Spectrum(pixel) {
+			if all += float64(count); s.x[bin] < s.zero[pixel]+3*s.noise {
+				quiet += float64(count)
+			}
+		}
+		shares = append(shares, quiet/all)
+	}
+	return robust.Median(shares)
+}
+
 // findZeros fits the noise peaks, where they show.
 func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 	raw := s.Quantity == hist.Raw
 	if raw && s.Below > s.InRange {
-		return fmt.Errorf("%w can be measured from the noise peak, since most raw values lie below %v; start the range lower, or subtract the pedestal", ErrNoPeak, s.Lo)
+		return fmt.Errorf("%w can be measured from the noise peak, since most raw values lie below %.6g; start the range lower, or subtract the pedestal", ErrNoPeak, s.Lo)
 	}
 	if !raw && (s.Quantity != hist.Subtracted || s.Lo > 0 || s.Hi <= 0) {
 		return nil
@@ -142,7 +179,7 @@ func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 	}
 	noise := unknown(s.Pixels())
 	for pixel, peak := range peaks {
-		if noise[pixel] = s.unbinned(peak.sigma); peak.found() {
+		if noise[pixel] = s.unbinned(peak.sigma); peak.found() && !search.pinned {
 			s.zero[pixel] = peak.mu
 		} else if raw && p.Status[pixel] == Good {
 			s.zero[pixel], p.Status[pixel] = math.NaN(), NoNoisePeak

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Curve is the points of one pixel, in any order. A point is skipped if one of
@@ -56,6 +57,7 @@ type Result struct {
 type Fitter struct {
 	plan
 	work workspace
+	part workspace // some of work's points, for a guess
 	// scattered says that the errors of the points are unknown.
 	scattered bool
 	// rounding is a cost that rounding alone explains.
@@ -113,11 +115,33 @@ func (f *Fitter) Fit(c Curve) (Result, error) {
 	return r, nil
 }
 
+// allowed returns the points among which the bounds let a peak or edge lie,
+// since a taller one elsewhere would give the wrong start. Too few say nothing.
+func (f *Fitter) allowed() *workspace {
+	const fewest = 8
+	w := &f.work
+	if f.sigma < 0 {
+		return w
+	}
+	mu := f.sigma - 1
+	if f.lo[mu] <= w.x[0] && f.hi[mu] >= w.x[w.points-1] {
+		return w
+	}
+	first, _ := slices.BinarySearch(w.x[:w.points], f.lo[mu])
+	end, _ := slices.BinarySearch(w.x[:w.points], f.hi[mu])
+	if end-first < fewest {
+		return w
+	}
+	f.part = *w
+	f.part.x, f.part.y, f.part.points = w.x[first:end], w.y[first:end], end-first
+	return &f.part
+}
+
 // begin puts the start values into f.best.
 func (f *Fitter) begin(own []float64) {
 	p := &f.best.p
 	*p = vector{}
-	f.guess(&f.work, p)
+	f.guess(f.allowed(), p)
 	for k := range f.parameters {
 		if own != nil && finite(own[k]) && !f.fixed.has(k) {
 			p[k] = own[k]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 
 def synthesise(sluice, folder, *flags, frames=96_000):
@@ -66,3 +67,62 @@ def test_two_files_give_an_offset_and_other_commands_read_the_maps(sluice, tmp_p
     assert "order of their energies" in sluice.fails(
         "calibrate", *files, "--energy", "16.1,8.05", "-o", tmp_path / "swapped.npy"
     )
+
+
+def own_run(folder, gain, noise, lines=(8.05,), flux=0.05, cloud=0.08, frames=20_000):
+    """Whole frames of a sensor that owes nothing to synth. Returns their flags and the gains."""
+    random, rows, cols = np.random.default_rng(1), 5, 8
+    gains, pedestal = random.normal(gain, 0.05 * gain, (rows, cols)), random.normal(3000, 200, (rows, cols))
+    photons = int(frames * flux * (rows + 2) * (cols + 2))
+
+    def shares(pixels):
+        return np.diff(ndtr((np.arange(pixels + 1) - random.uniform(-1, pixels + 1, (photons, 1))) / cloud))
+
+    charge = np.zeros((1000 + frames, rows, cols))
+    each = random.choice(lines, (photons, 1, 1)) * shares(rows)[:, :, None] * shares(cols)[:, None, :]
+    np.add.at(charge, 1000 + random.integers(0, frames, photons), each)
+    values = np.rint(random.normal(pedestal + gains * charge, noise)).astype(np.uint16)
+    np.save(folder / "dark.npy", values[:1000])
+    np.save(folder / "data.npy", values[1000:])
+    return (folder / "data.npy", "--dark", folder / "dark.npy"), gains
+
+
+def calibrate(sluice, folder, run, *flags, first="hist", peak=()):
+    between = folder / ("h.npy" if first == "hist" else "c.clust")
+    sluice(first, *run, *flags, "-o", between, "--force")
+    report = sluice("calibrate", between, "--energy", 8.05, *peak, "-o", folder / "gain.npy", "--force")
+    return np.load(report["output"]), "\n".join(report["warnings"])
+
+
+@pytest.mark.parametrize("flags", [(), ("--range", "9:39")])
+def test_bins_narrower_than_an_adu_are_no_peaks(sluice, tmp_path, flags):
+    run, truth = own_run(tmp_path, gain=3, noise=0.8)
+    np.testing.assert_allclose(calibrate(sluice, tmp_path, run, *flags)[0], truth, rtol=0.01)
+    assert "bins of 1 ADU" in calibrate(sluice, tmp_path, run, "--bins", 60, "--range", "-9:39")[1]
+
+
+def test_a_line_near_the_noise(sluice, tmp_path):
+    run, truth = own_run(tmp_path, gain=11.4, noise=12)
+    gain, warnings = calibrate(sluice, tmp_path, run)
+    assert abs(np.nanmean(gain / truth) - 1) < 0.02 and "above the noise" in warnings
+
+
+def test_a_second_line_is_pointed_out(sluice, tmp_path):
+    run, truth = own_run(tmp_path, gain=40, noise=12, lines=(8.05, 17.48, 17.48))
+    assert "strong ones at" in calibrate(sluice, tmp_path, run)[1]
+    gain, warnings = calibrate(sluice, tmp_path, run, peak=("--peak", 320))
+    np.testing.assert_allclose(gain, truth, rtol=0.03)
+    assert "strong ones" not in warnings
+
+
+@pytest.mark.parametrize(
+    ("first", "sensor", "warning"),
+    [
+        ("hist", {"flux": 1.5, "frames": 2000}, "use a lower flux"),
+        ("find", {"flux": 0.1, "cloud": 0.27, "frames": 8000}, "another photon's charge"),
+        ("find", {"flux": 0.015, "cloud": 0.45, "frames": 40_000}, "hard to tell apart"),
+    ],
+)
+def test_biased_gains_draw_a_warning(sluice, tmp_path, first, sensor, warning):
+    run, _ = own_run(tmp_path, gain=147, noise=17.5, **sensor)
+    assert warning in calibrate(sluice, tmp_path, run, first=first)[1]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -82,6 +83,11 @@ func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	r.summarise(calibration)
+	if stale := nameCalibrationFiles(r.Gain, true).Offset; r.Offset == "" {
+		if _, err := os.Stat(stale); err == nil {
+			r.Warnings = append(r.Warnings, stale+" is from another calibration: with one energy, the offset is 0")
+		}
+	}
 	c.warn(r.Warnings...)
 	if err := cmp.Or(r.write(files, calibration, exposures), context.Cause(ctx)); err != nil {
 		return err

@@ -81,6 +81,10 @@ func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Re
 	median("points", func(r *fit.Result) float64 { return float64(r.Points) })
 
 	r.FitsPerSecond, r.Warnings = nullable(float64(r.Fits)/r.Seconds), append([]string{}, curves.Warnings...)
+	// A plain Gaussian may well be meant for the noise.
+	if curves.Subtracted && o.Model != fit.Gaussian && math.Abs(float64(r.Medians["mu"])) < float64(r.Medians["sigma"]) {
+		r.Warnings = append(r.Warnings, "these are fits of the noise peak at 0; for the photons' peak, give a --range around it")
+	}
 	if r.Failed > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s of %s fits failed, and are NaN: %s",
 			grouped(r.Failed), grouped(r.Fits), listCounts(r.Statuses, fit.Converged.String(), fit.AtBound.String())))

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
@@ -20,6 +21,8 @@ type Cube struct {
 	Shape    []int     // of the pixels
 	X        []float64 // nil if the file has none
 	Warnings []string
+	// Subtracted says that these are spectra with their noise peak at 0.
+	Subtracted bool
 
 	values, errors values
 	exposures      []float64
@@ -85,6 +88,7 @@ func ReadHistogram(path string) (*Cube, error) {
 	counts := npy.Array{Shape: []int{h.Rows, h.Cols, h.Bins}, Type: frame.Uint32, Data: unsafeslice.Bytes(h.Counts)}
 	c := &Cube{Name: path, Shape: counts.Shape[:2], values: values{counts, h.Bins, h.Bins, 1}}
 	c.X, c.exposures = fit.Bins(h.Description)
+	c.Subtracted = h.Quantity == hist.Subtracted
 	return c, nil
 }
 
