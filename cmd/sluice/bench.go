@@ -13,7 +13,7 @@ import (
 )
 
 type benchCommand struct {
-	What    string         `arg:"" default:"find" enum:"find,hist,io" help:"What to measure: find, hist or io."`
+	What    string         `arg:"" default:"find" enum:"find,hist,filter,io,live" help:"What to measure: find, hist, filter, io or live."`
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
@@ -23,6 +23,11 @@ type benchCommand struct {
 	Repeats int            `default:"5" help:"Warm runs, after a cold one."`
 	Dir     string         `placeholder:"DIR" help:"Where to put up to 3 GB of files for a while (default: the temporary folder)."`
 	Read    string         `placeholder:"FILE" help:"With io: measure reading this file of frames."`
+	Ladder  bool           `help:"With find: run each schedule of copies and kernels on the GPU, from serial to zero-copy."`
+
+	benchFilterFlags `embed:""`
+	benchLiveFlags   `embed:""`
+	benchLadderFlags `embed:""`
 }
 
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
@@ -37,10 +42,19 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	if b.Frames < 0 || b.Frames > maxFrames || b.Repeats < 1 {
 		return usagef("--frames must be from 1 to %d, and --repeats at least 1", maxFrames)
 	}
-	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "io": bench.IO}[b.What]
-	if b.What != "io" && b.Read != "" {
+	switch {
+	case b.What != "io" && b.Read != "":
 		return usagef("--read goes with bench io")
+	case b.What != "find" && b.Ladder:
+		return usagef("--ladder goes with bench find")
+	case b.Ladder:
+		return b.ladder(ctx, c, o)
+	case b.What == "filter":
+		return b.filter(ctx, c, o)
+	case b.What == "live":
+		return b.live(ctx, c, o)
 	}
+	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "io": bench.IO}[b.What]
 	o.Started("making the standard run")
 	results, err := measure(ctx, o)
 	if err != nil {

@@ -26,12 +26,18 @@ type commandLine struct {
 	Hist      histCommand      `cmd:"" help:"Count a spectrum for each pixel, from frames or clusters."`
 	Calibrate calibrateCommand `cmd:"" help:"Find each pixel's gain from its spectrum, or from clusters."`
 	Fit       fitCommand       `cmd:"" help:"Fit a model to each pixel's spectrum or threshold scan."`
+	Filter    filterCommand    `cmd:"" help:"Blur, find edges in and threshold 8-bit frames or video."`
+	Live      liveCommand      `cmd:"" help:"Process a receiver's streams as they come, and watch them in a browser."`
+	Replay    replayCommand    `cmd:"" help:"Publish a run as a receiver would, to try live without a detector."`
+	Submit    submitCommand    `cmd:"" help:"Run find or hist as a Slurm job array, over runs or shards of one."`
+	Merge     mergeCommand     `cmd:"" help:"Join the parts that shards or whole runs gave."`
 	Report    reportCommand    `cmd:"" help:"Draw the files of a run on one HTML page."`
 	Info      infoCommand      `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
 	Convert   convertCommand   `cmd:"" help:"Write frames or clusters in another format."`
 	Compare   compareCommand   `cmd:"" help:"Find the differences between two files of clusters."`
 	Synth     synthCommand     `cmd:"" help:"Write a synthetic run in the receiver's format, with its true photons."`
 	Bench     benchCommand     `cmd:"" help:"Measure the speed of this machine on the standard run."`
+	Sim       simCommand       `cmd:"" help:"Predict what will bind a pipeline: a ring, GPU streams or an accelerator."`
 }
 
 // Exit statuses.
