@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/health"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -20,7 +21,8 @@ import (
 const maxSide = 1 << 16
 
 // Find finds the clusters in the frames of src and writes them to sink, which
-// it calls on the caller's goroutine. It does not change the pedestal.
+// it calls on the caller's goroutine. It does not change the pedestal. The
+// source may be a frame.Stream.
 func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
 	src, o = adc.Native(src), o.For(src.Info())
 	rule, err := newRule(src.Info(), start, o)
@@ -40,7 +42,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		totals.add(slot.Frames.Meta, result.Counts)
 		return sink.Write(&batch)
 	}}
-	line, err := pipeline.Job{Source: src, Options: o.Compute, Ring: stage.Ring(), Steps: append(stage.Steps(), write)}.Run(ctx)
+	line, err := pipeline.Job{Source: src, Options: o.Compute, Ring: stage.Ring(), Keep: health.LastFrames, Steps: append(stage.Steps(), write)}.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +51,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		return nil, err
 	}
 	s := &Summary{Backend: backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
-	if s.Health, err = examine(src, rule, start, s); err != nil {
+	if s.Health, err = examine(src, line.Frames, rule, start, s); err != nil {
 		return nil, err
 	}
 	var losses survey.Losses

@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/health"
+	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -22,7 +23,8 @@ type Health struct {
 	Stuck []Pixel // read one high value
 	Dead  []Pixel // read one value that is not high
 	// Adrift pixels vary, but stayed beyond the threshold, where nothing updates
-	// their pedestal. Most have been there from about frame AdriftSince on.
+	// their pedestal. Most have been there from about frame AdriftSince on. A
+	// stream has only its last frames to tell by, so there it may be much earlier.
 	Adrift      []Pixel
 	AdriftSince uint64
 	Stalls      []Stall // the first 1000
@@ -37,7 +39,12 @@ func (h Health) Mask(shape frame.Shape) frame.Mask {
 	return mask
 }
 
-func examine(src frame.Source, rule finder.Rule, start *pedestal.Pedestal, s *Summary) (Health, error) {
+func examine(src frame.Source, frames int, rule finder.Rule, start *pedestal.Pedestal, s *Summary) (_ Health, err error) {
+	if pipeline.StreamOf(src) != nil {
+		if src, err = frame.Slice(src, max(0, frames-health.LastFrames), frames); err != nil {
+			return Health{}, err
+		}
+	}
 	found, err := health.Run{Source: src, Start: start, End: s.Pedestal, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits}.Examine()
 	places := func(indices []int) []Pixel {
 		pixels := make([]Pixel, len(indices))

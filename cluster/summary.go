@@ -58,9 +58,13 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) (all [
 			stall.Frame, stall.Frames, stall.Pixels, advice)
 	}
 	warn(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
+	onset := "near"
+	if info.Frames == frame.Endless {
+		onset = "at or before"
+	}
 	// Where all pixels have stalled, that warning has said it.
-	warn(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following near frame %d%s",
-		list(s.Health.Adrift, "pixel"), s.Health.AdriftSince, advice)
+	warn(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following %s frame %d%s",
+		list(s.Health.Adrift, "pixel"), onset, s.Health.AdriftSince, advice)
 	for _, kind := range []struct {
 		pixels []Pixel
 		name   string

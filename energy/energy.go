@@ -102,7 +102,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Totals: newTotals(info, &losses, counts, switched), Switched: switched, Backend: backend, Timeline: line}
+	s := &Summary{Totals: newTotals(info, line.Frames, &losses, counts, switched), Switched: switched, Backend: backend, Timeline: line}
 	s.Warnings = s.warnings(info, pedestal, gain)
 	return s, nil
 }

@@ -63,10 +63,10 @@ func (t *lossTally) add(frames []frame.Meta) {
 	}
 }
 
-func newTotals(info frame.Info, tally *lossTally, counts []int64, switched []uint32) Totals {
+func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, switched []uint32) Totals {
 	losses := tally.Losses()
 	t := Totals{
-		Frames: info.Frames, MissingFrames: losses.MissingFrames, SkippedFrames: info.Skipped,
+		Frames: frames, MissingFrames: losses.MissingFrames, SkippedFrames: info.Skipped,
 		IncompleteFrames: losses.IncompleteFrames, LostPackets: losses.LostPackets,
 		NaN: NaNs{
 			Masked: counts[causeMasked], Lost: tally.pixels, Absent: counts[causeAbsent] - tally.pixels,

@@ -5,5 +5,7 @@
 // frame has a position in its source, counted from 0, and a number, which is
 // the detector's where the file records one and the position otherwise.
 //
+// A Stream is a Source whose frames are still to come.
+//
 // The caller owns a Batch. A Source fills it and keeps no reference to it.
 package frame

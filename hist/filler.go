@@ -99,8 +99,10 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*timeline.Timeline
 	if info.Shape != first.Shape || info.Type != first.Type || info.Detector.LargestValue() != first.Detector.LargestValue() {
 		return nil, fmt.Errorf("%s holds %v %s frames, but the histogram is of %v %s frames from %s", info.Name, info.Shape, info.Type, first.Shape, first.Type, first.Name)
 	}
-	if f.description.Frames+int64(info.Frames) > math.MaxUint32 {
-		return nil, fmt.Errorf("%s: a histogram counts at most %d frames", info.Name, uint32(math.MaxUint32))
+	if info.Frames != frame.Endless {
+		if err := f.checkRoom(info.Name, info.Frames); err != nil {
+			return nil, err
+		}
 	}
 	f.mutex.Lock()
 	f.losses, f.source = survey.NewTally(info), info
@@ -108,9 +110,19 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*timeline.Timeline
 	return pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
 }
 
+func (f *Filler) checkRoom(name string, frames int) error {
+	if f.description.Frames+int64(frames) > math.MaxUint32 {
+		return fmt.Errorf("%s: a histogram counts at most %d frames", name, uint32(math.MaxUint32))
+	}
+	return nil
+}
+
 func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	if err := f.checkRoom(f.source.Name, slot.Frames.Len()); err != nil {
+		return err
+	}
 	f.description.Frames += int64(slot.Frames.Len())
 	f.losses.Add(slot.Frames.Meta)
 	if f.job.base != nil || adc.IsCalibrated(f.job.info) {

@@ -28,6 +28,9 @@ func newView(src frame.Source, t frame.Type, convert converter) *view {
 
 func (v *view) Info() frame.Info { return v.info }
 
+// Unwrap lets the pipeline find a stream behind the view.
+func (v *view) Unwrap() frame.Source { return v.Source }
+
 func (v *view) View(first int, meta []frame.Meta) []byte {
 	viewer, ok := v.Source.(frame.Viewer)
 	if !ok || v.stored.Type != v.info.Type {

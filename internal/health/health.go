@@ -20,7 +20,7 @@ import (
 
 // A pixel is judged on the last frames, if it is present in enough of them.
 const (
-	lastFrames  = 24
+	LastFrames  = 24
 	leastFrames = 8
 )
 
@@ -134,7 +134,7 @@ func (e *examiner) suspects() ([]suspect, error) {
 			suspects = append(suspects, suspect{pixel: int32(i)})
 		}
 	}
-	for position := max(0, e.info.Frames-lastFrames); position < e.info.Frames && len(suspects) > 0; position++ {
+	for position := max(0, e.info.Frames-LastFrames); position < e.info.Frames && len(suspects) > 0; position++ {
 		if err := e.read(position); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,9 @@
 // timing, and allocates nothing once it runs. A step keeps its results in
 // storage of its own for each slot, so the ring of batches is also the ring of
 // results.
+//
+// A file and a frame.Stream differ only in who ends a batch: a stream may send
+// one off before it is full.
 package pipeline
 
 import (
@@ -42,6 +45,8 @@ type Job struct {
 	Source  frame.Source
 	Options compute.Options
 	Ring    Ring
+	// Keep is how many of a stream's last frames stay readable after the run.
+	Keep int
 	// Steps ends with the sink, which runs on the goroutine that called Run.
 	Steps []Step
 }
@@ -57,7 +62,7 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		return nil, err
 	}
 	ctx, fail := context.WithCancelCause(parent)
-	r := &run{ctx: ctx, fail: fail, source: j.Source, info: j.Source.Info(), ring: ring}
+	r := &run{ctx: ctx, fail: fail, source: j.Source, stream: StreamOf(j.Source), info: j.Source.Info(), ring: ring}
 	defer r.workers.Wait()
 	defer fail(nil)
 
@@ -82,11 +87,21 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 	}
 
 	line := &timeline.Timeline{KeepSpans: j.Options.Trace}
+	watcher, _ := r.stream.(Watcher)
+	batches := 0
 	r.work(j.Steps[len(j.Steps)-1], slots, func(s *Slot) {
 		for _, span := range s.spans {
-			line.Add(span.engine, s.First/ring.Batch, span.start.Sub(start), span.end.Sub(start))
+			line.Add(span.engine, batches, span.start.Sub(start), span.end.Sub(start))
 		}
+		batches++
 		line.Frames += s.Frames.Len()
+		if watcher != nil {
+			line.Wall = time.Since(start)
+			watcher.Watch(line)
+		}
+		if r.stream != nil {
+			r.stream.Release(max(0, line.Frames-j.Keep))
+		}
 		free <- s
 		if j.Options.Progress != nil {
 			j.Options.Progress(line.Frames)
@@ -94,6 +109,9 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 	})
 	line.Wall = time.Since(start)
 	if err := context.Cause(ctx); err != nil {
+		if parent.Err() != nil && r.info.Frames == frame.Endless {
+			return nil, fmt.Errorf("stopped after %d frames of %s: %w", line.Frames, r.info.Name, err)
+		}
 		if parent.Err() != nil {
 			return nil, fmt.Errorf("stopped after %d of the %d frames of %s: %w", line.Frames, r.info.Frames, r.info.Name, err)
 		}
@@ -107,6 +125,7 @@ type run struct {
 	fail    context.CancelCauseFunc
 	workers sync.WaitGroup
 	source  frame.Source
+	stream  frame.Stream // nil unless the source is one
 	info    frame.Info
 	ring    Ring
 }

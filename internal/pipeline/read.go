@@ -32,20 +32,25 @@ func (r *run) read(free <-chan *Slot) <-chan *Slot {
 	r.workers.Go(func() {
 		defer close(out)
 		defer close(pieces)
-		for first := 0; first < r.info.Frames; first += r.ring.Batch {
+		for first, count := 0, 0; first < r.info.Frames; first += count {
 			var slot *Slot
 			select {
 			case slot = <-free:
 			case <-r.ctx.Done():
 				return
 			}
-			count := min(r.ring.Batch, r.info.Frames-first)
+			if count = r.next(first); count == 0 {
+				return
+			}
 			slot.First, slot.Frames, slot.spans = first, slot.storage.Slice(0, count), slot.spans[:0]
 			if !r.view(slot) {
 				for at := 0; at < count; at += pieceFrames {
 					slot.reads.Add(1)
 					pieces <- piece{slot, at, min(at+pieceFrames, count)}
 				}
+			}
+			if r.stream != nil {
+				slot.reads.Wait() // so that a pipe can be read straight into the slot
 			}
 			out <- slot
 		}

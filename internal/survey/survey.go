@@ -40,15 +40,21 @@ type Losses struct {
 
 // Tally gathers Losses, in memory that grows only with breaks in the numbering.
 type Tally struct {
-	losses Losses
-	ranges []Range
-	starts []int // of the inputs still to come
-	frames int
+	losses  Losses
+	ranges  []Range
+	starts  []int // of the inputs still to come
+	frames  int
+	endless bool
 }
+
+// maxRanges bounds the memory for a stream, which may skip numbers at every frame.
+const maxRanges = 1 << 12
 
 // NewTally returns a Tally for a source. Numbers that lie between two of its
 // inputs are not missing.
-func NewTally(info frame.Info) Tally { return Tally{starts: info.Starts} }
+func NewTally(info frame.Info) Tally {
+	return Tally{starts: info.Starts, endless: info.Frames == frame.Endless}
+}
 
 // Warnings returns the source's own warnings, and one for each kind of loss.
 func (l Losses) Warnings(info frame.Info) []string {
@@ -90,6 +96,9 @@ func (t *Tally) Add(frames []frame.Meta) {
 				t.losses.OutOfOrder++
 			}
 			t.ranges = t.ranges[:0]
+		}
+		if last := len(t.ranges) - 1; t.endless && last >= maxRanges {
+			t.losses, t.ranges = t.Losses(), append(t.ranges[:0], t.ranges[last])
 		}
 		t.frames++
 		// In the receiver's HDF5, 0 marks the slot of a frame that was discarded.
