@@ -1,9 +1,10 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 )
 
 // Explanation says what bound a run. Times are in microseconds per frame, and
@@ -11,9 +12,10 @@ import (
 type Explanation struct {
 	Engines    []Load  `json:"engines"`
 	Wall       float64 `json:"wall_us"`
-	Floor      float64 `json:"floor_us"`    // the busy time of the slowest engine
-	Bottleneck string  `json:"bottleneck"`  // that engine
-	FloorShare float64 `json:"floor_share"` // the rate reached, over the rate at the floor
+	Floor      float64 `json:"floor_us"`       // the busy time of the slowest engine
+	Bottleneck string  `json:"bottleneck"`     // that engine
+	FloorShare float64 `json:"floor_share"`    // the rate reached, over the rate at the floor
+	Item       string  `json:"item,omitempty"` // what stands for a frame in a simulated run
 }
 
 // Load is the work of one engine.
@@ -28,8 +30,8 @@ func (t *Timeline) Explain() Explanation {
 	if t.Frames == 0 || t.Wall <= 0 {
 		return Explanation{Engines: []Load{}}
 	}
-	perFrame := func(d time.Duration) float64 { return microseconds(d) / float64(t.Frames) }
-	x := Explanation{Wall: perFrame(t.Wall)}
+	perFrame := func(ns float64) float64 { return microseconds(ns) / float64(t.Frames) }
+	x := Explanation{Wall: perFrame(t.wall()), Item: t.Item}
 	for _, e := range t.engines {
 		busy := perFrame(e.busy())
 		x.Engines = append(x.Engines, Load{e.name, busy, busy / x.Wall})
@@ -40,19 +42,36 @@ func (t *Timeline) Explain() Explanation {
 	return x
 }
 
+// mostShown is how many engines the table has room for.
+const mostShown = 20
+
 // String lays the explanation out as a table.
 func (x Explanation) String() string {
 	if len(x.Engines) == 0 {
 		return "No frames were processed, so nothing bound the run.\n"
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "%-10s %14s %7s\n", "engine", "busy µs/frame", "of run")
-	for _, load := range x.Engines {
-		fmt.Fprintf(&text, "%-10s %14.2f %6.0f%%\n", load.Engine, load.Busy, 100*load.Share)
+	item, unit, scale := cmp.Or(x.Item, "frame"), "µs", 1.0
+	if x.Item != "" && x.Floor < 1 {
+		unit, scale = "ns", 1e3
 	}
-	fmt.Fprintf(&text, "The bottleneck is %s: its floor is %.2f µs per frame. The run took %.2f, and so reached %.0f%% of the floor's rate.\n",
-		x.Bottleneck, x.Floor, x.Wall, 100*x.FloorShare)
+	shown, width := x.Engines, 10
+	if len(shown) > mostShown {
+		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b Load) int { return cmp.Compare(b.Busy, a.Busy) })[:mostShown]
+	}
+	for _, load := range shown {
+		width = max(width, len(load.Engine))
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%-*s %14s %7s\n", width, "engine", "busy "+unit+"/"+item, "of run")
+	for _, load := range shown {
+		fmt.Fprintf(&text, "%-*s %14.2f %6.0f%%\n", width, load.Engine, scale*load.Busy, 100*load.Share)
+	}
+	if rest := len(x.Engines) - len(shown); rest > 0 {
+		fmt.Fprintf(&text, "and %d more, none of them busier\n", rest)
+	}
+	fmt.Fprintf(&text, "The bottleneck is %s: its floor is %.2f %s per %s. The run took %.2f, and so reached %.0f%% of the floor's rate.\n",
+		x.Bottleneck, scale*x.Floor, unit, item, scale*x.Wall, 100*x.FloorShare)
 	return text.String()
 }
 
-func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+func microseconds(ns float64) float64 { return ns / 1e3 }

@@ -3,7 +3,6 @@ package timeline
 import (
 	"cmp"
 	"slices"
-	"time"
 )
 
 // Lane says how busy an engine was in each of a run's equal slices.
@@ -18,10 +17,11 @@ func (t *Timeline) Profile(count int) []Lane {
 	for i, e := range t.engines {
 		lanes[i] = Lane{e.name, make([]float64, count)}
 	}
-	scale := float64(count) / float64(max(t.Wall, 1))
-	covered := make([]time.Duration, len(lanes)) // up to where, so that an overlap counts once
+	wall := cmp.Or(t.wall(), 1)
+	scale := float64(count) / wall
+	covered := make([]float64, len(lanes)) // up to where, so that an overlap counts once
 	for _, s := range slices.SortedFunc(slices.Values(t.spans), func(a, b span) int { return cmp.Compare(a.start, b.start) }) {
-		start, end := float64(max(s.start, covered[s.engine]))*scale, float64(min(s.end, t.Wall))*scale
+		start, end := max(s.start, covered[s.engine])*scale, min(s.end, wall)*scale
 		covered[s.engine] = max(covered[s.engine], s.end)
 		for i := int(start); start < end && i < count && float64(i) < end; i++ {
 			lanes[s.engine].Busy[i] += min(end, float64(i+1)) - max(start, float64(i))

@@ -82,13 +82,13 @@ func (t *Timeline) decodeEvent(d *json.Decoder) error {
 	if err := d.Decode(&e); err != nil || e.Phase != "X" {
 		return err
 	}
-	start, end := math.Round(e.Start*1e3), math.Round((e.Start+e.Duration)*1e3)
+	start, end := math.Round(e.Start*1e6)/1e3, math.Round((e.Start+e.Duration)*1e6)/1e3
 	if start < -maxTraceTime || end < start || end > maxTraceTime {
 		return fmt.Errorf("an interval of %v µs starts at %v µs", e.Duration, e.Start)
 	}
 	batch, _ := e.Args["batch"].(float64)
-	t.Add(e.Name, int(batch), time.Duration(start), time.Duration(end))
-	t.Wall = max(t.Wall, time.Duration(end))
+	t.Engine(e.Name).Add(int(batch), start, end)
+	t.Wall = max(t.Wall, time.Duration(math.Ceil(end)))
 	if len(t.engines) > maxEngines || len(e.Name) > maxEngineName {
 		return fmt.Errorf("the trace is past the limit of %d engines with names of %d bytes", maxEngines, maxEngineName)
 	}

@@ -7,6 +7,7 @@
 package timeline
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -23,13 +24,18 @@ type Timeline struct {
 	// KeepSpans keeps each interval for WriteTrace. Without it the timeline's
 	// memory does not grow.
 	KeepSpans bool
+	// Item names what Frames counts in a simulated run, such as "tile". Empty
+	// means "frame".
+	Item string
 
-	engines []engine
+	engines []*Engine
+	named   map[string]*Engine
 	spans   []span
 	dropped int
 }
 
-type interval struct{ start, end time.Duration }
+// interval is in nanoseconds. Simulated ones have fractions.
+type interval struct{ start, end float64 }
 
 type span struct {
 	interval
@@ -40,9 +46,12 @@ type span struct {
 // with late arrivals. It exceeds the depth of any ring.
 const window = 256
 
-type engine struct {
+// Engine records the work of one engine of a timeline.
+type Engine struct {
+	line    *Timeline
+	index   int
 	name    string
-	settled time.Duration
+	settled float64
 	recent  []interval // disjoint and sorted
 }
 
@@ -50,23 +59,45 @@ type engine struct {
 // from the start of the run. An engine's intervals may overlap, and may arrive
 // up to 256 places out of order.
 func (t *Timeline) Add(name string, batch int, start, end time.Duration) {
-	index := slices.IndexFunc(t.engines, func(e engine) bool { return e.name == name })
-	if index < 0 {
-		index = len(t.engines)
-		t.engines = append(t.engines, engine{name: name, recent: make([]interval, 0, 2*window)})
+	e := t.Engine(name)
+	// A measured run allocates nothing once it is under way.
+	e.recent = slices.Grow(e.recent, 2*window-len(e.recent))
+	e.Add(batch, float64(start), float64(end))
+}
+
+// Engine returns the engine of that name, and lists it if it is new. Do not
+// copy the timeline while you add to its engines.
+func (t *Timeline) Engine(name string) *Engine {
+	e := t.named[name]
+	if e == nil {
+		if t.named == nil {
+			t.named = map[string]*Engine{}
+		}
+		e = &Engine{index: len(t.engines), name: name}
+		t.engines, t.named[name] = append(t.engines, e), e
 	}
-	t.engines[index].add(interval{start, end})
-	switch {
+	e.line = t
+	return e
+}
+
+// Add is Timeline.Add in nanoseconds, which may have fractions.
+func (e *Engine) Add(batch int, start, end float64) {
+	e.merge(interval{start, end})
+	switch t := e.line; {
 	case !t.KeepSpans:
 	case len(t.spans) < MaxSpans:
-		t.spans = append(t.spans, span{interval{start, end}, index, batch})
+		t.spans = append(t.spans, span{interval{start, end}, e.index, batch})
 	default:
 		t.dropped++
 	}
 }
 
-func (e *engine) add(next interval) {
-	if len(e.recent) == cap(e.recent) {
+func (e *Engine) merge(next interval) {
+	if n := len(e.recent); n > 0 && e.recent[n-1].end == next.start {
+		e.recent[n-1].end = next.end
+		return
+	}
+	if len(e.recent) == 2*window {
 		e.settled += length(e.recent[:window])
 		e.recent = slices.Delete(e.recent, 0, window)
 	}
@@ -82,11 +113,25 @@ func (e *engine) add(next interval) {
 	e.recent = slices.Replace(e.recent, first, end, next)
 }
 
-func (e *engine) busy() time.Duration { return e.settled + length(e.recent) }
+func (e *Engine) busy() float64 { return e.settled + length(e.recent) }
 
-func length(intervals []interval) (sum time.Duration) {
+func length(intervals []interval) (sum float64) {
 	for _, i := range intervals {
 		sum += i.end - i.start
 	}
 	return sum
+}
+
+// wall is Wall with the fraction that a simulated run's last interval shows.
+func (t *Timeline) wall() float64 {
+	var last float64
+	for _, e := range t.engines {
+		if n := len(e.recent); n > 0 {
+			last = max(last, e.recent[n-1].end)
+		}
+	}
+	if math.Ceil(last) == float64(t.Wall) {
+		return last
+	}
+	return float64(t.Wall)
 }

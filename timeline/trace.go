@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 )
 
 const traceVersion = 1
@@ -25,8 +24,8 @@ type traceEvent struct {
 // lane is a row of the trace. Perfetto drops slices that overlap without
 // nesting, so an engine gets as many lanes as it had batches at once.
 type lane struct {
-	engine int
-	freeAt time.Duration
+	thread int
+	freeAt float64
 }
 
 // WriteTrace writes the kept intervals in the Chrome trace format, which
@@ -43,18 +42,20 @@ func (t *Timeline) WriteTrace(w io.Writer) error {
 		_ = encoder.Encode(event)
 	}
 
-	var lanes []lane
+	lanes, threads := make([][]lane, len(t.engines)), 1
 	for _, s := range slices.SortedStableFunc(slices.Values(t.spans), func(a, b span) int {
 		return cmp.Or(cmp.Compare(a.engine, b.engine), cmp.Compare(a.start, b.start))
 	}) {
 		name := t.engines[s.engine].name
-		row := slices.IndexFunc(lanes, func(l lane) bool { return l.engine == s.engine && l.freeAt < s.start })
+		row := slices.IndexFunc(lanes[s.engine], func(l lane) bool { return l.freeAt < s.start })
 		if row < 0 {
-			row, lanes = len(lanes), append(lanes, lane{engine: s.engine})
-			emit(traceEvent{Name: "thread_name", Phase: "M", Process: 1, Thread: row + 2, Args: map[string]any{"name": name}})
+			threads++
+			row, lanes[s.engine] = len(lanes[s.engine]), append(lanes[s.engine], lane{thread: threads})
+			emit(traceEvent{Name: "thread_name", Phase: "M", Process: 1, Thread: threads, Args: map[string]any{"name": name}})
 		}
-		lanes[row].freeAt = s.end
-		emit(traceEvent{name, "X", 1, row + 2, microseconds(s.start), microseconds(s.end - s.start), map[string]any{"batch": s.batch}})
+		l := &lanes[s.engine][row]
+		l.freeAt = s.end
+		emit(traceEvent{name, "X", 1, l.thread, microseconds(s.start), microseconds(s.end - s.start), map[string]any{"batch": s.batch}})
 	}
 	_, _ = out.WriteString("]}\n")
 	return out.Flush()

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/sim/sweep"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// simOutputFlags belong to every simulation. Embed them with
+// `embed:"" group:"Results"`.
+type simOutputFlags struct {
+	Output  []string `short:"o" sep:"none" placeholder:"OUT" help:"Write the results as .csv or .json, or plot them as .png. May be repeated."`
+	Force   bool     `help:"Replace outputs that exist."`
+	Explain bool     `help:"Print each engine's busy time, the floor and the bottleneck."`
+	Trace   string   `placeholder:"FILE" help:"Write a trace that Perfetto opens."`
+}
+
+// simOutputs are the files of a simulation, under their hidden names.
+type simOutputs struct {
+	explain bool
+	results []*output.File
+	trace   *output.File
+}
+
+// start checks the outputs of so many runs before the work. Defer discard,
+// after an error too.
+func (f simOutputFlags) start(runs int, inputs ...string) (o simOutputs, err error) {
+	if runs > 1 && (f.Explain || f.Trace != "") {
+		return o, usagef("--explain and --trace describe one run, and this is a sweep of %d; give one value for each setting", runs)
+	}
+	if err := distinctOutputs(append(f.Output, f.Trace)...); err != nil {
+		return o, err
+	}
+	policy := output.Policy{Force: f.Force, Inputs: inputs}
+	for _, path := range f.Output {
+		if !slices.Contains([]string{".csv", ".json", ".png"}, strings.ToLower(filepath.Ext(path))) {
+			return o, usagef("cannot write %s: the name must end in .csv, .json or .png", path)
+		}
+		file, err := policy.Create(path)
+		if err != nil {
+			return o, err
+		}
+		o.results = append(o.results, file)
+	}
+	if o.explain = f.Explain; f.Trace != "" {
+		o.trace, err = policy.Create(f.Trace)
+	}
+	return o, err
+}
+
+// keepSpans reports whether a single run must keep its intervals, for a trace or a plot.
+func (o simOutputs) keepSpans() bool { return o.trace != nil || slices.ContainsFunc(o.results, isPlot) }
+
+func isPlot(file *output.File) bool { return strings.EqualFold(filepath.Ext(file.Path()), ".png") }
+
+func (o simOutputs) discard() {
+	for _, file := range append(o.results, o.trace) {
+		file.Discard()
+	}
+}
+
+// finish writes the files, and returns the explanation if it was asked for.
+// line is the timeline of a single run, and may be nil for a sweep.
+func (o simOutputs) finish(table sweep.Table, line *timeline.Timeline, panels func() []plot.Panel) (x *timeline.Explanation, err error) {
+	for _, file := range o.results {
+		switch {
+		case isPlot(file):
+			err = plot.WritePNG(file, panels()...)
+		case strings.EqualFold(filepath.Ext(file.Path()), ".csv"):
+			err = table.WriteCSV(file)
+		default:
+			err = file.WriteJSON(table)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	files := o.results
+	if o.trace != nil {
+		if err := line.WriteTrace(o.trace); err != nil {
+			return nil, err
+		}
+		files = append(files, o.trace)
+	}
+	if o.explain {
+		x = new(line.Explain())
+	}
+	return x, output.Commit(files...)
+}

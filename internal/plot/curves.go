@@ -1,0 +1,83 @@
+package plot
+
+import (
+	"image/color"
+	"math"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// Curve is the points of a sweep.
+type Curve struct {
+	Name string
+	X, Y []float64
+	// Formula, if not nil, is what a closed form gives at each X.
+	Formula []float64
+}
+
+// Scales says which axes are logarithmic. The others start at zero.
+type Scales struct{ LogX, LogY bool }
+
+// Curves draws results as marks on a line, and formulas as dashes. Points that
+// an axis cannot show are left out.
+func Curves(axes Axes, scales Scales, curves ...Curve) Panel {
+	p, key := newPlot(axes), newPlot(Axes{})
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{225}, color.Gray{225}
+	p.Add(grid)
+	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}}
+	dashed := func(c color.Color) draw.LineStyle {
+		return draw.LineStyle{Color: c, Width: 1.2, Dashes: []vg.Length{4, 3}}
+	}
+	formulas := false
+	for i, c := range curves {
+		colour := []color.Color{lineColours[0], lineColours[1], lineColours[2], color.Black}[i%4]
+		line := &plotter.Line{XYs: scales.points(c.X, c.Y), LineStyle: draw.LineStyle{Color: colour, Width: 1.2}}
+		marks := &plotter.Scatter{XYs: line.XYs, GlyphStyle: draw.GlyphStyle{Color: colour, Radius: 3, Shape: shapes[i%len(shapes)]}}
+		p.Add(line, marks)
+		key.Legend.Add(c.Name, line, marks)
+		if points := scales.points(c.X, c.Formula); len(points) > 0 {
+			p.Add(&plotter.Line{XYs: points, LineStyle: dashed(colour)})
+			formulas = true
+		}
+	}
+	if formulas {
+		key.Legend.Add("formula", &plotter.Line{LineStyle: dashed(color.Gray{90})})
+	}
+	fitAxis(&p.X, scales.LogX)
+	fitAxis(&p.Y, scales.LogY)
+	key.Legend.Top, key.Legend.Left, key.Legend.ThumbnailWidth, key.Legend.Padding = true, true, 12, 3
+	key.Legend.TextStyle.Font.Size = 10
+	return Panel{plot: p, key: key.Legend.Draw, ratio: 1.15}
+}
+
+func (s Scales) points(x, y []float64) (points plotter.XYs) {
+	for i := range y {
+		if finite(x[i]+y[i]) && (x[i] > 0 || !s.LogX) && (y[i] > 0 || !s.LogY) {
+			points = append(points, plotter.XY{X: x[i], Y: y[i]})
+		}
+	}
+	return points
+}
+
+func fitAxis(axis *plot.Axis, log bool) {
+	if !log || axis.Min > axis.Max {
+		axis.Min, axis.Max = widened(0, 1.05*max(axis.Max, 0))
+		return
+	}
+	axis.Min, axis.Max, axis.Scale = axis.Min/1.2, axis.Max*1.2, plot.LogScale{}
+	axis.Tick.Marker = plot.TickerFunc(powersOfTwo)
+}
+
+// powersOfTwo marks at most eight of them.
+func powersOfTwo(lo, hi float64) (ticks []plot.Tick) {
+	step := math.Ceil(math.Log2(hi/lo) / 7)
+	for power := math.Ceil(math.Log2(lo)/step) * step; power <= math.Log2(hi); power += step {
+		ticks = append(ticks, plot.Tick{Value: math.Exp2(power), Label: strconv.FormatFloat(math.Exp2(power), 'g', 7, 64)})
+	}
+	return ticks
+}
