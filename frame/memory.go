@@ -18,7 +18,7 @@ type Viewer interface {
 
 // FromMemory returns a Source of the frames in pixels, which it shares. They
 // are numbered from 0.
-func FromMemory[T uint16 | uint32 | float32](shape Shape, pixels []T) (Source, error) {
+func FromMemory[T uint8 | uint16 | uint32 | float32](shape Shape, pixels []T) (Source, error) {
 	if err := shape.Check(); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,107 @@
+package filter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/stencil"
+	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Options are the settings of Apply.
+type Options struct {
+	Chain   Chain
+	Scale   Scale // needed unless the frames are uint8
+	Compute compute.Options
+}
+
+// Check returns an error if an option is missing or out of range.
+func (o Options) Check() error {
+	if len(o.Chain.steps) == 0 {
+		return errors.New("a filter needs a chain, such as --chain blur,sobel,threshold=96")
+	}
+	if err := o.Scale.check(); err != nil && o.Scale != (Scale{}) {
+		return err
+	}
+	return o.Compute.Check()
+}
+
+// Output describes the frames that Apply makes of a source's. They name no
+// detector, since they no longer hold its values.
+func (o Options) Output(in frame.Info) frame.Info {
+	details := map[string]any{}
+	maps.Copy(details, in.Details)
+	delete(details, "unit")
+	delete(details, "scale")
+	details["chain"] = o.Chain.String()
+	if o.Scale != (Scale{}) {
+		details["scale"] = o.Scale.String()
+	}
+	return frame.Info{Name: in.Name, Shape: in.Shape, Type: frame.Uint8, Frames: in.Frames, Details: details}
+}
+
+// Sink takes uint8 frames in order, with the Meta of the source's. A batch is
+// valid only during the call. A format.FrameWriter is a Sink.
+type Sink interface {
+	Write(frame.Batch) error
+}
+
+// Totals counts what went through the chain, and what the source lacked.
+type Totals struct {
+	Frames           int     `json:"frames"`
+	MissingFrames    uint64  `json:"missing_frames"`
+	SkippedFrames    int     `json:"skipped_frames"`
+	IncompleteFrames int     `json:"incomplete_frames"`
+	LostPackets      int64   `json:"lost_packets"`
+	Clipped          Clipped `json:"clipped_pixels"`
+}
+
+// Summary describes a finished run.
+type Summary struct {
+	Totals
+	Backend  compute.Backend
+	Timeline *timeline.Timeline
+	Warnings []string
+}
+
+// Apply filters the frames of src and writes them to sink, which it calls on
+// the caller's goroutine. The source may be a frame.Stream.
+func Apply(ctx context.Context, src frame.Source, sink Sink, o Options) (_ *Summary, err error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	info, scaled := src.Info(), &scaler{}
+	if o.Scale != (Scale{}) {
+		if scaled, err = newScaler(src, o.Scale); err != nil {
+			return nil, err
+		}
+		src = scaled
+	} else if info.Type != frame.Uint8 {
+		return nil, fmt.Errorf("%s: its pixels are %s, and filters take 8 bits; say which values to spread over those with --scale LO:HI "+
+			"(0:16384 keeps the top 8 of 14 bits)", info.Name, info.Type)
+	}
+	stage, err := stencil.Start(src.Info(), stencil.Config{Chain: o.Chain.steps, Compute: o.Compute})
+	if err != nil {
+		return nil, err
+	}
+	defer stage.Close()
+
+	tally := survey.NewTally(info)
+	line, err := stage.Run(ctx, src, func(b frame.Batch) error {
+		tally.Add(b.Meta)
+		return sink.Write(b)
+	})
+	if err != nil {
+		return nil, err
+	}
+	losses := tally.Losses()
+	return &Summary{Backend: stage.Backend, Timeline: line, Warnings: losses.Warnings(info), Totals: Totals{
+		Frames: line.Frames, MissingFrames: losses.MissingFrames, SkippedFrames: info.Skipped,
+		IncompleteFrames: losses.IncompleteFrames, LostPackets: losses.LostPackets, Clipped: scaled.clipped,
+	}}, nil
+}
