@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/inputs"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -71,46 +71,11 @@ func (in frameInputs) pedestal(ctx context.Context, c *console, f pedestalFlags,
 }
 
 // openAll opens several files as one run.
-func (f inputFlags) openAll(paths []string) (all frame.Source, err error) {
-	var sources []frame.Source
-	defer func() {
-		for i := 0; err != nil && i < len(sources); i++ {
-			_ = sources[i].Close()
-		}
-	}()
-	var firstFiles []string
-	for _, path := range paths {
-		if kind, _ := format.KindOf(path); kind == format.Pedestal || kind == format.Histogram {
-			return nil, fmt.Errorf("%s is a saved %s, not frames", path, kind)
-		}
-		src, err := f.open(path)
-		if err != nil {
-			return nil, err
-		}
-		sources, firstFiles = append(sources, src), append(firstFiles, slices.Concat(src.Info().Files, []string{path})[0])
-	}
-	if err := checkDistinctInputs(paths, firstFiles); err != nil {
-		return nil, err
-	}
-	return frame.Concat(sources[0], sources[1:]...)
+func (f inputFlags) openAll(paths []string) (frame.Source, error) {
+	return inputs.Open(paths, f.options())
 }
 
-// checkDistinctInputs refuses two paths that lead to one first file. A shell
-// pattern easily names a run twice: by its master and by a data file.
-func checkDistinctInputs(paths, firstFiles []string) error {
-	var seen []os.FileInfo
-	for i, name := range firstFiles {
-		file, err := os.Stat(name)
-		if err != nil {
-			return err
-		}
-		if earlier := slices.IndexFunc(seen, func(other os.FileInfo) bool { return os.SameFile(file, other) }); earlier >= 0 {
-			return fmt.Errorf("%s and %s belong to one run, whose frames would be counted twice; give it once", paths[earlier], paths[i])
-		}
-		seen = append(seen, file)
-	}
-	return nil
-}
+var checkDistinctInputs = inputs.CheckDistinct
 
 // openDarks opens dark frames, and refuses those that cannot belong to the data.
 func (f inputFlags) openDarks(path string, data frame.Info) (frame.Source, error) {
