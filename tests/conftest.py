@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -36,6 +38,29 @@ def sluice(tmp_path_factory):
     binary = tmp_path_factory.mktemp("bin") / "sluice"
     subprocess.run(["go", "build", "-o", binary, "./cmd/sluice"], cwd=ROOT, check=True)
     return Command(binary)
+
+
+@pytest.fixture(scope="session")
+def library():
+    """Builds the shared library into python/sluice, which this process and its children then import."""
+    subprocess.run([sys.executable, ROOT / "python/hatch_build.py"], check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT / "python"), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session")
+def command(library):
+    """The command as the Python package brings it, for tests in which the name sluice is the module."""
+    return Command(ROOT / "python/sluice/sluice")
+
+
+@pytest.fixture(scope="session")
+def small_run(command, tmp_path_factory):
+    """The paths of a synthetic run of 300 darks and 200 frames of 48x64: dark, data, truth and gains."""
+    folder = tmp_path_factory.mktemp("small") / "run"
+    made = command("synth", "-o", folder, "--darks", 300, "--frames", 200, "--shape", "48x64", "--photons", 30)
+    return SimpleNamespace(**{name: Path(made[name]) for name in ("dark", "data", "truth", "gains")})
 
 
 @pytest.fixture(scope="session")

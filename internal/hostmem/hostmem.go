@@ -14,10 +14,15 @@ import (
 // unknownLimit applies where the system does not say what it has.
 const unknownLimit = 1 << 40
 
+// Error is the refusal of an allocation.
+type Error string
+
+func (e Error) Error() string { return string(e) }
+
 // Check returns an error that states both sizes if what needs more bytes than there are.
 func Check(what string, bytes int) error {
 	if available := Available(); bytes > available {
-		return fmt.Errorf("%s needs %s of memory, and %s is available", what, Size(bytes), Size(available))
+		return Error(fmt.Sprintf("%s needs %s of memory, and %s is available", what, Size(bytes), Size(available)))
 	}
 	return nil
 }

@@ -15,7 +15,10 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 )
 
-const coordinateBytes = 4 // x and y
+const (
+	numberBytes     = 8
+	coordinateBytes = 4 // x and y
+)
 
 // Header returns the header of a structured array of clusters. Its
 // length does not depend on count.
@@ -28,17 +31,29 @@ func Header(layout cluster.Layout, count int64) []byte {
 	}, count)
 }
 
+// RowBytes returns the size of a row.
+func RowBytes(l cluster.Layout) int {
+	return numberBytes + coordinateBytes + l.RecordBytes() - valuesAt(l)
+}
+
 // Append appends the rows of a batch, as Header describes them.
 func Append(rows []byte, b *cluster.Batch) []byte {
-	recordBytes, valuesAt := b.Layout().RecordBytes(), valuesAt(b.Layout())
+	rows = slices.Grow(rows, b.Clusters()*RowBytes(b.Layout()))
 	for i := range b.Len() {
-		f := b.Frame(i)
-		for record := range slices.Chunk(f.Records, recordBytes) {
-			rows = binary.LittleEndian.AppendUint64(rows, f.Number)
-			rows = append(append(rows, record[:coordinateBytes]...), record[valuesAt:]...)
-		}
+		rows = rows[:len(rows)+Put(rows[len(rows):cap(rows)], b.Frame(i))]
 	}
 	return rows
+}
+
+// Put writes the rows of a frame, and returns their size.
+func Put(rows []byte, f cluster.Frame) int {
+	recordBytes, rowBytes, valuesAt := f.Layout.RecordBytes(), RowBytes(f.Layout), valuesAt(f.Layout)
+	for records := f.Records; len(records) > 0; records, rows = records[recordBytes:], rows[rowBytes:] {
+		binary.LittleEndian.PutUint64(rows, f.Number)
+		binary.LittleEndian.PutUint32(rows[numberBytes:], binary.LittleEndian.Uint32(records))
+		copy(rows[numberBytes+coordinateBytes:rowBytes], records[valuesAt:recordBytes])
+	}
+	return f.Len() * rowBytes
 }
 
 func valuesAt(l cluster.Layout) int { return l.RecordBytes() - l.Size*l.Size*l.Type.Size() }

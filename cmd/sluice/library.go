@@ -1,0 +1,31 @@
+//go:build python
+
+// This file makes the command the Python package's shared library, so that a
+// wheel holds one copy of the Go code. python/hatch_build.py builds it.
+
+package main
+
+// #include <stdint.h>
+import "C"
+
+import (
+	"time"
+
+	"github.com/sluice-xray/sluice/internal/shim"
+)
+
+//export sluice_main
+func sluice_main() { main() }
+
+//export sluice_start
+func sluice_start(job C.int64_t, operation, arguments *C.char) {
+	shim.Start(shim.Handle(job), C.GoString(operation), []byte(C.GoString(arguments)))
+}
+
+//export sluice_next
+func sluice_next(job, milliseconds C.int64_t) C.uintptr_t {
+	return C.uintptr_t(shim.Next(shim.Handle(job), time.Duration(milliseconds)*time.Millisecond))
+}
+
+//export sluice_release
+func sluice_release(handle C.int64_t) { shim.Release(shim.Handle(handle)) }

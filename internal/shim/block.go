@@ -1,0 +1,120 @@
+package shim
+
+import (
+	"encoding/json"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sluice-xray/sluice/internal/hostmem"
+)
+
+const (
+	hugePage = 2 << 20
+	// checkedBytes is how far a block grows between looks at the free memory.
+	checkedBytes = 128 << 20
+	// Released blocks up to spareBytes are used again, which saves a loop over
+	// batches their page faults.
+	spareBytes, spareBlocks = 64 << 20, 4
+)
+
+// block is a result whose size is not known beforehand. It lies outside Go's
+// heap, so it costs only the pages that are written, goes back to the system at
+// once, and can be refused without a crash. Python takes it over as an array of
+// bytes, without a copy.
+type block struct {
+	what    string
+	memory  []byte // the whole mapping
+	used    int
+	checked int
+	cleanup runtime.Cleanup
+}
+
+var spare struct {
+	sync.Mutex
+	mappings [][]byte
+}
+
+// extend returns so many more bytes at the block's end. If it has to move, it
+// makes room for the expected size in all.
+func (b *block) extend(bytes, expected int) ([]byte, error) {
+	end := b.used + bytes
+	if end > b.checked+checkedBytes {
+		if err := hostmem.Check("the next part of "+b.what, bytes+2*checkedBytes); err != nil {
+			return nil, err
+		}
+		b.checked = end
+	}
+	if end > len(b.memory) {
+		if err := b.move(end, max(end, 2*len(b.memory), expected)); err != nil {
+			return nil, err
+		}
+	}
+	b.used = end
+	return b.memory[end-bytes : end : end], nil
+}
+
+func (b *block) move(needed, wanted int) error {
+	if wanted > checkedBytes {
+		if err := hostmem.Check(b.what, needed); err != nil {
+			return err
+		}
+		wanted = max(needed, min(wanted, hostmem.Available()))
+	}
+	memory, err := mapping(wanted)
+	if err != nil {
+		return err
+	}
+	used := copy(memory, b.memory[:b.used])
+	_ = b.Close()
+	// The cleanup is for a block that an interrupted call never handed over.
+	b.memory, b.used, b.cleanup = memory, used, runtime.AddCleanup(b, unmap, memory)
+	return nil
+}
+
+// Close frees the memory.
+func (b *block) Close() error {
+	if b.memory != nil {
+		b.cleanup.Stop()
+		unmap(b.memory)
+	}
+	b.memory, b.used = nil, 0
+	return nil
+}
+
+func (b *block) MarshalJSON() ([]byte, error) {
+	return json.Marshal(object{"$array": addressOf(b.memory), "bytes": b.used, "dtype": "uint8", "shape": []int{b.used}, "owner": hold(b)})
+}
+
+func mapping(bytes int) ([]byte, error) {
+	spare.Lock()
+	defer spare.Unlock()
+	for i, memory := range spare.mappings {
+		if bytes <= len(memory) && len(memory) <= 2*bytes {
+			spare.mappings = append(spare.mappings[:i], spare.mappings[i+1:]...)
+			return memory, nil
+		}
+	}
+	bytes += bytes / 8 // so that it fits the next batch too
+	if bytes >= hugePage {
+		bytes = (bytes + hugePage - 1) / hugePage * hugePage
+	}
+	memory, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if bytes >= hugePage && err == nil {
+		hostmem.PreferHugePages(memory)
+	}
+	return memory, err
+}
+
+func unmap(memory []byte) {
+	if len(memory) <= spareBytes {
+		spare.Lock()
+		defer spare.Unlock()
+		if spare.mappings = append(spare.mappings, memory); len(spare.mappings) <= spareBlocks {
+			return
+		}
+		memory, spare.mappings = spare.mappings[0], spare.mappings[1:]
+	}
+	_ = unix.Munmap(memory)
+}

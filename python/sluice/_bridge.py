@@ -1,0 +1,174 @@
+"""Calls the operations of the Go library. internal/shim is the other side."""
+
+import ctypes
+import functools
+import itertools
+import json
+import os
+import warnings
+import weakref
+from collections.abc import Generator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _errors
+from ._progress import Progress, Reporter
+
+type Path = str | os.PathLike[str]
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_POLL_MILLISECONDS = 50  # how soon Ctrl-C is noticed
+_EXCEPTIONS = {"MemoryError": MemoryError, "TypeError": TypeError} | vars(_errors)
+
+_jobs = itertools.count(-1, -1)
+
+
+@functools.cache
+def _load() -> tuple[ctypes.CDLL, int]:
+    """Loads on first use, so that a program may fork after importing. ctypes releases the GIL in every call."""
+    library = ctypes.CDLL(os.path.join(_PACKAGE, "libsluice.so"))
+    library.sluice_start.argtypes = [ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p]
+    library.sluice_next.argtypes = [ctypes.c_int64, ctypes.c_int64]
+    library.sluice_next.restype = ctypes.c_char_p
+    library.sluice_release.argtypes = [ctypes.c_int64]
+    return library, os.getpid()
+
+
+def _library() -> ctypes.CDLL:
+    library, process = _load()
+    if process != os.getpid():
+        raise RuntimeError(
+            "this process was forked after Sluice had started its threads, which a fork does not copy; "
+            'use multiprocessing.get_context("spawn"), or threads'
+        )
+    return library
+
+
+def _release(number: int) -> None:
+    library, process = _load()
+    if process == os.getpid():
+        library.sluice_release(number)
+
+
+class Handle:
+    """A Go value, which is closed when the last reference to this goes."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.borrowed: object = None  # what the value points into
+        weakref.finalize(self, _release, number).atexit = False
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an open Sluice object cannot be copied or pickled")
+
+
+class _Memory:
+    """Go's memory, for NumPy to view. The view keeps this alive, and this the owner."""
+
+    def __init__(self, address: int, size: int, owner: Handle | None) -> None:
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (address, False)}
+        self._owner = owner
+
+
+def _decode(fields: dict[str, Any]) -> Any:
+    if "$handle" in fields:
+        return Handle(fields["$handle"])
+    if "$array" not in fields:
+        return fields
+    if not fields["bytes"]:
+        return np.empty(fields["shape"], fields["dtype"])
+    memory = np.asarray(_Memory(fields["$array"], fields["bytes"], fields.get("owner")))
+    array = memory.view(fields["dtype"]).reshape(fields["shape"])
+    return array if "owner" in fields else array.copy()
+
+
+def _encode(lent: list[object], value: Any) -> Any:
+    lent.append(value)
+    match value:
+        case np.ndarray():
+            return {
+                "address": value.ctypes.data,
+                "type": value.dtype.name,
+                "shape": value.shape,
+                "strides": value.strides,
+                "swapped": not value.dtype.isnative,
+                "dense": value.flags.c_contiguous and value.flags.aligned and value.dtype.isnative,
+                "bytes": value.nbytes,
+            }
+        case np.generic():
+            return value.item()
+        case Handle():
+            return value.number
+        case os.PathLike():
+            return os.fsdecode(value)
+    if hasattr(value, "_argument"):
+        return value._argument()
+    raise TypeError(f"Sluice cannot use a {type(value).__name__} here")
+
+
+def stream(operation: str, progress: Progress = False, **arguments: Any) -> Generator[Any, None, Any]:
+    """Yields an operation's items and returns its result. Closing the generator stops the operation.
+
+    An argument is what JSON can hold, an array, a path, a Handle, or an object whose _argument() returns those.
+    """
+    library, job, reporter = _library(), next(_jobs), Reporter(progress)
+    lent: list[object] = []
+    named = {name.replace("_", ""): value for name, value in arguments.items()}
+    text = json.dumps(named, default=functools.partial(_encode, lent), ensure_ascii=False, allow_nan=False).encode()
+    try:
+        library.sluice_start(job, operation.encode(), text)
+        while True:
+            message = json.loads(_library().sluice_next(job, _POLL_MILLISECONDS), object_hook=_decode)
+            if "progress" in message:
+                reporter.update(**message["progress"])
+            if "ended" in message:
+                break
+            if "item" in message:
+                yield message.pop("item")
+    finally:
+        _release(job)  # returns once Go has let go of what was lent
+        reporter.clear()
+    for warning in message.get("warnings", ()):
+        warnings.warn(warning, _errors.DataWarning, skip_file_prefixes=(_PACKAGE,))
+    if error := message.get("error"):
+        if error["errno"]:
+            raise OSError(error["errno"], error["message"])
+        raise _EXCEPTIONS[error["exception"]](error["message"])
+    return message.get("result")
+
+
+def call(operation: str, progress: Progress = False, **arguments: Any) -> Any:
+    """Returns the result of an operation that has no items."""
+    try:
+        next(stream(operation, progress, **arguments))
+    except StopIteration as end:
+        return end.value
+    raise AssertionError(f"{operation} has items")
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def numbers(name: str, value: ArrayLike) -> NDArray[Any]:
+    """Returns an argument as an array of real numbers, in whatever layout it has."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored; fill it, or give `mask`")
+    array = np.asarray(value)
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def dense(name: str, value: ArrayLike, dtype: DTypeLike, *axes: int) -> NDArray[Any]:
+    """Returns an argument as Go's array[T] takes it, with one of so many axes. It is copied only if it must be."""
+    array = numbers(name, value)
+    if axes and array.ndim not in axes:
+        raise _errors.Error(f"{name} must have {' or '.join(map(str, axes))} axes, not the shape {array.shape}")
+    return np.require(array, dtype, ["C", "A"])
+
+
+def type_name(dtype: DTypeLike | None) -> str:
+    return "" if dtype is None else np.dtype(dtype).name

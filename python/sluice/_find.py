@@ -1,0 +1,103 @@
+"""From frames to clusters."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Generator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._bridge import Path, call, stream, type_name
+from ._clusters import Clusters, clusters_of
+from ._errors import Error
+from ._frames import Device, FramesLike, frames_of
+from ._pedestal import MaskLike, Pedestal, pedestal_arguments
+from ._progress import Progress
+
+
+class Search:
+    """The photons in frames: batch by batch when iterated, all at once from clusters(), or in a file from write().
+
+    Each of those runs the finder from the first frame. The keywords are the flags of `sluice find`:
+    give either `dark` frames or a `pedestal`. `values` is the clusters' type, int32 or float32.
+    """
+
+    summary: dict[str, Any]
+    """Of the last complete run: its totals, health, warnings, device and speed."""
+    hits: NDArray[np.uint32]
+    """The clusters centred on each pixel in that run."""
+    pedestal: Pedestal
+    """As it stood after that run's last frame."""
+
+    def __init__(
+        self,
+        frames: FramesLike,
+        *,
+        dark: FramesLike | None = None,
+        pedestal: Pedestal | Path | None = None,
+        size: int = 3,
+        sigma: float = 5,
+        samples: int | None = None,
+        threshold: Literal["track", "fixed"] = "track",
+        values: DTypeLike | None = None,
+        mask: MaskLike = None,
+        common_mode: str | None = None,
+        recover_after: int | None = None,
+        device: Device = "auto",
+        threads: int | None = None,
+        batch: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        if dark is None and pedestal is None:
+            raise Error("give either `dark` frames or a `pedestal`")
+        self._arguments: dict[str, Any] = pedestal_arguments(dark, pedestal, samples, common_mode, mask) | {
+            "frames": frames_of(frames),
+            "size": size,
+            "sigma": sigma,
+            "threshold": threshold,
+            "type": type_name(values),
+            "recover_after": recover_after,
+            "device": device,
+            "threads": threads,
+            "batch": batch,
+            "progress": progress,
+        }
+
+    def __iter__(self) -> Generator[Clusters, None, None]:
+        """Yields the clusters of `batch` frames at a time. The finder runs a few batches ahead, and no further."""
+        with contextlib.closing(self._batches()) as batches:
+            for batch in batches:
+                yield clusters_of(batch["clusters"])
+
+    def clusters(self) -> Clusters:
+        """Returns all clusters in one array."""
+        return clusters_of(self._finish(call("find", **self._arguments))["clusters"])
+
+    def write(self, path: Path, *, force: bool = False) -> None:
+        """Writes the clusters to a .clust, .parquet, .npy or HDF5 file, without holding them."""
+        self._finish(call("find to file", path=path, force=force, **self._arguments))
+
+    def _batches(self) -> Generator[dict[str, Any], None, None]:
+        """Yields Go's items, which also have the number and the count of each frame."""
+        self._finish((yield from stream("find batches", **self._arguments)))
+
+    def _finish(self, found: dict[str, Any]) -> dict[str, Any]:
+        self.summary, self.hits, self.pedestal = found["summary"], found["hits"], Pedestal._of(found["pedestal"])
+        return found
+
+
+def _at_once[**P](search: Callable[P, Search]) -> Callable[P, Clusters]:
+    @functools.wraps(search, assigned=(), updated=())  # for the signature
+    def find(*frames: P.args, **options: P.kwargs) -> Clusters:
+        """Finds the photons in frames, and returns a structured array with the fields frame, x, y and data.
+
+        The arguments are those of Search, which also gives batches, files and a summary.
+        """
+        return search(*frames, **options).clusters()
+
+    find.__qualname__ = "find"  # for pickle
+    return find
+
+
+find = _at_once(Search)

@@ -1,0 +1,160 @@
+"""Stacks of frames, in files or in arrays."""
+
+import copy
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._bridge import Handle, Path, call, is_path, numbers, type_name
+from ._errors import Error
+
+type FramesLike = Frames | Path | Sequence[Path] | ArrayLike
+"""What open() takes, or has returned."""
+
+type Device = Literal["auto", "cpu", "gpu"]
+
+
+class Frames:
+    """A stack of (frames, rows, columns) that open() returned. Indexing reads it, as in h5py.
+
+    The pixels of lost packets read as absent: 0xFFFF, all ones in other integers, and NaN in floats.
+    Several threads may read at once. A pickled one opens its files again.
+    """
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        opened = call("open", **arguments)
+        self.name: str = opened["name"]
+        self.dtype = np.dtype(opened["dtype"])
+        self.detector: str | None = opened["detector"] or None
+        self.details: dict[str, Any] = opened["details"] or {}
+        """What the format records, such as the exposure time."""
+        opened["source"].borrowed = self._arguments = arguments
+        self._source: Handle | None = opened["source"]
+        self._positions = range(opened["shape"][0])
+        self._plane: tuple[int, int] = tuple(opened["shape"][1:])
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return (len(self), *self._plane)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __repr__(self) -> str:
+        return f"<sluice.Frames of {self.name}: {self.shape} {self.dtype}>"
+
+    def part(self, first: int | None = None, end: int | None = None) -> Self:
+        """Returns the frames [first:end] without reading them. They keep their numbers."""
+        part = copy.copy(self)
+        part._positions = self._positions[first:end]
+        return part
+
+    def numbers(self) -> NDArray[np.uint64]:
+        """Returns each frame's number: the detector's where the file has it, and otherwise its position."""
+        into = np.empty(len(self), np.uint64)
+        call("numbers", None, frames=self, into=into)
+        return into
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        which, *within = key if isinstance(key, tuple) and key else (key,)
+        if which is Ellipsis:
+            return cast(NDArray[Any], self[:][key])
+        chosen = range(len(self))[which]
+        if isinstance(chosen, int):
+            return cast(NDArray[Any], self[chosen : chosen + 1][0, *within])
+        rising = chosen if chosen.step > 0 else chosen[::-1]
+        into = np.empty((len(chosen), *self._plane), self.dtype)
+        if chosen:
+            call("read", None, frames=self.part(rising[0]), step=rising.step, into=into)
+        picked = (into if chosen.step > 0 else into[::-1])[:, *within]
+        return picked if picked.size == into.size else picked.copy()
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return (self[position] for position in range(len(self)))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("frames have to be read, which is a copy")
+        return np.asarray(self[:], dtype)
+
+    def close(self) -> None:
+        """Lets go of the files. They stay open while a part or a running call uses them."""
+        self._source = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> Any:
+        return type(self), (self._arguments,), {"_positions": self._positions}
+
+    def _argument(self) -> dict[str, Any]:
+        if self._source is None:
+            raise Error(f"{self.name} is closed")
+        first = self._positions.start
+        return {"source": self._source, "first": first, "end": first + len(self)}
+
+
+def open(
+    frames: Path | Sequence[Path] | ArrayLike,
+    *,
+    detector: Literal["moench", "jungfrau"] | None = None,
+    dataset: str | None = None,
+    shape: tuple[int, int] | None = None,
+    dtype: DTypeLike | None = None,
+    join: Literal["number", "position"] = "number",
+    pixel_map: Path | None = None,
+    gap_pixels: bool = False,
+    roi_index: int | None = None,
+) -> Frames:
+    """Opens a file of frames, several files as one run, or an array, which is not copied.
+
+    The keywords are the command's flags for reading frames. Only `detector` applies to an array.
+    """
+    if join not in ("number", "position"):
+        raise Error(f"join is 'number' or 'position', not {join!r}")
+    options = {
+        "dataset": dataset,
+        "shape": shape and shape_argument(shape),
+        "type": type_name(dtype),
+        "by_position": join == "position",
+        "pixel_map": pixel_map,
+        "gap_pixels": gap_pixels,
+        "roi_index": roi_index,
+    }
+    if paths := paths_in(frames):
+        # Some files are opened only when they are read, perhaps from another folder.
+        return Frames({"paths": [os.path.join(os.getcwd(), path) for path in paths], "detector": detector} | options)
+    if any(options.values()):
+        raise Error("of the options of open, only `detector` applies to an array")
+    array = numbers("frames", cast(ArrayLike, frames))
+    if array.dtype.char in "?eg":
+        raise TypeError(f"frames must hold integers, float32 or float64, not {array.dtype}")
+    if array.ndim not in (2, 3):
+        raise Error(f"frames must have the axes (frames, rows, columns) or (rows, columns), not {array.shape}")
+    return Frames({"array": array[np.newaxis] if array.ndim == 2 else array, "detector": detector})
+
+
+def paths_in(value: Any) -> list[Path]:
+    """Returns the paths that an argument consists of, or none."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return list(items) if all(map(is_path, items)) else []
+
+
+def shape_argument(shape: Sequence[int]) -> dict[str, int]:
+    rows, cols = shape
+    return {"rows": rows, "cols": cols}
+
+
+def frames_of(frames: FramesLike) -> Frames:
+    return frames.part() if isinstance(frames, Frames) else open(frames)

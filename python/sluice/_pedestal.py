@@ -1,0 +1,99 @@
+"""What each pixel reads in the dark."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._bridge import Path, call, dense, is_path, numbers
+from ._errors import Error
+from ._frames import FramesLike, frames_of
+from ._progress import Progress
+
+type MaskLike = Path | ArrayLike | None
+"""A (rows, columns) array or its file, true or not 0 for each pixel to leave out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pedestal:
+    """Each pixel's mean and noise, in the frames' unit. A masked pixel is NaN."""
+
+    mean: NDArray[np.float64] = field(repr=False)
+    noise: NDArray[np.float64] = field(repr=False)
+    warm_noise: NDArray[np.float64] | None = field(default=None, repr=False)
+    """The noise at the end of the warm-up, which sets a fixed threshold. None stands for `noise`."""
+    samples: int = 1000
+    """The memory of the moving average."""
+    darks: int = 0
+    common_mode: str = ""
+    step: float = 0
+    """0 for raw frames. For calibrated ones, what one step of the ADC became."""
+    stages: NDArray[np.float64] | None = field(default=None, repr=False)
+    """A JUNGFRAU's mean in G0, G1 and G2."""
+    stage_darks: tuple[int, ...] = field(default=(0, 0, 0), repr=False)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Reads what save() or `sluice pedestal` wrote."""
+        return cls._of(call("pedestal", pedestal=path))
+
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Writes a .npy and its JSON, for load() and --pedestal."""
+        call("save pedestal", pedestal=self, path=path, force=force)
+
+    @classmethod
+    def _of(cls, fields: dict[str, Any]) -> Self:
+        fields["stage_darks"] = tuple(fields["stage_darks"])
+        return cls(**fields)
+
+    def _argument(self) -> dict[str, Any]:
+        fields = vars(self) | {"warm_noise": self.noise if self.warm_noise is None else self.warm_noise}
+        plane = dense("mean", self.mean, np.float64, 2).shape
+        for name, shape in {"mean": plane, "noise": plane, "warm_noise": plane, "stages": (3, *plane)}.items():
+            if fields[name] is not None:
+                fields[name] = dense(name, fields[name], np.float64)
+                if fields[name].shape != shape:
+                    raise Error(f"the pedestal's {name} must have the shape {shape}, not {fields[name].shape}")
+        return fields
+
+
+def pedestal(
+    dark: FramesLike,
+    *,
+    samples: int = 1000,
+    common_mode: str | None = None,
+    mask: MaskLike = None,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> Pedestal:
+    """Measures the pedestal of dark frames, as `sluice pedestal` does. One serves any number of runs."""
+    arguments = pedestal_arguments(dark, None, samples, common_mode, mask)
+    return Pedestal._of(call("pedestal", progress, threads=threads, **arguments))
+
+
+def mask_argument(mask: MaskLike) -> Any:
+    if mask is None or is_path(mask):
+        return mask
+    return dense("mask", numbers("mask", cast(ArrayLike, mask)) != 0, np.uint8, 2)
+
+
+def pedestal_arguments(
+    dark: FramesLike | None,
+    pedestal: Pedestal | Path | None,
+    samples: int | None,
+    common_mode: str | None,
+    mask: MaskLike,
+) -> dict[str, Any]:
+    """Returns the arguments of Go's darks."""
+    if dark is not None and pedestal is not None:
+        raise Error("give `dark` or `pedestal`, not both")
+    if isinstance(dark, Pedestal) or not (pedestal is None or isinstance(pedestal, Pedestal) or is_path(pedestal)):
+        raise TypeError("`dark` takes dark frames, and `pedestal` a Pedestal or its file")
+    return {
+        "dark": None if dark is None else frames_of(dark),
+        "pedestal": pedestal,
+        "samples": samples,
+        "common_mode": common_mode,
+        "mask": mask_argument(mask),
+    }
