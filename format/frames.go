@@ -93,13 +93,9 @@ func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
 }
 
 func openRun(path string, o OpenOptions) (frame.Source, error) {
-	options := sls.Options{ByPosition: o.ByPosition, MapName: o.PixelMap, GapPixels: o.GapPixels, ROI: o.ROIIndex}
-	if formatOf(o.PixelMap) == formatNpy {
-		pixelMap, err := readPixelMap(o.PixelMap)
-		if err != nil {
-			return nil, err
-		}
-		options.MapName, options.Map = "", pixelMap
+	options := sls.Options{ByPosition: o.ByPosition, GapPixels: o.GapPixels, ROI: o.ROIIndex}
+	if err := options.SetMap(o.PixelMap); err != nil {
+		return nil, err
 	}
 	return sls.Open(path, options)
 }

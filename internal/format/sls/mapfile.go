@@ -1,0 +1,35 @@
+package sls
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice-xray/sluice/internal/format/npy"
+)
+
+// SetMap takes the name of a pixel map, or the path of a .npy that holds one.
+func (o *Options) SetMap(nameOrPath string) (err error) {
+	if strings.EqualFold(filepath.Ext(nameOrPath), ".npy") {
+		o.Map, err = readPixelMap(nameOrPath)
+	} else {
+		o.MapName = nameOrPath
+	}
+	return err
+}
+
+func readPixelMap(path string) (*PixelMap, error) {
+	shape, values, err := npy.ReadMap(path, "a pixel map")
+	if err != nil {
+		return nil, err
+	}
+	m := &PixelMap{Name: path, Shape: shape, Index: make([]int32, len(values))}
+	for i, v := range values {
+		if v < 0 || v > math.MaxInt32 || v != math.Trunc(v) {
+			return nil, fmt.Errorf("%s: %v in row %d, column %d is not the index of a sample", path, v, i/shape.Cols, i%shape.Cols)
+		}
+		m.Index[i] = int32(v)
+	}
+	return m, nil
+}

@@ -1,0 +1,217 @@
+package sls
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+// Geometry is what each header of a receiver's stream says of the detector.
+type Geometry struct {
+	Code  int // of the detector
+	Bits  int
+	Port  frame.Shape
+	Grid  image.Point // in ports
+	Quad  bool
+	Bytes int // of a payload
+}
+
+// Code returns the number by which headers name a detector, or 0.
+func Code(detector frame.Detector) int { return max(0, slices.Index(detectorCodes[:], detector)) }
+
+// Detector returns the kind of detector, which is empty if the code is unknown.
+func (g Geometry) Detector() frame.Detector {
+	if g.Code < 0 || g.Code >= len(detectorCodes) {
+		return ""
+	}
+	return detectorCodes[g.Code]
+}
+
+func (g Geometry) String() string {
+	return fmt.Sprintf("%d-bit pixels in %dx%d ports of %v", g.Bits, g.Grid.Y, g.Grid.X, g.Port)
+}
+
+// Check returns an error if no detector can be so.
+func (g Geometry) Check() error {
+	switch {
+	case min(g.Grid.X, g.Grid.Y) < 1 || max(g.Grid.X, g.Grid.Y) > maxPorts || g.Grid.X*g.Grid.Y > maxPorts:
+		return fmt.Errorf("a detector has from 1 to %d ports, not %d by %d", maxPorts, g.Grid.X, g.Grid.Y)
+	case g.Detector() == frame.ChipTestBoard:
+		return nil
+	case !slices.Contains([]int{4, 8, 12, 16, 32}, g.Bits):
+		return fmt.Errorf("a pixel has 4, 8, 12, 16 or 32 bits, not %d", g.Bits)
+	}
+	return g.Port.Check()
+}
+
+// Fits says whether a payload holds exactly a port's pixels. A chip test board's
+// may have any size.
+func (g Geometry) Fits() bool {
+	return 8*g.Bytes == g.Port.Pixels()*g.Bits || g.Detector() == frame.ChipTestBoard && g.Bytes > 0
+}
+
+// PacketSizes lists the bytes of pixels that the detector's packets may hold.
+// That depends on the link and the firmware, of which a stream says nothing.
+func (g Geometry) PacketSizes() []int { return packetSizes[g.Detector()] }
+
+var packetSizes = map[frame.Detector][]int{
+	frame.Moench: {moenchPacket, 8144, 1344}, frame.Jungfrau: {jungfrauPacket}, frame.Eiger: {4096, 1024}, frame.ChipTestBoard: {8144, 1344},
+}
+
+// Packets returns the number of packets of a size that make a payload.
+func (g Geometry) Packets(size int) int { return ceilDiv(g.Bytes, size) }
+
+// Assembly makes frames of the payloads of a stream's ports, as Open does of
+// their files. Ports are counted as in the files' names. Each port's methods
+// may run beside the other ports'.
+type Assembly struct {
+	Info     frame.Info // without Frames
+	geometry Geometry
+	layout   layout
+	ports    []*port
+	holes    []frame.Span
+	pixelMap *PixelMap
+	lost     []bool // for each sample under the map
+}
+
+// NewAssembly takes a geometry that is checked and fits.
+func NewAssembly(name string, g Geometry, o Options) (a *Assembly, err error) {
+	m := &master{path: name, detector: g.Detector(), grid: g.Grid, port: g.Port, bits: g.Bits, quad: g.Quad, board: board{adcs: chips[o.MapName].adcs}}
+	mapped := o.Map != nil || o.MapName != "" && o.MapName != "none"
+	switch {
+	case m.detector == frame.ChipTestBoard && mapped && g.Bytes%2 == 0:
+		m.detector, m.bits, m.port = "", 16, frame.Shape{Rows: 1, Cols: g.Bytes / 2}
+	case m.detector == frame.ChipTestBoard:
+		m.bits, m.port = 8, frame.Shape{Rows: 1, Cols: g.Bytes}
+	case m.detector == frame.Eiger && !g.Quad && g.Grid.X == 1:
+		m.detector = "" // a replay of frames that are already assembled
+	}
+	a = &Assembly{geometry: g}
+	if a.layout, err = newLayout(m, o); err != nil {
+		return nil, err
+	}
+	if a.pixelMap, err = (&run{master: m}).chooseMap(a.layout, o); err != nil {
+		return nil, err
+	}
+	for index := range g.Grid.X * g.Grid.Y {
+		a.ports = append(a.ports, &port{pieces: a.layout.pieces(index)})
+	}
+	a.holes = uncovered(a.ports, a.layout.shape().Pixels())
+	a.Info = frame.Info{Name: name, Format: "stream", Shape: a.layout.shape(), Type: m.pixelType(), Detector: g.Detector(),
+		Details: map[string]any{"geometry": frame.Shape{Rows: g.Grid.Y, Cols: g.Grid.X}, "port_shape": m.port}}
+	if o.GapPixels {
+		a.Info.Details["gap_pixels"] = true
+	}
+	if a.pixelMap != nil {
+		if len(a.ports) > 1 {
+			return nil, fmt.Errorf("%s: a stream takes a pixel map only if the detector has one port, not %d", name, len(a.ports))
+		}
+		a.Info.Shape, a.Info.Details["pixel_map"], a.lost = a.pixelMap.Shape, a.pixelMap.Name, make([]bool, g.Bytes/2)
+	}
+	return a, nil
+}
+
+// Ports returns the number of the detector's ports.
+func (a *Assembly) Ports() int { return len(a.ports) }
+
+// PortAt returns the port whose headers have this row and column, and whose
+// stream is number order of those given. The order decides where the header
+// cannot: outside the grid, and between an EIGER half module's two ports, whose
+// columns the simulator swaps.
+func (a *Assembly) PortAt(row, column, order int) int {
+	if a.layout.detector == frame.Eiger && !a.layout.quad {
+		column = column&^1 + order%2
+	}
+	for index := range a.ports {
+		if a.layout.cell(index) == image.Pt(column, row) {
+			return index
+		}
+	}
+	return order % len(a.ports)
+}
+
+func (a *Assembly) place(pixels []byte, p piece) []byte {
+	size := a.Info.Type.Size()
+	return pixels[p.placed*size : (p.placed+p.n)*size]
+}
+
+// Target returns the part of a frame that is the port's payload, byte for byte.
+// It is nil if the payload has to go through Place.
+func (a *Assembly) Target(port int, pixels []byte) []byte {
+	if pieces := a.ports[port].pieces; len(pieces) == 1 && a.layout.bits%8 == 0 && a.pixelMap == nil {
+		return a.place(pixels, pieces[0])
+	}
+	return nil
+}
+
+// Place puts a port's payload in a frame.
+func (a *Assembly) Place(port int, pixels, payload []byte) {
+	if a.pixelMap != nil {
+		a.pixelMap.apply(unsafeslice.As[uint16](pixels), unsafeslice.As[uint16](payload))
+		return
+	}
+	for _, p := range a.ports[port].pieces {
+		switch into, from := a.place(pixels, p), payload[p.sent*a.layout.bits/8:]; a.layout.bits {
+		case 4:
+			unpack4(into, from)
+		case 12:
+			unpack12(into, from)
+		default:
+			copy(into, from)
+		}
+	}
+}
+
+// FindLosses adds to m what an incomplete payload lacks, of which so many
+// packets were caught. No mask says which. If the receiver has padded exactly
+// as many packets as are lacking, they are those. Otherwise the holes hold
+// pixels of earlier frames, and none of the port can be trusted.
+func (a *Assembly) FindLosses(m *frame.Meta, port int, payload []byte, caught int) {
+	sizes, start := a.geometry.PacketSizes(), len(m.Lost)
+	for _, size := range sizes {
+		padded := 0
+		for at := 0; at < len(payload); at += size {
+			if packet := payload[at:min(at+size, len(payload))]; packet[0] == 0xFF && bytes.Equal(packet[1:], packet[:len(packet)-1]) {
+				padded++
+				m.Lost = a.ports[port].appendPlaced(m.Lost, 8*at/a.layout.bits, ceilDiv(8*(at+len(packet)), a.layout.bits))
+			}
+		}
+		if padded > 0 && padded == a.geometry.Packets(size)-caught {
+			m.LostPackets += padded
+			return
+		}
+		m.Lost = m.Lost[:start]
+	}
+	a.lose(m, port, caught)
+}
+
+func (a *Assembly) lose(m *frame.Meta, port, caught int) {
+	m.Lost = a.ports[port].appendPlaced(m.Lost, 0, frame.MaxPixels)
+	if sizes := a.geometry.PacketSizes(); len(sizes) > 0 {
+		m.LostPackets += max(1, a.geometry.Packets(sizes[0])-caught)
+	} else {
+		m.LostPackets++
+	}
+}
+
+// Finish completes a frame that has the payloads of those ports that are
+// present. One goroutine may call it.
+func (a *Assembly) Finish(m *frame.Meta, pixels []byte, present []bool) {
+	for port, has := range present {
+		if start := len(m.Lost); !has {
+			a.lose(m, port, 0)
+			adc.Blank(pixels, a.Info.Type, m.Lost[start:])
+		}
+	}
+	adc.Blank(pixels, a.Info.Type, a.holes)
+	if len(m.Lost) > 0 && a.pixelMap != nil {
+		m.Lost = a.pixelMap.mapLost(m.Lost, 2, a.lost)
+	} else {
+		m.Lost = mergeSpans(m.Lost)
+	}
+}

@@ -1,0 +1,242 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Acquisition is the frames from a detector's start to its end message. It is a
+// frame.Stream and a frame.Viewer. Close it when done.
+type Acquisition struct {
+	Number   int    // counted from 1
+	FileName string // as the stream states it; not to be trusted
+	// Tap, if set, is shown each batch before it is announced.
+	Tap func(frame.Batch)
+
+	receiver   *Receiver
+	info       frame.Info
+	geometry   sls.Geometry
+	fileIndex  uint64
+	firstIndex uint64
+	assembly   *sls.Assembly
+	advice     []string
+	wake       chan struct{}
+	timer      *time.Timer
+	tapped     []frame.Meta
+
+	// The rest is guarded by the receiver's mutex.
+	members              []member // for each address
+	pending              []*entry // in assembly, by number
+	ready                []*entry // from position released on
+	wanted               int      // how many unannounced frames Await is waiting for
+	released             int
+	processed, announced int
+	counts               Counts
+	steps                steps
+	began, heard         moment
+	progressed, complete bool // the progress was below 100%, and has now reached it
+	dropping             bool
+	ended, closed        bool
+	latency              Latency
+	explained            moment
+	busy                 map[string]time.Duration // of the current run of the pipeline
+}
+
+func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
+	a := &Acquisition{Number: r.begun + 1, receiver: r, geometry: h.Geometry, fileIndex: h.fileIndex, firstIndex: h.index,
+		members: slices.Repeat([]member{{index: -1}}, len(r.ports)), began: r.now(), heard: r.now(),
+		wake: make(chan struct{}, 1), timer: time.NewTimer(math.MaxInt64), busy: map[string]time.Duration{}}
+	var err error
+	if a.assembly, err = sls.NewAssembly(fmt.Sprint("acquisition ", a.Number), h.Geometry, r.options.Assembly); err != nil {
+		return nil, err
+	}
+	a.info = a.assembly.Info
+	a.info.Frames = frame.Endless
+	_ = json.Unmarshal(h.name, &a.FileName)
+	if ports := a.assembly.Ports(); ports > len(r.ports) {
+		a.advice = append(a.advice, fmt.Sprintf("%s: the detector has %d ports, and the addresses name %d; the pixels of the rest are absent", a.info.Name, ports, len(r.ports)))
+	}
+	if o := r.options.Assembly; o.Map == nil && o.MapName == "" && looksOld(h) {
+		a.advice = append(a.advice, a.info.Name+": this looks like an old MOENCH, whose pixels come in ADC order; give --pixel-map moench03, or --pixel-map none if it is not")
+	}
+	return a, nil
+}
+
+// looksOld says whether a MOENCH has the release or the packets of the old firmware.
+func looksOld(h *header) bool {
+	return h.Detector() == frame.Moench && (h.version == 4 ||
+		h.complete && slices.ContainsFunc(h.PacketSizes()[1:], func(size int) bool { return h.packets > 1 && h.packets == h.Packets(size) }))
+}
+
+// Advice says what seems wrong with the setup, as far as the first header shows.
+func (a *Acquisition) Advice() []string { return a.advice }
+
+// Info implements frame.Source.
+func (a *Acquisition) Info() frame.Info { return a.info }
+
+// Await implements frame.Stream.
+func (a *Acquisition) Await(ctx context.Context, first, most int) (int, error) {
+	for {
+		count, wait := a.offer(first, most)
+		if wait == 0 {
+			a.finish(first, count)
+			return count, nil
+		}
+		a.timer.Reset(wait)
+		select {
+		case <-a.wake:
+		case <-a.timer.C:
+		case <-ctx.Done():
+			return 0, context.Cause(ctx)
+		}
+	}
+}
+
+// offer announces a batch, or says how long to wait at most before asking again.
+func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
+	r := a.receiver
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	waiting := a.ready[first-a.released:]
+	if len(waiting) == 0 && a.ended {
+		return 0, 0
+	} else if len(waiting) == 0 {
+		a.wanted = 1
+		return 0, time.Hour
+	}
+	// A batch is one stretch of memory.
+	start, size := waiting[0], a.info.FrameBytes()
+	most = min(most, (len(start.block.memory)-start.offset)/size)
+	for count < min(most, len(waiting)) && waiting[count].block == start.block && waiting[count].offset == start.offset+count*size {
+		count++
+	}
+	if wait = start.arrived + r.options.Latency - r.now(); wait > 0 && count == len(waiting) && count < most && !a.ended {
+		a.wanted = most
+		return 0, wait
+	}
+	a.announced, a.wanted = first+count, math.MaxInt
+	return count, 0
+}
+
+// entry returns a frame that has been announced, and so is no port's any more.
+func (a *Acquisition) entry(position int) *entry {
+	a.receiver.mutex.Lock()
+	defer a.receiver.mutex.Unlock()
+	return a.ready[position-a.released]
+}
+
+func (a *Acquisition) finish(first, count int) {
+	for i := range count {
+		e := a.entry(first + i)
+		a.assembly.Finish(&e.Meta, e.pixels, e.present)
+	}
+	if a.Tap != nil && count > 0 {
+		a.tapped = slices.Grow(a.tapped[:0], count)[:count]
+		a.Tap(frame.Batch{Pixels: a.View(first, a.tapped), Meta: a.tapped})
+	}
+}
+
+// View implements frame.Viewer, for a batch that Await has announced.
+func (a *Acquisition) View(first int, meta []frame.Meta) []byte {
+	for i := range meta {
+		a.entry(first + i).describe(&meta[i])
+	}
+	start := a.entry(first)
+	return start.block.memory[start.offset:][:len(meta)*len(start.pixels)]
+}
+
+func (e *entry) describe(m *frame.Meta) {
+	*m = frame.Meta{Number: e.Number, LostPackets: e.LostPackets, Lost: append(m.Lost[:0], e.Lost...)}
+}
+
+// Read implements frame.Source.
+func (a *Acquisition) Read(first int, into frame.Batch) error {
+	for i := range into.Meta {
+		e := a.entry(first + i)
+		e.describe(&into.Meta[i])
+		copy(into.Frame(i), e.pixels)
+	}
+	return nil
+}
+
+// Watch implements pipeline.Watcher.
+func (a *Acquisition) Watch(line *timeline.Timeline) {
+	r := a.receiver
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	now := r.now()
+	for ; a.processed < line.Frames; a.processed++ {
+		e := a.ready[a.processed-a.released]
+		a.latency.add(now - e.arrived)
+		r.latency.add(now - e.arrived)
+		if a.counts.Processed++; len(e.Lost) > 0 {
+			a.counts.Incomplete++
+		}
+	}
+	if now-a.explained > 4*tick {
+		a.explained = now
+		for _, load := range line.Explain().Engines {
+			busy := time.Duration(load.Share * float64(line.Wall))
+			r.busy[load.Engine] += max(0, busy-a.busy[load.Engine])
+			a.busy[load.Engine] = busy
+		}
+	}
+}
+
+// Release implements frame.Stream.
+func (a *Acquisition) Release(end int) {
+	a.receiver.mutex.Lock()
+	defer a.receiver.mutex.Unlock()
+	a.release(end)
+}
+
+func (a *Acquisition) release(end int) {
+	for _, e := range a.ready[:end-a.released] {
+		a.receiver.buffer.giveBack(e)
+	}
+	a.ready, a.released = slices.Delete(a.ready, 0, end-a.released), end
+}
+
+// Resume lets another run of the pipeline go on where the last one stopped. The
+// next frame then has position 0.
+func (a *Acquisition) Resume() {
+	a.receiver.mutex.Lock()
+	defer a.receiver.mutex.Unlock()
+	a.dropUntil(a.announced)
+}
+
+func (a *Acquisition) dropUntil(end int) {
+	a.counts.Dropped += int64(end - a.processed)
+	a.release(end)
+	a.released, a.processed, a.announced = 0, 0, 0
+	clear(a.busy)
+}
+
+// Close drops the frames that are left, and any that are still to come.
+func (a *Acquisition) Close() error {
+	r := a.receiver
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	a.dropUntil(a.released + len(a.ready))
+	a.closed = true
+	r.retire()
+	return nil
+}
+
+// retire forgets the acquisitions that have ended and are closed.
+func (r *Receiver) retire() {
+	r.open = slices.DeleteFunc(r.open, func(a *Acquisition) bool {
+		if a.ended && a.closed {
+			r.retired.add(a.counts)
+		}
+		return a.ended && a.closed
+	})
+}

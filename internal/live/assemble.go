@@ -1,0 +1,237 @@
+package live
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+// grace is how long a port is waited for when it is disconnected, or when the
+// frames that wait for it fill their share of the buffer. It is also how long an
+// end message may take after the frame that has 100% progress.
+const grace = 2 * time.Second
+
+// standing says whether frames wait for a port.
+type standing int
+
+const (
+	expected standing = iota
+	finished          // it has sent its end message, so later frames are skipped
+	lost              // frames go on without its pixels, until it comes back
+)
+
+// member is a port's part in an acquisition.
+type member struct {
+	standing
+	index              int  // in the detector, or -1
+	left               bool // for good
+	brought            bool // any frame
+	number, frameIndex uint64
+}
+
+// accepts says whether a port's first frame belongs here, and not to a later acquisition.
+func (a *Acquisition) accepts(h *header) bool {
+	past := true
+	for _, m := range a.members {
+		past = past && (!m.brought || m.left && h.number > m.number)
+	}
+	return !a.ended && !past && h.Geometry == a.geometry && h.fileIndex == a.fileIndex
+}
+
+// join gives a port its place in the detector.
+func (a *Acquisition) join(p *port) bool {
+	h, m := &p.header, &a.members[p.order]
+	index := a.assembly.PortAt(h.row, h.column, p.order)
+	if other := slices.IndexFunc(a.members, func(m member) bool { return m.index == index }); other >= 0 {
+		p.Report(Misplaced, "%s: its frames are left out, since %s also brings row %d, column %d of a detector with %v",
+			p.Address, p.ports[other].Address, h.row, h.column, h.Geometry)
+		m.standing = lost
+		return false
+	}
+	for _, earlier := range p.open {
+		if missed := &earlier.members[p.order]; earlier.Number < a.Number && !missed.left {
+			missed.standing, missed.left = lost, true
+		}
+	}
+	m.index, p.current, p.joined = index, a, a.Number
+	return true
+}
+
+func (a *Acquisition) has(s standing) bool {
+	return slices.ContainsFunc(a.members, func(m member) bool { return m.standing == s })
+}
+
+func (a *Acquisition) crowded() bool {
+	return len(a.pending) >= a.receiver.buffer.capacity(a.info.FrameBytes())/3
+}
+
+func (a *Acquisition) find(number uint64) (at int, found bool) {
+	return slices.BinarySearchFunc(a.pending, number, func(e *entry, number uint64) int { return cmp.Compare(e.Number, number) })
+}
+
+func (a *Acquisition) hasPlaceFor(number uint64) bool {
+	at, found := a.find(number)
+	return found || at == 0 || !a.crowded()
+}
+
+// admit returns the entry that the port's payload is to be read into, or nil.
+func (a *Acquisition) admit(p *port) *entry {
+	h, m, now := &p.header, &a.members[p.order], p.now()
+	m.brought, m.number, m.frameIndex = true, h.number, h.index
+	p.Payloads++
+	if a.steps.frames > 0 && h.number <= a.steps.last {
+		p.Report(LostPort, "%s: its part of frame %d came too late, and is left out", p.Address, h.number)
+		return nil
+	}
+	m.standing, p.heard, a.heard = expected, now, now
+	a.complete = h.progress == 100 && a.progressed
+	a.progressed = a.progressed || h.progress < 100
+	at, found := a.find(h.number)
+	if !found {
+		e := p.buffer.take(a.info.FrameBytes(), a.assembly.Ports())
+		e.Number, e.arrived = h.number, now
+		a.pending = slices.Insert(a.pending, at, e)
+		a.counts.Received++
+	}
+	if e := a.pending[at]; e.block != nil {
+		e.writers++
+		return e
+	}
+	a.settle()
+	return nil
+}
+
+// settle passes on the frames that no port is waited for, and ends the
+// acquisition once every port is done.
+func (a *Acquisition) settle() {
+	done := 0
+	for ; done < len(a.pending); done++ {
+		waits, skipped := a.judge(a.pending[done])
+		if waits {
+			break
+		}
+		a.pass(a.pending[done], skipped)
+	}
+	if done > 0 {
+		a.pending = slices.Delete(a.pending, 0, done)
+		a.receiver.settled.Broadcast()
+	}
+	if !a.ended && len(a.pending) == 0 && !a.has(expected) {
+		a.ended = true
+		for _, p := range a.receiver.ports {
+			if p.current == a {
+				p.current = nil
+			}
+		}
+	}
+	if a.ended || len(a.ready)+a.released-a.announced >= a.wanted {
+		select {
+		case a.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// judge says whether a frame must wait, and if not, whether a port has passed it over.
+func (a *Acquisition) judge(e *entry) (waits, skipped bool) {
+	for _, m := range a.members {
+		switch {
+		case m.index >= 0 && e.present[m.index] || m.standing == lost:
+		case m.standing == finished || m.brought && m.number >= e.Number:
+			skipped = true
+		default:
+			return true, false
+		}
+	}
+	return e.writers > 0, skipped || !slices.Contains(e.present, true)
+}
+
+func (a *Acquisition) pass(e *entry, skipped bool) {
+	a.counts.Missing += int64(min(a.steps.add(e.Number), math.MaxUint32))
+	switch {
+	case e.block == nil || a.closed:
+		if a.counts.Dropped++; !a.dropping && !a.closed {
+			a.receiver.Report(BufferFull, "%s: processing cannot keep up, so frames are dropped from frame %d on", a.info.Name, e.Number)
+		}
+		a.dropping = true
+	case skipped:
+		a.counts.Skipped++
+	default:
+		a.ready, a.dropping = append(a.ready, e), false
+		return
+	}
+	a.receiver.buffer.giveBack(e)
+}
+
+// watch gives up on what has been silent for too long.
+func (a *Acquisition) watch() {
+	r, now := a.receiver, a.receiver.now()
+	someLeft := a.has(finished)
+	if silence := now - a.heard; !someLeft && a.has(expected) && (silence > r.options.Timeout || a.complete && silence > grace && len(a.pending) == 0) {
+		r.Report(LostEnd, "%s: no end message came, and no frame for %v, so it is taken as ended; if its frames are so far apart, raise --timeout",
+			a.info.Name, silence.Round(100*time.Millisecond))
+		for i := range a.members {
+			if a.members[i].standing == expected {
+				a.members[i].standing = lost
+			}
+		}
+	}
+	for i, p := range r.ports {
+		m, since := &a.members[i], max(p.heard, a.began)
+		waitedFor := len(a.pending) > 0 && (!m.brought || m.number < a.pending[0].Number)
+		if m.standing != expected || !waitedFor && !someLeft {
+			continue
+		}
+		if waitedFor {
+			since = max(since, a.pending[0].arrived)
+		}
+		limit := r.options.Timeout
+		if !p.Connected || a.crowded() || a.complete && len(a.pending) == 0 {
+			limit = min(limit, grace)
+		}
+		if now-since <= limit {
+			continue
+		}
+		if m.standing = lost; waitedFor {
+			r.Report(LostPort, "%s: the port is lost, so its pixels are absent from frame %d until it is back", p.Address, a.pending[0].Number)
+		} else {
+			r.Report(LostEnd, "%s: no end message came for acquisition %d", p.Address, a.Number)
+		}
+	}
+	a.settle()
+}
+
+// end cuts the acquisition short, once no port is reading.
+func (a *Acquisition) end() {
+	for i := range a.members {
+		if m := &a.members[i]; m.standing == expected && a.receiver.ports[i].heard < a.began {
+			m.standing = lost
+		} else if m.standing == expected {
+			m.standing = finished
+		}
+	}
+	a.settle()
+}
+
+// steps follows the frame numbers.
+type steps struct {
+	frames      int64
+	first, last uint64
+	step        uint64 // 0 unless all are the same
+}
+
+// add returns how many numbers were jumped over.
+func (s *steps) add(number uint64) (missing uint64) {
+	switch s.frames++; {
+	case s.frames == 1:
+		s.first, s.last = number, number
+		return 0
+	case s.frames == 2:
+		s.step = number - s.last
+	case s.step != number-s.last:
+		s.step = 0
+	}
+	missing, s.last = number-s.last-1, number
+	return missing
+}

@@ -1,0 +1,120 @@
+package live
+
+import (
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+const (
+	// blocks is how many parts the buffer has. One holds at least a frame, which
+	// leaves room for the frames that a stage keeps and for ports that lag.
+	blocks = 64
+	// maxFrames bounds the bookkeeping where frames are tiny.
+	maxFrames = 1 << 17
+)
+
+// block is a stretch of the buffer. A batch lies within one.
+type block struct {
+	memory []byte
+	used   int // bytes handed out
+	frames int // not yet given back
+}
+
+// buffer is the memory for frames. Blocks are made when they are first needed,
+// and the last one freed is the next one used. So a stream that is kept up with
+// goes round a few blocks, which stay in the cache.
+type buffer struct {
+	blockBytes int
+	gpu        *cuda.Device // pins the blocks, if set
+	made       int
+	free       []*block
+	current    *block
+	frameBytes int // of the last frame taken
+	frames     int
+	spare      []*entry
+}
+
+// entry is a frame, from its first payload until it is released.
+type entry struct {
+	frame.Meta
+	block   *block // nil if the frame was dropped
+	offset  int
+	pixels  []byte
+	arrived moment
+	present []bool // for each port of the detector
+	writers int    // ports that are reading into pixels
+}
+
+// take returns a new entry, which has no pixels if the buffer is full.
+func (b *buffer) take(frameBytes, ports int) *entry {
+	e := pop(&b.spare)
+	if e == nil {
+		e = new(entry)
+	}
+	*e = entry{Meta: frame.Meta{Lost: e.Lost[:0]}, present: e.present[:0]}
+	for range ports {
+		e.present = append(e.present, false)
+	}
+	if b.current == nil || frameBytes != b.frameBytes || !b.current.hasRoom(frameBytes) {
+		if b.current != nil && b.current.frames == 0 {
+			b.free = append(b.free, b.current)
+		}
+		b.current, b.frameBytes = b.emptyBlock(), frameBytes
+	}
+	if c := b.current; c != nil && b.frames < maxFrames {
+		e.block, e.offset, e.pixels = c, c.used, c.memory[c.used:][:frameBytes]
+		c.used, c.frames, b.frames = c.used+frameBytes, c.frames+1, b.frames+1
+	}
+	return e
+}
+
+func (k *block) hasRoom(bytes int) bool { return k.used+bytes <= len(k.memory) }
+
+func (b *buffer) emptyBlock() *block {
+	if k := pop(&b.free); k != nil {
+		k.used = 0
+		return k
+	}
+	if b.made == blocks {
+		return nil
+	}
+	b.made++
+	k := new(block)
+	if b.gpu != nil {
+		// If that fails, the pipeline copies from ordinary memory to its own ring.
+		_ = b.gpu.Do(func() (err error) {
+			k.memory, err = b.gpu.AllocPinned(b.blockBytes)
+			return err
+		})
+	}
+	if k.memory == nil {
+		k.memory = unsafeslice.Aligned[byte](b.blockBytes)
+	}
+	return k
+}
+
+func (b *buffer) giveBack(e *entry) {
+	if k := e.block; k != nil {
+		b.frames--
+		if k.frames--; k.frames == 0 && k != b.current {
+			b.free = append(b.free, k)
+		}
+	}
+	b.spare = append(b.spare, e)
+}
+
+// capacity returns how many frames of a size the buffer holds.
+func (b *buffer) capacity(frameBytes int) int { return min(maxFrames, b.blockBytes/frameBytes*blocks) }
+
+// share returns how much of the buffer is in use.
+func (b *buffer) share() float64 {
+	return min(1, float64(b.frames)/float64(b.capacity(max(1, b.frameBytes))))
+}
+
+func pop[T any](stack *[]*T) (top *T) {
+	if last := len(*stack) - 1; last >= 0 {
+		top, *stack = (*stack)[last], (*stack)[:last]
+	}
+	return top
+}

@@ -1,0 +1,118 @@
+package live
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+)
+
+// first is an acquisition that ends after so many frames.
+type first struct {
+	*Acquisition
+	frames int
+}
+
+func (f first) Info() frame.Info {
+	info := f.info
+	info.Frames = f.frames
+	return info
+}
+
+// Drain takes the rest of the frames, and shows them to nothing but the Tap.
+func (a *Acquisition) Drain(ctx context.Context) error {
+	defer a.Resume()
+	_, err := pipeline.Job{Source: a, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}.Run(ctx)
+	return err
+}
+
+// Collect takes the next frames, or fewer if the acquisition ends, and returns a
+// copy that can be read in any order.
+func (a *Acquisition) Collect(ctx context.Context, frames int) (frame.Source, error) {
+	defer a.Resume()
+	c := &collected{info: a.info}
+	if err := hostmem.Check(fmt.Sprintf("%s: holding %d frames", a.info.Name, frames), frames*a.info.FrameBytes()); err != nil {
+		return nil, err
+	}
+	_, err := pipeline.Job{Source: first{a, frames}, Steps: []pipeline.Step{{Do: func(slot *pipeline.Slot) error {
+		for i := range slot.Frames.Len() {
+			e := &entry{pixels: append([]byte(nil), slot.Frames.Frame(i)...)}
+			a.entry(slot.First + i).describe(&e.Meta)
+			c.frames = append(c.frames, e)
+		}
+		return nil
+	}}}}.Run(ctx)
+	c.info.Frames = len(c.frames)
+	return c, err
+}
+
+type collected struct {
+	info   frame.Info
+	frames []*entry
+}
+
+func (c *collected) Info() frame.Info { return c.info }
+func (c *collected) Close() error     { return nil }
+
+func (c *collected) Read(first int, into frame.Batch) error {
+	if err := c.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	for i, e := range c.frames[first:][:into.Len()] {
+		e.describe(&into.Meta[i])
+		copy(into.Frame(i), e.pixels)
+	}
+	return nil
+}
+
+// HasMore waits for the next frame, and says whether there is one.
+func (a *Acquisition) HasMore() bool {
+	for {
+		a.receiver.mutex.Lock()
+		waiting, ended := len(a.ready), a.ended
+		a.wanted = 1
+		a.receiver.mutex.Unlock()
+		if waiting > 0 || ended {
+			return waiting > 0
+		}
+		<-a.wake
+	}
+}
+
+// Summary is what an acquisition brought.
+type Summary struct {
+	Number int `json:"acquisition"`
+	frame.Shape
+	Type       frame.Type     `json:"dtype"`
+	Detector   frame.Detector `json:"detector,omitempty"`
+	FileName   string         `json:"file_name"`
+	FileIndex  uint64         `json:"file_index"`
+	FirstFrame uint64         `json:"first_frame"`
+	LastFrame  uint64         `json:"last_frame"`
+	Counts
+	Latency  Quantiles `json:"latency"`
+	Warnings []string  `json:"warnings"`
+}
+
+// Summary describes the acquisition so far.
+func (a *Acquisition) Summary() Summary {
+	a.receiver.mutex.Lock()
+	defer a.receiver.mutex.Unlock()
+	s := Summary{Number: a.Number, Shape: a.info.Shape, Type: a.info.Type, Detector: a.info.Detector, FileName: a.FileName, FileIndex: a.fileIndex,
+		FirstFrame: a.steps.first, LastFrame: a.steps.last, Counts: a.counts, Latency: a.latency.Quantiles(), Warnings: []string{}}
+	warn := func(when bool, format string, args ...any) {
+		if when {
+			s.Warnings = append(s.Warnings, a.info.Name+": "+fmt.Sprintf(format, args...))
+		}
+	}
+	thinned := a.steps.step > 1 && a.steps.frames > 3
+	warn(a.firstIndex > 0, "it had been running for %d frames when the first one came", a.firstIndex)
+	warn(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
+	warn(!thinned && s.Missing > 0, "%d frames are missing upstream: the receiver did not send them, or its queue (rx_zmqhwm) was full", s.Missing)
+	warn(s.Skipped > 0, "%d frames were skipped, since not every port brought them", s.Skipped)
+	warn(s.Dropped > 0, "%d frames were dropped here, unprocessed", s.Dropped)
+	warn(s.Incomplete > 0, "%d frames lack packets or ports, whose pixels are absent", s.Incomplete)
+	return s
+}

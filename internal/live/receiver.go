@@ -1,0 +1,155 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/internal/zmtp"
+)
+
+// The defaults of Options. The buffer's blocks are then the pipeline's usual batch.
+const (
+	DefaultBuffer  = 640 << 20
+	DefaultLatency = 20 * time.Millisecond
+	DefaultTimeout = 10 * time.Second
+)
+
+const (
+	maxAddresses = 1024
+	maxWaiting   = 1024 // acquisitions that have begun and are not closed
+	tick         = 50 * time.Millisecond
+)
+
+// Options are the settings of a Receiver.
+type Options struct {
+	Addresses []string      // tcp://HOST:PORT
+	Buffer    int           // bytes
+	Latency   time.Duration // how long a frame may wait for its batch to fill
+	Timeout   time.Duration // the silence that ends an acquisition, or loses a port
+	Once      bool          // ignore all but the first acquisition
+	Assembly  sls.Options
+	GPU       *cuda.Device      // if set, pins the buffer; close it after the Receiver's last use
+	Tell      func(text string) // is told of faults, one at a time
+}
+
+// Check returns an error if the addresses are wrong.
+func (o Options) Check() error {
+	if len(o.Addresses) == 0 || len(o.Addresses) > maxAddresses {
+		return fmt.Errorf("give from 1 to %d addresses, not %d", maxAddresses, len(o.Addresses))
+	}
+	var seen []string
+	for _, address := range o.Addresses {
+		target, err := zmtp.ParseAddress(address)
+		switch {
+		case err != nil:
+			return err
+		case strings.HasPrefix(target, ":"):
+			return errors.New("* is for the side that publishes; give the receiver's host, such as tcp://localhost" + target)
+		case slices.Contains(seen, target):
+			return fmt.Errorf("%s is given twice", address)
+		}
+		seen = append(seen, target)
+	}
+	return nil
+}
+
+// Receiver subscribes to the ports of a detector, and reconnects to them for as
+// long as it runs.
+type Receiver struct {
+	options Options
+	start   time.Time
+	faults  *faultLog
+	stop    context.CancelFunc
+	queue   chan *Acquisition
+	ports   []*port
+
+	mutex    sync.Mutex
+	settled  sync.Cond // frames have left assembly, or the receiver is stopping
+	buffer   buffer
+	open     []*Acquisition // oldest first, until they are closed
+	begun    int
+	geometry sls.Geometry // of the last acquisition
+	retired  Counts
+	latency  Latency
+	busy     map[string]time.Duration
+}
+
+// moment is a time, counted from the receiver's start.
+type moment = time.Duration
+
+func (r *Receiver) now() moment { return time.Since(r.start) }
+
+// Connect starts receiving. When ctx ends, so does every acquisition, after the
+// frames that have come. Close the Receiver when done.
+func Connect(ctx context.Context, o Options) (*Receiver, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	o.Latency, o.Timeout = cmp.Or(o.Latency, DefaultLatency), cmp.Or(o.Timeout, DefaultTimeout)
+	r := &Receiver{options: o, start: time.Now(), faults: newFaultLog(o.Tell), queue: make(chan *Acquisition, maxWaiting),
+		buffer: buffer{blockBytes: cmp.Or(o.Buffer, DefaultBuffer) / blocks, gpu: o.GPU}, busy: map[string]time.Duration{}}
+	r.settled.L = &r.mutex
+	for order, address := range o.Addresses {
+		r.ports = append(r.ports, &port{Receiver: r, order: order, PortStatus: PortStatus{Address: address}})
+	}
+	ctx, r.stop = context.WithCancel(ctx)
+	go r.run(ctx)
+	return r, nil
+}
+
+func (r *Receiver) run(ctx context.Context) {
+	defer close(r.queue)
+	var ports sync.WaitGroup
+	for _, p := range r.ports {
+		ports.Go(func() { p.run(ctx) })
+	}
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			r.eachOpen((*Acquisition).watch)
+		}
+	}
+	r.eachOpen(func(*Acquisition) {}) // wakes the ports that wait
+	ports.Wait()
+	r.eachOpen((*Acquisition).end)
+}
+
+func (r *Receiver) eachOpen(do func(*Acquisition)) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, a := range r.open {
+		if !a.ended {
+			do(a)
+		}
+	}
+	r.retire()
+	r.settled.Broadcast()
+}
+
+// Acquisitions brings each acquisition as it begins, and is closed once the
+// receiver has stopped.
+func (r *Receiver) Acquisitions() <-chan *Acquisition { return r.queue }
+
+// Report counts and tells a fault, which may be the caller's own.
+func (r *Receiver) Report(kind Fault, format string, args ...any) {
+	r.faults.add(kind, func() string { return fmt.Sprintf(format, args...) })
+}
+
+// Close stops the receiver, and drops the acquisitions that nobody took.
+func (r *Receiver) Close() {
+	r.stop()
+	for a := range r.queue {
+		_ = a.Close()
+	}
+}
