@@ -2,8 +2,8 @@
 // extension chooses the format.
 //
 //	            read                                     write
-//	frames      slsReceiver runs (.json, .raw), .dat,    .npy, HDF5, TIFF
-//	            .npy, HDF5, TIFF, headerless
+//	frames      slsReceiver runs (.json, .raw), .dat,    .npy, HDF5, TIFF, Y4M
+//	            .npy, HDF5, TIFF, Y4M, headerless
 //	clusters    .clust, .parquet, .npy, HDF5             the same
 //
 // HDF5 (.h5, .hdf5, .nxs) needs the system's libhdf5 when it is first used.

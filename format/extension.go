@@ -13,10 +13,11 @@ const (
 	formatHDF5    = "hdf5"
 	formatTIFF    = "tiff"
 	formatDat     = "dat"
+	formatY4M     = "y4m"
 )
 
 var extensions = map[string]string{
-	".clust": formatClust, ".parquet": formatParquet, ".npy": formatNpy, ".dat": formatDat,
+	".clust": formatClust, ".parquet": formatParquet, ".npy": formatNpy, ".dat": formatDat, ".y4m": formatY4M,
 	".h5": formatHDF5, ".hdf5": formatHDF5, ".nxs": formatHDF5, ".tif": formatTIFF, ".tiff": formatTIFF,
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/format/tiff"
+	"github.com/sluice-xray/sluice/internal/format/y4m"
 )
 
 // OpenOptions say what a file of frames leaves open. An option that does not
@@ -85,10 +86,12 @@ func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
 		return h5.Open(path, o.Dataset)
 	case format == formatTIFF:
 		return tiff.Open(path)
+	case format == formatY4M:
+		return y4m.Open(path)
 	case format == formatClust || format == formatParquet:
 		return nil, fmt.Errorf("%s: it holds clusters, not frames", path)
 	}
-	return nil, fmt.Errorf("%s: its name does not say what it is: frames are in BASE_master_N.json or .raw, .npy, .h5, .tif or .dat; "+
+	return nil, fmt.Errorf("%s: its name does not say what it is: frames are in BASE_master_N.json or .raw, .npy, .h5, .tif, .y4m or .dat; "+
 		"for bare pixels give --shape and --dtype", path)
 }
 
@@ -102,7 +105,7 @@ func openRun(path string, o OpenOptions) (frame.Source, error) {
 
 // complete adds what the JSON beside a file and the user know about it.
 func complete(src frame.Source, path string, o OpenOptions) (frame.Source, error) {
-	if format := formatOf(path); format == formatNpy || format == formatTIFF {
+	if format := formatOf(path); format == formatNpy || format == formatTIFF || format == formatY4M {
 		var err error
 		if src, err = restoreMeta(src); err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/tiff"
+	"github.com/sluice-xray/sluice/internal/format/y4m"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -26,8 +27,8 @@ type FrameWriter struct {
 	err     error // a failed Write leaves a file that must not be committed
 }
 
-// CreateFrames starts a .npy, HDF5 or TIFF file for frames of the shape, type
-// and detector in info. A TIFF also needs their number. Defer Close.
+// CreateFrames starts a .npy, HDF5, TIFF or Y4M file for frames of the shape,
+// type and detector in info. A TIFF also needs their number. Defer Close.
 func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, error) {
 	if err := info.Shape.Check(); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, err)
@@ -36,8 +37,11 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 		return nil, fmt.Errorf("cannot write %s: %q is not a type of pixel", path, info.Type)
 	}
 	format := formatOf(path)
-	if format != formatNpy && format != formatHDF5 && format != formatTIFF {
-		return nil, fmt.Errorf("cannot write %s: a file of frames ends in .npy, .h5 or .tif", path)
+	if format != formatNpy && format != formatHDF5 && format != formatTIFF && format != formatY4M {
+		return nil, fmt.Errorf("cannot write %s: a file of frames ends in .npy, .h5, .tif or .y4m", path)
+	}
+	if format == formatTIFF && info.Frames == frame.Endless {
+		return nil, fmt.Errorf("cannot write %s: a TIFF needs the number of frames first, and %s cannot tell it; use .npy, .h5 or .y4m", path, info.Name)
 	}
 	f, err := createFiles(path, format != formatHDF5, o)
 	if err != nil {
@@ -53,6 +57,10 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 		w.encoder, err = h5.CreateFrames(f.main.Name(), info)
 	case formatTIFF:
 		if w.encoder, err = tiff.NewWriter(f.main, info.Shape, info.Type, info.Frames); err != nil {
+			err = fmt.Errorf("cannot write %s: %w", path, err)
+		}
+	case formatY4M:
+		if w.encoder, err = y4m.NewWriter(f.main, info); err != nil {
 			err = fmt.Errorf("cannot write %s: %w", path, err)
 		}
 	}

@@ -2,12 +2,45 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io"
 
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/stencil"
 )
 
-type benchFilterFlags struct{}
+type benchFilterFlags struct {
+	Chain       string `default:"blur,sobel,threshold=96" placeholder:"STEP,..." help:"With filter: the chain (default: blur,sobel,threshold=96)."`
+	PacedFrames int    `default:"900" placeholder:"N" help:"With filter: frames in the run at 60 frames/s; 0 leaves it out (default: 900)."`
+}
 
-func (b *benchCommand) filter(context.Context, *console, bench.Options) error {
-	return usagef("not built yet")
+func (b *benchCommand) filter(ctx context.Context, c *console, o bench.Options) error {
+	const maxPacedFrames = 60 * 60 * 60 * 24
+	chain, err := stencil.Parse(b.Chain)
+	if err != nil {
+		return usageError{err}
+	}
+	if b.PacedFrames < 0 || b.PacedFrames > maxPacedFrames {
+		return usagef("--paced-frames must be from 0 to %d, which takes a day", maxPacedFrames)
+	}
+	o.Started("making the scene")
+	results, err := bench.Filter(ctx, o, chain, b.PacedFrames)
+	if err != nil {
+		return err
+	}
+	return c.print(benchFilterReport{bench.ThisMachine(), results})
+}
+
+type benchFilterReport struct {
+	bench.Machine
+	bench.FilterResults
+}
+
+func (r benchFilterReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s on a synthetic 1920×1080 scene; %s frames were checked, and equal plain Go's.\n", r.Chain, grouped(r.Checked))
+	benchReport{r.Machine, r.Results}.writeText(w)
+	for _, p := range r.Paced {
+		fmt.Fprintf(w, "\nPaced on %v: %s frames at %d frames/s, %s dropped.\nLatency: median %.2f ms, 99th percentile %.2f ms, highest %.2f ms.\n",
+			p.Backend, grouped(p.Frames), p.FramesPerSecond, grouped(p.Dropped), p.Median/1000, p.P99/1000, p.Highest/1000)
+	}
 }

@@ -1,0 +1,258 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/stencil"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+const (
+	// Frames in a run, unless the options say otherwise.
+	filterCPUFrames, filterGPUFrames = 500, 5000
+	// storedFrames of the scene are 207 MB, more than a cache or a ring holds.
+	storedFrames = 100
+)
+
+// FilterResults are the measurements of a filter chain.
+type FilterResults struct {
+	Chain   string `json:"chain"`
+	Checked int    `json:"checked_frames"` // equal to plain Go's, on all back ends together
+	// Results have as FloorShare their rate over that of the ceiling before them.
+	Results []Result `json:"results"`
+	Paced   []Paced  `json:"paced"`
+}
+
+// filterBench measures cases in turn. After an error it does nothing more.
+type filterBench struct {
+	Options
+	FilterResults
+	ctx         context.Context
+	chain       stencil.Chain
+	pacedFrames int
+	stored      []byte // the scene's first frames
+	want        []byte // what plain Go makes of them
+	err         error
+}
+
+// Filter checks and measures a chain on the synthetic scene, and ends with a
+// paced run on each device.
+func Filter(ctx context.Context, o Options, chain stencil.Chain, pacedFrames int) (FilterResults, error) {
+	device, err := o.openGPU()
+	if err != nil {
+		return FilterResults{}, err
+	} else if device != nil {
+		defer device.Close()
+	}
+	b := &filterBench{Options: o, ctx: ctx, chain: chain, pacedFrames: pacedFrames, FilterResults: FilterResults{Chain: chain.String(), Paced: []Paced{}}}
+	b.err = b.prepare()
+	b.measureGenerating()
+	if o.Compute.Device != compute.GPU {
+		for _, threads := range slices.Compact([]int{cmp.Or(o.Compute.Threads, 1), o.Compute.ThreadCount()}) {
+			b.measureCPU(threads)
+		}
+		b.pace(compute.CPU)
+	}
+	if device != nil {
+		b.measureGPU(device)
+		b.pace(compute.GPU)
+	}
+	return b.FilterResults, b.err
+}
+
+func (b *filterBench) prepare() (err error) {
+	if b.Compute.Batch, err = pipeline.BatchFrames(scene{cmp.Or(b.Frames, filterGPUFrames)}.Info(), b.Compute); err != nil {
+		return err
+	}
+	// With whole batches, none has to be copied together where the frames repeat.
+	batch := b.Compute.Batch
+	src := scene{(min(storedFrames, cmp.Or(b.Frames, storedFrames)) + batch - 1) / batch * batch}
+	if err := hostmem.Check("the benchmark", 4*src.frames*sceneRows*sceneCols); err != nil {
+		return fmt.Errorf("%w; give a smaller --batch", err)
+	}
+	all := frame.NewBatch(src.Info(), src.frames)
+	b.stored, b.want = all.Pixels, make([]byte, 0, len(all.Pixels))
+	b.with(stencil.Config{Compute: compute.Options{Device: compute.CPU, Plain: true}}, func(stage *stencil.Stage) {
+		_, b.err = stage.Run(b.ctx, src, func(batch frame.Batch) error { b.want = append(b.want, batch.Pixels...); return nil })
+	})
+	return cmp.Or(b.err, src.Read(0, all))
+}
+
+func (b *filterBench) with(config stencil.Config, use func(*stencil.Stage)) {
+	if b.err != nil {
+		return
+	}
+	config.Chain, config.Compute.Batch = b.chain, cmp.Or(config.Compute.Batch, b.Compute.Batch)
+	stage, err := stencil.Start(scene{cmp.Or(b.Frames, filterGPUFrames)}.Info(), config)
+	if b.err = err; err == nil {
+		defer stage.Close()
+		use(stage)
+	}
+}
+
+// add measures a case on a back end.
+func (b *filterBench) add(name string, on compute.Backend, ceiling Result, run func() (*timeline.Timeline, error)) (r Result) {
+	if b.err != nil {
+		return r
+	}
+	r = Result{Case: name, Device: on.Device, Backend: on.Kernels, Threads: on.Threads, Batch: on.Batch}
+	if r, b.err = b.measure(r, func(*Result) (*timeline.Timeline, error) { return run() }); b.err == nil {
+		r.FloorShare = ceiling.Warm / r.Warm
+		b.Results = append(b.Results, r)
+	}
+	return r
+}
+
+// oneByOne times work on each frame in turn.
+func (b *filterBench) oneByOne(frames int, work func(index int) error) func() (*timeline.Timeline, error) {
+	return func() (*timeline.Timeline, error) {
+		return timed(frames, func() (err error) {
+			for i := 0; i < frames && err == nil; i++ {
+				err = cmp.Or(work(i), context.Cause(b.ctx))
+			}
+			return err
+		})
+	}
+}
+
+func frameOf(pixels []byte, index int) []byte {
+	const size = sceneRows * sceneCols
+	return pixels[index%(len(pixels)/size)*size:][:size]
+}
+
+// looped returns stored frames over and over.
+func looped(stored []byte, frames int) (frame.Source, error) {
+	src, err := frame.FromMemory(scene{}.Info().Shape, stored)
+	if err != nil {
+		return nil, err
+	}
+	return repeated(src, frames)
+}
+
+func (b *filterBench) measureGenerating() {
+	src := scene{cmp.Or(b.Frames, filterCPUFrames)}
+	for _, readers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
+		job := pipeline.Job{Source: src, Ring: pipeline.Ring{Batch: b.Compute.Batch, Readers: readers, Depth: 8},
+			Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
+		b.add("generate", compute.Backend{Device: compute.CPU, Threads: readers}, Result{}, func() (*timeline.Timeline, error) { return job.Run(b.ctx) })
+	}
+}
+
+// check compares frames with plain Go's while the ring's slots are used again
+// and again: first generated into the ring, and then taken where they lie.
+func (b *filterBench) check(stage *stencil.Stage, stored []byte) {
+	distinct := len(stored) / (sceneRows * sceneCols)
+	again, err := looped(stored, 2*distinct)
+	for _, src := range []frame.Source{scene{distinct}, again} {
+		if b.err = cmp.Or(b.err, err); b.err != nil {
+			return
+		}
+		next := 0
+		_, b.err = stage.Run(b.ctx, src, func(batch frame.Batch) error {
+			for i := range batch.Len() {
+				if !bytes.Equal(batch.Frame(i), frameOf(b.want, next)) {
+					return fmt.Errorf("frame %d of %s from %v is not what plain Go gives", next, src.Info().Name, stage.Backend)
+				}
+				next++
+			}
+			return nil
+		})
+		b.Checked += next
+	}
+}
+
+// measureSchedules measures stored frames, which show what the stage can take,
+// and then frames that are generated on the way.
+func (b *filterBench) measureSchedules(stage *stencil.Stage, suffix string, stored []byte, frames int, ceiling Result) {
+	single := stage.Backend
+	single.Batch = 1
+	pipelined := func(src frame.Source) func() (*timeline.Timeline, error) {
+		return func() (*timeline.Timeline, error) {
+			return stage.Run(b.ctx, src, func(frame.Batch) error { return nil })
+		}
+	}
+	src, err := looped(stored, frames)
+	b.err = cmp.Or(b.err, err)
+	b.add("synchronous"+suffix, single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
+		_, err := stage.FilterNow(frameOf(stored, i))
+		return err
+	}))
+	b.add("pipelined"+suffix, stage.Backend, ceiling, pipelined(src))
+	b.add("synchronous"+suffix+", generating", single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
+		drawScene(frameOf(stored, 0), i)
+		_, err := stage.FilterNow(frameOf(stored, 0))
+		return err
+	}))
+	drawScene(frameOf(stored, 0), 0)
+	b.add("pipelined"+suffix+", generating", stage.Backend, ceiling, pipelined(scene{frames}))
+}
+
+// measureCPU takes as its ceiling the kernels on a frame that stays in the cache.
+func (b *filterBench) measureCPU(threads int) {
+	b.with(stencil.Config{Compute: compute.Options{Device: compute.CPU, Threads: threads}}, func(stage *stencil.Stage) {
+		b.check(stage, b.stored)
+		frames, single := cmp.Or(b.Frames, filterCPUFrames), stage.Backend
+		single.Batch = 1
+		ceiling := b.add("ceiling: kernels", single, Result{}, b.oneByOne(frames, func(int) error {
+			_, err := stage.FilterNow(frameOf(b.stored, 0))
+			return err
+		}))
+		b.measureSchedules(stage, "", b.stored, frames, ceiling)
+	})
+}
+
+// measureGPU takes as its ceiling the slower of the kernels and of copies in
+// both directions at once, each measured alone.
+func (b *filterBench) measureGPU(device *cuda.Device) {
+	if b.err != nil {
+		return
+	}
+	var copies links
+	if copies, b.err = measureLinks(device, &standard{file: scene{len(b.stored) / (sceneRows * sceneCols)}, pixels: b.stored}, b.Options); b.err != nil {
+		return
+	}
+	b.Results = append(b.Results, copies.upload, copies.download, copies.both)
+	frames := cmp.Or(b.Frames, filterGPUFrames)
+	for _, launch := range []stencil.Launch{stencil.Fused, stencil.Graph} {
+		suffix := ", " + string(launch)
+		kernels := func(stage *stencil.Stage) Result {
+			batches := max(1, frames/b.Compute.Batch)
+			return b.add("kernels"+suffix, stage.Backend, Result{}, func() (*timeline.Timeline, error) {
+				return timed(batches*stage.Backend.Batch, func() error { return stage.RepeatKernels(batches) })
+			})
+		}
+		b.with(stencil.Config{Launch: launch, Compute: compute.Options{Device: compute.GPU, Batch: 1}}, func(stage *stencil.Stage) {
+			b.check(stage, copies.pinned)
+			kernels(stage)
+		})
+		b.with(stencil.Config{Launch: launch, Compute: compute.Options{Device: compute.GPU}}, func(stage *stencil.Stage) {
+			b.check(stage, copies.pinned)
+			ceiling := slices.MaxFunc([]Result{copies.both, kernels(stage)}, func(x, y Result) int { return cmp.Compare(x.Warm, y.Warm) })
+			ceiling.Case = "ceiling: " + ceiling.Case
+			b.Results = append(b.Results, ceiling)
+			b.measureSchedules(stage, suffix, copies.pinned, frames, ceiling)
+		})
+	}
+}
+
+func (b *filterBench) pace(device compute.Device) {
+	if b.err != nil || b.pacedFrames == 0 {
+		return
+	}
+	if b.Started != nil {
+		b.Started("paced")
+	}
+	var p Paced
+	p, b.err = runPaced(b.ctx, stencil.Config{Chain: b.chain, Compute: compute.Options{Device: device, Threads: b.Compute.Threads}}, b.pacedFrames)
+	b.Paced = append(b.Paced, p)
+}

@@ -1,0 +1,79 @@
+package bench
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/stencil"
+)
+
+const (
+	pacedRate  = 60 // frames/s
+	pacedSlots = 4
+)
+
+// Paced is a run in which frame n is due at n/60 s, and takes one of four slots
+// until it is done. If the slot is still occupied then, the frame counts as
+// dropped, but is delivered all the same.
+type Paced struct {
+	compute.Backend
+	Frames          int `json:"frames"`
+	FramesPerSecond int `json:"frames_per_second"`
+	Dropped         int `json:"dropped_frames"`
+	// Latency runs from when a frame is due until its result is in host memory.
+	Median  float64 `json:"latency_p50_us"`
+	P99     float64 `json:"latency_p99_us"`
+	Highest float64 `json:"latency_max_us"`
+}
+
+func pacedDue(position int) time.Duration { return time.Duration(position) * time.Second / pacedRate }
+
+// pacedScene is a frame.Stream that announces each frame when it is due.
+type pacedScene struct {
+	scene
+	start time.Time
+}
+
+func (p *pacedScene) Await(ctx context.Context, first, _ int) (int, error) {
+	if first == 0 {
+		p.start = time.Now()
+	}
+	time.Sleep(pacedDue(first) - time.Since(p.start))
+	return 1, context.Cause(ctx)
+}
+
+func (*pacedScene) Release(int) {}
+
+func runPaced(ctx context.Context, config stencil.Config, frames int) (Paced, error) {
+	src := &pacedScene{scene: scene{frames}}
+	config.Compute.Batch, config.Depth = 1, pacedSlots
+	stage, err := stencil.Start(src.Info(), config)
+	if err != nil {
+		return Paced{}, err
+	}
+	defer stage.Close()
+	done := make([]time.Duration, 0, frames)
+	if _, err := stage.Run(ctx, src, func(frame.Batch) error { done = append(done, time.Since(src.start)); return nil }); err != nil {
+		return Paced{}, err
+	}
+	return judgePaced(stage.Backend, done), nil
+}
+
+// judgePaced takes the time at which each frame was done.
+func judgePaced(backend compute.Backend, done []time.Duration) Paced {
+	p := Paced{Backend: backend, Frames: len(done), FramesPerSecond: pacedRate}
+	latencies := make([]float64, len(done))
+	for n, at := range done {
+		latencies[n] = float64(at-pacedDue(n)) / float64(time.Microsecond)
+		if n >= pacedSlots && done[n-pacedSlots] > pacedDue(n) {
+			p.Dropped++
+		}
+	}
+	slices.Sort(latencies)
+	percentile := func(percent int) float64 { return latencies[(len(latencies)*percent+99)/100-1] }
+	p.Median, p.P99, p.Highest = percentile(50), percentile(99), percentile(100)
+	return p
+}

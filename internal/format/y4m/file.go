@@ -1,0 +1,77 @@
+package y4m
+
+import (
+	"bufio"
+	"io"
+	"os"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/series"
+)
+
+type fileSource struct {
+	header
+	file   *os.File
+	starts []int64 // of each frame's brightness
+}
+
+// Open opens a regular file. A last frame that is cut short gives a warning.
+func Open(path string) (frame.Source, error) {
+	stat, err := series.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &fileSource{file: file}
+	if err := s.index(path, stat.Bytes); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// index visits every frame, because each may have tags of its own.
+func (s *fileSource) index(path string, size int64) (err error) {
+	r := bufio.NewReaderSize(s.file, maxLine)
+	if s.header, err = readHeader(path, r); err != nil {
+		return err
+	}
+	planes := s.info.FrameBytes() + s.colourBytes
+	for at := int64(s.bytes); at < size; {
+		line, err := readLine(r, frameMark)
+		start := at + int64(len(line))
+		if at = start + int64(planes); isCut(err) || err == nil && at > size {
+			s.info = cutAfter(s.info, len(s.starts))
+			break
+		} else if err != nil {
+			return s.frameError(len(s.starts), err)
+		}
+		s.starts = append(s.starts, start)
+		if planes <= r.Buffered() {
+			_, _ = r.Discard(planes)
+		} else {
+			r.Reset(io.NewSectionReader(s.file, at, size-at))
+		}
+	}
+	s.info.Frames, s.info.Files = len(s.starts), []string{path}
+	return nil
+}
+
+func (s *fileSource) Info() frame.Info { return s.info }
+func (s *fileSource) Close() error     { return s.file.Close() }
+
+func (s *fileSource) Read(first int, into frame.Batch) error {
+	if err := s.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	for i := range into.Meta {
+		into.Meta[i].Reset(uint64(first + i))
+		if err := series.ReadAt(s.file, into.Frame(i), s.starts[first+i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
