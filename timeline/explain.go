@@ -35,7 +35,8 @@ func (t *Timeline) Explain() Explanation {
 	for _, e := range t.engines {
 		busy := perFrame(e.busy())
 		x.Engines = append(x.Engines, Load{e.name, busy, busy / x.Wall})
-		if busy > x.Floor {
+		// Of engines that differ only by rounding, the first is named.
+		if busy > x.Floor*(1+1e-9) {
 			x.Floor, x.Bottleneck, x.FloorShare = busy, e.name, busy/x.Wall
 		}
 	}

@@ -32,24 +32,29 @@ func (r *Resource) Use(duration Time, done Action, arg int) {
 // Reserve queues a job and returns when it will start, without an event. The
 // trace labels it with batch.
 func (r *Resource) Reserve(duration Time, batch int) (start Time) {
+	start = r.Hold(duration)
+	r.work += duration
+	if duration > 0 {
+		if r.engine == nil {
+			r.engine = r.sim.Timeline.Engine(r.name)
+		}
+		r.engine.Add(batch, start.Nanoseconds(), (start + duration).Nanoseconds())
+	}
+	return start
+}
+
+// Hold is Reserve for a job that does not count as work.
+func (r *Resource) Hold(duration Time) (start Time) {
 	free := &r.freeAt[0]
 	for i := 1; i < len(r.freeAt); i++ {
 		if r.freeAt[i] < *free {
 			free = &r.freeAt[i]
 		}
 	}
-	start = max(*free, r.sim.now)
-	if start+duration > Horizon {
+	if start = max(*free, r.sim.now); start+duration > Horizon {
 		r.sim.Fail(errHorizon)
-		return start
-	}
-	*free = start + duration
-	r.work += duration
-	if duration > 0 {
-		if r.engine == nil {
-			r.engine = r.sim.Timeline.Engine(r.name)
-		}
-		r.engine.Add(batch, start.Nanoseconds(), free.Nanoseconds())
+	} else {
+		*free = start + duration
 	}
 	return start
 }

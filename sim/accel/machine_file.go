@@ -1,0 +1,189 @@
+package accel
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	machineVersion = 1
+	maxFileBytes   = 1 << 20 // of a machine file or a script
+)
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return "", fmt.Errorf("%s is past the limit of %d bytes", path, maxFileBytes)
+	}
+	return string(text), err
+}
+
+// ReadMachine reads a machine file. What it leaves out is as in DefaultMachine.
+func ReadMachine(path string) (Machine, error) {
+	text, err := readText(path)
+	if err != nil {
+		return Machine{}, err
+	}
+	return ParseMachine(path, text)
+}
+
+// ParseMachine is ReadMachine for YAML or JSON text. Errors give name and the line.
+func ParseMachine(name, text string) (Machine, error) {
+	p := machineParser{machine: DefaultMachine(), lines: map[string]int{}}
+	// YAML forbids tabs as indentation, and takes a no-break space for a letter.
+	decoder := yaml.NewDecoder(strings.NewReader(strings.NewReplacer("\t", "    ", "\u00a0", " ").Replace(text)))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return Machine{}, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		if err := p.section("", document.Content[0]); err != nil {
+			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
+		}
+	}
+	if wrong, ok := errors.AsType[settingError](p.machine.Check()); ok {
+		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.key], wrong.text)
+	}
+	return p.machine, nil
+}
+
+type machineParser struct {
+	machine Machine
+	lines   map[string]int // of each key and section
+	line    int            // that is being read
+}
+
+// pairs visits the keys of a mapping, with prefix before each.
+func (p *machineParser) pairs(prefix string, node *yaml.Node, visit func(key string, value *yaml.Node) error) error {
+	if node.Kind != yaml.MappingNode && node.Tag != "!!null" {
+		p.line = node.Line
+		return errors.New(`expected keys with values, such as "rows: 2", with a space after the colon`)
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := prefix+node.Content[i].Value, node.Content[i+1]
+		if p.line = node.Content[i].Line; p.lines[key] != 0 {
+			return fmt.Errorf("%s was already set in line %d", key, p.lines[key])
+		}
+		if p.lines[key] = p.line; value.Alias != nil {
+			value = value.Alias
+		}
+		if err := visit(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *machineParser) section(prefix string, node *yaml.Node) error {
+	return p.pairs(prefix, node, func(key string, value *yaml.Node) error {
+		switch {
+		case key == "format_version":
+			if version, _ := strconv.ParseFloat(value.Value, 64); version != machineVersion {
+				return fmt.Errorf("format_version is %.40q, and this Sluice reads version %d", value.Value, machineVersion)
+			}
+			return nil
+		case key == "links":
+			return p.links(value)
+		case prefix == "" && isSection(key) && value.Kind == yaml.MappingNode, isSection(key) && value.Tag == "!!null":
+			return p.section(key+".", value)
+		}
+		if section, _, _ := strings.Cut(key, "."); p.lines[section] == 0 {
+			p.lines[section] = p.line
+		}
+		return p.machine.Set(key, value.Value)
+	})
+}
+
+func isSection(key string) bool {
+	for _, s := range new(Machine).settings() {
+		if strings.HasPrefix(s.key, key+".") {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *machineParser) links(list *yaml.Node) error {
+	if list.Kind != yaml.SequenceNode && list.Tag != "!!null" {
+		return errors.New("links is a list, with items such as - {from: p0, to: p1, latency_ns: 50}")
+	}
+	for i, item := range list.Content {
+		var l Link
+		prefix := "links." + strconv.Itoa(i)
+		p.lines[prefix] = item.Line
+		err := p.pairs(prefix+".", item, func(key string, value *yaml.Node) error {
+			switch key = strings.TrimPrefix(key, prefix+"."); key {
+			case "from":
+				l.From = value.Value
+			case "to":
+				l.To = value.Value
+			case "gb_s":
+				l.Rate = new(float64)
+				return rate(key, l.Rate, "").parse(value.Value)
+			case "latency_ns":
+				l.Latency = new(float64)
+				return delay(key, l.Latency, "").parse(value.Value)
+			default:
+				return fmt.Errorf("unknown key %.60q: a link has from, to, gb_s and latency_ns", key)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		p.machine.Links = append(p.machine.Links, l)
+	}
+	return nil
+}
+
+// YAML returns the machine's file, with every key and what it means.
+func (m Machine) YAML() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "# An accelerator for sluice sim. A key that is left out keeps its default. 1 GB/s is one byte per ns.\nformat_version: %d\n", machineVersion)
+	open := ""
+	for _, s := range m.settings() {
+		line := s.key
+		if section, key, nested := strings.Cut(s.key, "."); nested {
+			if line = "  " + key; section != open {
+				fmt.Fprintf(&text, "%s:\n", section)
+			}
+			open = section
+		}
+		if line += ": " + s.text(); s.choices != nil {
+			s.help = strings.Join(s.choices, " | ") + ": " + s.help
+		}
+		if s.help != "" {
+			line = fmt.Sprintf("%-30s # %s", line, s.help)
+		}
+		fmt.Fprintln(&text, line)
+	}
+	fmt.Fprintf(&text, "%-30s # those that differ, such as - {from: p0, to: p1, gb_s: 64, latency_ns: 50}\n", "links:")
+	for _, l := range m.Links {
+		fmt.Fprintf(&text, "  - {from: %s, to: %s", l.From, l.To)
+		if l.Rate != nil {
+			fmt.Fprintf(&text, ", gb_s: %s", decimal(*l.Rate))
+		}
+		if l.Latency != nil {
+			fmt.Fprintf(&text, ", latency_ns: %s", decimal(*l.Latency))
+		}
+		text.WriteString("}\n")
+	}
+	return text.String()
+}
