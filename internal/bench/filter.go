@@ -77,7 +77,7 @@ func (b *filterBench) prepare() (err error) {
 	// With whole batches, none has to be copied together where the frames repeat.
 	batch := b.Compute.Batch
 	src := scene{(min(storedFrames, cmp.Or(b.Frames, storedFrames)) + batch - 1) / batch * batch}
-	if err := hostmem.Check("the benchmark", 4*src.frames*sceneRows*sceneCols); err != nil {
+	if err := hostmem.Check("the benchmark", (4*src.frames+16*batch)*sceneRows*sceneCols); err != nil {
 		return fmt.Errorf("%w; give a smaller --batch", err)
 	}
 	all := frame.NewBatch(src.Info(), src.frames)
@@ -141,9 +141,18 @@ func looped(stored []byte, frames int) (frame.Source, error) {
 
 func (b *filterBench) measureGenerating() {
 	src := scene{cmp.Or(b.Frames, filterCPUFrames)}
+	// All runs share one ring, so that only the first has to touch new memory.
+	var slots [8][]byte
+	next := 0
+	ring := pipeline.Ring{Batch: b.Compute.Batch, Depth: len(slots), Allocate: func(bytes int) ([]byte, error) {
+		if next = (next + 1) % len(slots); slots[next] == nil {
+			slots[next] = make([]byte, bytes)
+		}
+		return slots[next], nil
+	}}
 	for _, readers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
-		job := pipeline.Job{Source: src, Ring: pipeline.Ring{Batch: b.Compute.Batch, Readers: readers, Depth: 8},
-			Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
+		ring.Readers = readers
+		job := pipeline.Job{Source: src, Ring: ring, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
 		b.add("generate", compute.Backend{Device: compute.CPU, Threads: readers}, Result{}, func() (*timeline.Timeline, error) { return job.Run(b.ctx) })
 	}
 }

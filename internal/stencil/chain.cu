@@ -85,6 +85,12 @@ __device__ __forceinline__ Row blur(const Columns &columns, const Row &above, co
     return result;
 }
 
+// Takes n + 1024 in each half, and returns |n|.
+__device__ __forceinline__ uint32_t magnitude(uint32_t biased) {
+    const uint32_t negative = ~biased >> 10 & EACH;
+    return ((biased ^ negative * 1023) & 1023 * EACH) + negative;
+}
+
 // With a bias on each difference, no half borrows from the other.
 __device__ __forceinline__ Row sobel(const Columns &columns, const Row &above, const Row &row, const Row &below) {
     Row sum, rise, result;
@@ -97,9 +103,9 @@ __device__ __forceinline__ Row sobel(const Columns &columns, const Row &above, c
     const Row rise_left = columns.left(rise), rise_right = columns.right(rise);
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        const uint32_t gx = __vabsdiffu2(sum_right.word[i], sum_left.word[i]);
-        const uint32_t gy = __vabsdiffu2(rise_left.word[i] + 2 * rise.word[i] + rise_right.word[i], 4 * 256 * EACH);
-        result.word[i] = (gx + gy) >> 3 & 0xFF * EACH;
+        const uint32_t gx = sum_right.word[i] + 1024 * EACH - sum_left.word[i];
+        const uint32_t gy = rise_left.word[i] + 2 * rise.word[i] + rise_right.word[i];
+        result.word[i] = (magnitude(gx) + magnitude(gy)) >> 3 & 0xFF * EACH;
     }
     return result;
 }
@@ -109,9 +115,7 @@ __device__ __forceinline__ void threshold(Row &row, uint32_t level) {
     for (int i = 0; i < 4; i++) row.word[i] = ((row.word[i] + (256 - level) * EACH) >> 8 & EACH) * 255;
 }
 
-// Where the width is a multiple of 8, a thread's pixels in a row are one aligned vector.
-__device__ __forceinline__ uint2 load(const uint8_t *pixels, int count, bool aligned) {
-    if (aligned) return __ldg(reinterpret_cast<const uint2 *>(pixels));
+__device__ __forceinline__ uint2 load_bytes(const uint8_t *pixels, int count) {
     uint64_t bytes = 0;
 #pragma unroll
     for (int i = 0; i < SIDE; i++)
@@ -119,11 +123,7 @@ __device__ __forceinline__ uint2 load(const uint8_t *pixels, int count, bool ali
     return make_uint2(static_cast<uint32_t>(bytes), static_cast<uint32_t>(bytes >> 32));
 }
 
-__device__ __forceinline__ void store(uint8_t *pixels, int count, bool aligned, uint2 bytes) {
-    if (aligned) {
-        *reinterpret_cast<uint2 *>(pixels) = bytes;
-        return;
-    }
+__device__ __forceinline__ void store_bytes(uint8_t *pixels, int count, uint2 bytes) {
 #pragma unroll
     for (int i = 0; i < SIDE; i++)
         if (i < count) pixels[i] = static_cast<uint8_t>((i < 4 ? bytes.x : bytes.y) >> 8 * (i % 4));
@@ -136,14 +136,23 @@ extern "C" __global__ void __launch_bounds__(THREADS) chain(const Arguments a) {
     const int x = static_cast<int>(blockIdx.x % a.tiles_across) * INSIDE_COLS + (lane - 1) * SIDE;
     const int y = static_cast<int>(strip % a.tiles_down) * (TILE_ROWS - 2 * a.rim) - a.rim + warp * SIDE;
     const int64_t corner = (int64_t{frame} * a.rows + y) * a.cols + x;
+    // Where the width is a multiple of 8, a thread's pixels in a row are one aligned vector.
     const bool aligned = a.cols % SIDE == 0;
+    const auto offset = [&](int r) { return corner + int64_t{r} * a.cols; };
     const auto in_frame = [&](int r) { return x >= 0 && x < a.cols && y + r >= 0 && y + r < a.rows; };
 
     // No pixel of the frame ever reads one outside it, so those may hold anything.
-    uint2 loaded[SIDE];
+    // In a loop of their own, a thread's vector loads are all in flight at once.
+    uint2 loaded[SIDE] = {};
+    if (aligned) {
 #pragma unroll
-    for (int r = 0; r < SIDE; r++)
-        loaded[r] = in_frame(r) ? load(a.in + corner + int64_t{r} * a.cols, a.cols - x, aligned) : make_uint2(0, 0);
+        for (int r = 0; r < SIDE; r++)
+            if (in_frame(r)) loaded[r] = __ldg(reinterpret_cast<const uint2 *>(a.in + offset(r)));
+    } else {
+#pragma unroll
+        for (int r = 0; r < SIDE; r++)
+            if (in_frame(r)) loaded[r] = load_bytes(a.in + offset(r), a.cols - x);
+    }
     Row rows[SIDE];
 #pragma unroll
     for (int r = 0; r < SIDE; r++) rows[r] = unpack(loaded[r]);
@@ -178,7 +187,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) chain(const Arguments a) {
 #pragma unroll
     for (int r = 0; r < SIDE; r++) {
         const int tile_row = warp * SIDE + r;
-        if (tile_row >= a.rim && tile_row < TILE_ROWS - a.rim && in_frame(r))
-            store(a.out + corner + int64_t{r} * a.cols, a.cols - x, aligned, pack(rows[r]));
+        if (tile_row < a.rim || tile_row >= TILE_ROWS - a.rim || !in_frame(r)) continue;
+        if (aligned)
+            *reinterpret_cast<uint2 *>(a.out + offset(r)) = pack(rows[r]);
+        else
+            store_bytes(a.out + offset(r), a.cols - x, pack(rows[r]));
     }
 }

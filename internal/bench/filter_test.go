@@ -1,0 +1,45 @@
+package bench
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/stencil"
+	"github.com/sluice-xray/sluice/internal/testenv"
+)
+
+func TestPacedDropsAndLatency(t *testing.T) {
+	done := make([]time.Duration, 100)
+	for n := range done {
+		done[n] = pacedDue(n) + time.Millisecond
+	}
+	// A stall holds frames 10 to 15 until just after 15 is due. So 14 and 15 find their slots occupied.
+	for n := 10; n <= 15; n++ {
+		done[n] = pacedDue(15) + time.Millisecond
+	}
+	if p := judgePaced(compute.Backend{}, done); p.Dropped != 2 || p.Median != 1000 || int(p.P99) != 67666 || int(p.Highest) != 84333 {
+		t.Errorf("%+v", p)
+	}
+}
+
+func TestFilterCheckHasTeeth(t *testing.T) {
+	if testenv.Race {
+		t.Skip("plain Go takes seconds for a frame under the race detector")
+	}
+	chain, err := stencil.Parse("blur,sobel,threshold=96")
+	b := &filterBench{Options: Options{Frames: 3}, ctx: t.Context(), chain: chain, err: err}
+	if err := b.prepare(); err != nil {
+		t.Fatal(err)
+	}
+	if lit := bytes.Count(frameOf(b.want, 0), []byte{255}); lit < 10000 || lit > sceneRows*sceneCols/2 || bytes.Equal(frameOf(b.want, 0), frameOf(b.want, 1)) {
+		t.Errorf("%d pixels pass the threshold, or the scene stands still", lit)
+	}
+	b.want[len(b.want)-1]++
+	b.with(stencil.Config{Compute: compute.Options{Device: compute.CPU}}, func(stage *stencil.Stage) { b.check(stage, b.stored) })
+	if b.err == nil || !strings.Contains(b.err.Error(), "frame 2 ") {
+		t.Errorf("a wrong pixel gives %v", b.err)
+	}
+}
