@@ -2,12 +2,48 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
 
 	"github.com/sluice-xray/sluice/internal/bench"
 )
 
-type benchLiveFlags struct{}
+type benchLiveFlags struct {
+	Rate     float64       `default:"2000" placeholder:"N" help:"With live: frames per second (default: 2000)."`
+	Duration time.Duration `default:"10s" help:"With live: how long to keep that up."`
+	Ports    int           `default:"1" placeholder:"N" help:"With live: the ports that share each frame."`
+}
 
-func (b *benchCommand) live(context.Context, *console, bench.Options) error {
-	return usagef("not built yet")
+func (b *benchCommand) live(ctx context.Context, c *console, o bench.Options) error {
+	if frames := b.Rate * b.Duration.Seconds(); !(b.Rate > 0 && frames >= 1 && frames <= 1<<30) || b.Ports < 1 {
+		return usagef("--rate and --duration must make from 1 to %d frames, and --ports is at least 1", 1<<30)
+	} else if o.Frames == 0 {
+		o.Frames = int(frames)
+	}
+	result, err := bench.Live(ctx, o, b.Rate, b.Ports)
+	if err != nil {
+		return err
+	}
+	return c.print(benchLiveReport{bench.ThisMachine(), result})
+}
+
+type benchLiveReport struct {
+	bench.Machine
+	Result bench.LiveResult `json:"result"`
+}
+
+func (r benchLiveReport) writeText(w io.Writer) {
+	x := r.Result
+	fmt.Fprintf(w, "%s, %d cores; commit %s\n\n", r.CPU, r.Cores, r.Commit)
+	fmt.Fprintf(w, "Sent %s synthetic frames of 400x400 over loopback (ports: %d) in %.1f s: %s of the %s frames/s asked for.\n",
+		grouped(x.Sent), x.Ports, x.Seconds, grouped(int(x.FramesPerSecond+0.5)), grouped(int(x.Rate)))
+	fmt.Fprintf(w, "Found %.0f clusters of size %d per frame on %v.\n", x.ClustersPerFrame, x.Size, x.Backend)
+	fmt.Fprintf(w, "Processed %s The longest latency was %.1f ms.\n", describeCounts(x.Counts, x.Latency), x.Latency.Longest)
+	var engines []string
+	for _, load := range x.Engines {
+		engines = append(engines, fmt.Sprintf("%s %.0f%%", load.Engine, 100*load.Share))
+	}
+	fmt.Fprintf(w, "Busy: %s. Both sides together used %.2f cores, and made %.2f allocations per frame.\n", strings.Join(engines, ", "), x.CoresUsed, x.Allocations)
 }

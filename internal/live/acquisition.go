@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -41,6 +42,8 @@ type Acquisition struct {
 	processed, announced int
 	counts               Counts
 	steps                steps
+	position             int    // how many frames have left assembly
+	passed               uint64 // the number of the last
 	began, heard         moment
 	progressed, complete bool // the progress was below 100%, and has now reached it
 	dropping             bool
@@ -59,7 +62,7 @@ func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
 		return nil, err
 	}
 	a.info = a.assembly.Info
-	a.info.Frames = frame.Endless
+	a.info.Frames, a.info.Detector = frame.Endless, cmp.Or(a.info.Detector, r.options.Detector)
 	_ = json.Unmarshal(h.name, &a.FileName)
 	if ports := a.assembly.Ports(); ports > len(r.ports) {
 		a.advice = append(a.advice, fmt.Sprintf("%s: the detector has %d ports, and the addresses name %d; the pixels of the rest are absent", a.info.Name, ports, len(r.ports)))
@@ -106,7 +109,7 @@ func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	waiting := a.ready[first-a.released:]
-	if len(waiting) == 0 && a.ended {
+	if len(waiting) == 0 && a.over() {
 		return 0, 0
 	} else if len(waiting) == 0 {
 		a.wanted = 1
@@ -118,7 +121,7 @@ func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
 	for count < min(most, len(waiting)) && waiting[count].block == start.block && waiting[count].offset == start.offset+count*size {
 		count++
 	}
-	if wait = start.arrived + r.options.Latency - r.now(); wait > 0 && count == len(waiting) && count < most && !a.ended {
+	if wait = start.arrived + r.options.Latency - r.now(); wait > 0 && count == len(waiting) && count < most && !a.over() {
 		a.wanted = most
 		return 0, wait
 	}

@@ -80,7 +80,7 @@ func (a *Acquisition) admit(p *port) *entry {
 	h, m, now := &p.header, &a.members[p.order], p.now()
 	m.brought, m.number, m.frameIndex = true, h.number, h.index
 	p.Payloads++
-	if a.steps.frames > 0 && h.number <= a.steps.last {
+	if a.position > 0 && h.number <= a.passed {
 		p.Report(LostPort, "%s: its part of frame %d came too late, and is left out", p.Address, h.number)
 		return nil
 	}
@@ -125,13 +125,16 @@ func (a *Acquisition) settle() {
 			}
 		}
 	}
-	if a.ended || len(a.ready)+a.released-a.announced >= a.wanted {
+	if a.over() || len(a.ready)+a.released-a.announced >= a.wanted {
 		select {
 		case a.wake <- struct{}{}:
 		default:
 		}
 	}
 }
+
+// over says whether all frames that are wanted have come.
+func (a *Acquisition) over() bool { return a.ended || a.position >= a.receiver.options.End }
 
 // judge says whether a frame must wait, and if not, whether a port has passed it over.
 func (a *Acquisition) judge(e *entry) (waits, skipped bool) {
@@ -148,6 +151,12 @@ func (a *Acquisition) judge(e *entry) (waits, skipped bool) {
 }
 
 func (a *Acquisition) pass(e *entry, skipped bool) {
+	a.position, a.passed = a.position+1, e.Number
+	if o := &a.receiver.options; a.position <= o.First || a.position > o.End {
+		a.counts.Received--
+		a.receiver.buffer.giveBack(e)
+		return
+	}
 	a.counts.Missing += int64(min(a.steps.add(e.Number), math.MaxUint32))
 	switch {
 	case e.block == nil || a.closed:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
@@ -22,9 +23,9 @@ func (f first) Info() frame.Info {
 }
 
 // Drain takes the rest of the frames, and shows them to nothing but the Tap.
-func (a *Acquisition) Drain(ctx context.Context) error {
+func (a *Acquisition) Drain(ctx context.Context, progress func(done int)) error {
 	defer a.Resume()
-	_, err := pipeline.Job{Source: a, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}.Run(ctx)
+	_, err := pipeline.Job{Source: a, Options: compute.Options{Progress: progress}, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}.Run(ctx)
 	return err
 }
 
@@ -71,7 +72,7 @@ func (c *collected) Read(first int, into frame.Batch) error {
 func (a *Acquisition) HasMore() bool {
 	for {
 		a.receiver.mutex.Lock()
-		waiting, ended := len(a.ready), a.ended
+		waiting, ended := len(a.ready), a.over()
 		a.wanted = 1
 		a.receiver.mutex.Unlock()
 		if waiting > 0 || ended {

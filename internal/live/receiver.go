@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/zmtp"
@@ -28,6 +31,10 @@ const (
 	tick         = 50 * time.Millisecond
 )
 
+// Threads returns the default for compute threads. They wait for each other at
+// every frame, so they must not have to share their cores with the sockets.
+func Threads() int { return max(1, runtime.GOMAXPROCS(0)/2) }
+
 // Options are the settings of a Receiver.
 type Options struct {
 	Addresses []string      // tcp://HOST:PORT
@@ -35,9 +42,12 @@ type Options struct {
 	Latency   time.Duration // how long a frame may wait for its batch to fill
 	Timeout   time.Duration // the silence that ends an acquisition, or loses a port
 	Once      bool          // ignore all but the first acquisition
-	Assembly  sls.Options
-	GPU       *cuda.Device      // if set, pins the buffer; close it after the Receiver's last use
-	Tell      func(text string) // is told of faults, one at a time
+	// First and End choose frames by their position in each acquisition. End 0 is no end.
+	First, End int
+	Assembly   sls.Options
+	Detector   frame.Detector    // for streams that do not name theirs
+	GPU        *cuda.Device      // if set, pins the buffer; close it after the Receiver's last use
+	Tell       func(text string) // is told of faults, one at a time
 }
 
 // Check returns an error if the addresses are wrong.
@@ -94,6 +104,7 @@ func Connect(ctx context.Context, o Options) (*Receiver, error) {
 		return nil, err
 	}
 	o.Latency, o.Timeout = cmp.Or(o.Latency, DefaultLatency), cmp.Or(o.Timeout, DefaultTimeout)
+	o.End = cmp.Or(o.End, math.MaxInt)
 	r := &Receiver{options: o, start: time.Now(), faults: newFaultLog(o.Tell), queue: make(chan *Acquisition, maxWaiting),
 		buffer: buffer{blockBytes: cmp.Or(o.Buffer, DefaultBuffer) / blocks, gpu: o.GPU}, busy: map[string]time.Duration{}}
 	r.settled.L = &r.mutex

@@ -31,6 +31,8 @@ type Replay struct {
 // Replayable returns src with pixels that a stream can carry on so many ports.
 func Replayable(src frame.Source, ports int) (frame.Source, error) {
 	switch info := src.Info(); {
+	case info.Frames == 0:
+		return nil, fmt.Errorf("%s has no frames to send", info.Name)
 	case info.Shape.Rows%ports != 0:
 		return nil, fmt.Errorf("%s: its %d rows cannot be shared evenly among %d ports", info.Name, info.Shape.Rows, ports)
 	case info.Type == frame.Uint8 || info.Type == frame.Uint16 || info.Type == frame.Uint32:
@@ -39,16 +41,14 @@ func Replayable(src frame.Source, ports int) (frame.Source, error) {
 	return adc.Values(src), nil
 }
 
-// AwaitSubscribers returns when every port has had one.
-func (r *Replay) AwaitSubscribers(ctx context.Context) error {
+// AwaitSubscribers returns when every port has had one, or ctx ends.
+func (r *Replay) AwaitSubscribers(ctx context.Context) {
 	for _, p := range r.Ports {
 		select {
 		case <-p.Joined():
 		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 	}
-	return nil
 }
 
 // Send publishes a Replayable source as an acquisition, or as several where its

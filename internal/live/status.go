@@ -10,7 +10,7 @@ import (
 // dropped or skipped, or is still on its way.
 type Counts struct {
 	Received   int64 `json:"received_frames"`
-	Processed  int64 `json:"processed_frames"`
+	Processed  int64 `json:"frames"`
 	Dropped    int64 `json:"dropped_frames"`    // here, for want of room or of a working stage
 	Skipped    int64 `json:"skipped_frames"`    // passed over by one of the ports
 	Missing    int64 `json:"missing_frames"`    // upstream: numbers that no port brought

@@ -29,14 +29,14 @@ type Publisher struct {
 	sending     []*Conn // Send's copy of them
 }
 
-// Publish listens at HOST:PORT until ctx ends or the publisher is closed.
-func Publish(ctx context.Context, address string) (*Publisher, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+// Publish listens at HOST:PORT.
+func Publish(address string) (*Publisher, error) {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	p := &Publisher{listener: listener, joined: make(chan struct{})}
-	ctx, p.stop = context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(context.Background())
+	p := &Publisher{listener: listener, stop: stop, joined: make(chan struct{})}
 	p.serving.Go(func() {
 		var peers atomic.Int32
 		for {

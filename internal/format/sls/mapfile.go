@@ -2,8 +2,10 @@ package sls
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/format/npy"
@@ -32,4 +34,12 @@ func readPixelMap(path string) (*PixelMap, error) {
 		m.Index[i] = int32(v)
 	}
 	return m, nil
+}
+
+// CheckMapName returns an error if no pixel map has the name that is asked for.
+func (o Options) CheckMapName() error {
+	if _, known := chips[o.MapName]; !known && o.MapName != "" && o.MapName != "none" {
+		return fmt.Errorf("unknown pixel map %q: choose from none, %s", o.MapName, strings.Join(slices.Sorted(maps.Keys(chips)), ", "))
+	}
+	return nil
 }

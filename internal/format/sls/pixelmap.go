@@ -2,9 +2,7 @@ package sls
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -86,7 +84,7 @@ func (r *run) chooseMap(l layout, o Options) (*PixelMap, error) {
 	default:
 		c, ok := chips[name]
 		if !ok {
-			return nil, fmt.Errorf("unknown pixel map %q: choose from none, %s", name, strings.Join(slices.Sorted(maps.Keys(chips)), ", "))
+			return nil, o.CheckMapName()
 		}
 		if r.detector == frame.ChipTestBoard {
 			samples = min(samples, r.board.analogBytes()/2)

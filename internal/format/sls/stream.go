@@ -2,6 +2,7 @@ package sls
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"image"
 	"slices"
@@ -33,7 +34,7 @@ func (g Geometry) Detector() frame.Detector {
 }
 
 func (g Geometry) String() string {
-	return fmt.Sprintf("%d-bit pixels in %dx%d ports of %v", g.Bits, g.Grid.Y, g.Grid.X, g.Port)
+	return fmt.Sprintf("%v %d-bit pixels on each of %dx%d ports (%s)", g.Port, g.Bits, g.Grid.Y, g.Grid.X, cmp.Or(g.Detector(), "no detector named"))
 }
 
 // Check returns an error if no detector can be so.

@@ -1,0 +1,41 @@
+package monitor
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/live"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
+)
+
+func TestFrameIsShownLessItsPedestalAndWithoutAbsentPixels(t *testing.T) {
+	var v View
+	v.Begin(Scene{Info: frame.Info{Shape: frame.Shape{Rows: 1, Cols: 5}, Type: frame.Uint16}, Pedestal: []float64{100, 200, 300, 0, 0}})
+	v.Show(frame.Batch{Pixels: unsafeslice.Bytes([]uint16{90, 200, 310, frame.Absent, 7}), Meta: []frame.Meta{{Number: 9, Lost: []frame.Span{{Start: 4, End: 5}}}}})
+	p := v.pictures()
+	if want := []byte{0, 127, 254, noShade, noShade}; !slices.Equal(p.Frame.Shades, want) || !slices.Equal(p.Image.Shades, want) || p.Frame.Lo != -10 || p.Number != 9 {
+		t.Errorf("got %+v", p)
+	}
+	var values []float64
+	for i, count := range p.Spectrum.Counts {
+		values = append(values, slices.Repeat([]float64{p.Spectrum.Lo + float64(i)*p.Spectrum.Width}, int(count))...)
+	}
+	if !slices.Equal(values, []float64{-10, 0, 10}) {
+		t.Errorf("the spectrum holds %v", values)
+	}
+}
+
+func TestLargeFrameIsBinned(t *testing.T) {
+	shape := frame.Shape{Rows: 3, Cols: 2*longestSide - 1}
+	if p := draw(slices.Repeat([]float32{5}, shape.Pixels()), shape); p.Shape != (frame.Shape{Rows: 2, Cols: longestSide}) || p.Lo != 5 || slices.Max(p.Shades) != 0 {
+		t.Errorf("got %v from %v", p.Shape, p.Lo)
+	}
+}
+
+func TestLabelsStayText(t *testing.T) {
+	if text := string(metrics(live.Status{Ports: []live.PortStatus{{Address: "a\"} 1\nb\\"}}})); !strings.Contains(text, `{address="a\"} 1\nb\\"} 0`) {
+		t.Error(text)
+	}
+}

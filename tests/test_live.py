@@ -1,0 +1,420 @@
+"""sluice live and replay against real libzmq, and the page in Chromium."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tarfile
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import zmq
+
+PATIENCE = 60
+MARKUP = '<img src=x onerror="document.title=1">/../../escape'
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+class Publisher:
+    """A receiver's port. XPUB is PUB that shows when a subscriber has joined."""
+
+    def __init__(self, port=None, heartbeat_timeout=PATIENCE):
+        self.context = zmq.Context()
+        self.socket = self.context.socket(zmq.XPUB)
+        self.socket.setsockopt(zmq.SNDHWM, 0)
+        self.socket.setsockopt(zmq.HEARTBEAT_IVL, 10)
+        self.socket.setsockopt(zmq.HEARTBEAT_TIMEOUT, int(1000 * heartbeat_timeout))
+        self.socket.bind(f"tcp://127.0.0.1:{port or '*'}")
+        self.address = self.socket.last_endpoint.decode()
+
+    def await_subscriber(self):
+        assert self.socket.poll(1000 * PATIENCE)
+        assert self.socket.recv() == b"\x01"
+
+    def send(self, pixels, number, first=1, payload=None, **keys):
+        header = {
+            "jsonversion": 5,
+            "bitmode": 8 * pixels.itemsize,
+            "detshape": [1, 1],
+            "shape": pixels.shape[::-1],
+            "size": pixels.nbytes,
+            "frameNumber": number,
+            "frameIndex": number - first,
+            "fname": MARKUP,
+            "data": 1,
+            "detType": 5,
+        }
+        self.socket.send_multipart([json.dumps(header | keys).encode(), payload or pixels.tobytes()])
+
+    def acquire(self, frames, first=1, end=True, **keys):
+        for i, pixels in enumerate(frames):
+            self.send(pixels, first + i, first, **keys)
+        if end:
+            self.end()
+
+    def end(self):
+        self.socket.send(b'{"jsonversion":5, "data":0}\n')
+
+    def close(self):
+        self.context.destroy(linger=0)
+
+
+class Process:
+    def __init__(self, sluice, folder, *args):
+        self.log = folder / f"{args[0]}{time.monotonic_ns()}.log"
+        with self.log.open("w") as log:
+            command = [sluice.binary, *map(str, args), "--json"]
+            self.process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=log)
+
+    def says(self, pattern):
+        def found():
+            ended = self.process.poll() is not None
+            match = re.search(pattern, self.log.read_text())
+            assert match or not ended, self.log.read_text()
+            return match
+
+        return until(found)
+
+    def get(self, path):
+        with urllib.request.urlopen(self.says(r"http://\S+")[0] + path, timeout=PATIENCE) as answer:
+            return answer.read().decode()
+
+    def metric(self, name):
+        return float(re.search(rf"(?m)^sluice_{re.escape(name)} (\S+)$", self.get("metrics"))[1])
+
+    def reaches(self, name, value):
+        until(lambda: self.metric(name) >= value)
+
+    def finish(self, interrupt=False, status=0):
+        if interrupt:
+            self.process.send_signal(signal.SIGINT)
+        out, _ = self.process.communicate(timeout=PATIENCE)
+        assert self.process.returncode == status, self.log.read_text()
+        return json.loads(out)
+
+
+@pytest.fixture
+def beamline(sluice, tmp_path):
+    with contextlib.ExitStack() as cleanup:
+
+        class Beamline:
+            def publisher(self, *args, **keys):
+                return cleanup.enter_context(contextlib.closing(Publisher(*args, **keys)))
+
+            def start(self, *args):
+                started = Process(sluice, tmp_path, *args)
+                cleanup.enter_context(started.process)
+                cleanup.callback(started.process.kill)
+                return started
+
+            def live(self, *args, ports=1, **keys):
+                publishers = [self.publisher(**keys) for _ in range(ports)]
+                started = self.start("live", *[p.address for p in publishers], "--http", "0", *args)
+                for publisher in publishers:
+                    publisher.await_subscriber()
+                return started, *publishers
+
+            def replay(self, *args, ports=1):
+                started = self.start("replay", *args, *["--bind", "tcp://127.0.0.1:0"] * ports)
+                return started, re.findall(r"tcp://\S+", started.says(r"Publishing.*\n")[0])
+
+        yield Beamline()
+
+
+@pytest.fixture(scope="module")
+def run(sluice, tmp_path_factory):
+    """A synthetic run as arrays and as .npy files, whose frames count from 0."""
+    folder = tmp_path_factory.mktemp("run")
+    sluice("synth", "-o", folder, "--frames", 150, "--darks", 120, "--photons", 40, "--shape", "64x96")
+
+    class Run:
+        data_file, dark_file = folder / "data.npy", folder / "dark.npy"
+
+    for kind in ("data", "dark"):
+        sluice("convert", next(folder.glob(f"{kind}*master*")), "-o", folder / f"{kind}.npy")
+        (folder / f"{kind}.npy.json").unlink()
+    Run.data, Run.darks = np.load(Run.data_file), np.load(Run.dark_file)
+    return Run
+
+
+def same_bytes(folder, a, b):
+    return (folder / a).read_bytes() == (folder / b).read_bytes()
+
+
+def unpack(testdata, case, folder):
+    with tarfile.open(testdata / "receiver" / f"{case}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / case, json.loads((folder / case / "expected.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["zmq_moench", "zmq_moench_2if", "zmq_jungfrau", "v6_zmq_jungfrau", "zmq_eiger_full_16", "v7_zmq_moench"],
+)
+def test_captured_streams_give_the_frames_of_their_files(beamline, sluice, testdata, tmp_path, case):
+    folder, expected = unpack(testdata, case, tmp_path)
+    ports = sorted((folder / "zmq").iterdir())
+    flags = ["--pixel-map", "moench03"] if case == "v7_zmq_moench" else []
+    live, *publishers = beamline.live("--once", "--record", "live.npy", *flags, ports=len(ports))
+    for publisher, port in zip(publishers, ports):
+        parts = sorted(port.iterdir())
+        for part, following in zip(parts, [*parts[1:], parts[0]]):
+            publisher.socket.send(part.read_bytes(), zmq.SNDMORE if following.suffix == ".bin" else 0)
+    report = live.finish()
+    frames = np.load(tmp_path / "live.npy")
+    assert [hashlib.sha256(f.tobytes()).hexdigest() for f in frames] == expected["sha256"]
+    assert not any(report["faults"].values())
+    # The numbers and the lost packets too.
+    sluice("convert", folder / expected["master"], "-o", tmp_path / "file.npy")
+    runs = [json.loads((tmp_path / f"{name}.npy.json").read_text())["runs"] for name in ("live", "file")]
+    assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("case", ["eiger_full_4", "eiger_full_12", "eiger_full_32", "eiger_quad_16", "jungfrau_2x2_2if"])
+def test_ports_of_other_detectors_are_assembled_as_their_files_are(beamline, testdata, tmp_path, case):
+    folder, expected = unpack(testdata, case, tmp_path)
+    master = json.loads((folder / expected["master"]).read_text())
+    grid, shape = [[master[key][axis] for axis in "xy"] for key in ("Geometry", "Pixels")]
+    live, *publishers = beamline.live("--once", "--record", "live.npy", ports=grid[0] * grid[1])
+    for port, publisher in enumerate(publishers):
+        size = master["Image Size in bytes"]
+        for record in np.fromfile(folder / f"run_d{port}_f0_0.raw", np.uint8).reshape(-1, 112 + size):
+            row, column = record[34:38].view("<u2").tolist()
+            keys = {"detshape": grid, "shape": shape, "row": row, "column": column, "quad": master.get("Quad", 0)}
+            keys |= {"bitmode": expected["stored_bits"], "detType": int(record[46])}
+            publisher.send(record[112:], int(record[:8].view("<u8")[0]), **keys)
+        publisher.end()
+    live.finish()
+    assert [hashlib.sha256(f.tobytes()).hexdigest() for f in np.load(tmp_path / "live.npy")] == expected["sha256"]
+
+
+def test_lost_packets_pass_through_replay(beamline, sluice, testdata, tmp_path):
+    folder, expected = unpack(testdata, "moench_lost_nopad", tmp_path)
+    replay, addresses = beamline.replay(folder / expected["master"], "--fps", 0)
+    sluice("live", *addresses, "--once", "--record", tmp_path / "live.npy")
+    replay.finish()
+    sluice("convert", folder / expected["master"], "-o", tmp_path / "file.npy")
+    runs = [json.loads((tmp_path / f"{name}.npy.json").read_text())["runs"] for name in ("live", "file")]
+    assert runs[0] == runs[1] and runs[0][1]["lost_packets"] == 2
+
+
+def test_libzmq_receives_a_replay_at_its_rate(beamline, run):
+    replay, addresses = beamline.replay(run.data_file, "--fps", 300, "--frames", "0:100")
+    with zmq.Context() as context, context.socket(zmq.SUB) as subscriber:
+        subscriber.setsockopt(zmq.HEARTBEAT_IVL, 5)
+        subscriber.setsockopt(zmq.HEARTBEAT_TIMEOUT, 1000 * PATIENCE)
+        subscriber.setsockopt(zmq.RCVTIMEO, 1000 * PATIENCE)
+        subscriber.subscribe("")
+        subscriber.connect(addresses[0])
+        for number, pixels in enumerate(run.data[:100]):
+            text, payload = subscriber.recv_multipart()
+            header = json.loads(text)
+            assert payload == pixels.tobytes() and text.endswith(b"\n")
+            assert (header["frameNumber"], header["frameIndex"], header["data"]) == (number, number, 1)
+            assert (header["shape"], header["bitmode"], header["size"]) == ([96, 64], 16, len(payload))
+        (text,) = subscriber.recv_multipart()
+        assert json.loads(text)["data"] == 0
+    report = replay.finish()
+    assert report["frames"] == 100 and report["seconds"] >= 99 / 300
+
+
+def test_heartbeats_keep_an_idle_connection(beamline, run):
+    live, publisher = beamline.live("--once", heartbeat_timeout=1.5)
+    assert not publisher.socket.poll(2500)  # a lost subscriber would show as a cancellation
+    publisher.acquire(run.data[:3])
+    assert live.finish()["frames"] == 3
+
+
+@pytest.mark.parametrize(
+    ("stage", "output", "ports"),
+    [
+        ("find --dark DARK --size 5", ".clust", 2),
+        ("find --dark DARK --image NAME_image.npy --flat DATA", ".clust", 1),
+        ("hist --dark DARK --bins 50", ".npy", 1),
+        ("hist --bins 50 --range 0:10000", ".npy", 4),
+        ("energy --pedestal PEDESTAL --gain GAIN", ".npy", 1),
+        ("filter --chain blur,sobel --scale 0:8192", ".npy", 2),
+    ],
+)
+def test_exact_live_equals_offline(beamline, sluice, run, tmp_path, stage, output, ports):
+    np.save(tmp_path / "gain.npy", np.full(run.data.shape[1:], 150, np.float32))
+    sluice("pedestal", run.dark_file, "-o", tmp_path / "pedestal.npy")
+    files = {"DARK": run.dark_file, "DATA": run.data_file, "PEDESTAL": "pedestal.npy", "GAIN": "gain.npy"}
+
+    def words(name):
+        return [*(files.get(word, word.replace("NAME", name)) for word in stage.split()), "-o", name + output]
+
+    beamline.start(*words("offline"), run.data_file).finish()
+    replay, addresses = beamline.replay(run.data_file, "--fps", 1500, ports=ports)
+    report = beamline.start("live", *addresses, "--once", "--latency", "2ms", "--stage", *words("live")).finish()
+    replay.finish()
+    assert report["frames"] == len(run.data) and report["dropped_frames"] == 0
+    assert same_bytes(tmp_path, "live" + output, "offline" + output)
+    assert "--image" not in stage or same_bytes(tmp_path, "live_image.npy", "offline_image.npy")
+
+
+def test_first_frames_are_darks_and_each_acquisition_has_its_outputs(beamline, sluice, run, tmp_path):
+    sluice("find", run.data_file, "--dark", run.dark_file, "-o", tmp_path / "offline.clust")
+    (tmp_path / "out_2.clust").write_text("taken")
+    live, publisher = beamline.live("--stage", "find", "-o", "out.clust", "--record", "raw.npy")
+    publisher.acquire(run.darks)
+    publisher.end()  # a repeat
+    publisher.acquire(run.data, first=0)
+    publisher.acquire(run.data, first=0, end=False)  # Ctrl-C ends this one
+    live.reaches("frames_received_total", len(run.darks) + 2 * len(run.data))
+    live.reaches("frames_processed_total", len(run.darks) + 2 * len(run.data))
+    report = live.finish(interrupt=True)
+    assert [a["record"] for a in report["acquisitions"]] == ["raw.npy", "raw_3.npy", "raw_4.npy"]
+    assert same_bytes(tmp_path, "out_3.clust", "offline.clust") and same_bytes(tmp_path, "out_4.clust", "offline.clust")
+    assert np.array_equal(np.load(tmp_path / "raw.npy"), run.darks)
+    assert (tmp_path / "out_2.clust").read_text() == "taken" and not list(tmp_path.glob(".sluice-*"))
+
+
+def test_darks_within_an_acquisition_and_a_range_of_frames(beamline, sluice, run, tmp_path):
+    offline = sluice("find", run.data_file, "--frames", ":100", "--dark", run.dark_file, "-o", tmp_path / "a.clust")
+    live, publisher = beamline.live("--stage", "find", "--darks", 120, "--frames", "7:227", "--once")
+    publisher.acquire([*run.data[:7], *run.darks, *run.data], end=False)
+    report = live.finish()
+    assert report["acquisitions"][0]["result"]["clusters"] == offline["clusters"] > 0
+    assert (report["frames"], report["dropped_frames"]) == (220, 0)
+
+
+def test_stale_pixels_of_an_incomplete_image_give_no_photons(beamline, run):
+    live, publisher = beamline.live("--stage", "find", "--dark", run.dark_file, "--once")
+    publisher.acquire(run.data[:5], completeImage=0, packetNumber=1)
+    report = live.finish()
+    assert (report["incomplete_frames"], report["acquisitions"][0]["result"]["clusters"]) == (5, 0)
+
+
+def test_bad_messages_are_reported_and_the_rest_is_kept(beamline, run, tmp_path):
+    live, publisher = beamline.live("--once", "--record", "raw.npy", "--buffer", 64)
+    publisher.send(run.data[0], 1)
+    publisher.socket.send_multipart([b'{"data": 1, "shape": [96,', run.data[1].tobytes()])
+    publisher.socket.send_multipart([b"\xff\x1b[2J", b"", b"third"])
+    publisher.send(run.data[1], 2, shape="wide")
+    publisher.send(run.data[1], 2, payload=b"short")
+    publisher.send(run.data[1], 2, payload=bytes(100 << 20))
+    publisher.send(run.data[1], 2, fname="x" * 100_000)
+    publisher.send(run.data[1, :32], 2)
+    publisher.send(run.data[2], 3)
+    live.reaches("frames_processed_total", 2)
+    peak = re.search(r"VmHWM:\s*(\d+) kB", open(f"/proc/{live.process.pid}/status").read())  # noqa: SIM115
+    assert not peak or int(peak[1]) < 90_000
+    publisher.end()
+    report = live.finish()
+    assert {kind: n for kind, n in report["faults"].items() if n} == {
+        "bad_header": 3,
+        "wrong_size": 1,
+        "oversized": 2,
+        "shape_changed": 1,
+    }
+    assert report["missing_frames"] == 1 and np.array_equal(np.load(tmp_path / "raw.npy"), run.data[[0, 2]])
+    assert "malformed JSON" in live.log.read_text() and "\x1b" not in live.log.read_text()
+
+
+def test_killed_publisher_lost_end_and_new_shape(beamline, run, tmp_path):
+    replay, (address,) = beamline.replay(run.data_file, "--fps", 5)
+    flags = ["--stage", "find", "--dark", run.dark_file, "-o", "out.clust", "--record", "raw.npy", "--http", 0]
+    live = beamline.start("live", address, *flags, "--timeout", "10m")
+    live.reaches("frames_processed_total", 2)
+    replay.process.kill()
+    live.says("the connection was lost")
+    publisher = beamline.publisher(address.split(":")[-1])
+    publisher.await_subscriber()
+    publisher.acquire(run.data[:4], first=0, end=False, detType=0)
+    publisher.acquire(run.data[:5, :32], first=0)
+    publisher.acquire(run.data[:6], first=20)
+    until((tmp_path / "raw_4.npy").exists)
+    report = live.finish(interrupt=True)
+    assert [a["frames"] for a in report["acquisitions"][1:]] == [4, 5, 6]
+    assert [report["faults"][kind] for kind in ("disconnected", "lost_end", "shape_changed", "failed")] == [1, 2, 2, 1]
+    assert "32x96" in report["acquisitions"][2]["error"] and np.load(tmp_path / "raw_3.npy").shape == (5, 32, 96)
+    assert sorted(path.name for path in tmp_path.glob("*.clust")) == ["out.clust", "out_2.clust", "out_4.clust"]
+
+
+def test_silence_ends_an_acquisition_that_was_thinned(beamline, run):
+    live, publisher = beamline.live("--once", "--timeout", "1500ms")
+    for number in range(1, 50, 10):
+        publisher.send(run.data[0], number)
+    report = live.finish()
+    assert (report["frames"], report["missing_frames"], report["faults"]["lost_end"]) == (5, 36, 1)
+    live.says("rx_zmqfreq 10")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("ipc:///tmp/x", "write tcp://HOST:PORT"),
+        ("ADDRESS ADDRESS", "given twice"),
+        ("ADDRESS --size 5", "--size goes with --stage find"),
+        ("ADDRESS --stage energy", "needs --pedestal and --gain"),
+        ("ADDRESS --stage find -o DIR/x.txt", "x.txt"),
+        ("ADDRESS --record DIR/none/x.npy", "no folder"),
+        ("ADDRESS --record DIR/x.tif", "in advance"),
+        ("ADDRESS --pixel-map moench", "unknown pixel map"),
+        ("ADDRESS --http nowhere", "HOST:PORT"),
+    ],
+)
+def test_mistakes_are_refused_before_any_frame(beamline, sluice, tmp_path, flags, message):
+    flags = flags.replace("ADDRESS", beamline.publisher().address).replace("DIR", str(tmp_path))
+    assert message in sluice.fails("live", *flags.split())
+
+
+def test_bench_accounts_for_every_frame(sluice, tmp_path):
+    result = sluice("bench", "live", "--rate", 200, "--duration", "250ms", "--ports", 2, "--dir", tmp_path)["result"]
+    assert result["sent_frames"] == result["frames"] == 50 and result["clusters_per_frame"] > 1000
+
+
+def render(url, folder):
+    chromium = shutil.which("chromium")
+    if not chromium:
+        assert not os.environ.get("SLUICE_REQUIRE_CHROMIUM")
+        pytest.skip("chromium is not installed")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --virtual-time-budget=2000 --dump-dom"
+    flags += " --no-sandbox" if os.geteuid() == 0 else ""
+    command = [chromium, *flags.split(), f"--user-data-dir={folder}", url]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=2 * PATIENCE).stdout
+
+
+def test_page_and_metrics_beside_a_stalled_browser(beamline, run, tmp_path):
+    live, publisher = beamline.live("--stage", "find", "--dark", run.dark_file, "--timeout", "10m")
+    url, port = live.says(r"(http://127\.0\.0\.1:(\d+)/)").groups()
+    publisher.acquire(run.data[:100], end=False)
+    live.reaches("frames_processed_total", 100)
+    with socket.socket() as stalled, ThreadPoolExecutor() as pool:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        stalled.connect(("127.0.0.1", int(port)))
+        pool.submit(stalled.sendall, b"GET /view.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 2000)
+        publisher.socket.send(MARKUP.encode())
+        for number in range(103, 151):
+            publisher.send(run.data[number - 1], number)
+        live.reaches('latency_seconds_bucket{le="+Inf"}', 148)
+        live.says("stalled")
+    assert (live.metric("frames_missing_total"), live.metric("frames_dropped_total")) == (2, 0)
+    assert "img" not in live.get("metrics")
+    with pytest.raises(urllib.error.HTTPError, match="405") as refusal:
+        urllib.request.urlopen(url, data=b"")
+    refusal.value.close()
+
+    page = render(url, tmp_path / "profile")
+    clusters = live.finish(interrupt=True)["acquisitions"][0]["result"]["clusters"]
+    assert re.search(r'id="frames"[^>]*>148<', page) and re.search(r'id="missing_frames"[^>]*>2<', page)
+    assert f"all {clusters:,} clusters" in page and re.search(r'id="image"[^>]*width="96" height="64"', page)
+    assert "<img" not in page and page.count("&lt;img") == 2 and "<title>Sluice live</title>" in page
