@@ -81,28 +81,10 @@ func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule,
 }
 
 func stateOf(p *pedestal.Pedestal, threshold Threshold) finder.State {
-	variances := func(noise []float64) []float32 {
-		plane, least := make([]float32, len(noise)), finder.LeastVariance(p.Step)
-		for i, sigma := range noise {
-			if plane[i] = float32(least); !math.IsNaN(p.Mean[i]) {
-				plane[i] = float32(max(sigma*sigma, least))
-			}
-		}
-		return plane
-	}
-	s := finder.State{Base: make([]float32, len(p.Mean)), Offset: make([]float32, len(p.Mean)), Variance: variances(p.Noise)}
-	for i, mean := range p.Mean {
-		if s.Base[i] = float32(mean); p.Step == 0 {
-			s.Base[i] = float32(math.Round(mean))
-		}
-		if !math.IsNaN(mean) {
-			s.Offset[i] = float32(mean - float64(s.Base[i]))
-		}
-	}
 	if threshold == Fixed {
-		s.Gate = variances(p.WarmNoise)
+		return finder.NewState(p.Mean, p.Noise, p.WarmNoise, p.Step)
 	}
-	return s
+	return finder.NewState(p.Mean, p.Noise, nil, p.Step)
 }
 
 func pedestalOf(s finder.State, start *pedestal.Pedestal) *pedestal.Pedestal {

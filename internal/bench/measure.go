@@ -56,12 +56,15 @@ func (o Options) measure(r Result, run func(*Result) (*timeline.Timeline, error)
 		}
 		lines = append(lines, line)
 	}
-	warm := lines[1:]
-	slices.SortFunc(warm, func(a, b *timeline.Timeline) int { return cmp.Compare(a.Wall, b.Wall) })
-	median := warm[len(warm)/2]
+	median := medianRun(lines[1:])
 	r.Frames, r.Cold, r.Warm, r.Engines = median.Frames, lines[0].Explain().Wall, median.Explain().Wall, median.Explain().Engines
 	r.FramesPerSecond = float64(median.Frames) / median.Wall.Seconds()
 	return r, nil
+}
+
+func medianRun(lines []*timeline.Timeline) *timeline.Timeline {
+	slices.SortFunc(lines, func(a, b *timeline.Timeline) int { return cmp.Compare(a.Wall, b.Wall) })
+	return lines[len(lines)/2]
 }
 
 // timed measures work that does not go through the pipeline.

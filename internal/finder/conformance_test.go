@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/testenv"
@@ -43,7 +44,7 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 			testenv.NeedGPU(t)
 			test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
 				words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
-				return newGPU(s.rule, s.start, s.frames(), batch, gpuLimits{blocks: blocks, outWords: words})
+				return newGPU(s.rule, s.start, batch, offload.Slots(s.frames(), batch, offload.Depth), gpuLimits{blocks: blocks, outWords: words})
 			})
 		})
 	}

@@ -22,7 +22,9 @@ type GPU struct {
 	shared   gpuArguments // what every batch has in common
 	outWords int          // in a slot's buffer on the GPU
 	slots    []*gpuSlot
-	done     int // frames submitted
+	done     int  // frames submitted
+	replay   bool // launch the kernels as graphs
+	graphs   map[graphKey]cuda.Graph
 }
 
 type gpuSlot struct {
@@ -38,13 +40,13 @@ type gpuLimits struct{ blocks, outWords int }
 
 // NewGPU returns the CUDA back end for a run of so many frames, in batches.
 func NewGPU(rule Rule, start State, frames, batch int) (*GPU, error) {
-	return newGPU(rule, start, frames, batch, gpuLimits{})
+	return newGPU(rule, start, batch, offload.Slots(frames, batch, offload.Depth), gpuLimits{})
 }
 
-func newGPU(rule Rule, start State, frames, batch int, limits gpuLimits) (*GPU, error) {
+func newGPU(rule Rule, start State, batch, depth int, limits gpuLimits) (*GPU, error) {
 	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
-	g := &GPU{rule: rule, outWords: cmp.Or(limits.outWords, batch*(rule.Shape.Pixels()+HeaderBytes/4))}
-	plan := offload.Plan{FrameBytes: rule.pixelBytes() * rule.Shape.Pixels(), Batch: batch, Depth: offload.Slots(frames, batch, offload.Depth)}
+	g := &GPU{rule: rule, graphs: map[graphKey]cuda.Graph{}, outWords: cmp.Or(limits.outWords, batch*(rule.Shape.Pixels()+HeaderBytes/4))}
+	plan := offload.Plan{FrameBytes: rule.pixelBytes() * rule.Shape.Pixels(), Batch: batch, Depth: depth}
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
 		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), rowThreads)

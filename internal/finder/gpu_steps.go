@@ -16,6 +16,14 @@ func (g *GPU) launch(slot *pipeline.Slot) error {
 	a.frames, a.outFirst, a.outEnd = int32(slot.Frames.Len()), 0, uint64(g.outWords)
 	a.phase = int32(g.done % g.rule.Period)
 	g.done += slot.Frames.Len()
+	if g.replay {
+		return g.launchGraph(s)
+	}
+	return g.launchKernels(s)
+}
+
+func (g *GPU) launchKernels(s *gpuSlot) error {
+	a := &s.arguments
 	return cmp.Or(
 		g.Kernels.LaunchCooperative(g.find, g.findBlocks, s.launch),
 		g.Kernels.Launch(g.count, rowBlocks(a), s.launch),

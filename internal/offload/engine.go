@@ -4,7 +4,6 @@
 package offload
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -87,45 +86,11 @@ func (e *Engine) Ring() pipeline.Ring {
 	}}
 }
 
-// Steps returns the stage's steps. Launch queues a batch's kernels on Kernels.
-// Download, which may be nil, is called when those have ended, and queues copies
-// on Downloads. Each step waits for one engine at most, so that the others are
-// never left without work.
-func (e *Engine) Steps(launch, download func(*pipeline.Slot) error) []pipeline.Step {
-	step := func(do func(*pipeline.Slot, *slot) error) pipeline.Step {
-		return pipeline.Step{Do: func(batch *pipeline.Slot) error {
-			return e.Device.Do(func() error { return do(batch, &e.slots[batch.Index]) })
-		}}
-	}
-	submit := step(func(batch *pipeline.Slot, s *slot) error {
-		if err := cmp.Or(e.Uploads.Record(s.upload[0]), e.Uploads.Upload(s.input, batch.Frames.Pixels), e.Uploads.Record(s.upload[1]),
-			e.Kernels.After(s.upload[1]), e.Kernels.Record(s.kernel[0])); err != nil {
-			return err
-		}
-		return cmp.Or(launch(batch), e.Kernels.Record(s.kernel[1]))
-	})
-	if download == nil {
-		return []pipeline.Step{submit, step(func(batch *pipeline.Slot, s *slot) error { return e.finish(batch, s, s.kernel[1]) })}
-	}
-	return []pipeline.Step{submit, step(func(batch *pipeline.Slot, s *slot) error {
-		if err := cmp.Or(s.kernel[1].Wait(), e.Downloads.Record(s.download[0])); err != nil {
-			return err
-		}
-		return cmp.Or(download(batch), e.Downloads.Record(s.download[1]))
-	}), step(func(batch *pipeline.Slot, s *slot) error {
-		return cmp.Or(e.finish(batch, s, s.download[1]), e.record(batch, pipeline.Download, s.download))
-	})}
-}
-
-func (e *Engine) finish(batch *pipeline.Slot, s *slot, last cuda.Event) error {
-	return cmp.Or(last.Wait(), e.record(batch, pipeline.Upload, s.upload), e.record(batch, pipeline.Kernel, s.kernel), e.clock.Advance(&s.upload[0]))
-}
-
-func (e *Engine) record(batch *pipeline.Slot, engine string, events [2]cuda.Event) error {
-	start, startErr := e.clock.Time(events[0])
-	end, endErr := e.clock.Time(events[1])
-	batch.Record(engine, start, end)
-	return cmp.Or(startErr, endErr)
+// Restart ties the GPU's clock to the host's anew, since they drift between
+// runs. It is called inside Device.Do.
+func (e *Engine) Restart() (err error) {
+	e.clock, err = e.Device.NewClock(e.Uploads)
+	return err
 }
 
 // Close waits for the GPU, and frees all that the engine and its Setup made.
