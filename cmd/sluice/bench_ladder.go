@@ -2,12 +2,112 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/sim/sweep"
+	"github.com/sluice-xray/sluice/timeline"
 )
 
-type benchLadderFlags struct{}
+type benchLadderFlags struct {
+	Output []string `short:"o" sep:"none" placeholder:"OUT" help:"With --ladder: write the rungs as .csv or .json, or plot them as .png. May be repeated."`
+	Traces string   `placeholder:"DIR" help:"With --ladder: write each rung's measured and predicted trace into this folder."`
+	Force  bool     `help:"Replace outputs that exist."`
+}
 
-func (b *benchCommand) ladder(context.Context, *console, bench.Options) error {
-	return usagef("not built yet")
+func (b *benchCommand) ladder(ctx context.Context, c *console, o bench.Options) error {
+	if b.Device == compute.CPU || b.Threads != 0 {
+		return usagef("--ladder runs on the GPU, so it takes neither --device cpu nor --threads")
+	}
+	outputs, err := simOutputFlags{Output: b.Output, Force: b.Force}.start(0)
+	defer outputs.discard()
+	if err != nil {
+		return err
+	}
+	if o.Compute.Trace = b.Traces != ""; o.Compute.Trace {
+		if old, _ := os.ReadDir(b.Traces); len(old) > 0 && !b.Force {
+			return fmt.Errorf("cannot write traces into %s: it is not empty; give --force to replace them", b.Traces)
+		}
+		if err := os.MkdirAll(b.Traces, 0o777); err != nil {
+			return err
+		}
+	}
+	o.Started("making the standard run")
+	ladder, err := bench.RunLadder(ctx, o)
+	if err != nil {
+		return err
+	}
+	if len(ladder.Rungs) > 0 {
+		if _, err := outputs.finish(sweep.NewTable(ladder.Rungs), nil, func() []plot.Panel { return ladderPanels(ladder.Rungs) }); err != nil {
+			return err
+		}
+		if err := errors.Join(b.writeTraces(ladder.Rungs), c.print(ladderReport{bench.LadderVersion, bench.ThisMachine(), ladder})); err != nil {
+			return err
+		}
+		c.json = false // the report, which lists any failures, is the one object
+	}
+	if len(ladder.Failures) > 0 {
+		return errors.New(strings.Join(ladder.Failures, "\n"))
+	}
+	return nil
+}
+
+func (b *benchCommand) writeTraces(rungs []bench.Rung) error {
+	if b.Traces == "" {
+		return nil
+	}
+	write := func(rung bench.Rung, kind string, line *timeline.Timeline) error {
+		file, err := output.Policy{Force: b.Force}.Create(filepath.Join(b.Traces, fmt.Sprintf("size%d-%s-%s.json", rung.Size, rung.Name, kind)))
+		if err != nil {
+			return err
+		}
+		defer file.Discard()
+		if err := line.WriteTrace(file); err != nil {
+			return err
+		}
+		return output.Commit(file)
+	}
+	for _, rung := range rungs {
+		if err := errors.Join(write(rung, "measured", rung.Timeline), write(rung, "predicted", rung.Simulated)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ladderPanels draws the rates of each size against its floor.
+func ladderPanels(rungs []bench.Rung) (panels []plot.Panel) {
+	for len(rungs) > 0 {
+		size, curves := rungs[0].Size, []plot.Curve{{Name: "measured"}, {Name: "predicted"}, {Name: "floor"}}
+		var names []string
+		for ; len(rungs) > 0 && rungs[0].Size == size && !slices.Contains(names, rungs[0].Name); rungs = rungs[1:] {
+			names = append(names, rungs[0].Name)
+			for i, us := range []float64{rungs[0].Measured, rungs[0].Predicted, rungs[0].Floor} {
+				curves[i].X, curves[i].Y = append(curves[i].X, float64(len(names))), append(curves[i].Y, 1e3/us)
+			}
+		}
+		axes := plot.Axes{Title: fmt.Sprintf("%d×%d clusters", size, size), Y: "thousand frames/s"}
+		panels = append(panels, plot.Curves(axes, plot.Scales{}, curves...).Named(names))
+	}
+	return panels
+}
+
+type ladderReport struct {
+	Version int `json:"format_version"`
+	bench.Machine
+	bench.Ladder
+}
+
+func (r ladderReport) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s, driver %s; %s, %d cores; commit %s\n\n", r.GPU.Name, r.Driver, r.CPU, r.Cores, r.Commit)
+	sweep.NewTable(r.Rungs).WriteText(w, "size", "rung", "cold_us", "measured_us", "predicted_us", "rate_error", "floor_us", "floor_share", "bottleneck", "same_clusters")
 }

@@ -1,3 +1,174 @@
 package main
 
-type simStreamsCommand struct{}
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/sim/sweep"
+	"github.com/sluice-xray/sluice/sim/streams"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+type simStreamsCommand struct {
+	Schedule []streams.Schedule `placeholder:"S" help:"serial, rounds, free, overlap, zero-copy or paced (default: the first five)."`
+	From     string             `placeholder:"FILE" help:"Take the costs and rungs from the JSON of bench --ladder. Other flags then ask what if."`
+	Rung     []string           `placeholder:"NAME" help:"With --from: only these rungs."`
+	Size     []int              `placeholder:"N" help:"With --from: only these window sizes."`
+	Settings streamsFlags       `embed:""`
+	Results  simOutputFlags     `embed:"" group:"Results"`
+}
+
+func (simStreamsCommand) Help() string {
+	return "Several values, as in --batch 1,8,32, make a sweep. A cost without a default is 0."
+}
+
+type streamsRow struct {
+	Rung string `json:"rung,omitempty"`
+	Size int    `json:"size,omitempty"`
+	// The flags that Config holds in another form.
+	Link     *float64 `json:"link_gbs,omitempty"`
+	Upload   *float64 `json:"upload_us,omitempty"`
+	Download *float64 `json:"download_us,omitempty"`
+	streams.Result
+	Measured  *float64              `json:"measured_us,omitempty"` // on the machine as it was
+	RateError *float64              `json:"rate_error,omitempty"`  // unless a flag changed it
+	Explain   *timeline.Explanation `json:"explain,omitempty"`
+}
+
+func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
+	settings := givenSettings(s.Settings)
+	rows, err := s.plan(settings)
+	if err != nil {
+		return err
+	}
+	outputs, err := s.Results.start(len(rows), s.From)
+	defer outputs.discard()
+	if err != nil {
+		return err
+	}
+	single := len(rows) == 1
+	rows, err = sweep.Map(ctx, rows, func(ctx context.Context, row streamsRow) (_ streamsRow, err error) {
+		row.Result, err = streams.Run(ctx, row.Config, single && outputs.keepSpans())
+		if err == nil && row.RateError != nil && row.Wall > 0 {
+			row.RateError = new(*row.Measured/row.Wall - 1)
+		}
+		if !single {
+			row.Timeline = nil // thousands would add up
+		}
+		return row, err
+	})
+	if err != nil {
+		return err
+	}
+
+	keys := []string{"schedule"}
+	if rows[0].Rung != "" {
+		keys = []string{"size", "rung"}
+	} else if s.From != "" {
+		keys = []string{"size", "schedule"}
+	}
+	keys = append(keys, sweptColumns(settings)...)
+	r := tableReport{table: sweep.NewTable(rows), columns: slices.Concat(keys, streamsColumns(rows))}
+	r.explanation, err = outputs.finish(r.table, rows[0].Timeline, func() []plot.Panel {
+		if single {
+			return []plot.Panel{plot.Timeline(string(rows[0].Schedule), rows[0].Timeline)}
+		}
+		return []plot.Panel{sweepPanel(r.table, keys, plot.Axes{Title: "Time for a frame", Y: "µs"}, "wall_us", "formula_us")}
+	})
+	if err != nil {
+		return err
+	}
+	if single {
+		rows[0].Explain = r.explanation
+		r.only = rows[0]
+	}
+	return c.print(r)
+}
+
+func streamsColumns(rows []streamsRow) []string {
+	columns := []string{"wall_us", "formula_us", "frames_per_second", "floor_us", "bottleneck", "floor_share"}
+	if slices.ContainsFunc(rows, func(r streamsRow) bool { return r.Schedule == streams.Paced }) {
+		columns = append(columns, "dropped", "worst_latency_us")
+	}
+	if rows[0].Measured != nil {
+		columns = append(columns, "measured_us")
+	}
+	if rows[0].RateError != nil {
+		columns = append(columns, "rate_error")
+	}
+	return columns
+}
+
+// plan returns a row with its config for each run.
+func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err error) {
+	switch {
+	case s.From == "" && len(s.Rung)+len(s.Size) > 0:
+		return nil, usagef("--rung and --size go with --from")
+	case len(s.Rung) > 0 && len(s.Schedule) > 0:
+		return nil, usagef("give --rung or --schedule, not both")
+	case s.From != "":
+		if rows, err = s.fromLadder(); err != nil {
+			return nil, err
+		}
+	case len(s.Schedule) == 0:
+		s.Schedule = []streams.Schedule{streams.Serial, streams.Rounds, streams.Free, streams.Overlap, streams.ZeroCopy}
+		fallthrough
+	default:
+		for _, schedule := range s.Schedule {
+			rows = append(rows, streamsRow{Result: streams.Result{Config: streams.Default(schedule)}})
+		}
+	}
+	if rows, err = combinations(rows, settings, (*streamsRow).apply); err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		if err := row.Check(); err != nil {
+			return nil, usageError{err}
+		}
+	}
+	for _, given := range settings {
+		if !slices.ContainsFunc(rows, func(r streamsRow) bool { return needs(given.field, r.Config) == "" }) {
+			return nil, usagef("--%s would have no effect: it needs %s", given.flag, needs(given.field, rows[0].Config))
+		}
+	}
+	return rows, nil
+}
+
+// fromLadder returns the chosen rungs or, with --schedule, those schedules at each size's costs.
+func (s *simStreamsCommand) fromLadder() (rows []streamsRow, err error) {
+	rungs, err := bench.ReadLadder(s.From)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	var sizes []int
+	for _, rung := range rungs {
+		firstOfSize := !slices.Contains(sizes, rung.Size)
+		if firstOfSize {
+			sizes = append(sizes, rung.Size)
+		}
+		if !slices.Contains(names, rung.Name) {
+			names = append(names, rung.Name)
+		}
+		row := streamsRow{Size: rung.Size, Result: streams.Result{Config: rung.Config}}
+		switch {
+		case len(s.Size) > 0 && !slices.Contains(s.Size, rung.Size):
+		case len(s.Schedule) == 0 && (len(s.Rung) == 0 || slices.Contains(s.Rung, rung.Name)):
+			row.Rung, row.Measured, row.RateError = rung.Name, &rung.Measured, &rung.RateError
+			rows = append(rows, row)
+		case firstOfSize:
+			for _, schedule := range s.Schedule {
+				row.Config = streams.Config{Schedule: schedule, Frames: rung.Frames, Batch: rung.Batch, Costs: rung.Costs}
+				rows = append(rows, row)
+			}
+		}
+	}
+	if len(rows) == 0 || slices.ContainsFunc(s.Rung, func(name string) bool { return !slices.Contains(names, name) }) ||
+		slices.ContainsFunc(s.Size, func(size int) bool { return !slices.Contains(sizes, size) }) {
+		return nil, fmt.Errorf("%s has only the rungs %v, at the sizes %v", s.From, names, sizes)
+	}
+	return rows, nil
+}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
 	"github.com/sluice-xray/sluice/timeline"
@@ -22,7 +22,6 @@ const (
 	ladderDepth    = 2 * ladderChunk
 	// Many short runs in turn share a machine's slow spells more evenly than a few long ones.
 	passesPerRepeat = 3
-	heapLimit       = 4 << 30
 )
 
 // Rung is a schedule that ran on the GPU, beside what the simulator predicts for
@@ -94,14 +93,10 @@ func RunLadder(ctx context.Context, o Options) (l Ladder, err error) {
 	}
 	copy(pinned, s.pixels)
 
-	// Garbage is collected between runs only. So results land in pages that
-	// were touched before, and page faults show in the cold runs alone.
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(heapLimit))
 	l.Components = map[int]samples{}
 	for _, size := range o.Sizes {
-		r, err := newRig(s, pinned, size, batch)
-		if err != nil {
+		r := newRig(s.pedestal, s.pixels, pinned, size, batch)
+		if r.gpu, err = finder.NewDeepGPU(r.rule, r.start, batch, ladderDepth); err != nil {
 			return l, err
 		}
 		if err := cmp.Or(l.climb(ctx, r, o), r.gpu.Close()); err != nil {

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
@@ -31,7 +30,6 @@ type probe struct {
 func (r *rig) probe(ctx context.Context, into samples, graphs bool) error {
 	p := &probe{rig: r, Parts: r.gpu.Parts(), samples: into}
 	onGPU := func(graphs bool, measure func()) {
-		runtime.GC()
 		p.try(func() error { return r.gpu.Restart(r.start, graphs) })
 		p.try(func() error {
 			return r.gpu.Device.Do(func() error {
@@ -171,14 +169,14 @@ func (p *probe) duplex() {
 // are in no cache: with the link idle, and with it busy on other slots.
 func (p *probe) collecting() {
 	const chunks = probeBatches / ladderChunk
+	collect := func(slot *pipeline.Slot) error { p.collect(slot); return nil }
 	measure := func(name string, beside func()) {
 		var mean float64
-		runtime.GC()
 		for range chunks {
 			p.repeat(ladderChunk, p.Download)
 			p.timed(p.AwaitDownload, ladderChunk-1)
 			beside()
-			mean += p.repeat(ladderChunk, p.collect) / chunks
+			mean += p.repeat(ladderChunk, collect) / chunks
 			p.drain(time.Now(), p.gpu.Uploads, p.gpu.Downloads)
 		}
 		p.samples.add(name, mean)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"runtime"
-	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -25,17 +23,16 @@ type rig struct {
 	rule             finder.Rule
 	pedestal         *pedestal.Pedestal
 	start            finder.State
-	pageable, pinned []byte // the same frames, in whole batches
-	kept             []byte // the last result that was copied
+	pageable, pinned []byte                // the same frames, in whole batches
+	kept             [ladderBatches][]byte // copies of results
+	collected        int
 }
 
-func newRig(s *standard, pinned []byte, size, batch int) (r *rig, err error) {
-	p, info := s.pedestal, s.file.Info()
-	whole := len(pinned) - len(pinned)%(batch*info.FrameBytes())
-	r = &rig{pedestal: p, start: finder.NewState(p.Mean, p.Noise, nil, 0), pageable: s.pixels[:whole], pinned: pinned[:whole],
+// newRig returns a rig that still lacks its GPU.
+func newRig(p *pedestal.Pedestal, pageable, pinned []byte, size, batch int) *rig {
+	whole := len(pinned) - len(pinned)%(batch*2*p.Shape.Pixels())
+	return &rig{pedestal: p, start: finder.NewState(p.Mean, p.Noise, nil, 0), pageable: pageable[:whole], pinned: pinned[:whole],
 		rule: finder.Rule{Shape: p.Shape, Size: size, Sigma: 5, Samples: p.Samples, Largest: frame.Absent - 1, Period: 128}}
-	r.gpu, err = finder.NewDeepGPU(r.rule, r.start, batch, ladderDepth)
-	return r, err
 }
 
 func (r *rig) source(pageable bool, frames int) (frame.Source, error) {
@@ -58,10 +55,15 @@ func (r *rig) job(pageable bool, frames int, steps ...pipeline.Step) (pipeline.J
 	return pipeline.Job{Source: src, Ring: ring, Steps: steps}, err
 }
 
-// collect copies a result to new memory, as a program that keeps it would.
-func (r *rig) collect(slot *pipeline.Slot) error {
-	r.kept = slices.Clone(r.gpu.Result(slot).Data)
-	return nil
+// collect copies a result out of the ring, as a program that keeps it would.
+// The memory is allocated once and then goes round. Go's own heap would hand
+// pages back at times of its choosing, and runs would fault on them by chance.
+func (r *rig) collect(slot *pipeline.Slot) []byte {
+	data, kept := r.gpu.Result(slot).Data, &r.kept[r.collected%len(r.kept)]
+	if r.collected++; cap(*kept) < len(data) {
+		*kept = make([]byte, 0, len(data)+len(data)/8)
+	}
+	return append(*kept, data...)
 }
 
 // run takes frames through the pipeline under a schedule, and adds their clusters to sum unless that is nil.
@@ -69,8 +71,7 @@ func (r *rig) run(ctx context.Context, c streams.Config, trace bool, sum *digest
 	sink := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		result := r.gpu.Result(slot)
 		if c.Schedule != streams.ZeroCopy {
-			_ = r.collect(slot)
-			result.Data = r.kept
+			result.Data = r.collect(slot)
 		}
 		if sum != nil {
 			sum.addResult(result, r.rule.Size)
@@ -85,7 +86,6 @@ func (r *rig) run(ctx context.Context, c streams.Config, trace bool, sum *digest
 		return nil, err
 	}
 	job.Options.Trace = trace
-	runtime.GC()
 	return job.RunInChunks(ctx, c.Chunk, c.Depth)
 }
 

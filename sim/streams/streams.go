@@ -22,7 +22,7 @@ type Result struct {
 	Formula         float64 `json:"formula_us"` // the closed form of Wall
 	FramesPerSecond float64 `json:"frames_per_second"`
 	Floor           float64 `json:"floor_us"`    // the busy time of the slowest engine, for a frame
-	Bottleneck      string  `json:"bottleneck"`  // that engine
+	Bottleneck      string  `json:"bottleneck"`  // that engine, or "pace" if frames come too slowly to keep it busy
 	FloorShare      float64 `json:"floor_share"` // what is missing to 1 is lost to the schedule, or to the pace
 
 	// For Paced: the frames whose slot was occupied when they were due, and the
@@ -49,7 +49,11 @@ func Run(ctx context.Context, c Config, trace bool) (Result, error) {
 	r.Timeline.Frames, r.Timeline.Wall = c.Frames, time.Duration(math.Ceil(m.last.Nanoseconds()))
 	x := r.Timeline.Explain()
 	r.Total, r.Floor, r.Bottleneck, r.FloorShare = m.last.Microseconds(), x.Floor, x.Bottleneck, x.FloorShare
-	if r.Wall, r.Formula = r.Total/frames, r.formula()/frames; r.Wall > 0 {
+	closed, paceBinds := r.formula()
+	if paceBinds {
+		r.Bottleneck = "pace"
+	}
+	if r.Wall, r.Formula = r.Total/frames, closed/frames; r.Wall > 0 {
 		r.FramesPerSecond = 1e6 / r.Wall
 	}
 	return r, nil
