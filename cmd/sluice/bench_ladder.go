@@ -111,3 +111,11 @@ func (r ladderReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "%s, driver %s; %s, %d cores; commit %s\n\n", r.GPU.Name, r.Driver, r.CPU, r.Cores, r.Commit)
 	sweep.NewTable(r.Rungs).WriteText(w, "size", "rung", "cold_us", "measured_us", "predicted_us", "rate_error", "floor_us", "floor_share", "bottleneck", "same_clusters")
 }
+
+// Validate is called by the parser.
+func (b *benchCommand) Validate() error {
+	if !b.Ladder && (len(b.Output) > 0 || b.Traces != "") {
+		return errors.New("-o and --traces go with --ladder")
+	}
+	return nil
+}
