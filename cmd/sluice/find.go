@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/shard"
 )
 
 type findCommand struct {
@@ -30,6 +31,9 @@ type findCommand struct {
 	Imaging  imagingFlags  `embed:"" group:"Placing photons"`
 	Input    inputFlags    `embed:"" group:"Reading frames"`
 	Pipeline pipelineFlags `embed:"" group:"Running"`
+
+	task  *shard.Origin // of the part that a task of a job writes
+	shard frameRange    // its frames, among the chosen ones
 }
 
 func (f *findCommand) options() (cluster.Options, error) {
@@ -64,7 +68,10 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	defer in.close()
-	data := in.data
+	data, err := f.shard.of(in.data)
+	if err != nil {
+		return err
+	}
 	o = o.For(data.Info())
 	flat, err := f.openFlat()
 	if err != nil {
@@ -81,6 +88,16 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	start, darkWarnings, err := in.pedestal(ctx, c, f.Pedestal, o.Compute)
 	if err != nil {
 		return err
+	}
+
+	origin, err := f.origin(in)
+	if err != nil {
+		return err
+	}
+	if origin.Task != nil {
+		if start, err = f.settle(ctx, c, in.data, start, o, origin.Task); err != nil {
+			return err
+		}
 	}
 
 	if out.imaging != nil {
@@ -101,7 +118,10 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	r := newFindReport(f.Output, o, summary)
 	r.Warnings = append(r.Warnings, flat.warnings...)
 	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.From.Dark, f.From.Saved, f.Pedestal.Mask
-	r.Settings.FirstPosition = f.Pipeline.Frames.first
+	r.Settings.FirstPosition, r.Settings.Origin = f.Pipeline.Frames.first+f.shard.first, origin
+	if origin.Task != nil {
+		origin.Task.Warnings = slices.Concat(darkWarnings, origin.Task.Warnings, r.Warnings)
+	}
 	if err := out.commit(ctx, &r, summary); err != nil {
 		return err
 	}

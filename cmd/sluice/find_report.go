@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/shard"
 )
 
 type findReport struct {
@@ -38,37 +39,15 @@ type findSettings struct {
 	Threshold     cluster.Threshold `json:"threshold"`
 	CommonMode    string            `json:"common_mode,omitempty"`
 	RecoverAfter  int               `json:"recover_after,omitempty"`
+	Origin        shard.Origin      `json:"origin,omitzero"`
 }
 
-type findOutcome struct {
-	cluster.Totals
-	Health struct {
-		Hot    pixelList       `json:"hot"`
-		Stuck  pixelList       `json:"stuck"`
-		Dead   pixelList       `json:"dead"`
-		Adrift pixelList       `json:"adrift"`
-		Stalls []cluster.Stall `json:"stalls"`
-	} `json:"health"`
-}
-
-// listedPixels keeps a dead module from filling a report. The mask has them all.
-const listedPixels = 1000
-
-type pixelList struct {
-	Count  int             `json:"count"`
-	Pixels []cluster.Pixel `json:"pixels"`
-}
+type findOutcome = shard.Outcome
 
 func newFindReport(path string, o cluster.Options, s *cluster.Summary) findReport {
 	p := s.Pedestal
-	r := findReport{Output: path, Shape: p.Shape, Layout: o.Layout(), Backend: s.Backend, Warnings: s.Warnings,
+	return findReport{Output: path, Shape: p.Shape, Layout: o.Layout(), findOutcome: shard.NewOutcome(s), Backend: s.Backend, Warnings: s.Warnings,
 		Settings: findSettings{Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: p.CommonMode, RecoverAfter: o.RecoverAfter}}
-	list := func(pixels []cluster.Pixel) pixelList {
-		return pixelList{len(pixels), pixels[:min(len(pixels), listedPixels)]}
-	}
-	r.Totals, r.Health.Stalls = s.Totals, s.Health.Stalls
-	r.Health.Hot, r.Health.Stuck, r.Health.Dead, r.Health.Adrift = list(s.Health.Hot), list(s.Health.Stuck), list(s.Health.Dead), list(s.Health.Adrift)
-	return r
 }
 
 func (r findReport) description() format.Description {
@@ -79,6 +58,17 @@ func (r findReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Found %s clusters of %v in %s frames of %v, %.1f per frame.\n",
 		grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
 	r.writeRun(w, r.Backend)
+	writeOutcome(w, r.findOutcome)
+	written := []string{r.Output}
+	if r.Imaging != nil {
+		r.Imaging.writePlacement(w)
+		written = append(written, r.Imaging.written()...)
+	}
+	writeWritten(w, written...)
+	r.writeExplanation(w)
+}
+
+func writeOutcome(w io.Writer, r findOutcome) {
 	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(counted([]tally{
 		{int64(r.MissingFrames), "missing frames"}, {int64(r.SkippedFrames), "frames stored only in part"}, {r.LostPackets, "lost packets"},
 		{int64(r.MaskedPixels), "masked pixels"}, {r.AbsentPixels, "absent pixel values"}, {r.SwitchedPixels, "pixel values out of the first gain stage"},
@@ -87,13 +77,6 @@ func (r findReport) writeText(w io.Writer) {
 		{int64(r.Health.Hot.Count), "hot pixels"}, {int64(r.Health.Stuck.Count), "stuck pixels"}, {int64(r.Health.Dead.Count), "dead pixels"},
 		{int64(r.Health.Adrift.Count), "pixels adrift"}, {int64(len(r.Health.Stalls)), "stalls of the pedestal"}, {r.RestartedPixels, "pixel restarts"},
 	}), "no fault seen"))
-	written := []string{r.Output}
-	if r.Imaging != nil {
-		r.Imaging.writePlacement(w)
-		written = append(written, r.Imaging.written()...)
-	}
-	writeWritten(w, written...)
-	r.writeExplanation(w)
 }
 
 type tally struct {

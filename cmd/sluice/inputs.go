@@ -21,6 +21,7 @@ type darkFlags struct {
 
 // frameInputs are the frames that a command reads.
 type frameInputs struct {
+	all   frame.Source // of which data is the chosen frames
 	data  frame.Source
 	darks frame.Source // nil without --dark
 	saved string
@@ -40,7 +41,7 @@ func (f inputFlags) openInputs(paths []string, chosen frameRange, from darkFlags
 		_ = all.Close()
 		return in, err
 	}
-	in.saved, in.files = from.Saved, slices.Concat(all.Info().Files, []string{from.Saved, sidecar.Path(from.Saved)})
+	in.all, in.saved, in.files = all, from.Saved, slices.Concat(all.Info().Files, []string{from.Saved, sidecar.Path(from.Saved)})
 	if in.darks != nil {
 		in.files = append(in.files, in.darks.Info().Files...)
 	}

@@ -1,3 +1,68 @@
 package main
 
-type mergeCommand struct{}
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/shard"
+)
+
+type mergeCommand struct {
+	Parts []string    `arg:"" name:"part" sep:"none" help:"Files of clusters or histograms, in any order, or a job's folder of parts."`
+	Out   outputFlags `embed:""`
+}
+
+type mergeReport struct {
+	Output   string      `json:"output"`
+	Kind     format.Kind `json:"kind"`
+	Parts    []string    `json:"parts"`
+	Warnings []string    `json:"warnings"`
+}
+
+func (m *mergeCommand) Run(ctx context.Context, c *console) error {
+	set, err := shard.Open(m.Parts)
+	if err != nil {
+		return err
+	}
+	progress := func(steps int) func(int) { return c.progress("merging", steps) }
+	finish := func() mergeReport {
+		c.warn(set.Warnings...)
+		return mergeReport{m.Out.Output, set.Kind(), set.Paths(), set.Warnings}
+	}
+	if set.Kind() == format.Histogram {
+		merged, err := set.MergeHistograms(ctx, m.Out.Output, m.Out.Force, progress)
+		if err != nil {
+			return err
+		}
+		return c.print(mergedHistogram{finish(), merged})
+	}
+	merged, err := set.MergeClusters(ctx, m.Out.Output, m.Out.Force, progress)
+	if err != nil {
+		return err
+	}
+	return c.print(mergedClusters{finish(), merged})
+}
+
+type mergedHistogram struct {
+	mergeReport
+	hist.Description
+}
+
+func (r mergedHistogram) writeText(w io.Writer) {
+	fmt.Fprintf(w, "Merged %d parts: %s counts from %s frames, in %s bins for %v pixels.\n", len(r.Parts), grouped(r.InRange), grouped(r.Frames), grouped(r.Bins), r.Shape)
+	writeWritten(w, r.Output)
+}
+
+type mergedClusters struct {
+	mergeReport
+	shard.Merged
+}
+
+func (r mergedClusters) writeText(w io.Writer) {
+	fmt.Fprintf(w, "Merged %d parts: %s clusters of %v in %s frames of %v.\n", len(r.Parts), grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape)
+	writeOutcome(w, r.Outcome)
+	writeWritten(w, r.Output)
+}

@@ -72,7 +72,7 @@ func (r Run) Examine() (found Findings, err error) {
 			found.Dead = append(found.Dead, i)
 		}
 	}
-	found.Hot = slices.DeleteFunc(hotPixels(r.Hits, r.End.Shape), func(i int) bool {
+	found.Hot = slices.DeleteFunc(HotPixels(r.Hits, r.End.Shape), func(i int) bool {
 		_, stuck := slices.BinarySearch(found.Stuck, i)
 		_, dead := slices.BinarySearch(found.Dead, i)
 		return stuck || dead

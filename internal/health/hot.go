@@ -10,9 +10,9 @@ import (
 // hotRadius is how far the pixels reach that a hot one is compared with.
 const hotRadius = 2
 
-// hotPixels returns the pixels with far more hits than both the whole sensor
+// HotPixels returns the pixels with far more hits than both the whole sensor
 // and their surroundings, so that a lit region does not count.
-func hotPixels(hits []uint32, shape frame.Shape) (hot []int) {
+func HotPixels(hits []uint32, shape frame.Shape) (hot []int) {
 	var around []uint32
 	for i := 0; i < len(hits); i += len(hits)/(1<<14) | 1 {
 		around = append(around, hits[i])

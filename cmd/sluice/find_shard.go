@@ -1,0 +1,25 @@
+package main
+
+import (
+	"context"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/shard"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// origin returns what merge needs to know of the clusters.
+func (f *findCommand) origin(in frameInputs) (shard.Origin, error) {
+	if f.task != nil {
+		return *f.task, nil
+	}
+	start, err := shard.NewStart(in.darks, in.saved, f.Pedestal.Mask)
+	first := f.Pipeline.Frames.first
+	return shard.Origin{Inputs: shard.Stretches(in.all, first, first+in.data.Info().Frames), Start: start}, err
+}
+
+func (f *findCommand) settle(ctx context.Context, c *console, run frame.Source, darks *pedestal.Pedestal, o cluster.Options, task *shard.Receipt) (p *pedestal.Pedestal, err error) {
+	p, task.Settled, err = shard.Settle(ctx, run, f.shard.first, darks, o, func(frames int) func(int) { return c.progress("settling", frames) })
+	return p, err
+}

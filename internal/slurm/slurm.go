@@ -1,0 +1,135 @@
+// Package slurm submits jobs with sbatch, and asks squeue about them.
+package slurm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Job is a batch job, or an array of them.
+type Job struct {
+	Name    string   // only letters, digits and dashes
+	Options []string // for sbatch
+	Array   []int    // ascending indices; none for a plain job
+	Limit   int      // on the array's tasks that run at once, or 0
+	After   []string // jobs that must have ended, well or not
+
+	Folder  string   // where it runs
+	Log     string   // an absolute path, to which an array's index and ".log" are added
+	Command []string // in which the word TaskIndex stands for the array's index
+}
+
+// TaskIndex is a word that no command line can hold.
+const TaskIndex = "\x00"
+
+// Arguments returns those of sbatch, which reads the script from standard input.
+func (j Job) Arguments() []string {
+	log := strings.ReplaceAll(j.Log, "%", "%%")
+	// Of two equal options the last counts, so the user's cannot undo these.
+	args := slices.Concat(j.Options, []string{"--parsable", "--job-name=" + j.Name, "--open-mode=append"})
+	if j.Array != nil {
+		array := "--array=" + ranges(j.Array)
+		if j.Limit > 0 {
+			array += "%" + strconv.Itoa(j.Limit)
+		}
+		args, log = append(args, array), log+"%a"
+	}
+	if j.After != nil {
+		args = append(args, "--dependency=afterany:"+strings.Join(j.After, ":"))
+	}
+	if j.logsItself() {
+		return append(args, "--output="+os.DevNull)
+	}
+	return append(args, "--output="+log+".log")
+}
+
+// logsItself reports whether Slurm cannot name the log: a backslash turns its patterns off, and is dropped.
+func (j Job) logsItself() bool { return strings.Contains(j.Log, `\`) }
+
+// Script returns the job's script.
+func (j Job) Script() string {
+	lines := []string{"#!/usr/bin/env bash", "set -eu"}
+	if j.logsItself() {
+		lines = append(lines, "exec >>"+Quote(j.Log)+`"${SLURM_ARRAY_TASK_ID-}".log 2>&1`)
+	}
+	lines = append(lines, "cd "+Quote(j.Folder),
+		// Not every cluster confines a job to the cores that it was given.
+		`export GOMAXPROCS="$SLURM_CPUS_ON_NODE"`, "exec "+Quote(j.Command...), "")
+	return strings.Join(lines, "\n")
+}
+
+// Submit queues the job, and returns its number.
+func (j Job) Submit(ctx context.Context) (string, error) {
+	out, err := call(ctx, j.Script(), "sbatch", j.Arguments()...)
+	if err != nil {
+		return "", err
+	}
+	// A site's plug-in may print lines of its own first.
+	id, _, _ := strings.Cut(out[strings.LastIndex(out, "\n")+1:], ";")
+	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
+		return "", fmt.Errorf("sbatch answered %q, which is not a job's number", out)
+	}
+	return id, nil
+}
+
+// Entry is a job, or a task of an array, that is waiting or running.
+type Entry struct {
+	ID    string // of the job or the whole array
+	Index int    // -1 for a plain job
+}
+
+// Queue returns the user's jobs of a name that have not ended.
+func Queue(ctx context.Context, name string) (entries []Entry, err error) {
+	out, err := call(ctx, "", "squeue", "--me", "--all", "--array", "--noheader", "--name="+name, "--format=%F %K %T")
+	for line := range strings.Lines(out) {
+		fields := strings.Fields(line)
+		if len(fields) != 3 {
+			return nil, fmt.Errorf("squeue answered %q, which is not a job", line)
+		}
+		index, notTask := strconv.Atoi(fields[1])
+		if notTask != nil {
+			index = -1
+		}
+		if fields[2] != "COMPLETING" {
+			entries = append(entries, Entry{fields[0], index})
+		}
+	}
+	return entries, err
+}
+
+// Cancel ends a job.
+func Cancel(ctx context.Context, id string) error {
+	_, err := call(ctx, "", "scancel", id)
+	return err
+}
+
+// Installed reports whether this machine has Slurm's commands.
+func Installed() bool {
+	_, err := exec.LookPath("squeue")
+	return err == nil
+}
+
+func call(ctx context.Context, input, program string, args ...string) (string, error) {
+	command := exec.CommandContext(ctx, program, args...)
+	// These would filter the queue, or make a job something else than was asked for.
+	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "SQUEUE_") || strings.HasPrefix(entry, "SCANCEL_") ||
+			strings.HasPrefix(entry, "SBATCH_ARRAY_INX=") || strings.HasPrefix(entry, "SLURM_ARRAY_")
+	})
+	var stderr bytes.Buffer
+	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
+	out, err := command.Output()
+	if errors.Is(err, exec.ErrNotFound) {
+		return "", fmt.Errorf("%s is not on the PATH; submit from a login node of the cluster, or give --dry-run or --plan-only", program)
+	} else if err != nil {
+		return "", fmt.Errorf("%s failed (%w): %s", program, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return strings.TrimSpace(string(out)), nil
+}

@@ -1,0 +1,28 @@
+"""Holds a task in mid-work: it has started its part when it warns of few darks, and then waits to print that."""
+
+import contextlib
+import os
+import time
+
+
+@contextlib.contextmanager
+def stalled_pipe(path):
+    """Makes a named pipe that is full, so that whoever writes to it waits."""
+    os.mkfifo(path)
+    pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            os.write(pipe, bytes(4096))
+    try:
+        yield
+    finally:
+        os.remove(path)
+        os.close(pipe)
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.1)
+    return result
