@@ -13,7 +13,7 @@ import (
 type printer struct{}
 
 func (printer) Write(b frame.Batch) error {
-	_, err := fmt.Println(b.Pixels)
+	_, err := fmt.Printf("%d\n", b.Pixels)
 	return err
 }
 

@@ -8,9 +8,9 @@ import (
 func TestParse(t *testing.T) {
 	longest := strings.Repeat("blur,", MaxSteps-1) + "sobel"
 	for text, want := range map[string]string{
-		"threshold=0,threshold=255":         "threshold=0,threshold=255",
-		" Sobel , BLUR,threshold = 096\r\n": "sobel,blur,threshold=96",
-		longest:                             longest,
+		"threshold=0,threshold=255":        "threshold=0,threshold=255",
+		"Sobel , BLUR,threshold = 096\r\n": "sobel,blur,threshold=96",
+		longest:                            longest,
 	} {
 		if got := mustParse(t, text).String(); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
