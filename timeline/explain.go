@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -43,6 +44,22 @@ func (t *Timeline) Explain() Explanation {
 	return x
 }
 
+// Busiest returns at most so many engines, in the order of Engines.
+func (x Explanation) Busiest(count int) []Load {
+	order := make([]int, len(x.Engines))
+	for i := range order {
+		order[i] = i
+	}
+	// Rounding to a millionth keeps engines that are as busy in their order.
+	share := func(i int) float64 { return math.Round(1e6 * x.Engines[i].Share) }
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(share(b), share(a)) })
+	var loads []Load
+	for _, i := range slices.Sorted(slices.Values(order[:min(count, len(order))])) {
+		loads = append(loads, x.Engines[i])
+	}
+	return loads
+}
+
 // mostShown is how many engines the table has room for.
 const mostShown = 20
 
@@ -55,10 +72,7 @@ func (x Explanation) String() string {
 	if x.Item != "" && x.Floor < 1 {
 		unit, scale = "ns", 1e3
 	}
-	shown, width := x.Engines, 10
-	if len(shown) > mostShown {
-		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b Load) int { return cmp.Compare(b.Busy, a.Busy) })[:mostShown]
-	}
+	shown, width := x.Busiest(mostShown), 10
 	for _, load := range shown {
 		width = max(width, len(load.Engine))
 	}

@@ -14,7 +14,7 @@ import (
 // Limits of a trace that is read.
 const (
 	maxTraceBytes = 256 * MaxSpans
-	maxEngines    = 1024
+	maxEngines    = 1 << 14
 	maxEngineName = 256
 	maxTraceTime  = math.MaxInt64 / 4 // 73 years
 )
@@ -37,13 +37,14 @@ func ReadTrace(r io.Reader) (*Timeline, error) {
 	case min(header.Frames, header.Dropped) < 0 || header.Wall > maxTraceTime:
 		return nil, fmt.Errorf("%w: the trace's totals are out of range", frame.ErrCorrupt)
 	}
-	t.Frames, t.Wall, t.dropped = header.Frames, max(t.Wall, header.Wall), t.dropped+header.Dropped
+	t.Item, t.Frames, t.Wall, t.dropped = header.Item, header.Frames, max(t.Wall, header.Wall), t.dropped+header.Dropped
 	return t, nil
 }
 
 type traceHeader struct {
 	Version int           `json:"format_version"`
 	Frames  int           `json:"frames"`
+	Item    string        `json:"item,omitempty"`
 	Wall    time.Duration `json:"wall_ns"`
 	Dropped int           `json:"dropped_spans"`
 }

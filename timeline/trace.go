@@ -34,8 +34,8 @@ func (t *Timeline) WriteTrace(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	encoder := json.NewEncoder(out)
 	// The buffer keeps the first write error for Flush.
-	fmt.Fprintf(out, `{"displayTimeUnit":"ns","otherData":{"format_version":%d,"frames":%d,"wall_ns":%d,"dropped_spans":%d},"traceEvents":[`,
-		traceVersion, t.Frames, t.Wall, t.dropped)
+	header, _ := json.Marshal(traceHeader{traceVersion, t.Frames, t.Item, t.Wall, t.dropped})
+	fmt.Fprintf(out, `{"displayTimeUnit":"ns","otherData":%s,"traceEvents":[`, header)
 	_ = encoder.Encode(traceEvent{Name: "process_name", Phase: "M", Process: 1, Thread: 1, Args: map[string]any{"name": "sluice"}})
 	emit := func(event traceEvent) {
 		_ = out.WriteByte(',')

@@ -25,7 +25,7 @@ type Scales struct{ LogX, LogY bool }
 // Curves draws results as marks on a line, and formulas as dashes. Points that
 // an axis cannot show are left out.
 func Curves(axes Axes, scales Scales, curves ...Curve) Panel {
-	p, key := newPlot(axes), newPlot(Axes{})
+	p, key := newPlot(axes), newKey()
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{225}, color.Gray{225}
 	p.Add(grid)
@@ -50,9 +50,15 @@ func Curves(axes Axes, scales Scales, curves ...Curve) Panel {
 	}
 	fitAxis(&p.X, scales.LogX)
 	fitAxis(&p.Y, scales.LogY)
+	return Panel{plot: p, key: key.Legend.Draw}
+}
+
+// newKey returns a plot whose legend is drawn beside another.
+func newKey() *plot.Plot {
+	key := newPlot(Axes{})
 	key.Legend.Top, key.Legend.Left, key.Legend.ThumbnailWidth, key.Legend.Padding = true, true, 12, 3
 	key.Legend.TextStyle.Font.Size = 10
-	return Panel{plot: p, key: key.Legend.Draw, ratio: 1.15}
+	return key
 }
 
 func (s Scales) points(x, y []float64) (points plotter.XYs) {

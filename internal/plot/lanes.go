@@ -10,12 +10,14 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Timeline draws a lane for each engine, as dark as the engine was busy. The
-// timeline needs its spans.
+// Timeline draws a lane for each of the 20 busiest engines, as dark as the engine
+// was busy. The timeline needs its spans.
 func Timeline(title string, line *timeline.Timeline) Panel {
-	const columns = 1024
+	const columns, mostLanes = 1024, 20
 	end, unit := line.Wall.Seconds(), "s"
-	if end < 1e-3 {
+	if end < 1e-6 {
+		end, unit = end*1e9, "ns"
+	} else if end < 1e-3 {
 		end, unit = end*1e6, "µs"
 	} else if end < 1 {
 		end, unit = end*1e3, "ms"
@@ -25,7 +27,14 @@ func Timeline(title string, line *timeline.Timeline) Panel {
 	// A lane is three rows of the picture between two empty ones.
 	var shades []uint8
 	var names plot.ConstantTicks
-	for i, lane := range line.Profile(columns) {
+	lanes := line.Profile(columns)
+	if len(lanes) > mostLanes {
+		busiest := line.Explain().Busiest(mostLanes)
+		lanes = slices.DeleteFunc(lanes, func(lane timeline.Lane) bool {
+			return !slices.ContainsFunc(busiest, func(load timeline.Load) bool { return load.Engine == lane.Engine })
+		})
+	}
+	for i, lane := range lanes {
 		row := make([]uint8, columns)
 		for x, share := range lane.Busy {
 			row[x] = uint8(math.Ceil(min(share, 1) * (lineShades - 1)))

@@ -25,7 +25,7 @@ type Axes struct {
 type Panel struct {
 	plot  *plot.Plot
 	key   func(draw.Canvas) // draws a colour bar or a legend to its right; or nil
-	ratio float64           // of the data's width to its height, where there is a key
+	ratio float64           // of the data's width to its height, where there is a key; 0 fills the room
 }
 
 const (
@@ -100,9 +100,10 @@ func (p Panel) draw(area draw.Canvas) {
 		return
 	}
 	area = draw.Crop(area, 0, -keyWidth, 0, 0)
-	room := p.plot.DataCanvas(area).Size()
-	spareX, spareY := max(0, room.X-room.Y*vg.Length(p.ratio))/2, max(0, room.Y-room.X/vg.Length(p.ratio))/2
-	area = draw.Crop(area, spareX, -spareX, spareY, -spareY)
+	if room := p.plot.DataCanvas(area).Size(); p.ratio > 0 {
+		spareX, spareY := max(0, room.X-room.Y*vg.Length(p.ratio))/2, max(0, room.Y-room.X/vg.Length(p.ratio))/2
+		area = draw.Crop(area, spareX, -spareX, spareY, -spareY)
+	}
 	p.plot.Draw(area)
 
 	// The key is as high as the data, unless that is too low for its labels.

@@ -33,7 +33,7 @@ func (b *builder) addTrace(path string) error {
 	s.fact("Of its floor's rate", "%.0f%%", 100*x.FloorShare)
 	loads := table{Title: "Engines", Head: []string{"engine", "busy (µs per frame)", "share of the run"},
 		Note: "Engines work beside each other, so the busiest sets the floor: the run cannot be faster than it."}
-	for _, load := range x.Engines {
+	for _, load := range x.Busiest(maxRows) {
 		loads.Rows = append(loads.Rows, []string{load.Engine, rounded(load.Busy), fmt.Sprintf("%.0f%%", 100*load.Share)})
 	}
 	s.Tables = append(s.Tables, loads)

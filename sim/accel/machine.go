@@ -2,7 +2,6 @@ package accel
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -101,17 +100,17 @@ func DefaultMachine() Machine {
 	}
 }
 
-// ErrSetting matches the errors of a machine or a configuration that is wrong in itself.
-var ErrSetting = errors.New("wrong setting")
+// SettingError is a machine or a configuration that is wrong in itself.
+type SettingError struct {
+	Key  string // of the machine, if one is at fault
+	Idle bool   // its value is allowed, but cannot matter
+	text string
+}
 
-// settingError knows its key, so that a file's line can be named.
-type settingError struct{ key, text string }
-
-func (e settingError) Error() string        { return e.text }
-func (e settingError) Is(target error) bool { return target == ErrSetting }
+func (e SettingError) Error() string { return e.text }
 
 func invalid(key, format string, args ...any) error {
-	return settingError{key, fmt.Sprintf(format, args...)}
+	return SettingError{Key: key, text: fmt.Sprintf(format, args...)}
 }
 
 // Limits of a machine's size.
@@ -150,7 +149,7 @@ func (m Machine) Check() error {
 		for _, s := range m.settings() {
 			matches := func(prefix string) bool { return strings.HasPrefix(s.key, prefix) }
 			if rule.idle && changes[s.key] != nil && slices.ContainsFunc(strings.Fields(rule.keys), matches) {
-				return invalid(s.key, "%s cannot matter, since %s", s.key, rule.why)
+				return SettingError{s.key, true, s.key + " cannot matter, since " + rule.why}
 			}
 		}
 	}

@@ -58,8 +58,8 @@ func ParseMachine(name, text string) (Machine, error) {
 			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
 		}
 	}
-	if wrong, ok := errors.AsType[settingError](p.machine.Check()); ok {
-		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.key], wrong.text)
+	if wrong, ok := errors.AsType[SettingError](p.machine.Check()); ok {
+		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.Key], wrong.text)
 	}
 	return p.machine, nil
 }

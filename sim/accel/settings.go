@@ -118,12 +118,16 @@ func (s setting) parse(text string) error {
 }
 
 // Set changes one setting, named as in a machine file: Set("hbm.channels", "4").
+// Any setting takes the value "default".
 func (m *Machine) Set(key, value string) error {
 	section, _, _ := strings.Cut(key, ".")
 	var siblings, top []string
-	for _, s := range m.settings() {
+	for i, s := range m.settings() {
 		if s.key == key {
-			return s.parse(strings.ToLower(strings.TrimSpace(value)))
+			if value = strings.ToLower(strings.TrimSpace(value)); value == "default" {
+				value = new(DefaultMachine()).settings()[i].text()
+			}
+			return s.parse(value)
 		}
 		first, rest, _ := strings.Cut(s.key, ".")
 		if top = append(top, first); first == section && rest != "" {

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-xray/sluice/internal/sim/study"
+	"github.com/sluice-xray/sluice/sim/accel"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// machineFlags choose the accelerator. Embed them with `embed:"" group:"Machine"`.
+type machineFlags struct {
+	Machine string   `placeholder:"FILE" help:"A machine file in YAML; sluice sim machine prints the default."`
+	Set     []string `sep:"none" placeholder:"KEY=VALUE" help:"Change one of its keys. Several values, as in hbm.channels=1,2,4, make a sweep. May be repeated."`
+}
+
+func (f machineFlags) read() (m accel.Machine, keys []study.Axis, err error) {
+	if keys, err = study.Keys(f.Set); err != nil {
+		return m, nil, usageError{err}
+	}
+	if m = accel.DefaultMachine(); f.Machine != "" {
+		m, err = accel.ReadMachine(f.Machine)
+	}
+	return m, keys, err
+}
+
+// one returns the machine, for a command that does not sweep.
+func (f machineFlags) one() (accel.Machine, error) {
+	m, keys, err := f.read()
+	if err != nil {
+		return m, err
+	}
+	for _, key := range keys {
+		err = cmp.Or(err, m.Set(key.Key, strings.Join(key.Values, ",")))
+	}
+	if err = cmp.Or(err, m.Check()); err != nil {
+		return m, usageError{err}
+	}
+	return m, nil
+}
+
+// acceleratorFlags belong to every simulation of the accelerator.
+type acceleratorFlags struct {
+	Machine machineFlags   `embed:"" group:"Machine"`
+	Results simOutputFlags `embed:"" group:"Results"`
+}
+
+// simulate runs a sweep or a single simulation, whose own lines describe writes.
+func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.Planner, describe func(w io.Writer, row any), inputs ...string) error {
+	m, keys, err := f.Machine.read()
+	if err != nil {
+		return err
+	}
+	plan, err := sweep.Plan(m, keys)
+	if err != nil {
+		return usageError{err}
+	}
+	outputs, err := f.Results.start(plan.Runs(), append(inputs, f.Machine.Machine)...)
+	defer outputs.discard()
+	if err != nil {
+		return err
+	}
+	results, err := plan.Run(ctx, outputs.keepSpans())
+	if errors.As(err, &accel.SettingError{}) {
+		return usageError{err}
+	} else if err != nil {
+		return err
+	}
+	line := results.Outcomes[0].Timeline
+	explanation, err := outputs.finish(results.Table, line, results.Panels)
+	if err != nil {
+		return err
+	}
+	if c.warn(results.Warnings()...); line != nil && line.Dropped() > 0 {
+		c.warn(fmt.Sprintf("the trace and the plot lack the last %s intervals, past the limit of %s", grouped(line.Dropped()), grouped(timeline.MaxSpans)))
+	}
+	return c.print(acceleratorReport{results, describe, explanation})
+}
+
+type acceleratorReport struct {
+	*study.Results
+	describe    func(w io.Writer, row any)
+	explanation *timeline.Explanation
+}
+
+// MarshalJSON gives a sweep's table, or a single result.
+func (r acceleratorReport) MarshalJSON() ([]byte, error) {
+	if len(r.Rows) > 1 {
+		return json.Marshal(r.Table)
+	}
+	object, err := json.Marshal(r.Rows[0])
+	if err != nil || r.explanation == nil {
+		return object, err
+	}
+	explanation, err := json.Marshal(r.explanation)
+	return fmt.Appendf(object[:len(object)-1], `,"explain":%s}`, explanation), err
+}
+
+func (r acceleratorReport) writeText(w io.Writer) {
+	if len(r.Rows) > 1 {
+		r.Table.WriteText(w, r.Columns()...)
+		return
+	}
+	r.describe(w, r.Rows[0])
+	o := r.Outcomes[0]
+	var parts []string
+	for _, share := range slices.SortedStableFunc(slices.Values(study.Shares(o.Path)), func(a, b study.Share) int { return cmp.Compare(b.Time, a.Time) }) {
+		if share.Time > 0 {
+			parts = append(parts, decimalText(share.Time)+" "+share.Name)
+		}
+	}
+	writeField(w, "total", "%s ns = %s", decimalText(o.Total), strings.Join(parts, " + "))
+	others := ""
+	if o.AsBusy > 0 {
+		others = fmt.Sprintf("; %d more as busy", o.AsBusy)
+	}
+	writeField(w, "bottleneck", "%s, busy for %s ns (%.0f%% of the total%s)", o.Bottleneck, decimalText(o.Floor), 100*o.Floor/o.Total, others)
+	if o.Floor < o.Total/2 {
+		fmt.Fprintf(w, "No engine is busy even half the time, so the chain of steps binds the run; its largest part is %s.\n", study.Longest(o.Path).Name)
+	}
+	if r.explanation != nil {
+		fmt.Fprintf(w, "\n%v", r.explanation)
+	}
+}
+
+func decimalText(ns float64) string { return strconv.FormatFloat(math.Round(ns*1e3)/1e3, 'f', -1, 64) }
+
+// payloadSizes are numbers of bytes with commas between. As in the sources of
+// the model, k and M are powers of 1024.
+type payloadSizes []int
+
+var payloadPattern = regexp.MustCompile(`^(\d{1,10}(?:\.\d+)?) ?(?:([km])i?)?b?$`)
+
+func (p *payloadSizes) UnmarshalText(text []byte) error {
+	for size := range strings.SplitSeq(string(text), ",") {
+		match := payloadPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(size)))
+		var bytes float64
+		if match != nil {
+			bytes, _ = strconv.ParseFloat(match[1], 64)
+			bytes *= map[string]float64{"": 1, "k": 1 << 10, "m": 1 << 20}[match[2]]
+		}
+		if bytes < 1 || bytes != math.Trunc(bytes) {
+			return fmt.Errorf("%q is not a size: write a whole number of bytes, such as 512, 64kB or 1MiB", size)
+		}
+		*p = append(*p, int(bytes))
+	}
+	return nil
+}

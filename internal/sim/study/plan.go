@@ -1,0 +1,230 @@
+// Package study sweeps the accelerator's simulations over their settings, plots
+// the results, and puts them all on one page.
+package study
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/internal/sim/sweep"
+	"github.com/sluice-xray/sluice/sim/accel"
+)
+
+// MaxRuns limits a sweep.
+const MaxRuns = 10000
+
+// Axis is a setting and the values that a sweep gives it.
+type Axis struct {
+	Name   string // of its column
+	Key    string // of the machine, if it is one
+	Values []string
+}
+
+// point is one run of a sweep.
+type point struct {
+	machine accel.Machine
+	values  map[string]string // by the axes' names
+}
+
+// Plan is a simulation for every combination of its axes' values.
+type Plan struct {
+	kind
+	axes   []Axis
+	points []point
+}
+
+// kind is what tells one simulation from another.
+type kind struct {
+	name string
+	// ignores returns the machine's keys that a run does not read, as prefixes with spaces between.
+	ignores func(point) string
+	run     func(ctx context.Context, p point, trace bool) (row any, o *accel.Outcome, err error)
+	columns []string // to show
+	formula string   // the column with the closed form of total_ns, or ""
+}
+
+// newPlan refuses a key that matters in no run. Where it matters only in some,
+// the others are run once, with its default.
+func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
+	plan := &Plan{kind: k, axes: axes, points: []point{{m, map[string]string{}}}}
+	for i, axis := range axes {
+		if slices.ContainsFunc(axes[:i], func(a Axis) bool { return a.Name == axis.Name || a.Key != "" && a.Key == axis.Key }) {
+			return nil, fmt.Errorf("%s is given twice", axis.Name)
+		}
+		if len(plan.points)*len(axis.Values) > MaxRuns {
+			return nil, fmt.Errorf("the sweep is past the limit of %d runs", MaxRuns)
+		}
+		if err := plan.multiply(axis); err != nil {
+			return nil, err
+		}
+	}
+	idleRuns, seen := map[string]int{}, map[string]bool{}
+	var kept []point
+	for _, p := range plan.points {
+		idle, err := plan.settle(&p)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range slices.Sorted(maps.Keys(idle)) {
+			if idleRuns[key]++; idleRuns[key] == len(plan.points) {
+				return nil, idle[key]
+			}
+		}
+		if identity := fmt.Sprint(p.values); !seen[identity] {
+			kept, seen[identity] = append(kept, p), true
+		}
+	}
+	plan.points = kept
+	return plan, nil
+}
+
+func (plan *Plan) multiply(axis Axis) error {
+	var points []point
+	for _, p := range plan.points {
+		for _, value := range axis.Values {
+			next := point{p.machine, maps.Clone(p.values)}
+			if next.values[axis.Name] = strings.TrimSpace(value); axis.Key != "" {
+				if err := next.machine.Set(axis.Key, value); err != nil {
+					return err
+				}
+			}
+			points = append(points, next)
+		}
+	}
+	plan.points = points
+	return nil
+}
+
+// settle resets the keys that cannot matter at a point, and says why for each.
+func (plan *Plan) settle(p *point) (idle map[string]error, err error) {
+	idle = map[string]error{}
+	for {
+		err := p.machine.Check()
+		wrong, _ := errors.AsType[accel.SettingError](err)
+		if err == nil {
+			break
+		}
+		if !wrong.Idle {
+			return nil, err
+		}
+		idle[wrong.Key], _ = err, p.machine.Set(wrong.Key, "default")
+	}
+	ignored := strings.Fields(plan.ignores(*p))
+	for _, axis := range plan.axes {
+		if slices.ContainsFunc(ignored, func(prefix string) bool { return strings.HasPrefix(axis.Key, prefix) }) {
+			idle[axis.Key] = fmt.Errorf("%s cannot matter to this %s", axis.Key, plan.name)
+			_ = p.machine.Set(axis.Key, "default")
+		}
+		if idle[axis.Key] != nil {
+			p.values[axis.Name] = ""
+		}
+	}
+	return idle, nil
+}
+
+// Runs returns how many simulations the plan has.
+func (plan *Plan) Runs() int { return len(plan.points) }
+
+// swept returns the names of the axes with several values.
+func (plan *Plan) swept() (names []string) {
+	for _, axis := range plan.axes {
+		if len(axis.Values) > 1 {
+			names = append(names, axis.Name)
+		}
+	}
+	return names
+}
+
+// label names a point by some of its axes.
+func (p point) label(names []string) string {
+	var parts []string
+	for _, name := range names {
+		if value := p.values[name]; isNumber(value) {
+			parts = append(parts, name[strings.LastIndex(name, ".")+1:]+" "+value)
+		} else if value != "" {
+			parts = append(parts, value)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Results are those of a plan, in its order.
+type Results struct {
+	*Plan
+	Rows     []any // pointers to accel's results
+	Outcomes []*accel.Outcome
+	Table    sweep.Table
+}
+
+// Run simulates the plan on all cores. Only a single run keeps its timeline.
+func (plan *Plan) Run(ctx context.Context, trace bool) (*Results, error) {
+	type result struct {
+		row     any
+		outcome *accel.Outcome
+	}
+	single := len(plan.points) == 1
+	all, err := sweep.Map(ctx, plan.points, func(ctx context.Context, p point) (result, error) {
+		row, outcome, err := plan.run(ctx, p, trace && single)
+		if err != nil && !single {
+			err = fmt.Errorf("%s: %w", p.label(plan.swept()), err)
+		} else if !single {
+			outcome.Timeline = nil
+		}
+		return result{row, outcome}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &Results{Plan: plan}
+	for _, one := range all {
+		r.Rows, r.Outcomes = append(r.Rows, one.row), append(r.Outcomes, one.outcome)
+	}
+	r.Table = sweep.NewTable(r.Rows)
+	for _, axis := range slices.Backward(plan.axes) {
+		if !slices.Contains(r.Table.Columns, axis.Name) {
+			r.Table.Columns = slices.Insert(r.Table.Columns, 0, axis.Name)
+			for i, p := range plan.points {
+				r.Table.Cells[i] = slices.Insert(r.Table.Cells[i], 0, cell(p.values[axis.Name]))
+			}
+		}
+	}
+	return r, nil
+}
+
+// Columns returns those worth a look: what was swept, and the main results.
+func (r *Results) Columns() []string {
+	swept := r.swept()
+	return append(swept, slices.DeleteFunc(slices.Clone(r.columns), func(c string) bool { return slices.Contains(swept, c) })...)
+}
+
+// Warnings returns the first few of the runs', and names each swept key that changed nothing.
+func (r *Results) Warnings() (warnings []string) {
+	const most = 3
+	warned := 0
+	for i, o := range r.Outcomes {
+		for _, warning := range o.Warnings {
+			if warned++; warned <= most {
+				warnings = append(warnings, strings.TrimPrefix(r.points[i].label(r.swept())+": ", ": ")+warning)
+			}
+		}
+	}
+	if warned > most {
+		warnings = append(warnings, fmt.Sprintf("%d more runs have a warning, which --json shows", warned-most))
+	}
+	for _, axis := range r.axes {
+		if axis.Key == "" || len(axis.Values) == 1 {
+			continue
+		}
+		matters := slices.ContainsFunc(r.groups(without(r.swept(), axis.Name), r.all()), func(g group) bool {
+			return slices.ContainsFunc(g.runs, func(i int) bool { return r.Outcomes[i].Total != r.Outcomes[g.runs[0]].Total })
+		})
+		if !matters {
+			warnings = append(warnings, axis.Key+" changed no total, since something else binds: see the bottleneck")
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,193 @@
+package study
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/sim/accel"
+)
+
+// What one picture has room for.
+const (
+	mostCurves = 4
+	mostPanels = 6
+	mostBars   = 24
+)
+
+// group is the runs that agree on some axes.
+type group struct {
+	label string
+	runs  []int
+}
+
+func (r *Results) all() []int {
+	runs := make([]int, len(r.points))
+	for i := range runs {
+		runs[i] = i
+	}
+	return runs
+}
+
+func (r *Results) groups(names []string, runs []int) (groups []group) {
+	places := map[string]int{}
+	for _, run := range runs {
+		label := r.points[run].label(names)
+		if _, known := places[label]; !known {
+			places[label], groups = len(groups), append(groups, group{label: label})
+		}
+		groups[places[label]].runs = append(groups[places[label]].runs, run)
+	}
+	return groups
+}
+
+func without(names []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(n string) bool { return n == name })
+}
+
+// values returns a column for some runs, with NaN where it holds no number.
+func (r *Results) values(column string, runs []int) (values []float64) {
+	at := slices.Index(r.Table.Columns, column)
+	if at < 0 {
+		return nil
+	}
+	for _, run := range runs {
+		switch cell := r.Table.Cells[run][at].(type) {
+		case float64:
+			values = append(values, cell)
+		case int:
+			values = append(values, float64(cell))
+		default:
+			values = append(values, math.NaN())
+		}
+	}
+	return values
+}
+
+// across returns the swept axis to plot against, the longest of numbers, and its column.
+func (r *Results) across() (name, column string) {
+	longest := 1
+	for _, axis := range r.axes {
+		if len(axis.Values) > longest && (axis.Name == "shape" || !slices.ContainsFunc(axis.Values, func(v string) bool { return !isNumber(v) })) {
+			name, longest = axis.Name, len(axis.Values)
+		}
+	}
+	return name, strings.Replace(name, "shape", "tiles", 1)
+}
+
+func (r *Results) curve(name, x, y, formula string, runs []int) plot.Curve {
+	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b int) int {
+		return cmp.Compare(r.values(x, []int{a})[0], r.values(x, []int{b})[0])
+	})
+	return plot.Curve{Name: cmp.Or(name, "simulated"), X: r.values(x, runs), Y: r.values(y, runs), Formula: r.values(formula, runs)}
+}
+
+// wide reports whether a column spans so much that it needs a logarithmic axis.
+func (r *Results) wide(column string) bool {
+	values := slices.DeleteFunc(r.values(column, r.all()), math.IsNaN)
+	return len(values) > 0 && slices.Min(values) > 0 && slices.Max(values) > 30*slices.Min(values)
+}
+
+// figure is a plot and what it shows.
+type figure struct {
+	plot.Panel
+	title string
+}
+
+// curves plots a column against the swept numbers, in several panels if one would be crowded.
+func (r *Results) curves(title, y, unit, formula string) (figures []figure) {
+	name, x := r.across()
+	others, facets := without(r.swept(), name), []group{{runs: r.all()}}
+	if len(others) > 1 && len(r.groups(others, r.all())) > mostCurves {
+		facets, others = r.groups(others[:1], r.all()), others[1:]
+	}
+	for _, facet := range facets[:min(len(facets), mostPanels)] {
+		var curves []plot.Curve
+		for _, g := range r.groups(others, facet.runs) {
+			curves = append(curves, r.curve(g.label, x, y, formula, g.runs))
+		}
+		title := strings.TrimSuffix(title+": "+facet.label, ": ")
+		scales := plot.Scales{LogX: r.wide(x), LogY: y == "total_ns" && r.wide(y)}
+		figures = append(figures, figure{plot.Curves(plot.Axes{Title: title, X: x, Y: unit}, scales, curves...), title})
+	}
+	return figures
+}
+
+// stages plots the share of the composite command that each stage is busy, for each variant.
+func (r *Results) stages() (figures []figure) {
+	name, x := r.across()
+	groups := r.groups(without(r.swept(), name), r.all())
+	for _, g := range groups[:min(len(groups), mostPanels-1)] {
+		var curves []plot.Curve
+		for _, stage := range []string{"dma_read", "gemm", "dma_write", "store", "fetch"} {
+			c := r.curve(strings.ReplaceAll(stage, "_", " "), x, "busy_"+stage+"_ns", "window_ns", g.runs)
+			for i, window := range c.Formula {
+				c.Y[i] /= window
+			}
+			c.Formula = nil
+			curves = append(curves, c)
+		}
+		title := strings.TrimSuffix("Busy stages: "+g.label, ": ")
+		figures = append(figures, figure{plot.Curves(plot.Axes{Title: title, X: x, Y: "share of the composite command"}, plot.Scales{LogX: r.wide(x)}, curves...), title})
+	}
+	return figures
+}
+
+// Share is one part of a critical path.
+type Share struct {
+	Name string
+	Time float64
+}
+
+// Shares lists the parts of a path.
+func Shares(p accel.Path) []Share {
+	return []Share{{"setup", p.Setup}, {"memory", p.Memory}, {"composite", p.Composite}, {"math", p.Math}, {"latency", p.Latency},
+		{"drain", p.Drain}, {"slot", p.Slot}, {"contention", p.Contention}, {"credit", p.Credit}}
+}
+
+func pathBars(title string, labels []string, outcomes []*accel.Outcome) figure {
+	parts := make([]plot.Part, len(Shares(accel.Path{})))
+	for _, o := range outcomes {
+		for i, share := range Shares(o.Path) {
+			parts[i] = plot.Part{Name: share.Name, Values: append(parts[i].Values, share.Time)}
+		}
+	}
+	return figure{plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...), title}
+}
+
+func (r *Results) paths(title string) figure {
+	var labels []string
+	for _, p := range r.points[:min(len(r.points), mostBars)] {
+		labels = append(labels, p.label(r.swept()))
+	}
+	if len(labels) < len(r.points) {
+		title += ", in the first runs"
+	}
+	return pathBars(title, labels, r.Outcomes[:len(labels)])
+}
+
+func (r *Results) timeline(title string) figure {
+	return figure{plot.Timeline(title, r.Outcomes[0].Timeline), title}
+}
+
+func (r *Results) figures() []figure {
+	switch name, _ := r.across(); {
+	case len(r.points) == 1:
+		return []figure{r.timeline("When the busiest engines worked")}
+	case name == "":
+		return []figure{r.paths("Where the time goes")}
+	case r.name == "product":
+		return append(r.curves("Efficiency", "efficiency", "share of the peak", "useful_eff"), r.stages()...)
+	}
+	return r.curves("Total time", "total_ns", "time (ns)", r.formula)
+}
+
+// Panels plots a sweep, or the timeline of a single run.
+func (r *Results) Panels() (panels []plot.Panel) {
+	for _, f := range r.figures() {
+		panels = append(panels, f.Panel)
+	}
+	return panels
+}
