@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/guard"
 )
 
 // Source is a run of clusters that can be read in any order, from several
@@ -106,10 +107,13 @@ func (s *sweep) work(ctx context.Context, id int, w *worker) {
 		if first == end {
 			return
 		}
-		err := s.read(ctx, w, first, end, visit)
-		if s.endPiece != nil {
-			s.endPiece(id)
-		}
+		// A panic has to end the piece too, or later ones would wait for their turn.
+		err := guard.Do(func() error {
+			if s.endPiece != nil {
+				defer s.endPiece(id)
+			}
+			return s.read(ctx, w, first, end, visit)
+		})
 		if s.inOrder != nil || err != nil {
 			s.finishInOrder(id, first, end, err)
 		} else {
@@ -155,7 +159,7 @@ func (s *sweep) finishInOrder(id, first, end int, err error) {
 	}
 	s.lock.Unlock()
 	if err == nil && s.failure.Load() == nil {
-		err = s.inOrder(id)
+		err = guard.Do(func() error { return s.inOrder(id) })
 	}
 	if err != nil {
 		s.failure.CompareAndSwap(nil, new(err))

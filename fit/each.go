@@ -3,8 +3,9 @@ package fit
 import (
 	"context"
 	"runtime"
-	"sync"
 	"sync/atomic"
+
+	"github.com/sluice-xray/sluice/internal/guard"
 )
 
 // Each fits a curve for each of so many pixels, on so many threads or, for 0,
@@ -22,7 +23,7 @@ func Each(ctx context.Context, pixels, threads int, o Options, load func(pixel i
 	defer stop(nil)
 	results := make([]Result, pixels)
 	var taken atomic.Int64
-	var workers sync.WaitGroup
+	var workers guard.Group
 	for range min(threads, pixels/share+1) {
 		workers.Go(func() {
 			fitter, err := New(o)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/energy"
+	"github.com/sluice-xray/sluice/internal/constants"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -26,17 +27,7 @@ func ReadEnergyPedestal(path string) (_ energy.Constants, warnings []string, _ e
 	if err != nil {
 		return energy.Constants{}, nil, err
 	}
-	if p.Step != 0 {
-		return energy.Constants{}, nil, fmt.Errorf("%s was measured from calibrated frames; energies need the pedestal of raw darks", path)
-	}
-	if p.CommonMode != "" {
-		warnings = append(warnings, fmt.Sprintf("%s: its common mode (%s) is for finding photons, and is not subtracted from energies", path, p.CommonMode))
-	}
-	c := energy.Constants{Name: path, Shape: p.Shape, Planes: [][]float64{p.Mean}}
-	if p.Stages != nil {
-		c.Planes = p.Stages.Mean[:]
-	}
-	return c, warnings, nil
+	return constants.FromPedestal(p)
 }
 
 func readPlainPedestal(path string) (energy.Constants, error) {

@@ -82,7 +82,7 @@ func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	r.summarise(calibration)
+	r.summarise(calibration, exposures[0].Lines[0])
 	if stale := nameCalibrationFiles(r.Gain, true).Offset; r.Offset == "" {
 		if _, err := os.Stat(stale); err == nil {
 			r.Warnings = append(r.Warnings, stale+" is from another calibration: with one energy, the offset is 0")

@@ -3,11 +3,12 @@ package main
 import (
 	"fmt"
 	"io"
-	"math"
 	"strings"
 
 	"github.com/sluice-xray/sluice/calib"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/calibration"
+	page "github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/internal/robust"
 )
 
@@ -49,23 +50,15 @@ func (r *calibrateReport) addExposure(path string, p *calib.Peaks) {
 	}
 }
 
-func (r *calibrateReport) summarise(c *calib.Calibration) {
+func (r *calibrateReport) summarise(c *calib.Calibration, first calib.Line) {
 	r.Shape, r.NoiseSource, r.Statuses = c.Shape, c.NoiseSource, map[string]int{}
 	r.MedianGain, r.MedianOffset, r.MedianNoise = nullable(robust.Median(c.Gain)), nullable(robust.Median(c.Offset)), nullable(robust.Median(c.Noise))
 	r.GainSpread, r.GainError = nullable(robust.Spread(c.Gain))/r.MedianGain, nullable(robust.Median(c.GainErrors))/r.MedianGain
 	for _, status := range c.Status {
 		r.Statuses[status.String()]++
 	}
-	if r.BadPixels = len(c.Status) - r.Statuses[calib.Good.String()]; 20*r.BadPixels > len(c.Status) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%s of %s pixels are bad; they may have too few photons, or peaks outside the range", grouped(r.BadPixels), grouped(len(c.Status))))
-	}
-	if r.GainError > 0.01 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("chance alone moves a gain by %.1f%%; more photons, or lines further apart, would lessen that", 100*r.GainError))
-	}
-	// A detector's offset is a few percent of a line at most.
-	if first := r.Lines[0]; math.Abs(float64(r.MedianOffset/first.Position)) > 0.15 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the median offset is %.0f ADU; check that the energies are those of the peaks", r.MedianOffset))
-	}
+	r.BadPixels = len(c.Status) - r.Statuses[calib.Good.String()]
+	r.Warnings = append(r.Warnings, calibration.Review(c, first)...)
 }
 
 func (r calibrateReport) writeText(w io.Writer) {
@@ -80,7 +73,7 @@ func (r calibrateReport) writeText(w io.Writer) {
 	if r.Offset != "" {
 		fmt.Fprintf(w, "The median offset is %.3g ADU.\n", r.MedianOffset)
 	}
-	fmt.Fprintf(w, "The median noise is %.3g ADU. Of %v pixels: %s.\n", r.MedianNoise, r.Shape, listCounts(r.Statuses))
+	fmt.Fprintf(w, "The median noise is %.3g ADU. Of %v pixels: %s.\n", r.MedianNoise, r.Shape, page.ListCounts(r.Statuses))
 	paths := r.paths()
 	fmt.Fprintf(w, "Wrote %s, with %s.\n", r.Gain, strings.Join(paths[:len(paths)-2], ", "))
 }

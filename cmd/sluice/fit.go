@@ -16,7 +16,6 @@ import (
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/internal/cube"
-	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -106,17 +105,14 @@ func (f *fitCommand) complete(curves *cube.Cube) (err error) {
 		err = usagef("--x is a .npy file or two different numbers FIRST:LAST, not %q", f.X)
 	case f.X != "":
 		curves.SpanX(first, last)
-	case curves.X == nil:
-		curves.SpanX(0, float64(curves.Points()-1))
-		curves.Warnings = append(curves.Warnings, fmt.Sprintf("%s does not say what x is, so it counts the points from 0; see --x", f.Cube))
 	}
 	if err == nil && f.Errors != "" {
 		err = curves.ReadErrors(f.Errors)
 	}
-	if r := f.Range.within; err == nil && r != nil && !slices.ContainsFunc(curves.X, func(x float64) bool { return x >= r.Lo && x < r.Hi }) {
-		err = fmt.Errorf("--range %v:%v holds no point of %s, whose x is from %v to %v", r.Lo, r.Hi, f.Cube, slices.Min(curves.X), slices.Max(curves.X))
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, hostmem.Check("the fits of "+f.Cube, curves.Pixels()*cube.ResultBytes))
+	return curves.Prepare(f.Range.within)
 }
 
 func (f *fitCommand) Run(ctx context.Context, c *console) error {

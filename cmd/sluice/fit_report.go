@@ -4,14 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/internal/cube"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	page "github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/internal/robust"
 )
 
@@ -23,17 +21,6 @@ func (n nullable) MarshalJSON() ([]byte, error) {
 		return []byte("null"), nil
 	}
 	return json.Marshal(float64(n))
-}
-
-// listCounts writes counts by name, such as "3 flat, 1 singular".
-func listCounts(counts map[string]int, except ...string) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		if !slices.Contains(except, name) {
-			parts = append(parts, grouped(counts[name])+" "+strings.ReplaceAll(name, "_", " "))
-		}
-	}
-	return strings.Join(parts, ", ")
 }
 
 type fitSummary struct {
@@ -80,15 +67,7 @@ func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Re
 	median("chi2", func(r *fit.Result) float64 { return r.Cost })
 	median("points", func(r *fit.Result) float64 { return float64(r.Points) })
 
-	r.FitsPerSecond, r.Warnings = nullable(float64(r.Fits)/r.Seconds), append([]string{}, curves.Warnings...)
-	// A plain Gaussian may well be meant for the noise.
-	if curves.Subtracted && o.Model != fit.Gaussian && math.Abs(float64(r.Medians["mu"])) < float64(r.Medians["sigma"]) {
-		r.Warnings = append(r.Warnings, "these are fits of the noise peak at 0; for the photons' peak, give a --range around it")
-	}
-	if r.Failed > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%s of %s fits failed, and are NaN: %s",
-			grouped(r.Failed), grouped(r.Fits), listCounts(r.Statuses, fit.Converged.String(), fit.AtBound.String())))
-	}
+	r.FitsPerSecond, r.Warnings = nullable(float64(r.Fits)/r.Seconds), curves.Review(o.Model, results)
 }
 
 func (r *fitReport) sidecar(f *fitCommand) any {
@@ -109,7 +88,7 @@ func (r *fitReport) sidecar(f *fitCommand) any {
 }
 
 func (r fitReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Fitted %s by %s in %.2f s: %s.\n", r.Model, r.Objective, r.Seconds, listCounts(r.Statuses))
+	fmt.Fprintf(w, "Fitted %s by %s in %.2f s: %s.\n", r.Model, r.Objective, r.Seconds, page.ListCounts(r.Statuses))
 	if r.SkippedPoints > 0 {
 		fmt.Fprintf(w, "Skipped %s points that have no value or no error.\n", grouped(r.SkippedPoints))
 	}

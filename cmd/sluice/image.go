@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	steps "github.com/sluice-xray/sluice/internal/imaging"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -112,14 +113,12 @@ func (i *imageCommand) open(path string) (*format.ClusterReader, error) {
 }
 
 // place takes the sample's sources and then the flat field's, if there is one.
-func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, sources []eta.Source, policy output.Policy) error {
+func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, sources []eta.Source, policy output.Policy) (err error) {
 	guessed := m.options.Shape == (frame.Shape{})
-	for k := 0; guessed && k < len(sources); k++ {
-		reach, err := eta.Extent(ctx, sources[k])
-		if err != nil {
+	if guessed {
+		if m.options.Shape, err = steps.Reach(ctx, sources); err != nil {
 			return err
 		}
-		m.options.Shape = frame.Shape{Rows: max(m.options.Shape.Rows, reach.Rows, 1), Cols: max(m.options.Shape.Cols, reach.Cols, 1)}
 	}
 	if err := m.create(i.Output, policy); err != nil {
 		return err

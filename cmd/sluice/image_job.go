@@ -5,13 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	steps "github.com/sluice-xray/sluice/internal/imaging"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
@@ -31,9 +30,6 @@ type imaging struct {
 	tablesFile *output.File
 }
 
-// maxTablesBytes is several times the size of the largest tables.
-const maxTablesBytes = 64 << 20
-
 // open reads the saved tables and the gain map, whose shape it takes.
 func (f imagingFlags) open(o eta.Options) (*imaging, error) {
 	m := &imaging{flags: f, options: o}
@@ -47,27 +43,9 @@ func (f imagingFlags) open(o eta.Options) (*imaging, error) {
 	if f.Tables == "" {
 		return m, nil
 	}
-	if stat, err := os.Stat(f.Tables); err == nil && stat.Size() > maxTablesBytes {
-		return nil, fmt.Errorf("%s: its %d bytes are past the limit of %d for tables", f.Tables, stat.Size(), maxTablesBytes)
-	}
-	text, err := os.ReadFile(f.Tables)
-	if err != nil {
-		return nil, err
-	}
-	m.tables = new(eta.Tables)
-	if err := json.Unmarshal(text, m.tables); err != nil {
-		return nil, fmt.Errorf("%s is not a file from --save-tables: %w", f.Tables, err)
-	}
-	d := m.tables.Description()
-	switch {
-	case cmp.Or(o.Method, d.Method) != d.Method || cmp.Or(o.Transform, d.Transform) != d.Transform:
-		return nil, fmt.Errorf("%s was learnt with --method %s --transform %s; for others, learn from the flat field again", f.Tables, d.Method, d.Transform)
-	case d.Gain && f.Gain == "":
-		return nil, fmt.Errorf("%s was learnt with a gain map, so it needs --gain", f.Tables)
-	case !d.Gain && f.Gain != "":
-		return nil, fmt.Errorf("%s was learnt without a gain map; to use --gain, learn from the flat field again", f.Tables)
-	}
-	return m, nil
+	var err error
+	m.tables, err = steps.ReadTables(f.Tables, m.options)
+	return m, err
 }
 
 // statedShape is what a file says of the sensor, if anything.
@@ -128,9 +106,6 @@ func (m *imaging) discard() {
 	m.tablesFile.Discard()
 }
 
-// fewPhotons is a flat field whose own noise adds some 0.004 pixel to positions.
-const fewPhotons = 10_000
-
 // learn takes what it needs from the flat field, which is nil without --flat,
 // and readies the imager for clusters of a layout.
 func (m *imaging) learn(ctx context.Context, c *console, flat eta.Source, layout cluster.Layout) (err error) {
@@ -145,13 +120,10 @@ func (m *imaging) learn(ctx context.Context, c *console, flat eta.Source, layout
 		}
 	}
 	m.report.Tables = m.tables.Description()
-	if least := slices.Min(m.report.Tables.Photons); m.report.learntFrom() < fewPhotons || least < fewPhotons/10 {
-		m.report.warnf("%s: a table rests on only %s photons, so positions are rough; a flat field should have %s or more",
-			cmp.Or(m.flags.Tables, m.flags.Flat), grouped(least), grouped(10*fewPhotons))
-	}
+	m.report.warnings = append(m.report.warnings, steps.Doubts(cmp.Or(m.flags.Tables, m.flags.Flat), m.report.Tables)...)
 	if m.corrects() {
 		o.Compute.Progress = c.progress("flat field", flat.Len())
-		if err := m.imageFlat(ctx, flat, o); err != nil {
+		if m.flat, m.report.FlatTotals, err = steps.ImageFlat(ctx, m.tables, flat, o); err != nil {
 			return err
 		}
 	}
@@ -163,27 +135,6 @@ func (m *imaging) learn(ctx context.Context, c *console, flat eta.Source, layout
 		m.imager, err = eta.NewImager(m.tables, o)
 	}
 	return err
-}
-
-func (m *imaging) imageFlat(ctx context.Context, flat eta.Source, o eta.Options) error {
-	imager, err := eta.NewImager(m.tables, o)
-	if err != nil {
-		return err
-	}
-	if err := imager.Add(ctx, flat); err != nil {
-		return err
-	}
-	if m.flat, err = imager.Images(); err != nil {
-		return fmt.Errorf("%s: %w", flat.Name(), err)
-	}
-	m.report.FlatTotals = new(imager.Totals())
-	for i, image := range m.flat {
-		if !slices.ContainsFunc(image.Counts, func(count uint32) bool { return count > 0 }) {
-			return fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; --counts leaves images uncorrected",
-				flat.Name(), m.report.Windows[i].Energy)
-		}
-	}
-	return nil
 }
 
 // commit finishes the files, and completes the report.
@@ -231,10 +182,7 @@ func (m *imaging) writeImages(ctx context.Context) error {
 				return fmt.Errorf("%s: %w", m.flags.Flat, err)
 			}
 			window.Correction, values = &correction, unsafeslice.Bytes(corrected)
-			if correction.BlindBins > 0 {
-				m.report.warnf("%s is dark in %s bins%s, so the image is NaN there; that leaves out %s photons",
-					m.flags.Flat, grouped(correction.BlindBins), window.at(), grouped(correction.BlindPhotons))
-			}
+			m.report.warnings = append(m.report.warnings, steps.Blindness(m.flags.Flat, window.at(), correction)...)
 		}
 		if ctx.Err() != nil {
 			return fmt.Errorf("stopped writing %s: %w", m.report.Image, context.Cause(ctx))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	steps "github.com/sluice-xray/sluice/internal/imaging"
 )
 
 type imagingReport struct {
@@ -65,17 +66,10 @@ func (r *imagingReport) warnf(format string, args ...any) {
 	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
 }
 
-func (r imagingReport) learntFrom() (photons int64) {
-	for _, inBin := range r.Tables.Photons {
-		photons += inBin
-	}
-	return photons
-}
-
 func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }
 
 func (r imagingReport) writePlacement(w io.Writer) {
-	fmt.Fprintf(w, "Tables: %s, %s, from %s photons; energy bins %d.\n", r.Tables.Method, r.Tables.Transform, grouped(r.learntFrom()), len(r.Tables.Photons))
+	fmt.Fprintf(w, "Tables: %s, %s, from %s photons; energy bins %d.\n", r.Tables.Method, r.Tables.Transform, grouped(steps.LearntFrom(r.Tables)), len(r.Tables.Photons))
 	if r.Image == "" && r.PhotonList == "" {
 		return
 	}

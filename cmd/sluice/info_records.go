@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	steps "github.com/sluice-xray/sluice/internal/imaging"
 )
 
 // recordsReport is the JSON beside a table of events, photons or fits, or
@@ -37,7 +38,7 @@ func ownJSON(path string) recordsReport {
 		name = sidecar.Path(path)
 	}
 	stat, err := os.Stat(name)
-	if err != nil || !strings.EqualFold(filepath.Ext(name), ".json") || !stat.Mode().IsRegular() || stat.Size() > maxTablesBytes {
+	if err != nil || !strings.EqualFold(filepath.Ext(name), ".json") || !stat.Mode().IsRegular() || stat.Size() > steps.MaxTablesBytes {
 		return nil
 	}
 	var r recordsReport

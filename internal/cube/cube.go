@@ -21,9 +21,8 @@ type Cube struct {
 	Shape    []int     // of the pixels
 	X        []float64 // nil if the file has none
 	Warnings []string
-	// Subtracted says that these are spectra with their noise peak at 0.
-	Subtracted bool
 
+	subtracted     bool // these are spectra with their noise peak at 0
 	values, errors values
 	exposures      []float64
 	// absences marks the points of a pixel that were not measured, if any may be.
@@ -85,11 +84,16 @@ func ReadHistogram(path string) (*Cube, error) {
 	if err != nil {
 		return nil, err
 	}
+	return FromHistogram(path, h), nil
+}
+
+// FromHistogram returns the spectra of a histogram, which it shares.
+func FromHistogram(name string, h *hist.Histogram) *Cube {
 	counts := npy.Array{Shape: []int{h.Rows, h.Cols, h.Bins}, Type: frame.Uint32, Data: unsafeslice.Bytes(h.Counts)}
-	c := &Cube{Name: path, Shape: counts.Shape[:2], values: values{counts, h.Bins, h.Bins, 1}}
+	c := &Cube{Name: name, Shape: counts.Shape[:2], values: values{counts, h.Bins, h.Bins, 1}}
 	c.X, c.exposures = fit.Bins(h.Description)
-	c.Subtracted = h.Quantity == hist.Subtracted
-	return c, nil
+	c.subtracted = h.Quantity == hist.Subtracted
+	return c
 }
 
 func readArray(path string) (npy.Array, error) {
@@ -109,11 +113,16 @@ func ReadArray(path string) (*Cube, error) {
 	if err != nil {
 		return nil, err
 	}
+	return FromArray(path, a)
+}
+
+// FromArray returns the curves along an array's last axis, which it shares.
+func FromArray(name string, a npy.Array) (*Cube, error) {
 	last := len(a.Shape) - 1
 	if last < 0 || last > 2 || len(a.Data) == 0 {
-		return nil, fmt.Errorf("%s: its shape is %v, but curves are (rows, columns, points), (curves, points) or (points)", path, a.Shape)
+		return nil, fmt.Errorf("%s: its shape is %v, but curves are (rows, columns, points), (curves, points) or (points)", name, a.Shape)
 	}
-	c := &Cube{Name: path, Shape: a.Shape[:last], values: values{a, a.Shape[last], a.Shape[last], 1}}
+	c := &Cube{Name: name, Shape: a.Shape[:last], values: values{a, a.Shape[last], a.Shape[last], 1}}
 	if last == 0 {
 		c.Shape = []int{1}
 	}
@@ -126,8 +135,13 @@ func (c *Cube) ReadX(path string) error {
 	if err != nil {
 		return err
 	}
+	return c.SetX(path, a)
+}
+
+// SetX takes the values of x from a 1-D array.
+func (c *Cube) SetX(name string, a npy.Array) error {
 	if !slices.Equal(a.Shape, []int{c.Points()}) {
-		return fmt.Errorf("%s has the shape %v, but the curves of %s have %d points, and each needs one x", path, a.Shape, c.Name, c.Points())
+		return fmt.Errorf("%s has the shape %v, but the curves of %s have %d points, and each needs one x", name, a.Shape, c.Name, c.Points())
 	}
 	c.X = a.Float64s()
 	return nil
@@ -144,15 +158,21 @@ func (c *Cube) SpanX(first, last float64) {
 // ReadErrors takes the points' errors from a .npy: one for each value, or one curve for all pixels.
 func (c *Cube) ReadErrors(path string) error {
 	a, err := readArray(path)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	return c.SetErrors(path, a)
+}
+
+// SetErrors is ReadErrors for an array, which it shares.
+func (c *Cube) SetErrors(name string, a npy.Array) error {
+	switch {
 	case slices.Equal(a.Shape, c.values.Shape):
 		c.errors = values{a, c.Points(), c.values.pixelStep, c.values.pointStep}
 	case slices.Equal(a.Shape, []int{c.Points()}):
 		c.errors = values{a, c.Points(), 0, 1}
 	default:
-		return fmt.Errorf("%s has the shape %v, but the errors of %s are %v or [%d]", path, a.Shape, c.Name, c.values.Shape, c.Points())
+		return fmt.Errorf("%s has the shape %v, but the errors of %s are %v or [%d]", name, a.Shape, c.Name, c.values.Shape, c.Points())
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
-// ResultBytes is the memory that the fit of one curve takes.
-const ResultBytes = int(unsafe.Sizeof(fit.Result{}))
+// resultBytes is the memory that the fit of one curve takes.
+const resultBytes = int(unsafe.Sizeof(fit.Result{}))
 
 // WriteResults writes a structured .npy with a record for each pixel.
 func (c *Cube) WriteResults(w io.Writer, model fit.Model, results []fit.Result) error {

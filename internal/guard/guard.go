@@ -35,12 +35,16 @@ func Catch(f func()) (caught *Panic) {
 	return nil
 }
 
+// Do calls f, and returns its error or its panic.
+func Do(f func() error) (err error) {
+	if caught := Catch(func() { err = f() }); caught != nil {
+		return caught
+	}
+	return err
+}
+
 // Group is a sync.WaitGroup whose Wait panics if one of its goroutines did.
 type Group struct {
-	// Abort, if set, is called after a panic, to end goroutines that would
-	// otherwise wait for the lost one.
-	Abort func(cause error)
-
 	running sync.WaitGroup
 	first   atomic.Pointer[Panic]
 }
@@ -49,9 +53,7 @@ type Group struct {
 func (g *Group) Go(f func()) {
 	g.running.Go(func() {
 		if caught := Catch(f); caught != nil {
-			if g.first.CompareAndSwap(nil, caught); g.Abort != nil {
-				g.Abort(caught)
-			}
+			g.first.CompareAndSwap(nil, caught)
 		}
 	})
 }

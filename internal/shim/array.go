@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -27,6 +28,9 @@ func (a *ndarray) at(offset, bytes int) []byte {
 
 // memory returns all of a dense array.
 func (a *ndarray) memory() []byte { return a.at(0, a.Bytes) }
+
+// npy returns a dense array as package npy has it.
+func (a *ndarray) npy() npy.Array { return npy.Array{Shape: a.Shape, Type: a.Type, Data: a.memory()} }
 
 // array is a dense NumPy array. As an argument it is Python's memory, valid
 // for the call, and None leaves it zero. In a message Python copies it.

@@ -19,7 +19,8 @@ const (
 	spareBytes, spareBlocks = 64 << 20, 4
 )
 
-// block is a result whose size is not known beforehand. It lies outside Go's
+// block is a result that may be large, or of a size not known beforehand.
+// It lies outside Go's
 // heap, so it costs only the pages that are written, goes back to the system at
 // once, and can be refused without a crash. Python takes it over as an array of
 // bytes, without a copy.
@@ -34,6 +35,13 @@ type block struct {
 var spare struct {
 	sync.Mutex
 	mappings [][]byte
+}
+
+// newBlock returns an empty block, which is freed if the operation fails.
+func (c *call) newBlock(what string) *block {
+	b := &block{what: what}
+	c.blocks = append(c.blocks, b)
+	return b
 }
 
 // extend returns so many more bytes at the block's end. If it has to move, it
@@ -53,6 +61,18 @@ func (b *block) extend(bytes, expected int) ([]byte, error) {
 	}
 	b.used = end
 	return b.memory[end-bytes : end : end], nil
+}
+
+// add copies values to the block's end, on several cores for the sake of the page faults.
+func (b *block) add(c *call, values []byte, expected int) error {
+	into, err := b.extend(len(values), expected)
+	if err != nil {
+		return err
+	}
+	return inParallel(c, (len(values)+hugePage-1)/hugePage, func(piece int) error {
+		copy(into[piece*hugePage:], values[piece*hugePage:min(len(values), (piece+1)*hugePage)])
+		return nil
+	})
 }
 
 func (b *block) move(needed, wanted int) error {

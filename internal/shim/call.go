@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
@@ -47,6 +48,8 @@ type call struct {
 	ended    chan struct{}
 	outcome  message
 	warnings []string
+	blocks   []*block    // of the result
+	opened   []io.Closer // until the operation ends
 	progress atomic.Pointer[progress]
 
 	// The last message and its text, which Python reads in place.
@@ -79,12 +82,18 @@ func Start(job Handle, operation string, arguments []byte) {
 		defer close(c.ended)
 		defer returnMemory()
 		var result any
-		var err error
-		if caught := guard.Catch(func() { result, err = operations[operation](c, arguments) }); caught != nil {
-			err = caught
+		err := guard.Do(func() (err error) {
+			result, err = operations[operation](c, arguments)
+			return err
+		})
+		for _, file := range c.opened {
+			_ = file.Close()
 		}
 		if err != nil {
 			result = nil
+			for _, b := range c.blocks {
+				_ = b.Close()
+			}
 		}
 		c.outcome = message{Ended: true, Result: result, Warnings: c.warnings, Error: failureOf(err)}
 	}()
@@ -104,10 +113,10 @@ func Next(job Handle, timeout time.Duration) uintptr {
 	case <-time.After(timeout):
 	}
 	c.sent.Progress = c.progress.Load()
-	var err error
-	if caught := guard.Catch(func() { c.text, err = json.Marshal(c.sent) }); caught != nil {
-		err = caught
-	}
+	err := guard.Do(func() (err error) {
+		c.text, err = json.Marshal(c.sent)
+		return err
+	})
 	if err != nil {
 		c.text, _ = json.Marshal(message{Ended: true, Error: failureOf(fmt.Errorf("the result cannot be passed on: %w", err))})
 	}

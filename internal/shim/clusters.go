@@ -23,7 +23,7 @@ type rows struct {
 
 // newRows returns an empty array for the clusters of so many frames.
 func newRows(c *call, layout cluster.Layout, frames int) *rows {
-	return &rows{Layout: layout, Block: &block{what: "the array of clusters"}, call: c, frames: frames}
+	return &rows{Layout: layout, Block: c.newBlock("the array of clusters"), call: c, frames: frames}
 }
 
 // Write works on several cores, since one could not keep up with a GPU.
@@ -56,7 +56,8 @@ func (r *rows) Write(b *cluster.Batch) error {
 
 // yieldBatch hands Python a batch's clusters, with the number and the count of each frame.
 func yieldBatch(c *call, b *cluster.Batch) error {
-	r, numbers, counts := newRows(c, b.Layout(), b.Len()), make([]uint64, b.Len()), make([]int64, b.Len())
+	r := &rows{Layout: b.Layout(), Block: &block{what: "a batch of clusters"}, call: c, frames: b.Len()}
+	numbers, counts := make([]uint64, b.Len()), make([]int64, b.Len())
 	for i := range b.Len() {
 		numbers[i], counts[i] = b.Frame(i).Number, int64(b.Frame(i).Len())
 	}
@@ -84,7 +85,7 @@ func readClusters(c *call, args struct {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return nil, errors.Join(err, r.Block.Close())
+		return nil, err
 	}
 	return r, nil
 }

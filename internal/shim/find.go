@@ -82,7 +82,7 @@ func findAll(c *call, args findArgs) (any, error) {
 	all := newRows(c, o.Layout(), args.Frames.Info().Frames)
 	f, err := args.find(c, all)
 	if err != nil {
-		return nil, errors.Join(err, all.Block.Close())
+		return nil, err
 	}
 	f.Clusters = all
 	return f, nil

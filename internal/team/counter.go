@@ -14,12 +14,25 @@ const spinTime = 2 * time.Millisecond
 
 // Counter is a number that only rises, and that threads can wait for.
 type Counter struct {
-	_        [64]byte // keeps other data off its cache line
-	value    atomic.Int64
-	sleepers atomic.Int32
-	_        [64]byte
-	crowd    *crowd
-	risen    sync.Cond
+	_         [64]byte // keeps other data off its cache line
+	value     atomic.Int64
+	sleepers  atomic.Int32
+	_         [64]byte
+	crowd     *crowd
+	risen     sync.Cond
+	abandoned bool // under risen's lock
+}
+
+func newCounter(crowd *crowd) *Counter {
+	return &Counter{crowd: crowd, risen: sync.Cond{L: new(sync.Mutex)}}
+}
+
+// abandon makes whoever would wait for the counter panic.
+func (c *Counter) abandon() {
+	c.risen.L.Lock()
+	defer c.risen.L.Unlock()
+	c.abandoned = true
+	c.risen.Broadcast()
 }
 
 // Set raises the counter. What the caller wrote before is visible to whoever
@@ -49,10 +62,13 @@ func (c *Counter) Await(value int) {
 		c.crowd.yield()
 	}
 	c.risen.L.Lock()
+	defer c.risen.L.Unlock()
 	c.sleepers.Add(1)
+	defer c.sleepers.Add(-1)
 	for !c.reached(value) {
+		if c.abandoned {
+			panic("team: another member has panicked")
+		}
 		c.risen.Wait()
 	}
-	c.sleepers.Add(-1)
-	c.risen.L.Unlock()
 }

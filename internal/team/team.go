@@ -4,6 +4,9 @@ package team
 
 import (
 	"sync"
+	"sync/atomic"
+
+	"github.com/sluice-xray/sluice/internal/guard"
 )
 
 // Team is a number of members. The goroutine that calls Run is member 0.
@@ -16,14 +19,16 @@ type Team struct {
 	arrived  []*Counter
 	meetings []int
 	members  sync.WaitGroup
+	counters []*Counter // that work waits on
+	broken   atomic.Pointer[guard.Panic]
 }
 
 // New starts a team. Close it when done.
 func New(size int) *Team {
 	t := &Team{meetings: make([]int, size), crowd: newCrowd(size)}
-	t.started = t.NewCounter()
+	t.started = newCounter(t.crowd)
 	for range size {
-		t.finished, t.arrived = append(t.finished, t.NewCounter()), append(t.arrived, t.NewCounter())
+		t.finished, t.arrived = append(t.finished, newCounter(t.crowd)), append(t.arrived, t.NewCounter())
 	}
 	for member := 1; member < size; member++ {
 		t.members.Go(func() {
@@ -31,7 +36,7 @@ func New(size int) *Team {
 				if t.started.Await(run); t.work == nil {
 					return
 				}
-				t.work(member)
+				t.attempt(member)
 				t.finished[member].Set(run)
 			}
 		})
@@ -49,17 +54,32 @@ func (t *Team) Share(member, n int) (first, end int) {
 
 // NewCounter returns a counter at 0 for members to wait on.
 func (t *Team) NewCounter() *Counter {
-	return &Counter{crowd: t.crowd, risen: sync.Cond{L: new(sync.Mutex)}}
+	c := newCounter(t.crowd)
+	t.counters = append(t.counters, c)
+	return c
 }
 
-// Run has every member call work, and waits for them.
+// Run has every member call work, and waits for them. If one panics, so does
+// Run, and the team is then good only for Close.
 func (t *Team) Run(work func(member int)) {
 	t.work = work
 	t.runs++
 	t.started.Set(t.runs)
-	work(0)
+	t.attempt(0)
 	for _, finished := range t.finished[1:] {
 		finished.Await(t.runs)
+	}
+	if cause := t.broken.Load(); cause != nil {
+		panic(cause)
+	}
+}
+
+// attempt does a member's work. After a panic nobody may wait for that member.
+func (t *Team) attempt(member int) {
+	if cause := guard.Catch(func() { t.work(member) }); cause != nil && t.broken.CompareAndSwap(nil, cause) {
+		for _, c := range t.counters {
+			c.abandon()
+		}
 	}
 }
 

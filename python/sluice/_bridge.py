@@ -14,9 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _errors
+from ._errors import Error
 from ._progress import Progress, Reporter
 
 type Path = str | os.PathLike[str]
+type Interval = tuple[float | None, float | None]
+"""(low, high), where None leaves an end open."""
 
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 _POLL_MILLISECONDS = 50  # how soon Ctrl-C is noticed
@@ -166,8 +169,18 @@ def dense(name: str, value: ArrayLike, dtype: DTypeLike, *axes: int) -> NDArray[
     """Returns an argument as Go's array[T] takes it, with one of so many axes. It is copied only if it must be."""
     array = numbers(name, value)
     if axes and array.ndim not in axes:
-        raise _errors.Error(f"{name} must have {' or '.join(map(str, axes))} axes, not the shape {array.shape}")
+        raise Error(f"{name} must have {' or '.join(map(str, axes))} axes, not the shape {array.shape}")
     return np.require(array, dtype, ["C", "A"])
+
+
+def interval(name: str, ends: Interval) -> NDArray[np.float64]:
+    """Returns a range as an array, since JSON has no infinity."""
+    if np.shape(np.array(ends, object)) != (2,):
+        raise Error(f"{name} must be (low, high), not {ends!r}")
+    array = np.array([-np.inf if ends[0] is None else ends[0], np.inf if ends[1] is None else ends[1]], np.float64)
+    if not array[0] < array[1]:
+        raise Error(f"{name} must be (low, high) with low < high, not {ends!r}")
+    return array
 
 
 def type_name(dtype: DTypeLike | None) -> str:

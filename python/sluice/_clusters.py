@@ -1,16 +1,22 @@
 """Structured arrays of clusters."""
 
 import functools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._bridge import Path, call, type_name
+from ._bridge import Path, call, is_path, type_name
+from ._errors import Error
 from ._progress import Progress
 
 type Clusters = NDArray[np.void]
 """A row for each cluster, with the fields frame, x, y and data, which is (size, size)."""
+
+
+type ClustersLike = Clusters | Path
 
 
 @functools.cache
@@ -22,6 +28,40 @@ def clusters_of(rows: dict[str, Any]) -> Clusters:
     """Returns the array that Go's rows built."""
     clusters: Clusters = rows["rows"].view(cluster_dtype(rows["size"], rows["dtype"]))
     return clusters
+
+
+def is_clusters(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and is_clusters(value[0])
+    if is_path(value):
+        return bool(call("kind", path=value) == "clusters")
+    return isinstance(value, np.ndarray) and value.dtype.names is not None
+
+
+def cluster_inputs(clusters: ClustersLike | Sequence[ClustersLike]) -> list[dict[str, Any]]:
+    """Returns Go's clusterInput for one file or array, or for each of several."""
+    each = clusters if isinstance(clusters, list | tuple) else [clusters]
+    if not each:
+        raise Error("the list of clusters is empty")
+    return [{"path": one} if is_path(one) else _rows_of(one) for one in each]
+
+
+def _rows_of(clusters: Any) -> dict[str, Any]:
+    if not isinstance(clusters, np.ndarray) or not {"x", "y", "data"} <= set(clusters.dtype.names or ()):
+        raise TypeError("clusters are a file, or a structured array with the fields frame, x, y and data")
+    data = clusters.dtype["data"]
+    size = math.isqrt(math.prod(data.shape))
+    if clusters.ndim != 1 or data.shape not in ((size, size), (size * size,)):
+        raise Error(f"clusters are a 1-D array with square data, not {clusters.shape} with data of {data.shape}")
+    dtype = cluster_dtype(size, data.base.name)
+    if clusters.dtype != dtype:
+        given, clusters = clusters, np.zeros(len(clusters), dtype)
+        clusters["data"] = given["data"].reshape(-1, size, size)
+        for name in {"frame", "x", "y"} & set(given.dtype.names or ()):
+            clusters[name] = given[name]
+            if not np.array_equal(clusters[name], given[name]):
+                raise Error(f"the clusters' {name} does not fit {dtype[name]}")
+    return {"rows": np.ascontiguousarray(clusters).view(np.uint8), "size": size, "dtype": data.base.name}
 
 
 def read_clusters(

@@ -125,7 +125,7 @@ def open(
         raise Error(f"join is 'number' or 'position', not {join!r}")
     options = {
         "dataset": dataset,
-        "shape": shape and shape_argument(shape),
+        "shape": shape_argument(shape),
         "type": type_name(dtype),
         "by_position": join == "position",
         "pixel_map": pixel_map,
@@ -151,7 +151,9 @@ def paths_in(value: Any) -> list[Path]:
     return list(items) if all(map(is_path, items)) else []
 
 
-def shape_argument(shape: Sequence[int]) -> dict[str, int]:
+def shape_argument(shape: Sequence[int] | None) -> dict[str, int] | None:
+    if shape is None:
+        return None
     rows, cols = shape
     return {"rows": rows, "cols": cols}
 

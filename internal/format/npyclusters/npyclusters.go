@@ -56,6 +56,16 @@ func Put(rows []byte, f cluster.Frame) int {
 	return f.Len() * rowBytes
 }
 
+// Take is the reverse of Put: it fills in a frame's records from its rows.
+func Take(f cluster.Frame, rows []byte) {
+	recordBytes, rowBytes, valuesAt := f.Layout.RecordBytes(), RowBytes(f.Layout), valuesAt(f.Layout)
+	for records := f.Records; len(records) > 0; records, rows = records[recordBytes:], rows[rowBytes:] {
+		// Writing a whole word also clears the padding of float64.
+		binary.LittleEndian.PutUint64(records, uint64(binary.LittleEndian.Uint32(rows[numberBytes:])))
+		copy(records[valuesAt:recordBytes], rows[numberBytes+coordinateBytes:rowBytes])
+	}
+}
+
 func valuesAt(l cluster.Layout) int { return l.RecordBytes() - l.Size*l.Size*l.Type.Size() }
 
 // Table is a records.Table on an array with the fields x, y, data and, unless

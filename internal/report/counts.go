@@ -1,0 +1,16 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// ListCounts writes counts by name, such as "3 flat, 1 singular".
+func ListCounts(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, Grouped(counts[name])+" "+strings.ReplaceAll(name, "_", " "))
+	}
+	return strings.Join(parts, ", ")
+}

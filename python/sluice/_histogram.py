@@ -1,0 +1,100 @@
+"""A spectrum for each pixel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._bridge import Path, call, dense, interval
+from ._clusters import ClustersLike, cluster_inputs, is_clusters
+from ._errors import CorruptFileError, Error
+from ._frames import Device, FramesLike, frames_of, shape_argument
+from ._pedestal import MaskLike, Pedestal, mask_argument, pedestal_arguments
+from ._progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Counts of (rows, columns, bins), in equal bins over a half-open range."""
+
+    counts: NDArray[np.uint32] = field(repr=False)
+    range: tuple[float, float]
+    quantity: Literal["raw", "subtracted", "cluster_sums"] = "raw"
+    whole_values: bool = False
+    """Whether every value was a whole number, so that a bin stands for those in it."""
+    totals: dict[str, int] = field(default_factory=dict)
+    """The frames, and the values by what became of them: in_range, below, above, absent, infinite or masked."""
+
+    @property
+    def edges(self) -> NDArray[np.float64]:
+        return np.linspace(self.range[0], self.range[1], self.counts.shape[-1] + 1)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Reads what save() or `sluice hist` wrote."""
+        description = call("describe histogram", path=path)
+        counts = np.load(path)
+        if counts.shape != _shape(description) or counts.dtype != np.uint32:
+            raise CorruptFileError(f"{path} holds {counts.shape} of {counts.dtype}, which its JSON does not describe")
+        return cls._of(description, counts)
+
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Writes a .npy and its JSON, as `sluice hist` does."""
+        call("save histogram", histogram=self, path=path, force=force)
+
+    @classmethod
+    def _of(cls, description: dict[str, Any], counts: NDArray[Any]) -> Self:
+        d = description
+        totals = {name: d[name] for name in ("frames", "in_range", "below", "above", "absent", "infinite", "masked")}
+        counts = counts.view(np.uint32).reshape(_shape(d))
+        return cls(counts, (d["lo"], d["hi"]), d["quantity"], d["whole_values"], totals)
+
+    def _argument(self) -> dict[str, Any]:
+        counts = dense("counts", self.counts, np.uint32, 3)
+        if self.counts.dtype != np.uint32 and not np.array_equal(counts, self.counts):
+            raise Error("the counts of a Histogram must be whole numbers that fit uint32")
+        axes = zip(("rows", "cols", "bins", "lo", "hi"), (*counts.shape, *self.range), strict=True)
+        return dict(axes, counts=counts, quantity=self.quantity, whole_values=self.whole_values, **self.totals)
+
+
+def _shape(description: dict[str, Any]) -> tuple[int, int, int]:
+    return description["rows"], description["cols"], description["bins"]
+
+
+def histogram(
+    data: FramesLike | ClustersLike | Sequence[ClustersLike],
+    *,
+    bins: int = 1000,
+    range: tuple[float, float] | None = None,
+    dark: FramesLike | None = None,
+    pedestal: Pedestal | Path | None = None,
+    samples: int | None = None,
+    gate: float = 3,
+    mask: MaskLike = None,
+    shape: tuple[int, int] | None = None,
+    sensor: bool = False,
+    device: Device = "auto",
+    threads: int | None = None,
+    batch: int | None = None,
+    progress: Progress = None,
+) -> Histogram:
+    """Counts each pixel's values, less a tracked pedestal if there is one, or the sums of its clusters.
+
+    The keywords are the flags of `sluice hist`. Without a `range`, the first frames choose one.
+    An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
+    """
+    arguments: dict[str, Any] = {"bins": bins, "range": None if range is None else interval("range", range).tolist()}
+    if is_clusters(data):
+        if dark is not None or pedestal is not None or device == "gpu":
+            raise Error("`dark`, `pedestal` and the GPU do not apply to clusters")
+        arguments |= {"mask": mask_argument(mask), "shape": shape_argument(shape), "sensor": sensor}
+        counted = call("cluster histogram", progress, clusters=cluster_inputs(cast(ClustersLike, data)), **arguments)
+    else:
+        if shape is not None or sensor:
+            raise Error("`shape` and `sensor` apply only to clusters")
+        arguments |= pedestal_arguments(dark, pedestal, samples, None, mask)
+        arguments |= {"gate": gate, "device": device, "threads": threads, "batch": batch}
+        counted = call("histogram", progress, frames=frames_of(cast(FramesLike, data)), **arguments)
+    return Histogram._of(**counted)
