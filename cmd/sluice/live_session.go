@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sls"
@@ -122,7 +123,9 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 		if record == nil {
 			return
 		}
-		if err := record.Write(b); err != nil {
+		start := time.Now()
+		err := record.Write(b)
+		if s.receiver.Charge(live.Record, time.Since(start)); err != nil {
 			fail(err)
 			_ = record.Close()
 			record = nil

@@ -3,6 +3,7 @@ package live
 import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -90,6 +91,8 @@ func (b *buffer) emptyBlock() *block {
 	}
 	if k.memory == nil {
 		k.memory = unsafeslice.Aligned[byte](b.blockBytes)
+		// A block is first touched when the run is behind, with no time for page faults.
+		hostmem.PreferHugePages(k.memory)
 	}
 	return k
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -17,7 +18,10 @@ const (
 	// maxSkipped is the longest part that is read past. Beyond it the size is
 	// more likely nonsense, and reconnecting finds the next message sooner.
 	maxSkipped = 1 << 30
+	// A publisher that is about to start is retried soon, so as to miss few frames.
+	// A name server or a stranger is spared that.
 	retryPause = 50 * time.Millisecond
+	errorPause = time.Second
 )
 
 // port is the connection to one of the receiver's sockets.
@@ -42,6 +46,10 @@ func (p *port) run(ctx context.Context) {
 	target, _ := zmtp.ParseAddress(p.Address)
 	for told := false; ctx.Err() == nil; {
 		conn, err := zmtp.Subscribe(ctx, target)
+		pause := retryPause
+		if err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
+			pause = errorPause
+		}
 		if err == nil {
 			err = p.receive(ctx, conn)
 			if told = true; err != nil && ctx.Err() == nil {
@@ -53,7 +61,7 @@ func (p *port) run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPause):
+		case <-time.After(pause):
 		}
 	}
 }

@@ -93,9 +93,18 @@ func (l Latency) Quantiles() Quantiles {
 	return Quantiles{at(0.5), at(0.99), at(1)}
 }
 
-// Receive is the engine that reads payloads, beside those of the pipeline. Its
-// time is the mean over the ports.
-const Receive = "receive"
+// The engines beside those of the pipeline.
+const (
+	Receive = "receive" // reads payloads; its time is the mean over the ports
+	Record  = "record"
+)
+
+// Charge adds to an engine's busy time.
+func (r *Receiver) Charge(engine string, busy time.Duration) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.busy[engine] += busy
+}
 
 // Status is a Receiver's state, and its totals since it began.
 type Status struct {

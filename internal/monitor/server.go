@@ -177,7 +177,7 @@ type load struct {
 	Share  float64 `json:"share"`
 }
 
-var engines = []string{live.Receive, pipeline.Read, pipeline.Compute, pipeline.Upload, pipeline.Kernel, pipeline.Download, pipeline.Write}
+var engines = []string{live.Receive, live.Record, pipeline.Read, pipeline.Compute, pipeline.Upload, pipeline.Kernel, pipeline.Download, pipeline.Write}
 
 // view returns all that the page shows. Only the page may rely on its form.
 func (s *Server) view() []byte {

@@ -98,7 +98,7 @@ func widen[T uint8 | uint32](into []float32, pixels []T) {
 	}
 }
 
-// Count adds every cluster of a batch to the image and the spectrum.
+// Count adds every cluster of a batch from the finder to the image and the spectrum.
 func (v *View) Count(b *cluster.Batch) {
 	if v == nil {
 		return
@@ -106,14 +106,27 @@ func (v *View) Count(b *cluster.Batch) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	for i := range b.Len() {
-		f := b.Frame(i)
-		for j := range f.Len() {
-			c := f.At(j)
-			v.sum[c.Y()*v.scene.Info.Shape.Cols+c.X()]++
-			v.spectrum.add(c.Sum())
+		if f := b.Frame(i); f.Layout.Type == frame.Float32 {
+			count[float32](v, f)
+		} else {
+			count[int32](v, f)
 		}
 	}
 	v.gathered += int64(b.Clusters())
+}
+
+// count reads the finder's records as words, which is several times as fast as Cluster.Sum.
+func count[T int32 | float32](v *View, f cluster.Frame) {
+	words, cols := f.Layout.RecordBytes()/4, v.scene.Info.Shape.Cols
+	places, values := unsafeslice.As[uint16](f.Records), unsafeslice.As[T](f.Records)
+	for at := 0; at < len(values); at += words {
+		var sum T
+		for _, value := range values[at+1 : at+words] {
+			sum += value
+		}
+		v.sum[int(places[2*at+1])*cols+int(places[2*at])]++
+		v.spectrum.add(float64(sum))
+	}
 }
 
 // pictures is a View as the page takes it.

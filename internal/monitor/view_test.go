@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
@@ -24,6 +25,18 @@ func TestFrameIsShownLessItsPedestalAndWithoutAbsentPixels(t *testing.T) {
 	}
 	if !slices.Equal(values, []float64{-10, 0, 10}) {
 		t.Errorf("the spectrum holds %v", values)
+	}
+}
+
+func TestClustersGoToTheirPixelAndTheirEnergy(t *testing.T) {
+	var v View
+	var b cluster.Batch
+	v.Begin(Scene{Info: frame.Info{Shape: frame.Shape{Rows: 2, Cols: 3}}, Clusters: true})
+	b.Reset(cluster.Layout{Size: 3, Type: frame.Int32})
+	copy(unsafeslice.As[int32](b.Add(0, 2).Records), []int32{0: 1<<16 | 2, 1: -5, 9: 105, 10: 1, 15: 100})
+	v.Count(&b)
+	if !slices.Equal(v.sum, []float64{0, 1, 0, 0, 0, 1}) || v.spectrum.counts[zeroBin+100] != 2 {
+		t.Errorf("got the image %v and the spectrum %v", v.sum, v.spectrum.bars())
 	}
 }
 
