@@ -17,7 +17,7 @@ const (
 	ladderBatch    = 32
 	maxLadderBatch = 256
 	ladderBatches  = 32 // in a run that copies its results
-	zeroCopyFactor = 8  // makes the fastest run as long as the others
+	zeroCopyFactor = 4  // makes the fastest run about as long as the others
 	ladderChunk    = 8
 	ladderDepth    = 2 * ladderChunk
 	// Many short runs in turn share a machine's slow spells more evenly than a few long ones.
@@ -131,6 +131,12 @@ func (l *Ladder) climb(ctx context.Context, r *rig, o Options) error {
 			return err
 		}
 		for i, rung := range working {
+			// The host's copies vary most, and weigh most, so they are sampled twice.
+			if i == len(working)/2 {
+				if err := r.probeHost(ctx, costs); err != nil {
+					return err
+				}
+			}
 			line, err := r.run(ctx, rung.Config, o.Compute.Trace, nil)
 			if err != nil {
 				return err

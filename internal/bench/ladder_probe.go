@@ -29,36 +29,60 @@ type probe struct {
 // probe adds a sample of every cost.
 func (r *rig) probe(ctx context.Context, into samples, graphs bool) error {
 	p := &probe{rig: r, Parts: r.gpu.Parts(), samples: into}
-	onGPU := func(graphs bool, measure func()) {
-		p.try(func() error { return r.gpu.Restart(r.start, graphs) })
-		p.try(func() error {
-			return r.gpu.Device.Do(func() error {
-				p.try(func() (err error) { p.clock, err = r.gpu.Device.NewClock(r.gpu.Uploads); return err })
-				for i := range p.ends {
-					p.try(func() (err error) { p.ends[i], err = r.gpu.Device.NewEvent(); return err })
-				}
-				measure()
-				return p.err
-			})
-		})
-	}
 	// A small batch beside the full one parts each cost into a fixed share and one for each frame.
 	for _, frames := range slices.Compact([]int{smallBatch(r.gpu.Batch), r.gpu.Batch}) {
-		p.fillSlots(frames)
-		onGPU(false, func() {
+		p.onGPU(frames, false, func() {
 			p.alone("upload", r.gpu.Uploads, p.Upload)
 			p.alone("kernel", r.gpu.Kernels, p.Launch)
 			p.alone("download", r.gpu.Downloads, p.Download)
 		})
 	}
 	if graphs {
-		onGPU(true, func() { p.repeat(probeBatches, p.Launch); p.try(r.gpu.Kernels.Wait) }) // which records them
-		onGPU(true, func() { p.alone("graph", r.gpu.Kernels, p.Launch) })
+		p.onGPU(r.gpu.Batch, true, func() { p.repeat(probeBatches, p.Launch); p.try(r.gpu.Kernels.Wait) }) // which records them
+		p.onGPU(r.gpu.Batch, true, func() { p.alone("graph", r.gpu.Kernels, p.Launch) })
 	}
-	onGPU(false, func() { p.waits(); p.duplex(); p.collecting() })
+	p.onGPU(r.gpu.Batch, false, func() {
+		p.waits()
+		p.duplex()
+		p.collecting("collect", func() {})
+		p.collecting("busy_collect", func() { p.copyBothWays(1.25*ladderChunk*into.last("collect"), ladderChunk) })
+	})
 	p.try(func() error { return p.staging(ctx) })
 	p.try(func() error { return p.handOver(ctx) })
 	return p.err
+}
+
+// probeHost adds a sample of the host's two copies.
+func (r *rig) probeHost(ctx context.Context, into samples) error {
+	p := &probe{rig: r, Parts: r.gpu.Parts(), samples: into}
+	p.onGPU(r.gpu.Batch, false, func() {
+		p.repeat(ladderChunk, p.Upload)
+		p.repeat(ladderChunk, p.Launch)
+		p.try(r.gpu.Kernels.Wait)
+		p.collecting("collect", func() {})
+	})
+	p.try(func() error { return p.staging(ctx) })
+	return p.err
+}
+
+// onGPU restarts the finder, and measures with batches of so many frames.
+func (p *probe) onGPU(frames int, graphs bool, measure func()) {
+	p.slots = nil
+	for i := range ladderDepth {
+		pixels := p.pinned[i*p.gpu.Batch*p.gpu.FrameBytes%len(p.pinned):][:frames*p.gpu.FrameBytes]
+		p.slots = append(p.slots, &pipeline.Slot{Index: i, Frames: frame.Batch{Pixels: pixels, Meta: make([]frame.Meta, frames)}})
+	}
+	p.try(func() error { return p.gpu.Restart(p.start, graphs) })
+	p.try(func() error {
+		return p.gpu.Device.Do(func() error {
+			p.try(func() (err error) { p.clock, err = p.gpu.Device.NewClock(p.gpu.Uploads); return err })
+			for i := range p.ends {
+				p.try(func() (err error) { p.ends[i], err = p.gpu.Device.NewEvent(); return err })
+			}
+			measure()
+			return p.err
+		})
+	})
 }
 
 func (p *probe) try(do func() error) {
@@ -68,14 +92,6 @@ func (p *probe) try(do func() error) {
 }
 
 func since(start time.Time) float64 { return time.Since(start).Seconds() * 1e6 }
-
-func (p *probe) fillSlots(frames int) {
-	p.slots = nil
-	for i := range ladderDepth {
-		pixels := p.pinned[i*p.gpu.Batch*p.gpu.FrameBytes%len(p.pinned):][:frames*p.gpu.FrameBytes]
-		p.slots = append(p.slots, &pipeline.Slot{Index: i, Frames: frame.Batch{Pixels: pixels, Meta: make([]frame.Meta, frames)}})
-	}
-}
 
 // timed does a part to a slot, and returns the host's time.
 func (p *probe) timed(part offload.Part, slot int) float64 {
@@ -165,24 +181,18 @@ func (p *probe) duplex() {
 	p.samples.add("duplex_download", periods[1])
 }
 
-// collecting measures the copy of results that have just been downloaded, and so
-// are in no cache: with the link idle, and with it busy on other slots.
-func (p *probe) collecting() {
+// collecting measures the copy of results that have just been downloaded, as the sink finds them.
+func (p *probe) collecting(name string, beside func()) {
 	const chunks = probeBatches / ladderChunk
-	collect := func(slot *pipeline.Slot) error { p.collect(slot); return nil }
-	measure := func(name string, beside func()) {
-		var mean float64
-		for range chunks {
-			p.repeat(ladderChunk, p.Download)
-			p.timed(p.AwaitDownload, ladderChunk-1)
-			beside()
-			mean += p.repeat(ladderChunk, collect) / chunks
-			p.drain(time.Now(), p.gpu.Uploads, p.gpu.Downloads)
-		}
-		p.samples.add(name, mean)
+	var mean float64
+	for range chunks {
+		p.repeat(ladderChunk, p.Download)
+		p.timed(p.AwaitDownload, ladderChunk-1)
+		beside()
+		mean += p.repeat(ladderChunk, func(slot *pipeline.Slot) error { p.collect(slot); return nil }) / chunks
+		p.drain(time.Now(), p.gpu.Uploads, p.gpu.Downloads)
 	}
-	measure("collect", func() {})
-	measure("busy_collect", func() { p.copyBothWays(1.25*ladderChunk*p.samples.last("collect"), ladderChunk) })
+	p.samples.add(name, mean)
 }
 
 // staging measures the pipeline's reader alone, on its way from pageable to pinned memory.

@@ -25,6 +25,7 @@ type GPU struct {
 	done     int  // frames submitted
 	replay   bool // launch the kernels as graphs
 	graphs   map[graphKey]cuda.Graph
+	recorder cuda.Stream // of graphs, since other threads wait for events on Kernels
 }
 
 type gpuSlot struct {
@@ -45,7 +46,7 @@ func NewGPU(rule Rule, start State, frames, batch int) (*GPU, error) {
 
 func newGPU(rule Rule, start State, batch, depth int, limits gpuLimits) (*GPU, error) {
 	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
-	g := &GPU{rule: rule, graphs: map[graphKey]cuda.Graph{}, outWords: cmp.Or(limits.outWords, batch*(rule.Shape.Pixels()+HeaderBytes/4))}
+	g := &GPU{rule: rule, outWords: cmp.Or(limits.outWords, batch*(rule.Shape.Pixels()+HeaderBytes/4))}
 	plan := offload.Plan{FrameBytes: rule.pixelBytes() * rule.Shape.Pixels(), Batch: batch, Depth: depth}
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine

@@ -10,14 +10,22 @@ import (
 
 // NewDeepGPU is NewGPU with a ring of any depth, for comparing schedules.
 func NewDeepGPU(rule Rule, start State, batch, depth int) (*GPU, error) {
-	return newGPU(rule, start, batch, depth, gpuLimits{})
+	g, err := newGPU(rule, start, batch, depth, gpuLimits{})
+	if err != nil {
+		return nil, err
+	}
+	g.graphs = map[graphKey]cuda.Graph{}
+	if err := g.Device.Do(func() (err error) { g.recorder, err = g.Device.NewStream(); return err }); err != nil {
+		return nil, cmp.Or(err, g.Close())
+	}
+	return g, nil
 }
 
 // Parts returns what Steps is made of.
 func (g *GPU) Parts() offload.Parts { return g.Engine.Parts(g.launch, g.download) }
 
-// Restart readies an idle back end for another run, with the gate that it was
-// made with. With graphs, one call launches each batch's kernels.
+// Restart readies an idle back end from NewDeepGPU for another run, with the
+// gate that it was made with. With graphs, one call launches each batch's kernels.
 func (g *GPU) Restart(start State, graphs bool) error {
 	g.done, g.replay = 0, graphs
 	zeros := make([]byte, 4*len(start.Base))
@@ -38,7 +46,7 @@ func (g *GPU) launchGraph(s *gpuSlot) (err error) {
 	key := graphKey{s, s.arguments.frames, s.arguments.phase}
 	graph, known := g.graphs[key]
 	if !known {
-		if graph, err = g.Device.Capture(g.Kernels, func() error { return g.launchKernels(s) }); err != nil {
+		if graph, err = g.Device.Capture(g.recorder, func() error { return g.launchKernels(g.recorder, s) }); err != nil {
 			return err
 		}
 		g.graphs[key] = graph

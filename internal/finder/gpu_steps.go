@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"unsafe"
 
+	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 )
 
@@ -19,16 +20,16 @@ func (g *GPU) launch(slot *pipeline.Slot) error {
 	if g.replay {
 		return g.launchGraph(s)
 	}
-	return g.launchKernels(s)
+	return g.launchKernels(g.Kernels, s)
 }
 
-func (g *GPU) launchKernels(s *gpuSlot) error {
+func (g *GPU) launchKernels(stream cuda.Stream, s *gpuSlot) error {
 	a := &s.arguments
 	return cmp.Or(
-		g.Kernels.LaunchCooperative(g.find, g.findBlocks, s.launch),
-		g.Kernels.Launch(g.count, rowBlocks(a), s.launch),
-		g.Kernels.Launch(g.scan, 1, s.launch),
-		g.Kernels.Launch(g.gather, rowBlocks(a), s.launch),
+		stream.LaunchCooperative(g.find, g.findBlocks, s.launch),
+		stream.Launch(g.count, rowBlocks(a), s.launch),
+		stream.Launch(g.scan, 1, s.launch),
+		stream.Launch(g.gather, rowBlocks(a), s.launch),
 	)
 }
 
