@@ -107,7 +107,8 @@ func sweepPanel(table sweep.Table, keys []string, axes plot.Axes, result, formul
 		y, _ := number(result)
 		closed, _ := number(formula)
 		c := &curves[at]
-		c.X, c.Y, c.Formula = append(c.X, x), append(c.Y, y), append(c.Formula, closed)
+		place, _ := slices.BinarySearch(c.X, x)
+		c.X, c.Y, c.Formula = slices.Insert(c.X, place, x), slices.Insert(c.Y, place, y), slices.Insert(c.Formula, place, closed)
 	}
 	axes.X = keys[last]
 	panel := plot.Curves(axes, plot.Scales{}, curves...)

@@ -141,7 +141,8 @@ func (l *Ladder) climb(ctx context.Context, r *rig, o Options) error {
 			if err != nil {
 				return err
 			}
-			lines[i], working[i].Runs = append(lines[i], line), append(rung.Runs, line.Explain().Wall)
+			lines[i] = append(lines[i], line)
+			working[i].Runs = append(working[i].Runs, line.Explain().Wall)
 		}
 	}
 	l.Components[size] = costs
