@@ -110,6 +110,28 @@ def test_shards_count_what_the_whole_run_does(sluice, options):
     assert agree(sluice, "whole.clust", "merged.clust")
 
 
+@pytest.mark.parametrize("kind", ["faulty", "wandering", "calibrated"])
+def test_shards_settle_on_a_sensor_that_is_not_ideal(sluice, kind):
+    wander = ["--wander", 30] if kind == "wandering" else []
+    made = sluice("synth", "-o", "long", "--shape", "32x32", "--frames", 9000, "--darks", 120, "--drift", 0.02, *wander)
+    for name in ("data", "dark"):
+        sluice("convert", made[name], "-o", "stack.npy", "--force")
+        frames = np.load("stack.npy")
+        if kind == "faulty" and name == "data":
+            frames[:, 4, 4], frames[:, 20, 9] = 9000, 0
+            frames[:, :, 16:] -= (np.arange(9000) * 0.03).astype(np.uint16)[:, None, None]  # the other way
+        np.save(f"long_{name}.npy", frames / np.float32(147) if kind == "calibrated" else frames)
+    args = ["find", "long_data.npy", "--dark", "long_dark.npy", "--samples", 100]
+    np.save("mask.npy", np.arange(32 * 32).reshape(32, 32) == 4 * 32 + 4)
+    args += ["--mask", "mask.npy", *(["--common-mode", "frame"] if wander else [])]
+    whole = sluice(*args, "-o", "whole.clust")
+    run_job(sluice, *args, "--shards", 3, "-o", "merged.clust")
+    assert 500 <= sidecar("merged.clust.parts/part-0002.clust")["settings"]["origin"]["task"]["settled_frames"] < 3000
+    tolerance = 1 / 147 if kind == "calibrated" else 1
+    found = json.loads(sluice.run("compare", "whole.clust", "merged.clust", "--tolerance", tolerance, "--json").stdout)
+    assert found["only_in_a"] + found["only_in_b"] + found["values_differ"] <= whole["clusters"] / 10_000, found
+
+
 def test_files_of_one_run_and_frames_stored_in_part(sluice):
     os.truncate(raw := next(Path("run_9").glob("data_d0_*.raw")), raw.stat().st_size - 100)
     args = [*FIND, "run_9/data_master_0.json", "run_10.npy"]

@@ -84,5 +84,5 @@ func (o *Outcome) addShard(next Outcome) {
 		}
 	}
 	o.Health = next.Health
-	o.Health.Stalls = append(stalls, more...)
+	o.Health.Stalls = slices.Concat(stalls, more)
 }

@@ -23,7 +23,7 @@ const (
 	// A sketch follows the pedestal through a sample of the frames, with a memory
 	// that is shorter in proportion, so that it lags and stalls as the run does.
 	sketchMemory = 32
-	sketchFrames = 8192
+	sketchFrames = 8192 // at first
 )
 
 // Settle returns the pedestal that the finder has on reaching a position in a
@@ -37,7 +37,7 @@ func Settle(ctx context.Context, run frame.Source, position int, darks *pedestal
 		return darks, 0, nil
 	}
 	o.Compute.Progress, o.Compute.Trace = nil, false
-	s := settler{ctx, run, darks, o}
+	s := settler{ctx, run, darks, o, sketchFrames}
 	first, start, err := s.chooseStart(position)
 	if err != nil {
 		return nil, 0, err
@@ -61,6 +61,7 @@ type settler struct {
 	run     frame.Source
 	darks   *pedestal.Pedestal
 	options cluster.Options
+	budget  int // of frames for a sketch
 }
 
 // chooseStart goes back until the frames before a position hold enough
@@ -86,7 +87,11 @@ func (s settler) chooseStart(position int) (int, *pedestal.Pedestal, error) {
 			start.Mean = led.Pedestal.Mean
 			return first, &start, nil
 		}
-		length = int(float64(length) * min(1.15*neededMemories/memories, 8))
+		if memories < 1 && s.stride(first) > s.stride(0) {
+			s.budget *= 8 // a sparse sketch can lose a drift that the run follows
+		} else {
+			length = int(float64(length) * min(1.15*neededMemories/memories, 8))
+		}
 	}
 }
 
@@ -94,6 +99,8 @@ func roundDown(position, period int) int { return position - position%max(1, per
 
 // marker is a σ so large that what a sketch leaves of it counts a pixel's updates.
 func (s settler) marker() float64 { return min(1e6*cmp.Or(s.darks.Step, 1), adc.LargestFloat) }
+
+func (s settler) stride(frames int) int { return max(1, s.darks.Samples/sketchMemory, frames/s.budget) }
 
 // sketch runs the finder on a sample of the frames [first, end). Its threshold
 // is fixed, since a short memory gives a rough σ.
@@ -104,8 +111,7 @@ func (s settler) sketch(first, end int, mean []float64) (*cluster.Summary, error
 	if o.Threshold != cluster.Fixed {
 		o.Threshold, start.WarmNoise = cluster.Fixed, s.darks.Noise
 	}
-	stride := max(s.darks.Samples/start.Samples, (end-first)/sketchFrames)
-	info := s.run.Info()
+	stride, info := s.stride(end-first), s.run.Info()
 	info.Frames, info.Starts = max(1, (end-first)/stride), nil
 	return cluster.Find(s.ctx, sample{s.run, info, end - 1 - (info.Frames-1)*stride, stride}, &start, discard, o)
 }

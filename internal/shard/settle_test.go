@@ -16,10 +16,10 @@ import (
 
 var long = flag.Bool("long", false, "measure the agreement of shards on the runs that the manual lists")
 
-// drifting is a synthetic run at the standard flux, times a factor.
+// drifting is a synthetic run at the standard flux.
 type drifting struct {
 	side, size, samples, position, frames int
-	flux, drift                           float64
+	drift                                 float64
 	threshold                             cluster.Threshold
 	recoverAfter                          int
 }
@@ -30,7 +30,7 @@ type agreement struct {
 }
 
 func (d drifting) String() string {
-	return fmt.Sprintf("size %d samples %d flux %v drift %v %s", d.size, d.samples, d.flux, d.drift, d.threshold)
+	return fmt.Sprintf("size %d samples %d drift %v %s", d.size, d.samples, d.drift, d.threshold)
 }
 
 func must[T any](value T, err error) T {
@@ -43,7 +43,7 @@ func must[T any](value T, err error) T {
 // measure compares the frames after the position, in a shard and in the whole run.
 func (d drifting) measure(t *testing.T) (a agreement) {
 	run := synth.Standard().Resized(frame.Shape{Rows: d.side, Cols: d.side})
-	run.Drift, run.Photons = d.drift, int(d.flux*float64(run.Photons))
+	run.Drift = d.drift
 	data, cpu := must(run.Data(d.position+d.frames)), compute.Options{Device: compute.CPU, Threads: 1}
 	darks, _, err := pedestal.Measure(t.Context(), must(run.Darks(d.samples)), pedestal.Options{Samples: d.samples, Compute: cpu})
 	if err != nil {
@@ -100,7 +100,7 @@ func TestShardAgreesUnderDrift(t *testing.T) {
 		if size > 3 && testenv.Race {
 			break
 		}
-		d := drifting{side: 28, size: size, samples: 160, position: 24_000, frames: 2500, flux: 1, drift: 0.004}
+		d := drifting{side: 28, size: size, samples: 160, position: 24_000, frames: 2500, drift: 0.004}
 		t.Run(d.String(), func(t *testing.T) {
 			a := d.measure(t)
 			if a.stalled || a.settled < max(before, 5*d.samples) || a.settled > d.position/2 {
@@ -112,15 +112,25 @@ func TestShardAgreesUnderDrift(t *testing.T) {
 }
 
 func TestShardOfStalledRunSettlesFromItsStart(t *testing.T) {
-	d := drifting{side: 28, size: 9, samples: 160, position: 6000, frames: 2000, flux: 1, drift: 0.03}
+	d := drifting{side: 28, size: 9, samples: 160, position: 6000, frames: 2000, drift: 0.03}
 	if a := d.measure(t); !a.stalled || a.settled != d.position {
 		t.Errorf("%+v", a)
 	}
 }
 
 func TestShardRecoversWhenTheWholeRunDoes(t *testing.T) {
-	d := drifting{side: 28, size: 9, samples: 64, position: 6000, frames: 2000, flux: 1, drift: 0.004, recoverAfter: 40, threshold: cluster.Fixed}
+	d := drifting{side: 28, size: 9, samples: 64, position: 6000, frames: 2000, drift: 0.004, recoverAfter: 40, threshold: cluster.Fixed}
 	if a := d.measure(t); a.settled == d.position || a.settled%d.recoverAfter != 0 {
+		t.Errorf("%+v", a)
+	}
+}
+
+func TestShardFarIntoADriftStillSettlesNearby(t *testing.T) {
+	if testenv.Race {
+		t.Skip("too slow")
+	}
+	d := drifting{side: 12, size: 3, samples: 64, position: 110_000, frames: 6000, drift: 0.1}
+	if a := d.measure(t); a.stalled || a.settled > 2000 {
 		t.Errorf("%+v", a)
 	}
 }
@@ -133,7 +143,7 @@ func TestLongAgreement(t *testing.T) {
 		{size: 3, samples: 1000}, {size: 5, samples: 1000}, {size: 7, samples: 1000}, {size: 9, samples: 1000},
 		{size: 7, samples: 250}, {size: 9, samples: 250}, {size: 3, samples: 1000, threshold: cluster.Fixed},
 	} {
-		d.side, d.position, d.frames, d.flux, d.drift = 96, 60_000, 3000, 1, 0.004
+		d.side, d.position, d.frames, d.drift = 96, 60_000, 3000, 0.004
 		t.Run(d.String(), func(t *testing.T) { d.measure(t) })
 	}
 }
