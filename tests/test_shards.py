@@ -235,6 +235,11 @@ def test_merge_refuses_what_does_not_belong_together(sluice):
     assert "a histogram" in refusal(*HIST, "run_10.npy")
     assert "not as sluice find wrote it" in refusal("convert", "a.clust", "--frames", ":100")
     assert "run sluice image on the merged" in refusal("image", "a.clust", "--flat", "a.clust", "--zoom", 1)
+    sluice(*FIND, "run_10.npy", "-o", "bare.clust")
+    bare = sidecar("bare.clust")
+    del bare["settings"]["origin"]
+    Path("bare.clust.json").write_text(json.dumps(bare))
+    assert "does not say which darks" in sluice.fails("merge", "a.clust", "bare.clust", "-o", "no.clust")
     os.replace("other_dark.npy", "dark.npy")
     os.replace("other_dark.npy.json", "dark.npy.json")
     assert "different darks" in refusal(*FIND, "run_10.npy")

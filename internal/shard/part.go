@@ -119,6 +119,9 @@ func (p *part) parseSettings(text []byte, frames int) error {
 		p.origin = *s.Origin
 		return nil
 	}
+	if p.kind == format.Clusters || p.histogram.Quantity == hist.Subtracted && s.Dark+s.Pedestal == "" {
+		return fmt.Errorf("%s does not say which darks it was made with, so it cannot be checked against other parts; make it with the sluice command or sluice.dask", p.path)
+	}
 	name := func(paths ...string) string {
 		var clean []string
 		for _, path := range paths {
