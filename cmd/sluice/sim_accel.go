@@ -108,7 +108,10 @@ func (r acceleratorReport) MarshalJSON() ([]byte, error) {
 
 func (r acceleratorReport) writeText(w io.Writer) {
 	if len(r.Rows) > 1 {
-		r.Table.WriteText(w, r.Columns()...)
+		for i, columns := range r.Views() {
+			fmt.Fprint(w, strings.Repeat("\n", i))
+			r.Table.WriteText(w, columns...)
+		}
 		return
 	}
 	r.describe(w, r.Rows[0])

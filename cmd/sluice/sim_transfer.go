@@ -11,7 +11,7 @@ import (
 )
 
 type simTransferCommand struct {
-	From     string           `default:"p0.c0.pe0" placeholder:"PE" help:"The sender, by package, cube and PE (default: p0.c0.pe0)."`
+	From     string           `placeholder:"PE" help:"The sender, by package, cube and PE (default: p0.c0.pe0)."`
 	To       []string         `placeholder:"PE" help:"The receiver; several values, here and below, make a sweep (default: a range of distances)."`
 	Bytes    payloadSizes     `placeholder:"SIZE" help:"Of a message, such as 512 or 64kB, with 1024 bytes to the kB (default: 16 B to 96 kB)."`
 	Via      []string         `placeholder:"WAY" help:"dma, straight into TCM, or queue, through a slot (default: both)."`

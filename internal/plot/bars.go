@@ -18,7 +18,7 @@ type Part struct {
 func Bars(axes Axes, labels []string, parts ...Part) Panel {
 	p, key := newPlot(axes), newKey()
 	light := func(i int) color.Color { return blends(lineColours[i], lineShades)[6] }
-	colours := []color.Color{color.Gray{180}, light(0), lineColours[2], light(2), color.Gray{105}, lineColours[0], light(1), lineColours[1], color.Black}
+	colours := []color.Color{lineColours[0], light(0), lineColours[2], light(2), light(1), color.Gray{105}, color.Gray{195}, lineColours[1], color.Black}
 	ends := make([]float64, len(labels))
 	for i, part := range parts {
 		shape := &plotter.Polygon{Color: colours[i]}
@@ -35,7 +35,9 @@ func Bars(axes Axes, labels []string, parts ...Part) Panel {
 	}
 	var names plot.ConstantTicks
 	for bar, label := range labels {
-		names = append(names, plot.Tick{Value: -float64(bar), Label: label})
+		if label != "" {
+			names = append(names, plot.Tick{Value: -float64(bar), Label: label})
+		}
 	}
 	fitAxis(&p.X, false)
 	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0.4-float64(len(labels)), 0.6, names

@@ -20,7 +20,10 @@ type Curve struct {
 }
 
 // Scales says which axes are logarithmic. The others start at zero.
-type Scales struct{ LogX, LogY bool }
+type Scales struct {
+	LogX, LogY bool
+	Top        float64 // the least end of the y axis, so that panels can share it
+}
 
 // Curves draws results as marks on a line, and formulas as dashes. Points that
 // an axis cannot show are left out.
@@ -48,6 +51,7 @@ func Curves(axes Axes, scales Scales, curves ...Curve) Panel {
 	if formulas {
 		key.Legend.Add("formula", &plotter.Line{LineStyle: dashed(color.Gray{90})})
 	}
+	p.Y.Max = max(p.Y.Max, scales.Top)
 	fitAxis(&p.X, scales.LogX)
 	fitAxis(&p.Y, scales.LogY)
 	return Panel{plot: p, key: key.Legend.Draw}

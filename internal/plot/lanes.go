@@ -1,6 +1,7 @@
 package plot
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -10,10 +11,13 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Timeline draws a lane for each of the 20 busiest engines, as dark as the engine
-// was busy. The timeline needs its spans.
+// The size of a timeline's picture.
+const columns, mostLanes = 1024, 20
+
+// Timeline draws a lane for each engine, as dark as the engine was busy. Where
+// there are too many, it draws those that look alike once, and only the busiest.
+// The timeline needs its spans.
 func Timeline(title string, line *timeline.Timeline) Panel {
-	const columns, mostLanes = 1024, 20
 	end, unit := line.Wall.Seconds(), "s"
 	if end < 1e-6 {
 		end, unit = end*1e9, "ns"
@@ -27,20 +31,12 @@ func Timeline(title string, line *timeline.Timeline) Panel {
 	// A lane is three rows of the picture between two empty ones.
 	var shades []uint8
 	var names plot.ConstantTicks
-	lanes := line.Profile(columns)
-	if len(lanes) > mostLanes {
-		busiest := line.Explain().Busiest(mostLanes)
-		lanes = slices.DeleteFunc(lanes, func(lane timeline.Lane) bool {
-			return !slices.ContainsFunc(busiest, func(load timeline.Load) bool { return load.Engine == lane.Engine })
-		})
-	}
-	for i, lane := range lanes {
-		row := make([]uint8, columns)
-		for x, share := range lane.Busy {
-			row[x] = uint8(math.Ceil(min(share, 1) * (lineShades - 1)))
+	for i, lane := range shadeLanes(line) {
+		shades = slices.Concat(shades, make([]uint8, columns), lane.row, lane.row, lane.row, make([]uint8, columns))
+		if lane.alike > 0 {
+			lane.name += fmt.Sprintf(" (+%d)", lane.alike)
 		}
-		shades = slices.Concat(shades, make([]uint8, columns), row, row, row, make([]uint8, columns))
-		names = append(names, plot.Tick{Value: -float64(i) - 0.5, Label: lane.Engine})
+		names = append(names, plot.Tick{Value: -float64(i) - 0.5, Label: lane.name})
 	}
 	if len(names) > 0 {
 		p.Add(raster{frame.Shape{Rows: len(shades) / columns, Cols: columns}, shades, blends(lineColours[0], lineShades)})
@@ -48,4 +44,30 @@ func Timeline(title string, line *timeline.Timeline) Panel {
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, end, -float64(len(names)), 0
 	p.Y.Tick.Marker = names
 	return Panel{plot: p}
+}
+
+type shadedLane struct {
+	name               string
+	row                []uint8
+	order, busy, alike int
+}
+
+func shadeLanes(line *timeline.Timeline) (lanes []shadedLane) {
+	profile, seen := line.Profile(columns), map[string]int{}
+	for i, engine := range profile {
+		lane := shadedLane{name: engine.Engine, row: make([]uint8, columns), order: i}
+		for x, share := range engine.Busy {
+			lane.row[x] = uint8(math.Ceil(min(share, 1) * (lineShades - 1)))
+			lane.busy += int(lane.row[x])
+		}
+		if first, alike := seen[string(lane.row)]; alike && len(profile) > mostLanes {
+			lanes[first].alike++
+		} else {
+			seen[string(lane.row)], lanes = len(lanes), append(lanes, lane)
+		}
+	}
+	slices.SortStableFunc(lanes, func(a, b shadedLane) int { return b.busy - a.busy })
+	lanes = lanes[:min(len(lanes), mostLanes)]
+	slices.SortFunc(lanes, func(a, b shadedLane) int { return a.order - b.order })
+	return lanes
 }

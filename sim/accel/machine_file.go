@@ -125,9 +125,12 @@ func (p *machineParser) links(list *yaml.Node) error {
 		return errors.New("links is a list, with items such as - {from: p0, to: p1, latency_ns: 50}")
 	}
 	for i, item := range list.Content {
+		if item.Alias != nil {
+			item = item.Alias
+		}
 		var l Link
 		prefix := "links." + strconv.Itoa(i)
-		p.lines[prefix] = item.Line
+		p.lines[prefix] = list.Content[i].Line
 		err := p.pairs(prefix+".", item, func(key string, value *yaml.Node) error {
 			switch key = strings.TrimPrefix(key, prefix+"."); key {
 			case "from":

@@ -117,7 +117,7 @@ func (p *pipeline) reserve(o operand, whole, tile int64) {
 // Operands lie in HBM tile by tile, in the order of their use.
 func (p *pipeline) read() {
 	limit := p.unit.PE.ReadAhead
-	for !p.reading && p.tilesRead < p.tiles && (limit == 0 || p.tilesRead-p.fetch.done < limit) {
+	for !p.reading && p.tilesRead < p.tiles && (limit == 0 || p.tilesRead-p.gemm.done < limit) {
 		switch p.operandsRead++; p.operandsRead {
 		case 1:
 			p.readTile(&p.a, p.row*p.depth+p.step, p.aBytes, p.col == 0)
@@ -138,7 +138,7 @@ func (p *pipeline) readTile(o *operand, tile int, bytes int64, firstUse bool) {
 
 func (p *pipeline) nextTile() {
 	p.tilesRead, p.operandsRead = p.tilesRead+1, 0
-	p.unit.needTCM(p.resident + p.buffered*int64(p.tilesRead-p.fetch.done) + p.outBytes*int64(p.store.done-p.groupsWritten))
+	p.unit.needTCM(p.resident + p.buffered*int64(p.tilesRead-p.gemm.done) + p.outBytes*int64(p.store.done-p.groupsWritten))
 	if p.step++; p.step < p.depth {
 		return
 	}
@@ -149,8 +149,8 @@ func (p *pipeline) nextTile() {
 
 func (p *pipeline) fetched(int) {
 	p.fetch.done++
+	p.fetch.feed(p.tilesRead)
 	p.gemm.feed(p.fetch.done)
-	p.read()
 }
 
 func (p *pipeline) multiplied(int) {
@@ -160,6 +160,7 @@ func (p *pipeline) multiplied(int) {
 		p.groupsReady++
 		p.store.feed(p.groupsReady)
 	}
+	p.read()
 }
 
 func (p *pipeline) stored(int) {

@@ -56,7 +56,7 @@ func (u *unit) pushTime(r route, bytes int64) event.Time {
 // push sends bytes from TCM, and returns when they have left the PE.
 func (u *unit) push(r route, bytes int64, arrived event.Action, arg int) {
 	d := u.writer
-	u.messages, u.sent = u.messages+1, u.sent+bytes
+	u.sent += bytes
 	u.fabric.start(transfer{route: r, bytes: bytes, tail: u.sim.Now() + d.tcm.drain(bytes), injected: u.wake, arrived: arrived, arg: arg})
 	u.suspend()
 	d.idle = max(r[0].drain(bytes), d.tcm.drain(bytes))
@@ -123,7 +123,6 @@ func (u *unit) recv(from int) (payload any) {
 		u.path.spend(contentionPart, u.sim.Now())
 	}
 	u.fabric.start(transfer{route: q.back, bytes: int64(u.Queue.CreditBytes), arrived: q.creditLanded, credit: true})
-	u.received += m.bytes
 	if u.needTCM(m.bytes); u.Queue.Memory == "tcm" {
 		u.needTCM(m.bytes * int64(u.Queue.Slots+1))
 	}

@@ -68,7 +68,7 @@ func (m *Machine) settings() []setting {
 			whole("pe.element_bytes", &m.PE.ElementBytes, 1, 16, ""),
 			rate("pe.gemm_macs_per_ns", &m.PE.GemmRate, "multiply-adds of the GEMM engine"),
 			rate("pe.math_elements_per_ns", &m.PE.MathRate, "of the math engine"),
-			whole("pe.read_ahead_tiles", &m.PE.ReadAhead, 0, 1<<30, "tiles read but not yet fetched; 0 is no limit"),
+			whole("pe.read_ahead_tiles", &m.PE.ReadAhead, 0, 1<<30, "tiles between their read and the end of their GEMM; 0 is no limit"),
 			choice("pe.load", &m.PE.Load, "blocking streamed", "a streamed operand comes tile by tile, during the product"),
 			choice("queue.memory", &m.Queue.Memory, "tcm sram hbm", "where the receiver's slots are"),
 			whole("queue.slots", &m.Queue.Slots, 1, 1<<16, "for each pair of PEs, and so its credits"),

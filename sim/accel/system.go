@@ -24,8 +24,7 @@ type system struct {
 	running *unit    // whose program has control, or nil
 
 	finished         path // of the program that ended last
-	messages         int
-	sent, received   int64
+	sent             int64
 	read, written    int64
 	tcmPeak, address int64
 }

@@ -95,7 +95,7 @@ func Transfer(ctx context.Context, m Machine, c TransferConfig) (*TransferResult
 func (u *unit) write(way route, bytes int64, messages int) {
 	var last path
 	landed := u.sim.NewCounter("messages")
-	land := func(int) { u.received += bytes; landed.Add(1) }
+	land := func(int) { landed.Add(1) }
 	for i := range messages {
 		u.schedule()
 		last = u.path

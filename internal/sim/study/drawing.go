@@ -156,7 +156,7 @@ func drawRouters(m accel.Machine) string {
 
 func drawPE(m accel.Machine) string {
 	d, pe := newDrawing("A PE: its engines"), m.PE
-	for _, wire := range [][]float64{{110, 90, 490, 90}, {300, 90, 300, 320}, {110, 205, 490, 205}, {110, 320, 490, 320}, {110, 205, 110, 320}, {490, 205, 490, 320}} {
+	for _, wire := range [][]float64{{110, 90, 490, 90}, {300, 90, 300, 320}, {110, 205, 490, 205}, {110, 320, 300, 320}, {110, 205, 110, 320}, {490, 90, 490, 320}} {
 		d.line(grey, wire...)
 	}
 	for i, labels := range [][]string{

@@ -2,6 +2,7 @@ package study
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -19,6 +20,8 @@ var (
 	payloads = []string{"16", "64", "256", "1024", "4096", "16384", "32768", "65536", "98304"}
 	memories = []string{"tcm", "hbm", "sram"}
 )
+
+var stageColumns = []string{"busy_dma_read_ns", "busy_fetch_ns", "busy_gemm_ns", "busy_store_ns", "busy_dma_write_ns"}
 
 func or(given, otherwise []string) []string {
 	if len(given) == 0 {
@@ -85,10 +88,10 @@ func (g Gemm) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 		}
 	}
 	if slices.Contains(g.PEs, 0) {
-		return nil, fmt.Errorf("a product needs at least one PE")
+		return nil, errors.New("a product needs at least one PE")
 	}
 	if g.Split && !slices.ContainsFunc(g.PEs, func(n int) bool { return n != 1 }) {
-		return nil, fmt.Errorf("--split cannot matter with one PE; give --pes")
+		return nil, errors.New("--split cannot matter with one PE; give --pes")
 	}
 	return newPlan(kind{
 		name: "product",
@@ -111,6 +114,7 @@ func (g Gemm) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			return r, &r.Outcome, nil
 		},
 		columns: []string{"tiles", "formula_wall_ns", "last_gemm_ns", "total_ns", "useful_eff", "efficiency", "total_efficiency", "bottleneck"},
+		details: append([]string{"window_ns"}, stageColumns...),
 	}, m, slices.Concat([]Axis{{Name: "shape", Values: or(g.Shapes, shapes)}, {Name: "variant", Values: or(g.Variants, variants)},
 		{Name: "pes", Values: or(numbers(g.PEs), []string{"1"})}}, keys))
 }
@@ -131,12 +135,14 @@ type Transfer struct {
 
 // Plan combines the sweep with axes of the machine.
 func (t Transfer) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
-	to := or(t.To, slices.DeleteFunc(m.Distances(), func(pe string) bool { return pe == t.From || strings.HasPrefix(pe, t.From+".") && t.From != "p0" }))
+	to := or(t.To, m.Distances())
 	switch {
+	case t.From != "" && t.To == nil:
+		return nil, errors.New("--from needs --to")
 	case len(to) == 0:
-		return nil, fmt.Errorf("a transfer needs two PEs")
+		return nil, errors.New("a transfer needs two PEs")
 	case slices.Contains(t.Messages, 0):
-		return nil, fmt.Errorf("a transfer needs at least one message")
+		return nil, errors.New("a transfer needs at least one message")
 	}
 	return newPlan(kind{
 		name: "transfer",

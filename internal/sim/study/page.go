@@ -3,6 +3,7 @@ package study
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,10 +86,10 @@ func draw(s *report.Section, caption string, figures ...figure) (err error) {
 }
 
 // tabulate adds the results with heads for people: "total_ns" becomes "total (ns)".
-func tabulate(s *report.Section, r *Results, title, note string) {
-	rows := r.Table.Text(r.Columns()...)
+func tabulate(s *report.Section, r *Results, view int, title, note string) {
+	rows := r.Table.Text(r.Views()[view]...)
 	for i, head := range rows[0] {
-		rows[0][i] = strings.NewReplacer("_ns", " (ns)", "gb_s", "GB/s", "path_", "", "_", " ").Replace(head)
+		rows[0][i] = strings.NewReplacer("_ns", " (ns)", "gb_s", "GB/s", "path_", "", "busy_", "", "_", " ").Replace(head)
 	}
 	s.AddRows(title, rows, note)
 }
@@ -145,11 +146,14 @@ func (b *builder) addProducts(s *report.Section) error {
 		r := row.(*accel.GemmResult)
 		s.AddFact(fmt.Sprintf("%d³ %s, with its loads", r.M, r.Variant), "%.0f%% of the peak", 100*r.TotalEfficiency)
 	}
-	tabulate(s, sweep, "Formula beside simulation", "The formula and the last GEMM count from the start of the composite command. The total adds loads and the last write.")
+	tabulate(s, sweep, 0, "Formula beside simulation", "The formula and the last GEMM count from the start of the composite command. The total adds loads and the last write.")
+	tabulate(s, sweep, 1, "Each stage's busy time", "The window is the composite command, to its last write.")
+	byShape := sweep.groups([]string{"shape"}, sweep.all())
+	stages := func(g group) figure { return sweep.stages("Busy stages: "+g.label, g.runs, []string{"variant"}) }
 	return cmp.Or(
 		draw(s, "In the composite command, without loads. The formula charges for writes that the DMA hides.", sweep.curves("Efficiency", "efficiency", "share of the peak", "useful_eff")...),
 		draw(s, "A is loaded, and then B streams through the pipeline.", one.timeline("32×128×128, load_ref")),
-		draw(s, "The stage nearest to 1 binds the pipeline.", sweep.stages()[:2]...))
+		draw(s, "The stage nearest to 1 binds the pipeline.", stages(byShape[2]), stages(byShape[len(byShape)-1])))
 }
 
 func (b *builder) addSharing(s *report.Section) error {
@@ -159,7 +163,7 @@ func (b *builder) addSharing(s *report.Section) error {
 		counts = append(counts, count)
 	}
 	if pes == 1 {
-		return fmt.Errorf("a cube has one PE")
+		return errors.New("a cube has one PE")
 	}
 	counts = append(counts, pes)
 	keys := []Axis{{"channels", "hbm.channels", numbers(counts[max(0, len(counts)-mostCurves):])}}
@@ -179,9 +183,9 @@ func (b *builder) addSharing(s *report.Section) error {
 	alone, together := r.Outcomes[0], r.Outcomes[len(counts)-1]
 	s.AddFact(strconv.Itoa(pes)+" PEs at once take", "%.2f× as long as one", together.Total/alone.Total)
 	s.AddFact("Bottleneck", "%s", together.Bottleneck)
-	tabulate(s, r, "PEs of one cube, each with a product of 256³ as load_ref", "The formula knows of one PE only.")
+	tabulate(s, r, 0, "PEs of one cube, each with a product of 256³ as load_ref", "The formula knows of one PE only.")
 	return cmp.Or(draw(s, "Each PE computes a product of its own, from the cube's HBM.", r.curves("Efficiency of each PE", "efficiency", "share of the peak", "useful_eff")...),
-		draw(s, "What if the HBM had other numbers of channels? The routers' links then bind.", channels.curves("With more channels", "efficiency", "share of the peak", "")...))
+		draw(s, "What if the HBM had other numbers of channels?", channels.curves("With more channels", "efficiency", "share of the peak", "")...))
 }
 
 func (b *builder) addTransfers(s *report.Section) error {
@@ -196,7 +200,7 @@ func (b *builder) addTransfers(s *report.Section) error {
 			s.AddFact("64 KiB by "+sizes.points[i].label([]string{"via", "memory"}), "%.4g ns", r.Total)
 		}
 	}
-	tabulate(s, far, "4 KiB from p0.c0.pe0", "")
+	tabulate(s, far, 0, "4 KiB from p0.c0.pe0", "")
 	return cmp.Or(draw(s, "DMA writes straight into TCM. A queue also writes and reads a slot.", sizes.curves("To "+distances[len(distances)-1], "total_ns", "time (ns)", "formula_ns")...),
 		draw(s, "Distance costs the hops' latencies, and the rate of the narrowest link.", far.paths("4 KiB over distance")))
 }
@@ -213,8 +217,8 @@ func (b *builder) addAllReduce(s *report.Section) error {
 		}
 	}
 	s.AddFact("Right sums in each run", "%d", all[1].Rows[0].(*accel.AllReduceResult).Verified)
-	tabulate(s, all[1], "64 KiB from each cube", "The formula is the longest chain of messages and additions on an idle machine. That chain binds, more than any one link.")
-	return cmp.Or(draw(s, "By the memory that holds the slots. The formula lies under the simulation where nothing contends.", all[0].figures()...),
+	tabulate(s, all[1], 0, "64 KiB from each cube", "The formula is the longest chain of messages and additions on an idle machine. That chain binds, more than any one link.")
+	return cmp.Or(draw(s, "By the memory of the slots. Where nothing contends, the line hides the formula.", all[0].figures()...),
 		draw(s, "The parts of the chain that ends last.", all[1].paths("Where the time goes, at 64 KiB")))
 }
 
@@ -232,7 +236,7 @@ func (b *builder) addKernels(s *report.Section, configs []accel.RunConfig) error
 			return err
 		}
 	}
-	s.AddRows("Scripts", rows, "The floor is the busy time of the bottleneck. Timelines show the 20 busiest engines.")
+	s.AddRows("Scripts", rows, "The floor is the busy time of the bottleneck. A lane with (+3) stands for three more engines that worked at the same times.")
 	return nil
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
-// MaxRuns limits a sweep.
-const MaxRuns = 10000
+// maxRuns limits a sweep.
+const maxRuns = 10000
 
 // Axis is a setting and the values that a sweep gives it.
 type Axis struct {
@@ -44,6 +44,7 @@ type kind struct {
 	ignores func(point) string
 	run     func(ctx context.Context, p point, trace bool) (row any, o *accel.Outcome, err error)
 	columns []string // to show
+	details []string // to show in a second table
 	formula string   // the column with the closed form of total_ns, or ""
 }
 
@@ -55,8 +56,8 @@ func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
 		if slices.ContainsFunc(axes[:i], func(a Axis) bool { return a.Name == axis.Name || a.Key != "" && a.Key == axis.Key }) {
 			return nil, fmt.Errorf("%s is given twice", axis.Name)
 		}
-		if len(plan.points)*len(axis.Values) > MaxRuns {
-			return nil, fmt.Errorf("the sweep is past the limit of %d runs", MaxRuns)
+		if len(plan.points)*len(axis.Values) > maxRuns {
+			return nil, fmt.Errorf("the sweep is past the limit of %d runs", maxRuns)
 		}
 		if err := plan.multiply(axis); err != nil {
 			return nil, err
@@ -195,10 +196,16 @@ func (plan *Plan) Run(ctx context.Context, trace bool) (*Results, error) {
 	return r, nil
 }
 
-// Columns returns those worth a look: what was swept, and the main results.
-func (r *Results) Columns() []string {
+// Views returns the columns of each table that is worth a look: what was swept,
+// with the main results, and then with the details if there are any.
+func (r *Results) Views() (views [][]string) {
 	swept := r.swept()
-	return append(swept, slices.DeleteFunc(slices.Clone(r.columns), func(c string) bool { return slices.Contains(swept, c) })...)
+	for _, columns := range [][]string{r.columns, r.details} {
+		if columns != nil {
+			views = append(views, slices.Concat(swept, slices.DeleteFunc(slices.Clone(columns), func(c string) bool { return slices.Contains(swept, c) })))
+		}
+	}
+	return views
 }
 
 // Warnings returns the first few of the runs', and names each swept key that changed nothing.

@@ -109,30 +109,27 @@ func (r *Results) curves(title, y, unit, formula string) (figures []figure) {
 			curves = append(curves, r.curve(g.label, x, y, formula, g.runs))
 		}
 		title := strings.TrimSuffix(title+": "+facet.label, ": ")
-		scales := plot.Scales{LogX: r.wide(x), LogY: y == "total_ns" && r.wide(y)}
+		scales := plot.Scales{LogX: r.wide(x), LogY: y == "total_ns" && r.wide(y), Top: slices.Max(r.values(y, r.all()))}
 		figures = append(figures, figure{plot.Curves(plot.Axes{Title: title, X: x, Y: unit}, scales, curves...), title})
 	}
 	return figures
 }
 
-// stages plots the share of the composite command that each stage is busy, for each variant.
-func (r *Results) stages() (figures []figure) {
-	name, x := r.across()
-	groups := r.groups(without(r.swept(), name), r.all())
-	for _, g := range groups[:min(len(groups), mostPanels-1)] {
-		var curves []plot.Curve
-		for _, stage := range []string{"dma_read", "gemm", "dma_write", "store", "fetch"} {
-			c := r.curve(strings.ReplaceAll(stage, "_", " "), x, "busy_"+stage+"_ns", "window_ns", g.runs)
-			for i, window := range c.Formula {
-				c.Y[i] /= window
-			}
-			c.Formula = nil
-			curves = append(curves, c)
+// stages draws how busy each stage is, in some runs of a product.
+func (r *Results) stages(title string, runs []int, names []string) figure {
+	var labels []string
+	parts := make([]plot.Part, len(stageColumns))
+	for _, run := range runs[:min(len(runs), mostBars/len(parts))] {
+		for i, column := range stageColumns {
+			parts[i].Name = strings.NewReplacer("busy_", "", "_ns", "", "_", " ").Replace(column)
+			parts[i].Values = append(parts[i].Values, make([]float64, len(labels)-len(parts[i].Values))...)
+			parts[i].Values = append(parts[i].Values, r.values(column, []int{run})[0]/r.values("window_ns", []int{run})[0])
+			labels = append(labels, "")
 		}
-		title := strings.TrimSuffix("Busy stages: "+g.label, ": ")
-		figures = append(figures, figure{plot.Curves(plot.Axes{Title: title, X: x, Y: "share of the composite command"}, plot.Scales{LogX: r.wide(x)}, curves...), title})
+		labels[len(labels)-3] = r.points[run].label(names)
+		labels = append(labels, "")
 	}
-	return figures
+	return figure{plot.Bars(plot.Axes{Title: title, X: "share of the composite command"}, labels[:len(labels)-1], parts...), title}
 }
 
 // Share is one part of a critical path.
@@ -179,7 +176,8 @@ func (r *Results) figures() []figure {
 	case name == "":
 		return []figure{r.paths("Where the time goes")}
 	case r.name == "product":
-		return append(r.curves("Efficiency", "efficiency", "share of the peak", "useful_eff"), r.stages()...)
+		last := r.all()[max(0, len(r.points)-len(variants)):]
+		return append(r.curves("Efficiency", "efficiency", "share of the peak", "useful_eff"), r.stages("Busy stages, in the last runs", last, r.swept()))
 	}
 	return r.curves("Total time", "total_ns", "time (ns)", r.formula)
 }

@@ -1,0 +1,41 @@
+package accel
+
+import (
+	"strings"
+	"testing"
+)
+
+// machine is the default with KEY=VALUE settings.
+func machine(t testing.TB, settings ...string) Machine {
+	t.Helper()
+	m := DefaultMachine()
+	for _, setting := range strings.Fields(strings.Join(settings, " ")) {
+		key, value, _ := strings.Cut(setting, "=")
+		if err := m.Set(key, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return m
+}
+
+// must is for calls that a test needs to succeed.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func gemm(t testing.TB, m, k, n int, variant string, settings ...string) *GemmResult {
+	t.Helper()
+	return must(Gemm(t.Context(), machine(t, settings...), GemmConfig{M: m, K: k, N: n, Variant: variant}))
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got %v, want an error with %q", err, part)
+		}
+	}
+}
