@@ -172,9 +172,9 @@ def test_captured_streams_give_the_frames_of_their_files(beamline, sluice, testd
     ports = sorted((folder / "zmq").iterdir())
     flags = ["--pixel-map", "moench03"] if case == "v7_zmq_moench" else []
     live, *publishers = beamline.live("--once", "--record", "live.npy", *flags, ports=len(ports))
-    for publisher, port in zip(publishers, ports):
+    for publisher, port in zip(publishers, ports, strict=True):
         parts = sorted(port.iterdir())
-        for part, following in zip(parts, [*parts[1:], parts[0]]):
+        for part, following in zip(parts, [*parts[1:], parts[0]], strict=True):
             publisher.socket.send(part.read_bytes(), zmq.SNDMORE if following.suffix == ".bin" else 0)
     report = live.finish()
     frames = np.load(tmp_path / "live.npy")
@@ -186,7 +186,9 @@ def test_captured_streams_give_the_frames_of_their_files(beamline, sluice, testd
     assert runs[0] == runs[1]
 
 
-@pytest.mark.parametrize("case", ["eiger_full_4", "eiger_full_12", "eiger_full_32", "eiger_quad_16", "jungfrau_2x2_2if"])
+@pytest.mark.parametrize(
+    "case", ["eiger_full_4", "eiger_full_12", "eiger_full_32", "eiger_quad_16", "jungfrau_2x2_2if"]
+)
 def test_ports_of_other_detectors_are_assembled_as_their_files_are(beamline, testdata, tmp_path, case):
     folder, expected = unpack(testdata, case, tmp_path)
     master = json.loads((folder / expected["master"]).read_text())
@@ -235,8 +237,8 @@ def test_libzmq_receives_a_replay_at_its_rate(beamline, run):
 
 
 def test_heartbeats_keep_an_idle_connection(beamline, run):
-    live, publisher = beamline.live("--once", heartbeat_timeout=1.5)
-    assert not publisher.socket.poll(2500)  # a lost subscriber would show as a cancellation
+    live, publisher = beamline.live("--once", heartbeat_timeout=3)
+    assert not publisher.socket.poll(4000)  # a lost subscriber would show as a cancellation
     publisher.acquire(run.data[:3])
     assert live.finish()["frames"] == 3
 

@@ -14,12 +14,12 @@ import (
 // rig is a detector of 8-bit pixels whose ports lie one above another, and a receiver.
 type rig struct {
 	*Receiver
-	t          *testing.T
+	t          testing.TB
 	publishers []*zmtp.Publisher
 	geometry   sls.Geometry
 }
 
-func newRig(t *testing.T, ports int, port frame.Shape, o Options) *rig {
+func newRig(t testing.TB, ports int, port frame.Shape, o Options) *rig {
 	t.Helper()
 	r := &rig{t: t, geometry: sls.Geometry{Bits: 8, Port: port, Grid: image.Pt(1, ports), Bytes: port.Pixels()}}
 	for range ports {

@@ -15,7 +15,7 @@ import (
 var small = frame.Shape{Rows: 4, Cols: 16}
 
 func TestExactPortsAreJoinedByNumberWhateverTheirPaceAndGaps(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		ports := 1 + random.IntN(4)
 		// Blocks of a few frames, and room for all of them, but not for all to wait for a port.

@@ -42,8 +42,9 @@ func (r *run) read(free <-chan *Slot) <-chan *Slot {
 			if count = r.next(first); count == 0 {
 				return
 			}
-			slot.First, slot.Frames, slot.spans = first, slot.storage.Slice(0, count), slot.spans[:0]
+			slot.First, slot.Frames, slot.spans = first, frame.Batch{Meta: slot.storage.Meta[:count]}, slot.spans[:0]
 			if !r.view(slot) {
+				slot.own(r.info.FrameBytes())
 				for at := 0; at < count; at += pieceFrames {
 					slot.reads.Add(1)
 					pieces <- piece{slot, at, min(at+pieceFrames, count)}

@@ -50,15 +50,24 @@ func (r Ring) filled(info frame.Info, options compute.Options, steps int) (_ Rin
 	// A slot for each step and one for reading, and a spare against jitter.
 	r.Depth = max(1, min(cmp.Or(r.Depth, steps+2), (info.Frames+r.Batch-1)/r.Batch))
 	r.Readers = cmp.Or(r.Readers, min(runtime.GOMAXPROCS(0), maxReaders))
-	if r.Allocate == nil {
-		r.Allocate = func(bytes int) ([]byte, error) { return unsafeslice.Aligned[byte](bytes), nil }
-	}
 	return r, nil
 }
 
-func (r Ring) newSlot(index int, info frame.Info) (*Slot, error) {
-	pixels, err := r.Allocate(r.Batch * info.FrameBytes())
-	return &Slot{Index: index, storage: frame.Batch{Pixels: pixels, Meta: make([]frame.Meta, r.Batch)}}, err
+func (r Ring) newSlot(index int, info frame.Info) (s *Slot, err error) {
+	s = &Slot{Index: index, storage: frame.Batch{Meta: make([]frame.Meta, r.Batch)}}
+	if r.Allocate != nil {
+		s.storage.Pixels, err = r.Allocate(r.Batch * info.FrameBytes())
+	}
+	return s, err
+}
+
+// own gives the slot's batch memory to be read into. Frames that are only ever
+// viewed, as a live stream's are, thus need none.
+func (s *Slot) own(frameBytes int) {
+	if s.storage.Pixels == nil {
+		s.storage.Pixels = unsafeslice.Aligned[byte](s.storage.Len() * frameBytes)
+	}
+	s.Frames = s.storage.Slice(0, s.Frames.Len())
 }
 
 // Slot is a place in the ring, and the batch now in it.

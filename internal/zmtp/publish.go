@@ -26,7 +26,8 @@ type Publisher struct {
 
 	mutex       sync.Mutex
 	subscribers []*Conn
-	sending     []*Conn // Send's copy of them
+
+	sending []*Conn // Send's copy of them
 }
 
 // Publish listens at HOST:PORT.
@@ -103,7 +104,8 @@ func (p *Publisher) Joined() <-chan struct{} { return p.joined }
 // Send publishes a message of two parts, or of one if second is nil. It returns
 // how many subscribers it reached. One goroutine may call it.
 func (p *Publisher) Send(first, second []byte) (reached int) {
-	for _, c := range p.current() {
+	p.sending = p.appendSubscribers(p.sending[:0])
+	for _, c := range p.sending {
 		if c.send(first, second) == nil {
 			reached++
 		} else {
@@ -113,21 +115,20 @@ func (p *Publisher) Send(first, second []byte) (reached int) {
 	return reached
 }
 
-func (p *Publisher) current() []*Conn {
+func (p *Publisher) appendSubscribers(list []*Conn) []*Conn {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.sending = append(p.sending[:0], p.subscribers...)
-	return p.sending
+	return append(list, p.subscribers...)
 }
 
 // Close lets the subscribers read to the end: closing outright, with one of
 // their heartbeats unread, would reset the connection and lose the last messages.
 func (p *Publisher) Close() error {
 	err := p.listener.Close()
-	for _, c := range p.current() {
+	for _, c := range p.appendSubscribers(nil) {
 		_ = c.socket.(*net.TCPConn).CloseWrite()
 	}
-	for start := time.Now(); len(p.current()) > 0 && time.Since(start) < patience; {
+	for start := time.Now(); len(p.appendSubscribers(nil)) > 0 && time.Since(start) < patience; {
 		time.Sleep(5 * time.Millisecond)
 	}
 	p.stop()
