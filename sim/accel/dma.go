@@ -90,7 +90,7 @@ func (d *dma) access(at region, bytes int64, then event.Action, arg int) {
 	piece := func(channel int, bytes int64) {
 		r := d.route(at.home, channel)
 		d.pieces, d.idle = d.pieces+1, max(d.idle, r.idleTime(bytes))
-		u.fabric.start(transfer{route: r, bytes: bytes, tail: tail, arrived: d.landed, arg: arg})
+		u.fabric.start(&transfer{route: r, bytes: bytes, tail: tail, arrived: d.landed, arg: arg})
 	}
 	channels, stripe := int64(u.HBM.Channels), int64(u.HBM.Interleave)
 	if channels == 1 {

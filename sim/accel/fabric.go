@@ -57,26 +57,29 @@ type fabric struct {
 
 func newFabric(sim *event.Sim) *fabric {
 	f := &fabric{sim: sim}
-	f.resume = f.advance
+	f.resume = func(id int) {
+		t := f.transfers.take(id)
+		f.start(&t)
+	}
 	return f
 }
 
-func (f *fabric) start(t transfer) { f.advance(f.transfers.add(t)) }
-
-func (f *fabric) advance(id int) {
-	for t := &f.transfers.items[id]; ; {
+// start takes a transfer as far as it gets at this instant. Only one that must
+// wait costs a copy and an event.
+func (f *fabric) start(t *transfer) {
+	for {
 		if l := t.route[0]; l.arbiter != nil {
-			l.arbiter.request(id, l.urgent)
+			l.arbiter.request(f.transfers.add(*t), l.urgent)
 			return
 		}
-		if !f.cross(id, t) {
+		if !f.cross(t) {
 			return
 		}
 	}
 }
 
 // cross takes the next link, and reports whether the head is already at the one after.
-func (f *fabric) cross(id int, t *transfer) bool {
+func (f *fabric) cross(t *transfer) bool {
 	l := t.route[0]
 	drain := l.drain(t.bytes)
 	var start event.Time
@@ -85,17 +88,16 @@ func (f *fabric) cross(id int, t *transfer) bool {
 	} else {
 		start = l.Reserve(drain, t.arg)
 	}
-	t.tail = max(t.tail, start+drain)
-	if t.injected != nil {
+	if t.tail = max(t.tail, start+drain); t.injected != nil {
 		f.sim.At(t.tail, t.injected, t.arg)
+		t.injected = nil
 	}
-	t.route, t.tail, t.injected = t.route[1:], t.tail+l.latency, nil
+	t.route, t.tail = t.route[1:], t.tail+l.latency
 	switch head := start + l.latency; {
 	case len(t.route) == 0:
 		f.sim.At(t.tail, t.arrived, t.arg)
-		f.transfers.release(id)
 	case head > f.sim.Now():
-		f.sim.At(head, f.resume, id)
+		f.sim.At(head, f.resume, f.transfers.add(*t))
 	default:
 		return true
 	}
@@ -137,11 +139,11 @@ func (a *arbiter) grant(int) {
 	if a.busy = waiting.Len() > 0; !a.busy {
 		return
 	}
-	f, id := a.fabric, waiting.Pop()
-	t := &f.transfers.items[id]
+	f := a.fabric
+	t := f.transfers.take(waiting.Pop())
 	f.sim.After(t.route[0].drain(t.bytes), a.free, 0)
-	if f.cross(id, t) {
-		f.advance(id)
+	if f.cross(&t) {
+		f.start(&t)
 	}
 }
 
@@ -161,4 +163,8 @@ func (p *pool[T]) add(item T) (id int) {
 	return len(p.items) - 1
 }
 
-func (p *pool[T]) release(id int) { p.spare = append(p.spare, id) }
+func (p *pool[T]) take(id int) (item T) {
+	item, p.items[id] = p.items[id], item
+	p.spare = append(p.spare, id)
+	return item
+}

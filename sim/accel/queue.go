@@ -57,7 +57,7 @@ func (u *unit) pushTime(r route, bytes int64) event.Time {
 func (u *unit) push(r route, bytes int64, arrived event.Action, arg int) {
 	d := u.writer
 	u.sent += bytes
-	u.fabric.start(transfer{route: r, bytes: bytes, tail: u.sim.Now() + d.tcm.drain(bytes), injected: u.wake, arrived: arrived, arg: arg})
+	u.fabric.start(&transfer{route: r, bytes: bytes, tail: u.sim.Now() + d.tcm.drain(bytes), injected: u.wake, arrived: arrived, arg: arg})
 	u.suspend()
 	d.idle = max(r[0].drain(bytes), d.tcm.drain(bytes))
 	d.record(arg)
@@ -98,12 +98,10 @@ func (q *queue) nextLeg(id int) {
 		m.path.spend(contentionPart, q.to.sim.Now())
 	}
 	if m.leg++; m.leg < len(q.inward) {
-		q.to.fabric.start(transfer{route: q.inward[m.leg], bytes: m.bytes, arrived: q.legDone, arg: id})
+		q.to.fabric.start(&transfer{route: q.inward[m.leg], bytes: m.bytes, arrived: q.legDone, arg: id})
 		return
 	}
-	q.arrived.Push(*m)
-	m.payload = nil
-	q.travelling.release(id)
+	q.arrived.Push(q.travelling.take(id))
 	q.full.Release()
 }
 
@@ -117,12 +115,12 @@ func (u *unit) recv(from int) (payload any) {
 	}
 	m := q.arrived.Pop()
 	for _, leg := range q.outward {
-		u.fabric.start(transfer{route: leg, bytes: m.bytes, arrived: u.wake})
+		u.fabric.start(&transfer{route: leg, bytes: m.bytes, arrived: u.wake})
 		u.suspend()
 		u.path.spend(slotPart, u.path.at+leg.idleTime(m.bytes))
 		u.path.spend(contentionPart, u.sim.Now())
 	}
-	u.fabric.start(transfer{route: q.back, bytes: int64(u.Queue.CreditBytes), arrived: q.creditLanded, credit: true})
+	u.fabric.start(&transfer{route: q.back, bytes: int64(u.Queue.CreditBytes), arrived: q.creditLanded, credit: true})
 	if u.needTCM(m.bytes); u.Queue.Memory == "tcm" {
 		u.needTCM(m.bytes * int64(u.Queue.Slots+1))
 	}

@@ -74,6 +74,7 @@ type Sim struct {
 	scheduled uint64
 	heap      []event
 	waits     []waitList
+	working   []*Resource
 	failure   error
 }
 
@@ -144,6 +145,9 @@ func (s *Sim) Run(ctx context.Context) error {
 	}
 	if s.failure != nil {
 		return s.failure
+	}
+	for _, r := range s.working {
+		r.flush(0)
 	}
 	s.Timeline.Wall = time.Duration((s.now + Nanosecond - 1) / Nanosecond)
 	return s.deadlock()

@@ -10,10 +10,12 @@ type Resource struct {
 	freeAt []Time // of each server
 	work   Time
 	engine *timeline.Engine
+	// Without a trace, jobs that follow each other reach the timeline as one.
+	from, until Time
 }
 
-// NewResource returns a resource that serves so many jobs at once. Resources of
-// one name share an engine of the timeline.
+// NewResource returns a resource that serves so many jobs at once. Its name
+// is that of its engine in the timeline, which is complete when Run returns.
 func (s *Sim) NewResource(name string, servers int) *Resource {
 	return &Resource{sim: s, name: name, freeAt: make([]Time, servers)}
 }
@@ -34,13 +36,27 @@ func (r *Resource) Use(duration Time, done Action, arg int) {
 func (r *Resource) Reserve(duration Time, batch int) (start Time) {
 	start = r.Hold(duration)
 	r.work += duration
-	if duration > 0 {
-		if r.engine == nil {
-			r.engine = r.sim.Timeline.Engine(r.name)
-		}
-		r.engine.Add(batch, start.Nanoseconds(), (start + duration).Nanoseconds())
+	if duration == 0 {
+		return start
+	}
+	if r.engine == nil {
+		r.engine, r.sim.working = r.sim.Timeline.Engine(r.name), append(r.sim.working, r)
+	}
+	if start != r.until {
+		r.flush(batch)
+		r.from = start
+	}
+	if r.until = start + duration; r.sim.Timeline.KeepSpans || len(r.freeAt) > 1 {
+		r.flush(batch)
 	}
 	return start
+}
+
+func (r *Resource) flush(batch int) {
+	if r.from < r.until {
+		r.engine.Add(batch, r.from.Nanoseconds(), r.until.Nanoseconds())
+		r.from = r.until
+	}
 }
 
 // Hold is Reserve for a job that does not count as work.

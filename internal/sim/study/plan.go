@@ -48,6 +48,10 @@ type kind struct {
 	formula string   // the column with the closed form of total_ns, or ""
 }
 
+func (k kind) ignored(p point, key string) bool {
+	return slices.ContainsFunc(strings.Fields(k.ignores(p)), func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
 // newPlan refuses a key that matters in no run. Where it matters only in some,
 // the others are run once, with its default.
 func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
@@ -114,9 +118,8 @@ func (plan *Plan) settle(p *point) (idle map[string]error, err error) {
 		}
 		idle[wrong.Key], _ = err, p.machine.Set(wrong.Key, "default")
 	}
-	ignored := strings.Fields(plan.ignores(*p))
 	for _, axis := range plan.axes {
-		if slices.ContainsFunc(ignored, func(prefix string) bool { return strings.HasPrefix(axis.Key, prefix) }) {
+		if plan.ignored(*p, axis.Key) {
 			idle[axis.Key] = fmt.Errorf("%s cannot matter to this %s", axis.Key, plan.name)
 			_ = p.machine.Set(axis.Key, "default")
 		}
