@@ -40,6 +40,7 @@ type Dataset struct {
 	elementBytes int
 	chunk        []int // nil unless chunked
 	chunkSizes   []int // in bytes, those of a virtual dataset's sources too
+	bitshuffled  bool  // it, or one of those sources
 	direct       bool  // whether chunks can be decoded without the library
 
 	sources                     []source
@@ -103,7 +104,7 @@ func (s *session) inspect(file id, name string, above *ancestry) *Dataset {
 		d.chunkSizes = []int{size * d.elementBytes}
 		filters := s.filters(list)
 		for _, f := range filters {
-			d.Filters = append(d.Filters, f.name)
+			d.Filters, d.bitshuffled = append(d.Filters, f.name), d.bitshuffled || f.id == bitshuffleID
 		}
 		d.direct = len(filters) == 1 && filters[0].id == bitshuffleID && len(d.Dims) <= 3 && d.Type != "" &&
 			s.do("H5Tequal", datatype, s.typeID(d.Type)) > 0
@@ -213,7 +214,9 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 	}
 
 	s := begin()
-	s.reading = d
+	if s.reading = d; d.bitshuffled {
+		s.registerBitshuffle()
+	}
 	var datatype id
 	if t != "" {
 		datatype = s.typeID(t)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice-xray/sluice/internal/bitshuffle"
@@ -47,7 +46,7 @@ func (s *session) filters(list id) []filter {
 		if c := parseBitshuffle(f.parameters).compression; f.id == bitshuffleID && c != bitshufflePlain && c != bitshuffleLZ4 {
 			s.fail(fmt.Errorf("bitshuffle is read with LZ4 or without compression, and this has compression %d (3 is Zstandard)", c))
 		}
-		if s.err == nil && int32(s.try("H5Zfilter_avail", uintptr(f.id))) <= 0 {
+		if s.err == nil && f.id != bitshuffleID && int32(s.try("H5Zfilter_avail", uintptr(f.id))) <= 0 {
 			s.fail(fmt.Errorf("libhdf5 lacks filter %d (%s): set HDF5_PLUGIN_PATH to a folder with its plugin", f.id, f.name))
 		}
 		filters = append(filters, f)
@@ -66,9 +65,14 @@ type filterClass struct {
 // bitshuffleName is global because libhdf5 keeps the pointer.
 var bitshuffleName = []byte("bitshuffle\x00")
 
+// registerBitshuffle waits until a read needs it, and leaves another's filter
+// alone: h5py may share this libhdf5, and ours serves only our own reads.
 func (s *session) registerBitshuffle() {
+	if int32(s.try("H5Zget_filter_info", bitshuffleID, ref(s, new(uint32)))) >= 0 {
+		return
+	}
 	s.do("H5Zregister", ref(s, &filterClass{
-		version: 1, id: bitshuffleID, decodes: 1, name: &bitshuffleName[0], apply: purego.NewCallback(onBitshuffle),
+		version: 1, id: bitshuffleID, decodes: 1, name: &bitshuffleName[0], apply: library.onBitshuffle,
 	}))
 }
 

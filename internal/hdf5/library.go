@@ -34,8 +34,8 @@ var library struct {
 	handle  uintptr
 	symbols map[string]uintptr
 
-	onError, onLink uintptr // callbacks, of which purego can make only so many
-	setChunkCache   func(list id, slots, bytes int, preemption float64) int32
+	onError, onLink, onBitshuffle uintptr // callbacks, of which purego can make only so many
+	setChunkCache                 func(list id, slots, bytes int, preemption float64) int32
 }
 
 // Load loads libhdf5 if no call has done so yet.
@@ -48,6 +48,7 @@ var load = sync.OnceValue(func() error {
 	}
 	library.handle, library.symbols = handle, map[string]uintptr{}
 	library.onError, library.onLink = purego.NewCallback(onError), purego.NewCallback(onLink)
+	library.onBitshuffle = purego.NewCallback(onBitshuffle)
 
 	s := lock()
 	// libhdf5's exit handler crashes on a file that it could not flush.
@@ -62,7 +63,6 @@ var load = sync.OnceValue(func() error {
 	if address := s.symbol("H5Pset_chunk_cache"); address != 0 {
 		purego.RegisterFunc(&library.setChunkCache, address)
 	}
-	s.registerBitshuffle()
 	if err := s.unlock(); err != nil {
 		return fmt.Errorf("%w (%w)", ErrNoLibrary, err)
 	}

@@ -73,6 +73,7 @@ func (s *session) inspectMapping(d *Dataset, list id, i uintptr, home string, ab
 			s.fail(fmt.Errorf("its source %s in %s, of shape %v, lacks values that it should supply", from.Name, expand(file, block), from.Dims))
 		}
 		d.Files, d.chunkSizes = appendNew(d.Files, from.Files...), appendNew(d.chunkSizes, from.chunkSizes...)
+		d.bitshuffled = d.bitshuffled || from.bitshuffled
 		d.Filters = appendNew(d.Filters, from.Filters...)
 		for _, path := range from.Files {
 			d.sources = append(d.sources, source{path: path, first: target.first, end: target.end})
