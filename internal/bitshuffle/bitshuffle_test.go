@@ -57,7 +57,7 @@ func guarded(t *testing.T, n int, fill func(dst []byte)) []byte {
 	return buffer[margin : margin+n]
 }
 
-func TestKernelsMatchTheirTwins(t *testing.T) {
+func TestExactKernels(t *testing.T) {
 	for width := range 200 {
 		src := noise(width, 8*width+3)[3:]
 		want := guarded(t, len(src), func(dst []byte) { gatherBits(dst, src) })
@@ -88,7 +88,7 @@ func roundTrip(t *testing.T, d *Decoder, data []byte, size, block int) {
 	}
 }
 
-func TestRoundTrip(t *testing.T) {
+func TestExactRoundTrip(t *testing.T) {
 	var d Decoder
 	for _, size := range []int{1, 2, 3, 4, 8, 10} {
 		for _, elements := range []int{0, 1, 7, 8, 9, 255, 256, 263, 1001, 5003} {
