@@ -34,7 +34,7 @@ def client(command, tmp_path_factory):
     wrapper.write_text(WRAPPER.format(program=command.binary))
     wrapper.chmod(0o755)
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    preload = f"import sluice.dask; sluice.dask._PROGRAM = {str(wrapper)!r}\n"
+    preload = f"import sluice._command; sluice._command.PROGRAM = {str(wrapper)!r}\n"
     with (
         LocalCluster(
             n_workers=2, threads_per_worker=1, local_directory=folder, preload=[preload], **addresses

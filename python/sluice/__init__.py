@@ -1,5 +1,6 @@
 """Turns the frames of X-ray detectors into photons, spectra and images. docs/python.md is the manual."""
 
+from . import sim
 from ._calibrate import Calibration, calibrate, energy
 from ._clusters import read_clusters
 from ._errors import CorruptFileError, DataWarning, Error, GPUError, InternalError
@@ -37,5 +38,6 @@ __all__ = [
     "open",
     "pedestal",
     "read_clusters",
+    "sim",
     "synth",
 ]

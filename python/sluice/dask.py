@@ -3,22 +3,19 @@
 Each task is a process of the package's own command, so the plan, the parts and the checks are those of a Slurm job.
 """
 
-import json
 import os
-import subprocess
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from distributed import Client, as_completed
 
+from . import _command
 from ._bridge import Path, type_name
 from ._errors import DataWarning, Error
 from ._progress import Progress, Reporter
 
 __all__ = ["find", "histogram"]
-
-_PROGRAM = os.path.join(os.path.dirname(__file__), "sluice")
 
 
 def find(
@@ -106,15 +103,7 @@ def _start(client: Client, command: list[str], folder: str, resources: dict[str,
 
 
 def _call(arguments: list[str], folder: str) -> dict[str, Any]:
-    done = subprocess.run([_PROGRAM, "--json", *arguments], cwd=folder, capture_output=True, check=False)
-    try:
-        report: dict[str, Any] = json.loads(done.stdout)
-    except ValueError:
-        cause = f"was killed by signal {-done.returncode}" if done.returncode < 0 else "failed"
-        raise Error(f"sluice {cause} {done.stderr.decode(errors='replace')[-2000:]}".strip()) from None
-    if done.returncode:
-        raise Error(report["error"])
-    return report
+    return _command.run(arguments, folder)[0]
 
 
 def _path(name: str, value: object) -> str:
@@ -128,8 +117,6 @@ def _flag(name: str, value: Any) -> str:
         value = _path(name, value)
     elif name in ("values", "dtype"):
         value = type_name(value)
-    elif isinstance(value, bool):
-        value = str(value).lower()
     elif isinstance(value, tuple | list):
         value = ("x" if name == "shape" else ":").join("" if limit is None else str(limit) for limit in value)
-    return f"--{name.replace('_', '-')}={value}"
+    return _command.flag(name, value)
