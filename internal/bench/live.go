@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/zmtp"
@@ -52,7 +53,11 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	memory, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](s.pixels))
+	// Sending costs more than receiving, and huge pages make its copy cheaper.
+	pixels := unsafeslice.Aligned[byte](len(s.pixels))
+	hostmem.PreferHugePages(pixels)
+	copy(pixels, s.pixels)
+	memory, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](pixels))
 	if err != nil {
 		return r, err
 	}

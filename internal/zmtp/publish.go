@@ -36,6 +36,7 @@ func Publish(address string) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
+	unpace(listener.(*net.TCPListener))
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Publisher{listener: listener, stop: stop, joined: make(chan struct{})}
 	p.serving.Go(func() {
