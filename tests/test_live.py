@@ -350,6 +350,64 @@ def test_killed_publisher_lost_end_and_new_shape(beamline, run, tmp_path):
     assert sorted(path.name for path in tmp_path.glob("*.clust")) == ["out.clust", "out_2.clust", "out_4.clust"]
 
 
+def test_failed_stage_is_told_at_once_and_claims_no_output(beamline, run, tmp_path):
+    flags = ["--stage", "filter", "--chain", "blur", "--timeout", "10m"]
+    live, publisher = beamline.live(*flags, "--once", "--record", "raw.npy")
+    publisher.acquire(run.data[:3], end=False)
+    live.says("failed: .*--scale")
+    publisher.end()
+    live.finish(status=1)
+    assert np.array_equal(np.load(tmp_path / "raw.npy"), run.data[:3])
+
+    live, publisher = beamline.live(*flags, "-o", "out.npy")
+    publisher.send(run.data[0], 1)
+    live.says("failed")
+    for number in range(2, 6):
+        publisher.send(run.data[0], number)
+    publisher.end()
+    publisher.acquire(run.data[:2].astype(np.uint8))
+    until((tmp_path / "out_2.npy").exists)
+    failed, good = live.finish(interrupt=True)["acquisitions"]
+    assert "result" not in failed and (failed["dropped_frames"], good["result"]["frames"]) == (5, 2)
+
+
+def test_outputs_survive_a_doubled_signal_and_a_dead_tee(beamline, sluice, run, tmp_path):
+    publisher = beamline.publisher()
+    command = [sluice.binary, "live", publisher.address, "--record", tmp_path / "raw.npy", "--timeout", "10m"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as live:
+        try:
+            publisher.await_subscriber()
+            publisher.acquire(run.data, end=False)
+            publisher.socket.send(b"marks the end")
+            assert any(b"malformed" in line for line in live.stdout)
+            live.stdout.close()
+            for _ in range(50):  # timeout(1) sends two
+                live.send_signal(signal.SIGTERM)
+                time.sleep(0.0002)
+            assert live.wait(PATIENCE) == 0
+        finally:
+            live.kill()
+    assert np.array_equal(np.load(tmp_path / "raw.npy"), run.data)
+
+
+def test_rate_of_a_histogram_that_ends_within_its_guess(beamline, run):
+    live, publisher = beamline.live("--stage", "hist", "-o", "out.npy", "--once")
+    publisher.acquire(run.data[:20])
+    assert live.finish()["acquisitions"][0]["result"]["frames_per_second"] > 0
+
+
+def test_warning_on_a_terminal_replaces_the_progress_line(beamline, sluice, run):
+    publisher, (screen, terminal) = beamline.publisher(), os.openpty()
+    with subprocess.Popen([sluice.binary, "live", publisher.address, "--once"], stderr=terminal) as live:
+        publisher.await_subscriber()
+        publisher.socket.send(b"nonsense")
+        publisher.acquire(run.data[:1])
+    shown = os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+    assert live.returncode == 0 and b"\r\x1b[Kwarning" in shown
+
+
 def test_silence_ends_an_acquisition_that_was_thinned(beamline, run):
     live, publisher = beamline.live("--once", "--timeout", "1500ms")
     for number in range(1, 50, 10):

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -112,7 +116,7 @@ func (l *liveCommand) Run(ctx context.Context, given *kong.Context, c *console) 
 		return err
 	}
 	o := live.Options{Addresses: l.Addresses, Buffer: l.Buffer << 20, Latency: l.Latency, Timeout: l.Timeout, Once: l.Once, Detector: l.Input.Detector,
-		First: l.Pipeline.Frames.first, End: l.Pipeline.Frames.end, Tell: func(text string) { fmt.Fprintf(c.stderr, "warning: %s\n", text) }}
+		First: l.Pipeline.Frames.first, End: l.Pipeline.Frames.end, Tell: warner(c.stderr)}
 	o.Assembly.GapPixels = l.Input.GapPixels
 	if err := cmp.Or(o.Assembly.SetMap(l.Input.PixelMap), o.Assembly.CheckMapName()); err != nil {
 		return err
@@ -137,6 +141,7 @@ func (l *liveCommand) Run(ctx context.Context, given *kong.Context, c *console) 
 	if s.receiver, err = live.Connect(ctx, o); err != nil {
 		return err
 	}
+	outliveSideEffects(ctx)
 	// Ctrl-C stops only the receiver. What has come is processed and written.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -144,4 +149,27 @@ func (l *liveCommand) Run(ctx context.Context, given *kong.Context, c *console) 
 		go server.Serve(ctx, s.receiver)
 	}
 	return s.run(ctx)
+}
+
+// warner prints warnings from any goroutine, in place of the progress line.
+func warner(stderr io.Writer) func(text string) {
+	eraseLine := ""
+	if isTerminal(stderr) {
+		eraseLine = "\r\x1b[K"
+	}
+	return func(text string) { fmt.Fprintf(stderr, "%swarning: %s\n", eraseLine, text) }
+}
+
+// outliveSideEffects keeps one request to stop from ending the process outright,
+// since a stream cannot be read again. Ctrl-C also kills the tee that our
+// messages go to, and timeout(1) or a closing terminal sends its signal twice.
+func outliveSideEffects(ctx context.Context) {
+	const echo = 500 * time.Millisecond
+	signal.Ignore(syscall.SIGPIPE)
+	repeats := make(chan os.Signal, 1)
+	signal.Notify(repeats, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() {
+		time.Sleep(echo)
+		signal.Stop(repeats)
+	})
 }

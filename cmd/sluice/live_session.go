@@ -106,8 +106,10 @@ func (s *liveSession) run(ctx context.Context) error {
 
 // process goes on recording if the stage fails, and the other way round.
 func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acquisitionReport, failure error) {
+	// The one failure of a session that ends with it is told by the command's error.
+	goesOn := !s.Once || s.Record != "" && s.stage != nil
 	fail := func(err error) {
-		if err != nil && !s.Once {
+		if err != nil && goesOn {
 			s.receiver.Report(live.Failed, "%s failed: %v", a.Info().Name, err)
 		}
 		failure = errors.Join(failure, err)
@@ -134,7 +136,9 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 	s.acquisition = a
 	var warnings []string
 	if s.stage != nil {
-		r.Result, warnings, err = s.runStage(ctx, a, paths)
+		if r.Result, warnings, err = s.runStage(ctx, a, paths); err != nil {
+			r.Result = nil
+		}
 		fail(err)
 		a.Resume()
 	}
@@ -149,7 +153,9 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 		fail(err)
 		_ = record.Close()
 	}
-	_ = a.Close()
+	if _ = a.Close(); !s.Once {
+		a.AwaitEnd()
+	}
 	r.Summary = a.Summary()
 	r.Warnings = slices.Concat(r.Warnings, warnings, []string{})
 	if failure != nil {

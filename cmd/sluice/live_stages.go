@@ -173,10 +173,19 @@ func fillLive(ctx context.Context, a *live.Acquisition, o hist.Options, guess bo
 		sources = []frame.Source{first, a}
 	}
 	filler, err = hist.NewFiller(a, o)
-	for i := 0; err == nil && i < len(sources); i++ {
-		line, err = filler.Fill(ctx, sources[i])
+	if err != nil {
+		return nil, nil, err
 	}
-	return filler, line, err
+	for _, src := range sources {
+		part, err := filler.Fill(ctx, src)
+		if err != nil {
+			return filler, nil, err
+		}
+		if line == nil || part.Frames > 0 {
+			line = part
+		}
+	}
+	return filler, line, nil
 }
 
 func (s *liveSession) energyStage() (liveStage, error) {

@@ -64,7 +64,7 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 		replay.Ports, r.Addresses = append(replay.Ports, publisher), append(r.Addresses, publisher.Address())
 	}
 
-	fmt.Fprintf(c.stderr, "Publishing at %s%s\n", strings.Join(r.Addresses, " "), map[bool]string{false: " once there is a subscriber"}[cmd.NoWait])
+	fmt.Fprintf(c.stderr, "Publishing at %s%s\n", strings.Join(r.Addresses, " "), map[bool]string{false: " once each port has a subscriber"}[cmd.NoWait])
 	if !cmd.NoWait {
 		replay.AwaitSubscribers(ctx)
 	}

@@ -35,6 +35,7 @@ type Acquisition struct {
 
 	// The rest is guarded by the receiver's mutex.
 	members              []member // for each address
+	placed               int      // how many of them have a place in the detector
 	pending              []*entry // in assembly, by number
 	ready                []*entry // from position released on
 	wanted               int      // how many unannounced frames Await is waiting for
@@ -46,7 +47,9 @@ type Acquisition struct {
 	passed               uint64 // the number of the last
 	began, heard         moment
 	progressed, complete bool // the progress was below 100%, and has now reached it
+	progress             int  // the highest, in percent
 	dropping             bool
+	stopped              bool // by the receiver's own end
 	ended, closed        bool
 	latency              Latency
 	explained            moment
@@ -66,6 +69,8 @@ func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
 	_ = json.Unmarshal(h.name, &a.FileName)
 	if ports := a.assembly.Ports(); ports > len(r.ports) {
 		a.advice = append(a.advice, fmt.Sprintf("%s: the detector has %d ports, and the addresses name %d; the pixels of the rest are absent", a.info.Name, ports, len(r.ports)))
+	} else if ports < len(r.ports) {
+		a.advice = append(a.advice, fmt.Sprintf("%s: there are %d addresses, but the detector's ports number only %d", a.info.Name, len(r.ports), ports))
 	}
 	if o := r.options.Assembly; o.Map == nil && o.MapName == "" && looksOld(h) {
 		a.advice = append(a.advice, a.info.Name+": this looks like an old MOENCH, whose pixels come in ADC order; give --pixel-map moench03, or --pixel-map none if it is not")
@@ -75,8 +80,8 @@ func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
 
 // looksOld says whether a MOENCH has the release or the packets of the old firmware.
 func looksOld(h *header) bool {
-	return h.Detector() == frame.Moench && (h.version == 4 ||
-		h.complete && slices.ContainsFunc(h.PacketSizes()[1:], func(size int) bool { return h.packets > 1 && h.packets == h.Packets(size) }))
+	explains := func(packetBytes int) bool { return h.packets == h.Packets(packetBytes) }
+	return h.Detector() == frame.Moench && (h.version == 4 || h.complete && slices.IndexFunc(h.PacketSizes(), explains) > 0)
 }
 
 // Advice says what seems wrong with the setup, as far as the first header shows.

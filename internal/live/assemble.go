@@ -55,6 +55,13 @@ func (a *Acquisition) join(p *port) bool {
 		}
 	}
 	m.index, p.current, p.joined = index, a, a.Number
+	if a.placed++; a.placed == a.assembly.Ports() {
+		for i := range a.members {
+			if spare := &a.members[i]; spare.index < 0 {
+				spare.standing = lost
+			}
+		}
+	}
 	return true
 }
 
@@ -86,7 +93,7 @@ func (a *Acquisition) admit(p *port) *entry {
 	}
 	m.standing, p.heard, a.heard = expected, now, now
 	a.complete = h.progress == 100 && a.progressed
-	a.progressed = a.progressed || h.progress < 100
+	a.progressed, a.progress = a.progressed || h.progress < 100, max(a.progress, h.progress)
 	at, found := a.find(h.number)
 	if !found {
 		e := p.buffer.take(a.info.FrameBytes(), a.assembly.Ports())
@@ -213,6 +220,7 @@ func (a *Acquisition) watch() {
 
 // end cuts the acquisition short, once no port is reading.
 func (a *Acquisition) end() {
+	a.stopped = true
 	for i := range a.members {
 		if m := &a.members[i]; m.standing == expected && a.receiver.ports[i].heard < a.began {
 			m.standing = lost

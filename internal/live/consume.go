@@ -82,6 +82,10 @@ func (a *Acquisition) HasMore() bool {
 	}
 }
 
+// AwaitEnd returns once a closed acquisition has had its last frame, so that its
+// Summary is final.
+func (a *Acquisition) AwaitEnd() { a.HasMore() }
+
 // Summary is what an acquisition brought.
 type Summary struct {
 	Number int `json:"acquisition"`
@@ -112,6 +116,9 @@ func (a *Acquisition) Summary() Summary {
 	warn(a.firstIndex > 0, "it had been running for %d frames when the first one came", a.firstIndex)
 	warn(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
 	warn(!thinned && s.Missing > 0, "%d frames are missing upstream: the receiver did not send them, or its queue (rx_zmqhwm) was full", s.Missing)
+	// No later number shows a gap at the end.
+	warn(a.ended && !a.stopped && !thinned && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
+		"it ended at a progress of %d%%: it was stopped early, or its last frames are missing upstream, uncounted", a.progress)
 	warn(s.Skipped > 0, "%d frames were skipped, since not every port brought them", s.Skipped)
 	warn(s.Dropped > 0, "%d frames were dropped here, unprocessed", s.Dropped)
 	warn(s.Incomplete > 0, "%d frames lack packets or ports, whose pixels are absent", s.Incomplete)

@@ -192,8 +192,13 @@ func (p *port) claim(ctx context.Context) (a *Acquisition, e *entry, index int) 
 		if a.hasPlaceFor(p.header.number) {
 			return a, a.admit(p), a.members[p.order].index
 		}
-		// The other ports are far behind. They catch up, or are soon given up.
-		p.settled.Wait()
+		if m := &a.members[p.order]; !m.brought || m.number < p.header.number-1 {
+			// The frames in the way may be waiting for this very port, which has passed them over.
+			m.brought, m.number = true, p.header.number-1
+			a.settle()
+		} else {
+			p.settled.Wait() // for the ports that are far behind to catch up, or be given up
+		}
 	}
 	return nil, nil, 0
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"context"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
@@ -174,5 +176,56 @@ func TestQuantilesAreWithinABin(t *testing.T) {
 	}
 	if q := l.Quantiles(); q.Median < 500 || q.Median > 525 || q.P99 < 990 || q.Longest != 1000 || l.Since(l).Quantiles() != (Quantiles{}) {
 		t.Errorf("got %+v", q)
+	}
+}
+
+func TestPortThatResumesAfterAGapClearsTheFramesThatWaitForIt(t *testing.T) {
+	r := newRig(t, 2, small, Options{Buffer: blocks * 2 * small.Pixels()})
+	const crowd = blocks / 3
+	r.send(1, 0)
+	r.send(0, span(0, crowd+10)...)
+	r.until(func(s Status) bool { return s.Received == crowd+1 })
+	r.send(1, crowd+9)
+	r.end(0, 1)
+	numbers, incomplete, s := r.take()
+	if !slices.Equal(numbers, []uint64{0, crowd + 9}) || len(incomplete) > 0 || s.Skipped != crowd+8 || r.Status().Faults[LostPort] > 0 {
+		t.Errorf("got %v, of which %v are incomplete; %+v", numbers, incomplete, s.Counts)
+	}
+}
+
+func TestSpareAddressIsNotWaitedFor(t *testing.T) {
+	r := newRig(t, 2, small, Options{})
+	r.geometry.Grid.Y, r.publishers = 1, r.publishers[:1]
+	r.send(0, 0, 1)
+	r.end(0)
+	a := <-r.Acquisitions()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := a.Drain(ctx, nil); err != nil || len(a.Advice()) != 1 || r.Status().Faults[LostPort] > 0 {
+		t.Errorf("got the advice %q, and the error %v", a.Advice(), err)
+	}
+}
+
+func TestEndBeforeFullProgressIsTold(t *testing.T) {
+	r := newRig(t, 1, small, Options{})
+	for progress, want := range map[int]int{0: 0, 97: 1, 100: 0} {
+		h := header{Geometry: r.geometry, data: true, complete: true, progress: progress}
+		r.publishers[0].Send(h.appendTo(nil), make([]byte, h.Bytes))
+		r.end(0)
+		if _, _, s := r.take(); len(s.Warnings) != want {
+			t.Errorf("at %d%% got %q", progress, s.Warnings)
+		}
+	}
+}
+
+func TestOnlyPacketsOfTheOldFirmwareLookOld(t *testing.T) {
+	for _, c := range []struct {
+		bytes, packets int
+		old            bool
+	}{{320000, 50, false}, {320000, 40, true}, {320000, 0, false}, {12288, 2, false}} {
+		h := header{Geometry: sls.Geometry{Code: sls.Code(frame.Moench), Bytes: c.bytes}, version: 5, complete: true, packets: c.packets}
+		if looksOld(&h) != c.old {
+			t.Errorf("wrong for %+v", c)
+		}
 	}
 }
