@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -24,7 +26,7 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileBytes+1))
 	if len(text) > maxFileBytes {
 		return "", fmt.Errorf("%s is past the limit of %d bytes", path, maxFileBytes)
 	}
@@ -42,19 +44,18 @@ func ReadMachine(path string) (Machine, error) {
 
 // ParseMachine is ReadMachine for YAML or JSON text. Errors give name and the line.
 func ParseMachine(name, text string) (Machine, error) {
-	p := machineParser{machine: DefaultMachine(), lines: map[string]int{}}
 	// YAML forbids tabs as indentation, and takes a no-break space for a letter.
-	decoder := yaml.NewDecoder(strings.NewReader(strings.NewReplacer("\t", "    ", "\u00a0", " ").Replace(text)))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return Machine{}, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		if err := p.section("", document.Content[0]); err != nil {
+	text = strings.NewReplacer("\t", "    ", "\u00a0", " ").Replace(text)
+	documents, err := decodeYAML(text)
+	if err != nil {
+		return Machine{}, fmt.Errorf("%s: line %d: this is not YAML: %s", name, faultyLine(text, err), yamlPrefix.ReplaceAllString(err.Error(), ""))
+	}
+	if documents == nil {
+		return Machine{}, fmt.Errorf("%s has no keys; sluice sim machine prints a file to start from", name)
+	}
+	p := machineParser{machine: DefaultMachine(), lines: map[string]int{}}
+	for _, document := range documents {
+		if err := p.section("", document); err != nil {
 			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
 		}
 	}
@@ -62,6 +63,35 @@ func ParseMachine(name, text string) (Machine, error) {
 		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.Key], wrong.text)
 	}
 	return p.machine, nil
+}
+
+func decodeYAML(text string) (documents []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document.Content[0])
+	}
+}
+
+var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// faultyLine returns the first line up to which text has that fault. The library
+// names no line, or the one before the start of the enclosing block.
+func faultyLine(text string, fault error) int {
+	lines := strings.SplitAfter(strings.TrimRight(text, "\r\n"), "\n")
+	faulty := func(text string) bool {
+		_, err := decodeYAML(text)
+		return err != nil && err.Error() == fault.Error()
+	}
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		// A comma changes the error of a { or [ that is only cut short.
+		start := strings.Join(lines[:i+1], "")
+		return faulty(start) && faulty(start+",")
+	})
 }
 
 type machineParser struct {
@@ -103,6 +133,8 @@ func (p *machineParser) section(prefix string, node *yaml.Node) error {
 			return p.links(value)
 		case prefix == "" && isSection(key) && value.Kind == yaml.MappingNode, isSection(key) && value.Tag == "!!null":
 			return p.section(key+".", value)
+		case value.Kind == yaml.SequenceNode && p.machine.Set(key, "default") == nil:
+			return fmt.Errorf("%s takes one value; for a sweep, give --set %s=A,B", key, key)
 		}
 		if section, _, _ := strings.Cut(key, "."); p.lines[section] == 0 {
 			p.lines[section] = p.line
