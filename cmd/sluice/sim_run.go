@@ -12,11 +12,14 @@ import (
 type simRunCommand struct {
 	Script   string           `arg:"" help:"A Starlark script; sluice sim example prints some."`
 	Param    []string         `sep:"none" placeholder:"NAME=VALUE" help:"Set one of its tl.param. Several values, as in cubes=2,4,8, make a sweep. May be repeated."`
-	MaxSteps int64            `placeholder:"N" help:"Stop it after so many steps, on all PEs together (default: 100000000)."`
+	MaxSteps int64            `default:"100000000" placeholder:"N" help:"Stop it after so many steps, on all PEs together (default: ${default})."`
 	Common   acceleratorFlags `embed:""`
 }
 
 func (s *simRunCommand) Run(ctx context.Context, c *console) error {
+	if s.MaxSteps < 1 {
+		return usagef("--max-steps must be more than 0")
+	}
 	sweep := study.Script{Config: accel.RunConfig{Script: s.Script, MaxSteps: s.MaxSteps}, Params: s.Param}
 	return s.Common.simulate(ctx, c, sweep, func(w io.Writer, row any) {
 		r := row.(*accel.RunResult)

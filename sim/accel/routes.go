@@ -43,7 +43,12 @@ func (s *system) peLink(pe int, side string) route {
 }
 
 func (s *system) peToPE(from, to int) route {
-	return slices.Concat(s.peLink(from, " link out"), s.between(from, to), s.peLink(to, " link in"))
+	r := s.ways[[2]int{from, to}]
+	if r == nil {
+		r = slices.Concat(s.peLink(from, " link out"), s.between(from, to), s.peLink(to, " link in"))
+		s.ways[[2]int{from, to}] = r
+	}
+	return r
 }
 
 // bank is a memory, and the way between it and one PE.

@@ -14,18 +14,10 @@ import (
 	"go.starlark.net/syntax"
 )
 
-// DefaultMaxSteps stops a runaway script within seconds.
-const DefaultMaxSteps = 100_000_000
-
-// What the work behind a call costs in steps, so that the limit bounds time and memory.
+// Lines of a script's print that are kept: the first for its result, and the last for its error.
 const (
-	stepsPerCall    = 50
-	stepsPerProgram = 500
-	elementsPerStep = 2
-	macsPerStep     = 32
-	stepsPerTile    = 16
-	stepBatch       = 1024 // a thread's steps are counted so many at a time
-	maxPrinted      = 1000 // lines
+	firstPrinted = 1000
+	lastPrinted  = 20
 )
 
 // RunConfig is a Starlark script that launches kernels on PEs. The page
@@ -35,7 +27,7 @@ type RunConfig struct {
 	Script   string            `json:"script"`
 	Source   string            `json:"source,omitempty"`
 	Params   map[string]string `json:"params,omitempty"`    // for tl.param
-	MaxSteps int64             `json:"max_steps,omitempty"` // of all PEs together; 0 means DefaultMaxSteps
+	MaxSteps int64             `json:"max_steps,omitempty"` // of all PEs together; 0 means 100 million
 	Trace    bool              `json:"-"`                   // keep the timeline's intervals
 }
 
@@ -59,6 +51,7 @@ type script struct {
 	result *RunResult
 	group  []int // the PEs of the current launch, by rank
 	rank   map[int]int
+	latest []string // lines printed
 }
 
 // Run simulates a script.
@@ -67,7 +60,7 @@ func Run(ctx context.Context, m Machine, c RunConfig) (*RunResult, error) {
 	if err == nil && c.Source == "" {
 		c.Source, err = readText(c.Script)
 	}
-	if c.MaxSteps = cmp.Or(c.MaxSteps, DefaultMaxSteps); c.MaxSteps < 0 {
+	if c.MaxSteps = cmp.Or(c.MaxSteps, defaultMaxSteps); c.MaxSteps < 0 {
 		return nil, invalid("", "the step limit is %d, and must be positive", c.MaxSteps)
 	}
 	if err != nil {
@@ -75,13 +68,14 @@ func Run(ctx context.Context, m Machine, c RunConfig) (*RunResult, error) {
 	}
 	r := &RunResult{Script: c.Script, Params: map[string]any{}, Printed: []string{}}
 	s := &script{system: system, RunConfig: c, ctx: ctx, result: r}
-	globals := starlark.StringDict{"tl": s.module()}
+	globals := s.meters()
+	globals["tl"] = s.module()
 	program, err := compile(c.Script, c.Source, globals.Has)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := program.Init(s.thread(), globals); err != nil {
-		return nil, s.located(err)
+		return nil, s.withPrinted(s.located(err))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Params)) {
 		if r.Params[name] == nil {
@@ -89,7 +83,7 @@ func Run(ctx context.Context, m Machine, c RunConfig) (*RunResult, error) {
 		}
 	}
 	if s.finished.at == 0 {
-		return nil, fmt.Errorf("%s gave no PE any work; call tl.launch with a kernel that uses tl", c.Script)
+		return nil, s.withPrinted(fmt.Errorf("%s gave no PE any work; call tl.launch with a kernel that uses tl", c.Script))
 	}
 	r.PEs, r.Outcome = len(s.units), s.outcome("run", 1)
 	return r, nil
@@ -107,6 +101,7 @@ func compile(name, source string, predeclared func(string) bool) (*starlark.Prog
 		return nil, err
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
+		meter(node)
 		switch node := node.(type) {
 		case *syntax.Ident:
 			node.Name = strings.ReplaceAll(node.Name, disguised, "load")
@@ -120,34 +115,26 @@ func compile(name, source string, predeclared func(string) bool) (*starlark.Prog
 	return starlark.FileProgram(file, predeclared)
 }
 
-func (s *script) thread() *starlark.Thread {
-	thread := &starlark.Thread{Print: s.print, OnMaxSteps: func(thread *starlark.Thread) {
-		if err := s.charge(stepBatch); err != nil {
-			thread.Cancel(err.Error())
-		}
-		thread.SetMaxExecutionSteps(thread.Steps + stepBatch)
-	}}
-	thread.SetMaxExecutionSteps(stepBatch)
-	return thread
-}
-
-func (s *script) charge(steps int64) error {
-	if s.result.Steps += steps; s.result.Steps > s.MaxSteps {
-		return fmt.Errorf("the script is past its limit of %d steps; if it is meant to run that long, raise the limit", s.MaxSteps)
-	}
-	return context.Cause(s.ctx)
-}
-
 func (s *script) print(_ *starlark.Thread, text string) {
 	if s.running != nil {
 		text = fmt.Sprintf("%s at %s ns: %s", s.running.label, decimal(s.sim.Now().Nanoseconds()), text)
 	}
+	text = fmt.Sprintf("%.4096s", text)
+	s.latest = append(s.latest[max(0, len(s.latest)+1-lastPrinted):], text)
 	switch printed := &s.result.Printed; {
-	case len(*printed) < maxPrinted:
-		*printed = append(*printed, fmt.Sprintf("%.4096s", text))
-	case len(*printed) == maxPrinted:
-		*printed = append(*printed, fmt.Sprintf("(lines after the first %d are left out)", maxPrinted))
+	case len(*printed) < firstPrinted:
+		*printed = append(*printed, text)
+	case len(*printed) == firstPrinted:
+		*printed = append(*printed, fmt.Sprintf("(lines after the first %d are left out)", firstPrinted))
 	}
+}
+
+// withPrinted adds what the script printed last, which is how its author finds a fault.
+func (s *script) withPrinted(err error) error {
+	if s.latest == nil {
+		return err
+	}
+	return fmt.Errorf("%w\nIt last printed:\n  %s", err, strings.Join(s.latest, "\n  "))
 }
 
 // place returns the file and line of each call in a stack, the innermost first.

@@ -139,7 +139,7 @@ func (s *script) sendTensor(c call) (starlark.Value, error) {
 		return nil, err
 	}
 	s.running.send(to, t.bytes(), t)
-	return starlark.None, s.charge(stepsPerCall)
+	return starlark.None, s.charge(stepsPerCall + stepsPerHop*int64(len(s.peToPE(s.running.id, to))))
 }
 
 func (s *script) recvTensor(c call) (starlark.Value, error) {

@@ -78,13 +78,20 @@ func (t *tensor) copyFrom(source *tensor) {
 	}
 }
 
-// product adds a × b. The conversion keeps it from being fused on some processors.
+// product adds a × b, in the order of k. The conversions keep it from being fused on some processors.
 func (t *tensor) product(a, b *tensor) {
 	for i := range t.rows {
-		out := t.row(i)
-		for k, x := range a.row(i) {
+		out, xs, k := t.row(i), a.row(i), 0
+		for ; k+4 <= len(xs); k += 4 {
+			x0, x1, x2, x3 := xs[k], xs[k+1], xs[k+2], xs[k+3]
+			y0, y1, y2, y3 := b.row(k)[:len(out)], b.row(k + 1)[:len(out)], b.row(k + 2)[:len(out)], b.row(k + 3)[:len(out)]
+			for j, sum := range out {
+				out[j] = sum + float32(x0*y0[j]) + float32(x1*y1[j]) + float32(x2*y2[j]) + float32(x3*y3[j])
+			}
+		}
+		for ; k < len(xs); k++ {
 			for j, y := range b.row(k) {
-				out[j] += float32(x * y)
+				out[j] += float32(xs[k] * y)
 			}
 		}
 	}
@@ -162,8 +169,9 @@ var operators = map[syntax.Token]func(x, y float32) float32{
 }
 
 func (t *tensor) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
+	_, metered := other.(rightOperand) // it calls again, with its value
 	switch f := operators[op]; {
-	case f == nil:
+	case f == nil || metered:
 		return nil, nil
 	case side == starlark.Left:
 		return t.script.combine(t, other, f)

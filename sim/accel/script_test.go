@@ -123,6 +123,51 @@ func TestWrongScripts(t *testing.T) {
 	}
 }
 
+func TestValuesThatGrowStopAtTheStepLimit(t *testing.T) {
+	for _, source := range []string{
+		"l = []\nwhile True: l = l + [1]",
+		"l = [0]\nwhile True: l += l",
+		"l = [0]\nwhile True: l.extend(l)",
+		"l = []\nwhile -1 not in l: l.append(1)",
+		"d = {0: 'ab'}\nwhile True: d[0] += d[0]",
+		"x = 3\nwhile True: x *= x",
+		"\n[0] * (1 << 29)",
+		"\n(1 << 29) * (0,)",
+		"\nlist(range(1 << 40))",
+	} {
+		_, err := runScript(t, source)
+		wantError(t, err, "k.star:2: the script is past its limit", "--max-steps")
+	}
+}
+
+func TestCountingStepsChangesNoValue(t *testing.T) {
+	r := must(runScript(t, `
+l = [1]
+alias, longer = l, l + [9]
+l += (2, 3)
+l += l
+x = tl.tensor([[1, 2, 3, 4, 5]])
+x *= 2
+x += 1 + x * x
+many = []
+for i in range(20000):
+    many += [len(many)]
+print(alias, longer, "a" + "b" * 2, 2 * [0], 1.5 * 2 + 1, 1 in {1: 2}, max(*l), max(l, key = lambda v: -v), (1 << 70) * 2, many[-1])
+print(x.tolist(), tl.composite(x, tl.tensor([[1], [10], [100], [1000], [10000]])).tolist()[0][0] == 1187517)
+tl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)`))
+	const want = "[1, 2, 3, 1, 2, 3] [1, 9] abb [0, 0] 4.0 True 3 1 2361183241434822606848 19999\n[[7.0, 21.0, 43.0, 73.0, 111.0]] True"
+	if got := strings.Join(r.Printed, "\n"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	_, err := runScript(t, "\n[1] + 'a'")
+	wantError(t, err, "k.star:2: unknown binary op: list + string")
+}
+
+func TestAFailedScriptShowsWhatItPrintedLast(t *testing.T) {
+	_, err := runScript(t, "for i in range(2000): print(i)\ndef k(): print('waiting'); tl.recv(1 - tl.program_id())\ntl.launch(k, 2)")
+	wantError(t, err, "deadlock", "It last printed:\n  1982\n", "1999\n  p0.c0.pe0 at 0 ns: waiting\n")
+}
+
 func TestParams(t *testing.T) {
 	run := func(name, value string) (*RunResult, error) {
 		const source = "print(tl.param('n', 1), tl.param('x', 0.5), tl.param('s', 'a'))\ntl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"
@@ -143,4 +188,19 @@ func TestCancelledScriptStops(t *testing.T) {
 	if _, err := Run(ctx, DefaultMachine(), RunConfig{Script: "k.star", Source: "while True: pass", MaxSteps: 1 << 60}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func BenchmarkAllToAll(b *testing.B) {
+	const source = `
+def kernel():
+    me, n, x = tl.program_id(), tl.num_programs(), tl.zeros(4, 4)
+    for d in range(1, n): tl.send((me + d) % n, x)
+    for d in range(1, n): tl.recv((me - d) % n)
+tl.launch(kernel, 384)`
+	b.ReportAllocs()
+	var events int64
+	for b.Loop() {
+		events += must(Run(b.Context(), DefaultMachine(), RunConfig{Source: source})).Events
+	}
+	b.ReportMetric(float64(events)/b.Elapsed().Seconds(), "events/s")
 }

@@ -18,6 +18,7 @@ type system struct {
 	special map[string]Link
 	links   map[string]*link
 	hops    map[[3]int]*link // by level and ends
+	ways    map[[2]int]route // from PE to PE
 	units   map[int]*unit
 	queues  map[[2]int]*queue
 	opened  []*queue // in order, so that errors repeat
@@ -34,7 +35,7 @@ func newSystem(m Machine, trace bool) (*system, error) {
 		return nil, err
 	}
 	s := &system{Machine: m, sim: event.New(trace), links: map[string]*link{}, hops: map[[3]int]*link{},
-		units: map[int]*unit{}, queues: map[[2]int]*queue{}}
+		ways: map[[2]int]route{}, units: map[int]*unit{}, queues: map[[2]int]*queue{}}
 	s.fabric = newFabric(s.sim)
 	s.special, _ = m.specialLinks()
 	return s, nil
@@ -60,6 +61,8 @@ type unit struct {
 	reader *dma
 	writer *dma
 	tiles  *pipeline
+
+	slotWrite, slotRead []route
 
 	scheduler, math, sender *event.Resource
 }
