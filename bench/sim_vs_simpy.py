@@ -64,7 +64,12 @@ def sluice(binary: str, arguments: str) -> tuple[Any, dict[str, float]]:
         raise SystemExit(f"sluice sim {arguments} failed")
     result, cpu = json.loads(output), usage.ru_utime + usage.ru_stime
     wall = time.perf_counter() - start
-    return result, {"cpu_s": cpu, "wall_s": wall, "peak_mb": usage.ru_maxrss / 1e3, "events_per_s": result["events"] / cpu}
+    return result, {
+        "cpu_s": cpu,
+        "wall_s": wall,
+        "peak_mb": usage.ru_maxrss / 1e3,
+        "events_per_s": result["events"] / cpu,
+    }
 
 
 def main() -> None:

@@ -40,10 +40,7 @@ func (f machineFlags) one() (accel.Machine, error) {
 	if err != nil {
 		return m, err
 	}
-	for _, key := range keys {
-		err = cmp.Or(err, m.Set(key.Key, strings.Join(key.Values, ",")))
-	}
-	if err = cmp.Or(err, m.Check()); err != nil {
+	if m, err = study.Machine(m, keys); err != nil {
 		return m, usageError{err}
 	}
 	return m, nil
@@ -81,9 +78,8 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	if err != nil {
 		return err
 	}
-	if c.warn(results.Warnings()...); line != nil && line.Dropped() > 0 {
-		c.warn(fmt.Sprintf("the trace and the plot lack the last %s intervals, past the limit of %s", grouped(line.Dropped()), grouped(timeline.MaxSpans)))
-	}
+	c.warn(results.Warnings()...)
+	warnOfDropped(c, line)
 	return c.print(acceleratorReport{results, describe, explanation})
 }
 

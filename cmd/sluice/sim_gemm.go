@@ -24,7 +24,9 @@ func (g *simGemmCommand) Run(ctx context.Context, c *console) error {
 func describeGemm(w io.Writer, row any) {
 	r := row.(*accel.GemmResult)
 	where := "one PE"
-	if r.PEs > 1 {
+	if r.PEs > 1 && r.Split {
+		where = fmt.Sprintf("the first of %d PEs that share it", r.PEs)
+	} else if r.PEs > 1 {
 		where = fmt.Sprintf("each of %d PEs", r.PEs)
 	}
 	fmt.Fprintf(w, "%d×%d×%d as %s, in tiles that are %.1f%% full: %s on %s.\n", r.M, r.K, r.N, r.Variant, 100*r.GemmUtil, grouped(r.Tiles), where)
@@ -39,4 +41,7 @@ func describeGemm(w io.Writer, row any) {
 	}
 	writeField(w, "stages busy, ns", "DMA read %s, fetch %s, GEMM %s, store %s, DMA write %s",
 		decimalText(r.Busy.DMARead), decimalText(r.Busy.Fetch), decimalText(r.Busy.Gemm), decimalText(r.Busy.Store), decimalText(r.Busy.DMAWrite))
+	if r.ReadWait+r.WriteWait > 0 {
+		writeField(w, "contention, ns", "DMA reads waited for up to %s, and writes for %s", decimalText(r.ReadWait), decimalText(r.WriteWait))
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,4 +92,11 @@ func (o simOutputs) finish(table sweep.Table, line *timeline.Timeline, panels fu
 		x = new(line.Explain())
 	}
 	return x, output.Commit(files...)
+}
+
+// warnOfDropped says if a run had more intervals than its timeline keeps. line may be nil.
+func warnOfDropped(c *console, line *timeline.Timeline) {
+	if line != nil && line.Dropped() > 0 {
+		c.warn(fmt.Sprintf("the trace and the plot lack the last %s intervals, past the limit of %s", grouped(line.Dropped()), grouped(timeline.MaxSpans)))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluice-xray/sluice/internal/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
@@ -87,5 +88,9 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 		r.notes = []string{fmt.Sprintf("\nWithout barriers the result is only a lower bound: at depth %d, copy %d starts to overwrite slot %d at cycle %d, "+
 			"which computation %d reads until cycle %d.", rows[at].Depth, o.Copy, o.Slot, o.At, o.Reader, o.ReadUntil)}
 	}
+	if x := r.explanation; x != nil && x.Bottleneck != "" && !strings.HasPrefix(x.Bottleneck, strings.TrimSuffix(rows[0].Bottleneck, "s")) {
+		r.notes = append(r.notes, fmt.Sprintf("\nIn this run %s is the busiest, but the bottleneck of an endless one is %s.", x.Bottleneck, rows[0].Bottleneck))
+	}
+	warnOfDropped(c, rows[0].Timeline)
 	return c.print(r)
 }

@@ -85,6 +85,10 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 		rows[0].Explain = r.explanation
 		r.only = rows[0]
 	}
+	if r.explanation != nil && rows[0].Bottleneck == "pace" {
+		r.notes = []string{"\nThe pace binds this run. The engine named below would bind if frames came faster."}
+	}
+	warnOfDropped(c, rows[0].Timeline)
 	return c.print(r)
 }
 
@@ -130,6 +134,9 @@ func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err err
 		}
 	}
 	for _, given := range settings {
+		if err := checkSetting(given, settings); err != nil {
+			return nil, err
+		}
 		if !slices.ContainsFunc(rows, func(r streamsRow) bool { return needs(given.field, r.Config) == "" }) {
 			return nil, usagef("--%s would have no effect: it needs %s", given.flag, needs(given.field, rows[0].Config))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/sluice-xray/sluice/sim/streams"
 )
@@ -85,6 +86,19 @@ func (r *streamsRow) apply(field string, value reflect.Value) {
 	}
 }
 
+// checkSetting refuses a value that would silently give way to a default, or to another flag.
+func checkSetting(s setting, all []setting) error {
+	if slices.Contains([]string{"Streams", "Chunk", "Depth", "FPS"}, s.field) && slices.ContainsFunc(s.values, reflect.Value.IsZero) {
+		return usagef("--%s must be more than 0", s.flag)
+	}
+	for _, other := range all {
+		if other.field == s.field+"Rate" {
+			return usagef("give --%s or --%s, not both", s.flag, other.flag)
+		}
+	}
+	return nil
+}
+
 // needs returns what a setting needs to have any effect, or "" if c has that.
 func needs(field string, c streams.Config) string {
 	paced, overlapped := c.Schedule == streams.Paced, c.Schedule == streams.Overlap || c.Schedule == streams.ZeroCopy
@@ -95,7 +109,7 @@ func needs(field string, c streams.Config) string {
 		return need
 	}
 	switch field {
-	case "Streams":
+	case "Streams", "ConcurrentKernels":
 		return unless(c.Schedule != streams.Serial, "a schedule other than serial")
 	case "Chunk":
 		return unless(overlapped || c.Schedule == streams.Free, "the schedule free, overlap or zero-copy")

@@ -1,9 +1,12 @@
 package accel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sluice-xray/sluice/internal/sim/event"
 )
 
 // maxReduceBytes limits the data that an all-reduce adds, and so holds.
@@ -54,10 +57,11 @@ func AllReduce(ctx context.Context, m Machine, c AllReduceConfig) (*AllReduceRes
 	}
 	r := &AllReduceResult{Topology: m.Topology, Memory: m.Queue.Memory, AllReduceConfig: c, Participants: len(pes)}
 	want, sums := make([]uint64, ceilDiv(c.Bytes, 8)), make([][]uint64, len(pes))
+	var longest chain
 	err = s.launch(ctx, pes, func(u *unit, rank int) error {
-		p := participant{unit: u, bytes: c.Bytes, sum: contribution(rank, want)}
+		p := participant{unit: u, bytes: c.Bytes, partial: partial{sum: contribution(rank, want)}}
 		p.run()
-		sums[rank] = p.sum
+		sums[rank], longest = p.sum, longest.or(p.chain)
 		return nil
 	})
 	if err != nil {
@@ -70,7 +74,7 @@ func AllReduce(ctx context.Context, m Machine, c AllReduceConfig) (*AllReduceRes
 		r.Verified++
 	}
 	r.Outcome = s.outcome("all-reduce", 1)
-	r.closedForm(s)
+	r.Steps, r.Formula = longest.steps, longest.time.Nanoseconds()
 	return r, nil
 }
 
@@ -117,12 +121,40 @@ func (l line) parent(root int) int {
 	return l.at(l.place - 1)
 }
 
+// chain is messages and additions that depend on each other, with their time by
+// the closed form. It owes nothing to the simulated clock.
+type chain struct {
+	steps int
+	time  event.Time
+}
+
+// or returns the longer of two chains.
+func (c chain) or(other chain) chain {
+	if cmp.Or(cmp.Compare(other.time, c.time), cmp.Compare(other.steps, c.steps)) > 0 {
+		return other
+	}
+	return c
+}
+
+// partial is a sum of some contributions, and the longest chain that led to it.
+type partial struct {
+	sum []uint64
+	chain
+}
+
 type participant struct {
 	*unit
+	partial
 	bytes  int
-	sum    []uint64
 	shared bool // a message refers to sum, so it must not change
 }
+
+func (p *participant) pass(to int, sum []uint64) {
+	bytes := int64(p.bytes)
+	p.send(to, bytes, partial{sum, chain{p.steps + 1, p.time + p.queue(p.id, to).idleTime(bytes)}})
+}
+
+func (p *participant) take(from int) partial { return p.recv(from).(partial) }
 
 func (p *participant) run() {
 	cubes := p.lines(cubeLevel, p.id)
@@ -144,17 +176,17 @@ func (p *participant) run() {
 func (p *participant) through(l line, root int, atRoot func()) {
 	children := l.children(root)
 	for _, child := range slices.Backward(children) {
-		p.add(p.recv(l.at(child)).([]uint64))
+		p.add(p.take(l.at(child)))
 	}
 	if l.place == root {
 		atRoot()
 	} else {
-		p.send(l.parent(root), int64(p.bytes), p.sum)
-		p.sum = p.recv(l.parent(root)).([]uint64)
+		p.pass(l.parent(root), p.sum)
+		p.partial = p.take(l.parent(root))
 	}
 	p.shared = true
 	for _, child := range children {
-		p.send(l.at(child), int64(p.bytes), p.sum)
+		p.pass(l.at(child), p.sum)
 	}
 }
 
@@ -162,14 +194,18 @@ func (p *participant) ring(l line) {
 	passing := p.sum
 	p.shared = true
 	for range l.length - 1 {
-		p.send(l.at((l.place+1)%l.length), int64(p.bytes), passing)
-		passing = p.recv(l.at((l.place + l.length - 1) % l.length)).([]uint64)
-		p.add(passing)
+		p.pass(l.at((l.place+1)%l.length), passing)
+		arrived := p.take(l.at((l.place + l.length - 1) % l.length))
+		p.add(arrived)
+		passing = arrived.sum
 	}
 }
 
-func (p *participant) add(words []uint64) {
-	p.compute(int64(ceilDiv(p.bytes, p.PE.ElementBytes)))
+func (p *participant) add(other partial) {
+	elements, words := int64(ceilDiv(p.bytes, p.PE.ElementBytes)), other.sum
+	p.compute(elements)
+	other.time += event.Nanoseconds(p.PE.Setup) + event.Drain(elements, p.PE.MathRate)
+	p.chain = p.or(other.chain)
 	if p.shared {
 		p.sum, p.shared = slices.Clone(p.sum), false
 	}
@@ -177,30 +213,4 @@ func (p *participant) add(words []uint64) {
 	for i, word := range words {
 		sum[i] += word
 	}
-}
-
-// closedForm follows the first cube's data to its root, across the packages,
-// and down to a first cube again.
-func (r *AllReduceResult) closedForm(s *system) {
-	pe := 0
-	addition := s.PE.Setup + float64(ceilDiv(r.Bytes, s.PE.ElementBytes))/s.PE.MathRate
-	travel := func(steps, stride int, each float64) {
-		for range steps {
-			r.Steps, r.Formula = r.Steps+1, r.Formula+s.queue(pe, pe+stride).idleTime(int64(r.Bytes))+each
-			pe += stride
-		}
-	}
-	cubes := s.lines(cubeLevel, 0)
-	for _, l := range cubes {
-		travel(l.length/2, l.stride, addition)
-	}
-	for _, l := range s.lines(packageLevel, 0) {
-		if travel(l.length-1, l.stride, addition); s.Topology == "mesh" {
-			travel(l.length-1, -l.stride, 0)
-		}
-	}
-	for _, l := range slices.Backward(cubes[:]) {
-		travel(l.length/2, -l.stride, 0)
-	}
-	r.Formula = toPicosecond(r.Formula)
 }

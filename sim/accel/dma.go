@@ -28,6 +28,8 @@ type dma struct {
 	pieces int
 	idle   event.Time // what the access would take on an idle machine
 	work   event.Time
+	since  event.Time // when the access began
+	waited event.Time // for others, in all accesses
 	then   event.Action
 	landed event.Action
 }
@@ -36,6 +38,7 @@ func newDMA(u *unit, writes bool) *dma {
 	d := &dma{unit: u, writes: writes, home: -1, tcm: link{rate: u.PE.TCMRate}}
 	d.landed = func(arg int) {
 		if d.pieces--; d.pieces == 0 {
+			d.waited += u.sim.Now() - d.since - d.idle
 			d.record(arg)
 			d.then(arg)
 		}
@@ -85,8 +88,8 @@ func (d *dma) access(at region, bytes int64, then event.Action, arg int) {
 	} else {
 		u.read += bytes
 	}
-	d.then, d.idle = then, d.tcm.drain(bytes)
-	tail := u.sim.Now() + d.idle
+	d.then, d.since, d.idle = then, u.sim.Now(), d.tcm.drain(bytes)
+	tail := d.since + d.idle
 	piece := func(channel int, bytes int64) {
 		r := d.route(at.home, channel)
 		d.pieces, d.idle = d.pieces+1, max(d.idle, r.idleTime(bytes))

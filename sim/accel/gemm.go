@@ -47,6 +47,9 @@ type GemmResult struct {
 	Efficiency      float64 `json:"efficiency"`
 	TotalEfficiency float64 `json:"total_efficiency"`
 	Busy            Stages  `json:"busy"`
+	// How long in the window the DMA waited for links and channels that others held.
+	ReadWait  float64 `json:"read_wait_ns"`
+	WriteWait float64 `json:"write_wait_ns"`
 	Outcome
 }
 
@@ -109,12 +112,13 @@ func Gemm(ctx context.Context, m Machine, c GemmConfig) (*GemmResult, error) {
 	}
 	err = s.launch(ctx, pes, func(u *unit, rank int) error {
 		job := u.preload(c.share(rank, m.PE.TileM), c)
-		start, preloading := s.sim.Now(), u.reader.work
+		start, preloading, waited := s.sim.Now(), u.reader.work, u.reader.waited
 		u.composite(job)
 		p := u.tiles
 		tiles, macs = tiles+p.tiles, macs+float64(job.m)*float64(c.K)*float64(c.N)
 		r.Preload, r.LastGemm = max(r.Preload, start.Nanoseconds()), max(r.LastGemm, (p.lastGemm-start).Nanoseconds())
 		r.Window = max(r.Window, (s.sim.Now() - start).Nanoseconds())
+		r.ReadWait, r.WriteWait = max(r.ReadWait, (u.reader.waited-waited).Nanoseconds()), max(r.WriteWait, u.writer.waited.Nanoseconds())
 		if rank == 0 {
 			busy := func(st stage) float64 { return (st.time * event.Time(st.done)).Nanoseconds() }
 			r.Busy = Stages{(u.reader.work - preloading).Nanoseconds(), busy(p.fetch), busy(p.gemm), busy(p.store), u.writer.work.Nanoseconds()}

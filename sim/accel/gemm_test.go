@@ -79,6 +79,9 @@ func TestEightPEsShareAChannel(t *testing.T) {
 	if eight.Floor != 8*one.Floor || eight.Total-eight.Floor != one.Total-one.Floor || eight.Bottleneck != "p0.c0.hbm0 read" {
 		t.Errorf("one PE takes %v, and eight %v, bound by %s", one.Total, eight.Total, eight.Bottleneck)
 	}
+	if one.ReadWait != 0 || eight.Busy.DMARead+eight.ReadWait != eight.LastGemm-32 {
+		t.Errorf("one PE waits for %v, and each of eight for up to %v of %v", one.ReadWait, eight.ReadWait, eight.LastGemm)
+	}
 	if split := run(8, true, ""); split.Total != one.Total || split.Tiles != one.Tiles/8 {
 		t.Errorf("eight PEs on one product take %v for %d tiles each, and one %v", split.Total, split.Tiles, one.Total)
 	}

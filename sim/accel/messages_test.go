@@ -73,9 +73,12 @@ func TestExactAllReduceChains(t *testing.T) {
 func TestAllReduceOnUnequalLinks(t *testing.T) {
 	m := must(ParseMachine("uneven.yaml", examples.Text("uneven.yaml")+"  - {from: p4.c9, to: p4.c10, latency_ns: 77777}\n"))
 	for _, m.Topology = range []string{"ring", "torus", "mesh"} {
-		m.Queue.Slots = 1
-		if r := must(AllReduce(t.Context(), m, AllReduceConfig{Bytes: 1000})); r.Verified != 96 || r.Path.Latency < 2*77777 {
-			t.Errorf("%s: %+v", m.Topology, r)
+		for _, m.Queue.Slots = range []int{1, 8} {
+			r := must(AllReduce(t.Context(), m, AllReduceConfig{Bytes: 1000}))
+			// The formula finds the slow link wherever it is, but knows of no wait for credits.
+			if r.Verified != 96 || r.Path.Latency < 2*77777 || r.Formula > r.Total || r.Formula < 0.999*(r.Total-r.Path.Credit) {
+				t.Errorf("%s: %+v", m.Topology, r)
+			}
 		}
 	}
 }

@@ -73,7 +73,8 @@ func TestProductsOnAnyMachine(t *testing.T) {
 		}
 		read := operand(c.Variant != "ref_ref", pe.bytes(c.M, c.K), pe.bytes(pe.TileM, pe.TileK), rows*depth, cols) +
 			operand(c.Variant == "load_load", pe.bytes(c.K, c.N), pe.bytes(pe.TileK, pe.TileN), depth*cols, rows)
-		if r.BytesRead != int64(c.PEs)*read || r.BytesWritten != int64(c.PEs*rows*cols)*pe.bytes(pe.TileM, pe.TileN) || r.Efficiency > 1 {
+		if r.BytesRead != int64(c.PEs)*read || r.BytesWritten != int64(c.PEs*rows*cols)*pe.bytes(pe.TileM, pe.TileN) || r.Efficiency > 1 ||
+			min(r.ReadWait, r.WriteWait) < 0 || max(r.ReadWait, r.WriteWait) > r.Window {
 			p.Fatalf("want %d bytes read by each: %+v", read, r)
 		}
 	})

@@ -28,8 +28,10 @@ func (s *system) queue(from, to int) *queue {
 	q := s.queues[[2]int{from, to}]
 	if q == nil {
 		q = &queue{from: s.unit(from), to: s.unit(to), back: s.peToPE(to, from)}
-		write, read := s.slotLegs(to)
-		q.inward, q.outward = append([]route{s.peToPE(from, to)}, write...), read
+		if q.to.slotWrite == nil {
+			q.to.slotWrite, q.to.slotRead = s.slotLegs(to)
+		}
+		q.inward, q.outward = append([]route{s.peToPE(from, to)}, q.to.slotWrite...), q.to.slotRead
 		q.credits = s.sim.NewSemaphore("a free slot at "+q.to.label, s.Queue.Slots)
 		q.full = s.sim.NewSemaphore("a message from "+q.from.label, 0)
 		q.legDone, q.creditLanded = q.nextLeg, func(int) { q.credits.Release() }
@@ -38,13 +40,13 @@ func (s *system) queue(from, to int) *queue {
 	return q
 }
 
-// idleTime is the closed form of one message, from send to the end of recv, in nanoseconds.
-func (q *queue) idleTime(bytes int64) float64 {
+// idleTime is the closed form of one message, from send to the end of recv.
+func (q *queue) idleTime(bytes int64) event.Time {
 	total := event.Nanoseconds(q.from.Queue.Setup) + q.from.pushTime(q.inward[0], bytes)
 	for i, leg := range q.outward {
 		total += q.inward[i+1].idleTime(bytes) + leg.idleTime(bytes)
 	}
-	return total.Nanoseconds()
+	return total
 }
 
 // pushTime is what it takes to send bytes from TCM over an idle route.

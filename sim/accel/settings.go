@@ -135,6 +135,8 @@ func (m *Machine) Set(key, value string) error {
 		}
 	}
 	switch {
+	case section == "links":
+		return invalid(key, "links is a list, and can be set only in a machine file")
 	case siblings == nil:
 		return invalid(key, "unknown key %.60q: a machine has %s and links", key, strings.Join(slices.Compact(top), ", "))
 	case key == section:

@@ -78,7 +78,7 @@ func Transfer(ctx context.Context, m Machine, c TransferConfig) (*TransferResult
 			}
 			return nil
 		})
-		r.Formula = new(s.queue(from, to).idleTime(bytes))
+		r.Formula = new(s.queue(from, to).idleTime(bytes).Nanoseconds())
 	}
 	if err != nil {
 		return nil, err

@@ -193,18 +193,16 @@ func (r *Result) draw(copies, computes []int, trace bool) {
 		}
 	}
 	compute, issue := line.Engine("compute"), line.Engine("issue")
+	var slots []*timeline.Engine
+	for slot := 0; slot < min(r.Depth, r.Iterations) && r.Variant != None; slot++ { // with None, nothing holds a slot
+		slots = append(slots, line.Engine(fmt.Sprint("slot ", slot)))
+	}
 	for k := range r.Iterations {
 		hold(compute, k, computes[k], p.compute)
 		hold(issue, k, copies[k], p.issue)
-	}
-	if r.Variant == None {
-		return // nothing holds a slot
-	}
-	for slot := range min(r.Depth, r.Iterations) {
-		engine := line.Engine(fmt.Sprint("slot ", slot))
-		for k := slot; k < r.Iterations; k += r.Depth {
-			hold(engine, k, copies[k], p.fill)
-			hold(engine, k, computes[k], p.drain)
+		if slots != nil {
+			hold(slots[k%r.Depth], k, copies[k], p.fill)
+			hold(slots[k%r.Depth], k, computes[k], p.drain)
 		}
 	}
 }

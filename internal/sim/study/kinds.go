@@ -65,7 +65,7 @@ func assignments(prefix string, settings []string) (axes []Axis, err error) {
 // withKey adds an axis for a key, with the given values, or else with the
 // others unless the key has an axis already.
 func withKey(axes []Axis, name, key string, given, otherwise []string) []Axis {
-	if given == nil && (otherwise == nil || slices.ContainsFunc(axes, func(a Axis) bool { return a.Key == key })) {
+	if len(given) == 0 && (otherwise == nil || slices.ContainsFunc(axes, func(a Axis) bool { return a.Key == key })) {
 		return axes
 	}
 	return append(slices.Clone(axes), Axis{name, key, or(given, otherwise)})
@@ -114,7 +114,7 @@ func (g Gemm) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			return r, &r.Outcome, nil
 		},
 		columns: []string{"tiles", "formula_wall_ns", "last_gemm_ns", "total_ns", "useful_eff", "efficiency", "total_efficiency", "bottleneck"},
-		details: append([]string{"window_ns"}, stageColumns...),
+		details: slices.Concat([]string{"window_ns"}, stageColumns, []string{"read_wait_ns", "write_wait_ns"}),
 	}, m, slices.Concat([]Axis{{Name: "shape", Values: or(g.Shapes, shapes)}, {Name: "variant", Values: or(g.Variants, variants)},
 		{Name: "pes", Values: or(numbers(g.PEs), []string{"1"})}}, keys))
 }
@@ -207,7 +207,7 @@ func (a AllReduce) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			}
 			return r, &r.Outcome, nil
 		},
-		columns: []string{"steps", "formula_ns", "total_ns", "path_contention_ns", "verified", "bottleneck"}, formula: "formula_ns",
+		columns: []string{"steps", "formula_ns", "total_ns", "path_contention_ns", "path_credit_ns", "verified", "bottleneck"}, formula: "formula_ns",
 	}, m, slices.Concat(axes, []Axis{{Name: "bytes", Values: or(numbers(a.Bytes), payloads)}}))
 }
 
@@ -225,8 +225,13 @@ func (s Script) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 		return nil, err
 	}
 	return newPlan(kind{
-		name:    "script",
-		ignores: func(point) string { return "" },
+		name: "script",
+		ignores: func(p point) string {
+			if p.machine.Queue.Memory != "sram" {
+				return "sram."
+			}
+			return ""
+		},
 		run: func(ctx context.Context, p point, trace bool) (any, *accel.Outcome, error) {
 			c := s.Config
 			c.Params, c.Trace = map[string]string{}, trace

@@ -45,21 +45,23 @@ func Page(ctx context.Context, m accel.Machine, title string, scripts []string) 
 	for _, path := range scripts {
 		configs = append(configs, accel.RunConfig{Script: path})
 	}
-	err := b.add("Kernels", func(s *report.Section) error { return b.addKernels(s, configs) })
-	if scripts == nil {
-		err = nil
-	}
-	return b.page, cmp.Or(context.Cause(ctx), err)
+	var failure error
+	b.add("Kernels", func(s *report.Section) error {
+		err := b.addKernels(s, configs)
+		if scripts != nil {
+			failure = err
+		}
+		return err
+	})
+	return b.page, cmp.Or(context.Cause(ctx), failure)
 }
 
-func (b *builder) add(title string, fill func(*report.Section) error) error {
+func (b *builder) add(title string, fill func(*report.Section) error) {
 	s := &report.Section{Title: title}
 	b.page.Sections = append(b.page.Sections, s)
-	err := fill(s)
-	if err != nil {
+	if err := fill(s); err != nil {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: left out, since %v", title, err))
 	}
-	return err
 }
 
 // run simulates several sweeps, and adds their warnings to the section.
@@ -106,7 +108,7 @@ func (b *builder) addMachine(s *report.Section) error {
 	if len(m.Links) > 0 {
 		special = " Orange links differ from the others."
 	}
-	s.AddDrawing(drawPackages(m), "Packages", "Links leave a package from the middle of its edges."+special)
+	s.AddDrawing(drawPackages(m), "Packages", "The model has not been checked against hardware. Links leave a package from the middle of its edges."+special)
 	s.AddDrawing(drawCubes(m), "Cubes", "The green cube is the root of an all-reduce.")
 	s.AddDrawing(drawRouters(m), "Routers", "Transfers go along the row first, and then the column.")
 	s.AddDrawing(drawPE(m), "PE", "A tile goes through DMA read, fetch and GEMM; the last of an output also through store and DMA write.")
@@ -147,7 +149,7 @@ func (b *builder) addProducts(s *report.Section) error {
 		s.AddFact(fmt.Sprintf("%d³ %s, with its loads", r.M, r.Variant), "%.0f%% of the peak", 100*r.TotalEfficiency)
 	}
 	tabulate(s, sweep, 0, "Formula beside simulation", "The formula and the last GEMM count from the start of the composite command. The total adds loads and the last write.")
-	tabulate(s, sweep, 1, "Each stage's busy time", "The window is the composite command, to its last write.")
+	tabulate(s, sweep, 1, "Each stage's busy time", "The window is the composite command, to its last write. A wait is for links and channels that others hold.")
 	byShape := sweep.groups([]string{"shape"}, sweep.all())
 	stages := func(g group) figure { return sweep.stages("Busy stages: "+g.label, g.runs, []string{"variant"}) }
 	return cmp.Or(
@@ -200,9 +202,13 @@ func (b *builder) addTransfers(s *report.Section) error {
 			s.AddFact("64 KiB by "+sizes.points[i].label([]string{"via", "memory"}), "%.4g ns", r.Total)
 		}
 	}
+	distance := "Distance costs the hops' latencies, and the rate of the narrowest link."
+	if far.Outcomes[len(far.Outcomes)-1].Path.Latency == 0 {
+		distance = "The machine gives these hops no latency, so distance costs only the rate of the narrowest link."
+	}
 	tabulate(s, far, 0, "4 KiB from p0.c0.pe0", "")
 	return cmp.Or(draw(s, "DMA writes straight into TCM. A queue also writes and reads a slot.", sizes.curves("To "+distances[len(distances)-1], "total_ns", "time (ns)", "formula_ns")...),
-		draw(s, "Distance costs the hops' latencies, and the rate of the narrowest link.", far.paths("4 KiB over distance")))
+		draw(s, distance, far.paths("4 KiB over distance")))
 }
 
 func (b *builder) addAllReduce(s *report.Section) error {

@@ -35,6 +35,7 @@ type Plan struct {
 	kind
 	axes   []Axis
 	points []point
+	grid   []int // the point for each combination, the last axis changing fastest
 }
 
 // kind is what tells one simulation from another.
@@ -52,7 +53,7 @@ func (k kind) ignored(p point, key string) bool {
 	return slices.ContainsFunc(strings.Fields(k.ignores(p)), func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// newPlan refuses a key that matters in no run. Where it matters only in some,
+// newPlan refuses an axis that matters in no run. Where it matters only in some,
 // the others are run once, with its default.
 func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
 	plan := &Plan{kind: k, axes: axes, points: []point{{m, map[string]string{}}}}
@@ -67,24 +68,40 @@ func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
 			return nil, err
 		}
 	}
-	idleRuns, seen := map[string]int{}, map[string]bool{}
+	idleRuns, seen := map[string]int{}, map[string]int{}
 	var kept []point
 	for _, p := range plan.points {
 		idle, err := plan.settle(&p)
 		if err != nil {
 			return nil, err
 		}
-		for _, key := range slices.Sorted(maps.Keys(idle)) {
-			if idleRuns[key]++; idleRuns[key] == len(plan.points) {
-				return nil, idle[key]
+		for _, axis := range axes {
+			if why := idle[axis.Key]; why != nil {
+				if idleRuns[axis.Key]++; idleRuns[axis.Key] == len(plan.points) {
+					return nil, why
+				}
 			}
 		}
-		if identity := fmt.Sprint(p.values); !seen[identity] {
-			kept, seen[identity] = append(kept, p), true
+		identity := fmt.Sprint(p.values)
+		if _, known := seen[identity]; !known {
+			seen[identity], kept = len(kept), append(kept, p)
 		}
+		plan.grid = append(plan.grid, seen[identity])
 	}
 	plan.points = kept
 	return plan, nil
+}
+
+// Machine returns m with one value for each of the keys.
+func Machine(m accel.Machine, keys []Axis) (accel.Machine, error) {
+	plan, err := newPlan(kind{ignores: func(point) string { return "" }}, m, keys)
+	if err != nil {
+		return m, err
+	}
+	if swept := plan.swept(); swept != nil {
+		return m, fmt.Errorf("%s has several values, and this command makes no sweep", swept[0])
+	}
+	return plan.points[0].machine, nil
 }
 
 func (plan *Plan) multiply(axis Axis) error {
@@ -225,16 +242,25 @@ func (r *Results) Warnings() (warnings []string) {
 	if warned > most {
 		warnings = append(warnings, fmt.Sprintf("%d more runs have a warning, which --json shows", warned-most))
 	}
+	stride := len(r.grid)
 	for _, axis := range r.axes {
-		if axis.Key == "" || len(axis.Values) == 1 {
-			continue
-		}
-		matters := slices.ContainsFunc(r.groups(without(r.swept(), axis.Name), r.all()), func(g group) bool {
-			return slices.ContainsFunc(g.runs, func(i int) bool { return r.Outcomes[i].Total != r.Outcomes[g.runs[0]].Total })
-		})
-		if !matters {
-			warnings = append(warnings, axis.Key+" changed no total, since something else binds: see the bottleneck")
+		stride /= len(axis.Values)
+		switch {
+		case strings.HasPrefix(axis.Key, "queue.") && !slices.ContainsFunc(r.Outcomes, func(o *accel.Outcome) bool { return o.BytesSent > 0 }):
+			warnings = append(warnings, axis.Key+" changed nothing, since no PE sent a message")
+		case axis.Key != "" && len(axis.Values) > 1 && !r.changesTotal(len(axis.Values), stride):
+			warnings = append(warnings, axis.Key+" changed no total; the bottleneck says what binds")
 		}
 	}
 	return warnings
+}
+
+// changesTotal reports whether two runs that differ only along one axis of the grid have different totals.
+func (r *Results) changesTotal(length, stride int) bool {
+	for i, run := range r.grid {
+		if i/stride%length > 0 && r.Outcomes[run].Total != r.Outcomes[r.grid[i-stride]].Total {
+			return true
+		}
+	}
+	return false
 }

@@ -39,6 +39,7 @@ func TestSettingsThatCannotMatterAreRefused(t *testing.T) {
 		{Transfer{Via: []string{"dma"}, Memories: memories}, "", "queue.memory cannot matter to this transfer"},
 		{oneReduce, "pe.tile_m=8", "pe.tile_m cannot matter to this all-reduce"},
 		{AllReduce{Memories: memories}, "queue.memory=hbm", "memory is given twice"},
+		{Script{}, "sram.gb_s=1", "sram.gb_s cannot matter to this script"},
 		{Gemm{Split: true}, "", "--split cannot matter"},
 		{Gemm{PEs: slices.Repeat([]int{1}, 500)}, "", "past the limit of 10000 runs"},
 	} {
@@ -98,6 +99,24 @@ func TestAKeyIsSweptOnlyWhereItMatters(t *testing.T) {
 	}
 	if warnings := strings.Join(r.Warnings(), "\n"); !strings.Contains(warnings, "pe.tcm_bytes changed no total") || strings.Contains(warnings, "duplex") {
 		t.Errorf("got the warnings %q", warnings)
+	}
+}
+
+func TestAScriptWithoutMessagesWarnsOfQueueKeys(t *testing.T) {
+	p, err := plan(Script{Config: accel.RunConfig{Source: "tl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"}}, "queue.slots=1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r, err := p.Run(t.Context(), false); err != nil || !slices.Equal(r.Warnings(), []string{"queue.slots changed nothing, since no PE sent a message"}) {
+		t.Errorf("got %v, %v", r, err)
+	}
+}
+
+func TestAKeyMayMakeThoseOfTheFileIdle(t *testing.T) {
+	half := accel.DefaultMachine()
+	half.HBM.Duplex, half.HBM.Arbitration = "half", "reads_first"
+	if m, err := Machine(half, []Axis{{"duplex", "hbm.duplex", []string{"full"}}}); err != nil || m.HBM != accel.DefaultMachine().HBM {
+		t.Errorf("got %+v, %v", m.HBM, err)
 	}
 }
 
