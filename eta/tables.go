@@ -3,6 +3,7 @@ package eta
 import (
 	"math"
 	"math/bits"
+	"sync"
 
 	"github.com/sluice-xray/sluice/cluster"
 )
@@ -40,13 +41,17 @@ type Description struct {
 // Description says how the tables were learnt.
 func (t *Tables) Description() Description { return t.stored.Description }
 
+// singles are blocks of one cluster. A new block would cost Place many times its work.
+var singles = sync.Pool{New: func() any { return &block{n: 1} }}
+
 // Place returns the position of the photon that gave a cluster, from the η that
 // the tables' method measured. It knows nothing of the sensor's edge.
 func (t *Tables) Place(c cluster.Cluster, value Value) (x, y float64) {
-	b := block{n: 1}
+	b := singles.Get().(*block)
+	defer singles.Put(b)
 	b.centre[0], b.corner[0] = uint32(c.X()|c.Y()<<16), int32(value.Corner)
 	b.energy[0], b.etaX[0], b.etaY[0] = float32(value.Sum), float32(value.X), float32(value.Y)
-	t.lookup.apply(plainKernels, &b)
+	t.lookup.apply(plainKernels, b)
 	fineX, fineY := b.position(0, t.stored.Method.usesBlock())
 	return float64(fineX) / pixel, float64(fineY) / pixel
 }
