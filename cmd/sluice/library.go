@@ -29,3 +29,8 @@ func sluice_next(job, milliseconds C.int64_t) C.uintptr_t {
 
 //export sluice_release
 func sluice_release(handle C.int64_t) { shim.Release(shim.Handle(handle)) }
+
+//export sluice_step
+func sluice_step(step C.int64_t, address C.uintptr_t, bytes C.int64_t, number C.uint64_t) C.int64_t {
+	return C.int64_t(shim.Step(shim.Handle(step), uintptr(address), int(bytes), uint64(number)))
+}

@@ -1,0 +1,39 @@
+package sls
+
+import (
+	"fmt"
+	"sort"
+)
+
+// Headers reads the headers of a run's frames as they are stored.
+type Headers struct{ source *source }
+
+// OpenHeaders opens the frames that Open gives for the same options.
+func OpenHeaders(path string, o Options) (*Headers, error) {
+	src, err := Open(path, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Headers{src.(*source)}, nil
+}
+
+// Ports returns the number of headers in a frame.
+func (h *Headers) Ports() int { return len(h.source.ports) }
+
+// Read fills into with each port's header of the frame at a position.
+func (h *Headers) Read(position int, into []byte) error {
+	s := h.source
+	if position < 0 || position >= s.info.Frames {
+		return fmt.Errorf("%s: frame %d is outside its %d frames", s.info.Name, position, s.info.Frames)
+	}
+	at := s.stretches[sort.Search(len(s.stretches), func(i int) bool { return s.stretches[i].first > position })-1]
+	for i, p := range s.ports {
+		if err := p.ReadStart(at.records[i]+position-at.first, into[i*headerSize:][:headerSize]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close releases the run's files.
+func (h *Headers) Close() error { return h.source.Close() }

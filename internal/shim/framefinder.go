@@ -1,0 +1,175 @@
+package shim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+func init() {
+	register("frame finder", newFrameFinder)
+	register("frame finder pedestal", func(_ *call, args struct{ Finder held[*frameFinder] }) (any, error) {
+		return args.Finder.value.pedestal(), nil
+	})
+	register("frame finder threshold", func(_ *call, args struct {
+		Finder held[*frameFinder]
+		Sigma  float64
+	}) (any, error) {
+		return nil, args.Finder.value.setThreshold(args.Sigma)
+	})
+}
+
+// darkSigma is a threshold that nothing reaches, so that a frame updates every pixel.
+const darkSigma = 1e9
+
+// frameFinder is the finder for a caller who brings one frame at a time. Its
+// threshold is fixed between calls of setThreshold.
+type frameFinder struct {
+	rule    finder.Rule
+	threads int
+	warmUp  *warmUp      // until the pedestal is ready
+	state   finder.State // after that, unless stage has it
+
+	stage      *finder.CPU
+	stageSigma float64
+	slot       pipeline.Slot
+	do         func(*pipeline.Slot) error
+
+	toldAbsent, stalled bool
+}
+
+func newFrameFinder(c *call, args struct {
+	Shape frame.Shape
+	cluster.Layout
+	Sigma            float64
+	Samples, Threads int
+}) (any, error) {
+	const maxSide = 1 << 16
+	f := &frameFinder{threads: min(args.Threads, runtime.GOMAXPROCS(0)), rule: finder.Rule{Shape: args.Shape, Size: args.Size,
+		Float: args.Type == frame.Float32, Samples: args.Samples, Largest: frame.Detector("").LargestValue(), Period: cluster.DefaultRecoverAfter}}
+	switch err := cmp.Or(args.Shape.Check(), args.Layout.Check(), cluster.Options{Size: args.Size, Type: args.Type}.Check(), f.setThreshold(args.Sigma)); {
+	case err != nil:
+		return nil, err
+	case max(args.Shape.Rows, args.Shape.Cols) > maxSide:
+		return nil, fmt.Errorf("frames of %v are past the finder's limit of %d rows or columns", args.Shape, maxSide)
+	case args.Samples < pedestal.MinSamples || args.Samples > pedestal.MaxSamples:
+		return nil, fmt.Errorf("a pedestal takes from %d to %d samples, not %d", pedestal.MinSamples, pedestal.MaxSamples, args.Samples)
+	}
+	if _, err := (running{Batch: 1}).over(c, "", frame.Info{Name: "frames of " + args.Shape.String(), Shape: args.Shape, Frames: 1}); err != nil {
+		return nil, err
+	}
+	f.slot.Frames.Meta = make([]frame.Meta, 1)
+	return object{"finder": hold(f), "dark": stepOf(f.addDark), "find": stepOf(f.find), "take": stepOf(f.take)}, nil
+}
+
+func (f *frameFinder) isReady() bool { return f.state.Base != nil }
+
+// addDark returns 1 once the pedestal is ready.
+func (f *frameFinder) addDark(s *step, pixels []byte, _ uint64) (int, error) {
+	if f.isReady() {
+		return 1, f.run(pixels, darkSigma)
+	}
+	if f.warmUp == nil {
+		f.warmUp = startWarmUp(f.rule.Shape, f.rule.Samples)
+	}
+	if done, err := f.warmUp.add(pixels); !done {
+		return 0, err
+	}
+	p := f.warmUp.pedestal
+	s.warn(f.warmUp.summary.Warnings...)
+	f.state, f.warmUp = finder.NewState(p.Mean, p.Noise, p.WarmNoise, p.Step), nil
+	return 1, nil
+}
+
+// find returns the number of clusters in a frame, which take then copies.
+func (f *frameFinder) find(s *step, pixels []byte, number uint64) (int, error) {
+	if err := f.run(pixels, f.rule.Sigma); err != nil {
+		return 0, err
+	}
+	counts := f.stage.Result(&f.slot).Counts[0]
+	if counts.Missing > 0 && !f.toldAbsent {
+		f.toldAbsent = true
+		s.warn(fmt.Sprintf("frame %d has %d pixels of 0xFFFF, as lost packets leave; here and in later frames they count as absent, not as photons", number, counts.Missing))
+	}
+	// A few stuck pixels blind their neighbours, which is no stall.
+	if pixels := f.rule.Shape.Pixels(); int(counts.Stale) > max(pixels/100, min(100, pixels/4)) && !f.stalled {
+		f.stalled = true
+		s.warn(fmt.Sprintf("the pedestal has stopped following: %d pixels had no update in the %d frames up to frame %d, so their clusters are wrong; take new darks",
+			counts.Stale, f.rule.Period, number))
+	}
+	return int(counts.Clusters), nil
+}
+
+func (f *frameFinder) take(_ *step, records []byte, _ uint64) (int, error) {
+	return copy(records, f.stage.Result(&f.slot).Data[finder.HeaderBytes:]), nil
+}
+
+func (f *frameFinder) run(pixels []byte, sigma float64) error {
+	if !f.isReady() || len(pixels) != 2*f.rule.Shape.Pixels() {
+		return errors.New("the finder needs a pedestal, and frames of its own shape")
+	}
+	if f.stage == nil || sigma != f.stageSigma {
+		f.stop()
+		rule := f.rule
+		rule.Sigma = sigma
+		f.stage, f.stageSigma = finder.NewCPU(rule, f.state, f.threads, false), sigma
+		f.do = f.stage.Steps()[0].Do
+	}
+	f.slot.Frames.Pixels = pixels
+	return f.do(&f.slot)
+}
+
+// fetch brings the state up to date.
+func (f *frameFinder) fetch() {
+	if f.stage != nil {
+		f.state, _ = f.stage.State() // only a GPU can fail
+	}
+}
+
+func (f *frameFinder) stop() {
+	if f.fetch(); f.stage != nil {
+		_ = f.stage.Close()
+		f.stage = nil
+	}
+}
+
+// setThreshold makes the threshold sigma times the present noise.
+func (f *frameFinder) setThreshold(sigma float64) error {
+	if sigma == 0 {
+		return errors.New("sigma cannot be 0")
+	}
+	if err := (cluster.Options{Sigma: sigma}).Check(); err != nil {
+		return err
+	}
+	f.stop()
+	f.rule.Sigma, f.state.Gate = sigma, slices.Clone(f.state.Variance)
+	return nil
+}
+
+func (f *frameFinder) pedestal() object {
+	f.fetch()
+	mean, noise := make([]float64, len(f.state.Base)), make([]float64, len(f.state.Base))
+	for i, base := range f.state.Base {
+		if mean[i], noise[i] = float64(base)+float64(f.state.Offset[i]), math.Sqrt(float64(f.state.Variance[i])); math.IsNaN(mean[i]) {
+			noise[i] = math.NaN()
+		}
+	}
+	return object{"mean": planeOf(mean, f.rule.Shape), "noise": planeOf(noise, f.rule.Shape)}
+}
+
+func (f *frameFinder) Close() error {
+	if f.warmUp != nil {
+		return f.warmUp.Close()
+	}
+	f.stop()
+	return nil
+}
