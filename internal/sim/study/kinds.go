@@ -21,7 +21,7 @@ var (
 	memories = []string{"tcm", "hbm", "sram"}
 )
 
-var stageColumns = []string{"busy_dma_read_ns", "busy_fetch_ns", "busy_gemm_ns", "busy_store_ns", "busy_dma_write_ns"}
+var stageColumns = []string{"busy_dma_read_ns", "busy_fetch_ns", "busy_gemm_ns", "busy_store_ns", "busy_dma_write_ns", "read_wait_ns"}
 
 func or(given, otherwise []string) []string {
 	if len(given) == 0 {
@@ -114,7 +114,7 @@ func (g Gemm) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			return r, &r.Outcome, nil
 		},
 		columns: []string{"tiles", "formula_wall_ns", "last_gemm_ns", "total_ns", "useful_eff", "efficiency", "total_efficiency", "bottleneck"},
-		details: slices.Concat([]string{"window_ns"}, stageColumns, []string{"read_wait_ns", "write_wait_ns"}),
+		details: slices.Concat([]string{"window_ns"}, stageColumns, []string{"write_wait_ns"}),
 	}, m, slices.Concat([]Axis{{Name: "shape", Values: or(g.Shapes, shapes)}, {Name: "variant", Values: or(g.Variants, variants)},
 		{Name: "pes", Values: or(numbers(g.PEs), []string{"1"})}}, keys))
 }

@@ -115,7 +115,7 @@ func (r *Results) curves(title, y, unit, formula string) (figures []figure) {
 	return figures
 }
 
-// stages draws how busy each stage is, in some runs of a product.
+// stages draws how busy each stage is, and how long the reads wait, in some runs of a product.
 func (r *Results) stages(title string, runs []int, names []string) figure {
 	var labels []string
 	parts := make([]plot.Part, len(stageColumns))
@@ -126,7 +126,7 @@ func (r *Results) stages(title string, runs []int, names []string) figure {
 			parts[i].Values = append(parts[i].Values, r.values(column, []int{run})[0]/r.values("window_ns", []int{run})[0])
 			labels = append(labels, "")
 		}
-		labels[len(labels)-3] = r.points[run].label(names)
+		labels[len(labels)-4] = r.points[run].label(names)
 		labels = append(labels, "")
 	}
 	return figure{plot.Bars(plot.Axes{Title: title, X: "share of the composite command"}, labels[:len(labels)-1], parts...), title}
