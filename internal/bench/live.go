@@ -53,7 +53,8 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	// Sending costs more than receiving, and huge pages make its copy cheaper.
+	// Copied into a socket, a frame costs more to send than to receive, and the
+	// publisher would set the limit. So the frames are lent to it, in huge pages.
 	pixels := unsafeslice.Aligned[byte](len(s.pixels))
 	hostmem.PreferHugePages(pixels)
 	copy(pixels, s.pixels)
@@ -75,6 +76,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 			return r, err
 		}
 		defer publisher.Close()
+		publisher.Lend(pixels)
 		replay.Ports, receiving.Addresses = append(replay.Ports, publisher), append(receiving.Addresses, publisher.Address())
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -2,10 +2,12 @@ package live
 
 import (
 	"cmp"
+	"image"
 	"slices"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 )
 
 // BenchmarkLoopback sends and receives frames of 400x400, and does nothing with them.
@@ -24,5 +26,16 @@ func BenchmarkLoopback(b *testing.B) {
 			b.Fatal(err)
 		}
 		_ = a.Close()
+	}
+}
+
+func BenchmarkHeader(b *testing.B) {
+	h := header{Geometry: sls.Geometry{Code: 5, Bits: 16, Port: frame.Shape{Rows: 400, Cols: 400}, Grid: image.Pt(1, 1), Bytes: 320000}, data: true, number: 12345}
+	text := h.appendTo(nil)
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := h.parse(text); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

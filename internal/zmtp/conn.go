@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -54,6 +55,7 @@ type Part struct {
 // Conn is a connection after its handshake. One goroutine may read it.
 type Conn struct {
 	socket     net.Conn
+	raw        syscall.RawConn // the same
 	in         *bufio.Reader
 	unread     int // of the current part
 	subscribed func(bool)
@@ -68,6 +70,9 @@ type Conn struct {
 // returns whether the peer speaks 3.1 or later.
 func handshake(socket net.Conn, own, other string) (c *Conn, recent bool, err error) {
 	c = &Conn{socket: socket, in: bufio.NewReaderSize(socket, maxCommand), subscribed: func(bool) {}}
+	if c.raw, err = socket.(syscall.Conn).SyscallConn(); err != nil {
+		return nil, false, err
+	}
 	_ = socket.SetDeadline(time.Now().Add(patience))
 	defer func() { _ = socket.SetDeadline(time.Time{}) }()
 	greeting := [64]byte{0: 0xFF, 9: 0x7F, 3, 1, 'N', 'U', 'L', 'L'}
@@ -217,25 +222,28 @@ func (c *Conn) command(name string, data []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.head = append(append(appendStart(c.head[:0], flagCommand, 1+len(name)+len(data)), byte(len(name))), name...)
-	return c.flush(data)
+	return c.flush(data, nil)
 }
 
-// send writes a message of two parts, or of one if second is nil, in one system call.
-func (c *Conn) send(first, second []byte) error {
+// send writes a message of two parts, or of one if second is nil.
+func (c *Conn) send(first, second []byte, lent *loan) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if second == nil {
 		c.head = appendStart(c.head[:0], 0, len(first))
-		return c.flush(first)
+		return c.flush(first, nil)
 	}
 	c.head = appendStart(append(appendStart(c.head[:0], flagMore, len(first)), first...), 0, len(second))
-	return c.flush(second)
+	return c.flush(second, lent)
 }
 
-func (c *Conn) flush(tail []byte) error {
+func (c *Conn) flush(tail []byte, lent *loan) error {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(patience))
+	if lent.covers(tail) {
+		return lent.write(c.raw, c.head, tail)
+	}
 	c.pieces = [2][]byte{c.head, tail}
 	c.vector = c.pieces[:]
-	_ = c.socket.SetWriteDeadline(time.Now().Add(patience))
 	_, err := c.vector.WriteTo(c.socket)
 	return err
 }

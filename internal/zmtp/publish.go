@@ -28,6 +28,7 @@ type Publisher struct {
 	subscribers []*Conn
 
 	sending []*Conn // Send's copy of them
+	lent    *loan
 }
 
 // Publish listens at HOST:PORT.
@@ -102,12 +103,16 @@ func (p *Publisher) Address() string { return "tcp://" + p.listener.Addr().Strin
 // Joined is closed once a peer has subscribed.
 func (p *Publisher) Joined() <-chan struct{} { return p.joined }
 
+// Lend promises, before the first Send, that memory will never change. On Linux,
+// second parts that lie in it are then sent without a copy.
+func (p *Publisher) Lend(memory []byte) { p.lent = newLoan(memory) }
+
 // Send publishes a message of two parts, or of one if second is nil. It returns
 // how many subscribers it reached. One goroutine may call it.
 func (p *Publisher) Send(first, second []byte) (reached int) {
 	p.sending = p.appendSubscribers(p.sending[:0])
 	for _, c := range p.sending {
-		if c.send(first, second) == nil {
+		if c.send(first, second, p.lent) == nil {
 			reached++
 		} else {
 			_ = c.Close()
@@ -133,6 +138,7 @@ func (p *Publisher) Close() error {
 		time.Sleep(5 * time.Millisecond)
 	}
 	p.stop()
+	p.lent.end()
 	p.serving.Wait()
 	return err
 }

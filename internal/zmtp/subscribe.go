@@ -17,7 +17,7 @@ func Subscribe(ctx context.Context, address string) (*Conn, error) {
 	if err == nil && recent {
 		err = c.command("SUBSCRIBE", nil)
 	} else if err == nil {
-		err = c.send([]byte{1}, nil)
+		err = c.send([]byte{1}, nil, nil)
 	}
 	if err != nil {
 		_ = socket.Close()

@@ -3,9 +3,12 @@ package zmtp
 import (
 	"bytes"
 	"io"
+	"math/rand/v2"
 	"net"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 )
 
 func TestPartsOfAnySizeArriveOrArePassedOver(t *testing.T) {
@@ -101,6 +104,57 @@ func TestAddresses(t *testing.T) {
 	} {
 		if got, err := ParseAddress(address); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q, error %v", address, got, err)
+		}
+	}
+}
+
+func TestLentAndOtherMemoryArriveAlike(t *testing.T) {
+	memory := make([]byte, 24<<20) // more than the pipe and the socket hold
+	_, _ = rand.NewChaCha8([32]byte{}).Read(memory)
+	lent := memory[1 : len(memory)-1]
+	parts := [][]byte{lent[:1], lent[5:320005], lent, lent[:0], memory[:9], memory[len(memory)-9:], lent[len(lent)-9:]}
+	p, err := Publish("127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	p.Lend(lent)
+	if p.lent.covers(parts[4]) || p.lent.covers(parts[5]) || p.lent != nil && !p.lent.covers(parts[6]) {
+		t.Error("the loan has the wrong bounds")
+	}
+	// The first subscriber leaves in the middle of a part, which the second must not get.
+	for _, leaves := range []bool{true, false} {
+		c, err := Subscribe(t.Context(), strings.TrimPrefix(p.Address(), "tcp://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for len(p.appendSubscribers(nil)) == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		var sender sync.WaitGroup
+		sender.Go(func() {
+			for _, part := range parts {
+				p.Send([]byte("head"), part)
+			}
+			if leaves {
+				p.Send(nil, lent)
+			}
+		})
+		for i, want := range parts {
+			first, _ := c.Next()
+			second, _ := c.Next()
+			got := make([]byte, second.Size)
+			if err := c.Read(got); err != nil || first.Size != 4 || !bytes.Equal(got, want) {
+				t.Errorf("part %d differs; error %v", i, err)
+			}
+		}
+		if leaves {
+			_, _ = c.Next()
+		}
+		_ = c.Close()
+		sender.Wait()
+		for len(p.appendSubscribers(nil)) > 0 {
+			time.Sleep(time.Millisecond)
 		}
 	}
 }
