@@ -24,15 +24,19 @@ type header struct {
 	packets       int
 	progress      int    // in percent
 	name          []byte // still JSON, and valid as long as the text is
+	checked       []byte // the last text that was found to be a JSON object
 }
 
 // parse allocates nothing, unless the text is bad; encoding/json would.
 func (h *header) parse(text []byte) error {
 	text = bytes.Trim(text, " \t\r\n\x00")
-	if !json.Valid(text) || text[0] != '{' {
-		return errors.New("it is not a JSON object")
+	if !sameButForDigits(text, h.checked) {
+		if !json.Valid(text) || text[0] != '{' {
+			return errors.New("it is not a JSON object")
+		}
+		h.checked = append(h.checked[:0], text...)
 	}
-	*h = header{Geometry: sls.Geometry{Grid: image.Pt(1, 1)}, complete: true}
+	*h = header{Geometry: sls.Geometry{Grid: image.Pt(1, 1)}, complete: true, checked: h.checked}
 	var hasData, hasNumber bool
 	for rest := text[1:]; len(rest) > 0; {
 		var key, raw []byte
@@ -89,6 +93,20 @@ func (h *header) parse(text []byte) error {
 		return errors.New(`it has no "frameNumber"`)
 	}
 	return h.Check()
+}
+
+// sameButForDigits holds for most of a stream's headers, and spares them the
+// check of their syntax. Only a leading zero can slip through.
+func sameButForDigits(text, other []byte) bool {
+	if len(text) != len(other) {
+		return false
+	}
+	for i, c := range text {
+		if c != other[i] && (c-'0' > 9 || other[i]-'0' > 9) {
+			return false
+		}
+	}
+	return len(text) > 0
 }
 
 // cutValue splits valid JSON after its next key or value, and the mark behind that.

@@ -18,7 +18,8 @@ func TestHeaderSurvivesWritingAndParsing(t *testing.T) {
 	want := header{Geometry: sls.Geometry{Code: 1, Bits: 12, Port: frame.Shape{Rows: 256, Cols: 512}, Grid: image.Pt(1, 2), Quad: true, Bytes: 9},
 		version: 5, data: true, number: 1 << 40, index: 3, fileIndex: 4, row: 1, column: 2, packets: 63, progress: 50, name: []byte(`"a,b"`)}
 	var got header
-	if err := got.parse(want.appendTo(nil)); err != nil || !reflect.DeepEqual(got, want) {
+	err := got.parse(want.appendTo(nil))
+	if got.checked = nil; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, error %v", got, err)
 	}
 }
@@ -39,6 +40,22 @@ func TestBadHeaderNamesItsFault(t *testing.T) {
 	} {
 		if err := new(header).parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestDamageIsSeenAfterAGoodHeader(t *testing.T) {
+	var h header
+	for at := range len(awkward) {
+		for _, damage := range []byte(`7"{]\,`) {
+			text := []byte(awkward)
+			text[at] = damage
+			if err := h.parse([]byte(awkward)); err != nil {
+				t.Fatal(err)
+			}
+			if got, want := h.parse(text), new(header).parse(text); (got == nil) != (want == nil) {
+				t.Errorf("%q: got %v, want %v", text, got, want)
+			}
 		}
 	}
 }
