@@ -132,7 +132,7 @@ func (r *Receiver) Status() Status {
 	defer r.mutex.Unlock()
 	s := Status{Counts: r.retired, Latency: r.latency, Acquisitions: r.begun, Acquiring: len(r.open) > 0, Buffer: r.buffer.share(), Busy: maps.Clone(r.busy)}
 	for _, a := range r.open {
-		s.Counts.add(a.counts)
+		s.add(a.counts)
 	}
 	for _, p := range r.ports {
 		s.Ports = append(s.Ports, p.PortStatus)

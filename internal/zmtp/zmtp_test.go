@@ -100,7 +100,7 @@ func TestWrongPeerIsNamed(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	for address, want := range map[string]string{
-		"tcp://host:1": "host:1", " host:1 ": "host:1", "tcp://*:2": ":2", "tcp://[::1]:3": "[::1]:3", "tcp://host": "", "udp://host:1": "", "tcp://host:70000": "", "tcp://:1": "",
+		"tcp://host:1": "host:1", "\thost:1\r\n": "host:1", "tcp://*:2": ":2", "tcp://[::1]:3": "[::1]:3", "tcp://host": "", "udp://host:1": "", "tcp://host:70000": "", "tcp://:1": "",
 	} {
 		if got, err := ParseAddress(address); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q, error %v", address, got, err)
