@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // Method is a way to measure how a photon's charge is shared.
@@ -76,29 +77,37 @@ func (m Method) Append(values []Value, f cluster.Frame) ([]Value, error) {
 	if err := m.accepts(f.Layout); err != nil {
 		return values, err
 	}
-	for i := range f.Len() {
-		if f.Layout.Type == frame.Float32 {
-			values = append(values, valueOf[float32](m, f.At(i), f.Layout.Size))
-		} else {
-			values = append(values, valueOf[float64](m, f.At(i), f.Layout.Size))
-		}
+	switch f.Layout.Type {
+	case frame.Int16:
+		return appendValues[float64, int16](values, m, f), nil
+	case frame.Int32:
+		return appendValues[float64, int32](values, m, f), nil
+	case frame.Float32:
+		return appendValues[float32, float32](values, m, f), nil
 	}
-	return values, nil
+	return appendValues[float64, float64](values, m, f), nil
 }
 
 // float is the type in which cells are added. As in aare it is float32 for
 // float32 clusters, because rounding decides between nearly equal blocks.
 type float interface{ float32 | float64 }
 
-func valueOf[T float](m Method, c cluster.Cluster, size int) Value {
-	var stored [9 * 9]T
+func appendValues[T float, Stored int16 | int32 | float](values []Value, m Method, f cluster.Frame) []Value {
+	size := f.Layout.Size
+	cells, stride := unsafeslice.As[Stored](f.Records), f.Layout.RecordBytes()/f.Layout.Type.Size()
+	for end := stride; end <= len(cells); end += stride {
+		values = append(values, valueOf[T](m, cells[end-size*size:end], size))
+	}
+	return values
+}
+
+func valueOf[T float, Stored int16 | int32 | float](m Method, stored []Stored, size int) Value {
 	var total T
-	for cell := range size * size {
-		stored[cell] = T(c.Value(cell))
-		total += stored[cell]
+	for _, cell := range stored {
+		total += T(cell)
 	}
 	var v [9]T
-	corner := middle(&v, stored[:size*size], size, m)
+	corner := middle(&v, stored, size, m)
 	if m.usesBlock() {
 		total = blockSum(&v, corner, size)
 	}
