@@ -225,7 +225,7 @@ def test_darks_with_photons_and_a_stalled_pedestal_are_reported(run):
     with pytest.warns(sluice.DataWarning, match="seem to contain photons"):
         warmed(ours.ClusterFinder, run[1])
     with pytest.warns(sluice.DataWarning, match="stopped following: 3072 pixels"):
-        found(warmed(ours.ClusterFinder, run[0]), run[0] - 200)
+        found(warmed(ours.ClusterFinder, run[0]), [run[0][0] - 200] * 512)
 
 
 def test_every_name_of_aare_is_there_or_says_what_to_use():

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -18,7 +17,7 @@ import (
 func init() {
 	register("frame finder", newFrameFinder)
 	register("frame finder pedestal", func(_ *call, args struct{ Finder held[*frameFinder] }) (any, error) {
-		return args.Finder.value.pedestal(), nil
+		return args.Finder.value.pedestal()
 	})
 	register("frame finder threshold", func(_ *call, args struct {
 		Finder held[*frameFinder]
@@ -36,13 +35,9 @@ const darkSigma = 1e9
 type frameFinder struct {
 	rule    finder.Rule
 	threads int
-	warmUp  *warmUp      // until the pedestal is ready
-	state   finder.State // after that, unless stage has it
-
-	stage      *finder.CPU
-	stageSigma float64
-	slot       pipeline.Slot
-	do         func(*pipeline.Slot) error
+	warmUp  *warmUp     // until the pedestal is ready
+	stage   *finder.CPU // from then on
+	slot    pipeline.Slot
 
 	toldAbsent, stalled bool
 }
@@ -56,7 +51,7 @@ func newFrameFinder(c *call, args struct {
 	const maxSide = 1 << 16
 	f := &frameFinder{threads: min(args.Threads, runtime.GOMAXPROCS(0)), rule: finder.Rule{Shape: args.Shape, Size: args.Size,
 		Float: args.Type == frame.Float32, Samples: args.Samples, Largest: frame.Detector("").LargestValue(), Period: cluster.DefaultRecoverAfter}}
-	switch err := cmp.Or(args.Shape.Check(), args.Layout.Check(), cluster.Options{Size: args.Size, Type: args.Type}.Check(), f.setThreshold(args.Sigma)); {
+	switch err := cmp.Or(args.Shape.Check(), cluster.Options{Size: args.Size, Type: args.Type}.Check(), f.setThreshold(args.Sigma)); {
 	case err != nil:
 		return nil, err
 	case max(args.Shape.Rows, args.Shape.Cols) > maxSide:
@@ -71,12 +66,9 @@ func newFrameFinder(c *call, args struct {
 	return object{"finder": hold(f), "dark": stepOf(f.addDark), "find": stepOf(f.find), "take": stepOf(f.take)}, nil
 }
 
-func (f *frameFinder) isReady() bool { return f.state.Base != nil }
-
-// addDark returns 1 once the pedestal is ready.
 func (f *frameFinder) addDark(s *step, pixels []byte, _ uint64) (int, error) {
-	if f.isReady() {
-		return 1, f.run(pixels, darkSigma)
+	if f.stage != nil {
+		return 0, f.run(pixels, darkSigma)
 	}
 	if f.warmUp == nil {
 		f.warmUp = startWarmUp(f.rule.Shape, f.rule.Samples)
@@ -86,8 +78,9 @@ func (f *frameFinder) addDark(s *step, pixels []byte, _ uint64) (int, error) {
 	}
 	p := f.warmUp.pedestal
 	s.warn(f.warmUp.summary.Warnings...)
-	f.state, f.warmUp = finder.NewState(p.Mean, p.Noise, p.WarmNoise, p.Step), nil
-	return 1, nil
+	_ = f.warmUp.Close()
+	f.stage, f.warmUp = finder.NewCPU(f.rule, finder.NewState(p.Mean, p.Noise, p.WarmNoise, p.Step), f.threads, false), nil
+	return 0, nil
 }
 
 // find returns the number of clusters in a frame, which take then copies.
@@ -114,32 +107,12 @@ func (f *frameFinder) take(_ *step, records []byte, _ uint64) (int, error) {
 }
 
 func (f *frameFinder) run(pixels []byte, sigma float64) error {
-	if !f.isReady() || len(pixels) != 2*f.rule.Shape.Pixels() {
+	if f.stage == nil || len(pixels) != 2*f.rule.Shape.Pixels() {
 		return errors.New("the finder needs a pedestal, and frames of its own shape")
 	}
-	if f.stage == nil || sigma != f.stageSigma {
-		f.stop()
-		rule := f.rule
-		rule.Sigma = sigma
-		f.stage, f.stageSigma = finder.NewCPU(rule, f.state, f.threads, false), sigma
-		f.do = f.stage.Steps()[0].Do
-	}
+	f.stage.SetSigma(sigma)
 	f.slot.Frames.Pixels = pixels
-	return f.do(&f.slot)
-}
-
-// fetch brings the state up to date.
-func (f *frameFinder) fetch() {
-	if f.stage != nil {
-		f.state, _ = f.stage.State() // only a GPU can fail
-	}
-}
-
-func (f *frameFinder) stop() {
-	if f.fetch(); f.stage != nil {
-		_ = f.stage.Close()
-		f.stage = nil
-	}
+	return f.stage.Steps()[0].Do(&f.slot)
 }
 
 // setThreshold makes the threshold sigma times the present noise.
@@ -150,26 +123,32 @@ func (f *frameFinder) setThreshold(sigma float64) error {
 	if err := (cluster.Options{Sigma: sigma}).Check(); err != nil {
 		return err
 	}
-	f.stop()
-	f.rule.Sigma, f.state.Gate = sigma, slices.Clone(f.state.Variance)
+	if f.rule.Sigma = sigma; f.stage != nil {
+		f.stage.RenewGate()
+	}
 	return nil
 }
 
-func (f *frameFinder) pedestal() object {
-	f.fetch()
-	mean, noise := make([]float64, len(f.state.Base)), make([]float64, len(f.state.Base))
-	for i, base := range f.state.Base {
-		if mean[i], noise[i] = float64(base)+float64(f.state.Offset[i]), math.Sqrt(float64(f.state.Variance[i])); math.IsNaN(mean[i]) {
+func (f *frameFinder) pedestal() (any, error) {
+	if f.stage == nil {
+		return nil, errors.New("the pedestal is not ready")
+	}
+	state, err := f.stage.State()
+	mean, noise := make([]float64, len(state.Base)), make([]float64, len(state.Base))
+	for i, base := range state.Base {
+		if mean[i], noise[i] = float64(base)+float64(state.Offset[i]), math.Sqrt(float64(state.Variance[i])); math.IsNaN(mean[i]) {
 			noise[i] = math.NaN()
 		}
 	}
-	return object{"mean": planeOf(mean, f.rule.Shape), "noise": planeOf(noise, f.rule.Shape)}
+	return object{"mean": planeOf(mean, f.rule.Shape), "noise": planeOf(noise, f.rule.Shape)}, err
 }
 
 func (f *frameFinder) Close() error {
-	if f.warmUp != nil {
+	switch {
+	case f.warmUp != nil:
 		return f.warmUp.Close()
+	case f.stage != nil:
+		return f.stage.Close()
 	}
-	f.stop()
 	return nil
 }

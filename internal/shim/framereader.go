@@ -1,22 +1,33 @@
 package shim
 
 import (
+	"encoding/binary"
+
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/internal/survey"
 )
 
 // These operations return steps that read the frame at a position.
 func init() {
-	register("frame reader", func(_ *call, args struct{ Frames frames }) (any, error) {
-		meta, pixelType := make([]frame.Meta, 1), args.Frames.Info().Type
-		return stepOf(func(_ *step, pixels []byte, position uint64) (int, error) {
-			err := args.Frames.Read(int(position), frame.Batch{Pixels: pixels, Meta: meta})
+	register("frame reader", func(_ *call, args struct{ Source held[frame.Source] }) (any, error) {
+		src := args.Source.value
+		meta, pixelType := make([]frame.Meta, 1), src.Info().Type
+		read := func(_ *step, pixels []byte, position uint64) (int, error) {
+			err := src.Read(int(position), frame.Batch{Pixels: pixels, Meta: meta})
 			if err == nil {
 				adc.Blank(pixels, pixelType, meta[0].Lost)
 			}
 			return 0, err
-		}), nil
+		}
+		number := func(_ *step, into []byte, position uint64) (int, error) {
+			var meta [1]frame.Meta
+			err := survey.ReadMeta(src, int(position), meta[:])
+			binary.NativeEndian.PutUint64(into, meta[0].Number)
+			return 0, err
+		}
+		return object{"read": stepOf(read), "number": stepOf(number)}, nil
 	})
 	register("header reader", func(_ *call, args struct {
 		Path string

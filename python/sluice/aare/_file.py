@@ -35,7 +35,8 @@ class _Reader:
 
     def __init__(self, fname: Path, options: dict[str, Any]) -> None:
         self._frames = _frames.open(os.fsdecode(fname), **options)
-        self._read = Step(call("frame reader", frames=self._frames))
+        steps = call("frame reader", source=self._frames._source)
+        self._read, self._read_number = Step(steps["read"]), Step(steps["number"])
         self._next, self._turn = 0, threading.Lock()
 
     @property
@@ -62,8 +63,9 @@ class _Reader:
 
     def frame_number(self, position: int | None = None, /) -> int:
         """Returns the detector's number for the frame at a position, by default the next."""
-        at = self._checked(self._next if position is None else position, len(self) - 1)
-        return int(self._frames.part(at, at + 1).numbers()[0])
+        number = np.empty(1, np.uint64)
+        self._read_number(number, self._checked(self._next if position is None else position, len(self) - 1))
+        return int(number[0])
 
     def seek(self, position: int, /) -> None:
         self._next = self._checked(position, len(self))
