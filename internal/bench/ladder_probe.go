@@ -137,18 +137,19 @@ func (p *probe) alone(name string, stream cuda.Stream, queue offload.Part) {
 	p.samples.add(name+"_call", call)
 }
 
-// waits measures what the host loses when it sleeps until an idle engine has done one batch.
+// waits measures what the host loses when it sleeps until the idle GPU has done one batch.
+// The upload is part of that sleep, since a long one takes longer to wake from.
 func (p *probe) waits() {
 	var kernel, download, call, retire, bytes float64
 	for i := range probeBatches {
-		kernel += p.timed(p.Launch, i) + p.timed(p.AwaitKernels, i)
+		kernel += p.timed(p.Upload, i) + p.timed(p.Launch, i) + p.timed(p.AwaitKernels, i)
 		call += p.timed(p.Download, i)
 		download += p.timed(p.AwaitDownload, i)
 		retire += p.timed(p.Retire, i)
 		bytes += float64(len(p.gpu.Result(p.slots[i%len(p.slots)]).Data))
 	}
 	p.samples.add("idle_copy_call", call/probeBatches)
-	p.samples.add("kernel_wake", (kernel-call)/probeBatches-p.samples.last("kernel"))
+	p.samples.add("kernel_wake", (kernel-call)/probeBatches-p.samples.last("upload")-p.samples.last("kernel"))
 	p.samples.add("download_wake", download/probeBatches-p.samples.last("download"))
 	p.samples.add("retire", retire/probeBatches)
 	p.samples.add("result_bytes", bytes/probeBatches)
@@ -210,7 +211,7 @@ func (p *probe) staging(ctx context.Context) error {
 
 // handOver passes one slot round steps that hold it long enough for the others to fall asleep.
 func (p *probe) handOver(ctx context.Context) error {
-	const steps, hold = 4, 50.0
+	const steps, hold = 4, 400.0 // idle threads, and a virtual machine's cores, spin for up to 200 µs
 	var held float64
 	step := pipeline.Step{Do: func(*pipeline.Slot) error {
 		return p.gpu.Device.Do(func() error {
