@@ -57,13 +57,15 @@ def test_a_signal_leaves_the_old_output(sluice, run, tmp_path, how):
         while not any(partial.stat().st_size for partial in tmp_path.glob(".*")):
             assert process.poll() is None
             time.sleep(0.01)
-        process.send_signal(how)
+        for _ in range(20):  # timeout(1) and a closing terminal repeat theirs
+            process.send_signal(how)
+            time.sleep(0.0001)
         message = process.stderr.read()
     assert process.returncode != 0
     assert out.read_text() == "old"
     assert [path.name for path in tmp_path.glob("out*")] == ["out.clust"]
     if how != signal.SIGKILL:
-        assert process.returncode == 1
+        assert process.returncode in (1, -how)  # an echo may come after it has tidied up
         assert "stopped after" in message
         assert os.listdir(tmp_path) == ["out.clust"]
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"os/signal"
 	"slices"
 	"strings"
@@ -141,7 +140,8 @@ func (l *liveCommand) Run(ctx context.Context, given *kong.Context, c *console) 
 	if s.receiver, err = live.Connect(ctx, o); err != nil {
 		return err
 	}
-	outliveSideEffects(ctx)
+	// Ctrl-C also kills the tee that our messages go to, and a stream cannot be read again.
+	signal.Ignore(syscall.SIGPIPE)
 	// Ctrl-C stops only the receiver. What has come is processed and written.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -158,18 +158,4 @@ func warner(stderr io.Writer) func(text string) {
 		eraseLine = "\r\x1b[K"
 	}
 	return func(text string) { fmt.Fprintf(stderr, "%swarning: %s\n", eraseLine, text) }
-}
-
-// outliveSideEffects keeps one request to stop from ending the process outright,
-// since a stream cannot be read again. Ctrl-C also kills the tee that our
-// messages go to, and timeout(1) or a closing terminal sends its signal twice.
-func outliveSideEffects(ctx context.Context) {
-	const echo = 500 * time.Millisecond
-	signal.Ignore(syscall.SIGPIPE)
-	repeats := make(chan os.Signal, 1)
-	signal.Notify(repeats, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, func() {
-		time.Sleep(echo)
-		signal.Stop(repeats)
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 )
@@ -56,8 +57,10 @@ func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 func run(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	// A second Ctrl-C ends the process at once.
-	context.AfterFunc(ctx, stop)
+	// A second Ctrl-C ends the process at once. The echo of the first must not:
+	// timeout(1) and a closing terminal send their signal twice.
+	const echo = 500 * time.Millisecond
+	context.AfterFunc(ctx, func() { time.AfterFunc(echo, stop) })
 
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("sluice"), kong.Writers(stdout, stderr), kong.WithHyphenPrefixedParameters(true),
