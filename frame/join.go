@@ -89,6 +89,26 @@ func (j *joined) Read(first int, into Batch) error {
 	return nil
 }
 
+// ReadMeta is Read without the pixels, if the parts can do that.
+func (j *joined) ReadMeta(first int, into []Meta) error {
+	for len(into) > 0 && first < j.info.Frames {
+		p := j.partAt(first)
+		reader, ok := p.Source.(interface{ ReadMeta(int, []Meta) error })
+		if !ok {
+			return errors.ErrUnsupported
+		}
+		count := min(len(into), p.end-first)
+		if err := reader.ReadMeta(first+p.shift, into[:count]); err != nil {
+			return err
+		}
+		first, into = first+count, into[count:]
+	}
+	if len(into) > 0 {
+		return fmt.Errorf("%s has only %d frames", j.info.Name, j.info.Frames)
+	}
+	return nil
+}
+
 func (j *joined) View(first int, meta []Meta) []byte {
 	p := j.partAt(first)
 	if viewer, ok := p.Source.(Viewer); ok && first+len(meta) <= p.end {

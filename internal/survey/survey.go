@@ -4,6 +4,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -151,10 +152,12 @@ func Frames(ctx context.Context, src frame.Source, progress func(done int)) (Los
 }
 
 // ReadMeta describes the frames from position first on. It reads their pixels
-// only if the source has no ReadMeta method of its own.
+// only if the source has no ReadMeta method that can.
 func ReadMeta(src frame.Source, first int, into []frame.Meta) error {
 	if r, ok := src.(interface{ ReadMeta(int, []frame.Meta) error }); ok {
-		return r.ReadMeta(first, into)
+		if err := r.ReadMeta(first, into); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
 	}
 	pixels := make([]byte, src.Info().FrameBytes())
 	for i := range into {
