@@ -49,11 +49,17 @@ func newPlot(axes Axes) *plot.Plot {
 	return p
 }
 
-// WritePNG draws the panels side by side.
+// WritePNG draws the panels side by side, and more than four in rows of three.
 func WritePNG(w io.Writer, panels ...Panel) error {
-	canvas := vgimg.NewWith(vgimg.UseWH(panelWidth*vg.Length(len(panels)), panelHeight),
+	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 2 * padding, PadY: 2 * padding, PadLeft: padding, PadRight: padding, PadTop: padding, PadBottom: padding}
+	if len(panels) > 4 {
+		tiles.Rows, tiles.Cols = (len(panels)+2)/3, 3
+	}
+	canvas := vgimg.NewWith(vgimg.UseWH(panelWidth*vg.Length(tiles.Cols), panelHeight*vg.Length(tiles.Rows)),
 		vgimg.UseDPI(dotsPerInch), vgimg.UseBackgroundColor(color.White))
-	drawPanels(draw.New(canvas), panels)
+	for i, panel := range panels {
+		panel.draw(tiles.At(draw.New(canvas), i%tiles.Cols, i/tiles.Cols))
+	}
 	return png.Encode(w, indexed(canvas.Image()))
 }
 
@@ -85,13 +91,6 @@ func indexed(picture image.Image) *image.Paletted {
 		out.Pix[i] = index
 	}
 	return out
-}
-
-func drawPanels(c draw.Canvas, panels []Panel) {
-	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 2 * padding, PadLeft: padding, PadRight: padding, PadTop: padding, PadBottom: padding}
-	for i, panel := range panels {
-		panel.draw(tiles.At(c, i, 0))
-	}
 }
 
 func (p Panel) draw(area draw.Canvas) {

@@ -105,3 +105,11 @@ func TestTicksAreRound(t *testing.T) {
 		t.Errorf("got %q, want %q", labels, want)
 	}
 }
+
+func TestManyPanelsFillRows(t *testing.T) {
+	panel := func() Panel { return Map(Axes{}, "", frame.Shape{Rows: 1, Cols: 1}, []float64{1}) }
+	one, five := render(t, panel()).Bounds(), render(t, panel(), panel(), panel(), panel(), panel()).Bounds()
+	if five.Dx() != 3*one.Dx() || five.Dy() != 2*one.Dy() {
+		t.Errorf("one panel takes %v, and five take %v", one, five)
+	}
+}
