@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 )
 
 func drawMachine(p *rapid.T) Machine {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice-xray/sluice/internal/testenv"
+	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 	"github.com/sluice-xray/sluice/sim/ring"
 )
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 )
 
 func run(t *testing.T, s *Sim) {
