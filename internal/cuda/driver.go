@@ -7,6 +7,7 @@ package cuda
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -67,6 +68,8 @@ var (
 const driverLibrary = "libcuda.so.1"
 
 var loadDriver = sync.OnceValue(func() error {
+	runtime.LockOSThread() // the cause of a failure is kept for each thread
+	defer runtime.UnlockOSThread()
 	library, err := purego.Dlopen(driverLibrary, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return fmt.Errorf("the NVIDIA driver is not installed (%w)", err)

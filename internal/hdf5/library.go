@@ -72,6 +72,8 @@ var load = sync.OnceValue(func() error {
 func findLibrary(named string) (uintptr, error) {
 	const mode = purego.RTLD_NOW | purego.RTLD_LOCAL
 	if named != "" {
+		runtime.LockOSThread() // the cause of a failure is kept for each thread
+		defer runtime.UnlockOSThread()
 		handle, err := purego.Dlopen(named, mode)
 		if err != nil {
 			return 0, fmt.Errorf("%w (SLUICE_HDF5: %w)", ErrNoLibrary, err)

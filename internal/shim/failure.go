@@ -53,9 +53,16 @@ func failureOf(err error) *failure {
 
 var flag = regexp.MustCompile(` --[a-z][a-z-]*`)
 
+// otherWays replaces the advice of flags that have no keyword of the same name.
+var otherWays = strings.NewReplacer(
+	"--write-mask saves a mask of bad pixels", `a Search lists bad pixels in summary["health"]`,
+	"give --recover", "give --recover-after",
+	"sluice pedestal --frames", "Frames.part",
+)
+
 // inPythonTerms respells the flags that a message advises, as keyword arguments.
 func inPythonTerms(text string) string {
-	return flag.ReplaceAllStringFunc(text, func(found string) string {
+	return flag.ReplaceAllStringFunc(otherWays.Replace(text), func(found string) string {
 		return " `" + strings.ReplaceAll(found[len(" --"):], "-", "_") + "`"
 	})
 }
