@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -38,11 +39,19 @@ def in_go(go: subprocess.Popen[str], request: str) -> tuple[float, int]:
     return float(seconds), int(clusters)
 
 
+def busy(search: sluice.Search) -> dict[str, float]:
+    explained = search.summary["explain"]
+    return {"wall": round(explained["wall_us"], 2)} | {
+        e["engine"]: round(e["busy_us"], 2) for e in explained["engines"]
+    }
+
+
 def compare(go: subprocess.Popen[str], frames: Any, repeats: int, **options: Any) -> dict[str, Any]:
-    search, request = sluice.Search(frames, **options), f"{options['device']} {options['threads']}"
+    batched, search = sluice.Search(frames, **options), sluice.Search(frames, **options)
+    request = f"{options['device']} {options['threads']}"
     cases: dict[str, Callable[[], tuple[float, int]]] = {
         "go_dropping": partial(in_go, go, f"{request} drop"),
-        "python_batches": partial(timed, lambda: sum(map(len, search))),
+        "python_batches": partial(timed, lambda: sum(map(len, batched))),
         "go_keeping": partial(in_go, go, f"{request} keep"),
         "python_at_once": partial(timed, lambda: len(search.clusters())),
     }
@@ -58,7 +67,8 @@ def compare(go: subprocess.Popen[str], frames: Any, repeats: int, **options: Any
         "batches_over_go_dropping": round(rates["python_batches"] / rates["go_dropping"], 3),
         "at_once_over_go_keeping": round(rates["python_at_once"] / rates["go_keeping"], 3),
         "at_once_over_go_dropping": round(rates["python_at_once"] / rates["go_dropping"], 3),
-        "at_once_busy_us": {load["engine"]: round(load["busy_us"], 2) for load in search.summary["explain"]["engines"]},
+        "batches_busy_us": busy(batched),
+        "at_once_busy_us": busy(search),
     }
 
 
@@ -86,6 +96,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=4000)
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
+    warnings.simplefilter("ignore", sluice.DataWarning)  # repeated frames make pixels look hot
     copies = max(1, args.frames // DISTINCT_FRAMES)
 
     with tempfile.TemporaryDirectory() as name:

@@ -18,6 +18,8 @@ import (
 const (
 	numberBytes     = 8
 	coordinateBytes = 4 // x and y
+
+	usualRecordBytes = 40 // 3×3 values of 4 bytes
 )
 
 // Header returns the header of a structured array of clusters. Its
@@ -48,12 +50,25 @@ func Append(rows []byte, b *cluster.Batch) []byte {
 // Put writes the rows of a frame, and returns their size.
 func Put(rows []byte, f cluster.Frame) int {
 	recordBytes, rowBytes, valuesAt := f.Layout.RecordBytes(), RowBytes(f.Layout), valuesAt(f.Layout)
+	if recordBytes == usualRecordBytes && valuesAt == coordinateBytes {
+		return putUsual(rows, f.Records, f.Number)
+	}
 	for records := f.Records; len(records) > 0; records, rows = records[recordBytes:], rows[rowBytes:] {
 		binary.LittleEndian.PutUint64(rows, f.Number)
 		binary.LittleEndian.PutUint32(rows[numberBytes:], binary.LittleEndian.Uint32(records))
 		copy(rows[numberBytes+coordinateBytes:rowBytes], records[valuesAt:recordBytes])
 	}
 	return f.Len() * rowBytes
+}
+
+// putUsual is Put for records so short that a call to copy would take most of the time.
+func putUsual(rows, records []byte, number uint64) (size int) {
+	for ; len(records) >= usualRecordBytes; records, size = records[usualRecordBytes:], size+numberBytes+usualRecordBytes {
+		row := (*[numberBytes + usualRecordBytes]byte)(rows[size:])
+		binary.LittleEndian.PutUint64(row[:], number)
+		*(*[16]byte)(row[8:]), *(*[16]byte)(row[24:]), *(*[8]byte)(row[40:]) = [16]byte(records), [16]byte(records[16:]), [8]byte(records[32:])
+	}
+	return size
 }
 
 // Take is the reverse of Put: it fills in a frame's records from its rows.
