@@ -174,7 +174,10 @@ def test_histograms_cut_by_hand(sluice):
     assert "frames 0:600" in sluice("merge", "c.npy", "a.npy", "b.npy", "-o", "all.npy")["warnings"][0]
     assert Path("all.npy").read_bytes() == Path("whole.npy").read_bytes()
 
-    sluice(*HIST, Path("run_9.npy").absolute(), "-o", "again.npy")
+    Path("copy.npy").write_bytes(Path("run_9.npy").read_bytes())
+    sluice(*HIST, "copy.npy", "-o", "again.npy")
+    sluice(*HIST, Path("run_9.npy").absolute(), "--frames", "100:", "-o", "respelt.npy")
+    sluice(*HIST, "run_10.npy", "run_9.npy", "-o", "joined.npy")
     sluice(*HIST, "run_10.npy", "--bins", 32, "-o", "coarse.npy")
     sluice(*HIST, "run_10.npy", "-o", "damaged.npy")
     np.save("damaged.npy", np.load("damaged.npy") // 2)
@@ -182,6 +185,8 @@ def test_histograms_cut_by_hand(sluice):
     np.save("full.npy", np.full((24, 32, 64), 2**32 - 1, np.uint32))
     for other, cause in {
         "again": "very same counts",
+        "respelt": "run_9.npy, whose frames could be counted twice",
+        "joined": "run_9.npy, whose frames could be counted twice",
         "coarse": "32 bins",
         "damaged": "damaged file",
         "full": "past the limit",
@@ -274,6 +279,24 @@ def test_dry_run_passes_options_on_and_changes_nothing(sluice):
 
 
 @pytest.mark.parametrize(
+    ("option", "asks_for_gpus", "reaches_the_merge"),
+    [
+        ("--mem-per-gpu=4G", False, False),
+        ("--gres-flags=enforce-binding", False, False),
+        ("-pgpu", False, True),
+        ("--constraint=gpu", False, True),
+        ("-G2", True, False),
+        ("--gpus-per-node=2", True, False),
+        ("--tres-per-task=gres/gpu:1", True, False),
+    ],
+)
+def test_a_gpu_job_asks_for_gpus_once(sluice, option, asks_for_gpus, reaches_the_merge):
+    jobs = sluice("submit", *FIND, "run_9.npy", "-o", "o.clust", "--dry-run", "--device=gpu", f"--sbatch={option}")
+    tasks, merge = (job["command"] for job in jobs["jobs"])
+    assert option in tasks and ("--gpus=1" in tasks) != asks_for_gpus and (option in merge) == reaches_the_merge
+
+
+@pytest.mark.parametrize(
     ("args", "cause"),
     [
         ([*FIND, "run_9.npy", "-o", "o.clust", "--image", "i.npy", "--flat", "run_10.npy"], "run sluice image"),
@@ -284,6 +307,7 @@ def test_dry_run_passes_options_on_and_changes_nothing(sluice):
         ([*FIND, "run_9.npy", "-o", "run_9.npy", "--force"], "it is an input"),
         ([*FIND, "run_9.npy", "-o", "o.clust", "--shards", 0], "--shards"),
         ([*FIND, "run_9.npy", "-o", "o.clust", "--mask", "dark.npy"], "dark.npy"),
+        ([*FIND, "run_9.npy", "-o", "o.clust", "--sbatch=-G", "--sbatch=1"], "one option with its value"),
         (["hist", "run_9.npy", "-o", "o.npy"], "--range"),
         ([*HIST, "run_9.npy", "-o", "o.npy"], "sbatch is not on the PATH"),
     ],

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -64,6 +65,9 @@ func (s *submitCommand) run(ctx context.Context, c *console, line *kong.Context,
 		return usagef("--shards must be from 1 to %d, not %d", shard.MaxTasks, s.Shards)
 	case s.Slurm.CPUs < 0 || s.Slurm.MaxRunning < 0:
 		return usagef("--cpus and --max-running cannot be negative")
+	case slices.ContainsFunc(s.Slurm.Sbatch, func(word string) bool { return !strings.HasPrefix(word, "-") }):
+		// sbatch would take any other word for the job's script.
+		return usagef("each --sbatch takes one option with its value, such as --sbatch=--qos=short")
 	case w.pipeline.Trace != "":
 		return usagef("all tasks would write the one file of --trace; --explain goes into each task's log")
 	case s.Task != nil:

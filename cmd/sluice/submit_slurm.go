@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/shard"
@@ -27,6 +27,12 @@ type slurmFlags struct {
 	Sbatch         []string `sep:"none" placeholder:"OPTION" help:"One more option for sbatch, such as --sbatch=--qos=short. Repeat it for others."`
 }
 
+// Among the options of sbatch, some ask for GPUs, and others, such as --mem-per-gpu, only make sense with them.
+var (
+	asksForGPUs = regexp.MustCompile(`^(-G|--gpus|--gres=|--tres-per-task=.*gpu)`)
+	aboutGPUs   = regexp.MustCompile(asksForGPUs.String() + `|^--(gres|[\w-]*gpu)`)
+)
+
 // options returns those of sbatch for the tasks, and for the merge.
 func (f slurmFlags) options(running pipelineFlags) (tasks, merge []string) {
 	given := func(pairs ...string) (options []string) {
@@ -37,13 +43,9 @@ func (f slurmFlags) options(running pipelineFlags) (tasks, merge []string) {
 		}
 		return options
 	}
-	aboutGPUs := func(option string) bool {
-		name, _, _ := strings.Cut(option, "=")
-		return strings.Contains(name, "gpu") || strings.HasPrefix(name, "--gres") || strings.HasPrefix(name, "-G")
-	}
 	tasks = append(given("--partition", f.Partition, "--account", f.Account, "--time", f.Time, "--mem", f.Mem, "--gpus", f.GPUs, "--gres", f.Gres), f.Sbatch...)
-	merge = append(slices.DeleteFunc(slices.Clone(tasks), aboutGPUs), given("--partition", f.MergePartition)...)
-	if running.Device == compute.GPU && !slices.ContainsFunc(tasks, aboutGPUs) {
+	merge = append(slices.DeleteFunc(slices.Clone(tasks), aboutGPUs.MatchString), given("--partition", f.MergePartition)...)
+	if running.Device == compute.GPU && !slices.ContainsFunc(tasks, asksForGPUs.MatchString) {
 		tasks = append(tasks, "--gpus=1")
 	}
 	if cores := cmp.Or(f.CPUs, running.Threads); cores > 0 {

@@ -16,8 +16,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
-// byName starts what stands in for the fingerprint of an input in a file without an Origin.
-const byName = "name:"
+// In a file without an Origin, byName and the run's paths stand in for the fingerprint of an input.
+const byName, betweenPaths = "name:", "\n"
 
 // part is what a file says of itself.
 type part struct {
@@ -129,7 +129,7 @@ func (p *part) parseSettings(text []byte, frames int) error {
 				clean = append(clean, filepath.Clean(path))
 			}
 		}
-		return strings.Join(clean, " ")
+		return strings.Join(clean, betweenPaths)
 	}
 	p.origin = Origin{Inputs: []Stretch{{byName + name(s.Data...), s.First, s.First + frames}}, Start: Start{name(s.Dark, s.Pedestal), name(s.Mask)}}
 	return nil

@@ -162,6 +162,9 @@ func (s *Set) checkFrames() error {
 			claims = append(claims, claim{stretch, i, p.path})
 		}
 	}
+	if err := checkPaths(claims); err != nil {
+		return err
+	}
 	cut := false
 	err := eachNeighbour(claims, func(a, b claim) error {
 		if cut = true; a.End < b.First {
@@ -178,7 +181,30 @@ func (s *Set) checkFrames() error {
 	}
 	for _, stretch := range s.origin().Inputs {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("the parts hold frames %d:%d of %s; unlike those of sluice submit, they do not say whether that is all",
-			stretch.First, stretch.End, strings.TrimPrefix(stretch.Input, byName)))
+			stretch.First, stretch.End, strings.ReplaceAll(strings.TrimPrefix(stretch.Input, byName), betweenPaths, " ")))
+	}
+	return nil
+}
+
+// checkPaths refuses a file that is in two runs that are known by name: joined with others, or spelt another way.
+func checkPaths(claims []claim) error {
+	first := map[string]claim{}
+	for _, c := range claims {
+		paths, named := strings.CutPrefix(c.Input, byName)
+		if !named {
+			continue
+		}
+		for path := range strings.SplitSeq(paths, betweenPaths) {
+			file, err := filepath.Abs(path)
+			if err != nil {
+				return err
+			}
+			if other, seen := first[file]; !seen {
+				first[file] = c
+			} else if other.Input != c.Input && other.owner != c.owner {
+				return fmt.Errorf("%s and %s were both made from %s, whose frames could be counted twice", other.name, c.name, path)
+			}
+		}
 	}
 	return nil
 }
