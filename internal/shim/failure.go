@@ -51,7 +51,8 @@ func failureOf(err error) *failure {
 	return f
 }
 
-var flag = regexp.MustCompile(` --[a-z][a-z-]*`)
+// flag's group is set where the match is really a piece of a path.
+var flag = regexp.MustCompile(` --[a-z][a-z-]*(\w|[./]\w)?`)
 
 // otherWays replaces the advice of flags that have no keyword of the same name.
 var otherWays = strings.NewReplacer(
@@ -63,6 +64,9 @@ var otherWays = strings.NewReplacer(
 // inPythonTerms respells the flags that a message advises, as keyword arguments.
 func inPythonTerms(text string) string {
 	return flag.ReplaceAllStringFunc(otherWays.Replace(text), func(found string) string {
+		if flag.FindStringSubmatch(found)[1] != "" {
+			return found
+		}
 		return " `" + strings.ReplaceAll(found[len(" --"):], "-", "_") + "`"
 	})
 }

@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._bridge import Handle, Path, call, is_path, numbers, type_name
 from ._errors import Error
+from ._progress import Reporter
 
 type FramesLike = Frames | Path | Sequence[Path] | ArrayLike
 """What open() takes, or has returned."""
 
 type Device = Literal["auto", "cpu", "gpu"]
+
+_PIECE_BYTES = 16 << 20
 
 
 class Frames:
@@ -61,16 +64,41 @@ class Frames:
     def __getitem__(self, key: Any) -> NDArray[Any]:
         which, *within = key if isinstance(key, tuple) and key else (key,)
         if which is Ellipsis:
-            return cast(NDArray[Any], self[:][key])
-        chosen = range(len(self))[which]
-        if isinstance(chosen, int):
-            return cast(NDArray[Any], self[chosen : chosen + 1][0, *within])
+            return self[:, ..., *within] if len(within) < 3 else cast(NDArray[Any], self[:][key])
+        if isinstance(which, slice):
+            chosen = range(len(self))[which]
+            if not within:
+                return self._read(chosen)
+            step = max(1, _PIECE_BYTES // (self._plane[0] * self._plane[1] * self.dtype.itemsize))
+            return self._gather([chosen[at : at + step] for at in range(0, len(chosen), step)], within)
+        if np.ndim(which) == 0:
+            position = range(len(self))[which]
+            frame = self._read(range(position, position + 1))[0]
+            return cast(NDArray[Any], frame[*within].copy() if within else frame)
+        if np.ndim(which) > 1 or any(map(np.ndim, within)):
+            raise IndexError("a list of frames has one axis, and goes only with numbers and slices for the pixels")
+        return self._gather([range(at, at + 1) for at in np.arange(len(self))[which]], within)
+
+    def _read(self, chosen: range) -> NDArray[Any]:
         rising = chosen if chosen.step > 0 else chosen[::-1]
         into = np.empty((len(chosen), *self._plane), self.dtype)
         if chosen:
             call("read", None, frames=self.part(rising[0]), step=rising.step, into=into)
-        picked = (into if chosen.step > 0 else into[::-1])[:, *within]
-        return picked if picked.size == into.size else picked.copy()
+        return into if chosen.step > 0 else into[::-1]
+
+    def _gather(self, pieces: list[range], within: list[Any]) -> NDArray[Any]:
+        """Holds one piece at a time, so that a few pixels can be read from a run that is larger than the memory."""
+        shape = np.empty(self._plane, self.dtype)[*within].shape
+        into, done, reporter = np.empty((sum(map(len, pieces)), *shape), self.dtype), 0, Reporter(None)
+        try:
+            for piece in pieces:
+                for frame in self._read(piece):
+                    into[done] = frame[*within]
+                    done += 1
+                reporter.update("reading", done, len(into))
+        finally:
+            reporter.clear()
+        return into
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return (self[position] for position in range(len(self)))
