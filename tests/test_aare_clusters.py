@@ -173,6 +173,38 @@ def test_the_json_beside_a_file_never_goes_stale(small_run, tmp_path):
     assert not beside.exists() and len(sluice.read_clusters(path, size=3)) == first.size
 
 
+def test_a_writer_that_is_replaced_leaves_no_stale_json(small_run, tmp_path):
+    path = tmp_path / "a.clust"
+    sluice.Search(small_run.data, dark=small_run.dark).write(path)
+    clusters, first = len(sluice.read_clusters(path)), ours.ClusterFile(path).read_frame()
+    for _ in range(3):
+        file = ours.ClusterFile(path, mode="a")  # as when a notebook's cell is run again
+        file.write_frame(first)
+    file.close()
+    assert json.loads((tmp_path / "a.clust.json").read_text())["clusters"] == clusters + 3 * first.size
+    for mode in "aw":
+        file = ours.ClusterFile(path, mode=mode)
+        file.write_frame(first)
+    assert len(sluice.read_clusters(path, size=3)) == first.size
+    first.frame_number = -1
+    with pytest.raises(ValueError, match="cannot be -1"):
+        file.write_frame(first)
+
+
+def test_a_full_disk_leaves_the_whole_frames_readable(tmp_path):
+    script = """
+import resource, sys, sluice.aare as aare
+frame, file = aare.ClusterVector(), aare.ClusterFile(sys.argv[1], mode="w")
+frame.push_back(aare.Cluster(1, 2, range(9)))
+resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+for frame.frame_number in range(20):
+    file.write_frame(frame)
+"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "a.clust"], capture_output=True, check=False)
+    assert b"file too large" in done.stderr
+    assert [frame.frame_number for frame in ours.ClusterFile(tmp_path / "a.clust").frames()] == list(range(10))
+
+
 def test_a_full_disk_is_an_error():
     with pytest.raises(OSError, match="no space"):
         ours.ClusterFile("/dev/full", mode="w").write_frame(ours.ClusterVector())

@@ -162,6 +162,14 @@ def test_clusters_wait_for_a_receiver_and_are_missed_without_one(run):
         gc.collect()
 
 
+def test_a_receiver_that_is_cut_off_is_reported(tmp_path):
+    finder = ours.ClusterFinderMT(SHAPE)
+    ours.ClusterCollector(finder).stop()
+    ours.ClusterCollector(finder)
+    with pytest.warns(sluice.DataWarning, match="gets no more clusters"):
+        ours.ClusterFileSink(finder, tmp_path / "a.clust")
+
+
 def test_python_threads_lose_no_frame(run):
     finder = warmed(ours.ClusterFinderMT, run[0])
     collector = ours.ClusterCollector(finder)
@@ -197,6 +205,8 @@ def test_bad_input_is_refused(run):
             early()
     with pytest.raises(ValueError, match=r"\(64, 48\), not \(48, 64\)"):
         finder.push_pedestal_frame(run[0][0].T)
+    with pytest.raises(ValueError, match="number cannot be -1"):
+        finder.find_clusters(run[1][0], -1)
     for value in (-1, 65536, 0.5, np.nan):
         with pytest.raises(ValueError, match="no uint16 ADC gives"):
             finder.push_pedestal_frame(np.full(SHAPE, value))

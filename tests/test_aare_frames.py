@@ -102,6 +102,12 @@ def test_histograms(suffix):
     assert script(ours) == script(aare)
 
 
+def test_detector_types_have_aares_numbers():
+    assert {kind.name: int(kind) for kind in ours.DetectorType} == {
+        name: int(kind) for name, kind in aare.DetectorType.__members__.items()
+    }
+
+
 def test_histograms_keep_every_count_in_its_bin():
     histogram = ours.PixelHistogram_u8(rows=1, cols=2, n_bins=3, xmin=0, xmax=147)
     for _ in range(300):

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -60,11 +61,27 @@ def test_find_has_the_signature_of_search():
 @pytest.mark.parametrize(
     "key",
     [3, -1, np.int64(5), np.s_[:], np.s_[10:20], np.s_[190:999], np.s_[5:5], np.s_[::7], np.s_[50:3:-4], np.s_[...]]
-    + [np.s_[3, 4, 5], np.s_[:9, 2:5], np.s_[..., 7], np.s_[4, ..., 1:3]],
+    + [np.s_[3, 4, 5], np.s_[:9, 2:5], np.s_[..., 7], np.s_[4, ..., 1:3], np.s_[::-3, 4, 5], np.s_[:, [1, 2], [3, 4]]]
+    + [[7, -1, 7], np.arange(200) % 9 == 0, np.s_[[9, 2], 3, 4:8], np.s_[..., 1, 2, 3], np.s_[5:5, 3], []],
 )
 def test_indexing_is_numpys(command, small_run, tmp_path, key):
     command("convert", small_run.data, "-o", tmp_path / "f.npy")
     np.testing.assert_array_equal(sluice.open(small_run.data)[key], np.load(tmp_path / "f.npy")[key], strict=True)
+
+
+def test_one_pixel_is_read_without_holding_the_run(library):
+    run = sluice.open(np.broadcast_to(np.arange(1000, dtype="u2")[:, None, None], (1000, 200, 400)).copy())
+    tracemalloc.start()
+    series, peak = run[:, 3, 4], tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert series.tolist() == list(range(1000)) and peak < 40e6
+    with pytest.raises(IndexError, match="only with numbers and slices"):
+        run[[1, 2], [3, 4], [5, 6]]
+
+
+def test_a_path_in_a_message_is_left_as_it_is(library):
+    with pytest.raises(FileNotFoundError, match="run --old.npy"):
+        sluice.open("run --old.npy")
 
 
 def test_parts_keep_their_numbers_and_outlive_the_whole(small_run, frames, pedestal):
@@ -182,6 +199,7 @@ def test_losses_are_warnings_at_the_callers_line(small_run, frames):
         ({"frames": np.zeros((2, 48, 64), np.float16)}, TypeError, "not float16"),
         ({"frames": np.ma.zeros((2, 48, 64))}, TypeError, "masked array"),
         ({"frames": None}, TypeError, "real numbers"),
+        ({"frames": iter([])}, TypeError, "not be a list_iterator"),
         ({"frames": []}, sluice.Error, "axes"),
         ({"frames": np.zeros((2, 0, 64), np.uint16)}, sluice.Error, "0x64"),
         ({"frames": np.zeros((2, 64, 48), np.uint16)}, sluice.Error, "48x64"),

@@ -78,8 +78,9 @@ type clustWriter struct {
 	file    *os.File
 	batch   cluster.Batch
 	meta    *records.Meta
+	wrote   bool
 	toldCut bool
-	err     error // nothing may follow a frame that was written in part
+	err     error // nothing may follow a frame that is missing
 }
 
 func newClustWriter(c *call, args struct {
@@ -89,33 +90,44 @@ func newClustWriter(c *call, args struct {
 	if err := args.Check(); err != nil {
 		return nil, err
 	}
-	w, flags, bytes := &clustWriter{}, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, int64(0)
+	w, flags, bytes := &clustWriter{}, os.O_WRONLY|os.O_APPEND, int64(0)
 	w.batch.Reset(args.Layout)
-	if stat, err := os.Stat(args.Path); args.Append && !errors.Is(err, fs.ErrNotExist) {
+	stat, err := os.Stat(args.Path)
+	if args.Append && !errors.Is(err, fs.ErrNotExist) {
 		old, err := args.open(c)
 		if err != nil {
 			return nil, err
 		}
 		_ = old.Close()
-		w.meta, flags, bytes = old.Meta, os.O_WRONLY|os.O_APPEND, stat.Size()
-	}
-	meta, err := records.ReadMeta(args.Path)
-	if err == nil {
-		w.file, err = os.OpenFile(args.Path, flags, 0o666)
-	}
-	if err == nil && meta != nil {
-		if err = os.Remove(output.Sidecar(args.Path)); err != nil {
-			_ = w.file.Close()
+		bytes = stat.Size()
+	} else {
+		flags |= os.O_CREATE | os.O_TRUNC
+		if _, err := takeMeta(args.Path); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
+	if w.file, err = os.OpenFile(args.Path, flags, 0o666); err != nil {
 		return nil, err
 	}
 	return object{"writer": hold(w), "write": stepOf(w.write), "bytes": bytes}, nil
 }
 
+// takeMeta removes the JSON beside a file that is about to change, and returns it.
+func takeMeta(path string) (*records.Meta, error) {
+	meta, err := records.ReadMeta(path)
+	if meta == nil {
+		return nil, err
+	}
+	return meta, os.Remove(output.Sidecar(path))
+}
+
 // write returns the bytes that the frame took.
 func (w *clustWriter) write(s *step, frameRecords []byte, number uint64) (bytes int, err error) {
+	// Not on opening: in `f = ClusterFile(...)`, the last writer closes after that.
+	if !w.wrote {
+		w.wrote = true
+		w.meta, w.err = takeMeta(w.file.Name())
+	}
 	if w.err != nil {
 		return 0, w.err
 	}
@@ -126,18 +138,35 @@ func (w *clustWriter) write(s *step, frameRecords []byte, number uint64) (bytes 
 	layout := w.batch.Layout()
 	w.batch.Reset(layout)
 	copy(w.batch.Add(number, len(frameRecords)/layout.RecordBytes()).Records, frameRecords)
-	if bytes, w.err = w.file.Write(w.batch.Bytes()); w.meta != nil {
+	if bytes, w.err = w.file.Write(w.batch.Bytes()); w.err != nil {
+		// A piece of a frame would keep the earlier ones from being read.
+		if stat, err := w.file.Stat(); err == nil {
+			_ = w.file.Truncate(stat.Size() - int64(bytes))
+		}
+		return 0, w.err
+	}
+	if w.meta != nil {
 		w.meta.Add(&w.batch)
 	}
-	return bytes, w.err
+	return bytes, nil
+}
+
+// described reports whether the JSON is true of what is now at the path, which another writer may have changed.
+func (w *clustWriter) described() bool {
+	ours, err := w.file.Stat()
+	if err != nil || w.meta == nil {
+		return false
+	}
+	there, err := os.Stat(w.file.Name())
+	return err == nil && os.SameFile(ours, there) && there.Size() == w.meta.Bytes
 }
 
 func (w *clustWriter) Close() error {
-	err := w.file.Close()
+	described, err := w.described(), w.file.Close()
 	if errors.Is(err, os.ErrClosed) {
 		return nil
 	}
-	if cmp.Or(err, w.err) != nil || w.meta == nil {
+	if cmp.Or(err, w.err) != nil || !described {
 		return err
 	}
 	w.meta.Summary = nil // it was of the earlier frames alone

@@ -63,7 +63,7 @@ func newFrameFinder(c *call, args struct {
 		return nil, err
 	}
 	f.slot.Frames.Meta = make([]frame.Meta, 1)
-	return object{"finder": hold(f), "dark": stepOf(f.addDark), "find": stepOf(f.find), "take": stepOf(f.take)}, nil
+	return object{"finder": hold(f), "dark": stepOf(f.addDark), "lacking": stepOf(f.lacking), "find": stepOf(f.find), "take": stepOf(f.take)}, nil
 }
 
 func (f *frameFinder) addDark(s *step, pixels []byte, _ uint64) (int, error) {
@@ -81,6 +81,17 @@ func (f *frameFinder) addDark(s *step, pixels []byte, _ uint64) (int, error) {
 	_ = f.warmUp.Close()
 	f.stage, f.warmUp = finder.NewCPU(f.rule, finder.NewState(p.Mean, p.Noise, p.WarmNoise, p.Step), f.threads, false), nil
 	return 0, nil
+}
+
+// lacking returns how many more darks the pedestal needs.
+func (f *frameFinder) lacking(*step, []byte, uint64) (int, error) {
+	switch {
+	case f.stage != nil:
+		return 0, nil
+	case f.warmUp != nil:
+		return max(1, f.rule.Samples-f.warmUp.added), nil
+	}
+	return f.rule.Samples, nil
 }
 
 // find returns the number of clusters in a frame, which take then copies.

@@ -1,12 +1,14 @@
 """Calls the operations of the Go library. internal/shim is the other side."""
 
+import atexit
 import ctypes
 import functools
 import itertools
 import json
+import operator
 import os
+import types
 import warnings
-import weakref
 from collections.abc import Generator
 from typing import Any
 
@@ -26,6 +28,8 @@ _POLL_MILLISECONDS = 50  # how soon Ctrl-C is noticed
 _EXCEPTIONS = {"MemoryError": MemoryError, "TypeError": TypeError} | vars(_errors)
 
 _jobs = itertools.count(-1, -1)
+_handles = types.SimpleNamespace()
+"""Its release(number) is Go's, except in a forked child and at exit, where it does nothing."""
 
 
 @functools.cache
@@ -36,6 +40,10 @@ def _load() -> tuple[ctypes.CDLL, int]:
     library.sluice_next.argtypes = [ctypes.c_int64, ctypes.c_int64]
     library.sluice_next.restype = ctypes.c_char_p
     library.sluice_release.argtypes = [ctypes.c_int64]
+    _handles.release = library.sluice_release
+    stop_releasing = functools.partial(setattr, _handles, "release", int)
+    os.register_at_fork(after_in_child=stop_releasing)
+    atexit.register(stop_releasing)
     return library, os.getpid()
 
 
@@ -58,10 +66,13 @@ def _release(number: int) -> None:
 class Handle:
     """A Go value, which is closed when the last reference to this goes."""
 
+    __slots__ = ("__del__", "borrowed", "number")
+
     def __init__(self, number: int) -> None:
         self.number = number
         self.borrowed: object = None  # what the value points into
-        weakref.finalize(self, _release, number).atexit = False
+        # A finalizer written in Python would swallow a Ctrl-C that came while it ran.
+        self.__del__ = functools.partial(operator.methodcaller("release", number), _handles)
 
     def __reduce__(self) -> Any:
         raise TypeError("an open Sluice object cannot be copied or pickled")
@@ -161,7 +172,8 @@ def numbers(name: str, value: ArrayLike) -> NDArray[Any]:
         raise TypeError(f"{name} is a masked array, whose mask would be ignored; fill it, or give `mask`")
     array = np.asarray(value)
     if array.dtype.kind not in "buif":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+        given = f"be a {type(value).__name__}" if array.dtype == object and array.ndim == 0 else array.dtype
+        raise TypeError(f"{name} must hold real numbers, not {given}")
     return array
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import Handle, Path, call, dense
 from .._errors import Error
-from ._step import Step, warn
+from ._step import Step, frame_number_of, warn
 from ._vector import ClusterVector, Records, converted, joined, layout_of, record_dtype, records_of
 
 _HEADER_BYTES = 8
@@ -169,7 +169,7 @@ class ClusterFile:
 
     def write_frame(self, clusters: ClusterVector) -> None:
         """Appends the clusters as one frame. They are in the file when this returns."""
-        records, number = converted(records_of(clusters), self._record), operator.index(clusters.frame_number)
+        records, number = converted(records_of(clusters), self._record), frame_number_of(clusters.frame_number)
         with self._turn:
             if self._write is None:
                 raise RuntimeError(f"{self._name} is not open for writing")

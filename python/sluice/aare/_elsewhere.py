@@ -19,6 +19,7 @@ _ADVICE = {
     r"RawMasterFile|ScanParameters|FrameDiscardPolicy|ReadoutMode|UDPPortPosition": (
         "use RawFile(path).master, or sluice.open(path).details"
     ),
+    r"__version__": "importlib.metadata.version('sluice') gives Sluice's",
     r"Timer|add_colorbar|flat_list|random_pixels?|utils": "it does not touch detector data, so import it from aare",
 }
 

@@ -29,6 +29,9 @@ class DetectorType(enum.Enum):
     Eiger, Jungfrau, ChipTestBoard, Moench, Mythen3 = 1, 3, 4, 5, 6
     Moench03, Moench03_old, Unknown = 100, 101, 102
 
+    def __int__(self) -> int:
+        return self.value
+
 
 class _Reader:
     """What File and RawFile have in common."""

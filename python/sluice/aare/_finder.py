@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import call
 from .._errors import Error
-from ._step import Step, raw_frame_of
+from ._step import Step, frame_number_of, raw_frame_of
 from ._vector import ClusterVector, Records, converted, joined, layout_of, record_dtype
 
 
@@ -39,21 +39,25 @@ class Engine:
     def clear(self) -> None:
         with self.turn:
             made = call("frame finder", sigma=self.sigma, samples=self.samples, **self._arguments)
-            self._finder, self._darks = made["finder"], 0
-            self._dark, self._find, self._take = (Step(made[name]) for name in ("dark", "find", "take"))
+            steps = [Step(made[name]) for name in ("dark", "lacking", "find", "take")]
+            self._finder, self._ready = made["finder"], False
+            self._dark, self._lacking, self._find, self._take = steps
 
     @property
     def ready(self) -> bool:
-        return self._darks >= self.samples
+        """Go counts the darks, since Ctrl-C could come between a step and a count of it here."""
+        with self.turn:
+            self._ready = self._ready or self._lacking(np.empty(0)) == 0
+            return self._ready
 
     def check_ready(self) -> None:
-        if not self.ready:
-            raise RuntimeError(f"the pedestal is not ready: it has {self._darks} of its {self.samples} dark frames")
+        if not (self._ready or self.ready):
+            darks = self.samples - self._lacking(np.empty(0))
+            raise RuntimeError(f"the pedestal is not ready: it has {darks} of its {self.samples} dark frames")
 
     def push(self, frame: ArrayLike) -> None:
         raw = raw_frame_of(frame, self.shape)
         with self.turn:
-            self._darks += 1  # first, since the last one's warning may be raised
             self._dark(raw)
 
     def find(self, frame: ArrayLike, number: int) -> Records:
@@ -114,7 +118,7 @@ class ClusterFinder(Finder):
 
     def find_clusters(self, frame: ArrayLike, frame_number: int = 0) -> None:
         """Adds a frame's clusters to those that steal_clusters will return."""
-        number = operator.index(frame_number)
+        number = frame_number_of(frame_number)
         with self._engine.turn:
             records = self._engine.find(frame, number)
             self._number = number

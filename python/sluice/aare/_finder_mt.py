@@ -1,7 +1,6 @@
 """The finder on several threads, and what receives its clusters."""
 
 import collections
-import operator
 import weakref
 from collections.abc import Callable, Sequence
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .._bridge import Path
 from ._cluster_file import ClusterFile
 from ._finder import Engine, Finder
-from ._step import warn
+from ._step import frame_number_of, warn
 from ._vector import ClusterVector
 
 
@@ -45,7 +44,7 @@ class ClusterFinderMT(Finder):
 
     def find_clusters(self, frame: ArrayLike, frame_number: int = 0) -> None:
         """Passes a frame's clusters to the collector or the sink."""
-        number = operator.index(frame_number)
+        number = frame_number_of(frame_number)
         with self._engine.turn:
             self._waiting.append(ClusterVector._of(self._engine.find(frame, number), number))
             self._deliver()
@@ -85,6 +84,8 @@ class _Receiver:
     def __init__(self, finder: ClusterFinderMT, receive: Callable[[ClusterVector], None]) -> None:
         self._finder, self._receive = finder, receive
         with finder._engine.turn:
+            if finder._receive is not None:
+                warn("the finder's earlier collector or sink was not stopped, and gets no more clusters")
             finder._receive = receive
             finder._deliver()
 

@@ -33,28 +33,28 @@ class _Histogram(abc.ABC):
             raise Error("rows, cols, n_bins and n_threads must be at least 1, and xmin and xmax finite and rising")
         frames = _BATCH_BYTES // (rows * cols * np.dtype(self._frame_type).itemsize)
         self._batch = np.empty((min(max(frames, 1), _BATCH_FRAMES), *self._shape), self._frame_type)
-        self._pending, self._threads, self._turn = 0, n_threads, threading.RLock()
+        self._queued, self._threads, self._turn = 0, n_threads, threading.RLock()
 
     @abc.abstractmethod
     def _filler(self) -> Handle: ...
 
     def _new_filler(self, **options: Any) -> Handle:
-        like = _frames.open(self._batch)
-        return cast(Handle, call("filler", like=like, threads=self._threads, **self._axis, **options))
+        queue = _frames.open(self._batch)
+        return cast(Handle, call("filler", queue=queue, threads=self._threads, **self._axis, **options))
 
     def _queue(self, frame: NDArray[Any]) -> None:
         with self._turn:
-            self._batch[self._pending] = frame
-            self._pending += 1
-            if self._pending == len(self._batch):
+            place = self._queued % len(self._batch)
+            if place == 0:
                 self.flush()
+            self._batch[place] = frame
+            self._queued += 1
 
     def flush(self) -> None:
         """Counts the frames that are queued."""
         with self._turn:
-            pending, self._pending = self._pending, 0
-            if pending:
-                call("fill", filler=self._filler(), frames=_frames.open(self._batch[:pending]))
+            if self._queued:
+                call("fill queued", filler=self._filler(), queued=self._queued)
 
     def values(self) -> NDArray[Any]:
         """Returns the counts, as (rows, cols, n_bins). Where they outgrow their type, they come as uint32."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import operator
 import threading
 import warnings
 from typing import Any
@@ -33,6 +34,13 @@ class Step:
 
 def warn(message: str) -> None:
     warnings.warn(message, DataWarning, skip_file_prefixes=(_PACKAGE,))
+
+
+def frame_number_of(number: int) -> int:
+    """Returns a number that a step takes without wrapping it around."""
+    if not 0 <= (whole := operator.index(number)) < 2**64:
+        raise Error(f"a frame's number cannot be {number}")
+    return whole
 
 
 def frame_of(frame: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
