@@ -152,7 +152,7 @@ def test_shards_of_a_histogram_merge_exactly(sluice, options):
     assert "7 frames are missing" in run_job(sluice, *args, "-o", "merged.npy", "--shards", 3)
     assert Path("merged.npy").read_bytes() == Path("whole.npy").read_bytes()
     merged, whole = sidecar("merged.npy"), sidecar("whole.npy")
-    del merged["settings"]["origin"]
+    del merged["settings"]["origin"]["job"]
     assert merged == whole and whole["absent"] > 0
 
 
@@ -184,9 +184,9 @@ def test_histograms_cut_by_hand(sluice):
     sluice(*HIST, "run_10.npy", "-o", "full.npy")
     np.save("full.npy", np.full((24, 32, 64), 2**32 - 1, np.uint32))
     for other, cause in {
-        "again": "very same counts",
-        "respelt": "run_9.npy, whose frames could be counted twice",
-        "joined": "run_9.npy, whose frames could be counted twice",
+        "again": "both hold frames 0:600",
+        "respelt": "both hold frames 100:600",
+        "joined": "both hold frames 0:600",
         "coarse": "32 bins",
         "damaged": "damaged file",
         "full": "past the limit",
@@ -195,6 +195,20 @@ def test_histograms_cut_by_hand(sluice):
     assert "frames 200:400 are missing" in sluice.fails("merge", "c.npy", "a.npy", "-o", "no.npy")
     assert "frames 350:400" in sluice.fails("merge", "a.npy", "b.npy", "d.npy", "-o", "no.npy")
     assert not list(Path().glob("no.npy*")) + list(Path().glob(".sluice*"))
+
+
+def test_histograms_of_clusters_are_known_by_name(sluice):
+    for run in ("run_9", "run_10"):
+        sluice(*FIND, f"{run}.npy", "-o", f"{run}.clust")
+    for ending in (".clust", ".clust.json"):
+        shutil.copy(f"run_9{ending}", f"copy{ending}")
+    inputs = {"a": ["run_9"], "b": ["run_10"], "both": ["run_10", "run_9"], "again": ["copy"]}
+    for name, runs in inputs.items():
+        sluice("hist", "--bins", 20, "--range", "0:3000", *(f"{run}.clust" for run in runs), "-o", f"{name}.npy")
+    sluice("merge", "a.npy", "b.npy", "-o", "sum.npy")
+    assert Path("sum.npy").read_bytes() == Path("both.npy").read_bytes()
+    assert "run_9.clust, whose frames could be" in sluice.fails("merge", "a.npy", "both.npy", "-o", "no.npy")
+    assert "very same counts" in sluice.fails("merge", "a.npy", "again.npy", "-o", "no.npy")
 
 
 def test_parts_merge_in_any_order_and_only_when_complete(sluice):

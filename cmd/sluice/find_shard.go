@@ -14,8 +14,12 @@ func (f *findCommand) origin(in frameInputs) (shard.Origin, error) {
 	if f.task != nil {
 		return *f.task, nil
 	}
-	start, err := shard.NewStart(in.darks, in.saved, f.Pedestal.Mask)
-	first := f.Pipeline.Frames.first
+	return in.origin(f.Pipeline.Frames.first, f.Pedestal.Mask)
+}
+
+// origin returns the fingerprints of the inputs, whose data start at position first.
+func (in frameInputs) origin(first int, mask string) (shard.Origin, error) {
+	start, err := shard.NewStart(in.darks, in.saved, mask)
 	return shard.Origin{Inputs: shard.Stretches(in.all, first, first+in.data.Info().Frames), Start: start}, err
 }
 

@@ -114,7 +114,11 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	if err := out.Commit(r.Description, h.settings(o.Pedestal)); err != nil {
+	settings := h.settings(o.Pedestal)
+	if settings["origin"], err = in.origin(h.Pipeline.Frames.first, h.Pedestal.Mask); err != nil {
+		return err
+	}
+	if err := out.Commit(r.Description, settings); err != nil {
 		return err
 	}
 	if r.timingReport, err = timing.finish(line); err != nil {

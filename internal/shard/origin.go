@@ -72,13 +72,13 @@ func NewStart(darks frame.Source, saved, mask string) (s Start, err error) {
 }
 
 // fingerprintFrames looks at the first, middle and last frame: noise makes each unique.
+// Their numbers are left out, since a copy may have lost them.
 func fingerprintFrames(src frame.Source, first, end int) string {
 	h, one := sha256.New(), frame.NewBatch(src.Info(), 1)
 	fmt.Fprint(h, src.Info().Shape, src.Info().Type, end-first)
 	for _, position := range []int{first, (first + end) / 2, end - 1} {
 		// A damaged frame is an error only for whoever needs it.
 		if first < end && src.Read(position, one) == nil {
-			fmt.Fprint(h, " ", one.Meta[0].Number)
 			h.Write(one.Pixels)
 		}
 	}

@@ -104,7 +104,7 @@ func (p *part) matches(q part) error {
 		return differ("only one is the part of a job; merge that job's parts first")
 	}
 	if p.knownByName() != q.knownByName() {
-		return differ("only one has fingerprints of its inputs, so they could hold the same frames unseen; submit all runs as one job")
+		return differ("only one has fingerprints of its inputs, so they could hold the same frames unseen")
 	}
 	if p.origin.Darks != q.origin.Darks {
 		return differ("they were made with different darks or pedestals")
