@@ -19,11 +19,12 @@ const columns, mostLanes = 1024, 20
 // The timeline needs its spans.
 func Timeline(title string, line *timeline.Timeline) Panel {
 	end, unit := line.Wall.Seconds(), "s"
-	if end < 1e-6 {
+	switch {
+	case end < 1e-6:
 		end, unit = end*1e9, "ns"
-	} else if end < 1e-3 {
+	case end < 1e-3:
 		end, unit = end*1e6, "µs"
-	} else if end < 1 {
+	case end < 1:
 		end, unit = end*1e3, "ms"
 	}
 	p := newPlot(Axes{Title: title, X: "time (" + unit + ")"})
