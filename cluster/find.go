@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
@@ -13,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/health"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -57,7 +57,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	var losses survey.Losses
 	var stalledAtEnd bool
 	s.Totals, losses = totals.finish()
-	s.Health.Stalls, stalledAtEnd = totals.stalls.finish()
+	s.Health.Stalls, stalledAtEnd = totals.finishStalls()
 	s.Warnings = append(losses.Warnings(src.Info()), s.warnings(src.Info(), o, stalledAtEnd)...)
 	return s, nil
 }
@@ -76,7 +76,7 @@ func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule,
 	return finder.Rule{
 		Shape: info.Shape, Size: o.Layout().Size, Float: o.Layout().Type == frame.Float32, Sigma: o.sigma(),
 		Samples: start.Samples, Step: start.Step, Largest: info.Detector.LargestValue(), Group: group,
-		Period: cmp.Or(o.RecoverAfter, watchPeriod), Recover: o.RecoverAfter > 0,
+		Period: cmp.Or(o.RecoverAfter, stall.Period), Recover: o.RecoverAfter > 0,
 	}, err
 }
 
@@ -89,13 +89,8 @@ func stateOf(p *pedestal.Pedestal, threshold Threshold) finder.State {
 
 func pedestalOf(s finder.State, start *pedestal.Pedestal) *pedestal.Pedestal {
 	p := *start
-	p.Mean, p.Noise, p.WarmNoise = make([]float64, len(s.Base)), make([]float64, len(s.Base)), append([]float64(nil), start.WarmNoise...)
-	for i, base := range s.Base {
-		p.Mean[i], p.Noise[i] = float64(base)+float64(s.Offset[i]), math.Sqrt(float64(s.Variance[i]))
-		if math.IsNaN(p.Mean[i]) {
-			p.Mean[i], p.Noise[i] = math.NaN(), math.NaN() // one NaN for every device
-		}
-	}
+	p.Mean, p.Noise = s.MeanAndNoise()
+	p.WarmNoise = append([]float64(nil), start.WarmNoise...)
 	return &p
 }
 

@@ -16,6 +16,13 @@ type Pixel struct {
 	Y int `json:"y"`
 }
 
+// Stall is a stretch of frames in which the pedestal of many pixels did not follow.
+type Stall struct {
+	Frame  uint64 `json:"frame"`  // the number of the first
+	Frames int    `json:"frames"` // at least
+	Pixels int    `json:"pixels"`
+}
+
 // Health names the pixels that misbehaved, in row-major order. All but Hot and
 // Stalls are judged on the run's last frames, and need at least 8.
 type Health struct {

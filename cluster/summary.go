@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -53,9 +54,8 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) (all [
 	if o.RecoverAfter > 0 {
 		advice = ""
 	}
-	for _, stall := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
-		warn(true, "the pedestal stopped following at frame %d: for %d frames or more, %d pixels were hardly or never updated, so their clusters are wrong%s",
-			stall.Frame, stall.Frames, stall.Pixels, advice)
+	for _, one := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
+		warn(true, "%s%s", stall.Stall(one).Warning(), advice)
 	}
 	warn(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
 	onset := "near"

@@ -3,6 +3,7 @@ package cluster
 import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -12,13 +13,13 @@ type tally struct {
 	totals   Totals
 	recovers bool
 	losses   survey.Tally
-	stalls   stallWatch
+	stalls   stall.Watch
 }
 
 func newTally(info frame.Info, start *pedestal.Pedestal, rule finder.Rule) *tally {
 	return &tally{
 		totals: Totals{SkippedFrames: info.Skipped, MaskedPixels: start.Masked()}, recovers: rule.Recover,
-		losses: survey.NewTally(info), stalls: stallWatch{pixels: info.Shape.Pixels(), masked: start.Masked(), period: rule.Period},
+		losses: survey.NewTally(info), stalls: stall.NewWatch(rule, start.Masked()),
 	}
 }
 
@@ -32,8 +33,18 @@ func (t *tally) add(meta []frame.Meta, counts []finder.Counts) {
 		if t.recovers {
 			t.totals.RestartedPixels += int64(c.Stale)
 		}
-		t.stalls.add(meta[i].Number, c)
+		t.stalls.Add(meta[i].Number, c)
 	}
+}
+
+// finishStalls returns the stalls, and whether the whole sensor's lasted to the end.
+func (t *tally) finishStalls() ([]Stall, bool) {
+	found, lasting := t.stalls.Finish()
+	stalls := make([]Stall, len(found))
+	for i, one := range found {
+		stalls[i] = Stall(one)
+	}
+	return stalls, lasting
 }
 
 func (t *tally) finish() (Totals, survey.Losses) {

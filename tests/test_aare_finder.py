@@ -231,11 +231,23 @@ def test_lost_packets_are_not_photons(run):
     assert len(warnings) == 1 and len(rows) > 10 and not np.isin(rows, range(8, 16)).any()
 
 
-def test_darks_with_photons_and_a_stalled_pedestal_are_reported(run):
+def test_darks_with_photons_are_reported(run):
     with pytest.warns(sluice.DataWarning, match="seem to contain photons"):
         warmed(ours.ClusterFinder, run[1])
-    with pytest.warns(sluice.DataWarning, match="stopped following: 3072 pixels"):
-        found(warmed(ours.ClusterFinder, run[0]), [run[0][0] - 200] * 512)
+
+
+@pytest.mark.parametrize(("rows", "frames"), [(48, 20), (12, 300)])
+def test_a_stalled_pedestal_is_reported_as_by_find(run, rows, frames):
+    darks, data = run[0][:200], np.tile(run[0], (2, 1, 1))[: 50 + frames]
+    data[50:, :rows] -= 200
+    search = sluice.Search(data, dark=darks, samples=200, threshold="fixed")
+    with pytest.warns(sluice.DataWarning):
+        search.clusters()
+    (stall,) = search.summary["health"]["stalls"]
+    assert stall["frame"] == 50
+    with pytest.warns(sluice.DataWarning, match=f"following at frame 50: .* {stall['pixels']} pixels") as warnings:
+        found(warmed(ours.ClusterFinder, darks), data)
+    assert len(warnings) == 1
 
 
 def test_every_name_of_aare_is_there_or_says_what_to_use():

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -38,8 +38,10 @@ type frameFinder struct {
 	warmUp  *warmUp     // until the pedestal is ready
 	stage   *finder.CPU // from then on
 	slot    pipeline.Slot
+	stalls  stall.Watch
+	number  uint64 // of the last frame that was searched
 
-	toldAbsent, stalled bool
+	toldAbsent, toldStall bool
 }
 
 func newFrameFinder(c *call, args struct {
@@ -50,7 +52,7 @@ func newFrameFinder(c *call, args struct {
 }) (any, error) {
 	const maxSide = 1 << 16
 	f := &frameFinder{threads: min(args.Threads, runtime.GOMAXPROCS(0)), rule: finder.Rule{Shape: args.Shape, Size: args.Size,
-		Float: args.Type == frame.Float32, Samples: args.Samples, Largest: frame.Detector("").LargestValue(), Period: cluster.DefaultRecoverAfter}}
+		Float: args.Type == frame.Float32, Samples: args.Samples, Largest: frame.Detector("").LargestValue(), Period: stall.Period}}
 	switch err := cmp.Or(args.Shape.Check(), cluster.Options{Size: args.Size, Type: args.Type}.Check(), f.setThreshold(args.Sigma)); {
 	case err != nil:
 		return nil, err
@@ -79,6 +81,7 @@ func (f *frameFinder) addDark(s *step, pixels []byte, _ uint64) (int, error) {
 	p := f.warmUp.pedestal
 	s.warn(f.warmUp.summary.Warnings...)
 	_ = f.warmUp.Close()
+	f.stalls = stall.NewWatch(f.rule, p.Masked())
 	f.stage, f.warmUp = finder.NewCPU(f.rule, finder.NewState(p.Mean, p.Noise, p.WarmNoise, p.Step), f.threads, false), nil
 	return 0, nil
 }
@@ -96,6 +99,7 @@ func (f *frameFinder) lacking(*step, []byte, uint64) (int, error) {
 
 // find returns the number of clusters in a frame, which take then copies.
 func (f *frameFinder) find(s *step, pixels []byte, number uint64) (int, error) {
+	f.number = number
 	if err := f.run(pixels, f.rule.Sigma); err != nil {
 		return 0, err
 	}
@@ -104,11 +108,9 @@ func (f *frameFinder) find(s *step, pixels []byte, number uint64) (int, error) {
 		f.toldAbsent = true
 		s.warn(fmt.Sprintf("frame %d has %d pixels of 0xFFFF, as lost packets leave; here and in later frames they count as absent, not as photons", number, counts.Missing))
 	}
-	// A few stuck pixels blind their neighbours, which is no stall.
-	if pixels := f.rule.Shape.Pixels(); int(counts.Stale) > max(pixels/100, min(100, pixels/4)) && !f.stalled {
-		f.stalled = true
-		s.warn(fmt.Sprintf("the pedestal has stopped following: %d pixels had no update in the %d frames up to frame %d, so their clusters are wrong; take new darks",
-			counts.Stale, f.rule.Period, number))
+	if first, seen := f.stalls.Seen(); seen && !f.toldStall {
+		f.toldStall = true
+		s.warn(first.Warning() + "; take new darks")
 	}
 	return int(counts.Clusters), nil
 }
@@ -123,7 +125,11 @@ func (f *frameFinder) run(pixels []byte, sigma float64) error {
 	}
 	f.stage.SetSigma(sigma)
 	f.slot.Frames.Pixels = pixels
-	return f.stage.Steps()[0].Do(&f.slot)
+	if err := f.stage.Steps()[0].Do(&f.slot); err != nil {
+		return err
+	}
+	f.stalls.Add(f.number, f.stage.Result(&f.slot).Counts[0])
+	return nil
 }
 
 // setThreshold makes the threshold sigma times the present noise.
@@ -145,12 +151,7 @@ func (f *frameFinder) pedestal() (any, error) {
 		return nil, errors.New("the pedestal is not ready")
 	}
 	state, err := f.stage.State()
-	mean, noise := make([]float64, len(state.Base)), make([]float64, len(state.Base))
-	for i, base := range state.Base {
-		if mean[i], noise[i] = float64(base)+float64(state.Offset[i]), math.Sqrt(float64(state.Variance[i])); math.IsNaN(mean[i]) {
-			noise[i] = math.NaN()
-		}
-	}
+	mean, noise := state.MeanAndNoise()
 	return object{"mean": planeOf(mean, f.rule.Shape), "noise": planeOf(noise, f.rule.Shape)}, err
 }
 

@@ -1,6 +1,11 @@
-package cluster
+// Package stall notices when the finder's pedestal stops following the frames.
+package stall
 
-import "github.com/sluice-xray/sluice/internal/finder"
+import (
+	"fmt"
+
+	"github.com/sluice-xray/sluice/internal/finder"
+)
 
 const (
 	// The whole sensor has stalled when stallFrames frames in a row each update
@@ -8,21 +13,28 @@ const (
 	// in five at 9×9.
 	stallFrames = 16
 	stallRatio  = 50
-	// watchPeriod is the period in which part of the sensor must go without an
-	// update to count as stalled, unless recovery sets one.
-	watchPeriod = 128
 	maxStalls   = 1000
 )
 
+// Period is the finder.Rule.Period in which part of the sensor must go without
+// an update to count as stalled, unless recovery sets one.
+const Period = 128
+
 // Stall is a stretch of frames in which the pedestal of many pixels did not follow.
 type Stall struct {
-	Frame  uint64 `json:"frame"`  // the number of the first
-	Frames int    `json:"frames"` // at least
-	Pixels int    `json:"pixels"`
+	Frame  uint64 // the number of the first
+	Frames int    // at least
+	Pixels int
 }
 
-// stallWatch finds stalls in the counts of each frame.
-type stallWatch struct {
+// Warning says what the stall means for the clusters.
+func (s Stall) Warning() string {
+	return fmt.Sprintf("the pedestal stopped following at frame %d: for %d frames or more, %d pixels were hardly or never updated, so their clusters are wrong",
+		s.Frame, s.Frames, s.Pixels)
+}
+
+// Watch finds stalls in the counts of each frame.
+type Watch struct {
 	pixels, masked, period int
 
 	position    int
@@ -41,7 +53,13 @@ type fall struct {
 	position int
 }
 
-func (w *stallWatch) add(number uint64, c finder.Counts) {
+// NewWatch returns a watch on a finder, of whose pixels so many are masked.
+func NewWatch(rule finder.Rule, masked int) Watch {
+	return Watch{pixels: rule.Shape.Pixels(), masked: masked, period: rule.Period}
+}
+
+// Add takes the finder's next frame. It must see them all, to keep step with the periods.
+func (w *Watch) Add(number uint64, c finder.Counts) {
 	if w.position == 0 {
 		w.first.number = number
 	}
@@ -66,7 +84,7 @@ func (w *stallWatch) add(number uint64, c finder.Counts) {
 	}
 }
 
-func (w *stallWatch) endPeriod(stale int) {
+func (w *Watch) endPeriod(stale int) {
 	// A few stuck pixels blind their neighbours, and are named in their own right.
 	many := stale > max(w.pixels/100, min(100, w.pixels/4))
 	switch {
@@ -87,15 +105,26 @@ func (w *stallWatch) endPeriod(stale int) {
 	w.falls = [2]fall{w.falls[1], {size: -1}}
 }
 
-func (w *stallWatch) end(stall *Stall) {
+func (w *Watch) end(stall *Stall) {
 	if stall.Frames >= stallFrames && len(w.stalls) < maxStalls {
 		w.stalls = append(w.stalls, *stall)
 	}
 	*stall = Stall{}
 }
 
-// finish returns the stalls, and whether the whole sensor's lasted to the end.
-func (w *stallWatch) finish() (stalls []Stall, lasting bool) {
+// Seen returns a stall, over or in progress, if there has been one so far.
+func (w *Watch) Seen() (Stall, bool) {
+	switch {
+	case len(w.stalls) > 0:
+		return w.stalls[0], true
+	case w.part.Frames >= stallFrames:
+		return w.part, true
+	}
+	return w.whole, w.whole.Frames >= stallFrames
+}
+
+// Finish returns the stalls, and whether the whole sensor's lasted to the end.
+func (w *Watch) Finish() (stalls []Stall, lasting bool) {
 	lasting = w.whole.Frames >= stallFrames
 	w.end(&w.part)
 	w.end(&w.whole)
