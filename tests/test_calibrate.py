@@ -25,8 +25,8 @@ def test_gains_from_single_pixels(sluice, tmp_path):
     gain = tmp_path / "gain.npy"
     report = sluice("calibrate", spectra(sluice, run, tmp_path / "h.npy"), "--energy", 8.05, "-o", gain)
     assert rms_error(gain, run) < 0.002
-    assert report["warnings"] == [] and not np.load(report["mask"]).any()
-    np.testing.assert_allclose(np.load(report["noise"]), 17.5, rtol=0.03)
+    assert report["warnings"] == [] and not np.load(report["mask_file"]).any()
+    np.testing.assert_allclose(np.load(report["noise_file"]), 17.5, rtol=0.03)
     for plot in ("gain_maps.png", "gain_fits.png"):
         assert (tmp_path / plot).read_bytes().startswith(b"\x89PNG")
 
@@ -57,13 +57,13 @@ def test_two_files_give_an_offset_and_other_commands_read_the_maps(sluice, tmp_p
     gain, truth = np.load(report["output"]), np.load(low["gains"]) / 8.05
     truth[3, 5] = np.nan
     np.testing.assert_allclose(gain, truth, rtol=0.01)
-    assert np.nanmedian(np.load(report["offset"])) == pytest.approx(0, abs=3)
-    assert np.argwhere(np.load(report["mask"])).tolist() == [[3, 5]]
+    assert np.nanmedian(np.load(report["offset_file"])) == pytest.approx(0, abs=3)
+    assert np.argwhere(np.load(report["mask_file"])).tolist() == [[3, 5]]
 
     clusters, first = tmp_path / "c.clust", ("--frames", "0:100")
-    found = sluice("find", low["data"], "--dark", low["dark"], "--mask", report["mask"], *first, "-o", clusters)
+    found = sluice("find", low["data"], "--dark", low["dark"], "--mask", report["mask_file"], *first, "-o", clusters)
     assert found["masked_pixels"] == 1
-    sluice("convert", clusters, "--noise-map", report["noise"], "-o", tmp_path / "kept.clust")
+    sluice("convert", clusters, "--noise-map", report["noise_file"], "-o", tmp_path / "kept.clust")
     assert "order of their energies" in sluice.fails(
         "calibrate", *files, "--energy", "16.1,8.05", "-o", tmp_path / "swapped.npy"
     )

@@ -185,7 +185,7 @@ def test_compare_with_a_shuffled_file_numbered_from_zero(sluice, tmp_path):
     report = sluice("compare", a, b, "--pair", "position", "-o", tmp_path / "spectra.png")
     assert [report[key] for key in ("matched", "only_in_a", "only_in_b", "values_differ")] == [297, 3, 0, 1]
     assert report["max_difference"] == 2
-    assert Path(report["plot"]).read_bytes().startswith(b"\x89PNG")
+    assert Path(report["output"]).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("size", [3, 9])

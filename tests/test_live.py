@@ -282,7 +282,7 @@ def test_first_frames_are_darks_and_each_acquisition_has_its_outputs(beamline, s
     live.reaches("frames_received_total", len(run.darks) + 2 * len(run.data))
     live.reaches("frames_processed_total", len(run.darks) + 2 * len(run.data))
     report = live.finish(interrupt=True)
-    assert [a["record"] for a in report["acquisitions"]] == ["raw.npy", "raw_3.npy", "raw_4.npy"]
+    assert [a["record_file"] for a in report["acquisitions"]] == ["raw.npy", "raw_3.npy", "raw_4.npy"]
     assert same_bytes(tmp_path, "out_3.clust", "offline.clust") and same_bytes(tmp_path, "out_4.clust", "offline.clust")
     assert np.array_equal(np.load(tmp_path / "raw.npy"), run.darks)
     assert (tmp_path / "out_2.clust").read_text() == "taken" and not list(tmp_path.glob(".sluice-*"))

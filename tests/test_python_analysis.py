@@ -138,7 +138,7 @@ def test_jungfrau_energy(command, tmp_path):
 
 def test_image(command, lab, tmp_path):
     chart, flat = lab[0] / "chart.clust", lab[0] / "flat.clust"
-    outputs = ["-o", tmp_path / "i.npy", "--photons", tmp_path / "p.npy", "--save-tables", tmp_path / "t.json"]
+    outputs = ["-o", tmp_path / "i.npy", "--photons", tmp_path / "p.npy", "--write-tables", tmp_path / "t.json"]
     report = command("image", chart, "--flat", flat, "--energy=900:1500", "--zoom=3", *outputs)
     for clusters, even in ((chart, flat), (sluice.read_clusters(chart), sluice.read_clusters(flat))):
         ours = sluice.image(clusters, flat=even, energy=(900, 1500), zoom=3, photons=True, shape=SHAPE)

@@ -22,11 +22,11 @@ import (
 // calibrationFiles are named after the gain map.
 type calibrationFiles struct {
 	Gain   string `json:"output"`
-	Offset string `json:"offset,omitempty"`
-	Noise  string `json:"noise"`
-	Mask   string `json:"mask"`
-	Maps   string `json:"maps_plot"`
-	Fits   string `json:"fits_plot"`
+	Offset string `json:"offset_file,omitempty"`
+	Noise  string `json:"noise_file"`
+	Mask   string `json:"mask_file"`
+	Maps   string `json:"maps_file"`
+	Fits   string `json:"fits_file"`
 }
 
 func nameCalibrationFiles(gain string, withOffset bool) calibrationFiles {

@@ -13,7 +13,7 @@ import (
 )
 
 type lineSummary struct {
-	File     string   `json:"file"`
+	File     string   `json:"path"`
 	Energy   float64  `json:"energy"`
 	Position nullable `json:"median_position"`
 	Width    nullable `json:"median_width"`

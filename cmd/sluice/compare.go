@@ -84,7 +84,7 @@ func (cmd *compareCommand) Run(ctx context.Context, c *console) error {
 
 type compareReport struct {
 	compare.Result
-	Plot        string `json:"plot,omitempty"`
+	Plot        string `json:"output,omitempty"`
 	OutsidePlot int64  `json:"outside_plot,omitempty"`
 }
 

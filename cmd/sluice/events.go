@@ -147,7 +147,7 @@ func (e *eventsCommand) settings(o events.Options, start *pedestal.Pedestal) eve
 
 type eventsReport struct {
 	Output    string `json:"output"`
-	PixelFile string `json:"pixel_file"`
+	PixelFile string `json:"pixels_file"`
 	frame.Shape
 	events.Totals
 	Settings eventsSettings `json:"settings"`

@@ -47,7 +47,7 @@ func (f *findCommand) options() (cluster.Options, error) {
 	case f.Output == "" && f.Image == "" && f.Imaging.Photons == "":
 		return o, usagef("give -o (--output) with the clusters to write, or --image or --photons")
 	case f.Imaging.given() && !f.Imaging.wanted(f.Image):
-		return o, usagef("--flat, --energy, --gain and the other flags for placing photons leave the clusters as they are; they need --image, --photons or --save-tables")
+		return o, usagef("--flat, --energy, --gain and the other flags for placing photons leave the clusters as they are; they need --image, --photons or --write-tables")
 	case f.Size == 0 || f.Sigma == 0:
 		return o, usagef("--size and --sigma cannot be 0")
 	case err != nil:

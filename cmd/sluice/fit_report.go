@@ -27,7 +27,7 @@ type fitSummary struct {
 	Model         fit.Model           `json:"model"`
 	Objective     fit.Objective       `json:"objective"`
 	Parameters    []string            `json:"parameters"`
-	Shape         []int               `json:"shape"`
+	Shape         []int               `json:"array_shape"`
 	Fits          int                 `json:"fits"`
 	Failed        int                 `json:"failed"`
 	Statuses      map[string]int      `json:"statuses"`

@@ -31,7 +31,7 @@ type imageCommand struct {
 
 func (i *imageCommand) options() (eta.Options, error) {
 	if !i.Imaging.wanted(i.Output) && i.Etas == "" {
-		return eta.Options{}, usagef("give -o with the image to write, or --photons, --save-tables or --etas")
+		return eta.Options{}, usagef("give -o with the image to write, or --photons, --write-tables or --etas")
 	}
 	o, err := i.Imaging.options(i.Output, compute.Options{Threads: i.Threads})
 	return o, cmp.Or(err, distinctOutputs(slices.Concat(i.Imaging.outputs(i.Output), withSidecars(i.Etas))...))
@@ -156,7 +156,7 @@ func writeEtas(ctx context.Context, file *recordFile, sources []eta.Source, meth
 
 type imageReport struct {
 	Output string `json:"output,omitempty"`
-	Etas   string `json:"etas,omitempty"`
+	Etas   string `json:"etas_file,omitempty"`
 	imagingReport
 	Seconds  float64  `json:"seconds"`
 	Warnings []string `json:"warnings"`

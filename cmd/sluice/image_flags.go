@@ -13,19 +13,19 @@ const defaultZoom = 4
 // imagingFlags say how clusters become photons and images, in image and in
 // find. Embed them with `embed:"" group:"Placing photons"`.
 type imagingFlags struct {
-	Flat       string        `placeholder:"FILE" help:"The clusters of a flat field, which teach the tables and correct the image. find also takes its frames."`
-	Tables     string        `placeholder:"FILE" help:"Saved tables, in place of learning them. Without --flat the image is not corrected."`
-	Energy     []energyValue `sep:"none" placeholder:"LO:HI" help:"Only photons of this energy, in ADU, or in keV with --gain. Repeat it for an image of each window."`
-	Zoom       *int          `placeholder:"N" help:"Bins of the image along a pixel's side (default: 4)."`
-	Gain       string        `placeholder:"FILE" help:"A gain map, in ADU per keV."`
-	Photons    string        `placeholder:"OUT.npy" help:"Write each photon's frame, x, y and energy."`
-	SaveTables string        `placeholder:"OUT.json" help:"Save the tables for --tables."`
-	Counts     bool          `help:"Write plain counts, without dividing by the flat field."`
-	Method     eta.Method    `placeholder:"NAME" help:"matched (the default and most accurate), eta2, full-eta2, eta3 or cross-eta3."`
-	Transform  eta.Transform `placeholder:"NAME" help:"rosenblatt (the default) or conditional."`
-	EnergyCuts []float64     `placeholder:"E" help:"The energies between one table and the next (default: from the flat field's spectrum)."`
-	Dither     eta.Dither    `placeholder:"KIND" help:"For integer clusters: rounded (the default), truncated (aare before 2026.3.17) or none."`
-	Seed       uint64        `placeholder:"N" help:"The dither's seed."`
+	Flat        string        `placeholder:"FILE" help:"The clusters of a flat field, which teach the tables and correct the image. find also takes its frames."`
+	Tables      string        `placeholder:"FILE" help:"Saved tables, in place of learning them. Without --flat the image is not corrected."`
+	Energy      []energyValue `sep:"none" placeholder:"LO:HI" help:"Only photons of this energy, in ADU, or in keV with --gain. Repeat it for an image of each window."`
+	Zoom        *int          `placeholder:"N" help:"Bins of the image along a pixel's side (default: 4)."`
+	Gain        string        `placeholder:"FILE" help:"A gain map, in ADU per keV."`
+	Photons     string        `placeholder:"OUT.npy" help:"Write each photon's frame, x, y and energy."`
+	WriteTables string        `placeholder:"OUT.json" help:"Save the tables for --tables."`
+	Counts      bool          `help:"Write plain counts, without dividing by the flat field."`
+	Method      eta.Method    `placeholder:"NAME" help:"matched (the default and most accurate), eta2, full-eta2, eta3 or cross-eta3."`
+	Transform   eta.Transform `placeholder:"NAME" help:"rosenblatt (the default) or conditional."`
+	EnergyCuts  []float64     `placeholder:"E" help:"The energies between one table and the next (default: from the flat field's spectrum)."`
+	Dither      eta.Dither    `placeholder:"KIND" help:"For integer clusters: rounded (the default), truncated (aare before 2026.3.17) or none."`
+	Seed        uint64        `placeholder:"N" help:"The dither's seed."`
 }
 
 // options checks the flags. image is the image's path, if one is asked for.
@@ -51,7 +51,7 @@ func (f imagingFlags) options(image string, c compute.Options) (eta.Options, err
 }
 
 // wanted reports whether any output needs tables.
-func (f imagingFlags) wanted(image string) bool { return cmp.Or(image, f.Photons, f.SaveTables) != "" }
+func (f imagingFlags) wanted(image string) bool { return cmp.Or(image, f.Photons, f.WriteTables) != "" }
 
 func (f imagingFlags) given() bool {
 	return cmp.Or(f.Flat, f.Tables, f.Gain, string(f.Method), string(f.Transform), string(f.Dither)) != "" ||
@@ -59,7 +59,7 @@ func (f imagingFlags) given() bool {
 }
 
 func (f imagingFlags) outputs(image string) []string {
-	return append(withSidecars(image, f.Photons), f.SaveTables)
+	return append(withSidecars(image, f.Photons), f.WriteTables)
 }
 
 func withSidecars(paths ...string) (all []string) {

@@ -92,8 +92,8 @@ func (m *imaging) create(image string, policy output.Policy) (err error) {
 			return err
 		}
 	}
-	if f.SaveTables != "" {
-		m.tablesFile, err = policy.Create(f.SaveTables)
+	if f.WriteTables != "" {
+		m.tablesFile, err = policy.Create(f.WriteTables)
 	}
 	return err
 }

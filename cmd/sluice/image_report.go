@@ -13,9 +13,9 @@ import (
 )
 
 type imagingReport struct {
-	Image       string `json:"image,omitempty"`
-	PhotonList  string `json:"photon_list,omitempty"`
-	SavedTables string `json:"saved_tables,omitempty"`
+	Image       string `json:"image_file,omitempty"`
+	PhotonList  string `json:"photons_file,omitempty"`
+	SavedTables string `json:"tables_file,omitempty"`
 	imagingOutcome
 	warnings []string
 }
@@ -51,7 +51,7 @@ func (w windowReport) at() string {
 }
 
 func newImagingReport(image string, f imagingFlags, o eta.Options) imagingReport {
-	r := imagingReport{Image: image, PhotonList: f.Photons, SavedTables: f.SaveTables,
+	r := imagingReport{Image: image, PhotonList: f.Photons, SavedTables: f.WriteTables,
 		imagingOutcome: imagingOutcome{Sensor: o.Shape, Zoom: o.Zoom, Flat: f.Flat, Gain: f.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
 	for _, window := range f.Energy {
 		r.Windows = append(r.Windows, windowReport{Energy: window.text})

@@ -20,7 +20,7 @@ type liveReport struct {
 
 type acquisitionReport struct {
 	live.Summary
-	Record string `json:"record,omitempty"`
+	Record string `json:"record_file,omitempty"`
 	Result report `json:"result,omitempty"` // the stage's
 	Error  string `json:"error,omitempty"`
 }

@@ -95,7 +95,7 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 func streamsColumns(rows []streamsRow) []string {
 	columns := []string{"wall_us", "formula_us", "frames_per_second", "floor_us", "bottleneck", "floor_share"}
 	if slices.ContainsFunc(rows, func(r streamsRow) bool { return r.Schedule == streams.Paced }) {
-		columns = append(columns, "dropped", "worst_latency_us")
+		columns = append(columns, "dropped_frames", "max_latency_us")
 	}
 	if rows[0].Measured != nil {
 		columns = append(columns, "measured_us")

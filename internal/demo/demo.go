@@ -42,11 +42,11 @@ type Result struct {
 	Placed  int64   `json:"placed"`
 	Peak    float64 `json:"peak_adu"`
 
-	Output   string     `json:"output"` // the clusters
-	Image    string     `json:"image"`
-	Spectrum string     `json:"spectrum"` // a PNG of the spectrum and the hit map
-	Picture  string     `json:"picture"`  // a PNG of the chart at both resolutions
-	Report   string     `json:"report"`
+	Output   string     `json:"clusters_file"`
+	Image    string     `json:"image_file"`
+	Spectrum string     `json:"spectrum_file"` // a PNG of the spectrum and the hit map
+	Picture  string     `json:"picture_file"`  // a PNG of the chart at both resolutions
+	Report   string     `json:"report_file"`
 	Commands [][]string `json:"commands"` // the arguments of each step
 }
 

@@ -30,7 +30,7 @@ func ReadTables(path string, o eta.Options) (*eta.Tables, error) {
 	}
 	t := new(eta.Tables)
 	if err := json.Unmarshal(text, t); err != nil {
-		return nil, fmt.Errorf("%s is not a file from --save-tables: %w", path, err)
+		return nil, fmt.Errorf("%s is not a file from --write-tables: %w", path, err)
 	}
 	return t, CheckTables(path, t, o)
 }

@@ -45,7 +45,7 @@ type Page struct {
 // Section is what one file shows.
 type Section struct {
 	Title    string   `json:"title"`
-	File     string   `json:"file"`
+	File     string   `json:"path"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Peak is the energy at which the section's spectrum is highest.
 	Peak    float64  `json:"peak,omitempty"`

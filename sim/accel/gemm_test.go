@@ -45,7 +45,7 @@ func TestExactLastGemmIsTheFormulaWithoutItsWrites(t *testing.T) {
 }
 
 func TestExactDerivedPoints(t *testing.T) {
-	const wide = "routers.link_gb_s=512 hbm.channel_gb_s=512 hbm.link_gb_s=512"
+	const wide = "routers.link_gbs=512 hbm.channel_gbs=512 hbm.link_gbs=512"
 	for _, c := range []struct {
 		m, k, n           int
 		variant, settings string
@@ -102,7 +102,7 @@ def kernel():
     return tl.now()
 print(tl.launch(kernel, 4))`
 	for arbitration, want := range map[string]string{"reads_first": "[256.0, 768.0, 512.0, 1024.0]", "writes_first": "[768.0, 256.0, 1024.0, 512.0]"} {
-		m := machine(t, "hbm.duplex=half routers.link_gb_s=1e9 hbm.link_gb_s=1e9 hbm.arbitration="+arbitration)
+		m := machine(t, "hbm.duplex=half routers.link_gbs=1e9 hbm.link_gbs=1e9 hbm.arbitration="+arbitration)
 		var got [4]float64
 		printed := must(Run(t.Context(), m, RunConfig{Script: "turns.star", Source: script})).Printed[0]
 		must(fmt.Sscanf(printed, "[%f, %f, %f, %f]", &got[0], &got[1], &got[2], &got[3]))
@@ -134,7 +134,7 @@ func TestWrongProducts(t *testing.T) {
 		"only 2 rows of tiles":  {M: 64, K: 1, N: 1, Variant: "ref_ref", PEs: 3, Split: true},
 		"passes its limit of 1": {M: 1 << 24, K: 1 << 14, N: 1, Variant: "load_ref", PEs: 2},
 	} {
-		_, err := Gemm(t.Context(), machine(t, "hbm.channel_gb_s=0.001"), c)
+		_, err := Gemm(t.Context(), machine(t, "hbm.channel_gbs=0.001"), c)
 		wantError(t, err, want)
 	}
 }

@@ -27,7 +27,7 @@ type Machine struct {
 type Grid struct {
 	Rows        int     `json:"rows"`
 	Cols        int     `json:"cols"`
-	LinkRate    float64 `json:"link_gb_s"`
+	LinkRate    float64 `json:"link_gbs"`
 	LinkLatency float64 `json:"link_latency_ns"`
 }
 
@@ -37,8 +37,8 @@ func (g Grid) count() int { return g.Rows * g.Cols }
 type HBM struct {
 	Channels    int     `json:"channels"`
 	Interleave  int     `json:"interleave_bytes"`
-	Rate        float64 `json:"channel_gb_s"`
-	LinkRate    float64 `json:"link_gb_s"`
+	Rate        float64 `json:"channel_gbs"`
+	LinkRate    float64 `json:"link_gbs"`
 	Latency     float64 `json:"latency_ns"`
 	Duplex      string  `json:"duplex"`
 	Arbitration string  `json:"arbitration"`
@@ -46,8 +46,8 @@ type HBM struct {
 
 // SRAM is the memory that the PEs of a cube share.
 type SRAM struct {
-	Rate     float64 `json:"gb_s"`
-	LinkRate float64 `json:"link_gb_s"`
+	Rate     float64 `json:"gbs"`
+	LinkRate float64 `json:"link_gbs"`
 	Latency  float64 `json:"latency_ns"`
 }
 
@@ -55,7 +55,7 @@ type SRAM struct {
 type PE struct {
 	Setup        float64 `json:"setup_ns"`
 	TCMBytes     int     `json:"tcm_bytes"`
-	TCMRate      float64 `json:"tcm_gb_s"`
+	TCMRate      float64 `json:"tcm_gbs"`
 	Ports        string  `json:"fetch_store_ports"`
 	TileM        int     `json:"tile_m"`
 	TileK        int     `json:"tile_k"`
@@ -81,7 +81,7 @@ type Queue struct {
 type Link struct {
 	From    string   `json:"from"`
 	To      string   `json:"to"`
-	Rate    *float64 `json:"gb_s,omitempty"`
+	Rate    *float64 `json:"gbs,omitempty"`
 	Latency *float64 `json:"latency_ns,omitempty"`
 }
 
@@ -180,7 +180,7 @@ func (m Machine) specialLinks() (map[string]Link, error) {
 		to, toLevel, toErr := m.locate(l.To)
 		var rangeErr error
 		if l.Rate != nil {
-			rangeErr = rate("gb_s", new(*l.Rate), "").check()
+			rangeErr = rate("gbs", new(*l.Rate), "").check()
 		}
 		if l.Latency != nil && rangeErr == nil {
 			rangeErr = delay("latency_ns", new(*l.Latency), "").check()
@@ -195,7 +195,7 @@ func (m Machine) specialLinks() (map[string]Link, error) {
 		case twice:
 			return nil, invalid(key, "the link between %s and %s is listed twice", a, b)
 		case l.Rate == nil && l.Latency == nil:
-			return nil, invalid(key, "the link between %s and %s cannot matter without gb_s or latency_ns", a, b)
+			return nil, invalid(key, "the link between %s and %s cannot matter without gbs or latency_ns", a, b)
 		}
 		special[a+" to "+b], special[b+" to "+a] = l, l
 	}

@@ -169,14 +169,14 @@ func (p *machineParser) links(list *yaml.Node) error {
 				l.From = value.Value
 			case "to":
 				l.To = value.Value
-			case "gb_s":
+			case "gbs":
 				l.Rate = new(float64)
 				return rate(key, l.Rate, "").parse(value.Value)
 			case "latency_ns":
 				l.Latency = new(float64)
 				return delay(key, l.Latency, "").parse(value.Value)
 			default:
-				return fmt.Errorf("unknown key %.60q: a link has from, to, gb_s and latency_ns", key)
+				return fmt.Errorf("unknown key %.60q: a link has from, to, gbs and latency_ns", key)
 			}
 			return nil
 		})
@@ -209,11 +209,11 @@ func (m Machine) YAML() string {
 		}
 		fmt.Fprintln(&text, line)
 	}
-	fmt.Fprintf(&text, "%-30s # those that differ, such as - {from: p0, to: p1, gb_s: 64, latency_ns: 50}\n", "links:")
+	fmt.Fprintf(&text, "%-30s # those that differ, such as - {from: p0, to: p1, gbs: 64, latency_ns: 50}\n", "links:")
 	for _, l := range m.Links {
 		fmt.Fprintf(&text, "  - {from: %s, to: %s", l.From, l.To)
 		if l.Rate != nil {
-			fmt.Fprintf(&text, ", gb_s: %s", decimal(*l.Rate))
+			fmt.Fprintf(&text, ", gbs: %s", decimal(*l.Rate))
 		}
 		if l.Latency != nil {
 			fmt.Fprintf(&text, ", latency_ns: %s", decimal(*l.Latency))

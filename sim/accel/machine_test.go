@@ -32,9 +32,9 @@ func probe(t *testing.T, m Machine) (results string) {
 func TestEveryKeyChangesSomeResult(t *testing.T) {
 	needs := map[string]string{
 		"hbm.interleave_bytes": "hbm.channels=2", "hbm.arbitration": "hbm.duplex=half",
-		"sram.gb_s": "queue.memory=sram", "sram.link_gb_s": "queue.memory=sram", "sram.latency_ns": "queue.memory=sram",
+		"sram.gbs": "queue.memory=sram", "sram.link_gbs": "queue.memory=sram", "sram.latency_ns": "queue.memory=sram",
 		"routers.rows": "routers.link_latency_ns=1", "routers.cols": "routers.link_latency_ns=1",
-		"queue.slots": "packages.link_latency_ns=50", "pe.fetch_store_ports": "pe.tcm_gb_s=32",
+		"queue.slots": "packages.link_latency_ns=50", "pe.fetch_store_ports": "pe.tcm_gbs=32",
 	}
 	for _, s := range new(DefaultMachine()).settings() {
 		values := s.choices
@@ -114,7 +114,7 @@ func TestWrongMachineFiles(t *testing.T) {
 		"hbm:\n  channels:":                                  `line 2: hbm.channels is ""`,
 		"hbm:\n  channels: 1.5":                              "line 2: hbm.channels is \"1.5\", and must be a whole number from 1 to 64",
 		"hbm:\n  latency_ns: 1,5":                            "with a point and no unit",
-		"hbm:\n  link_gb_s: nan":                             "line 2: hbm.link_gb_s is",
+		"hbm:\n  link_gbs: nan":                              "line 2: hbm.link_gbs is",
 		"topology: star":                                     "must be one of ring, torus, mesh",
 		"pe:\n  tile_m: 8\n  tile_m: 16":                     "line 3: pe.tile_m was already set in line 2",
 		"pe:\n  tile_m: 8\n    tile_k: 16":                   "line 3: this is not YAML: mapping values",
@@ -129,12 +129,12 @@ func TestWrongMachineFiles(t *testing.T) {
 		"hbm:\n  arbitration: reads_first":                   "line 2: hbm.arbitration cannot matter, since hbm.duplex is full",
 		"hbm:\n  interleave_bytes: 64":                       "line 2: hbm.interleave_bytes cannot matter",
 		"packages: {rows: 1, cols: 1}\ntopology: mesh":       "line 2: topology cannot matter",
-		"links:\n- {from: p0, to: p4, gb_s: 1}":              "line 2: no link joins p0 and p4",
-		"links:\n- {from: p0.c0, to: p1.c1, gb_s: 1}":        "line 2: no link joins",
-		"links:\n- {from: p0, to: p9, gb_s: 1}":              "line 2: the machine has no p9",
+		"links:\n- {from: p0, to: p4, gbs: 1}":               "line 2: no link joins p0 and p4",
+		"links:\n- {from: p0.c0, to: p1.c1, gbs: 1}":         "line 2: no link joins",
+		"links:\n- {from: p0, to: p9, gbs: 1}":               "line 2: the machine has no p9",
 		"links:\n- {from: p0, to: p1}":                       "line 2: the link between p0 and p1 cannot matter",
 		"links:\n- from: p0\n  to: p1\n  speed: 1":           `line 4: unknown key "speed"`,
-		"links: [&l {from: p0, to: p1, gb_s: 1},\n  *l]":     "line 2: the link between p0 and p1 is listed twice",
+		"links: [&l {from: p0, to: p1, gbs: 1},\n  *l]":      "line 2: the link between p0 and p1 is listed twice",
 		"hbm: &a {channels: *a}":                             "line 1: hbm.channels is",
 	} {
 		_, err := ParseMachine("m.yaml", text)
@@ -145,7 +145,7 @@ func TestWrongMachineFiles(t *testing.T) {
 }
 
 func FuzzParseMachine(f *testing.F) {
-	f.Add(DefaultMachine().YAML() + "- {from: p0, to: p1, gb_s: 3}")
+	f.Add(DefaultMachine().YAML() + "- {from: p0, to: p1, gbs: 3}")
 	f.Fuzz(func(t *testing.T, text string) {
 		if m, err := ParseMachine("m.yaml", text); err == nil && !reflect.DeepEqual(must(ParseMachine("m.yaml", m.YAML())), m) {
 			t.Errorf("does not read back:\n%s", m.YAML())

@@ -16,7 +16,7 @@ func TestExactTransfers(t *testing.T) {
 		want              float64
 	}{
 		{"p0.c0.pe1", "dma", "", 256},
-		{"p0.c0.pe1", "dma", "pe.tcm_gb_s=64", 1024},
+		{"p0.c0.pe1", "dma", "pe.tcm_gbs=64", 1024},
 		{"p0.c0.pe7", "dma", latencies, 256 + 2 + 4},
 		{"p0.c1", "dma", latencies, 512 + 100 + 2 + 4 + 1},
 		{"p1", "queue", "", 512 + 2*128},

@@ -36,7 +36,7 @@ func (g *Grid) settings(name string, most float64, rows, links string) []setting
 	return []setting{
 		whole(name+".rows", &g.Rows, 1, most, rows),
 		whole(name+".cols", &g.Cols, 1, most, ""),
-		rate(name+".link_gb_s", &g.LinkRate, links+", in each direction"),
+		rate(name+".link_gbs", &g.LinkRate, links+", in each direction"),
 		delay(name+".link_latency_ns", &g.LinkLatency, "of each such hop"),
 	}
 }
@@ -50,17 +50,17 @@ func (m *Machine) settings() []setting {
 		[]setting{
 			whole("hbm.channels", &m.HBM.Channels, 1, 64, "in a cube, spread evenly over its routers"),
 			whole("hbm.interleave_bytes", &m.HBM.Interleave, 1, 1<<30, "the next so many addresses are on the next channel"),
-			rate("hbm.channel_gb_s", &m.HBM.Rate, "a channel serves one read at a time"),
-			rate("hbm.link_gb_s", &m.HBM.LinkRate, "between a channel's controller and its router"),
+			rate("hbm.channel_gbs", &m.HBM.Rate, "a channel serves one read at a time"),
+			rate("hbm.link_gbs", &m.HBM.LinkRate, "between a channel's controller and its router"),
 			delay("hbm.latency_ns", &m.HBM.Latency, "of each access"),
 			choice("hbm.duplex", &m.HBM.Duplex, "full half", "with half, reads and writes take turns"),
 			choice("hbm.arbitration", &m.HBM.Arbitration, "fifo reads_first writes_first", "whose turn it is, with half duplex"),
-			rate("sram.gb_s", &m.SRAM.Rate, "a cube's shared bank, which can hold the slots of queues"),
-			rate("sram.link_gb_s", &m.SRAM.LinkRate, "between the bank and router 0"),
+			rate("sram.gbs", &m.SRAM.Rate, "a cube's shared bank, which can hold the slots of queues"),
+			rate("sram.link_gbs", &m.SRAM.LinkRate, "between the bank and router 0"),
 			delay("sram.latency_ns", &m.SRAM.Latency, "of each access"),
 			delay("pe.setup_ns", &m.PE.Setup, "the scheduler's time for each load, store, product or math command"),
 			whole("pe.tcm_bytes", &m.PE.TCMBytes, 1, 1<<40, "private memory; a run that needs more gets a warning"),
-			rate("pe.tcm_gb_s", &m.PE.TCMRate, "limits fetch, store, DMA and slots in TCM"),
+			rate("pe.tcm_gbs", &m.PE.TCMRate, "limits fetch, store, DMA and slots in TCM"),
 			choice("pe.fetch_store_ports", &m.PE.Ports, "separate shared", "between TCM and the registers"),
 			whole("pe.tile_m", &m.PE.TileM, 1, 4096, "a tile multiplies m × k by k × n elements"),
 			whole("pe.tile_k", &m.PE.TileK, 1, 4096, ""),

@@ -31,7 +31,7 @@ type TransferResult struct {
 	Memory  string   `json:"memory"`     // where the data lands
 	Hops    int      `json:"hops"`       // links from PE to PE
 	Formula *float64 `json:"formula_ns"` // of a single message; nil for several
-	Rate    float64  `json:"gb_s"`
+	Rate    float64  `json:"gbs"`
 	Outcome
 }
 

@@ -27,8 +27,8 @@ type Result struct {
 
 	// For Paced: the frames whose slot was occupied when they were due, and the
 	// longest time from then until a result was on the host.
-	Dropped      int     `json:"dropped"`
-	WorstLatency float64 `json:"worst_latency_us"`
+	Dropped      int     `json:"dropped_frames"`
+	WorstLatency float64 `json:"max_latency_us"`
 
 	Timeline *timeline.Timeline `json:"-"`
 }

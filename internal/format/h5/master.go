@@ -34,8 +34,8 @@ type master struct {
 
 // detailKeys names the master's values that go into Info.Details.
 var detailKeys = map[string]string{
-	"Timestamp": "timestamp", "Timing Mode": "timing_mode", "Exposure Time": "exposure_time", "Acquisition Period": "period",
-	"Total Frames": "total_frames", "Frame Discard Policy": "frame_discard_policy", "Dynamic Range": "dynamic_range",
+	"Timestamp": "timestamp", "Timing Mode": "timing_mode", "Exposure Time": "exposure", "Acquisition Period": "period",
+	"Total Frames": "frames_requested", "Frame Discard Policy": "discard_policy", "Dynamic Range": "dynamic_range",
 	"Scan Parameters": "scan_parameters",
 }
 

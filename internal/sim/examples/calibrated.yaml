@@ -10,10 +10,10 @@ queue:
 cubes:
   rows: 4
   cols: 4
-  link_gb_s: 128
+  link_gbs: 128
 packages:
-  link_gb_s: 128
+  link_gbs: 128
 sram:
-  gb_s: 512
+  gbs: 512
 pe:
   math_elements_per_ns: 256

@@ -9,4 +9,4 @@ routers:
 hbm:
   latency_ns: 2
 links:
-  - {from: p1, to: p2, gb_s: 32, latency_ns: 900}
+  - {from: p1, to: p2, gbs: 32, latency_ns: 900}

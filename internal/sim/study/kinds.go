@@ -164,7 +164,7 @@ func (t Transfer) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			}
 			return r, &r.Outcome, nil
 		},
-		columns: []string{"hops", "formula_ns", "total_ns", "gb_s", "bottleneck"}, formula: "formula_ns",
+		columns: []string{"hops", "formula_ns", "total_ns", "gbs", "bottleneck"}, formula: "formula_ns",
 	}, m, slices.Concat([]Axis{{Name: "to", Values: to}, {Name: "via", Values: or(t.Via, []string{"dma", "queue"})}},
 		withKey(keys, "memory", "queue.memory", t.Memories, nil),
 		[]Axis{{Name: "bytes", Values: or(numbers(t.Bytes), payloads)}, {Name: "messages", Values: or(numbers(t.Messages), []string{"1"})}}))

@@ -91,7 +91,7 @@ func draw(s *report.Section, caption string, figures ...figure) (err error) {
 func tabulate(s *report.Section, r *Results, view int, title, note string) {
 	rows := r.Table.Text(r.Views()[view]...)
 	for i, head := range rows[0] {
-		rows[0][i] = strings.NewReplacer("_ns", " (ns)", "gb_s", "GB/s", "path_", "", "busy_", "", "_", " ").Replace(head)
+		rows[0][i] = strings.NewReplacer("_ns", " (ns)", "gbs", "GB/s", "path_", "", "busy_", "", "_", " ").Replace(head)
 	}
 	s.AddRows(title, rows, note)
 }
