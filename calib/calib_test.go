@@ -3,7 +3,6 @@ package calib_test
 import (
 	"context"
 	"errors"
-	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -68,29 +67,15 @@ func (s *sensor) spectra(t *testing.T, quantity hist.Quantity, axis hist.Axis, e
 	return h
 }
 
-// memory is a file of clusters with one frame.
-type memory struct {
-	records []byte
-	read    bool
+// oneFrame returns 3×3 clusters of int32 as a source.
+func oneFrame(records []byte) cluster.Source {
+	b := new(cluster.Batch)
+	b.Reset(cluster.Layout{Size: 3, Type: frame.Int32})
+	b.Append(cluster.Frame{Layout: b.Layout(), Records: records})
+	return cluster.FromMemory(b)
 }
 
-func (*memory) Layout() cluster.Layout { return cluster.Layout{Size: 3, Type: frame.Int32} }
-func (m *memory) SeekFrame(int) error {
-	m.read = false
-	return nil
-}
-
-func (m *memory) Read(into *cluster.Batch, _ int) error {
-	if m.read {
-		return io.EOF
-	}
-	into.Reset(m.Layout())
-	copy(into.Add(0, len(m.records)/m.Layout().RecordBytes()).Records, m.records)
-	m.read = true
-	return nil
-}
-
-func (s *sensor) clusters(energies ...float64) *memory {
+func (s *sensor) clusters(energies ...float64) cluster.Source {
 	var words []int32
 	for i := range s.photons * len(energies) {
 		for pixel, gain := range s.gains {
@@ -109,7 +94,7 @@ func (s *sensor) clusters(energies ...float64) *memory {
 			}
 		}
 	}
-	return &memory{records: unsafeslice.Bytes(words)}
+	return oneFrame(unsafeslice.Bytes(words))
 }
 
 func long(t *testing.T) {
@@ -284,22 +269,22 @@ func TestClustersGiveUnmixedGains(t *testing.T) {
 	s.photons = 1000
 	s.gains[41], s.noise[41], s.noise[80] = 0, 0, 25
 	from := s.clusters(8.05)
-	p := must(calib.FromClusters(t.Context(), from, frame.Shape{}, calib.Options{Energies: []float64{8.05}, Threads: 1}))
+	p := must(calib.FromClusters(t.Context(), from, calib.Options{Energies: []float64{8.05}, Threads: 1}))
 	c := must(calib.Combine(p))
 	s.check(t, c, 0.005, 41)
 	if c.Shape != s.shape || c.Status[41] != calib.Empty || math.Abs(robust.Median(c.Noise)-17.5) > 0.5 || math.Abs(c.Noise[80]-25) > 2 {
 		t.Errorf("shape %v, status %v, noise %v", c.Shape, c.Status[41], c.Noise)
 	}
-	again := must(calib.FromClusters(t.Context(), from, s.shape, calib.Options{Energies: []float64{8.05}, Threads: 3}))
+	again := must(calib.FromClusters(t.Context(), from, calib.Options{Shape: s.shape, Energies: []float64{8.05}, Threads: 3}))
 	if !slices.Equal(unsafeslice.Bytes(again.Lines[0].Position), unsafeslice.Bytes(p.Lines[0].Position)) {
 		t.Error("the threads changed the result")
 	}
-	if _, err := calib.FromClusters(t.Context(), from, frame.Shape{Rows: 12, Cols: 9}, calib.Options{Energies: []float64{8.05}}); err == nil || !strings.Contains(err.Error(), "outside") {
+	if _, err := calib.FromClusters(t.Context(), from, calib.Options{Shape: frame.Shape{Rows: 12, Cols: 9}, Energies: []float64{8.05}}); err == nil || !strings.Contains(err.Error(), "outside") {
 		t.Errorf("a wrong shape gave %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := calib.FromClusters(ctx, from, s.shape, calib.Options{Energies: []float64{8.05}}); !errors.Is(err, context.Canceled) {
+	if _, err := calib.FromClusters(ctx, from, calib.Options{Shape: s.shape, Energies: []float64{8.05}}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -308,6 +293,6 @@ func TestClustersOfTwoLines(t *testing.T) {
 	long(t)
 	s := newSensor(0.27)
 	s.photons = 1000
-	p := must(calib.FromClusters(t.Context(), s.clusters(6.4, 17.48), s.shape, calib.Options{Energies: []float64{6.4, 17.48}}))
+	p := must(calib.FromClusters(t.Context(), s.clusters(6.4, 17.48), calib.Options{Shape: s.shape, Energies: []float64{6.4, 17.48}}))
 	s.check(t, must(calib.Combine(p)), 0.008)
 }

@@ -2,9 +2,7 @@ package calib
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
@@ -14,43 +12,31 @@ import (
 	"github.com/sluice-xray/sluice/internal/robust"
 )
 
-// Clusters is a file of clusters that can be read again, such as a format.ClusterReader.
-type Clusters interface {
-	Layout() cluster.Layout
-	SeekFrame(position int) error
-	// Read replaces the batch with at most limit frames, and returns io.EOF at the end.
-	Read(into *cluster.Batch, limit int) error
-}
-
 // visit calls do with each cluster and its values until that returns false, and counts the frames.
-func visit(ctx context.Context, from Clusters, do func(x, y int, values []float64) bool) (frames int64, err error) {
-	var batch cluster.Batch
+func visit(ctx context.Context, from cluster.Source, do func(x, y int, values []float64) bool) (frames int64, err error) {
+	var scratch cluster.Batch
 	values := make([]float64, from.Layout().Size*from.Layout().Size)
-	err = from.SeekFrame(0)
-	for err == nil {
+	for position := range from.Len() {
 		if ctx.Err() != nil {
 			return frames, fmt.Errorf("stopped reading clusters: %w", context.Cause(ctx))
 		}
-		err = from.Read(&batch, 1024)
-		for i := 0; err == nil && i < batch.Len(); i++ {
-			f := batch.Frame(i)
-			frames++
-			for j := range f.Len() {
-				c := f.At(j)
-				if widen(values, c, f.Layout); !do(c.X(), c.Y(), values) {
-					return frames, nil
-				}
+		f, err := from.ReadFrame(position, &scratch)
+		if err != nil {
+			return frames, err
+		}
+		frames++
+		for j := range f.Len() {
+			c := f.At(j)
+			if widen(values, c, f.Layout); !do(c.X(), c.Y(), values) {
+				return frames, nil
 			}
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return frames, nil
-	}
-	return frames, err
+	return frames, nil
 }
 
 // survey returns the sensor's shape, if that is zero, and the sums of the first clusters.
-func survey(ctx context.Context, from Clusters, shape frame.Shape) (frame.Shape, []float64, error) {
+func survey(ctx context.Context, from cluster.Source, shape frame.Shape) (frame.Shape, []float64, error) {
 	const enough = 1 << 19
 	var sums []float64
 	known := shape != frame.Shape{}
@@ -106,15 +92,14 @@ const mostPasses = 6
 // FromClusters finds the lines in the sums of the clusters centred on each
 // pixel. Since a sum mixes in the neighbours' gains, it corrects each cell by
 // the gains so far and reads the clusters again, until the gains stay.
-// The shape is the sensor's. If it is zero, the clusters' centres tell it.
-func FromClusters(ctx context.Context, from Clusters, shape frame.Shape, o Options) (*Peaks, error) {
+func FromClusters(ctx context.Context, from cluster.Source, o Options) (*Peaks, error) {
 	layout := from.Layout()
 	if err := o.Check(); err != nil {
 		return nil, err
 	} else if layout.Size%2 == 0 {
 		return nil, fmt.Errorf("clusters of %d×%[1]d do not say which pixels their cells are, so they cannot give gains", layout.Size)
 	}
-	shape, sums, err := survey(ctx, from, shape)
+	shape, sums, err := survey(ctx, from, o.Shape)
 	if err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func (m *mixture) share(pixel, cell int) float64 {
 
 // fill histograms the corrected sums. Only those near the last pass's peak, if
 // there was one, count for the shares.
-func (m *mixture) fill(ctx context.Context, from Clusters, last *fitted) error {
+func (m *mixture) fill(ctx context.Context, from cluster.Source, last *fitted) error {
 	const enough = 1 << 18
 	lo, hi := m.Lo, m.Hi
 	if last != nil {

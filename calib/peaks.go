@@ -17,7 +17,9 @@ type Options struct {
 	Energies []float64 // of its lines, in keV
 	// Near, unless 0, is roughly where the first line lies, in ADU above the
 	// noise peak. Without it the strongest peak counts as one of the lines.
-	Near    float64
+	Near float64
+	// Shape is the sensor's, for FromClusters. If it is zero, the clusters' centres tell it.
+	Shape   frame.Shape
 	Threads int // all cores by default
 }
 

@@ -174,13 +174,15 @@ func (s *search) run(ctx context.Context, pixels []int, typical float64) ([]peak
 // wide peak looks flat in a narrow window, is wider where that failed.
 func (s *search) refine(ctx context.Context, pixels []int, peaks []peak, typical float64) error {
 	for _, widening := range []float64{1, 3} {
-		results, err := fit.Each(ctx, len(pixels), s.threads, s.options(), func(i int, c *fit.Curve) {
+		o := s.options()
+		o.Threads = s.threads
+		results, err := fit.Each(ctx, len(pixels), func(i int, c *fit.Curve) {
 			p, sigma := &peaks[pixels[i]], typical
 			if !p.found() {
 				sigma *= widening
 			}
 			s.load(c, pixels[i], p, sigma)
-		})
+		}, o)
 		if err != nil {
 			return err
 		}

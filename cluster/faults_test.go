@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -65,7 +66,7 @@ func TestAbsentPixelsAreCountedAndChangeNoPedestal(t *testing.T) {
 	}
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		f := find(t, described{data.source()}, p, cluster.Options{Compute: backend})
-		want := cluster.Totals{Frames: 4, MissingFrames: 5, IncompleteFrames: 1, LostPackets: 1, MaskedPixels: 1, AbsentPixels: 60, SwitchedPixels: 2}
+		want := cluster.Totals{Frames: 4, Losses: frame.Losses{MissingFrames: 5, IncompleteFrames: 1, LostPackets: 1}, MaskedPixels: 1, AbsentPixels: 60, SwitchedPixels: 2}
 		if f.Totals != want || slices.ContainsFunc(f.Pedestal.Mean, func(mean float64) bool { return mean != 100 && !math.IsNaN(mean) }) {
 			t.Errorf("got %+v, want %+v and an unchanged pedestal", f.Totals, want)
 		}
@@ -131,7 +132,7 @@ func TestPedestalStep(t *testing.T) {
 			o := cluster.Options{Size: c.size, Compute: compute.Options{Device: compute.CPU}}
 			want := find(t, data.source(), p, o).count(settled, frames)
 			src := stepped(data, stepAt, 40, c.step).source()
-			o.RecoverAfter = cluster.DefaultRecoverAfter
+			o.RecoverAfter = cluster.UsualRecoverAfter
 			onCPU := find(t, src, p, o)
 			o.Compute = backend
 			recovered := find(t, src, p, o)
@@ -187,7 +188,7 @@ func TestCommonModeRemovesWander(t *testing.T) {
 		t.Run(group, func(t *testing.T) {
 			onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 				f := find(t, data.source(), p, cluster.Options{Compute: backend})
-				if _, noise := p.Medians(); math.Abs(f.count(0, 40)/want-1) > 0.01 || math.Abs(noise-17.5) > 0.3 || len(f.Warnings) > 0 {
+				if noise := robust.RoughMedian(p.Noise); math.Abs(f.count(0, 40)/want-1) > 0.01 || math.Abs(noise-17.5) > 0.3 || len(f.Warnings) > 0 {
 					t.Errorf("%v clusters, want %v; noise %v; warnings %q", f.count(0, 40), want, noise, f.Warnings)
 				}
 			})

@@ -13,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/health"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/stall"
-	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -24,7 +23,7 @@ const maxSide = 1 << 16
 // it calls on the caller's goroutine. It does not change the pedestal. The
 // source may be a frame.Stream.
 func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
-	src, o = adc.Native(src), o.For(src.Info())
+	src, o.Type = adc.Native(src), o.Output(src.Info()).Type
 	rule, err := newRule(src.Info(), start, o)
 	if err != nil {
 		return nil, err
@@ -35,7 +34,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	}
 	defer stage.Close()
 
-	batch, totals := Batch{layout: o.Layout()}, newTally(src.Info(), start, rule)
+	batch, totals := Batch{layout: o.layout()}, newTally(src.Info(), start, rule)
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		result := stage.Result(slot)
 		batch.adopt(result, slot.Frames.Meta)
@@ -54,9 +53,10 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if s.Health, err = examine(src, line.Frames, rule, start, s); err != nil {
 		return nil, err
 	}
-	var losses survey.Losses
+	losses := totals.losses.Losses()
 	var stalledAtEnd bool
-	s.Totals, losses = totals.finish()
+	s.Totals = totals.totals
+	s.Losses = losses.Totals(src.Info())
 	s.Health.Stalls, stalledAtEnd = totals.finishStalls()
 	s.Warnings = append(losses.Warnings(src.Info()), s.warnings(src.Info(), o, stalledAtEnd)...)
 	return s, nil
@@ -74,7 +74,7 @@ func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule,
 	}
 	group, err := commonmode.Group(start.CommonMode, start.Shape)
 	return finder.Rule{
-		Shape: info.Shape, Size: o.Layout().Size, Float: o.Layout().Type == frame.Float32, Sigma: o.sigma(),
+		Shape: info.Shape, Size: o.layout().Size, Float: o.layout().Type == frame.Float32, Sigma: o.sigma(),
 		Samples: start.Samples, Step: start.Step, Largest: info.Detector.LargestValue(), Group: group,
 		Period: cmp.Or(o.RecoverAfter, stall.Period), Recover: o.RecoverAfter > 0,
 	}, err

@@ -141,7 +141,7 @@ func TestStandardRunHasTheMeasuredCounts(t *testing.T) {
 	p, _ := measure(t, load(run.Darks(300)), pedestal.Options{})
 	data := load(run.Data(300))
 	for size, want := range map[int]float64{3: 2309, 5: 2057, 7: 1740, 9: 1417} {
-		f := find(t, data.source(), p, cluster.Options{Size: size, RecoverAfter: cluster.DefaultRecoverAfter})
+		f := find(t, data.source(), p, cluster.Options{Size: size, RecoverAfter: cluster.UsualRecoverAfter})
 		if got := f.count(0, 300) / 300; math.Abs(got/want-1) > 0.005 {
 			t.Errorf("size %d: %.1f clusters per frame, want %v", size, got, want)
 		}

@@ -56,7 +56,7 @@ func smallRun(rows, cols int) synth.Run {
 	return synth.Standard().Resized(frame.Shape{Rows: rows, Cols: cols})
 }
 
-func measure(t testing.TB, darks stack, o pedestal.Options) (*pedestal.Pedestal, pedestal.Summary) {
+func measure(t testing.TB, darks stack, o pedestal.Options) (*pedestal.Pedestal, *pedestal.Summary) {
 	t.Helper()
 	p, summary, err := pedestal.Measure(t.Context(), darks.source(), o)
 	if err != nil {

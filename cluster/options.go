@@ -18,15 +18,15 @@ const (
 	Fixed Threshold = "fixed" // σ at the end of the pedestal's warm-up, as in aare
 )
 
-// DefaultRecoverAfter is a period in which, at a usual flux, even a pixel in
+// UsualRecoverAfter is a period in which, at a usual flux, even a pixel in
 // 9×9 windows is sure to be updated.
-const DefaultRecoverAfter = 256
+const UsualRecoverAfter = 256
 
 // Options are the settings of Find. The zero value is the default. Masks, the
 // pedestal's memory and the common mode come with the pedestal.
 type Options struct {
 	Size      int        // of the window: 3 (the default), 5, 7 or 9
-	Type      frame.Type // of the values: int32 (the default) or float32
+	Type      frame.Type // of the values: int32 or float32, the default for raw frames and for calibrated ones
 	Sigma     float64    // the threshold in units of a pixel's noise; 5 by default
 	Threshold Threshold  // Track by default
 	// RecoverAfter, unless 0, cuts the run into periods of so many frames. A
@@ -35,24 +35,22 @@ type Options struct {
 	Compute      compute.Options
 }
 
-// For returns the options that Find uses on a source: calibrated frames, which
-// hold floats, give float32 clusters by default.
-func (o Options) For(info frame.Info) Options {
-	if adc.IsCalibrated(info) {
+// Output returns the layout of the clusters that Find gives for a source.
+func (o Options) Output(in frame.Info) Layout {
+	if adc.IsCalibrated(in) {
 		o.Type = cmp.Or(o.Type, frame.Float32)
 	}
-	return o
+	return o.layout()
 }
 
-// Layout returns the layout of the clusters that Find gives.
-func (o Options) Layout() Layout { return Layout{cmp.Or(o.Size, 3), cmp.Or(o.Type, frame.Int32)} }
+func (o Options) layout() Layout { return Layout{cmp.Or(o.Size, 3), cmp.Or(o.Type, frame.Int32)} }
 
 func (o Options) sigma() float64 { return cmp.Or(o.Sigma, 5) }
 
 // Check returns an error if an option is out of range.
 func (o Options) Check() error {
 	const leastSigma, largestSigma, longestPeriod = 1e-3, 1e6, 1 << 30
-	switch layout := o.Layout(); {
+	switch layout := o.layout(); {
 	case layout.Size < 3 || layout.Size > 9 || layout.Size%2 == 0:
 		return fmt.Errorf("the window's size is 3, 5, 7 or 9, not %d", layout.Size)
 	case layout.Type != frame.Int32 && layout.Type != frame.Float32:

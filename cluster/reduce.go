@@ -14,11 +14,11 @@ func (l Layout) Reduced(size int) (Layout, error) {
 	return Layout{size, l.Type}, nil
 }
 
-// AddReduced appends f with its clusters cut down to the batch's layout, which
-// must be f's own or come from its Reduced method. 3×3 is the middle of a
+// Append appends a copy of f, with its clusters cut down to the batch's layout,
+// which must be f's own or come from its Reduced method. 3×3 is the middle of a
 // cluster. 2×2 is the block with the largest sum among the four that hold the
 // centre, the first in row-major order if several tie. x and y do not change.
-func (b *Batch) AddReduced(f Frame) {
+func (b *Batch) Append(f Frame) {
 	out := b.Add(f.Number, f.Len())
 	if b.layout == f.Layout {
 		copy(out.Records, f.Records)

@@ -35,7 +35,7 @@ func TestReduce(t *testing.T) {
 			}
 			var b cluster.Batch
 			b.Reset(to)
-			b.AddReduced(cluster.Frame{Number: 7, Layout: from, Records: clustertest.Record(from, 11, 300, c.values...)})
+			b.Append(cluster.Frame{Number: 7, Layout: from, Records: clustertest.Record(from, 11, 300, c.values...)})
 			if got := b.Frame(0); got.Number != 7 || !bytes.Equal(got.Records, clustertest.Record(to, 11, 300, c.want...)) {
 				t.Errorf("%s, %s: got %v", name, typ, got)
 			}

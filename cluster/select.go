@@ -24,8 +24,8 @@ type NoiseMap struct {
 	Values []float64
 }
 
-// EnergyRange is the half-open range [Low, High), in ADU.
-type EnergyRange struct{ Low, High float64 }
+// EnergyRange is the half-open range [Lo, Hi), in ADU.
+type EnergyRange struct{ Lo, Hi float64 }
 
 // Filter moves the selected clusters to the start of f's records, in their
 // order, and returns them. A cluster outside the noise map is an error.
@@ -58,4 +58,4 @@ func (m *NoiseMap) passes(c Cluster) bool {
 	return c.Value(size/2*size+size/2) > noise && block > 2*noise && c.Sum() > 3*noise
 }
 
-func (r *EnergyRange) holds(energy float64) bool { return r.Low <= energy && energy < r.High }
+func (r *EnergyRange) holds(energy float64) bool { return r.Lo <= energy && energy < r.Hi }

@@ -29,8 +29,8 @@ func TestSelection(t *testing.T) {
 		"columns":    {cluster.Selection{ROI: new(image.Rect(1, 0, 3, 2))}, []int{1, 2}},
 		"rows":       {cluster.Selection{ROI: new(image.Rect(0, 0, 9, 1))}, []int{0, 1, 4}},
 		"noise":      {cluster.Selection{Noise: noise}, []int{0}},
-		"energy":     {cluster.Selection{Energy: &cluster.EnergyRange{Low: 31, High: 40}}, []int{0, 2}},
-		"two of all": {cluster.Selection{ROI: new(image.Rect(1, 0, 9, 2)), Energy: &cluster.EnergyRange{Low: 31, High: 40}}, []int{2}},
+		"energy":     {cluster.Selection{Energy: &cluster.EnergyRange{Lo: 31, Hi: 40}}, []int{0, 2}},
+		"two of all": {cluster.Selection{ROI: new(image.Rect(1, 0, 9, 2)), Energy: &cluster.EnergyRange{Lo: 31, Hi: 40}}, []int{2}},
 	} {
 		kept, err := c.selection.Filter(cluster.Frame{Layout: l, Records: slices.Clone(records)})
 		var got []int

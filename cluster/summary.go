@@ -27,11 +27,8 @@ type Totals struct {
 	Frames   int   `json:"frames"`
 	Clusters int64 `json:"clusters"`
 
-	MissingFrames    uint64 `json:"missing_frames"` // numbers that an input jumps over
-	SkippedFrames    int    `json:"skipped_frames"` // stored only in part
-	IncompleteFrames int    `json:"incomplete_frames"`
-	LostPackets      int64  `json:"lost_packets"`
-	MaskedPixels     int    `json:"masked_pixels"`
+	frame.Losses
+	MaskedPixels int `json:"masked_pixels"`
 
 	// These are summed over the frames.
 	AbsentPixels    int64 `json:"absent_pixels"`   // in a lost packet, 0xFFFF or NaN

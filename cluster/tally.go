@@ -18,7 +18,7 @@ type tally struct {
 
 func newTally(info frame.Info, start *pedestal.Pedestal, rule finder.Rule) *tally {
 	return &tally{
-		totals: Totals{SkippedFrames: info.Skipped, MaskedPixels: start.Masked()}, recovers: rule.Recover,
+		totals: Totals{MaskedPixels: start.Masked()}, recovers: rule.Recover,
 		losses: survey.NewTally(info), stalls: stall.NewWatch(rule, start.Masked()),
 	}
 }
@@ -45,10 +45,4 @@ func (t *tally) finishStalls() ([]Stall, bool) {
 		stalls[i] = Stall(one)
 	}
 	return stalls, lasting
-}
-
-func (t *tally) finish() (Totals, survey.Losses) {
-	l := t.losses.Losses()
-	t.totals.MissingFrames, t.totals.IncompleteFrames, t.totals.LostPackets = l.MissingFrames, l.IncompleteFrames, l.LostPackets
-	return t.totals, l
 }

@@ -5,7 +5,6 @@ package compute
 import (
 	"errors"
 	"fmt"
-	"runtime"
 )
 
 // Device is the hardware that computes.
@@ -52,14 +51,4 @@ func (o Options) Check() error {
 		return fmt.Errorf("a batch must be from 1 to %d frames, or 0 to choose, not %d", MaxBatch, o.Batch)
 	}
 	return nil
-}
-
-// ThreadCount returns Threads or, if that is 0, the cores less one in four for
-// reading and writing.
-func (o Options) ThreadCount() int {
-	if o.Threads > 0 {
-		return o.Threads
-	}
-	cores := runtime.GOMAXPROCS(0)
-	return cores - cores/4
 }

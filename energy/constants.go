@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Stages is the number of a JUNGFRAU's gain stages.
@@ -16,6 +17,23 @@ type Constants struct {
 	// Planes has a row-major plane for each of G0, G1 and G2, or a single one.
 	// NaN marks a value that is not known.
 	Planes [][]float64
+	// Warnings say what is doubtful about them. Convert passes them on in its Summary.
+	Warnings []string
+}
+
+// FromPedestal returns the means of each gain stage, sharing their storage.
+func FromPedestal(p *pedestal.Pedestal) (Constants, error) {
+	if p.Step != 0 {
+		return Constants{}, fmt.Errorf("%s was measured from calibrated frames; energies need the pedestal of raw darks", p.Name)
+	}
+	c := Constants{Name: p.Name, Shape: p.Shape, Planes: [][]float64{p.Mean}}
+	if p.Stages != nil {
+		c.Planes = p.Stages.Mean[:]
+	}
+	if p.CommonMode != "" {
+		c.Warnings = []string{fmt.Sprintf("%s: its common mode (%s) is for finding photons, and is not subtracted from energies", p.Name, p.CommonMode)}
+	}
+	return c, nil
 }
 
 func (c Constants) check(what string, info frame.Info) error {

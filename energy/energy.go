@@ -57,12 +57,6 @@ func (o Options) Output(raw frame.Info) frame.Info {
 	return frame.Info{Name: raw.Name, Shape: raw.Shape, Type: frame.Float32, Frames: raw.Frames, Details: details}
 }
 
-// Sink takes float32 frames in order, with the Meta of the raw ones. A batch is
-// valid only during the call. A format.FrameWriter is a Sink.
-type Sink interface {
-	Write(frame.Batch) error
-}
-
 // stage is a back end, for one run.
 type stage interface {
 	Ring() pipeline.Ring
@@ -74,10 +68,13 @@ type stage interface {
 	totals() (counts []int64, switched []uint32, err error)
 }
 
-// Convert calibrates the frames of src and writes them to sink, which it calls
-// on the caller's goroutine. The frames carry gain bits if they are a
-// JUNGFRAU's, or if they name no detector and either set of constants has three planes.
-func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, sink Sink, o Options) (*Summary, error) {
+// Convert calibrates the frames of src and writes them to sink, as float32 with
+// the Meta of the raw ones. It calls sink on the caller's goroutine. The source
+// may be a frame.Stream.
+//
+// The frames carry gain bits if they are a JUNGFRAU's, or if they name no
+// detector and either set of constants has three planes.
+func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, sink frame.Sink, o Options) (*Summary, error) {
 	info := src.Info()
 	t, err := newTable(info, pedestal, gain, o)
 	if err != nil {

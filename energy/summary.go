@@ -20,11 +20,8 @@ type Summary struct {
 
 // Totals counts the frames, and all that they lack.
 type Totals struct {
-	Frames           int    `json:"frames"`
-	MissingFrames    uint64 `json:"missing_frames"` // numbers that the frames jump over
-	SkippedFrames    int    `json:"skipped_frames"` // stored only in part
-	IncompleteFrames int    `json:"incomplete_frames"`
-	LostPackets      int64  `json:"lost_packets"`
+	Frames int `json:"frames"`
+	frame.Losses
 
 	SwitchedPixels  int64 `json:"switched_pixels"`  // values in G1 or G2, summed over the frames
 	SwitchingPixels int   `json:"switching_pixels"` // pixels that ever were in G1 or G2
@@ -64,10 +61,8 @@ func (t *lossTally) add(frames []frame.Meta) {
 }
 
 func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, switched []uint32) Totals {
-	losses := tally.Losses()
 	t := Totals{
-		Frames: frames, MissingFrames: losses.MissingFrames, SkippedFrames: info.Skipped,
-		IncompleteFrames: losses.IncompleteFrames, LostPackets: losses.LostPackets,
+		Frames: frames, Losses: tally.Losses().Totals(info),
 		NaN: NaNs{
 			Masked: counts[causeMasked], Lost: tally.pixels, Absent: counts[causeAbsent] - tally.pixels,
 			InvalidStage: counts[causeInvalid], NoPedestal: counts[causeNoPedestal], NoGain: counts[causeNoGain],
@@ -96,5 +91,5 @@ func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []string {
 	}
 	warn(s.NaN.NoPedestal, "pixel values have no pedestal in %s, and are NaN%s", pedestal.Name, advice)
 	warn(s.NaN.NoGain, "pixel values have no gain in %s, and are NaN", gain.Name)
-	return all
+	return append(append(all, pedestal.Warnings...), gain.Warnings...)
 }

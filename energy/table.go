@@ -27,7 +27,7 @@ func newTable(info frame.Info, pedestal, gain Constants, o Options) (*table, err
 	if adc.IsCalibrated(info) {
 		return nil, fmt.Errorf("%s holds %s frames, which count as calibrated; energies are made from raw whole numbers", info.Name, info.Type)
 	}
-	if err := cmp.Or(o.Check(), pedestal.check("pedestal", info), gain.check("gain map", info), o.Mask.Check(info.Name, info.Shape)); err != nil {
+	if err := cmp.Or(o.Check(), pedestal.check("pedestal", info), gain.check("gain map", info), o.Mask.CheckFor(info)); err != nil {
 		return nil, err
 	}
 	t, stages := &table{pixels: info.Shape.Pixels(), rule: rule{largest: frame.Absent - 1, photon: float32(o.PhotonEnergy)}}, 1

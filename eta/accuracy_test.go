@@ -61,7 +61,7 @@ func TestTheDefaultIsAccurateAndBeatsEveryOtherMethod(t *testing.T) {
 	needsTime(t)
 	some := addFrames(newBatch(int3x3), sample(), 0, 600)
 	with := func(m eta.Method, transform eta.Transform) accuracy {
-		o := eta.Options{Shape: sensor.Shape, Method: m, Transform: transform, Windows: []cluster.EnergyRange{{Low: 900, High: 1500}}}
+		o := eta.Options{Shape: sensor.Shape, Method: m, Transform: transform, Windows: []cluster.EnergyRange{{Lo: 900, Hi: 1500}}}
 		_, photons := place(learn(flatField(), o), some, o)
 		return measure(sensor, photons)
 	}

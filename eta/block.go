@@ -65,7 +65,7 @@ const margin = 4
 func newReading(m Method, o Options) *reading {
 	r := &reading{kernels: chooseKernels(o.Compute.Plain), method: m, shape: o.Shape, dither: o.Dither, seed: o.Seed}
 	for _, w := range o.windows() {
-		r.windows = append(r.windows, [2]float32{roundUp(w.Low), roundUp(w.High)})
+		r.windows = append(r.windows, [2]float32{roundUp(w.Lo), roundUp(w.Hi)})
 	}
 	if o.Gain != nil {
 		r.scale = make([]float32, (o.Shape.Rows+2*margin)*(o.Shape.Cols+2*margin))

@@ -29,20 +29,20 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	// A flat field is read more than once. From a file it is format.OpenClusters(...).Shared().
+	// A flat field is read more than once. From a file it is format.OpenClusters(...).
 	var flat cluster.Batch
-	flat.Reset(cluster.Options{}.Layout())
+	flat.Reset(cluster.Options{}.Output(frame.Info{}))
 	must(cluster.Find(ctx, must(chart.FlatField().Data(2000)), start, cluster.SinkFunc(func(b *cluster.Batch) error {
 		for i := range b.Len() {
-			flat.AddReduced(b.Frame(i))
+			flat.Append(b.Frame(i))
 		}
 		return nil
 	}), cluster.Options{}))
 
-	options := eta.Options{Shape: chart.Shape, Zoom: 4, Windows: []cluster.EnergyRange{{Low: 950, High: 1400}}}
-	tables := must(eta.Learn(ctx, eta.FromBatch(&flat), options))
+	options := eta.Options{Shape: chart.Shape, Zoom: 4, Windows: []cluster.EnergyRange{{Lo: 950, Hi: 1400}}}
+	tables := must(eta.Learn(ctx, cluster.FromMemory(&flat), options))
 	ofFlat, ofChart := must(eta.NewImager(tables, options)), must(eta.NewImager(tables, options))
-	if err := ofFlat.Add(ctx, eta.FromBatch(&flat)); err != nil {
+	if err := ofFlat.Add(ctx, cluster.FromMemory(&flat)); err != nil {
 		log.Fatal(err)
 	}
 	must(cluster.Find(ctx, must(chart.Data(6000)), start, ofChart, cluster.Options{}))

@@ -96,7 +96,7 @@ func TestClustersReducedTo2x2GiveTheSamePositions(t *testing.T) {
 func TestWhatIsLeftOutIsCounted(t *testing.T) {
 	o := withGain(100)
 	o.Gain[9], o.Zoom, o.Method = math.NaN(), 1, eta.Eta2
-	o.Windows = []cluster.EnergyRange{{Low: 5, High: 12}, {Low: 10, High: 20}}
+	o.Windows = []cluster.EnergyRange{{Lo: 5, Hi: 12}, {Lo: 10, Hi: 20}}
 	b := newBatch(cluster.Layout{Size: 3, Type: frame.Float32})
 	f := b.Add(1, 7)
 	for i, c := range []struct {
@@ -124,7 +124,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	shape := sensor.Shape
 	tables := learn(smallFlat(), eta.Options{Shape: shape})
 	learning := func(flat *cluster.Batch, o eta.Options) error {
-		_, err := eta.Learn(ctx, eta.FromBatch(flat), o)
+		_, err := eta.Learn(ctx, cluster.FromMemory(flat), o)
 		return err
 	}
 	imaging := func(b *cluster.Batch, o eta.Options) error {
@@ -154,7 +154,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	}
 	stopped, stop := context.WithCancel(ctx)
 	stop()
-	if _, err := eta.Learn(stopped, eta.FromBatch(smallFlat()), eta.Options{Shape: shape}); !errors.Is(err, context.Canceled) {
+	if _, err := eta.Learn(stopped, cluster.FromMemory(smallFlat()), eta.Options{Shape: shape}); !errors.Is(err, context.Canceled) {
 		t.Errorf("a stopped context gives %v", err)
 	}
 }

@@ -47,7 +47,7 @@ func find(run synth.Run, frames int) *cluster.Batch {
 
 func addFrames(to, from *cluster.Batch, first, end int) *cluster.Batch {
 	for i := first; i < end; i++ {
-		to.AddReduced(from.Frame(i))
+		to.Append(from.Frame(i))
 	}
 	return to
 }
@@ -95,7 +95,7 @@ func remade(from *cluster.Batch, t frame.Type, change func(float64) float64) *cl
 }
 
 func learn(flat *cluster.Batch, o eta.Options) *eta.Tables {
-	return must(eta.Learn(ctx, eta.FromBatch(flat), o))
+	return must(eta.Learn(ctx, cluster.FromMemory(flat), o))
 }
 
 // place returns an imager that has taken the clusters, and their photons.
@@ -105,7 +105,7 @@ func place(tables *eta.Tables, clusters *cluster.Batch, o eta.Options) (imager *
 		return nil
 	}
 	imager = must(eta.NewImager(tables, o))
-	check(imager.Add(ctx, eta.FromBatch(clusters)))
+	check(imager.Add(ctx, cluster.FromMemory(clusters)))
 	return imager, photons
 }
 

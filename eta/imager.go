@@ -43,21 +43,6 @@ type piece struct {
 // spareCanvasBytes bounds the memory that is spent on more than one canvas.
 const spareCanvasBytes = 256 << 20
 
-// CheckMemory returns an error if a corrected image with these options would not
-// fit in this machine's memory.
-func (o Options) CheckMemory() error {
-	if err := o.checkAll(); err != nil {
-		return err
-	}
-	// The sample's counts, the flat field's, and the corrected image.
-	const bytesPerBin = 3 * 4
-	what := fmt.Sprintf("an image of %v at a zoom of %d", o.Shape, o.Zoom)
-	if len(o.Windows) > 1 {
-		what += fmt.Sprintf(" in %d energy windows", len(o.Windows))
-	}
-	return hostmem.Check(what, o.bins()*bytesPerBin+(o.canvases()-1)*o.bins()*4)
-}
-
 func (o Options) bins() int { return len(o.windows()) * o.Shape.Pixels() * o.Zoom * o.Zoom }
 
 func (o Options) canvases() int { return min((o.threads()+1)/2, 1+spareCanvasBytes/(4*o.bins()+1)) }
@@ -92,14 +77,16 @@ func newPlane[T uint32 | float32](bins int) []T {
 }
 
 // Add places the photons of a whole source.
-func (m *Imager) Add(ctx context.Context, src Source) error {
+func (m *Imager) Add(ctx context.Context, src cluster.Source) error {
 	return m.add(ctx, src, m.options.Compute.Progress)
 }
 
 // Write places the photons of a batch.
-func (m *Imager) Write(b *cluster.Batch) error { return m.add(context.Background(), FromBatch(b), nil) }
+func (m *Imager) Write(b *cluster.Batch) error {
+	return m.add(context.Background(), cluster.FromMemory(b), nil)
+}
 
-func (m *Imager) add(ctx context.Context, src Source, progress func(int)) error {
+func (m *Imager) add(ctx context.Context, src cluster.Source, progress func(int)) error {
 	s := sweep{source: src, progress: progress, block: m.place, endPiece: m.paint}
 	if m.options.Photons != nil {
 		s.inOrder = func(worker int) error {

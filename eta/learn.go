@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
 )
 
 // Learn makes tables from a flat field: clusters of photons that lit each pixel
 // evenly. It uses those within the energy windows.
-func Learn(ctx context.Context, flat Source, o Options) (*Tables, error) {
+func Learn(ctx context.Context, flat cluster.Source, o Options) (*Tables, error) {
 	if err := o.checkAll(); err != nil {
 		return nil, err
 	}
@@ -63,7 +65,7 @@ type sampled struct{ x, y, energy float32 }
 const sampleSize = 1 << 17
 
 // sample returns the photons of frames spread evenly over the flat field.
-func (r *reading) sample(ctx context.Context, flat Source, threads int) ([]sampled, error) {
+func (r *reading) sample(ctx context.Context, flat cluster.Source, threads int) ([]sampled, error) {
 	clusters := 0
 	for position := range flat.Len() {
 		clusters += flat.Count(position)
@@ -142,7 +144,7 @@ func chooseCuts(some []float32, photons int, windows [][2]float32) []float64 {
 }
 
 // tally counts the whole flat field.
-func (r *reading) tally(ctx context.Context, flat Source, ranks *lookup, o Options) ([]counts, error) {
+func (r *reading) tally(ctx context.Context, flat cluster.Source, ranks *lookup, o Options) ([]counts, error) {
 	// A worker's share holds one energy bin after another, as the lookup does.
 	const gridCells = gridSteps * gridSteps
 	bins, shares := newCounts(len(ranks.cuts)+1), make([]counts, o.threads())

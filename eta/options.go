@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"runtime"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 // Transform says how a pair of η becomes a position.
@@ -85,8 +85,8 @@ func (o Options) Check() error {
 		return fmt.Errorf("the dither is rounded, truncated or none, not %q", o.Dither)
 	}
 	for _, w := range o.Windows {
-		if !(w.Low < w.High) {
-			return fmt.Errorf("the energy window %v:%v is empty", w.Low, w.High)
+		if !(w.Lo < w.Hi) {
+			return fmt.Errorf("the energy window %v:%v is empty", w.Lo, w.Hi)
 		}
 	}
 	return cmp.Or(cmp.Or(o.Method, Matched).check(), cmp.Or(o.Transform, Rosenblatt).check(), checkCuts(o.EnergyCuts), o.Compute.Check())
@@ -123,11 +123,11 @@ func (o Options) checkAll() error {
 	return nil
 }
 
-func (o Options) threads() int { return cmp.Or(o.Compute.Threads, runtime.GOMAXPROCS(0)) }
+func (o Options) threads() int { return threads.All(o.Compute.Threads) }
 
 func (o Options) windows() []cluster.EnergyRange {
 	if len(o.Windows) == 0 {
-		return []cluster.EnergyRange{{Low: math.Inf(-1), High: math.Inf(1)}}
+		return []cluster.EnergyRange{{Lo: math.Inf(-1), Hi: math.Inf(1)}}
 	}
 	return o.Windows
 }

@@ -61,7 +61,7 @@ func TestOneAnswer(t *testing.T) {
 			o.Gain = append(o.Gain, float64(random.IntN(40))/20)
 		}
 		if round%4 < 2 {
-			o.Windows = []cluster.EnergyRange{{Low: 300, High: 1500}, {Low: 1000, High: math.Inf(1)}}
+			o.Windows = []cluster.EnergyRange{{Lo: 300, Hi: 1500}, {Lo: 1000, Hi: math.Inf(1)}}
 		}
 		clusters := wild(random, layout, o.Shape)
 

@@ -7,55 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/guard"
 )
 
-// Source is a run of clusters that can be read in any order, from several
-// goroutines at once. A format.ClusterReader's Shared method returns one.
-type Source interface {
-	Name() string
-	Layout() cluster.Layout
-	Len() int               // the number of frames
-	Count(position int) int // about how many clusters a frame holds
-	// ReadFrame returns the frame at a position. It may use the storage of scratch.
-	ReadFrame(position int, scratch *cluster.Batch) (cluster.Frame, error)
-}
-
-// FromBatch returns the clusters of a batch as a Source, without copying them.
-func FromBatch(b *cluster.Batch) Source { return batchSource{b} }
-
-type batchSource struct{ *cluster.Batch }
-
-func (batchSource) Name() string             { return "clusters in memory" }
-func (s batchSource) Count(position int) int { return s.Frame(position).Len() }
-
-func (s batchSource) ReadFrame(position int, _ *cluster.Batch) (cluster.Frame, error) {
-	return s.Frame(position), nil
-}
-
-// Extent returns the smallest shape that holds the centre of every cluster, for
-// files that do not state their sensor's.
-func Extent(ctx context.Context, src Source) (frame.Shape, error) {
-	var shape frame.Shape
-	var scratch cluster.Batch
-	for position := range src.Len() {
-		if ctx.Err() != nil {
-			return shape, stopped(ctx, src)
-		}
-		f, err := src.ReadFrame(position, &scratch)
-		if err != nil {
-			return shape, err
-		}
-		for i := range f.Len() {
-			c := f.At(i)
-			shape = frame.Shape{Rows: max(shape.Rows, c.Y()+1), Cols: max(shape.Cols, c.X()+1)}
-		}
-	}
-	return shape, nil
-}
-
-func stopped(ctx context.Context, src Source) error {
+func stopped(ctx context.Context, src cluster.Source) error {
 	return fmt.Errorf("stopped reading %s: %w", src.Name(), context.Cause(ctx))
 }
 
@@ -68,7 +23,7 @@ const (
 
 // sweep is one pass over a source, by several workers.
 type sweep struct {
-	source   Source
+	source   cluster.Source
 	stride   int // reads one frame in so many
 	progress func(done int)
 	// Each worker calls block as it goes, endPiece after each piece, and then

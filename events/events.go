@@ -12,6 +12,7 @@ package events
 
 import (
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -37,6 +38,18 @@ type Frame struct {
 	Events []Event
 }
 
+// Sink receives every frame in order, empty ones too, as a format.EventWriter
+// does. A Frame is valid only until Write returns.
+type Sink interface {
+	Write(Frame) error
+}
+
+// SinkFunc makes a function a Sink.
+type SinkFunc func(Frame) error
+
+// Write calls f.
+func (f SinkFunc) Write(found Frame) error { return f(found) }
+
 // Summary is what Find met.
 type Summary struct {
 	Totals
@@ -52,10 +65,8 @@ type Totals struct {
 	EventPixels int64 `json:"event_pixels"` // in all events
 	Largest     int   `json:"largest"`      // the most pixels in one event
 
-	MissingFrames uint64 `json:"missing_frames"` // numbers that no frame has
-	SkippedFrames int    `json:"skipped_frames"` // stored only in part
-	LostPackets   int64  `json:"lost_packets"`
-	MaskedPixels  int    `json:"masked_pixels"`
+	frame.Losses
+	MaskedPixels int `json:"masked_pixels"`
 	// AdriftPixels were once so far from their pedestal, for so many frames in a
 	// row, that it cannot have been events.
 	AdriftPixels int `json:"adrift_pixels"`

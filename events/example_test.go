@@ -28,7 +28,7 @@ func ExampleFind() {
 		return nil
 	}
 	options := events.Options{Seed: events.Value(100), Neighbour: events.Value(20)}
-	if _, err := events.Find(context.Background(), src, nil, show, options); err != nil {
+	if _, err := events.Find(context.Background(), src, nil, events.SinkFunc(show), options); err != nil {
 		log.Fatal(err)
 	}
 	// Output:

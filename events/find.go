@@ -10,19 +10,19 @@ import (
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // depth is a slot each for reading, computing and writing, and a spare.
 const depth = 4
 
-// Find finds the events in the frames of src. It calls sink on the caller's
-// goroutine with every frame in order, empty ones too; a Frame's storage is
-// reused once sink has returned.
+// Find finds the events in the frames of src and writes them to sink, which it
+// calls on the caller's goroutine.
 //
 // Find follows a copy of the pedestal through the run. If start is nil, the
 // frames are taken as already subtracted, and may be of any type.
-func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink func(Frame) error, o Options) (*Summary, error) {
+func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
 	if start != nil {
 		src = adc.Native(src)
 	}
@@ -34,7 +34,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	members := team.New(min(o.Compute.ThreadCount(), info.Shape.Rows))
+	members := team.New(min(threads.InPipeline(o.Compute.Threads), info.Shape.Rows))
 	defer members.Close()
 	work, err := newStage(info, start, o, members, batch)
 	if err != nil {
@@ -48,7 +48,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		for i, meta := range slot.Frames.Meta {
 			found := work.results[slot.Index][i].events
 			s.add(found)
-			if err := sink(Frame{meta.Number, found}); err != nil {
+			if err := sink.Write(Frame{meta.Number, found}); err != nil {
 				return err
 			}
 		}
@@ -76,7 +76,7 @@ type stage struct {
 func newStage(info frame.Info, start *pedestal.Pedestal, o Options, members *team.Team, batch int) (s *stage, err error) {
 	s = &stage{team: members, picked: make([]picked, members.Size())}
 	for range members.Size() {
-		s.labellers = append(s.labellers, labeller{cols: uint32(info.Shape.Cols), corners: o.Neighbours != 4})
+		s.labellers = append(s.labellers, labeller{cols: uint32(info.Shape.Cols), corners: o.Connectivity != 4})
 	}
 	for i := range s.results {
 		s.results[i] = make([]result, batch)
@@ -141,7 +141,7 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 		s.SwitchedPixels += p.switched
 		all.countAdrift(p.adrift, p.adriftAt)
 	}
-	s.MissingFrames, s.LostPackets, s.SkippedFrames = losses.MissingFrames, losses.LostPackets, info.Skipped
+	s.Losses = losses.Totals(info)
 	s.MaskedPixels, s.AdriftPixels = work.masked(), all.adrift
 
 	s.Warnings = losses.Warnings(info)

@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 
 func collect(t *testing.T, src frame.Source, start *pedestal.Pedestal, o Options) (all [][]Event, s *Summary) {
 	t.Helper()
-	s, err := Find(t.Context(), src, start, func(f Frame) error {
+	s, err := Find(t.Context(), src, start, SinkFunc(func(f Frame) error {
 		var kept []Event
 		for _, e := range f.Events {
 			e.Pixels = slices.Clone(e.Pixels)
@@ -36,7 +36,7 @@ func collect(t *testing.T, src frame.Source, start *pedestal.Pedestal, o Options
 		}
 		all = append(all, kept)
 		return nil
-	}, o)
+	}), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func TestEventsAreThoseOfAFloodFill(t *testing.T) {
 		}
 		neighbour, neighbours := random.IntN(7), 4+4*random.IntN(2)
 		seed := neighbour + random.IntN(4)
-		o := Options{Seed: Value(float64(seed)), Neighbour: Value(float64(neighbour)), Neighbours: neighbours,
+		o := Options{Seed: Value(float64(seed)), Neighbour: Value(float64(neighbour)), Connectivity: neighbours,
 			Mask: frame.Mask{Shape: shape, Bad: bad}, Compute: compute.Options{Threads: 1 + random.IntN(4)}}
 		var start *pedestal.Pedestal
 		if random.IntN(2) == 0 {
@@ -135,7 +135,7 @@ func TestThePedestalFollowsDriftButNotPhotons(t *testing.T) {
 	run.Photons, run.Drift = 1, 0.05 // 150 ADU in all, or 8.6σ
 	start := pedestalOf(run, pedestal.Options{Samples: 100})
 	// Most photons stay below the second seed threshold, and must not raise the pedestal or the noise.
-	for _, seed := range []Threshold{Sigma(6), Value(900)} {
+	for _, seed := range []Level{Sigma(6), Value(900)} {
 		found, s := collect(t, must(run.Data(3000)), start, Options{Seed: seed, Neighbour: Sigma(3)})
 		var energies []float64
 		for _, e := range slices.Concat(found[2000:]...) {
@@ -195,7 +195,7 @@ func TestRefusals(t *testing.T) {
 		"runs on the CPU":           {fits, Options{Compute: compute.Options{Device: compute.GPU}}},
 		"above the seed":            {fits, Options{Neighbour: Sigma(6)}},
 		"not NaN":                   {fits, Options{Seed: Value(math.NaN())}},
-		"4 or 8":                    {fits, Options{Neighbours: 6}},
+		"4 or 8":                    {fits, Options{Connectivity: 6}},
 		"flat is 3x2, but":          {flatPedestal(turned, 0, 1), Options{}},
 		"mask m is 3x2":             {fits, Options{Mask: frame.Mask{Name: "m", Shape: turned, Bad: make([]bool, 6)}}},
 		"needs a pedestal or":       {nil, Options{}},
@@ -203,7 +203,7 @@ func TestRefusals(t *testing.T) {
 		"a pedestal brings its own": {fits, Options{Noise: &cluster.NoiseMap{}}},
 		full.Error():                {fits, Options{}},
 	} {
-		if _, err := Find(t.Context(), src, c.start, func(Frame) error { return full }, c.o); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Find(t.Context(), src, c.start, SinkFunc(func(Frame) error { return full }), c.o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -221,6 +221,6 @@ func BenchmarkFind(b *testing.B) {
 	b.SetBytes(int64(len(batch.Pixels)))
 	b.ReportAllocs()
 	for b.Loop() {
-		must(Find(b.Context(), src, start, func(Frame) error { return nil }, Options{Neighbour: Sigma(3), Compute: compute.Options{Threads: 1}}))
+		must(Find(b.Context(), src, start, SinkFunc(func(Frame) error { return nil }), Options{Neighbour: Sigma(3), Compute: compute.Options{Threads: 1}}))
 	}
 }

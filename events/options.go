@@ -13,27 +13,27 @@ import (
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// Threshold is what a pixel's value has to exceed. The zero Threshold stands
-// for the default.
-type Threshold struct {
+// Level is a threshold: what a pixel's value has to exceed. The zero Level
+// stands for the default.
+type Level struct {
 	level           float64
 	relative, given bool
 }
 
 // Sigma returns a threshold of so many times each pixel's own noise.
-func Sigma(factor float64) Threshold { return Threshold{factor, true, true} }
+func Sigma(factor float64) Level { return Level{factor, true, true} }
 
 // Value returns a threshold that is the same for every pixel.
-func Value(value float64) Threshold { return Threshold{value, false, true} }
+func Value(value float64) Level { return Level{value, false, true} }
 
-func (t Threshold) String() string {
+func (t Level) String() string {
 	if t.relative {
 		return fmt.Sprintf("%v sigma", t.level)
 	}
 	return fmt.Sprint(t.level)
 }
 
-func (t Threshold) at(noise float64) float64 {
+func (t Level) at(noise float64) float64 {
 	if t.relative {
 		return t.level * noise
 	}
@@ -42,9 +42,9 @@ func (t Threshold) at(noise float64) float64 {
 
 // Options are the settings of Find. The zero value is the default.
 type Options struct {
-	Seed       Threshold // Sigma(5) by default
-	Neighbour  Threshold // the same as Seed by default
-	Neighbours int       // that touch a pixel: 4, or 8 (the default) with the corners
+	Seed         Level // Sigma(5) by default
+	Neighbour    Level // the same as Seed by default
+	Connectivity int   // the pixels that touch a pixel: 4, or 8 (the default) with the corners
 	// Threshold says which σ of a pedestal counts: cluster.Track by default.
 	Threshold cluster.Threshold
 	// Noise is σ for frames without a pedestal, if a threshold needs it.
@@ -54,7 +54,7 @@ type Options struct {
 }
 
 // Thresholds returns Seed and Neighbour, or their defaults.
-func (o Options) Thresholds() (seed, neighbour Threshold) {
+func (o Options) Thresholds() (seed, neighbour Level) {
 	seed = cmp.Or(o.Seed, Sigma(5))
 	return seed, cmp.Or(o.Neighbour, seed)
 }
@@ -62,7 +62,7 @@ func (o Options) Thresholds() (seed, neighbour Threshold) {
 // Check returns an error if an option is out of range.
 func (o Options) Check() error {
 	seed, neighbour := o.Thresholds()
-	for _, t := range []Threshold{seed, neighbour} {
+	for _, t := range []Level{seed, neighbour} {
 		if !(t.level >= 0 && t.level <= math.MaxFloat32) {
 			return fmt.Errorf("a threshold is finite and not negative, not %v", t)
 		}
@@ -70,8 +70,8 @@ func (o Options) Check() error {
 	switch {
 	case seed.relative == neighbour.relative && neighbour.level > seed.level:
 		return fmt.Errorf("the neighbour threshold (%v) is above the seed threshold (%v)", neighbour, seed)
-	case o.Neighbours != 0 && o.Neighbours != 4 && o.Neighbours != 8:
-		return fmt.Errorf("a pixel has 4 or 8 neighbours, not %d", o.Neighbours)
+	case o.Connectivity != 0 && o.Connectivity != 4 && o.Connectivity != 8:
+		return fmt.Errorf("a pixel has 4 or 8 neighbours, not %d", o.Connectivity)
 	case o.Compute.Device == compute.GPU:
 		return errors.New("the variable-size finder runs on the CPU only; leave out --device gpu")
 	}

@@ -16,7 +16,7 @@ type picker interface {
 	masked() int
 }
 
-type thresholds struct{ seed, neighbour Threshold }
+type thresholds struct{ seed, neighbour Level }
 
 func thresholdsOf(o Options) (t thresholds) {
 	t.seed, t.neighbour = o.Thresholds()

@@ -74,7 +74,7 @@ func newTracker[T uint16 | float32](shape frame.Shape, lowest, largest T, start 
 	for i := range t.near {
 		t.near[i] = make([]uint8, (shape.Rows+2)*(shape.Cols+2))
 	}
-	for _, limit := range []Threshold{t.seed, t.neighbour} {
+	for _, limit := range []Level{t.seed, t.neighbour} {
 		// The margin leaves values within rounding of a threshold to the exact test.
 		if square := 0.999 * limit.level * limit.level; limit.relative {
 			t.plainFactor = min(t.plainFactor, square)

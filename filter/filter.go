@@ -45,20 +45,11 @@ func (o Options) Output(in frame.Info) frame.Info {
 	return frame.Info{Name: in.Name, Shape: in.Shape, Type: frame.Uint8, Frames: in.Frames, Details: details}
 }
 
-// Sink takes uint8 frames in order, with the Meta of the source's. A batch is
-// valid only during the call. A format.FrameWriter is a Sink.
-type Sink interface {
-	Write(frame.Batch) error
-}
-
 // Totals counts what went through the chain, and what the source lacked.
 type Totals struct {
-	Frames           int     `json:"frames"`
-	MissingFrames    uint64  `json:"missing_frames"`
-	SkippedFrames    int     `json:"skipped_frames"`
-	IncompleteFrames int     `json:"incomplete_frames"`
-	LostPackets      int64   `json:"lost_packets"`
-	Clipped          Clipped `json:"clipped_pixels"`
+	Frames int `json:"frames"`
+	frame.Losses
+	Clipped Clipped `json:"clipped_pixels"`
 }
 
 // Summary describes a finished run.
@@ -69,9 +60,10 @@ type Summary struct {
 	Warnings []string
 }
 
-// Apply filters the frames of src and writes them to sink, which it calls on
-// the caller's goroutine. The source may be a frame.Stream.
-func Apply(ctx context.Context, src frame.Source, sink Sink, o Options) (_ *Summary, err error) {
+// Apply filters the frames of src and writes them to sink, as uint8 with the
+// Meta of the source's. It calls sink on the caller's goroutine. The source may
+// be a frame.Stream.
+func Apply(ctx context.Context, src frame.Source, sink frame.Sink, o Options) (_ *Summary, err error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
@@ -101,7 +93,6 @@ func Apply(ctx context.Context, src frame.Source, sink Sink, o Options) (_ *Summ
 	}
 	losses := tally.Losses()
 	return &Summary{Backend: stage.Backend, Timeline: line, Warnings: losses.Warnings(info), Totals: Totals{
-		Frames: line.Frames, MissingFrames: losses.MissingFrames, SkippedFrames: info.Skipped,
-		IncompleteFrames: losses.IncompleteFrames, LostPackets: losses.LostPackets, Clipped: scaled.clipped,
+		Frames: line.Frames, Losses: losses.Totals(info), Clipped: scaled.clipped,
 	}}, nil
 }

@@ -60,7 +60,7 @@ func TestAbsentPixelsAreBlackAndCountedOnce(t *testing.T) {
 	if !bytes.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
-	if want := (Totals{Frames: 1, IncompleteFrames: 1, LostPackets: 3, Clipped: Clipped{Below: 1, Above: 877, Absent: 121}}); s.Totals != want || len(s.Warnings) != 1 {
+	if want := (Totals{Frames: 1, Losses: frame.Losses{IncompleteFrames: 1, LostPackets: 3}, Clipped: Clipped{Below: 1, Above: 877, Absent: 121}}); s.Totals != want || len(s.Warnings) != 1 {
 		t.Errorf("got %+v and %q, want %+v and a warning", s.Totals, s.Warnings, want)
 	}
 }

@@ -2,21 +2,18 @@ package fit
 
 import (
 	"context"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/internal/guard"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
-// Each fits a curve for each of so many pixels, on so many threads or, for 0,
-// on all cores. It calls load to set up a pixel's Curve, from several threads
-// at once. The Curve is that thread's last one, so load may reuse its storage.
-func Each(ctx context.Context, pixels, threads int, o Options, load func(pixel int, c *Curve)) ([]Result, error) {
+// Each fits a curve for each of so many pixels. It calls load to set up a
+// pixel's Curve, from several threads at once. The Curve is that thread's last
+// one, so load may reuse its storage.
+func Each(ctx context.Context, pixels int, load func(pixel int, c *Curve), o Options) ([]Result, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
-	}
-	if threads <= 0 {
-		threads = runtime.GOMAXPROCS(0)
 	}
 	const share = 64 // pixels that a thread takes at a time
 	ctx, stop := context.WithCancelCause(ctx)
@@ -24,7 +21,7 @@ func Each(ctx context.Context, pixels, threads int, o Options, load func(pixel i
 	results := make([]Result, pixels)
 	var taken atomic.Int64
 	var workers guard.Group
-	for range min(threads, pixels/share+1) {
+	for range min(threads.All(o.Threads), pixels/share+1) {
 		workers.Go(func() {
 			fitter, err := New(o)
 			var c Curve

@@ -15,9 +15,9 @@ func ExampleEach() {
 		{0, 0, 0, 0, 0, 0, 0},
 	}
 	o := fit.Options{Model: fit.Gaussian, Objective: fit.Poisson}
-	results, err := fit.Each(context.Background(), len(spectra), 0, o, func(pixel int, c *fit.Curve) {
+	results, err := fit.Each(context.Background(), len(spectra), func(pixel int, c *fit.Curve) {
 		c.X, c.Y = x, spectra[pixel]
-	})
+	}, o)
 	if err != nil {
 		log.Fatal(err)
 	}

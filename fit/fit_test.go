@@ -245,7 +245,7 @@ func TestWrongOptionsAndLengths(t *testing.T) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
-	_, err := Each(t.Context(), 500, 2, Options{Model: Pol1}, func(_ int, c *Curve) { c.X, c.Y = grid(5, 0, 1), grid(6, 0, 1) })
+	_, err := Each(t.Context(), 500, func(_ int, c *Curve) { c.X, c.Y = grid(5, 0, 1), grid(6, 0, 1) }, Options{Model: Pol1, Threads: 2})
 	if err == nil || !strings.Contains(err.Error(), "5 values of x for 6") {
 		t.Errorf("got %v", err)
 	}
@@ -261,14 +261,16 @@ func curves(m Model, objective Objective, pixels int) func(int, *Curve) {
 
 func TestThreadsDoNotChangeResults(t *testing.T) {
 	o, load := Options{Model: GaussianChargeSharing}, curves(GaussianChargeSharing, ChiSquare, 333)
-	one, err1 := Each(t.Context(), 333, 1, o, load)
-	five, err5 := Each(t.Context(), 333, 5, o, load)
+	o.Threads = 1
+	one, err1 := Each(t.Context(), 333, load, o)
+	o.Threads = 5
+	five, err5 := Each(t.Context(), 333, load, o)
 	if err1 != nil || err5 != nil || !slices.Equal(one, five) || one[332].Points == 0 {
 		t.Errorf("the results differ; %v, %v", err1, err5)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Each(ctx, 333, 2, o, load); !errors.Is(err, context.Canceled) {
+	if _, err := Each(ctx, 333, load, o); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

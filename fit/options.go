@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/sluice-xray/sluice/compute"
 )
 
 // Objective is what a fit minimises.
@@ -36,6 +38,7 @@ type Options struct {
 	Bounds     map[string]Range // both ends included
 	Range      *Range           // of x; Hi is not included
 	Iterations int              // the most evaluations of the model in a fit; 200 by default
+	Threads    int              // of Each; all cores by default
 }
 
 // leastSigma keeps a width positive.
@@ -61,7 +64,7 @@ type plan struct {
 // Check returns an error if the options contradict the model or each other.
 func (o Options) Check() error {
 	_, err := o.plan()
-	return err
+	return cmp.Or(err, compute.Options{Threads: o.Threads}.Check())
 }
 
 func (o Options) plan() (plan, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -48,6 +49,9 @@ type ClusterInfo struct {
 }
 
 // ClusterReader reads the frames of a file of clusters, in the file's order.
+//
+// It is a cluster.Source. Several goroutines may call ReadFrame at once, while
+// none calls Read or SeekFrame.
 type ClusterReader struct {
 	file    *records.File
 	info    ClusterInfo
@@ -55,6 +59,7 @@ type ClusterReader struct {
 	layout  cluster.Layout
 	next    int
 	scratch []byte
+	turn    sync.Mutex // of ReadFrame, at scratch and at the file's own buffers
 }
 
 // OpenClusters opens a .clust, .parquet, .npy or HDF5 file and indexes its
@@ -147,6 +152,12 @@ func (r *ClusterReader) applyOptions() (err error) {
 // Info describes the file.
 func (r *ClusterReader) Info() ClusterInfo { return r.info }
 
+// Name returns the file's path.
+func (r *ClusterReader) Name() string { return r.info.Name }
+
+// Len returns the number of frames.
+func (r *ClusterReader) Len() int { return r.info.Frames }
+
 // Layout returns the layout of the clusters that are read, after reduction.
 func (r *ClusterReader) Layout() cluster.Layout { return r.layout }
 
@@ -159,7 +170,7 @@ func (r *ClusterReader) Count(position int) int { return r.file.Index.Count(posi
 // SeekFrame makes Read go on from the frame at a position, which may be the end.
 func (r *ClusterReader) SeekFrame(position int) error {
 	if position < 0 || position > r.info.Frames {
-		return fmt.Errorf("%s: position %d is outside its %d frames", r.info.Name, position, r.info.Frames)
+		return r.outside(position)
 	}
 	r.next = position
 	return nil
@@ -180,6 +191,32 @@ func (r *ClusterReader) Read(into *cluster.Batch, limit int) error {
 	return nil
 }
 
+// ReadFrame returns the frame at a position, in the storage of scratch. It does
+// not move the position of Read.
+func (r *ClusterReader) ReadFrame(position int, scratch *cluster.Batch) (cluster.Frame, error) {
+	if position < 0 || position >= r.info.Frames {
+		return cluster.Frame{}, r.outside(position)
+	}
+	// Only a plain read of a .clust file needs no buffer of the reader's.
+	if r.info.Format != formatClust || !r.asStored() {
+		r.turn.Lock()
+		defer r.turn.Unlock()
+	}
+	scratch.Reset(r.layout)
+	if err := r.addFrame(scratch, position); err != nil {
+		return cluster.Frame{}, err
+	}
+	return scratch.Frame(0), nil
+}
+
+func (r *ClusterReader) outside(position int) error {
+	return fmt.Errorf("%s: position %d is outside its %d frames", r.info.Name, position, r.info.Frames)
+}
+
+func (r *ClusterReader) asStored() bool {
+	return r.options.Select == (cluster.Selection{}) && r.layout == r.info.Layout
+}
+
 func (r *ClusterReader) addFrame(into *cluster.Batch, position int) error {
 	number, count := r.Number(position), r.Count(position)
 	if count == 0 {
@@ -190,7 +227,7 @@ func (r *ClusterReader) addFrame(into *cluster.Batch, position int) error {
 	if size > maxFrameBytes {
 		return fmt.Errorf("%s: the %d clusters of frame %d are past the limit of %d bytes in one frame", r.info.Name, count, number, maxFrameBytes)
 	}
-	if r.options.Select == (cluster.Selection{}) && r.layout == r.info.Layout {
+	if r.asStored() {
 		return r.file.ReadFrame(position, into.Add(number, count).Records)
 	}
 	r.scratch = slices.Grow(r.scratch[:0], size)[:size]
@@ -201,7 +238,7 @@ func (r *ClusterReader) addFrame(into *cluster.Batch, position int) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.info.Name, err)
 	}
-	into.AddReduced(kept)
+	into.Append(kept)
 	return nil
 }
 

@@ -77,7 +77,7 @@ func readClusters(t failer, path string, o format.ClusterOptions) (*cluster.Batc
 	all.Reset(r.Layout())
 	for err = r.Read(&b, 3); err == nil; err = r.Read(&b, 3) {
 		for i := range b.Len() {
-			all.AddReduced(b.Frame(i))
+			all.Append(b.Frame(i))
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -139,7 +139,7 @@ func TestBytesDoNotDependOnBatches(t *testing.T) {
 	for i := range whole.Len() {
 		b := new(cluster.Batch)
 		b.Reset(usual)
-		b.AddReduced(whole.Frame(i))
+		b.Append(whole.Frame(i))
 		pieces = append(pieces, b)
 	}
 	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
@@ -179,7 +179,7 @@ func TestDescriptionSeekingAndSelection(t *testing.T) {
 			f := b.Frame(i)
 			f.Records = slices.Clone(f.Records)
 			f, _ = selection.Filter(f)
-			want.AddReduced(f)
+			want.Append(f)
 		}
 		if got, _ := readClusters(t, path, format.ClusterOptions{Select: selection, Reduce: 2}); !same(got, &want) || got.Clusters() == 0 {
 			t.Error("selecting while reading differs from selecting afterwards")

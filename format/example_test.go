@@ -34,7 +34,7 @@ func Example_frames() {
 	check(w.Write(batch))
 	check(w.Commit())
 
-	src, err := format.OpenFrames(path, format.OpenOptions{})
+	src, err := format.OpenFrames(path, format.FrameOptions{})
 	check(err)
 	defer src.Close()
 	last := frame.NewBatch(src.Info(), 1)

@@ -15,9 +15,9 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/y4m"
 )
 
-// OpenOptions say what a file of frames leaves open. An option that does not
+// FrameOptions say what a file of frames leaves open. An option that does not
 // apply to the file, or that contradicts it, is an error.
-type OpenOptions struct {
+type FrameOptions struct {
 	// Shape and Type describe headerless frames.
 	Shape frame.Shape
 	Type  frame.Type
@@ -39,7 +39,7 @@ type OpenOptions struct {
 
 // OpenFrames opens a file of frames. For a raw run, that is its master or any
 // of its data files.
-func OpenFrames(path string, o OpenOptions) (frame.Source, error) {
+func OpenFrames(path string, o FrameOptions) (frame.Source, error) {
 	src, err := openFrameFile(path, o)
 	if err != nil {
 		// A link to a master has the run's other files beside its target.
@@ -58,7 +58,7 @@ func OpenFrames(path string, o OpenOptions) (frame.Source, error) {
 	return full, err
 }
 
-func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
+func openFrameFile(path string, o FrameOptions) (frame.Source, error) {
 	if stat, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if !stat.Mode().IsRegular() {
@@ -95,7 +95,7 @@ func openFrameFile(path string, o OpenOptions) (frame.Source, error) {
 		"for bare pixels give --shape and --dtype", path)
 }
 
-func openRun(path string, o OpenOptions) (frame.Source, error) {
+func openRun(path string, o FrameOptions) (frame.Source, error) {
 	options := sls.Options{ByPosition: o.ByPosition, GapPixels: o.GapPixels, ROI: o.ROIIndex}
 	if err := options.SetMap(o.PixelMap); err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func openRun(path string, o OpenOptions) (frame.Source, error) {
 }
 
 // complete adds what the JSON beside a file and the user know about it.
-func complete(src frame.Source, path string, o OpenOptions) (frame.Source, error) {
+func complete(src frame.Source, path string, o FrameOptions) (frame.Source, error) {
 	if format := formatOf(path); format == formatNpy || format == formatTIFF || format == formatY4M {
 		var err error
 		if src, err = restoreMeta(src); err != nil {

@@ -49,7 +49,7 @@ func TestFramesKeepTheirMeta(t *testing.T) {
 	info, want := lossyFrames()
 	eachFormat(t, "npy tif TIFF h5", func(t *testing.T, path string) {
 		writeFrames(t, path, info, want.Slice(0, 3), want.Slice(3, 6))
-		src, err := format.OpenFrames(path, format.OpenOptions{})
+		src, err := format.OpenFrames(path, format.FrameOptions{})
 		must(t, err)
 		defer src.Close()
 		if got := src.Info(); got.Detector != info.Detector || got.Frames != info.Frames || len(got.Warnings) > 0 {
@@ -75,7 +75,7 @@ func TestStaleFrameSidecar(t *testing.T) {
 		writeFrames(t, path, info, b)
 		must(t, os.WriteFile(path+".json", old, 0o666))
 
-		src, err := format.OpenFrames(path, format.OpenOptions{})
+		src, err := format.OpenFrames(path, format.FrameOptions{})
 		must(t, err)
 		defer src.Close()
 		got := frame.NewBatch(info, 1)
@@ -91,7 +91,7 @@ func TestOptionsThatDoNotFit(t *testing.T) {
 	dir := t.TempDir()
 	path, bare := filepath.Join(dir, "a.npy"), filepath.Join(dir, "a.bin")
 	writeFrames(t, path, info, b)
-	for want, o := range map[string]format.OpenOptions{
+	for want, o := range map[string]format.FrameOptions{
 		"--shape states 6x4":       {Shape: frame.Shape{Rows: 6, Cols: 4}},
 		"--dtype states uint8":     {Type: frame.Uint8},
 		"--detector states moench": {Detector: frame.Moench},
@@ -101,13 +101,13 @@ func TestOptionsThatDoNotFit(t *testing.T) {
 		_, err := format.OpenFrames(path, o)
 		wantError(t, err, want)
 	}
-	_, err := format.OpenFrames(dir, format.OpenOptions{})
+	_, err := format.OpenFrames(dir, format.FrameOptions{})
 	wantError(t, err, "folder")
 
 	must(t, os.WriteFile(bare, b.Pixels, 0o666))
-	_, err = format.OpenFrames(bare, format.OpenOptions{})
+	_, err = format.OpenFrames(bare, format.FrameOptions{})
 	wantError(t, err, "give --shape and --dtype")
-	src, err := format.OpenFrames(bare, format.OpenOptions{Shape: info.Shape, Type: info.Type, Detector: frame.Moench})
+	src, err := format.OpenFrames(bare, format.FrameOptions{Shape: info.Shape, Type: info.Type, Detector: frame.Moench})
 	must(t, err)
 	defer src.Close()
 	if got := src.Info(); got.Frames != info.Frames || got.Detector != frame.Moench {
@@ -130,7 +130,7 @@ func FuzzSidecars(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		must(t, os.WriteFile(frames+".json", text, 0o666))
 		must(t, os.WriteFile(clusters+".json", text, 0o666))
-		if src, err := format.OpenFrames(frames, format.OpenOptions{}); err == nil {
+		if src, err := format.OpenFrames(frames, format.FrameOptions{}); err == nil {
 			defer src.Close()
 			must(t, src.Read(0, frame.NewBatch(info, info.Frames)))
 		}

@@ -17,14 +17,19 @@ import (
 // Values come as stored, so they may be NaN or 0, and negative in G1 and G2.
 func ReadGain(path string) (energy.Constants, error) { return readGain(path, false) }
 
+// GainOptions say how to read a run's gains.
+type GainOptions struct {
+	HG0 bool // the high gain of PSI's files takes the place of G0
+}
+
 // ReadGainFor reads the gains of a run: one file of the frames' shape, or one
 // for each JUNGFRAU module in the run's order, which it places by the run's ROI
-// and gap pixels. With highGain, the HG0 of PSI's files takes the place of G0.
-func ReadGainFor(info frame.Info, paths []string, highGain bool) (energy.Constants, error) {
+// and gap pixels.
+func ReadGainFor(info frame.Info, paths []string, o GainOptions) (energy.Constants, error) {
 	if len(paths) == 0 {
 		return energy.Constants{}, fmt.Errorf("no gain file is given for %s", info.Name)
 	}
-	first, err := readGain(paths[0], highGain)
+	first, err := readGain(paths[0], o.HG0)
 	if err != nil {
 		return first, err
 	}
@@ -50,7 +55,7 @@ func ReadGainFor(info frame.Info, paths []string, highGain bool) (energy.Constan
 	for module, path := range paths {
 		gain := first
 		if module > 0 {
-			if gain, err = readGain(path, highGain); err != nil {
+			if gain, err = readGain(path, o.HG0); err != nil {
 				return gain, err
 			}
 		}

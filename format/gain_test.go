@@ -61,7 +61,7 @@ func TestGainsArePlacedAsTheRunsPixels(t *testing.T) {
 		{frame.Shape{Rows: 512, Cols: 1024}, geometry("roi", map[string]int{"x_end": 1024, "y_start": 500, "y_end": 1012}), 2, 12, 3, false, gainLabel(1, 0, 0, 3)},
 		{frame.Shape{Rows: 1064, Cols: 1030}, geometry("gap_pixels", true), 2, 550, 258, false, gainLabel(1, 0, 0, 256)},
 	} {
-		gain, err := ReadGainFor(frame.Info{Shape: c.shape, Details: c.details}, files[:c.modules], c.highGain)
+		gain, err := ReadGainFor(frame.Info{Shape: c.shape, Details: c.details}, files[:c.modules], GainOptions{HG0: c.highGain})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -92,7 +92,7 @@ func TestGainRefusals(t *testing.T) {
 		{512, []string{constantsFile(t, "g.npy", constantsNpy([]float64{1, 2}, 2, 1, 1))}, false, "its shape is [2 1 1]"},
 		{512, []string{constantsFile(t, "g.h5", nil)}, false, "not from hdf5"},
 	} {
-		_, err := ReadGainFor(frame.Info{Name: "run", Shape: frame.Shape{Rows: c.rows, Cols: 1024}}, c.paths, c.highGain)
+		_, err := ReadGainFor(frame.Info{Name: "run", Shape: frame.Shape{Rows: c.rows, Cols: 1024}}, c.paths, GainOptions{HG0: c.highGain})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
@@ -120,7 +120,7 @@ func TestOnePedestalFileServesFindAndEnergy(t *testing.T) {
 	if p, err := ReadPedestal(path); err != nil || p.Mean[1] != 3100 || p.WarmNoise[1] != 14 || p.Stages.Darks != savedStages.Darks {
 		t.Errorf("got %+v, %v", p, err)
 	}
-	if c, _, err := ReadEnergyPedestal(path); err != nil || !slices.EqualFunc(c.Planes, savedStages.Mean[:], slices.Equal) {
+	if c, err := ReadEnergyPedestal(path); err != nil || !slices.EqualFunc(c.Planes, savedStages.Mean[:], slices.Equal) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 	if _, err := ReadGain(path); err == nil || !strings.Contains(err.Error(), "is a pedestal, not a gain map") {
@@ -131,13 +131,13 @@ func TestOnePedestalFileServesFindAndEnergy(t *testing.T) {
 	if p, err := ReadPedestal(calibrated); err != nil || p.Step != 0.025 || p.Stages != nil {
 		t.Errorf("got %+v, %v", p, err)
 	}
-	if _, _, err := ReadEnergyPedestal(calibrated); err == nil || !strings.Contains(err.Error(), "calibrated frames") {
+	if _, err := ReadEnergyPedestal(calibrated); err == nil || !strings.Contains(err.Error(), "calibrated frames") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestPlainPedestals(t *testing.T) {
-	c, _, err := ReadEnergyPedestal(constantsFile(t, "aare.npy", constantsNpy([]float64{3000, 14000, 0}, 3, 1, 1)))
+	c, err := ReadEnergyPedestal(constantsFile(t, "aare.npy", constantsNpy([]float64{3000, 14000, 0}, 3, 1, 1)))
 	if err != nil || c.Planes[1][0] != 14000 || !math.IsNaN(c.Planes[2][0]) {
 		t.Errorf("got %+v, %v", c, err)
 	}
@@ -147,7 +147,7 @@ func TestPlainPedestals(t *testing.T) {
 		if err := os.Remove(output.Sidecar(path)); err != nil {
 			t.Fatal(err)
 		}
-		if _, _, err := ReadEnergyPedestal(path); err == nil || !strings.Contains(err.Error(), "p.npy.json") {
+		if _, err := ReadEnergyPedestal(path); err == nil || !strings.Contains(err.Error(), "p.npy.json") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -176,7 +176,6 @@ func FuzzConstants(f *testing.F) {
 			}
 		}
 		check(ReadGain(path))
-		c, _, err := ReadEnergyPedestal(path)
-		check(c, err)
+		check(ReadEnergyPedestal(path))
 	})
 }

@@ -10,7 +10,7 @@ import (
 // ReadMask reads a file of one frame, such as a 2-D .npy or a TIFF, in which a
 // bad pixel is true or anything but 0.
 func ReadMask(path string) (frame.Mask, error) {
-	src, err := OpenFrames(path, OpenOptions{})
+	src, err := OpenFrames(path, FrameOptions{})
 	if err != nil {
 		return frame.Mask{}, err
 	}

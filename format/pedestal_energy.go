@@ -5,29 +5,27 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/energy"
-	"github.com/sluice-xray/sluice/internal/constants"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
 // ReadEnergyPedestal reads the pedestal that package energy subtracts: from a
 // pedestal file, or from a plain .npy of (rows, columns) or (3, rows, columns)
 // in which, as in aare, 0 means that the stage never occurred.
-func ReadEnergyPedestal(path string) (_ energy.Constants, warnings []string, _ error) {
+func ReadEnergyPedestal(path string) (energy.Constants, error) {
 	if formatOf(path) != formatNpy {
-		return energy.Constants{}, nil, fmt.Errorf("%s: a pedestal is a .npy; sluice pedestal makes one from dark frames", path)
+		return energy.Constants{}, fmt.Errorf("%s: a pedestal is a .npy; sluice pedestal makes one from dark frames", path)
 	}
 	switch kind, err := KindOf(path); {
 	case err != nil:
-		return energy.Constants{}, nil, err
+		return energy.Constants{}, err
 	case kind == Frames:
-		c, err := readPlainPedestal(path)
-		return c, nil, err
+		return readPlainPedestal(path)
 	}
 	p, err := ReadPedestal(path)
 	if err != nil {
-		return energy.Constants{}, nil, err
+		return energy.Constants{}, err
 	}
-	return constants.FromPedestal(p)
+	return energy.FromPedestal(p)
 }
 
 func readPlainPedestal(path string) (energy.Constants, error) {

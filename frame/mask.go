@@ -9,10 +9,10 @@ type Mask struct {
 	Bad   []bool // in row-major order
 }
 
-// Check returns an error unless the mask is empty or has the shape of the named frames.
-func (m Mask) Check(name string, shape Shape) error {
-	if m.Bad != nil && (m.Shape != shape || len(m.Bad) != shape.Pixels()) {
-		return fmt.Errorf("the mask %s is %v, but %s is %v (rows x columns)", m.Name, m.Shape, name, shape)
+// CheckFor returns an error unless the mask is empty or has the shape of such frames.
+func (m Mask) CheckFor(info Info) error {
+	if m.Bad != nil && (m.Shape != info.Shape || len(m.Bad) != info.Shape.Pixels()) {
+		return fmt.Errorf("the mask %s is %v, but %s is %v (rows x columns)", m.Name, m.Shape, info.Name, info.Shape)
 	}
 	return nil
 }

@@ -16,8 +16,8 @@ type ClusterSums struct {
 
 // Write counts the clusters of a batch.
 func (s ClusterSums) Write(b *cluster.Batch) error {
-	h, layout := s.Histogram, b.Layout()
-	h.Whole = layout.Type == frame.Int32 || layout.Type == frame.Int16
+	h := s.Histogram
+	h.Whole = isWhole(b.Layout())
 	shape := h.Shape
 	if s.Mask.Bad != nil {
 		shape = s.Mask.Shape
@@ -42,13 +42,22 @@ func (s ClusterSums) Write(b *cluster.Batch) error {
 	return nil
 }
 
-// GuessClusterAxis is GuessAxis for the sums of a sample of clusters, from the named file.
-func GuessClusterAxis(name string, sample *cluster.Batch, bins int) (Axis, error) {
+// GuessClusterAxis is GuessAxis for the sums of the clusters in the first megabyte of src.
+func GuessClusterAxis(src cluster.Source, bins int) (Axis, error) {
+	const sampleBytes, frameHeaderBytes = 1 << 20, 8
 	var sums []float64
-	for f := range sample.Len() {
-		for clusters, i := sample.Frame(f), 0; i < clusters.Len(); i++ {
-			sums = append(sums, clusters.At(i).Sum())
+	var scratch cluster.Batch
+	for position, bytes := 0, 0; position < src.Len() && bytes < sampleBytes; position++ {
+		f, err := src.ReadFrame(position, &scratch)
+		if err != nil {
+			return Axis{}, err
+		}
+		bytes += frameHeaderBytes + len(f.Records)
+		for i := range f.Len() {
+			sums = append(sums, f.At(i).Sum())
 		}
 	}
-	return axisOver(sums, bins, sample.Layout().Type == frame.Int32 || sample.Layout().Type == frame.Int16, name)
+	return axisOver(sums, bins, isWhole(src.Layout()), src.Name())
 }
+
+func isWhole(l cluster.Layout) bool { return l.Type == frame.Int32 || l.Type == frame.Int16 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/simd"
@@ -48,7 +49,7 @@ type member struct {
 
 func newCPU(j job, batch, threads int, plain bool) (*cpu, error) {
 	d := Description{Shape: j.info.Shape, Axis: j.Axis}
-	if err := hostmem.Check(d.what(), d.bytes()+cpuDepth*batch*j.info.FrameBytes()); err != nil {
+	if err := hostmem.Check(budget.NameHistogram(d.Shape, d.Bins), 4*d.Pixels()*d.Bins+cpuDepth*batch*j.info.FrameBytes()); err != nil {
 		return nil, err
 	}
 	c := &cpu{job: j, kernels: fastKernels, batch: batch, counts: newCounts(d), tiles: tilesOf(j.masked),

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/survey"
@@ -74,7 +75,7 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	f.backend, err = offload.Choose(o.Compute, batch, work, func() (*offload.Engine, error) {
 		gpu, err := newGPU(f.job, batch)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", d.what(), err)
+			return nil, fmt.Errorf("%s: %w", budget.NameHistogram(d.Shape, d.Bins), err)
 		}
 		f.stage = gpu
 		return gpu.Engine, nil
@@ -91,9 +92,19 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 // Backend says what does the work.
 func (f *Filler) Backend() compute.Backend { return f.backend }
 
-// Fill counts the frames of src. The pedestal goes on from where the last call
-// left it. After an error, Totals.Frames says how many frames were counted.
-func (f *Filler) Fill(ctx context.Context, src frame.Source) (*timeline.Timeline, error) {
+// Summary is what one call of Fill met.
+type Summary struct {
+	Frames int
+	frame.Losses
+	Warnings []string // the source's, and whatever in Losses needs a look
+	Backend  compute.Backend
+	Timeline *timeline.Timeline
+}
+
+// Fill counts the frames of src, which may be a frame.Stream. The pedestal goes
+// on from where the last call left it. After an error, the histogram's Totals say
+// how many frames were counted.
+func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 	src = f.options.prepared(src)
 	info, first := src.Info(), f.job.info
 	if info.Shape != first.Shape || info.Type != first.Type || info.Detector.LargestValue() != first.Detector.LargestValue() {
@@ -107,7 +118,12 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*timeline.Timeline
 	f.mutex.Lock()
 	f.losses, f.source = survey.NewTally(info), info
 	f.mutex.Unlock()
-	return pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
+	line, err := pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	losses := f.losses.Losses()
+	return &Summary{Frames: line.Frames, Losses: losses.Totals(info), Warnings: losses.Warnings(info), Backend: f.backend, Timeline: line}, nil
 }
 
 func (f *Filler) checkRoom(name string, frames int) error {
@@ -139,14 +155,6 @@ func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) erro
 		}
 	}
 	return add(slot)
-}
-
-// Warnings says what was wrong with the source of the last Fill: its damaged
-// files, missing frames and lost packets.
-func (f *Filler) Warnings() []string {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	return f.losses.Losses().Warnings(f.source)
 }
 
 // Close frees the histogram.

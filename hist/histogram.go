@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
@@ -84,17 +85,10 @@ func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
 	if err := d.check(); err != nil {
 		return nil, err
 	}
-	if err := CheckMemory(shape, axis.Bins); err != nil {
+	if err := budget.Histogram(shape, axis.Bins); err != nil {
 		return nil, err
 	}
 	return &Histogram{d, newCounts(d)}, nil
-}
-
-// CheckMemory returns an error, with the size needed, if this machine's memory
-// cannot hold a histogram.
-func CheckMemory(shape frame.Shape, bins int) error {
-	d := Description{Shape: shape, Axis: Axis{Bins: bins}}
-	return hostmem.Check(d.what(), d.bytes())
 }
 
 func newCounts(d Description) []uint32 {
@@ -108,11 +102,6 @@ func (d Description) check() error {
 		return err
 	}
 	return d.Axis.Check()
-}
-
-func (d Description) bytes() int { return 4 * d.Pixels() * d.Bins }
-func (d Description) what() string {
-	return fmt.Sprintf("a histogram of %v pixels by %d bins", d.Shape, d.Bins)
 }
 
 // Spectrum returns the counts of a pixel, counted in row-major order, sharing their storage.

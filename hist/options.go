@@ -16,7 +16,7 @@ const DefaultGate = 3
 
 // Options are the settings of a Filler.
 type Options struct {
-	Axis
+	Axis Axis
 	// Pedestal, if set, is subtracted from each value and tracked.
 	Pedestal *pedestal.Pedestal
 	// Gate is how close to the pedestal a value must be to update it, in units
@@ -24,6 +24,16 @@ type Options struct {
 	Gate    float64
 	Mask    frame.Mask
 	Compute compute.Options
+}
+
+// Check returns an error if an option is out of range.
+func (o Options) Check() error { return cmp.Or(o.Axis.Check(), o.checkGate(), o.Compute.Check()) }
+
+func (o Options) checkGate() error {
+	if math.IsNaN(o.Gate) {
+		return fmt.Errorf("the gate cannot be %v", o.Gate)
+	}
+	return nil
 }
 
 // prepared returns a source in a type that the kernels take.
@@ -35,13 +45,10 @@ func (o Options) prepared(src frame.Source) frame.Source {
 }
 
 func (o Options) checkFor(info frame.Info) error {
-	if err := cmp.Or(o.Compute.Check(), o.Mask.Check(info.Name, info.Shape)); err != nil || o.Pedestal == nil {
+	if err := cmp.Or(o.checkGate(), o.Compute.Check(), o.Mask.CheckFor(info)); err != nil || o.Pedestal == nil {
 		return err
 	}
-	switch {
-	case math.IsNaN(o.Gate):
-		return fmt.Errorf("the gate cannot be %v", o.Gate)
-	case o.Pedestal.CommonMode != "":
+	if o.Pedestal.CommonMode != "" {
 		return fmt.Errorf("%s was measured with a common mode, which histograms do not correct", o.Pedestal.Name)
 	}
 	return o.Pedestal.CheckFor(info)

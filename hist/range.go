@@ -47,7 +47,7 @@ func GuessAxis(src frame.Source, o Options) (Axis, error) {
 			sample = append(sample, value)
 		}
 	}
-	a, err := axisOver(sample, o.Bins, whole, info.Name)
+	a, err := axisOver(sample, o.Axis.Bins, whole, info.Name)
 	if o.Pedestal != nil {
 		// The upper percentile lies within the photon peak, and would cut it off
 		// in the pixels with the highest gains.

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/robust"
 )
 
 // floatSums is the warm-up of one pixel of calibrated frames. It takes the
@@ -52,7 +53,7 @@ func (m *measurement) endCalibrated() {
 			steps = append(steps, float64(s.step))
 		}
 	}
-	m.Step, m.steady = max(cmp.Or(median(steps), 1), leastStep), len(steps) == 0
+	m.Step, m.steady = max(cmp.Or(robust.RoughMedian(steps), 1), leastStep), len(steps) == 0
 	for i, s := range m.floats {
 		if n := float64(m.count[i]); m.isMeasured(i) {
 			rest := s.sum / n

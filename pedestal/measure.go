@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -44,29 +45,29 @@ type Summary struct {
 // Measure returns the pedestal of dark frames. The first Samples of them give
 // each pixel's plain mean and variance, and later ones update those. A pixel
 // that is present in fewer than two is masked.
-func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Summary, error) {
+func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Summary, error) {
 	darks = adc.Native(darks)
 	info, samples := darks.Info(), cmp.Or(o.Samples, DefaultSamples)
 	group, groupErr := commonmode.Group(o.CommonMode, info.Shape)
-	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, o.Mask.Check(info.Name, info.Shape)); err != nil {
-		return nil, Summary{}, err
+	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, o.Mask.CheckFor(info)); err != nil {
+		return nil, nil, err
 	}
 	if info.Frames < 2 {
-		return nil, Summary{}, fmt.Errorf("%s has %d dark frames, and a pedestal needs at least 2", info.Name, info.Frames)
+		return nil, nil, fmt.Errorf("%s has %d dark frames, and a pedestal needs at least 2", info.Name, info.Frames)
 	}
 	if adc.IsCalibrated(info) && o.CommonMode != "" {
-		return nil, Summary{}, fmt.Errorf("%s holds floats, and the common mode is corrected in raw frames only", info.Name)
+		return nil, nil, fmt.Errorf("%s holds floats, and the common mode is corrected in raw frames only", info.Name)
 	}
 	if o.Compute.Device == compute.GPU {
 		if _, err := cuda.Open(); err != nil {
-			return nil, Summary{}, err
+			return nil, nil, err
 		}
 	}
 	if info.Detector == frame.Jungfrau && !adc.IsCalibrated(info) && !o.firstStageOnly {
 		return measureStages(ctx, darks, o)
 	}
 
-	members := team.New(min(o.Compute.ThreadCount(), info.Shape.Rows))
+	members := team.New(min(threads.InPipeline(o.Compute.Threads), info.Shape.Rows))
 	defer members.Close()
 	p := &Pedestal{Name: info.Name, Shape: info.Shape, Samples: samples, Darks: info.Frames, CommonMode: o.CommonMode}
 	m := newMeasurement(p, members, info, o)
@@ -84,13 +85,13 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Sum
 	}
 	line, err := runPasses(ctx, darks, passes, members, o.Compute)
 	if err != nil {
-		return nil, Summary{}, err
+		return nil, nil, err
 	}
 	return p, m.summarise(info, line), nil
 }
 
-func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) Summary {
-	s := Summary{AbsentPixels: m.absent, Warnings: append([]string{}, info.Warnings...), Timeline: line}
+func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) *Summary {
+	s := &Summary{AbsentPixels: m.absent, Warnings: append([]string{}, info.Warnings...), Timeline: line}
 	warn := func(format string, args ...any) {
 		s.Warnings = append(s.Warnings, info.Name+": "+fmt.Sprintf(format, args...))
 	}

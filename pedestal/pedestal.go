@@ -9,7 +9,6 @@ package pedestal
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
@@ -103,7 +102,7 @@ func checkSamples(samples int) error {
 
 // Exclude masks the mask's bad pixels, besides those already masked.
 func (p *Pedestal) Exclude(mask frame.Mask) error {
-	if err := mask.Check(p.Name, p.Shape); err != nil {
+	if err := mask.CheckFor(frame.Info{Name: p.Name, Shape: p.Shape}); err != nil {
 		return err
 	}
 	for i, bad := range mask.Bad {
@@ -127,23 +126,4 @@ func (p *Pedestal) Masked() (count int) {
 		}
 	}
 	return count
-}
-
-// Medians returns the median mean and noise of the pixels that are not masked,
-// or zeros if all are.
-func (p *Pedestal) Medians() (mean, noise float64) { return median(p.Mean), median(p.Noise) }
-
-func median(plane []float64) float64 {
-	// A sample is enough for a summary, and sorting millions of pixels is slow.
-	var sample []float64
-	for i, step := 0, len(plane)/(1<<14)|1; i < len(plane); i += step {
-		if !math.IsNaN(plane[i]) {
-			sample = append(sample, plane[i])
-		}
-	}
-	if len(sample) == 0 {
-		return 0
-	}
-	slices.Sort(sample)
-	return sample[len(sample)/2]
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/synth"
 )
 
@@ -81,7 +82,7 @@ func TestExactWithCommonModeAndMoreDarksThanSamples(t *testing.T) {
 	darks, err := run.Darks(50)
 	fast, _ := measured(t, darks, err, Options{Samples: 30, CommonMode: "column", Compute: compute.Options{Threads: 4, Batch: 7}})
 	plain, _ := measured(t, darks, err, Options{Samples: 30, CommonMode: "column", Compute: compute.Options{Threads: 1, Plain: true}})
-	if _, noise := fast.Medians(); !reflect.DeepEqual(fast, plain) || noise > 19 {
+	if noise := robust.RoughMedian(fast.Noise); !reflect.DeepEqual(fast, plain) || noise > 19 {
 		t.Errorf("the pedestals differ, or keep the wander: noise %v", noise)
 	}
 }

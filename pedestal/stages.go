@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -39,31 +40,23 @@ func (s *Stages) mask(i int) {
 	}
 }
 
-// Medians returns each stage's median pedestal, or 0 for one that never occurred.
-func (s *Stages) Medians() (medians [3]float64) {
-	for stage, plane := range s.Mean {
-		medians[stage] = median(plane)
-	}
-	return medians
-}
-
 // measureStages reads a JUNGFRAU's darks twice: all of them for the stages, and
 // then those in the first stage for the finder's planes.
-func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedestal, Summary, error) {
+func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Summary, error) {
 	info, progress := darks.Info(), o.Compute.Progress
 	if info.Frames > maxStageDarks {
-		return nil, Summary{}, fmt.Errorf("%s has %d dark frames, past the limit of %d for a JUNGFRAU; choose some with --frames", info.Name, info.Frames, maxStageDarks)
+		return nil, nil, fmt.Errorf("%s has %d dark frames, past the limit of %d for a JUNGFRAU; choose some with --frames", info.Name, info.Frames, maxStageDarks)
 	}
 	if progress == nil {
 		progress = func(int) {}
 	}
-	members := team.New(o.Compute.ThreadCount())
+	members := team.New(threads.InPipeline(o.Compute.Threads))
 	sums := newStageSums(info.Shape.Pixels(), members, o.Compute.Plain)
 	o.Compute.Progress = func(done int) { progress(done / 2) }
 	line, err := runPasses(ctx, darks, []pass{{0, info.Frames, sums.add, func() {}}}, members, o.Compute)
 	members.Close()
 	if err != nil {
-		return nil, Summary{}, err
+		return nil, nil, err
 	}
 	stages, invalid := sums.finish()
 	// Where no frames are mostly in G0, a fair part of the pixels may still be.
@@ -74,7 +67,7 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 		}
 	}
 	if len(sums.firstStage) < 2 {
-		return nil, Summary{}, fmt.Errorf("%s has %d dark frames in G0, and a pedestal needs at least 2; %d are in G1 and %d in G2, so give the darks of all stages together",
+		return nil, nil, fmt.Errorf("%s has %d dark frames in G0, and a pedestal needs at least 2; %d are in G1 and %d in G2, so give the darks of all stages together",
 			info.Name, stages.Darks[0], stages.Darks[1], stages.Darks[2])
 	}
 
@@ -82,7 +75,7 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 	o.Compute.Progress = func(done int) { progress((info.Frames + done*info.Frames/len(sums.firstStage)) / 2) }
 	p, summary, err := Measure(ctx, chosenFrames{darks, sums.firstStage}, o)
 	if err != nil {
-		return nil, Summary{}, err
+		return nil, nil, err
 	}
 	p.Stages = stages
 	if invalid > 0 {

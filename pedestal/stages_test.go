@@ -49,7 +49,7 @@ func forcedDarks(r *rand.Rand, pixels int, bits ...uint16) (raw []uint16) {
 	return raw
 }
 
-func measureJungfrau(t testing.TB, shape frame.Shape, raw []uint16, o pedestal.Options) (*pedestal.Pedestal, pedestal.Summary, error) {
+func measureJungfrau(t testing.TB, shape frame.Shape, raw []uint16, o pedestal.Options) (*pedestal.Pedestal, *pedestal.Summary, error) {
 	darks, err := frame.FromMemory(shape, raw)
 	if err != nil {
 		t.Fatal(err)

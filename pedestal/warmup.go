@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
@@ -118,7 +119,7 @@ func (m *measurement) noisy() (count, first int) {
 	if min(m.Samples, m.Darks) < 20 {
 		return 0, 0 // σ is too rough to tell
 	}
-	limit := noisyFactor * median(m.Noise)
+	limit := noisyFactor * robust.RoughMedian(m.Noise)
 	for i, noise := range slices.Backward(m.Noise) {
 		if noise > limit {
 			count, first = count+1, i

@@ -31,17 +31,17 @@ func Example() {
 	files, err := run.Write(ctx, dir, synth.WriteOptions{Darks: 1000, Frames: 50})
 	check(err)
 
-	darks, err := format.OpenFrames(files.Dark, format.OpenOptions{})
+	darks, err := format.OpenFrames(files.Dark, format.FrameOptions{})
 	check(err)
 	defer darks.Close()
 	start, _, err := pedestal.Measure(ctx, darks, pedestal.Options{})
 	check(err)
 
-	data, err := format.OpenFrames(files.Data, format.OpenOptions{})
+	data, err := format.OpenFrames(files.Data, format.FrameOptions{})
 	check(err)
 	defer data.Close()
 	options := cluster.Options{Size: 5}
-	out, err := format.CreateClusters(filepath.Join(dir, "run.clust"), options.Layout(), format.CreateOptions{})
+	out, err := format.CreateClusters(filepath.Join(dir, "run.clust"), options.Output(frame.Info{}), format.CreateOptions{})
 	check(err)
 	defer out.Close()
 	summary, err := cluster.Find(ctx, data, start, out, options)

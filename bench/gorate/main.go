@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 }
 
 func inMemory(path string, copies int) frame.Source {
-	file := must(format.OpenFrames(path, format.OpenOptions{}))
+	file := must(format.OpenFrames(path, format.FrameOptions{}))
 	defer file.Close()
 	all := frame.NewBatch(file.Info(), file.Info().Frames)
 	must(0, file.Read(0, all))

@@ -129,7 +129,8 @@ func (k *calibrateCommand) measureClusters(ctx context.Context, path string, o c
 		return nil, err
 	}
 	defer clusters.Close()
-	peaks, err := calib.FromClusters(ctx, clusters, cmp.Or(frame.Shape(k.Shape), clusters.Info().Shape), o)
+	o.Shape = cmp.Or(frame.Shape(k.Shape), clusters.Info().Shape)
+	peaks, err := calib.FromClusters(ctx, clusters, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

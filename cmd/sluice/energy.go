@@ -76,7 +76,7 @@ func (e *energyCommand) Run(ctx context.Context, c *console) error {
 	}
 	defer timing.discard()
 
-	pedestal, warnings, err := format.ReadEnergyPedestal(e.Pedestal)
+	pedestal, err := format.ReadEnergyPedestal(e.Pedestal)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (e *energyCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	r := energyReport{Output: e.Out.Output, Shape: info.Shape, Unit: o.Unit(), PhotonEnergy: o.PhotonEnergy,
-		Totals: s.Totals, Backend: s.Backend, Warnings: append(s.Warnings, warnings...)}
+		Totals: s.Totals, Backend: s.Backend, Warnings: s.Warnings}
 	if r.timingReport, err = timing.finish(s.Timeline); err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (e *energyCommand) readGain(info frame.Info) (energy.Constants, error) {
 			return energy.Constants{}, fmt.Errorf("%s and %s have different ROIs, so no one pedestal and gain fit both", e.Data[0], e.Data[i])
 		}
 	}
-	return format.ReadGainFor(info, e.Gain, e.HG0)
+	return format.ReadGainFor(info, e.Gain, format.GainOptions{HG0: e.HG0})
 }
 
 // writeSwitches does nothing without a file.

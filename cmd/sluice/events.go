@@ -34,19 +34,19 @@ type eventsCommand struct {
 	Pipeline pipelineFlags `embed:"" group:"Running"`
 }
 
-func eventThreshold(sigma, value *float64) events.Threshold {
+func eventThreshold(sigma, value *float64) events.Level {
 	switch {
 	case sigma != nil:
 		return events.Sigma(*sigma)
 	case value != nil:
 		return events.Value(*value)
 	}
-	return events.Threshold{}
+	return events.Level{}
 }
 
 func (e *eventsCommand) options() (events.Options, error) {
 	o := events.Options{Seed: eventThreshold(e.SeedSigma, e.SeedValue), Neighbour: eventThreshold(e.NeighbourSigma, e.NeighbourValue),
-		Neighbours: e.Neighbours, Threshold: e.Threshold, Compute: e.Pipeline.options(nil)}
+		Connectivity: e.Neighbours, Threshold: e.Threshold, Compute: e.Pipeline.options(nil)}
 	needsNoise := e.Subtracted && (e.SeedValue == nil || e.NeighbourSigma != nil)
 	switch err := o.Check(); {
 	case e.Subtracted && e.From.Dark+e.From.Saved != "", !e.Subtracted && (e.From.Dark == "") == (e.From.Saved == ""):
@@ -94,7 +94,7 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	o.Compute.Progress = c.progress("events", data.Info().Frames)
-	summary, err := events.Find(ctx, data, start, out.Write, o)
+	summary, err := events.Find(ctx, data, start, out, o)
 	if err != nil {
 		return err
 	}

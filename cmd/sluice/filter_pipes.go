@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/sluice-xray/sluice/filter"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
@@ -85,7 +84,7 @@ func openPipe(path string, chosen frameRange) (_ *y4m.Pipe, err error) {
 
 // filterOutput is a file of frames, or standard output.
 type filterOutput interface {
-	filter.Sink
+	frame.Sink
 	io.Closer
 	Commit() error
 }

@@ -39,7 +39,7 @@ type findCommand struct {
 func (f *findCommand) options() (cluster.Options, error) {
 	o := cluster.Options{Size: f.Size, Type: f.Values, Sigma: f.Sigma, Threshold: f.Threshold, RecoverAfter: f.RecoverAfter, Compute: f.Pipeline.options(nil)}
 	if f.Recover {
-		o.RecoverAfter = cmp.Or(f.RecoverAfter, cluster.DefaultRecoverAfter)
+		o.RecoverAfter = cmp.Or(f.RecoverAfter, cluster.UsualRecoverAfter)
 	}
 	switch err := o.Check(); {
 	case (f.From.Dark == "") == (f.From.Saved == ""):
@@ -72,7 +72,8 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	o = o.For(data.Info())
+	layout := o.Output(data.Info())
+	o.Type = layout.Type // for the flat field too
 	flat, err := f.openFlat()
 	if err != nil {
 		return err
@@ -80,7 +81,7 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	defer flat.close()
 	inputs := append(in.filesAnd(f.Pedestal.Mask, f.Imaging.Gain, output.Sidecar(f.Imaging.Gain), f.Imaging.Tables), flat.files...)
 
-	out, err := f.createOutputs(o.Layout(), placing, []statedShape{{data.Info().Name, data.Info().Shape}, flat.statedShape}, inputs)
+	out, err := f.createOutputs(layout, placing, []statedShape{{data.Info().Name, data.Info().Shape}, flat.statedShape}, inputs)
 	defer out.discard()
 	if err != nil {
 		return err
@@ -105,7 +106,7 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
-		if err := out.imaging.learn(ctx, c, src, o.Layout()); err != nil {
+		if err := out.imaging.learn(ctx, c, src, layout); err != nil {
 			return err
 		}
 	}
@@ -115,7 +116,7 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	r := newFindReport(f.Output, o, summary)
+	r := newFindReport(f.Output, layout, o, summary)
 	r.Warnings = append(r.Warnings, flat.warnings...)
 	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.From.Dark, f.From.Saved, f.Pedestal.Mask
 	r.Settings.FirstPosition, r.Settings.Origin = f.Pipeline.Frames.first+f.shard.first, origin

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -58,7 +57,7 @@ func (flat *flatField) close() {
 
 // source returns the flat field's clusters, or nil without one. They are read
 // more than once, so those of frames wait in a hidden file beside an output.
-func (flat *flatField) source(ctx context.Context, c *console, start *pedestal.Pedestal, o cluster.Options, beside string) (eta.Source, error) {
+func (flat *flatField) source(ctx context.Context, c *console, start *pedestal.Pedestal, o cluster.Options, beside string) (cluster.Source, error) {
 	if flat.frames != nil {
 		o.Compute.Progress = c.progress("flat field", flat.frames.Info().Frames)
 		if err := flat.find(ctx, start, o, filepath.Dir(beside)); err != nil {
@@ -68,7 +67,7 @@ func (flat *flatField) source(ctx context.Context, c *console, start *pedestal.P
 	if flat.clusters == nil {
 		return nil, nil
 	}
-	return namedSource{flat.clusters.Shared(), flat.by}, nil
+	return namedSource{flat.clusters, flat.by}, nil
 }
 
 func (flat *flatField) find(ctx context.Context, start *pedestal.Pedestal, o cluster.Options, folder string) (err error) {
@@ -76,7 +75,7 @@ func (flat *flatField) find(ctx context.Context, start *pedestal.Pedestal, o clu
 		return err
 	}
 	path := filepath.Join(flat.scratch, "flat.clust")
-	out, err := format.CreateClusters(path, o.Layout(), format.CreateOptions{})
+	out, err := format.CreateClusters(path, o.Output(flat.frames.Info()), format.CreateOptions{})
 	if err != nil {
 		return err
 	}
@@ -96,7 +95,7 @@ func (flat *flatField) find(ctx context.Context, start *pedestal.Pedestal, o clu
 }
 
 type namedSource struct {
-	eta.Source
+	cluster.Source
 	name string
 }
 

@@ -44,9 +44,9 @@ type findSettings struct {
 
 type findOutcome = shard.Outcome
 
-func newFindReport(path string, o cluster.Options, s *cluster.Summary) findReport {
+func newFindReport(path string, layout cluster.Layout, o cluster.Options, s *cluster.Summary) findReport {
 	p := s.Pedestal
-	return findReport{Output: path, Shape: p.Shape, Layout: o.Layout(), findOutcome: shard.NewOutcome(s), Backend: s.Backend, Warnings: s.Warnings,
+	return findReport{Output: path, Shape: p.Shape, Layout: layout, findOutcome: shard.NewOutcome(s), Backend: s.Backend, Warnings: s.Warnings,
 		Settings: findSettings{Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: p.CommonMode, RecoverAfter: o.RecoverAfter}}
 }
 

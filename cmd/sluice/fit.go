@@ -143,7 +143,8 @@ func (f *fitCommand) Run(ctx context.Context, c *console) error {
 	}
 
 	threads, start := cmp.Or(f.Threads, runtime.GOMAXPROCS(0)), time.Now()
-	results, err := fit.Each(ctx, curves.Pixels(), threads, o, curves.Load)
+	o.Threads = threads
+	results, err := fit.Each(ctx, curves.Pixels(), curves.Load, o)
 	if err != nil {
 		return fmt.Errorf("stopped fitting %s: %w", f.Cube, err)
 	}

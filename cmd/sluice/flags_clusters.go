@@ -72,7 +72,7 @@ func (e *energyValue) UnmarshalText(text []byte) error {
 	if !ok {
 		return fmt.Errorf("%q is not a range of energies: write LO:HI with LO < HI, such as 800: or 800:1600", text)
 	}
-	*e = energyValue{string(text), &cluster.EnergyRange{Low: low, High: high}}
+	*e = energyValue{string(text), &cluster.EnergyRange{Lo: low, Hi: high}}
 	return nil
 }
 

@@ -22,8 +22,8 @@ func (f inputFlags) open(path string) (frame.Source, error) {
 	return format.OpenFrames(path, f.options())
 }
 
-func (f inputFlags) options() format.OpenOptions {
-	return format.OpenOptions{
+func (f inputFlags) options() format.FrameOptions {
+	return format.FrameOptions{
 		Shape: frame.Shape(f.Shape), Type: f.Dtype, Dataset: f.Dataset, ByPosition: f.Join == "position",
 		PixelMap: f.PixelMap, GapPixels: f.GapPixels, ROIIndex: f.ROIIndex, Detector: f.Detector,
 	}

@@ -46,10 +46,10 @@ func (f pedestalFlags) readMask(c *console) (frame.Mask, error) {
 	return mask, err
 }
 
-func (f pedestalFlags) measure(ctx context.Context, c *console, darks frame.Source, o compute.Options) (*pedestal.Pedestal, pedestal.Summary, error) {
+func (f pedestalFlags) measure(ctx context.Context, c *console, darks frame.Source, o compute.Options) (*pedestal.Pedestal, *pedestal.Summary, error) {
 	mask, err := f.readMask(c)
 	if err != nil {
-		return nil, pedestal.Summary{}, err
+		return nil, nil, err
 	}
 	options := pedestal.Options{CommonMode: f.CommonMode, Mask: mask, Compute: o}
 	if f.Samples != nil {

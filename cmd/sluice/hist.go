@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -105,11 +106,11 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	defer filler.Close()
-	line, err := filler.Fill(ctx, data)
+	summary, err := filler.Fill(ctx, data)
 	if err != nil {
 		return err
 	}
-	r.Backend = filler.Backend()
+	r.Backend = summary.Backend
 	r.Description, err = filler.ReadOut(func(counts []uint32) error { return cmp.Or(context.Cause(ctx), out.Write(counts)) })
 	if err != nil {
 		return err
@@ -121,17 +122,17 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	if err := out.Commit(r.Description, settings); err != nil {
 		return err
 	}
-	if r.timingReport, err = timing.finish(line); err != nil {
+	if r.timingReport, err = timing.finish(summary.Timeline); err != nil {
 		return err
 	}
-	return r.print(c, filler.Warnings())
+	return r.print(c, summary.Warnings)
 }
 
 func (h *histCommand) options(ctx context.Context, c *console, in frameInputs, r *histReport) (o hist.Options, err error) {
 	o = hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Compute: h.Pipeline.options(nil)}
 	if o.Compute.Device == compute.CPU {
 		// Said before the darks are read; a GPU says it when it starts.
-		if err := hist.CheckMemory(in.data.Info().Shape, h.Bins); err != nil {
+		if err := budget.Histogram(in.data.Info().Shape, h.Bins); err != nil {
 			return o, err
 		}
 	}

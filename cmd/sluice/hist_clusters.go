@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"math"
 	"time"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -78,7 +75,7 @@ func (h *histCommand) newSums(c *console, first *format.ClusterReader, shape fra
 		return sums, err
 	}
 	shape = cmp.Or(shape, sums.Mask.Shape)
-	if err := sums.Mask.Check(name, shape); err != nil {
+	if err := sums.Mask.CheckFor(frame.Info{Name: name, Shape: shape}); err != nil {
 		return sums, err
 	}
 	if h.Sensor {
@@ -88,12 +85,7 @@ func (h *histCommand) newSums(c *console, first *format.ClusterReader, shape fra
 	}
 	axis := h.axis()
 	if !h.Range.given {
-		var sample cluster.Batch
-		sample.Reset(first.Layout())
-		if err := first.Read(&sample, math.MaxInt); err != nil && !errors.Is(err, io.EOF) {
-			return sums, err
-		}
-		if axis, err = hist.GuessClusterAxis(name, &sample, h.Bins); err != nil {
+		if axis, err = hist.GuessClusterAxis(first, h.Bins); err != nil {
 			return sums, err
 		}
 	}

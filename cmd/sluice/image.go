@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
@@ -50,7 +51,7 @@ func (i *imageCommand) Run(ctx context.Context, c *console) error {
 	}
 	policy := output.Policy{Force: i.Force, Inputs: []string{i.Imaging.Gain, output.Sidecar(i.Imaging.Gain), i.Imaging.Tables}}
 	shapes := []statedShape{{"--shape", frame.Shape(i.Shape)}}
-	var sources []eta.Source
+	var sources []cluster.Source
 	for _, path := range paths {
 		file, err := i.open(path)
 		if err != nil {
@@ -58,7 +59,7 @@ func (i *imageCommand) Run(ctx context.Context, c *console) error {
 		}
 		defer file.Close()
 		info := file.Info()
-		sources, shapes = append(sources, file.Shared()), append(shapes, statedShape{path, info.Shape})
+		sources, shapes = append(sources, file), append(shapes, statedShape{path, info.Shape})
 		policy.Inputs, r.Warnings = append(policy.Inputs, info.Files...), append(r.Warnings, info.Warnings...)
 	}
 	if err := checkDistinctInputs(i.Clusters, i.Clusters); err != nil {
@@ -105,7 +106,7 @@ func (i *imageCommand) open(path string) (*format.ClusterReader, error) {
 	if err == nil {
 		return file, nil
 	}
-	if frames, framesErr := format.OpenFrames(path, format.OpenOptions{}); framesErr == nil {
+	if frames, framesErr := format.OpenFrames(path, format.FrameOptions{}); framesErr == nil {
 		_ = frames.Close()
 		return nil, fmt.Errorf("%s holds frames, not clusters; sluice find --image makes an image from frames", path)
 	}
@@ -113,7 +114,7 @@ func (i *imageCommand) open(path string) (*format.ClusterReader, error) {
 }
 
 // place takes the sample's sources and then the flat field's, if there is one.
-func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, sources []eta.Source, policy output.Policy) (err error) {
+func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, sources []cluster.Source, policy output.Policy) (err error) {
 	guessed := m.options.Shape == (frame.Shape{})
 	if guessed {
 		if m.options.Shape, err = steps.Reach(ctx, sources); err != nil {
@@ -126,12 +127,12 @@ func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, source
 	if guessed {
 		m.report.warnf("no file states the sensor's shape, so it is taken as %v, as far as the clusters reach; --shape sets it", m.options.Shape)
 	}
-	var flat eta.Source
+	var flat cluster.Source
 	if i.Imaging.Flat != "" {
 		flat = sources[len(i.Clusters)]
 	}
 	samples := sources[:len(i.Clusters)]
-	smallest := slices.MinFunc(samples, func(a, b eta.Source) int { return a.Layout().Size - b.Layout().Size })
+	smallest := slices.MinFunc(samples, func(a, b cluster.Source) int { return a.Layout().Size - b.Layout().Size })
 	if err := m.learn(ctx, c, flat, smallest.Layout()); err != nil {
 		return err
 	}
@@ -144,7 +145,7 @@ func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, source
 	return m.commit(ctx)
 }
 
-func writeEtas(ctx context.Context, file *recordFile, sources []eta.Source, method eta.Method) error {
+func writeEtas(ctx context.Context, file *recordFile, sources []cluster.Source, method eta.Method) error {
 	method = cmp.Or(method, eta.DefaultMethod(sources[0].Layout()))
 	for _, src := range sources {
 		if err := file.writeEtas(ctx, src, method); err != nil {

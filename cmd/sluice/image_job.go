@@ -73,7 +73,7 @@ func (m *imaging) corrects() bool { return m.image != nil && m.flags.Flat != "" 
 // create checks the memory and starts the outputs.
 func (m *imaging) create(image string, policy output.Policy) (err error) {
 	f, o := m.flags, m.options
-	if err := o.CheckMemory(); err != nil {
+	if err := steps.CheckMemory(o); err != nil {
 		return err
 	}
 	m.report = newImagingReport(image, f, o)
@@ -108,7 +108,7 @@ func (m *imaging) discard() {
 
 // learn takes what it needs from the flat field, which is nil without --flat,
 // and readies the imager for clusters of a layout.
-func (m *imaging) learn(ctx context.Context, c *console, flat eta.Source, layout cluster.Layout) (err error) {
+func (m *imaging) learn(ctx context.Context, c *console, flat cluster.Source, layout cluster.Layout) (err error) {
 	o := m.options
 	if m.tables == nil {
 		if layout.Size == 2 {

@@ -65,7 +65,7 @@ func (f *recordFile) writePhotons(photons []eta.Photon) error {
 	return f.write(len(photons), words)
 }
 
-func (f *recordFile) writeEtas(ctx context.Context, src eta.Source, method eta.Method) error {
+func (f *recordFile) writeEtas(ctx context.Context, src cluster.Source, method eta.Method) error {
 	var scratch cluster.Batch
 	var values []eta.Value
 	for position := range src.Len() {

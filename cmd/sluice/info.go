@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/internal/survey"
 )
 
@@ -229,7 +230,7 @@ func (cmd *infoCommand) describePedestal(c *console) error {
 		Path: cmd.File, Kind: format.Pedestal, Format: "npy", Shape: p.Shape,
 		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, MaskedPixels: p.Masked(),
 	}
-	r.MedianMean, r.MedianNoise = p.Medians()
+	r.MedianMean, r.MedianNoise = robust.RoughMedian(p.Mean), robust.RoughMedian(p.Noise)
 	return c.print(r)
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/energy"
@@ -45,13 +46,14 @@ func (s *liveSession) findStage() (liveStage, error) {
 	if len(s.Others.Gain) > 1 {
 		return nil, usagef("--stage find takes one --gain")
 	}
+	layout := o.Output(frame.Info{}) // a detector sends raw frames
 	open := func(paths livePaths, sensor statedShape) (*flatField, findOutputs, error) {
 		f := s.findCommand(paths)
 		flat, err := f.openFlat()
 		if err != nil {
 			return flat, findOutputs{}, err
 		}
-		out, err := f.createOutputs(o.Layout(), placing, []statedShape{sensor, flat.statedShape}, append(flat.files, s.policy.Inputs...))
+		out, err := f.createOutputs(layout, placing, []statedShape{sensor, flat.statedShape}, append(flat.files, s.policy.Inputs...))
 		return flat, out, err
 	}
 	// The image is tried apart, since the sensor's shape is not known yet.
@@ -81,7 +83,7 @@ func (s *liveSession) findStage() (liveStage, error) {
 		if out.imaging != nil {
 			src, err := flat.source(ctx, s.console, s.start, o, cmp.Or(paths.image, paths.photons))
 			if err == nil {
-				err = out.imaging.learn(ctx, s.console, src, o.Layout())
+				err = out.imaging.learn(ctx, s.console, src, layout)
 			}
 			if err != nil {
 				return nil, nil, err
@@ -96,7 +98,7 @@ func (s *liveSession) findStage() (liveStage, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		r := newFindReport(paths.output, o, summary)
+		r := newFindReport(paths.output, layout, o, summary)
 		r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = s.Addresses, s.From.Dark, s.From.Saved, s.Pedestal.Mask
 		r.Settings.FirstPosition = s.Pipeline.Frames.first
 		if err := out.commit(ctx, &r, summary); err != nil {
@@ -140,18 +142,18 @@ func (s *liveSession) histStage() (liveStage, error) {
 		s.showRaw(scene)
 		o := hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Pedestal: s.start, Mask: mask, Compute: s.Pipeline.options(s.progress())}
 		r.timingReport, err = s.timed(paths, func() (*timeline.Timeline, error) {
-			filler, line, err := fillLive(ctx, a, o, !h.Range.given)
+			filler, summary, err := fillLive(ctx, a, o, !h.Range.given)
 			if filler != nil {
 				defer filler.Close()
 			}
 			if err != nil {
 				return nil, err
 			}
-			r.Backend, r.Warnings = filler.Backend(), filler.Warnings()
+			r.Backend, r.Warnings = summary.Backend, summary.Warnings
 			if r.Description, err = filler.ReadOut(out.Write); err != nil {
 				return nil, err
 			}
-			return line, out.Commit(r.Description, h.settings(s.start))
+			return summary.Timeline, out.Commit(r.Description, h.settings(s.start))
 		})
 		r.InRangeShare = float64(r.InRange) / float64(max(1, r.InRange+r.Below+r.Above))
 		return r, r.Warnings, err
@@ -159,7 +161,7 @@ func (s *liveSession) histStage() (liveStage, error) {
 }
 
 // fillLive guesses the axis, if asked to, from as many frames as sluice hist does.
-func fillLive(ctx context.Context, a *live.Acquisition, o hist.Options, guess bool) (filler *hist.Filler, line *timeline.Timeline, err error) {
+func fillLive(ctx context.Context, a *live.Acquisition, o hist.Options, guess bool) (filler *hist.Filler, summary *hist.Summary, err error) {
 	const guessFrames, guessBytes = 100, 64 << 20
 	sources := []frame.Source{a}
 	if guess {
@@ -181,11 +183,15 @@ func fillLive(ctx context.Context, a *live.Acquisition, o hist.Options, guess bo
 		if err != nil {
 			return filler, nil, err
 		}
-		if line == nil || part.Frames > 0 {
-			line = part
+		if summary != nil {
+			part.Warnings = slices.Compact(append(summary.Warnings, part.Warnings...))
+			if part.Frames == 0 {
+				part.Timeline = summary.Timeline
+			}
 		}
+		summary = part
 	}
-	return filler, line, nil
+	return filler, summary, nil
 }
 
 func (s *liveSession) energyStage() (liveStage, error) {
@@ -197,23 +203,22 @@ func (s *liveSession) energyStage() (liveStage, error) {
 	if err != nil {
 		return nil, err
 	}
-	pedestal, warnings, err := format.ReadEnergyPedestal(s.From.Saved)
+	pedestal, err := format.ReadEnergyPedestal(s.From.Saved)
 	if err != nil {
 		return nil, err
 	}
-	s.console.warn(warnings...)
 	if o.Mask, err = s.Pedestal.readMask(s.console); err != nil {
 		return nil, err
 	}
 	for _, path := range l.Gain {
 		// As one module's, each file can be tried before the detector is known.
-		if _, err := format.ReadGainFor(frame.Info{Shape: sls.ModuleShape}, []string{path}, l.HG0); err != nil {
+		if _, err := format.ReadGainFor(frame.Info{Shape: sls.ModuleShape}, []string{path}, format.GainOptions{HG0: l.HG0}); err != nil {
 			return nil, err
 		}
 	}
 
 	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []string, error) {
-		gain, err := format.ReadGainFor(a.Info(), l.Gain, l.HG0)
+		gain, err := format.ReadGainFor(a.Info(), l.Gain, format.GainOptions{HG0: l.HG0})
 		if err != nil {
 			return nil, nil, err
 		}

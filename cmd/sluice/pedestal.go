@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/robust"
 )
 
 type pedestalCommand struct {
@@ -50,9 +51,10 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 	}
 	r := measuredReport{Output: p.Out.Output, Frames: darks.Info().Frames, Shape: measured.Shape, Samples: measured.Samples,
 		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Device: compute.CPU, Warnings: summary.Warnings}
-	r.MedianMean, r.MedianNoise = measured.Medians()
+	r.MedianMean, r.MedianNoise = robust.RoughMedian(measured.Mean), robust.RoughMedian(measured.Noise)
 	if stages := measured.Stages; stages != nil {
-		for stage, median := range stages.Medians() {
+		for stage, plane := range stages.Mean {
+			median := robust.RoughMedian(plane)
 			r.Stages = append(r.Stages, stageReport{stages.Darks[stage], median})
 		}
 	}

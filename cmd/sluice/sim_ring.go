@@ -55,11 +55,15 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 	}
 	single := len(configs) == 1
 	rows, err := sweep.Map(ctx, configs, func(ctx context.Context, config ring.Config) (ring.Result, error) {
-		result, err := ring.Run(ctx, config, single && outputs.keepSpans())
+		config.Trace = single && outputs.keepSpans()
+		result, err := ring.Run(ctx, config)
+		if err != nil {
+			return ring.Result{}, err
+		}
 		if !single {
 			result.Timeline = nil // thousands would add up
 		}
-		return result, err
+		return *result, nil
 	})
 	if err != nil {
 		return err

@@ -50,15 +50,19 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	single := len(rows) == 1
-	rows, err = sweep.Map(ctx, rows, func(ctx context.Context, row streamsRow) (_ streamsRow, err error) {
-		row.Result, err = streams.Run(ctx, row.Config, single && outputs.keepSpans())
-		if err == nil && row.RateError != nil && row.Wall > 0 {
+	rows, err = sweep.Map(ctx, rows, func(ctx context.Context, row streamsRow) (streamsRow, error) {
+		row.Trace = single && outputs.keepSpans()
+		result, err := streams.Run(ctx, row.Config)
+		if err != nil {
+			return row, err
+		}
+		if row.Result = *result; row.RateError != nil && row.Wall > 0 {
 			row.RateError = new(*row.Measured/row.Wall - 1)
 		}
 		if !single {
 			row.Timeline = nil // thousands would add up
 		}
-		return row, err
+		return row, nil
 	})
 	if err != nil {
 		return err

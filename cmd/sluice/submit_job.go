@@ -66,7 +66,7 @@ func (j *job) makePlan(ctx context.Context, c *console) error {
 func (j *job) checkStart(c *console, run frame.Info) error {
 	if j.from.Saved == "" {
 		mask, err := j.pedestal.readMask(c)
-		return cmp.Or(err, mask.Check(run.Name, run.Shape))
+		return cmp.Or(err, mask.CheckFor(run))
 	}
 	p, err := j.pedestal.load(c, j.from.Saved)
 	if err != nil {

@@ -33,9 +33,9 @@ func (cmd *submitFind) Run(ctx context.Context, c *console, s *submitCommand, li
 	}
 	return s.run(ctx, c, line, work{
 		data: f.Data, from: f.From, pedestal: f.Pedestal, input: f.Input, pipeline: f.Pipeline, out: outputFlags{f.Output, f.Force},
-		extension: ".clust", settings: []any{o.Layout(), o.Sigma, o.Threshold, o.RecoverAfter}, period: o.RecoverAfter,
-		check: func(_ frame.Info, inputs []string) error {
-			out, err := format.CreateClusters(f.Output, o.Layout(), format.CreateOptions{Force: f.Force, Inputs: inputs})
+		extension: ".clust", settings: []any{o.Output(frame.Info{}), o.Sigma, o.Threshold, o.RecoverAfter}, period: o.RecoverAfter,
+		check: func(run frame.Info, inputs []string) error {
+			out, err := format.CreateClusters(f.Output, o.Output(run), format.CreateOptions{Force: f.Force, Inputs: inputs})
 			if err != nil {
 				return err
 			}

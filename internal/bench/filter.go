@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/stencil"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -58,7 +59,7 @@ func Filter(ctx context.Context, o Options, chain stencil.Chain, pacedFrames int
 	b.err = b.prepare()
 	b.measureGenerating()
 	if o.Compute.Device != compute.GPU {
-		for _, threads := range slices.Compact([]int{cmp.Or(o.Compute.Threads, 1), o.Compute.ThreadCount()}) {
+		for _, threads := range slices.Compact([]int{cmp.Or(o.Compute.Threads, 1), threads.InPipeline(o.Compute.Threads)}) {
 			b.measureCPU(threads)
 		}
 		b.pace(compute.CPU)

@@ -121,7 +121,7 @@ func (c findCase) run(ctx context.Context, s *standard, o Options, r *Result) (*
 		return nil
 	})
 	if c.to == toFile {
-		file, err := format.CreateClusters(filepath.Join(s.dir, "out.clust"), options.Layout(), format.CreateOptions{})
+		file, err := format.CreateClusters(filepath.Join(s.dir, "out.clust"), options.Output(frame.Info{}), format.CreateOptions{})
 		if err != nil {
 			return nil, err
 		}

@@ -98,7 +98,7 @@ func (c histCase) measure(ctx context.Context, o Options, floors links, readOut 
 	options.Compute.Batch = c.batch
 	name := fmt.Sprint("fill ", info.Type)
 	if c.pedestal != nil {
-		options.Lo, options.Hi, name = -500, 3500, name+", tracked"
+		options.Axis.Lo, options.Axis.Hi, name = -500, 3500, name+", tracked"
 	}
 	if o.Compute.Device == compute.GPU {
 		frames = histGPUFrames
@@ -114,7 +114,13 @@ func (c histCase) measure(ctx context.Context, o Options, floors links, readOut 
 	defer filler.Close()
 	backend := filler.Backend()
 	r := Result{Case: name, Device: backend.Device, Backend: backend.Kernels, Threads: backend.Threads, Bins: c.bins, Batch: backend.Batch}
-	fill, err := o.measure(r, func(*Result) (*timeline.Timeline, error) { return filler.Fill(ctx, src) })
+	fill, err := o.measure(r, func(*Result) (*timeline.Timeline, error) {
+		summary, err := filler.Fill(ctx, src)
+		if err != nil {
+			return nil, err
+		}
+		return summary.Timeline, nil
+	})
 	fill.FloorShare = floors.upload.Warm * float64(info.Type.Size()) / 2 / fill.Warm
 	if err != nil || !readOut {
 		return []Result{fill}, err

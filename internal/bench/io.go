@@ -19,7 +19,7 @@ import (
 // IO measures reading frames into the ring, and writing clusters, each alone.
 func IO(ctx context.Context, o Options) ([]Result, error) {
 	if o.Read != "" {
-		src, err := format.OpenFrames(o.Read, format.OpenOptions{})
+		src, err := format.OpenFrames(o.Read, format.FrameOptions{})
 		if err != nil {
 			return nil, err
 		}

@@ -157,7 +157,9 @@ func (l *Ladder) climb(ctx context.Context, r *rig, o Options) error {
 
 // predict completes a rung that has its costs and its timeline.
 func (r Rung) predict(ctx context.Context, trace bool) (Rung, error) {
-	prediction, err := streams.Run(ctx, r.Config, trace)
+	config := r.Config
+	config.Trace = trace
+	prediction, err := streams.Run(ctx, config)
 	if err != nil {
 		return r, err
 	}

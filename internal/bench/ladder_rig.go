@@ -136,7 +136,7 @@ func (d *digest) add(clusters int, records []byte) {
 }
 
 func (d *digest) addResult(result finder.Result, size int) {
-	data, recordBytes := result.Data, cluster.Options{Size: size}.Layout().RecordBytes()
+	data, recordBytes := result.Data, cluster.Layout{Size: size, Type: frame.Int32}.RecordBytes()
 	for _, counts := range result.Counts {
 		end := finder.HeaderBytes + int(counts.Clusters)*recordBytes
 		d.add(int(counts.Clusters), data[finder.HeaderBytes:end])

@@ -81,7 +81,7 @@ func TestCostsComeBackFromTheirSamples(t *testing.T) {
 	}
 	for _, rung := range rungs(1024, 32) {
 		rung.Costs = c
-		if r := must(streams.Run(t.Context(), rung.Config, false)); r.Config != rung.Config {
+		if r := must(streams.Run(t.Context(), rung.Config)); r.Config != rung.Config {
 			t.Errorf("%s runs as %+v, and is simulated as %+v", rung.Name, rung.Config, r.Config)
 		}
 	}

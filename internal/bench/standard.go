@@ -33,7 +33,7 @@ func newStandard(ctx context.Context, o Options) (s *standard, err error) {
 	if err != nil {
 		return s, err
 	}
-	if s.file, err = format.OpenFrames(files.Data, format.OpenOptions{}); err != nil {
+	if s.file, err = format.OpenFrames(files.Data, format.FrameOptions{}); err != nil {
 		return s, err
 	}
 	all := frame.NewBatch(s.file.Info(), frames)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -55,7 +56,7 @@ func (r Run) Examine() (found Findings, err error) {
 	if err != nil {
 		return found, err
 	}
-	level, noise := r.Start.Medians()
+	level, noise := robust.RoughMedian(r.Start.Mean), robust.RoughMedian(r.Start.Noise)
 	// The chance that a pixel with the usual noise repeats its value is at most this.
 	repeat := min(1, 0.4*cmp.Or(r.Start.Step, 1)/noise)
 	for _, s := range suspects {

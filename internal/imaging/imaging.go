@@ -11,8 +11,10 @@ import (
 	"os"
 	"slices"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/report"
 )
 
@@ -49,10 +51,10 @@ func CheckTables(name string, t *eta.Tables, o eta.Options) error {
 }
 
 // Reach returns the smallest sensor that holds the clusters of all sources.
-func Reach(ctx context.Context, sources []eta.Source) (frame.Shape, error) {
+func Reach(ctx context.Context, sources []cluster.Source) (frame.Shape, error) {
 	shape := frame.Shape{Rows: 1, Cols: 1}
 	for _, src := range sources {
-		reach, err := eta.Extent(ctx, src)
+		reach, err := cluster.Extent(ctx, src)
 		if err != nil {
 			return shape, err
 		}
@@ -80,7 +82,7 @@ func Doubts(name string, d eta.Description) []string {
 }
 
 // ImageFlat returns the flat field's image in each energy window, none of which may be empty.
-func ImageFlat(ctx context.Context, t *eta.Tables, flat eta.Source, o eta.Options) ([]eta.Image, *eta.Totals, error) {
+func ImageFlat(ctx context.Context, t *eta.Tables, flat cluster.Source, o eta.Options) ([]eta.Image, *eta.Totals, error) {
 	imager, err := eta.NewImager(t, o)
 	if err != nil {
 		return nil, nil, err
@@ -112,7 +114,7 @@ func Window(o eta.Options, i int) string {
 	if o.Windows == nil {
 		return ":"
 	}
-	return end(o.Windows[i].Low) + ":" + end(o.Windows[i].High)
+	return end(o.Windows[i].Lo) + ":" + end(o.Windows[i].Hi)
 }
 
 // Blindness warns of the bins that a flat field could not correct. at says in which window, if there are several.
@@ -122,4 +124,19 @@ func Blindness(flat, at string, c eta.Correction) []string {
 	}
 	return []string{fmt.Sprintf("%s is dark in %s bins%s, so the image is NaN there; that leaves out %s photons",
 		flat, report.Grouped(c.BlindBins), at, report.Grouped(c.BlindPhotons))}
+}
+
+// CheckMemory returns an error if a corrected image with these options would not
+// fit in this machine's memory.
+func CheckMemory(o eta.Options) error {
+	// The sample's counts, the flat field's, and the corrected image.
+	const bytesPerBin = 3 * 4
+	what := fmt.Sprintf("an image of %v at a zoom of %d", o.Shape, o.Zoom)
+	if len(o.Windows) > 1 {
+		what += fmt.Sprintf(" in %d energy windows", len(o.Windows))
+	}
+	if err := cmp.Or(o.Check(), o.Shape.Check()); err != nil {
+		return err
+	}
+	return hostmem.Check(what, max(1, len(o.Windows))*o.Shape.Pixels()*o.Zoom*o.Zoom*bytesPerBin)
 }

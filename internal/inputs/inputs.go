@@ -12,7 +12,7 @@ import (
 )
 
 // Open opens one or more files as one run.
-func Open(paths []string, o format.OpenOptions) (all frame.Source, err error) {
+func Open(paths []string, o format.FrameOptions) (all frame.Source, err error) {
 	var sources []frame.Source
 	defer func() {
 		for i := 0; err != nil && i < len(sources); i++ {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/simd"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 // gpuStart is roughly what starting CUDA, loading kernels and pinning a ring take.
@@ -19,7 +20,7 @@ type Work struct {
 // Choose picks the device. It calls startGPU if the GPU is asked for or worth
 // it. If the result names the CPU, the caller starts its own back end there.
 func Choose(o compute.Options, batch int, work Work, startGPU func() (*Engine, error)) (compute.Backend, error) {
-	backend, perPixel := compute.Backend{Device: compute.CPU, Kernels: "go", Threads: o.ThreadCount(), Batch: batch}, work.Plain
+	backend, perPixel := compute.Backend{Device: compute.CPU, Kernels: "go", Threads: threads.InPipeline(o.Threads), Batch: batch}, work.Plain
 	if simd.AVX2 && !o.Plain {
 		backend.Kernels, perPixel = "avx2", work.SIMD
 	}

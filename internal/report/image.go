@@ -58,7 +58,7 @@ func (b *builder) addImage(path string) error {
 	if extension(path) == ".png" {
 		src, err = openPNG(path, shape, d.White)
 	} else {
-		src, err = format.OpenFrames(path, format.OpenOptions{})
+		src, err = format.OpenFrames(path, format.FrameOptions{})
 	}
 	if err != nil {
 		return err

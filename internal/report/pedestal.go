@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -21,7 +22,7 @@ func (b *builder) drawPedestal(path string, p *pedestal.Pedestal) *Section {
 	if p.Step != 0 {
 		unit = unknownUnit
 	}
-	mean, noise := p.Medians()
+	mean, noise := robust.RoughMedian(p.Mean), robust.RoughMedian(p.Noise)
 	s.fact("Median pedestal", "%s %s", rounded(mean), unit)
 	s.fact("Median noise", "%s %s", rounded(noise), unit)
 	s.fact("Darks", "%s", Grouped(p.Darks))

@@ -117,7 +117,7 @@ type builder struct {
 func Build(ctx context.Context, paths []string, o Options) (*Page, error) {
 	b := &builder{Options: o, ctx: ctx, shown: map[Topic]bool{}, read: map[string]bool{}}
 	if b.OpenFrames == nil {
-		b.OpenFrames = func(path string) (frame.Source, error) { return format.OpenFrames(path, format.OpenOptions{}) }
+		b.OpenFrames = func(path string) (frame.Source, error) { return format.OpenFrames(path, format.FrameOptions{}) }
 	}
 	if b.Progress == nil {
 		b.Progress = func(string, int) func(int) { return func(int) {} }

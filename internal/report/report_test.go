@@ -32,7 +32,7 @@ func must[T any](value T, err error) T {
 func writeClusters(t testing.TB, settings, summary any) string {
 	run, path := synth.Standard().Resized(frame.Shape{Rows: 16, Cols: 24}), filepath.Join(t.TempDir(), "run.clust")
 	start, _, err := pedestal.Measure(t.Context(), must(run.Darks(200)), pedestal.Options{})
-	out := must(format.CreateClusters(path, cluster.Options{}.Layout(), format.CreateOptions{}))
+	out := must(format.CreateClusters(path, cluster.Options{}.Output(frame.Info{}), format.CreateOptions{}))
 	defer out.Close()
 	must(cluster.Find(t.Context(), must(run.Data(300)), must(start, err), out, cluster.Options{}))
 	if err := out.Commit(format.Description{Shape: run.Shape, Settings: settings, Summary: summary}); err != nil {

@@ -54,3 +54,19 @@ func Spread(values []float64) float64 {
 	}
 	return 1.4826 * Median(deviations)
 }
+
+// RoughMedian returns the median of a sample of the values that are not NaN, or 0
+// if there are none. That is enough for a summary of millions of pixels.
+func RoughMedian(values []float64) float64 {
+	var sample []float64
+	for i, step := 0, len(values)/(1<<14)|1; i < len(values); i += step {
+		if !math.IsNaN(values[i]) {
+			sample = append(sample, values[i])
+		}
+	}
+	if len(sample) == 0 {
+		return 0
+	}
+	place(sample, len(sample)/2)
+	return sample[len(sample)/2]
+}

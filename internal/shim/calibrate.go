@@ -31,7 +31,8 @@ func (e exposure) peaks(c *call, s *sensor) (*calib.Peaks, error) {
 	if err != nil {
 		return nil, err
 	}
-	return calib.FromClusters(c, c.inOrder("peaks", sources[0]), s.shape, e.Options)
+	e.Shape = s.shape
+	return calib.FromClusters(c, c.inOrder("peaks", sources[0]), e.Options)
 }
 
 func calibrate(c *call, args struct {

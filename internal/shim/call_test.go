@@ -16,7 +16,7 @@ func TestPanicsBecomeErrors(t *testing.T) {
 			_ = inParallel(c, 64, func(int) error { panic("on purpose") })
 		},
 		"fitting": func(c *call) {
-			_, _ = fit.Each(c, 1000, 4, fit.Options{Model: fit.Pol1}, func(int, *fit.Curve) { panic("on purpose") })
+			_, _ = fit.Each(c, 1000, func(int, *fit.Curve) { panic("on purpose") }, fit.Options{Model: fit.Pol1, Threads: 4})
 		},
 	} {
 		register(name, func(c *call, _ struct{}) (any, error) {

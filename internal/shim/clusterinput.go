@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
@@ -38,7 +36,7 @@ func (s *sensor) agree(by string, shape frame.Shape) error {
 }
 
 // openClusters opens inputs until the operation ends.
-func (c *call) openClusters(s *sensor, given ...clusterInput) (sources []eta.Source, err error) {
+func (c *call) openClusters(s *sensor, given ...clusterInput) (sources []cluster.Source, err error) {
 	var paths []string
 	for _, in := range given {
 		if in.Rows.shape != nil {
@@ -57,12 +55,12 @@ func (c *call) openClusters(s *sensor, given ...clusterInput) (sources []eta.Sou
 		if err := s.agree(in.Path, file.Info().Shape); err != nil {
 			return nil, err
 		}
-		sources, paths = append(sources, file.Shared()), append(paths, in.Path)
+		sources, paths = append(sources, file), append(paths, in.Path)
 	}
 	return sources, inputs.CheckDistinct(paths, paths)
 }
 
-// rowSource is a structured array as an eta.Source. Each stretch of rows with one number is a frame.
+// rowSource is a structured array as a cluster.Source. Each stretch of rows with one number is a frame.
 type rowSource struct {
 	layout cluster.Layout
 	rows   []byte
@@ -96,39 +94,29 @@ func (s rowSource) ReadFrame(position int, scratch *cluster.Batch) (cluster.Fram
 	return f, nil
 }
 
-// inOrder reads a source frame by frame, with progress. It is a calib.Clusters.
+// inOrder is a source that is read frame by frame, and reports that as progress.
 type inOrder struct {
-	eta.Source
+	cluster.Source
 	call    *call
 	advance func(done int)
-	next    int
 }
 
-func (c *call) inOrder(activity string, src eta.Source) *inOrder {
-	return &inOrder{Source: src, call: c, advance: c.count(activity, src.Len())}
+func (c *call) inOrder(activity string, src cluster.Source) inOrder {
+	return inOrder{src, c, c.count(activity, src.Len())}
 }
 
-func (r *inOrder) SeekFrame(position int) error {
-	r.next = position
-	return nil
+func (r inOrder) ReadFrame(position int, scratch *cluster.Batch) (cluster.Frame, error) {
+	f, err := r.Source.ReadFrame(position, scratch)
+	r.advance(position + 1)
+	return f, cmp.Or(err, r.call.Err())
 }
 
-// Read relies on both kinds of source leaving the frame in their scratch.
-func (r *inOrder) Read(into *cluster.Batch, _ int) error {
-	if r.advance(r.next); r.next == r.Len() {
-		into.Reset(r.Layout())
-		return io.EOF
-	}
-	_, err := r.ReadFrame(r.next, into)
-	r.next++
-	return cmp.Or(err, r.call.Err())
-}
-
-// writeTo passes the remaining frames to a sink.
-func (r *inOrder) writeTo(sink cluster.Sink) (err error) {
-	for batch := new(cluster.Batch); r.next < r.Len() && err == nil; {
-		if err = r.Read(batch, 1); err == nil {
-			err = sink.Write(batch)
+// writeTo relies on both kinds of source leaving the frame in their scratch.
+func (r inOrder) writeTo(sink cluster.Sink) (err error) {
+	var batch cluster.Batch
+	for position := 0; position < r.Len() && err == nil; position++ {
+		if _, err = r.ReadFrame(position, &batch); err == nil {
+			err = sink.Write(&batch)
 		}
 	}
 	return err

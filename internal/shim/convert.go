@@ -9,7 +9,6 @@ import (
 	"github.com/sluice-xray/sluice/filter"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/constants"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 )
 
@@ -68,14 +67,13 @@ func convertToEnergy(c *call, args struct {
 	Mask           mask
 }) (_ any, err error) {
 	info, pedestal, gain := args.Frames.Info(), args.Pedestal.Constants, args.Gain.Constants
-	var warnings []string
 	if args.Measured.Pedestal != nil {
-		pedestal, warnings, err = constants.FromPedestal(args.Measured.Pedestal)
+		pedestal, err = energy.FromPedestal(args.Measured.Pedestal)
 	} else if args.Pedestal.paths != nil {
-		pedestal, warnings, err = format.ReadEnergyPedestal(args.Pedestal.paths[0])
+		pedestal, err = format.ReadEnergyPedestal(args.Pedestal.paths[0])
 	}
-	if c.warn(warnings...); err == nil && args.Gain.paths != nil {
-		gain, err = format.ReadGainFor(info, args.Gain.paths, args.HG0)
+	if err == nil && args.Gain.paths != nil {
+		gain, err = format.ReadGainFor(info, args.Gain.paths, format.GainOptions{HG0: args.HG0})
 	}
 	o := energy.Options{PhotonEnergy: args.PhotonEnergy, Mask: args.Mask.Mask}
 	if err == nil {

@@ -60,10 +60,11 @@ func init() {
 		Filler held[*filler]
 		Frames frames
 	}) (any, error) {
-		if _, err := args.Filler.value.Fill(c, args.Frames.Source); err != nil {
+		summary, err := args.Filler.value.Fill(c, args.Frames.Source)
+		if err != nil {
 			return nil, err
 		}
-		c.warn(args.Filler.value.Warnings()...)
+		c.warn(summary.Warnings...)
 		return nil, nil
 	})
 	register("filler counts", func(c *call, args struct {

@@ -43,7 +43,7 @@ type found struct {
 }
 
 func (a findArgs) options() (cluster.Options, error) {
-	o := cluster.Options{Size: a.Size, Type: a.Type, Sigma: a.Sigma, Threshold: a.Threshold, RecoverAfter: a.RecoverAfter}.For(a.Frames.Info())
+	o := cluster.Options{Size: a.Size, Type: a.Type, Sigma: a.Sigma, Threshold: a.Threshold, RecoverAfter: a.RecoverAfter}
 	if a.Size == 0 || a.Sigma == 0 {
 		return o, errors.New("size and sigma cannot be 0")
 	}
@@ -79,7 +79,7 @@ func listed[T any](values []T) []T { return append([]T{}, values...) }
 
 func findAll(c *call, args findArgs) (any, error) {
 	o, _ := args.options()
-	all := newRows(c, o.Layout(), args.Frames.Info().Frames)
+	all := newRows(c, o.Output(args.Frames.Info()), args.Frames.Info().Frames)
 	f, err := args.find(c, all)
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func findToFile(c *call, args struct {
 		return nil, err
 	}
 	info := args.Frames.Info()
-	file, err := format.CreateClusters(args.Path, o.Layout(), format.CreateOptions{Force: args.Force, Inputs: slices.Concat(info.Files, args.files())})
+	file, err := format.CreateClusters(args.Path, o.Output(info), format.CreateOptions{Force: args.Force, Inputs: slices.Concat(info.Files, args.files())})
 	if err != nil {
 		return nil, err
 	}

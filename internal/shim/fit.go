@@ -101,11 +101,12 @@ func fitCurves(c *call, args fitArgs) (any, error) {
 		return nil, err
 	}
 	advance := c.count("fitting", curves.Pixels())
-	results, err := fit.Each(c, curves.Pixels(), args.Threads, o, func(pixel int, curve *fit.Curve) {
+	o.Threads = args.Threads
+	results, err := fit.Each(c, curves.Pixels(), func(pixel int, curve *fit.Curve) {
 		if curves.Load(pixel, curve); pixel%256 == 0 {
 			advance(pixel)
 		}
-	})
+	}, o)
 	if err != nil {
 		return nil, err
 	}

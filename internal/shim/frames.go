@@ -42,7 +42,7 @@ func (f *frames) UnmarshalJSON(text []byte) (err error) {
 func openFrames(c *call, args struct {
 	Paths []string
 	Array *ndarray
-	format.OpenOptions
+	format.FrameOptions
 }) (_ any, err error) {
 	var src frame.Source
 	switch {
@@ -51,7 +51,7 @@ func openFrames(c *call, args struct {
 	case args.Array != nil:
 		src, err = newArraySource(args.Array, args.Detector)
 	default:
-		src, err = inputs.Open(args.Paths, args.OpenOptions)
+		src, err = inputs.Open(args.Paths, args.FrameOptions)
 	}
 	if err != nil {
 		return nil, err

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -79,7 +78,7 @@ func countFrames(c *call, args struct {
 	if o.Axis, err = args.axis(); err != nil {
 		return nil, err
 	}
-	if err := hist.CheckMemory(src.Info().Shape, o.Bins); err != nil {
+	if err := budget.Histogram(src.Info().Shape, o.Axis.Bins); err != nil {
 		return nil, err
 	}
 	if o.Pedestal, err = args.pedestal(c, args.running); err != nil {
@@ -98,13 +97,14 @@ func countFrames(c *call, args struct {
 		return nil, err
 	}
 	defer filler.Close()
-	if _, err := filler.Fill(c, src); err != nil {
+	summary, err := filler.Fill(c, src)
+	if err != nil {
 		return nil, err
 	}
-	c.warn(filler.Warnings()...)
+	c.warn(summary.Warnings...)
 	counts := c.newBlock("the histogram")
 	d, err := filler.ReadOut(func(piece []uint32) error {
-		return counts.add(c, unsafeslice.Bytes(piece), 4*o.Bins*src.Info().Shape.Pixels())
+		return counts.add(c, unsafeslice.Bytes(piece), 4*o.Axis.Bins*src.Info().Shape.Pixels())
 	})
 	return counted(c, d, counts), err
 }
@@ -128,7 +128,7 @@ func countClusters(c *call, args struct {
 		return nil, errors.New("these clusters do not say the shape of their frames; give `shape`")
 	}
 	if args.Range == nil {
-		if axis, err = guessClusterAxis(sources[0], args.Bins); err != nil {
+		if axis, err = hist.GuessClusterAxis(sources[0], args.Bins); err != nil {
 			return nil, err
 		}
 	}
@@ -141,18 +141,4 @@ func countClusters(c *call, args struct {
 	}
 	counts := c.newBlock("the histogram")
 	return counted(c, h.Description, counts), counts.add(c, unsafeslice.Bytes(h.Counts), 0)
-}
-
-// guessClusterAxis looks at the first megabyte, as the command does.
-func guessClusterAxis(src eta.Source, bins int) (hist.Axis, error) {
-	var sample, scratch cluster.Batch
-	sample.Reset(src.Layout())
-	for position := 0; position < src.Len() && len(sample.Bytes()) < 1<<20; position++ {
-		f, err := src.ReadFrame(position, &scratch)
-		if err != nil {
-			return hist.Axis{}, err
-		}
-		sample.AddReduced(f)
-	}
-	return hist.GuessClusterAxis(src.Name(), &sample, bins)
 }

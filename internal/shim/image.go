@@ -51,11 +51,11 @@ type imageArgs struct {
 }
 
 // open returns the options, and the sample's sources followed by the flat field's.
-func (a imageArgs) open(c *call) (o eta.Options, sources []eta.Source, err error) {
+func (a imageArgs) open(c *call) (o eta.Options, sources []cluster.Source, err error) {
 	o = eta.Options{Zoom: a.Zoom, Method: a.Method, Transform: a.Transform, EnergyCuts: a.EnergyCuts, Dither: a.Dither, Seed: a.Seed,
 		Compute: compute.Options{Threads: a.Threads}}
 	for _, ends := range a.Energy {
-		o.Windows = append(o.Windows, cluster.EnergyRange{Low: ends.values[0], High: ends.values[1]})
+		o.Windows = append(o.Windows, cluster.EnergyRange{Lo: ends.values[0], Hi: ends.values[1]})
 	}
 	gain, s := a.Gain.Constants, sensor{shape: a.Shape}
 	if a.Gain.paths != nil {
@@ -73,10 +73,10 @@ func (a imageArgs) open(c *call) (o eta.Options, sources []eta.Source, err error
 		o.Shape, err = imaging.Reach(c, sources)
 		c.warn(fmt.Sprintf("nothing states the sensor's shape, so it is taken as %v, as far as the clusters reach; `shape` sets it", o.Shape))
 	}
-	return o, sources, cmp.Or(err, o.Shape.Check(), o.CheckMemory())
+	return o, sources, cmp.Or(err, imaging.CheckMemory(o))
 }
 
-func (a imageArgs) tables(c *call, samples []eta.Source, flat eta.Source, o eta.Options) (*eta.Tables, error) {
+func (a imageArgs) tables(c *call, samples []cluster.Source, flat cluster.Source, o eta.Options) (*eta.Tables, error) {
 	switch t := new(eta.Tables); {
 	case a.TablesPath != "":
 		return imaging.ReadTables(a.TablesPath, o)
@@ -86,7 +86,7 @@ func (a imageArgs) tables(c *call, samples []eta.Source, flat eta.Source, o eta.
 		}
 		return t, imaging.CheckTables("the Tables", t, o)
 	}
-	if slices.ContainsFunc(samples, func(src eta.Source) bool { return src.Layout().Size == 2 }) {
+	if slices.ContainsFunc(samples, func(src cluster.Source) bool { return src.Layout().Size == 2 }) {
 		o.Method = cmp.Or(o.Method, eta.DefaultMethod(cluster.Layout{Size: 2}))
 	}
 	o.Compute.Progress = c.count("tables", flat.Len())
@@ -138,7 +138,7 @@ func makeImage(c *call, args imageArgs) (any, error) {
 		"photons": photons, "tables": string(text), "totals": imager.Totals()}, cmp.Or(err, textErr)
 }
 
-func clustersIn(sources []eta.Source) (count int) {
+func clustersIn(sources []cluster.Source) (count int) {
 	for _, src := range sources {
 		for position := range src.Len() {
 			count += src.Count(position)

@@ -68,7 +68,7 @@ func reduceRecords(c *call, args struct {
 	return nil, args.inPieces(c, func(piece cluster.Frame, first int) error {
 		var reduced cluster.Batch
 		reduced.Reset(layout)
-		reduced.AddReduced(piece)
+		reduced.Append(piece)
 		copy(args.Into.values[first*layout.RecordBytes():], reduced.Frame(0).Records)
 		return nil
 	})

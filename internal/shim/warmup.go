@@ -22,7 +22,7 @@ type warmUp struct {
 	ended  chan struct{}
 
 	pedestal *pedestal.Pedestal
-	summary  pedestal.Summary
+	summary  *pedestal.Summary
 	err      error
 }
 

@@ -57,6 +57,11 @@ func NewTally(info frame.Info) Tally {
 	return Tally{starts: info.Starts, endless: info.Frames == frame.Endless}
 }
 
+// Totals returns the counts that every summary of a source has.
+func (l Losses) Totals(info frame.Info) frame.Losses {
+	return frame.Losses{MissingFrames: l.MissingFrames, SkippedFrames: info.Skipped, IncompleteFrames: l.IncompleteFrames, LostPackets: l.LostPackets}
+}
+
 // Warnings returns the source's own warnings, and one for each kind of loss.
 func (l Losses) Warnings(info frame.Info) []string {
 	all := append([]string{}, info.Warnings...)

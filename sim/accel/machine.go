@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-xray/sluice/internal/sim/fault"
 )
 
 // Machine describes an accelerator. Start from DefaultMachine or ReadMachine.
@@ -100,17 +102,8 @@ func DefaultMachine() Machine {
 	}
 }
 
-// SettingError is a machine or a configuration that is wrong in itself.
-type SettingError struct {
-	Key  string // of the machine, if one is at fault
-	Idle bool   // its value is allowed, but cannot matter
-	text string
-}
-
-func (e SettingError) Error() string { return e.text }
-
 func invalid(key, format string, args ...any) error {
-	return SettingError{Key: key, text: fmt.Sprintf(format, args...)}
+	return fault.Setting{Key: key, Text: fmt.Sprintf(format, args...)}
 }
 
 // Limits of a machine's size.
@@ -149,7 +142,7 @@ func (m Machine) Check() error {
 		for _, s := range m.settings() {
 			matches := func(prefix string) bool { return strings.HasPrefix(s.key, prefix) }
 			if rule.idle && changes[s.key] != nil && slices.ContainsFunc(strings.Fields(rule.keys), matches) {
-				return SettingError{s.key, true, s.key + " cannot matter, since " + rule.why}
+				return fault.Setting{Key: s.key, Idle: true, Text: s.key + " cannot matter, since " + rule.why}
 			}
 		}
 	}

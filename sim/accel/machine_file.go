@@ -13,6 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sluice-xray/sluice/internal/sim/fault"
 )
 
 const (
@@ -59,8 +61,8 @@ func ParseMachine(name, text string) (Machine, error) {
 			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
 		}
 	}
-	if wrong, ok := errors.AsType[SettingError](p.machine.Check()); ok {
-		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.Key], wrong.text)
+	if wrong, ok := errors.AsType[fault.Setting](p.machine.Check()); ok {
+		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.Key], wrong.Text)
 	}
 	return p.machine, nil
 }

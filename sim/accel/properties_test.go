@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sluice-xray/sluice/internal/sim/fault"
 	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 )
 
@@ -32,7 +33,7 @@ func drawMachine(p *rapid.T) Machine {
 		}
 	}
 	for {
-		wrong, _ := errors.AsType[SettingError](m.Check())
+		wrong, _ := errors.AsType[fault.Setting](m.Check())
 		if !wrong.Idle {
 			return m
 		}

@@ -36,6 +36,7 @@ type Config struct {
 	Barrier    int     `json:"barrier"`
 	Depth      int     `json:"depth"`
 	Variant    Variant `json:"variant"`
+	Trace      bool    `json:"-"` // keep the timeline's intervals
 }
 
 // Default returns an example, in which the latency exceeds the computation.
@@ -110,14 +111,14 @@ func (c Config) periods() periods {
 	return p
 }
 
-// Run simulates c. With trace, the timeline keeps each interval.
-func Run(ctx context.Context, c Config, trace bool) (Result, error) {
+// Run simulates c.
+func Run(ctx context.Context, c Config) (*Result, error) {
 	if err := c.Check(); err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	copies, computes, err := c.simulate(ctx)
 	if err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	n := c.Iterations
 	r := Result{Config: c, Makespan: computes[n-1] + c.Compute}
@@ -133,8 +134,8 @@ func Run(ctx context.Context, c Config, trace bool) (Result, error) {
 			}
 		}
 	}
-	r.draw(copies, computes, trace)
-	return r, nil
+	r.draw(copies, computes)
+	return &r, nil
 }
 
 // simulate returns when each copy and each computation starts. A cycle is one tick of the core.
@@ -183,9 +184,9 @@ func (r *Result) solveLongRun() {
 
 // draw charges each resource for as long as it is held, barriers included, so
 // that the floor of a long run is its interval.
-func (r *Result) draw(copies, computes []int, trace bool) {
+func (r *Result) draw(copies, computes []int) {
 	const nanoseconds = 1000 // in a cycle
-	p, line := r.periods(), &timeline.Timeline{Frames: r.Iterations, Item: "iteration", KeepSpans: trace}
+	p, line := r.periods(), &timeline.Timeline{Frames: r.Iterations, Item: "iteration", KeepSpans: r.Trace}
 	r.Timeline, line.Wall = line, time.Duration(r.Makespan)*nanoseconds
 	hold := func(engine *timeline.Engine, k, start, length int) {
 		if end := min(start+length, r.Makespan); end > start {

@@ -18,17 +18,17 @@ import (
 )
 
 func Example() {
-	r, _ := ring.Run(context.Background(), ring.Default(ring.WARRAW), false)
+	r, _ := ring.Run(context.Background(), ring.Default(ring.WARRAW))
 	fmt.Printf("%d cycles, %.2f each, bound by %s below depth %d\n", r.Makespan, r.Steady, r.Bottleneck, *r.LeastDepth)
 	// Output: 388 cycles, 22.57 each, bound by slots below depth 4
 }
 
 func run(t rapid.TB, c ring.Config) ring.Result {
-	r, err := ring.Run(context.Background(), c, false)
+	r, err := ring.Run(context.Background(), c)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return r
+	return *r
 }
 
 func TestExactOnThePublishedTable(t *testing.T) {

@@ -36,6 +36,8 @@ type Config struct {
 	FPS     float64 `json:"fps"`     // for Paced: 60
 
 	Costs
+
+	Trace bool `json:"-"` // keep the timeline's intervals
 }
 
 // Costs describes the work and the machine. Times are in microseconds, for a

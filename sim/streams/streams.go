@@ -33,15 +33,15 @@ type Result struct {
 	Timeline *timeline.Timeline `json:"-"`
 }
 
-// Run simulates c. With trace, the timeline keeps each interval.
-func Run(ctx context.Context, c Config, trace bool) (Result, error) {
+// Run simulates c.
+func Run(ctx context.Context, c Config) (*Result, error) {
 	if err := c.Check(); err != nil {
-		return Result{}, err
+		return nil, err
 	}
-	m := &model{Result: Result{Config: c.filled()}, sim: event.New(trace)}
+	m := &model{Result: Result{Config: c.filled()}, sim: event.New(c.Trace)}
 	m.start(m.stages())
 	if err := m.sim.Run(ctx); err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	r, frames := m.Result, float64(c.Frames)
 	r.Timeline = m.sim.Timeline
@@ -56,7 +56,7 @@ func Run(ctx context.Context, c Config, trace bool) (Result, error) {
 	if r.Wall, r.Formula = r.Total/frames, closed/frames; r.Wall > 0 {
 		r.FramesPerSecond = 1e6 / r.Wall
 	}
-	return r, nil
+	return &r, nil
 }
 
 type model struct {

@@ -18,7 +18,7 @@ import (
 
 func Example() {
 	for _, schedule := range []streams.Schedule{streams.Serial, streams.ZeroCopy} {
-		r, _ := streams.Run(context.Background(), streams.Default(schedule), false)
+		r, _ := streams.Run(context.Background(), streams.Default(schedule))
 		fmt.Printf("%s: %.1f µs a frame, with a floor of %.1f (%s)\n", schedule, r.Wall, r.Floor, r.Bottleneck)
 	}
 	// Output:
@@ -27,11 +27,12 @@ func Example() {
 }
 
 func run(t rapid.TB, c streams.Config) streams.Result {
-	r, err := streams.Run(context.Background(), c, true)
+	c.Trace = true
+	r, err := streams.Run(context.Background(), c)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return r
+	return *r
 }
 
 // stages returns a run of 12, 22 and 12 µs a frame.
@@ -199,7 +200,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	} {
 		c := streams.Default(streams.Overlap)
 		change(&c)
-		if _, err := streams.Run(t.Context(), c, false); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := streams.Run(t.Context(), c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -209,7 +210,7 @@ func BenchmarkFrames(b *testing.B) {
 	c := streams.Default(streams.Overlap)
 	c.Frames, c.Duplex = min(b.N, 1e7), 30
 	b.ReportAllocs()
-	if _, err := streams.Run(b.Context(), c, false); err != nil {
+	if _, err := streams.Run(b.Context(), c); err != nil {
 		b.Fatal(err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/sim/fault"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
@@ -126,7 +127,7 @@ func (plan *Plan) settle(p *point) (idle map[string]error, err error) {
 	idle = map[string]error{}
 	for {
 		err := p.machine.Check()
-		wrong, _ := errors.AsType[accel.SettingError](err)
+		wrong, _ := errors.AsType[fault.Setting](err)
 		if err == nil {
 			break
 		}
