@@ -57,8 +57,11 @@ func (f pedestalFlags) measure(ctx context.Context, c *console, darks frame.Sour
 	}
 	options.Compute.Progress = c.progress("darks", darks.Info().Frames)
 	p, summary, err := pedestal.Measure(ctx, darks, options)
+	if err != nil {
+		return nil, nil, err
+	}
 	c.warn(summary.Warnings...)
-	return p, summary, err
+	return p, summary, nil
 }
 
 // load reads a saved pedestal, and applies those flags that still can apply.

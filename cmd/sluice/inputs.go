@@ -64,7 +64,10 @@ func (in frameInputs) pedestal(ctx context.Context, c *console, f pedestalFlags,
 	switch {
 	case in.darks != nil:
 		p, measured, err := f.measure(ctx, c, in.darks, o)
-		return p, append([]string{}, measured.Warnings...), err
+		if err != nil {
+			return nil, nil, err
+		}
+		return p, append([]string{}, measured.Warnings...), nil
 	case in.saved != "":
 		p, err = f.load(c, in.saved)
 	}

@@ -102,10 +102,11 @@ func (b *builder) measure(path string, used pedestalSettings) (*pedestal.Pedesta
 	o := pedestal.Options{Samples: used.Samples, CommonMode: used.CommonMode}
 	o.Compute.Progress = b.Progress("darks", darks.Info().Frames)
 	p, summary, err := pedestal.Measure(b.ctx, darks, o)
-	if err == nil {
-		b.markRest(darks.Info(), path)
+	if err != nil {
+		return nil, nil, err
 	}
-	return p, summary.Warnings, err
+	b.markRest(darks.Info(), path)
+	return p, summary.Warnings, nil
 }
 
 // markRest notes a run's other files, which a shell pattern names as well.

@@ -56,7 +56,9 @@ func (d darks) pedestal(c *call, r running) (*pedestal.Pedestal, error) {
 			return nil, err
 		}
 		p, summary, err := pedestal.Measure(c, d.Dark.Source, pedestal.Options{Samples: samples, CommonMode: d.CommonMode, Mask: d.Mask.Mask, Compute: o})
-		c.warn(summary.Warnings...)
+		if err == nil {
+			c.warn(summary.Warnings...)
+		}
 		return p, err
 	}
 	p := d.Pedestal.Pedestal
