@@ -20,6 +20,7 @@ def build(folder: Path) -> None:
     else:
         name, beside = f"-soname,{LIBRARY}", "$ORIGIN"
     go = ["go", "build", "-tags=python", "-buildmode=c-shared", "-buildvcs=false", "-trimpath"]
+    go += ["-gcflags=all=-dwarf=false"]  # which the linker would strip
     go += [f"-ldflags=-s -w -extldflags=-Wl,{name}", "-o", str(folder / LIBRARY), "./cmd/sluice"]
     subprocess.run(go, cwd=SOURCES.parent, env=os.environ | {"CGO_ENABLED": "1"}, check=True)
     (folder / LIBRARY).with_suffix(".h").unlink()

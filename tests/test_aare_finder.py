@@ -250,6 +250,42 @@ def test_a_stalled_pedestal_is_reported_as_by_find(run, rows, frames):
     assert len(warnings) == 1
 
 
+@pytest.mark.parametrize("name", ["Pedestal", "Pedestal_f", "Pedestal_i16"])
+def test_a_pedestal_on_its_own(run, name):
+    darks, data = run
+
+    def script(module):
+        pedestal, seen = getattr(module, name)(*SHAPE, 200), []
+        assert (pedestal.rows, pedestal.cols, pedestal.n_samples) == (*SHAPE, 200)
+        for part in (darks[:7], darks[7:199], darks[199:200], darks[200:]):
+            for dark in part:
+                pedestal.push(dark)
+            seen += [pedestal.mean(), pedestal.std()]
+        for frame in data[:20]:
+            pedestal.push_with_threshold(frame, np.full(SHAPE, 60, seen[0].dtype))
+        seen += [pedestal.mean(), data[0] - pedestal]
+        pedestal.clear()
+        for dark in darks[:150]:
+            pedestal.push(dark + 9)
+        return [*seen, pedestal.mean()]
+
+    with pytest.warns(sluice.DataWarning, match="only 7 dark frames"):
+        planes = script(ours)
+    for got, wanted in zip(planes, script(aare), strict=True):
+        assert got.dtype == wanted.dtype
+        off = np.abs(got - wanted.astype(float))
+        assert off.max() <= 1 and np.quantile(off, 0.9) < 2e-3
+
+
+def test_a_pedestal_says_what_it_lacks(run):
+    pedestal = ours.Pedestal(*SHAPE)
+    pedestal.push(run[0][0])
+    with pytest.raises(RuntimeError, match="has 1 frames"):
+        pedestal.mean()
+    with pytest.raises(RuntimeError, match="1 of its 1000"):
+        pedestal.push_with_threshold(run[0][1], np.ones(SHAPE))
+
+
 def test_every_name_of_aare_is_there_or_says_what_to_use():
     for name in set(dir(aare)) - set(ours.__all__) - {"np", "factory"}:
         if not name.startswith("_"):

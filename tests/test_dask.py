@@ -110,7 +110,7 @@ def test_histogram_merges_exactly(client, command, run):
 def test_bad_arguments_fail_before_any_task(client, run):
     with pytest.raises(sluice.Error, match="every worker can reach"):
         sluice.dask.find(client, np.zeros((2, 4, 4)), "out.clust", dark=run["dark"])
-    with pytest.raises(sluice.Error, match="unknown flag --sigmas"):
+    with pytest.raises(sluice.Error, match="unknown keyword `sigmas`"):
         find(client, run, sigmas=4)
     assert not list(Path().glob("out.*"))
 

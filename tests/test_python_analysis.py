@@ -75,8 +75,9 @@ def test_fit_of_a_histogram(command, small_run, tmp_path):
     spectra.save(tmp_path / "h.npy")
     flags = ["--objective=poisson", "--range=-60:", "--bound=sigma=1:", "--start=mu=1"]
     command("fit", tmp_path / "h.npy", "--model=gaussian", *flags, "-o", tmp_path / "fits.npy")
-    options = {"objective": "poisson", "range": (-60, None), "bounds": {"sigma": (1, np.inf)}, "start": {"mu": 1}}
-    same(sluice.fit(spectra, "Gaussian", **options), tmp_path / "fits.npy")
+    options = {"objective": "poisson", "range": (-60, None), "bound": {"sigma": (1, np.inf)}, "start": {"mu": 1}}
+    for given in (spectra, tmp_path / "h.npy"):
+        same(sluice.fit(given, "Gaussian", **options), tmp_path / "fits.npy")
 
 
 def test_fit_of_arrays_and_scans(library):
@@ -173,3 +174,35 @@ def test_filter_is_scipys(library):
         sluice.filter(deep, "blur")
     with pytest.raises(sluice.Error, match="sharpen"):
         sluice.filter(frames, "sharpen")
+
+
+def test_synth(command, tmp_path):
+    options = {"frames": 5, "darks": 2, "energy": 900, "cloud": 0.1, "wander": 9, "drift": 1, "seed": 4}
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    theirs = command("synth", "-o", tmp_path / "theirs", "--shape=32x32", *flags)
+    ours = sluice.synth(tmp_path / "ours", shape=SHAPE, **options)
+    np.testing.assert_array_equal(sluice.open(ours.data), sluice.open(theirs["data"]))
+
+
+FRAMES, LINES = np.zeros((2, 4, 4), np.uint16), np.ones((2, 3), [("p0", "f8"), ("p1", "f8")])
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        (lambda: sluice.evaluate("Pol1", [1], LINES), "of one curve"),
+        (lambda: sluice.evaluate("Pol1", [1], {"p0": 1}), "with p0, p1"),
+        (lambda: sluice.evaluate("Pol1", [1], [1, 2]), "with p0, p1"),
+        (lambda: sluice.energy(FRAMES, pedestal=["a.npy", "b.npy"], gain="c.npy"), "`pedestal` takes one file"),
+        (lambda: sluice.image("a.clust", flat="b.clust", gain=["c.npy", "d.npy"]), "`gain` takes one file"),
+        (lambda: sluice.image("a.clust", flat="b.clust", shape=FRAMES.shape), r"shape must be \(rows, columns\)"),
+        (lambda: sluice.histogram(FRAMES, range=(0, None)), "range needs both its ends"),
+        (lambda: sluice.histogram(FRAMES, bins=np.arange(3)), "bins must be a whole number, not array"),
+        (lambda: sluice.calibrate(FRAMES, energy=8), "sluice.histogram counts frames"),
+        (lambda: sluice.filter(FRAMES, ["blur"]), "chain must be a string"),
+        (lambda: sluice.Frames("a.npy"), "sluice.open"),
+    ],
+)
+def test_usual_mistakes_are_named(library, work, message):
+    with pytest.raises((sluice.Error, TypeError), match=message):
+        work()

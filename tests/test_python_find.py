@@ -1,6 +1,7 @@
 """Frames, pedestals and the finder from Python give what the command gives."""
 
 import inspect
+import json
 import pickle
 import tracemalloc
 
@@ -23,6 +24,11 @@ def frames(small_run):
 
 
 @pytest.fixture(scope="module")
+def converted(command, small_run, tmp_path_factory):
+    return np.load(command("convert", small_run.data, "-o", tmp_path_factory.mktemp("stack") / "f.npy")["output"])
+
+
+@pytest.fixture(scope="module")
 def clusters(frames, pedestal):
     return sluice.find(frames, pedestal=pedestal)
 
@@ -33,23 +39,29 @@ def clusters(frames, pedestal):
         {},
         {"size": 7, "sigma": 4.5, "threshold": "fixed"},
         {"values": "float32", "common_mode": "row", "recover_after": 50},
+        {"recover": True},
     ],
 )
 def test_find_gives_the_clusters_of_the_command(command, small_run, tmp_path, options):
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    report = command(
-        "find", small_run.data, "--dark", small_run.dark, "--samples=200", "-o", tmp_path / "c.npy", *flags
-    )
+    flags = [f"--{name.replace('_', '-')}={str(value).lower()}" for name, value in options.items()]
+    flags += ["--dark", small_run.dark, "--samples=200", "--explain"]
+    report = command("find", small_run.data, "-o", tmp_path / "c.npy", *flags)
     expected = np.load(tmp_path / "c.npy")
     search = sluice.Search(small_run.data, dark=small_run.dark, samples=200, batch=7, **options)
 
     found = search.clusters()
     assert len(found) > 1000 and found.dtype == expected.dtype and found.tobytes() == expected.tobytes()
     assert search.summary["clusters"] == report["clusters"] == search.hits.sum()
+    assert search.summary.keys() == report.keys() - {"output", "settings"}
+    differing = {key for key, value in search.summary.items() if value != report[key]}
+    assert differing <= {"batch", "seconds", "frames_per_second", "explain"}
     batches = list(search)
     assert len(batches) == 29 and np.concatenate(batches).tobytes() == expected.tobytes()
     search.write(tmp_path / "c.clust")
     assert sluice.read_clusters(tmp_path / "c.clust").tobytes() == expected.tobytes()
+    ours, theirs = (json.loads((tmp_path / f"c.{kind}.json").read_text()) for kind in ("clust", "npy"))
+    assert ours["summary"] == theirs["summary"]
+    assert ours["settings"]["recover_after"] == theirs["settings"].get("recover_after", 0)
     command("report", tmp_path / "c.clust", "-o", tmp_path / "c.html")
 
 
@@ -64,9 +76,8 @@ def test_find_has_the_signature_of_search():
     + [np.s_[3, 4, 5], np.s_[:9, 2:5], np.s_[..., 7], np.s_[4, ..., 1:3], np.s_[::-3, 4, 5], np.s_[:, [1, 2], [3, 4]]]
     + [[7, -1, 7], np.arange(200) % 9 == 0, np.s_[[9, 2], 3, 4:8], np.s_[..., 1, 2, 3], np.s_[5:5, 3], []],
 )
-def test_indexing_is_numpys(command, small_run, tmp_path, key):
-    command("convert", small_run.data, "-o", tmp_path / "f.npy")
-    np.testing.assert_array_equal(sluice.open(small_run.data)[key], np.load(tmp_path / "f.npy")[key], strict=True)
+def test_indexing_is_numpys(small_run, converted, key):
+    np.testing.assert_array_equal(sluice.open(small_run.data)[key], converted[key], strict=True)
 
 
 def test_one_pixel_is_read_without_holding_the_run(library):
@@ -90,7 +101,7 @@ def test_parts_keep_their_numbers_and_outlive_the_whole(small_run, frames, pedes
         part = run.part(20, 60).part(-10)
         with pytest.warns(sluice.DataWarning, match="no frames"):
             assert len(run.part(200)) == len(sluice.find(run.part(200), pedestal=pedestal)) == 0
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match="outside the 200 frames"):
             run[200]
     with pytest.raises(sluice.Error, match="is closed"):
         run[0]
@@ -191,6 +202,33 @@ def test_losses_are_warnings_at_the_callers_line(small_run, frames):
     assert caught[0].filename == __file__
 
 
+def test_bad_pixels_become_a_mask(command, small_run, frames, pedestal, tmp_path):
+    stuck, given = frames.copy(), np.arange(48 * 64).reshape(48, 64) == 9
+    stuck[:, 5, 6] = 15000
+    search = sluice.Search(stuck, pedestal=pedestal, mask=given)
+    with pytest.raises(RuntimeError, match="after clusters"):
+        _ = search.mask
+    with pytest.warns(sluice.DataWarning, match="Search.mask marks") as caught:
+        search.clusters()
+    assert search.summary["warnings"] == [str(each.message) for each in caught]
+    assert search.summary["health"]["stuck"] == {"count": 1, "pixels": [{"x": 6, "y": 5}]}
+    assert np.argwhere(search.mask).tolist() == [[0, 9], [5, 6]]
+    assert len(sluice.find(stuck, pedestal=pedestal, mask=search.mask)) > 1000  # and no warning
+    with pytest.warns(sluice.DataWarning, match="leaves out 3070 of 3072 pixels"):
+        sluice.find(frames, pedestal=pedestal, mask=~search.mask)
+
+
+def test_open_runs_are_never_read_to_make_an_array(small_run, monkeypatch):
+    run = sluice.open(small_run.data)
+    monkeypatch.delattr(sluice.Frames, "_read")
+    assert sluice.open(run.part(5)).numbers()[0] == 6
+    with pytest.raises(sluice.Error, match="open already"):
+        sluice.open(run, gap_pixels=True)
+    for mixed in ([run, run], (run, small_run.data), [np.zeros((2, 48, 64)), np.zeros((3, 48, 64))]):
+        with pytest.raises(TypeError, match="to join runs, give their paths"):
+            sluice.find(mixed, dark=small_run.dark)
+
+
 @pytest.mark.parametrize(
     ("change", "exception", "message"),
     [
@@ -199,7 +237,7 @@ def test_losses_are_warnings_at_the_callers_line(small_run, frames):
         ({"frames": np.zeros((2, 48, 64), np.float16)}, TypeError, "not float16"),
         ({"frames": np.ma.zeros((2, 48, 64))}, TypeError, "masked array"),
         ({"frames": None}, TypeError, "real numbers"),
-        ({"frames": iter([])}, TypeError, "not be a list_iterator"),
+        ({"frames": iter([])}, TypeError, "list_iterator; make it a list"),
         ({"frames": []}, sluice.Error, "axes"),
         ({"frames": np.zeros((2, 0, 64), np.uint16)}, sluice.Error, "0x64"),
         ({"frames": np.zeros((2, 64, 48), np.uint16)}, sluice.Error, "48x64"),
@@ -213,9 +251,10 @@ def test_losses_are_warnings_at_the_callers_line(small_run, frames):
         ),
         ({"dark": np.zeros((2, 48, 64), np.uint16)}, sluice.Error, "not both"),
         ({"size": 4}, sluice.Error, "3, 5, 7 or 9"),
-        ({"size": 3.5}, TypeError, "size must be int"),
+        ({"size": 3.5}, TypeError, "size must be a whole number, not 3.5"),
         ({"sigma": 0}, sluice.Error, "cannot be 0"),
-        ({"sigma": np.nan}, ValueError, "nan"),
+        ({"sigma": np.nan}, sluice.Error, "sigma cannot be nan"),
+        ({"recover_after": True}, TypeError, "recover_after must be a whole number, not True"),
         ({"samples": 0}, sluice.Error, "cannot be 0"),
         ({"threads": -1}, sluice.Error, "threads"),
         ({"device": "tpu"}, sluice.Error, "tpu"),

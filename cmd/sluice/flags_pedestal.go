@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/inputs"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -34,15 +35,7 @@ func (f pedestalFlags) readMask(c *console) (frame.Mask, error) {
 		return frame.Mask{}, nil
 	}
 	mask, err := format.ReadMask(f.Mask)
-	bad := 0
-	for _, isBad := range mask.Bad {
-		if isBad {
-			bad++
-		}
-	}
-	if 2*bad > len(mask.Bad) {
-		c.warn(fmt.Sprintf("%s leaves out %d of %d pixels; in a mask, a good pixel is 0", f.Mask, bad, len(mask.Bad)))
-	}
+	c.warn(inputs.MaskWarnings(mask)...)
 	return mask, err
 }
 

@@ -143,11 +143,7 @@ func (c *call) yield(item any) error {
 }
 
 // warn has Python warn when the operation ends.
-func (c *call) warn(warnings ...string) {
-	for _, warning := range warnings {
-		c.warnings = append(c.warnings, inPythonTerms(warning))
-	}
-}
+func (c *call) warn(warnings ...string) { c.warnings = append(c.warnings, warnings...) }
 
 // count starts an activity of so many frames, and returns its compute.Options.Progress.
 func (c *call) count(activity string, total int) func(done int) {

@@ -59,10 +59,3 @@ func TestBlockKeepsItsBytesAsItGrows(t *testing.T) {
 		t.Errorf("a petabyte gave %v", err)
 	}
 }
-
-func TestAdviceIsInPythonTerms(t *testing.T) {
-	got := inPythonTerms("take new darks, or give --recover; see --roi-index; --write-mask saves a mask of bad pixels")
-	if want := "take new darks, or give `recover_after`; see `roi_index`; a Search lists bad pixels in summary[\"health\"]"; got != want {
-		t.Errorf("got %q", got)
-	}
-}

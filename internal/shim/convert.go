@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/inputs"
 )
 
 // These operations turn frames into other frames.
@@ -75,6 +76,7 @@ func convertToEnergy(c *call, args struct {
 	if err == nil && args.Gain.paths != nil {
 		gain, err = format.ReadGainFor(info, args.Gain.paths, format.GainOptions{HG0: args.HG0})
 	}
+	c.warn(inputs.MaskWarnings(args.Mask.Mask)...)
 	o := energy.Options{PhotonEnergy: args.PhotonEnergy, Mask: args.Mask.Mask}
 	if err == nil {
 		o.Compute, err = args.over(c, "energies", info)

@@ -3,9 +3,7 @@ package shim
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -20,20 +18,28 @@ type failure struct {
 	Exception string        `json:"exception"`
 	Message   string        `json:"message"`
 	Errno     syscall.Errno `json:"errno"`
+	Mistyped  *mistyped     `json:"mistyped,omitempty"`
+}
+
+// mistyped names an argument, without its underscores, and the kind that it should be of.
+type mistyped struct {
+	Argument string `json:"argument"`
+	Kind     string `json:"kind"`
 }
 
 func failureOf(err error) *failure {
 	if err == nil {
 		return nil
 	}
-	f := &failure{Exception: "OSError", Message: inPythonTerms(err.Error())}
-	var mistyped *json.UnmarshalTypeError
+	f := &failure{Exception: "OSError", Message: err.Error()}
+	var wrong *json.UnmarshalTypeError
 	switch {
 	case errors.As(err, new(*guard.Panic)):
 		f.Exception = "InternalError"
-	case errors.As(err, &mistyped):
-		name := mistyped.Field[strings.LastIndex(mistyped.Field, ".")+1:]
-		f.Exception, f.Message = "TypeError", fmt.Sprintf("%s must be %s, not %s", strings.ToLower(name), mistyped.Type.Kind(), mistyped.Value)
+	case errors.As(err, &wrong):
+		name := strings.ToLower(wrong.Field[strings.LastIndex(wrong.Field, ".")+1:])
+		f.Exception, f.Mistyped = "TypeError", &mistyped{name, wrong.Type.Kind().String()}
+		f.Message = name + " cannot be a " + wrong.Value
 	case errors.Is(err, compute.ErrNoGPU), errors.Is(err, compute.ErrGPUMemory):
 		f.Exception = "GPUError"
 	case errors.As(err, new(hostmem.Error)), errors.Is(err, syscall.ENOMEM):
@@ -49,24 +55,4 @@ func failureOf(err error) *failure {
 		f.Exception = "Error"
 	}
 	return f
-}
-
-// flag's group is set where the match is really a piece of a path.
-var flag = regexp.MustCompile(` --[a-z][a-z-]*(\w|[./]\w)?`)
-
-// otherWays replaces the advice of flags that have no keyword of the same name.
-var otherWays = strings.NewReplacer(
-	"--write-mask saves a mask of bad pixels", `a Search lists bad pixels in summary["health"]`,
-	"give --recover", "give --recover-after",
-	"sluice pedestal --frames", "Frames.part",
-)
-
-// inPythonTerms respells the flags that a message advises, as keyword arguments.
-func inPythonTerms(text string) string {
-	return flag.ReplaceAllStringFunc(otherWays.Replace(text), func(found string) string {
-		if flag.FindStringSubmatch(found)[1] != "" {
-			return found
-		}
-		return " `" + strings.ReplaceAll(found[len(" --"):], "-", "_") + "`"
-	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/shard"
 )
 
 func init() {
@@ -26,6 +27,7 @@ type findArgs struct {
 	Type         frame.Type
 	Sigma        float64
 	Threshold    cluster.Threshold
+	Recover      bool
 	RecoverAfter int
 }
 
@@ -33,17 +35,22 @@ type findArgs struct {
 type found struct {
 	Clusters *rows `json:"clusters"`
 	Summary  struct {
-		cluster.Totals
+		frame.Shape
+		cluster.Layout
+		shard.Outcome
 		ran
-		Health   object   `json:"health"`
 		Warnings []string `json:"warnings"`
 	} `json:"summary"`
 	Hits     array[uint32]   `json:"hits"`
+	Bad      array[uint8]    `json:"bad"`
 	Pedestal *pedestalFields `json:"pedestal"`
 }
 
 func (a findArgs) options() (cluster.Options, error) {
 	o := cluster.Options{Size: a.Size, Type: a.Type, Sigma: a.Sigma, Threshold: a.Threshold, RecoverAfter: a.RecoverAfter}
+	if a.Recover {
+		o.RecoverAfter = cmp.Or(o.RecoverAfter, cluster.UsualRecoverAfter)
+	}
 	if a.Size == 0 || a.Sigma == 0 {
 		return o, errors.New("size and sigma cannot be 0")
 	}
@@ -67,10 +74,15 @@ func (a findArgs) find(c *call, sink cluster.Sink) (*found, error) {
 		return nil, err
 	}
 	c.warn(s.Warnings...)
-	f := &found{Hits: planeOf(s.Hits, start.Shape), Pedestal: fieldsOf(s.Pedestal)}
-	f.Summary.Totals, f.Summary.ran, f.Summary.Warnings = s.Totals, ranOn(s.Backend, s.Timeline), listed(c.warnings)
-	f.Summary.Health = object{"hot": listed(s.Health.Hot), "stuck": listed(s.Health.Stuck), "dead": listed(s.Health.Dead),
-		"adrift": listed(s.Health.Adrift), "stalls": listed(s.Health.Stalls)}
+	bad := make([]uint8, start.Shape.Pixels())
+	for i, is := range s.Health.Mask(start.Shape).Bad {
+		if is {
+			bad[i] = 1
+		}
+	}
+	f := &found{Hits: planeOf(s.Hits, start.Shape), Bad: planeOf(bad, start.Shape), Pedestal: fieldsOf(s.Pedestal)}
+	f.Summary.Shape, f.Summary.Layout, f.Summary.Outcome = start.Shape, o.Output(a.Frames.Info()), shard.NewOutcome(s)
+	f.Summary.ran, f.Summary.Warnings = ranOn(s.Backend, s.Timeline), listed(c.warnings)
 	return f, nil
 }
 
@@ -110,5 +122,5 @@ func findToFile(c *call, args struct {
 	c.warn(file.Warnings()...)
 	settings := object{"data": []string{info.Name}, "first_position": args.Frames.first, "darks": f.Pedestal.Darks, "samples": f.Pedestal.Samples,
 		"sigma": o.Sigma, "threshold": cmp.Or(o.Threshold, cluster.Track), "common_mode": f.Pedestal.CommonMode, "recover_after": o.RecoverAfter}
-	return f, file.Commit(format.Description{Shape: info.Shape, Settings: settings, Summary: f.Summary.Totals})
+	return f, file.Commit(format.Description{Shape: info.Shape, Settings: settings, Summary: f.Summary.Outcome})
 }

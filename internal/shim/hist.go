@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/budget"
+	"github.com/sluice-xray/sluice/internal/inputs"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -122,6 +123,7 @@ func countClusters(c *call, args struct {
 	if err := cmp.Or(axisErr, err, s.agree(args.Mask.Name, args.Mask.Shape)); err != nil {
 		return nil, err
 	}
+	c.warn(inputs.MaskWarnings(args.Mask.Mask)...)
 	if args.Sensor {
 		s.shape = frame.Shape{Rows: 1, Cols: 1}
 	} else if s.shape == (frame.Shape{}) {

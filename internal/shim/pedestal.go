@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/inputs"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -49,6 +50,7 @@ func (d darks) pedestal(c *call, r running) (*pedestal.Pedestal, error) {
 	if d.Samples != nil && *d.Samples == 0 {
 		return nil, errors.New("samples cannot be 0")
 	}
+	c.warn(inputs.MaskWarnings(d.Mask.Mask)...)
 	samples := *cmp.Or(d.Samples, new(0))
 	if d.Dark.Source != nil {
 		o, err := r.over(c, "darks", d.Dark.Info())

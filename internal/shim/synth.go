@@ -9,18 +9,20 @@ import (
 
 func init() {
 	register("synth", func(c *call, args struct {
-		Folder            string
-		Force             bool
-		Shape             frame.Shape
-		Frames, Darks     int
-		Photons           *int
-		Seed, Exposure    uint64
-		GainSpread, Drift float64
-		Pattern           synth.Pattern
+		Folder                    string
+		Force                     bool
+		Shape                     frame.Shape
+		Frames, Darks             int
+		Photons                   *int
+		Seed, Exposure            uint64
+		Energy, Cloud             float64
+		GainSpread, Drift, Wander float64
+		Pattern                   synth.Pattern
 	}) (any, error) {
 		run := synth.Standard().Resized(args.Shape)
 		run.Seed, run.Exposure, run.Pattern = args.Seed, args.Exposure, args.Pattern
-		run.GainSpread, run.Drift = args.GainSpread, args.Drift
+		run.Energy, run.Cloud = args.Energy, args.Cloud
+		run.GainSpread, run.Drift, run.Wander = args.GainSpread, args.Drift, args.Wander
 		if args.Photons != nil {
 			run.Photons = *args.Photons
 		}

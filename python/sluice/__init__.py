@@ -13,6 +13,8 @@ from ._image import Image, Tables, image
 from ._pedestal import Pedestal, pedestal
 from ._synth import SyntheticRun, synth
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Calibration",
     "CorruptFileError",
@@ -41,3 +43,8 @@ __all__ = [
     "sim",
     "synth",
 ]
+
+# Tracebacks and pickles are to name no private module, which may move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -5,10 +5,11 @@ import ctypes
 import functools
 import itertools
 import json
+import math
 import operator
 import os
+import reprlib
 import types
-import warnings
 from collections.abc import Generator
 from typing import Any
 
@@ -17,15 +18,16 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _errors
 from ._errors import Error
+from ._messages import PACKAGE, in_python_terms, warn
 from ._progress import Progress, Reporter
 
 type Path = str | os.PathLike[str]
 type Interval = tuple[float | None, float | None]
 """(low, high), where None leaves an end open."""
 
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
 _POLL_MILLISECONDS = 50  # how soon Ctrl-C is noticed
-_EXCEPTIONS = {"MemoryError": MemoryError, "TypeError": TypeError} | vars(_errors)
+_EXCEPTIONS = {"MemoryError": MemoryError} | vars(_errors)
+_KINDS = {"int": "a whole number", "uint64": "a whole number from 0", "float64": "a number", "bool": "True or False"}
 
 _jobs = itertools.count(-1, -1)
 _handles = types.SimpleNamespace()
@@ -35,7 +37,7 @@ _handles = types.SimpleNamespace()
 @functools.cache
 def _load() -> tuple[ctypes.CDLL, int]:
     """Loads on first use, so that a program may fork after importing. ctypes releases the GIL in every call."""
-    library = ctypes.CDLL(os.path.join(_PACKAGE, "libsluice.so"))
+    library = ctypes.CDLL(os.path.join(PACKAGE, "libsluice.so"))
     library.sluice_start.argtypes = [ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p]
     library.sluice_next.argtypes = [ctypes.c_int64, ctypes.c_int64]
     library.sluice_next.restype = ctypes.c_char_p
@@ -129,6 +131,9 @@ def stream(operation: str, progress: Progress = False, **arguments: Any) -> Gene
     """
     library, job, reporter = _library(), next(_jobs), Reporter(progress)
     lent: list[object] = []
+    for name, value in arguments.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise Error(f"{name} cannot be {value}")
     named = {name.replace("_", ""): value for name, value in arguments.items()}
     text = json.dumps(named, default=functools.partial(_encode, lent), ensure_ascii=False, allow_nan=False).encode()
     try:
@@ -144,13 +149,23 @@ def stream(operation: str, progress: Progress = False, **arguments: Any) -> Gene
     finally:
         _release(job)  # returns once Go has let go of what was lent
         reporter.clear()
-    for warning in message.get("warnings", ()):
-        warnings.warn(warning, _errors.DataWarning, skip_file_prefixes=(_PACKAGE,))
+    warn(*message.get("warnings", ()))
     if error := message.get("error"):
-        if error["errno"]:
-            raise OSError(error["errno"], error["message"])
-        raise _EXCEPTIONS[error["exception"]](error["message"])
+        raise _exception(error, arguments)
     return message.get("result")
+
+
+def _exception(error: dict[str, Any], arguments: dict[str, Any]) -> Exception:
+    text = in_python_terms(error["message"])
+    if error["errno"]:
+        return OSError(error["errno"], text)
+    if mistyped := error.get("mistyped"):
+        for name, value in arguments.items():
+            if name.replace("_", "") == mistyped["argument"]:
+                text = f"{name} must be {_KINDS.get(mistyped['kind'], 'a string')}, not {reprlib.repr(value)}"
+        return TypeError(text)
+    exception: Exception = _EXCEPTIONS[error["exception"]](text)
+    return exception
 
 
 def call(operation: str, progress: Progress = False, **arguments: Any) -> Any:
@@ -172,7 +187,7 @@ def numbers(name: str, value: ArrayLike) -> NDArray[Any]:
         raise TypeError(f"{name} is a masked array, whose mask would be ignored; fill it, or give `mask`")
     array = np.asarray(value)
     if array.dtype.kind not in "buif":
-        given = f"be a {type(value).__name__}" if array.dtype == object and array.ndim == 0 else array.dtype
+        given = f"be a {type(value).__name__}" if array.dtype.kind in "OSU" and array.ndim == 0 else array.dtype
         raise TypeError(f"{name} must hold real numbers, not {given}")
     return array
 
@@ -193,6 +208,15 @@ def interval(name: str, ends: Interval) -> NDArray[np.float64]:
     if not array[0] < array[1]:
         raise Error(f"{name} must be (low, high) with low < high, not {ends!r}")
     return array
+
+
+def closed_interval(name: str, ends: tuple[float, float] | None) -> list[float] | None:
+    """Returns a range that may be left out, but not open."""
+    if ends is None:
+        return None
+    if not np.isfinite(array := interval(name, ends)).all():
+        raise Error(f"{name} needs both its ends, not {ends!r}")
+    return [float(end) for end in array]
 
 
 def type_name(dtype: DTypeLike | None) -> str:

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from ._bridge import Path, call, dense, is_path
 from ._clusters import ClustersLike, cluster_inputs, is_clusters
 from ._errors import Error
-from ._frames import Device, FramesLike, frames_of, paths_in, shape_argument
+from ._frames import Device, FramesLike, open, paths_in, shape_argument
 from ._histogram import Histogram
 from ._pedestal import MaskLike, Pedestal, mask_argument
 from ._progress import Progress
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Calibration:
     """A photon of E keV gives offset + gain * E ADU above the noise peak. A pixel without a value is NaN."""
 
@@ -34,16 +34,24 @@ type GainLike = Calibration | Path | Sequence[Path] | ArrayLike
 """ADU per keV, as (rows, columns) or a JUNGFRAU's (3, rows, columns), or the files that --gain takes."""
 
 
-def planes_argument(name: str, planes: GainLike) -> Any:
+def planes_argument(name: str, planes: GainLike, several_files: bool = False) -> Any:
     if isinstance(planes, Calibration):
         planes = planes.gain
+    if len(paths_in(planes)) > 1 and not several_files:
+        raise Error(f"`{name}` takes one file here, not several")
     return paths_in(planes) or dense(name, cast(ArrayLike, planes), np.float64, 2, 3)
 
 
 def _exposure_argument(exposure: Exposure) -> dict[str, Any]:
     if is_path(exposure) and not is_clusters(exposure):
         exposure = Histogram.load(cast(Path, exposure))
-    return {"histogram": exposure} if isinstance(exposure, Histogram) else {"clusters": cluster_inputs(exposure)[0]}
+    if isinstance(exposure, Histogram):
+        return {"histogram": exposure}
+    if not is_clusters(exposure):
+        raise TypeError("calibrate takes a Histogram, clusters, or the file of either; sluice.histogram counts frames")
+    if isinstance(exposure, list | tuple):
+        raise TypeError("each exposure is one Histogram, array of clusters or file")
+    return {"clusters": cluster_inputs(exposure)[0]}
 
 
 def calibrate(
@@ -88,8 +96,9 @@ def energy(
     """Returns frames in keV, or in photons of `photon_energy` keV, as `sluice energy` does. What is unknown is NaN."""
     if photon_energy == 0:
         raise Error("photon_energy cannot be 0")
-    source = frames_of(frames)
-    arguments = {"gain": planes_argument("gain", gain), "mask": mask_argument(mask), "photon_energy": photon_energy}
+    source = open(frames)
+    arguments = {"gain": planes_argument("gain", gain, several_files=True), "mask": mask_argument(mask)}
+    arguments["photon_energy"] = photon_energy
     if isinstance(pedestal, Pedestal):
         arguments["measured"] = pedestal
     else:

@@ -6,8 +6,9 @@ import subprocess
 from typing import Any
 
 from ._errors import Error
+from ._messages import PACKAGE, in_python_terms
 
-PROGRAM = os.path.join(os.path.dirname(__file__), "sluice")
+PROGRAM = os.path.join(PACKAGE, "sluice")
 
 
 def run(arguments: list[str], folder: str | None = None) -> tuple[dict[str, Any], list[str]]:
@@ -26,13 +27,13 @@ def run(arguments: list[str], folder: str | None = None) -> tuple[dict[str, Any]
         cause = f"was killed by signal {-child.returncode}" if child.returncode < 0 else "failed"
         raise Error(f"sluice {cause} {log[:2000]}".strip()) from None
     if child.returncode:
-        raise Error(report["error"])
+        raise Error(in_python_terms(report["error"]))
     return report, [line.removeprefix("warning: ") for line in log.splitlines() if line.startswith("warning: ")]
 
 
 def flag(name: str, value: object) -> str:
     """Returns a keyword argument as one word, so that no value can pass for another flag."""
-    return f"--{name.replace('_', '-')}={word(value)}"
+    return f"--{name.rstrip('_').replace('_', '-')}={word(value)}"
 
 
 def word(value: object) -> str:

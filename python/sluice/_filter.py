@@ -5,8 +5,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import call, interval
-from ._frames import Device, FramesLike, frames_of
+from ._bridge import call, closed_interval
+from ._frames import Device, FramesLike, open
 from ._progress import Progress
 
 
@@ -24,7 +24,7 @@ def filter(
 
     Frames that are not uint8 need a `scale`: the (low, high) that is cut into 256 levels.
     """
-    source, ends = frames_of(frames), None if scale is None else interval("scale", scale).tolist()
+    source, ends = open(frames), closed_interval("scale", scale)
     values = call(
         "filter", progress, frames=source, chain=chain, scale=ends, device=device, threads=threads, batch=batch
     )

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Generator
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from ._bridge import Path, call, stream, type_name
 from ._clusters import Clusters, clusters_of
 from ._errors import Error
-from ._frames import Device, FramesLike, frames_of
+from ._frames import Device, FramesLike, open
+from ._messages import in_python_terms
 from ._pedestal import MaskLike, Pedestal, pedestal_arguments
 from ._progress import Progress
 
@@ -22,13 +23,6 @@ class Search:
     Each of those runs the finder from the first frame. The keywords are the flags of `sluice find`:
     give either `dark` frames or a `pedestal`. `values` is the clusters' type, int32 or float32.
     """
-
-    summary: dict[str, Any]
-    """Of the last complete run: its totals, health, warnings, device and speed."""
-    hits: NDArray[np.uint32]
-    """The clusters centred on each pixel in that run."""
-    pedestal: Pedestal
-    """As it stood after that run's last frame."""
 
     def __init__(
         self,
@@ -43,6 +37,7 @@ class Search:
         values: DTypeLike | None = None,
         mask: MaskLike = None,
         common_mode: str | None = None,
+        recover: bool = False,
         recover_after: int | None = None,
         device: Device = "auto",
         threads: int | None = None,
@@ -52,17 +47,44 @@ class Search:
         if dark is None and pedestal is None:
             raise Error("give either `dark` frames or a `pedestal`")
         self._arguments: dict[str, Any] = pedestal_arguments(dark, pedestal, samples, common_mode, mask) | {
-            "frames": frames_of(frames),
+            "frames": open(frames),
             "size": size,
             "sigma": sigma,
             "threshold": threshold,
             "type": type_name(values),
+            "recover": recover,
             "recover_after": recover_after,
             "device": device,
             "threads": threads,
             "batch": batch,
             "progress": progress,
         }
+        self._found: dict[str, Any] | None = None
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `sluice find --json --explain` says of the last complete run, less its `output` and `settings`."""
+        return cast(dict[str, Any], self._last("summary"))
+
+    @property
+    def hits(self) -> NDArray[np.uint32]:
+        """The clusters centred on each pixel in that run."""
+        return cast(NDArray[np.uint32], self._last("hits"))
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """True for each pixel that was hot, stuck, dead or already masked in that run, as --write-mask has it."""
+        return cast(NDArray[np.bool_], self._last("mask"))
+
+    @property
+    def pedestal(self) -> Pedestal:
+        """As it stood after that run's last frame."""
+        return cast(Pedestal, self._last("pedestal"))
+
+    def _last(self, name: str) -> Any:
+        if self._found is None:
+            raise RuntimeError(f"a Search has its {name} after clusters(), write() or a whole loop over it")
+        return self._found[name]
 
     def __iter__(self) -> Generator[Clusters, None, None]:
         """Yields the clusters of `batch` frames at a time. The finder runs a few batches ahead, and no further."""
@@ -83,7 +105,10 @@ class Search:
         self._finish((yield from stream("find batches", **self._arguments)))
 
     def _finish(self, found: dict[str, Any]) -> dict[str, Any]:
-        self.summary, self.hits, self.pedestal = found["summary"], found["hits"], Pedestal._of(found["pedestal"])
+        summary, pedestal = found["summary"], Pedestal._of(found["pedestal"])
+        summary["warnings"] = list(map(in_python_terms, summary["warnings"]))
+        mask = (found["bad"] != 0) | np.isnan(pedestal.mean)
+        self._found = {"summary": summary, "hits": found["hits"], "mask": mask, "pedestal": pedestal}
         return found
 
 

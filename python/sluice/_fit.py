@@ -7,7 +7,8 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._bridge import Interval, call, dense, interval, numbers
+from ._bridge import Interval, Path, call, dense, interval, is_path, numbers
+from ._errors import Error
 from ._frames import Frames
 from ._histogram import Histogram
 from ._progress import Progress
@@ -22,7 +23,7 @@ def _stored(name: str, values: ArrayLike | None) -> NDArray[Any] | None:
 
 
 def fit(
-    curves: Histogram | Frames | ArrayLike,
+    curves: Histogram | Path | Frames | ArrayLike,
     model: str,
     *,
     x: ArrayLike | None = None,
@@ -31,12 +32,12 @@ def fit(
     range: Interval | None = None,
     start: Mapping[str, float] | None = None,
     fix: Mapping[str, float] | None = None,
-    bounds: Mapping[str, Interval] | None = None,
+    bound: Mapping[str, Interval] | None = None,
     iterations: int = 200,
     threads: int | None = None,
     progress: Progress = None,
 ) -> NDArray[np.void]:
-    """Fits a model to each spectrum of a Histogram, each pixel of a scan's Frames, or along an array's last axis.
+    """Fits a model to the spectra of a Histogram or its file, the pixels of a scan's Frames, or an array's last axis.
 
     Returns what `sluice fit` writes: a record for each curve, with each parameter and its `_error`, chi2, points and
     status. A fit that failed is NaN.
@@ -47,17 +48,25 @@ def fit(
         "range": None if range is None else interval("range", range),
         "start": dict(start or {}),
         "fixed": dict(fix or {}),
-        "bounds": {name: interval(f"the bounds of {name}", ends) for name, ends in (bounds or {}).items()},
+        "bounds": {name: interval(f"the bound of {name}", ends) for name, ends in (bound or {}).items()},
     }
+    if is_path(curves):
+        curves = Histogram.load(cast(Path, curves))
     if isinstance(curves, Histogram | Frames):
         arguments["histogram" if isinstance(curves, Histogram) else "scan"] = curves
     else:
-        arguments["array"] = _stored("curves", numbers("curves", curves))
+        arguments["array"] = _stored("curves", numbers("curves", cast(ArrayLike, curves)))
     file = call("fit", progress, model=model, objective=objective, iterations=iterations, threads=threads, **arguments)
     return cast(NDArray[np.void], np.load(io.BytesIO(file)))
 
 
 def evaluate(model: str, x: ArrayLike, parameters: np.void | Mapping[str, float]) -> NDArray[np.float64]:
     """Returns a model's values at x, for one record of fit() or for parameters by name."""
-    values = np.array([parameters[name] for name in call("parameters", model=model)], np.float64)
+    names, record = call("parameters", model=model), isinstance(parameters, np.void | np.ndarray)
+    given: Any = cast(np.void, parameters).dtype.names if record else parameters
+    if not isinstance(given, Mapping | tuple) or not all(name in given for name in names):
+        raise Error(f"{model} needs a record of fit(), or a dictionary, with {', '.join(names)}")
+    values = np.array([parameters[name] for name in names], np.float64)
+    if values.size != len(names):
+        raise Error(f"evaluate takes the parameters of one curve, such as fits[y, x], not of {values.shape[1:]}")
     return cast(NDArray[np.float64], call("evaluate", model=model, x=dense("x", x, np.float64), parameters=values))

@@ -1,6 +1,7 @@
 """Stacks of frames, in files or in arrays."""
 
 import copy
+import operator
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self, cast
@@ -27,14 +28,16 @@ class Frames:
     Several threads may read at once. A pickled one opens its files again.
     """
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        opened = call("open", **arguments)
+    def __init__(self, _arguments: dict[str, Any], /) -> None:
+        if not isinstance(_arguments, dict):
+            raise TypeError("Frames come from sluice.open")
+        opened = call("open", **_arguments)
         self.name: str = opened["name"]
         self.dtype = np.dtype(opened["dtype"])
         self.detector: str | None = opened["detector"] or None
         self.details: dict[str, Any] = opened["details"] or {}
         """What the format records, such as the exposure time."""
-        opened["source"].borrowed = self._arguments = arguments
+        opened["source"].borrowed = self._arguments = _arguments
         self._source: Handle | None = opened["source"]
         self._positions = range(opened["shape"][0])
         self._plane: tuple[int, int] = tuple(opened["shape"][1:])
@@ -72,6 +75,8 @@ class Frames:
             step = max(1, _PIECE_BYTES // (self._plane[0] * self._plane[1] * self.dtype.itemsize))
             return self._gather([chosen[at : at + step] for at in range(0, len(chosen), step)], within)
         if np.ndim(which) == 0:
+            if not -len(self) <= operator.index(which) < len(self):
+                raise IndexError(f"frame {which} is outside the {len(self)} frames, which count from 0")
             position = range(len(self))[which]
             frame = self._read(range(position, position + 1))[0]
             return cast(NDArray[Any], frame[*within].copy() if within else frame)
@@ -134,7 +139,7 @@ class Frames:
 
 
 def open(
-    frames: Path | Sequence[Path] | ArrayLike,
+    frames: FramesLike,
     *,
     detector: Literal["moench", "jungfrau"] | None = None,
     dataset: str | None = None,
@@ -160,11 +165,21 @@ def open(
         "gap_pixels": gap_pixels,
         "roi_index": roi_index,
     }
+    if isinstance(frames, Frames):
+        if detector or any(options.values()):
+            raise Error(f"{frames.name} is open already, so the options of open no longer apply")
+        return frames.part()
     if paths := paths_in(frames):
         # Some files are opened only when they are read, perhaps from another folder.
         return Frames({"paths": [os.path.join(os.getcwd(), path) for path in paths], "detector": detector} | options)
     if any(options.values()):
         raise Error("of the options of open, only `detector` applies to an array")
+    # NumPy would read whole runs to make one array of them.
+    items = frames if isinstance(frames, list | tuple) else ()
+    if any(is_path(item) or len(getattr(item, "shape", ())) > 2 for item in items):
+        raise TypeError("a list holds either single frames or paths; to join runs, give their paths")
+    if isinstance(frames, Iterator):
+        raise TypeError(f"frames cannot come from a {type(frames).__name__}; make it a list, and sort one of paths")
     array = numbers("frames", cast(ArrayLike, frames))
     if array.dtype.char in "?eg":
         raise TypeError(f"frames must hold integers, float32 or float64, not {array.dtype}")
@@ -182,9 +197,6 @@ def paths_in(value: Any) -> list[Path]:
 def shape_argument(shape: Sequence[int] | None) -> dict[str, int] | None:
     if shape is None:
         return None
-    rows, cols = shape
-    return {"rows": rows, "cols": cols}
-
-
-def frames_of(frames: FramesLike) -> Frames:
-    return frames.part() if isinstance(frames, Frames) else open(frames)
+    if np.shape(shape) != (2,):
+        raise Error(f"shape must be (rows, columns), not {shape!r}")
+    return {"rows": operator.index(shape[0]), "cols": operator.index(shape[1])}

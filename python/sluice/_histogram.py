@@ -1,16 +1,16 @@
 """A spectrum for each pixel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import Path, call, dense, interval
+from ._bridge import Path, call, closed_interval, dense
 from ._clusters import ClustersLike, cluster_inputs, is_clusters
 from ._errors import CorruptFileError, Error
-from ._frames import Device, FramesLike, frames_of, shape_argument
+from ._frames import Device, FramesLike, open, shape_argument
 from ._pedestal import MaskLike, Pedestal, mask_argument, pedestal_arguments
 from ._progress import Progress
 
@@ -21,6 +21,7 @@ class Histogram:
 
     counts: NDArray[np.uint32] = field(repr=False)
     range: tuple[float, float]
+    _: KW_ONLY
     quantity: Literal["raw", "subtracted", "cluster_sums"] = "raw"
     whole_values: bool = False
     """Whether every value was a whole number, so that a bin stands for those in it."""
@@ -49,7 +50,7 @@ class Histogram:
         d = description
         totals = {name: d[name] for name in ("frames", "in_range", "below", "above", "absent", "infinite", "masked")}
         counts = counts.view(np.uint32).reshape(_shape(d))
-        return cls(counts, (d["lo"], d["hi"]), d["quantity"], d["whole_values"], totals)
+        return cls(counts, (d["lo"], d["hi"]), quantity=d["quantity"], whole_values=d["whole_values"], totals=totals)
 
     def _argument(self) -> dict[str, Any]:
         counts = dense("counts", self.counts, np.uint32, 3)
@@ -85,7 +86,7 @@ def histogram(
     The keywords are the flags of `sluice hist`. Without a `range`, the first frames choose one.
     An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
     """
-    arguments: dict[str, Any] = {"bins": bins, "range": None if range is None else interval("range", range).tolist()}
+    arguments: dict[str, Any] = {"bins": bins, "range": closed_interval("range", range)}
     if is_clusters(data):
         if dark is not None or pedestal is not None or device == "gpu":
             raise Error("`dark`, `pedestal` and the GPU do not apply to clusters")
@@ -96,5 +97,5 @@ def histogram(
             raise Error("`shape` and `sensor` apply only to clusters")
         arguments |= pedestal_arguments(dark, pedestal, samples, None, mask)
         arguments |= {"gate": gate, "device": device, "threads": threads, "batch": batch}
-        counted = call("histogram", progress, frames=frames_of(cast(FramesLike, data)), **arguments)
+        counted = call("histogram", progress, frames=open(cast(FramesLike, data)), **arguments)
     return Histogram._of(**counted)

@@ -28,7 +28,7 @@ class Tables:
         call("save tables", tables=self._json, path=path, force=force)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Image:
     """What image() returns."""
 
@@ -88,4 +88,5 @@ def image(
     values = made["values"].view(np.float32 if made["corrected"] else np.uint32)
     values = values.reshape(-1, made["shape"]["rows"], made["shape"]["cols"])
     placed = made["photons"].view(_PHOTON) if photons else None
-    return Image(values if several else values[0], placed, Tables(made["tables"]), made["totals"])
+    values = values if several else values[0]
+    return Image(values=values, photons=placed, tables=Tables(made["tables"]), totals=made["totals"])

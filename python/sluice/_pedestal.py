@@ -1,6 +1,6 @@
 """What each pixel reads in the dark."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self, cast
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._bridge import Path, call, dense, is_path, numbers
 from ._errors import Error
-from ._frames import FramesLike, frames_of
+from ._frames import FramesLike, open
 from ._progress import Progress
 
 type MaskLike = Path | ArrayLike | None
@@ -21,6 +21,7 @@ class Pedestal:
 
     mean: NDArray[np.float64] = field(repr=False)
     noise: NDArray[np.float64] = field(repr=False)
+    _: KW_ONLY
     warm_noise: NDArray[np.float64] | None = field(default=None, repr=False)
     """The noise at the end of the warm-up, which sets a fixed threshold. None stands for `noise`."""
     samples: int = 1000
@@ -91,7 +92,7 @@ def pedestal_arguments(
     if isinstance(dark, Pedestal) or not (pedestal is None or isinstance(pedestal, Pedestal) or is_path(pedestal)):
         raise TypeError("`dark` takes dark frames, and `pedestal` a Pedestal or its file")
     return {
-        "dark": None if dark is None else frames_of(dark),
+        "dark": None if dark is None else open(dark),
         "pedestal": pedestal,
         "samples": samples,
         "common_mode": common_mode,

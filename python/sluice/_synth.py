@@ -1,14 +1,16 @@
 """Synthetic runs, whose true photons are known."""
 
 import pathlib
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from ._bridge import Path, call
 from ._frames import shape_argument
 from ._progress import Progress
 
 
-class SyntheticRun(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class SyntheticRun:
     """The files that synth() wrote."""
 
     dark: pathlib.Path
@@ -27,13 +29,17 @@ def synth(
     pattern: Literal["flat", "chart"] = "flat",
     seed: int = 1,
     exposure: int = 0,
+    energy: float = 1180,
+    cloud: float = 0.27,
     gain_spread: float = 0,
     drift: float = 0,
+    wander: float = 0,
     force: bool = False,
     progress: Progress = None,
 ) -> SyntheticRun:
-    """Writes a synthetic MOENCH run of 8.05 keV photons in the receiver's format, as `sluice synth` does."""
+    """Writes a synthetic MOENCH run in the receiver's format, as `sluice synth` does. `energy` is in ADU."""
     sizes = {"frames": frames, "darks": darks, "shape": shape_argument(shape), "photons": photons}
-    model = {"pattern": pattern, "seed": seed, "exposure": exposure, "gain_spread": gain_spread, "drift": drift}
-    files = call("synth", progress, folder=folder, force=force, **sizes, **model)
+    model = {"pattern": pattern, "seed": seed, "exposure": exposure, "energy": energy, "cloud": cloud}
+    faults = {"gain_spread": gain_spread, "drift": drift, "wander": wander}
+    files = call("synth", progress, folder=folder, force=force, **sizes, **model, **faults)
     return SyntheticRun(**{name: pathlib.Path(path) for name, path in files.items()})

@@ -4,7 +4,6 @@ Each task is a process of the package's own command, so the plan, the parts and 
 """
 
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,8 @@ from distributed import Client, as_completed
 
 from . import _command
 from ._bridge import Path, type_name
-from ._errors import DataWarning, Error
+from ._errors import Error
+from ._messages import warn
 from ._progress import Progress, Reporter
 
 __all__ = ["find", "histogram"]
@@ -66,9 +66,7 @@ def _run_job(
     plan = _call(["submit", command, "--plan-only", f"--output={output}", *words, *runs], here)
     if not plan["complete"]:
         _run_tasks(client, plan["tasks"], here, resources, Reporter(progress))
-        merged = _start(client, plan["merge_command"], here, None).result()
-        for warning in merged["warnings"]:
-            warnings.warn(warning, DataWarning, stacklevel=3)
+        warn(*_start(client, plan["merge_command"], here, None).result()["warnings"])
     return _call(["info", output], here)
 
 

@@ -1,7 +1,8 @@
 """The simulators of `sluice sim`. Each function returns what its command prints with --json.
 
-Several values for a setting, as a list, range or array, make a sweep, whose results are under "rows". Every function
-also takes `output` (one or more .csv, .json or .png files), `force`, `explain` and `trace`.
+The keywords are the command's flags. Several values for one, as a list, range or array, make a sweep, whose results
+are under "rows". Every function also takes `output` (one or more .csv, .json or .png files), `force`, `explain` and
+`trace`.
 
 A simulation runs in a process of its own, since a script may take any amount of memory.
 """
@@ -9,7 +10,6 @@ A simulation runs in a process of its own, since a script may take any amount of
 import json
 import os
 import tempfile
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,7 +17,8 @@ import numpy as np
 
 from . import _command
 from ._bridge import Path, is_path
-from ._errors import DataWarning, Error
+from ._errors import Error
+from ._messages import warn
 
 __all__ = ["allreduce", "gemm", "ring", "run", "streams", "transfer"]
 
@@ -30,8 +31,8 @@ type Settings = Mapping[str, Swept[str | float]] | None
 
 
 def ring(
-    variant: Swept[str] = None,
     *,
+    variant: Swept[str] = None,
     iterations: Swept[int] = None,
     issue: Swept[int] = None,
     latency: Swept[int] = None,
@@ -45,18 +46,18 @@ def ring(
     return _simulate(["ring"], variant=variant, iterations=iterations, depth=depth, **cycles, **outputs)
 
 
-def streams(schedule: Swept[str] = None, *, ladder: Path | None = None, **settings: Any) -> Result:
+def streams(*, schedule: Swept[str] = None, from_: Path | None = None, **settings: Any) -> Result:
     """Simulates uploads, kernels and downloads on a GPU's streams.
 
-    The settings are the flags of `sluice sim streams`, such as link_gbs=25. `ladder` is its --from.
+    The settings are the flags of `sluice sim streams`, such as link_gbs=25.
     """
-    return _simulate(["streams", *_file("from", ladder)], schedule=schedule, **settings)
+    return _simulate(["streams", *_file("from", from_)], schedule=schedule, **settings)
 
 
 def gemm(
+    *,
     shape: Swept[str | tuple[int, int, int]] = None,
     variant: Swept[str] = None,
-    *,
     pes: Swept[int] = None,
     split: bool = False,
     machine: Machine = None,
@@ -73,9 +74,9 @@ def gemm(
 
 
 def transfer(
-    to: Swept[str] = None,
     *,
-    sender: str | None = None,
+    from_: str | None = None,
+    to: Swept[str] = None,
     bytes: Swept[int | str] = None,
     via: Swept[str] = None,
     memory: Swept[str] = None,
@@ -84,14 +85,14 @@ def transfer(
     set: Settings = None,
     **outputs: Any,
 ) -> Result:
-    """Simulates messages between two PEs, such as "p1.c5.pe3". `sender` is the command's --from."""
-    flags = {"from": sender, "to": to, "bytes": bytes, "via": via, "memory": memory, "messages": messages}
+    """Simulates messages between two PEs, such as "p1.c5.pe3"."""
+    flags = {"from": from_, "to": to, "bytes": bytes, "via": via, "memory": memory, "messages": messages}
     return _accelerate(["transfer"], machine, set, **flags, **outputs)
 
 
 def allreduce(
-    bytes: Swept[int | str] = None,
     *,
+    bytes: Swept[int | str] = None,
     topology: Swept[str] = None,
     memory: Swept[str] = None,
     machine: Machine = None,
@@ -106,19 +107,19 @@ def run(
     script: Path | None = None,
     *,
     source: str | None = None,
-    params: Settings = None,
+    param: Settings = None,
     max_steps: int | None = None,
     machine: Machine = None,
     set: Settings = None,
     **outputs: Any,
 ) -> Result:
-    """Runs a Starlark kernel, from the file `script` or the text `source`. `params` sets its tl.param."""
+    """Runs a Starlark kernel, from the file `script` or the text `source`. `param` sets its tl.param."""
     if (script is None) == (source is None):
         raise Error("give either the path of a `script` or its `source`")
     with tempfile.TemporaryDirectory() as folder:
         path = _saved(folder, "kernel.star", source or "") if script is None else os.fsdecode(script)
         path = os.path.join(os.curdir, path) if path.startswith("-") else path
-        return _accelerate(["run", path, *_assignments("param", params)], machine, set, max_steps=max_steps, **outputs)
+        return _accelerate(["run", path, *_assignments("param", param)], machine, set, max_steps=max_steps, **outputs)
 
 
 def _accelerate(words: list[str], machine: Machine, keys: Settings, /, **flags: Any) -> Result:
@@ -133,8 +134,7 @@ def _simulate(words: list[str], /, output: Swept[Path] = None, trace: Path | Non
     for path in _values(output):
         words += _file("output", path)
     result, doubts = _command.run(["sim", *words, *_file("trace", trace)])
-    for doubt in doubts:
-        warnings.warn(doubt, DataWarning, skip_file_prefixes=(os.path.dirname(__file__),))
+    warn(*doubts)
     return result
 
 

@@ -19,6 +19,7 @@ from ._histogram import (
     PixelHistogram_u64,
 )
 from ._interpolator import Interpolator
+from ._pedestal import Pedestal, Pedestal_d, Pedestal_f, Pedestal_i16
 from ._vector import Cluster, ClusterVector, hitmap, reduce_to_2x2, reduce_to_3x3
 
 __all__ = [
@@ -36,7 +37,11 @@ __all__ = [
     "Etai",
     "File",
     "Interpolator",
+    "Pedestal",
     "PedestalTrackingPixelHistogram",
+    "Pedestal_d",
+    "Pedestal_f",
+    "Pedestal_i16",
     "PixelHistogram",
     "PixelHistogram_d",
     "PixelHistogram_f",

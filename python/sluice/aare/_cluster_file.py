@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import Handle, Path, call, dense
 from .._errors import Error
-from ._step import Step, frame_number_of, warn
+from .._messages import warn
+from ._step import Step, frame_number_of
 from ._vector import ClusterVector, Records, converted, joined, layout_of, record_dtype, records_of
 
 _HEADER_BYTES = 8

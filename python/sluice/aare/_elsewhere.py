@@ -6,7 +6,8 @@ import sys
 from typing import NoReturn
 
 _ADVICE = {
-    r"Pedestal(_\w+)?|FastPedestal\w*|calculate_pedestal\w*": "use sluice.pedestal(darks), which has .mean and .noise",
+    r"FastPedestal\w*": "use Pedestal, whose push() stands for add_init_frame() and push_ema()",
+    r"calculate_pedestal\w*": "use sluice.pedestal(darks), which has .mean and .noise",
     r"Gaussian\w*|\w+Scurve|Pol[12]|Minimizer|fit\w*": "use sluice.fit(curves, model), or sluice.calibrate for gains",
     r"apply_calibration|load_calibration|calibration": "use sluice.energy(frames, pedestal=..., gain=...)",
     r"count_switching_pixels": "sluice.Search counts them all in its summary, as switched_pixels",
@@ -19,7 +20,7 @@ _ADVICE = {
     r"RawMasterFile|ScanParameters|FrameDiscardPolicy|ReadoutMode|UDPPortPosition": (
         "use RawFile(path).master, or sluice.open(path).details"
     ),
-    r"__version__": "importlib.metadata.version('sluice') gives Sluice's",
+    r"__version__": "sluice.__version__ is Sluice's",
     r"Timer|add_colorbar|flat_list|random_pixels?|utils": "it does not touch detector data, so import it from aare",
 }
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import Path
+from .._messages import warn
 from ._cluster_file import ClusterFile
 from ._finder import Engine, Finder
-from ._step import frame_number_of, warn
+from ._step import frame_number_of
 from ._vector import ClusterVector
 
 

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .. import _frames
 from .._bridge import Handle, Path, call
 from .._errors import Error
+from .._messages import warn
 from .._pedestal import Pedestal
 from ._file import File
 from ._finder import Engine
-from ._step import frame_of, raw_frame_of, warn
+from ._step import frame_of, raw_frame_of
 
 _BATCH_BYTES, _BATCH_FRAMES = 32 << 20, 256  # a pixel's bins are fetched into the cache once for each batch
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._bridge import Handle, call, dense
 from .._errors import Error
+from .._messages import warn
 from ._eta import Eta
-from ._step import warn
 from ._tables import Floats, stretched, tables_of
 from ._vector import MEASURED, ClusterVector, Records, measured, record_arguments, record_dtype, records_of
 

@@ -4,14 +4,13 @@ import ctypes
 import functools
 import operator
 import threading
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._bridge import _PACKAGE, Handle, _library, call, numbers
-from .._errors import DataWarning, Error
+from .._bridge import Handle, _library, call, numbers
+from .._errors import Error
 
 
 @functools.cache
@@ -30,10 +29,6 @@ class Step:
         with self._turn:
             result: int = _library().sluice_step(self._handle.number, dense.ctypes.data, dense.nbytes, number)
             return result if result >= 0 else int(call("step outcome", step=self._handle))
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, skip_file_prefixes=(_PACKAGE,))
 
 
 def frame_number_of(number: int) -> int:

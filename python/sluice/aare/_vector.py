@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import call, numbers
 from .._errors import Error
-from ._step import warn
+from .._messages import warn
 
 type Records = NDArray[np.void]
 
