@@ -27,6 +27,6 @@ func chooseStage(rule finder.Rule, start finder.State, info frame.Info, o comput
 		return gpu, backend, err
 	}
 	cpu := finder.NewCPU(rule, start, backend.Threads, o.Plain)
-	backend.Threads = cpu.Threads()
+	backend.Kernels, backend.Threads = cpu.Kernels(), cpu.Threads()
 	return cpu, backend, nil
 }

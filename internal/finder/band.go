@@ -29,6 +29,7 @@ type band struct {
 	sums, peaks []float32
 	raw         []byte // a padded copy of a row that ends within a vector
 	hits        []byte
+	columns     []uint16
 	seen        []byte // a bit for each pixel updated in this period
 
 	out    []byte
@@ -57,6 +58,7 @@ func newBands(c *CPU) []*band {
 			b.innerBottom = max(b.bottom-radius, b.innerTop)
 		}
 		b.hits = unsafeslice.Aligned[byte]((c.stride + 63) / 64 * 8)
+		b.columns = unsafeslice.Aligned[uint16](8 * len(b.hits))
 		b.seen = unsafeslice.Aligned[byte]((b.bottom - b.top) * c.stride / 8)
 		for y := b.top; y < b.bottom; y++ {
 			even, odd := &lines[0][y+radius], &lines[1][y+radius]
@@ -133,7 +135,7 @@ func (b *band) find(pixels []byte, position int) {
 		if most := stride*recordBytes + overrun; cap(out)-len(out) < most {
 			out = slices.Grow(out, most+len(out))
 		}
-		clusters := c.gather(out[len(out):cap(out)], window, b.hits, c.state.Hits[first:end], y)
+		clusters := c.gather(out[len(out):cap(out)], window, b.hits, b.columns, c.state.Hits[first:end], y)
 		out = out[:len(out)+clusters*recordBytes]
 		counts.Clusters += uint32(clusters)
 		if periodEnds {

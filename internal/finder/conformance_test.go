@@ -13,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
@@ -21,17 +20,10 @@ import (
 type backend func(r *rand.Rand, s scene, batch int) (Stage, error)
 
 func eachBackend(t *testing.T, test func(*testing.T, backend)) {
-	cpu := func(plain bool) backend {
-		return func(r *rand.Rand, s scene, _ int) (Stage, error) {
-			return NewCPU(s.rule, s.start, pick(r, 1, 2, 3, 7, 64), plain), nil
-		}
-	}
-	t.Run("go", func(t *testing.T) { test(t, cpu(true)) })
-	t.Run("avx2", func(t *testing.T) {
-		if !simd.AVX2 {
-			t.Skip("this build or processor has no AVX2")
-		}
-		test(t, cpu(false))
+	eachKernels(t, func(t *testing.T, choose func(Rule) kernels) {
+		test(t, func(r *rand.Rand, s scene, _ int) (Stage, error) {
+			return newCPU(s.rule, s.start, pick(r, 1, 1, 2, 3, 7, 64), choose(s.rule)), nil
+		})
 	})
 	t.Run("cuda", func(t *testing.T) {
 		testenv.NeedGPU(t)

@@ -38,10 +38,14 @@ type CPU struct {
 
 // NewCPU returns the CPU back end, in assembly where that runs unless plain is set.
 func NewCPU(rule Rule, start State, threads int, plain bool) *CPU {
-	c := &CPU{kernels: plainKernels(rule), rule: rule, factors: rule.factors(), stride: simd.Padded(rule.Shape.Cols), fixed: start.Gate != nil}
-	if simd.AVX2 && !plain {
-		c.kernels = simdKernels(rule)
+	if plain {
+		return newCPU(rule, start, threads, plainKernels(rule))
 	}
+	return newCPU(rule, start, threads, fastestKernels(rule))
+}
+
+func newCPU(rule Rule, start State, threads int, k kernels) *CPU {
+	c := &CPU{kernels: k, rule: rule, factors: rule.factors(), stride: simd.Padded(rule.Shape.Cols), fixed: start.Gate != nil}
 	c.state = State{
 		Base: c.padded(start.Base, float32(math.NaN())), Offset: c.padded(start.Offset, 0), Variance: c.padded(start.Variance, 1),
 		Hits: make([]uint32, rule.Shape.Rows*c.stride),
@@ -54,7 +58,7 @@ func NewCPU(rule Rule, start State, threads int, plain bool) *CPU {
 	}
 	c.team = team.New(max(1, min(threads, rule.Shape.Rows/leastBandRows)))
 	if rule.Group != (frame.Shape{}) {
-		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.team, plain)
+		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.team, k.name == "go")
 	}
 	c.bands = newBands(c)
 	c.work = c.workOnBand
@@ -80,6 +84,9 @@ func unpadded[T any](c *CPU, rows []T) []T {
 	}
 	return plane
 }
+
+// Kernels names the instructions in use: "go", "avx2" or "avx512".
+func (c *CPU) Kernels() string { return c.name }
 
 // Threads returns the number of bands, which a short frame limits.
 func (c *CPU) Threads() int { return len(c.bands) }

@@ -10,31 +10,44 @@ import (
 	"github.com/sluice-xray/sluice/internal/simd"
 )
 
-//go:generate go run -C ../../tools/asm ./finder -out ../../internal/finder/avx2_amd64.s -stubs ../../internal/finder/avx2_amd64.go -pkg finder
+//go:generate go run -C ../../tools/asm ./finder -out ../../internal/finder/simd_amd64.s -stubs ../../internal/finder/simd_amd64.go -pkg finder
 
 const (
 	// margin is the number of zeros on each side of a line, which is a padded
 	// row of v. They are the cells outside the frame.
-	margin = simd.Lanes
+	margin = simd.WideLanes
 	// overrun is how far gather may write past its last record.
 	overrun = 32
 )
 
 // kernels work on one row, padded to whole vectors. The plain ones below define them.
 type kernels struct {
+	name          string
 	subtract      func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)
 	subtractFloat func(v, raw, base, offset []float32) (missing int)
 	decide        func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int)
 	gather        gatherKernel
 }
 
-type gatherKernel func(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)
+// A gatherKernel writes a record for each bit of hits, whose length is a
+// multiple of 8, and counts it in hitMap. Columns is scratch, with a place for each bit.
+type gatherKernel func(out []byte, lines [][]float32, hits []byte, columns []uint16, hitMap []uint32, y int) (clusters int)
+
+func fastestKernels(r Rule) kernels {
+	switch {
+	case simd.AVX512:
+		return avx512Kernels(r)
+	case simd.AVX2:
+		return avx2Kernels(r)
+	}
+	return plainKernels(r)
+}
 
 func plainKernels(r Rule) kernels {
 	if r.Float {
-		return kernels{subtract, subtractFloat, decide, gatherAs(floatWord)}
+		return kernels{"go", subtract, subtractFloat, decide, gatherAs(floatWord)}
 	}
-	return kernels{subtract, subtractFloat, decide, gatherAs(intWord)}
+	return kernels{"go", subtract, subtractFloat, decide, gatherAs(intWord)}
 }
 
 // subtract computes v. An empty shift means no common mode, and masked says
@@ -129,10 +142,8 @@ func windowPeak(values []float32) float32 {
 	return peak
 }
 
-// gatherAs returns the kernel that writes a record for each bit of hits, whose
-// length is a multiple of 8, and counts it in hitMap.
 func gatherAs(word func(float32) uint32) gatherKernel {
-	return func(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int) {
+	return func(out []byte, lines [][]float32, hits []byte, _ []uint16, hitMap []uint32, y int) (clusters int) {
 		out = out[:0]
 		for x := range hitMap {
 			if hits[x/8]>>(x%8)&1 == 0 {

@@ -2,15 +2,25 @@
 
 package finder
 
-func simdKernels(r Rule) kernels {
-	k := map[int]kernels{
-		3: {subtractAVX2, subtractFloatAVX2, decide3AVX2, gather3IntAVX2},
-		5: {subtractAVX2, subtractFloatAVX2, decide5AVX2, gather5IntAVX2},
-		7: {subtractAVX2, subtractFloatAVX2, decide7AVX2, gather7IntAVX2},
-		9: {subtractAVX2, subtractFloatAVX2, decide9AVX2, gather9IntAVX2},
-	}[r.Size]
+func avx2Kernels(r Rule) kernels {
+	return kernels{"avx2", subtractAVX2, subtractFloatAVX2,
+		ofSize(r, decide3AVX2, decide5AVX2, decide7AVX2, decide9AVX2),
+		ofType(r, ofSize(r, gather3IntAVX2, gather5IntAVX2, gather7IntAVX2, gather9IntAVX2),
+			ofSize(r, gather3FloatAVX2, gather5FloatAVX2, gather7FloatAVX2, gather9FloatAVX2))}
+}
+
+func avx512Kernels(r Rule) kernels {
+	return kernels{"avx512", subtractAVX512, subtractFloatAVX2,
+		ofSize(r, decide3AVX512, decide5AVX512, decide7AVX512, decide9AVX512),
+		ofType(r, ofSize(r, gather3IntAVX512, gather5IntAVX512, gather7IntAVX512, gather9IntAVX512),
+			ofSize(r, gather3FloatAVX512, gather5FloatAVX512, gather7FloatAVX512, gather9FloatAVX512))}
+}
+
+func ofSize[K any](r Rule, from3To9 ...K) K { return from3To9[r.radius()-1] }
+
+func ofType(r Rule, integer, float gatherKernel) gatherKernel {
 	if r.Float {
-		k.gather = map[int]gatherKernel{3: gather3FloatAVX2, 5: gather5FloatAVX2, 7: gather7FloatAVX2, 9: gather9FloatAVX2}[r.Size]
+		return float
 	}
-	return k
+	return integer
 }

@@ -2,4 +2,5 @@
 
 package finder
 
-func simdKernels(r Rule) kernels { return plainKernels(r) }
+func avx2Kernels(r Rule) kernels   { return plainKernels(r) }
+func avx512Kernels(r Rule) kernels { return plainKernels(r) }

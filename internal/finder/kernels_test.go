@@ -14,6 +14,21 @@ import (
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
+func eachKernels(t *testing.T, test func(*testing.T, func(Rule) kernels)) {
+	for _, c := range []struct {
+		name   string
+		runs   bool
+		choose func(Rule) kernels
+	}{{"go", true, plainKernels}, {"avx2", simd.AVX2, avx2Kernels}, {"avx512", simd.AVX512, avx512Kernels}} {
+		t.Run(c.name, func(t *testing.T) {
+			if !c.runs {
+				t.Skip("this build or processor lacks these instructions")
+			}
+			test(t, c.choose)
+		})
+	}
+}
+
 // arena hands out slices with sentinels between them, at odd alignments.
 type arena struct {
 	memory []byte
@@ -49,44 +64,43 @@ func runRow(k kernels, s scene) (memory []byte, results []int) {
 	variance := row(s.start.Variance, s.rule.radius())
 	updated := k.decide(lines, sums, peaks, row(s.start.Offset, s.rule.radius()), variance, variance, hits, take(a, make([]byte, cols/8)), &factors)
 	out := take(a, make([]byte, cols*s.rule.recordBytes()+overrun))
-	clusters := k.gather(out, lines, hits, take(a, make([]uint32, cols)), 40000)
-	// Scratch may differ: in the sign of a zero, and just past the last record.
+	columns := take(a, make([]uint16, 8*len(hits)))
+	clusters := k.gather(out, lines, hits, columns, take(a, make([]uint32, cols)), 40000)
+	// Scratch may differ, and what lies just past the last record.
+	clear(sums)
 	clear(peaks)
+	clear(columns)
 	clear(out[clusters*s.rule.recordBytes():][:overrun])
 	return a.memory, append(results, updated, clusters)
 }
 
 func TestExactAssemblyStaysInBounds(t *testing.T) {
-	if !simd.AVX2 {
-		t.Skip("this build or processor has no AVX2")
-	}
-	for seed := range uint64(400) {
-		r := rand.New(rand.NewPCG(seed, 4))
-		s := randomScene(r, frame.Shape{Rows: 9, Cols: simd.Lanes * (1 + r.IntN(20))}, 1)
-		gotMemory, got := runRow(simdKernels(s.rule), s)
-		wantMemory, want := runRow(plainKernels(s.rule), s)
-		if !slices.Equal(got, want) || !bytes.Equal(gotMemory, wantMemory) {
-			t.Fatalf("%v: assembly gives %v and plain Go %v; memory equal: %t", s, got, want, bytes.Equal(gotMemory, wantMemory))
+	eachKernels(t, func(t *testing.T, choose func(Rule) kernels) {
+		for seed := range uint64(400) {
+			r := rand.New(rand.NewPCG(seed, 4))
+			s := randomScene(r, frame.Shape{Rows: 9, Cols: simd.WideLanes * (1 + r.IntN(10))}, 1)
+			gotMemory, got := runRow(choose(s.rule), s)
+			wantMemory, want := runRow(plainKernels(s.rule), s)
+			if !slices.Equal(got, want) || !bytes.Equal(gotMemory, wantMemory) {
+				t.Fatalf("%v: assembly gives %v and plain Go %v; memory equal: %t", s, got, want, bytes.Equal(gotMemory, wantMemory))
+			}
 		}
-	}
+	})
 }
 
 func TestExactRoundingAtHalves(t *testing.T) {
-	rule := Rule{Size: 3}
-	for _, c := range []struct {
-		v    float32
-		want int32
-	}{{0.5, 1}, {-0.5, -1}, {math.Nextafter32(0.5, 0), 0}, {2.5, 3}, {math.Nextafter32(2.5, 0), 2}, {-1180.5, -1181}, {65534.5, 65535}} {
-		line, out := slices.Repeat([]float32{c.v}, 8+2*margin), make([]byte, 40+overrun)
-		kernel := plainKernels(rule)
-		if simd.AVX2 {
-			kernel = simdKernels(rule)
+	eachKernels(t, func(t *testing.T, choose func(Rule) kernels) {
+		for _, c := range []struct {
+			v    float32
+			want int32
+		}{{0.5, 1}, {-0.5, -1}, {math.Nextafter32(0.5, 0), 0}, {2.5, 3}, {math.Nextafter32(2.5, 0), 2}, {-1180.5, -1181}, {65534.5, 65535}} {
+			line, out := slices.Repeat([]float32{c.v}, 16+2*margin), make([]byte, 40+overrun)
+			choose(Rule{Size: 3}).gather(out, [][]float32{line, line, line}, []byte{1, 7: 0}, make([]uint16, 64), make([]uint32, 16), 0)
+			if got := unsafeslice.As[int32](out)[5]; got != c.want {
+				t.Errorf("%v is stored as %d, want %d", c.v, got, c.want)
+			}
 		}
-		kernel.gather(out, [][]float32{line, line, line}, []byte{1, 7: 0}, make([]uint32, 8), 0)
-		if got := unsafeslice.As[int32](out)[5]; got != c.want {
-			t.Errorf("%v is stored as %d, want %d", c.v, got, c.want)
-		}
-	}
+	})
 }
 
 func TestArgumentsMatchThePTX(t *testing.T) {

@@ -2,8 +2,8 @@
 
 package simd
 
-// AVX2 is true where the AVX2 kernels run.
-var AVX2 = false
+// No assembly runs here.
+var AVX2, AVX512 = false, false
 
 // Pause tells the core that it is in a spin loop.
 func Pause() {}

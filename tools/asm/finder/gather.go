@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -14,12 +15,12 @@ import (
 // outAhead is how many bytes ahead the output is fetched, so that stores do not wait for memory.
 const outAhead = 4096
 
-func gather(size int, float bool) {
+func gather(size int, float bool, isa string, eachHit func(record func(x reg.GPVirtual))) {
 	kind := map[bool]string{false: "Int", true: "Float"}[float]
-	emit.Function(fmt.Sprintf("gather%d%sAVX2", size, kind),
-		"func(out []byte, lines [][]float32, hits []byte, hitMap []uint32, y int) (clusters int)",
+	emit.Function(fmt.Sprintf("gather%d%s%s", size, kind, isa),
+		"func(out []byte, lines [][]float32, hits []byte, columns []uint16, hitMap []uint32, y int) (clusters int)",
 		fmt.Sprintf("is a gatherKernel for %d lines.", size))
-	out, lines, hits, hitMap, clusters := emit.Base("out"), emit.Base("lines"), emit.Base("hits"), emit.Base("hitMap"), emit.Zero()
+	out, lines, hitMap, clusters := emit.Base("out"), emit.Base("lines"), emit.Base("hitMap"), emit.Zero()
 	row := build.Load(build.Param("y"), build.GP64())
 	build.SHLQ(operand.U8(16), row)
 	// Adding the float just under one half and truncating rounds half away from zero.
@@ -47,14 +48,8 @@ func gather(size int, float bool) {
 		build.VMOVUPS(v, to)
 	}
 
-	emit.Loop("word", emit.Len("hits"), 8, func(at reg.GPVirtual) {
-		bits, x, scratch := build.GP64(), build.GP64(), build.GP64()
-		build.MOVQ(emit.At(hits, at, 1, 0), bits)
-		build.TESTQ(bits, bits)
-		build.JZ(operand.LabelRef("empty"))
-		build.Label("bit")
-		build.TZCNTQ(bits, x)
-		build.LEAQ(emit.At(x, at, 8, 0), x)
+	eachHit(func(x reg.GPVirtual) {
+		scratch := build.GP64()
 		build.INCL(emit.At(hitMap, x, 4, 0))
 		build.LEAQ(emit.At(x, row, 1, 0), scratch)
 		build.MOVL(scratch.As32(), operand.Mem{Base: out})
@@ -70,10 +65,62 @@ func gather(size int, float bool) {
 		}
 		build.ADDQ(operand.U32(4*(1+size*size)), out)
 		build.INCQ(clusters)
+	})
+	build.Store(clusters, build.Return("clusters"))
+	emit.Return()
+}
+
+func walkBits(record func(x reg.GPVirtual)) {
+	hits := emit.Base("hits")
+	emit.Loop("word", emit.Len("hits"), 8, func(at reg.GPVirtual) {
+		bits, x := build.GP64(), build.GP64()
+		build.MOVQ(emit.At(hits, at, 1, 0), bits)
+		build.TESTQ(bits, bits)
+		build.JZ(operand.LabelRef("empty"))
+		build.Label("bit")
+		build.TZCNTQ(bits, x)
+		build.LEAQ(emit.At(x, at, 8, 0), x)
+		record(x)
 		build.BLSRQ(bits, bits)
 		build.JNZ(operand.LabelRef("bit"))
 		build.Label("empty")
 	})
-	build.Store(clusters, build.Return("clusters"))
-	emit.Return()
+}
+
+// words is the number of uint16 in a wide vector.
+const words = 2 * wideLanes
+
+var counting = sync.OnceValue(func() operand.Mem {
+	table := build.GLOBL("counting", build.RODATA|build.NOPTR)
+	for i := range words {
+		build.DATA(2*i, operand.U16(i))
+	}
+	return table
+})
+
+// walkList first lists the hits' columns without a branch. Walking the bits
+// costs a mispredicted one for each word, and this only one for the row.
+func walkList(record func(x reg.GPVirtual)) {
+	hits, columns, count := emit.Base("hits"), emit.Base("columns"), emit.Zero()
+	xs, step := load(counting()), splat(words<<16|words)
+	emit.Loop("list", emit.Len("hits"), words/8, func(at reg.GPVirtual) {
+		bits, mask := build.GP64(), build.K()
+		build.MOVL(emit.At(hits, at, 1, 0), bits.As32())
+		build.KMOVD(bits.As32(), mask)
+		// Compressing straight into memory is microcoded on Zen 4.
+		packed := build.ZMM()
+		build.VPCOMPRESSW_Z(xs, mask, packed)
+		build.VMOVUPS(packed, emit.At(columns, count, 2, 0))
+		build.POPCNTL(bits.As32(), bits.As32())
+		build.ADDQ(bits, count)
+		build.VPADDW(step, xs, xs)
+	})
+	build.TESTQ(count, count)
+	build.JZ(operand.LabelRef("none"))
+	emit.Loop("hit", count, 1, func(i reg.GPVirtual) {
+		x := build.GP64()
+		build.MOVWQZX(emit.At(columns, i, 2, 0), x)
+		record(x)
+	})
+	build.Label("none")
 }

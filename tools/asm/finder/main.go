@@ -1,5 +1,5 @@
-// Command finder generates the AVX2 kernels of internal/finder. Their plain Go
-// twins in that package define what they compute.
+// Command finder generates the AVX2 and AVX-512 kernels of internal/finder. Their
+// plain Go twins in that package define what they compute.
 package main
 
 import (
@@ -12,7 +12,8 @@ import (
 
 const (
 	lanes       = 8
-	marginBytes = 4 * lanes
+	wideLanes   = 16
+	marginBytes = 4 * wideLanes
 	signBit     = 1 << 31
 )
 
@@ -20,6 +21,7 @@ const (
 const (
 	equal     = operand.U8(0)
 	unordered = operand.U8(3)
+	notEqual  = operand.U8(4) // of VPCMPD too
 	notAtMost = operand.U8(6) // true for NaN
 	greater   = operand.U8(14)
 )
@@ -27,11 +29,15 @@ const (
 func main() {
 	build.ConstraintExpr("amd64,!noasm")
 	subtract()
+	subtractWide()
 	subtractFloat()
 	for _, size := range []int{3, 5, 7, 9} {
 		decide(size)
-		gather(size, false)
-		gather(size, true)
+		decideWide(size)
+		for _, float := range []bool{false, true} {
+			gather(size, float, "AVX2", walkBits)
+			gather(size, float, "AVX512", walkList)
+		}
 	}
 	build.Generate()
 }
