@@ -13,7 +13,7 @@ type entropyCodec struct{ parquetzstd.Codec }
 
 var entropyEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
-		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 })
 
 func (*entropyCodec) Encode(dst, src []byte) ([]byte, error) {

@@ -55,6 +55,17 @@ func TestReadsInAnyOrderAcrossRowGroups(t *testing.T) {
 	}
 }
 
+func TestBytesDoNotDependOnCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	b := clustertest.Random(1, usual, clustertest.Run(1, 20_000, 0, 3)...)
+	want := encode(t, usual, b, b)
+	for _, cores := range []int{2, 16} {
+		if runtime.GOMAXPROCS(cores); !bytes.Equal(encode(t, usual, b, b), want) {
+			t.Errorf("the file differs on %d cores", cores)
+		}
+	}
+}
+
 func TestAtMostAThirdOfClust(t *testing.T) {
 	b := clustertest.Random(1, usual, clustertest.Run(1, slices.Repeat([]int{2300}, 50)...)...)
 	if share := float64(len(encode(t, usual, b))) / float64(len(b.Bytes())); share > 1.0/3 {
