@@ -3,6 +3,8 @@ package cluster
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/sluice-xray/sluice/internal/hostmem"
 )
 
 // headerBytes is the size of the frame number and count before each frame's records.
@@ -68,5 +70,7 @@ func (b *Batch) Bytes() []byte { return b.data }
 
 // Clone returns a copy that stays valid after the Sink has returned.
 func (b *Batch) Clone() *Batch {
-	return &Batch{b.layout, slices.Clone(b.data), slices.Clone(b.numbers), slices.Clone(b.ends)}
+	data := hostmem.Large[byte](len(b.data))
+	hostmem.Fill(data, b.data)
+	return &Batch{b.layout, data, slices.Clone(b.numbers), slices.Clone(b.ends)}
 }

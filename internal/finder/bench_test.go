@@ -42,6 +42,8 @@ func BenchmarkKernels(b *testing.B) {
 					defer c.Close()
 					step, slot, bytes := c.Steps()[0], &pipeline.Slot{Frames: batch}, len(batch.Pixels)
 					b.SetBytes(int64(bytes))
+					slot.Frames.Pixels = unsafeslice.Bytes(s.pixels)[:bytes]
+					_, _ = step.Do(slot), step.Do(slot) // sizes the results
 					for i := 0; b.Loop(); i++ {
 						slot.Frames.Pixels = unsafeslice.Bytes(s.pixels)[i%(s.frames()/batch.Len())*bytes:][:bytes]
 						_ = step.Do(slot)

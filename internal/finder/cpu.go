@@ -6,10 +6,10 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // leastBandRows is the largest radius, so that a window reaches no further than
@@ -48,7 +48,7 @@ func newCPU(rule Rule, start State, threads int, k kernels) *CPU {
 	c := &CPU{kernels: k, rule: rule, factors: rule.factors(), stride: simd.Padded(rule.Shape.Cols), fixed: start.Gate != nil}
 	c.state = State{
 		Base: c.padded(start.Base, float32(math.NaN())), Offset: c.padded(start.Offset, 0), Variance: c.padded(start.Variance, 1),
-		Hits: make([]uint32, rule.Shape.Rows*c.stride),
+		Hits: hostmem.Large[uint32](rule.Shape.Rows * c.stride),
 	}
 	if c.state.Gate = c.state.Variance; c.fixed {
 		c.state.Gate = c.padded(start.Gate, 1)
@@ -67,7 +67,7 @@ func newCPU(rule Rule, start State, threads int, k kernels) *CPU {
 }
 
 func (c *CPU) padded(plane []float32, padding float32) []float32 {
-	cols, rows := c.rule.Shape.Cols, unsafeslice.Aligned[float32](c.rule.Shape.Rows*c.stride)
+	cols, rows := c.rule.Shape.Cols, hostmem.Large[float32](c.rule.Shape.Rows*c.stride)
 	for y := range c.rule.Shape.Rows {
 		row := rows[y*c.stride:][:c.stride]
 		for x := copy(row, plane[y*cols:][:cols]); x < c.stride; x++ {

@@ -1,5 +1,6 @@
-// Package hostmem refuses an allocation that this machine cannot back. The
-// system would grant it, and kill the process later, without a word.
+// Package hostmem makes large allocations quick, and refuses one that this
+// machine cannot back: the system would grant it, and kill the process later,
+// without a word.
 package hostmem
 
 import (

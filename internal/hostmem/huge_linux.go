@@ -1,7 +1,19 @@
 package hostmem
 
-import "golang.org/x/sys/unix"
+import (
+	"unsafe"
 
-// PreferHugePages asks for fewer, larger pages under memory that will be
-// touched at random. It is only advice, so a refusal does not matter.
-func PreferHugePages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }
+	"golang.org/x/sys/unix"
+)
+
+// PreferHugePages asks for fewer, larger pages under memory that is large
+// enough, and under its neighbours in the first and last of them. It is only
+// advice, so a refusal does not matter.
+func PreferHugePages(memory []byte) {
+	if len(memory) < hugePage/2 {
+		return
+	}
+	start := uintptr(unsafe.Pointer(unsafe.SliceData(memory)))
+	first, end := start&^(hugePage-1), (start+uintptr(len(memory))+hugePage-1)&^(hugePage-1)
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, first, end-first, unix.MADV_HUGEPAGE)
+}

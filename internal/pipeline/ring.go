@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 )
 
 const (
@@ -65,7 +65,7 @@ func (r Ring) newSlot(index int, info frame.Info) (s *Slot, err error) {
 // viewed, as a live stream's are, thus need none.
 func (s *Slot) own(frameBytes int) {
 	if s.storage.Pixels == nil {
-		s.storage.Pixels = unsafeslice.Aligned[byte](s.storage.Len() * frameBytes)
+		s.storage.Pixels = hostmem.Large[byte](s.storage.Len() * frameBytes)
 	}
 	s.Frames = s.storage.Slice(0, s.Frames.Len())
 }

@@ -45,6 +45,7 @@ func decideWide(size int) {
 	hits, seen, updated := emit.Base("hits"), emit.Base("seen"), emit.Zero()
 	emit.Loop("pixels", emit.Len("offset"), wideLanes, func(x reg.GPVirtual) {
 		next := column(x, wideLanes)
+		build.PREFETCHT0(emit.At(variances, x, 4, 2048))
 		mean := apply(build.VMULPS, inverseSize, sums.advance(next))
 		peak := apply(build.VMAXPS, apply(build.VXORPS, sign, v), peaks.advance(next))
 		level := apply(build.VMAXPS, mean, peak)

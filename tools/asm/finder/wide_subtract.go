@@ -18,6 +18,8 @@ func subtractWide() {
 
 	difference := func(x reg.GPVirtual) (r, v reg.VecVirtual) {
 		build.PREFETCHT0(emit.At(raw, x, 2, rawAhead))
+		build.PREFETCHT0(emit.At(base, x, 4, 2048))
+		build.PREFETCHT0(emit.At(offset, x, 4, 2048))
 		r = apply(build.VPMOVZXWD, emit.At(raw, x, 2, 0))
 		v = apply(build.VCVTDQ2PS, r)
 		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
