@@ -437,7 +437,7 @@ def test_mistakes_are_refused_before_any_frame(beamline, sluice, tmp_path, flags
 
 
 def test_bench_accounts_for_every_frame(sluice, tmp_path):
-    result = sluice("bench", "live", "--rate", 200, "--duration", "250ms", "--ports", 2, "--dir", tmp_path)["result"]
+    result = sluice("bench", "live", "--fps", 200, "--duration", "250ms", "--ports", 2, "--dir", tmp_path)["result"]
     assert result["sent_frames"] == result["frames"] == 50 and result["clusters_per_frame"] > 1000
 
 

@@ -21,6 +21,8 @@ const MaxSpans = 1 << 20
 type Timeline struct {
 	Frames int           // frames that went all the way through
 	Wall   time.Duration // length of the run
+	// PageFaults counts those of the whole process during a measured run.
+	PageFaults int64
 	// KeepSpans keeps each interval for WriteTrace. Without it the timeline's
 	// memory does not grow.
 	KeepSpans bool

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/bench"
 )
 
@@ -16,6 +18,7 @@ type benchCommand struct {
 	What    string         `arg:"" default:"find" enum:"find,hist,filter,io,live" help:"What to measure: find, hist, filter, io or live."`
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
+	Shape   shapeValue     `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch."`
@@ -32,7 +35,7 @@ type benchCommand struct {
 
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	const maxFrames = 1 << 30
-	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
+	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Shape: frame.Shape(b.Shape), Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
 		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.progress(name, -1)(0) }}
 	for _, size := range b.Size {
 		if err := (cluster.Options{Size: size, Compute: o.Compute}).Check(); err != nil {
@@ -45,6 +48,8 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	switch {
 	case b.What != "io" && b.Read != "":
 		return usagef("--read goes with bench io")
+	case b.Shape != shapeValue{} && (b.What != "find" && b.What != "io" || b.Ladder || b.Read != ""):
+		return usagef("--shape goes with bench find and bench io, without --ladder and --read")
 	case b.What != "find" && b.Ladder:
 		return usagef("--ladder goes with bench find")
 	case b.Ladder:
@@ -82,15 +87,21 @@ func (r benchReport) writeText(w io.Writer) {
 		return fmt.Sprintf(format, value)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "case\tdevice\tsetting\tthreads\tcold µs\twarm µs\tframes/s\tof floor\tkB/frame\tbusy µs")
+	fmt.Fprintln(table, "case\tdevice\tsetting\tthreads\tcold µs\twarm µs\tframes/s\tcold faults\twarm faults\tof floor\tkB/frame\tbusy µs")
 	for _, x := range r.Results {
 		var engines []string
 		for _, load := range x.Engines {
 			engines = append(engines, fmt.Sprintf("%s %.1f", load.Engine, load.Busy))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\n", x.Case, x.Device,
-			orBlank("size %.0f", float64(x.Size))+orBlank("%.0f bins", float64(x.Bins))+orBlank(", batch %.0f", float64(x.Batch)), orBlank("%.0f", float64(x.Threads)),
-			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), orBlank("%.0f%%", 100*x.FloorShare), orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
+		settings := slices.DeleteFunc([]string{orBlank("size %.0f", float64(x.Size)), orBlank("%.0f bins", float64(x.Bins)), orBlank("batch %.0f", float64(x.Batch))},
+			func(setting string) bool { return setting == "" })
+		floor := orBlank("%.0f%%", 100*x.FloorShare)
+		if x.Floor != "" {
+			floor += " (" + x.Floor + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\t%s\t%s\n", x.Case, x.Device, strings.Join(settings, ", "), orBlank("%.0f", float64(x.Threads)),
+			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), grouped(x.ColdPageFaults), grouped(x.WarmPageFaults), floor,
+			orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
 	}
 	_ = table.Flush()
 }

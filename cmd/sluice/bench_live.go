@@ -11,18 +11,18 @@ import (
 )
 
 type benchLiveFlags struct {
-	Rate     float64       `default:"2000" placeholder:"N" help:"With live: frames per second (default: 2000)."`
+	FPS      float64       `name:"fps" default:"2000" placeholder:"N" help:"With live: frames per second (default: 2000)."`
 	Duration time.Duration `default:"10s" help:"With live: how long to keep that up."`
 	Ports    int           `default:"1" placeholder:"N" help:"With live: the ports that share each frame."`
 }
 
 func (b *benchCommand) live(ctx context.Context, c *console, o bench.Options) error {
-	if frames := b.Rate * b.Duration.Seconds(); !(b.Rate > 0 && frames >= 1 && frames <= 1<<30) || b.Ports < 1 {
-		return usagef("--rate and --duration must make from 1 to %d frames, and --ports is at least 1", 1<<30)
+	if frames := b.FPS * b.Duration.Seconds(); !(b.FPS > 0 && frames >= 1 && frames <= 1<<30) || b.Ports < 1 {
+		return usagef("--fps and --duration must make from 1 to %d frames, and --ports is at least 1", 1<<30)
 	} else if o.Frames == 0 {
 		o.Frames = int(frames)
 	}
-	result, err := bench.Live(ctx, o, b.Rate, b.Ports)
+	result, err := bench.Live(ctx, o, b.FPS, b.Ports)
 	if err != nil {
 		return err
 	}

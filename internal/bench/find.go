@@ -3,32 +3,21 @@ package bench
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"runtime"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
-	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Frames in a run, unless the options say otherwise: a few tenths of a second,
-// or a gigabyte or two of results that are kept.
+// Standard frames in a run, unless the options say otherwise: a few tenths of
+// a second, or a gigabyte or two of results that are stored.
 const (
 	framesPerThread = 2048
 	gpuFrames       = 32768
-	keptFrames      = 4096
-)
-
-// destination is where a case's clusters go.
-type destination int
-
-const (
-	inPlace destination = iota // the sink is handed them in the ring
-	kept                       // copied to new memory, as a program that holds them would
-	toFile
+	writtenFrames   = 4096
 )
 
 type findCase struct {
@@ -38,6 +27,14 @@ type findCase struct {
 	device  compute.Device
 	threads int
 	frames  int
+}
+
+// findBench is the finder's cases at one window size.
+type findBench struct {
+	Options
+	*standard
+	size    int
+	results []Result
 }
 
 // Find measures the finder. Times run from the first frame read to the last
@@ -54,82 +51,115 @@ func Find(ctx context.Context, o Options) (results []Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	memory, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](s.pixels))
+	file, err := repeated(s.file, o.frames(writtenFrames))
 	if err != nil {
 		return nil, err
 	}
-	var cases []findCase
-	if o.Compute.Device != compute.GPU {
-		cases = cpuCases(memory, s.file, o.Compute.Threads)
+	read, err := measureRead(ctx, file, runtime.GOMAXPROCS(0), o)
+	if err != nil {
+		return nil, err
 	}
+	read.Case = "read alone"
+	results = append(results, read)
 	var floors links
 	if device != nil {
 		if floors, err = measureLinks(device, s, o); err != nil {
 			return nil, err
 		}
-		pinned, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](floors.pinned))
-		if err != nil {
-			return nil, err
-		}
 		results = append(results, floors.upload, floors.download, floors.both)
-		cases = append(cases,
-			findCase{"pinned memory", pinned, inPlace, compute.GPU, 0, gpuFrames},
-			findCase{"memory", memory, inPlace, compute.GPU, 0, gpuFrames},
-			findCase{"memory, results kept", memory, kept, compute.GPU, 0, keptFrames},
-			findCase{"file to file", s.file, toFile, compute.GPU, 0, keptFrames})
 	}
 	for _, size := range o.Sizes {
-		for _, c := range cases {
-			r, err := o.measure(Result{Case: c.name, Size: size}, func(r *Result) (*timeline.Timeline, error) { return c.run(ctx, s, o, r) })
-			if err != nil {
-				return nil, err
-			}
-			if c.device == compute.GPU {
-				r.FloorShare = floors.upload.Warm / r.Warm
-			}
-			results = append(results, r)
+		b := &findBench{Options: o, standard: s, size: size}
+		if err := b.measureAll(ctx, read, floors); err != nil {
+			return nil, err
 		}
+		results = append(results, b.results...)
 	}
 	return results, nil
 }
 
-// cpuCases doubles the threads up to the cores, unless their number is given.
-func cpuCases(memory, file frame.Source, threads int) []findCase {
-	first, cores := cmp.Or(threads, 1), cmp.Or(threads, runtime.GOMAXPROCS(0))
-	cases := []findCase{{"file to file", file, toFile, compute.CPU, first, framesPerThread}, {"memory, results kept", memory, kept, compute.CPU, first, framesPerThread}}
-	for n := first; ; n = min(2*n, cores) {
-		cases = append(cases, findCase{"memory", memory, inPlace, compute.CPU, n, n * framesPerThread})
-		if n == cores {
-			return cases
+func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) error {
+	memory, err := frame.FromMemory(b.pedestal.Shape, unsafeslice.As[uint16](b.pixels))
+	if err != nil {
+		return err
+	}
+	stores, err := b.measureStores(ctx)
+	if err != nil {
+		return err
+	}
+	// stored measures the cases that store their clusters, beside the fastest that the device could feed them.
+	stored := func(device compute.Device, threads, frames int, feed Result) error {
+		if _, err := b.add(ctx, findCase{"memory, results kept", memory, keep, device, threads, frames}, feed); err != nil {
+			return err
+		}
+		for _, s := range stores {
+			if _, err := b.add(ctx, findCase{"file to " + s.name, b.file, s.to, device, threads, frames}, feed, read, s.alone); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if b.Compute.Device != compute.GPU {
+		var fastest Result
+		for _, n := range threadCounts(b.Compute.Threads) {
+			if fastest, err = b.add(ctx, findCase{"memory", memory, drop, compute.CPU, n, n * framesPerThread}); err != nil {
+				return err
+			}
+		}
+		if err := stored(compute.CPU, b.Compute.Threads, framesPerThread, fastest); err != nil {
+			return err
 		}
 	}
+	if gpu.pinned == nil {
+		return nil
+	}
+	pinned, err := frame.FromMemory(b.pedestal.Shape, unsafeslice.As[uint16](gpu.pinned))
+	if err != nil {
+		return err
+	}
+	for _, c := range []findCase{{"pinned memory", pinned, drop, compute.GPU, 0, gpuFrames}, {"memory", memory, drop, compute.GPU, 0, gpuFrames}} {
+		if _, err := b.add(ctx, c, gpu.upload); err != nil {
+			return err
+		}
+	}
+	return stored(compute.GPU, 0, writtenFrames, gpu.upload)
 }
 
-func (c findCase) run(ctx context.Context, s *standard, o Options, r *Result) (*timeline.Timeline, error) {
-	src, err := repeated(c.source, cmp.Or(o.Frames, c.frames))
+// threadCounts doubles up to the cores, unless a number is given.
+func threadCounts(threads int) (counts []int) {
+	cores := cmp.Or(threads, runtime.GOMAXPROCS(0))
+	for n := cmp.Or(threads, 1); n < cores; n *= 2 {
+		counts = append(counts, n)
+	}
+	return append(counts, cores)
+}
+
+// add measures a case. Its floor is the slowest of some engines, each measured alone.
+func (b *findBench) add(ctx context.Context, c findCase, engines ...Result) (Result, error) {
+	r, err := b.measure(Result{Case: c.name, Size: b.size}, func(r *Result) (*timeline.Timeline, error) { return b.run(ctx, c, r) })
+	for _, engine := range engines {
+		if share := engine.Warm / r.Warm; share > r.FloorShare {
+			r.Floor, r.FloorShare = engine.Case, share
+		}
+	}
+	b.results = append(b.results, r)
+	return r, err
+}
+
+func (b *findBench) run(ctx context.Context, c findCase, r *Result) (*timeline.Timeline, error) {
+	src, err := repeated(c.source, b.frames(c.frames))
 	if err != nil {
 		return nil, err
 	}
-	options := cluster.Options{Size: r.Size, Compute: o.Compute}
+	options := cluster.Options{Size: b.size, Compute: b.Compute}
 	options.Compute.Device, options.Compute.Threads = c.device, c.threads
-
-	var held []*cluster.Batch
-	var sink cluster.Sink = cluster.SinkFunc(func(b *cluster.Batch) error {
-		if c.to == kept {
-			held = append(held, b.Clone())
-		}
-		return nil
-	})
-	if c.to == toFile {
-		file, err := format.CreateClusters(filepath.Join(s.dir, "out.clust"), options.Output(frame.Info{}), format.CreateOptions{})
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		sink = file
+	sink, done, err := c.to()
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	runtime.GC() // so that no run pays for the one before
-	summary, err := cluster.Find(ctx, src, s.pedestal, sink, options)
+	summary, err := cluster.Find(ctx, src, b.pedestal, sink, options)
 	if err != nil {
 		return nil, err
 	}

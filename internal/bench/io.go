@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/pipeline"
@@ -55,10 +54,7 @@ func measureReads(ctx context.Context, src frame.Source, o Options) (results []R
 		counts = []int{o.Compute.Threads}
 	}
 	for _, readers := range counts {
-		job := pipeline.Job{Source: src, Options: o.Compute, Ring: pipeline.Ring{Readers: readers},
-			Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
-		r, err := o.measure(Result{Case: "read " + info.Format, Threads: readers, BytesPerFrame: float64(info.FrameBytes())},
-			func(*Result) (*timeline.Timeline, error) { return job.Run(ctx) })
+		r, err := measureRead(ctx, src, readers, o)
 		if err != nil {
 			return nil, err
 		}
@@ -67,19 +63,22 @@ func measureReads(ctx context.Context, src frame.Source, o Options) (results []R
 	return results, nil
 }
 
+func measureRead(ctx context.Context, src frame.Source, readers int, o Options) (Result, error) {
+	job := pipeline.Job{Source: src, Options: o.Compute, Ring: pipeline.Ring{Readers: readers},
+		Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
+	return o.measure(Result{Case: "read " + src.Info().Format, Threads: readers, BytesPerFrame: float64(src.Info().FrameBytes())},
+		func(*Result) (*timeline.Timeline, error) { return job.Run(ctx) })
+}
+
 func measureWrites(ctx context.Context, s *standard, size int, o Options) (results []Result, err error) {
-	options := cluster.Options{Size: size, Compute: compute.Options{Device: compute.CPU}}
-	var batches []*cluster.Batch
-	if _, err := cluster.Find(ctx, s.file, s.pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
-		batches = append(batches, b.Clone())
-		return nil
-	}), options); err != nil {
+	batches, err := s.clusters(ctx, size)
+	if err != nil {
 		return nil, err
 	}
 	for _, extension := range []string{".clust", ".npy", ".parquet"} {
 		r, err := o.measure(Result{Case: "write " + extension, Size: size}, func(r *Result) (*timeline.Timeline, error) {
 			path, frames := filepath.Join(s.dir, "out"+extension), s.file.Info().Frames
-			line, err := timed(frames, func() error { return writeAll(ctx, path, batches) })
+			line, err := timed(frames, func() error { return writeFile(ctx, path, batches) })
 			if err != nil {
 				return nil, err
 			}
@@ -98,19 +97,14 @@ func measureWrites(ctx context.Context, s *standard, size int, o Options) (resul
 	return results, nil
 }
 
-func writeAll(ctx context.Context, path string, batches []*cluster.Batch) error {
+func writeFile(ctx context.Context, path string, batches []*cluster.Batch) error {
 	file, err := format.CreateClusters(path, batches[0].Layout(), format.CreateOptions{Force: true})
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for _, batch := range batches {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err := file.Write(batch); err != nil {
-			return err
-		}
+	if err := writeAll(ctx, file, batches); err != nil {
+		return err
 	}
 	return file.Commit(format.Description{})
 }

@@ -20,7 +20,7 @@ import (
 
 // LiveResult is one run of live cluster finding.
 type LiveResult struct {
-	Rate  float64 `json:"rate"` // asked for
+	Rate  float64 `json:"asked_frames_per_second"` // asked for
 	Ports int     `json:"ports"`
 	Size  int     `json:"size"`
 	compute.Backend

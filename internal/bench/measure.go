@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -13,6 +15,7 @@ import (
 type Options struct {
 	Sizes   []int
 	Bins    []int
+	Shape   frame.Shape     // for Find and IO; by default the standard run's
 	Compute compute.Options // Auto measures each device that there is
 	Frames  int             // in each run; 0 suits the device
 	Repeats int             // warm runs
@@ -35,9 +38,11 @@ type Result struct {
 	Cold            float64 `json:"cold_us"` // the first run
 	Warm            float64 `json:"warm_us"` // the median of the others
 	FramesPerSecond float64 `json:"frames_per_second"`
-	// FloorShare is the rate over that of the upload alone (for a read-out, the
-	// download alone), measured in the same run.
+	ColdPageFaults  int64   `json:"cold_page_faults"` // of the whole process, in the timed region
+	WarmPageFaults  int64   `json:"warm_page_faults"`
+	// FloorShare is the rate over that of the slowest engine, measured alone in the same run.
 	FloorShare       float64         `json:"floor_share,omitempty"`
+	Floor            string          `json:"floor_case,omitempty"`
 	ClustersPerFrame float64         `json:"clusters_per_frame,omitempty"`
 	BytesPerFrame    float64         `json:"bytes_per_frame,omitempty"`
 	Engines          []timeline.Load `json:"engines,omitempty"` // of the median run
@@ -58,6 +63,7 @@ func (o Options) measure(r Result, run func(*Result) (*timeline.Timeline, error)
 	}
 	median := medianRun(lines[1:])
 	r.Frames, r.Cold, r.Warm, r.Engines = median.Frames, lines[0].Explain().Wall, median.Explain().Wall, median.Explain().Engines
+	r.ColdPageFaults, r.WarmPageFaults = lines[0].PageFaults, median.PageFaults
 	r.FramesPerSecond = float64(median.Frames) / median.Wall.Seconds()
 	return r, nil
 }
@@ -69,7 +75,7 @@ func medianRun(lines []*timeline.Timeline) *timeline.Timeline {
 
 // timed measures work that does not go through the pipeline.
 func timed(frames int, work func() error) (*timeline.Timeline, error) {
-	start := time.Now()
+	faults, start := hostmem.PageFaults(), time.Now()
 	err := work()
-	return &timeline.Timeline{Frames: frames, Wall: time.Since(start)}, err
+	return &timeline.Timeline{Frames: frames, Wall: time.Since(start), PageFaults: hostmem.PageFaults() - faults}, err
 }

@@ -5,14 +5,30 @@ import (
 	"context"
 	"os"
 
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
 
-// distinctFrames of the standard run are 328 MB, more than any cache holds.
-const distinctFrames = 1024
+const (
+	// distinctFrames of the standard run are 328 MB, more than any cache holds.
+	distinctFrames = 1024
+	// leastDarks give a large sensor's noise well enough, and are made in seconds.
+	leastDarks = 200
+)
+
+func (o Options) shape() frame.Shape { return cmp.Or(o.Shape, synth.Standard().Shape) }
+
+// scaled returns the frames that are as much work as so many standard ones. Small frames are not more.
+func (o Options) scaled(frames int) int {
+	return max(1, min(frames, frames*synth.Standard().Shape.Pixels()/o.shape().Pixels()))
+}
+
+// frames returns the length of a run, for which so many standard frames are the default.
+func (o Options) frames(usual int) int { return cmp.Or(o.Frames, o.scaled(usual)) }
 
 // standard is the standard run, on disk and in memory.
 type standard struct {
@@ -28,7 +44,8 @@ func newStandard(ctx context.Context, o Options) (s *standard, err error) {
 	if s.dir, err = os.MkdirTemp(o.Dir, "sluice-bench-"); err != nil {
 		return s, err
 	}
-	run, frames := synth.Standard(), min(cmp.Or(o.Frames, distinctFrames), distinctFrames)
+	run := synth.Standard().Resized(o.shape())
+	frames := min(o.frames(distinctFrames), o.scaled(distinctFrames))
 	files, err := run.Write(ctx, s.dir, synth.WriteOptions{Frames: frames})
 	if err != nil {
 		return s, err
@@ -41,7 +58,7 @@ func newStandard(ctx context.Context, o Options) (s *standard, err error) {
 		return s, err
 	}
 	s.pixels = all.Pixels
-	darks, err := run.Darks(pedestal.DefaultSamples)
+	darks, err := run.Darks(max(leastDarks, min(o.scaled(pedestal.DefaultSamples), pedestal.DefaultSamples)))
 	if err != nil {
 		return s, err
 	}
@@ -54,6 +71,15 @@ func (s *standard) close() {
 		_ = s.file.Close()
 	}
 	_ = os.RemoveAll(s.dir)
+}
+
+// clusters returns those of the whole run.
+func (s *standard) clusters(ctx context.Context, size int) (batches []*cluster.Batch, err error) {
+	_, err = cluster.Find(ctx, s.file, s.pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
+		batches = append(batches, b.Clone())
+		return nil
+	}), cluster.Options{Size: size, Compute: compute.Options{Device: compute.CPU}})
+	return batches, err
 }
 
 // repeated returns src over and over, for so many frames.

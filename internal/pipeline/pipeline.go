@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -75,7 +76,7 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		free <- slot
 	}
 
-	start := time.Now()
+	faults, start := hostmem.PageFaults(), time.Now()
 	slots := r.read(free)
 	for _, step := range j.Steps[:len(j.Steps)-1] {
 		in, out := slots, make(chan *Slot, ring.Depth)
@@ -107,7 +108,7 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 			j.Options.Progress(line.Frames)
 		}
 	})
-	line.Wall = time.Since(start)
+	line.Wall, line.PageFaults = time.Since(start), hostmem.PageFaults()-faults
 	if err := context.Cause(ctx); err != nil {
 		if parent.Err() != nil && r.info.Frames == frame.Endless {
 			return nil, fmt.Errorf("stopped after %d frames of %s: %w", line.Frames, r.info.Name, err)
