@@ -296,3 +296,9 @@ func TestClustersOfTwoLines(t *testing.T) {
 	p := must(calib.FromClusters(t.Context(), s.clusters(6.4, 17.48), calib.Options{Shape: s.shape, Energies: []float64{6.4, 17.48}}))
 	s.check(t, must(calib.Combine(p)), 0.008)
 }
+
+func TestUnknownStatusHasAName(t *testing.T) {
+	if got := calib.Status(99).String(); got != "status 99" {
+		t.Errorf("got %q", got)
+	}
+}

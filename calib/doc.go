@@ -6,5 +6,6 @@
 //
 // Maps are in row-major order, with NaN for a pixel that has no value. A pixel
 // that fails is not an error, but an exposure that shows no peak at all is.
-// Results do not depend on the number of threads.
+// Results do not depend on the number of threads. Inputs are neither changed nor
+// kept.
 package calib

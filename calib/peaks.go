@@ -54,6 +54,9 @@ const (
 )
 
 func (s Status) String() string {
+	if s > Noisy {
+		return fmt.Sprintf("status %d", uint8(s))
+	}
 	return [...]string{"good", "empty", "no_noise_peak", "no_photon_peak", "noisy"}[s]
 }
 

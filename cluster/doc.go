@@ -8,5 +8,6 @@
 //
 // A Batch belongs to whoever passes it to a Sink, and may be the very memory
 // that the GPU wrote. Frames and Clusters are views of it, so copy what must
-// outlive the call.
+// outlive the call. To keep a whole run, give Find a Batch of your own as its
+// Sink; FromMemory makes that a Source for packages eta and calib.
 package cluster

@@ -23,6 +23,9 @@ const maxSide = 1 << 16
 // it calls on the caller's goroutine. It does not change the pedestal. The
 // source may be a frame.Stream.
 func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
+	if start == nil {
+		return nil, fmt.Errorf("finding clusters in %s needs a pedestal", src.Info().Name)
+	}
 	src, o.Type = adc.Native(src), o.Output(src.Info()).Type
 	rule, err := newRule(src.Info(), start, o)
 	if err != nil {

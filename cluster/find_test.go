@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/clustertest"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
@@ -268,4 +269,30 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 			t.Errorf("800 batches took %d allocations", count)
 		}
 	})
+}
+
+func TestBatchKeepsWhatIsWrittenToIt(t *testing.T) {
+	layout := cluster.Layout{Size: 3, Type: frame.Int32}
+	first, second := clustertest.Random(1, layout, clustertest.Run(7, 2, 0)...), clustertest.Random(2, layout, clustertest.Run(1<<40, 3)...)
+	var kept cluster.Batch
+	if err := errors.Join(kept.Write(first), kept.Write(second)); err != nil {
+		t.Fatal(err)
+	}
+	want := slices.Concat(first.Bytes(), second.Bytes())
+	clear(first.Bytes())
+	if src := cluster.FromMemory(&kept); !slices.Equal(kept.Bytes(), want) || src.Len() != 3 || src.Count(2) != 3 || must(src.ReadFrame(2, nil)).Number != 1<<40 {
+		t.Errorf("kept %d frames with %d clusters, or other bytes", kept.Len(), kept.Clusters())
+	}
+	var one cluster.Batch
+	if one.Append(second.Frame(0)); !slices.Equal(one.Bytes(), second.Bytes()) {
+		t.Errorf("the zero Batch took a frame as %v", one.Layout())
+	}
+	if err := kept.Write(clustertest.Random(3, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(9, 1)...)); err == nil || kept.Len() != 3 {
+		t.Errorf("took clusters of another layout: %v", err)
+	}
+}
+
+func TestFindNeedsAPedestal(t *testing.T) {
+	_, err := cluster.Find(t.Context(), must(synth.Standard().Data(1)), nil, new(cluster.Batch), cluster.Options{})
+	testenv.WantError(t, err, "needs a pedestal")
 }

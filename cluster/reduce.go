@@ -18,7 +18,11 @@ func (l Layout) Reduced(size int) (Layout, error) {
 // which must be f's own or come from its Reduced method. 3×3 is the middle of a
 // cluster. 2×2 is the block with the largest sum among the four that hold the
 // centre, the first in row-major order if several tie. x and y do not change.
+// The zero Batch takes f's layout.
 func (b *Batch) Append(f Frame) {
+	if b.layout == (Layout{}) {
+		b.Reset(f.Layout)
+	}
 	out := b.Add(f.Number, f.Len())
 	if b.layout == f.Layout {
 		copy(out.Records, f.Records)

@@ -14,8 +14,8 @@ type Source interface {
 	Layout() Layout         // of the frames that are read
 	Len() int               // the number of frames
 	Count(position int) int // at most how many clusters a frame holds
-	// ReadFrame returns the frame at a position, counted from 0. It may use the
-	// storage of scratch, and the caller must not change it.
+	// ReadFrame returns the frame at a position, counted from 0. It may lie in
+	// scratch or in the source's own memory, so the caller must not change it.
 	ReadFrame(position int, scratch *Batch) (Frame, error)
 }
 

@@ -1,5 +1,9 @@
 // Package compute says where and how frames are processed. None of its
 // options changes a result: they decide only how soon it comes.
+//
+// Every package that processes frames takes these Options as its own Options'
+// Compute, and reports the Backend that ran in its Summary. Progress may be
+// called from any goroutine, but from one at a time.
 package compute
 
 import (
@@ -32,7 +36,7 @@ const (
 // Options are the settings of the pipeline. The zero value chooses well.
 type Options struct {
 	Device  Device
-	Threads int  // compute threads on the CPU; reading and writing run beside them
+	Threads int  // compute threads on the CPU; by default a quarter of the cores is left for reading and writing
 	Batch   int  // frames that move through the pipeline together
 	Plain   bool // use plain Go on the CPU, not SIMD
 	Trace   bool // keep every interval in the timeline, for a trace

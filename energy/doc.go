@@ -7,4 +7,7 @@
 //
 // The arithmetic is float32, and plain Go, AVX2 and CUDA give the same bytes.
 // A value that cannot be known is NaN, and is counted by its cause.
+//
+// Convert does not change the Constants, so they can serve many runs. A batch of
+// energies is valid only until the sink returns.
 package energy

@@ -2,23 +2,12 @@ package energy_test
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"log"
 
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/frame"
 )
-
-// printer is a sink. To write a file, use format.CreateFrames with Options.Output.
-type printer struct{}
-
-func (printer) Write(b frame.Batch) error {
-	keV := make([]float32, len(b.Pixels)/4)
-	_, err := binary.Decode(b.Pixels, binary.LittleEndian, keV)
-	fmt.Println(keV)
-	return err
-}
 
 func ExampleConvert() {
 	// One JUNGFRAU pixel in four frames: in G0, in G1, in G2, and absent.
@@ -29,7 +18,12 @@ func ExampleConvert() {
 	}
 	pedestal := energy.Constants{Shape: shape, Planes: [][]float64{{3000}, {14000}, {15000}}}
 	gain := energy.Constants{Shape: shape, Planes: [][]float64{{40}, {-1.5}, {-0.1}}}
-	summary, err := energy.Convert(context.Background(), raw, pedestal, gain, printer{}, energy.Options{})
+	// To write a file instead, use format.CreateFrames with Options.Output.
+	show := frame.SinkFunc(func(b frame.Batch) error {
+		fmt.Println(frame.Values[float32](b.Pixels))
+		return nil
+	})
+	summary, err := energy.Convert(context.Background(), raw, pedestal, gain, show, energy.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -29,15 +29,9 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	// A flat field is read more than once. From a file it is format.OpenClusters(...).
+	// A flat field is read more than once: from memory, or from format.OpenClusters.
 	var flat cluster.Batch
-	flat.Reset(cluster.Options{}.Output(frame.Info{}))
-	must(cluster.Find(ctx, must(chart.FlatField().Data(2000)), start, cluster.SinkFunc(func(b *cluster.Batch) error {
-		for i := range b.Len() {
-			flat.Append(b.Frame(i))
-		}
-		return nil
-	}), cluster.Options{}))
+	must(cluster.Find(ctx, must(chart.FlatField().Data(2000)), start, &flat, cluster.Options{}))
 
 	options := eta.Options{Shape: chart.Shape, Zoom: 4, Windows: []cluster.EnergyRange{{Lo: 950, Hi: 1400}}}
 	tables := must(eta.Learn(ctx, cluster.FromMemory(&flat), options))

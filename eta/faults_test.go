@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func withGain(gain float64) eta.Options {
@@ -157,4 +158,9 @@ func TestBadInputIsRefused(t *testing.T) {
 	if _, err := eta.Learn(stopped, cluster.FromMemory(smallFlat()), eta.Options{Shape: shape}); !errors.Is(err, context.Canceled) {
 		t.Errorf("a stopped context gives %v", err)
 	}
+}
+
+func TestImagerNeedsTables(t *testing.T) {
+	_, err := eta.NewImager(new(eta.Tables), eta.Options{Shape: frame.Shape{Rows: 4, Cols: 4}})
+	testenv.WantError(t, err, "tables are empty")
 }

@@ -56,6 +56,8 @@ func NewImager(t *Tables, o Options) (*Imager, error) {
 		return nil, err
 	}
 	switch {
+	case t == nil || t.stored.Bins == nil:
+		return nil, errors.New("the tables are empty; learn them from a flat field, or load saved ones")
 	case t.stored.Gain && o.Gain == nil:
 		return nil, errors.New("the tables were learnt with a gain map, so they need one")
 	case !t.stored.Gain && o.Gain != nil:

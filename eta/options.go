@@ -35,9 +35,11 @@ const (
 	NoDither  Dither = "none"
 )
 
-// Limits of the options.
+// MaxZoom is the most bins along a pixel's side.
+const MaxZoom = 256
+
+// Limits of the other options.
 const (
-	MaxZoom       = 256
 	maxWindows    = 32
 	maxEnergyBins = 64
 	maxSide       = 1 << 16 // what a cluster's coordinates can count
@@ -70,7 +72,8 @@ type Options struct {
 	// one call at a time. The slice is valid only until it returns.
 	Photons func([]Photon) error
 
-	// Compute's Threads (by default all cores), Plain and Progress apply.
+	// Compute's Threads (by default all cores), Plain and Progress apply. Photons
+	// are placed on the CPU, whatever its Device.
 	Compute compute.Options
 }
 

@@ -8,4 +8,5 @@
 // plain Go, AVX2 and CUDA give the same bytes for frames of any size.
 //
 // Deeper frames are first brought to 8 bits by a [Scale], which has no default.
+// A filtered batch is valid only until the sink returns.
 package filter

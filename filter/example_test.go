@@ -9,14 +9,6 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 )
 
-// printer is a sink. To write a file, use format.CreateFrames with Options.Output.
-type printer struct{}
-
-func (printer) Write(b frame.Batch) error {
-	_, err := fmt.Printf("%d\n", b.Pixels)
-	return err
-}
-
 func ExampleApply() {
 	// One row of 14-bit values, with a step in it.
 	src, err := frame.FromMemory(frame.Shape{Rows: 1, Cols: 8}, []uint16{0, 0, 0, 0, 16000, 16000, 16000, 20000})
@@ -27,7 +19,12 @@ func ExampleApply() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	summary, err := filter.Apply(context.Background(), src, printer{}, filter.Options{Chain: chain, Scale: filter.Scale{Hi: 16384}})
+	// To write a file instead, use format.CreateFrames with Options.Output.
+	show := frame.SinkFunc(func(b frame.Batch) error {
+		fmt.Printf("%d\n", b.Pixels)
+		return nil
+	})
+	summary, err := filter.Apply(context.Background(), src, show, filter.Options{Chain: chain, Scale: filter.Scale{Hi: 16384}})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -52,12 +52,12 @@ type Totals struct {
 	Clipped Clipped `json:"clipped_pixels"`
 }
 
-// Summary describes a finished run.
+// Summary is what Apply met. All but Backend and Timeline is the same on every device.
 type Summary struct {
 	Totals
+	Warnings []string
 	Backend  compute.Backend
 	Timeline *timeline.Timeline
-	Warnings []string
 }
 
 // Apply filters the frames of src and writes them to sink, as uint8 with the

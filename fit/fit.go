@@ -36,7 +36,12 @@ const (
 
 var statusNames = [...]string{"converged", "at_bound", "too_few_points", "flat", "singular", "not_converged"}
 
-func (s Status) String() string { return statusNames[s] }
+func (s Status) String() string {
+	if int(s) >= len(statusNames) {
+		return fmt.Sprintf("status %d", uint8(s))
+	}
+	return statusNames[s]
+}
 
 // OK reports whether the fit has a result.
 func (s Status) OK() bool { return s <= AtBound }

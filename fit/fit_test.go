@@ -323,3 +323,9 @@ func BenchmarkFit(b *testing.B) {
 		}
 	}
 }
+
+func TestUnknownStatusHasAName(t *testing.T) {
+	if got := Status(99).String(); got != "status 99" {
+		t.Errorf("got %q", got)
+	}
+}

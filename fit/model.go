@@ -77,7 +77,8 @@ func (m Model) definition() *definition {
 	panic(fmt.Sprintf("fit: there is no model %q", string(m)))
 }
 
-// Parameters returns the names of the model's parameters, in order.
+// Parameters returns the names of the model's parameters, in order. Like
+// Evaluate, it panics for a Model that is not one of the constants.
 func (m Model) Parameters() []string { return slices.Clone(m.definition().parameters) }
 
 // Evaluate returns the model's value at each x.

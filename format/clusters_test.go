@@ -20,6 +20,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/clustertest"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 var usual = cluster.Layout{Size: 3, Type: frame.Int32}
@@ -33,13 +34,6 @@ func must(t failer, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want an error with %q", err, want)
 	}
 }
 
@@ -170,7 +164,7 @@ func TestDescriptionSeekingAndSelection(t *testing.T) {
 				t.Errorf("position %d gave frame %d", position, f.Number)
 			}
 		}
-		wantError(t, r.SeekFrame(6), "outside its 5 frames")
+		testenv.WantError(t, r.SeekFrame(6), "outside its 5 frames")
 
 		selection := cluster.Selection{ROI: new(image.Rect(50, 100, 300, 400))}
 		var want cluster.Batch
@@ -186,10 +180,10 @@ func TestDescriptionSeekingAndSelection(t *testing.T) {
 		}
 
 		_, err = format.OpenClusters(path, format.ClusterOptions{Size: 5})
-		wantError(t, err, "3x3 int32, but --size states 5")
+		testenv.WantError(t, err, "3x3 int32, but --size states 5")
 		noise := &cluster.NoiseMap{Shape: frame.Shape{Rows: 1, Cols: 2}, Values: []float64{1, 1}}
 		_, err = format.OpenClusters(path, format.ClusterOptions{Select: cluster.Selection{Noise: noise}})
-		wantError(t, err, "400x400, but the noise map is 1x2")
+		testenv.WantError(t, err, "400x400, but the noise map is 1x2")
 	})
 }
 
@@ -198,8 +192,8 @@ func TestNothingIsLeftWithoutCommit(t *testing.T) {
 		w, err := format.CreateClusters(path, usual, format.CreateOptions{})
 		must(t, err)
 		must(t, w.Write(clustertest.Random(1, usual, clustertest.Run(1, 5)...)))
-		wantError(t, w.Write(clustertest.Random(1, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(2, 5)...)), "not 5x5")
-		wantError(t, w.Commit(format.Description{}), "not 5x5")
+		testenv.WantError(t, w.Write(clustertest.Random(1, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(2, 5)...)), "not 5x5")
+		testenv.WantError(t, w.Commit(format.Description{}), "not 5x5")
 		must(t, w.Close())
 		if left, _ := os.ReadDir(filepath.Dir(path)); len(left) > 0 {
 			t.Errorf("%v is left", left)
@@ -211,9 +205,9 @@ func TestSidecarIsCheckedAtCreate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.clust")
 	must(t, os.WriteFile(path+".json", nil, 0o666))
 	_, err := format.CreateClusters(path, usual, format.CreateOptions{})
-	wantError(t, err, "a.clust.json: file already exists")
+	testenv.WantError(t, err, "a.clust.json: file already exists")
 	_, err = format.CreateClusters(path, usual, format.CreateOptions{Force: true, Inputs: []string{path + ".json"}})
-	wantError(t, err, "it is an input")
+	testenv.WantError(t, err, "it is an input")
 	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) != 1 {
 		t.Errorf("%v is left", left)
 	}
@@ -249,7 +243,7 @@ func TestEditedClusterSidecars(t *testing.T) {
 	} {
 		edit(change[0], change[1])
 		_, err := format.OpenClusters(path, format.ClusterOptions{})
-		wantError(t, err, want)
+		testenv.WantError(t, err, want)
 	}
 	edit(`"first": 1`, `"first": 2`)
 	if got, info := readClusters(t, path, format.ClusterOptions{}); got.Clusters() != 5 || got.Len() != 2 || len(info.Warnings) != 1 {

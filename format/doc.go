@@ -1,5 +1,5 @@
-// Package format opens and creates files of frames and of clusters. The
-// extension chooses the format.
+// Package format reads and writes files: of frames, clusters, pedestals, gains,
+// masks, histograms, events and images. The extension chooses the format.
 //
 //	            read                                     write
 //	frames      slsReceiver runs (.json, .raw), .dat,    .npy, HDF5, TIFF, Y4M
@@ -15,6 +15,10 @@
 // conversion.
 //
 // Writers keep no reference to a batch, and readers none to the batch that they
-// fill. A frame.Source may be read concurrently; the other types may not.
-// Errors about damaged contents wrap frame.ErrCorrupt.
+// fill. A frame.Source and a ClusterReader's ReadFrame may be used concurrently;
+// all else may not.
+//
+// Errors about damaged contents wrap frame.ErrCorrupt, and those about a file
+// that is in the way wrap fs.ErrExist. A file in a newer version of its format is
+// refused. Messages call an option by the command's flag: --force is Force.
 package format

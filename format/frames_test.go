@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/clustertest"
 	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func needHDF5(t testing.TB) {
@@ -99,14 +100,14 @@ func TestOptionsThatDoNotFit(t *testing.T) {
 		"only to the raw runs":     {GapPixels: true},
 	} {
 		_, err := format.OpenFrames(path, o)
-		wantError(t, err, want)
+		testenv.WantError(t, err, want)
 	}
 	_, err := format.OpenFrames(dir, format.FrameOptions{})
-	wantError(t, err, "folder")
+	testenv.WantError(t, err, "folder")
 
 	must(t, os.WriteFile(bare, b.Pixels, 0o666))
 	_, err = format.OpenFrames(bare, format.FrameOptions{})
-	wantError(t, err, "give --shape and --dtype")
+	testenv.WantError(t, err, "give --shape and --dtype")
 	src, err := format.OpenFrames(bare, format.FrameOptions{Shape: info.Shape, Type: info.Type, Detector: frame.Moench})
 	must(t, err)
 	defer src.Close()

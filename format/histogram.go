@@ -27,6 +27,8 @@ type histogramSidecar struct {
 // HistogramWriter writes a uint32 .npy of shape (rows, columns, bins).
 type HistogramWriter struct {
 	files   files
+	shape   frame.Shape
+	bins    int
 	missing int // counts
 }
 
@@ -43,7 +45,7 @@ func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) 
 		created.discard()
 		return nil, err
 	}
-	return &HistogramWriter{created, shape.Pixels() * bins}, nil
+	return &HistogramWriter{created, shape, bins, shape.Pixels() * bins}, nil
 }
 
 // Write appends counts.
@@ -56,6 +58,9 @@ func (w *HistogramWriter) Write(counts []uint32) error {
 // Commit completes the file and gives it its name. Settings is any value that
 // marshals to JSON, or nil.
 func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
+	if d.Shape != w.shape || d.Bins != w.bins {
+		return fmt.Errorf("cannot write %s: it was created for %v pixels by %d bins, not %v by %d", w.files.main.Path(), w.shape, w.bins, d.Shape, d.Bins)
+	}
 	if w.missing != 0 {
 		return fmt.Errorf("cannot write %s: its shape needs %d more counts", w.files.main.Path(), w.missing)
 	}

@@ -34,7 +34,7 @@ type ImageWriter struct {
 }
 
 // CreateImages starts a .npy, TIFF, HDF5 or PNG file for count images of float32
-// or uint32. Defer Close.
+// or uint32. A .npy of one float32 image also serves as a gain map. Defer Close.
 func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o CreateOptions) (*ImageWriter, error) {
 	format, isPNG := formatOf(path), strings.EqualFold(filepath.Ext(path), ".png")
 	switch err := shape.Check(); {
@@ -72,7 +72,7 @@ func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o Cre
 	return w, nil
 }
 
-// Write appends an image, as little-endian values in row-major order.
+// Write appends an image in row-major order. frame.Bytes gives its values as bytes.
 func (w *ImageWriter) Write(values []byte) error {
 	if len(values) != w.info.FrameBytes() {
 		return fmt.Errorf("cannot write %s: %d bytes are not an image of %v %s", w.files.main.Path(), len(values), w.info.Shape, w.info.Type)

@@ -7,5 +7,9 @@
 //
 // A Stream is a Source whose frames are still to come.
 //
-// The caller owns a Batch. A Source fills it and keeps no reference to it.
+// The caller owns a Batch. A Source fills it and keeps no reference to it. A
+// Sink may use the batch that it is given only until it returns.
+//
+// Pixels are held as bytes, since files choose their type; Values gives them as
+// numbers. Raw frames are in ADU, the steps of the detector's ADC.
 package frame

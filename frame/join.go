@@ -23,6 +23,15 @@ func Slice(src Source, first, end int) (Source, error) {
 	return &joined{info, []part{{src, first, info.Frames}}}, nil
 }
 
+// WithDetector returns the frames of src as a detector's. Raw frames of a
+// JUNGFRAU need that, or their gain bits count as part of the value. Closing the
+// result closes src.
+func WithDetector(src Source, d Detector) Source {
+	info := src.Info()
+	info.Detector = d
+	return &joined{info, []part{{src, 0, info.Frames}}}
+}
+
 // Concat returns the frames of the sources one after another. They must agree
 // in shape, type and detector. Closing the result closes them all.
 func Concat(first Source, rest ...Source) (Source, error) {

@@ -2,8 +2,6 @@ package frame
 
 import (
 	"fmt"
-
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // Viewer is a Source whose frames are already in memory, where they can be
@@ -17,8 +15,8 @@ type Viewer interface {
 }
 
 // FromMemory returns a Source of the frames in pixels, which it shares. They
-// are numbered from 0.
-func FromMemory[T uint8 | uint16 | uint32 | float32](shape Shape, pixels []T) (Source, error) {
+// are numbered from 0, and name no detector; see WithDetector.
+func FromMemory[T Value](shape Shape, pixels []T) (Source, error) {
 	if err := shape.Check(); err != nil {
 		return nil, err
 	}
@@ -26,7 +24,7 @@ func FromMemory[T uint8 | uint16 | uint32 | float32](shape Shape, pixels []T) (S
 		return nil, fmt.Errorf("%d pixels are not a whole number of %v frames", len(pixels), shape)
 	}
 	info := Info{Name: "frames in memory", Format: "memory", Shape: shape, Type: Type(fmt.Sprintf("%T", T(0))), Frames: len(pixels) / shape.Pixels()}
-	return &memory{info, unsafeslice.Bytes(pixels)}, nil
+	return &memory{info, Bytes(pixels)}, nil
 }
 
 type memory struct {

@@ -11,7 +11,8 @@ const Endless = math.MaxUint32
 
 // Stream is a Source whose frames come over time, as from a detector or a pipe.
 // Its Info.Frames is the most that may come. A frame can be read from when Await
-// has announced it until it is released. Slice and Concat do not wait for frames.
+// has announced it until it is released. What Slice, Concat and WithDetector
+// return does not wait for frames.
 type Stream interface {
 	Source
 	// Await waits for the frames from position first on, and returns how many

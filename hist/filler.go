@@ -2,6 +2,7 @@ package hist
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -41,6 +42,7 @@ type Filler struct {
 	stage       stage
 
 	mutex  sync.Mutex
+	closed bool
 	source frame.Info
 	losses survey.Tally // of the last Fill
 	// Raw integers have no value to spare for "absent". So a lost pixel is
@@ -116,8 +118,12 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 		}
 	}
 	f.mutex.Lock()
+	closed := f.closed
 	f.losses, f.source = survey.NewTally(info), info
 	f.mutex.Unlock()
+	if closed {
+		return nil, errClosed
+	}
 	line, err := pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
 	if err != nil {
 		return nil, err
@@ -157,5 +163,15 @@ func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) erro
 	return add(slot)
 }
 
-// Close frees the histogram.
-func (f *Filler) Close() error { return f.stage.close() }
+var errClosed = errors.New("the histogram's Filler is closed, and its counts are gone")
+
+// Close frees the counts. It must not be called during Fill.
+func (f *Filler) Close() error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.closed {
+		return nil
+	}
+	f.closed = true
+	return f.stage.close()
+}

@@ -1,6 +1,7 @@
 package hist_test
 
 import (
+	"errors"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -253,4 +254,17 @@ func TestTooLargeIsRefusedWithItsSize(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestClosedFillerGivesNoEmptyHistogram(t *testing.T) {
+	src := must(frame.FromMemory(frame.Shape{Rows: 1, Cols: 1}, []uint16{1}))
+	filler := must(hist.NewFiller(src, hist.Options{Axis: hist.Axis{Bins: 2, Hi: 2}}))
+	must(filler.Fill(t.Context(), src))
+	if err := errors.Join(filler.Close(), filler.Close()); err != nil {
+		t.Fatal(err)
+	}
+	_, err := filler.Histogram()
+	testenv.WantError(t, err, "closed")
+	_, err = filler.Fill(t.Context(), src)
+	testenv.WantError(t, err, "closed")
 }

@@ -14,6 +14,9 @@ import (
 func (f *Filler) ReadOut(visit func(counts []uint32) error) (Description, error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	if f.closed {
+		return Description{}, errClosed
+	}
 	d, allOnes := f.description, float64(math.MaxUint32)
 	if f.job.info.Type == frame.Uint16 {
 		allOnes = frame.Absent

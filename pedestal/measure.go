@@ -35,7 +35,13 @@ type Options struct {
 	firstStageOnly bool // a JUNGFRAU's darks in other stages are already taken out
 }
 
-// Summary says what Measure met.
+// Check returns an error if an option is out of range. Whether the common mode
+// and the mask fit the darks is left to Measure.
+func (o Options) Check() error {
+	return cmp.Or(o.Compute.Check(), checkSamples(cmp.Or(o.Samples, DefaultSamples)))
+}
+
+// Summary is what Measure met.
 type Summary struct {
 	AbsentPixels int64 // over all frames of the warm-up
 	Warnings     []string
@@ -49,7 +55,7 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 	darks = adc.Native(darks)
 	info, samples := darks.Info(), cmp.Or(o.Samples, DefaultSamples)
 	group, groupErr := commonmode.Group(o.CommonMode, info.Shape)
-	if err := cmp.Or(o.Compute.Check(), checkSamples(samples), groupErr, o.Mask.CheckFor(info)); err != nil {
+	if err := cmp.Or(o.Check(), groupErr, o.Mask.CheckFor(info)); err != nil {
 		return nil, nil, err
 	}
 	if info.Frames < 2 {

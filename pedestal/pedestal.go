@@ -2,8 +2,8 @@
 // saves and loads the result.
 //
 // All values are in the frames' unit, which for raw frames is ADU, in
-// row-major planes. The finder starts from a
-// Pedestal and tracks a copy of it, so one Pedestal can serve many runs.
+// row-major planes. The finder starts from a Pedestal and tracks a copy of it,
+// so one Pedestal can serve many runs at once.
 package pedestal
 
 import (

@@ -1,7 +1,8 @@
 // Package synth makes synthetic detector runs whose true photons are known.
 //
 // Each frame is a pure function of the run and its position, so frames can be
-// made in any order and on any number of threads.
+// made in any order and on any number of threads. Values are in ADU and places
+// in pixels. A Run is a plain value: its sources keep a copy, and need no closing.
 package synth
 
 import (

@@ -4,6 +4,10 @@
 // An engine is anything that works beside the others: reading, uploading,
 // computing, downloading, writing. Its busy time is the union of its
 // intervals, not their sum.
+//
+// Every run's Summary and every simulation's Result has a Timeline, which is the
+// caller's to keep. Explain always works; WriteTrace and Profile need the run to
+// have had its Trace option set. An Explanation is in microseconds per frame.
 package timeline
 
 import (

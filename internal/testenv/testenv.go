@@ -1,5 +1,5 @@
 // Package testenv finds what some tests need from outside the repository, and
-// skips them where it is missing.
+// skips them where it is missing. It also has the checks that many tests share.
 package testenv
 
 import (

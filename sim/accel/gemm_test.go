@@ -135,7 +135,7 @@ func TestWrongProducts(t *testing.T) {
 		"passes its limit of 1": {M: 1 << 24, K: 1 << 14, N: 1, Variant: "load_ref", PEs: 2},
 	} {
 		_, err := Gemm(t.Context(), machine(t, "hbm.channel_gbs=0.001"), c)
-		wantError(t, err, want)
+		testenv.WantError(t, err, want)
 	}
 }
 

@@ -30,12 +30,3 @@ func gemm(t testing.TB, m, k, n int, variant string, settings ...string) *GemmRe
 	t.Helper()
 	return must(Gemm(t.Context(), machine(t, settings...), GemmConfig{M: m, K: k, N: n, Variant: variant}))
 }
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got %v, want an error with %q", err, part)
-		}
-	}
-}

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // probe returns the times and warnings of a few runs that use the whole machine.
@@ -138,10 +140,10 @@ func TestWrongMachineFiles(t *testing.T) {
 		"hbm: &a {channels: *a}":                             "line 1: hbm.channels is",
 	} {
 		_, err := ParseMachine("m.yaml", text)
-		wantError(t, err, "m.yaml: line ", want)
+		testenv.WantError(t, err, "m.yaml: line ", want)
 	}
 	_, err := ParseMachine("m.yaml", "\n")
-	wantError(t, err, "m.yaml has no keys")
+	testenv.WantError(t, err, "m.yaml has no keys")
 }
 
 func FuzzParseMachine(f *testing.F) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/internal/sim/examples"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func runScript(t *testing.T, source string, settings ...string) (*RunResult, error) {
@@ -73,7 +74,7 @@ def kernel():
         flood()
     tl.recv(1 - tl.program_id())
 tl.launch(kernel, 3)`)
-	wantError(t, err, "deadlock at ",
+	testenv.WantError(t, err, "deadlock at ",
 		"\n  k.star:7: p0.c0.pe0 waits for a message from p0.c0.pe1",
 		"\n  k.star:7: p0.c0.pe1 waits for a message from p0.c0.pe0",
 		"\n  k.star:3, from k.star:6: p0.c0.pe2 waits for a free slot at p0.c0.pe0",
@@ -119,7 +120,7 @@ func TestWrongScripts(t *testing.T) {
 		"l = []\ndef k(): l.append(tl.zeros(1, 1)); tl.exp(l[0])\ntl.launch(k, 2)": "must be passed on with tl.send",
 	} {
 		_, err := runScript(t, source)
-		wantError(t, err, want)
+		testenv.WantError(t, err, want)
 	}
 }
 
@@ -136,7 +137,7 @@ func TestValuesThatGrowStopAtTheStepLimit(t *testing.T) {
 		"\nlist(range(1 << 40))",
 	} {
 		_, err := runScript(t, source)
-		wantError(t, err, "k.star:2: the script is past its limit", "--max-steps")
+		testenv.WantError(t, err, "k.star:2: the script is past its limit", "--max-steps")
 	}
 }
 
@@ -160,12 +161,12 @@ tl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)`))
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 	_, err := runScript(t, "\n[1] + 'a'")
-	wantError(t, err, "k.star:2: unknown binary op: list + string")
+	testenv.WantError(t, err, "k.star:2: unknown binary op: list + string")
 }
 
 func TestAFailedScriptShowsWhatItPrintedLast(t *testing.T) {
 	_, err := runScript(t, "for i in range(2000): print(i)\ndef k(): print('waiting'); tl.recv(1 - tl.program_id())\ntl.launch(k, 2)")
-	wantError(t, err, "deadlock", "It last printed:\n  1982\n", "1999\n  p0.c0.pe0 at 0 ns: waiting\n")
+	testenv.WantError(t, err, "deadlock", "It last printed:\n  1982\n", "1999\n  p0.c0.pe0 at 0 ns: waiting\n")
 }
 
 func TestParams(t *testing.T) {
@@ -177,9 +178,9 @@ func TestParams(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	_, err := run("n", "1.5")
-	wantError(t, err, `n is "1.5", and must be of type int`)
+	testenv.WantError(t, err, `n is "1.5", and must be of type int`)
 	_, err = run("m", "1")
-	wantError(t, err, `k.star has no parameter "m"; it has ["n" "s" "x"]`)
+	testenv.WantError(t, err, `k.star has no parameter "m"; it has ["n" "s" "x"]`)
 }
 
 func TestCancelledScriptStops(t *testing.T) {

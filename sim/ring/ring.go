@@ -2,7 +2,8 @@
 // computation that reads them, under five ways of placing barriers.
 //
 // Copy k fills slot k mod depth, and computation k reads it. Times are in
-// abstract cycles, and the timeline shows a cycle as a microsecond.
+// abstract cycles, and the timeline shows a cycle as a microsecond. A Result
+// depends on nothing but its Config, and any number of simulations may run at once.
 package ring
 
 import (

@@ -3,6 +3,9 @@
 //
 // Each engine serves one batch at a time, in order. A copy costs a latency and
 // its bytes over a rate, which drops while it shares the link with another.
+//
+// Times are in microseconds and rates in GB/s. A Result depends on nothing but
+// its Config, and any number of simulations may run at once.
 package streams
 
 import (

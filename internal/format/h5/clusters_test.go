@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // clusterBatch returns frames [first, end) of a made-up run with empty frames and one dense one.
@@ -55,7 +56,7 @@ func TestClustersRoundTrip(t *testing.T) {
 			t.Errorf("%v: not taken for clusters: %v", layout, err)
 		}
 		_, err := Open(path, "")
-		wantError(t, err, "holds clusters")
+		testenv.WantError(t, err, "holds clusters")
 
 		r, err := OpenClusters(path)
 		must(t, err)
@@ -79,7 +80,7 @@ func TestClustersRoundTrip(t *testing.T) {
 				}
 			}
 		}
-		wantError(t, r.Read(frames, 1, &got), "outside")
+		testenv.WantError(t, r.Read(frames, 1, &got), "outside")
 		must(t, r.Close())
 	}
 }
@@ -138,7 +139,7 @@ func TestBadColumnsAreRefused(t *testing.T) {
 		"the 1 clusters":    {{1}, {3}, {1 << 40}},
 	} {
 		_, err := readClusters(writeColumns(t, c[0], c[1], c[2]))
-		wantError(t, err, "columns.h5", want)
+		testenv.WantError(t, err, "columns.h5", want)
 	}
 }
 

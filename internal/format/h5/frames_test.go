@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func writeFrames(t testing.TB, info frame.Info, batch frame.Batch, step int) string {
@@ -106,7 +107,7 @@ func TestSeriesReadsConcurrently(t *testing.T) {
 	}
 	group.Wait()
 	must(t, source.Close())
-	wantError(t, source.Read(0, frame.NewBatch(source.Info(), 1)), "closed")
+	testenv.WantError(t, source.Read(0, frame.NewBatch(source.Info(), 1)), "closed")
 }
 
 func TestChoosingADataset(t *testing.T) {
@@ -118,11 +119,11 @@ func TestChoosingADataset(t *testing.T) {
 		w.Array("/line", frame.Uint8, 1).Append([]byte{5})
 	})
 	_, err := Open(path, "")
-	wantError(t, err, path, "--dataset", "/a [1 1 2]", "/g/b")
+	testenv.WantError(t, err, path, "--dataset", "/a [1 1 2]", "/g/b")
 	_, err = Open(path, "/c")
-	wantError(t, err, "no dataset /c", "/g/b")
+	testenv.WantError(t, err, "no dataset /c", "/g/b")
 	_, err = Open(path, "line")
-	wantError(t, err, "/line", "(frames, rows, columns)")
+	testenv.WantError(t, err, "/line", "(frames, rows, columns)")
 	if _, batch := readAll(t, path, "g"); !bytes.Equal(batch.Pixels, []byte{3, 4}) {
 		t.Errorf("the group gave %v", batch.Pixels)
 	}
@@ -137,9 +138,9 @@ func TestNewerVersionIsRefused(t *testing.T) {
 		})
 	}
 	_, err := Open(newer(framesFormat), "")
-	wantError(t, err, "new.h5", "format version 2")
+	testenv.WantError(t, err, "new.h5", "format version 2")
 	_, err = OpenClusters(newer(clustersFormat))
-	wantError(t, err, "new.h5", "format version 2")
+	testenv.WantError(t, err, "new.h5", "format version 2")
 }
 
 func TestCutFileIsRefused(t *testing.T) {
@@ -149,7 +150,7 @@ func TestCutFileIsRefused(t *testing.T) {
 	for _, size := range []int64{700_000, 100, 0} {
 		must(t, os.Truncate(path, size))
 		_, err := Open(path, "")
-		if wantError(t, err, path); !errors.Is(err, frame.ErrCorrupt) {
+		if testenv.WantError(t, err, path); !errors.Is(err, frame.ErrCorrupt) {
 			t.Errorf("cut to %d bytes: %v", size, err)
 		}
 	}

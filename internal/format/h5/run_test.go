@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // fakeRun writes the files of a receiver.
@@ -183,7 +184,7 @@ func TestMissingDataFilesAreNamed(t *testing.T) {
 			}
 		}
 		_, err := Open(path, "")
-		wantError(t, err, "a_d0_b_"+gone[0]+"_7.h5 is missing")
+		testenv.WantError(t, err, "a_d0_b_"+gone[0]+"_7.h5 is missing")
 	}
 }
 
@@ -191,11 +192,11 @@ func TestRunsThatWouldBeMisreadAreRefused(t *testing.T) {
 	r := newRun(t, 50)
 	r.data(0, 0, halfMoench, 1)
 	_, err := Open(r.master("Moench", image.Pt(1, 1), image.Pt(400, 400), nil), "")
-	wantError(t, err, "200x400", "400x400")
+	testenv.WantError(t, err, "200x400", "400x400")
 	_, err = Open(r.master("Moench", image.Pt(1, 1), halfMoench, map[string]any{"Analog Samples": 5000}), "")
-	wantError(t, err, "ADC order")
+	testenv.WantError(t, err, "ADC order")
 	_, err = Open(r.master("Moench", image.Pt(1<<20, 1<<20), halfMoench, nil), "")
-	wantError(t, err, "limit")
+	testenv.WantError(t, err, "limit")
 }
 
 func FuzzRun(f *testing.F) {
