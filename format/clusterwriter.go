@@ -44,7 +44,7 @@ func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*Clust
 	}
 	format := formatOf(path)
 	if format != formatClust && format != formatParquet && format != formatNpy && format != formatHDF5 {
-		return nil, fmt.Errorf("cannot write %s: a file of clusters ends in .clust, .parquet, .npy or .h5", path)
+		return nil, output.WrongName(path, "a file of clusters", ".clust", ".parquet", ".npy", ".h5")
 	}
 	f, err := createFiles(path, format == formatClust || format == formatNpy, o)
 	if err != nil {

@@ -3,7 +3,6 @@ package format
 import (
 	"bufio"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"path/filepath"
 	"strings"
@@ -84,7 +83,7 @@ func (t *growingTable) finish() error {
 // CreateEvents starts a file of events, and that of their pixels. Defer Close.
 func CreateEvents(path string, o CreateOptions) (*EventWriter, error) {
 	if formatOf(path) != formatNpy {
-		return nil, fmt.Errorf("cannot write %s: the name of a file of events ends in .npy", path)
+		return nil, output.WrongName(path, "a file of events", ".npy")
 	}
 	created, err := createFiles(path, true, o)
 	if err != nil {

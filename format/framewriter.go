@@ -38,7 +38,7 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 	}
 	format := formatOf(path)
 	if format != formatNpy && format != formatHDF5 && format != formatTIFF && format != formatY4M {
-		return nil, fmt.Errorf("cannot write %s: a file of frames ends in .npy, .h5, .tif or .y4m", path)
+		return nil, output.WrongName(path, "a file of frames", ".npy", ".h5", ".tif", ".y4m")
 	}
 	if format == formatTIFF && info.Frames == frame.Endless {
 		return nil, fmt.Errorf("cannot write %s: a TIFF needs the number of frames first, and %s cannot tell it; use .npy, .h5 or .y4m", path, info.Name)

@@ -35,7 +35,7 @@ type HistogramWriter struct {
 // CreateHistogram starts a histogram's file. Defer Close.
 func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) (*HistogramWriter, error) {
 	if formatOf(path) != formatNpy {
-		return nil, fmt.Errorf("cannot write %s: the name of a histogram ends in .npy", path)
+		return nil, output.WrongName(path, "a histogram", ".npy")
 	}
 	created, err := createFiles(path, true, o)
 	if err != nil {

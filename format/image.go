@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/format/tiff"
+	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -39,7 +40,7 @@ func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o Cre
 	format, isPNG := formatOf(path), strings.EqualFold(filepath.Ext(path), ".png")
 	switch err := shape.Check(); {
 	case format != formatNpy && format != formatHDF5 && format != formatTIFF && !isPNG:
-		return nil, fmt.Errorf("cannot write %s: the name of an image ends in .npy, .tif, .h5 or .png", path)
+		return nil, output.WrongName(path, "an image", ".npy", ".tif", ".h5", ".png")
 	case t != frame.Float32 && t != frame.Uint32 || count < 1:
 		return nil, fmt.Errorf("cannot write %s: it takes one or more images of float32 or uint32, not %d of %s", path, count, t)
 	case err != nil && (format != formatNpy || min(shape.Rows, shape.Cols) < 1):

@@ -39,7 +39,7 @@ type PedestalWriter struct{ files files }
 // the means in G0, G1 and G2. Defer Close.
 func CreatePedestal(path string, o CreateOptions) (*PedestalWriter, error) {
 	if formatOf(path) != formatNpy {
-		return nil, fmt.Errorf("cannot write %s: the name of a pedestal file ends in .npy", path)
+		return nil, output.WrongName(path, "a pedestal file", ".npy")
 	}
 	created, err := createFiles(path, true, o)
 	if err != nil {

@@ -90,7 +90,7 @@ def test_parquet_rewritten_by_pyarrow(sluice, tmp_path, dtype, options):
     frames = make(3, dtype)
     sluice("convert", write_with_aare(tmp_path / "a.clust", frames), "-o", tmp_path / "a.parquet")
     pq.write_table(pq.read_table(tmp_path / "a.parquet"), tmp_path / "b.parquet", **options)
-    assert "warnings" not in sluice("convert", tmp_path / "b.parquet", "-o", tmp_path / "b.clust")
+    assert sluice("convert", tmp_path / "b.parquet", "-o", tmp_path / "b.clust")["warnings"] == []
     assert read_with_aare(tmp_path / "b.clust", 3, dtype) == plain(frames)
 
 

@@ -17,7 +17,7 @@ import (
 
 type calibrateCommand struct {
 	Spectra []string    `arg:"" sep:"none" help:"Histograms from sluice hist, or files of clusters: one with all lines, or one for each."`
-	Out     outputFlags `embed:""`
+	Out     outputFlags `embed:"" set:"output=The gain map to write, as .npy. Its noise map, mask and plots are named after it."`
 	Energy  []float64   `required:"" placeholder:"KEV" help:"The energy of each line, such as 8.05 or 8.05,17.48. Several give an offset too."`
 	Peak    []float64   `placeholder:"ADU" help:"Roughly how far above the noise peak each file's first line lies (default: the strongest peak is a line)."`
 	Threads int         `placeholder:"N" help:"Compute threads (default: all cores)."`
@@ -48,7 +48,7 @@ func (k *calibrateCommand) options() ([]calib.Options, error) {
 			return nil, err
 		}
 	}
-	return all, cmp.Or(compute.Options{Threads: k.Threads}.Check(), checkNpyName(k.Out.Output))
+	return all, cmp.Or(compute.Options{Threads: k.Threads}.Check(), output.CheckName(k.Out.Output, "a gain map", ".npy"))
 }
 
 func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
@@ -60,7 +60,7 @@ func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
 	for _, path := range k.Spectra {
 		policy.Inputs = append(policy.Inputs, path, output.Sidecar(path))
 	}
-	r := calibrateReport{Warnings: []string{}}
+	var r calibrateReport
 	r.calibrationFiles = nameCalibrationFiles(k.Out.Output, slices.Min(k.Energy) != slices.Max(k.Energy))
 	files, err := createAll(policy, r.paths()...)
 	defer files.discard()
@@ -68,6 +68,11 @@ func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 
+	// No X-ray that a sensor stops has so much, but an alpha particle may.
+	const mostKeV = 500
+	if highest := slices.Max(k.Energy); highest > mostKeV {
+		c.warn(fmt.Sprintf("--energy is in keV; if %v is in eV, give %v", highest, highest/1000))
+	}
 	start, exposures := time.Now(), make([]*calib.Peaks, len(k.Spectra))
 	for i, path := range k.Spectra {
 		if exposures[i], err = k.measure(ctx, path, options[i]); err != nil {

@@ -38,7 +38,7 @@ type calibrateReport struct {
 	calibrationFiles
 	calibrationSummary
 	Seconds  float64  `json:"seconds"`
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 func (r *calibrateReport) addExposure(path string, p *calib.Peaks) {

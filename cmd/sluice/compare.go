@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/compare"
@@ -18,10 +16,10 @@ type compareCommand struct {
 	A         string            `arg:"" help:"A file of clusters."`
 	B         string            `arg:"" help:"Another."`
 	Tolerance float64           `placeholder:"ADU" help:"The largest difference in a cell that counts as none (default: 0)."`
-	Pair      string            `enum:"number,position" default:"number" help:"Pair the files' frames by number or by position."`
+	Pair      string            `enum:"number,position" default:"number" help:"What matches the frames of the two files."`
 	List      uint              `default:"10" placeholder:"N" help:"How many differences to list (default: 10)."`
 	Output    string            `short:"o" placeholder:"PLOT.png" help:"Draw the two spectra and their ratio."`
-	Force     bool              `help:"Replace a plot that exists."`
+	Force     bool              `help:"Replace outputs that exist."`
 	Clusters  clusterInputFlags `embed:"" group:"Reading clusters"`
 	Dtype     frame.Type        `placeholder:"TYPE" group:"Reading clusters" help:"The type of the values in a .clust file that has no JSON beside it."`
 	Selection selectionFlags    `embed:"" group:"Choosing clusters"`
@@ -32,10 +30,7 @@ func (cmd *compareCommand) Validate() error {
 	if cmd.Tolerance < 0 || math.IsNaN(cmd.Tolerance) {
 		return fmt.Errorf("--tolerance is at least 0, not %v", cmd.Tolerance)
 	}
-	if cmd.Output != "" && !strings.EqualFold(filepath.Ext(cmd.Output), ".png") {
-		return fmt.Errorf("the plot's name ends in .png, unlike %s", cmd.Output)
-	}
-	return nil
+	return output.CheckName(cmd.Output, "a plot", ".png")
 }
 
 func (cmd *compareCommand) Run(ctx context.Context, c *console) error {
@@ -45,12 +40,12 @@ func (cmd *compareCommand) Run(ctx context.Context, c *console) error {
 	}
 	a, b, err := compare.Open(cmd.A, cmd.B, options)
 	if err != nil {
-		return err
+		const advice = "sluice find makes clusters from them"
+		return notClusters(cmd.A, notClusters(cmd.B, err, advice), advice)
 	}
 	defer a.Close()
 	defer b.Close()
-	warnings := slices.Concat(a.Info().Warnings, b.Info().Warnings)
-	c.warn(warnings...)
+	c.warn(slices.Concat(a.Info().Warnings, b.Info().Warnings)...)
 	var plot *output.File
 	if cmd.Output != "" {
 		policy := output.Policy{Force: cmd.Force, Inputs: slices.Concat(a.Info().Files, b.Info().Files)}
@@ -68,7 +63,6 @@ func (cmd *compareCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	c.warn(result.Warnings...)
-	result.Warnings = append(warnings, result.Warnings...)
 	report := compareReport{Result: result, Plot: cmd.Output}
 	if plot != nil {
 		if err := result.WritePlot(plot); err != nil {

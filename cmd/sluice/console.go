@@ -1,9 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"regexp"
 	"strings"
@@ -21,7 +25,11 @@ type console struct {
 	stdout, stderr io.Writer
 	json           bool
 	bar            *progressbar.ProgressBar
+	warnings       []string // the first that were printed, for the JSON
 }
+
+// maxWarnings bounds the memory of a live session that runs for weeks.
+const maxWarnings = 1000
 
 // report is a command's result. It marshals to the object that --json prints.
 type report interface {
@@ -31,17 +39,38 @@ type report interface {
 func (c *console) print(r report) error {
 	c.endProgress()
 	if c.json {
-		return c.printJSON(r)
+		return c.printJSON(withWarnings{r, c.warnings})
 	}
 	r.writeText(c.stdout)
 	return nil
 }
 
-func (c *console) printJSON(value any) error {
-	encoder := json.NewEncoder(c.stdout)
+func (c *console) printJSON(value any) error { return newEncoder(c.stdout).Encode(value) }
+
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	return encoder
+}
+
+// withWarnings gives an object the key "warnings", unless it has its own.
+type withWarnings struct {
+	object   any
+	warnings []string
+}
+
+func (w withWarnings) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
+	var own struct{ Warnings json.RawMessage }
+	encoder := newEncoder(&text)
+	if err := cmp.Or(encoder.Encode(w.object), json.Unmarshal(text.Bytes(), &own)); err != nil || own.Warnings != nil {
+		return text.Bytes(), err
+	}
+	text.Truncate(bytes.LastIndexByte(text.Bytes(), '}'))
+	text.WriteString(`,"warnings":`)
+	err := encoder.Encode(append([]string{}, w.warnings...))
+	return append(text.Bytes(), '}'), err
 }
 
 func (c *console) warn(warnings ...string) {
@@ -49,13 +78,18 @@ func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {
 		fmt.Fprintf(c.stderr, "warning: %s\n", warning)
 	}
+	c.warnings = append(c.warnings, warnings[:min(len(warnings), maxWarnings-len(c.warnings))]...)
 }
 
 func (c *console) fail(err error) {
 	c.endProgress()
-	fmt.Fprintf(c.stderr, "sluice: %v\n", err)
+	text := err.Error()
+	if call, ok := errors.AsType[*fs.PathError](err); ok { // whose name means nothing to a user
+		text = strings.Replace(text, call.Error(), call.Path+": "+call.Err.Error(), 1)
+	}
+	fmt.Fprintf(c.stderr, "sluice: %s\n", text)
 	if c.json {
-		_ = c.printJSON(map[string]string{"error": err.Error()})
+		_ = c.printJSON(withWarnings{map[string]string{"error": text}, c.warnings})
 	}
 }
 
@@ -63,7 +97,7 @@ func (c *console) fail(err error) {
 // function that advances it. Off a terminal that does nothing.
 func (c *console) progress(activity string, frames int) func(done int) {
 	c.endProgress()
-	if file, ok := c.stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) || frames == 0 {
+	if !isTerminal(c.stderr) || frames == 0 {
 		return func(int) {}
 	}
 	bar := progressbar.NewOptions(frames, progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetDescription(activity),
@@ -71,6 +105,11 @@ func (c *console) progress(activity string, frames int) func(done int) {
 		progressbar.OptionSetWidth(20), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	c.bar = bar
 	return func(done int) { _ = bar.Set(done) }
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (c *console) endProgress() {
@@ -82,7 +121,15 @@ func (c *console) endProgress() {
 
 func grouped[T ~int | ~int64 | ~uint64](count T) string { return page.Grouped(count) }
 
-var plainWord = regexp.MustCompile(`^[\w./][\w./-]*$`)
+// countOf takes a noun whose plural adds an s.
+func countOf(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return grouped(count) + " " + noun
+}
+
+var plainWord = regexp.MustCompile(`^[\w./][\w./:-]*$`)
 
 // shellWord quotes text for a command that the user may paste.
 func shellWord(text string) string {

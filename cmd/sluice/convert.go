@@ -16,7 +16,7 @@ import (
 
 type convertCommand struct {
 	File      string            `arg:"" help:"A file of frames or of clusters."`
-	Out       outputFlags       `embed:""`
+	Out       outputFlags       `embed:"" set:"output=The file to write: frames as .npy, .h5, .tif or .y4m, or clusters as .clust, .parquet, .npy or .h5."`
 	Input     inputFlags        `embed:"" group:"Reading frames"`
 	Clusters  clusterInputFlags `embed:"" group:"Reading clusters"`
 	Selection selectionFlags    `embed:"" group:"Choosing clusters"`
@@ -58,8 +58,9 @@ type convertedFrames struct {
 }
 
 func (r convertedFrames) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Wrote %s: %s frames of %v %s in %s\n", r.Output, grouped(r.Frames), r.Shape, r.Dtype, r.rate())
+	fmt.Fprintf(w, "Converted %s of %v %s: %s.\n", countOf(r.Frames, "frame"), r.Shape, r.Dtype, r.rate())
 	r.writeLosses(w)
+	writeWritten(w, r.Output)
 	r.writeExplanation(w)
 }
 
@@ -106,14 +107,14 @@ type convertedClusters struct {
 	Kind   format.Kind `json:"kind"`
 	cluster.Layout
 	convert.Totals
-	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (r convertedClusters) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Wrote %s: %s clusters of %v in %s frames\n", r.Output, grouped(r.Clusters), r.Layout, grouped(r.Frames))
+	fmt.Fprintf(w, "Converted %s clusters of %v in %s.\n", grouped(r.Clusters), r.Layout, countOf(r.Frames, "frame"))
 	if r.LeftOut > 0 {
 		fmt.Fprintf(w, "The selection left out %s clusters.\n", grouped(r.LeftOut))
 	}
+	writeWritten(w, r.Output)
 }
 
 // derivation is the settings of a file that holds less than its source did.
@@ -177,5 +178,5 @@ func (cmd *convertCommand) convertClusters(ctx context.Context, c *console) erro
 		return err
 	}
 	c.warn(w.Warnings()...)
-	return c.print(convertedClusters{cmd.Out.Output, format.Clusters, r.Layout(), totals, slices.Concat(info.Warnings, w.Warnings())})
+	return c.print(convertedClusters{cmd.Out.Output, format.Clusters, r.Layout(), totals})
 }

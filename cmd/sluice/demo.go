@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/sluice-xray/sluice/internal/demo"
 )
 
@@ -19,7 +17,7 @@ type demoCommand struct {
 
 func (d *demoCommand) Run(ctx context.Context, c *console) error {
 	result, err := demo.Run(ctx, d.Output, d.Force, func(args []string, result any) error {
-		command, err := kong.Must(new(commandLine)).Parse(args)
+		command, err := parse(newParser(new(commandLine), c.stdout, c.stderr), args)
 		if err != nil {
 			return err
 		}
@@ -30,15 +28,19 @@ func (d *demoCommand) Run(ctx context.Context, c *console) error {
 		if err := command.Run(step); err != nil {
 			return err
 		}
+		c.warnings = append(c.warnings, step.warnings...)
 		return json.Unmarshal(printed.Bytes(), result)
 	})
 	if err != nil {
 		return err
 	}
-	return c.print(demoReport{result})
+	return c.print(demoReport{d.Output, result})
 }
 
-type demoReport struct{ demo.Result }
+type demoReport struct {
+	Output string `json:"output"`
+	demo.Result
+}
 
 func (r demoReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s photons of 8.05 keV.\n", grouped(r.Frames), r.Shape, grouped(r.Photons))

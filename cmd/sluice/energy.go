@@ -3,9 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"strings"
 
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
@@ -16,14 +15,15 @@ import (
 
 type energyCommand struct {
 	Data     []string    `arg:"" sep:"none" help:"The raw frames; several files make one run."`
-	Pedestal string      `required:"" placeholder:"FILE" help:"A pedestal that sluice pedestal saved, or a .npy of (rows, columns) or (3, rows, columns)."`
+	Dark     string      `placeholder:"DARK" help:"Dark frames, in place of --pedestal; for a JUNGFRAU, one run with all gain stages."`
+	Pedestal string      `placeholder:"FILE" help:"A pedestal that sluice pedestal saved, or a .npy of (rows, columns) or (3, rows, columns)."`
 	Gain     []string    `required:"" sep:"none" placeholder:"FILE" help:"Gains in ADU per keV: such a .npy, or PSI's gain file. Repeat it for each module, in the run's order."`
-	Out      outputFlags `embed:""`
+	Out      outputFlags `embed:"" set:"output=The frames to write: .npy, .h5 or .tif."`
 
 	HG0           bool     `name:"hg0" help:"Take HG0 in place of G0 from PSI's gain files."`
 	PhotonEnergy  *float64 `placeholder:"KEV" help:"Write whole numbers of photons of this energy, not keV."`
 	Mask          string   `placeholder:"FILE" help:"A .npy or TIFF of one frame, not 0 for each pixel to leave out."`
-	WriteSwitches string   `placeholder:"FILE" help:"Write a .npy that counts each pixel's frames in G1 or G2."`
+	WriteSwitches string   `placeholder:"OUT.npy" help:"Write each pixel's number of frames in G1 or G2."`
 
 	Input    inputFlags    `embed:"" group:"Reading frames"`
 	Pipeline pipelineFlags `embed:"" group:"Running"`
@@ -39,18 +39,21 @@ func (e *energyCommand) options() (energy.Options, error) {
 	if err := o.Check(); err != nil {
 		return o, usageError{err}
 	}
-	if e.WriteSwitches != "" && !strings.EqualFold(filepath.Ext(e.WriteSwitches), ".npy") {
-		return o, usagef("--write-switches writes a .npy, not %s", e.WriteSwitches)
+	if err := output.CheckName(e.WriteSwitches, "a map of switches", ".npy"); err != nil {
+		return o, err
 	}
 	return o, distinctOutputs(e.Out.Output, output.Sidecar(e.Out.Output), e.WriteSwitches, e.Pipeline.Trace)
 }
 
 func (e *energyCommand) Run(ctx context.Context, c *console) error {
+	if (e.Dark == "") == (e.Pedestal == "") {
+		return usagef("give either --dark with dark frames, or --pedestal with a saved pedestal")
+	}
 	o, err := e.options()
 	if err != nil {
 		return err
 	}
-	in, err := e.Input.openInputs(e.Data, e.Pipeline.Frames, darkFlags{Saved: e.Pedestal})
+	in, err := e.Input.openInputs(e.Data, e.Pipeline.Frames, darkFlags{Dark: e.Dark, Saved: e.Pedestal})
 	if err != nil {
 		return err
 	}
@@ -76,7 +79,7 @@ func (e *energyCommand) Run(ctx context.Context, c *console) error {
 	}
 	defer timing.discard()
 
-	pedestal, err := format.ReadEnergyPedestal(e.Pedestal)
+	pedestal, err := energyPedestal(ctx, c, in, o.Compute)
 	if err != nil {
 		return err
 	}
@@ -98,13 +101,24 @@ func (e *energyCommand) Run(ctx context.Context, c *console) error {
 	if err := writeSwitches(switches, info.Shape, s.Switched); err != nil {
 		return err
 	}
-	r := energyReport{Output: e.Out.Output, Shape: info.Shape, Unit: o.Unit(), PhotonEnergy: o.PhotonEnergy,
+	r := energyReport{Output: e.Out.Output, SwitchesFile: e.WriteSwitches, Shape: info.Shape, Unit: o.Unit(), PhotonEnergy: o.PhotonEnergy,
 		Totals: s.Totals, Backend: s.Backend, Warnings: s.Warnings}
 	if r.timingReport, err = timing.finish(s.Timeline); err != nil {
 		return err
 	}
 	c.warn(r.Warnings...)
 	return c.print(r)
+}
+
+func energyPedestal(ctx context.Context, c *console, in frameInputs, o compute.Options) (energy.Constants, error) {
+	if in.darks == nil {
+		return format.ReadEnergyPedestal(in.saved)
+	}
+	p, err := in.pedestal(ctx, c, pedestalFlags{}, o)
+	if err != nil {
+		return energy.Constants{}, err
+	}
+	return energy.FromPedestal(p)
 }
 
 // readGain places the gains by the geometry of the files, which their joint

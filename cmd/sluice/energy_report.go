@@ -11,14 +11,15 @@ import (
 )
 
 type energyReport struct {
-	Output string `json:"output"`
+	Output       string `json:"output,omitempty"`
+	SwitchesFile string `json:"switches_file,omitempty"`
 	frame.Shape
 	Unit         string  `json:"unit"`
 	PhotonEnergy float64 `json:"photon_energy,omitempty"`
 	energy.Totals
 	compute.Backend
 	timingReport
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 func (r energyReport) writeText(w io.Writer) {
@@ -40,6 +41,6 @@ func (r energyReport) writeText(w io.Writer) {
 		{r.NaN.Masked, "masked"}, {r.NaN.Lost, "in lost packets"}, {r.NaN.Absent, "0xFFFF"},
 		{r.NaN.InvalidStage, "invalid gain bits"}, {r.NaN.NoPedestal, "no pedestal"}, {r.NaN.NoGain, "no gain"},
 	}), "none"))
-	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
+	writeWritten(w, r.Output, r.SwitchesFile)
 	r.writeExplanation(w)
 }

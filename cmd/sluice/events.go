@@ -19,9 +19,9 @@ type eventsCommand struct {
 	Data       []string    `arg:"" sep:"none" help:"The frames; several files make one run."`
 	From       darkFlags   `embed:""`
 	Subtracted bool        `help:"The frames have no pedestal left in them, in place of --dark."`
-	Out        outputFlags `embed:""`
+	Out        outputFlags `embed:"" set:"output=The events to write, as .npy."`
 
-	SeedSigma      *float64          `xor:"seed" aliases:"sigma" placeholder:"N" help:"An event needs a pixel above N times its noise (default: 5)."`
+	SeedSigma      *float64          `xor:"seed" placeholder:"N" help:"An event needs a pixel above N times its noise (default: 5)."`
 	SeedValue      *float64          `xor:"seed" placeholder:"V" help:"An event needs a pixel above this value."`
 	NeighbourSigma *float64          `xor:"neighbour" placeholder:"N" help:"A pixel joins an event above N times its noise (default: as a seed)."`
 	NeighbourValue *float64          `xor:"neighbour" placeholder:"V" help:"A pixel joins an event above this value."`
@@ -86,7 +86,7 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 	}
 	defer timing.discard()
 
-	start, darkWarnings, err := in.pedestal(ctx, c, e.Pedestal, o.Compute)
+	start, err := in.pedestal(ctx, c, e.Pedestal, o.Compute)
 	if err == nil && e.Subtracted {
 		err = e.readMaps(c, &o)
 	}
@@ -99,7 +99,7 @@ func (e *eventsCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	r := eventsReport{Output: e.Out.Output, PixelFile: format.EventPixelsPath(e.Out.Output), Shape: data.Info().Shape, Totals: summary.Totals,
-		Settings: e.settings(o, start), Backend: summary.Backend, Warnings: append(darkWarnings, summary.Warnings...)}
+		Settings: e.settings(o, start), Backend: summary.Backend}
 	if err := out.Commit(format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.Totals}); err != nil {
 		return err
 	}
@@ -153,7 +153,6 @@ type eventsReport struct {
 	Settings eventsSettings `json:"settings"`
 	compute.Backend
 	timingReport
-	Warnings []string `json:"warnings"`
 }
 
 func (r eventsReport) writeText(w io.Writer) {

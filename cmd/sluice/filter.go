@@ -17,7 +17,7 @@ type filterCommand struct {
 	Data  []string     `arg:"" sep:"none" help:"The frames; several files make one run. - reads Y4M from standard input, and -o - writes it to standard output."`
 	Chain filter.Chain `required:"" placeholder:"STEP,..." help:"Up to 64 of blur, sobel and threshold=LEVEL, in any order."`
 	Scale filter.Scale `placeholder:"LO:HI" help:"The values to spread over 0 to 255; needed for frames of more than 8 bits."`
-	Out   outputFlags  `embed:""`
+	Out   outputFlags  `embed:"" set:"output=The frames to write: .npy, .h5, .tif or .y4m."`
 
 	Input    inputFlags    `embed:"" group:"Reading frames"`
 	Pipeline pipelineFlags `embed:"" group:"Running"`
@@ -70,13 +70,13 @@ func (f *filterCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	r := filterReport{Output: f.Out.Output, Shape: info.Shape, Chain: f.Chain, Scale: f.Scale, Totals: s.Totals, Backend: s.Backend,
-		Warnings: append([]string{}, s.Warnings...)}
+		Warnings: s.Warnings}
 	if r.timingReport, err = timing.finish(s.Timeline); err != nil {
 		return err
 	}
 	c.warn(r.Warnings...)
 	if f.Out.Output == standardPipe {
-		r.Output = "standard output"
+		r.Output = "to standard output"
 		r.writeText(c.stderr)
 		return nil
 	}
@@ -84,22 +84,23 @@ func (f *filterCommand) Run(ctx context.Context, c *console) error {
 }
 
 type filterReport struct {
-	Output string `json:"output"`
+	Output string `json:"output,omitempty"`
 	frame.Shape
 	Chain filter.Chain `json:"chain"`
 	Scale filter.Scale `json:"scale,omitzero"`
 	filter.Totals
 	compute.Backend
 	timingReport
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 func (r filterReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Wrote %s frames of %v to %s, through %v.\n", grouped(r.Frames), r.Shape, r.Output, r.Chain)
+	fmt.Fprintf(w, "Filtered %s frames of %v through %v.\n", grouped(r.Frames), r.Shape, r.Chain)
 	if r.Scale != (filter.Scale{}) {
 		fmt.Fprintf(w, "Scaled %v to 8 bits: %s pixels were below that, %s above it and %s absent.\n",
 			r.Scale, grouped(r.Clipped.Below), grouped(r.Clipped.Above), grouped(r.Clipped.Absent))
 	}
 	r.writeRun(w, r.Backend)
+	writeWritten(w, r.Output)
 	r.writeExplanation(w)
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/term"
-
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
@@ -22,11 +20,6 @@ const standardPipe = "-"
 func isPipe(path string) bool {
 	stat, err := os.Stat(path)
 	return path == standardPipe || err == nil && stat.Mode()&fs.ModeNamedPipe != 0
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (f *filterCommand) checkPipes(c *console) error {

@@ -15,18 +15,18 @@ type findCommand struct {
 	Data []string  `arg:"" sep:"none" help:"The frames; several files make one run."`
 	From darkFlags `embed:""`
 
-	Output string `short:"o" placeholder:"OUT" help:"The clusters to write; the extension chooses the format."`
+	Output string `short:"o" placeholder:"OUT" help:"The clusters to write: .clust, .parquet, .npy or .h5."`
 	Image  string `placeholder:"IMAGE" help:"Make an image as sluice image does, with or without a file of clusters."`
 	Force  bool   `help:"Replace outputs that exist."`
 
-	Size         int               `default:"3" help:"The window's side: 3, 5, 7 or 9."`
+	Size         int               `default:"3" placeholder:"3|5|7|9" help:"The window's side, in pixels."`
 	Sigma        float64           `default:"5" help:"The threshold, in units of a pixel's noise."`
 	Threshold    cluster.Threshold `default:"track" enum:"track,fixed" help:"track follows the noise; fixed keeps that of the warm-up, as aare does."`
 	Values       frame.Type        `placeholder:"TYPE" help:"The type of the clusters' values: int32, or float32 (the default for calibrated frames)."`
 	Pedestal     pedestalFlags     `embed:""`
 	Recover      bool              `help:"Restart the pedestal of a pixel that has stopped following."`
 	RecoverAfter int               `placeholder:"N" help:"Recover after a period of N frames without an update (default: 256)."`
-	WriteMask    string            `placeholder:"FILE" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
+	WriteMask    string            `placeholder:"OUT.npy" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
 
 	Imaging  imagingFlags  `embed:"" group:"Placing photons"`
 	Input    inputFlags    `embed:"" group:"Reading frames"`
@@ -54,7 +54,7 @@ func (f *findCommand) options() (cluster.Options, error) {
 		return o, usageError{err}
 	}
 	outputs := slices.Concat(withSidecars(f.Output), f.Imaging.outputs(f.Image), []string{f.WriteMask, f.Pipeline.Trace})
-	return o, cmp.Or(f.Pedestal.check(), distinctOutputs(outputs...))
+	return o, cmp.Or(f.Pedestal.check(), output.CheckName(f.WriteMask, "a mask", ".npy"), distinctOutputs(outputs...))
 }
 
 func (f *findCommand) Run(ctx context.Context, c *console) error {
@@ -86,7 +86,7 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	start, darkWarnings, err := in.pedestal(ctx, c, f.Pedestal, o.Compute)
+	start, err := in.pedestal(ctx, c, f.Pedestal, o.Compute)
 	if err != nil {
 		return err
 	}
@@ -121,12 +121,11 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.From.Dark, f.From.Saved, f.Pedestal.Mask
 	r.Settings.FirstPosition, r.Settings.Origin = f.Pipeline.Frames.first+f.shard.first, origin
 	if origin.Task != nil {
-		origin.Task.Warnings = slices.Concat(darkWarnings, origin.Task.Warnings, r.Warnings)
+		origin.Task.Warnings = slices.Concat(c.warnings, origin.Task.Warnings, r.Warnings)
 	}
 	if err := out.commit(ctx, &r, summary); err != nil {
 		return err
 	}
 	c.warn(r.Warnings...)
-	r.Warnings = slices.Insert(r.Warnings, 0, darkWarnings...)
 	return c.print(r)
 }

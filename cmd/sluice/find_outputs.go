@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"path/filepath"
-	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
@@ -43,9 +40,6 @@ func (f *findCommand) createOutputs(layout cluster.Layout, placing eta.Options, 
 		}
 	}
 	if f.WriteMask != "" {
-		if !strings.EqualFold(filepath.Ext(f.WriteMask), ".npy") {
-			return out, fmt.Errorf("cannot write %s: the name of a mask ends in .npy", f.WriteMask)
-		}
 		if out.mask, err = policy.Create(f.WriteMask); err != nil {
 			return out, err
 		}
@@ -96,6 +90,7 @@ func (out findOutputs) commit(ctx context.Context, r *findReport, s *cluster.Sum
 		if err := writeMask(out.mask, s); err != nil {
 			return err
 		}
+		r.MaskFile = out.mask.Path()
 	}
 	r.timingReport, err = out.timing.finish(s.Timeline)
 	return err

@@ -14,7 +14,8 @@ import (
 )
 
 type findReport struct {
-	Output string `json:"output"`
+	Output   string `json:"output,omitempty"`
+	MaskFile string `json:"mask_file,omitempty"`
 	frame.Shape
 	cluster.Layout
 	findOutcome
@@ -22,7 +23,7 @@ type findReport struct {
 	Imaging  *imagingReport `json:"imaging,omitempty"`
 	compute.Backend
 	timingReport
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 // findSettings and findOutcome also go into the cluster file, so they hold
@@ -59,7 +60,7 @@ func (r findReport) writeText(w io.Writer) {
 		grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
 	r.writeRun(w, r.Backend)
 	writeOutcome(w, r.findOutcome)
-	written := []string{r.Output}
+	written := []string{r.Output, r.MaskFile}
 	if r.Imaging != nil {
 		r.Imaging.writePlacement(w)
 		written = append(written, r.Imaging.written()...)

@@ -21,9 +21,9 @@ import (
 
 type fitCommand struct {
 	Cube       string             `arg:"" help:"A histogram, a .npy whose last axis is the points, or a scan whose frames are the points."`
-	Out        outputFlags        `embed:""`
+	Out        outputFlags        `embed:"" set:"output=The fits to write, as .npy."`
 	Model      string             `required:"" placeholder:"NAME" help:"Pol1, Pol2, Gaussian, GaussianErfcPlateau, GaussianChargeSharing, GaussianChargeSharingKb, RisingScurve or FallingScurve."`
-	Objective  fit.Objective      `enum:"chi2,poisson" default:"chi2" help:"What to minimise: chi2, or poisson for counts that the model describes all over the range."`
+	Objective  fit.Objective      `enum:"chi2,poisson" default:"chi2" help:"What to minimise; poisson is for counts that the model describes all over the range."`
 	X          string             `placeholder:"FILE|FIRST:LAST" help:"A .npy with each point's x, or the x of the first and last of evenly spaced points."`
 	Errors     string             `placeholder:"FILE" help:"A .npy with the error of each value, or of each point for all pixels. An error of 0 skips a point."`
 	Range      intervalValue      `placeholder:"LO:HI" help:"Only the points with x at least LO and below HI."`
@@ -63,17 +63,10 @@ func (f *fitCommand) options() (o fit.Options, err error) {
 	if o.Model, err = fit.ParseModel(f.Model); err != nil {
 		return o, err
 	}
-	return o, cmp.Or(o.Check(), compute.Options{Threads: f.Threads}.Check(), checkNpyName(f.Out.Output))
+	return o, cmp.Or(o.Check(), compute.Options{Threads: f.Threads}.Check(), output.CheckName(f.Out.Output, "a file of fits", ".npy"))
 }
 
 func isNpy(path string) bool { return strings.EqualFold(filepath.Ext(path), ".npy") }
-
-func checkNpyName(path string) error {
-	if !isNpy(path) {
-		return fmt.Errorf("cannot write %s: the name must end in .npy", path)
-	}
-	return nil
-}
 
 // open returns the input's files, and the function that reads them.
 func (f *fitCommand) open(ctx context.Context, kind format.Kind) (files []string, read func() (*cube.Cube, error), done func() error, err error) {

@@ -41,7 +41,7 @@ type fitReport struct {
 	Threads       int      `json:"threads"`
 	Seconds       float64  `json:"seconds"` // of the fits, without reading and writing
 	FitsPerSecond nullable `json:"fits_per_second"`
-	Warnings      []string `json:"warnings"`
+	Warnings      []string `json:"-"`
 }
 
 func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Result) {
@@ -70,20 +70,31 @@ func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Re
 	r.FitsPerSecond, r.Warnings = nullable(float64(r.Fits)/r.Seconds), curves.Review(o.Model, results)
 }
 
+type fitSettings struct {
+	Data       []string           `json:"data"`
+	X          string             `json:"x,omitempty"`
+	Errors     string             `json:"errors,omitempty"`
+	Range      []nullable         `json:"range,omitempty"`
+	Start      map[string]float64 `json:"start,omitempty"`
+	Fix        map[string]float64 `json:"fix,omitempty"`
+	Bound      map[string]string  `json:"bound,omitempty"`
+	Iterations int                `json:"iterations"`
+}
+
 func (r *fitReport) sidecar(f *fitCommand) any {
 	var codes []string
 	for status := range fit.NotConverged + 1 {
 		codes = append(codes, status.String())
 	}
-	settings := map[string]any{"input": f.Cube, "x": f.X, "errors": f.Errors, "start": f.Start, "fix": f.Fix, "bound": f.Bound, "iterations": f.Iterations}
+	settings := fitSettings{Data: []string{f.Cube}, X: f.X, Errors: f.Errors, Start: f.Start, Fix: f.Fix, Bound: f.Bound, Iterations: f.Iterations}
 	if within := f.Range.within; within != nil {
-		settings["range"] = []nullable{nullable(within.Lo), nullable(within.Hi)}
+		settings.Range = []nullable{nullable(within.Lo), nullable(within.Hi)}
 	}
 	return struct {
 		sidecar.Header
 		fitSummary
-		StatusCodes []string `json:"status_codes"`
-		Settings    any      `json:"settings"`
+		StatusCodes []string    `json:"status_codes"`
+		Settings    fitSettings `json:"settings"`
 	}{sidecar.Header{Kind: "fits", Version: 1}, r.fitSummary, codes, settings}
 }
 

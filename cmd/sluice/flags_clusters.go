@@ -16,7 +16,7 @@ import (
 // clusterInputFlags say how to read files of clusters, together with --dtype.
 // Embed them with `embed:"" group:"Reading clusters"`.
 type clusterInputFlags struct {
-	Size    int  `placeholder:"N" help:"The size of the clusters in a .clust file that has no JSON beside it: 2, 3, 5, 7 or 9."`
+	Size    int  `placeholder:"N" help:"The side of the input's clusters, for a .clust file without a JSON beside it: 2, 3, 5, 7 or 9. This states it, and does not change it."`
 	Salvage bool `help:"Keep the whole frames of a .clust file that is cut short."`
 }
 
@@ -44,6 +44,20 @@ func (f clusterInputFlags) clusterOptions(dtype frame.Type, s selectionFlags) (f
 		o.Select.Noise, err = format.ReadNoiseMap(s.NoiseMap)
 	}
 	return o, err
+}
+
+// notClusters says what a file holds instead, if that is why it would not open as clusters.
+func notClusters(path string, err error, adviceForFrames string) error {
+	switch kind, _ := format.KindOf(path); kind {
+	case format.Pedestal, format.Histogram:
+		return fmt.Errorf("%s is a saved %s, not clusters", path, kind)
+	case format.Frames:
+		if frames, framesErr := format.OpenFrames(path, format.FrameOptions{}); framesErr == nil {
+			_ = frames.Close()
+			return fmt.Errorf("%s holds frames, not clusters; %s", path, adviceForFrames)
+		}
+	}
+	return err
 }
 
 // parseInterval reads LO:HI, where an end that is left out takes its default.

@@ -12,7 +12,7 @@ type inputFlags struct {
 	Dataset   string         `placeholder:"PATH" help:"The dataset in an HDF5 file."`
 	Shape     shapeValue     `placeholder:"ROWSxCOLS" help:"The shape of headerless frames."`
 	Dtype     frame.Type     `placeholder:"TYPE" help:"The type of the values in a file that does not say, such as uint16."`
-	Join      string         `enum:"number,position" default:"number" help:"Join a detector's ports by frame number or by position."`
+	Join      string         `enum:"number,position" default:"number" help:"What matches the frames of a detector's ports."`
 	PixelMap  string         `placeholder:"NAME|FILE" help:"Reorder samples: moench03, moench04, moench05, moench05-1g, moench05-old, none, or a .npy of indices."`
 	GapPixels bool           `help:"Insert the gaps between chips, as absent pixels."`
 	ROIIndex  int            `name:"roi-index" placeholder:"N" help:"Which of a run's several ROIs to read, from 1."`

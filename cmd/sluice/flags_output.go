@@ -2,9 +2,10 @@ package main
 
 import "path/filepath"
 
-// outputFlags name a command's main output.
+// outputFlags name a command's main output. Embed them with
+// `embed:"" set:"output=What it is."`.
 type outputFlags struct {
-	Output string `short:"o" required:"" placeholder:"OUT" help:"The file to write; its extension chooses the format."`
+	Output string `short:"o" required:"" placeholder:"OUT" help:"${output}"`
 	Force  bool   `help:"Replace outputs that exist."`
 }
 

@@ -13,12 +13,12 @@ import (
 // pipelineFlags belong to every command that processes frames. Embed them with
 // `embed:"" group:"Running"`.
 type pipelineFlags struct {
-	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"Where to compute: auto, cpu or gpu. The result is the same."`
+	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"Where to compute; the result is the same."`
 	Threads int            `placeholder:"N" help:"Compute threads on the CPU (default: most cores)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch (default: 10 MB of them)."`
 	Frames  frameRange     `placeholder:"FIRST:END" help:"Only these frames, by position from 0; END is not included."`
 	Explain bool           `help:"Print each engine's busy time, the floor and the bottleneck."`
-	Trace   string         `placeholder:"FILE" help:"Write a trace that Perfetto opens."`
+	Trace   string         `placeholder:"OUT.json" help:"Write a trace that Perfetto opens."`
 }
 
 // Validate is called by the parser.

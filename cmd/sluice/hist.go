@@ -18,7 +18,7 @@ import (
 
 type histCommand struct {
 	Data  []string    `arg:"" sep:"none" help:"Files of frames, or of clusters."`
-	Out   outputFlags `embed:""`
+	Out   outputFlags `embed:"" set:"output=The histogram to write, as .npy."`
 	Bins  int         `default:"1000" placeholder:"N" help:"The number of equal bins (default: 1000)."`
 	Range rangeValue  `placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames, with room above for photons)."`
 	From  darkFlags   `embed:""`
@@ -96,7 +96,7 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	defer timing.discard()
 
 	r := histReport{Output: h.Out.Output}
-	o, err := h.options(ctx, c, in, &r)
+	o, err := h.options(ctx, c, in)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	return r.print(c, summary.Warnings)
 }
 
-func (h *histCommand) options(ctx context.Context, c *console, in frameInputs, r *histReport) (o hist.Options, err error) {
+func (h *histCommand) options(ctx context.Context, c *console, in frameInputs) (o hist.Options, err error) {
 	o = hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Compute: h.Pipeline.options(nil)}
 	if o.Compute.Device == compute.CPU {
 		// Said before the darks are read; a GPU says it when it starts.
@@ -136,7 +136,7 @@ func (h *histCommand) options(ctx context.Context, c *console, in frameInputs, r
 			return o, err
 		}
 	}
-	if o.Pedestal, r.Warnings, err = in.pedestal(ctx, c, h.Pedestal, o.Compute); err == nil && o.Pedestal == nil {
+	if o.Pedestal, err = in.pedestal(ctx, c, h.Pedestal, o.Compute); err == nil && o.Pedestal == nil {
 		o.Mask, err = h.Pedestal.readMask(c)
 	}
 	if err == nil && !h.Range.given {
@@ -159,7 +159,7 @@ type histReport struct {
 	InRangeShare float64 `json:"in_range_share"` // of the values that are numbers
 	compute.Backend
 	timingReport
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 func (r histReport) print(c *console, warnings []string) error {
@@ -169,7 +169,6 @@ func (r histReport) print(c *console, warnings []string) error {
 		warnings = append(slices.Clip(warnings), fmt.Sprintf("%s is empty: of %d values, none lies in %v:%v", r.Output, numbers, r.Lo, r.Hi))
 	}
 	c.warn(warnings...)
-	r.Warnings = append(r.Warnings, warnings...)
 	return c.print(r)
 }
 

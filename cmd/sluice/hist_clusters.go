@@ -57,7 +57,7 @@ func (h *histCommand) countClusters(ctx context.Context, c *console) error {
 	if err := readClusters(ctx, files, h.Pipeline.Frames, sums, c.progress("counting", frames)); err != nil {
 		return err
 	}
-	r := histReport{Output: h.Out.Output, Description: sums.Histogram.Description, Warnings: []string{},
+	r := histReport{Output: h.Out.Output, Description: sums.Histogram.Description,
 		Backend: compute.Backend{Device: compute.CPU, Kernels: "go", Threads: 1}}
 	r.timingReport, _ = timing{}.finish(&timeline.Timeline{Frames: int(r.Frames), Wall: time.Since(start)})
 	if err := out.Write(sums.Histogram.Counts); err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -22,7 +21,7 @@ type imageCommand struct {
 	Output   string   `short:"o" placeholder:"IMAGE" help:"The image to write: .npy, .tif, .h5 or .png."`
 	Etas     string   `placeholder:"OUT.npy" help:"Write each cluster's η as aare computes it, without gain or dither. This needs no flat field."`
 	Force    bool     `help:"Replace outputs that exist."`
-	Threads  int      `placeholder:"N" help:"Threads (default: all cores). The result is the same."`
+	Threads  int      `placeholder:"N" help:"Compute threads (default: all cores)."`
 
 	Imaging imagingFlags      `embed:"" group:"Placing photons"`
 	Input   clusterInputFlags `embed:"" group:"Reading clusters"`
@@ -44,7 +43,7 @@ func (i *imageCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	r := imageReport{Output: i.Output, Etas: i.Etas, Warnings: []string{}}
+	r := imageReport{Output: i.Output, Etas: i.Etas}
 	paths := i.Clusters
 	if i.Imaging.Flat != "" {
 		paths = append(slices.Clone(paths), i.Imaging.Flat)
@@ -106,11 +105,7 @@ func (i *imageCommand) open(path string) (*format.ClusterReader, error) {
 	if err == nil {
 		return file, nil
 	}
-	if frames, framesErr := format.OpenFrames(path, format.FrameOptions{}); framesErr == nil {
-		_ = frames.Close()
-		return nil, fmt.Errorf("%s holds frames, not clusters; sluice find --image makes an image from frames", path)
-	}
-	return nil, err
+	return nil, notClusters(path, err, "sluice find makes clusters from them, or with --image an image")
 }
 
 // place takes the sample's sources and then the flat field's, if there is one.
@@ -160,7 +155,7 @@ type imageReport struct {
 	Etas   string `json:"etas_file,omitempty"`
 	imagingReport
 	Seconds  float64  `json:"seconds"`
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 func (r imageReport) writeText(w io.Writer) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
-	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
@@ -37,8 +35,8 @@ type recordFile struct {
 
 // createRecords needs its result discarded even if it fails.
 func createRecords(path, kind string, fields []npy.Field, policy output.Policy) (f *recordFile, err error) {
-	if !strings.EqualFold(filepath.Ext(path), ".npy") {
-		return nil, fmt.Errorf("cannot write %s: the name of a list of %s ends in .npy", path, kind)
+	if err := output.CheckName(path, "a list of "+kind, ".npy"); err != nil {
+		return nil, err
 	}
 	f = &recordFile{kind: kind, fields: fields}
 	if f.main, err = policy.Create(path); err != nil {

@@ -69,7 +69,7 @@ func (r *imagingReport) warnf(format string, args ...any) {
 func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }
 
 func (r imagingReport) writePlacement(w io.Writer) {
-	fmt.Fprintf(w, "Tables: %s, %s, from %s photons; energy bins %d.\n", r.Tables.Method, r.Tables.Transform, grouped(steps.LearntFrom(r.Tables)), len(r.Tables.Photons))
+	fmt.Fprintf(w, "Tables (%s, %s) learnt from %s photons in %s.\n", r.Tables.Method, r.Tables.Transform, grouped(steps.LearntFrom(r.Tables)), countOf(len(r.Tables.Photons), "energy bin"))
 	if r.Image == "" && r.PhotonList == "" {
 		return
 	}
@@ -79,14 +79,24 @@ func (r imagingReport) writePlacement(w io.Writer) {
 	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
 		window, how := r.Windows[i], "not corrected"
 		if c := window.Correction; c != nil {
-			how = fmt.Sprintf("corrected by a flat field of %.3g photons per bin, which it follows to %.0f%% in single pixels and %.0f%% in single bins",
-				c.PhotonsPerBin, 100*c.PixelWeight, 100*c.BinWeight)
+			how = fmt.Sprintf("corrected %s by a flat field of %.3g photons per bin", finestCorrection(*c), c.PhotonsPerBin)
 		}
 		fmt.Fprintf(w, "Image of %v%s: %s photons, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), grouped(window.Photons), how)
 	}
 }
 
+// finestCorrection names the finest scale at which the flat field was more than half signal.
+func finestCorrection(c eta.Correction) string {
+	switch {
+	case c.BinWeight > 0.5:
+		return "bin by bin"
+	case c.PixelWeight > 0.5:
+		return "pixel by pixel"
+	}
+	return "region by region"
+}
+
 // writeWritten names the outputs. Empty paths are not outputs.
 func writeWritten(w io.Writer, paths ...string) {
-	fmt.Fprintf(w, "Wrote %s.\n", strings.Join(slices.DeleteFunc(paths, func(path string) bool { return path == "" }), ", "))
+	fmt.Fprintf(w, "Wrote %s.\n", cmp.Or(strings.Join(slices.DeleteFunc(paths, func(path string) bool { return path == "" }), ", "), "nothing"))
 }

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -17,7 +15,7 @@ import (
 )
 
 type infoCommand struct {
-	File     string            `arg:"" help:"Any file that Sluice reads or writes."`
+	File     string            `arg:"" help:"Frames, clusters, or any output with a JSON beside it."`
 	Input    inputFlags        `embed:"" group:"Reading frames"`
 	Clusters clusterInputFlags `embed:"" group:"Reading clusters"`
 }
@@ -34,7 +32,7 @@ func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
 		return cmd.describeClusters(c)
 	case kind == format.Pedestal:
 		return cmd.describePedestal(c)
-	case kind == format.Records:
+	case kind == format.Records || isMap(cmd.File):
 		return cmd.describeRecords(c)
 	case kind == format.Histogram:
 		return cmd.describeHistogram(c)
@@ -51,21 +49,6 @@ func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	return c.print(newFramesReport(info, losses))
-}
-
-func writeField(w io.Writer, label, format string, args ...any) {
-	fmt.Fprintf(w, "  %-18s %s\n", label, fmt.Sprintf(format, args...))
-}
-
-func writeDetails(w io.Writer, details map[string]any) {
-	for _, key := range slices.Sorted(maps.Keys(details)) {
-		text, isText := details[key].(string)
-		if !isText {
-			encoded, _ := json.Marshal(details[key]) // --json reports a failure
-			text = string(encoded)
-		}
-		writeField(w, strings.ReplaceAll(key, "_", " "), "%s", text)
-	}
 }
 
 func writeNumbers(w io.Writer, frames int, l survey.Numbering) {
@@ -111,16 +94,15 @@ type framesReport struct {
 	Dtype    frame.Type     `json:"dtype"`
 	Detector frame.Detector `json:"detector"`
 	survey.Losses
-	Skipped  int            `json:"skipped_frames"`
-	Files    []string       `json:"files"`
-	Details  map[string]any `json:"details,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
+	Skipped int            `json:"skipped_frames"`
+	Files   []string       `json:"files"`
+	Details map[string]any `json:"details,omitempty"`
 }
 
 func newFramesReport(i frame.Info, losses survey.Losses) framesReport {
 	return framesReport{
 		Path: i.Name, Kind: format.Frames, Format: i.Format, Frames: i.Frames, Shape: i.Shape, Dtype: i.Type, Detector: i.Detector,
-		Losses: losses, Skipped: i.Skipped, Files: i.Files, Details: i.Details, Warnings: i.Warnings,
+		Losses: losses, Skipped: i.Skipped, Files: i.Files, Details: i.Details,
 	}
 }
 
@@ -162,9 +144,8 @@ type clustersReport struct {
 	EmptyFrames int   `json:"empty_frames"`
 	Clusters    int64 `json:"clusters"`
 	survey.Numbering
-	Settings any      `json:"settings,omitempty"`
-	Summary  any      `json:"summary,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Settings any `json:"settings,omitempty"`
+	Summary  any `json:"summary,omitempty"`
 }
 
 func (cmd *infoCommand) describeClusters(c *console) error {
@@ -181,7 +162,7 @@ func (cmd *infoCommand) describeClusters(c *console) error {
 	c.warn(i.Warnings...)
 	r := clustersReport{
 		Path: i.Name, Kind: format.Clusters, Format: i.Format, Layout: i.Layout, Rows: i.Shape.Rows, Cols: i.Shape.Cols,
-		Frames: i.Frames, Clusters: i.Clusters, Settings: i.Settings, Summary: i.Summary, Warnings: i.Warnings,
+		Frames: i.Frames, Clusters: i.Clusters, Settings: i.Settings, Summary: i.Summary,
 	}
 	var tally survey.Tally
 	for position := range i.Frames {

@@ -13,8 +13,8 @@ import (
 	steps "github.com/sluice-xray/sluice/internal/imaging"
 )
 
-// recordsReport is the JSON beside a table of events, photons or fits, or
-// any of our JSON by itself.
+// recordsReport is the JSON beside a table of events, photons or fits, an
+// image or a gain map, or any of our JSON by itself.
 type recordsReport map[string]any
 
 func (cmd *infoCommand) describeRecords(c *console) error {
@@ -28,6 +28,13 @@ func (cmd *infoCommand) describeRecords(c *console) error {
 	}
 	r["path"] = cmd.File
 	return c.print(r)
+}
+
+// isMap reports whether an array is an image or a gain map, of which its JSON says more than its pixels.
+func isMap(path string) bool {
+	name, text, _ := sidecar.Read(path)
+	header, _ := sidecar.ParseHeader(name, text)
+	return header.Kind == "image" || header.Kind == "gain"
 }
 
 // ownJSON describes saved tables, the JSON beside one of our files, or a PNG image

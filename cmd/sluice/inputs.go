@@ -58,20 +58,15 @@ func (in frameInputs) close() {
 // filesAnd returns the inputs' files, and others that the command reads.
 func (in frameInputs) filesAnd(others ...string) []string { return slices.Concat(in.files, others) }
 
-// pedestal measures or loads the pedestal, and returns the warnings that it has
-// printed. It is nil if neither flag was given.
-func (in frameInputs) pedestal(ctx context.Context, c *console, f pedestalFlags, o compute.Options) (p *pedestal.Pedestal, warnings []string, err error) {
+// pedestal measures or loads the pedestal. It is nil if neither flag was given.
+func (in frameInputs) pedestal(ctx context.Context, c *console, f pedestalFlags, o compute.Options) (p *pedestal.Pedestal, err error) {
 	switch {
 	case in.darks != nil:
-		p, measured, err := f.measure(ctx, c, in.darks, o)
-		if err != nil {
-			return nil, nil, err
-		}
-		return p, append([]string{}, measured.Warnings...), nil
+		p, _, err = f.measure(ctx, c, in.darks, o)
 	case in.saved != "":
 		p, err = f.load(c, in.saved)
 	}
-	return p, []string{}, err
+	return p, err
 }
 
 // openAll opens several files as one run.

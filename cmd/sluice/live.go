@@ -47,13 +47,13 @@ type liveCommand struct {
 }
 
 type liveFindFlags struct {
-	Size         int               `default:"3" help:"The window's side."`
+	Size         int               `default:"3" placeholder:"3|5|7|9" help:"The window's side."`
 	Sigma        float64           `default:"5" help:"The threshold, in σ."`
-	Threshold    cluster.Threshold `default:"track" enum:"track,fixed" help:"track or fixed."`
+	Threshold    cluster.Threshold `default:"track" enum:"track,fixed" help:"Whether σ follows the noise."`
 	Values       frame.Type        `placeholder:"TYPE" help:"int32 or float32."`
 	Recover      bool              `help:"Restart pedestals that have stopped following."`
 	RecoverAfter int               `placeholder:"N" help:"The period of recovery, in frames."`
-	WriteMask    string            `placeholder:"FILE" help:"A mask of bad pixels to write."`
+	WriteMask    string            `placeholder:"OUT.npy" help:"A mask of bad pixels to write."`
 	Image        string            `placeholder:"IMAGE" help:"A sub-pixel image to write; it needs --tables or --flat."`
 	Photons      string            `placeholder:"OUT.npy" help:"A list of photons to write."`
 	Tables       string            `placeholder:"FILE" help:"Tables that sluice image saved."`
@@ -69,7 +69,7 @@ type liveOtherFlags struct {
 	Gain         []string     `sep:"none" placeholder:"FILE" help:"energy: the gains, once for each module. find: the image's gain map."`
 	HG0          bool         `name:"hg0" help:"energy: take HG0 in place of G0."`
 	PhotonEnergy *float64     `placeholder:"KEV" help:"energy: count photons of this energy."`
-	Chain        filter.Chain `placeholder:"STEPS" help:"filter: such as blur,sobel,threshold=96."`
+	Chain        filter.Chain `placeholder:"STEP,..." help:"filter: such as blur,sobel,threshold=96."`
 	Scale        filter.Scale `placeholder:"LO:HI" help:"filter: the values to spread over 8 bits."`
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -63,7 +62,7 @@ func (s *liveSession) prepare(ctx context.Context) (err error) {
 		file.Discard()
 	}
 	if s.Stage != "energy" {
-		s.start, _, err = in.pedestal(ctx, s.console, s.Pedestal, s.Pipeline.options(nil))
+		s.start, err = in.pedestal(ctx, s.console, s.Pedestal, s.Pipeline.options(nil))
 	}
 	return err
 }
@@ -157,7 +156,7 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 		a.AwaitEnd()
 	}
 	r.Summary = a.Summary()
-	r.Warnings = slices.Concat(r.Warnings, warnings, []string{})
+	r.Warnings = append(append([]string{}, r.Warnings...), warnings...)
 	if failure != nil {
 		r.Error = failure.Error()
 	}

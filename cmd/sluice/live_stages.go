@@ -104,9 +104,6 @@ func (s *liveSession) findStage() (liveStage, error) {
 		if err := out.commit(ctx, &r, summary); err != nil {
 			return nil, nil, err
 		}
-		if out.imaging == nil {
-			r.Output = s.reported(r.Output)
-		}
 		return r, append(r.Warnings, flat.warnings...), nil
 	}, err
 }
@@ -222,7 +219,7 @@ func (s *liveSession) energyStage() (liveStage, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		r := energyReport{Output: s.reported(paths.output), Shape: a.Info().Shape, Unit: o.Unit(), PhotonEnergy: o.PhotonEnergy}
+		r := energyReport{Output: paths.output, Shape: a.Info().Shape, Unit: o.Unit(), PhotonEnergy: o.PhotonEnergy}
 		o.Compute.Progress = s.progress()
 		r.timingReport, err = s.toFrames(paths, monitor.Scene{Info: o.Output(a.Info()), Unit: o.Unit(), Activity: "converting to " + o.Unit()},
 			func(sink liveFrames) (*timeline.Timeline, error) {
@@ -243,7 +240,7 @@ func (s *liveSession) filterStage() (liveStage, error) {
 		return nil, usageError{err}
 	}
 	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (_ report, _ []string, err error) {
-		r := filterReport{Output: s.reported(paths.output), Shape: a.Info().Shape, Chain: o.Chain, Scale: o.Scale}
+		r := filterReport{Output: paths.output, Shape: a.Info().Shape, Chain: o.Chain, Scale: o.Scale}
 		o.Compute.Progress = s.progress()
 		r.timingReport, err = s.toFrames(paths, monitor.Scene{Info: o.Output(a.Info()), Unit: "levels", Activity: "filtering with " + o.Chain.String()},
 			func(sink liveFrames) (*timeline.Timeline, error) {
@@ -256,14 +253,6 @@ func (s *liveSession) filterStage() (liveStage, error) {
 			})
 		return r, r.Warnings, err
 	}, checkStack(s.Output, s.policy)
-}
-
-// reported lets a report in words say that nothing was written.
-func (s *liveSession) reported(path string) string {
-	if path == "" && !s.console.json {
-		return "nothing"
-	}
-	return path
 }
 
 // timed delivers what --explain and --trace ask for.

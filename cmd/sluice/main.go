@@ -13,32 +13,43 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/sluice-xray/sluice/internal/output"
 )
 
-type commandLine struct {
-	JSON bool `help:"Print one JSON object on standard output."`
+// version is that of the Python package too.
+const version = "0.1.0"
 
-	Demo      demoCommand      `cmd:"" help:"Make a synthetic run, find its photons, and draw them finer than a pixel."`
-	Find      findCommand      `cmd:"" help:"Find the photons in frames, and write them as clusters."`
-	Events    eventsCommand    `cmd:"" help:"Find events of any size, such as tracks, as connected pixels."`
-	Image     imageCommand     `cmd:"" help:"Place photons within their pixels, and make a flat-field-corrected image."`
-	Pedestal  pedestalCommand  `cmd:"" help:"Measure a pedestal from dark frames, and save it."`
-	Energy    energyCommand    `cmd:"" help:"Turn raw frames into keV or photon counts, with a pedestal and gains."`
-	Hist      histCommand      `cmd:"" help:"Count a spectrum for each pixel, from frames or clusters."`
-	Calibrate calibrateCommand `cmd:"" help:"Find each pixel's gain from its spectrum, or from clusters."`
-	Fit       fitCommand       `cmd:"" help:"Fit a model to each pixel's spectrum or threshold scan."`
-	Filter    filterCommand    `cmd:"" help:"Blur, find edges in and threshold 8-bit frames or video."`
-	Live      liveCommand      `cmd:"" help:"Process a receiver's streams as they come, and watch them in a browser."`
-	Replay    replayCommand    `cmd:"" help:"Publish a run as a receiver would, to try live without a detector."`
-	Submit    submitCommand    `cmd:"" help:"Run find or hist as a Slurm job array, over runs or shards of one."`
-	Merge     mergeCommand     `cmd:"" help:"Join the parts that shards or whole runs gave."`
-	Report    reportCommand    `cmd:"" help:"Draw the files of a run on one HTML page."`
-	Info      infoCommand      `cmd:"" help:"Describe a file, with its lost packets and missing frames."`
-	Convert   convertCommand   `cmd:"" help:"Write frames or clusters in another format."`
-	Compare   compareCommand   `cmd:"" help:"Find the differences between two files of clusters."`
-	Synth     synthCommand     `cmd:"" help:"Write a synthetic run in the receiver's format, with its true photons."`
-	Bench     benchCommand     `cmd:"" help:"Measure the speed of this machine on the standard run."`
-	Sim       simCommand       `cmd:"" help:"Predict what will bind a pipeline: a ring, GPU streams or an accelerator."`
+type commandLine struct {
+	JSON    bool             `help:"Print one JSON object on standard output."`
+	Version kong.VersionFlag `help:"Print Sluice's version."`
+
+	Demo  demoCommand  `cmd:"" group:"Try it" help:"Make a synthetic run, find its photons, and draw them finer than a pixel."`
+	Synth synthCommand `cmd:"" group:"Try it" help:"Write a synthetic run in the receiver's format, with its true photons."`
+
+	Find     findCommand     `cmd:"" group:"Photons and images" help:"Find the photons in frames, and write them as clusters."`
+	Pedestal pedestalCommand `cmd:"" group:"Photons and images" help:"Measure a pedestal from dark frames, and save it."`
+	Image    imageCommand    `cmd:"" group:"Photons and images" help:"Place photons within their pixels, and make a flat-field-corrected image."`
+	Events   eventsCommand   `cmd:"" group:"Photons and images" help:"Find events of any size, such as tracks, as connected pixels."`
+	Filter   filterCommand   `cmd:"" group:"Photons and images" help:"Blur, find edges in and threshold 8-bit frames or video."`
+
+	Hist      histCommand      `cmd:"" group:"Spectra and gains" hide:"common-mode" help:"Count a spectrum for each pixel, from frames or clusters."`
+	Calibrate calibrateCommand `cmd:"" group:"Spectra and gains" help:"Find each pixel's gain from its spectrum, or from clusters."`
+	Fit       fitCommand       `cmd:"" group:"Spectra and gains" help:"Fit a model to each pixel's spectrum or threshold scan."`
+	Energy    energyCommand    `cmd:"" group:"Spectra and gains" help:"Turn raw frames into keV or photon counts, with a pedestal and gains."`
+
+	Info    infoCommand    `cmd:"" group:"Files" help:"Describe a file, with its lost packets and missing frames."`
+	Report  reportCommand  `cmd:"" group:"Files" help:"Draw the files of a run on one HTML page."`
+	Convert convertCommand `cmd:"" group:"Files" help:"Write frames or clusters in another format."`
+	Compare compareCommand `cmd:"" group:"Files" help:"Find the differences between two files of clusters."`
+
+	Live   liveCommand   `cmd:"" group:"Streams and batch jobs" help:"Process a receiver's streams as they come, and watch them in a browser."`
+	Replay replayCommand `cmd:"" group:"Streams and batch jobs" help:"Publish a run as a receiver would, to try live without a detector."`
+	Submit submitCommand `cmd:"" group:"Streams and batch jobs" help:"Run find or hist as a Slurm job array, over runs or shards of one."`
+	Merge  mergeCommand  `cmd:"" group:"Streams and batch jobs" help:"Join the parts that shards or whole runs gave."`
+
+	Bench benchCommand `cmd:"" group:"Speed" help:"Measure the speed of this machine on the standard run."`
+	Sim   simCommand   `cmd:"" group:"Speed" help:"Predict what will bind a pipeline: a ring, GPU streams or an accelerator."`
 }
 
 // Exit statuses.
@@ -63,14 +74,10 @@ func run(args []string, stdout, stderr io.Writer) int {
 	context.AfterFunc(ctx, func() { time.AfterFunc(echo, stop) })
 
 	var line commandLine
-	parser := kong.Must(&line, kong.Name("sluice"), kong.Writers(stdout, stderr), kong.WithHyphenPrefixedParameters(true),
-		kong.Description("Turn the frames of X-ray detectors into photons. Start with: sluice demo"),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	c := &console{stdout: stdout, stderr: stderr}
-	command, err := parser.Parse(args)
+	command, err := parse(newParser(&line, stdout, stderr), args)
 	if err != nil {
 		c.json = slices.Contains(args, "--json")
-		err = usagef("%w (see sluice --help)", err)
 	} else {
 		c.json = line.JSON
 		command.BindTo(ctx, (*context.Context)(nil))
@@ -80,7 +87,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	c.fail(err)
-	if errors.As(err, &usageError{}) {
+	if errors.As(err, &usageError{}) || errors.As(err, &output.NameError{}) {
 		return exitUsage
 	}
 	return exitFailed

@@ -12,14 +12,13 @@ import (
 
 type mergeCommand struct {
 	Parts []string    `arg:"" name:"part" sep:"none" help:"Files of clusters or histograms, in any order, or a job's folder of parts."`
-	Out   outputFlags `embed:""`
+	Out   outputFlags `embed:"" set:"output=The file to write: clusters as .clust, .parquet, .npy or .h5, or a histogram as .npy."`
 }
 
 type mergeReport struct {
-	Output   string      `json:"output"`
-	Kind     format.Kind `json:"kind"`
-	Parts    []string    `json:"parts"`
-	Warnings []string    `json:"warnings"`
+	Output string      `json:"output"`
+	Kind   format.Kind `json:"kind"`
+	Parts  []string    `json:"parts"`
 }
 
 func (m *mergeCommand) Run(ctx context.Context, c *console) error {
@@ -30,7 +29,7 @@ func (m *mergeCommand) Run(ctx context.Context, c *console) error {
 	progress := func(steps int) func(int) { return c.progress("merging", steps) }
 	finish := func() mergeReport {
 		c.warn(set.Warnings...)
-		return mergeReport{m.Out.Output, set.Kind(), set.Paths(), set.Warnings}
+		return mergeReport{m.Out.Output, set.Kind(), set.Paths()}
 	}
 	if set.Kind() == format.Histogram {
 		merged, err := set.MergeHistograms(ctx, m.Out.Output, m.Out.Force, progress)

@@ -15,7 +15,7 @@ import (
 
 type pedestalCommand struct {
 	Dark     []string      `arg:"" sep:"none" help:"The dark frames; several files make one run. For a JUNGFRAU, give those of all gain stages."`
-	Out      outputFlags   `embed:""`
+	Out      outputFlags   `embed:"" set:"output=The pedestal to write, as .npy."`
 	Pedestal pedestalFlags `embed:""`
 	Input    inputFlags    `embed:"" group:"Reading frames"`
 	Pipeline pipelineFlags `embed:"" group:"Running"`
@@ -50,7 +50,7 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	r := measuredReport{Output: p.Out.Output, Frames: darks.Info().Frames, Shape: measured.Shape, Samples: measured.Samples,
-		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Device: compute.CPU, Warnings: summary.Warnings}
+		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Device: compute.CPU}
 	r.MedianMean, r.MedianNoise = robust.RoughMedian(measured.Mean), robust.RoughMedian(measured.Noise)
 	if stages := measured.Stages; stages != nil {
 		for stage, plane := range stages.Mean {
@@ -59,9 +59,7 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 		}
 	}
 	if darks.Info().Detector == "" && measured.Step == 0 && r.MedianNoise > gainBitsNoise {
-		warning := fmt.Sprintf("%s: a noise of %.0f ADU looks like gain bits; for a JUNGFRAU's darks give --detector jungfrau", measured.Name, r.MedianNoise)
-		c.warn(warning)
-		r.Warnings = append(r.Warnings, warning)
+		c.warn(fmt.Sprintf("%s: a noise of %.0f ADU looks like gain bits; for a JUNGFRAU's darks give --detector jungfrau", measured.Name, r.MedianNoise))
 	}
 	if r.timingReport, err = timing.finish(summary.Timeline); err != nil {
 		return err
@@ -90,7 +88,6 @@ type measuredReport struct {
 	Stages       []stageReport  `json:"stages,omitempty"` // G0, G1 and G2
 	Device       compute.Device `json:"device"`
 	timingReport
-	Warnings []string `json:"warnings"`
 }
 
 func (r measuredReport) writeText(w io.Writer) {

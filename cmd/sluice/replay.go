@@ -41,7 +41,7 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 		return usagef("--fps is 0 or from 0.001 to a billion, and --repeat at least 0")
 	}
 	var sources []frame.Source
-	r := replayReport{Warnings: []string{}}
+	var r replayReport
 	for _, path := range cmd.Data {
 		src, err := cmd.open(path)
 		if err != nil {
@@ -93,9 +93,9 @@ type replayReport struct {
 	Acquisitions int      `json:"acquisitions"`
 	Unheard      int      `json:"unheard_frames"`
 	timingReport
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"-"`
 }
 
 func (r replayReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Sent %s frames in %s acquisitions: %s.\n", grouped(r.Frames), grouped(r.Acquisitions), r.rate())
+	fmt.Fprintf(w, "Sent %s in %s: %s.\n", countOf(r.Frames, "frame"), countOf(r.Acquisitions, "acquisition"), r.rate())
 }

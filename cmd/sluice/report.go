@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/output"
@@ -14,7 +13,7 @@ import (
 type reportCommand struct {
 	Files  []string `arg:"" name:"file" sep:"none" help:"A run's files: clusters, events, photons, images, pedestals, masks, histograms, traces or frames."`
 	Output string   `short:"o" required:"" placeholder:"OUT.html" help:"The page to write."`
-	Force  bool     `help:"Replace the page if it exists."`
+	Force  bool     `help:"Replace outputs that exist."`
 	Title  string   `placeholder:"TEXT" help:"The page's title (default: the first file's name)."`
 
 	Input    inputFlags        `embed:"" group:"Reading frames"`
@@ -22,8 +21,8 @@ type reportCommand struct {
 }
 
 func (r *reportCommand) Run(ctx context.Context, c *console) error {
-	if !strings.EqualFold(filepath.Ext(r.Output), ".html") {
-		return fmt.Errorf("cannot write %s: the name of a report ends in .html", r.Output)
+	if err := output.CheckName(r.Output, "a report", ".html"); err != nil {
+		return err
 	}
 	clusters, err := r.Clusters.clusterOptions("", selectionFlags{})
 	if err != nil {
@@ -48,19 +47,17 @@ func (r *reportCommand) Run(ctx context.Context, c *console) error {
 	if err := output.Commit(file); err != nil {
 		return err
 	}
-	result := pageReport{Output: r.Output, Sections: p.Sections, Missing: p.Missing, Warnings: append([]string{}, p.Skipped...)}
+	c.warn(p.Skipped...)
 	for _, s := range p.Sections {
-		result.Warnings = append(result.Warnings, s.Warnings...)
+		c.warn(s.Warnings...)
 	}
-	c.warn(result.Warnings...)
-	return c.print(result)
+	return c.print(pageReport{r.Output, append([]*page.Section{}, p.Sections...), append([]page.Topic{}, p.Missing...)})
 }
 
 type pageReport struct {
 	Output   string          `json:"output"`
 	Sections []*page.Section `json:"sections"`
 	Missing  []page.Topic    `json:"missing"`
-	Warnings []string        `json:"warnings"`
 }
 
 func (r pageReport) writeText(w io.Writer) {

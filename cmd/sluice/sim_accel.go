@@ -81,7 +81,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	}
 	c.warn(results.Warnings()...)
 	warnOfDropped(c, line)
-	return c.print(acceleratorReport{results, describe, explanation})
+	return f.Results.print(c, acceleratorReport{results, describe, explanation})
 }
 
 type acceleratorReport struct {

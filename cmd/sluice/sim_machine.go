@@ -18,6 +18,9 @@ func (s *simMachineCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
+	if c.json { // as a machine file, it can have no warnings
+		return c.printJSON(machineReport{1, m})
+	}
 	return c.print(machineReport{1, m})
 }
 

@@ -18,7 +18,7 @@ type simOutputFlags struct {
 	Output  []string `short:"o" sep:"none" placeholder:"OUT" help:"Write the results as .csv or .json, or plot them as .png. May be repeated."`
 	Force   bool     `help:"Replace outputs that exist."`
 	Explain bool     `help:"Print each engine's busy time, the floor and the bottleneck."`
-	Trace   string   `placeholder:"FILE" help:"Write a trace that Perfetto opens."`
+	Trace   string   `placeholder:"OUT.json" help:"Write a trace that Perfetto opens."`
 }
 
 // simOutputs are the files of a simulation, under their hidden names.
@@ -39,8 +39,8 @@ func (f simOutputFlags) start(runs int, inputs ...string) (o simOutputs, err err
 	}
 	policy := output.Policy{Force: f.Force, Inputs: inputs}
 	for _, path := range f.Output {
-		if !slices.Contains([]string{".csv", ".json", ".png"}, strings.ToLower(filepath.Ext(path))) {
-			return o, usagef("cannot write %s: the name must end in .csv, .json or .png", path)
+		if err := output.CheckName(path, "a table or a plot", ".csv", ".json", ".png"); err != nil {
+			return o, err
 		}
 		file, err := policy.Create(path)
 		if err != nil {
@@ -92,6 +92,15 @@ func (o simOutputs) finish(table sweep.Table, line *timeline.Timeline, panels fu
 		x = new(line.Explain())
 	}
 	return x, output.Commit(files...)
+}
+
+// print ends the report in words with the files that were written.
+func (f simOutputFlags) print(c *console, r report) error {
+	err := c.print(r)
+	if !c.json && (f.Output != nil || f.Trace != "") {
+		writeWritten(c.stdout, append(f.Output, f.Trace)...)
+	}
+	return err
 }
 
 // warnOfDropped says if a run had more intervals than its timeline keeps. line may be nil.

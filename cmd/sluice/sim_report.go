@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
-	"strings"
 
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/sim/study"
@@ -15,14 +13,14 @@ import (
 type simReportCommand struct {
 	Scripts []string     `arg:"" optional:"" name:"script" sep:"none" help:"Kernels to include (default: the examples)."`
 	Output  string       `short:"o" required:"" placeholder:"OUT.html" help:"The page to write."`
-	Force   bool         `help:"Replace the page if it exists."`
+	Force   bool         `help:"Replace outputs that exist."`
 	Title   string       `placeholder:"TEXT" help:"The page's title (default: the machine file's name)."`
 	Machine machineFlags `embed:"" group:"Machine"`
 }
 
 func (s *simReportCommand) Run(ctx context.Context, c *console) error {
-	if !strings.EqualFold(filepath.Ext(s.Output), ".html") {
-		return usagef("cannot write %s: the name of a report ends in .html", s.Output)
+	if err := output.CheckName(s.Output, "a report", ".html"); err != nil {
+		return err
 	}
 	m, err := s.Machine.one()
 	if err != nil {
@@ -40,23 +38,29 @@ func (s *simReportCommand) Run(ctx context.Context, c *console) error {
 	if err := p.WriteHTML(file); err != nil {
 		return err
 	}
-	r := studyReport{Output: s.Output, Warnings: []string{}}
+	r := studyReport{Output: s.Output}
 	for _, section := range p.Sections {
-		r.Sections, r.Warnings = append(r.Sections, section.Title), append(r.Warnings, section.Warnings...)
+		r.Sections = append(r.Sections, studySection{section.Title})
+		c.warn(section.Warnings...)
 	}
 	if err := output.Commit(file); err != nil {
 		return err
 	}
-	c.warn(r.Warnings...)
 	return c.print(r)
 }
 
 type studyReport struct {
-	Output   string   `json:"output"`
-	Sections []string `json:"sections"`
-	Warnings []string `json:"warnings"`
+	Output   string         `json:"output"`
+	Sections []studySection `json:"sections"`
+}
+
+type studySection struct {
+	Title string `json:"title"`
 }
 
 func (r studyReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Wrote %s: %s.\n", r.Output, strings.Join(r.Sections, ", "))
+	writeWritten(w, r.Output)
+	for _, s := range r.Sections {
+		fmt.Fprintf(w, "  %s\n", s.Title)
+	}
 }

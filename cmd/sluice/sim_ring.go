@@ -96,5 +96,5 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 		r.notes = append(r.notes, fmt.Sprintf("\nIn this run %s is the busiest, but the bottleneck of an endless one is %s.", x.Bottleneck, rows[0].Bottleneck))
 	}
 	warnOfDropped(c, rows[0].Timeline)
-	return c.print(r)
+	return s.Results.print(c, r)
 }

@@ -93,7 +93,7 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 		r.notes = []string{"\nThe pace binds this run. The engine named below would bind if frames came faster."}
 	}
 	warnOfDropped(c, rows[0].Timeline)
-	return c.print(r)
+	return s.Results.print(c, r)
 }
 
 func streamsColumns(rows []streamsRow) []string {

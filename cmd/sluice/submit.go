@@ -22,8 +22,8 @@ type submitCommand struct {
 
 	Slurm slurmFlags `embed:"" group:"Slurm"`
 
-	Find submitFind `cmd:"" help:"Find photons on a cluster. Call it again to rerun what failed."`
-	Hist submitHist `cmd:"" help:"Count spectra on a cluster. Call it again to rerun what failed."`
+	Find submitFind `cmd:"" hide:"trace write-mask image flat tables energy zoom gain photons write-tables counts method transform energy-cuts dither seed" help:"Find photons on a cluster. Call it again to rerun what failed."`
+	Hist submitHist `cmd:"" hide:"trace common-mode sensor size salvage" help:"Count spectra on a cluster. Call it again to rerun what failed."`
 }
 
 // work is a find or a hist that is cut into tasks.

@@ -22,18 +22,16 @@ type job struct {
 	work
 	arguments []string // as the user gave them
 
-	plan     *shard.Plan
-	first    frame.Info // of the runs
-	inputs   []string
-	warnings []string
-	program  string
-	here     string // the working folder
-	parts    string // the folder's one true path, which names the job in Slurm
+	plan    *shard.Plan
+	first   frame.Info // of the runs
+	inputs  []string
+	program string
+	here    string // the working folder
+	parts   string // the folder's one true path, which names the job in Slurm
 }
 
 // makePlan opens every input, so that what would fail in each task fails here.
 func (j *job) makePlan(ctx context.Context, c *console) error {
-	j.warnings = []string{}
 	add := func(run []string) error {
 		in, err := j.input.openInputs(run, j.pipeline.Frames, j.from)
 		if err != nil {
@@ -50,7 +48,8 @@ func (j *job) makePlan(ctx context.Context, c *console) error {
 		} else if first := j.first; info.Shape != first.Shape || info.Type != first.Type {
 			return fmt.Errorf("%s holds %v %s frames, but %s holds %v %s frames", info.Name, info.Shape, info.Type, first.Name, first.Shape, first.Type)
 		}
-		j.inputs, j.warnings = append(j.inputs, in.filesAnd(j.pedestal.Mask)...), append(j.warnings, info.Warnings...)
+		j.inputs = append(j.inputs, in.filesAnd(j.pedestal.Mask)...)
+		c.warn(info.Warnings...)
 		return j.plan.Add(in.all, j.pipeline.Frames.first, j.pipeline.Frames.first+info.Frames, j.Shards, j.period)
 	}
 	for _, run := range j.runs(j.work) {
@@ -58,7 +57,6 @@ func (j *job) makePlan(ctx context.Context, c *console) error {
 			return err
 		}
 	}
-	c.warn(j.warnings...)
 	return j.plan.Check()
 }
 
@@ -94,7 +92,7 @@ func (j *job) locate() (err error) {
 // advance starts whatever is neither done nor under way.
 func (j *job) advance(ctx context.Context) (r submitReport, err error) {
 	folder, id := j.folder(), j.plan.Job()
-	r = submitReport{Output: j.out.Output, Folder: folder.Path, DryRun: j.DryRun, Warnings: j.warnings, Tasks: []taskReport{}, Jobs: []slurmReport{}}
+	r = submitReport{Output: j.out.Output, Folder: folder.Path, DryRun: j.DryRun, Tasks: []taskReport{}, Jobs: []slurmReport{}}
 	if r.Complete = shard.IsMerged(j.out.Output, id); r.Complete {
 		return r, nil
 	}

@@ -16,7 +16,6 @@ type submitReport struct {
 	Tasks        []taskReport  `json:"tasks"`
 	Jobs         []slurmReport `json:"jobs"`
 	MergeCommand []string      `json:"merge_command,omitempty"` // with --plan-only
-	Warnings     []string      `json:"warnings"`
 }
 
 // What a task was when submit was called.

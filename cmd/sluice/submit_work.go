@@ -2,9 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -78,17 +76,18 @@ func (cmd *submitHist) Run(ctx context.Context, c *console, s *submitCommand, li
 		},
 		do: func(ctx context.Context, c *console, run []string, t shard.Task, origin shard.Origin, part string) error {
 			h.Data, h.Out, h.Pipeline.Frames = run, outputFlags{part, true}, frameRange{true, t.First, t.End}
-			var text bytes.Buffer
-			var r histReport
-			if err := h.Run(ctx, &console{stdout: &text, stderr: c.stderr, json: true}); err != nil {
+			// The report waits until the part is whole, with its stamp.
+			var printed bytes.Buffer
+			step := &console{stdout: &printed, stderr: c.stderr, json: c.json}
+			if err := h.Run(ctx, step); err != nil {
 				return err
 			}
-			err := json.Unmarshal(text.Bytes(), &r)
-			origin.Task.Warnings = slices.Concat(r.Warnings, origin.Task.Warnings)
-			if err := cmp.Or(err, shard.StampHistogram(part, origin)); err != nil {
+			origin.Task.Warnings = slices.Concat(step.warnings, origin.Task.Warnings)
+			if err := shard.StampHistogram(part, origin); err != nil {
 				return err
 			}
-			return c.print(r)
+			_, err := printed.WriteTo(c.stdout)
+			return err
 		},
 	})
 }

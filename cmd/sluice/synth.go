@@ -38,14 +38,18 @@ func (s *synthCommand) Run(ctx context.Context, c *console) error {
 	if min(s.Frames, s.Darks, run.Photons) < 0 {
 		return usagef("--frames, --darks and --photons cannot be negative")
 	}
+	if run.Energy > 0 && run.Energy < 5*run.Noise {
+		c.warn(fmt.Sprintf("--energy is in ADU, and photons of %v drown in a noise of %v; 8.05 keV gives 1180", run.Energy, run.Noise))
+	}
 	files, err := run.Write(ctx, s.Output, synth.WriteOptions{Darks: s.Darks, Frames: s.Frames, Force: s.Force, Progress: c.progress("making", s.Darks+s.Frames)})
 	if err != nil {
 		return err
 	}
-	return c.print(synthReport{files, run.Shape, s.Frames, s.Darks, int64(s.Frames) * int64(run.Photons), s.Seed})
+	return c.print(synthReport{s.Output, files, run.Shape, s.Frames, s.Darks, int64(s.Frames) * int64(run.Photons), s.Seed})
 }
 
 type synthReport struct {
+	Output string `json:"output"`
 	synth.Files
 	frame.Shape
 	Frames  int    `json:"frames"`

@@ -61,7 +61,7 @@ type Result struct {
 	// MaxDifference is the largest finite difference in a cell of a match.
 	MaxDifference float64      `json:"max_difference"`
 	Examples      []Difference `json:"examples"`
-	Warnings      []string     `json:"warnings,omitempty"`
+	Warnings      []string     `json:"-"`
 	Spectra       *Spectra     `json:"-"`
 }
 

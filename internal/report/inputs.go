@@ -75,6 +75,8 @@ func inputOf(path string) (input, error) {
 		return input{path, 1, (*builder).addPedestal}, nil
 	case kind == format.Histogram:
 		return input{path, 1, (*builder).addHistogram}, nil
+	case kind == format.Records && isKind(path, fitsKind):
+		return skip("a page draws no fits")
 	case kind == format.Frames && extension(path) == ".json": // a run's master, before its data files
 		return input{path, 1, (*builder).addFrames}, nil
 	case kind == format.Frames:
@@ -99,6 +101,7 @@ const (
 	imageKind   = "image"
 	photonsKind = "photons"
 	eventsKind  = "events"
+	fitsKind    = "fits"
 )
 
 // description is what the page takes from the JSON beside a file.
@@ -118,6 +121,11 @@ func readDescription(path, kind string) (d description, err error) {
 		_, err = sidecar.Parse(name, text, sidecar.Header{Kind: kind, Version: 1}, &d)
 	}
 	return d, err
+}
+
+func isKind(path, kind string) bool {
+	d, _ := readDescription(path, kind)
+	return d.Kind == kind
 }
 
 func startOf(path string) ([]byte, error) {

@@ -26,7 +26,7 @@ type Numbering struct {
 	LastFrame  uint64 `json:"last_frame"`  // the highest
 	// MissingFrames counts the numbers between those two that no frame has.
 	MissingFrames uint64  `json:"missing_frames"`
-	Gaps          []Range `json:"first_gaps,omitempty"`
+	Gaps          []Range `json:"first_gaps"`
 	// OutOfOrder counts the frames whose number is not above the one before.
 	OutOfOrder int `json:"frames_out_of_order"`
 }
@@ -36,7 +36,7 @@ type Losses struct {
 	Numbering
 	LostPackets      int64    `json:"lost_packets"`
 	IncompleteFrames int      `json:"incomplete_frames"`
-	Incomplete       []uint64 `json:"first_incomplete_frames,omitempty"`
+	Incomplete       []uint64 `json:"first_incomplete_frames"`
 }
 
 // Tally gathers Losses, in memory that grows only with breaks in the numbering.
@@ -124,6 +124,7 @@ func (t *Tally) Add(frames []frame.Meta) {
 // Losses returns the result so far.
 func (t *Tally) Losses() Losses {
 	l := t.losses
+	l.Gaps, l.Incomplete = append([]Range{}, l.Gaps...), append([]uint64{}, l.Incomplete...) // never null in JSON
 	for i, r := range slices.SortedFunc(slices.Values(t.ranges), func(a, b Range) int { return cmp.Compare(a.First, b.First) }) {
 		if i == 0 {
 			l.FirstFrame, l.LastFrame = r.First, r.Last

@@ -13,9 +13,9 @@ func TestNumbering(t *testing.T) {
 		numbers []uint64
 		want    Numbering
 	}{
-		{nil, Numbering{}},
+		{nil, Numbering{Gaps: []Range{}}},
 		{[]uint64{5, 6, 9, 11}, Numbering{5, 11, 3, []Range{{7, 8}, {10, 10}}, 0}},
-		{[]uint64{1, 0, 3, 2}, Numbering{0, 3, 0, nil, 2}},
+		{[]uint64{1, 0, 3, 2}, Numbering{0, 3, 0, []Range{}, 2}},
 		{[]uint64{1, 2, 3, 4, 2, 2, 6}, Numbering{1, 6, 1, []Range{{5, 5}}, 2}},
 	} {
 		var tally Tally

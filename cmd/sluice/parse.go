@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+func newParser(line *commandLine, stdout, stderr io.Writer) *kong.Kong {
+	return kong.Must(line, kong.Name("sluice"), kong.Writers(stdout, stderr), kong.Vars{"version": "sluice " + version},
+		kong.WithHyphenPrefixedParameters(true), // as in --range -200:1800
+		kong.Description("Turn the frames of X-ray detectors into photons. Start with: sluice demo"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.PostBuild(func(k *kong.Kong) error {
+			for _, command := range k.Model.Leaves(false) {
+				tidyHelp(command)
+			}
+			return nil
+		}))
+}
+
+// tidyHelp shows all choices and defaults in one way. It hides the flags in the
+// command's hide tag, which it shares with another command only to say why it refuses them.
+func tidyHelp(command *kong.Node) {
+	hidden := strings.Fields(command.Tag.Get("hide"))
+	for _, flag := range command.Flags {
+		flag.Hidden = flag.Hidden || slices.Contains(hidden, flag.Name)
+		if flag.Default == "" {
+			continue
+		}
+		placeholder := "N"
+		if flag.Target.Type() == reflect.TypeFor[time.Duration]() {
+			placeholder = "TIME"
+		}
+		flag.PlaceHolder = cmp.Or(flag.PlaceHolder, strings.ReplaceAll(flag.Enum, ",", "|"), placeholder)
+		if !strings.Contains(flag.Help, "(default") {
+			flag.Help = fmt.Sprintf("%s (default: %s).", strings.TrimSuffix(flag.Help, "."), flag.Default)
+		}
+	}
+}
+
+// parse returns a usageError that points to the help of the command that was meant.
+func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if len(args) > 0 && args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "--help")
+	}
+	line, err := parser.Parse(args)
+	if failed, ok := errors.AsType[*kong.ParseError](err); ok {
+		line = failed.Context
+	}
+	if err = cmp.Or(checkValuesGiven(line), err); err == nil {
+		return line, nil
+	}
+	command := cmp.Or(line.Selected(), parser.Model.Node)
+	if line.Error == nil && !command.Leaf() {
+		parser.Stdout = parser.Stderr
+		return nil, cmp.Or(line.PrintUsage(false), usagef("give a command"))
+	}
+	return nil, usagef("%w (see %s --help)", err, command.FullPath())
+}
+
+// checkValuesGiven keeps a flag from being taken for the value of the one before:
+// --trace --explain would write a file named --explain.
+func checkValuesGiven(line *kong.Context) error {
+	flags := map[string]*kong.Flag{}
+	for _, flag := range line.Flags() {
+		if flags["--"+flag.Name] = flag; flag.Short != 0 {
+			flags["-"+string(flag.Short)] = flag
+		}
+	}
+	for i := 0; i+1 < len(line.Args) && line.Args[i] != "--"; i++ {
+		next, _, _ := strings.Cut(line.Args[i+1], "=")
+		if flag := flags[line.Args[i]]; flag != nil && !flag.IsBool() && flags[next] != nil {
+			return fmt.Errorf("%s lacks its value, before %s", line.Args[i], next)
+		}
+	}
+	return nil
+}
