@@ -37,3 +37,18 @@ func BenchmarkImaging(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkAppend(b *testing.B) {
+	clusters := find(synth.Standard(), 50)
+	for _, method := range []eta.Method{eta.Eta2, eta.FullEta2, eta.Eta3} {
+		b.Run(string(method), func(b *testing.B) {
+			var values []eta.Value
+			for b.Loop() {
+				for i := range clusters.Len() {
+					values = must(method.Append(values[:0], clusters.Frame(i)))
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*clusters.Clusters()), "ns/cluster")
+		})
+	}
+}

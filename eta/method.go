@@ -3,6 +3,7 @@ package eta
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -79,45 +80,49 @@ func (m Method) Append(values []Value, f cluster.Frame) ([]Value, error) {
 	}
 	switch f.Layout.Type {
 	case frame.Int16:
-		return appendValues[float64, int16](values, m, f), nil
+		return appendValues[int64, int16](values, m, f), nil
 	case frame.Int32:
-		return appendValues[float64, int32](values, m, f), nil
+		return appendValues[int64, int32](values, m, f), nil
 	case frame.Float32:
 		return appendValues[float32, float32](values, m, f), nil
 	}
 	return appendValues[float64, float64](values, m, f), nil
 }
 
-// float is the type in which cells are added. As in aare it is float32 for
-// float32 clusters, because rounding decides between nearly equal blocks.
 type float interface{ float32 | float64 }
 
-func appendValues[T float, Stored int16 | int32 | float](values []Value, m Method, f cluster.Frame) []Value {
-	size := f.Layout.Size
+// addend is the type in which cells are added. As in aare it is float32 for
+// float32 clusters, because rounding decides between nearly equal blocks.
+type addend interface{ int64 | float }
+
+func appendValues[T addend, Stored int16 | int32 | float](values []Value, m Method, f cluster.Frame) []Value {
+	size, usesBlock := f.Layout.Size, m.usesBlock()
 	cells, stride := unsafeslice.As[Stored](f.Records), f.Layout.RecordBytes()/f.Layout.Type.Size()
+	values = slices.Grow(values, f.Len())
+	var v [9]T
 	for end := stride; end <= len(cells); end += stride {
-		values = append(values, valueOf[T](m, cells[end-size*size:end], size))
+		stored := cells[end-size*size : end]
+		var corner int
+		var total T
+		if size == 2 {
+			corner = middle(&v, stored, size, m)
+			total = blockSum(&v, corner, size)
+		} else if gather(&v, stored, size); usesBlock {
+			corner, total = bestBlock(&v, size)
+		} else {
+			for _, cell := range stored {
+				total += T(cell)
+			}
+		}
+		x, y := measure(m, &v, corner, size)
+		values = append(values, Value{x, y, corner, float64(total)})
 	}
 	return values
 }
 
-func valueOf[T float, Stored int16 | int32 | float](m Method, stored []Stored, size int) Value {
-	var total T
-	for _, cell := range stored {
-		total += T(cell)
-	}
-	var v [9]T
-	corner := middle(&v, stored, size, m)
-	if m.usesBlock() {
-		total = blockSum(&v, corner, size)
-	}
-	x, y := measure(m, &v, corner, size)
-	return Value{x, y, corner, float64(total)}
-}
-
 // middle fills v with the 3×3 around the centre, and returns the best block if
 // the method has one. The cells outside that block are then 0.
-func middle[T float, Stored int16 | int32 | float](v *[9]T, stored []Stored, size int, m Method) (corner int) {
+func middle[T addend, Stored int16 | int32 | float](v *[9]T, stored []Stored, size int, m Method) (corner int) {
 	if size == 2 {
 		// The file does not say which block this was, but the centre is its largest cell.
 		centre := 0
@@ -132,22 +137,44 @@ func middle[T float, Stored int16 | int32 | float](v *[9]T, stored []Stored, siz
 		v[at], v[at+1], v[at+3], v[at+4] = T(stored[0]), T(stored[1]), T(stored[2]), T(stored[3])
 		return corner
 	}
-	for row := range 3 {
-		cells := stored[(size/2-1+row)*size+size/2-1:][:3]
-		v[3*row], v[3*row+1], v[3*row+2] = T(cells[0]), T(cells[1]), T(cells[2])
-	}
-	if !m.usesBlock() {
+	if gather(v, stored, size); !m.usesBlock() {
 		return 0
 	}
-	best := blockSum(v, 0, size)
-	for other := 1; other < 4; other++ {
-		if sum := blockSum(v, other, size); sum > best {
-			corner, best = other, sum
-		}
-	}
+	corner, _ = bestBlock(v, size)
 	column, row := 2-2*(corner&1), 6-3*(corner&2)
 	v[column], v[column+3], v[column+6], v[row], v[row+1], v[row+2] = 0, 0, 0, 0, 0, 0
 	return corner
+}
+
+// gather fills v with the 3×3 around the centre of a cluster that has one.
+func gather[T addend, Stored int16 | int32 | float](v *[9]T, stored []Stored, size int) {
+	at := (size/2 - 1) * (size + 1)
+	top, mid, low := (*[3]Stored)(stored[at:]), (*[3]Stored)(stored[at+size:]), (*[3]Stored)(stored[at+2*size:])
+	v[0], v[1], v[2] = T(top[0]), T(top[1]), T(top[2])
+	v[3], v[4], v[5] = T(mid[0]), T(mid[1]), T(mid[2])
+	v[6], v[7], v[8] = T(low[0]), T(low[1]), T(low[2])
+}
+
+// bestBlock returns the first 2×2 block with the largest sum. It takes no
+// branch on the sums, since no processor could predict one.
+func bestBlock[T addend](v *[9]T, size int) (corner int, sum T) {
+	var sums [4]T
+	if size <= 3 {
+		sums[0], sums[1], sums[2], sums[3] = sumByRows(v, 0), sumByRows(v, 1), sumByRows(v, 2), sumByRows(v, 3)
+	} else {
+		sums[0], sums[1], sums[2], sums[3] = sumOutwards(v, 0), sumOutwards(v, 1), sumOutwards(v, 2), sumOutwards(v, 3)
+	}
+	corner = oneIf(sums[1] > sums[0])
+	corner += (2 - corner) * oneIf(sums[2] > sums[corner&3])
+	corner += (3 - corner) * oneIf(sums[3] > sums[corner&3])
+	return corner, sums[corner&3]
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // blockStart returns a block's top-left cell in the 3×3.
@@ -155,16 +182,24 @@ func blockStart(corner int) int { return corner>>1*3 + corner&1 }
 
 // blockSum adds in aare's order: row by row, but from the centre outwards in
 // clusters above 3×3.
-func blockSum[T float](v *[9]T, corner, size int) T {
-	at := blockStart(corner)
+func blockSum[T addend](v *[9]T, corner, size int) T {
 	if size <= 3 {
-		return v[at] + v[at+1] + v[at+3] + v[at+4]
+		return sumByRows(v, corner)
 	}
+	return sumOutwards(v, corner)
+}
+
+func sumByRows[T addend](v *[9]T, corner int) T {
+	at := blockStart(corner)
+	return v[at] + v[at+1] + v[at+3] + v[at+4]
+}
+
+func sumOutwards[T addend](v *[9]T, corner int) T {
 	side, level := 3+2*(corner&1), 1+3*(corner&2)
 	return v[4] + v[side] + v[level] + v[side+level-4]
 }
 
-func measure[T float](m Method, v *[9]T, corner, size int) (x, y float64) {
+func measure[T addend](m Method, v *[9]T, corner, size int) (x, y float64) {
 	switch m {
 	case Eta2:
 		left, upper := 3+corner&1, 1+corner>>1*3
@@ -182,7 +217,7 @@ func measure[T float](m Method, v *[9]T, corner, size int) (x, y float64) {
 	return float64(matched(a, b, c, d, e, f, g, h, i)), float64(matched(a, d, g, b, e, h, c, f, i))
 }
 
-func ratio[T float](part, whole T) float64 {
+func ratio[T addend](part, whole T) float64 {
 	if whole == 0 {
 		return 0
 	}

@@ -3,10 +3,12 @@ package shim
 import (
 	"encoding/json"
 	"image"
+	"slices"
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
 )
 
 // These operations work on records as a .clust file holds them.
@@ -74,20 +76,50 @@ func reduceRecords(c *call, args struct {
 	})
 }
 
-// etaValues returns the bytes of an array with the fields of eta.Value as those values.
-func etaValues(bytes array[uint8]) []eta.Value {
-	return unsafe.Slice((*eta.Value)(unsafe.Pointer(unsafe.SliceData(bytes.values))), len(bytes.values)/int(unsafe.Sizeof(eta.Value{})))
+// etaRow is a row of the array that aare's calculate_eta2 returns.
+type etaRow[Sum int32 | float32 | float64] struct {
+	X, Y   float64
+	Corner int32
+	Sum    Sum
 }
 
-func measureEtas(c *call, args struct {
+func etaRows[Sum int32 | float32 | float64](bytes array[uint8]) []etaRow[Sum] {
+	return unsafe.Slice((*etaRow[Sum])(unsafe.Pointer(unsafe.SliceData(bytes.values))), len(bytes.values)/int(unsafe.Sizeof(etaRow[Sum]{})))
+}
+
+type etaArgs struct {
 	recordArgs
 	Method eta.Method
+	Sum    frame.Type
 	Into   array[uint8]
-}) (any, error) {
-	values := etaValues(args.Into)
-	return nil, args.inPieces(c, func(piece cluster.Frame, first int) error {
-		_, err := args.Method.Append(values[first:first:first+piece.Len()], piece)
-		return err
+}
+
+func measureEtas(c *call, args etaArgs) (any, error) {
+	switch args.Sum {
+	case frame.Int32:
+		return nil, fillEtas[int32](c, args)
+	case frame.Float32:
+		return nil, fillEtas[float32](c, args)
+	}
+	return nil, fillEtas[float64](c, args)
+}
+
+func fillEtas[Sum int32 | float32 | float64](c *call, args etaArgs) error {
+	rows := etaRows[Sum](args.Into)
+	return args.inPieces(c, func(piece cluster.Frame, first int) error {
+		var scratch [256]eta.Value // stays in the first-level cache
+		into := rows[first:]
+		for piece.Records = range slices.Chunk(piece.Records, len(scratch)*args.RecordBytes()) {
+			values, err := args.Method.Append(scratch[:0], piece)
+			if err != nil {
+				return err
+			}
+			for i, v := range values {
+				into[i] = etaRow[Sum]{v.X, v.Y, int32(v.Corner), Sum(v.Sum)}
+			}
+			into = into[len(values):]
+		}
+		return nil
 	})
 }
 
@@ -99,10 +131,11 @@ func placePhotons(c *call, args struct {
 	Which  array[int64] // of the tables, for each cluster
 	Into   array[float64]
 }) (any, error) {
-	values, into := etaValues(args.Etas), args.Into.values
+	values, into := etaRows[float64](args.Etas), args.Into.values
 	return nil, args.inPieces(c, func(piece cluster.Frame, first int) error {
 		for i := first; i < first+piece.Len(); i++ {
-			into[3*i], into[3*i+1] = args.Tables[args.Which.values[i]].value.Place(piece.At(i-first), values[i])
+			value := eta.Value{X: values[i].X, Y: values[i].Y, Corner: int(values[i].Corner), Sum: values[i].Sum}
+			into[3*i], into[3*i+1] = args.Tables[args.Which.values[i]].value.Place(piece.At(i-first), value)
 		}
 		return nil
 	})

@@ -1,5 +1,6 @@
 """Reads and writes .clust files."""
 
+import bisect
 import operator
 import os
 import threading
@@ -69,8 +70,9 @@ class ClusterFile:
         if mode == "r":
             opened = call("clust reader", **arguments)
             self._reader, self._read = opened["reader"], Step(opened["read"])
-            self._numbers, self._starts = opened["numbers"], opened["starts"]
-            self._bytes = _HEADER_BYTES * len(self._numbers) + self._record.itemsize * int(self._starts[-1])
+            # A memoryview gives plain ints, several times as fast as NumPy gives its scalars.
+            self._numbers, self._starts = memoryview(opened["numbers"]), memoryview(opened["starts"])
+            self._bytes = _HEADER_BYTES * len(self._numbers) + self._record.itemsize * self._starts[-1]
         else:
             opened = call("clust writer", append=mode == "a", **arguments)
             self._write, self._bytes = Step(opened["write"]), opened["bytes"]
@@ -118,9 +120,9 @@ class ClusterFile:
             self._check_reading()
             while wanted and (len(self._left) or self._next < len(self._numbers)):
                 if not len(self._left):
-                    most = int(self._starts[-1]) + 1 if self._select is None else _PIECE_CLUSTERS
-                    end = self._starts.searchsorted(self._starts[self._next] + min(wanted, most))
-                    self._left = self._frames_up_to(min(int(end), len(self._numbers)))
+                    most = self._starts[-1] + 1 if self._select is None else _PIECE_CLUSTERS
+                    end = bisect.bisect_left(self._starts, self._starts[self._next] + min(wanted, most))
+                    self._left = self._frames_up_to(min(end, len(self._numbers)))
                 taken, self._left = self._left[:wanted], self._left[wanted:]
                 parts.append(self._selected(taken))
                 wanted -= len(parts[-1])
@@ -139,7 +141,7 @@ class ClusterFile:
     def _selected(self, records: Records) -> Records:
         if self._select is None:
             return records
-        kept = self._select(records, int(self._numbers[self._next - 1]))
+        kept = self._select(records, self._numbers[self._next - 1])
         return records[:kept].view(np.uint8).copy().view(self._record)
 
     def _vector(self, records: Records, numbered: bool = True) -> ClusterVector:
@@ -149,7 +151,7 @@ class ClusterFile:
                 raise Error(f"{self._name}: clusters reach x={x.max()}, y={y.max()}, past the gain map's {rows, cols}")
             records = converted(records, record_dtype(size, "f8" if records["data"].dtype == np.float64 else "f4"))
             records["data"] *= self._scales[y, x]
-        return ClusterVector._of(records, int(self._numbers[self._next - 1]) if numbered else 0)
+        return ClusterVector._of(records, self._numbers[self._next - 1] if numbered else 0)
 
     def frames(self) -> Iterator[ClusterVector]:
         """Yields the remaining frames, empty ones too."""
@@ -181,7 +183,7 @@ class ClusterFile:
         if self._write is not None:
             return self._bytes
         self._check_reading()
-        return _HEADER_BYTES * self._next + self._record.itemsize * int(self._starts[self._next] - len(self._left))
+        return _HEADER_BYTES * self._next + self._record.itemsize * (self._starts[self._next] - len(self._left))
 
     def estimate_n_clusters(self) -> int:
         """Returns the file's size in records, which its frames' headers raise above the true count."""

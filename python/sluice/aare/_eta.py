@@ -4,8 +4,6 @@ import enum
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ._vector import Cluster, ClusterVector, measured, records_of, sum_dtype
 
 
@@ -30,8 +28,7 @@ Etai = Etaf = Etad = Eta
 
 def _calculate(clusters: Cluster | ClusterVector, method: str) -> Any:
     records = records_of(clusters)
-    fields = [("x", "f8"), ("y", "f8"), ("c", "i4"), ("sum", sum_dtype(records))]
-    etas = measured(records, method).astype(np.dtype(fields, align=True))
+    etas = measured(records, method, sum_dtype(records))
     if isinstance(clusters, ClusterVector):
         return etas
     x, y, block, total = etas[0].item()

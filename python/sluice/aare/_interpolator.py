@@ -11,9 +11,10 @@ from .._errors import Error
 from .._messages import warn
 from ._eta import Eta
 from ._tables import Floats, stretched, tables_of
-from ._vector import MEASURED, ClusterVector, Records, measured, record_arguments, record_dtype, records_of
+from ._vector import ClusterVector, Records, eta_dtype, measured, record_arguments, record_dtype, records_of
 
 _PHOTON = np.dtype([("x", "f8"), ("y", "f8"), ("energy", "f8")])
+_ETA = eta_dtype(np.float64)
 _ALL_ENERGIES = -1
 
 
@@ -82,7 +83,7 @@ class Interpolator:
 
     def _interpolate(self, clusters: ClusterVector, method: str) -> NDArray[np.void]:
         records = records_of(clusters)
-        etas = measured(records, method)
+        etas = measured(records, method, np.float64)
         return self._place(records, etas, method[-4:], self._bins(etas["sum"]))
 
     def interpolate(
@@ -98,9 +99,9 @@ class Interpolator:
         if len(etas) != len(records):
             raise Error(f"there are {len(etas)} etas for {len(records)} clusters")
         if isinstance(etas, np.ndarray) and etas.dtype.names:
-            values = etas[["x", "y", "c", "sum"]].astype(MEASURED).reshape(len(records))
+            values = etas[["x", "y", "c", "sum"]].astype(_ETA).reshape(len(records))
         else:
-            values = np.array([(eta.x, eta.y, int(eta.c), eta.sum) for eta in cast(Sequence[Eta], etas)], MEASURED)
+            values = np.array([(eta.x, eta.y, int(eta.c), eta.sum) for eta in cast(Sequence[Eta], etas)], _ETA)
         if ((values["c"] < 0) | (values["c"] > 3)).any():
             raise Error("the corner of an eta is 0, 1, 2 or 3")
         middle = np.average(self._x[:-1] + self._x[1:], weights=self._learnt().sum((1, 2))) / 2
@@ -118,7 +119,7 @@ class Interpolator:
     def _ranks(self, x: ArrayLike, y: ArrayLike, bins: ArrayLike) -> NDArray[np.void]:
         """Ranks are the positions by eta3 within the pixel at the origin."""
         x, y, bins = np.broadcast_arrays(x, y, bins)
-        etas = np.zeros(x.size, MEASURED)
+        etas = np.zeros(x.size, _ETA)
         etas["x"], etas["y"] = x.ravel(), y.ravel()
         origins = np.zeros(x.size, record_dtype((2, 2), np.int16))
         return self._place(origins, etas, "eta3", bins.ravel()).reshape(x.shape)

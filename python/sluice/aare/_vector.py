@@ -8,15 +8,13 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._bridge import call, numbers
+from .._bridge import call, numbers, type_name
 from .._errors import Error
 from .._messages import warn
 
 type Records = NDArray[np.void]
 
 _SIZES, _TYPES = (2, 3, 5, 7, 9), ("int32", "float32", "float64", "int16")
-MEASURED = np.dtype([("x", "f8"), ("y", "f8"), ("c", "i8"), ("sum", "f8")])
-"""Go's eta.Value."""
 
 
 @functools.cache
@@ -72,10 +70,15 @@ def converted(records: Records, record: np.dtype[np.void]) -> Records:
     return result
 
 
-def measured(records: Records, method: str) -> NDArray[np.void]:
-    values = np.empty(len(records), MEASURED)
-    call("etas", method=method, into=values.view(np.uint8), **record_arguments(records))
-    return values
+def eta_dtype(sums: DTypeLike) -> np.dtype[np.void]:
+    """Go's etaRow."""
+    return np.dtype([("x", "f8"), ("y", "f8"), ("c", "i4"), ("sum", sums)], align=True)
+
+
+def measured(records: Records, method: str, sums: DTypeLike) -> NDArray[np.void]:
+    etas = np.empty(len(records), eta_dtype(sums))
+    call("etas", method=method, sum=type_name(sums), into=etas.view(np.uint8), **record_arguments(records))
+    return etas
 
 
 class Cluster:
@@ -189,7 +192,7 @@ class ClusterVector:
 
     def sum_2x2(self) -> NDArray[np.void]:
         """Returns the fields sum and index of each cluster's best 2x2 block."""
-        blocks = measured(self._records, "eta2")
+        blocks = measured(self._records, "eta2", sum_dtype(self._storage))
         sums = np.zeros(self._size, np.dtype([("sum", sum_dtype(self._storage)), ("index", "i4")], align=True))
         sums["sum"], sums["index"] = blocks["sum"], 0 if self.cluster_size_x == 2 else blocks["c"]
         return sums
