@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/stall"
+	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -36,39 +37,35 @@ type Totals struct {
 	RestartedPixels int64 `json:"restarted_pixels"`
 }
 
-func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) (all []string) {
-	warn := func(when bool, format string, args ...any) {
-		if when {
-			all = append(all, info.Name+": "+fmt.Sprintf(format, args...))
-		}
-	}
-	warn(s.Frames == 0, "there are no frames")
-	warn(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
+func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []string {
+	warn := survey.Notes{Name: info.Name}
+	warn.If(s.Frames == 0, "there are no frames")
+	warn.If(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
 	values := int64(s.Frames) * int64(info.Shape.Pixels())
-	warn(10*(s.AbsentPixels+s.SwitchedPixels) > values, "%d of %d pixel values are absent or out of the first gain stage", s.AbsentPixels+s.SwitchedPixels, values)
+	warn.If(10*(s.AbsentPixels+s.SwitchedPixels) > values, "%d of %d pixel values are absent or out of the first gain stage", s.AbsentPixels+s.SwitchedPixels, values)
 
 	advice := "; take new darks, or give --recover"
 	if o.RecoverAfter > 0 {
 		advice = ""
 	}
 	for _, one := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
-		warn(true, "%s%s", stall.Stall(one).Warning(), advice)
+		warn.If(true, "%s%s", stall.Stall(one).Warning(), advice)
 	}
-	warn(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
+	warn.If(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
 	onset := "near"
 	if info.Frames == frame.Endless {
 		onset = "at or before"
 	}
 	// Where all pixels have stalled, that warning has said it.
-	warn(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following %s frame %d%s",
+	warn.If(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following %s frame %d%s",
 		list(s.Health.Adrift, "pixel"), onset, s.Health.AdriftSince, advice)
 	for _, kind := range []struct {
 		pixels []Pixel
 		name   string
 	}{{s.Health.Hot, "hot pixel"}, {s.Health.Stuck, "stuck pixel"}, {s.Health.Dead, "dead pixel"}} {
-		warn(len(kind.pixels) > 0, "%s; --write-mask saves a mask of bad pixels", list(kind.pixels, kind.name))
+		warn.If(len(kind.pixels) > 0, "%s; --write-mask saves a mask of bad pixels", list(kind.pixels, kind.name))
 	}
-	return all
+	return warn.All
 }
 
 // named is how many things of one kind a warning names.

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
-var tablesHeader = sidecar.Header{Kind: "eta tables", Version: 1}
+var tablesHeader = sidecar.HeaderOf("eta tables")
 
 // storedTables holds whole counts, from which the lookup is always made anew. So
 // tables that were saved give the very same positions.
@@ -26,7 +26,7 @@ func (t *Tables) MarshalJSON() ([]byte, error) { return json.Marshal(t.stored) }
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Tables) UnmarshalJSON(text []byte) error {
 	var s storedTables
-	if found, err := sidecar.Parse("eta tables", text, tablesHeader, &s); err != nil {
+	if found, err := sidecar.Parse("eta tables", text, tablesHeader.Kind, &s); err != nil {
 		return err
 	} else if !found {
 		return errors.New("it does not hold eta tables that Sluice saved")

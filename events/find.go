@@ -144,16 +144,12 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 	s.Losses = losses.Totals(info)
 	s.MaskedPixels, s.AdriftPixels = work.masked(), all.adrift
 
-	s.Warnings = losses.Warnings(info)
-	warn := func(when bool, format string, args ...any) {
-		if when {
-			s.Warnings = append(s.Warnings, info.Name+": "+fmt.Sprintf(format, args...))
-		}
-	}
-	warn(s.Frames == 0, "there are no frames")
-	warn(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
-	warn(s.SwitchedPixels > 0, "%d pixel values are out of the first gain stage, and are missing from their events; "+
+	warn := survey.Notes{Name: info.Name, All: losses.Warnings(info)}
+	warn.If(s.Frames == 0, "there are no frames")
+	warn.If(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
+	warn.If(s.SwitchedPixels > 0, "%d pixel values are out of the first gain stage, and are missing from their events; "+
 		"convert the frames with sluice energy, and give --subtracted", s.SwitchedPixels)
-	warn(s.AdriftPixels > 0, "the pedestal of %d pixels stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
+	warn.If(s.AdriftPixels > 0, "the pedestal of %d pixels stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
 		s.AdriftPixels, adriftFrames, all.adriftAt)
+	s.Warnings = warn.All
 }

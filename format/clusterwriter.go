@@ -136,13 +136,6 @@ func (w *ClusterWriter) Close() error {
 	return nil
 }
 
-// release frees what an encoder holds outside Go, whether or not it finished.
-func release(encoder any) {
-	if closer, ok := encoder.(interface{ Close() }); ok {
-		closer.Close()
-	}
-}
-
 type clustEncoder struct{ file *output.File }
 
 func (e clustEncoder) Write(b *cluster.Batch) error {

@@ -9,7 +9,10 @@
 // HDF5 (.h5, .hdf5, .nxs) needs the system's libhdf5 when it is first used.
 //
 // A writer's files are checked when it is created, and get their names only at
-// Commit; Close discards whatever was not committed. What a format cannot hold
+// Commit; Close discards whatever was not committed. Commit does not wait for
+// the disk: sync the files if they must outlast a power cut.
+//
+// What a format cannot hold
 // itself goes into a JSON file beside it, named by adding ".json". That is how
 // frame numbers, lost packets and frames without clusters survive every
 // conversion.

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	eventsHeader = sidecar.Header{Kind: "events", Version: 1}
+	eventsHeader = sidecar.HeaderOf("events")
 	eventFields  = []npy.Field{
 		{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Float64}, {Name: "y", Type: frame.Float64},
 		{Name: "energy", Type: frame.Float64}, {Name: "max", Type: frame.Float64}, {Name: "max_x", Type: frame.Uint32},
@@ -82,10 +82,7 @@ func (t *growingTable) finish() error {
 
 // CreateEvents starts a file of events, and that of their pixels. Defer Close.
 func CreateEvents(path string, o CreateOptions) (*EventWriter, error) {
-	if formatOf(path) != formatNpy {
-		return nil, output.WrongName(path, "a file of events", ".npy")
-	}
-	created, err := createFiles(path, true, o)
+	created, err := createArray(path, "a file of events", o)
 	if err != nil {
 		return nil, err
 	}

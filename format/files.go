@@ -2,6 +2,7 @@ package format
 
 import (
 	"os"
+	"strings"
 
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/output"
@@ -27,6 +28,14 @@ func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err e
 	return f, err
 }
 
+// createArray starts a .npy and its JSON. what says what it holds.
+func createArray(path, what string, o CreateOptions) (files, error) {
+	if formatOf(path) != formatNpy {
+		return files{}, output.WrongName(path, what, ".npy")
+	}
+	return createFiles(path, true, o)
+}
+
 func (f files) commit() error {
 	if f.sidecar == nil {
 		return output.Commit(f.main)
@@ -45,4 +54,28 @@ func withSidecar(path string) []string {
 		return []string{path}
 	}
 	return []string{path, sidecar.Path(path)}
+}
+
+// renamedError speaks of an output where libhdf5 knows only its hidden name.
+type renamedError struct {
+	error
+	hidden, path string
+}
+
+func (e renamedError) Error() string { return strings.ReplaceAll(e.error.Error(), e.hidden, e.path) }
+
+func (e renamedError) Unwrap() error { return e.error }
+
+func (f files) rename(err error) error {
+	if err == nil {
+		return nil
+	}
+	return renamedError{err, f.main.Name(), f.main.Path()}
+}
+
+// release frees what an encoder holds outside Go, whether or not it finished.
+func release(encoder any) {
+	if closer, ok := encoder.(interface{ Close() }); ok {
+		closer.Close()
+	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/survey"
 )
 
-var framesHeader = sidecar.Header{Kind: "frames", Version: 1}
+var framesHeader = sidecar.HeaderOf("frames")
 
 // frameMeta is the JSON that keeps what a stack of bare pixels cannot.
 type frameMeta struct {
@@ -116,7 +116,7 @@ func restoreMeta(src frame.Source) (frame.Source, error) {
 		return nil, err
 	}
 	var m frameMeta
-	if found, err := sidecar.Parse(name, text, framesHeader, &m); !found {
+	if found, err := sidecar.Parse(name, text, framesHeader.Kind, &m); !found {
 		return src, err
 	}
 	d.info.Files = append(slices.Clone(d.info.Files), name)

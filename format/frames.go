@@ -23,7 +23,8 @@ type FrameOptions struct {
 	Type  frame.Type
 	// Dataset is the path of the frames in an HDF5 file.
 	Dataset string
-	// ByPosition pairs the records of a raw run's ports in order, not by frame number.
+	// ByPosition pairs the records of a raw or HDF5 run's ports in order, not by
+	// frame number. Other files have no ports, so it changes nothing there.
 	ByPosition bool
 	// PixelMap reorders the samples of a raw run. It is "none", "moench03",
 	// "moench04", "moench05", "moench05-1g", "moench05-old", or the path of a
@@ -83,7 +84,7 @@ func openFrameFile(path string, o FrameOptions) (frame.Source, error) {
 	case format == formatDat:
 		return dat.Open(path)
 	case format == formatHDF5:
-		return h5.Open(path, o.Dataset)
+		return h5.Open(path, h5.Options{Dataset: o.Dataset, BySlot: o.ByPosition})
 	case format == formatTIFF:
 		return tiff.Open(path)
 	case format == formatY4M:

@@ -2,7 +2,6 @@ package format
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/internal/format/h5"
@@ -42,21 +41,4 @@ func indexHDF5(f *records.File, r *h5.ClusterReader, path string) (err error) {
 	}
 	f.Meta, err = records.ParseMeta(path, r.Description())
 	return err
-}
-
-// renamedError speaks of an output where libhdf5 knows only its hidden name.
-type renamedError struct {
-	error
-	hidden, path string
-}
-
-func (e renamedError) Error() string { return strings.ReplaceAll(e.error.Error(), e.hidden, e.path) }
-
-func (e renamedError) Unwrap() error { return e.error }
-
-func (f files) rename(err error) error {
-	if err == nil {
-		return nil
-	}
-	return renamedError{err, f.main.Name(), f.main.Path()}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
-var histogramHeader = sidecar.Header{Kind: string(Histogram), Version: 1}
+var histogramHeader = sidecar.HeaderOf(string(Histogram))
 
 // histogramSidecar is the JSON beside a histogram's .npy.
 type histogramSidecar struct {
@@ -34,10 +34,7 @@ type HistogramWriter struct {
 
 // CreateHistogram starts a histogram's file. Defer Close.
 func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) (*HistogramWriter, error) {
-	if formatOf(path) != formatNpy {
-		return nil, output.WrongName(path, "a histogram", ".npy")
-	}
-	created, err := createFiles(path, true, o)
+	created, err := createArray(path, "a histogram", o)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +87,7 @@ func DescribeHistogram(path string) (hist.Description, error) {
 		return hist.Description{}, err
 	}
 	var s histogramSidecar
-	if found, err := sidecar.Parse(name, text, histogramHeader, &s); err != nil {
+	if found, err := sidecar.Parse(name, text, histogramHeader.Kind, &s); err != nil {
 		return hist.Description{}, err
 	} else if !found {
 		return hist.Description{}, fmt.Errorf("%s is not a histogram that Sluice wrote, or was copied without %s", path, output.Sidecar(path))

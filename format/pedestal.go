@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	pedestalHeader = sidecar.Header{Kind: string(Pedestal), Version: 1}
+	pedestalHeader = sidecar.HeaderOf(string(Pedestal))
 	pedestalPlanes = []string{"mean", "noise", "warm_noise"}
 	stagePlanes    = []string{"g0", "g1", "g2"} // after those, for a JUNGFRAU
 )
@@ -38,10 +38,7 @@ type PedestalWriter struct{ files files }
 // mean, the noise and the warm-up's noise. A JUNGFRAU's has three more planes,
 // the means in G0, G1 and G2. Defer Close.
 func CreatePedestal(path string, o CreateOptions) (*PedestalWriter, error) {
-	if formatOf(path) != formatNpy {
-		return nil, output.WrongName(path, "a pedestal file", ".npy")
-	}
-	created, err := createFiles(path, true, o)
+	created, err := createArray(path, "a pedestal file", o)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +87,7 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 		return nil, err
 	}
 	var d pedestalSidecar
-	if _, err := sidecar.Parse(name, text, pedestalHeader, &d); err != nil {
+	if _, err := sidecar.Parse(name, text, pedestalHeader.Kind, &d); err != nil {
 		return nil, err
 	}
 	array, err := npy.ReadArray(path)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
 // Limits of a trace that is read.
@@ -27,7 +28,7 @@ func ReadTrace(r io.Reader) (*Timeline, error) {
 	case limited.N == 0:
 		return nil, fmt.Errorf("the trace is past the limit of %d bytes", maxTraceBytes)
 	case header.Version > traceVersion:
-		return nil, fmt.Errorf("the trace has format version %d, and this Sluice reads up to %d; update Sluice", header.Version, traceVersion)
+		return nil, sidecar.CheckVersion("the trace", header.Version, traceVersion)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, fmt.Errorf("%w: the trace is cut short", frame.ErrCorrupt)
 	case err != nil:

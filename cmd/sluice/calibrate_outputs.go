@@ -71,7 +71,7 @@ func (r *calibrateReport) write(files outputFiles, c *calib.Calibration, exposur
 		sidecar.Header
 		Unit string `json:"unit"`
 		calibrationSummary
-	}{sidecar.Header{Kind: "gain", Version: 1}, "ADU/keV", r.calibrationSummary}
+	}{sidecar.HeaderOf("gain"), "ADU/keV", r.calibrationSummary}
 	return cmp.Or(
 		plane(r.Gain, frame.Float64, unsafeslice.Bytes(c.Gain)),
 		plane(r.Offset, frame.Float64, unsafeslice.Bytes(c.Offset)),

@@ -95,7 +95,7 @@ func (r *fitReport) sidecar(f *fitCommand) any {
 		fitSummary
 		StatusCodes []string    `json:"status_codes"`
 		Settings    fitSettings `json:"settings"`
-	}{sidecar.Header{Kind: "fits", Version: 1}, r.fitSummary, codes, settings}
+	}{sidecar.HeaderOf("fits"), r.fitSummary, codes, settings}
 }
 
 func (r fitReport) writeText(w io.Writer) {

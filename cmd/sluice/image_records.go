@@ -96,7 +96,7 @@ func (f *recordFile) commit(description any) error {
 	err := f.sidecar.WriteJSON(struct {
 		sidecar.Header
 		Description any `json:"description"`
-	}{sidecar.Header{Kind: f.kind, Version: 1}, description})
+	}{sidecar.HeaderOf(f.kind), description})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/survey"
 )
 
 // first is an acquisition that ends after so many frames.
@@ -106,21 +107,18 @@ func (a *Acquisition) Summary() Summary {
 	a.receiver.mutex.Lock()
 	defer a.receiver.mutex.Unlock()
 	s := Summary{Number: a.Number, Shape: a.info.Shape, Type: a.info.Type, Detector: a.info.Detector, FileName: a.FileName, FileIndex: a.fileIndex,
-		FirstFrame: a.steps.first, LastFrame: a.steps.last, Counts: a.counts, Latency: a.latency.Quantiles(), Warnings: []string{}}
-	warn := func(when bool, format string, args ...any) {
-		if when {
-			s.Warnings = append(s.Warnings, a.info.Name+": "+fmt.Sprintf(format, args...))
-		}
-	}
+		FirstFrame: a.steps.first, LastFrame: a.steps.last, Counts: a.counts, Latency: a.latency.Quantiles()}
+	warn := survey.Notes{Name: a.info.Name, All: []string{}}
 	thinned := a.steps.step > 1 && a.steps.frames > 3
-	warn(a.firstIndex > 0, "it had been running for %d frames when the first one came", a.firstIndex)
-	warn(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
-	warn(!thinned && s.Missing > 0, "%d frames are missing upstream: the receiver did not send them, or its queue (rx_zmqhwm) was full", s.Missing)
+	warn.If(a.firstIndex > 0, "it had been running for %d frames when the first one came", a.firstIndex)
+	warn.If(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
+	warn.If(!thinned && s.Missing > 0, "%d frames are missing upstream: the receiver did not send them, or its queue (rx_zmqhwm) was full", s.Missing)
 	// No later number shows a gap at the end.
-	warn(a.ended && !a.stopped && !thinned && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
+	warn.If(a.ended && !a.stopped && !thinned && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
 		"it ended at a progress of %d%%: it was stopped early, or its last frames are missing upstream, uncounted", a.progress)
-	warn(s.Skipped > 0, "%d frames were skipped, since not every port brought them", s.Skipped)
-	warn(s.Dropped > 0, "%d frames were dropped here, unprocessed", s.Dropped)
-	warn(s.Incomplete > 0, "%d frames lack packets or ports, whose pixels are absent", s.Incomplete)
+	warn.If(s.Skipped > 0, "%d frames were skipped, since not every port brought them", s.Skipped)
+	warn.If(s.Dropped > 0, "%d frames were dropped here, unprocessed", s.Dropped)
+	warn.If(s.Incomplete > 0, "%d frames lack packets or ports, whose pixels are absent", s.Incomplete)
+	s.Warnings = warn.All
 	return s
 }

@@ -115,6 +115,10 @@ func (f *File) Discard() {
 
 // Commit closes the files and then names them, in order. Put the main file
 // last, so that it never appears without its companions.
+//
+// It does not wait for the disk. That would add half to the time of writing a
+// large file, which can be made again, and readers refuse one that a power cut
+// has left short.
 func Commit(files ...*File) error {
 	for _, f := range files {
 		// Network file systems report a full disk only here.

@@ -118,7 +118,7 @@ type description struct {
 func readDescription(path, kind string) (d description, err error) {
 	name, text, err := sidecar.Read(path)
 	if err == nil {
-		_, err = sidecar.Parse(name, text, sidecar.Header{Kind: kind, Version: 1}, &d)
+		_, err = sidecar.Parse(name, text, kind, &d)
 	}
 	return d, err
 }

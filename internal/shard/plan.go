@@ -2,8 +2,6 @@ package shard
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -14,7 +12,7 @@ import (
 // MaxTasks is ten times what Slurm allows in an array by default.
 const MaxTasks = 10_000
 
-var planHeader = sidecar.Header{Kind: "plan", Version: 1}
+var planHeader = sidecar.HeaderOf("plan")
 
 // Plan is the tasks of a job. It holds no paths, so that it is the same from any folder.
 type Plan struct {
@@ -92,79 +90,4 @@ func gapBefore(run frame.Source, position int) []string {
 	}
 	gap := survey.Numbering{MissingFrames: pair[1].Number - pair[0].Number - 1}
 	return survey.Losses{Numbering: gap}.Warnings(frame.Info{Name: run.Info().Name})
-}
-
-// Folder holds a job's plan, parts and logs.
-type Folder struct {
-	Path      string
-	Extension string // of the parts
-}
-
-func (f Folder) plan() string { return filepath.Join(f.Path, planName) }
-
-// Logs returns the folder for logs.
-func (f Folder) Logs() string { return filepath.Join(f.Path, "logs") }
-
-// Part returns the file that a task writes.
-func (f Folder) Part(index int) string {
-	return filepath.Join(f.Path, fmt.Sprintf("%s%04d%s", partPrefix, index, f.Extension))
-}
-
-const (
-	planName   = "plan.json"
-	partPrefix = "part-"
-)
-
-// ReadPlan returns the saved plan, or nil without one.
-func (f Folder) ReadPlan() (*Plan, error) {
-	text, err := os.ReadFile(f.plan())
-	if os.IsNotExist(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var p Plan
-	if found, err := sidecar.Parse(f.plan(), text, planHeader, &p); err != nil {
-		return nil, err
-	} else if !found {
-		return nil, fmt.Errorf("%s is not a plan that Sluice wrote", f.plan())
-	}
-	return &p, nil
-}
-
-// Save writes the plan.
-func (f Folder) Save(p *Plan) error {
-	if err := os.MkdirAll(f.Logs(), 0o777); err != nil {
-		return err
-	}
-	return replaceJSON(f.plan(), p)
-}
-
-// Sweep removes what killed tasks left half written and, with parts, all parts too.
-func (f Folder) Sweep(parts bool) error {
-	entries, _ := os.ReadDir(f.Path)
-	for _, e := range entries {
-		partial, _ := filepath.Match(".sluice-*.partial", e.Name())
-		if part, _ := filepath.Match(partPrefix+"[0-9]*", e.Name()); partial || parts && part {
-			if err := os.Remove(filepath.Join(f.Path, e.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// HasParts reports whether any task has written its part.
-func (f Folder) HasParts() bool { return len(expand([]string{f.Path})) > 0 }
-
-// Done reports whether a task's part is there, whole, and of this job.
-func (f Folder) Done(job string, index int) bool {
-	p, err := describe(f.Part(index))
-	return err == nil && p.origin.Job == job && p.origin.Task != nil && p.origin.Task.Index == index
-}
-
-// IsMerged reports whether a file is the merged result of a job.
-func IsMerged(path, job string) bool {
-	p, err := describe(path)
-	return err == nil && p.origin.Job == job && p.origin.Task == nil
 }

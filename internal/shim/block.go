@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 const (
@@ -69,7 +70,7 @@ func (b *block) add(c *call, values []byte, expected int) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(c, (len(values)+hugePage-1)/hugePage, func(piece int) error {
+	return threads.Each(c, (len(values)+hugePage-1)/hugePage, func(piece int) error {
 		copy(into[piece*hugePage:], values[piece*hugePage:min(len(values), (piece+1)*hugePage)])
 		return nil
 	})

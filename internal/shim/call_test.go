@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/fit"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 func TestPanicsBecomeErrors(t *testing.T) {
 	for name, operation := range map[string]func(*call){
 		"own goroutine": func(*call) { panic("on purpose") },
 		"copying": func(c *call) {
-			_ = inParallel(c, 64, func(int) error { panic("on purpose") })
+			_ = threads.Each(c, 64, func(int) error { panic("on purpose") })
 		},
 		"fitting": func(c *call) {
 			_, _ = fit.Each(c, 1000, func(int, *fit.Curve) { panic("on purpose") }, fit.Options{Model: fit.Pol1, Threads: 4})

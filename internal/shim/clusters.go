@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 func init() { register("read clusters", readClusters) }
@@ -46,7 +47,7 @@ func (r *rows) Write(b *cluster.Batch) error {
 			pieces = append(pieces, start{i + 1, offset})
 		}
 	}
-	return inParallel(r.call, len(pieces)-1, func(piece int) error {
+	return threads.Each(r.call, len(pieces)-1, func(piece int) error {
 		for i, offset := pieces[piece].frame, pieces[piece].offset; i < pieces[piece+1].frame; i++ {
 			offset += npyclusters.Put(into[offset:], b.Frame(i))
 		}

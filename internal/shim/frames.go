@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/inputs"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 func init() {
@@ -76,7 +77,7 @@ func readFrames(c *call, args struct {
 	}
 	advance := c.count("reading", count)
 	var done atomic.Int64
-	return nil, inParallel(c, (count+piece-1)/piece, func(i int) error {
+	return nil, threads.Each(c, (count+piece-1)/piece, func(i int) error {
 		first, end := i*piece, min(count, (i+1)*piece)
 		batch := frame.Batch{Pixels: pixels[first*size : end*size], Meta: make([]frame.Meta, end-first)}
 		err := args.Frames.Read(first*args.Step, batch)

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 // These operations work on records as a .clust file holds them.
@@ -34,7 +35,7 @@ type recordArgs struct {
 // inPieces visits the records on all cores, with the index of each piece's first.
 func (a recordArgs) inPieces(c *call, visit func(piece cluster.Frame, first int) error) error {
 	bytes, all := pieceClusters*a.RecordBytes(), a.Records.values
-	return inParallel(c, (len(all)+bytes-1)/bytes, func(i int) error {
+	return threads.Each(c, (len(all)+bytes-1)/bytes, func(i int) error {
 		return visit(cluster.Frame{Layout: a.Layout, Records: all[i*bytes : min(len(all), (i+1)*bytes)]}, i*pieceClusters)
 	})
 }

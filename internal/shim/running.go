@@ -1,13 +1,8 @@
 package shim
 
 import (
-	"context"
-	"runtime"
-	"sync/atomic"
-
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/guard"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -47,26 +42,3 @@ func ranOn(backend compute.Backend, line *timeline.Timeline) ran {
 
 // pieceBytes is how much is worth a goroutine's while.
 const pieceBytes = 512 << 10
-
-// inParallel does so many pieces of work on all cores, until one fails.
-func inParallel(parent context.Context, pieces int, do func(piece int) error) error {
-	ctx, fail := context.WithCancelCause(parent)
-	defer fail(nil)
-	var taken atomic.Int64
-	work := func() {
-		for piece := taken.Add(1) - 1; piece < int64(pieces) && ctx.Err() == nil; piece = taken.Add(1) - 1 {
-			if err := do(int(piece)); err != nil {
-				fail(err)
-			}
-		}
-	}
-	var helpers guard.Group
-	for range min(pieces, runtime.GOMAXPROCS(0)) - 1 {
-		helpers.Go(work)
-	}
-	func() {
-		defer helpers.Wait()
-		work()
-	}()
-	return context.Cause(ctx)
-}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -64,16 +63,11 @@ func (l Losses) Totals(info frame.Info) frame.Losses {
 
 // Warnings returns the source's own warnings, and one for each kind of loss.
 func (l Losses) Warnings(info frame.Info) []string {
-	all := append([]string{}, info.Warnings...)
-	warn := func(when bool, format string, args ...any) {
-		if when {
-			all = append(all, info.Name+": "+fmt.Sprintf(format, args...))
-		}
-	}
-	warn(l.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", l.MissingFrames)
-	warn(l.OutOfOrder > 0, "the frame numbers repeat or go back %d times; the frames were taken as they came", l.OutOfOrder)
-	warn(l.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", l.LostPackets, l.IncompleteFrames)
-	return all
+	warn := Notes{info.Name, append([]string{}, info.Warnings...)}
+	warn.If(l.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", l.MissingFrames)
+	warn.If(l.OutOfOrder > 0, "the frame numbers repeat or go back %d times; the frames were taken as they came", l.OutOfOrder)
+	warn.If(l.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", l.LostPackets, l.IncompleteFrames)
+	return warn.All
 }
 
 // AddNumber counts the next frame of a file of clusters.

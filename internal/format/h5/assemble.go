@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
 // maskBytes is the size of a header's mask of the packets that arrived.
@@ -35,7 +36,7 @@ func (r *run) Read(first int, into frame.Batch) error {
 				return fmt.Errorf("%w (frame %d)", err, first+i)
 			}
 		}
-		meta.Lost = mergeSpans(meta.Lost)
+		meta.Lost = spanlist.Merge(meta.Lost)
 	}
 	return nil
 }
@@ -121,18 +122,4 @@ func (r *run) markLost(p *port, start, end int, meta *frame.Meta) {
 			meta.Lost = append(meta.Lost, frame.Span{Start: origin + left, End: origin + right})
 		}
 	}
-}
-
-// mergeSpans sorts spans and joins those that touch.
-func mergeSpans(spans []frame.Span) []frame.Span {
-	slices.SortFunc(spans, func(a, b frame.Span) int { return a.Start - b.Start })
-	merged := spans[:0]
-	for _, span := range spans {
-		if last := len(merged) - 1; last >= 0 && merged[last].End >= span.Start {
-			merged[last].End = max(merged[last].End, span.End)
-		} else {
-			merged = append(merged, span)
-		}
-	}
-	return merged
 }

@@ -55,7 +55,7 @@ func TestClustersRoundTrip(t *testing.T) {
 		if holds, err := HoldsClusters(path); !holds {
 			t.Errorf("%v: not taken for clusters: %v", layout, err)
 		}
-		_, err := Open(path, "")
+		_, err := Open(path, Options{})
 		testenv.WantError(t, err, "holds clusters")
 
 		r, err := OpenClusters(path)

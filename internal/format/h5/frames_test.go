@@ -94,7 +94,7 @@ func TestSeriesReadsConcurrently(t *testing.T) {
 			w.Array(fmt.Sprintf("/entry/data/data_%06d", i+1), frame.Uint8, 1, 2, 3).Append(want[2*i*frameBytes:][:2*frameBytes])
 		}
 	})
-	source, err := Open(path, "")
+	source, err := Open(path, Options{})
 	must(t, err)
 	var group sync.WaitGroup
 	for first := range 2*parts - 4 {
@@ -118,11 +118,11 @@ func TestChoosingADataset(t *testing.T) {
 		w.Array("/g/b", frame.Uint8, 1, 1, 2).Append([]byte{3, 4})
 		w.Array("/line", frame.Uint8, 1).Append([]byte{5})
 	})
-	_, err := Open(path, "")
+	_, err := Open(path, Options{})
 	testenv.WantError(t, err, path, "--dataset", "/a [1 1 2]", "/g/b")
-	_, err = Open(path, "/c")
+	_, err = Open(path, Options{Dataset: "/c"})
 	testenv.WantError(t, err, "no dataset /c", "/g/b")
-	_, err = Open(path, "line")
+	_, err = Open(path, Options{Dataset: "line"})
 	testenv.WantError(t, err, "/line", "(frames, rows, columns)")
 	if _, batch := readAll(t, path, "g"); !bytes.Equal(batch.Pixels, []byte{3, 4}) {
 		t.Errorf("the group gave %v", batch.Pixels)
@@ -137,7 +137,7 @@ func TestNewerVersionIsRefused(t *testing.T) {
 			w.Attribute("/", versionAttribute, formatVersion+1)
 		})
 	}
-	_, err := Open(newer(framesFormat), "")
+	_, err := Open(newer(framesFormat), Options{})
 	testenv.WantError(t, err, "new.h5", "format version 2")
 	_, err = OpenClusters(newer(clustersFormat))
 	testenv.WantError(t, err, "new.h5", "format version 2")
@@ -149,7 +149,7 @@ func TestCutFileIsRefused(t *testing.T) {
 	path := writeFrames(t, info, frame.NewBatch(info, 3), 3)
 	for _, size := range []int64{700_000, 100, 0} {
 		must(t, os.Truncate(path, size))
-		_, err := Open(path, "")
+		_, err := Open(path, Options{})
 		if testenv.WantError(t, err, path); !errors.Is(err, frame.ErrCorrupt) {
 			t.Errorf("cut to %d bytes: %v", size, err)
 		}
@@ -172,7 +172,7 @@ func BenchmarkFile(b *testing.B) {
 }
 
 func benchmarkRead(b *testing.B, path string) {
-	source, err := Open(path, "")
+	source, err := Open(path, Options{})
 	must(b, err)
 	defer source.Close()
 	info := source.Info()

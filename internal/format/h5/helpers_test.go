@@ -33,7 +33,7 @@ func noise(seed int, into []byte) []byte {
 
 func readAll(t testing.TB, path, dataset string) (frame.Info, frame.Batch) {
 	t.Helper()
-	source, err := Open(path, dataset)
+	source, err := Open(path, Options{Dataset: dataset})
 	must(t, err)
 	batch := frame.NewBatch(source.Info(), source.Info().Frames)
 	must(t, source.Read(0, batch))

@@ -7,9 +7,11 @@ import "slices"
 // The receiver puts a frame in the slot that follows from its number, so the
 // slots normally line up, and a frame that all ports discarded stays as a hole.
 // They do not when ports began at different frames, or when a discard made a
-// file's slots wrap around. Then the frame numbers decide.
-func (r *run) joinPorts() {
-	if !r.joinBySlot() {
+// file's slots wrap around. Then the frame numbers decide, unless bySlot.
+func (r *run) joinPorts(bySlot bool) {
+	if agree := r.joinBySlot(); bySlot {
+		r.info.Details["join"] = "position"
+	} else if !agree {
 		if numbers, ok := r.sharedNumbers(); ok {
 			r.warn("%s: the slots of the data files do not follow the frame numbers, so frames are joined and ordered by number", r.info.Name)
 			r.joinByNumber(numbers)

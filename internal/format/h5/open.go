@@ -10,9 +10,14 @@ import (
 	"github.com/sluice-xray/sluice/internal/hdf5"
 )
 
-// Open opens the frames of a file. dataset names a dataset or a NeXus group in
-// it; if it is empty, Open chooses.
-func Open(path, dataset string) (frame.Source, error) {
+// Options say what a file leaves open.
+type Options struct {
+	Dataset string // or a NeXus group; if it is empty, Open chooses
+	BySlot  bool   // join a run's ports by slot, whatever their frame numbers
+}
+
+// Open opens the frames of a file.
+func Open(path string, o Options) (frame.Source, error) {
 	file, err := hdf5.Open(path)
 	if err != nil {
 		return nil, err
@@ -22,13 +27,13 @@ func Open(path, dataset string) (frame.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dataset == "" {
+	if o.Dataset == "" {
 		role, err := receiverRole(file)
 		if err != nil {
 			return nil, err
 		}
 		if role != notReceiver {
-			return openRun(path, role)
+			return openRun(path, role, o.BySlot)
 		}
 		if clusters, err := holdsClusters(file); err != nil {
 			return nil, err
@@ -36,7 +41,7 @@ func Open(path, dataset string) (frame.Source, error) {
 			return nil, fmt.Errorf("%s holds clusters, not frames", path)
 		}
 	}
-	names, err := chooseDatasets(file, dataset)
+	names, err := chooseDatasets(file, o.Dataset)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ type port struct {
 	located bool // whether it is known which pixels a packet holds
 }
 
-func openRun(path string, role role) (frame.Source, error) {
+func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 	files, err := findRunFiles(path, role)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func openRun(path string, role role) (frame.Source, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	r.joinPorts()
+	r.joinPorts(bySlot)
 	r.limit, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
 	r.info.Details["ports"] = len(r.ports)
 	if r.info.Frames < r.master.totalFrames {

@@ -147,6 +147,19 @@ func TestPortsAreJoinedByNumber(t *testing.T) {
 	}
 }
 
+func TestJoiningBySlotOverrulesTheNumbers(t *testing.T) {
+	r := newRun(t, 25)
+	r.data(0, 0, halfMoench, 1, 2, 3)
+	r.data(1, 0, halfMoench, 2, 3, 4)
+	source, err := Open(r.master("Moench", image.Pt(1, 2), halfMoench, nil), Options{BySlot: true})
+	must(t, err)
+	defer source.Close()
+	batch := frame.NewBatch(source.Info(), source.Info().Frames)
+	must(t, source.Read(0, batch))
+	equal(t, numbers(batch), []int{1, 2, 3})
+	equal(t, []any{batch.Frame(0)[0], batch.Frame(0)[160000], source.Info().Warnings}, []any{mark(0, 1), mark(1, 2), "[]"})
+}
+
 func TestROIAcrossPorts(t *testing.T) {
 	r := newRun(t, 128)
 	r.lost = map[[2]int][]int{{3, 1}: {0, 100}}
@@ -183,7 +196,7 @@ func TestMissingDataFilesAreNamed(t *testing.T) {
 				r.data(i/3, i%3, halfMoench, i%3+1)
 			}
 		}
-		_, err := Open(path, "")
+		_, err := Open(path, Options{})
 		testenv.WantError(t, err, "a_d0_b_"+gone[0]+"_7.h5 is missing")
 	}
 }
@@ -191,11 +204,11 @@ func TestMissingDataFilesAreNamed(t *testing.T) {
 func TestRunsThatWouldBeMisreadAreRefused(t *testing.T) {
 	r := newRun(t, 50)
 	r.data(0, 0, halfMoench, 1)
-	_, err := Open(r.master("Moench", image.Pt(1, 1), image.Pt(400, 400), nil), "")
+	_, err := Open(r.master("Moench", image.Pt(1, 1), image.Pt(400, 400), nil), Options{})
 	testenv.WantError(t, err, "200x400", "400x400")
-	_, err = Open(r.master("Moench", image.Pt(1, 1), halfMoench, map[string]any{"Analog Samples": 5000}), "")
+	_, err = Open(r.master("Moench", image.Pt(1, 1), halfMoench, map[string]any{"Analog Samples": 5000}), Options{})
 	testenv.WantError(t, err, "ADC order")
-	_, err = Open(r.master("Moench", image.Pt(1<<20, 1<<20), halfMoench, nil), "")
+	_, err = Open(r.master("Moench", image.Pt(1<<20, 1<<20), halfMoench, nil), Options{})
 	testenv.WantError(t, err, "limit")
 }
 
@@ -215,7 +228,7 @@ func FuzzRun(f *testing.F) {
 		}
 		source, err := Open(r.master("Eiger", image.Pt(gx, gy), image.Pt(width, height), map[string]any{
 			"receiver roi xmin": xmin, "receiver roi xmax": xmax, "receiver roi ymin": ymin, "receiver roi ymax": ymax, "Dynamic Range": bits,
-		}), "")
+		}), Options{})
 		if err != nil {
 			return
 		}

@@ -1,8 +1,7 @@
 package h5
 
 import (
-	"fmt"
-
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/hdf5"
 )
 
@@ -45,8 +44,7 @@ func isOwn(file *hdf5.File, format string) (bool, error) {
 		return false, err
 	case version < 1:
 		return false, corrupt(file.Path(), "it has no valid %s", versionAttribute)
-	case version > formatVersion:
-		return false, fmt.Errorf("%s has format version %d, and this Sluice reads up to %d: use a newer Sluice", file.Path(), version, formatVersion)
 	}
-	return true, nil
+	err = sidecar.CheckVersion(file.Path(), version, formatVersion)
+	return err == nil, err
 }

@@ -9,11 +9,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
-// Kind and Version identify the metadata of a cluster file.
-const (
-	Kind    = "clusters"
-	Version = 1
-)
+// Kind identifies the metadata of a cluster file.
+const Kind = "clusters"
 
 // maxFrames bounds the index that metadata can ask for, since empty frames
 // take no room in a table. It is 4 GB of index, and 37 hours at 2 kHz.
@@ -42,7 +39,7 @@ type Run struct {
 
 // NewMeta returns the metadata of a file without frames.
 func NewMeta(layout cluster.Layout) Meta {
-	return Meta{Header: sidecar.Header{Kind: Kind, Version: Version}, Layout: layout, Runs: []Run{}}
+	return Meta{Header: sidecar.HeaderOf(Kind), Layout: layout, Runs: []Run{}}
 }
 
 // Add counts the frames of a batch.
@@ -65,7 +62,7 @@ func (m *Meta) Add(b *cluster.Batch) {
 // text that is empty or is someone else's JSON.
 func ParseMeta(name string, text []byte) (*Meta, error) {
 	var m Meta
-	if found, err := sidecar.Parse(name, text, sidecar.Header{Kind: Kind, Version: Version}, &m); !found {
+	if found, err := sidecar.Parse(name, text, Kind, &m); !found {
 		return nil, err
 	}
 	if err := m.check(); err != nil {

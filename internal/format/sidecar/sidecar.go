@@ -55,7 +55,8 @@ func Read(path string) (name string, text []byte, err error) {
 }
 
 // ParseHeader returns the header of a text, which is zero if the text is empty
-// or is someone else's JSON.
+// or is someone else's JSON. It refuses a newer version of any of our kinds, so
+// that no reader takes such a file for a plain array.
 func ParseHeader(name string, text []byte) (Header, error) {
 	if len(text) == 0 {
 		return Header{}, nil
@@ -71,19 +72,17 @@ func ParseHeader(name string, text []byte) (Header, error) {
 	if err != nil {
 		return Header{}, fmt.Errorf("%s: %w: it is not JSON: %w", name, frame.ErrCorrupt, err)
 	}
-	return h, nil
+	if newest, ours := versions[h.Kind]; ours {
+		err = CheckVersion(name, h.Version, newest)
+	}
+	return h, err
 }
 
-// Parse decodes text into value if it is of the wanted kind, and refuses a
-// version above the wanted one.
-func Parse(name string, text []byte, want Header, value any) (found bool, err error) {
+// Parse decodes text into value if it is of the wanted kind.
+func Parse(name string, text []byte, kind string, value any) (found bool, err error) {
 	h, err := ParseHeader(name, text)
-	if err != nil || h.Kind != want.Kind {
+	if err != nil || h.Kind != kind {
 		return false, err
-	}
-	if h.Version > want.Version {
-		return false, fmt.Errorf("%s: it has format version %d, and this Sluice reads up to %d; update Sluice",
-			name, h.Version, want.Version)
 	}
 	if err := json.Unmarshal(text, value); err != nil {
 		return false, fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)

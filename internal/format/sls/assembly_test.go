@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
@@ -53,7 +54,7 @@ func (r receiver) assemble(number uint64, gaps bool) (shape frame.Shape, pixels 
 				bit := (row*r.cols + x%r.cols) * r.bits
 				value = binary.LittleEndian.Uint64(sent[cell][bit/8:]) >> (bit % 8) & (1<<r.bits - 1)
 				if slices.Contains(missing[cell], bit/8/r.packet) || slices.Contains(missing[cell], (bit+r.bits-1)/8/r.packet) {
-					lost = appendSpan(lost, frame.Span{Start: len(pixels) / size, End: len(pixels)/size + 1})
+					lost = spanlist.Append(lost, frame.Span{Start: len(pixels) / size, End: len(pixels)/size + 1})
 				}
 			}
 			pixels = binary.LittleEndian.AppendUint64(pixels, value)[:len(pixels)+size]
@@ -277,7 +278,7 @@ func TestPixelMaps(t *testing.T) {
 		for i, sample := range c.want.Index {
 			want = append(want, samples[sample])
 			if packet := sample / 672; packet == 1 || packet == 238 {
-				lost = appendSpan(lost, frame.Span{Start: i, End: i + 1})
+				lost = spanlist.Append(lost, frame.Span{Start: i, End: i + 1})
 			}
 		}
 		if info.Shape != c.want.Shape || info.Type != frame.Uint16 || !bytes.Equal(got.Frame(1), unsafeslice.Bytes(want)) {

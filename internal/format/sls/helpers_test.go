@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
 func must[T any](value T, err error) T {
@@ -79,7 +80,7 @@ func checkLostAreOnes(t *testing.T, info frame.Info, pixels []byte, meta frame.M
 	var want []frame.Span
 	for i := range info.Shape.Pixels() {
 		if bytes.Count(pixels[i*size:(i+1)*size], []byte{0xFF}) == size {
-			want = appendSpan(want, frame.Span{Start: i, End: i + 1})
+			want = spanlist.Append(want, frame.Span{Start: i, End: i + 1})
 		}
 	}
 	if !slices.Equal(meta.Lost, want) {

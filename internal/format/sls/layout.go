@@ -1,12 +1,11 @@
 package sls
 
 import (
-	"cmp"
 	"fmt"
 	"image"
-	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
 // JUNGFRAU and EIGER modules are 4 by 2 chips. The gaps are slsDetectorPackage's.
@@ -149,30 +148,11 @@ func uncovered(ports []*port, pixels int) (holes []frame.Span) {
 		}
 	}
 	at := 0
-	for _, span := range append(mergeSpans(covered), frame.Span{Start: pixels}) {
+	for _, span := range append(spanlist.Merge(covered), frame.Span{Start: pixels}) {
 		if span.Start > at {
 			holes = append(holes, frame.Span{Start: at, End: span.Start})
 		}
 		at = span.End
 	}
 	return holes
-}
-
-// mergeSpans sorts the spans and joins those that touch, in place.
-func mergeSpans(spans []frame.Span) []frame.Span {
-	slices.SortFunc(spans, func(a, b frame.Span) int { return cmp.Compare(a.Start, b.Start) })
-	merged := spans[:0]
-	for _, span := range spans {
-		merged = appendSpan(merged, span)
-	}
-	return merged
-}
-
-// appendSpan appends a span that starts no earlier than the last one.
-func appendSpan(spans []frame.Span, span frame.Span) []frame.Span {
-	if last := len(spans) - 1; last >= 0 && span.Start <= spans[last].End {
-		spans[last].End = max(spans[last].End, span.End)
-		return spans
-	}
-	return append(spans, span)
 }

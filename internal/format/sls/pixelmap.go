@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
 // PixelMap turns the 16-bit samples of a payload into an image. With several
@@ -138,7 +139,7 @@ func (m *PixelMap) mapLost(spans []frame.Span, pixelSize int, lost []bool) []fra
 	spans = spans[:0]
 	for i, sample := range m.Index {
 		if lost[sample] {
-			spans = appendSpan(spans, frame.Span{Start: i, End: i + 1})
+			spans = spanlist.Append(spans, frame.Span{Start: i, End: i + 1})
 		}
 	}
 	return spans

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -119,7 +120,7 @@ func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta
 		if m := &meta[i]; len(m.Lost) > 0 && s.pixelMap != nil {
 			m.Lost = s.pixelMap.mapLost(m.Lost, s.pixelSize, grow(&w.lost, ceilDiv(s.assembledBytes, 2)))
 		} else {
-			m.Lost = mergeSpans(m.Lost)
+			m.Lost = spanlist.Merge(m.Lost)
 		}
 	}
 	if pixels == nil {

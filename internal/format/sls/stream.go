@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -213,6 +214,6 @@ func (a *Assembly) Finish(m *frame.Meta, pixels []byte, present []bool) {
 	if len(m.Lost) > 0 && a.pixelMap != nil {
 		m.Lost = a.pixelMap.mapLost(m.Lost, 2, a.lost)
 	} else {
-		m.Lost = mergeSpans(m.Lost)
+		m.Lost = spanlist.Merge(m.Lost)
 	}
 }

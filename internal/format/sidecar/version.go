@@ -1,0 +1,27 @@
+package sidecar
+
+import "fmt"
+
+// versions has the format version of each kind of JSON. A change that an older
+// Sluice would misread raises it.
+var versions = map[string]int{
+	"frames": 1, "clusters": 1, "pedestal": 1, "histogram": 1, "gain": 1, "fits": 1,
+	"events": 1, "image": 1, "photons": 1, "etas": 1, "eta tables": 1, "plan": 1,
+}
+
+// HeaderOf returns the header that this Sluice writes for a kind.
+func HeaderOf(kind string) Header {
+	if versions[kind] == 0 {
+		panic("sidecar: the kind " + kind + " has no version")
+	}
+	return Header{kind, versions[kind]}
+}
+
+// CheckVersion refuses a format version above the newest that is known. name is
+// what has it.
+func CheckVersion(name string, version, newest int) error {
+	if version > newest {
+		return fmt.Errorf("%s has format version %d, and this Sluice reads up to %d; update Sluice", name, version, newest)
+	}
+	return nil
+}

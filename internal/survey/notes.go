@@ -1,0 +1,16 @@
+package survey
+
+import "fmt"
+
+// Notes gathers the warnings about one source.
+type Notes struct {
+	Name string // of the source, which each warning starts with
+	All  []string
+}
+
+// If adds a warning if its condition holds.
+func (n *Notes) If(when bool, format string, args ...any) {
+	if when {
+		n.All = append(n.All, n.Name+": "+fmt.Sprintf(format, args...))
+	}
+}
