@@ -61,8 +61,29 @@ def test_find_gives_the_clusters_of_the_command(command, small_run, tmp_path, op
     assert sluice.read_clusters(tmp_path / "c.clust").tobytes() == expected.tobytes()
     ours, theirs = (json.loads((tmp_path / f"c.{kind}.json").read_text()) for kind in ("clust", "npy"))
     assert ours["summary"] == theirs["summary"]
-    assert ours["settings"]["recover_after"] == theirs["settings"].get("recover_after", 0)
+    assert ours["settings"].get("recover_after") == theirs["settings"].get("recover_after")
     command("report", tmp_path / "c.clust", "-o", tmp_path / "c.html")
+
+
+def test_written_clusters_merge(command, small_run, frames, pedestal, tmp_path):
+    def merge(*names):
+        return command("merge", *(tmp_path / f"{name}.clust" for name in names), "-o", tmp_path / "all.npy", "--force")
+
+    np.save(tmp_path / "backwards.npy", frames[::-1])
+    command("find", tmp_path / "backwards.npy", "--dark", small_run.dark, "-o", tmp_path / "command.clust")
+    sluice.Search(small_run.data, dark=small_run.dark).write(tmp_path / "file.clust")
+    merge("file", "command")
+    parts = [sluice.read_clusters(tmp_path / f"{name}.clust") for name in ("command", "file")]
+    assert len(np.load(tmp_path / "all.npy")) == sum(map(len, parts))
+
+    mask = np.eye(48, 64)
+    for name, given in {"a": frames, "again": frames, "b": frames[::-1]}.items():
+        sluice.Search(given, pedestal=pedestal, mask=mask).write(tmp_path / f"{name}.clust")
+    sluice.Search(frames[::-1], pedestal=pedestal, mask=mask[::-1]).write(tmp_path / "masked.clust")
+    assert merge("a", "b")["frames"] == 400
+    for other, why in {"again": "counted twice", "masked": "different masks", "command": "different darks"}.items():
+        with pytest.raises(AssertionError, match=why):
+            merge("a", other)
 
 
 def test_find_has_the_signature_of_search():

@@ -115,12 +115,23 @@ func findToFile(c *call, args struct {
 		return nil, err
 	}
 	defer file.Close()
+	origin, err := args.origin()
+	if err != nil {
+		return nil, err
+	}
 	f, err := args.find(c, file)
 	if err != nil {
 		return nil, err
 	}
 	c.warn(file.Warnings()...)
 	settings := object{"data": []string{info.Name}, "first_position": args.Frames.first, "darks": f.Pedestal.Darks, "samples": f.Pedestal.Samples,
-		"sigma": o.Sigma, "threshold": cmp.Or(o.Threshold, cluster.Track), "common_mode": f.Pedestal.CommonMode, "recover_after": o.RecoverAfter}
+		"sigma": o.Sigma, "threshold": cmp.Or(o.Threshold, cluster.Track), "origin": origin}
+	// The command leaves these out where they are not set, and merge compares the settings.
+	if f.Pedestal.CommonMode != "" {
+		settings["common_mode"] = f.Pedestal.CommonMode
+	}
+	if o.RecoverAfter != 0 {
+		settings["recover_after"] = o.RecoverAfter
+	}
 	return f, file.Commit(format.Description{Shape: info.Shape, Settings: settings, Summary: f.Summary.Outcome})
 }

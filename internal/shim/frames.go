@@ -22,6 +22,7 @@ func init() {
 // frames is a sluice.Frames: a range of an open source.
 type frames struct {
 	frame.Source
+	whole frame.Source
 	first int // its position in the whole
 }
 
@@ -33,7 +34,7 @@ func (f *frames) UnmarshalJSON(text []byte) (err error) {
 	if err := json.Unmarshal(text, &given); err != nil || given == nil {
 		return err
 	}
-	if f.first = given.First; given.First == given.End {
+	if f.whole, f.first = given.Source.value, given.First; given.First == given.End {
 		given.First, given.End = 0, 0
 	}
 	f.Source, err = frame.Slice(given.Source.value, given.First, given.End)

@@ -87,7 +87,10 @@ func (d darks) files() []string {
 }
 
 // pedestalValue is an argument: a sluice.Pedestal, or the path of one.
-type pedestalValue struct{ *pedestal.Pedestal }
+type pedestalValue struct {
+	*pedestal.Pedestal
+	path string
+}
 
 // pedestalFields are those of a sluice.Pedestal.
 type pedestalFields struct {
@@ -116,6 +119,7 @@ func fieldsOf(p *pedestal.Pedestal) *pedestalFields {
 
 func (p *pedestalValue) UnmarshalJSON(text []byte) (err error) {
 	if path, ok := pathIn(text); ok {
+		p.path = path
 		p.Pedestal, err = format.ReadPedestal(path)
 		return err
 	}
@@ -139,10 +143,14 @@ func pathIn(text []byte) (path string, ok bool) {
 }
 
 // mask is a 2-D array of bytes or the path of a mask.
-type mask struct{ frame.Mask }
+type mask struct {
+	frame.Mask
+	path string
+}
 
 func (m *mask) UnmarshalJSON(text []byte) (err error) {
 	if path, ok := pathIn(text); ok {
+		m.path = path
 		m.Mask, err = format.ReadMask(path)
 		return err
 	}
