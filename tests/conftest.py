@@ -4,12 +4,22 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# Dozens of child processes would otherwise each compile NumPy, pip or Dask again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_collection_modifyitems(items):
+    """Puts last the files that need the shared library, which is built in the meantime."""
+    waiting = {item.path for item in items if "library" in item.fixturenames}
+    items.sort(key=lambda item: item.path in waiting)
 
 
 class Command:
@@ -36,14 +46,29 @@ def sluice(tmp_path_factory):
     if binary := os.environ.get("SLUICE_BINARY"):  # for a machine without Go
         return Command(binary)
     binary = tmp_path_factory.mktemp("bin") / "sluice"
-    subprocess.run(["go", "build", "-o", binary, "./cmd/sluice"], cwd=ROOT, check=True)
+    subprocess.run(["go", "build", "-ldflags=-s -w", "-o", binary, "./cmd/sluice"], cwd=ROOT, check=True)
     return Command(binary)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def library_build(request):
+    """Go compiles every package anew for a shared library, so this starts early, on the core that the tests leave."""
+    if not any("library" in item.fixturenames for item in request.session.items):
+        yield None
+        return
+    with tempfile.TemporaryFile("w+") as log:
+        build = ["nice", sys.executable, ROOT / "python/hatch_build.py"]
+        with subprocess.Popen(build, stdout=log, stderr=log) as process:
+            yield process, log
+
+
 @pytest.fixture(scope="session")
-def library():
-    """Builds the shared library into python/sluice, which this process and its children then import."""
-    subprocess.run([sys.executable, ROOT / "python/hatch_build.py"], check=True)
+def library(library_build):
+    """The shared library in python/sluice, which this process and its children then import."""
+    process, log = library_build
+    if process.wait():
+        log.seek(0)
+        pytest.fail(log.read())
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT / "python"), prepend=os.pathsep)
         yield

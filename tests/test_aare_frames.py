@@ -1,10 +1,9 @@
 """sluice.aare's files of frames and its histograms, against aare."""
 
-import tarfile
-
 import aare
 import numpy as np
 import pytest
+from helpers import unpack
 
 import sluice
 import sluice.aare as ours
@@ -61,9 +60,7 @@ def test_files_of_a_synthetic_run(small_run, tmp_path):
 
 
 def recorded(testdata, name, folder):
-    with tarfile.open(testdata / f"receiver/{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return next(folder.glob(f"{name}/*_master_*.json"))
+    return next(unpack(testdata, f"receiver/{name}", folder).glob("*_master_*.json"))
 
 
 @pytest.mark.parametrize("name", ["moench_scan", "moench_split", "jungfrau_2mod", "jungfrau_roi", "v7_moench"])

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from stalled_pipe import stalled_pipe, wait_for
+from helpers import stalled_pipe, wait_for
 
 import sluice
 import sluice.dask

@@ -1,7 +1,6 @@
 """Energies, pedestals and switching counts beside aare's."""
 
 import json
-import tarfile
 
 import aare
 import h5py
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 from aare.calibration import load_calibration
+from helpers import unpack
 
 SHAPE = (24, 45)
 MODULE = (512, 1024)
@@ -134,12 +134,6 @@ def test_plain_constants_serve_any_detector(sluice, run, tmp_path):
     np.testing.assert_array_equal(ours, (run.data - darks.mean(axis=0).astype(np.float32)) / gain.astype(np.float32))
 
 
-def unpacked(testdata, name, folder):
-    with tarfile.open(testdata / f"{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / name.split("/")[1]
-
-
 def psi_file(path, seed):
     spread(np.random.default_rng(seed), GAINS, MODULE).tofile(path)
     return path
@@ -147,7 +141,7 @@ def psi_file(path, seed):
 
 @pytest.mark.parametrize("hg0", [False, True])
 def test_a_measured_run_with_a_psi_gain_file(sluice, testdata, tmp_path, hg0):
-    master = unpacked(testdata, "public/aare_jungfrau", tmp_path) / "jungfrau_single_master_0.json"
+    master = unpack(testdata, "public/aare_jungfrau", tmp_path) / "jungfrau_single_master_0.json"
     with aare.File(master) as file:
         raw = file.read_n(file.total_frames)
     gain, pedestal, out = psi_file(tmp_path / "gainMaps_M1.bin", 1), tmp_path / "p.npy", tmp_path / "keV.npy"
@@ -172,7 +166,7 @@ def test_a_measured_run_with_a_psi_gain_file(sluice, testdata, tmp_path, hg0):
     [("jungfrau_2x2_2if", (2, 2)), ("jungfrau_2mod_roi_second_only", (2, 1)), ("jungfrau_roi", (1, 1))],
 )
 def test_each_module_gets_its_own_gains(sluice, testdata, tmp_path, name, grid):
-    master = unpacked(testdata, f"receiver/{name}", tmp_path) / "run_master_0.json"
+    master = unpack(testdata, f"receiver/{name}", tmp_path) / "run_master_0.json"
     sluice("convert", master, "-o", tmp_path / "raw.npy")
     raw = np.load(tmp_path / "raw.npy")
     files = [psi_file(tmp_path / f"M{module}.bin", module) for module in range(grid[0] * grid[1])]

@@ -1,38 +1,43 @@
 """The finder against the float64 statement of its rule, and against aare."""
 
 import importlib.util
-import tarfile
 
 import aare
 import numpy as np
 import pytest
+from helpers import unpack
 
 
 def read_clust(path, size, dtype):
-    """Returns {(frame's position, y, x): values} in the file's order."""
+    """Yields x, y and the values of each frame's clusters."""
     record = np.dtype([("x", "<u2"), ("y", "<u2"), ("data", dtype, size * size)])
-    data, at, position, clusters = path.read_bytes(), 0, 0, {}
+    data, at = path.read_bytes(), 0
     while at < len(data):
-        count = int(np.frombuffer(data, "<u4", 1, at + 4)[0])
-        rows = np.frombuffer(data, record, count, at + 8)
-        clusters |= keyed(position, rows["x"], rows["y"], rows["data"])
-        at, position = at + 8 + rows.nbytes, position + 1
-    return clusters
+        rows = np.frombuffer(data, record, int(np.frombuffer(data, "<u4", 1, at + 4)[0]), at + 8)
+        yield rows["x"], rows["y"], rows["data"]
+        at += 8 + rows.nbytes
 
 
-def keyed(position, xs, ys, values):
-    return {(position, y, x): cells for x, y, cells in zip(xs.tolist(), ys.tolist(), values, strict=True)}
+def keyed(frames):
+    """Returns a key for each cluster, which rises with its frame, y and x, and its values."""
+    keys, values = [], []
+    for position, (x, y, cells) in enumerate(frames):
+        if len(x):
+            keys.append(position << 32 | y.astype(np.int64) << 16 | x.astype(np.int64))
+            values.append(cells.reshape(len(x), -1))
+    return np.concatenate(keys), np.concatenate(values)
 
 
 def assert_agree(ours, theirs, least):
     """At most 1 cluster in 10,000 is missing, extra or off by more than 1 ADU."""
-    assert list(ours) == sorted(ours)
-    assert len(theirs) >= least
-    common = sorted(ours.keys() & theirs.keys())
-    off = np.abs(np.array([ours[key] for key in common]) - np.array([theirs[key] for key in common])).max(axis=1) > 1
-    differing = len(ours.keys() ^ theirs.keys()) + int(off.sum())
-    print(f"{differing} of {len(theirs)} clusters differ")
-    assert differing <= len(theirs) / 10_000
+    (our_keys, our_values), (their_keys, their_values) = keyed(ours), keyed(theirs)
+    assert (np.diff(our_keys) > 0).all()
+    assert len(their_keys) >= least
+    common, in_ours, in_theirs = np.intersect1d(our_keys, their_keys, return_indices=True)
+    off = np.abs(our_values[in_ours] - their_values[in_theirs]).max(axis=1) > 1
+    differing = len(our_keys) + len(their_keys) - 2 * len(common) + int(off.sum())
+    print(f"{differing} of {len(their_keys)} clusters differ")
+    assert differing <= len(their_keys) / 10_000
 
 
 def frames_of(master):
@@ -52,14 +57,7 @@ def reference(testdata):
     spec = importlib.util.spec_from_file_location("finder", testdata.parent / "reference" / "finder.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-
-    def find(*args, **options):
-        clusters = {}
-        for position, (x, y, values) in enumerate(module.find(*args, **options)):
-            clusters |= keyed(position, x, y, values)
-        return clusters
-
-    return find
+    return module.find
 
 
 @pytest.mark.parametrize("threshold", ["track", "fixed"])
@@ -82,7 +80,7 @@ def test_equals_aare_with_more_darks_than_samples(sluice, run, tmp_path, size, d
     finder = aare.ClusterFinder((131, 157), min_pedestal_samples=200, **layout)
     for frame in run["dark_frames"]:
         finder.push_pedestal_frame(frame)
-    ours, theirs = {}, {}
+    ours, theirs = [], []
     with aare.ClusterFile(out, **layout) as file:
         for position, frame in enumerate(run["data_frames"]):
             finder.find_clusters(frame)
@@ -90,16 +88,13 @@ def test_equals_aare_with_more_darks_than_samples(sluice, run, tmp_path, size, d
             assert read.frame_number == position + 1
             for clusters, vector in [(ours, read), (theirs, finder.steal_clusters(realloc_same_capacity=True))]:
                 rows = np.array(vector)
-                clusters |= keyed(position, rows["x"], rows["y"], rows["data"].reshape(len(rows), -1))
+                clusters.append((rows["x"], rows["y"], rows["data"]))
     assert_agree(ours, theirs, least=100_000)
 
 
 @pytest.fixture(scope="module")
 def jungfrau(testdata, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("jungfrau")
-    with tarfile.open(testdata / "public" / "aare_jungfrau.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "aare_jungfrau"
+    return unpack(testdata, "public/aare_jungfrau", tmp_path_factory.mktemp("jungfrau"))
 
 
 @pytest.mark.parametrize("name", ["single", "double"])
@@ -145,9 +140,7 @@ def test_common_mode_steadies_measured_jungfrau(sluice, jungfrau, tmp_path, name
     ],
 )
 def test_runs_on_receiver_files(sluice, testdata, tmp_path, case, frames, lost_packets, absent):
-    with tarfile.open(testdata / "receiver" / f"{case}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    (master,) = (tmp_path / case).glob("*_master_*.json")
+    (master,) = unpack(testdata, f"receiver/{case}", tmp_path).glob("*_master_*.json")
     summary = sluice("find", master, "--dark", master, "--sigma", 0.5, "-o", tmp_path / "raw.clust")
     assert (summary["frames"], summary["lost_packets"], summary["absent_pixels"]) == (frames, lost_packets, absent)
     assert summary["clusters"] > 0

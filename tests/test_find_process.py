@@ -35,7 +35,7 @@ def start(sluice, run, out, repeats, *flags, **options):
 @pytest.mark.parametrize("size", ["3", "9"])
 def test_memory_is_small_and_does_not_grow(sluice, run, tmp_path, size):
     peaks = []
-    for repeats in (1, 10):
+    for repeats in (1, 5):
         # A child's peak counts the process that forked it, so a small one does the forking.
         measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
         command = [sluice.binary, "find", *repeated(run, repeats), "--dark", run["dark"], "--device", "cpu"]

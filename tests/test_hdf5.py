@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import tarfile
 
 import h5py
 import hdf5plugin
 import numpy as np
 import pytest
+from helpers import unpack
 
 TYPES = ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f4", "f8"]
 LZ4 = dict(hdf5plugin.Bitshuffle(cname="lz4"))
@@ -256,12 +256,6 @@ def test_h5py_reads_frames(sluice, tmp_path, dtype):
         assert (entry.attrs["NX_class"], group.attrs["NX_class"]) == ("NXentry", "NXdata")
         np.testing.assert_array_equal(group[group.attrs["signal"]][:], stack(dtype), strict=True)
         assert list(group["frame_number"]) == [0, 1, 2, 3, 4]
-
-
-def unpack(testdata, name, tmp_path):
-    with tarfile.open(testdata / f"{name}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path / name.split("/")[1]
 
 
 def test_losses_are_kept(sluice, testdata, tmp_path):

@@ -9,7 +9,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import tarfile
 import time
 import urllib.error
 import urllib.request
@@ -18,17 +17,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import zmq
+from helpers import unpack, wait_for
 
 PATIENCE = 60
 MARKUP = '<img src=x onerror="document.title=1">/../../escape'
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
 
 
 class Publisher:
@@ -89,7 +81,7 @@ class Process:
             assert match or not ended, self.log.read_text()
             return match
 
-        return until(found)
+        return wait_for(found)
 
     def get(self, path):
         with urllib.request.urlopen(self.says(r"http://\S+")[0] + path, timeout=PATIENCE) as answer:
@@ -99,7 +91,7 @@ class Process:
         return float(re.search(rf"(?m)^sluice_{re.escape(name)} (\S+)$", self.get("metrics"))[1])
 
     def reaches(self, name, value):
-        until(lambda: self.metric(name) >= value)
+        wait_for(lambda: self.metric(name) >= value)
 
     def finish(self, interrupt=False, status=0):
         if interrupt:
@@ -109,8 +101,8 @@ class Process:
         return json.loads(out)
 
 
-@pytest.fixture
-def beamline(sluice, tmp_path):
+@contextlib.contextmanager
+def beamline_in(sluice, folder):
     with contextlib.ExitStack() as cleanup:
 
         class Beamline:
@@ -118,7 +110,7 @@ def beamline(sluice, tmp_path):
                 return cleanup.enter_context(contextlib.closing(Publisher(*args, **keys)))
 
             def start(self, *args):
-                started = Process(sluice, tmp_path, *args)
+                started = Process(sluice, folder, *args)
                 cleanup.enter_context(started.process)
                 cleanup.callback(started.process.kill)
                 return started
@@ -135,6 +127,19 @@ def beamline(sluice, tmp_path):
                 return started, re.findall(r"tcp://\S+", started.says(r"Publishing.*\n")[0])
 
         yield Beamline()
+
+
+@pytest.fixture
+def beamline(sluice, tmp_path):
+    with beamline_in(sluice, tmp_path) as made:
+        yield made
+
+
+@pytest.fixture(scope="module", autouse=True)
+def idle_connection(sluice, tmp_path_factory):
+    """It idles beside the other tests, so that the last one need not wait for a heartbeat's timeout."""
+    with beamline_in(sluice, tmp_path_factory.mktemp("idle")) as made:
+        yield *made.live("--once", heartbeat_timeout=4), time.monotonic() + 5
 
 
 @pytest.fixture(scope="module")
@@ -157,10 +162,9 @@ def same_bytes(folder, a, b):
     return (folder / a).read_bytes() == (folder / b).read_bytes()
 
 
-def unpack(testdata, case, folder):
-    with tarfile.open(testdata / "receiver" / f"{case}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / case, json.loads((folder / case / "expected.json").read_text())
+def received(testdata, case, folder):
+    folder = unpack(testdata, f"receiver/{case}", folder)
+    return folder, json.loads((folder / "expected.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -168,7 +172,7 @@ def unpack(testdata, case, folder):
     ["zmq_moench", "zmq_moench_2if", "zmq_jungfrau", "v6_zmq_jungfrau", "zmq_eiger_full_16", "v7_zmq_moench"],
 )
 def test_captured_streams_give_the_frames_of_their_files(beamline, sluice, testdata, tmp_path, case):
-    folder, expected = unpack(testdata, case, tmp_path)
+    folder, expected = received(testdata, case, tmp_path)
     ports = sorted((folder / "zmq").iterdir())
     flags = ["--pixel-map", "moench03"] if case == "v7_zmq_moench" else []
     live, *publishers = beamline.live("--once", "--record", "live.npy", *flags, ports=len(ports))
@@ -190,7 +194,7 @@ def test_captured_streams_give_the_frames_of_their_files(beamline, sluice, testd
     "case", ["eiger_full_4", "eiger_full_12", "eiger_full_32", "eiger_quad_16", "jungfrau_2x2_2if"]
 )
 def test_ports_of_other_detectors_are_assembled_as_their_files_are(beamline, testdata, tmp_path, case):
-    folder, expected = unpack(testdata, case, tmp_path)
+    folder, expected = received(testdata, case, tmp_path)
     master = json.loads((folder / expected["master"]).read_text())
     grid, shape = [[master[key][axis] for axis in "xy"] for key in ("Geometry", "Pixels")]
     live, *publishers = beamline.live("--once", "--record", "live.npy", ports=grid[0] * grid[1])
@@ -207,7 +211,7 @@ def test_ports_of_other_detectors_are_assembled_as_their_files_are(beamline, tes
 
 
 def test_lost_packets_pass_through_replay(beamline, sluice, testdata, tmp_path):
-    folder, expected = unpack(testdata, "moench_lost_nopad", tmp_path)
+    folder, expected = received(testdata, "moench_lost_nopad", tmp_path)
     replay, addresses = beamline.replay(folder / expected["master"], "--fps", 0)
     sluice("live", *addresses, "--once", "--record", tmp_path / "live.npy")
     replay.finish()
@@ -234,13 +238,6 @@ def test_libzmq_receives_a_replay_at_its_rate(beamline, run):
         assert json.loads(text)["data"] == 0
     report = replay.finish()
     assert report["frames"] == 100 and report["seconds"] >= 99 / 300
-
-
-def test_heartbeats_keep_an_idle_connection(beamline, run):
-    live, publisher = beamline.live("--once", heartbeat_timeout=3)
-    assert not publisher.socket.poll(4000)  # a lost subscriber would show as a cancellation
-    publisher.acquire(run.data[:3])
-    assert live.finish()["frames"] == 3
 
 
 @pytest.mark.parametrize(
@@ -342,7 +339,7 @@ def test_killed_publisher_lost_end_and_new_shape(beamline, run, tmp_path):
     publisher.acquire(run.data[:4], first=0, end=False, detType=0)
     publisher.acquire(run.data[:5, :32], first=0)
     publisher.acquire(run.data[:6], first=20)
-    until((tmp_path / "raw_4.npy").exists)
+    wait_for((tmp_path / "raw_4.npy").exists)
     report = live.finish(interrupt=True)
     assert [a["frames"] for a in report["acquisitions"][1:]] == [4, 5, 6]
     assert [report["faults"][kind] for kind in ("disconnected", "lost_end", "shape_changed", "failed")] == [1, 2, 2, 1]
@@ -366,7 +363,7 @@ def test_failed_stage_is_told_at_once_and_claims_no_output(beamline, run, tmp_pa
         publisher.send(run.data[0], number)
     publisher.end()
     publisher.acquire(run.data[:2].astype(np.uint8))
-    until((tmp_path / "out_2.npy").exists)
+    wait_for((tmp_path / "out_2.npy").exists)
     failed, good = live.finish(interrupt=True)["acquisitions"]
     assert "result" not in failed and (failed["dropped_frames"], good["result"]["frames"]) == (5, 2)
 
@@ -478,3 +475,11 @@ def test_page_and_metrics_beside_a_stalled_browser(beamline, run, tmp_path):
     assert re.search(r'id="frames"[^>]*>148<', page) and re.search(r'id="missing_frames"[^>]*>2<', page)
     assert f"all {clusters:,} clusters" in page and re.search(r'id="image"[^>]*width="96" height="64"', page)
     assert "<img" not in page and page.count("&lt;img") == 2 and "<title>Sluice live</title>" in page
+
+
+def test_heartbeats_keep_an_idle_connection(idle_connection, run):
+    live, publisher, timed_out = idle_connection
+    # A lost subscriber would show as a cancellation.
+    assert not publisher.socket.poll(max(0, int(1000 * (timed_out - time.monotonic()))))
+    publisher.acquire(run.data[:3])
+    assert live.finish()["frames"] == 3

@@ -44,46 +44,42 @@ def repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wheel(repository, tmp_path_factory):
+def wheel(library, repository, tmp_path_factory):
+    """Built as `pip install git+URL` builds it: in isolation, with the Go that pip fetches."""
     folder = tmp_path_factory.mktemp("wheel")
-    output(sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-w", folder, repository)
-    return next(folder.glob("*.whl"))
-
-
-def install(folder, requirement, **environment):
-    """Returns the bin folder of a new virtual environment."""
-    output(sys.executable, "-m", "venv", "--without-pip", folder / "an env")
-    pip = [sys.executable, "-m", "pip", "--python", folder / "an env/bin/python"]
-    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    output(*pip, "install", "--no-compile", requirement, env=clean | environment)
-    return folder / "an env/bin"
-
-
-@pytest.fixture(scope="module")
-def from_wheel(wheel, tmp_path_factory):
-    return install(tmp_path_factory.mktemp("from-wheel"), wheel)
-
-
-@pytest.fixture(scope="module")
-def from_git(repository, tmp_path_factory):
-    # The build's own Go hands over to this machine's, whose cache saves minutes.
-    folder = tmp_path_factory.mktemp("from-git")
+    # That Go hands over to this machine's, whose cache saves minutes.
     version, root = output("go", "env", "GOVERSION", "GOROOT").splitlines()
     (folder / version).symlink_to(f"{root}/bin/go")
     path = f"{folder}{os.pathsep}{os.environ['PATH']}"
-    return install(folder, f"git+file://{repository}", GOTOOLCHAIN=version, PATH=path)
+    pip("wheel", "--no-deps", "-w", folder, f"git+file://{repository}", GOTOOLCHAIN=version, PATH=path)
+    return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("origin", ["from_wheel", "from_git"])
-def test_installed_package_and_command(request, origin, small_run, expected, tmp_path):
-    installed = request.getfixturevalue(origin)
+def pip(*arguments, **environment):
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    output(sys.executable, "-m", "pip", *arguments, env=clean | environment)
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """The bin folder of a new virtual environment."""
+    folder = tmp_path_factory.mktemp("installed") / "an env"
+    output(sys.executable, "-m", "venv", "--without-pip", folder)
+    pip("--python", folder / "bin/python", "install", "--no-compile", wheel)
+    return folder / "bin"
+
+
+def test_installed_package_and_command(installed, small_run, expected, tmp_path):
     text = """
 import importlib.metadata, sys, numpy, sluice
 numpy.save("module.npy", sluice.find(sys.argv[1], dark=sys.argv[2], samples=200))
 print(*sorted(each.name for each in importlib.metadata.distributions()))
+print(sluice.__version__, importlib.metadata.version("sluice"))
 """
     bare = {"cwd": tmp_path, "env": {}}
-    assert output(installed / "python", "-c", text, small_run.data, small_run.dark, **bare) == "numpy sluice"
+    printed = output(installed / "python", "-c", text, small_run.data, small_run.dark, **bare)
+    version = output(installed / "sluice", "--version", **bare).split()[-1]
+    assert printed.splitlines() == ["numpy sluice", f"{version} {version}"]
     flags = ["--dark", small_run.dark, "--samples=200", "-o", "command.npy"]
     output(installed / "sluice", "find", small_run.data, *flags, **bare)
     for name in ("module.npy", "command.npy"):
@@ -96,7 +92,7 @@ def test_wheel_holds_the_go_code_once(wheel):
     assert "sluice/py.typed" in files and "-py3-none-" in wheel.name and not wheel.name.endswith("any.whl")
 
 
-def test_installed_command_ends_as_the_binary_does(sluice, from_wheel, tmp_path):
+def test_installed_command_ends_as_the_binary_does(sluice, installed, tmp_path):
     def endings(binary, folder):
         statuses = [
             Command(binary).run(*args).returncode for args in (["--help"], ["info", "nowhere.npy"], ["nonsense"])
@@ -115,7 +111,7 @@ def test_installed_command_ends_as_the_binary_does(sluice, from_wheel, tmp_path)
         return statuses
 
     theirs = endings(sluice.binary, tmp_path / "binary")
-    assert endings(from_wheel / "sluice", tmp_path / "wheel") == theirs == [0, 1, 2, -signal.SIGPIPE, (1, []), (1, [])]
+    assert endings(installed / "sluice", tmp_path / "wheel") == theirs == [0, 1, 2, -signal.SIGPIPE, (1, []), (1, [])]
 
 
 def test_go_library_from_another_module(sluice, small_run, expected, tmp_path):

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from stalled_pipe import wait_for
+from helpers import wait_for
 
 import sluice
 from sluice import sim

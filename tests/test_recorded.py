@@ -3,11 +3,11 @@
 import hashlib
 import json
 import os
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import unpack
 
 # The ports of these runs count their frames independently.
 JOINED_BY_POSITION = {"scan242_master_3.raw", "sample_master_2.raw"}
@@ -20,12 +20,6 @@ def archives():
         f"{kind}/{a.name.removesuffix('.tar.xz')}" for kind in ("receiver", "public") for a in root.glob(f"{kind}/*.xz")
     ]
     return sorted(name for name in names if Path(name).name not in WITHOUT_HASHES)
-
-
-def unpack(testdata, name, into):
-    with tarfile.open(testdata / f"{name}.tar.xz") as archive:
-        archive.extractall(into, filter="data")
-    return into / Path(name).name
 
 
 def check(sluice, source, expected, out):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stalled_pipe import stalled_pipe, wait_for
+from helpers import stalled_pipe, wait_for
 
 CONFIGURATION = """
 ClusterName=ci

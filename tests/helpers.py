@@ -1,13 +1,17 @@
-"""Holds a task in mid-work: it has started its part when it warns of few darks, and then waits to print that."""
+"""What the tests of several subjects share."""
 
 import contextlib
 import os
+import tarfile
 import time
 
 
 @contextlib.contextmanager
 def stalled_pipe(path):
-    """Makes a named pipe that is full, so that whoever writes to it waits."""
+    """Makes a named pipe that is full, so that whoever writes to it waits.
+
+    This holds a task in mid-work: it has started its part when it warns of few darks, and then waits to print that.
+    """
     os.mkfifo(path)
     pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
     with contextlib.suppress(BlockingIOError):
@@ -24,5 +28,12 @@ def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.1)
+        time.sleep(0.03)
     return result
+
+
+def unpack(testdata, name, into):
+    """Returns the folder of an archive of recorded data, such as receiver/moench_single."""
+    with tarfile.open(testdata / f"{name}.tar.xz") as archive:
+        archive.extractall(into, filter="data")
+    return into / os.path.basename(name)
