@@ -104,6 +104,10 @@ func TestOptionsThatDoNotFit(t *testing.T) {
 	}
 	_, err := format.OpenFrames(dir, format.FrameOptions{})
 	testenv.WantError(t, err, "folder")
+	master := filepath.Join(dir, "run_master_0.h5")
+	must(t, os.WriteFile(master, nil, 0o666))
+	_, err = format.OpenFrames(master, format.FrameOptions{ROIIndex: 1})
+	testenv.WantError(t, err, "--roi-index apply only to the raw runs")
 
 	must(t, os.WriteFile(bare, b.Pixels, 0o666))
 	_, err = format.OpenFrames(bare, format.FrameOptions{})

@@ -1,6 +1,7 @@
 package accel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,7 +58,11 @@ func ParseMachine(name, text string) (Machine, error) {
 	}
 	p := machineParser{machine: DefaultMachine(), lines: map[string]int{}}
 	for _, document := range documents {
-		if err := p.section("", document); err != nil {
+		err := p.version(document)
+		if err == nil {
+			err = p.section("", document)
+		}
+		if err != nil {
 			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
 		}
 	}
@@ -123,13 +128,22 @@ func (p *machineParser) pairs(prefix string, node *yaml.Node, visit func(key str
 	return nil
 }
 
+// version is read first, wherever it stands, since a newer file has unknown keys too.
+func (p *machineParser) version(document *yaml.Node) error {
+	for i := 0; document.Kind == yaml.MappingNode && i < len(document.Content); i += 2 {
+		key, value := document.Content[i], cmp.Or(document.Content[i+1].Alias, document.Content[i+1])
+		if version, _ := strconv.ParseFloat(value.Value, 64); key.Value == "format_version" && version != machineVersion {
+			p.line = key.Line
+			return fmt.Errorf("format_version is %.40q, and this Sluice reads version %d", value.Value, machineVersion)
+		}
+	}
+	return nil
+}
+
 func (p *machineParser) section(prefix string, node *yaml.Node) error {
 	return p.pairs(prefix, node, func(key string, value *yaml.Node) error {
 		switch {
 		case key == "format_version":
-			if version, _ := strconv.ParseFloat(value.Value, 64); version != machineVersion {
-				return fmt.Errorf("format_version is %.40q, and this Sluice reads version %d", value.Value, machineVersion)
-			}
 			return nil
 		case key == "links":
 			return p.links(value)

@@ -126,6 +126,7 @@ func TestWrongMachineFiles(t *testing.T) {
 		"pe:\n  tile_m: *x\n  tile_n: 8":                     "line 2: this is not YAML: unknown anchor",
 		"\n{\n\"a\": 1,\n\"b\": [1]\n,\"c\": 2\n\"d\": 3\n}": "line 6: this is not YAML",
 		"hbm:\n  channels: [1, 2]":                           "line 2: hbm.channels takes one value; for a sweep",
+		"fans: 3\nformat_version: 2":                         "line 2: format_version is \"2\"",
 		"format_version: 2":                                  "line 1: format_version is \"2\"",
 		"\ncubes: {rows: 100, cols: 100}":                    "line 2: 100×100 cubes are past the limit",
 		"hbm:\n  arbitration: reads_first":                   "line 2: hbm.arbitration cannot matter, since hbm.duplex is full",
