@@ -33,6 +33,9 @@ func readText(path string) (string, error) {
 	if len(text) > maxFileBytes {
 		return "", fmt.Errorf("%s is past the limit of %d bytes", path, maxFileBytes)
 	}
+	if before, _, found := strings.Cut(string(text), "\x00"); found { // where Starlark would end the script in silence
+		return "", fmt.Errorf("%s: line %d has a NUL character; save it as plain text", path, 1+strings.Count(before, "\n"))
+	}
 	return string(text), err
 }
 

@@ -155,3 +155,13 @@ func FuzzParseMachine(f *testing.F) {
 		}
 	})
 }
+
+func TestTextWithANULIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "kernel.star")
+	if err := os.WriteFile(path, []byte("a = 1\nb = 2\x00\nfail()\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readText(path); err == nil || !strings.Contains(err.Error(), "line 2 has a NUL") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -274,7 +274,7 @@ func TestOldMasters(t *testing.T) {
 		"3.0": "Version : 3.0\nDynamic Range : 4\nTen Giga : 1\nImage Size : 65536 bytes\nrow : 512 pixels\ncol : 256 pixels\n" +
 			"Max. Frames Per File : 2\nExptime (ns) : 1000\n\n#Frame Header\nrow : 2 bytes\n",
 		"4.0": "Version : 4.0\r\nDetector Type : 3\r\nDynamic Range : 4\r\nImage Size : 65536 bytes\r\nnPixelsX : 512 pixels\r\n" +
-			"nPixelsY : 256 pixels\r\nMax Frames Per File : 2\r\nExptime (ns) : 1000\r\n",
+			"nPixelsY : 256 pixels\r\nMax Frames Per File : 2\r\nExptime\u00a0(ns) : 1000\r\n",
 	} {
 		dir := t.TempDir()
 		check(os.Remove(r.write(dir)))

@@ -42,7 +42,7 @@ func parseText(text []byte) (*fields, error) {
 			break // the description of the header reuses key names
 		}
 		key, value, isPair := strings.Cut(line, ":")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		key, value = strings.Join(strings.Fields(key), " "), strings.TrimSpace(value) // an edit may leave other spaces
 		switch {
 		case key == "Scan Parameters":
 			scan = []string{value}
