@@ -12,7 +12,7 @@ import (
 )
 
 type findCommand struct {
-	Data []string  `arg:"" sep:"none" help:"The frames; several files make one run."`
+	Data []string  `arg:"" sep:"none" help:"${data=The frames; several files make one run.}"`
 	From darkFlags `embed:""`
 
 	Output string `short:"o" placeholder:"OUT" help:"The clusters to write: .clust, .parquet, .npy or .h5."`

@@ -15,7 +15,7 @@ import (
 type pipelineFlags struct {
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"Where to compute; the result is the same."`
 	Threads int            `placeholder:"N" help:"Compute threads on the CPU (default: most cores)."`
-	Batch   int            `placeholder:"N" help:"Frames in a batch (default: 10 MB of them)."`
+	Batch   int            `placeholder:"N" help:"Frames in a batch (default: chosen by their size)."`
 	Frames  frameRange     `placeholder:"FIRST:END" help:"Only these frames, by position from 0; END is not included."`
 	Explain bool           `help:"Print each engine's busy time, the floor and the bottleneck."`
 	Trace   string         `placeholder:"OUT.json" help:"Write a trace that Perfetto opens."`

@@ -17,7 +17,7 @@ import (
 )
 
 type histCommand struct {
-	Data  []string    `arg:"" sep:"none" help:"Files of frames, or of clusters."`
+	Data  []string    `arg:"" sep:"none" help:"${data=Files of frames, or of clusters.}"`
 	Out   outputFlags `embed:"" set:"output=The histogram to write, as .npy."`
 	Bins  int         `default:"1000" placeholder:"N" help:"The number of equal bins (default: 1000)."`
 	Range rangeValue  `placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames, with room above for photons)."`

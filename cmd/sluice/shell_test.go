@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// shell runs lines as a user would type them, in a scratch folder and without a GPU.
+// shell runs lines as a user would type them, in a scratch folder, without a GPU or a cluster.
 type shell struct {
 	t     *testing.T
 	dir   string
@@ -39,7 +39,7 @@ func (s shell) start(ctx context.Context, line string) (wait func() []byte) {
 	s.t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-ec", s.ports.Replace(line))
-	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "CUDA_VISIBLE_DEVICES=")
+	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "CUDA_VISIBLE_DEVICES=", "SLURM_CONF="+os.DevNull)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &stdout, &stderr, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
 	cmd.WaitDelay = 10 * time.Second
@@ -51,6 +51,7 @@ func (s shell) start(ctx context.Context, line string) (wait func() []byte) {
 		if _ = cmd.Wait(); !cmd.ProcessState.Success() || ctx.Err() == context.DeadlineExceeded {
 			s.t.Fatalf("%s\n%v (%v)\n%s", line, cmd.ProcessState, ctx.Err(), &stderr)
 		}
+		s.t.Logf("$ %s\n%s", line, &stderr)
 		return stdout.Bytes()
 	}
 }

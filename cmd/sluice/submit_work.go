@@ -14,7 +14,7 @@ import (
 )
 
 type submitFind struct {
-	Command findCommand `embed:""`
+	Command findCommand `embed:"" set:"data=The frames; each file is a run, unless --one-run is given."`
 }
 
 func (cmd *submitFind) Run(ctx context.Context, c *console, s *submitCommand, line *kong.Context) error {
@@ -48,7 +48,7 @@ func (cmd *submitFind) Run(ctx context.Context, c *console, s *submitCommand, li
 }
 
 type submitHist struct {
-	Command histCommand `embed:""`
+	Command histCommand `embed:"" set:"data=The frames; each file is a run, unless --one-run is given."`
 }
 
 func (cmd *submitHist) Run(ctx context.Context, c *console, s *submitCommand, line *kong.Context) error {
