@@ -99,7 +99,7 @@ def test_warnings_are_at_the_callers_line():
         (lambda: sim.ring(variant="war", depth=0), "depth"),
         (lambda: sim.ring(variant="war", depth=[]), "at least one value"),
         (lambda: sim.ring(variant="war", depth=2.5), "2.5"),
-        (lambda: sim.ring(dpeth=2), "unknown keyword `dpeth`.*`depth`"),
+        (lambda: sim.ring(dpeth=2), "unknown keyword `dpeth`, did you mean `depth`.$"),
         (lambda: sim.streams(schedule="serial", fps=10), "^`fps` would have no effect"),
         (lambda: sim.streams(from_="nowhere.json"), "nowhere.json"),
         (lambda: sim.gemm(shape=(32, 64)), "32x64"),

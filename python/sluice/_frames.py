@@ -179,7 +179,7 @@ def open(
     if any(is_path(item) or len(getattr(item, "shape", ())) > 2 for item in items):
         raise TypeError("a list holds either single frames or paths; to join runs, give their paths")
     if isinstance(frames, Iterator):
-        raise TypeError(f"frames cannot come from a {type(frames).__name__}; make it a list, and sort one of paths")
+        raise TypeError(f"frames cannot come from a {type(frames).__name__}; make it a list, with any paths in order")
     array = numbers("frames", cast(ArrayLike, frames))
     if array.dtype.char in "?eg":
         raise TypeError(f"frames must hold integers, float32 or float64, not {array.dtype}")

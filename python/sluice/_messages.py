@@ -9,7 +9,7 @@ from ._errors import DataWarning
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
-_FLAG = re.compile(r'(?<![^ "])--([a-z][a-z0-9-]*)(?![\w-]|[./]\w)')  # and no piece of a path
+_FLAG = re.compile(r"(?<![^ ])--([a-z][a-z0-9-]*)(?![\w-]|[./]\w)")  # and no piece of a path
 _OTHER_WAYS = {
     "--write-mask saves a mask of bad pixels": "Search.mask marks bad pixels",
     "sluice pedestal --frames": "Frames.part",
@@ -22,6 +22,7 @@ def in_python_terms(text: str) -> str:
     for theirs, ours in _OTHER_WAYS.items():
         text = text.replace(theirs, ours)
     text = re.sub(r" \(see sluice [a-z ]*--help\)", "", text)
+    text = re.sub(r'"(--[a-z0-9-]+)"', r"\1", text)  # as in a guess at a misspelt flag
     return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}{'_' * keyword.iskeyword(flag[1])}`", text)
 
 
