@@ -41,6 +41,6 @@ func (r benchFilterReport) writeText(w io.Writer) {
 	benchReport{r.Machine, r.Results}.writeText(w)
 	for _, p := range r.Paced {
 		fmt.Fprintf(w, "\nPaced on %v: %s frames at %d frames/s, %s dropped.\nLatency: median %.2f ms, 99th percentile %.2f ms, highest %.2f ms.\n",
-			p.Backend, grouped(p.Frames), p.FramesPerSecond, grouped(p.Dropped), p.Median/1000, p.P99/1000, p.Highest/1000)
+			p.Backend, grouped(p.Frames), p.FramesPerSecond, grouped(p.Dropped), p.Latency.Median, p.Latency.P99, p.Latency.Longest)
 	}
 }

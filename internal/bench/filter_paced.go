@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/stencil"
 )
 
@@ -24,9 +25,7 @@ type Paced struct {
 	FramesPerSecond int `json:"frames_per_second"`
 	Dropped         int `json:"dropped_frames"`
 	// Latency runs from when a frame is due until its result is in host memory.
-	Median  float64 `json:"latency_p50_us"`
-	P99     float64 `json:"latency_p99_us"`
-	Highest float64 `json:"latency_max_us"`
+	Latency live.Quantiles `json:"latency"`
 }
 
 func pacedDue(position int) time.Duration { return time.Duration(position) * time.Second / pacedRate }
@@ -67,13 +66,13 @@ func judgePaced(backend compute.Backend, done []time.Duration) Paced {
 	p := Paced{Backend: backend, Frames: len(done), FramesPerSecond: pacedRate}
 	latencies := make([]float64, len(done))
 	for n, at := range done {
-		latencies[n] = float64(at-pacedDue(n)) / float64(time.Microsecond)
+		latencies[n] = float64(at-pacedDue(n)) / float64(time.Millisecond)
 		if n >= pacedSlots && done[n-pacedSlots] > pacedDue(n) {
 			p.Dropped++
 		}
 	}
 	slices.Sort(latencies)
 	percentile := func(percent int) float64 { return latencies[(len(latencies)*percent+99)/100-1] }
-	p.Median, p.P99, p.Highest = percentile(50), percentile(99), percentile(100)
+	p.Latency = live.Quantiles{Median: percentile(50), P99: percentile(99), Longest: percentile(100)}
 	return p
 }

@@ -20,7 +20,7 @@ func TestPacedDropsAndLatency(t *testing.T) {
 	for n := 10; n <= 15; n++ {
 		done[n] = pacedDue(15) + time.Millisecond
 	}
-	if p := judgePaced(compute.Backend{}, done); p.Dropped != 2 || p.Median != 1000 || int(p.P99) != 67666 || int(p.Highest) != 84333 {
+	if p := judgePaced(compute.Backend{}, done); p.Dropped != 2 || p.Latency.Median != 1 || int(1000*p.Latency.P99) != 67666 || int(1000*p.Latency.Longest) != 84333 {
 		t.Errorf("%+v", p)
 	}
 }

@@ -39,9 +39,6 @@ func (s *Setup) Mapped(pinned []byte) cuda.Pointer {
 	return attempt(s, func() (cuda.Pointer, error) { return s.Device.Mapped(pinned) })
 }
 
-// Event returns a new event.
-func (s *Setup) Event() cuda.Event { return attempt(s, s.Device.NewEvent) }
-
 // Kernel returns a function of the PTX, to run in blocks of so many threads.
 func (s *Setup) Kernel(ptx []byte, name string, threads int) cuda.Kernel {
 	return attempt(s, func() (cuda.Kernel, error) { return s.Device.Kernel(ptx, name, threads) })

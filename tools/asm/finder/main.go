@@ -48,6 +48,10 @@ func compare(predicate operand.U8, a reg.VecVirtual, b operand.Op) reg.VecVirtua
 	return mask
 }
 
+// ahead is how many bytes ahead inputs are fetched. They are read
+// in short bursts, which the processor's own prefetcher follows badly.
+const ahead = 2048
+
 // lineBases loads the addresses of the slices in the parameter "lines".
 func lineBases(size int) (bases []reg.Register) {
 	headers := emit.Base("lines")

@@ -10,10 +10,6 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
-// rawAhead is how many bytes ahead the frame is fetched. It is read in short
-// bursts, which the processor's own prefetcher follows badly.
-const rawAhead = 2048
-
 func subtract() {
 	emit.Function("subtractAVX2",
 		"func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)", "is subtract.")
@@ -25,7 +21,7 @@ func subtract() {
 
 	difference := func(x reg.GPVirtual) (r, v reg.VecVirtual) {
 		r, v = build.YMM(), build.YMM()
-		build.PREFETCHT0(emit.At(raw, x, 2, rawAhead))
+		build.PREFETCHT0(emit.At(raw, x, 2, ahead))
 		build.VPMOVZXWD(emit.At(raw, x, 2, 0), r)
 		build.VCVTDQ2PS(r, v)
 		build.VSUBPS(emit.At(base, x, 4, 0), v, v)

@@ -32,9 +32,9 @@ func decideWide(size int) {
 		}
 		line = func(i int) reg.Register { return bases[i] }
 	}
-	column := func(x reg.Register, ahead int) (cells []reg.VecVirtual) {
+	column := func(x reg.Register, pixels int) (cells []reg.VecVirtual) {
 		for i := range size {
-			cells = append(cells, load(emit.At(line(i), x, 4, marginBytes+4*ahead)))
+			cells = append(cells, load(emit.At(line(i), x, 4, marginBytes+4*pixels)))
 		}
 		return cells
 	}
@@ -45,7 +45,7 @@ func decideWide(size int) {
 	hits, seen, updated := emit.Base("hits"), emit.Base("seen"), emit.Zero()
 	emit.Loop("pixels", emit.Len("offset"), wideLanes, func(x reg.GPVirtual) {
 		next := column(x, wideLanes)
-		build.PREFETCHT0(emit.At(variances, x, 4, 2048))
+		build.PREFETCHT0(emit.At(variances, x, 4, ahead))
 		mean := apply(build.VMULPS, inverseSize, sums.advance(next))
 		peak := apply(build.VMAXPS, apply(build.VXORPS, sign, v), peaks.advance(next))
 		level := apply(build.VMAXPS, mean, peak)

@@ -17,9 +17,9 @@ func subtractWide() {
 	missing, unusable := emit.Zero(), emit.Zero()
 
 	difference := func(x reg.GPVirtual) (r, v reg.VecVirtual) {
-		build.PREFETCHT0(emit.At(raw, x, 2, rawAhead))
-		build.PREFETCHT0(emit.At(base, x, 4, 2048))
-		build.PREFETCHT0(emit.At(offset, x, 4, 2048))
+		build.PREFETCHT0(emit.At(raw, x, 2, ahead))
+		build.PREFETCHT0(emit.At(base, x, 4, ahead))
+		build.PREFETCHT0(emit.At(offset, x, 4, ahead))
 		r = apply(build.VPMOVZXWD, emit.At(raw, x, 2, 0))
 		v = apply(build.VCVTDQ2PS, r)
 		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
