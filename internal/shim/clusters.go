@@ -55,17 +55,13 @@ func (r *rows) Write(b *cluster.Batch) error {
 	})
 }
 
-// yieldBatch hands Python a batch's clusters, with the number and the count of each frame.
+// yieldBatch hands Python a batch's clusters.
 func yieldBatch(c *call, b *cluster.Batch) error {
 	r := &rows{Layout: b.Layout(), Block: &block{what: "a batch of clusters"}, call: c, frames: b.Len()}
-	numbers, counts := make([]uint64, b.Len()), make([]int64, b.Len())
-	for i := range b.Len() {
-		numbers[i], counts[i] = b.Frame(i).Number, int64(b.Frame(i).Len())
-	}
 	if err := r.Write(b); err != nil {
 		return err
 	}
-	return c.yield(object{"clusters": r, "numbers": arrayOf(numbers), "counts": arrayOf(counts)})
+	return c.yield(object{"clusters": r})
 }
 
 func readClusters(c *call, args struct {
