@@ -88,12 +88,12 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 		return err
 	}
 	// stored measures the cases that store their clusters, beside the fastest that the device could feed them.
-	stored := func(device compute.Device, threads, frames int, feed Result) error {
-		if _, err := b.add(ctx, findCase{"memory, results kept", memory, keep, device, threads, frames}, feed); err != nil {
+	stored := func(device compute.Device, threads int, feed Result) error {
+		if _, err := b.add(ctx, findCase{"memory, results kept", memory, keep, device, threads, writtenFrames}, feed); err != nil {
 			return err
 		}
 		for _, s := range stores {
-			if _, err := b.add(ctx, findCase{"file to " + s.name, b.file, s.to, device, threads, frames}, feed, read, s.alone); err != nil {
+			if _, err := b.add(ctx, findCase{"file to " + s.name, b.file, s.to, device, threads, writtenFrames}, feed, read, s.alone); err != nil {
 				return err
 			}
 		}
@@ -106,7 +106,7 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 				return err
 			}
 		}
-		if err := stored(compute.CPU, b.Compute.Threads, framesPerThread, fastest); err != nil {
+		if err := stored(compute.CPU, b.Compute.Threads, fastest); err != nil {
 			return err
 		}
 	}
@@ -122,7 +122,7 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 			return err
 		}
 	}
-	return stored(compute.GPU, 0, writtenFrames, gpu.upload)
+	return stored(compute.GPU, 0, gpu.upload)
 }
 
 // threadCounts doubles up to the cores, unless a number is given.

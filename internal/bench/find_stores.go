@@ -60,6 +60,12 @@ func (b *findBench) measureStores(ctx context.Context) ([]store, error) {
 		return imager, func() {}, err
 	}})
 
+	// As long a run as the cases have, since an image's pages are new only once.
+	var run []*cluster.Batch
+	frames := 0
+	for i := 0; frames < b.frames(writtenFrames); i = (i + 1) % len(batches) {
+		run, frames = append(run, batches[i]), frames+batches[i].Len()
+	}
 	for i, s := range stores {
 		stores[i].alone, err = b.measure(Result{Case: "write " + s.name + " alone", Size: b.size}, func(*Result) (*timeline.Timeline, error) {
 			sink, done, err := s.to()
@@ -67,7 +73,7 @@ func (b *findBench) measureStores(ctx context.Context) ([]store, error) {
 				return nil, err
 			}
 			defer done()
-			return timed(b.file.Info().Frames, func() error { return writeAll(ctx, sink, batches) })
+			return timed(frames, func() error { return writeAll(ctx, sink, run) })
 		})
 		if err != nil {
 			return nil, err
