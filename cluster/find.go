@@ -36,6 +36,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		return nil, err
 	}
 	defer stage.Close()
+	o.Compute.Batch = backend.Batch
 
 	batch, totals := Batch{layout: o.layout()}, newTally(src.Info(), start, rule)
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {

@@ -1,10 +1,10 @@
 package hostmem
 
 import (
-	"runtime"
+	"context"
 	"syscall"
 
-	"github.com/sluice-xray/sluice/internal/guard"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -20,14 +20,11 @@ func Large[T unsafeslice.Number](n int) []T {
 // Fill copies into new memory. Its page faults take longer than the copy, so
 // several cores share them.
 func Fill(into, from []byte) {
-	var others guard.Group
-	pieces := max(1, min(runtime.GOMAXPROCS(0), len(from)/(hugePage/2)))
-	piece := func(i int) { copy(into[i*len(from)/pieces:], from[i*len(from)/pieces:(i+1)*len(from)/pieces]) }
-	for i := 1; i < pieces; i++ {
-		others.Go(func() { piece(i) })
-	}
-	piece(0)
-	others.Wait()
+	const piece = hugePage / 2
+	_ = threads.Each(context.Background(), max(1, (len(from)+piece-1)/piece), func(i int) error {
+		copy(into[i*piece:], from[i*piece:min(len(from), (i+1)*piece)])
+		return nil
+	})
 }
 
 // PageFaults returns how many the process has had.
