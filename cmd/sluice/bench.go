@@ -19,6 +19,7 @@ type benchCommand struct {
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
 	Shape   shapeValue     `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
+	To      []string       `default:"clust" enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy, parquet or image (default: clust)."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch."`
@@ -35,7 +36,7 @@ type benchCommand struct {
 
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	const maxFrames = 1 << 30
-	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Shape: frame.Shape(b.Shape), Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
+	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Outputs: b.To, Shape: frame.Shape(b.Shape), Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
 		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.progress(name, -1)(0) }}
 	for _, size := range b.Size {
 		if err := (cluster.Options{Size: size, Compute: o.Compute}).Check(); err != nil {

@@ -42,23 +42,14 @@ func (b *findBench) measureStores(ctx context.Context) ([]store, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := func(extension string) destination {
-		return func() (cluster.Sink, func(), error) {
-			w, err := format.CreateClusters(filepath.Join(b.dir, "out"+extension), batches[0].Layout(), format.CreateOptions{})
-			return w, func() { _ = w.Close() }, err
+	stores := make([]store, len(b.Outputs))
+	for i, name := range b.Outputs {
+		if stores[i] = (store{name: name, to: b.toFile(name, batches[0].Layout())}); name == "image" {
+			if stores[i].to, err = b.toImage(ctx, batches); err != nil {
+				return nil, err
+			}
 		}
 	}
-	stores := []store{{name: ".clust", to: file(".clust")}, {name: ".parquet", to: file(".parquet")}}
-
-	options := eta.Options{Shape: b.pedestal.Shape, Zoom: imageZoom}
-	tables, err := eta.Learn(ctx, cluster.FromMemory(flatField(batches)), options)
-	if err != nil {
-		return nil, err
-	}
-	stores = append(stores, store{name: "image", to: func() (cluster.Sink, func(), error) {
-		imager, err := eta.NewImager(tables, options)
-		return imager, func() {}, err
-	}})
 
 	// As long a run as the cases have, since an image's pages are new only once.
 	var run []*cluster.Batch
@@ -81,6 +72,22 @@ func (b *findBench) measureStores(ctx context.Context) ([]store, error) {
 		b.results = append(b.results, stores[i].alone)
 	}
 	return stores, nil
+}
+
+func (b *findBench) toFile(extension string, layout cluster.Layout) destination {
+	return func() (cluster.Sink, func(), error) {
+		w, err := format.CreateClusters(filepath.Join(b.dir, "out."+extension), layout, format.CreateOptions{})
+		return w, func() { _ = w.Close() }, err
+	}
+}
+
+func (b *findBench) toImage(ctx context.Context, batches []*cluster.Batch) (destination, error) {
+	options := eta.Options{Shape: b.pedestal.Shape, Zoom: imageZoom}
+	tables, err := eta.Learn(ctx, cluster.FromMemory(flatField(batches)), options)
+	return func() (cluster.Sink, func(), error) {
+		imager, err := eta.NewImager(tables, options)
+		return imager, func() {}, err
+	}, err
 }
 
 // flatField joins enough of the batches to learn tables from.
