@@ -10,10 +10,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/pipeline"
 )
 
-// threadBatchBytes is about half a millisecond of a CPU thread's work. A ring of
-// such batches stays in the cache between reading, finding and writing.
-const threadBatchBytes = 5 << 19
-
 func chooseStage(rule finder.Rule, start finder.State, info frame.Info, o compute.Options) (finder.Stage, compute.Backend, error) {
 	batch, err := pipeline.BatchFrames(info, o)
 	if err != nil {
@@ -32,8 +28,6 @@ func chooseStage(rule finder.Rule, start finder.State, info frame.Info, o comput
 	}
 	cpu := finder.NewCPU(rule, start, backend.Threads, o.Plain)
 	backend.Kernels, backend.Threads = cpu.Kernels(), cpu.Threads()
-	if o.Batch == 0 {
-		backend.Batch = min(batch, max(1, backend.Threads*threadBatchBytes/info.FrameBytes()))
-	}
+	backend.Batch = min(batch, pipeline.CachedBatch(info, o, backend.Threads))
 	return cpu, backend, nil
 }

@@ -4,7 +4,7 @@
 
 package pedestal
 
-// accumulateAVX2 is accumulate for a positive multiple of 8 values.
+// accumulateAVX2 is accumulate for a positive multiple of 8 pixels.
 //
 //go:noescape
-func accumulateAVX2(raw []uint16, count []uint32, sum []uint32, lowest []uint32, highest []uint32, squares []uint64, largest uint32)
+func accumulateAVX2(raw []uint16, stride int, count []uint32, sum []uint32, lowest []uint32, highest []uint32, squares []uint64, largest uint32)

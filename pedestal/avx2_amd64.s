@@ -4,49 +4,68 @@
 
 #include "textflag.h"
 
-// func accumulateAVX2(raw []uint16, count []uint32, sum []uint32, lowest []uint32, highest []uint32, squares []uint64, largest uint32)
-// Requires: AVX, AVX2
-TEXT ·accumulateAVX2(SB), NOSPLIT, $0-148
+// func accumulateAVX2(raw []uint16, stride int, count []uint32, sum []uint32, lowest []uint32, highest []uint32, squares []uint64, largest uint32)
+// Requires: AVX, AVX2, MMX+
+TEXT ·accumulateAVX2(SB), NOSPLIT, $0-156
 	MOVQ         raw_base+0(FP), AX
-	MOVQ         count_base+24(FP), CX
-	MOVQ         sum_base+48(FP), DX
-	MOVQ         lowest_base+72(FP), BX
-	MOVQ         highest_base+96(FP), SI
-	MOVQ         squares_base+120(FP), DI
-	MOVL         largest+144(FP), R8
-	VMOVD        R8, X0
+	MOVQ         raw_len+8(FP), CX
+	MOVQ         stride+24(FP), DX
+	MOVQ         count_base+32(FP), BX
+	MOVQ         sum_base+56(FP), SI
+	MOVQ         lowest_base+80(FP), DI
+	MOVQ         highest_base+104(FP), R8
+	MOVQ         squares_base+128(FP), R9
+	MOVL         largest+152(FP), R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Y0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
+	MOVL         $0x00000001, R10
+	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
-	MOVQ         raw_len+8(FP), R8
-	XORL         R9, R9
+	MOVQ         count_len+40(FP), R10
+	XORL         R11, R11
 
-next:
-	VPMOVZXWD    (AX)(R9*2), Y2
-	VPCMPGTD     Y0, Y2, Y3
-	VORPS        Y3, Y2, Y4
-	VPMINUD      (BX)(R9*4), Y4, Y4
-	VMOVDQU      Y4, (BX)(R9*4)
-	VPANDN       Y2, Y3, Y2
-	VPMAXUD      (SI)(R9*4), Y2, Y4
-	VMOVDQU      Y4, (SI)(R9*4)
-	VPADDD       (DX)(R9*4), Y2, Y4
-	VMOVDQU      Y4, (DX)(R9*4)
-	VPADDD       Y3, Y1, Y3
-	VPADDD       (CX)(R9*4), Y3, Y3
-	VMOVDQU      Y3, (CX)(R9*4)
-	VPMOVZXDQ    X2, Y3
-	VPMULUDQ     Y3, Y3, Y3
-	VPADDQ       (DI)(R9*8), Y3, Y3
-	VMOVDQU      Y3, (DI)(R9*8)
-	VEXTRACTI128 $0x01, Y2, X2
-	VPMOVZXDQ    X2, Y3
-	VPMULUDQ     Y3, Y3, Y2
-	VPADDQ       32(DI)(R9*8), Y2, Y2
-	VMOVDQU      Y2, 32(DI)(R9*8)
-	ADDQ         $0x08, R9
-	CMPQ         R9, R8
-	JL           next
+pixels:
+	VMOVUPS (BX)(R11*4), Y2
+	VMOVUPS (SI)(R11*4), Y3
+	VMOVUPS (DI)(R11*4), Y4
+	VMOVUPS (R8)(R11*4), Y5
+	VXORPS  Y1, Y1, Y6
+	VXORPS  Y1, Y1, Y7
+	MOVQ    R11, R12
+
+frames:
+	PREFETCHT0  512(AX)(R12*2)
+	VPMOVZXWD   (AX)(R12*2), Y8
+	VPCMPGTD    Y0, Y8, Y9
+	VORPS       Y9, Y8, Y10
+	VPMINUD     Y10, Y4, Y4
+	VPANDN      Y8, Y9, Y8
+	VPMAXUD     Y8, Y5, Y5
+	VPADDD      Y8, Y3, Y3
+	VPADDD      Y9, Y1, Y9
+	VPADDD      Y9, Y2, Y2
+	VPMULUDQ    Y8, Y8, Y9
+	VPADDQ      Y9, Y6, Y6
+	VPSRLQ      $0x20, Y8, Y8
+	VPMULUDQ    Y8, Y8, Y8
+	VPADDQ      Y8, Y7, Y7
+	ADDQ        DX, R12
+	CMPQ        R12, CX
+	JL          frames
+	VMOVDQU     Y2, (BX)(R11*4)
+	VMOVDQU     Y3, (SI)(R11*4)
+	VMOVDQU     Y4, (DI)(R11*4)
+	VMOVDQU     Y5, (R8)(R11*4)
+	VPUNPCKLQDQ Y7, Y6, Y2
+	VPUNPCKHQDQ Y7, Y6, Y3
+	VPERM2I128  $0x20, Y3, Y2, Y4
+	VPADDQ      (R9)(R11*8), Y4, Y4
+	VMOVDQU     Y4, (R9)(R11*8)
+	VPERM2I128  $0x31, Y3, Y2, Y2
+	VPADDQ      32(R9)(R11*8), Y2, Y2
+	VMOVDQU     Y2, 32(R9)(R11*8)
+	ADDQ        $0x08, R11
+	CMPQ        R11, R10
+	JL          pixels
 	VZEROUPPER
 	RET

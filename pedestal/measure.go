@@ -150,6 +150,7 @@ func runPasses(ctx context.Context, darks frame.Source, passes []pass, members *
 		o.Progress = func(done int) { progress(done * darks.Info().Frames / all.Info().Frames) }
 	}
 
+	o.Batch = pipeline.CachedBatch(all.Info(), o, members.Size())
 	var current frame.Batch
 	work := func(member int) { passes[0].add(member, current) }
 	step := pipeline.Step{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {

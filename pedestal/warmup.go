@@ -15,8 +15,9 @@ import (
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
-// chunkPixels is how many pixels' sums stay in the L1 cache while a batch is added to them.
-const chunkPixels = 1024
+// So many pixels' sums stay in the L1 cache while a batch is added to them, and in
+// registers for so many frames. More frames could evict each other from that cache.
+const chunkPixels, chunkFrames = 1024, 8
 
 // measurement is a pedestal in the making.
 type measurement struct {
@@ -61,8 +62,9 @@ func newMeasurement(p *Pedestal, members *team.Team, info frame.Info, o Options)
 func (m *measurement) addRaw(member int, batch frame.Batch) {
 	pixels, raw := m.Shape.Pixels(), unsafeslice.As[uint16](batch.Pixels)
 	add := func(kernel accumulator, a, b int) {
-		for start := 0; a < b && start < len(raw); start += pixels {
-			kernel(raw[start+a:start+b], m.count[a:b], m.sum[a:b], m.lowest[a:b], m.highest[a:b], m.squares[a:b], uint32(m.info.Detector.LargestValue()))
+		for start := 0; a < b && start < len(raw); start += chunkFrames * pixels {
+			kernel(raw[start+a:min(start+chunkFrames*pixels, len(raw))], pixels,
+				m.count[a:b], m.sum[a:b], m.lowest[a:b], m.highest[a:b], m.squares[a:b], uint32(m.info.Detector.LargestValue()))
 		}
 	}
 	first, end := m.team.Share(member, pixels)

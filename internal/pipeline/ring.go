@@ -14,6 +14,7 @@ import (
 
 const (
 	defaultBatchBytes = 10 << 20 // long enough to hide a hand-over, and small enough to pin quickly
+	threadBatchBytes  = 5 << 19  // about half a millisecond of a thread's work
 	defaultBatchLimit = 256
 	maxBatchBytes     = 2 << 30
 	maxReaders        = 16
@@ -39,6 +40,13 @@ func BatchFrames(info frame.Info, options compute.Options) (int, error) {
 		return 0, fmt.Errorf("a batch of %d frames of %v is past the limit of 2 GiB; give --batch %d or less", batch, info.Shape, most)
 	}
 	return batch, nil
+}
+
+// CachedBatch returns the batch that the user asked for, or else one for CPU threads
+// that are as quick as memory. With few, its ring stays in the cache between the steps.
+func CachedBatch(info frame.Info, options compute.Options, threads int) int {
+	bytes := min(threads*threadBatchBytes, defaultBatchBytes)
+	return cmp.Or(options.Batch, max(1, min(bytes/info.FrameBytes(), defaultBatchLimit)))
 }
 
 func (r Ring) filled(info frame.Info, options compute.Options, steps int) (_ Ring, err error) {

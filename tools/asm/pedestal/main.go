@@ -9,32 +9,53 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
+// ahead is how many bytes ahead each frame is fetched. There are too many for
+// the processor's own prefetcher to follow.
+const ahead = 512
+
 func main() {
 	build.ConstraintExpr("amd64,!noasm")
-	emit.Function("accumulateAVX2", "func(raw []uint16, count, sum, lowest, highest []uint32, squares []uint64, largest uint32)",
-		"is accumulate for a positive multiple of 8 values.")
-	raw, count, sum := emit.Base("raw"), emit.Base("count"), emit.Base("sum")
-	lowest, highest, squares := emit.Base("lowest"), emit.Base("highest"), emit.Base("squares")
+	emit.Function("accumulateAVX2", "func(raw []uint16, stride int, count, sum, lowest, highest []uint32, squares []uint64, largest uint32)",
+		"is accumulate for a positive multiple of 8 pixels.")
+	raw, end, stride := emit.Base("raw"), emit.Len("raw"), build.Load(build.Param("stride"), build.GP64())
+	planes := []reg.Register{emit.Base("count"), emit.Base("sum"), emit.Base("lowest"), emit.Base("highest")}
+	squares := emit.Base("squares")
 	largest, one := emit.SplatRegister(build.Load(build.Param("largest"), build.GP32())), emit.Splat(1)
-	fold := func(instruction func(...operand.Op), into operand.Mem, v reg.VecVirtual) {
-		build.VMOVDQU(emit.Apply(instruction, into, v), into)
-	}
 
-	emit.Loop("next", emit.Len("raw"), 8, func(i reg.GPVirtual) {
-		r, wide := build.YMM(), build.YMM()
-		build.VPMOVZXWD(emit.At(raw, i, 2, 0), r)
+	emit.Loop("pixels", emit.Len("count"), 8, func(i reg.GPVirtual) {
+		var held []reg.VecVirtual
+		for _, plane := range planes {
+			held = append(held, emit.Load(emit.At(plane, i, 4, 0)))
+		}
+		count, sum, lowest, highest := held[0], held[1], held[2], held[3]
+		evenSquares, oddSquares := emit.Apply(build.VXORPS, one, one), emit.Apply(build.VXORPS, one, one)
+
+		at, r := build.GP64(), build.YMM()
+		build.MOVQ(i, at)
+		build.Label("frames")
+		build.PREFETCHT0(emit.At(raw, at, 2, ahead))
+		build.VPMOVZXWD(emit.At(raw, at, 2, 0), r)
 		absent := emit.Apply(build.VPCMPGTD, largest, r)
-		fold(build.VPMINUD, emit.At(lowest, i, 4, 0), emit.Apply(build.VORPS, absent, r))
+		build.VPMINUD(emit.Apply(build.VORPS, absent, r), lowest, lowest)
 		build.VPANDN(r, absent, r)
-		fold(build.VPMAXUD, emit.At(highest, i, 4, 0), r)
-		fold(build.VPADDD, emit.At(sum, i, 4, 0), r)
-		fold(build.VPADDD, emit.At(count, i, 4, 0), emit.Apply(build.VPADDD, absent, one))
-		for half := range 2 {
-			if half == 1 {
-				build.VEXTRACTI128(operand.U8(1), r, r.AsX())
-			}
-			build.VPMOVZXDQ(r.AsX(), wide)
-			fold(build.VPADDQ, emit.At(squares, i, 8, 32*half), emit.Apply(build.VPMULUDQ, wide, wide))
+		build.VPMAXUD(r, highest, highest)
+		build.VPADDD(r, sum, sum)
+		build.VPADDD(emit.Apply(build.VPADDD, absent, one), count, count)
+		build.VPADDQ(emit.Apply(build.VPMULUDQ, r, r), evenSquares, evenSquares)
+		build.VPSRLQ(operand.U8(32), r, r)
+		build.VPADDQ(emit.Apply(build.VPMULUDQ, r, r), oddSquares, oddSquares)
+		build.ADDQ(stride, at)
+		build.CMPQ(at, end)
+		build.JL(operand.LabelRef("frames"))
+
+		for k, plane := range planes {
+			build.VMOVDQU(held[k], emit.At(plane, i, 4, 0))
+		}
+		low, high := emit.Apply(build.VPUNPCKLQDQ, oddSquares, evenSquares), emit.Apply(build.VPUNPCKHQDQ, oddSquares, evenSquares)
+		for half, lanes := range []operand.U8{0x20, 0x31} {
+			ordered, into := build.YMM(), emit.At(squares, i, 8, 32*half)
+			build.VPERM2I128(lanes, high, low, ordered)
+			build.VMOVDQU(emit.Apply(build.VPADDQ, into, ordered), into)
 		}
 	})
 	emit.Return()
