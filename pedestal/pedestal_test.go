@@ -59,7 +59,7 @@ func TestExactOnEveryPathAndEqualToTheDefinition(t *testing.T) {
 			pixels[i] = []uint16{uint16(r.IntN(frame.Absent)), 65534, uint16(4655 + r.IntN(3)), frame.Absent}[(i%shape.Pixels()+r.IntN(8)/7)%4]
 		}
 		src, err := frame.FromMemory(shape, pixels)
-		fast, _ := measured(t, src, err, Options{Samples: samples, Compute: compute.Options{Threads: 1 + r.IntN(5), Batch: 1 + r.IntN(9)}})
+		fast, _ := measured(t, src, err, Options{Samples: samples, Compute: compute.Options{Threads: 1 + r.IntN(5), Batch: 1 + r.IntN(20)}})
 		plain, _ := measured(t, src, err, Options{Samples: samples, Compute: compute.Options{Threads: 1, Plain: true}})
 		for i := range shape.Pixels() {
 			var values []uint16
