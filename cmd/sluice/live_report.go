@@ -36,8 +36,10 @@ func (r *liveReport) complete(s live.Status) {
 }
 
 func describeCounts(c live.Counts, latency live.Quantiles) string {
-	return fmt.Sprintf("%s frames, with a latency of %.1f ms (median) and %.1f ms (99%%). Lost: %s.", grouped(c.Processed), latency.Median, latency.P99,
-		cmp.Or(counted([]tally{{c.Dropped, "dropped here"}, {c.Missing, "missing upstream"}, {c.Skipped, "skipped by a port"}}), "none"))
+	return fmt.Sprintf("%s, with a latency of %.1f ms (median) and %.1f ms (99%%). Lost: %s.", countOf(c.Processed, "frame"), latency.Median, latency.P99,
+		cmp.Or(counted([]tally{
+			{c.Dropped, "dropped here"}, {c.Missing, "missing upstream"}, {c.Skipped, "skipped by a port"}, {c.Incomplete, "frames that came in part"},
+		}), "none"))
 }
 
 func (r acquisitionReport) writeText(w io.Writer) {
