@@ -84,7 +84,7 @@ type compareReport struct {
 
 func (r compareReport) writeText(w io.Writer) {
 	for i, s := range []compare.Side{r.A, r.B} {
-		fmt.Fprintf(w, "%c: %s, %s clusters of %v in %s frames", 'A'+i, s.Path, grouped(s.Clusters), s.Layout, grouped(s.Frames))
+		fmt.Fprintf(w, "%c: %s, %s of %v in %s", 'A'+i, s.Path, countOf(s.Clusters, "cluster"), s.Layout, countOf(s.Frames, "frame"))
 		if s.UnpairedFrames > 0 {
 			fmt.Fprintf(w, ", %s of which the other file lacks", grouped(s.UnpairedFrames))
 		}

@@ -27,7 +27,7 @@ func (r energyReport) writeText(w io.Writer) {
 	if r.PhotonEnergy != 0 {
 		unit = fmt.Sprintf("photons of %v keV", r.PhotonEnergy)
 	}
-	fmt.Fprintf(w, "Converted %s frames of %v to %s.\n", grouped(r.Frames), r.Shape, unit)
+	fmt.Fprintf(w, "Converted %s of %v to %s.\n", countOf(r.Frames, "frame"), r.Shape, unit)
 	r.writeRun(w, r.Backend)
 	if r.SwitchedPixels > 0 {
 		fmt.Fprintf(w, "In G1 or G2: %s values of %s pixels.\n", grouped(r.SwitchedPixels), grouped(r.SwitchingPixels))

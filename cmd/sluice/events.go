@@ -156,8 +156,8 @@ type eventsReport struct {
 }
 
 func (r eventsReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Found %s events in %s frames of %v, %.1f per frame. They hold %s pixels, and the largest %s.\n",
-		grouped(r.Events), grouped(r.Frames), r.Shape, float64(r.Events)/float64(max(1, r.Frames)), grouped(r.EventPixels), grouped(r.Largest))
+	fmt.Fprintf(w, "Found %s in %s of %v, %.1f per frame, with %s in all and %s in the largest.\n",
+		countOf(r.Events, "event"), countOf(r.Frames, "frame"), r.Shape, float64(r.Events)/float64(max(1, r.Frames)), countOf(r.EventPixels, "pixel"), grouped(r.Largest))
 	r.writeRun(w, r.Backend)
 	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(counted([]tally{
 		{int64(r.MissingFrames), "missing frames"}, {int64(r.SkippedFrames), "frames stored only in part"}, {r.LostPackets, "lost packets"},

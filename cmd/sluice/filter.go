@@ -95,7 +95,7 @@ type filterReport struct {
 }
 
 func (r filterReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Filtered %s frames of %v through %v.\n", grouped(r.Frames), r.Shape, r.Chain)
+	fmt.Fprintf(w, "Filtered %s of %v through %v.\n", countOf(r.Frames, "frame"), r.Shape, r.Chain)
 	if r.Scale != (filter.Scale{}) {
 		fmt.Fprintf(w, "Scaled %v to 8 bits: %s pixels were below that, %s above it and %s absent.\n",
 			r.Scale, grouped(r.Clipped.Below), grouped(r.Clipped.Above), grouped(r.Clipped.Absent))

@@ -56,8 +56,8 @@ func (r findReport) description() format.Description {
 }
 
 func (r findReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Found %s clusters of %v in %s frames of %v, %.1f per frame.\n",
-		grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
+	fmt.Fprintf(w, "Found %s of %v in %s of %v, %.1f per frame.\n",
+		countOf(r.Clusters, "cluster"), r.Layout, countOf(r.Frames, "frame"), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
 	r.writeRun(w, r.Backend)
 	writeOutcome(w, r.findOutcome)
 	written := []string{r.Output, r.MaskFile}

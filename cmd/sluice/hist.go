@@ -174,8 +174,8 @@ func (r histReport) print(c *console, warnings []string) error {
 
 func (r histReport) writeText(w io.Writer) {
 	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
-	fmt.Fprintf(w, "Counted the %s of %s frames into %s bins over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
-		what, grouped(r.Frames), grouped(r.Bins), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
+	fmt.Fprintf(w, "Counted the %s of %s into %s bins over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
+		what, countOf(r.Frames, "frame"), grouped(r.Bins), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
 	r.writeRun(w, r.Backend)
 	fmt.Fprintf(w, "Values left out: %s.\n", cmp.Or(counted([]tally{
 		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},

@@ -64,7 +64,7 @@ func (r submitReport) writeText(w io.Writer) {
 		fmt.Fprintf(w, "# %s is complete, and nothing is left to run.\n", slurm.Quote(r.Output))
 		return
 	}
-	fmt.Fprintf(w, "%d tasks: %d done, %d queued or running, %d to run.\n", len(r.Tasks), len(r.inState(taskDone)), len(r.inState(taskQueued)), len(r.inState(taskNew)))
+	fmt.Fprintf(w, "%s: %d done, %d queued or running, %d to run.\n", countOf(len(r.Tasks), "task"), len(r.inState(taskDone)), len(r.inState(taskQueued)), len(r.inState(taskNew)))
 	if r.DryRun {
 		for _, t := range r.Tasks {
 			fmt.Fprintf(w, "%5d  %-6s  frames %d:%d of %s\n", t.Index, t.State, t.First, t.End, slurm.Quote(t.Data))
