@@ -24,6 +24,9 @@ func (cmd *infoCommand) Run(ctx context.Context, c *console) error {
 	if r := ownJSON(cmd.File); r != nil {
 		return c.print(r)
 	}
+	if isTrace(cmd.File) { // or it would be taken for a misnamed master
+		return fmt.Errorf("%s is a trace; sluice report draws it, and Perfetto opens it", cmd.File)
+	}
 	kind, err := kindOf(cmd.File, cmd.Input, cmd.Clusters != clusterInputFlags{})
 	switch {
 	case err != nil:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	steps "github.com/sluice-xray/sluice/internal/imaging"
+	"github.com/sluice-xray/sluice/timeline"
 )
 
 // recordsReport is the JSON beside a table of events, photons or fits, an
@@ -35,6 +36,19 @@ func isMap(path string) bool {
 	name, text, _ := sidecar.Read(path)
 	header, _ := sidecar.ParseHeader(name, text)
 	return header.Kind == "image" || header.Kind == "gain"
+}
+
+func isTrace(path string) bool {
+	if stat, err := os.Stat(path); err != nil || !stat.Mode().IsRegular() || !strings.EqualFold(filepath.Ext(path), ".json") {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, err = timeline.ReadTrace(file)
+	return err == nil
 }
 
 // ownJSON describes saved tables, the JSON beside one of our files, or a PNG image
