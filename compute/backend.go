@@ -5,7 +5,7 @@ import "fmt"
 // Backend says what did the work.
 type Backend struct {
 	Device  Device `json:"device"`
-	Kernels string `json:"backend"`                 // "go", "avx2" or "cuda"
+	Kernels string `json:"backend"`                 // "go", "avx2", "avx512" or "cuda"
 	GPU     string `json:"gpu,omitempty"`           // the card's name
 	Threads int    `json:"threads,omitempty"`       // on the CPU
 	Batch   int    `json:"batch"`                   // frames
