@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
-var tablesHeader = sidecar.HeaderOf("eta tables")
+var tablesHeader = sidecar.HeaderOf("eta_tables")
 
 // storedTables holds whole counts, from which the lookup is always made anew. So
 // tables that were saved give the very same positions.

@@ -122,7 +122,7 @@ func describe(meta *records.Meta) (d Description) {
 	if meta == nil {
 		return d
 	}
-	d.Shape = meta.Shape
+	d.Shape = frame.Shape{Rows: meta.Rows, Cols: meta.Cols}
 	if meta.Settings != nil {
 		d.Settings = meta.Settings
 	}

@@ -116,7 +116,7 @@ func (w *ClusterWriter) Commit(d Description) error {
 }
 
 func (w *ClusterWriter) metadata(d Description) (text []byte, err error) {
-	w.meta.Shape = d.Shape
+	w.meta.Rows, w.meta.Cols = d.Shape.Rows, d.Shape.Cols
 	if d.Settings != nil {
 		w.meta.Settings, err = json.Marshal(d.Settings)
 	}

@@ -27,9 +27,9 @@ var (
 // eventsSidecar is the JSON beside a file of events.
 type eventsSidecar struct {
 	sidecar.Header
-	Shape    frame.Shape `json:"shape"`
-	Settings any         `json:"settings,omitempty"`
-	Summary  any         `json:"summary,omitempty"`
+	frame.Shape
+	Settings any `json:"settings,omitempty"`
+	Summary  any `json:"summary,omitempty"`
 }
 
 // EventPixelsPath returns the name of the file with the pixels of the events at path.

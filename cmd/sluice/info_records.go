@@ -67,7 +67,7 @@ func ownJSON(path string) recordsReport {
 	if err != nil || json.Unmarshal(text, &r) != nil || r["kind"] == nil || r["format_version"] == nil {
 		return nil
 	}
-	if r["kind"] == "eta tables" { // whose counts are no reading matter
+	if r["kind"] == "eta_tables" { // whose counts are no reading matter
 		delete(r, "bins")
 	}
 	r["path"] = path

@@ -107,7 +107,7 @@ const (
 // description is what the page takes from the JSON beside a file.
 type description struct {
 	sidecar.Header
-	Shape    frame.Shape     `json:"shape"`
+	frame.Shape
 	Settings json.RawMessage `json:"settings"`
 	Summary  json.RawMessage `json:"summary"`
 	Imaging  json.RawMessage `json:"description"`

@@ -20,7 +20,8 @@ const maxFrames = 1 << 28
 type Meta struct {
 	sidecar.Header
 	cluster.Layout
-	Shape      frame.Shape     `json:"shape,omitzero"`
+	Rows       int             `json:"rows,omitzero"` // of a frame, if known
+	Cols       int             `json:"cols,omitzero"`
 	Frames     int64           `json:"frames"`
 	Clusters   int64           `json:"clusters"`
 	Bytes      int64           `json:"bytes"` // of the clusters as a .clust file

@@ -6,7 +6,7 @@ import "fmt"
 // Sluice would misread raises it.
 var versions = map[string]int{
 	"frames": 1, "clusters": 1, "pedestal": 1, "histogram": 1, "gain": 1, "fits": 1,
-	"events": 1, "image": 1, "photons": 1, "etas": 1, "eta tables": 1, "plan": 1,
+	"events": 1, "image": 1, "photons": 1, "etas": 1, "eta_tables": 1, "plan": 1,
 }
 
 // HeaderOf returns the header that this Sluice writes for a kind.

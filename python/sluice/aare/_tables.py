@@ -40,6 +40,6 @@ def tables_of(counts: Floats, xbins: Floats, ybins: Floats, kind: str, transform
     photons = min(int(counts.sum()), _WEIGHTED_PHOTONS) if is_counts else _WEIGHTED_PHOTONS
     (fine_x, shares_x), (fine_y, shares_y) = _axis(counts.sum(1), xbins), _axis(counts.sum(0), ybins)
     weights = {"eta_x": fine_x, "eta_y": fine_y, "ranks": shares_y @ counts.T @ shares_x.T}
-    stored: dict[str, Any] = {"kind": "eta tables", "format_version": 1, "method": kind, "transform": transform}
+    stored: dict[str, Any] = {"kind": "eta_tables", "format_version": 1, "method": kind, "transform": transform}
     stored |= {"photons": [photons], "bins": [{name: _whole(values, photons) for name, values in weights.items()}]}
     return cast(Handle, call("load tables", tables=stored))
