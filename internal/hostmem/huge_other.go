@@ -4,3 +4,6 @@ package hostmem
 
 // PreferHugePages does nothing on this system.
 func PreferHugePages([]byte) {}
+
+// PreferHugePagesInMapping does nothing on this system.
+func PreferHugePagesInMapping([]byte) {}

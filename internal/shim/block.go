@@ -123,7 +123,7 @@ func mapping(bytes int) ([]byte, error) {
 	}
 	memory, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if bytes >= hugePage && err == nil {
-		hostmem.PreferHugePages(memory)
+		hostmem.PreferHugePagesInMapping(memory)
 	}
 	return memory, err
 }
