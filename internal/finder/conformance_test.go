@@ -168,6 +168,22 @@ func TestExactWhenEveryPixelIsACluster(t *testing.T) {
 	})
 }
 
+// Random scenes almost never come within a rounding of a threshold, so they would
+// pass sums in another order, or >= for >.
+func TestExactAtTheThreshold(t *testing.T) {
+	eachBackend(t, func(t *testing.T, newStage backend) {
+		r := rand.New(rand.NewPCG(5, 5))
+		for _, size := range []int{3, 5, 7, 9} {
+			s, quiet := borderlineScene(r, frame.Shape{Rows: 21, Cols: 70}, size)
+			want := model(s)
+			if int(want.counts[0].Updated) != quiet {
+				t.Fatalf("%v: %d pixels are at their threshold, and %d were updated", s, quiet, want.counts[0].Updated)
+			}
+			requireSame(t, s, runScene(t, r, newStage, s), want)
+		}
+	})
+}
+
 // The model is too slow for these, so one thread of the best CPU kernels stands in for it.
 func TestExactOnLargeFrames(t *testing.T) {
 	if testing.Short() {

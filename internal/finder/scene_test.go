@@ -107,3 +107,27 @@ func flatScene(shape frame.Shape, size, frames int) scene {
 	}
 	return s
 }
+
+// borderlineScene is one frame in which each window's sum is exactly at its
+// threshold, which so many quiet pixels do not pass, or one rounding above it.
+func borderlineScene(r *rand.Rand, shape frame.Shape, size int) (s scene, quiet int) {
+	s = flatScene(shape, size, 1)
+	s.rule.Sigma = 1
+	v := make([]float32, shape.Pixels())
+	for i := range v {
+		s.pixels[i], s.start.Offset[i] = uint16(200+r.IntN(20)), r.Float32()
+		v[i] = float32(s.pixels[i]) - s.start.Base[i] - s.start.Offset[i]
+	}
+	for i := range v {
+		_, sum := windowAt(s.rule, v, i%shape.Cols, i/shape.Cols)
+		level := float32(sum * s.rule.factors()[inverseSize])
+		gate := float32(level * level)
+		if r.IntN(2) == 0 {
+			gate = math.Nextafter32(gate, 0)
+		} else {
+			quiet++
+		}
+		s.start.Gate = append(s.start.Gate, gate)
+	}
+	return s, quiet
+}
