@@ -268,6 +268,16 @@ def test_exact_live_equals_offline(beamline, sluice, run, tmp_path, stage, outpu
     assert "--image" not in stage or same_bytes(tmp_path, "live_image.npy", "offline_image.npy")
 
 
+def test_hist_warns_of_the_frames_that_chose_its_range(beamline, run):
+    live, publisher = beamline.live("--once", "--stage", "hist", "--bins", 50, "-o", "out.npy")
+    for i, pixels in enumerate(run.data):
+        publisher.send(pixels, 1 + i + 2 * (i >= 10))
+    publisher.end()
+    (acquisition,) = live.finish()["acquisitions"]
+    assert acquisition["result"]["frames"] == len(run.data) > 100
+    assert any("2 frames are missing: the frame numbers jump" in warning for warning in acquisition["warnings"])
+
+
 def test_first_frames_are_darks_and_each_acquisition_has_its_outputs(beamline, sluice, run, tmp_path):
     sluice("find", run.data_file, "--dark", run.dark_file, "-o", tmp_path / "offline.clust")
     (tmp_path / "out_2.clust").write_text("taken")
