@@ -19,7 +19,7 @@ type benchCommand struct {
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
 	Shape   shapeValue     `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
-	To      []string       `default:"clust" enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy, parquet or image (default: clust)."`
+	To      []string       `enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy, parquet or image (default: clust)."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch."`
@@ -51,6 +51,8 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 		return usagef("--read goes with bench io")
 	case b.Shape != shapeValue{} && (b.What != "find" && b.What != "io" || b.Ladder || b.Read != ""):
 		return usagef("--shape goes with bench find and bench io, without --ladder and --read")
+	case b.To != nil && (b.What != "find" || b.Ladder):
+		return usagef("--to goes with bench find, without --ladder")
 	case b.What != "find" && b.Ladder:
 		return usagef("--ladder goes with bench find")
 	case b.Ladder:
@@ -59,6 +61,9 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 		return b.filter(ctx, c, o)
 	case b.What == "live":
 		return b.live(ctx, c, o)
+	}
+	if o.Outputs == nil {
+		o.Outputs = []string{"clust"}
 	}
 	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "io": bench.IO}[b.What]
 	o.Started("making the standard run")

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/energy"
@@ -181,7 +180,7 @@ func fillLive(ctx context.Context, a *live.Acquisition, o hist.Options, guess bo
 			return filler, nil, err
 		}
 		if summary != nil {
-			part.Warnings = slices.Compact(append(summary.Warnings, part.Warnings...))
+			part.Warnings = nil // they count one part's losses, and the acquisition's count all
 			if part.Frames == 0 {
 				part.Timeline = summary.Timeline
 			}
