@@ -5,6 +5,7 @@ python bench/find_vs_aare.py PATH/TO/sluice
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -55,6 +56,7 @@ def aare_file_to_file(run: dict[str, Any], size: int, out: Path) -> None:
 
 def median_writing(folder: Path, repeats: int, work: Callable[[Path], object]) -> float:
     times = []
+    os.sync()  # or the files written before would be flushed beside one side's runs
     for _ in range(repeats):
         times.append(seconds(partial(work, folder / "out.clust")))
         for written in folder.glob("out.clust*"):
@@ -87,12 +89,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sluice", help="the sluice binary")
     parser.add_argument("--frames", type=int, default=2000)
+    parser.add_argument("--size", type=int, nargs="+", default=[3, 9])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--dir", help="where to put about 3 GB of files for a while")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.dir) as folder:
         run = sluice(args.sluice, "synth", "-o", folder, "--frames", args.frames, "--darks", DARKS)
-        for size in (3, 9):
+        for size in args.size:
             print(json.dumps(compare(args.sluice, Path(folder), run, size, args.repeats)), flush=True)
 
 
