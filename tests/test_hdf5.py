@@ -325,4 +325,4 @@ def test_clusters(sluice, tmp_path, size, dtype):
     shutil.copy(tmp_path / "out.h5", tmp_path / "newer.h5")
     with h5py.File(tmp_path / "newer.h5", "a") as f:
         f.attrs["sluice_format_version"] += 1
-    assert "newer" in sluice.fails("info", tmp_path / "newer.h5").replace("newer.h5", "")
+    assert "newer.h5 has format version 2" in sluice.fails("info", tmp_path / "newer.h5")
