@@ -1,6 +1,6 @@
 """Times Sluice beside aare on the standard synthetic run, in one run on one machine.
 
-python bench/find_vs_aare.py PATH/TO/sluice
+python bench/find_vs_aare.py PATH/TO/sluice [--all-cores]
 """
 
 import argparse
@@ -32,8 +32,8 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def warmed_finder(dark: str, size: int) -> Any:
-    finder = aare.ClusterFinder(SHAPE, cluster_size=(size, size), capacity=4096)
+def warmed_finder(dark: str, size: int, kind: Callable[..., Any] = aare.ClusterFinder) -> Any:
+    finder = kind(SHAPE, cluster_size=(size, size), capacity=4096)
     with aare.File(dark) as darks:
         for frame in darks:
             finder.push_pedestal_frame(frame)
@@ -85,18 +85,50 @@ def compare(binary: str, folder: Path, run: dict[str, Any], size: int, repeats: 
     return {"size": size, "in_memory": memory, "file_to_file": files, "aare": version("aare"), **report}
 
 
+def aare_threaded(finder: Any, frames: Any) -> None:
+    finder.start()
+    collector = aare.ClusterCollector(finder)
+    for number, frame in enumerate(frames):
+        finder.find_clusters(frame, number)
+    finder.stop()
+    collector.stop()
+    if len(collector.steal_clusters()) != len(frames):
+        raise SystemExit("aare lost frames, so its time does not count")
+
+
+def compare_all_cores(binary: str, folder: Path, run: dict[str, Any], size: int, repeats: int) -> dict[str, Any]:
+    """In memory, each at its best number of threads. aare's threads keep their clusters, so both ratios are given."""
+    report = sluice(binary, "bench", "find", "--device", "cpu", "--size", size, "--repeats", repeats, "--dir", folder)
+    results = report.pop("results")
+    ours = {result["threads"]: result["warm_us"] for result in results if result["case"] == "memory"}
+    kept = next(result["warm_us"] for result in results if result["case"] == "memory, results kept")
+    with aare.File(run["data"]) as data:
+        frames = data.read_n(run["frames"])
+    theirs = {}
+    for threads in ours:
+        finder = warmed_finder(run["dark"], size, partial(aare.ClusterFinderMT, n_threads=threads))
+        finder.stop()
+        times = [seconds(partial(aare_threaded, finder, frames)) for _ in range(repeats)]
+        theirs[threads] = 1e6 * statistics.median(times) / len(frames)
+    best = min(theirs.values())
+    ratios = {"ratio": best / min(ours.values()), "ratio_kept": best / kept, "scaling": ours[1] / min(ours.values())}
+    return {"size": size, "sluice_us": ours, "sluice_kept_us": kept, "aare_us": theirs, **ratios, **report}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sluice", help="the sluice binary")
     parser.add_argument("--frames", type=int, default=2000)
     parser.add_argument("--size", type=int, nargs="+", default=[3, 9])
+    parser.add_argument("--all-cores", action="store_true", help="compare each at its best number of threads")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--dir", help="where to put about 3 GB of files for a while")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.dir) as folder:
         run = sluice(args.sluice, "synth", "-o", folder, "--frames", args.frames, "--darks", DARKS)
+        measure = compare_all_cores if args.all_cores else compare
         for size in args.size:
-            print(json.dumps(compare(args.sluice, Path(folder), run, size, args.repeats)), flush=True)
+            print(json.dumps(measure(args.sluice, Path(folder), run, size, args.repeats)), flush=True)
 
 
 if __name__ == "__main__":
