@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"encoding/binary"
 	"slices"
 
@@ -71,6 +72,6 @@ func (b *Batch) Bytes() []byte { return b.data }
 // Clone returns a copy that stays valid after the Sink has returned.
 func (b *Batch) Clone() *Batch {
 	data := hostmem.Large[byte](len(b.data))
-	hostmem.Fill(data, b.data)
+	_ = hostmem.Fill(context.Background(), data, b.data) // only its context could stop it
 	return &Batch{b.layout, data, slices.Clone(b.numbers), slices.Clone(b.ends)}
 }

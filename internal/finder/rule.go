@@ -1,5 +1,5 @@
 // Package finder applies the photon rule, as a stage of the pipeline, in plain
-// Go, AVX2 and CUDA. All three give the same bytes, because they do the same
+// Go, AVX2, AVX-512 and CUDA. All give the same bytes, because they do the same
 // float32 operations in the same order and fuse none:
 //
 //	v     = ((raw - base) - offset) - common mode, or -0 where absent

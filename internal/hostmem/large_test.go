@@ -13,7 +13,7 @@ func TestFillCopiesEveryByteAndFaults(t *testing.T) {
 	for _, size := range []int{0, 1, hugePage - 1, 3*hugePage + 5, 16*hugePage + 1} {
 		from, into := make([]byte, size), Large[byte](size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(from)
-		if Fill(into, from); !bytes.Equal(into, from) {
+		if err := Fill(t.Context(), into, from); err != nil || !bytes.Equal(into, from) {
 			t.Errorf("%d bytes differ", size)
 		}
 	}

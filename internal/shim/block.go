@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 const (
@@ -64,16 +63,13 @@ func (b *block) extend(bytes, expected int) ([]byte, error) {
 	return b.memory[end-bytes : end : end], nil
 }
 
-// add copies values to the block's end, on several cores for the sake of the page faults.
+// add copies values to the block's end.
 func (b *block) add(c *call, values []byte, expected int) error {
 	into, err := b.extend(len(values), expected)
 	if err != nil {
 		return err
 	}
-	return threads.Each(c, (len(values)+hugePage-1)/hugePage, func(piece int) error {
-		copy(into[piece*hugePage:], values[piece*hugePage:min(len(values), (piece+1)*hugePage)])
-		return nil
-	})
+	return hostmem.Fill(c, into, values)
 }
 
 func (b *block) move(needed, wanted int) error {
