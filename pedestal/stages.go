@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/timeline"
@@ -88,8 +89,8 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 
 // appendBusyTimes adds a later run to a timeline, as one interval for each engine.
 func appendBusyTimes(line, later *timeline.Timeline) {
-	for _, load := range later.Explain().Engines {
-		line.Add(load.Engine, 0, line.Wall, line.Wall+time.Duration(load.Share*float64(later.Wall)))
+	for name, ns := range busy.Of(later).All() {
+		busy.Of(line).Add(name, 0, line.Wall, line.Wall+time.Duration(ns))
 	}
 	line.Wall += later.Wall
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/sluice-xray/sluice/internal/busy"
 )
 
 // Explanation says what bound a run. Times are in microseconds per frame, and
@@ -31,14 +33,15 @@ func (t *Timeline) Explain() Explanation {
 	if t.Frames == 0 || t.Wall <= 0 {
 		return Explanation{Engines: []Load{}}
 	}
-	perFrame := func(ns float64) float64 { return microseconds(ns) / float64(t.Frames) }
-	x := Explanation{Wall: perFrame(t.wall()), Item: t.Item}
-	for _, e := range t.engines {
-		busy := perFrame(e.busy())
-		x.Engines = append(x.Engines, Load{e.name, busy, busy / x.Wall})
+	perFrame := func(ns float64) float64 { return ns / 1e3 / float64(t.Frames) }
+	log := busy.Of(t)
+	x := Explanation{Wall: perFrame(log.Exact(t.Wall)), Item: log.Item}
+	for name, ns := range log.All() {
+		load := Load{name, perFrame(ns), perFrame(ns) / x.Wall}
+		x.Engines = append(x.Engines, load)
 		// Of engines that differ only by rounding, the first is named.
-		if busy > x.Floor*(1+1e-9) {
-			x.Floor, x.Bottleneck, x.FloorShare = busy, e.name, busy/x.Wall
+		if load.Busy > x.Floor*(1+1e-9) {
+			x.Floor, x.Bottleneck, x.FloorShare = load.Busy, name, load.Share
 		}
 	}
 	return x
@@ -88,5 +91,3 @@ func (x Explanation) String() string {
 		x.Bottleneck, scale*x.Floor, unit, item, scale*x.Wall, 100*x.FloorShare)
 	return text.String()
 }
-
-func microseconds(ns float64) float64 { return ns / 1e3 }

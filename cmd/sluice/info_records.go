@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	steps "github.com/sluice-xray/sluice/internal/imaging"
-	"github.com/sluice-xray/sluice/timeline"
 )
 
 // recordsReport is the JSON beside a table of events, photons or fits, an
@@ -47,7 +47,7 @@ func isTrace(path string) bool {
 		return false
 	}
 	defer file.Close()
-	_, err = timeline.ReadTrace(file)
+	_, _, err = new(busy.Log).ReadTrace(file)
 	return err == nil
 }
 

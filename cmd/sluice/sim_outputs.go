@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
@@ -105,7 +106,7 @@ func (f simOutputFlags) print(c *console, r report) error {
 
 // warnOfDropped says if a run had more intervals than its timeline keeps. line may be nil.
 func warnOfDropped(c *console, line *timeline.Timeline) {
-	if line != nil && line.Dropped() > 0 {
-		c.warn(fmt.Sprintf("the trace and the plot lack the last %s intervals, past the limit of %s", grouped(line.Dropped()), grouped(timeline.MaxSpans)))
+	if line != nil && busy.Of(line).Dropped() > 0 {
+		c.warn(fmt.Sprintf("the trace and the plot lack the last %s intervals, past the limit of %s", grouped(busy.Of(line).Dropped()), grouped(busy.MaxSpans)))
 	}
 }

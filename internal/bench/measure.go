@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -64,7 +65,7 @@ func (o Options) measure(r Result, run func(*Result) (*timeline.Timeline, error)
 	}
 	median := medianRun(lines[1:])
 	r.Frames, r.Cold, r.Warm, r.Engines = median.Frames, lines[0].Explain().Wall, median.Explain().Wall, median.Explain().Engines
-	r.ColdPageFaults, r.WarmPageFaults = lines[0].PageFaults, median.PageFaults
+	r.ColdPageFaults, r.WarmPageFaults = busy.Of(lines[0]).PageFaults, busy.Of(median).PageFaults
 	r.FramesPerSecond = float64(median.Frames) / median.Wall.Seconds()
 	return r, nil
 }
@@ -78,5 +79,7 @@ func medianRun(lines []*timeline.Timeline) *timeline.Timeline {
 func timed(frames int, work func() error) (*timeline.Timeline, error) {
 	faults, start := hostmem.PageFaults(), time.Now()
 	err := work()
-	return &timeline.Timeline{Frames: frames, Wall: time.Since(start), PageFaults: hostmem.PageFaults() - faults}, err
+	line := &timeline.Timeline{Frames: frames, Wall: time.Since(start)}
+	busy.Of(line).PageFaults = hostmem.PageFaults() - faults
+	return line, err
 }

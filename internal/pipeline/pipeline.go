@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -87,12 +88,13 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		})
 	}
 
-	line := &timeline.Timeline{KeepSpans: j.Options.Trace}
+	line := &timeline.Timeline{}
+	busy.Of(line).KeepSpans = j.Options.Trace
 	watcher, _ := r.stream.(Watcher)
 	batches := 0
 	r.work(j.Steps[len(j.Steps)-1], slots, func(s *Slot) {
 		for _, span := range s.spans {
-			line.Add(span.engine, batches, span.start.Sub(start), span.end.Sub(start))
+			busy.Of(line).Add(span.engine, batches, span.start.Sub(start), span.end.Sub(start))
 		}
 		batches++
 		line.Frames += s.Frames.Len()
@@ -108,7 +110,7 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 			j.Options.Progress(line.Frames)
 		}
 	})
-	line.Wall, line.PageFaults = time.Since(start), hostmem.PageFaults()-faults
+	line.Wall, busy.Of(line).PageFaults = time.Since(start), hostmem.PageFaults()-faults
 	if err := context.Cause(ctx); err != nil {
 		if parent.Err() != nil && r.info.Frames == frame.Endless {
 			return nil, fmt.Errorf("stopped after %d frames of %s: %w", line.Frames, r.info.Name, err)

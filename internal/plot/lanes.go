@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/plot"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -54,7 +55,7 @@ type shadedLane struct {
 }
 
 func shadeLanes(line *timeline.Timeline) (lanes []shadedLane) {
-	profile, seen := line.Profile(columns), map[string]int{}
+	profile, seen := busy.Of(line).Profile(line.Wall, columns), map[string]int{}
 	for i, engine := range profile {
 		lane := shadedLane{name: engine.Engine, row: make([]uint8, columns), order: i}
 		for x, share := range engine.Busy {

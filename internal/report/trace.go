@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/plot"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -14,18 +15,19 @@ func (b *builder) addTrace(path string) error {
 		return err
 	}
 	defer file.Close()
-	line, err := timeline.ReadTrace(file)
-	if err != nil {
+	line := &timeline.Timeline{}
+	log := busy.Of(line)
+	if line.Frames, line.Wall, err = log.ReadTrace(file); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	s, x := b.section(timelinePlace, "Timeline", path, timelineTopic), line.Explain()
 	s.fact("Frames", "%s", Grouped(line.Frames))
 	s.fact("Time", "%s s", rounded(line.Wall.Seconds()))
 	b.draw(s, s.Title, plot.Timeline("When each engine was busy", line), "Perfetto opens the trace itself, with every batch.")
-	if line.Dropped() > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s lacks the run's last %d intervals, so it cannot say what bound the run; use --explain", path, line.Dropped()))
+	if log.Dropped() > 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s lacks the run's last %d intervals, so it cannot say what bound the run; use --explain", path, log.Dropped()))
 	}
-	if line.Dropped() > 0 || len(x.Engines) == 0 {
+	if log.Dropped() > 0 || len(x.Engines) == 0 {
 		return nil
 	}
 	s.fact("Frames per second", "%s", rounded(1e6/x.Wall))

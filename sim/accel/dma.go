@@ -3,8 +3,8 @@ package accel
 import (
 	"slices"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/sim/event"
-	"github.com/sluice-xray/sluice/timeline"
 )
 
 // region is where an operand lies in HBM.
@@ -19,7 +19,7 @@ type region struct {
 type dma struct {
 	unit   *unit
 	writes bool
-	engine *timeline.Engine
+	engine *busy.Engine
 	home   int
 	routes []route // for each channel of home, once it was used
 	cubes  map[int][]route
@@ -52,7 +52,7 @@ func (d *dma) record(batch int) {
 		if d.writes {
 			name = " dma write"
 		}
-		d.engine = d.unit.sim.Timeline.Engine(d.unit.label + name)
+		d.engine = d.unit.sim.Log.Engine(d.unit.label + name)
 	}
 	now := d.unit.sim.Now()
 	d.engine.Add(batch, (now - d.idle).Nanoseconds(), now.Nanoseconds())

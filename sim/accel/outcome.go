@@ -74,7 +74,7 @@ func (p *path) spend(on part, until event.Time) {
 // outcome ends a run of so many items.
 func (s *system) outcome(item string, count int) Outcome {
 	line, end := s.sim.Timeline, s.finished
-	line.Item, line.Frames, line.Wall = item, count, time.Duration(math.Ceil(end.at.Nanoseconds()))
+	s.sim.Log.Item, line.Frames, line.Wall = item, count, time.Duration(math.Ceil(end.at.Nanoseconds()))
 	ns := func(p part) float64 { return end.parts[p].Nanoseconds() }
 	x := line.Explain()
 	o := Outcome{Total: end.at.Nanoseconds(), Floor: toPicosecond(x.Floor * float64(count) * 1e3), Bottleneck: x.Bottleneck,

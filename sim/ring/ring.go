@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/sim/event"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -187,17 +188,18 @@ func (r *Result) solveLongRun() {
 // that the floor of a long run is its interval.
 func (r *Result) draw(copies, computes []int) {
 	const nanoseconds = 1000 // in a cycle
-	p, line := r.periods(), &timeline.Timeline{Frames: r.Iterations, Item: "iteration", KeepSpans: r.Trace}
-	r.Timeline, line.Wall = line, time.Duration(r.Makespan)*nanoseconds
-	hold := func(engine *timeline.Engine, k, start, length int) {
+	r.Timeline = &timeline.Timeline{Frames: r.Iterations, Wall: time.Duration(r.Makespan) * nanoseconds}
+	p, log := r.periods(), busy.Of(r.Timeline)
+	log.Item, log.KeepSpans = "iteration", r.Trace
+	hold := func(engine *busy.Engine, k, start, length int) {
 		if end := min(start+length, r.Makespan); end > start {
 			engine.Add(k, nanoseconds*float64(start), nanoseconds*float64(end))
 		}
 	}
-	compute, issue := line.Engine("compute"), line.Engine("issue")
-	var slots []*timeline.Engine
+	compute, issue := log.Engine("compute"), log.Engine("issue")
+	var slots []*busy.Engine
 	for slot := 0; slot < min(r.Depth, r.Iterations) && r.Variant != None; slot++ { // with None, nothing holds a slot
-		slots = append(slots, line.Engine(fmt.Sprint("slot ", slot)))
+		slots = append(slots, log.Engine(fmt.Sprint("slot ", slot)))
 	}
 	for k := range r.Iterations {
 		hold(compute, k, computes[k], p.compute)

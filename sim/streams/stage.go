@@ -124,7 +124,7 @@ func (w *worker) end(version int) {
 	w.m.retimeCopies()
 	w.turn.Release()
 	if now := w.m.sim.Now(); now > w.start {
-		w.m.sim.Timeline.Engine(w.engine).Add(w.n, w.start.Nanoseconds(), now.Nanoseconds())
+		w.m.sim.Log.Engine(w.engine).Add(w.n, w.start.Nanoseconds(), now.Nanoseconds())
 	}
 	w.done.Await(w.n, w, w.onOrder, 0) // a short last batch must not overtake
 }

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 	"github.com/sluice-xray/sluice/sim/streams"
 	"github.com/sluice-xray/sluice/timeline"
@@ -148,7 +149,7 @@ func TestBytesAreConserved(t *testing.T) {
 		link := timeline.Timeline{Frames: c.Frames, Wall: r.Timeline.Wall}
 		for _, s := range spans.TraceEvents {
 			if s.Name == "upload" || s.Name == "download" {
-				link.Engine("link").Add(0, 1000*s.Ts, 1000*(s.Ts+s.Dur))
+				busy.Of(&link).Engine("link").Add(0, 1000*s.Ts, 1000*(s.Ts+s.Dur))
 			}
 		}
 		if got, want := link.Explain().Floor, float64(c.Modules*(c.FrameBytes+c.ResultBytes))/c.UploadRate/1000; math.Abs(got-want) > 1e-4 {

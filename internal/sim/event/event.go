@@ -15,6 +15,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -69,6 +70,7 @@ type Sim struct {
 	// Timeline gets the work of the resources. Run sets its Wall; the model sets
 	// its Frames.
 	Timeline *timeline.Timeline
+	Log      *busy.Log // of Timeline
 
 	now       Time
 	scheduled uint64
@@ -79,7 +81,12 @@ type Sim struct {
 }
 
 // New returns a simulation at time 0. With trace, its timeline keeps each interval.
-func New(trace bool) *Sim { return &Sim{Timeline: &timeline.Timeline{KeepSpans: trace}} }
+func New(trace bool) *Sim {
+	s := &Sim{Timeline: &timeline.Timeline{}}
+	s.Log = busy.Of(s.Timeline)
+	s.Log.KeepSpans = trace
+	return s
+}
 
 // Now returns the time of the current event, or after Run of the last one.
 func (s *Sim) Now() Time { return s.now }

@@ -1,6 +1,6 @@
 package event
 
-import "github.com/sluice-xray/sluice/timeline"
+import "github.com/sluice-xray/sluice/internal/busy"
 
 // Resource is an engine or a link that serves jobs first come, first served.
 // It appears in the timeline once it has worked.
@@ -9,7 +9,7 @@ type Resource struct {
 	name   string
 	freeAt []Time // of each server
 	work   Time
-	engine *timeline.Engine
+	engine *busy.Engine
 	// Without a trace, jobs that follow each other reach the timeline as one.
 	from, until Time
 }
@@ -40,13 +40,13 @@ func (r *Resource) Reserve(duration Time, batch int) (start Time) {
 		return start
 	}
 	if r.engine == nil {
-		r.engine, r.sim.working = r.sim.Timeline.Engine(r.name), append(r.sim.working, r)
+		r.engine, r.sim.working = r.sim.Log.Engine(r.name), append(r.sim.working, r)
 	}
 	if start != r.until {
 		r.flush(batch)
 		r.from = start
 	}
-	if r.until = start + duration; r.sim.Timeline.KeepSpans || len(r.freeAt) > 1 {
+	if r.until = start + duration; r.sim.Log.KeepSpans || len(r.freeAt) > 1 {
 		r.flush(batch)
 	}
 	return start

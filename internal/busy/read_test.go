@@ -1,8 +1,9 @@
-package timeline
+package busy
 
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,30 +11,31 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 )
 
-func overlappingRun(t testing.TB) (*Timeline, []byte) {
-	line := &Timeline{Frames: 4, Wall: 4000, KeepSpans: true}
-	line.Add("read", 0, 0, 1250)
-	line.Add("compute", 0, 1500, 3000)
-	line.Add("read", 1, 500, 1500)
-	line.Add("read", 2, 600, 700)
+func overlappingRun(t testing.TB) (*Log, []byte) {
+	log := &Log{KeepSpans: true}
+	log.Add("read", 0, 0, 1250)
+	log.Add("compute", 0, 1500, 3000)
+	log.Add("read", 1, 500, 1500)
+	log.Add("read", 2, 600, 700)
 	var trace bytes.Buffer
-	if err := line.WriteTrace(&trace); err != nil {
+	if err := log.WriteTrace(&trace, 4, 4000); err != nil {
 		t.Fatal(err)
 	}
-	return line, trace.Bytes()
+	return log, trace.Bytes()
 }
 
 func TestATraceReadsBack(t *testing.T) {
-	line, trace := overlappingRun(t)
-	read, err := ReadTrace(bytes.NewReader(trace))
+	log, trace := overlappingRun(t)
+	var read Log
+	frames, wall, err := read.ReadTrace(bytes.NewReader(trace))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !reflect.DeepEqual(read.Explain(), line.Explain()) {
-		t.Errorf("got\n%vwant\n%v", read.Explain(), line.Explain())
+	if got, want := maps.Collect(read.All()), maps.Collect(log.All()); frames != 4 || wall != 4000 || !maps.Equal(got, want) {
+		t.Errorf("got %d frames in %v with %v, want 4 in 4µs with %v", frames, wall, got, want)
 	}
 	want := []Lane{{"read", []float64{1, 0.5, 0, 0}}, {"compute", []float64{0, 0.5, 1, 0}}}
-	if got := read.Profile(4); !reflect.DeepEqual(got, want) {
+	if got := read.Profile(wall, 4); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -41,7 +43,7 @@ func TestATraceReadsBack(t *testing.T) {
 func TestBadTraces(t *testing.T) {
 	_, trace := overlappingRun(t)
 	for end := range len(trace) - 1 {
-		if _, err := ReadTrace(bytes.NewReader(trace[:end])); !errors.Is(err, frame.ErrCorrupt) {
+		if _, _, err := new(Log).ReadTrace(bytes.NewReader(trace[:end])); !errors.Is(err, frame.ErrCorrupt) {
 			t.Fatalf("cut at %d: %v", end, err)
 		}
 	}
@@ -52,7 +54,7 @@ func TestBadTraces(t *testing.T) {
 		`{"traceEvents":[{"ph":"X","ts":1e300}]}`:   "starts at 1e+300",
 		`{"traceEvents":{"ph":"X"},"otherData":{}}`: "there is no [",
 	} {
-		if _, err := ReadTrace(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := new(Log).ReadTrace(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -62,11 +64,12 @@ func FuzzReadTrace(f *testing.F) {
 	_, trace := overlappingRun(f)
 	f.Add(trace)
 	f.Fuzz(func(t *testing.T, trace []byte) {
-		line, err := ReadTrace(bytes.NewReader(trace))
+		var log Log
+		_, wall, err := log.ReadTrace(bytes.NewReader(trace))
 		if err != nil {
 			return
 		}
-		for _, lane := range line.Profile(16) {
+		for _, lane := range log.Profile(wall, 16) {
 			for _, share := range lane.Busy {
 				if !(share >= 0 && share < 1.001) {
 					t.Fatalf("%s is busy for a share of %v", lane.Engine, share)

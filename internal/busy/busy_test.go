@@ -1,44 +1,31 @@
-package timeline_test
+package busy_test
 
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-func ExampleTimeline_Explain() {
-	const µs = time.Microsecond
-	line := timeline.Timeline{Frames: 10, Wall: 100 * µs}
-	line.Add("read", 0, 0, 20*µs)
-	line.Add("read", 1, 10*µs, 30*µs) // overlaps, so reading was busy for 30 µs
-	line.Add("compute", 0, 20*µs, 100*µs)
-	fmt.Print(line.Explain())
-	// Output:
-	// engine      busy µs/frame  of run
-	// read                 3.00     30%
-	// compute              8.00     80%
-	// The bottleneck is compute: its floor is 8.00 µs per frame. The run took 10.00, and so reached 80% of the floor's rate.
-}
-
 // jumbled returns overlapping intervals that arrive a little out of order, and their union in µs.
 func jumbled(seed uint64, count int) (line *timeline.Timeline, union int) {
-	r, busy := rand.New(rand.NewPCG(seed, 0)), map[int]bool{}
-	line = &timeline.Timeline{Frames: 1, Wall: time.Second, KeepSpans: true}
+	r, covered := rand.New(rand.NewPCG(seed, 0)), map[int]bool{}
+	line = &timeline.Timeline{Frames: 1, Wall: time.Second}
+	busy.Of(line).KeepSpans = true
 	for i := range count {
 		start := 10*i + r.IntN(200)
 		end := start + r.IntN(15)
-		line.Add("read", i, time.Duration(start)*time.Microsecond, time.Duration(end)*time.Microsecond)
+		busy.Of(line).Add("read", i, time.Duration(start)*time.Microsecond, time.Duration(end)*time.Microsecond)
 		for t := start; t < end; t++ {
-			busy[t] = true
+			covered[t] = true
 		}
 	}
-	return line, len(busy)
+	return line, len(covered)
 }
 
 func TestBusyTimeIsTheUnion(t *testing.T) {
@@ -46,6 +33,15 @@ func TestBusyTimeIsTheUnion(t *testing.T) {
 		if line, want := jumbled(seed, 3000); line.Explain().Floor != float64(want) {
 			t.Errorf("seed %d: busy for %v µs, want %d", seed, line.Explain().Floor, want)
 		}
+	}
+}
+
+func TestAskingForOneEngineAllocatesNothing(t *testing.T) {
+	line, want := jumbled(0, 3000)
+	var read, other time.Duration
+	allocations := testing.AllocsPerRun(10, func() { read, other = busy.Of(line).Busy("read"), busy.Of(line).Busy("write") })
+	if read != time.Duration(want)*time.Microsecond || other != 0 || allocations > 0 || len(line.Explain().Engines) != 1 {
+		t.Errorf("busy for %v and %v with %v allocations, want %d µs for the only engine", read, other, allocations, want)
 	}
 }
 

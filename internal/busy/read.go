@@ -1,4 +1,4 @@
-package timeline
+package busy
 
 import (
 	"encoding/json"
@@ -20,26 +20,27 @@ const (
 	maxTraceTime  = math.MaxInt64 / 4 // 73 years
 )
 
-// ReadTrace reads what WriteTrace wrote, one interval at a time.
-func ReadTrace(r io.Reader) (*Timeline, error) {
+// ReadTrace fills an empty log with what WriteTrace wrote, one interval at a time.
+func (l *Log) ReadTrace(r io.Reader) (frames int, wall time.Duration, err error) {
 	limited := &io.LimitedReader{R: r, N: maxTraceBytes}
-	t, header := &Timeline{KeepSpans: true}, traceHeader{}
-	switch err := t.decode(json.NewDecoder(limited), &header); {
+	var header traceHeader
+	l.KeepSpans = true
+	switch err := l.decode(json.NewDecoder(limited), &header); {
 	case limited.N == 0:
-		return nil, fmt.Errorf("the trace is past the limit of %d bytes", maxTraceBytes)
+		return 0, 0, fmt.Errorf("the trace is past the limit of %d bytes", maxTraceBytes)
 	case header.Version > traceVersion:
-		return nil, sidecar.CheckVersion("the trace", header.Version, traceVersion)
+		return 0, 0, sidecar.CheckVersion("the trace", header.Version, traceVersion)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, fmt.Errorf("%w: the trace is cut short", frame.ErrCorrupt)
+		return 0, 0, fmt.Errorf("%w: the trace is cut short", frame.ErrCorrupt)
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
+		return 0, 0, fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
 	case header.Version < 1:
-		return nil, errors.New("it is not a trace that Sluice wrote")
+		return 0, 0, errors.New("it is not a trace that Sluice wrote")
 	case min(header.Frames, header.Dropped) < 0 || header.Wall > maxTraceTime:
-		return nil, fmt.Errorf("%w: the trace's totals are out of range", frame.ErrCorrupt)
+		return 0, 0, fmt.Errorf("%w: the trace's totals are out of range", frame.ErrCorrupt)
 	}
-	t.Item, t.Frames, t.Wall, t.dropped = header.Item, header.Frames, max(t.Wall, header.Wall), t.dropped+header.Dropped
-	return t, nil
+	l.Item, l.dropped = header.Item, l.dropped+header.Dropped
+	return header.Frames, max(header.Wall, time.Duration(math.Ceil(l.last()))), nil
 }
 
 type traceHeader struct {
@@ -50,7 +51,7 @@ type traceHeader struct {
 	Dropped int           `json:"dropped_spans"`
 }
 
-func (t *Timeline) decode(d *json.Decoder, header *traceHeader) error {
+func (l *Log) decode(d *json.Decoder, header *traceHeader) error {
 	return within(d, '{', func() error {
 		switch key, err := d.Token(); {
 		case err != nil:
@@ -58,7 +59,7 @@ func (t *Timeline) decode(d *json.Decoder, header *traceHeader) error {
 		case key == "otherData":
 			return d.Decode(header)
 		case key == "traceEvents":
-			return within(d, '[', func() error { return t.decodeEvent(d) })
+			return within(d, '[', func() error { return l.decodeEvent(d) })
 		}
 		return d.Decode(new(json.RawMessage))
 	})
@@ -79,7 +80,7 @@ func within(d *json.Decoder, opening json.Delim, item func() error) error {
 	return err
 }
 
-func (t *Timeline) decodeEvent(d *json.Decoder) error {
+func (l *Log) decodeEvent(d *json.Decoder) error {
 	var e traceEvent
 	if err := d.Decode(&e); err != nil || e.Phase != "X" {
 		return err
@@ -89,9 +90,8 @@ func (t *Timeline) decodeEvent(d *json.Decoder) error {
 		return fmt.Errorf("an interval of %v µs starts at %v µs", e.Duration, e.Start)
 	}
 	batch, _ := e.Args["batch"].(float64)
-	t.Engine(e.Name).Add(int(batch), start, end)
-	t.Wall = max(t.Wall, time.Duration(math.Ceil(end)))
-	if len(t.engines) > maxEngines || len(e.Name) > maxEngineName {
+	l.Engine(e.Name).Add(int(batch), start, end)
+	if len(l.engines) > maxEngines || len(e.Name) > maxEngineName {
 		return fmt.Errorf("the trace is past the limit of %d engines with names of %d bytes", maxEngines, maxEngineName)
 	}
 	return nil

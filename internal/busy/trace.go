@@ -1,4 +1,4 @@
-package timeline
+package busy
 
 import (
 	"bufio"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 )
 
 const traceVersion = 1
@@ -30,11 +31,11 @@ type lane struct {
 
 // WriteTrace writes the kept intervals in the Chrome trace format, which
 // Perfetto opens.
-func (t *Timeline) WriteTrace(w io.Writer) error {
+func (l *Log) WriteTrace(w io.Writer, frames int, wall time.Duration) error {
 	out := bufio.NewWriter(w)
 	encoder := json.NewEncoder(out)
 	// The buffer keeps the first write error for Flush.
-	header, _ := json.Marshal(traceHeader{traceVersion, t.Frames, t.Item, t.Wall, t.dropped})
+	header, _ := json.Marshal(traceHeader{traceVersion, frames, l.Item, wall, l.dropped})
 	fmt.Fprintf(out, `{"displayTimeUnit":"ns","otherData":%s,"traceEvents":[`, header)
 	_ = encoder.Encode(traceEvent{Name: "process_name", Phase: "M", Process: 1, Thread: 1, Args: map[string]any{"name": "sluice"}})
 	emit := func(event traceEvent) {
@@ -42,20 +43,20 @@ func (t *Timeline) WriteTrace(w io.Writer) error {
 		_ = encoder.Encode(event)
 	}
 
-	lanes, threads := make([][]lane, len(t.engines)), 1
-	for _, s := range slices.SortedStableFunc(slices.Values(t.spans), func(a, b span) int {
+	lanes, threads := make([][]lane, len(l.engines)), 1
+	for _, s := range slices.SortedStableFunc(slices.Values(l.spans), func(a, b span) int {
 		return cmp.Or(cmp.Compare(a.engine, b.engine), cmp.Compare(a.start, b.start))
 	}) {
-		name := t.engines[s.engine].name
+		name := l.engines[s.engine].name
 		row := slices.IndexFunc(lanes[s.engine], func(l lane) bool { return l.freeAt < s.start })
 		if row < 0 {
 			threads++
 			row, lanes[s.engine] = len(lanes[s.engine]), append(lanes[s.engine], lane{thread: threads})
 			emit(traceEvent{Name: "thread_name", Phase: "M", Process: 1, Thread: threads, Args: map[string]any{"name": name}})
 		}
-		l := &lanes[s.engine][row]
-		l.freeAt = s.end
-		emit(traceEvent{name, "X", 1, l.thread, microseconds(s.start), microseconds(s.end - s.start), map[string]any{"batch": s.batch}})
+		free := &lanes[s.engine][row]
+		free.freeAt = s.end
+		emit(traceEvent{name, "X", 1, free.thread, s.start / 1e3, (s.end - s.start) / 1e3, map[string]any{"batch": s.batch}})
 	}
 	_, _ = out.WriteString("]}\n")
 	return out.Flush()
