@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -51,7 +52,7 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []stri
 	for _, one := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
 		warn.If(true, "%s%s", stall.Stall(one).Warning(), advice)
 	}
-	warn.If(len(s.Health.Stalls) > named, "the pedestal stopped following %d more times", len(s.Health.Stalls)-named)
+	warn.If(len(s.Health.Stalls) > named, "the pedestal stopped following %s", words.Count(len(s.Health.Stalls)-named, "more time"))
 	onset := "near"
 	if info.Frames == frame.Endless {
 		onset = "at or before"
@@ -83,11 +84,9 @@ func list(pixels []Pixel, noun string) string {
 			places = append(places, fmt.Sprintf("(x=%d, y=%d)", p.X, p.Y))
 		}
 	}
-	if len(pixels) > 1 {
-		noun += "s"
-	}
+	count := words.Count(len(pixels), noun)
 	if len(pixels) > named {
-		return fmt.Sprintf("%d %s within x=%d..%d, y=%d..%d, first %s", len(pixels), noun, lo.X, hi.X, lo.Y, hi.Y, strings.Join(places, ", "))
+		return fmt.Sprintf("%s within x=%d..%d, y=%d..%d, first %s", count, lo.X, hi.X, lo.Y, hi.Y, strings.Join(places, ", "))
 	}
-	return fmt.Sprintf("%d %s at %s", len(pixels), noun, strings.Join(places, ", "))
+	return fmt.Sprintf("%s at %s", count, strings.Join(places, ", "))
 }

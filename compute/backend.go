@@ -1,6 +1,10 @@
 package compute
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/sluice-xray/sluice/internal/words"
+)
 
 // Backend says what did the work.
 type Backend struct {
@@ -13,11 +17,8 @@ type Backend struct {
 }
 
 func (b Backend) String() string {
-	switch {
-	case b.Device == GPU:
+	if b.Device == GPU {
 		return fmt.Sprintf("the GPU (%s)", b.GPU)
-	case b.Threads == 1:
-		return fmt.Sprintf("the CPU (%s, 1 thread)", b.Kernels)
 	}
-	return fmt.Sprintf("the CPU (%s, %d threads)", b.Kernels, b.Threads)
+	return fmt.Sprintf("the CPU (%s, %s)", b.Kernels, words.Count(b.Threads, "thread"))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -36,7 +37,7 @@ type memberCounts struct {
 
 func newCPUStage(t *table, frames, batch, threads int, plain bool) (*cpuStage, error) {
 	depth := offload.Slots(frames, batch, cpuDepth)
-	if err := hostmem.Check(fmt.Sprintf("a ring with batches of %d frames", batch), (2+4)*depth*batch*t.pixels); err != nil {
+	if err := hostmem.Check(fmt.Sprintf("a ring with batches of %s", words.Count(batch, "frame")), (2+4)*depth*batch*t.pixels); err != nil {
 		return nil, fmt.Errorf("%w; give a smaller --batch", err)
 	}
 	c := &cpuStage{table: t, kernel: fastConvert, team: team.New(threads), ring: pipeline.Ring{Batch: batch, Depth: depth},

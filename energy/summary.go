@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -77,19 +78,22 @@ func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, sw
 
 func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []string {
 	all := append([]string{}, info.Warnings...)
-	warn := func(count int64, format string, args ...any) {
-		if count > 0 {
-			all = append(all, fmt.Sprintf("%s: %d ", info.Name, count)+fmt.Sprintf(format, args...))
+	if n := s.MissingFrames; n > 0 {
+		all = append(all, fmt.Sprintf("%s: %s %s missing", info.Name, words.Count(n, "frame number"), words.Pick(n, "is", "are")))
+	}
+	warnOfNaN := func(n int64, cause, advice string) {
+		if n > 0 {
+			all = append(all, fmt.Sprintf("%s: %s %s, and %s NaN%s", info.Name, words.Count(n, "pixel value"), cause, words.Pick(n, "is", "are"), advice))
 		}
 	}
-	warn(int64(s.MissingFrames), "frame numbers are missing")
-	warn(s.NaN.Lost, "pixel values of %d frames lie in lost packets, and are NaN", s.IncompleteFrames)
-	warn(s.NaN.InvalidStage, "pixel values have the invalid gain bits 10, and are NaN")
+	having := func(n int64, what, advice string) { warnOfNaN(n, words.Pick(n, "has ", "have ")+what, advice) }
+	warnOfNaN(s.NaN.Lost, fmt.Sprintf("of %s %s in lost packets", words.Count(s.IncompleteFrames, "frame"), words.Pick(s.NaN.Lost, "lies", "lie")), "")
+	having(s.NaN.InvalidStage, "the invalid gain bits 10", "")
 	advice := ""
 	if s.SwitchedPixels > 0 {
 		advice = "; G1 and G2 need darks taken with that gain forced"
 	}
-	warn(s.NaN.NoPedestal, "pixel values have no pedestal in %s, and are NaN%s", pedestal.Name, advice)
-	warn(s.NaN.NoGain, "pixel values have no gain in %s, and are NaN", gain.Name)
+	having(s.NaN.NoPedestal, "no pedestal in "+pedestal.Name, advice)
+	having(s.NaN.NoGain, "no gain in "+gain.Name, "")
 	return append(append(all, pedestal.Warnings...), gain.Warnings...)
 }

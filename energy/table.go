@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // A gain outside these sizes counts as none. With them no result is infinite.
@@ -76,7 +77,8 @@ func checkRange(pedestal Constants, largest float64) error {
 		}
 	}
 	if 2*above > pedestal.Shape.Pixels() {
-		return fmt.Errorf("the pedestal %s is above a JUNGFRAU's 14 bits in %d pixels; measure it with --detector jungfrau", pedestal.Name, above)
+		return fmt.Errorf("the pedestal %s is above a JUNGFRAU's 14 bits in %s; measure it with --detector jungfrau",
+			pedestal.Name, words.Count(above, "pixel"))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Learn makes tables from a flat field: clusters of photons that lit each pixel
@@ -97,8 +98,8 @@ func (r *reading) sample(ctx context.Context, flat cluster.Source, threads int) 
 			if r.scale != nil {
 				unit = "keV, with a gain map"
 			}
-			return nil, fmt.Errorf("%s: none of its %d clusters is within the energy windows (in %s) and off the sensor's edge, so there is nothing to learn from",
-				flat.Name(), clusters, unit)
+			return nil, fmt.Errorf("%s: %s is within the energy windows (in %s) and off the sensor's edge, so there is nothing to learn from",
+				flat.Name(), words.Pick(clusters, "no cluster", fmt.Sprintf("none of its %d clusters", clusters)), unit)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Transform says how a pair of η becomes a position.
@@ -121,7 +122,7 @@ func (o Options) checkAll() error {
 	case max(o.Shape.Rows, o.Shape.Cols) > maxSide:
 		return fmt.Errorf("a sensor of %v is past the limit of %d rows or columns", o.Shape, maxSide)
 	case o.Gain != nil && len(o.Gain) != o.Shape.Pixels():
-		return fmt.Errorf("a gain map of %d values does not fit a sensor of %v", len(o.Gain), o.Shape)
+		return fmt.Errorf("a gain map of %s does not fit a sensor of %v", words.Count(len(o.Gain), "value"), o.Shape)
 	}
 	return nil
 }

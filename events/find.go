@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -147,9 +148,9 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 	warn := survey.Notes{Name: info.Name, All: losses.Warnings(info)}
 	warn.If(s.Frames == 0, "there are no frames")
 	warn.If(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
-	warn.If(s.SwitchedPixels > 0, "%d pixel values are out of the first gain stage, and are missing from their events; "+
-		"convert the frames with sluice energy, and give --subtracted", s.SwitchedPixels)
-	warn.If(s.AdriftPixels > 0, "the pedestal of %d pixels stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
-		s.AdriftPixels, adriftFrames, all.adriftAt)
+	warn.If(s.SwitchedPixels > 0, "the events lack %s out of the first gain stage; "+
+		"convert the frames with sluice energy, and give --subtracted", words.Count(s.SwitchedPixels, "pixel value"))
+	warn.If(s.AdriftPixels > 0, "the pedestal of %s stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
+		words.Count(s.AdriftPixels, "pixel"), adriftFrames, all.adriftAt)
 	s.Warnings = warn.All
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -70,7 +71,7 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 		return nil, err
 	}
 	if noise := o.Select.Noise; noise != nil && len(noise.Values) != noise.Shape.Pixels() {
-		return nil, fmt.Errorf("a noise map of %v has %d values", noise.Shape, len(noise.Values))
+		return nil, fmt.Errorf("a noise map of %v has %s", noise.Shape, words.Count(len(noise.Values), "value"))
 	}
 	file, err := openClusterFile(path, clust.Options{Stated: stated, Salvage: o.Salvage})
 	if err != nil {
@@ -210,7 +211,7 @@ func (r *ClusterReader) ReadFrame(position int, scratch *cluster.Batch) (cluster
 }
 
 func (r *ClusterReader) outside(position int) error {
-	return fmt.Errorf("%s: position %d is outside its %d frames", r.info.Name, position, r.info.Frames)
+	return fmt.Errorf("%s: position %d is outside its %s", r.info.Name, position, words.Count(r.info.Frames, "frame"))
 }
 
 func (r *ClusterReader) asStored() bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 var framesHeader = sidecar.HeaderOf("frames")
@@ -130,7 +131,7 @@ func restoreMeta(src frame.Source) (frame.Source, error) {
 		return d, nil
 	}
 	if !m.placeRuns() {
-		return nil, fmt.Errorf("%s: %w: its runs do not fit %d frames of %v", name, frame.ErrCorrupt, m.Frames, m.Shape)
+		return nil, fmt.Errorf("%s: %w: its runs do not fit %s of %v", name, frame.ErrCorrupt, words.Count(m.Frames, "frame"), m.Shape)
 	}
 	d.runs, d.info.Detector = m.Runs, m.Detector
 	if m.Details != nil {

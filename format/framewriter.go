@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/tiff"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // frameEncoder writes one format.
@@ -76,8 +77,8 @@ func (w *FrameWriter) Write(b frame.Batch) error {
 	switch {
 	case w.err != nil:
 	case len(b.Pixels) != b.Len()*w.info.FrameBytes():
-		w.err = fmt.Errorf("cannot write %s: %d bytes are not %d frames of %v %s",
-			w.files.main.Path(), len(b.Pixels), b.Len(), w.info.Shape, w.info.Type)
+		w.err = fmt.Errorf("cannot write %s: %s %s not %s of %v %s",
+			w.files.main.Path(), words.Count(len(b.Pixels), "byte"), words.Pick(len(b.Pixels), "is", "are"), words.Count(b.Len(), "frame"), w.info.Shape, w.info.Type)
 	case b.Len() > 0:
 		if w.files.sidecar != nil {
 			w.meta.add(b)

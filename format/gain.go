@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // ReadGain reads gains in ADU per keV. A .npy has the shape (rows, columns) or
@@ -60,8 +61,8 @@ func ReadGainFor(info frame.Info, paths []string, o GainOptions) (energy.Constan
 			}
 		}
 		if gain.Shape != sls.ModuleShape || len(gain.Planes) != len(all.Planes) {
-			return energy.Constants{}, fmt.Errorf("%s has %d planes of %v, but each module's gain file needs %d of %v",
-				path, len(gain.Planes), gain.Shape, len(all.Planes), sls.ModuleShape)
+			return energy.Constants{}, fmt.Errorf("%s has %s of %v, but each module's gain file needs %d of %v",
+				path, words.Count(len(gain.Planes), "plane"), gain.Shape, len(all.Planes), sls.ModuleShape)
 		}
 		for stage, values := range gain.Planes {
 			modules.Place(all.Planes[stage], module, values)
@@ -98,8 +99,8 @@ func readPSIGain(path string, highGain bool) (energy.Constants, error) {
 	case formatOf(path) != "" && formatOf(path) != formatDat:
 		return energy.Constants{}, fmt.Errorf("%s: gains are read from a .npy or from PSI's headerless gain file, not from %s", path, formatOf(path))
 	case stat.Size()%planeBytes != 0 || planes < energy.Stages || planes > energy.Stages+1:
-		return energy.Constants{}, fmt.Errorf("%s: %w: it has %d bytes, but PSI's gain file is 3 or 4 float64 planes of %v (%d or %d bytes); any other gain map is a .npy",
-			path, frame.ErrCorrupt, stat.Size(), sls.ModuleShape, 3*planeBytes, 4*planeBytes)
+		return energy.Constants{}, fmt.Errorf("%s: %w: it has %s, but PSI's gain file is 3 or 4 float64 planes of %v (%d or %d bytes); any other gain map is a .npy",
+			path, frame.ErrCorrupt, words.Count(stat.Size(), "byte"), sls.ModuleShape, 3*planeBytes, 4*planeBytes)
 	case highGain && planes == energy.Stages:
 		return energy.Constants{}, fmt.Errorf("%s has G0, G1 and G2, but no fourth plane for --hg0", path)
 	}

@@ -86,7 +86,7 @@ func TestGainRefusals(t *testing.T) {
 		{512, []string{psi}, true, "no fourth plane"},
 		{512, []string{small}, true, "only to PSI's gain files"},
 		{1024, []string{psi}, false, "2, not 1"},
-		{1024, []string{psi, small}, false, "g.npy has 1 planes of 1x2"},
+		{1024, []string{psi, small}, false, "g.npy has 1 plane of 1x2"},
 		{400, []string{psi}, false, "400x1024 frames of run are not made of modules"},
 		{512, []string{constantsFile(t, "cut.bin", make([]byte, 1000))}, false, "cut.bin: damaged file: it has 1000 bytes"},
 		{512, []string{constantsFile(t, "g.npy", constantsNpy([]float64{1, 2}, 2, 1, 1))}, false, "its shape is [2 1 1]"},

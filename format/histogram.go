@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 var histogramHeader = sidecar.HeaderOf(string(Histogram))
@@ -56,10 +57,11 @@ func (w *HistogramWriter) Write(counts []uint32) error {
 // marshals to JSON, or nil.
 func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
 	if d.Shape != w.shape || d.Bins != w.bins {
-		return fmt.Errorf("cannot write %s: it was created for %v pixels by %d bins, not %v by %d", w.files.main.Path(), w.shape, w.bins, d.Shape, d.Bins)
+		return fmt.Errorf("cannot write %s: it was created for %v pixels by %s, not %v by %d",
+			w.files.main.Path(), w.shape, words.Count(w.bins, "bin"), d.Shape, d.Bins)
 	}
 	if w.missing != 0 {
-		return fmt.Errorf("cannot write %s: its shape needs %d more counts", w.files.main.Path(), w.missing)
+		return fmt.Errorf("cannot write %s: its shape needs %s", w.files.main.Path(), words.Count(w.missing, "more count"))
 	}
 	edges := make([]float64, d.Bins+1)
 	for bin := range edges {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/format/tiff"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type imageSidecar struct {
@@ -70,7 +71,8 @@ func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o Cre
 // Write appends an image in row-major order. frame.Bytes gives its values as bytes.
 func (w *ImageWriter) Write(values []byte) error {
 	if len(values) != w.info.FrameBytes() {
-		return fmt.Errorf("cannot write %s: %d bytes are not an image of %v %s", w.files.main.Path(), len(values), w.info.Shape, w.info.Type)
+		return fmt.Errorf("cannot write %s: %s %s not an image of %v %s",
+			w.files.main.Path(), words.Count(len(values), "byte"), words.Pick(len(values), "is", "are"), w.info.Shape, w.info.Type)
 	}
 	err := w.encoder.Write(frame.Batch{Pixels: values, Meta: []frame.Meta{{Number: uint64(w.written)}}})
 	if err == nil {
@@ -83,7 +85,7 @@ func (w *ImageWriter) Write(values []byte) error {
 // that marshals to JSON, or nil.
 func (w *ImageWriter) Commit(description any) error {
 	if w.written != w.info.Frames {
-		return fmt.Errorf("cannot write %s: it has %d of its %d images", w.files.main.Path(), w.written, w.info.Frames)
+		return fmt.Errorf("cannot write %s: it has %d of its %s", w.files.main.Path(), w.written, words.Count(w.info.Frames, "image"))
 	}
 	if err := w.encoder.Finish(); err != nil {
 		return w.files.rename(err)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Slice returns the frames of src at positions [first, end). An end past the
@@ -12,7 +14,7 @@ import (
 func Slice(src Source, first, end int) (Source, error) {
 	info := src.Info()
 	if first < 0 || end < first || first > 0 && first >= info.Frames {
-		return nil, fmt.Errorf("%s has %d frames, counted from 0, so none starts a range at %d", info.Name, info.Frames, first)
+		return nil, fmt.Errorf("%s has %s, counted from 0, so none starts a range at %d", info.Name, words.Count(info.Frames, "frame"), first)
 	}
 	info.Frames, info.Starts = min(end, info.Frames)-first, nil
 	for _, start := range src.Info().Starts {
@@ -113,7 +115,7 @@ func (j *joined) ReadMeta(first int, into []Meta) error {
 		first, into = first+count, into[count:]
 	}
 	if len(into) > 0 {
-		return fmt.Errorf("%s has only %d frames", j.info.Name, j.info.Frames)
+		return fmt.Errorf("%s has only %s", j.info.Name, words.Count(j.info.Frames, "frame"))
 	}
 	return nil
 }

@@ -2,6 +2,8 @@ package frame
 
 import (
 	"fmt"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Viewer is a Source whose frames are already in memory, where they can be
@@ -21,7 +23,7 @@ func FromMemory[T Value](shape Shape, pixels []T) (Source, error) {
 		return nil, err
 	}
 	if len(pixels)%shape.Pixels() != 0 {
-		return nil, fmt.Errorf("%d pixels are not a whole number of %v frames", len(pixels), shape)
+		return nil, fmt.Errorf("%s %s not a whole number of %v frames", words.Count(len(pixels), "pixel"), words.Pick(len(pixels), "is", "are"), shape)
 	}
 	info := Info{Name: "frames in memory", Format: "memory", Shape: shape, Type: Type(fmt.Sprintf("%T", T(0))), Frames: len(pixels) / shape.Pixels()}
 	return &memory{info, Bytes(pixels)}, nil

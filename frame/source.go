@@ -3,6 +3,8 @@ package frame
 import (
 	"errors"
 	"fmt"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // ErrCorrupt marks errors about a file whose contents break its format.
@@ -42,10 +44,10 @@ func (i Info) FrameBytes() int { return i.Shape.Pixels() * i.Type.Size() }
 // first on. It is the first step of a Source's Read.
 func (i Info) CheckRead(first int, into Batch) error {
 	if first < 0 || first > i.Frames-into.Len() {
-		return fmt.Errorf("%s: frames %d:%d are outside its %d frames", i.Name, first, first+into.Len(), i.Frames)
+		return fmt.Errorf("%s: frames %d:%d are outside its %s", i.Name, first, first+into.Len(), words.Count(i.Frames, "frame"))
 	}
 	if len(into.Pixels) != into.Len()*i.FrameBytes() {
-		return fmt.Errorf("%s: %d bytes do not fit %d frames of %v %s", i.Name, len(into.Pixels), into.Len(), i.Shape, i.Type)
+		return fmt.Errorf("%s: %d bytes do not fit %s of %v %s", i.Name, len(into.Pixels), words.Count(into.Len(), "frame"), i.Shape, i.Type)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -59,7 +60,7 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 		return nil, nil, err
 	}
 	if info.Frames < 2 {
-		return nil, nil, fmt.Errorf("%s has %d dark frames, and a pedestal needs at least 2", info.Name, info.Frames)
+		return nil, nil, fmt.Errorf("%s has %s, and a pedestal needs at least 2", info.Name, words.Count(info.Frames, "dark frame"))
 	}
 	if adc.IsCalibrated(info) && o.CommonMode != "" {
 		return nil, nil, fmt.Errorf("%s holds floats, and the common mode is corrected in raw frames only", info.Name)
@@ -105,16 +106,19 @@ func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) *Summa
 		warn("only %d dark frames warm the pedestal up; with fewer than %d the noise is rough, so expect false clusters", warm, advisedDarks)
 	}
 	if m.absent > 0 {
-		warn("%d pixel values of the darks are absent (lost packets, 0xFFFF or another gain stage), and were left out of the pedestal", m.absent)
+		warn("%s of the darks %s absent (lost packets, 0xFFFF or another gain stage), and %s left out of the pedestal",
+			words.Count(m.absent, "pixel value"), words.Pick(m.absent, "is", "are"), words.Pick(m.absent, "was", "were"))
 	}
 	if m.unmeasured > 0 {
-		warn("%d pixels are present in fewer than 2 darks, and are masked", m.unmeasured)
+		warn("%s %s present in fewer than 2 darks, and %s masked",
+			words.Count(m.unmeasured, "pixel"), words.Pick(m.unmeasured, "is", "are"), words.Pick(m.unmeasured, "is", "are"))
 	}
 	if m.tooMany(m.lit) {
 		warn("the darks seem to contain photons: %d pixels have values far above their noise, which raises their thresholds; take darks with the shutter closed", m.lit)
 	} else if count, first := m.noisy(); count > 0 {
-		warn("%d pixels, the first at x=%d, y=%d, have over %d times the median noise, which raises their thresholds; they are bad, or their darks contain photons",
-			count, first%m.Shape.Cols, first/m.Shape.Cols, noisyFactor)
+		warn("%s, %sat x=%d, y=%d, %s over %d times the median noise, which raises %s darks contain photons",
+			words.Count(count, "pixel"), words.Pick(count, "", "the first "), first%m.Shape.Cols, first/m.Shape.Cols, words.Pick(count, "has", "have"), noisyFactor,
+			words.Pick(count, "its threshold; it is bad, or its", "their thresholds; they are bad, or their"))
 	}
 	if m.tooMany(m.dimmed) {
 		warn("some darks seem to be damaged: %d pixels have values far below their noise, which raises their thresholds; choose others with sluice pedestal --frames", m.dimmed)

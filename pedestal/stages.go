@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -68,8 +69,8 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 		}
 	}
 	if len(sums.firstStage) < 2 {
-		return nil, nil, fmt.Errorf("%s has %d dark frames in G0, and a pedestal needs at least 2; %d are in G1 and %d in G2, so give the darks of all stages together",
-			info.Name, stages.Darks[0], stages.Darks[1], stages.Darks[2])
+		return nil, nil, fmt.Errorf("%s has %s in G0, and a pedestal needs at least 2; %d %s in G1 and %d in G2, so give the darks of all stages together",
+			info.Name, words.Count(stages.Darks[0], "dark frame"), stages.Darks[1], words.Pick(stages.Darks[1], "is", "are"), stages.Darks[2])
 	}
 
 	o.firstStageOnly = true
@@ -80,7 +81,8 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 	}
 	p.Stages = stages
 	if invalid > 0 {
-		summary.Warnings = append(summary.Warnings, fmt.Sprintf("%s: %d pixel values of the darks have the invalid gain bits 10, and were left out", info.Name, invalid))
+		summary.Warnings = append(summary.Warnings, fmt.Sprintf("%s: %s of the darks %s the invalid gain bits 10, and %s left out",
+			info.Name, words.Count(invalid, "pixel value"), words.Pick(invalid, "has", "have"), words.Pick(invalid, "was", "were")))
 	}
 	appendBusyTimes(line, summary.Timeline)
 	summary.Timeline = line

@@ -77,7 +77,7 @@ def test_vectors_lose_nothing_in_silence():
     vector = ours.ClusterVector(dtype=np.int16)
     vector.push_back(ours.Cluster(50, 1, np.full(9, 30_000)))
     assert vector.sum()[0] == ours.calculate_eta3(vector)["sum"][0] == 270_000
-    with pytest.warns(sluice.DataWarning, match="1 clusters lie outside"):
+    with pytest.warns(sluice.DataWarning, match="1 cluster lies outside"):
         assert ours.hitmap(SHAPE, vector).sum() == 0
     with pytest.warns(sluice.DataWarning, match="rounded or clipped to fit int16"):
         vector.push_back(ours.Cluster(1, 1, np.full(9, 40_000)))
@@ -223,7 +223,7 @@ def test_gains_keep_fractions_and_edges(tmp_path, size, dtype):
     wanted = [c["data"] / padded[c["y"] : c["y"] + size, c["x"] : c["x"] + size] for c in stored]
     np.testing.assert_allclose(got, wanted, rtol=1e-6)
     gain[3, 4] = 0
-    with pytest.warns(sluice.DataWarning, match="1 pixels of the gain map"):
+    with pytest.warns(sluice.DataWarning, match="no positive gain for 1 pixel,"):
         files[0].set_gain_map(gain)
 
 
@@ -312,5 +312,5 @@ def test_bad_cubes_are_refused():
         ours.Interpolator(cube, edges, edges[::-1], edges)
     with pytest.raises(RuntimeError, match="no etacube"):
         ours.Interpolator(edges, edges, edges).interpolate(ours.ClusterVector())
-    with pytest.raises(ValueError, match="1 etas for 0 clusters"):
+    with pytest.raises(ValueError, match="1 eta for 0 clusters"):
         ours.Interpolator(cube, edges, edges, edges).interpolate(ours.ClusterVector(), [ours.Etai()])

@@ -280,7 +280,7 @@ def test_a_pedestal_on_its_own(run, name):
 def test_a_pedestal_says_what_it_lacks(run):
     pedestal = ours.Pedestal(*SHAPE)
     pedestal.push(run[0][0])
-    with pytest.raises(RuntimeError, match="has 1 frames"):
+    with pytest.raises(RuntimeError, match="has 1 frame,"):
         pedestal.mean()
     with pytest.raises(RuntimeError, match="1 of its 1000"):
         pedestal.push_with_threshold(run[0][1], np.ones(SHAPE))

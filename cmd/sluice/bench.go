@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type benchCommand struct {
@@ -80,7 +81,7 @@ type benchReport struct {
 }
 
 func (r benchReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "%s, %d cores; commit %s\n", r.CPU, r.Cores, r.Commit)
+	fmt.Fprintf(w, "%s, %s; commit %s\n", r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	if r.GPU != nil {
 		fmt.Fprintf(w, "%s, driver %s\n\n", r.GPU.Name, r.Driver)
 	} else {

@@ -40,7 +40,7 @@ func (r benchFilterReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "%s on a synthetic 1920×1080 scene; %s frames were checked, and equal plain Go's.\n", r.Chain, grouped(r.Checked))
 	benchReport{r.Machine, r.Results}.writeText(w)
 	for _, p := range r.Paced {
-		fmt.Fprintf(w, "\nPaced on %v: %s frames at %d frames/s, %s dropped.\nLatency: median %.2f ms, 99th percentile %.2f ms, highest %.2f ms.\n",
-			p.Backend, grouped(p.Frames), p.FramesPerSecond, grouped(p.Dropped), p.Latency.Median, p.Latency.P99, p.Latency.Longest)
+		fmt.Fprintf(w, "\nPaced on %v: %s at %d frames/s, %s dropped.\nLatency: median %.2f ms, 99th percentile %.2f ms, highest %.2f ms.\n",
+			p.Backend, countOf(p.Frames, "frame"), p.FramesPerSecond, grouped(p.Dropped), p.Latency.Median, p.Latency.P99, p.Latency.Longest)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -108,7 +109,7 @@ type ladderReport struct {
 }
 
 func (r ladderReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "%s, driver %s; %s, %d cores; commit %s\n\n", r.GPU.Name, r.Driver, r.CPU, r.Cores, r.Commit)
+	fmt.Fprintf(w, "%s, driver %s; %s, %s; commit %s\n\n", r.GPU.Name, r.Driver, r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	sweep.NewTable(r.Rungs).WriteText(w, "size", "rung", "cold_us", "measured_us", "predicted_us", "rate_error", "floor_us", "floor_share", "bottleneck", "same_clusters")
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type benchLiveFlags struct {
@@ -36,7 +37,7 @@ type benchLiveReport struct {
 
 func (r benchLiveReport) writeText(w io.Writer) {
 	x := r.Result
-	fmt.Fprintf(w, "%s, %d cores; commit %s\n\n", r.CPU, r.Cores, r.Commit)
+	fmt.Fprintf(w, "%s, %s; commit %s\n\n", r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	fmt.Fprintf(w, "Sent %s synthetic frames of 400x400 over loopback (ports: %d) in %.1f s: %s of the %s frames/s asked for.\n",
 		grouped(x.Sent), x.Ports, x.Seconds, grouped(int(x.FramesPerSecond+0.5)), grouped(int(x.Rate)))
 	fmt.Fprintf(w, "Found %.0f clusters of size %d per frame on %v.\n", x.ClustersPerFrame, x.Size, x.Backend)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type calibrateCommand struct {
@@ -31,7 +32,8 @@ type calibrateCommand struct {
 func (k *calibrateCommand) options() ([]calib.Options, error) {
 	files := len(k.Spectra)
 	if files > 1 && len(k.Energy) != files {
-		return nil, fmt.Errorf("%d files need as many energies, in their order, not %d", files, len(k.Energy))
+		return nil, fmt.Errorf("%s %s as many energies, in their order, not %d",
+			words.Count(files, "file"), words.Pick(files, "needs", "need"), len(k.Energy))
 	}
 	if len(k.Peak) != 0 && len(k.Peak) != files {
 		return nil, fmt.Errorf("--peak takes one position for each file: %d, not %d", files, len(k.Peak))

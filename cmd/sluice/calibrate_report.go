@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/calibration"
 	page "github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type lineSummary struct {
@@ -65,7 +66,7 @@ func (r calibrateReport) writeText(w io.Writer) {
 	for _, line := range r.Lines {
 		fmt.Fprintf(w, "%v keV lies at %.5g ADU with a σ of %.3g in the median pixel of %s", line.Energy, line.Position, line.Width, line.File)
 		if line.Passes > 0 {
-			fmt.Fprintf(w, ", after %d passes", line.Passes)
+			fmt.Fprintf(w, ", after %d %s", line.Passes, words.Pick(line.Passes, "pass", "passes"))
 		}
 		fmt.Fprintln(w, ".")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/compare"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type compareCommand struct {
@@ -104,10 +105,10 @@ func (r compareReport) writeText(w io.Writer) {
 		fmt.Fprintf(w, "frame %d, x %d, y %d: %s\n", d.Frame, d.X, d.Y, kinds[d.Kind])
 	}
 	if more := r.OnlyInA + r.OnlyInB + r.ValuesDiffer - int64(len(r.Examples)); more > 0 {
-		fmt.Fprintf(w, "%s more differences; --list N shows N\n", grouped(more))
+		fmt.Fprintf(w, "%s; --list N shows N\n", countOf(more, "more difference"))
 	}
 	if r.Plot != "" {
-		fmt.Fprintf(w, "Wrote %s; %s clusters lie outside its range.\n", r.Plot, grouped(r.OutsidePlot))
+		fmt.Fprintf(w, "Wrote %s; %s %s outside its range.\n", r.Plot, countOf(r.OutsidePlot, "cluster"), words.Pick(r.OutsidePlot, "lies", "lie"))
 	}
 }
 

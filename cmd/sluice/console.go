@@ -121,12 +121,8 @@ func (c *console) endProgress() {
 
 func grouped[T ~int | ~int64 | ~uint64](count T) string { return page.Grouped(count) }
 
-// countOf takes a noun whose plural adds an s.
 func countOf[T ~int | ~int64 | ~uint64](count T, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return grouped(count) + " " + noun
+	return page.CountOf(count, noun)
 }
 
 var plainWord = regexp.MustCompile(`^[\w./][\w./:-]*$`)

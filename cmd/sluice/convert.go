@@ -110,9 +110,9 @@ type convertedClusters struct {
 }
 
 func (r convertedClusters) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Converted %s clusters of %v in %s.\n", grouped(r.Clusters), r.Layout, countOf(r.Frames, "frame"))
+	fmt.Fprintf(w, "Converted %s of %v in %s.\n", countOf(r.Clusters, "cluster"), r.Layout, countOf(r.Frames, "frame"))
 	if r.LeftOut > 0 {
-		fmt.Fprintf(w, "The selection left out %s clusters.\n", grouped(r.LeftOut))
+		fmt.Fprintf(w, "The selection left out %s.\n", countOf(r.LeftOut, "cluster"))
 	}
 	writeWritten(w, r.Output)
 }

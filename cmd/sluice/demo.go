@@ -43,7 +43,7 @@ type demoReport struct {
 }
 
 func (r demoReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s photons of 8.05 keV.\n", grouped(r.Frames), r.Shape, grouped(r.Photons))
+	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s of 8.05 keV.\n", grouped(r.Frames), r.Shape, countOf(r.Photons, "photon"))
 	fmt.Fprintf(w, "Found %s clusters on %v in %.2f s.\n", grouped(r.Clusters), r.Backend, r.Seconds)
 	fmt.Fprintf(w, "Photons that land side by side share a cluster. The spectrum peaks at %.0f ADU.\n", r.Peak)
 	fmt.Fprintf(w, "Placed %s lone photons within their pixels, with the help of a flat field.\n\nThe steps, as commands:\n", grouped(r.Placed))

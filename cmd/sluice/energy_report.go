@@ -30,7 +30,7 @@ func (r energyReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Converted %s of %v to %s.\n", countOf(r.Frames, "frame"), r.Shape, unit)
 	r.writeRun(w, r.Backend)
 	if r.SwitchedPixels > 0 {
-		fmt.Fprintf(w, "In G1 or G2: %s values of %s pixels.\n", grouped(r.SwitchedPixels), grouped(r.SwitchingPixels))
+		fmt.Fprintf(w, "In G1 or G2: %s of %s.\n", countOf(r.SwitchedPixels, "value"), countOf(r.SwitchingPixels, "pixel"))
 	}
 	if lacking := counted([]tally{
 		{int64(r.MissingFrames), "missing frames"}, {int64(r.SkippedFrames), "frames stored only in part"}, {r.LostPackets, "lost packets"},

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type filterCommand struct {
@@ -62,7 +63,7 @@ func (f *filterCommand) Run(ctx context.Context, c *console) error {
 	if piped {
 		outcome := pipe.Outcome()
 		if first := f.Pipeline.Frames.first; first > 0 && s.Frames == 0 {
-			return fmt.Errorf("%s ended after %d frames, so it has no frame %d", info.Name, outcome.Frames, first)
+			return fmt.Errorf("%s ended after %s, so it has no frame %d", info.Name, words.Count(outcome.Frames, "frame"), first)
 		}
 		s.SkippedFrames, s.Warnings = outcome.Skipped, slices.Concat(s.Warnings, outcome.Warnings[len(info.Warnings):])
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	page "github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // nullable is a number that JSON shows as null unless it is finite.
@@ -101,7 +102,7 @@ func (r *fitReport) sidecar(f *fitCommand) any {
 func (r fitReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Fitted %s by %s in %.2f s: %s.\n", r.Model, r.Objective, r.Seconds, page.ListCounts(r.Statuses))
 	if r.SkippedPoints > 0 {
-		fmt.Fprintf(w, "Skipped %s points that have no value or no error.\n", grouped(r.SkippedPoints))
+		fmt.Fprintf(w, "Skipped %s that %s no value or no error.\n", countOf(r.SkippedPoints, "point"), words.Pick(r.SkippedPoints, "has", "have"))
 	}
 	if r.Fits > 1 {
 		fmt.Fprintln(w, "The medians are:")

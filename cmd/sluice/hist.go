@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -166,7 +167,7 @@ func (r histReport) print(c *console, warnings []string) error {
 	numbers := r.InRange + r.Below + r.Above
 	r.InRangeShare = float64(r.InRange) / float64(max(1, numbers))
 	if r.InRange == 0 {
-		warnings = append(slices.Clip(warnings), fmt.Sprintf("%s is empty: of %d values, none lies in %v:%v", r.Output, numbers, r.Lo, r.Hi))
+		warnings = append(slices.Clip(warnings), fmt.Sprintf("%s is empty: of %s, none lies in %v:%v", r.Output, words.Count(numbers, "value"), r.Lo, r.Hi))
 	}
 	c.warn(warnings...)
 	return c.print(r)
@@ -174,8 +175,8 @@ func (r histReport) print(c *console, warnings []string) error {
 
 func (r histReport) writeText(w io.Writer) {
 	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
-	fmt.Fprintf(w, "Counted the %s of %s into %s bins over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
-		what, countOf(r.Frames, "frame"), grouped(r.Bins), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
+	fmt.Fprintf(w, "Counted the %s of %s into %s over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
+		what, countOf(r.Frames, "frame"), countOf(r.Bins, "bin"), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
 	r.writeRun(w, r.Backend)
 	fmt.Fprintf(w, "Values left out: %s.\n", cmp.Or(counted([]tally{
 		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -41,7 +42,7 @@ func (h *histCommand) countClusters(ctx context.Context, c *console) error {
 		return err
 	}
 	if first := h.Pipeline.Frames.first; first > 0 && first >= frames {
-		return fmt.Errorf("%s has %d frames, counted from 0, so none starts a range at %d", h.Data[0], frames, first)
+		return fmt.Errorf("%s has %s, counted from 0, so none starts a range at %d", h.Data[0], words.Count(frames, "frame"), first)
 	}
 	sums, err := h.newSums(c, files[0], shape)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	steps "github.com/sluice-xray/sluice/internal/imaging"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // imaging is the work that image and find share: open, create, learn, then
@@ -143,7 +144,7 @@ func (m *imaging) commit(ctx context.Context) error {
 	if m.imager != nil {
 		r.Totals = m.imager.Totals()
 		if r.Placed == 0 {
-			r.warnf("none of the %s clusters was placed", grouped(r.Clusters))
+			r.warnf("%s was placed", words.Pick(r.Clusters, "no cluster", "none of the "+grouped(r.Clusters)+" clusters"))
 		}
 	}
 	if m.image != nil {

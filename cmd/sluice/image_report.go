@@ -69,11 +69,11 @@ func (r *imagingReport) warnf(format string, args ...any) {
 func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }
 
 func (r imagingReport) writePlacement(w io.Writer) {
-	fmt.Fprintf(w, "Tables (%s, %s) learnt from %s photons in %s.\n", r.Tables.Method, r.Tables.Transform, grouped(steps.LearntFrom(r.Tables)), countOf(len(r.Tables.Photons), "energy bin"))
+	fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", r.Tables.Method, r.Tables.Transform, countOf(steps.LearntFrom(r.Tables), "photon"), countOf(len(r.Tables.Photons), "energy bin"))
 	if r.Image == "" && r.PhotonList == "" {
 		return
 	}
-	fmt.Fprintf(w, "Placed %s of %s clusters. Not placed: %s.\n", grouped(r.Placed), grouped(r.Clusters), cmp.Or(counted([]tally{
+	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", grouped(r.Placed), countOf(r.Clusters, "cluster"), cmp.Or(counted([]tally{
 		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
 	}), "none"))
 	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
@@ -81,7 +81,7 @@ func (r imagingReport) writePlacement(w io.Writer) {
 		if c := window.Correction; c != nil {
 			how = fmt.Sprintf("corrected %s by a flat field of %.3g photons per bin", finestCorrection(*c), c.PhotonsPerBin)
 		}
-		fmt.Fprintf(w, "Image of %v%s: %s photons, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), grouped(window.Photons), how)
+		fmt.Fprintf(w, "Image of %v%s: %s, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), countOf(window.Photons, "photon"), how)
 	}
 }
 

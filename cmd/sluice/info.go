@@ -61,7 +61,7 @@ func writeNumbers(w io.Writer, frames int, l survey.Numbering) {
 	}
 	writeField(w, "frames", "%s, numbered %d to %d", grouped(frames), l.FirstFrame, l.LastFrame)
 	if l.OutOfOrder > 0 {
-		writeField(w, "out of order", "%s frames", grouped(l.OutOfOrder))
+		writeField(w, "out of order", "%s", countOf(l.OutOfOrder, "frame"))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/monitor"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -166,7 +167,7 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 // runStage first takes the darks that are due. Its report is nil if that ends the acquisition.
 func (s *liveSession) runStage(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []string, error) {
 	if info := a.Info(); s.Darks > 0 && (s.start == nil || s.start.CheckFor(info) != nil) {
-		s.showRaw(monitor.Scene{Activity: fmt.Sprintf("taking %d darks", s.Darks)})
+		s.showRaw(monitor.Scene{Activity: fmt.Sprintf("taking %s", words.Count(s.Darks, "dark"))})
 		darks, err := a.Collect(ctx, s.Darks)
 		if err != nil {
 			return nil, nil, err
@@ -178,7 +179,8 @@ func (s *liveSession) runStage(ctx context.Context, a *live.Acquisition, paths l
 		case !more && s.Once:
 			return nil, nil, fmt.Errorf("all %d frames of %s were taken as darks; give --dark, --pedestal or fewer --darks", s.start.Darks, info.Name)
 		case !more:
-			return nil, []string{fmt.Sprintf("%s: its %d frames are the darks of the acquisitions to come", info.Name, s.start.Darks)}, nil
+			return nil, []string{fmt.Sprintf("%s: its %s %s the darks of the acquisitions to come",
+				info.Name, words.Count(s.start.Darks, "frame"), words.Pick(s.start.Darks, "is", "are"))}, nil
 		}
 	}
 	return s.stage(ctx, a, paths)

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/shard"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type mergeCommand struct {
@@ -51,7 +52,8 @@ type mergedHistogram struct {
 }
 
 func (r mergedHistogram) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Merged %d parts: %s counts from %s frames, in %s bins for %v pixels.\n", len(r.Parts), grouped(r.InRange), grouped(r.Frames), grouped(r.Bins), r.Shape)
+	fmt.Fprintf(w, "Merged %s: %s from %s, in %s for %v pixels.\n",
+		words.Count(len(r.Parts), "part"), countOf(r.InRange, "count"), countOf(r.Frames, "frame"), countOf(r.Bins, "bin"), r.Shape)
 	writeWritten(w, r.Output)
 }
 
@@ -61,7 +63,8 @@ type mergedClusters struct {
 }
 
 func (r mergedClusters) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Merged %d parts: %s clusters of %v in %s frames of %v.\n", len(r.Parts), grouped(r.Clusters), r.Layout, grouped(r.Frames), r.Shape)
+	fmt.Fprintf(w, "Merged %s: %s of %v in %s of %v.\n",
+		words.Count(len(r.Parts), "part"), countOf(r.Clusters, "cluster"), r.Layout, countOf(r.Frames, "frame"), r.Shape)
 	writeOutcome(w, r.Outcome)
 	writeWritten(w, r.Output)
 }

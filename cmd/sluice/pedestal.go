@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type pedestalCommand struct {
@@ -92,12 +93,13 @@ type measuredReport struct {
 
 func (r measuredReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "Measured the pedestal of %s darks of %v on the CPU, which sums darks for every device: %s.\n", grouped(r.Frames), r.Shape, r.rate())
-	fmt.Fprintf(w, "The median pixel reads %.1f ADU with a noise of %.2f; %s pixels are masked.\n", r.MedianMean, r.MedianNoise, grouped(r.MaskedPixels))
+	fmt.Fprintf(w, "The median pixel reads %.1f ADU with a noise of %.2f; %s %s masked.\n",
+		r.MedianMean, r.MedianNoise, countOf(r.MaskedPixels, "pixel"), words.Pick(r.MaskedPixels, "is", "are"))
 	for stage, s := range r.Stages {
 		if s.Frames == 0 {
 			fmt.Fprintf(w, "G%d: no darks, so pixels that switch to it will have no energy.\n", stage)
 		} else {
-			fmt.Fprintf(w, "G%d: %s darks, with a median of %.1f ADU.\n", stage, grouped(s.Frames), s.MedianMean)
+			fmt.Fprintf(w, "G%d: %s, with a median of %.1f ADU.\n", stage, countOf(s.Frames, "dark"), s.MedianMean)
 		}
 	}
 	fmt.Fprintf(w, "Wrote %s.\n", r.Output)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/live"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/internal/zmtp"
 )
 
@@ -78,7 +79,7 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 	r.Frames, r.Acquisitions, r.Unheard, r.Seconds = replay.Frames, replay.Acquisitions, replay.Unheard, replay.Elapsed.Seconds()
 	r.FramesPerSecond = float64(r.Frames) / max(r.Seconds, 1e-9)
 	if r.Unheard > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%d frames went to no subscriber", r.Unheard))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s went to no subscriber", words.Count(r.Unheard, "frame")))
 	}
 	if r.Seconds > 1 && r.FramesPerSecond < 0.95*cmd.FPS && ctx.Err() == nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the file or a subscriber allowed only %.0f of the %v frames/s", r.FramesPerSecond, cmd.FPS))

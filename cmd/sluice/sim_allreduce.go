@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/sim/study"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -20,8 +21,8 @@ type simAllreduceCommand struct {
 func (a *simAllreduceCommand) Run(ctx context.Context, c *console) error {
 	return a.Common.simulate(ctx, c, study.AllReduce{Topologies: a.Topology, Memories: a.Memory, Bytes: a.Bytes}, func(w io.Writer, row any) {
 		r := row.(*accel.AllReduceResult)
-		fmt.Fprintf(w, "%s bytes from each of %s cubes, on a %s with slots in %s. Each ended with the right sum.\n",
-			grouped(r.Bytes), grouped(r.Verified), r.Topology, strings.ToUpper(r.Memory))
-		writeField(w, "formula", "%s ns, for a chain of %d messages", decimalText(r.Formula), r.Steps)
+		fmt.Fprintf(w, "%s from each of %s, on a %s with slots in %s. Each ended with the right sum.\n",
+			countOf(r.Bytes, "byte"), countOf(r.Verified, "cube"), r.Topology, strings.ToUpper(r.Memory))
+		writeField(w, "formula", "%s ns, for a chain of %s", decimalText(r.Formula), words.Count(r.Steps, "message"))
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/sim/study"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -24,8 +25,8 @@ func (t *simTransferCommand) Run(ctx context.Context, c *console) error {
 	sweep := study.Transfer{From: t.From, To: t.To, Via: t.Via, Memories: t.Memory, Bytes: t.Bytes, Messages: t.Messages}
 	return t.Common.simulate(ctx, c, sweep, func(w io.Writer, row any) {
 		r := row.(*accel.TransferResult)
-		fmt.Fprintf(w, "%s × %s bytes by %s from %s, over %d links, into the %s of %s: %.4g GB/s.\n",
-			grouped(r.Messages), grouped(r.Bytes), r.Via, r.From, r.Hops, strings.ToUpper(r.Memory), r.To, r.Rate)
+		fmt.Fprintf(w, "%s × %s by %s from %s, over %s, into the %s of %s: %.4g GB/s.\n",
+			grouped(r.Messages), countOf(r.Bytes, "byte"), r.Via, r.From, words.Count(r.Hops, "link"), strings.ToUpper(r.Memory), r.To, r.Rate)
 		if r.Formula != nil {
 			writeField(w, "formula", "%s ns", decimalText(*r.Formula))
 		}

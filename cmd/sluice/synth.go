@@ -59,6 +59,6 @@ type synthReport struct {
 }
 
 func (r synthReport) writeText(w io.Writer) {
-	fmt.Fprintf(w, "Wrote a synthetic run of %v:\n  %s  %s darks\n  %s  %s frames\n  %s  their %s true photons\n",
-		r.Shape, r.Dark, grouped(r.Darks), r.Data, grouped(r.Frames), r.Truth, grouped(r.Photons))
+	fmt.Fprintf(w, "Wrote a synthetic run of %v:\n  %s  %s\n  %s  %s\n  %s  their %s\n",
+		r.Shape, r.Dark, countOf(r.Darks, "dark"), r.Data, countOf(r.Frames, "frame"), r.Truth, countOf(r.Photons, "true photon"))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Histogram checks the counts of a spectrum for each pixel.
@@ -16,5 +17,5 @@ func Histogram(shape frame.Shape, bins int) error {
 
 // NameHistogram is what messages call one.
 func NameHistogram(shape frame.Shape, bins int) string {
-	return fmt.Sprintf("a histogram of %v pixels by %d bins", shape, bins)
+	return fmt.Sprintf("a histogram of %v pixels by %s", shape, words.Count(bins, "bin"))
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -43,7 +44,7 @@ func Group(setting string, shape frame.Shape) (frame.Shape, error) {
 		group = frame.Shape{Rows: min(block.Rows, shape.Rows), Cols: min(block.Cols, shape.Cols)}
 	}
 	if group.Pixels() < leastGroup {
-		return group, fmt.Errorf("common mode %q has groups of %d pixels, and needs at least %d", setting, group.Pixels(), leastGroup)
+		return group, fmt.Errorf("common mode %q has groups of %s, and needs at least %d", setting, words.Count(group.Pixels(), "pixel"), leastGroup)
 	}
 	return group, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -37,7 +38,7 @@ type Totals struct {
 func Clusters(ctx context.Context, r *format.ClusterReader, first, end int, sink cluster.Sink, progress func(done int)) (Totals, error) {
 	info := r.Info()
 	if first > 0 && first >= info.Frames {
-		return Totals{}, fmt.Errorf("%s: position %d is past its %d frames", info.Name, first, info.Frames)
+		return Totals{}, fmt.Errorf("%s: position %d is past its %s", info.Name, first, words.Count(info.Frames, "frame"))
 	}
 	if err := r.SeekFrame(first); err != nil {
 		return Totals{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Cube is curves of one length, in memory in the file's own type.
@@ -141,7 +142,8 @@ func (c *Cube) ReadX(path string) error {
 // SetX takes the values of x from a 1-D array.
 func (c *Cube) SetX(name string, a npy.Array) error {
 	if !slices.Equal(a.Shape, []int{c.Points()}) {
-		return fmt.Errorf("%s has the shape %v, but the curves of %s have %d points, and each needs one x", name, a.Shape, c.Name, c.Points())
+		return fmt.Errorf("%s has the shape %v, but the curves of %s have %s, and each needs one x",
+			name, a.Shape, c.Name, words.Count(c.Points(), "point"))
 	}
 	c.X = a.Float64s()
 	return nil

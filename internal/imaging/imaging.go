@@ -75,8 +75,8 @@ func LearntFrom(d eta.Description) (photons int64) {
 func Doubts(name string, d eta.Description) []string {
 	const few = 10_000 // a flat field whose own noise adds some 0.004 pixel to positions
 	if least := slices.Min(d.Photons); LearntFrom(d) < few || least < few/10 {
-		return []string{fmt.Sprintf("%s: a table rests on only %s photons, so positions are rough; a flat field should have %s or more",
-			name, report.Grouped(least), report.Grouped(10*few))}
+		return []string{fmt.Sprintf("%s: a table rests on only %s, so positions are rough; a flat field should have %s or more",
+			name, report.CountOf(least, "photon"), report.Grouped(10*few))}
 	}
 	return nil
 }
@@ -122,8 +122,8 @@ func Blindness(flat, at string, c eta.Correction) []string {
 	if c.BlindBins == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s is dark in %s bins%s, so the image is NaN there; that leaves out %s photons",
-		flat, report.Grouped(c.BlindBins), at, report.Grouped(c.BlindPhotons))}
+	return []string{fmt.Sprintf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
+		flat, report.CountOf(c.BlindBins, "bin"), at, report.CountOf(c.BlindPhotons, "photon"))}
 }
 
 // CheckMemory returns an error if a corrected image with these options would not

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -68,7 +69,8 @@ func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
 	a.info.Frames, a.info.Detector = frame.Endless, cmp.Or(a.info.Detector, r.options.Detector)
 	_ = json.Unmarshal(h.name, &a.FileName)
 	if ports := a.assembly.Ports(); ports > len(r.ports) {
-		a.advice = append(a.advice, fmt.Sprintf("%s: the detector has %d ports, and the addresses name %d; the pixels of the rest are absent", a.info.Name, ports, len(r.ports)))
+		a.advice = append(a.advice, fmt.Sprintf("%s: the detector has %s, and the addresses name %d; the pixels of the rest are absent",
+			a.info.Name, words.Count(ports, "port"), len(r.ports)))
 	} else if ports < len(r.ports) {
 		a.advice = append(a.advice, fmt.Sprintf("%s: there are %d addresses, but the detector's ports number only %d", a.info.Name, len(r.ports), ports))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // first is an acquisition that ends after so many frames.
@@ -35,7 +36,7 @@ func (a *Acquisition) Drain(ctx context.Context, progress func(done int)) error 
 func (a *Acquisition) Collect(ctx context.Context, frames int) (frame.Source, error) {
 	defer a.Resume()
 	c := &collected{info: a.info}
-	if err := hostmem.Check(fmt.Sprintf("%s: holding %d frames", a.info.Name, frames), frames*a.info.FrameBytes()); err != nil {
+	if err := hostmem.Check(fmt.Sprintf("%s: holding %s", a.info.Name, words.Count(frames, "frame")), frames*a.info.FrameBytes()); err != nil {
 		return nil, err
 	}
 	_, err := pipeline.Job{Source: first{a, frames}, Steps: []pipeline.Step{{Do: func(slot *pipeline.Slot) error {
@@ -110,15 +111,18 @@ func (a *Acquisition) Summary() Summary {
 		FirstFrame: a.steps.first, LastFrame: a.steps.last, Counts: a.counts, Latency: a.latency.Quantiles()}
 	warn := survey.Notes{Name: a.info.Name, All: []string{}}
 	thinned := a.steps.step > 1 && a.steps.frames > 3
-	warn.If(a.firstIndex > 0, "it had been running for %d frames when the first one came", a.firstIndex)
+	warn.If(a.firstIndex > 0, "it had been running for %s when the first one came", words.Count(a.firstIndex, "frame"))
 	warn.If(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
-	warn.If(!thinned && s.Missing > 0, "%d frames are missing upstream: the receiver did not send them, or its queue (rx_zmqhwm) was full", s.Missing)
+	warn.If(!thinned && s.Missing > 0, "%s %s missing upstream: the receiver did not send %s, or its queue (rx_zmqhwm) was full",
+		words.Count(s.Missing, "frame"), words.Pick(s.Missing, "is", "are"), words.Pick(s.Missing, "it", "them"))
 	// No later number shows a gap at the end.
 	warn.If(a.ended && !a.stopped && !thinned && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
 		"it ended at a progress of %d%%: it was stopped early, or its last frames are missing upstream, uncounted", a.progress)
-	warn.If(s.Skipped > 0, "%d frames were skipped, since not every port brought them", s.Skipped)
-	warn.If(s.Dropped > 0, "%d frames were dropped here, unprocessed", s.Dropped)
-	warn.If(s.Incomplete > 0, "%d frames lack packets or ports, whose pixels are absent", s.Incomplete)
+	warn.If(s.Skipped > 0, "%s %s skipped, since not every port brought %s",
+		words.Count(s.Skipped, "frame"), words.Pick(s.Skipped, "was", "were"), words.Pick(s.Skipped, "it", "them"))
+	warn.If(s.Dropped > 0, "%s %s dropped here, unprocessed", words.Count(s.Dropped, "frame"), words.Pick(s.Dropped, "was", "were"))
+	warn.If(s.Incomplete > 0, "%s %s packets or ports, whose pixels are absent",
+		words.Count(s.Incomplete, "frame"), words.Pick(s.Incomplete, "lacks", "lack"))
 	s.Warnings = warn.All
 	return s
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/internal/zmtp"
 )
 
@@ -34,7 +35,7 @@ func Replayable(src frame.Source, ports int) (frame.Source, error) {
 	case info.Frames == 0:
 		return nil, fmt.Errorf("%s has no frames to send", info.Name)
 	case info.Shape.Rows%ports != 0:
-		return nil, fmt.Errorf("%s: its %d rows cannot be shared evenly among %d ports", info.Name, info.Shape.Rows, ports)
+		return nil, fmt.Errorf("%s: its %s cannot be shared evenly among %d ports", info.Name, words.Count(info.Shape.Rows, "row"), ports)
 	case info.Type == frame.Uint8 || info.Type == frame.Uint16 || info.Type == frame.Uint32:
 		return src, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -59,8 +60,8 @@ func (b *builder) addHealth(run provenance, start *pedestal.Pedestal) {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: hot, stuck or dead pixels were not masked; sluice find --write-mask saves a mask of them", run.path))
 	}
 	if len(h.Stalls) > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: the pedestal stopped following at frame %d, for %d frames, so their clusters are wrong (stalls in all: %d)",
-			run.path, h.Stalls[0].Frame, h.Stalls[0].Frames, len(h.Stalls)))
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: the pedestal stopped following at frame %d, for %s, so their clusters are wrong (stalls in all: %d)",
+			run.path, h.Stalls[0].Frame, words.Count(h.Stalls[0].Frames, "frame"), len(h.Stalls)))
 	}
 }
 

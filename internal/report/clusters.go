@@ -49,7 +49,7 @@ func (b *builder) addClusters(path string) error {
 		axes := plot.Axes{Title: "Eta distribution", X: "ηx (share of the charge, right column)", Y: "ηy (share of the charge, lower row)"}
 		b.draw(s, axes.Title, plot.Plane(axes, "clusters per bin", frame.Shape{Rows: etaBins, Cols: etaBins}, etas,
 			plot.Extent{Left: etaLo, Right: etaHi, Top: etaLo, Bottom: etaHi}),
-			fmt.Sprintf("Full eta2, of the best 2×2 block, for %s clusters from all over the run.", Grouped(len(sums))))
+			fmt.Sprintf("Full eta2, of the best 2×2 block, for %s from all over the run.", CountOf(len(sums), "cluster")))
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (b *builder) addFrames(path string) error {
 	}
 	b.shown[pedestalTopic] = true
 	b.draw(s, "Mean", plot.Map(pixelAxes("Mean"), "mean ("+unit+")", info.Shape, mean),
-		fmt.Sprintf("Of %s frames from all over the run. For darks, this is the pedestal.", Grouped(used)))
+		fmt.Sprintf("Of %s from all over the run. For darks, this is the pedestal.", CountOf(used, "frame")))
 	b.draw(s, "Standard deviation", plot.Map(pixelAxes("Standard deviation"), "σ ("+unit+")", info.Shape, sigma), "Of the same frames. For darks, this is the noise. Absent pixels are grey.")
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/plot"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // addHistogram reads the counts of one row of pixels at a time, as if it were a frame.
@@ -30,7 +31,8 @@ func (b *builder) addHistogram(path string) error {
 	defer rows.Close()
 	info := rows.Info()
 	if info.Frames != d.Rows || d.Rows == 0 || info.Shape != (frame.Shape{Rows: d.Cols, Cols: d.Bins}) || info.Type != frame.Uint32 {
-		return fmt.Errorf("%s: %w: it does not hold the uint32 counts of %v pixels by %d bins that its JSON describes", path, frame.ErrCorrupt, d.Shape, d.Bins)
+		return fmt.Errorf("%s: %w: it does not hold the uint32 counts of %v pixels by %s that its JSON describes",
+			path, frame.ErrCorrupt, d.Shape, words.Count(d.Bins, "bin"))
 	}
 	const mostBins = 2048
 	merged := (d.Bins + mostBins - 1) / mostBins

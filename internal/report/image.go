@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // The names of an image's figures.
@@ -66,7 +67,8 @@ func (b *builder) addImage(path string) error {
 	defer src.Close()
 	info := src.Info()
 	if info.Shape != shape || info.Frames != max(1, len(m.Windows)) {
-		return fmt.Errorf("%s: %w: it holds %d images of %v, but the JSON beside it describes %d of %v", path, frame.ErrCorrupt, info.Frames, info.Shape, len(m.Windows), shape)
+		return fmt.Errorf("%s: %w: it holds %s of %v, but the JSON beside it describes %d of %v",
+			path, frame.ErrCorrupt, words.Count(info.Frames, "image"), info.Shape, len(m.Windows), shape)
 	}
 	if err := hostmem.Check(path, info.FrameBytes()); err != nil {
 		return err
@@ -85,8 +87,8 @@ func (b *builder) addImage(path string) error {
 			if w.Energy != ":" {
 				at = " at " + clipped(w.Energy)
 			}
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is NaN in %s bins%s, where the flat field was dark; that leaves out %s photons",
-				path, Grouped(c.BlindBins), at, Grouped(c.BlindPhotons)))
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is NaN in %s%s, where the flat field was dark; that leaves out %s",
+				path, CountOf(c.BlindBins, "bin"), at, CountOf(c.BlindPhotons, "photon")))
 		}
 	}
 	batch := frame.NewBatch(info, 1)
@@ -176,7 +178,8 @@ func openPNG(path string, shape frame.Shape, white []float64) (frame.Source, err
 	defer file.Close()
 	config, err := png.DecodeConfig(file)
 	if err != nil || config.Width != shape.Cols || config.Height != shape.Rows*len(white) {
-		return nil, fmt.Errorf("%s: %w: it is not the PNG of %d images of %v that its JSON describes", path, frame.ErrCorrupt, len(white), shape)
+		return nil, fmt.Errorf("%s: %w: it is not the PNG of %s of %v that its JSON describes",
+			path, frame.ErrCorrupt, words.Count(len(white), "image"), shape)
 	}
 	if err := cmp.Or((frame.Shape{Rows: config.Height, Cols: config.Width}).Check(), hostmem.Check("it", 12*config.Width*config.Height)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

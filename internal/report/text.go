@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Grouped writes a count with commas between its thousands.
@@ -18,6 +20,11 @@ func Grouped[T ~int | ~int64 | ~uint64](count T) string {
 		digits = digits[:at] + "," + digits[at:]
 	}
 	return digits
+}
+
+// CountOf is words.Count with commas.
+func CountOf[T ~int | ~int64 | ~uint64](count T, noun string) string {
+	return Grouped(count) + " " + words.Pick(count, noun, noun+"s")
 }
 
 // rounded writes a measured value with four digits.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -25,7 +26,8 @@ func (b *builder) addTrace(path string) error {
 	s.fact("Time", "%s s", rounded(line.Wall.Seconds()))
 	b.draw(s, s.Title, plot.Timeline("When each engine was busy", line), "Perfetto opens the trace itself, with every batch.")
 	if log.Dropped() > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s lacks the run's last %d intervals, so it cannot say what bound the run; use --explain", path, log.Dropped()))
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s lacks the run's last %s, so it cannot say what bound the run; use --explain",
+			path, words.Count(log.Dropped(), "interval")))
 	}
 	if log.Dropped() > 0 || len(x.Engines) == 0 {
 		return nil

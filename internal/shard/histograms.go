@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // addend is a histogram that is being read.
@@ -86,7 +87,8 @@ func (s *Set) checkCounts(addends []addend) error {
 	seen := map[content]string{}
 	for i, p := range s.parts {
 		if addends[i].sum != uint64(p.histogram.InRange) {
-			return fmt.Errorf("%s: %w: it holds %d counts, but its JSON says %d; delete it and make it again", p.path, frame.ErrCorrupt, addends[i].sum, p.histogram.InRange)
+			return fmt.Errorf("%s: %w: it holds %s, but its JSON says %d; delete it and make it again",
+				p.path, frame.ErrCorrupt, words.Count(addends[i].sum, "count"), p.histogram.InRange)
 		}
 		key := content{p.histogram.Totals, addends[i].crc}
 		if other, twice := seen[key]; twice && p.knownByName() && key.InRange > 0 {

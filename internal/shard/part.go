@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // In a file without an Origin, byName and the run's paths stand in for the fingerprint of an input.
@@ -71,7 +72,7 @@ func (p *part) describeHistogram() (err error) {
 		return err
 	}
 	d := p.histogram
-	p.layout = fmt.Sprintf("a histogram (%s) of %v pixels with %d bins over %v:%v", d.Quantity, d.Shape, d.Bins, d.Lo, d.Hi)
+	p.layout = fmt.Sprintf("a histogram (%s) of %v pixels with %s over %v:%v", d.Quantity, d.Shape, words.Count(d.Bins, "bin"), d.Lo, d.Hi)
 	counts, err := p.openCounts()
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/finder"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/stall"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -106,7 +107,8 @@ func (f *frameFinder) find(s *step, pixels []byte, number uint64) (int, error) {
 	counts := f.stage.Result(&f.slot).Counts[0]
 	if counts.Missing > 0 && !f.toldAbsent {
 		f.toldAbsent = true
-		s.warn(fmt.Sprintf("frame %d has %d pixels of 0xFFFF, as lost packets leave; here and in later frames they count as absent, not as photons", number, counts.Missing))
+		s.warn(fmt.Sprintf("frame %d has %s of 0xFFFF, as lost packets leave; here and in later frames they count as absent, not as photons",
+			number, words.Count(counts.Missing, "pixel")))
 	}
 	if first, seen := f.stalls.Seen(); seen && !f.toldStall {
 		f.toldStall = true

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/budget"
 	"github.com/sluice-xray/sluice/internal/inputs"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 func init() {
@@ -60,7 +61,7 @@ func (b binning) axis() (hist.Axis, error) {
 
 func counted(c *call, d hist.Description, counts *block) object {
 	if d.InRange == 0 {
-		c.warn(fmt.Sprintf("the histogram is empty: of %d values, none lies in %v:%v", d.Below+d.Above, d.Lo, d.Hi))
+		c.warn(fmt.Sprintf("the histogram is empty: of %s, none lies in %v:%v", words.Count(d.Below+d.Above, "value"), d.Lo, d.Hi))
 	}
 	return object{"description": d, "counts": counts}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/imaging"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 func init() {
@@ -130,7 +131,7 @@ func makeImage(c *call, args imageArgs) (any, error) {
 		return nil, err
 	}
 	if totals := imager.Totals(); totals.Placed == 0 {
-		c.warn(fmt.Sprintf("none of the %d clusters was placed", totals.Clusters))
+		c.warn(words.Pick(totals.Clusters, "no cluster", fmt.Sprintf("none of the %d clusters", totals.Clusters)) + " was placed")
 	}
 	values, err := correctedImages(c, imager, flatImages, o)
 	text, textErr := json.Marshal(tables)

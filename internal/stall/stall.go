@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -29,8 +30,8 @@ type Stall struct {
 
 // Warning says what the stall means for the clusters.
 func (s Stall) Warning() string {
-	return fmt.Sprintf("the pedestal stopped following at frame %d: for %d frames or more, %d pixels were hardly or never updated, so their clusters are wrong",
-		s.Frame, s.Frames, s.Pixels)
+	return fmt.Sprintf("the pedestal stopped following at frame %d: for %d frames or more, %s %s hardly or never updated, so their clusters are wrong",
+		s.Frame, s.Frames, words.Count(s.Pixels, "pixel"), words.Pick(s.Pixels, "was", "were"))
 }
 
 // Watch finds stalls in the counts of each frame.

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/team"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // cpuDepth is a slot each for reading, computing and writing, and one spare.
@@ -29,7 +30,7 @@ type cpuStage struct {
 
 func newCPUStage(chain Chain, shape frame.Shape, batch, depth, threads int, plain bool) (*cpuStage, error) {
 	threads = min(threads, batch*shape.Rows)
-	what := fmt.Sprintf("filtering batches of %d frames on %d threads", batch, threads)
+	what := fmt.Sprintf("filtering batches of %s on %s", words.Count(batch, "frame"), words.Count(threads, "thread"))
 	if err := hostmem.Check(what, 2*depth*batch*shape.Pixels()+threads*sweepBytes(chain, shape)); err != nil {
 		return nil, fmt.Errorf("%w; give a smaller --batch or fewer --threads", err)
 	}

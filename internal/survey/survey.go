@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // maxListed bounds the lists of Losses. The counts are complete.
@@ -64,9 +65,11 @@ func (l Losses) Totals(info frame.Info) frame.Losses {
 // Warnings returns the source's own warnings, and one for each kind of loss.
 func (l Losses) Warnings(info frame.Info) []string {
 	warn := Notes{info.Name, append([]string{}, info.Warnings...)}
-	warn.If(l.MissingFrames > 0, "%d frames are missing: the frame numbers jump over them", l.MissingFrames)
-	warn.If(l.OutOfOrder > 0, "the frame numbers repeat or go back %d times; the frames were taken as they came", l.OutOfOrder)
-	warn.If(l.LostPackets > 0, "%d packets were lost, in %d frames; their pixels are absent", l.LostPackets, l.IncompleteFrames)
+	warn.If(l.MissingFrames > 0, "%s %s missing: the frame numbers jump over %s",
+		words.Count(l.MissingFrames, "frame"), words.Pick(l.MissingFrames, "is", "are"), words.Pick(l.MissingFrames, "it", "them"))
+	warn.If(l.OutOfOrder > 0, "the frame numbers repeat or go back %s; the frames were taken as they came", words.Count(l.OutOfOrder, "time"))
+	warn.If(l.LostPackets > 0, "%s %s lost, in %s; their pixels are absent",
+		words.Count(l.LostPackets, "packet"), words.Pick(l.LostPackets, "was", "were"), words.Count(l.IncompleteFrames, "frame"))
 	return warn.All
 }
 

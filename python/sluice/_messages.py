@@ -4,6 +4,7 @@ import keyword
 import os
 import re
 import warnings
+from typing import SupportsIndex
 
 from ._errors import DataWarning
 
@@ -24,6 +25,11 @@ def in_python_terms(text: str) -> str:
     text = re.sub(r" \(see sluice [a-z ]*--help\)", "", text)
     text = re.sub(r'"(--[a-z0-9-]+)"', r"\1", text)  # as in a guess at a misspelt flag
     return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}{'_' * keyword.iskeyword(flag[1])}`", text)
+
+
+def count_of(count: SupportsIndex, one: str, many: str | None = None) -> str:
+    """The count with the words that suit it. Unless given, the plural adds an s."""
+    return f"{count} {one if count == 1 else many or one + 's'}"
 
 
 def warn(*messages: str) -> None:

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sluice-xray/sluice/internal/sim/event"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Limits of a product.
@@ -78,7 +79,7 @@ func (c GemmConfig) check(m Machine) error {
 	case c.PEs < 1 || c.PEs > m.pes():
 		return invalid("", "%d PEs were asked for, and the machine has from 1 to %d", c.PEs, m.pes())
 	case c.Split && c.PEs > rows:
-		return invalid("", "%d PEs cannot split %d rows, which make only %d rows of tiles", c.PEs, c.M, rows)
+		return invalid("", "%d PEs cannot split %s, which make only %s of tiles", c.PEs, words.Count(c.M, "row"), words.Count(rows, "row"))
 	case tiles > maxTiles:
 		return invalid("", "%.0f tiles are past the limit of %d", tiles, maxTiles)
 	}

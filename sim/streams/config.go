@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Schedule is the rule by which the host hands batches to the GPU.
@@ -126,7 +128,7 @@ func (c Config) Check() error {
 	case c.UploadShare >= 1:
 		return fmt.Errorf("upload_share is %v, and must be a fraction below 1", c.UploadShare)
 	case c.Depth < c.Chunk:
-		return fmt.Errorf("a depth of %d slots cannot hold a chunk of %d batches", c.Depth, c.Chunk)
+		return fmt.Errorf("a depth of %s cannot hold a chunk of %d batches", words.Count(c.Depth, "slot"), c.Chunk)
 	case c.Duplex > 0 && min(c.UploadRate, c.DownloadRate) == 0:
 		return fmt.Errorf("duplex_gbs of %v needs upload_gbs and download_gbs too", c.Duplex)
 	}

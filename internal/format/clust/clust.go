@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Options say how to read a file.
@@ -86,9 +87,9 @@ func index(c contents, meta *records.Meta, o Options) (*records.File, error) {
 	}
 	if cut := describeCut(c, f, whole); cut != "" {
 		if !o.Salvage {
-			return nil, fmt.Errorf("%w: %s; --salvage keeps the %d whole frames", frame.ErrCorrupt, cut, f.Index.Len())
+			return nil, fmt.Errorf("%w: %s; --salvage keeps the %s", frame.ErrCorrupt, cut, words.Count(f.Index.Len(), "whole frame"))
 		}
-		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %s; kept the %d whole frames", c.path, cut, f.Index.Len()))
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %s; kept the %s", c.path, cut, words.Count(f.Index.Len(), "whole frame")))
 	}
 	f.ReadFrame = func(position int, into []byte) error {
 		offset := int64(position+1)*headerBytes + f.Index.Start(position)*int64(recordBytes)
@@ -106,16 +107,16 @@ func describeCut(c contents, f *records.File, whole int64) string {
 	case whole < c.size:
 		return fmt.Sprintf("it is cut short: as %v, the frame at byte offset %d runs past the end at %d", f.Layout, whole, c.size)
 	case f.Meta != nil && c.size < f.Meta.Bytes:
-		return fmt.Sprintf("it is cut short at byte offset %d: %s describes %d bytes and %d frames",
-			c.size, output.Sidecar(c.path), f.Meta.Bytes, f.Meta.Frames)
+		return fmt.Sprintf("it is cut short at byte offset %d: %s describes %d bytes and %s",
+			c.size, output.Sidecar(c.path), f.Meta.Bytes, words.Count(f.Meta.Frames, "frame"))
 	}
 	return ""
 }
 
 func stale(c contents, meta *records.Meta) error {
-	return fmt.Errorf("%w: its %d bytes do not match %s, which describes %d bytes with %d frames of %v; "+
+	return fmt.Errorf("%w: its %d bytes do not match %s, which describes %d bytes with %s of %v; "+
 		"if the file was replaced or appended to, remove the JSON",
-		frame.ErrCorrupt, c.size, output.Sidecar(c.path), meta.Bytes, meta.Frames, meta.Layout)
+		frame.ErrCorrupt, c.size, output.Sidecar(c.path), meta.Bytes, words.Count(meta.Frames, "frame"), meta.Layout)
 }
 
 // restoreNumbers widens the stored numbers to the JSON's, and reports whether

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -135,8 +136,8 @@ func inferShape(files []series.File) (frame.Shape, error) {
 			return shape, nil
 		}
 	}
-	return frame.Shape{}, fmt.Errorf("%s: %w: its %d bytes are not JUNGFRAU frames of %v, %v or %v; for bare pixels, give --shape and --dtype",
-		file.Path, frame.ErrCorrupt, file.Bytes, shapes[0], shapes[1], shapes[2])
+	return frame.Shape{}, fmt.Errorf("%s: %w: its %s %s not JUNGFRAU frames of %v, %v or %v; for bare pixels, give --shape and --dtype",
+		file.Path, frame.ErrCorrupt, words.Count(file.Bytes, "byte"), words.Pick(file.Bytes, "is", "are"), shapes[0], shapes[1], shapes[2])
 }
 
 func (s *source) Info() frame.Info { return s.info }
@@ -174,7 +175,7 @@ func (s *source) Read(first int, into frame.Batch) error {
 // ReadMeta is Read without the pixels.
 func (s *source) ReadMeta(first int, into []frame.Meta) error {
 	if first < 0 || first > s.info.Frames-len(into) {
-		return fmt.Errorf("%s: frames %d:%d are outside its %d frames", s.info.Name, first, first+len(into), s.info.Frames)
+		return fmt.Errorf("%s: frames %d:%d are outside its %s", s.info.Name, first, first+len(into), words.Count(s.info.Frames, "frame"))
 	}
 	var number [8]byte
 	for i := range into {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -160,8 +161,8 @@ func (r *ClusterReader) indexPages() error {
 }
 
 func (r *ClusterReader) tableMismatch() error {
-	return corrupt(r.file.Path(), "%s does not add up to the %d clusters; if the columns were edited, delete %s",
-		tableCounts, r.data.Dims[0], tableGroup)
+	return corrupt(r.file.Path(), "%s does not add up to the %s; if the columns were edited, delete %s",
+		tableCounts, words.Count(r.data.Dims[0], "cluster"), tableGroup)
 }
 
 func (r *ClusterReader) loadPage(index int) error {
@@ -218,7 +219,7 @@ func (r *ClusterReader) scanFrameColumn() (err error) {
 // locate returns a frame's number and its clusters [start, end).
 func (r *ClusterReader) locate(position int) (number uint64, start, end int, err error) {
 	if position < 0 || position >= r.frameCount {
-		return 0, 0, 0, fmt.Errorf("%s: frame %d is outside its %d frames", r.file.Path(), position, r.frameCount)
+		return 0, 0, 0, fmt.Errorf("%s: frame %d is outside its %s", r.file.Path(), position, words.Count(r.frameCount, "frame"))
 	}
 	index, i := position/pageFrames, position%pageFrames
 	if r.page.index != index {

@@ -136,7 +136,7 @@ func TestBadColumnsAreRefused(t *testing.T) {
 		"coordinate 65536":  {{1}, {65536}},
 		"does not fit":      {{1, 2}, {3}},
 		"does not add up":   {{1, 1}, {3, 4}, {1}},
-		"the 1 clusters":    {{1}, {3}, {1 << 40}},
+		"the 1 cluster;":    {{1}, {3}, {1 << 40}},
 	} {
 		_, err := readClusters(writeColumns(t, c[0], c[1], c[2]))
 		testenv.WantError(t, err, "columns.h5", want)

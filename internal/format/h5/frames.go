@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // The layout of a file of frames.
@@ -62,7 +63,8 @@ func CreateFrames(path string, info frame.Info) (*FrameWriter, error) {
 // Write appends the frames of a batch.
 func (w *FrameWriter) Write(batch frame.Batch) error {
 	if len(batch.Pixels) != batch.Len()*w.frameBytes {
-		return fmt.Errorf("h5: %d bytes are not %d frames of %d", len(batch.Pixels), batch.Len(), w.frameBytes)
+		return fmt.Errorf("h5: %s %s not %s of %d",
+			words.Count(len(batch.Pixels), "byte"), words.Pick(len(batch.Pixels), "is", "are"), words.Count(batch.Len(), "frame"), w.frameBytes)
 	}
 	// Going frame by frame makes the file's bytes independent of the batch size.
 	for i, meta := range batch.Meta {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Holes cost memory but no room in the file, so their number is limited.
@@ -72,7 +73,8 @@ func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 	r.limit, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
 	r.info.Details["ports"] = len(r.ports)
 	if r.info.Frames < r.master.totalFrames {
-		r.warn("%s: %d frames were asked for, and the data files end after %d", path, r.master.totalFrames, r.info.Frames)
+		r.warn("%s: %s %s asked for, and the data files end after %d",
+			path, words.Count(r.master.totalFrames, "frame"), words.Pick(r.master.totalFrames, "was", "were"), r.info.Frames)
 	}
 	return r, nil
 }
@@ -157,7 +159,7 @@ func (r *run) checkSeries(files runFiles) error {
 			return files.missing(p.index, len(p.files))
 		}
 		if p.index == 0 && p.stored < r.master.framesInFile {
-			r.warn("%s: the receiver wrote %d frames of port 0, but its files hold %d", r.info.Name, r.master.framesInFile, p.stored)
+			r.warn("%s: the receiver wrote %s of port 0, but its files hold %d", r.info.Name, words.Count(r.master.framesInFile, "frame"), p.stored)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type source struct {
@@ -32,11 +33,11 @@ func Open(path string, shape frame.Shape, t frame.Type) (frame.Source, error) {
 	info.Frames = int(stat.Bytes / size)
 	if rest := stat.Bytes % size; rest > 0 {
 		if info.Frames == 0 {
-			return nil, fmt.Errorf("%s: its %d bytes cannot hold one frame of %v %s, which takes %d", path, stat.Bytes, shape, t, size)
+			return nil, fmt.Errorf("%s: its %s cannot hold one frame of %v %s, which takes %d", path, words.Count(stat.Bytes, "byte"), shape, t, size)
 		}
 		info.Skipped = 1
-		info.Warnings = []string{fmt.Sprintf("%s: the %d bytes after its %d whole frames are left out; it is cut in mid-frame, or its frames are not %v %s",
-			path, rest, info.Frames, shape, t)}
+		info.Warnings = []string{fmt.Sprintf("%s: the %s after its %s are left out; it is cut in mid-frame, or its frames are not %v %s",
+			path, words.Count(rest, "byte"), words.Count(info.Frames, "whole frame"), shape, t)}
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -82,7 +83,7 @@ func corrupt(format string, args ...any) error {
 func readHeader(file io.ReaderAt, size int64) (header, error) {
 	var start [12]byte
 	if _, err := file.ReadAt(start[:], 0); errors.Is(err, io.EOF) {
-		return header{}, corrupt("%d bytes are too few for a .npy file", size)
+		return header{}, corrupt("%s %s too few for a .npy file", words.Count(size, "byte"), words.Pick(size, "is", "are"))
 	} else if err != nil {
 		return header{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // stack is a frame.Source.
@@ -28,8 +29,8 @@ func Open(path string) (frame.Source, error) {
 	}
 	// numpy.save called again on an open file appends arrays that numpy.load skips too.
 	if stat, err := file.Stat(); err == nil && stat.Size() > h.dataAt+int64(h.dataBytes) {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %d bytes after its array are not read",
-			path, stat.Size()-h.dataAt-int64(h.dataBytes)))
+		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %s after its array %s not read",
+			path, words.Count(stat.Size()-h.dataAt-int64(h.dataBytes), "byte"), words.Pick(stat.Size()-h.dataAt-int64(h.dataBytes), "is", "are")))
 	}
 	s := &stack{file: file, header: h, info: info}
 	if h.fortran {

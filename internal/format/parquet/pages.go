@@ -6,6 +6,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -46,7 +48,7 @@ func checkPages(file io.ReaderAt, fileSize int64, chunk *format.ColumnMetaData, 
 		offset, rows = next, rows-int64(values)
 	}
 	if rows != 0 {
-		return fmt.Errorf("its pages lack %d rows", rows)
+		return fmt.Errorf("its pages lack %s", words.Count(rows, "row"))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Index lists the frames of a cluster file, in 16 bytes for each.
@@ -80,8 +81,8 @@ func FromTable(path string, table Table, meta *Meta) (*File, error) {
 	}
 	if distinct := len(slices.Compact(slices.Sorted(slices.Values(f.Index.Numbers)))); distinct < f.Index.Len() {
 		f.Warnings = append(f.Warnings, fmt.Sprintf(
-			"%s: the rows of a frame are not all together, so its %d frame numbers are read as %d frames; sort the rows by frame to join them",
-			path, distinct, f.Index.Len()))
+			"%s: the rows of a frame are not all together, so its %s %s read as %d frames; sort the rows by frame to join them",
+			path, words.Count(distinct, "frame number"), words.Pick(distinct, "is", "are"), f.Index.Len()))
 	}
 	return f, nil
 }

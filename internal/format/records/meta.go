@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Kind identifies the metadata of a cluster file.
@@ -93,7 +94,7 @@ func (m *Meta) check() error {
 		frames, clusters = frames-run.Frames, clusters-run.Clusters
 	}
 	if frames != 0 || clusters != 0 {
-		return fmt.Errorf("its runs do not add up to %d frames and %d clusters", m.Frames, m.Clusters)
+		return fmt.Errorf("its runs do not add up to %s and %s", words.Count(m.Frames, "frame"), words.Count(m.Clusters, "cluster"))
 	}
 	return m.Check()
 }

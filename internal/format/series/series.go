@@ -7,6 +7,8 @@ import (
 	"os"
 	"sort"
 	"sync"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // keptOpen is how many files of a series stay open while nobody reads them.
@@ -64,7 +66,8 @@ func (s *Series) Cut(file int) string {
 	if f.Bytes%s.size == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: cut in mid-frame; the %d bytes after its %d whole frames are left out", f.Path, f.Bytes%s.size, f.Bytes/s.size)
+	return fmt.Sprintf("%s: cut in mid-frame; the %s after its %s are left out",
+		f.Path, words.Count(f.Bytes%s.size, "byte"), words.Count(f.Bytes/s.size, "whole frame"))
 }
 
 // ReadStart fills dst with the first bytes of a record.

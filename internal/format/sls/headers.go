@@ -3,6 +3,8 @@ package sls
 import (
 	"fmt"
 	"sort"
+
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Headers reads the headers of a run's frames as they are stored.
@@ -24,7 +26,7 @@ func (h *Headers) Ports() int { return len(h.source.ports) }
 func (h *Headers) Read(position int, into []byte) error {
 	s := h.source
 	if position < 0 || position >= s.info.Frames {
-		return fmt.Errorf("%s: frame %d is outside its %d frames", s.info.Name, position, s.info.Frames)
+		return fmt.Errorf("%s: frame %d is outside its %s", s.info.Name, position, words.Count(s.info.Frames, "frame"))
 	}
 	at := s.stretches[sort.Search(len(s.stretches), func(i int) bool { return s.stretches[i].first > position })-1]
 	for i, p := range s.ports {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Options are the choices that a run leaves open.
@@ -118,7 +119,8 @@ func (r *run) describe(s *source, l layout) {
 	}
 	info.Warnings = r.warnings
 	if r.unsaid > 0 {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %d more warnings are not shown", r.path, r.unsaid))
+		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %s %s not shown",
+			r.path, words.Count(r.unsaid, "more warning"), words.Pick(r.unsaid, "is", "are")))
 	}
 }
 

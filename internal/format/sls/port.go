@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // port is the series of data files of one UDP port.
@@ -167,7 +168,7 @@ func (r *run) openPorts(s *source, l layout) error {
 		return fmt.Errorf("%s: every port of the frame was disabled", r.path)
 	}
 	if last := slices.Max(slices.Collect(maps.Keys(r.found))); last >= ports {
-		r.warnf("%s: left out, because the master describes only %d ports", r.names.data(last, r.found[last][0]), ports)
+		r.warnf("%s: left out, because the master describes only %s", r.names.data(last, r.found[last][0]), words.Count(ports, "port"))
 	}
 	return nil
 }
@@ -177,7 +178,8 @@ func (r *run) checkLength(p *port) error {
 	files := p.Files()
 	last := len(files) - 1
 	if p.Len() == 0 && files[0].Bytes > 0 {
-		return corrupt(files[0].Path, "its %d bytes cannot hold one frame, which %s puts at %d bytes", files[0].Bytes, r.path, headerSize+p.payload)
+		return corrupt(files[0].Path, "its %s cannot hold one frame, which %s puts at %d bytes",
+			words.Count(files[0].Bytes, "byte"), r.path, headerSize+p.payload)
 	}
 	whole := true
 	for i, file := range files {
@@ -186,7 +188,7 @@ func (r *run) checkLength(p *port) error {
 			r.warnf("%s", cut)
 			whole = false
 		} else if i < last && end-first < r.framesPerFile {
-			r.warnf("%s: holds %d frames, where a file that is followed by another has %d", file.Path, end-first, r.framesPerFile)
+			r.warnf("%s: holds %s, where a file that is followed by another has %d", file.Path, words.Count(end-first, "frame"), r.framesPerFile)
 			whole = false
 		}
 	}
@@ -199,14 +201,15 @@ func (r *run) checkLength(p *port) error {
 	counted := p.index == 0 || lastIsFull && !r.discards
 	switch {
 	case r.framesPerFile > 0 && r.framesWritten > room && counted:
-		return r.missing(p.index, next, fmt.Sprintf(": the master counts %d frames, at %d in a file", r.framesWritten, r.framesPerFile))
+		return r.missing(p.index, next, fmt.Sprintf(": the master counts %s, at %d in a file", words.Count(r.framesWritten, "frame"), r.framesPerFile))
 	case lastIsFull && (r.framesWritten > room || r.framesWritten == 0 && r.framesRequested > room):
-		r.warnf("%s: may be missing, since the file before it is full and the run was to have more than %d frames", r.names.data(p.index, next), room)
+		r.warnf("%s: may be missing, since the file before it is full and the run was to have more than %s",
+			r.names.data(p.index, next), words.Count(room, "frame"))
 	case p.index == 0 && whole && p.Len() < r.framesWritten:
-		r.warnf("%s: ends after %d of the %d frames that the master counts", files[last].Path, p.Len(), r.framesWritten)
+		r.warnf("%s: ends after %d of the %s that the master counts", files[last].Path, p.Len(), words.Count(r.framesWritten, "frame"))
 	case p.index == 0 && r.framesWritten > 0 && p.Len() > r.framesWritten:
-		r.warnf("%s: brings the run to %d frames, but the master counts %d; it may be left from an earlier run of the same name",
-			files[last].Path, p.Len(), r.framesWritten)
+		r.warnf("%s: brings the run to %s, but the master counts %d; it may be left from an earlier run of the same name",
+			files[last].Path, words.Count(p.Len(), "frame"), r.framesWritten)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // maxStep is the most frames that are read in one go, which bounds the headers held.
@@ -59,7 +60,7 @@ func (s *source) Read(first int, into frame.Batch) error {
 // ReadMeta is Read without the pixels.
 func (s *source) ReadMeta(first int, into []frame.Meta) error {
 	if first < 0 || first > s.info.Frames-len(into) {
-		return fmt.Errorf("%s: frames %d:%d are outside its %d frames", s.info.Name, first, first+len(into), s.info.Frames)
+		return fmt.Errorf("%s: frames %d:%d are outside its %s", s.info.Name, first, first+len(into), words.Count(s.info.Frames, "frame"))
 	}
 	return s.read(first, into, nil)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -130,9 +131,9 @@ func (d *directory) bytes(tag uint16, n uint64) (data []byte, size int) {
 	case e.count == 0:
 		d.fail(corruptf("tag %d is missing", tag))
 	case width == 0 || e.count > d.size:
-		d.fail(corruptf("tag %d has %d values of type %d", tag, e.count, e.kind))
+		d.fail(corruptf("tag %d has %s of type %d", tag, words.Count(e.count, "value"), e.kind))
 	case e.count < n:
-		d.fail(corruptf("tag %d has %d values, where the page needs %d", tag, e.count, n))
+		d.fail(corruptf("tag %d has %s, where the page needs %d", tag, words.Count(e.count, "value"), n))
 	case e.count*width <= uint64(d.word):
 		data = e.value[:n*width]
 	default:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const maxPages = 1 << 22
@@ -74,7 +75,8 @@ func (s *source) readPages(p *parser) error {
 		offset = d.next
 	}
 	if s.claimed > uint64(s.info.Frames) {
-		s.info.Warnings = []string{fmt.Sprintf("%s: its description counts %d images, but it has %d pages", s.info.Name, s.claimed, s.info.Frames)}
+		s.info.Warnings = []string{fmt.Sprintf("%s: its description counts %s, but it has %s",
+			s.info.Name, words.Count(s.claimed, "image"), words.Count(s.info.Frames, "page"))}
 	}
 	s.bigEndian = p.bigEndian
 	s.info.Details = map[string]any{"bigtiff": p.flavour == big, "big_endian": p.bigEndian, "tiled": s.pages[0].tiled,

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // pixelsAt is where the pixels start. The header, the first directory and the
@@ -71,7 +72,7 @@ func (w *Writer) Write(b frame.Batch) error {
 // Finish writes the directories and the header. Until then the file is no TIFF.
 func (w *Writer) Finish() error {
 	if w.written != w.info.Frames {
-		return fmt.Errorf("the TIFF stack has %d of its %d frames", w.written, w.info.Frames)
+		return fmt.Errorf("the TIFF stack has %d of its %s", w.written, words.Count(w.info.Frames, "frame"))
 	}
 	out := bufio.NewWriterSize(io.NewOffsetWriter(w.w, w.directoryAt(1)), 1<<16)
 	for i := 1; i < w.info.Frames; i++ {

@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (
@@ -124,7 +125,7 @@ func (h *header) frameError(position int, err error) error {
 
 // cutAfter returns info for a video that ends in mid-frame.
 func cutAfter(info frame.Info, frames int) frame.Info {
-	warning := fmt.Sprintf("%s: cut in mid-frame; the bytes after its %d whole frames are left out", info.Name, frames)
+	warning := fmt.Sprintf("%s: cut in mid-frame; the bytes after its %s are left out", info.Name, words.Count(frames, "whole frame"))
 	info.Skipped, info.Warnings = 1, append(info.Warnings[:len(info.Warnings):len(info.Warnings)], warning)
 	return info
 }

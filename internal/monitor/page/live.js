@@ -78,11 +78,12 @@ function chart(canvas, { lo, hi, width, series, log, label }) {
 }
 
 function showPictures(p) {
-  const less = p.subtracted ? ", less the pedestal" : "", gathered = whole(p.gathered);
+  const less = p.subtracted ? ", less the pedestal" : "", gathered = whole(p.gathered), one = p.gathered === 1;
   byId("about").textContent = `${p.name}: ${p.rows}×${p.cols} ${p.detector.toUpperCase()} frames, ${p.activity}`;
   byId("file").textContent = p.file_name;
   showPicture("frame", p.frame, `number ${p.frame_number}${less}`, p.unit);
-  showPicture("image", p.image, p.clusters ? `the centres of all ${gathered} clusters` : `the mean of ${gathered} sampled frames${less}`, p.clusters ? "clusters" : p.unit);
+  showPicture("image", p.image, p.clusters ? (one ? "the centre of 1 cluster" : `the centres of all ${gathered} clusters`) :
+    `the mean of ${gathered} sampled frame${one ? "" : "s"}${less}`, p.clusters ? "clusters" : p.unit);
   byId("spectrum-note").textContent = p.clusters ? "the sums of all clusters" : `the pixels of the sampled frames${less}`;
   const { lo, width, counts } = p.spectrum;
   chart(byId("spectrum"), { lo, hi: lo + width * counts.length, width, series: [{ values: counts, colour: PURPLE }], log: byId("log").checked, label: p.unit });

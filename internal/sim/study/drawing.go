@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -162,7 +163,8 @@ func drawPE(m accel.Machine) string {
 	for i, labels := range [][]string{
 		{"CPU", "runs the kernel"}, {"scheduler", fmt.Sprintf("%v ns a command", pe.Setup)}, {"math", fmt.Sprintf("%v elements/ns", pe.MathRate)},
 		{"DMA read and write", fmt.Sprintf("HBM at %v GB/s", m.HBM.Rate)}, {"TCM", fmt.Sprintf("%v KiB, %v GB/s", float64(pe.TCMBytes)/1024, pe.TCMRate)}, {"fetch and store", pe.Ports + " ports"},
-		{"router", fmt.Sprintf("%v GB/s", m.Routers.LinkRate)}, {"queues", fmt.Sprintf("%d slots in %s", m.Queue.Slots, strings.ToUpper(m.Queue.Memory))},
+		{"router", fmt.Sprintf("%v GB/s",
+			m.Routers.LinkRate)}, {"queues", fmt.Sprintf("%s in %s", words.Count(m.Queue.Slots, "slot"), strings.ToUpper(m.Queue.Memory))},
 		{"GEMM", fmt.Sprintf("tiles of %d×%d×%d", pe.TileM, pe.TileK, pe.TileN)},
 	} {
 		fill, stroke := paleBlue, blue

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/sim/fault"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -241,7 +242,8 @@ func (r *Results) Warnings() (warnings []string) {
 		}
 	}
 	if warned > most {
-		warnings = append(warnings, fmt.Sprintf("%d more runs have a warning, which --json shows", warned-most))
+		warnings = append(warnings, fmt.Sprintf("%s %s a warning, which --json shows",
+			words.Count(warned-most, "more run"), words.Pick(warned-most, "has", "have")))
 	}
 	stride := len(r.grid)
 	for _, axis := range r.axes {

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import Handle, Path, call, dense
 from .._errors import Error
-from .._messages import warn
+from .._messages import count_of, warn
 from ._step import Step, frame_number_of
 from ._vector import ClusterVector, Records, converted, joined, layout_of, record_dtype, records_of
 
@@ -97,7 +97,8 @@ class ClusterFile:
         if size == 2:
             raise Error(f"{self._name}: 2x2 clusters do not say which pixels they cover, so no gain map fits them")
         if not usable.all():
-            warn(f"{np.count_nonzero(~usable)} pixels of the gain map have no positive gain, and their values become 0")
+            pixels = count_of(np.count_nonzero(~usable), "pixel")
+            warn(f"the gain map has no positive gain for {pixels}, whose values become 0")
         scales = np.pad(np.divide(1, gain, out=np.zeros_like(gain), where=usable), size // 2)
         self._scales = np.lib.stride_tricks.sliding_window_view(scales, (size, size))
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from .. import _frames
 from .._bridge import Path, call
 from .._errors import Error
+from .._messages import count_of
 from ._step import Step
 
 _HEADER = np.dtype(
@@ -78,7 +79,7 @@ class _Reader:
 
     def _checked(self, position: int, last: int) -> int:
         if not 0 <= operator.index(position) <= last:
-            raise Error(f"{self._frames.name}: position {position} is outside its {len(self)} frames")
+            raise Error(f"{self._frames.name}: position {position} is outside its {count_of(len(self), 'frame')}")
         return operator.index(position)
 
     def _advance(self, frames: int, first: int | None = None) -> range:

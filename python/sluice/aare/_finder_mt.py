@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import Path
-from .._messages import warn
+from .._messages import count_of, warn
 from ._cluster_file import ClusterFile
 from ._finder import Engine, Finder
 from ._step import frame_number_of
@@ -17,7 +17,8 @@ from ._vector import ClusterVector
 
 def _report_unclaimed(frames: collections.deque[ClusterVector]) -> None:
     if clusters := sum(frame.size for frame in frames):
-        warn(f"{clusters} clusters of a ClusterFinderMT reached no ClusterCollector or ClusterFileSink, and are lost")
+        lost, are = count_of(clusters, "cluster"), "is" if clusters == 1 else "are"
+        warn(f"{lost} of a ClusterFinderMT reached no ClusterCollector or ClusterFileSink, and {are} lost")
 
 
 class ClusterFinderMT(Finder):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._bridge import Handle, call, dense
 from .._errors import Error
-from .._messages import warn
+from .._messages import count_of, warn
 from ._eta import Eta
 from ._tables import Floats, stretched, tables_of
 from ._vector import ClusterVector, Records, eta_dtype, measured, record_arguments, record_dtype, records_of
@@ -97,7 +97,7 @@ class Interpolator:
             return self._interpolate(cluster_vector, "eta2")
         records = records_of(cluster_vector)
         if len(etas) != len(records):
-            raise Error(f"there are {len(etas)} etas for {len(records)} clusters")
+            raise Error(f"got {count_of(len(etas), 'eta')} for {count_of(len(records), 'cluster')}")
         if isinstance(etas, np.ndarray) and etas.dtype.names:
             values = etas[["x", "y", "c", "sum"]].astype(_ETA).reshape(len(records))
         else:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._errors import Error
+from .._messages import count_of
 from .._pedestal import pedestal
 from ._finder import Engine
 from ._step import frame_of, raw_frame_of
@@ -71,7 +72,7 @@ class Pedestal:
 
     def _planes_so_far(self) -> dict[str, NDArray[np.float64]]:
         if len(self._darks) < 2:
-            raise RuntimeError(f"the pedestal has {len(self._darks)} frames, and needs at least 2")
+            raise RuntimeError(f"the pedestal has {count_of(len(self._darks), 'frame')}, and needs at least 2")
         measured = pedestal(self._darks, samples=self.n_samples, progress=False)
         return {"mean": measured.mean, "noise": measured.noise}
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._bridge import call, numbers, type_name
 from .._errors import Error
-from .._messages import warn
+from .._messages import count_of, warn
 
 type Records = NDArray[np.void]
 
@@ -199,7 +199,7 @@ class ClusterVector:
 
     def __repr__(self) -> str:
         size, dtype = layout_of(self._storage.dtype).values()
-        return f"<ClusterVector of {self._size} clusters, {size}x{size} {dtype}, frame {self.frame_number}>"
+        return f"<ClusterVector of {count_of(self._size, 'cluster')}, {size}x{size} {dtype}, frame {self.frame_number}>"
 
 
 def records_of(clusters: Cluster | ClusterVector) -> Records:
@@ -232,5 +232,7 @@ def hitmap(image_size: Sequence[int], clusters: ClusterVector) -> NDArray[np.int
     x, y = records["x"], records["y"].astype(np.intp)
     inside = (x < cols) & (y < rows)
     if not inside.all():
-        warn(f"{np.count_nonzero(~inside)} clusters lie outside the hit map of ({rows}, {cols}), and are left out")
+        outside = np.count_nonzero(~inside)
+        lie, are = count_of(outside, "cluster lies", "clusters lie"), "is" if outside == 1 else "are"
+        warn(f"{lie} outside the hit map of ({rows}, {cols}), and {are} left out")
     return np.bincount((y * cols + x)[inside], minlength=rows * cols).astype(np.int32).reshape(rows, cols)
