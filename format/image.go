@@ -16,8 +16,9 @@ import (
 
 type imageSidecar struct {
 	sidecar.Header
-	White       []float64 `json:"white,omitempty"` // the value of each image that a PNG shows as 255
-	Description any       `json:"description,omitempty"`
+	White    []float64 `json:"white,omitempty"` // the value of each image that a PNG shows as 255
+	Settings any       `json:"settings,omitempty"`
+	Summary  any       `json:"summary,omitempty"`
 }
 
 // ImageWriter writes one image, or several of one shape. A .npy of one image has
@@ -81,16 +82,16 @@ func (w *ImageWriter) Write(values []byte) error {
 	return w.files.rename(err)
 }
 
-// Commit completes the file and gives it its name. The description is any value
-// that marshals to JSON, or nil.
-func (w *ImageWriter) Commit(description any) error {
+// Commit completes the file and gives it its name. Settings and summary are any
+// values that marshal to JSON, or nil.
+func (w *ImageWriter) Commit(settings, summary any) error {
 	if w.written != w.info.Frames {
 		return fmt.Errorf("cannot write %s: it has %d of its %s", w.files.main.Path(), w.written, words.Count(w.info.Frames, "image"))
 	}
 	if err := w.encoder.Finish(); err != nil {
 		return w.files.rename(err)
 	}
-	s := imageSidecar{Header: sidecar.HeaderOf("image"), Description: description}
+	s := imageSidecar{Header: sidecar.HeaderOf("image"), Settings: settings, Summary: summary}
 	if picture, ok := w.encoder.(*pngEncoder); ok {
 		s.White = picture.white
 	}

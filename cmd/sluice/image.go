@@ -147,7 +147,7 @@ func writeEtas(ctx context.Context, file *recordFile, sources []cluster.Source, 
 			return err
 		}
 	}
-	return file.commit(map[string]eta.Method{"method": method})
+	return file.commit(map[string]eta.Method{"method": method}, nil)
 }
 
 type imageReport struct {

@@ -151,12 +151,12 @@ func (m *imaging) commit(ctx context.Context) error {
 		if err := m.writeImages(ctx); err != nil {
 			return err
 		}
-		if err := m.image.Commit(r.imagingOutcome); err != nil {
+		if err := m.image.Commit(r.imagingSettings, r.imagingOutcome); err != nil {
 			return err
 		}
 	}
 	if m.photons != nil {
-		if err := m.photons.commit(r.imagingOutcome); err != nil {
+		if err := m.photons.commit(r.imagingSettings, r.imagingOutcome); err != nil {
 			return err
 		}
 	}

@@ -89,14 +89,15 @@ func (f *recordFile) writeEtas(ctx context.Context, src cluster.Source, method e
 	return nil
 }
 
-func (f *recordFile) commit(description any) error {
+func (f *recordFile) commit(settings, summary any) error {
 	if _, err := f.main.WriteAt(npy.RecordHeader(f.fields, f.rows), 0); err != nil {
 		return err
 	}
 	err := f.sidecar.WriteJSON(struct {
 		sidecar.Header
-		Description any `json:"description"`
-	}{sidecar.HeaderOf(f.kind), description})
+		Settings any `json:"settings"`
+		Summary  any `json:"summary,omitempty"`
+	}{sidecar.HeaderOf(f.kind), settings, summary})
 	if err != nil {
 		return err
 	}

@@ -16,23 +16,27 @@ type imagingReport struct {
 	Image       string `json:"image_file,omitempty"`
 	PhotonList  string `json:"photons_file,omitempty"`
 	SavedTables string `json:"tables_file,omitempty"`
+	imagingSettings
 	imagingOutcome
 	warnings []string
 }
 
-// imagingOutcome also goes beside the outputs, so it holds nothing that depends
-// on the threads or the time.
+// imagingSettings and imagingOutcome also go beside the outputs, so they hold
+// nothing that depends on the threads or the time.
+type imagingSettings struct {
+	Sensor frame.Shape     `json:"sensor"`
+	Zoom   int             `json:"zoom,omitempty"`
+	Flat   string          `json:"flat,omitempty"`
+	Tables eta.Description `json:"tables,omitzero"`
+	Gain   string          `json:"gain,omitempty"`
+	Dither eta.Dither      `json:"dither"`
+	Seed   uint64          `json:"seed"`
+}
+
 type imagingOutcome struct {
-	Sensor frame.Shape `json:"sensor"`
-	Zoom   int         `json:"zoom,omitempty"`
 	eta.Totals
-	Windows    []windowReport  `json:"windows,omitempty"`
-	Flat       string          `json:"flat,omitempty"`
-	FlatTotals *eta.Totals     `json:"flat_totals,omitempty"`
-	Tables     eta.Description `json:"tables,omitzero"`
-	Gain       string          `json:"gain,omitempty"`
-	Dither     eta.Dither      `json:"dither"`
-	Seed       uint64          `json:"seed"`
+	Windows    []windowReport `json:"windows,omitempty"`
+	FlatTotals *eta.Totals    `json:"flat_totals,omitempty"`
 }
 
 type windowReport struct {
@@ -52,7 +56,7 @@ func (w windowReport) at() string {
 
 func newImagingReport(image string, f imagingFlags, o eta.Options) imagingReport {
 	r := imagingReport{Image: image, PhotonList: f.Photons, SavedTables: f.WriteTables,
-		imagingOutcome: imagingOutcome{Sensor: o.Shape, Zoom: o.Zoom, Flat: f.Flat, Gain: f.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
+		imagingSettings: imagingSettings{Sensor: o.Shape, Zoom: o.Zoom, Flat: f.Flat, Gain: f.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
 	for _, window := range f.Energy {
 		r.Windows = append(r.Windows, windowReport{Energy: window.text})
 	}

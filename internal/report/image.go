@@ -38,6 +38,14 @@ type imaging struct {
 	} `json:"windows"`
 }
 
+// imaging joins the settings and the summary, which may be absent.
+func (d description) imaging() (m imaging, err error) {
+	if err = json.Unmarshal(d.Settings, &m); err == nil && d.Summary != nil {
+		err = json.Unmarshal(d.Summary, &m)
+	}
+	return m, err
+}
+
 func (m imaging) unit() string {
 	if m.Gain != "" {
 		return "keV"
@@ -50,8 +58,8 @@ func (b *builder) addImage(path string) error {
 	if err != nil {
 		return err
 	}
-	var m imaging
-	if err := json.Unmarshal(d.Imaging, &m); err != nil || m.Sensor.Check() != nil || m.Zoom < 1 || m.Zoom > eta.MaxZoom {
+	m, err := d.imaging()
+	if err != nil || m.Sensor.Check() != nil || m.Zoom < 1 || m.Zoom > eta.MaxZoom {
 		return fmt.Errorf("%s: %w: the JSON beside it does not give the sensor's shape and the zoom", path, frame.ErrCorrupt)
 	}
 	shape := eta.Image{Sensor: m.Sensor, Zoom: m.Zoom}.Shape()
@@ -79,8 +87,8 @@ func (b *builder) addImage(path string) error {
 	s.fact("Clusters left out", "%s", Grouped(max(0, m.Clusters-m.Placed)))
 	s.fact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
 	s.fact("Bins per pixel", "%d × %[1]d", m.Zoom)
-	s.addTable("Settings", pick(d.Imaging, "flat", "gain", "dither", "seed", "tables"))
-	s.addTable("Totals", pick(d.Imaging, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor"))
+	s.addTable("Settings", pick(d.Settings, "flat", "gain", "dither", "seed", "tables"))
+	s.addTable("Totals", pick(d.Summary, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor"))
 	for _, w := range m.Windows {
 		if c := w.Correction; c.BlindBins > 0 {
 			at := ""

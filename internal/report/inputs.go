@@ -110,7 +110,6 @@ type description struct {
 	frame.Shape
 	Settings json.RawMessage `json:"settings"`
 	Summary  json.RawMessage `json:"summary"`
-	Imaging  json.RawMessage `json:"description"`
 	White    []float64       `json:"white"`
 }
 

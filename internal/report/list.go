@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"math"
 
@@ -43,9 +42,10 @@ func (b *builder) addList(path string) error {
 		s.Title, p.noun, m.Sensor = "Events", "events", ofEvents.Shape
 		p.unit = b.addProvenance(s, provenance{path, ofEvents.Shape, ofEvents.Settings, ofEvents.Summary})
 		b.read[identity(format.EventPixelsPath(path))] = true
-	} else if json.Unmarshal(ofPhotons.Imaging, &m) == nil {
+	} else if m, err = ofPhotons.imaging(); err == nil {
 		p.unit = m.unit()
-		s.addTable("Settings and totals", ofPhotons.Imaging, "windows", "flat_totals")
+		s.addTable("Settings", ofPhotons.Settings)
+		s.addTable("Totals", ofPhotons.Summary, "windows", "flat_totals")
 	}
 	p.hits = newHitMap(m.Sensor)
 	if err := b.countList(l, &p); err != nil {

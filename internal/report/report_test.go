@@ -141,7 +141,7 @@ func TestAPixelIsTheSumOfItsBins(t *testing.T) {
 func FuzzDescriptions(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "image.npy")
 	w := must(format.CreateImages(path, frame.Shape{Rows: 4, Cols: 4}, frame.Uint32, 1, format.CreateOptions{}))
-	if err := errors.Join(w.Write(make([]byte, 64)), w.Commit(imaging{Sensor: frame.Shape{Rows: 2, Cols: 2}, Zoom: 2})); err != nil {
+	if err := errors.Join(w.Write(make([]byte, 64)), w.Commit(imaging{Sensor: frame.Shape{Rows: 2, Cols: 2}, Zoom: 2}, nil)); err != nil {
 		f.Fatal(err)
 	}
 	f.Add(must(os.ReadFile(path + ".json")))
