@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -38,10 +39,14 @@ func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 	s.addTable("Totals", run.summary, "health")
 	var totals map[string]any
 	_ = json.Unmarshal(run.summary, &totals)
-	for _, loss := range [][2]string{{"missing_frames", "frames are missing"}, {"skipped_frames", "frames were stored only in part"},
-		{"lost_packets", "packets were lost"}, {"adrift_pixels", "pixels lost their pedestal"}} {
-		if count, _ := totals[loss[0]].(float64); count > 0 {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s: %s %s", run.path, rounded(count), loss[1]))
+	for _, loss := range []struct{ key, one, many string }{
+		{"missing_frames", "frame is missing", "frames are missing"},
+		{"skipped_frames", "frame was stored only in part", "frames were stored only in part"},
+		{"lost_packets", "packet was lost", "packets were lost"},
+		{"adrift_pixels", "pixel lost its pedestal", "pixels lost their pedestal"},
+	} {
+		if count, _ := totals[loss.key].(float64); count > 0 {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s: %s %s", run.path, rounded(count), words.Pick(int64(count), loss.one, loss.many)))
 		}
 	}
 

@@ -68,8 +68,8 @@ func (l Losses) Warnings(info frame.Info) []string {
 	warn.If(l.MissingFrames > 0, "%s %s missing: the frame numbers jump over %s",
 		words.Count(l.MissingFrames, "frame"), words.Pick(l.MissingFrames, "is", "are"), words.Pick(l.MissingFrames, "it", "them"))
 	warn.If(l.OutOfOrder > 0, "the frame numbers repeat or go back %s; the frames were taken as they came", words.Count(l.OutOfOrder, "time"))
-	warn.If(l.LostPackets > 0, "%s %s lost, in %s; their pixels are absent",
-		words.Count(l.LostPackets, "packet"), words.Pick(l.LostPackets, "was", "were"), words.Count(l.IncompleteFrames, "frame"))
+	warn.If(l.LostPackets > 0, "%s %s lost, in %s; %s pixels are absent",
+		words.Count(l.LostPackets, "packet"), words.Pick(l.LostPackets, "was", "were"), words.Count(l.IncompleteFrames, "frame"), words.Pick(l.LostPackets, "its", "their"))
 	return warn.All
 }
 
