@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/health"
 	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/internal/words"
@@ -64,7 +65,7 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []stri
 		pixels []Pixel
 		name   string
 	}{{s.Health.Hot, "hot pixel"}, {s.Health.Stuck, "stuck pixel"}, {s.Health.Dead, "dead pixel"}} {
-		warn.If(len(kind.pixels) > 0, "%s; --write-mask saves a mask of bad pixels", list(kind.pixels, kind.name))
+		warn.If(len(kind.pixels) > 0, "%s%s", list(kind.pixels, kind.name), health.MaskAdvice)
 	}
 	return warn.All
 }

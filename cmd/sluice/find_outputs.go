@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"math"
+	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/health"
 	"github.com/sluice-xray/sluice/internal/output"
 )
 
@@ -91,6 +93,9 @@ func (out findOutputs) commit(ctx context.Context, r *findReport, s *cluster.Sum
 			return err
 		}
 		r.MaskFile = out.mask.Path()
+		for i, warning := range r.Warnings {
+			r.Warnings[i] = strings.TrimSuffix(warning, health.MaskAdvice)
+		}
 	}
 	r.timingReport, err = out.timing.finish(s.Timeline)
 	return err

@@ -98,12 +98,13 @@ func (s *liveSession) findStage() (liveStage, error) {
 			return nil, nil, err
 		}
 		r := newFindReport(paths.output, layout, o, summary)
+		r.Warnings = append(r.Warnings, flat.warnings...)
 		r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = s.Addresses, s.From.Dark, s.From.Saved, s.Pedestal.Mask
 		r.Settings.FirstPosition = s.Pipeline.Frames.first
 		if err := out.commit(ctx, &r, summary); err != nil {
 			return nil, nil, err
 		}
-		return r, append(r.Warnings, flat.warnings...), nil
+		return r, r.Warnings, nil
 	}, err
 }
 

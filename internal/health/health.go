@@ -178,3 +178,6 @@ func (e *examiner) onset(pixels []int) (uint64, error) {
 	}
 	return e.batch.Meta[0].Number, err
 }
+
+// MaskAdvice ends a warning of bad pixels. A command that writes the mask cuts it off.
+const MaskAdvice = "; --write-mask saves a mask of bad pixels"
