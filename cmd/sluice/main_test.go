@@ -17,15 +17,17 @@ func TestMain(m *testing.M) {
 // they have "status N ARGS...", which runs sluice and checks its exit status.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir:  "testdata",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": checkStatus},
-		Setup: func(env *testscript.Env) error {
-			// The scripts are the same on every machine, so they see no GPU.
-			env.Setenv("CUDA_VISIBLE_DEVICES", "")
-			env.Setenv("SLUICE_HDF5", os.Getenv("SLUICE_HDF5"))
-			return nil
-		},
+		Dir:   "testdata",
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"status": checkStatus},
+		Setup: hideGPU,
 	})
+}
+
+// hideGPU makes the scripts the same on every machine.
+func hideGPU(env *testscript.Env) error {
+	env.Setenv("CUDA_VISIBLE_DEVICES", "")
+	env.Setenv("SLUICE_HDF5", os.Getenv("SLUICE_HDF5"))
+	return nil
 }
 
 func checkStatus(ts *testscript.TestScript, _ bool, args []string) {
