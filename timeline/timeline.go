@@ -30,4 +30,6 @@ type holder = busy.Holder
 
 // WriteTrace writes the run's intervals in the Chrome trace format, which
 // Perfetto opens. It has the first 1,048,576, and counts the rest in dropped_spans.
-func (t *Timeline) WriteTrace(w io.Writer) error { return busy.Of(t).WriteTrace(w, t.Frames, t.Wall) }
+func (t *Timeline) WriteTrace(w io.Writer) error {
+	return busy.Of(&t.holder).WriteTrace(w, t.Frames, t.Wall)
+}
