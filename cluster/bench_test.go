@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -29,6 +30,23 @@ func BenchmarkFind(b *testing.B) {
 			b.ReportAllocs()
 			b.ResetTimer()
 			must(cluster.Find(b.Context(), must(frame.Slice(src, 0, b.N)), p, discard, o))
+		})
+	}
+}
+
+// BenchmarkShortRun measures a whole run, and what of it lies outside the pipeline.
+func BenchmarkShortRun(b *testing.B) {
+	for _, side := range []int{400, 2048} {
+		run := smallRun(side, side)
+		p, _ := measure(b, load(run.Darks(50)), pedestal.Options{})
+		data := load(run.Data(24)).source()
+		b.Run(fmt.Sprintf("side=%d", side), func(b *testing.B) {
+			var inside time.Duration
+			b.ReportAllocs()
+			for b.Loop() {
+				inside += must(cluster.Find(b.Context(), data, p, discard, cluster.Options{Compute: compute.Options{Device: compute.CPU}})).Timeline.Wall
+			}
+			b.ReportMetric(float64(b.Elapsed()-inside)/float64(b.N), "outside-ns/op")
 		})
 	}
 }

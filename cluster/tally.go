@@ -17,9 +17,10 @@ type tally struct {
 }
 
 func newTally(info frame.Info, start *pedestal.Pedestal, rule finder.Rule) *tally {
+	masked := start.Masked()
 	return &tally{
-		totals: Totals{MaskedPixels: start.Masked()}, recovers: rule.Recover,
-		losses: survey.NewTally(info), stalls: stall.NewWatch(rule, start.Masked()),
+		totals: Totals{MaskedPixels: masked}, recovers: rule.Recover,
+		losses: survey.NewTally(info), stalls: stall.NewWatch(rule, masked),
 	}
 }
 

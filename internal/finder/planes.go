@@ -1,15 +1,23 @@
 package finder
 
-import "math"
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/threads"
+)
 
 // MeanAndNoise returns the planes of the pedestal that the state stands for.
 func (s State) MeanAndNoise() (mean, noise []float64) {
-	mean, noise = make([]float64, len(s.Base)), make([]float64, len(s.Base))
-	for i, base := range s.Base {
-		mean[i], noise[i] = float64(base)+float64(s.Offset[i]), math.Sqrt(float64(s.Variance[i]))
-		if math.IsNaN(mean[i]) {
-			mean[i], noise[i] = math.NaN(), math.NaN() // one NaN for every device
+	mean, noise = hostmem.Large[float64](len(s.Base)), hostmem.Large[float64](len(s.Base))
+	threads.Split(len(s.Base), func(first, end int) {
+		for i := first; i < end; i++ {
+			m, sigma := float64(s.Base[i])+float64(s.Offset[i]), math.Sqrt(float64(s.Variance[i]))
+			if math.IsNaN(m) {
+				m, sigma = math.NaN(), math.NaN() // one NaN for every device
+			}
+			mean[i], noise[i] = m, sigma
 		}
-	}
+	})
 	return mean, noise
 }

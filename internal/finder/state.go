@@ -1,30 +1,46 @@
 package finder
 
-import "math"
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/threads"
+)
 
 // NewState returns the state for a pedestal, in which a masked pixel's mean is
 // NaN. gateNoise sets a fixed threshold, and is nil to track. Step is Rule.Step.
 func NewState(mean, noise, gateNoise []float64, step float64) State {
-	variances := func(noise []float64) []float32 {
-		plane, least := make([]float32, len(noise)), LeastVariance(step)
-		for i, sigma := range noise {
-			if plane[i] = float32(least); !math.IsNaN(mean[i]) {
-				plane[i] = float32(max(sigma*sigma, least))
+	plane := func() []float32 { return hostmem.Large[float32](len(mean)) }
+	s := State{Base: plane(), Offset: plane(), Variance: plane()}
+	if gateNoise != nil {
+		s.Gate = plane()
+	}
+	threads.Split(len(mean), func(first, end int) {
+		base, offset := s.Base[first:end], s.Offset[first:end]
+		for i, m := range mean[first:end] {
+			whole := float32(m)
+			if step == 0 {
+				whole = float32(math.Round(m))
+			}
+			if base[i] = whole; !math.IsNaN(m) {
+				offset[i] = float32(m - float64(whole))
 			}
 		}
-		return plane
-	}
-	s := State{Base: make([]float32, len(mean)), Offset: make([]float32, len(mean)), Variance: variances(noise)}
-	for i, m := range mean {
-		if s.Base[i] = float32(m); step == 0 {
-			s.Base[i] = float32(math.Round(m))
+		setVariances(s.Variance[first:end], mean[first:end], noise[first:end], step)
+		if gateNoise != nil {
+			setVariances(s.Gate[first:end], mean[first:end], gateNoise[first:end], step)
 		}
-		if !math.IsNaN(m) {
-			s.Offset[i] = float32(m - float64(s.Base[i]))
-		}
-	}
-	if gateNoise != nil {
-		s.Gate = variances(gateNoise)
-	}
+	})
 	return s
+}
+
+func setVariances(plane []float32, mean, noise []float64, step float64) {
+	least := LeastVariance(step)
+	for i, sigma := range noise {
+		variance := sigma * sigma
+		if variance < least || math.IsNaN(mean[i]) {
+			variance = least
+		}
+		plane[i] = float32(variance)
+	}
 }
