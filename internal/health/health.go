@@ -11,11 +11,10 @@ import (
 	"sort"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -56,7 +55,10 @@ func (r Run) Examine() (found Findings, err error) {
 	if err != nil {
 		return found, err
 	}
-	level, noise := robust.RoughMedian(r.Start.Mean), robust.RoughMedian(r.Start.Noise)
+	var level, noise float64
+	if len(suspects) > 0 {
+		level, noise = robust.RoughMedian(r.Start.Mean), robust.RoughMedian(r.Start.Noise)
+	}
 	// The chance that a pixel with the usual noise repeats its value is at most this.
 	repeat := min(1, 0.4*cmp.Or(r.Start.Step, 1)/noise)
 	for _, s := range suspects {
@@ -91,15 +93,13 @@ func (r Run) Examine() (found Findings, err error) {
 type examiner struct {
 	Run
 	info   frame.Info
-	batch  frame.Batch
-	values []float32 // of the frame last read; NaN where absent
+	last   picture // the frame last read
 	team   *team.Team
 	common *commonmode.Estimator
 }
 
 func newExaminer(r Run) *examiner {
-	e := &examiner{Run: r, info: r.Source.Info(), batch: frame.NewBatch(r.Source.Info(), 1), team: team.New(1)}
-	e.values = make([]float32, e.info.Shape.Pixels())
+	e := &examiner{Run: r, info: r.Source.Info(), team: team.New(1)}
 	if r.Group != (frame.Shape{}) {
 		e.common = commonmode.NewEstimator(e.info.Shape, r.Group, e.team, false)
 	}
@@ -107,41 +107,66 @@ func newExaminer(r Run) *examiner {
 }
 
 func (e *examiner) read(position int) error {
-	err := e.Source.Read(position, e.batch)
-	adc.Widen(e.values, e.batch.Pixels, e.info)
+	err := e.last.read(e.Source, position)
 	if err == nil && e.common != nil {
-		e.common.MeasureRaw(0, unsafeslice.As[uint16](e.batch.Pixels), e.info.Detector.LargestValue(), e.End.Mean)
+		e.common.MeasureRaw(0, e.last.raw, e.last.largest, e.End.Mean)
 	}
 	return err
 }
 
 // distance returns v of a pixel in the frame last read, in units of its threshold.
 func (e *examiner) distance(i int) float64 {
-	v := float64(e.values[i]) - e.End.Mean[i]
+	v := float64(e.last.at(i)) - e.End.Mean[i]
 	if e.common != nil {
 		v -= float64(e.common.Shift(i / e.info.Shape.Cols)[i%e.info.Shape.Cols])
 	}
 	return v / (e.Sigma * e.End.Noise[i])
 }
 
-// suspects starts from all pixels, of which two frames clear nearly all.
+// candidates returns the pixels that two frames do not clear: the one last read and another.
+func (e *examiner) candidates(other *picture) []suspect {
+	shape, none := e.info.Shape, make([]float32, e.info.Shape.Cols)
+	return slices.Concat(threads.Gather(shape.Pixels(), func(first, end int) (found []suspect) {
+		// A row goes to the stretch that has its last pixel.
+		for y := first / shape.Cols; y < end/shape.Cols; y++ {
+			start, shift := y*shape.Cols, none
+			if e.common != nil {
+				shift = e.common.Shift(y)
+			}
+			for x, mean := range e.End.Mean[start:][:shape.Cols] {
+				i := start + x
+				value := e.last.at(i)
+				// An absent value fails both comparisons.
+				within := math.Abs(float64(value)-mean-float64(shift[x])) < e.Sigma*e.End.Noise[i]
+				if change := value - other.at(i); !(within && change*change > 0) && !math.IsNaN(mean) {
+					found = append(found, suspect{pixel: int32(i)})
+				}
+			}
+		}
+		return found
+	})...)
+}
+
+// suspects follows the few candidates through the last frames.
 func (e *examiner) suspects() ([]suspect, error) {
 	if e.info.Frames < leastFrames {
 		return nil, nil
 	}
-	suspects := make([]suspect, 0, len(e.values))
-	for i, mean := range e.End.Mean {
-		if !math.IsNaN(mean) {
-			suspects = append(suspects, suspect{pixel: int32(i)})
-		}
+	var second picture
+	first := max(0, e.info.Frames-LastFrames)
+	if err := cmp.Or(e.read(first), second.read(e.Source, first+1)); err != nil {
+		return nil, err
 	}
-	for position := max(0, e.info.Frames-LastFrames); position < e.info.Frames && len(suspects) > 0; position++ {
-		if err := e.read(position); err != nil {
-			return nil, err
+	suspects := e.candidates(&second)
+	for position := first; position < e.info.Frames && len(suspects) > 0; position++ {
+		if position > first {
+			if err := e.read(position); err != nil {
+				return nil, err
+			}
 		}
 		kept := suspects[:0]
 		for _, s := range suspects {
-			if value := e.values[s.pixel]; !math.IsNaN(float64(value)) {
+			if value := e.last.at(int(s.pixel)); !math.IsNaN(float64(value)) {
 				distance := e.distance(int(s.pixel))
 				s.varies = s.varies || s.frames > 0 && value != s.value
 				s.notUp, s.notDown = s.notUp || distance <= 1, s.notDown || distance >= -1
@@ -176,7 +201,7 @@ func (e *examiner) onset(pixels []int) (uint64, error) {
 	if err == nil {
 		err = e.read(position)
 	}
-	return e.batch.Meta[0].Number, err
+	return e.last.meta[0].Number, err
 }
 
 // MaskAdvice ends a warning of bad pixels. A command that writes the mask cuts it off.

@@ -27,11 +27,23 @@ func HotPixels(hits []uint32, shape frame.Shape) (hot []int) {
 		for row := max(0, y-hotRadius); row <= min(y+hotRadius, shape.Rows-1); row++ {
 			around = append(around, hits[row*shape.Cols:][max(0, x-hotRadius):min(x+hotRadius+1, shape.Cols)]...)
 		}
-		if float64(count) > hotLimit(around) {
+		if standsOut(count, around) {
 			hot = append(hot, i)
 		}
 	}
 	return hot
+}
+
+// standsOut says whether count is above the hotLimit of the others. It spares
+// the pixels of a lit region the sort.
+func standsOut(count uint32, others []uint32) bool {
+	low := 0
+	for _, other := range others {
+		if other <= count/3 {
+			low++
+		}
+	}
+	return low > len(others)/2 && float64(count) > hotLimit(others)
 }
 
 // hotLimit is three times the median count, plus more than Poisson noise ever adds.
