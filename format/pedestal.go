@@ -101,7 +101,11 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 	if d.Check() != nil || !slices.Equal(array.Shape, []int{count, d.Rows, d.Cols}) {
 		return nil, fmt.Errorf("%s: %w: its shape is %v, but %s describes %d planes of %v", path, frame.ErrCorrupt, array.Shape, name, count, d.Shape)
 	}
-	planes := slices.Collect(slices.Chunk(array.Float64s(), d.Pixels()))
+	values := unsafeslice.As[float64](array.Data) // a copy would take longer than the reading
+	if array.Type != frame.Float64 {
+		values = array.Float64s()
+	}
+	planes := slices.Collect(slices.Chunk(values, d.Pixels()))
 	p := &pedestal.Pedestal{Name: path, Shape: d.Shape, Samples: d.Samples, Darks: d.Darks, CommonMode: d.CommonMode,
 		Step: d.Step, Mean: planes[0], Noise: planes[1], WarmNoise: planes[2]}
 	if d.StageDarks != nil {

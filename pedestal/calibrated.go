@@ -54,11 +54,10 @@ func (m *measurement) endCalibrated() {
 		}
 	}
 	m.Step, m.steady = max(cmp.Or(robust.RoughMedian(steps), 1), leastStep), len(steps) == 0
-	for i, s := range m.floats {
-		if n := float64(m.count[i]); m.isMeasured(i) {
-			rest := s.sum / n
-			m.endPixel(i, float64(s.first)+rest, s.squares/n-float64(rest*rest), float64(s.lowest), float64(s.highest))
-		}
-	}
+	m.endWarmUp(func(i int) (mean, variance, lowest, highest float64) {
+		s, n := &m.floats[i], float64(m.count[i])
+		rest := s.sum / n
+		return float64(s.first) + rest, s.squares/n - float64(rest*rest), float64(s.lowest), float64(s.highest)
+	})
 	m.floats = nil
 }

@@ -7,12 +7,15 @@
 package pedestal
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
+	"github.com/sluice-xray/sluice/internal/threads"
 )
 
 // Limits of Samples.
@@ -83,14 +86,20 @@ func (p *Pedestal) check() error {
 	if !(p.Step == 0 || p.Step >= leastStep && p.Step < limit && p.CommonMode == "") {
 		return fmt.Errorf("a step of %v with common mode %q fits neither raw nor calibrated frames", p.Step, p.CommonMode)
 	}
-	for i, mean := range p.Mean {
-		valid := math.Abs(mean) < limit && p.Noise[i] >= 0 && p.Noise[i] < limit && p.WarmNoise[i] >= 0 && p.WarmNoise[i] < limit
+	faults := threads.Gather(len(p.Mean), func(first, end int) error { return p.checkPixels(first, end, limit) })
+	return cmp.Or(cmp.Or(faults...), p.Stages.check(p.Shape))
+}
+
+func (p *Pedestal) checkPixels(first, end int, limit float64) error {
+	for i := first; i < end; i++ {
+		mean, noise, warm := p.Mean[i], p.Noise[i], p.WarmNoise[i]
+		valid := math.Abs(mean) < limit && noise >= 0 && noise < limit && warm >= 0 && warm < limit
 		if !valid && !math.IsNaN(mean) {
 			return fmt.Errorf("the pixel at x=%d, y=%d has mean %g and noise %g (%g after warm-up), which no ADC gives",
-				i%p.Shape.Cols, i/p.Shape.Cols, mean, p.Noise[i], p.WarmNoise[i])
+				i%p.Shape.Cols, i/p.Shape.Cols, mean, noise, warm)
 		}
 	}
-	return p.Stages.check(p.Shape)
+	return nil
 }
 
 func checkSamples(samples int) error {
@@ -120,10 +129,15 @@ func (p *Pedestal) mask(i int) {
 
 // Masked returns the number of masked pixels.
 func (p *Pedestal) Masked() (count int) {
-	for _, mean := range p.Mean {
-		if math.IsNaN(mean) {
-			count++
+	var masked atomic.Int64
+	threads.Split(len(p.Mean), func(first, end int) {
+		var here int64
+		for _, mean := range p.Mean[first:end] {
+			if math.IsNaN(mean) {
+				here++
+			}
 		}
-	}
-	return count
+		masked.Add(here)
+	})
+	return int(masked.Load())
 }

@@ -9,9 +9,11 @@ import (
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/robust"
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -34,29 +36,49 @@ type measurement struct {
 	squares                     []uint64
 	floats                      []floatSums // in their place, for calibrated frames
 
-	variance, residual      []float64
-	steady                  bool // no calibrated pixel ever changed
+	variance, residual []float64 // nil unless a later pass needs them
+	steady             bool      // no calibrated pixel ever changed
+	flaws
+}
+
+// flaws counts what was wrong with the warm-up's pixels.
+type flaws struct {
 	absent                  int64
 	unmeasured, lit, dimmed int
 }
 
 func newMeasurement(p *Pedestal, members *team.Team, info frame.Info, o Options) *measurement {
 	pixels := p.Shape.Pixels()
-	p.Mean, p.Noise, p.WarmNoise = make([]float64, pixels), make([]float64, pixels), make([]float64, pixels)
+	p.Mean, p.Noise, p.WarmNoise = hostmem.Large[float64](pixels), hostmem.Large[float64](pixels), hostmem.Large[float64](pixels)
 	m := &measurement{
 		Pedestal: p, team: members, info: info, bad: o.Mask.Bad, accumulate: fastAccumulate,
-		count: make([]uint32, pixels), variance: make([]float64, pixels), rows: make([][]float32, members.Size()),
+		count: filled[uint32](pixels, 0), rows: make([][]float32, members.Size()),
+	}
+	if o.CommonMode != "" || p.Darks > p.Samples {
+		m.variance = hostmem.Large[float64](pixels)
 	}
 	if adc.IsCalibrated(info) {
 		m.floats = make([]floatSums, pixels)
 	} else {
-		m.sum, m.squares = make([]uint32, pixels), make([]uint64, pixels)
-		m.lowest, m.highest = slices.Repeat([]uint32{frame.Absent}, pixels), make([]uint32, pixels)
+		m.sum, m.squares = filled[uint32](pixels, 0), filled[uint64](pixels, 0)
+		m.lowest, m.highest = filled[uint32](pixels, frame.Absent), filled[uint32](pixels, 0)
 	}
 	if o.Compute.Plain {
 		m.accumulate = accumulate
 	}
 	return m
+}
+
+// filled writes zeros too: a new page that is read first faults twice.
+func filled[T unsafeslice.Number](pixels int, value T) []T {
+	plane := hostmem.Large[T](pixels)
+	threads.Split(pixels, func(first, end int) {
+		part := plane[first:end]
+		for i := range part {
+			part[i] = value
+		}
+	})
+	return plane
 }
 
 func (m *measurement) addRaw(member int, batch frame.Batch) {
@@ -76,41 +98,55 @@ func (m *measurement) addRaw(member int, batch frame.Batch) {
 }
 
 func (m *measurement) endRaw() {
-	for i := range m.Mean {
-		if n, sum := uint64(m.count[i]), uint64(m.sum[i]); m.isMeasured(i) {
-			// MaxSamples keeps both products within 64 bits.
-			m.endPixel(i, float64(sum)/float64(n), float64(n*m.squares[i]-sum*sum)/float64(n*n), float64(m.lowest[i]), float64(m.highest[i]))
-		}
-	}
+	m.endWarmUp(func(i int) (mean, variance, lowest, highest float64) {
+		n, sum := uint64(m.count[i]), uint64(m.sum[i])
+		// MaxSamples keeps both products within 64 bits.
+		return float64(sum) / float64(n), float64(n*m.squares[i]-sum*sum) / float64(n*n), float64(m.lowest[i]), float64(m.highest[i])
+	})
 	m.sum, m.squares, m.lowest, m.highest = nil, nil, nil, nil
 	if m.common != nil {
-		m.residual = make([]float64, len(m.Mean))
+		m.residual = filled[float64](len(m.Mean), 0)
 		clear(m.variance)
 	}
 }
 
-// isMeasured says whether the warm-up gives a pixel a pedestal, and masks it if not.
-func (m *measurement) isMeasured(i int) bool {
-	if m.bad == nil || !m.bad[i] {
-		m.absent += int64(min(m.Samples, m.Darks)) - int64(m.count[i])
-		if m.count[i] >= 2 {
-			return true
+// endWarmUp gives each pixel its pedestal, or masks it.
+func (m *measurement) endWarmUp(moments func(i int) (mean, variance, lowest, highest float64)) {
+	shares, slack := make([]flaws, m.team.Size()), 8*cmp.Or(m.Step, 1)
+	m.team.Run(func(member int) {
+		var f flaws
+		for i, end := m.team.Share(member, len(m.Mean)); i < end; i++ {
+			if !m.isMeasured(i, &f) {
+				m.mask(i)
+				continue
+			}
+			mean, variance, lowest, highest := moments(i)
+			m.Mean[i] = mean
+			m.setWarmVariance(i, variance)
+			// Noise reaches as far below the mean as above it. Photons only add.
+			if (highest-mean-slack)/3 > mean-lowest {
+				f.lit++
+			} else if (mean-lowest-slack)/3 > highest-mean {
+				f.dimmed++
+			}
 		}
-		m.unmeasured++
+		shares[member] = f
+	})
+	for _, f := range shares {
+		m.flaws = flaws{m.absent + f.absent, m.unmeasured + f.unmeasured, m.lit + f.lit, m.dimmed + f.dimmed}
 	}
-	m.mask(i)
-	return false
 }
 
-func (m *measurement) endPixel(i int, mean, variance, lowest, highest float64) {
-	m.Mean[i] = mean
-	m.setWarmVariance(i, variance)
-	// Noise reaches as far below the mean as above it. Photons only add.
-	if slack := 8 * cmp.Or(m.Step, 1); (highest-mean-slack)/3 > mean-lowest {
-		m.lit++
-	} else if (mean-lowest-slack)/3 > highest-mean {
-		m.dimmed++
+// isMeasured says whether the warm-up gives a pixel a pedestal.
+func (m *measurement) isMeasured(i int, f *flaws) bool {
+	if m.bad != nil && m.bad[i] {
+		return false
 	}
+	f.absent += int64(min(m.Samples, m.Darks)) - int64(m.count[i])
+	if m.count[i] < 2 {
+		f.unmeasured++
+	}
+	return m.count[i] >= 2
 }
 
 // noisyFactor is how many times the median noise makes a pixel worth naming.
@@ -138,7 +174,10 @@ func (m *measurement) tooMany(lopsided int) bool {
 }
 
 func (m *measurement) setWarmVariance(i int, variance float64) {
-	m.variance[i] = max(variance, finder.LeastVariance(m.Step))
-	m.Noise[i] = math.Sqrt(m.variance[i])
-	m.WarmNoise[i] = m.Noise[i]
+	variance = max(variance, finder.LeastVariance(m.Step))
+	noise := math.Sqrt(variance)
+	m.Noise[i], m.WarmNoise[i] = noise, noise
+	if m.variance != nil {
+		m.variance[i] = variance
+	}
 }

@@ -1,11 +1,14 @@
 package npy
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/threads"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
@@ -26,8 +29,12 @@ func ReadArray(path string) (Array, error) {
 	if h.structured {
 		return Array{}, fmt.Errorf("%s: it is a structured array (%s), not a plain one", path, h.fieldNames())
 	}
-	a := Array{h.shape, h.fields[0].Type, make([]byte, h.dataBytes)}
-	if _, err := file.ReadAt(a.Data, h.dataAt); err != nil {
+	a := Array{h.shape, h.fields[0].Type, hostmem.Large[byte](h.dataBytes)}
+	failures := threads.Gather(len(a.Data), func(first, end int) error {
+		_, err := file.ReadAt(a.Data[first:end], h.dataAt+int64(first))
+		return err
+	})
+	if err := cmp.Or(failures...); err != nil {
 		return Array{}, fmt.Errorf("reading %s: %w", path, err)
 	}
 	h.fields[0].toLittleEndian(a.Data)
