@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/guard"
 	"github.com/sluice-xray/sluice/internal/output"
 	"github.com/sluice-xray/sluice/internal/shard"
 )
@@ -91,12 +92,15 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 
-	origin, err := f.origin(in)
-	if err != nil {
-		return err
-	}
-	if origin.Task != nil {
-		if start, err = f.settle(ctx, c, in.data, start, o, origin.Task); err != nil {
+	// The fingerprints can take as long as a short run, so they are taken beside it.
+	var origin shard.Origin
+	var originErr error
+	var fingerprinting guard.Group
+	fingerprinting.Go(func() { origin, originErr = f.origin(in) })
+	defer fingerprinting.Wait()
+
+	if f.task != nil && f.task.Task != nil {
+		if start, err = f.settle(ctx, c, in.data, start, o, f.task.Task); err != nil {
 			return err
 		}
 	}
@@ -113,7 +117,8 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 
 	o.Compute.Progress = c.progress("photons", data.Info().Frames)
 	summary, err := cluster.Find(ctx, data, start, out, o)
-	if err != nil {
+	fingerprinting.Wait()
+	if err := cmp.Or(err, originErr); err != nil {
 		return err
 	}
 	r := newFindReport(f.Output, layout, o, summary)
