@@ -71,7 +71,7 @@ func (b *Batch) Bytes() []byte { return b.data }
 
 // Clone returns a copy that stays valid after the Sink has returned.
 func (b *Batch) Clone() *Batch {
-	data := hostmem.Large[byte](len(b.data))
+	data := hostmem.Fresh(len(b.data))
 	_ = hostmem.Fill(context.Background(), data, b.data) // only its context could stop it
 	return &Batch{b.layout, data, slices.Clone(b.numbers), slices.Clone(b.ends)}
 }

@@ -21,3 +21,7 @@ func PreferHugePages(memory []byte) {
 // PreferHugePagesInMapping is for memory outside Go's heap. Its neighbours may be
 // Python's or the GPU driver's, whose mappings the advice would split, so it spares them.
 func PreferHugePagesInMapping(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }
+
+// Populate takes the page faults of a part of a mapping, and changes no byte of it.
+// It is only advice too.
+func Populate(memory []byte) { _ = unix.Madvise(memory, unix.MADV_POPULATE_WRITE) }

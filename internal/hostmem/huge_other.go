@@ -7,3 +7,6 @@ func PreferHugePages([]byte) {}
 
 // PreferHugePagesInMapping does nothing on this system.
 func PreferHugePagesInMapping([]byte) {}
+
+// Populate does nothing on this system.
+func Populate([]byte) {}

@@ -20,7 +20,7 @@ func Large[T unsafeslice.Number](n int) []T {
 // Fill copies into new memory. Its page faults take longer than the copy, so
 // several cores share them.
 func Fill(ctx context.Context, into, from []byte) error {
-	const piece = hugePage / 2
+	const piece = 256 << 10
 	return threads.Each(ctx, max(1, (len(from)+piece-1)/piece), func(i int) error {
 		copy(into[i*piece:], from[i*piece:min(len(from), (i+1)*piece)])
 		return nil

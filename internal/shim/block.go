@@ -17,19 +17,23 @@ const (
 	// Released blocks up to spareBytes are used again, which saves a loop over
 	// batches their page faults.
 	spareBytes, spareBlocks = 64 << 20, 4
+	// A block that has grown this large has its next pages made ready by other cores.
+	aheadBytes = 32 << 20
 )
 
-// block is a result that may be large, or of a size not known beforehand.
-// It lies outside Go's
-// heap, so it costs only the pages that are written, goes back to the system at
-// once, and can be refused without a crash. Python takes it over as an array of
-// bytes, without a copy.
+// block is a result that may be large, or of a size not known beforehand. It lies
+// outside Go's heap, so it costs only the pages that are written, goes back to the
+// system at once, and can be refused without a crash. Python takes it over as an
+// array of bytes, without a copy.
 type block struct {
 	what    string
 	memory  []byte // the whole mapping
 	used    int
 	checked int
 	cleanup runtime.Cleanup
+
+	populated  int
+	populating sync.WaitGroup
 }
 
 var spare struct {
@@ -59,8 +63,18 @@ func (b *block) extend(bytes, expected int) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if b.used >= aheadBytes {
+		b.populateFrom(end)
+	}
 	b.used = end
 	return b.memory[end-bytes : end : end], nil
+}
+
+func (b *block) populateFrom(end int) {
+	for b.populated = max(b.populated, end/hugePage*hugePage); b.populated+hugePage <= min(end+aheadBytes, len(b.memory)); b.populated += hugePage {
+		page := b.memory[b.populated:][:hugePage]
+		b.populating.Go(func() { hostmem.Populate(page) })
+	}
 }
 
 // add copies values to the block's end.
@@ -92,11 +106,11 @@ func (b *block) move(needed, wanted int) error {
 
 // Close frees the memory.
 func (b *block) Close() error {
-	if b.memory != nil {
+	if b.populating.Wait(); b.memory != nil {
 		b.cleanup.Stop()
 		unmap(b.memory)
 	}
-	b.memory, b.used = nil, 0
+	b.memory, b.used, b.populated = nil, 0, 0
 	return nil
 }
 
