@@ -1,33 +1,118 @@
 package cluster
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/health"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/timeline"
 )
 
-func chooseStage(rule finder.Rule, start finder.State, info frame.Info, o compute.Options) (finder.Stage, compute.Backend, error) {
-	batch, err := pipeline.BatchFrames(info, o)
-	if err != nil {
-		return nil, compute.Backend{}, err
+// largestDoubled is the size of a frame past which two would make the ring slow to pin.
+const largestDoubled = 16 << 20
+
+// runner has the back end of a run, which Auto may change on the way.
+type runner struct {
+	rule    finder.Rule
+	src     frame.Source
+	options compute.Options
+	batch   int // on the GPU, and the most on the CPU
+
+	stage   finder.Stage
+	backend compute.Backend
+	relay   *offload.Relay // nil if the device is fixed
+	gpu     *finder.GPU
+}
+
+func newRunner(rule finder.Rule, start finder.State, src frame.Source, o compute.Options) (_ *runner, err error) {
+	r, info, resident := &runner{rule: rule, src: src, options: o}, src.Info(), pipeline.IsResident(src)
+	if r.batch, err = pipeline.BatchFrames(info, o); err != nil {
+		return nil, err
 	}
-	var gpu *finder.GPU
-	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: time.Nanosecond, Plain: 20 * time.Nanosecond}
-	backend, err := offload.Choose(o, batch, work, func() (*offload.Engine, error) {
-		if gpu, err = finder.NewGPU(rule, start, info.Frames, batch); err != nil {
+	// With small windows, a usual batch takes the GPU hardly longer than its hand-overs.
+	if o.Batch == 0 && rule.Size <= 5 && pipeline.StreamOf(src) == nil && info.FrameBytes() <= largestDoubled {
+		r.batch = max(1, min(2*r.batch, info.Frames))
+	}
+	startGPU := func() (err error) {
+		r.gpu, err = finder.NewGPU(rule, start, info.Frames, r.batch, resident)
+		return err
+	}
+	// A stream cannot wait while devices change.
+	if offload.IsAuto(o) && !resident && pipeline.StreamOf(src) == nil {
+		r.relay = offload.NewRelay(info, startGPU)
+		r.useCPU(start)
+		return r, nil
+	}
+	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: time.Nanosecond, Plain: 20 * time.Nanosecond, Resident: resident}
+	r.backend, err = offload.Choose(o, r.batch, work, func() (*offload.Engine, error) {
+		if err := startGPU(); err != nil {
 			return nil, err
 		}
-		return gpu.Engine, nil
+		r.stage = r.gpu
+		return r.gpu.Engine, nil
 	})
-	if err != nil || backend.Device == compute.GPU {
-		return gpu, backend, err
+	if err == nil && r.stage == nil {
+		r.useCPU(start)
 	}
-	cpu := finder.NewCPU(rule, start, backend.Threads, o.Plain)
-	backend.Kernels, backend.Threads = cpu.Kernels(), cpu.Threads()
-	backend.Batch = min(batch, pipeline.CachedBatch(info, o, backend.Threads))
-	return cpu, backend, nil
+	return r, err
+}
+
+func (r *runner) useCPU(state finder.State) {
+	cpu := finder.NewCPU(r.rule, state, threads.InPipeline(r.options.Threads), r.options.Plain)
+	r.stage, r.backend = cpu, compute.Backend{Device: compute.CPU, Kernels: cpu.Kernels(), Threads: cpu.Threads(),
+		Batch: min(r.batch, pipeline.CachedBatch(r.src.Info(), r.options, cpu.Threads())), Reason: r.backend.Reason}
+}
+
+// run takes all frames through the finder, and passes each batch's result to write.
+func (r *runner) run(ctx context.Context, write func(finder.Result, []frame.Meta) error) (line *timeline.Timeline, err error) {
+	sink := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error { return write(r.stage.Result(slot), slot.Frames.Meta) }}
+	for {
+		job := pipeline.Job{Source: r.src, Options: r.options, Ring: r.stage.Ring(), Keep: health.LastFrames, Steps: append(r.stage.Steps(), sink), After: line}
+		if job.Options.Batch = r.backend.Batch; r.relay == nil {
+			return job.Run(ctx)
+		}
+		job.Until = r.relay.Until
+		if line, err = job.Run(ctx); err != nil || line.Frames == r.src.Info().Frames {
+			r.backend.Reason = r.relay.Reason()
+			return line, err
+		}
+		began := time.Now()
+		if err := r.changeDevice(); err != nil {
+			return nil, err
+		}
+		line.Wall += time.Since(began)
+		r.relay.Changed(r.backend.Device, line)
+	}
+}
+
+func (r *runner) changeDevice() error {
+	state, err := r.stage.State()
+	if err != nil {
+		return err
+	}
+	if r.backend.Device == compute.GPU {
+		r.useCPU(state)
+		return nil
+	}
+	_ = r.stage.Close()
+	r.stage, r.backend = r.gpu, r.gpu.Backend("")
+	return r.gpu.Load(state)
+}
+
+func (r *runner) close() {
+	if r.relay != nil {
+		r.relay.Close()
+	}
+	if r.backend.Device == compute.CPU {
+		_ = r.stage.Close()
+	}
+	if r.gpu != nil {
+		_ = r.gpu.Close()
+	}
 }

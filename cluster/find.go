@@ -5,13 +5,12 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/commonmode"
 	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/health"
-	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/stall"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -21,7 +20,8 @@ const maxSide = 1 << 16
 
 // Find finds the clusters in the frames of src and writes them to sink, which
 // it calls on the caller's goroutine. It does not change the pedestal. The
-// source may be a frame.Stream.
+// source may be a frame.Stream. With compute.Auto a run may change device on the
+// way, which changes only the size of its batches.
 func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
 	if start == nil {
 		return nil, fmt.Errorf("finding clusters in %s needs a pedestal", src.Info().Name)
@@ -31,29 +31,26 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	stage, backend, err := chooseStage(rule, stateOf(start, o.Threshold), src.Info(), o.Compute)
+	r, err := newRunner(rule, stateOf(start, o.Threshold), src, o.Compute)
 	if err != nil {
 		return nil, err
 	}
-	defer stage.Close()
-	o.Compute.Batch = backend.Batch
+	defer r.close()
 
 	batch, totals := Batch{layout: o.layout()}, newTally(src.Info(), start, rule)
-	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
-		result := stage.Result(slot)
-		batch.adopt(result, slot.Frames.Meta)
-		totals.add(slot.Frames.Meta, result.Counts)
+	line, err := r.run(ctx, func(result finder.Result, meta []frame.Meta) error {
+		batch.adopt(result, meta)
+		totals.add(meta, result.Counts)
 		return sink.Write(&batch)
-	}}
-	line, err := pipeline.Job{Source: src, Options: o.Compute, Ring: stage.Ring(), Keep: health.LastFrames, Steps: append(stage.Steps(), write)}.Run(ctx)
+	})
 	if err != nil {
 		return nil, err
 	}
-	state, err := stage.State()
+	state, err := r.stage.State()
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Backend: backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
+	s := &Summary{Backend: r.backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
 	if s.Health, err = examine(src, line.Frames, rule, start, s); err != nil {
 		return nil, err
 	}
@@ -94,7 +91,7 @@ func stateOf(p *pedestal.Pedestal, threshold Threshold) finder.State {
 func pedestalOf(s finder.State, start *pedestal.Pedestal) *pedestal.Pedestal {
 	p := *start
 	p.Mean, p.Noise = s.MeanAndNoise()
-	p.WarmNoise = append([]float64(nil), start.WarmNoise...)
+	p.WarmNoise = slices.Clone(start.WarmNoise)
 	return &p
 }
 

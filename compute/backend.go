@@ -6,7 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/words"
 )
 
-// Backend says what did the work.
+// Backend says what did the work or, if that changed, what ended it.
 type Backend struct {
 	Device  Device `json:"device"`
 	Kernels string `json:"backend"`                 // "go", "avx2", "avx512" or "cuda"

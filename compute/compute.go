@@ -16,7 +16,7 @@ type Device string
 
 // The devices. The empty Device means Auto.
 const (
-	Auto Device = "auto" // the GPU if there is one and the run is long enough to repay its start
+	Auto Device = "auto" // the GPU if there is one and it shortens the run
 	CPU  Device = "cpu"
 	GPU  Device = "gpu" // an error, never the CPU, where no GPU is usable
 )

@@ -128,6 +128,15 @@ func (j *joined) View(first int, meta []Meta) []byte {
 	return nil
 }
 
+// Resident is View for parts that lie on a GPU.
+func (j *joined) Resident(first int, meta []Meta) uintptr {
+	p := j.partAt(first)
+	if source, ok := p.Source.(interface{ Resident(int, []Meta) uintptr }); ok && first+len(meta) <= p.end {
+		return source.Resident(first+p.shift, meta)
+	}
+	return 0
+}
+
 func (j *joined) Close() (err error) {
 	for _, p := range j.parts {
 		err = errors.Join(err, p.Close())

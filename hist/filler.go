@@ -53,7 +53,8 @@ type Filler struct {
 // NewFiller returns a Filler for frames like those of src, whose length chooses
 // the device where the options leave that open. Close it when done.
 func NewFiller(src frame.Source, o Options) (*Filler, error) {
-	info := o.prepared(src).Info()
+	prepared := o.prepared(src)
+	info := prepared.Info()
 	d := Description{Shape: info.Shape, Axis: o.Axis, Quantity: Raw, Whole: !adc.IsCalibrated(src.Info())}
 	if o.Pedestal != nil {
 		d.Quantity, d.Whole = Subtracted, false
@@ -73,9 +74,9 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	}
 
 	f := &Filler{options: o, job: newJob(info, o), description: d}
-	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: 3 * time.Nanosecond, Plain: 8 * time.Nanosecond}
+	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: 3 * time.Nanosecond, Plain: 8 * time.Nanosecond, Resident: pipeline.IsResident(prepared)}
 	f.backend, err = offload.Choose(o.Compute, batch, work, func() (*offload.Engine, error) {
-		gpu, err := newGPU(f.job, batch)
+		gpu, err := newGPU(f.job, prepared, batch)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", budget.NameHistogram(d.Shape, d.Bins), err)
 		}

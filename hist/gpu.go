@@ -5,10 +5,12 @@ import (
 	_ "embed"
 	"unsafe"
 
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/wire"
 )
 
 //go:embed fill.ptx
@@ -40,11 +42,20 @@ type gpu struct {
 	pieces    [2][]byte // pinned: one is visited while the other is downloaded
 }
 
-func newGPU(j job, batch int) (*gpu, error) {
+func newGPU(j job, src frame.Source, batch int) (_ *gpu, err error) {
 	pixels := j.info.Shape.Pixels()
 	g := &gpu{bytes: 4 * pixels * j.Bins}
-	plan := offload.Plan{FrameBytes: j.info.FrameBytes(), Batch: batch, Depth: offload.Slots(j.info.Frames, batch, gpuDepth)}
-	_, err := offload.Start(plan, func(s *offload.Setup) {
+	plan := offload.Plan{FrameBytes: j.info.FrameBytes(), Batch: batch, Depth: offload.Slots(j.info.Frames, batch, gpuDepth), Resident: pipeline.IsResident(src), Eager: true}
+	switch {
+	case j.info.Type != frame.Uint16 || plan.Resident:
+	case j.base != nil:
+		plan.Baseline = wire.Baseline(j.base)
+	case j.info.Frames >= 3 && pipeline.StreamOf(src) == nil:
+		if plan.Baseline, err = wire.Learn(src); err != nil {
+			return nil, err
+		}
+	}
+	_, err = offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
 		g.arguments = gpuArguments{
 			counts: s.Memory(g.bytes), outside: s.Memory(int(unsafe.Sizeof(outside{}))),
@@ -69,7 +80,7 @@ func (g *gpu) ring() pipeline.Ring { return g.Ring() }
 func (g *gpu) steps(count func(*pipeline.Slot, func(*pipeline.Slot) error) error) []pipeline.Step {
 	blocks := min(blocksPerMultiprocessor*g.Device.Multiprocessors, (int(g.arguments.pixels)+gpuThreads-1)/gpuThreads)
 	add := func(slot *pipeline.Slot) error {
-		g.arguments.frames, g.arguments.frameCount = g.Input(slot.Index), int32(slot.Frames.Len())
+		g.arguments.frames, g.arguments.frameCount = g.Frames(slot), int32(slot.Frames.Len())
 		return g.Kernels.Launch(g.kernel, blocks, g.launch)
 	}
 	return g.Steps(func(slot *pipeline.Slot) error { return count(slot, add) }, nil)

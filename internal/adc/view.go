@@ -45,6 +45,16 @@ func (v *view) View(first int, meta []frame.Meta) []byte {
 	return pixels
 }
 
+// Resident implements pipeline.Resident. Frames on a GPU have no lost packets.
+func (v *view) Resident(first int, meta []frame.Meta) uintptr {
+	if source, ok := v.Source.(interface {
+		Resident(int, []frame.Meta) uintptr
+	}); ok && v.stored.Type == v.info.Type {
+		return source.Resident(first, meta)
+	}
+	return 0
+}
+
 func (v *view) Read(first int, into frame.Batch) error {
 	if v.stored.Type != v.info.Type {
 		return v.readConverted(first, into)

@@ -26,6 +26,8 @@ func Of(line interface{ held() *Log }) *Log { return line.held() }
 type Log struct {
 	// PageFaults counts those of the whole process during a measured run.
 	PageFaults int64
+	// Batches counts those of a measured run.
+	Batches int
 	// KeepSpans keeps each interval for WriteTrace. Without it the log's
 	// memory does not grow.
 	KeepSpans bool

@@ -15,6 +15,7 @@ import (
 // Values of CUdevice_attribute.
 const (
 	attributeMultiprocessors = 16
+	attributeResidentThreads = 39
 	attributeMajor           = 75
 	attributeMinor           = 76
 	attributeCooperative     = 95
@@ -41,6 +42,8 @@ var shared struct {
 	context uintptr
 	modules map[*byte]uintptr // by their PTX
 	pinned  map[*byte][]byte
+	kernels map[string]Kernel // that were asked for
+	threads int               // that a multiprocessor can hold
 }
 
 // Device is one user's share of the GPU. It owns what is made through it.
@@ -82,6 +85,7 @@ func start() error {
 		return int(value)
 	}
 	major, minor, cooperative := attribute(attributeMajor), attribute(attributeMinor), attribute(attributeCooperative)
+	threads := attribute(attributeResidentThreads)
 	card := Card{unix.ByteSliceToString(name), fmt.Sprintf("%d.%d", major, minor),
 		attribute(attributeMultiprocessors), fmt.Sprintf("%d.%d", version/1000, version%1000/10)}
 	switch {
@@ -99,7 +103,15 @@ func start() error {
 		return err
 	}
 	shared.card, shared.context, shared.modules, shared.pinned = card, context, map[*byte]uintptr{}, map[*byte][]byte{}
+	shared.kernels, shared.threads = map[string]Kernel{}, threads
 	return nil
+}
+
+// Started says whether the process has already paid for starting the GPU.
+func Started() bool {
+	shared.Lock()
+	defer shared.Unlock()
+	return shared.context != 0
 }
 
 // Do runs work with the GPU's context on the calling thread.
@@ -124,10 +136,13 @@ func (d *Device) own(free *function, create func(handle *uintptr) error) (uintpt
 	return handle, nil
 }
 
+// Wait returns when all that the process has queued on the GPU is done.
+func (d *Device) Wait() error { return cuCtxSynchronize.call() }
+
 // Close waits for the GPU, and frees all that was made through d.
 func (d *Device) Close() error {
 	return d.Do(func() error {
-		err := cuCtxSynchronize.call()
+		err := d.Wait()
 		for handle, free := range d.owned {
 			err = errors.Join(err, free.call(handle))
 		}

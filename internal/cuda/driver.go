@@ -42,6 +42,8 @@ var (
 	cuCtxSynchronize          = declare("cuCtxSynchronize")
 	cuModuleLoadData          = declare("cuModuleLoadData")
 	cuModuleGetFunction       = declare("cuModuleGetFunction")
+	cuFuncGetAttribute        = declare("cuFuncGetAttribute")
+	cuPointerGetAttribute     = declare("cuPointerGetAttribute")
 	cuOccupancy               = declare("cuOccupancyMaxActiveBlocksPerMultiprocessor")
 	cuLaunchKernel            = declare("cuLaunchKernel")
 	cuLaunchCooperativeKernel = declare("cuLaunchCooperativeKernel")
@@ -61,6 +63,7 @@ var (
 	cuEventCreate             = declare("cuEventCreate")
 	cuEventDestroy            = declare("cuEventDestroy_v2")
 	cuEventRecord             = declare("cuEventRecord")
+	cuEventQuery              = declare("cuEventQuery")
 	cuEventSynchronize        = declare("cuEventSynchronize")
 	cuEventElapsedTime        = declare("cuEventElapsedTime")
 )
@@ -91,17 +94,26 @@ var argumentPool = sync.Pool{New: func() any { return new([11]uintptr) }}
 
 // callHot allocates nothing. A pointer among its arguments must be to memory
 // that is not on a stack, and that the caller keeps alive.
-func (f *function) callHot(args ...uintptr) error {
+func (f *function) callHot(args ...uintptr) error { return f.errorOf(f.status(args...)) }
+
+func (f *function) status(args ...uintptr) int32 {
 	held := argumentPool.Get().(*[11]uintptr)
 	status, _, _ := purego.SyscallN(f.address, held[:copy(held[:], args)]...)
 	argumentPool.Put(held)
-	if int32(status) != 0 {
-		return &driverError{f.name, int32(status)}
+	return int32(status)
+}
+
+func (f *function) errorOf(status int32) error {
+	if status != 0 {
+		return &driverError{f.name, status}
 	}
 	return nil
 }
 
-const statusOutOfMemory = 2
+const (
+	statusOutOfMemory = 2
+	statusNotReady    = 600
+)
 
 type driverError struct {
 	call   string

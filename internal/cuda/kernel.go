@@ -28,6 +28,9 @@ func (d *Device) Kernel(ptx []byte, name string, threads int) (Kernel, error) {
 	}
 	k, text := Kernel{threads: threads, multiprocessors: d.Multiprocessors}, []byte(name+"\x00")
 	err := cuModuleGetFunction.call(uintptr(unsafe.Pointer(&k.handle)), module, uintptr(unsafe.Pointer(&text[0])))
+	if err == nil {
+		shared.kernels[name] = k
+	}
 	return k, err
 }
 

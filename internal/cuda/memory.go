@@ -13,7 +13,10 @@ import (
 // Pointer is an address in the GPU's memory.
 type Pointer uintptr
 
-const hostAllocDeviceMap = 2
+const (
+	hostAllocDeviceMap   = 2
+	pointerDeviceOrdinal = 9 // a CUpointer_attribute
+)
 
 // Alloc returns zeroed memory on the GPU.
 func (d *Device) Alloc(bytes int) (Pointer, error) {
@@ -27,7 +30,19 @@ func (d *Device) Alloc(bytes int) (Pointer, error) {
 		return 0, err
 	}
 	// The fill runs on the default stream, which ours do not wait for.
-	return Pointer(address), errors.Join(cuMemsetD8.call(address, 0, uintptr(bytes)), cuStreamSynchronize.call(0))
+	return Pointer(address), errors.Join(cuMemsetD8.call(address, 0, uintptr(bytes)), DefaultStream.Wait())
+}
+
+// CheckHolds returns an error unless an address is in the memory of this GPU.
+func (d *Device) CheckHolds(address Pointer) error {
+	var ordinal int32
+	if err := cuPointerGetAttribute.call(uintptr(unsafe.Pointer(&ordinal)), pointerDeviceOrdinal, uintptr(address)); err != nil {
+		return fmt.Errorf("it is not in the memory of a GPU (%w)", err)
+	}
+	if ordinal != 0 {
+		return fmt.Errorf("it is on GPU %d, and Sluice uses GPU 0; CUDA_VISIBLE_DEVICES chooses which that is", ordinal)
+	}
+	return nil
 }
 
 // FreeBytes returns how much of the GPU's memory is unused.

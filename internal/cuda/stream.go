@@ -8,6 +8,9 @@ import (
 // Stream is a queue of work that runs in order, beside other streams.
 type Stream uintptr
 
+// DefaultStream belongs to no Device. Those from NewStream do not wait for it.
+const DefaultStream Stream = 0
+
 // Event marks a place in a stream, and the time at which it was reached.
 type Event uintptr
 
@@ -37,8 +40,11 @@ func (s Stream) Upload(to Pointer, pinned []byte) error {
 	return cuMemcpyHtoDAsync.callHot(uintptr(to), addressOf(pinned), uintptr(len(pinned)), uintptr(s))
 }
 
-// Download queues a copy to pinned memory.
+// Download queues a copy to pinned memory, which may be empty.
 func (s Stream) Download(pinned []byte, from Pointer) error {
+	if len(pinned) == 0 {
+		return nil
+	}
 	return cuMemcpyDtoHAsync.callHot(addressOf(pinned), uintptr(from), uintptr(len(pinned)), uintptr(s))
 }
 
@@ -63,3 +69,6 @@ func (s Stream) Wait() error { return cuStreamSynchronize.callHot(uintptr(s)) }
 
 // Wait returns when the event is reached.
 func (e Event) Wait() error { return cuEventSynchronize.callHot(uintptr(e)) }
+
+// Pending says whether the event is still to be reached. Wait reports any error.
+func (e Event) Pending() bool { return cuEventQuery.status(uintptr(e)) == statusNotReady }

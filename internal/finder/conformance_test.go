@@ -4,109 +4,11 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
-	"os"
-	"runtime"
 	"slices"
 	"testing"
 
-	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/offload"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/testenv"
 )
-
-// A backend makes a stage, with the settings that must not matter drawn at random.
-type backend func(r *rand.Rand, s scene, batch int) (Stage, error)
-
-func eachBackend(t *testing.T, test func(*testing.T, backend)) {
-	eachKernels(t, func(t *testing.T, choose func(Rule) kernels) {
-		test(t, func(r *rand.Rand, s scene, _ int) (Stage, error) {
-			return newCPU(s.rule, s.start, pick(r, 1, 1, 2, 3, 7, 64), choose(s.rule)), nil
-		})
-	})
-	t.Run("cuda", func(t *testing.T) {
-		testenv.NeedGPU(t)
-		test(t, func(_ *rand.Rand, s scene, batch int) (Stage, error) {
-			return NewGPU(s.rule, s.start, s.frames(), batch)
-		})
-	})
-	for name, blocks := range map[string]int{"cuda in one block": 1, "cuda on a tiny card": 3} {
-		t.Run(name, func(t *testing.T) {
-			testenv.NeedGPU(t)
-			test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
-				words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
-				return newGPU(s.rule, s.start, batch, offload.Slots(s.frames(), batch, offload.Depth), gpuLimits{blocks: blocks, outWords: words})
-			})
-		})
-	}
-}
-
-func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcome) {
-	t.Helper()
-	batch := min(pick(r, 1, 2, 5, 32), s.frames())
-	stage, err := newStage(r, s, batch)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stage.Close()
-	src, err := frame.FromMemory(s.rule.Shape, s.pixels)
-	if s.rule.Step != 0 {
-		src, err = frame.FromMemory(s.rule.Shape, s.floats)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	sink := pipeline.Step{Do: func(slot *pipeline.Slot) error {
-		result := stage.Result(slot)
-		for _, counts := range result.Counts {
-			end := HeaderBytes + int(counts.Clusters)*s.rule.recordBytes()
-			got.records, got.counts = append(got.records, slices.Clone(result.Data[HeaderBytes:end])), append(got.counts, counts)
-			result.Data = result.Data[end:]
-		}
-		if len(result.Data) > 0 {
-			t.Errorf("%d bytes follow the batch's last record", len(result.Data))
-		}
-		return nil
-	}}
-	run := runPipeline
-	if os.Getenv("SLUICE_ONE_THREAD") != "" {
-		run = runOnOneThread
-	}
-	job := pipeline.Job{Source: src, Options: compute.Options{Batch: batch}, Ring: stage.Ring(), Steps: append(stage.Steps(), sink)}
-	if err := run(t, job); err != nil {
-		t.Fatal(err)
-	}
-	if got.state, err = stage.State(); err != nil {
-		t.Fatal(err)
-	}
-	return got
-}
-
-func runPipeline(t *testing.T, job pipeline.Job) error {
-	_, err := job.Run(t.Context())
-	return err
-}
-
-// runOnOneThread is for compute-sanitizer's racecheck, which can hang when one
-// thread waits for an event while another launches.
-func runOnOneThread(_ *testing.T, job pipeline.Job) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	info := job.Source.Info()
-	ring := frame.NewBatch(info, job.Options.Batch)
-	for first := 0; first < info.Frames; first += ring.Len() {
-		slot := &pipeline.Slot{First: first, Frames: ring.Slice(0, min(ring.Len(), info.Frames-first))}
-		err := job.Source.Read(first, slot.Frames)
-		for i := 0; err == nil && i < len(job.Steps); i++ {
-			err = job.Steps[i].Do(slot)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func requireSame(t *testing.T, s scene, got, want outcome) {
 	t.Helper()
@@ -189,7 +91,6 @@ func TestExactOnLargeFrames(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes seconds")
 	}
-	reference := func(_ *rand.Rand, s scene, _ int) (Stage, error) { return NewCPU(s.rule, s.start, 1, false), nil }
 	for i, size := range []struct {
 		shape  frame.Shape
 		frames int
@@ -197,9 +98,40 @@ func TestExactOnLargeFrames(t *testing.T) {
 		r := rand.New(rand.NewPCG(uint64(i), 3))
 		s := randomScene(r, size.shape, size.frames)
 		s.rule.Sigma = 5
-		want := runScene(t, r, reference, s)
+		want := runScene(t, r, oneThread, s)
 		t.Run(size.shape.String(), func(t *testing.T) {
 			eachBackend(t, func(t *testing.T, newStage backend) { requireSame(t, s, runScene(t, r, newStage, s), want) })
 		})
 	}
+}
+
+// Frames of several tiles, and batches of several legs, which the small scenes lack.
+func TestExactAcrossTiles(t *testing.T) {
+	scenes := 40
+	if testing.Short() {
+		scenes = 6
+	}
+	eachBackend(t, func(t *testing.T, newStage backend) {
+		for seed := range uint64(scenes) {
+			r := rand.New(rand.NewPCG(seed, 7))
+			s := randomScene(r, frame.Shape{Rows: 79 + r.IntN(50), Cols: 79 + r.IntN(50)}, 13+r.IntN(24))
+			s.rule.Sigma, s.rule.Period = pick(r, 5, 2.5), pick(r, 128, 13, 24)
+			requireSame(t, s, runScene(t, r, newStage, s), runScene(t, r, oneThread, s))
+		}
+	})
+}
+
+func TestExactAcrossChangesOfBackEnd(t *testing.T) {
+	eachBackend(t, func(t *testing.T, newStage backend) {
+		for seed := range uint64(20) {
+			r := rand.New(rand.NewPCG(seed, 8))
+			s := randomScene(r, frame.Shape{Rows: 1 + r.IntN(30), Cols: 1 + r.IntN(50)}, 15)
+			got, cuts := outcome{state: s.start}, []int{0, 1 + r.IntN(6), 7 + r.IntN(8), 15}
+			for i, stage := range []backend{oneThread, newStage, oneThread} {
+				part := runScene(t, r, stage, s.part(cuts[i], cuts[i+1], got.state))
+				got.records, got.counts, got.state = append(got.records, part.records...), append(got.counts, part.counts...), part.state
+			}
+			requireSame(t, s, got, model(s))
+		}
+	})
 }

@@ -3,6 +3,7 @@ package finder
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/commonmode"
@@ -10,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/pipeline"
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/team"
+	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // leastBandRows is the largest radius, so that a window reaches no further than
@@ -24,10 +26,13 @@ type CPU struct {
 	stride  int    // of a padded row
 	state   State  // in padded rows, whose padding is masked
 	masked  []bool // whether each padded row has a masked pixel
+	seen    []byte // a bit for each pixel updated in this period
 	fixed   bool
 	common  *commonmode.Estimator
 	team    *team.Team
 	bands   []*band
+	lines   [2][][]float32 // of v, from a radius above the first row, by the frame's parity
+	move    func([]*band)  // the bands' limits, between batches
 
 	results []Result // by slot
 	work    func(member int)
@@ -60,30 +65,19 @@ func newCPU(rule Rule, start State, threads int, k kernels) *CPU {
 	if rule.Group != (frame.Shape{}) {
 		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.team, k.name == "go")
 	}
-	c.bands = newBands(c)
+	c.bands, c.move, c.seen = newBands(c), balance, unsafeslice.Aligned[byte](rule.Shape.Rows*c.seenStride())
+	if start.Hits != nil {
+		c.resume(start)
+	}
 	c.work = c.workOnBand
 	c.results = make([]Result, c.Ring().Depth)
 	return c
 }
 
-func (c *CPU) padded(plane []float32, padding float32) []float32 {
-	cols, rows := c.rule.Shape.Cols, hostmem.Large[float32](c.rule.Shape.Rows*c.stride)
-	for y := range c.rule.Shape.Rows {
-		row := rows[y*c.stride:][:c.stride]
-		for x := copy(row, plane[y*cols:][:cols]); x < c.stride; x++ {
-			row[x] = padding
-		}
-	}
-	return rows
-}
+// seenStride gives each row its own cache lines, since bands end at any row.
+func (c *CPU) seenStride() int { return (c.stride/8 + 63) / 64 * 64 }
 
-func unpadded[T any](c *CPU, rows []T) []T {
-	plane := make([]T, 0, c.rule.Shape.Pixels())
-	for row := range slices.Chunk(rows, c.stride) {
-		plane = append(plane, row[:c.rule.Shape.Cols]...)
-	}
-	return plane
-}
+func (c *CPU) seenRow(y int) []byte { return c.seen[y*c.seenStride():][:c.stride/8] }
 
 // Kernels names the instructions in use: "go", "avx2" or "avx512".
 func (c *CPU) Kernels() string { return c.name }
@@ -103,16 +97,20 @@ func (c *CPU) Steps() []pipeline.Step {
 		c.batch, c.result = slot.Frames, &c.results[slot.Index]
 		c.team.Run(c.work)
 		c.done += c.batch.Len()
+		c.move(c.bands)
 		return nil
 	}}}
 }
 
 func (c *CPU) workOnBand(member int) {
 	b := c.bands[member]
-	b.out, b.counts = b.out[:0], b.counts[:0]
+	b.out, b.counts, b.late = b.out[:0], b.counts[:0], b.late[:0]
+	start := time.Now()
+	b.layLines()
 	for i := range c.batch.Len() {
 		b.find(c.batch.Frame(i), c.done+i)
 	}
+	b.worked += time.Since(start)
 	if len(c.bands) == 1 {
 		c.result.Data, b.out = b.out, c.result.Data
 		c.result.Counts, b.counts = b.counts, c.result.Counts
@@ -150,7 +148,9 @@ func (c *CPU) place(member int) {
 			at += above.outBytes(i)
 		}
 		size := c.bands[member].outBytes(i)
-		copy(c.result.Data[at:], records[:size])
+		early := size - c.bands[member].late[i]
+		at += copy(c.result.Data[at:], records[early:size])
+		copy(c.result.Data[at:], records[:early])
 		records, frameStart = records[size:], frameStart+HeaderBytes+int(total.Clusters)*c.rule.recordBytes()
 	}
 }
@@ -165,16 +165,6 @@ func (c *Counts) add(other Counts) {
 
 // Result implements Stage.
 func (c *CPU) Result(slot *pipeline.Slot) Result { return c.results[slot.Index] }
-
-// State implements Stage.
-func (c *CPU) State() (State, error) {
-	s := State{Base: unpadded(c, c.state.Base), Offset: unpadded(c, c.state.Offset),
-		Variance: unpadded(c, c.state.Variance), Hits: unpadded(c, c.state.Hits)}
-	if c.fixed {
-		s.Gate = unpadded(c, c.state.Gate)
-	}
-	return s, nil
-}
 
 // Close implements Stage.
 func (c *CPU) Close() error {

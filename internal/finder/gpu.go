@@ -8,19 +8,21 @@ import (
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/wire"
 )
 
-// GPU is the CUDA back end. The host reads results where the download put them.
+// GPU is the CUDA back end. The host reads results where the download put them,
+// unless they came with 16-bit values.
 type GPU struct {
 	*offload.Engine
 	rule Rule
 
-	find, count, scan, gather cuda.Kernel
-	findBlocks                int
+	find, gather cuda.Kernel
+	findBlocks   int // the most that may be launched
 
-	shared   gpuArguments // what every batch has in common
+	shared   gpuArguments // what every batch has in common, and the next one's planes
 	outWords int          // in a slot's buffer on the GPU
+	narrow   *narrowing   // nil for never
 	slots    []*gpuSlot
 	done     int  // frames submitted
 	replay   bool // launch the kernels as graphs
@@ -31,8 +33,10 @@ type GPU struct {
 type gpuSlot struct {
 	arguments gpuArguments
 	launch    cuda.Arguments
-	counts    []byte // pinned; the scan kernel writes them
+	report    []byte // pinned; the kernels write the counts there, and last whether a value is too wide
 	host      []byte // pinned
+	narrow    []byte // pinned
+	before    []int  // for each frame and for the batch's end, the clusters before it
 	result    Result
 }
 
@@ -40,85 +44,91 @@ type gpuSlot struct {
 type gpuLimits struct{ blocks, outWords int }
 
 // NewGPU returns the CUDA back end for a run of so many frames, in batches.
-func NewGPU(rule Rule, start State, frames, batch int) (*GPU, error) {
-	return newGPU(rule, start, batch, offload.Slots(frames, batch, offload.Depth), gpuLimits{})
+// Resident says that they are on the GPU already.
+func NewGPU(rule Rule, start State, frames, batch int, resident bool) (*GPU, error) {
+	plan := offload.Plan{Batch: batch, Depth: offload.Slots(frames, batch, offload.Depth), Resident: resident, Eager: true}
+	if rule.Step == 0 {
+		plan.Baseline = wire.Baseline(start.Base)
+	}
+	var narrow *narrowing
+	if rule.Size > 3 { // 3×3 clusters are far smaller than their frames anyway
+		narrow = newNarrowing(shares)
+	}
+	return newGPU(rule, start, plan, narrow, gpuLimits{})
 }
 
-func newGPU(rule Rule, start State, batch, depth int, limits gpuLimits) (*GPU, error) {
+func newGPU(rule Rule, start State, plan offload.Plan, narrow *narrowing, limits gpuLimits) (*GPU, error) {
 	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
-	g := &GPU{rule: rule, outWords: cmp.Or(limits.outWords, batch*(rule.Shape.Pixels()+HeaderBytes/4))}
-	plan := offload.Plan{FrameBytes: rule.pixelBytes() * rule.Shape.Pixels(), Batch: batch, Depth: depth}
+	g := &GPU{rule: rule, narrow: narrow, outWords: cmp.Or(limits.outWords, plan.Batch*(rule.Shape.Pixels()+HeaderBytes/4))}
+	if rule.Float {
+		g.narrow = nil
+	}
+	plan.FrameBytes = rule.pixelBytes() * rule.Shape.Pixels()
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
-		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), rowThreads)
-		g.count, g.scan = s.Kernel(ptx, "count_rows", rowThreads), s.Kernel(ptx, "scan", scanThreads)
+		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), gatherThreads)
 		resident := s.ResidentBlocks(g.find)
-		g.findBlocks = min(cmp.Or(limits.blocks, resident), resident, g.rowWords()*ceilDiv(rule.Shape.Rows, tileRows))
-		g.allocate(s, start)
+		g.findBlocks = min(cmp.Or(limits.blocks, resident), resident)
+		g.allocate(s, start.Gate != nil)
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := g.Load(start); err != nil {
+		_ = g.Close()
 		return nil, err
 	}
 	return g, nil
 }
 
-func (g *GPU) rowWords() int { return ceilDiv(g.rule.Shape.Cols, warp) }
-
-func (g *GPU) allocate(s *offload.Setup, start State) {
-	rule, pixels := g.rule, g.rule.Shape.Pixels()
-	plane := func(values []float32) cuda.Pointer { return s.Copy(unsafeslice.Bytes(values)) }
-	bitPlane, countBytes := 4*rule.Shape.Rows*g.rowWords(), g.Batch*int(unsafe.Sizeof(Counts{}))
+func (g *GPU) allocate(s *offload.Setup, fixed bool) {
+	rule, pixels, countBytes := g.rule, g.rule.Shape.Pixels(), g.Batch*int(unsafe.Sizeof(Counts{}))
+	planes := func() gpuPlanes { return gpuPlanes{s.Memory(4 * pixels), s.Memory(4 * pixels), s.Memory(4 * pixels)} }
 	g.shared = gpuArguments{
-		base: plane(start.Base), offset: plane(start.Offset), variance: plane(start.Variance),
-		hitMap: s.Memory(4 * pixels), seen: s.Memory(bitPlane), updateBits: s.Memory(g.Batch * bitPlane), counts: s.Memory(countBytes),
+		now: planes(), spare: planes(), hitMap: s.Memory(4 * pixels), seen: s.Memory(pixels), counts: s.Memory(countBytes),
 		rows: int32(rule.Shape.Rows), cols: int32(rule.Shape.Cols), groupRows: int32(rule.Group.Rows), groupCols: int32(rule.Group.Cols),
-		period: int32(rule.Period), largest: uint32(rule.Largest), factors: rule.factors(),
+		period: int32(rule.Period), recover: flag(rule.Recover), largest: uint32(rule.Largest),
+		floatFrames: flag(rule.Step != 0), floatValues: flag(rule.Float), factors: rule.factors(),
 	}
-	if g.shared.gate = g.shared.variance; start.Gate != nil {
-		g.shared.gate = plane(start.Gate)
+	if fixed {
+		g.shared.gate = s.Memory(4 * pixels)
 	}
-	if rule.Step != 0 {
-		g.shared.floatFrames = 1
+	if rule.Group.Rows != 0 {
+		g.shared.medians = s.Memory(4 * g.groups())
 	}
-	if rule.Recover {
-		g.shared.recover = 1
-	}
-	if rule.Float {
-		g.shared.floatValues = 1
-	}
-	for i := range g.Depth {
-		slot := &gpuSlot{arguments: g.shared, counts: s.Pinned(countBytes)}
+	lines := g.Batch * rule.Shape.Rows
+	// Enough for the standard run, so that pinning seldom stalls a run.
+	usualClusters := g.Batch * pixels / (42 + 6*rule.Size)
+	for range g.Depth {
+		report := s.Pinned(countBytes + 4)
+		slot := &gpuSlot{arguments: g.shared, host: s.Pinned(g.Batch*HeaderBytes + usualClusters*rule.recordBytes())}
+		if g.narrow != nil {
+			slot.narrow = s.Pinned(max(1, usualClusters) * rule.narrowBytes())
+		}
 		a := &slot.arguments
-		a.raw, a.values, a.out, a.hostCounts = g.Input(i), s.Memory(4*g.Batch*pixels), s.Memory(4*g.outWords), s.Mapped(slot.counts)
-		a.hitBits, a.rowStarts = s.Memory(g.Batch*bitPlane), s.Memory(4*(g.Batch*rule.Shape.Rows+1))
-		// Enough for the standard run, so that pinning seldom stalls a run.
-		slot.host = s.Pinned(g.Batch * (HeaderBytes + pixels*rule.recordBytes()/(48+6*rule.Size)))
-		slot.launch = cuda.ArgumentsAt(a)
+		a.values, a.out, a.hostCounts = s.Memory(4*lines*even(rule.Shape.Cols)), s.Memory(4*g.outWords), s.Mapped(report)
+		a.hitBits, a.rowStarts, a.frameStarts = s.Memory(4*lines*ceilDiv(rule.Shape.Cols, warp)), s.Memory(4*lines), s.Memory(4*g.Batch)
+		a.tooWide, slot.report, slot.launch = a.hostCounts+cuda.Pointer(countBytes), report, cuda.ArgumentsAt(a)
 		g.slots = append(g.slots, slot)
 	}
 }
 
-// Result implements Stage.
-func (g *GPU) Result(slot *pipeline.Slot) Result { return g.slots[slot.Index].result }
+func (g *GPU) groups() int {
+	return ceilDiv(g.rule.Shape.Rows, g.rule.Group.Rows) * ceilDiv(g.rule.Shape.Cols, g.rule.Group.Cols)
+}
 
-// State implements Stage.
-func (g *GPU) State() (State, error) {
-	pixels := g.rule.Shape.Pixels()
-	s := State{Hits: make([]uint32, pixels)}
-	err := g.Device.Do(func() error {
-		err := g.Kernels.Get(unsafeslice.Bytes(s.Hits), g.shared.hitMap)
-		plane := func(from cuda.Pointer) []float32 {
-			values := make([]float32, pixels)
-			err = cmp.Or(err, g.Kernels.Get(unsafeslice.Bytes(values), from))
-			return values
-		}
-		s.Base, s.Offset, s.Variance = plane(g.shared.base), plane(g.shared.offset), plane(g.shared.variance)
-		if g.shared.gate != g.shared.variance {
-			s.Gate = plane(g.shared.gate)
-		}
-		return err
-	})
-	return s, err
+// Result implements Stage.
+func (g *GPU) Result(slot *pipeline.Slot) Result {
+	g.narrow.learn(slot)
+	return g.slots[slot.Index].result
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func even(n int) int       { return n + n%2 }
+
+func flag(set bool) uint32 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -11,25 +11,30 @@ var ptx []byte
 
 // The launch shapes of find.cu.
 const (
-	warp        = 32
-	findThreads = 320
-	tileRows    = 20
-	rowThreads  = 256
-	scanThreads = 1024
+	warp          = 32
+	findThreads   = 512
+	gatherThreads = 256
+	tileSide      = 64 // with its halo
+	// widestHalo leaves tiles of 40×40, so that a MOENCH has about one for each multiprocessor.
+	widestHalo = 12
 )
 
-// gpuArguments mirrors Arguments in find.cu.
+type gpuPlanes struct{ base, offset, variance cuda.Pointer }
+
+// gpuArguments mirrors Arguments in arguments.cuh.
 type gpuArguments struct {
-	base, offset, variance, gate      cuda.Pointer
-	hitMap, seen                      cuda.Pointer
-	raw, values                       cuda.Pointer
-	hitBits, updateBits, rowStarts    cuda.Pointer
-	counts, hostCounts                cuda.Pointer
+	now, spare                        gpuPlanes
+	gate, hitMap, seen                cuda.Pointer
+	raw, values, medians              cuda.Pointer
+	hitBits, rowStarts, frameStarts   cuda.Pointer
+	counts, hostCounts, tooWide       cuda.Pointer
 	out                               cuda.Pointer
 	outFirst, outEnd                  uint64
-	rows, cols, frames                int32
+	rows, cols, frames, narrowFrames  int32
+	legFrames, halo                   int32
 	groupRows, groupCols              int32
-	period, phase, recover            int32
+	period, phase                     int32
+	recover                           uint32
 	largest, floatFrames, floatValues uint32
 	factors                           factors
 }

@@ -2,65 +2,66 @@ package finder
 
 import (
 	"cmp"
-	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/pipeline"
 )
 
+// widenedBytes is how much of a result one reader widens at a time.
+const widenedBytes = 512 << 10
+
 // Steps implements Stage.
-func (g *GPU) Steps() []pipeline.Step { return g.Engine.Steps(g.launch, g.download) }
+func (g *GPU) Steps() []pipeline.Step {
+	steps := g.Engine.Steps(g.launch, g.download)
+	last, widen := &steps[len(steps)-1], g.widen
+	await := last.Do
+	last.Do = func(slot *pipeline.Slot) error {
+		err := await(slot)
+		if s := g.slots[slot.Index]; err == nil && s.arguments.narrowFrames > 0 {
+			slot.Share(pipeline.Widen, s.before[s.arguments.narrowFrames], widenedBytes/g.rule.recordBytes(), widen)
+		}
+		return err
+	}
+	return steps
+}
 
 func (g *GPU) launch(slot *pipeline.Slot) error {
-	s := g.slots[slot.Index]
+	s, frames := g.slots[slot.Index], slot.Frames.Len()
 	a := &s.arguments
-	a.frames, a.outFirst, a.outEnd = int32(slot.Frames.Len()), 0, uint64(g.outWords)
-	a.phase = int32(g.done % g.rule.Period)
-	g.done += slot.Frames.Len()
+	a.raw, a.now, a.spare = g.Frames(slot), g.shared.now, g.shared.spare
+	a.frames, a.phase, a.outFirst, a.outEnd = int32(frames), int32(g.done%g.rule.Period), 0, uint64(g.outWords)
+	a.narrowFrames, *s.tooWide() = g.narrow.frames(a.frames), 0
+	// A common mode needs all of a frame before any pixel is decided.
+	if a.legFrames = int32(min(frames, widestHalo/g.rule.radius())); a.groupRows != 0 {
+		a.legFrames = 1
+	}
+	a.halo = int32(even(int(a.legFrames) * g.rule.radius()))
+	if g.done += frames; legs(a)%2 == 1 {
+		g.shared.now, g.shared.spare = a.spare, a.now
+	}
 	if g.replay {
 		return g.launchGraph(s)
 	}
 	return g.launchKernels(g.Kernels, s)
 }
 
+// legs counts the pieces into which the find kernel cuts a batch.
+func legs(a *gpuArguments) (count int) {
+	for first := int32(0); first < a.frames; count++ {
+		first += min(a.legFrames, a.period-(a.phase+first)%a.period)
+	}
+	return count
+}
+
 func (g *GPU) launchKernels(stream cuda.Stream, s *gpuSlot) error {
 	a := &s.arguments
-	return cmp.Or(
-		stream.LaunchCooperative(g.find, g.findBlocks, s.launch),
-		stream.Launch(g.count, rowBlocks(a), s.launch),
-		stream.Launch(g.scan, 1, s.launch),
-		stream.Launch(g.gather, rowBlocks(a), s.launch),
-	)
+	inner := tileSide - 2*int(a.halo)
+	blocks := ceilDiv(int(a.rows), inner) * ceilDiv(int(a.cols), inner)
+	if a.groupRows != 0 {
+		blocks = max(blocks, g.groups())
+	}
+	return cmp.Or(stream.LaunchCooperative(g.find, min(blocks, g.findBlocks), s.launch), stream.Launch(g.gather, rowBlocks(a), s.launch))
 }
 
 // rowBlocks is the grid that gives each row of the batch a warp.
-func rowBlocks(a *gpuArguments) int { return ceilDiv(int(a.frames)*int(a.rows), rowThreads/warp) }
-
-// download queues the copy of exactly the batch's bytes.
-func (g *GPU) download(slot *pipeline.Slot) (err error) {
-	s := g.slots[slot.Index]
-	size, counts := 0, unsafe.Slice((*Counts)(unsafe.Pointer(&s.counts[0])), slot.Frames.Len())
-	for _, c := range counts {
-		size += HeaderBytes + int(c.Clusters)*g.rule.recordBytes()
-	}
-	if size > len(s.host) {
-		if err = g.Device.FreePinned(s.host); err == nil {
-			s.host, err = g.Device.AllocPinned(size + size/4)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	s.result = Result{s.host[:size], counts}
-
-	a := &s.arguments
-	for first := 0; first < size && err == nil; first += 4 * g.outWords {
-		if first > 0 {
-			// The records outgrew the GPU's buffer, so gather the next part of them.
-			a.outFirst, a.outEnd = uint64(first/4), uint64(first/4+g.outWords)
-			err = g.Downloads.Launch(g.gather, rowBlocks(a), s.launch)
-		}
-		err = cmp.Or(err, g.Downloads.Download(s.host[first:min(first+4*g.outWords, size)], a.out))
-	}
-	return err
-}
+func rowBlocks(a *gpuArguments) int { return ceilDiv(int(a.frames)*int(a.rows), gatherThreads/warp) }

@@ -104,7 +104,7 @@ func TestExactRoundingAtHalves(t *testing.T) {
 }
 
 func TestArgumentsMatchThePTX(t *testing.T) {
-	declaration := fmt.Sprintf(".param .align 8 .b8 scan_param_0[%d]", (reflect.TypeFor[gpuArguments]().Size()+7)&^7)
+	declaration := fmt.Sprintf(".param .align 8 .b8 find3_param_0[%d]", (reflect.TypeFor[gpuArguments]().Size()+7)&^7)
 	if !bytes.Contains(ptx, []byte(declaration)) {
 		t.Errorf("find.ptx lacks %q, so gpuArguments does not mirror Arguments", declaration)
 	}

@@ -20,7 +20,7 @@ type outcome struct {
 func model(scene scene) outcome {
 	rule, start := scene.rule, scene.start
 	n, k := rule.Shape.Pixels(), rule.factors()
-	s := State{slices.Clone(start.Base), slices.Clone(start.Offset), slices.Clone(start.Variance), start.Gate, make([]uint32, n)}
+	s := State{Base: slices.Clone(start.Base), Offset: slices.Clone(start.Offset), Variance: slices.Clone(start.Variance), Gate: start.Gate, Hits: make([]uint32, n)}
 	gate := s.Variance
 	if s.Gate != nil {
 		gate = s.Gate

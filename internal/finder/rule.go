@@ -25,6 +25,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/wire"
 )
 
 // LeastVariance returns the ADC's rounding noise, for Rule.Step. Below it a
@@ -61,6 +62,7 @@ func (r Rule) pixelBytes() int {
 
 func (r Rule) radius() int      { return r.Size / 2 }
 func (r Rule) recordBytes() int { return 4 * (1 + r.Size*r.Size) }
+func (r Rule) narrowBytes() int { return wire.NarrowBytes(r.Size * r.Size) }
 
 // factors are the rule's float32 constants. Assembly and CUDA rely on their order.
 type factors = [5]float32
@@ -90,7 +92,11 @@ type State struct {
 	Base, Offset []float32
 	Variance     []float32
 	Gate         []float32 // the variance that sets a fixed threshold; nil to track
-	Hits         []uint32  // clusters centred on the pixel; ignored at the start
+
+	// These are zero at the start of a run. With them, another back end can go on.
+	Frames int      // done so far
+	Hits   []uint32 // clusters centred on the pixel
+	Seen   []byte   // 1 if the pixel was updated in this period
 }
 
 // Counts is what happened in one frame. It mirrors Counts in find.cu.

@@ -4,18 +4,30 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/simd"
 	"github.com/sluice-xray/sluice/internal/threads"
 )
 
-// gpuStart is roughly what starting CUDA, loading kernels and pinning a ring take.
-const gpuStart = time.Second
+const tooShort = "the run is too short to repay starting a GPU"
+
+// startTime is roughly what starting CUDA, loading kernels, pinning a ring and ending it all would take.
+func startTime() time.Duration {
+	if cuda.Started() {
+		return 150 * time.Millisecond
+	}
+	return 600 * time.Millisecond
+}
 
 // Work is roughly what a run would cost on the CPU.
 type Work struct {
 	Pixels      int           // in all frames
 	SIMD, Plain time.Duration // for a pixel, on one thread
+	Resident    bool          // the frames are on the GPU
 }
+
+// IsAuto says whether the options leave the device open.
+func IsAuto(o compute.Options) bool { return o.Device == "" || o.Device == compute.Auto }
 
 // Choose picks the device. It calls startGPU if the GPU is asked for or worth
 // it. If the result names the CPU, the caller starts its own back end there.
@@ -25,12 +37,14 @@ func Choose(o compute.Options, batch int, work Work, startGPU func() (*Engine, e
 		backend.Kernels, perPixel = "avx2", work.SIMD
 	}
 	useGPU := o.Device == compute.GPU
-	if o.Device == "" || o.Device == compute.Auto {
-		useGPU = time.Duration(work.Pixels/backend.Threads)*perPixel > gpuStart
-		backend.Reason = "the run is too short to repay starting a GPU"
-		if useGPU {
-			backend.Reason = "the run is long enough to repay starting it"
-		}
+	switch {
+	case !IsAuto(o):
+	case work.Resident:
+		useGPU, backend.Reason = true, "the frames are there"
+	case time.Duration(work.Pixels/backend.Threads)*perPixel > startTime():
+		useGPU, backend.Reason = true, "the run is long enough to repay starting it"
+	default:
+		backend.Reason = tooShort
 	}
 	if !useGPU {
 		return backend, nil
@@ -38,11 +52,15 @@ func Choose(o compute.Options, batch int, work Work, startGPU func() (*Engine, e
 	engine, err := startGPU()
 	switch {
 	case err == nil:
-		backend.Device, backend.Kernels, backend.Threads, backend.GPU = compute.GPU, "cuda", 0, engine.Device.Name
+		return engine.Backend(backend.Reason), nil
 	case o.Device == compute.GPU:
 		return compute.Backend{}, err
-	default:
-		backend.Reason = err.Error()
 	}
+	backend.Reason = err.Error()
 	return backend, nil
+}
+
+// Backend describes the engine, with the reason why Auto chose it.
+func (e *Engine) Backend(reason string) compute.Backend {
+	return compute.Backend{Device: compute.GPU, Kernels: "cuda", GPU: e.Device.Name, Batch: e.Batch, Reason: reason}
 }

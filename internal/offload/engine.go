@@ -4,6 +4,7 @@
 package offload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/hostmem"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Depth gives a slot each to reading, the three engines and writing, and one spare.
@@ -20,6 +22,12 @@ const Depth = 6
 type Plan struct {
 	FrameBytes, Batch int
 	Depth             int
+	// Baseline, if set, is what the pixels of uint16 frames mostly read. They are then packed.
+	Baseline []uint16
+	// Resident says that the frames are on the GPU, so that no ring is worth pinning.
+	Resident bool
+	// Eager has the steps poll before they sleep, for batches that take about as long as waking up.
+	Eager bool
 }
 
 // Slots returns the depth that a run of so many frames can use.
@@ -34,10 +42,11 @@ type Engine struct {
 	clock *cuda.Clock
 	slots []slot
 	ring  [][]byte
+	unpacker
 }
 
 type slot struct {
-	input                    cuda.Pointer
+	input, packed            cuda.Pointer
 	upload, kernel, download [2]cuda.Event // start and end
 }
 
@@ -54,18 +63,18 @@ func Start(plan Plan, prepare func(*Setup)) (*Engine, error) {
 		events := func() [2]cuda.Event { return [2]cuda.Event{attempt(s, device.NewEvent), attempt(s, device.NewEvent)} }
 		e.Uploads, e.Kernels, e.Downloads = stream(), stream(), stream()
 		for i := range e.slots {
-			e.slots[i] = slot{s.Memory(plan.Batch * plan.FrameBytes), events(), events(), events()}
+			e.slots[i] = slot{s.Memory(plan.Batch * plan.FrameBytes), 0, events(), events(), events()}
 		}
 		prepare(s)
-		for range e.slots {
-			e.ring = append(e.ring, s.Pinned(plan.Batch*plan.FrameBytes))
+		if !plan.Resident && s.err == nil {
+			e.pinRing(s)
 		}
 		e.clock = attempt(s, func() (*cuda.Clock, error) { return device.NewClock(e.Uploads) })
 		return s.err
 	})
 	if errors.Is(err, compute.ErrGPUMemory) {
-		err = fmt.Errorf("%w; the job needs %s of it with batches of %d frames, so free the GPU, or give a smaller --batch or --device cpu",
-			err, hostmem.Size(s.bytes), plan.Batch)
+		err = fmt.Errorf("%w; the job needs %s of it with batches of %s, so free the GPU, or give a smaller --batch or --device cpu",
+			err, hostmem.Size(s.bytes), words.Count(plan.Batch, "frame"))
 	}
 	if err != nil {
 		_ = device.Close()
@@ -74,16 +83,12 @@ func Start(plan Plan, prepare func(*Setup)) (*Engine, error) {
 	return e, nil
 }
 
-// Input returns where the GPU holds the frames of a slot.
+// Input returns where the frames of a slot are uploaded to.
 func (e *Engine) Input(slot int) cuda.Pointer { return e.slots[slot].input }
 
-// Ring returns the pinned ring, for one run.
-func (e *Engine) Ring() pipeline.Ring {
-	unused := e.ring
-	return pipeline.Ring{Batch: e.Batch, Depth: e.Depth, InPlace: cuda.IsPinned, Allocate: func(int) (memory []byte, _ error) {
-		memory, unused = unused[0], unused[1:]
-		return memory, nil
-	}}
+// Frames returns where the kernels find a batch: its Input, unless it is resident.
+func (e *Engine) Frames(batch *pipeline.Slot) cuda.Pointer {
+	return cmp.Or(cuda.Pointer(batch.Resident), e.Input(batch.Index))
 }
 
 // Restart ties the GPU's clock to the host's anew, since they drift between

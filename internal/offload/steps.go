@@ -2,9 +2,12 @@ package offload
 
 import (
 	"cmp"
+	"runtime"
+	"time"
 
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/simd"
 )
 
 // Part is something that the host does for a batch, inside Device.Do.
@@ -22,11 +25,11 @@ func (e *Engine) Parts(launch, download Part) Parts {
 	return Parts{
 		Upload: func(batch *pipeline.Slot) error {
 			s := &e.slots[batch.Index]
-			return cmp.Or(e.Uploads.Record(s.upload[0]), e.Uploads.Upload(s.input, batch.Frames.Pixels), e.Uploads.Record(s.upload[1]))
+			return cmp.Or(e.Uploads.Record(s.upload[0]), e.upload(batch), e.Uploads.Record(s.upload[1]))
 		},
 		Launch: func(batch *pipeline.Slot) error {
 			s := &e.slots[batch.Index]
-			return cmp.Or(e.Kernels.After(s.upload[1]), e.Kernels.Record(s.kernel[0]), launch(batch), e.Kernels.Record(s.kernel[1]))
+			return cmp.Or(e.Kernels.After(s.upload[1]), e.Kernels.Record(s.kernel[0]), e.restore(batch), launch(batch), e.Kernels.Record(s.kernel[1]))
 		},
 		Download: func(batch *pipeline.Slot) error {
 			s := &e.slots[batch.Index]
@@ -36,7 +39,11 @@ func (e *Engine) Parts(launch, download Part) Parts {
 		AwaitDownload: func(batch *pipeline.Slot) error { return e.slots[batch.Index].download[1].Wait() },
 		Retire: func(batch *pipeline.Slot) error {
 			s := &e.slots[batch.Index]
-			err := cmp.Or(e.record(batch, pipeline.Upload, s.upload), e.record(batch, pipeline.Kernel, s.kernel))
+			var err error
+			if batch.Resident == 0 {
+				err = e.record(batch, pipeline.Upload, s.upload)
+			}
+			err = cmp.Or(err, e.record(batch, pipeline.Kernel, s.kernel))
 			if download != nil {
 				err = cmp.Or(err, e.record(batch, pipeline.Download, s.download))
 			}
@@ -50,8 +57,12 @@ func (e *Engine) Parts(launch, download Part) Parts {
 // on Downloads. Each step waits for one engine at most, so that the others are
 // never left without work.
 func (e *Engine) Steps(launch, download Part) []pipeline.Step {
-	step := func(first, second Part) pipeline.Step {
+	// A step may first poll for the event that it would wait for.
+	step := func(awaited func(*slot) cuda.Event, first, second Part) pipeline.Step {
 		return pipeline.Step{Do: func(batch *pipeline.Slot) error {
+			if awaited != nil && e.Eager {
+				e.poll(awaited(&e.slots[batch.Index]))
+			}
 			return e.Device.Do(func() error {
 				if err := first(batch); err != nil {
 					return err
@@ -61,10 +72,25 @@ func (e *Engine) Steps(launch, download Part) []pipeline.Step {
 		}}
 	}
 	p := e.Parts(launch, download)
+	computed, downloaded := func(s *slot) cuda.Event { return s.kernel[1] }, func(s *slot) cuda.Event { return s.download[1] }
 	if download == nil {
-		return []pipeline.Step{step(p.Upload, p.Launch), step(p.AwaitKernels, p.Retire)}
+		return []pipeline.Step{step(nil, p.Upload, p.Launch), step(computed, p.AwaitKernels, p.Retire)}
 	}
-	return []pipeline.Step{step(p.Upload, p.Launch), step(p.AwaitKernels, p.Download), step(p.AwaitDownload, p.Retire)}
+	return []pipeline.Step{step(nil, p.Upload, p.Launch), step(computed, p.AwaitKernels, p.Download), step(downloaded, p.AwaitDownload, p.Retire)}
+}
+
+// poll returns when an event is reached, or after a millisecond. In between it
+// leaves its core to the readers.
+func (e *Engine) poll(event cuda.Event) {
+	for start := time.Now(); time.Since(start) < time.Millisecond; runtime.Gosched() {
+		pending := false // after an error too, which the wait then meets
+		if _ = e.Device.Do(func() error { pending = event.Pending(); return nil }); !pending {
+			return
+		}
+		for range 64 {
+			simd.Pause() // the driver has a lock, which launches need too
+		}
+	}
 }
 
 func (e *Engine) record(batch *pipeline.Slot, engine string, events [2]cuda.Event) error {

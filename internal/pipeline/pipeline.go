@@ -11,15 +11,18 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/busy"
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -30,6 +33,7 @@ const (
 	Compute  = "compute"
 	Kernel   = "kernel"
 	Download = "download"
+	Widen    = "widen"
 	Write    = "write"
 )
 
@@ -51,6 +55,12 @@ type Job struct {
 	Keep int
 	// Steps ends with the sink, which runs on the goroutine that called Run.
 	Steps []Step
+
+	// Until, if set, sees the timeline after each batch. Once it returns true, the
+	// run ends with the batches that are under way.
+	Until func(*timeline.Timeline) bool
+	// After is the timeline of a run that Until has ended. This one goes on from there.
+	After *timeline.Timeline
 }
 
 // Run takes every frame through every step. When it returns, none of its
@@ -65,8 +75,17 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 	}
 	ctx, fail := context.WithCancelCause(parent)
 	r := &run{ctx: ctx, fail: fail, source: j.Source, stream: StreamOf(j.Source), info: j.Source.Info(), ring: ring}
-	defer r.workers.Wait()
-	defer fail(nil)
+	r.pieces = make(chan piece, ring.Depth*max(ring.Batch/r.pieceFrames()+1, 4*ring.Readers))
+	var readers sync.WaitGroup
+	for range ring.Readers {
+		readers.Go(r.reader)
+	}
+	defer func() {
+		fail(nil)
+		r.steps.Wait()
+		close(r.pieces)
+		readers.Wait()
+	}()
 
 	free := make(chan *Slot, ring.Depth)
 	for i := range ring.Depth {
@@ -74,33 +93,36 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		if err != nil {
 			return nil, err
 		}
+		slot.pieces = r.pieces
 		free <- slot
 	}
 
-	faults, start := hostmem.PageFaults(), time.Now()
-	slots := r.read(free)
+	line := cmp.Or(j.After, &timeline.Timeline{})
+	log := busy.Of(line)
+	log.KeepSpans = j.Options.Trace
+	faults, start := hostmem.PageFaults()-log.PageFaults, time.Now().Add(-line.Wall)
+	slots := r.dispatch(line.Frames, free)
 	for _, step := range j.Steps[:len(j.Steps)-1] {
 		in, out := slots, make(chan *Slot, ring.Depth)
 		slots = out
-		r.workers.Go(func() {
+		r.steps.Go(func() {
 			defer close(out)
 			r.work(step, in, func(s *Slot) { out <- s })
 		})
 	}
 
-	line := &timeline.Timeline{}
-	busy.Of(line).KeepSpans = j.Options.Trace
 	watcher, _ := r.stream.(Watcher)
-	batches := 0
 	r.work(j.Steps[len(j.Steps)-1], slots, func(s *Slot) {
 		for _, span := range s.spans {
-			busy.Of(line).Add(span.engine, batches, span.start.Sub(start), span.end.Sub(start))
+			log.Add(span.engine, log.Batches, span.start.Sub(start), span.end.Sub(start))
 		}
-		batches++
-		line.Frames += s.Frames.Len()
+		log.Batches++
+		line.Frames, line.Wall = line.Frames+s.Frames.Len(), time.Since(start)
 		if watcher != nil {
-			line.Wall = time.Since(start)
 			watcher.Watch(line)
+		}
+		if j.Until != nil && !r.enough.Load() {
+			r.enough.Store(j.Until(line))
 		}
 		if r.stream != nil {
 			r.stream.Release(max(0, line.Frames-j.Keep))
@@ -110,13 +132,13 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 			j.Options.Progress(line.Frames)
 		}
 	})
-	line.Wall, busy.Of(line).PageFaults = time.Since(start), hostmem.PageFaults()-faults
+	line.Wall, log.PageFaults = time.Since(start), hostmem.PageFaults()-faults
 	if err := context.Cause(ctx); err != nil {
 		if parent.Err() != nil && r.info.Frames == frame.Endless {
-			return nil, fmt.Errorf("stopped after %d frames of %s: %w", line.Frames, r.info.Name, err)
+			return nil, fmt.Errorf("stopped after %s of %s: %w", words.Count(line.Frames, "frame"), r.info.Name, err)
 		}
 		if parent.Err() != nil {
-			return nil, fmt.Errorf("stopped after %d of the %d frames of %s: %w", line.Frames, r.info.Frames, r.info.Name, err)
+			return nil, fmt.Errorf("stopped after %d of the %s of %s: %w", line.Frames, words.Count(r.info.Frames, "frame"), r.info.Name, err)
 		}
 		return nil, err
 	}
@@ -124,20 +146,22 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 }
 
 type run struct {
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	workers sync.WaitGroup
-	source  frame.Source
-	stream  frame.Stream // nil unless the source is one
-	info    frame.Info
-	ring    Ring
+	ctx    context.Context
+	fail   context.CancelCauseFunc
+	steps  sync.WaitGroup // the goroutines that hand out pieces
+	pieces chan piece
+	enough atomic.Bool // Until has returned true
+	source frame.Source
+	stream frame.Stream // nil unless the source is one
+	info   frame.Info
+	ring   Ring
 }
 
 // work does a step until its input ends or the run fails. Every channel holds
 // the whole ring, so passing a slot on never blocks.
 func (r *run) work(step Step, in <-chan *Slot, pass func(*Slot)) {
 	for slot := range in {
-		slot.reads.Wait()
+		slot.shared.Wait()
 		if r.ctx.Err() != nil {
 			return
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/wire"
 )
 
 const (
@@ -30,7 +31,14 @@ type Ring struct {
 	// InPlace says whether the steps can use frames where a frame.Viewer holds
 	// them. If it is nil they always can.
 	InPlace func(pixels []byte) bool
+	// Packed, if set, has for each slot a place to which frames may be packed.
+	Packed []*wire.Batch
+	// Resident says that the steps can use frames where the GPU holds them.
+	Resident bool
 }
+
+// Readers returns how many a Ring has unless it says otherwise.
+func Readers() int { return min(runtime.GOMAXPROCS(0), maxReaders) }
 
 // BatchFrames returns the frames in a slot for a source and the user's options.
 func BatchFrames(info frame.Info, options compute.Options) (int, error) {
@@ -57,7 +65,7 @@ func (r Ring) filled(info frame.Info, options compute.Options, steps int) (_ Rin
 	}
 	// A slot for each step and one for reading, and a spare against jitter.
 	r.Depth = max(1, min(cmp.Or(r.Depth, steps+2), (info.Frames+r.Batch-1)/r.Batch))
-	r.Readers = cmp.Or(r.Readers, min(runtime.GOMAXPROCS(0), maxReaders))
+	r.Readers = cmp.Or(r.Readers, Readers())
 	return r, nil
 }
 
@@ -84,8 +92,13 @@ type Slot struct {
 	First  int         // position of the first frame in the source
 	Frames frame.Batch // read-only: it may be the caller's memory
 
+	// Where the Ring allows it, one of these may stand in for the frames' Pixels.
+	Packed   *wire.Batch
+	Resident uintptr
+
 	storage frame.Batch
-	reads   sync.WaitGroup
+	pieces  chan<- piece
+	shared  sync.WaitGroup // counts its pieces
 	mutex   sync.Mutex
 	spans   []span
 }
@@ -100,4 +113,16 @@ func (s *Slot) Record(engine string, start, end time.Time) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.spans = append(s.spans, span{engine, start, end})
+}
+
+// Spent returns the sum of the intervals that an engine has worked on this batch.
+func (s *Slot) Spent(engine string) (sum time.Duration) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, span := range s.spans {
+		if span.engine == engine {
+			sum += span.end.Sub(span.start)
+		}
+	}
+	return sum
 }

@@ -1,6 +1,7 @@
 package team
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,9 @@ import (
 // spinTime is how long a waiter stays on its core. Waking a thread takes longer
 // than a band takes for a frame, and one sleeper would make its neighbours sleep.
 const spinTime = 2 * time.Millisecond
+
+// After selfishTime a waiter lets other goroutines, such as a sink's, have its core.
+const selfishTime = 100 * time.Microsecond
 
 // Counter is a number that only rises, and that threads can wait for.
 type Counter struct {
@@ -48,18 +52,27 @@ func (c *Counter) Set(value int) {
 
 func (c *Counter) reached(value int) bool { return c.value.Load() >= int64(value) }
 
-// Await returns when the counter is at least value.
-func (c *Counter) Await(value int) {
+// Await returns when the counter is at least value, and says how long that took.
+func (c *Counter) Await(value int) time.Duration {
 	if c.reached(value) {
-		return
+		return 0
 	}
-	for start := time.Now(); c.crowd.allowsSpinning() && time.Since(start) < spinTime; {
+	start := time.Now()
+	c.wait(value, start)
+	return time.Since(start)
+}
+
+func (c *Counter) wait(value int, start time.Time) {
+	for c.crowd.allowsSpinning() && time.Since(start) < spinTime {
 		for range 256 {
 			if simd.Pause(); c.reached(value) {
 				return
 			}
 		}
 		c.crowd.yield()
+		if time.Since(start) > selfishTime {
+			runtime.Gosched()
+		}
 	}
 	c.risen.L.Lock()
 	defer c.risen.L.Unlock()

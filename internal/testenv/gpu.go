@@ -4,7 +4,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/offload"
 )
 
 // NeedGPU skips the test where no GPU is usable, or fails it there if
@@ -16,4 +18,18 @@ func NeedGPU(t testing.TB) {
 	} else if err != nil {
 		t.Skip(err)
 	}
+}
+
+// OnGPU returns a copy of a source that lies in the GPU's memory until the test ends.
+func OnGPU(t testing.TB, src frame.Source) frame.Source {
+	t.Helper()
+	device, err := cuda.Open()
+	if err == nil {
+		t.Cleanup(func() { _ = device.Close() })
+		src, err = offload.Upload(device, src)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return src
 }

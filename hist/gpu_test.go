@@ -1,0 +1,39 @@
+package hist_test
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+// Unlike random values, a detector's frames are packed on their way to the GPU.
+func TestPackedAndResidentFramesGiveTheSameCounts(t *testing.T) {
+	testenv.NeedGPU(t)
+	run := synth.Standard().Resized(frame.Shape{Rows: 70, Cols: 131})
+	data := must(run.Data(100))
+	start, _, err := pedestal.Measure(t.Context(), must(run.Darks(100)), pedestal.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, o := range []hist.Options{{Axis: hist.Axis{Bins: 200, Lo: 4000, Hi: 6000}}, {Axis: hist.Axis{Bins: 200, Lo: -200, Hi: 1300}, Pedestal: start}} {
+		fill := func(src frame.Source, device compute.Device) *hist.Histogram {
+			o.Compute = compute.Options{Device: device, Batch: 17}
+			f := must(hist.NewFiller(src, o))
+			defer f.Close()
+			must(f.Fill(t.Context(), src))
+			return must(f.Histogram())
+		}
+		want := fill(data, compute.CPU)
+		for name, src := range map[string]frame.Source{"packed": data, "resident": testenv.OnGPU(t, data)} {
+			if !reflect.DeepEqual(fill(src, compute.GPU), want) {
+				t.Errorf("%s frames give other counts, with %+v", name, o.Axis)
+			}
+		}
+	}
+}
