@@ -53,7 +53,7 @@ def sluice(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def library_build(request):
     """Go compiles every package anew for a shared library, so this starts early, on the core that the tests leave."""
-    if not any("library" in item.fixturenames for item in request.session.items):
+    if os.environ.get("SLUICE_BINARY") or not any("library" in item.fixturenames for item in request.session.items):
         yield None
         return
     with tempfile.TemporaryFile("w+") as log:
@@ -65,8 +65,8 @@ def library_build(request):
 @pytest.fixture(scope="session")
 def library(library_build):
     """The shared library in python/sluice, which this process and its children then import."""
-    process, log = library_build
-    if process.wait():
+    process, log = library_build or (None, None)  # a machine without Go is brought one
+    if process and process.wait():
         log.seek(0)
         pytest.fail(log.read())
     with pytest.MonkeyPatch.context() as patch:

@@ -18,6 +18,7 @@ type ndarray struct {
 	Swapped        bool // big-endian
 	Dense          bool // C-contiguous, aligned and little-endian
 	Bytes          int
+	GPU            bool // it is dense frames there, and has only the first three fields
 }
 
 // at returns the memory at an offset from the first value.

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/offload"
 )
 
 // arraySource is a NumPy array of (frames, rows, columns) as a frame.Viewer. A
@@ -16,7 +18,11 @@ type arraySource struct {
 
 func newArraySource(a *ndarray, detector frame.Detector) (frame.Source, error) {
 	shape := frame.Shape{Rows: a.Shape[1], Cols: a.Shape[2]}
-	return arraySource{a, frame.Info{Name: "the array", Format: "memory", Shape: shape, Type: a.Type, Detector: detector, Frames: a.Shape[0]}}, shape.Check()
+	info := frame.Info{Name: "the array", Format: "memory", Shape: shape, Type: a.Type, Detector: detector, Frames: a.Shape[0]}
+	if err := shape.Check(); err != nil || !a.GPU {
+		return arraySource{a, info}, err
+	}
+	return offload.FromGPU(info, cuda.Pointer(a.Address))
 }
 
 func (s arraySource) Info() frame.Info { return s.info }

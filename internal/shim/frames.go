@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/adc"
 	"github.com/sluice-xray/sluice/internal/inputs"
+	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/survey"
 	"github.com/sluice-xray/sluice/internal/threads"
 )
@@ -38,7 +40,7 @@ func (f *frames) UnmarshalJSON(text []byte) (err error) {
 		given.First, given.End = 0, 0
 	}
 	f.Source, err = frame.Slice(given.Source.value, given.First, given.End)
-	return err
+	return cmp.Or(err, offload.AwaitOwner(f.whole))
 }
 
 func openFrames(c *call, args struct {

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._bridge import Handle, Path, call, is_path, numbers, type_name
+from ._cuda_array import CudaArray
 from ._errors import Error
+from ._messages import count_of
 from ._progress import Reporter
 
 type FramesLike = Frames | Path | Sequence[Path] | ArrayLike
@@ -76,7 +78,7 @@ class Frames:
             return self._gather([chosen[at : at + step] for at in range(0, len(chosen), step)], within)
         if np.ndim(which) == 0:
             if not -len(self) <= operator.index(which) < len(self):
-                raise IndexError(f"frame {which} is outside the {len(self)} frames, which count from 0")
+                raise IndexError(f"frame {which} is outside the {count_of(len(self), 'frame')}, which count from 0")
             position = range(len(self))[which]
             frame = self._read(range(position, position + 1))[0]
             return cast(NDArray[Any], frame[*within].copy() if within else frame)
@@ -150,7 +152,7 @@ def open(
     gap_pixels: bool = False,
     roi_index: int | None = None,
 ) -> Frames:
-    """Opens a file of frames, several files as one run, or an array, which is not copied.
+    """Opens a file of frames, several files as one run, or an array, which is not copied and may be on the GPU.
 
     The keywords are the command's flags for reading frames. Only `detector` applies to an array.
     """
@@ -180,12 +182,15 @@ def open(
         raise TypeError("a list holds either single frames or paths; to join runs, give their paths")
     if isinstance(frames, Iterator):
         raise TypeError(f"frames cannot come from a {type(frames).__name__}; make it a list, with any paths in order")
-    array = numbers("frames", cast(ArrayLike, frames))
+    on_gpu = hasattr(frames, "__cuda_array_interface__")
+    array = CudaArray(frames) if on_gpu else numbers("frames", cast(ArrayLike, frames))
     if array.dtype.char in "?eg":
         raise TypeError(f"frames must hold integers, float32 or float64, not {array.dtype}")
     if array.ndim not in (2, 3):
         raise Error(f"frames must have the axes (frames, rows, columns) or (rows, columns), not {array.shape}")
-    return Frames({"array": array[np.newaxis] if array.ndim == 2 else array, "detector": detector})
+    if isinstance(array, np.ndarray) and array.ndim == 2:
+        array = array[np.newaxis]
+    return Frames({"array": array, "detector": detector})
 
 
 def paths_in(value: Any) -> list[Path]:
