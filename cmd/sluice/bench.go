@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/internal/words"
 )
 
@@ -109,6 +110,19 @@ func (r benchReport) writeText(w io.Writer) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\t%s\t%s\n", x.Case, x.Device, strings.Join(settings, ", "), orBlank("%.0f", float64(x.Threads)),
 			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), grouped(x.ColdPageFaults), grouped(x.WarmPageFaults), floor,
 			orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
+	}
+	_ = table.Flush()
+	writeKernels(w, r.Kernels)
+}
+
+func writeKernels(w io.Writer, kernels []cuda.Footprint) {
+	if len(kernels) == 0 {
+		return
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nkernel\tthreads\tregisters\tshared bytes\toccupancy")
+	for _, k := range kernels {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\n", k.Kernel, k.Threads, k.Registers, k.SharedBytes, 100*k.Occupancy)
 	}
 	_ = table.Flush()
 }

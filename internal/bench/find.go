@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -34,6 +35,7 @@ type findBench struct {
 	Options
 	*standard
 	size    int
+	batch   int // of the last run
 	results []Result
 }
 
@@ -64,6 +66,9 @@ func Find(ctx context.Context, o Options) (results []Result, err error) {
 	var floors links
 	if device != nil {
 		if floors, err = measureLinks(device, s, o); err != nil {
+			return nil, err
+		}
+		if floors.resident, err = offload.Upload(device, s.file); err != nil {
 			return nil, err
 		}
 		results = append(results, floors.upload, floors.download, floors.both)
@@ -122,6 +127,14 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 			return err
 		}
 	}
+	// A batch that spanned two repeats would have to be copied together.
+	resident, err := frame.Slice(gpu.resident, 0, max(b.batch, gpu.resident.Info().Frames/b.batch*b.batch))
+	if err == nil {
+		_, err = b.add(ctx, findCase{"GPU memory", resident, drop, compute.GPU, 0, gpuFrames})
+	}
+	if err != nil {
+		return err
+	}
 	return stored(compute.GPU, 0, gpu.upload)
 }
 
@@ -164,6 +177,7 @@ func (b *findBench) run(ctx context.Context, c findCase, r *Result) (*timeline.T
 		return nil, err
 	}
 	r.Device, r.Backend, r.Threads = c.device, summary.Backend.Kernels, summary.Backend.Threads
+	b.batch = summary.Backend.Batch
 	r.ClustersPerFrame = float64(summary.Clusters) / float64(summary.Frames)
 	return summary.Timeline, nil
 }

@@ -21,9 +21,10 @@ type histCase struct {
 	source      frame.Source
 	pedestal    *pedestal.Pedestal
 	bins, batch int
+	remark      string
 }
 
-// Hist measures filling a histogram from memory (pinned, for the GPU), and reading it out.
+// Hist measures filling a histogram from memory (pinned, for the GPU, unless a case says otherwise), and reading it out.
 func Hist(ctx context.Context, o Options) (results []Result, err error) {
 	device, err := o.openGPU()
 	if err != nil {
@@ -65,7 +66,8 @@ func Hist(ctx context.Context, o Options) (results []Result, err error) {
 func measureHistCases(ctx context.Context, o Options, s *standard, raw []uint16, floats []float32, device compute.Device, floors links) (results []Result, err error) {
 	rawSource, rawErr := frame.FromMemory(s.pedestal.Shape, raw)
 	floatSource, floatErr := frame.FromMemory(s.pedestal.Shape, floats)
-	if err := cmp.Or(rawErr, floatErr); err != nil {
+	ordinary, ordinaryErr := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](s.pixels))
+	if err := cmp.Or(rawErr, floatErr, ordinaryErr); err != nil {
 		return nil, err
 	}
 	batches := []int{32, 128, 512}
@@ -76,9 +78,12 @@ func measureHistCases(ctx context.Context, o Options, s *standard, raw []uint16,
 	for _, bins := range o.Bins {
 		usual := batches[len(batches)/2]
 		for _, batch := range batches {
-			cases = append(cases, histCase{rawSource, nil, bins, batch})
+			cases = append(cases, histCase{rawSource, nil, bins, batch, ""})
 		}
-		cases = append(cases, histCase{rawSource, s.pedestal, bins, usual}, histCase{floatSource, nil, bins, usual})
+		cases = append(cases, histCase{rawSource, s.pedestal, bins, usual, ""}, histCase{floatSource, nil, bins, usual, ""})
+		if device == compute.GPU {
+			cases = append(cases, histCase{ordinary, nil, bins, usual, ", ordinary memory"}, histCase{ordinary, s.pedestal, bins, usual, ", ordinary memory"})
+		}
 	}
 	o.Compute.Device = device
 	for i, c := range cases {
@@ -113,7 +118,7 @@ func (c histCase) measure(ctx context.Context, o Options, floors links, readOut 
 	}
 	defer filler.Close()
 	backend := filler.Backend()
-	r := Result{Case: name, Device: backend.Device, Backend: backend.Kernels, Threads: backend.Threads, Bins: c.bins, Batch: backend.Batch}
+	r := Result{Case: name + c.remark, Device: backend.Device, Backend: backend.Kernels, Threads: backend.Threads, Bins: c.bins, Batch: backend.Batch}
 	fill, err := o.measure(r, func(*Result) (*timeline.Timeline, error) {
 		summary, err := filler.Fill(ctx, src)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/cuda"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -11,6 +12,7 @@ import (
 // links holds the floors of copying, and the frames with which they were measured.
 type links struct {
 	pinned           []byte
+	resident         frame.Source // the same, on the GPU
 	upload, download Result
 	both             Result // a frame each way at once
 }

@@ -25,13 +25,19 @@ type Machine struct {
 	GPU    *cuda.Card `json:"gpu"`
 	Driver string     `json:"driver,omitempty"`
 	NoGPU  string     `json:"no_gpu,omitempty"` // why GPU is null
+	// Kernels are those that have run on the GPU.
+	Kernels []cuda.Footprint `json:"kernels,omitempty"`
 }
 
 // ThisMachine describes the machine, starting its GPU if it has one.
 func ThisMachine() Machine {
 	m := Machine{Commit: cmp.Or(commit, builtFrom()), Go: runtime.Version(), System: runtime.GOOS + "/" + runtime.GOARCH,
 		CPU: firstMatch("/proc/cpuinfo", `model name\s*: (.*)`), Cores: runtime.GOMAXPROCS(0)}
-	if device, err := cuda.Open(); err != nil {
+	device, err := cuda.Open()
+	if err == nil {
+		err = device.Do(func() (err error) { m.Kernels, err = device.Footprints(); return err })
+	}
+	if err != nil {
 		m.NoGPU = err.Error()
 	} else {
 		m.GPU, m.Driver = &device.Card, firstMatch("/proc/driver/nvidia/version", `NVRM version:.*?\s(\d+\.\d+(?:\.\d+)?)\s`)
