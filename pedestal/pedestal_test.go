@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -140,5 +141,24 @@ func TestWarnings(t *testing.T) {
 	one, _ := run.Darks(1)
 	if _, _, err := Measure(t.Context(), one, Options{}); err == nil || !strings.Contains(err.Error(), "at least 2") {
 		t.Errorf("one dark gives %v", err)
+	}
+}
+
+func TestEveryCoresPixelsAreCountedAndChecked(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	const darks = 2
+	shape := frame.Shape{Rows: 251, Cols: 203}
+	raw := slices.Repeat([]uint16{1000}, darks*shape.Pixels())
+	for y := range shape.Rows {
+		raw[y*shape.Cols] = frame.Absent
+	}
+	src, err := frame.FromMemory(shape, raw)
+	p, warnings := measured(t, src, err, Options{})
+	if p.Masked() != shape.Rows || !strings.Contains(warnings, "251 pixel values") || !strings.Contains(warnings, "251 pixels are present in fewer") {
+		t.Errorf("%d pixels are masked, with the warnings %s", p.Masked(), warnings)
+	}
+	p.Noise[shape.Pixels()-1] = -1
+	if err := p.CheckFor(src.Info()); err == nil || !strings.Contains(err.Error(), "x=202, y=250") {
+		t.Errorf("a negative noise in the last pixel gave %v", err)
 	}
 }

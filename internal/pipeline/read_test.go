@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -111,5 +112,44 @@ func TestARunGoesOnWhereAnotherWasEnded(t *testing.T) {
 	}
 	if err := line.WriteTrace(new(strings.Builder)); err != nil {
 		t.Error(err)
+	}
+}
+
+func packingRing(pixels, batch, depth int) Ring {
+	ring, code := Ring{Batch: batch, Depth: depth}, wire.NewCode(make([]uint16, pixels))
+	for range depth {
+		ring.Packed = append(ring.Packed, code.NewBatch(make([]byte, code.MostBytes(batch))))
+	}
+	return ring
+}
+
+func TestAFailedReadIsNeverPackedAndPassedOn(t *testing.T) {
+	src := newCounting(20, 2)
+	src.info.Type, src.failAt = frame.Uint16, 9
+	_, err := Job{Source: src, Ring: packingRing(4, 4, 2), Steps: []Step{{Do: func(slot *Slot) error {
+		if slot.Packed == nil || slot.First+slot.Frames.Len() > src.failAt {
+			t.Errorf("got the batch at %d, packed in %p", slot.First, slot.Packed)
+		}
+		return nil
+	}}}}.Run(t.Context())
+	if !errors.Is(err, errBroken) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASlotKeepsNothingOfItsLastBatchsForm(t *testing.T) {
+	onGPU, file := residentFrames{newCounting(2, 2)}, newCounting(2, 2)
+	onGPU.info.Type, file.info.Type = frame.Uint16, frame.Uint16
+	memory, _ := frame.FromMemory(file.info.Shape, make([]uint16, 8))
+	src, _ := frame.Concat(file, memory, file, onGPU, file)
+	ring := packingRing(4, 2, 1)
+	ring.Resident = true
+	var got [][2]bool
+	_, err := Job{Source: src, Ring: ring, Steps: []Step{{Do: func(slot *Slot) error {
+		got = append(got, [2]bool{slot.Packed != nil, slot.Resident != 0})
+		return nil
+	}}}}.Run(t.Context())
+	if packed, resident := [2]bool{true, false}, [2]bool{false, true}; err != nil || !slices.Equal(got, [][2]bool{packed, {}, packed, resident, packed}) {
+		t.Errorf("the batches were packed and resident as in %v, with the error %v", got, err)
 	}
 }
