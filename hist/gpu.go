@@ -75,7 +75,11 @@ func newGPU(j job, src frame.Source, batch int) (_ *gpu, err error) {
 	return g, err
 }
 
-func (g *gpu) ring() pipeline.Ring { return g.Ring() }
+func (g *gpu) ring() pipeline.Ring {
+	// A Fill that was stopped leaves batches queued, which count and still need their slots.
+	_ = g.Device.Do(g.Kernels.Wait) // the next batch meets any error again
+	return g.Ring()
+}
 
 func (g *gpu) steps(count func(*pipeline.Slot, func(*pipeline.Slot) error) error) []pipeline.Step {
 	blocks := min(blocksPerMultiprocessor*g.Device.Multiprocessors, (int(g.arguments.pixels)+gpuThreads-1)/gpuThreads)

@@ -1,6 +1,8 @@
 package hist_test
 
 import (
+	"context"
+	"errors"
 	"reflect"
 	"testing"
 
@@ -34,6 +36,34 @@ func TestPackedAndResidentFramesGiveTheSameCounts(t *testing.T) {
 			if !reflect.DeepEqual(fill(src, compute.GPU), want) {
 				t.Errorf("%s frames give other counts, with %+v", name, o.Axis)
 			}
+		}
+	}
+}
+
+func TestAFillerGoesOnAfterAStopAndWithAnyKindOfSource(t *testing.T) {
+	testenv.NeedGPU(t)
+	run := synth.Standard().Resized(frame.Shape{Rows: 70, Cols: 131})
+	data, darks := must(run.Data(600)), must(run.Darks(100))
+	resident := testenv.OnGPU(t, data)
+	for name, first := range map[string]frame.Source{"packed": data, "resident": resident} {
+		ctx, stop := context.WithCancel(t.Context())
+		o := hist.Options{Axis: hist.Axis{Bins: 200, Lo: 4000, Hi: 6000}, Compute: compute.Options{Device: compute.GPU, Batch: 40, Progress: func(int) { stop() }}}
+		got := must(hist.NewFiller(first, o))
+		defer got.Close()
+		if _, err := got.Fill(ctx, first); !errors.Is(err, context.Canceled) {
+			t.Fatalf("a stopped Fill of %s frames gave %v", name, err)
+		}
+		must(got.Fill(t.Context(), darks))
+		must(got.Fill(t.Context(), resident))
+		histogram := must(got.Histogram())
+
+		o.Compute = compute.Options{Device: compute.CPU}
+		want := must(hist.NewFiller(data, o))
+		defer want.Close()
+		counted := int(histogram.Frames) - darks.Info().Frames - data.Info().Frames
+		must(want.Fill(t.Context(), must(frame.Concat(must(frame.Slice(data, 0, counted)), darks, data))))
+		if !reflect.DeepEqual(histogram, must(want.Histogram())) {
+			t.Errorf("after %d %s frames, the counts differ", counted, name)
 		}
 	}
 }
