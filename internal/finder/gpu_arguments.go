@@ -16,6 +16,7 @@ const (
 	gatherThreads = 256
 	tileSide      = 64 // with its halo
 	// widestHalo leaves tiles of 40×40, so that a MOENCH has about one for each multiprocessor.
+	// It may not pass LONGEST_LEG in walk.cuh.
 	widestHalo = 12
 )
 

@@ -99,7 +99,7 @@ type State struct {
 	Seen   []byte   // 1 if the pixel was updated in this period
 }
 
-// Counts is what happened in one frame. It mirrors Counts in find.cu.
+// Counts is what happened in one frame. It mirrors Counts in arguments.cuh.
 type Counts struct {
 	Clusters uint32
 	Updated  uint32 // pixels whose pedestal was updated

@@ -22,9 +22,9 @@ const (
 )
 
 // block is a result that may be large, or of a size not known beforehand. It lies
-// outside Go's heap, so it costs only the pages that are written, goes back to the
-// system at once, and can be refused without a crash. Python takes it over as an
-// array of bytes, without a copy.
+// outside Go's heap, so it costs at most aheadBytes beyond what is written, goes back
+// to the system at once, and can be refused without a crash. Python takes it over as
+// an array of bytes, without a copy.
 type block struct {
 	what    string
 	memory  []byte // the whole mapping
