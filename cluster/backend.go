@@ -14,9 +14,6 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// largestDoubled is the size of a frame past which two would make the ring slow to pin.
-const largestDoubled = 16 << 20
-
 // runner has the back end of a run, which Auto may change on the way.
 type runner struct {
 	rule    finder.Rule
@@ -35,10 +32,7 @@ func newRunner(rule finder.Rule, start finder.State, src frame.Source, o compute
 	if r.batch, err = pipeline.BatchFrames(info, o); err != nil {
 		return nil, err
 	}
-	// With small windows, a usual batch takes the GPU hardly longer than its hand-overs.
-	if o.Batch == 0 && rule.Size <= 5 && pipeline.StreamOf(src) == nil && info.FrameBytes() <= largestDoubled {
-		r.batch = max(1, min(2*r.batch, info.Frames))
-	}
+	r.batch = max(1, min(r.batch*usualBatches(rule, src, o), info.Frames))
 	startGPU := func() (err error) {
 		r.gpu, err = finder.NewGPU(rule, start, info.Frames, r.batch, resident)
 		return err
@@ -61,6 +55,19 @@ func newRunner(rule finder.Rule, start finder.State, src frame.Source, o compute
 		r.useCPU(start)
 	}
 	return r, err
+}
+
+// usualBatches returns how many of the pipeline's batches make one for the GPU. With
+// small windows, or with nothing to upload, one would take hardly longer than its hand-overs.
+func usualBatches(rule finder.Rule, src frame.Source, o compute.Options) int {
+	const largestFrame = 16 << 20 // past which the ring would be slow to pin
+	switch {
+	case o.Batch != 0 || rule.Size > 5 || pipeline.StreamOf(src) != nil || src.Info().FrameBytes() > largestFrame:
+		return 1
+	case pipeline.IsResident(src):
+		return 4
+	}
+	return 2
 }
 
 func (r *runner) useCPU(state finder.State) {

@@ -8,7 +8,6 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/internal/unsafeslice"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -18,6 +17,7 @@ import (
 const (
 	framesPerThread = 2048
 	gpuFrames       = 32768
+	residentFrames  = 8192 // all on the GPU at once
 	writtenFrames   = 4096
 )
 
@@ -35,7 +35,6 @@ type findBench struct {
 	Options
 	*standard
 	size    int
-	batch   int // of the last run
 	results []Result
 }
 
@@ -68,7 +67,7 @@ func Find(ctx context.Context, o Options) (results []Result, err error) {
 		if floors, err = measureLinks(device, s, o); err != nil {
 			return nil, err
 		}
-		if floors.resident, err = offload.Upload(device, s.file); err != nil {
+		if floors.resident, err = upload(device, s.file, min(o.frames(residentFrames), o.scaled(residentFrames))); err != nil {
 			return nil, err
 		}
 		results = append(results, floors.upload, floors.download, floors.both)
@@ -127,12 +126,7 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 			return err
 		}
 	}
-	// A batch that spanned two repeats would have to be copied together.
-	resident, err := frame.Slice(gpu.resident, 0, max(b.batch, gpu.resident.Info().Frames/b.batch*b.batch))
-	if err == nil {
-		_, err = b.add(ctx, findCase{"GPU memory", resident, drop, compute.GPU, 0, gpuFrames})
-	}
-	if err != nil {
+	if _, err := b.add(ctx, findCase{"GPU memory", gpu.resident, drop, compute.GPU, 0, residentFrames}); err != nil {
 		return err
 	}
 	return stored(compute.GPU, 0, gpu.upload)
@@ -177,7 +171,6 @@ func (b *findBench) run(ctx context.Context, c findCase, r *Result) (*timeline.T
 		return nil, err
 	}
 	r.Device, r.Backend, r.Threads = c.device, summary.Backend.Kernels, summary.Backend.Threads
-	b.batch = summary.Backend.Batch
 	r.ClustersPerFrame = float64(summary.Clusters) / float64(summary.Frames)
 	return summary.Timeline, nil
 }

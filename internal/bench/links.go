@@ -6,13 +6,14 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/offload"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
 // links holds the floors of copying, and the frames with which they were measured.
 type links struct {
 	pinned           []byte
-	resident         frame.Source // the same, on the GPU
+	resident         frame.Source // a run on the GPU
 	upload, download Result
 	both             Result // a frame each way at once
 }
@@ -63,4 +64,13 @@ func measureLinks(device *cuda.Device, s *standard, o Options) (l links, err err
 		return cmp.Or(err, device.FreePinned(back))
 	})
 	return l, err
+}
+
+// upload puts a whole run on the GPU, since a batch that spanned two repeats would have to be copied together.
+func upload(device *cuda.Device, src frame.Source, frames int) (frame.Source, error) {
+	run, err := repeated(src, frames)
+	if err != nil {
+		return nil, err
+	}
+	return offload.Upload(device, run)
 }

@@ -31,16 +31,17 @@ func FromGPU(info frame.Info, address cuda.Pointer) (frame.Source, error) {
 // Upload returns FromGPU of a copy of all the frames of src, which the device owns.
 func Upload(device *cuda.Device, src frame.Source) (frame.Source, error) {
 	info := src.Info()
-	all := frame.NewBatch(info, info.Frames)
-	if err := src.Read(0, all); err != nil {
-		return nil, err
-	}
+	piece := frame.NewBatch(info, min(info.Frames, 1+(16<<20)/info.FrameBytes()))
 	var address cuda.Pointer
 	err := device.Do(func() (err error) {
-		if address, err = device.Alloc(len(all.Pixels)); err != nil {
-			return err
+		address, err = device.Alloc(info.Frames * info.FrameBytes())
+		for first := 0; first < info.Frames && err == nil; first += piece.Len() {
+			part := piece.Slice(0, min(piece.Len(), info.Frames-first))
+			if err = src.Read(first, part); err == nil {
+				err = cuda.DefaultStream.Put(address+cuda.Pointer(first*info.FrameBytes()), part.Pixels)
+			}
 		}
-		return cuda.DefaultStream.Put(address, all.Pixels)
+		return err
 	})
 	if err != nil {
 		return nil, err
