@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-xray/sluice/internal/hostmem"
+
 	"github.com/sluice-xray/sluice/internal/words"
 )
 
@@ -75,7 +77,7 @@ type Batch struct {
 
 // NewBatch returns a batch for that many frames of a source.
 func NewBatch(info Info, frames int) Batch {
-	return Batch{make([]byte, frames*info.FrameBytes()), make([]Meta, frames)}
+	return Batch{hostmem.Large[byte](frames * info.FrameBytes()), make([]Meta, frames)}
 }
 
 // Len returns the number of frames.

@@ -13,7 +13,7 @@ import (
 // than a band takes for a frame, and one sleeper would make its neighbours sleep.
 const spinTime = 2 * time.Millisecond
 
-// After selfishTime a waiter lets other goroutines, such as a sink's, have its core.
+// After selfishTime an idle waiter lets other goroutines, such as a sink's, have its core.
 const selfishTime = 100 * time.Microsecond
 
 // Counter is a number that only rises, and that threads can wait for.
@@ -23,6 +23,7 @@ type Counter struct {
 	sleepers  atomic.Int32
 	_         [64]byte
 	crowd     *crowd
+	idle      bool // its waiters are between jobs
 	risen     sync.Cond
 	abandoned bool // under risen's lock
 }
@@ -70,7 +71,7 @@ func (c *Counter) wait(value int, start time.Time) {
 			}
 		}
 		c.crowd.yield()
-		if time.Since(start) > selfishTime {
+		if c.idle && time.Since(start) > selfishTime {
 			runtime.Gosched()
 		}
 	}

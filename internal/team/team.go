@@ -27,6 +27,7 @@ type Team struct {
 func New(size int) *Team {
 	t := &Team{meetings: make([]int, size), crowd: newCrowd(size)}
 	t.started = newCounter(t.crowd)
+	t.started.idle = true
 	for range size {
 		t.finished, t.arrived = append(t.finished, newCounter(t.crowd)), append(t.arrived, t.NewCounter())
 	}
