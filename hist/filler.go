@@ -51,7 +51,8 @@ type Filler struct {
 }
 
 // NewFiller returns a Filler for frames like those of src, whose length chooses
-// the device where the options leave that open. Close it when done.
+// the device where the options leave that open. On a GPU it may read the first
+// three frames, to learn how to pack them. Close it when done.
 func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	prepared := o.prepared(src)
 	info := prepared.Info()
