@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// jsonRuns make each command print as many of its keys as they can. The output of bench,
-// which depends on the machine, is not among them. A comment tells the forms of one command apart.
+// jsonRuns make each command print as many of its keys as they can without
+// a GPU. A comment tells the forms of one command apart.
 const jsonRuns = `
 demo -o demo
 synth -o run --shape 16x16 --frames 2000 --darks 100 --photons 6
@@ -59,6 +59,11 @@ sim report kernel.star --set packages.rows=1 --set cubes.rows=1 --set cubes.cols
 sim machine
 sim example
 sim example matmul.star
+bench find --shape 20x30 --frames 16 --repeats 1 --size 3 --threads 1
+bench hist --frames 2 --repeats 1 --bins 10 --threads 1
+bench io --shape 20x30 --frames 16 --repeats 1 --size 3
+bench filter --frames 4 --repeats 1 --threads 1 --paced-frames 6
+bench live --fps 100 --duration 0.1s
 `
 
 func TestJSONKeysAreListed(t *testing.T) {
@@ -71,7 +76,7 @@ func TestJSONKeysAreListed(t *testing.T) {
 	sh.run("sluice sim example matmul.star > kernel.star")
 	for line := range strings.Lines(strings.TrimSpace(jsonRuns)) {
 		words := strings.Fields(line)
-		if words[0] != "sim" && words[0] != "submit" {
+		if !slices.Contains([]string{"sim", "submit", "bench"}, words[0]) {
 			words[1] = ""
 		}
 		_, form, _ := strings.Cut(line, "#")
@@ -139,7 +144,9 @@ func (k keyListing) addValue(heading, path string, value any) {
 	case bool:
 		k.add(heading, path+"?")
 	case float64:
-		if k.add(heading, path); strings.HasSuffix(path, "share") && (value < 0 || value > 1) {
+		// A bench measures its floor apart, so a run can beat it.
+		bounded := path != "results[].floor_share"
+		if k.add(heading, path); bounded && strings.HasSuffix(path, "share") && (value < 0 || value > 1) {
 			k.t.Errorf("%s: %s is %v, which is no fraction", heading, path, value)
 		}
 	default:

@@ -22,9 +22,9 @@ type Machine struct {
 	System string     `json:"system"`
 	CPU    string     `json:"cpu"`
 	Cores  int        `json:"cores"`
-	GPU    *cuda.Card `json:"gpu"`
+	GPU    *cuda.Card `json:"card,omitempty"` // in other commands, "gpu" is its name alone
 	Driver string     `json:"driver,omitempty"`
-	NoGPU  string     `json:"no_gpu,omitempty"` // why GPU is null
+	NoGPU  string     `json:"no_gpu,omitempty"` // why GPU is nil
 	// Kernels are those that have run on the GPU.
 	Kernels []cuda.Footprint `json:"kernels,omitempty"`
 }
