@@ -3,7 +3,7 @@
 package simd
 
 // No assembly runs here.
-var AVX2, AVX512 = false, false
+var AVX2, AVX512, VBMI2 = false, false, false
 
 // Pause tells the core that it is in a spin loop.
 func Pause() {}

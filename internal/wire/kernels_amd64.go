@@ -15,7 +15,7 @@ func encode(codes []byte, escapes, values, lowest []uint16, nextCodes []byte, ne
 	switch {
 	case whole == 0 || !simd.AVX2:
 		whole = 0
-	case simd.AVX512:
+	case simd.VBMI2:
 		count = encodeAVX512(codes[:whole], escapes, values, lowest, nextCodes, nextValues)
 	default:
 		count = encodeAVX2(codes[:whole], escapes, values, lowest, nextCodes, nextValues, &compressions)

@@ -14,11 +14,11 @@ import (
 )
 
 func eachKernel(t *testing.T, test func(*testing.T)) {
-	avx2, avx512 := simd.AVX2, simd.AVX512
-	defer func() { simd.AVX2, simd.AVX512 = avx2, avx512 }()
+	avx2, avx512 := simd.AVX2, simd.VBMI2
+	defer func() { simd.AVX2, simd.VBMI2 = avx2, avx512 }()
 	for name, use := range map[string][2]bool{"go": {}, "avx2": {true, false}, "avx512": {true, true}} {
 		if (avx2 || !use[0]) && (avx512 || !use[1]) {
-			simd.AVX2, simd.AVX512 = use[0], use[1]
+			simd.AVX2, simd.VBMI2 = use[0], use[1]
 			t.Run(name, test)
 		}
 	}
