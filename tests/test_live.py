@@ -344,6 +344,7 @@ def test_killed_publisher_lost_end_and_new_shape(beamline, run, tmp_path):
     live = beamline.start("live", address, *flags, "--timeout", "10m")
     live.reaches("frames_processed_total", 2)
     replay.process.kill()
+    replay.process.wait(PATIENCE)  # its connection can close before its port is free
     live.says("the connection was lost")
     publisher = beamline.publisher(address.split(":")[-1])
     publisher.await_subscriber()
