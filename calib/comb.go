@@ -5,7 +5,7 @@ import (
 	"math/cmplx"
 
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
 // Whole values less a steady pedestal lie 1 ADU apart. In narrower bins a

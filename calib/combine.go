@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
 // Calibration says that a photon of E keV gives Offset + Gain·E ADU above the noise peak.

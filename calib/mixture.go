@@ -9,8 +9,8 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/robust"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // The middle 3×3 cells of a cluster are counted in row-major order.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
 // A peak's σ in bins is at least narrowest, below which the bins cannot tell

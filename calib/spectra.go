@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
 // spectra is a histogram, with what is known of it so far.

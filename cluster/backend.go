@@ -6,11 +6,11 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/health"
-	"github.com/sluice-xray/sluice/internal/offload"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
+	"github.com/sluice-xray/sluice/internal/kernel/health"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -71,7 +71,7 @@ func usualBatches(rule finder.Rule, src frame.Source, o compute.Options) int {
 }
 
 func (r *runner) useCPU(state finder.State) {
-	cpu := finder.NewCPU(r.rule, state, threads.InPipeline(r.options.Threads), r.options.Plain)
+	cpu := finder.NewCPU(r.rule, state, parallel.PipelineThreads(r.options.Threads), r.options.Plain)
 	r.stage, r.backend = cpu, compute.Backend{Device: compute.CPU, Kernels: cpu.Kernels(), Threads: cpu.Threads(),
 		Batch: min(r.batch, pipeline.CachedBatch(r.src.Info(), r.options, cpu.Threads())), Reason: r.backend.Reason}
 }

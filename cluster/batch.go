@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
 )
 
 // headerBytes is the size of the frame number and count before each frame's records.

@@ -8,10 +8,9 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/commonmode"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/stall"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -77,7 +76,7 @@ func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule,
 	return finder.Rule{
 		Shape: info.Shape, Size: o.layout().Size, Float: o.layout().Type == frame.Float32, Sigma: o.sigma(),
 		Samples: start.Samples, Step: start.Step, Largest: info.Detector.LargestValue(), Group: group,
-		Period: cmp.Or(o.RecoverAfter, stall.Period), Recover: o.RecoverAfter > 0,
+		Period: cmp.Or(o.RecoverAfter, finder.StallPeriod), Recover: o.RecoverAfter > 0,
 	}, err
 }
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/health"
-	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
+	"github.com/sluice-xray/sluice/internal/kernel/health"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

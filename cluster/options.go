@@ -6,7 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 )
 
 // Threshold says which σ sets a pixel's threshold.

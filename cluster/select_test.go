@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/clustertest"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
 func TestSelection(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/health"
-	"github.com/sluice-xray/sluice/internal/stall"
-	"github.com/sluice-xray/sluice/internal/survey"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
+	"github.com/sluice-xray/sluice/internal/kernel/health"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -51,7 +51,7 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []stri
 		advice = ""
 	}
 	for _, one := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
-		warn.If(true, "%s%s", stall.Stall(one).Warning(), advice)
+		warn.If(true, "%s%s", finder.Stall(one).Warning(), advice)
 	}
 	warn.If(len(s.Health.Stalls) > named, "the pedestal stopped following %s", words.Count(len(s.Health.Stalls)-named, "more time"))
 	onset := "near"

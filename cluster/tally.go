@@ -2,9 +2,8 @@ package cluster
 
 import (
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/stall"
-	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -13,14 +12,14 @@ type tally struct {
 	totals   Totals
 	recovers bool
 	losses   survey.Tally
-	stalls   stall.Watch
+	stalls   finder.StallWatch
 }
 
 func newTally(info frame.Info, start *pedestal.Pedestal, rule finder.Rule) *tally {
 	masked := start.Masked()
 	return &tally{
 		totals: Totals{MaskedPixels: masked}, recovers: rule.Recover,
-		losses: survey.NewTally(info), stalls: stall.NewWatch(rule, masked),
+		losses: survey.NewTally(info), stalls: finder.NewStallWatch(rule, masked),
 	}
 }
 

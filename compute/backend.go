@@ -3,7 +3,7 @@ package compute
 import (
 	"fmt"
 
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Backend says what did the work or, if that changed, what ended it.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/simd"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // model states the rule value by value, without the kernels' table.

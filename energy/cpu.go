@@ -3,13 +3,13 @@ package energy
 import (
 	"fmt"
 
-	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/offload"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/simd"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 type cpuStage struct {
 	*table
 	kernel   kernel
-	team     *team.Team
+	team     *parallel.Team
 	ring     pipeline.Ring
 	results  [][]float32 // for each slot
 	switched []uint32
@@ -40,7 +40,7 @@ func newCPUStage(t *table, frames, batch, threads int, plain bool) (*cpuStage, e
 	if err := hostmem.Check(fmt.Sprintf("a ring with batches of %s", words.Count(batch, "frame")), (2+4)*depth*batch*t.pixels); err != nil {
 		return nil, fmt.Errorf("%w; give a smaller --batch", err)
 	}
-	c := &cpuStage{table: t, kernel: fastConvert, team: team.New(threads), ring: pipeline.Ring{Batch: batch, Depth: depth},
+	c := &cpuStage{table: t, kernel: fastConvert, team: parallel.NewTeam(threads), ring: pipeline.Ring{Batch: batch, Depth: depth},
 		switched: make([]uint32, t.pixels), members: make([]memberCounts, threads)}
 	if plain {
 		c.kernel = convert

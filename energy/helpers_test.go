@@ -7,9 +7,9 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/simd"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/testenv"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // eachBackend runs a test or a benchmark on every back end that the machine has.

@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 )
 
 // A gain outside these sizes counts as none. With them no result is infinite.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/simd"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // A block is small enough to stay in the first-level cache. Its columns have

@@ -5,7 +5,7 @@ package eta
 import (
 	"math"
 
-	"github.com/sluice-xray/sluice/internal/simd"
+	"github.com/sluice-xray/sluice/internal/base/simd"
 )
 
 func init() {

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Learn makes tables from a flat field: clusters of photons that lit each pixel

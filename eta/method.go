@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // Method is a way to measure how a photon's charge is shared.

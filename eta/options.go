@@ -8,8 +8,8 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/threads"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Transform says how a pair of η becomes a position.
@@ -127,7 +127,7 @@ func (o Options) checkAll() error {
 	return nil
 }
 
-func (o Options) threads() int { return threads.All(o.Compute.Threads) }
+func (o Options) threads() int { return parallel.AllThreads(o.Compute.Threads) }
 
 func (o Options) windows() []cluster.EnergyRange {
 	if len(o.Windows) == 0 {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/internal/guard"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
 func stopped(ctx context.Context, src cluster.Source) error {
@@ -63,7 +63,7 @@ func (s *sweep) work(ctx context.Context, id int, w *worker) {
 			return
 		}
 		// A panic has to end the piece too, or later ones would wait for their turn.
-		err := guard.Do(func() error {
+		err := parallel.Guard(func() error {
 			if s.endPiece != nil {
 				defer s.endPiece(id)
 			}
@@ -114,7 +114,7 @@ func (s *sweep) finishInOrder(id, first, end int, err error) {
 	}
 	s.lock.Unlock()
 	if err == nil && s.failure.Load() == nil {
-		err = guard.Do(func() error { return s.inOrder(id) })
+		err = parallel.Guard(func() error { return s.inOrder(id) })
 	}
 	if err != nil {
 		s.failure.CompareAndSwap(nil, new(err))

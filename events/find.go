@@ -6,12 +6,11 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/survey"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/threads"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -35,7 +34,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	members := team.New(min(threads.InPipeline(o.Compute.Threads), info.Shape.Rows))
+	members := parallel.NewTeam(min(parallel.PipelineThreads(o.Compute.Threads), info.Shape.Rows))
 	defer members.Close()
 	work, err := newStage(info, start, o, members, batch)
 	if err != nil {
@@ -67,14 +66,14 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 // before, so members first share the rows; they then share the frames.
 type stage struct {
 	picker
-	team      *team.Team
+	team      *parallel.Team
 	picked    []picked   // for each member
 	labellers []labeller // for each member
 	results   [depth][]result
 	slot      *pipeline.Slot
 }
 
-func newStage(info frame.Info, start *pedestal.Pedestal, o Options, members *team.Team, batch int) (s *stage, err error) {
+func newStage(info frame.Info, start *pedestal.Pedestal, o Options, members *parallel.Team, batch int) (s *stage, err error) {
 	s = &stage{team: members, picked: make([]picked, members.Size())}
 	for range members.Size() {
 		s.labellers = append(s.labellers, labeller{cols: uint32(info.Shape.Cols), corners: o.Connectivity != 4})

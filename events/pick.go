@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // A picker finds the candidates in a member's rows of a frame. Every member
@@ -52,13 +52,13 @@ func (p *picked) countAdrift(pixels int, number uint64) {
 type subtracted[T unsafeslice.Number] struct {
 	thresholds
 	shape  frame.Shape
-	team   *team.Team
+	team   *parallel.Team
 	noise  []float64 // NaN where masked
 	absent float64   // the value that marks an absent pixel, besides those that are not finite
 	lost   []bool
 }
 
-func newSubtracted(info frame.Info, o Options, members *team.Team) (picker, error) {
+func newSubtracted(info frame.Info, o Options, members *parallel.Team) (picker, error) {
 	none := math.NaN()
 	switch info.Type {
 	case frame.Uint8:
@@ -85,7 +85,7 @@ func newSubtracted(info frame.Info, o Options, members *team.Team) (picker, erro
 	return nil, fmt.Errorf("%s: pixels of type %q are not supported", info.Name, info.Type)
 }
 
-func subtractedOf[T unsafeslice.Number](info frame.Info, o Options, members *team.Team, absent float64) picker {
+func subtractedOf[T unsafeslice.Number](info frame.Info, o Options, members *parallel.Team, absent float64) picker {
 	pixels := info.Shape.Pixels()
 	s := &subtracted[T]{thresholdsOf(o), info.Shape, members, make([]float64, pixels), absent, make([]bool, pixels)}
 	if o.Noise != nil {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/commonmode"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -28,7 +28,7 @@ type tracker[T uint16 | float32] struct {
 	shape                 frame.Shape
 	lowest, largest       T // of the values that are present
 	weight, leastVariance float64
-	team                  *team.Team
+	team                  *parallel.Team
 	common                *commonmode.Estimator // or nil
 	noShift               []float32
 
@@ -51,7 +51,7 @@ type streak struct {
 	adrift bool
 }
 
-func newTracker[T uint16 | float32](shape frame.Shape, lowest, largest T, start *pedestal.Pedestal, o Options, members *team.Team) *tracker[T] {
+func newTracker[T uint16 | float32](shape frame.Shape, lowest, largest T, start *pedestal.Pedestal, o Options, members *parallel.Team) *tracker[T] {
 	least := finder.LeastVariance(start.Step)
 	variances := func(noise []float64) []float64 {
 		plane := make([]float64, len(noise))

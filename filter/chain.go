@@ -1,6 +1,6 @@
 package filter
 
-import "github.com/sluice-xray/sluice/internal/stencil"
+import stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 
 // Chain is from 1 to 64 steps. As text it is "blur,sobel,threshold=96".
 type Chain struct{ steps stencil.Chain }

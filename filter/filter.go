@@ -8,8 +8,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/stencil"
-	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
+	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // Clipped counts the pixels, in all frames, that a Scale had no level for.

@@ -4,8 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/sluice-xray/sluice/internal/guard"
-	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
 // Each fits a curve for each of so many pixels. It calls load to set up a
@@ -20,8 +19,8 @@ func Each(ctx context.Context, pixels int, load func(pixel int, c *Curve), o Opt
 	defer stop(nil)
 	results := make([]Result, pixels)
 	var taken atomic.Int64
-	var workers guard.Group
-	for range min(threads.All(o.Threads), pixels/share+1) {
+	var workers parallel.Group
+	for range min(parallel.AllThreads(o.Threads), pixels/share+1) {
 		workers.Go(func() {
 			fitter, err := New(o)
 			var c Curve

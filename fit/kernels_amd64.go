@@ -5,7 +5,7 @@ package fit
 import (
 	"golang.org/x/sys/cpu"
 
-	"github.com/sluice-xray/sluice/internal/simd"
+	"github.com/sluice-xray/sluice/internal/base/simd"
 )
 
 // The kernels are not function values, since their results would then escape to the heap.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // workspace holds the points of one curve, in order of x, and the vectors that

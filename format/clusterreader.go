@@ -9,11 +9,11 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/clust"
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/clustertest"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
 func TestClusterReaderIsASourceForSeveralGoroutines(t *testing.T) {

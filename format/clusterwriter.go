@@ -9,9 +9,9 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
-	"github.com/sluice-xray/sluice/internal/output"
 )
 
 // Description says where a file's clusters came from. Any field may be zero.

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/output"
 )
 
 var (

@@ -4,8 +4,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/output"
 )
 
 // CreateOptions say what a new file may replace.

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/survey"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 var framesHeader = sidecar.HeaderOf("frames")

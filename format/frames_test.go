@@ -9,9 +9,9 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/clustertest"
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
 func needHDF5(t testing.TB) {

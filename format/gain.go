@@ -7,10 +7,10 @@ import (
 
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // ReadGain reads gains in ADU per keV. A .npy has the shape (rows, columns) or

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/energy"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 // ReadEnergyPedestal reads the pedestal that package energy subtracts: from a

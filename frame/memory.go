@@ -3,7 +3,7 @@ package frame
 import (
 	"fmt"
 
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Viewer is a Source whose frames are already in memory, where they can be

@@ -1,6 +1,6 @@
 package frame
 
-import "github.com/sluice-xray/sluice/internal/unsafeslice"
+import "github.com/sluice-xray/sluice/internal/base/unsafeslice"
 
 // Value is the Go type of each Type.
 type Value interface {

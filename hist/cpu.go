@@ -5,12 +5,11 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/budget"
-	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/simd"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
 const (
@@ -34,7 +33,7 @@ type cpu struct {
 	counts  []uint32
 	table   *[1 << 16]int32 // for raw uint16
 	tiles   []frame.Span
-	team    *team.Team
+	team    *parallel.Team
 	members []member
 
 	frames   frame.Batch
@@ -49,7 +48,7 @@ type member struct {
 
 func newCPU(j job, batch, threads int, plain bool) (*cpu, error) {
 	d := Description{Shape: j.info.Shape, Axis: j.Axis}
-	if err := hostmem.Check(budget.NameHistogram(d.Shape, d.Bins), 4*d.Pixels()*d.Bins+cpuDepth*batch*j.info.FrameBytes()); err != nil {
+	if err := hostmem.Check(hostmem.NameHistogram(d.Shape.Rows, d.Shape.Cols, d.Bins), 4*d.Pixels()*d.Bins+cpuDepth*batch*j.info.FrameBytes()); err != nil {
 		return nil, err
 	}
 	c := &cpu{job: j, kernels: fastKernels, batch: batch, counts: newCounts(d), tiles: tilesOf(j.masked),
@@ -60,7 +59,7 @@ func newCPU(j job, batch, threads int, plain bool) (*cpu, error) {
 	if j.base == nil && j.info.Type == frame.Uint16 {
 		c.table = binTable(j.Axis)
 	}
-	c.team = team.New(max(1, min(threads, len(c.tiles))))
+	c.team = parallel.NewTeam(max(1, min(threads, len(c.tiles))))
 	c.members = make([]member, c.team.Size())
 	return c, nil
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/budget"
-	"github.com/sluice-xray/sluice/internal/offload"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/survey"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -79,7 +79,7 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	f.backend, err = offload.Choose(o.Compute, batch, work, func() (*offload.Engine, error) {
 		gpu, err := newGPU(f.job, prepared, batch)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", budget.NameHistogram(d.Shape, d.Bins), err)
+			return nil, fmt.Errorf("%s: %w", hostmem.NameHistogram(d.Shape.Rows, d.Shape.Cols, d.Bins), err)
 		}
 		f.stage = gpu
 		return gpu.Engine, nil

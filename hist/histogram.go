@@ -5,9 +5,8 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/budget"
-	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // MaxBins is the most bins of an axis. Below it, binning in float64 is exact
@@ -85,7 +84,7 @@ func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
 	if err := d.check(); err != nil {
 		return nil, err
 	}
-	if err := budget.Histogram(shape, axis.Bins); err != nil {
+	if err := hostmem.CheckHistogram(shape.Rows, shape.Cols, axis.Bins); err != nil {
 		return nil, err
 	}
 	return &Histogram{d, newCounts(d)}, nil

@@ -3,7 +3,7 @@ package hist
 import (
 	"math"
 
-	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 )
 
 //go:generate go run -C ../tools/asm ./hist -out ../../hist/avx2_amd64.s -stubs ../../hist/avx2_amd64.go -pkg hist

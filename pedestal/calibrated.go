@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
 // floatSums is the warm-up of one pixel of calibrated frames. It takes the

@@ -7,13 +7,12 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/commonmode"
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/threads"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -74,7 +73,7 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 		return measureStages(ctx, darks, o)
 	}
 
-	members := team.New(min(threads.InPipeline(o.Compute.Threads), info.Shape.Rows))
+	members := parallel.NewTeam(min(parallel.PipelineThreads(o.Compute.Threads), info.Shape.Rows))
 	defer members.Close()
 	p := &Pedestal{Name: info.Name, Shape: info.Shape, Samples: samples, Darks: info.Frames, CommonMode: o.CommonMode}
 	m := newMeasurement(p, members, info, o)
@@ -137,7 +136,7 @@ type pass struct {
 }
 
 // runPasses reads the passes one after another, as one run of the pipeline.
-func runPasses(ctx context.Context, darks frame.Source, passes []pass, members *team.Team, o compute.Options) (*timeline.Timeline, error) {
+func runPasses(ctx context.Context, darks frame.Source, passes []pass, members *parallel.Team, o compute.Options) (*timeline.Timeline, error) {
 	var ranges []frame.Source
 	for _, p := range passes {
 		part, err := frame.Slice(darks, p.first, p.end)

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/commonmode"
-	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 )
 
 // Limits of Samples.
@@ -86,7 +86,7 @@ func (p *Pedestal) check() error {
 	if !(p.Step == 0 || p.Step >= leastStep && p.Step < limit && p.CommonMode == "") {
 		return fmt.Errorf("a step of %v with common mode %q fits neither raw nor calibrated frames", p.Step, p.CommonMode)
 	}
-	faults := threads.Gather(len(p.Mean), func(first, end int) error { return p.checkPixels(first, end, limit) })
+	faults := parallel.Gather(len(p.Mean), func(first, end int) error { return p.checkPixels(first, end, limit) })
 	return cmp.Or(cmp.Or(faults...), p.Stages.check(p.Shape))
 }
 
@@ -130,7 +130,7 @@ func (p *Pedestal) mask(i int) {
 // Masked returns the number of masked pixels.
 func (p *Pedestal) Masked() (count int) {
 	var masked atomic.Int64
-	threads.Split(len(p.Mean), func(first, end int) {
+	parallel.Split(len(p.Mean), func(first, end int) {
 		var here int64
 		for _, mean := range p.Mean[first:end] {
 			if math.IsNaN(mean) {

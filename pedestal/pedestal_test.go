@@ -11,7 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/synth"
 )
 

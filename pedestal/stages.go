@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/busy"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/threads"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -52,7 +51,7 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 	if progress == nil {
 		progress = func(int) {}
 	}
-	members := team.New(threads.InPipeline(o.Compute.Threads))
+	members := parallel.NewTeam(parallel.PipelineThreads(o.Compute.Threads))
 	sums := newStageSums(info.Shape.Pixels(), members, o.Compute.Plain)
 	o.Compute.Progress = func(done int) { progress(done / 2) }
 	line, err := runPasses(ctx, darks, []pass{{0, info.Frames, sums.add, func() {}}}, members, o.Compute)

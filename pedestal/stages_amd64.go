@@ -2,7 +2,7 @@
 
 package pedestal
 
-import "github.com/sluice-xray/sluice/internal/simd"
+import "github.com/sluice-xray/sluice/internal/base/simd"
 
 func init() {
 	if simd.AVX2 {

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/simd"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 //go:generate go run -C ../tools/asm ./stages -out ../../pedestal/stages_avx2_amd64.s -stubs ../../pedestal/stages_avx2_amd64.go -pkg pedestal
@@ -37,7 +37,7 @@ var addUniform uniformAdder
 
 // stageSums adds up darks by their gain bits, exactly.
 type stageSums struct {
-	team    *team.Team
+	team    *parallel.Team
 	uniform uniformAdder
 	pixels  int
 	words   []uint64 // a plane for each value of the gain bits
@@ -46,7 +46,7 @@ type stageSums struct {
 	firstStage []int // positions of the frames in G0
 }
 
-func newStageSums(pixels int, members *team.Team, plain bool) *stageSums {
+func newStageSums(pixels int, members *parallel.Team, plain bool) *stageSums {
 	s := &stageSums{team: members, pixels: pixels, words: make([]uint64, 4*pixels)}
 	if !plain {
 		s.uniform = addUniform

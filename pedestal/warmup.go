@@ -6,15 +6,14 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
-	"github.com/sluice-xray/sluice/internal/commonmode"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/robust"
-	"github.com/sluice-xray/sluice/internal/simd"
-	"github.com/sluice-xray/sluice/internal/team"
-	"github.com/sluice-xray/sluice/internal/threads"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
 )
 
 // So many pixels' sums stay in the L1 cache while a batch is added to them, and in
@@ -24,7 +23,7 @@ const chunkPixels, chunkFrames = 1024, 8
 // measurement is a pedestal in the making.
 type measurement struct {
 	*Pedestal
-	team       *team.Team
+	team       *parallel.Team
 	info       frame.Info
 	rows       [][]float32 // each member's current one
 	bad        []bool
@@ -47,7 +46,7 @@ type flaws struct {
 	unmeasured, lit, dimmed int
 }
 
-func newMeasurement(p *Pedestal, members *team.Team, info frame.Info, o Options) *measurement {
+func newMeasurement(p *Pedestal, members *parallel.Team, info frame.Info, o Options) *measurement {
 	pixels := p.Shape.Pixels()
 	p.Mean, p.Noise, p.WarmNoise = hostmem.Large[float64](pixels), hostmem.Large[float64](pixels), hostmem.Large[float64](pixels)
 	m := &measurement{
@@ -72,7 +71,7 @@ func newMeasurement(p *Pedestal, members *team.Team, info frame.Info, o Options)
 // filled writes zeros too: a new page that is read first faults twice.
 func filled[T unsafeslice.Number](pixels int, value T) []T {
 	plane := hostmem.Large[T](pixels)
-	threads.Split(pixels, func(first, end int) {
+	parallel.Split(pixels, func(first, end int) {
 		part := plane[first:end]
 		for i := range part {
 			part[i] = value

@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // Run is a model of a sensor and the light on it. Values are in ADU.

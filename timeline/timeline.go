@@ -14,7 +14,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/sluice-xray/sluice/internal/busy"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 )
 
 // Timeline is the record of one run.

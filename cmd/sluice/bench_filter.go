@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/sluice-xray/sluice/internal/bench"
-	"github.com/sluice-xray/sluice/internal/stencil"
+	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 )
 
 type benchFilterFlags struct {

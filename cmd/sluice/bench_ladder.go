@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
-	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type benchLiveFlags struct {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/sluice-xray/sluice/calib"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/calibration"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/job/calibration"
 	page "github.com/sluice-xray/sluice/internal/report"
-	"github.com/sluice-xray/sluice/internal/robust"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type lineSummary struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/internal/convert"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job/convert"
 )
 
 type convertCommand struct {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice-xray/sluice/internal/demo"
+	"github.com/sluice-xray/sluice/internal/job/demo"
 )
 
 type demoCommand struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
-	"github.com/sluice-xray/sluice/internal/output"
 )
 
 // standardPipe names standard input or output.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/guard"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/shard"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 type findCommand struct {
@@ -95,7 +95,7 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	// The fingerprints can take as long as a short run, so they are taken beside it.
 	var origin shard.Origin
 	var originErr error
-	var fingerprinting guard.Group
+	var fingerprinting parallel.Group
 	fingerprinting.Go(func() { origin, originErr = f.origin(in) })
 	defer fingerprinting.Wait()
 

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
-	"github.com/sluice-xray/sluice/internal/health"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/kernel/health"
 )
 
 // findOutputs are all checked before the work starts.

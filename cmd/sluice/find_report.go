@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/shard"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
 )
 
 type findReport struct {

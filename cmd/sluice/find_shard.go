@@ -5,7 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/shard"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

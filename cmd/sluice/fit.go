@@ -15,8 +15,8 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/internal/cube"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job/cube"
 )
 
 type fitCommand struct {

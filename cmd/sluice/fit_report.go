@@ -7,11 +7,11 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/fit"
-	"github.com/sluice-xray/sluice/internal/cube"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/job/cube"
 	page "github.com/sluice-xray/sluice/internal/report"
-	"github.com/sluice-xray/sluice/internal/robust"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // nullable is a number that JSON shows as null unless it is finite.

@@ -7,8 +7,8 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/commonmode"
-	"github.com/sluice-xray/sluice/internal/inputs"
+	"github.com/sluice-xray/sluice/internal/job/inputs"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

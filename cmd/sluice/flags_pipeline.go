@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/budget"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -133,7 +133,7 @@ func (h *histCommand) options(ctx context.Context, c *console, in frameInputs) (
 	o = hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Compute: h.Pipeline.options(nil)}
 	if o.Compute.Device == compute.CPU {
 		// Said before the darks are read; a GPU says it when it starts.
-		if err := budget.Histogram(in.data.Info().Shape, h.Bins); err != nil {
+		if err := hostmem.CheckHistogram(in.data.Info().Shape.Rows, in.data.Info().Shape.Cols, h.Bins); err != nil {
 			return o, err
 		}
 	}

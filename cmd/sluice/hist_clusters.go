@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

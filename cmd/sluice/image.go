@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	steps "github.com/sluice-xray/sluice/internal/imaging"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	steps "github.com/sluice-xray/sluice/internal/job/imaging"
 )
 
 type imageCommand struct {

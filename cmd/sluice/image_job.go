@@ -10,10 +10,10 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	steps "github.com/sluice-xray/sluice/internal/imaging"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	steps "github.com/sluice-xray/sluice/internal/job/imaging"
 )
 
 // imaging is the work that image and find share: open, create, learn, then

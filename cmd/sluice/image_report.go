@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
-	steps "github.com/sluice-xray/sluice/internal/imaging"
+	steps "github.com/sluice-xray/sluice/internal/job/imaging"
 )
 
 type imagingReport struct {

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/busy"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	steps "github.com/sluice-xray/sluice/internal/imaging"
+	steps "github.com/sluice-xray/sluice/internal/job/imaging"
 )
 
 // recordsReport is the JSON beside a table of events, photons or fits, an

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/inputs"
+	"github.com/sluice-xray/sluice/internal/job/inputs"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

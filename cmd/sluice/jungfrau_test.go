@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // writeJungfrau writes what sluice synth cannot: a synthetic module's darks in

@@ -11,7 +11,7 @@ import "C"
 import (
 	"time"
 
-	"github.com/sluice-xray/sluice/internal/shim"
+	"github.com/sluice-xray/sluice/internal/python"
 )
 
 //export sluice_main
@@ -19,18 +19,18 @@ func sluice_main() { main() }
 
 //export sluice_start
 func sluice_start(job C.int64_t, operation, arguments *C.char) {
-	shim.Start(shim.Handle(job), C.GoString(operation), []byte(C.GoString(arguments)))
+	python.Start(python.Handle(job), C.GoString(operation), []byte(C.GoString(arguments)))
 }
 
 //export sluice_next
 func sluice_next(job, milliseconds C.int64_t) C.uintptr_t {
-	return C.uintptr_t(shim.Next(shim.Handle(job), time.Duration(milliseconds)*time.Millisecond))
+	return C.uintptr_t(python.Next(python.Handle(job), time.Duration(milliseconds)*time.Millisecond))
 }
 
 //export sluice_release
-func sluice_release(handle C.int64_t) { shim.Release(shim.Handle(handle)) }
+func sluice_release(handle C.int64_t) { python.Release(python.Handle(handle)) }
 
 //export sluice_step
 func sluice_step(step C.int64_t, address C.uintptr_t, bytes C.int64_t, number C.uint64_t) C.int64_t {
-	return C.int64_t(shim.Step(shim.Handle(step), uintptr(address), int(bytes), uint64(number)))
+	return C.int64_t(python.Step(python.Handle(step), uintptr(address), int(bytes), uint64(number)))
 }

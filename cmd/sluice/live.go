@@ -17,10 +17,10 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/filter"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/live"
-	"github.com/sluice-xray/sluice/internal/monitor"
+	"github.com/sluice-xray/sluice/internal/live/monitor"
 )
 
 type liveCommand struct {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 // livePaths are the outputs of one acquisition. Nothing that a stream says goes into them.

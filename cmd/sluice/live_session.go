@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/live"
-	"github.com/sluice-xray/sluice/internal/monitor"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/live/monitor"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

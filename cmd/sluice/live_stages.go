@@ -12,7 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/live"
-	"github.com/sluice-xray/sluice/internal/monitor"
+	"github.com/sluice-xray/sluice/internal/live/monitor"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/shard"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
 )
 
 type mergeCommand struct {

@@ -9,9 +9,9 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/robust"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 type pedestalCommand struct {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/live"
-	"github.com/sluice-xray/sluice/internal/words"
-	"github.com/sluice-xray/sluice/internal/zmtp"
+	"github.com/sluice-xray/sluice/internal/live/zmtp"
 )
 
 type replayCommand struct {

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	page "github.com/sluice-xray/sluice/internal/report"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/sim/fault"
+	"github.com/sluice-xray/sluice/internal/sim/event"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 	"github.com/sluice-xray/sluice/sim/accel"
 	"github.com/sluice-xray/sluice/timeline"
@@ -69,7 +69,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 		return err
 	}
 	results, err := plan.Run(ctx, outputs.keepSpans())
-	if errors.As(err, &fault.Setting{}) {
+	if errors.As(err, &event.SettingError{}) {
 		return usageError{err}
 	} else if err != nil {
 		return err

@@ -6,8 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/sim/study"
-	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 

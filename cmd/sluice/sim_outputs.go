@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/busy"
-	"github.com/sluice-xray/sluice/internal/output"
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/timeline"
 )

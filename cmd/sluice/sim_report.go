@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/bench"
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
 	"github.com/sluice-xray/sluice/timeline"

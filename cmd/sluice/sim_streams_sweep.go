@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/timeline"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/shard"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
 )
 
 type submitCommand struct {

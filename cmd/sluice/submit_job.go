@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/shard"
-	"github.com/sluice-xray/sluice/internal/slurm"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
+	"github.com/sluice-xray/sluice/internal/batch/slurm"
 )
 
 // job is one call of submit.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice-xray/sluice/internal/shard"
-	"github.com/sluice-xray/sluice/internal/slurm"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
+	"github.com/sluice-xray/sluice/internal/batch/slurm"
 )
 
 type submitReport struct {

@@ -10,8 +10,8 @@ import (
 	"strconv"
 
 	"github.com/sluice-xray/sluice/compute"
-	"github.com/sluice-xray/sluice/internal/shard"
-	"github.com/sluice-xray/sluice/internal/slurm"
+	"github.com/sluice-xray/sluice/internal/batch/shard"
+	"github.com/sluice-xray/sluice/internal/batch/slurm"
 )
 
 type slurmFlags struct {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/stencil"
-	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -59,7 +59,7 @@ func Filter(ctx context.Context, o Options, chain stencil.Chain, pacedFrames int
 	b.err = b.prepare()
 	b.measureGenerating()
 	if o.Compute.Device != compute.GPU {
-		for _, threads := range slices.Compact([]int{cmp.Or(o.Compute.Threads, 1), threads.InPipeline(o.Compute.Threads)}) {
+		for _, threads := range slices.Compact([]int{cmp.Or(o.Compute.Threads, 1), parallel.PipelineThreads(o.Compute.Threads)}) {
 			b.measureCPU(threads)
 		}
 		b.pace(compute.CPU)

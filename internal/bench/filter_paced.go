@@ -7,8 +7,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/internal/live"
-	"github.com/sluice-xray/sluice/internal/stencil"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
-	"github.com/sluice-xray/sluice/internal/stencil"
+	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/finder"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
 	"github.com/sluice-xray/sluice/timeline"

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/offload"
-	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
 // probeBatches is how many batches one sample averages over.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/finder"
-	"github.com/sluice-xray/sluice/internal/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/sim/streams"

@@ -5,8 +5,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/offload"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/live"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/zmtp"
+	"github.com/sluice-xray/sluice/internal/live/zmtp"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
 )
 
 // commit is set by the linker in builds that carry no version control data.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/busy"
-	"github.com/sluice-xray/sluice/internal/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

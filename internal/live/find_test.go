@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"

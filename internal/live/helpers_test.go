@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/zmtp"
+	"github.com/sluice-xray/sluice/internal/live/zmtp"
 )
 
 // rig is a detector of 8-bit pixels whose ports lie one above another, and a receiver.

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/zmtp"
+	"github.com/sluice-xray/sluice/internal/live/zmtp"
 )
 
 // The defaults of Options. The buffer's blocks are then the pipeline's usual batch.

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/pipeline"
-	"github.com/sluice-xray/sluice/internal/words"
-	"github.com/sluice-xray/sluice/internal/zmtp"
+	"github.com/sluice-xray/sluice/internal/live/zmtp"
 )
 
 // Replay publishes frames as a receiver does. Each port sends a band of their rows.

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 func (b *builder) addClusters(path string) error {

@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"html/template"
 
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 // These let another package compose a page of its own results.

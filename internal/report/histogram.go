@@ -8,10 +8,10 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
-	"github.com/sluice-xray/sluice/internal/plot"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 // addHistogram reads the counts of one row of pixels at a time, as if it were a frame.

@@ -14,8 +14,8 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/output"
 )
 
 // input is a file, and what makes its section.

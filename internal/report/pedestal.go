@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/internal/plot"
-	"github.com/sluice-xray/sluice/internal/robust"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

@@ -3,7 +3,7 @@ package report
 import (
 	"fmt"
 
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 // The names of two figures of clusters.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 // maxFigures keeps a page within what a browser opens: about 100 MB.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sluice-xray/sluice/internal/busy"
-	"github.com/sluice-xray/sluice/internal/plot"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/cuda"
-	"github.com/sluice-xray/sluice/internal/offload"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 )
 
 // NeedGPU skips the test where no GPU is usable, or fails it there if

@@ -1,4 +1,4 @@
-"""Calls the operations of the Go library. internal/shim is the other side."""
+"""Calls the operations of the Go library. internal/python is the other side."""
 
 import atexit
 import ctypes

@@ -3,7 +3,7 @@ package accel
 import (
 	"slices"
 
-	"github.com/sluice-xray/sluice/internal/busy"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/sim/event"
 )
 

@@ -3,8 +3,8 @@ package accel
 import (
 	"context"
 
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/sim/event"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Limits of a product.

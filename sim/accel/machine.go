@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/sim/fault"
+	"github.com/sluice-xray/sluice/internal/sim/event"
 )
 
 // Machine describes an accelerator. Start from DefaultMachine or ReadMachine.
@@ -103,7 +103,7 @@ func DefaultMachine() Machine {
 }
 
 func invalid(key, format string, args ...any) error {
-	return fault.Setting{Key: key, Text: fmt.Sprintf(format, args...)}
+	return event.SettingError{Key: key, Text: fmt.Sprintf(format, args...)}
 }
 
 // Limits of a machine's size.
@@ -142,7 +142,7 @@ func (m Machine) Check() error {
 		for _, s := range m.settings() {
 			matches := func(prefix string) bool { return strings.HasPrefix(s.key, prefix) }
 			if rule.idle && changes[s.key] != nil && slices.ContainsFunc(strings.Fields(rule.keys), matches) {
-				return fault.Setting{Key: s.key, Idle: true, Text: s.key + " cannot matter, since " + rule.why}
+				return event.SettingError{Key: s.key, Idle: true, Text: s.key + " cannot matter, since " + rule.why}
 			}
 		}
 	}

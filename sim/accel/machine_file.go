@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sluice-xray/sluice/internal/sim/fault"
+	"github.com/sluice-xray/sluice/internal/sim/event"
 )
 
 const (
@@ -69,7 +69,7 @@ func ParseMachine(name, text string) (Machine, error) {
 			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
 		}
 	}
-	if wrong, ok := errors.AsType[fault.Setting](p.machine.Check()); ok {
+	if wrong, ok := errors.AsType[event.SettingError](p.machine.Check()); ok {
 		return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.lines[wrong.Key], wrong.Text)
 	}
 	return p.machine, nil

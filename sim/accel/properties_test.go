@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sluice-xray/sluice/internal/sim/fault"
+	"github.com/sluice-xray/sluice/internal/sim/event"
 	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 )
 
@@ -33,7 +33,7 @@ func drawMachine(p *rapid.T) Machine {
 		}
 	}
 	for {
-		wrong, _ := errors.AsType[fault.Setting](m.Check())
+		wrong, _ := errors.AsType[event.SettingError](m.Check())
 		if !wrong.Idle {
 			return m
 		}

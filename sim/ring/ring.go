@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-xray/sluice/internal/busy"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/sim/event"
 	"github.com/sluice-xray/sluice/timeline"
 )

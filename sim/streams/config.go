@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Schedule is the rule by which the host hands batches to the GPU.

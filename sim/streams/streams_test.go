@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sluice-xray/sluice/internal/busy"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 	"github.com/sluice-xray/sluice/sim/streams"
 	"github.com/sluice-xray/sluice/timeline"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/clustertest"
 	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
 var usual = cluster.Layout{Size: 3, Type: frame.Int32}

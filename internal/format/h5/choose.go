@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 

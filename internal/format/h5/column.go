@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hdf5"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
 // openColumn opens a dataset of integers of that shape, where -1 stands for any length.

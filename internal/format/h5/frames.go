@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hdf5"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
 // The layout of a file of frames.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
 // Options say what a file leaves open.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
 // spareParts is how many parts stay open for each one that a frame needs.

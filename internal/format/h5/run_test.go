@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
 // The datasets of a receiver's data file.

@@ -1,8 +1,8 @@
 package h5
 
 import (
+	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/hdf5"
 )
 
 // The root attributes that mark a file as Sluice's own, and their values.

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 type source struct {

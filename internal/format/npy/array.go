@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/hostmem"
-	"github.com/sluice-xray/sluice/internal/threads"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // Array is a whole array in memory, little-endian and in C order.
@@ -30,7 +30,7 @@ func ReadArray(path string) (Array, error) {
 		return Array{}, fmt.Errorf("%s: it is a structured array (%s), not a plain one", path, h.fieldNames())
 	}
 	a := Array{h.shape, h.fields[0].Type, hostmem.Large[byte](h.dataBytes)}
-	failures := threads.Gather(len(a.Data), func(first, end int) error {
+	failures := parallel.Gather(len(a.Data), func(first, end int) error {
 		_, err := file.ReadAt(a.Data[first:end], h.dataAt+int64(first))
 		return err
 	})

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/guard"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
 const (
@@ -89,7 +89,7 @@ func (w *Writer) Write(b *cluster.Batch) error {
 }
 
 func (w *Writer) encodePending(shares int, endGroup bool) (err error) {
-	var others guard.Group
+	var others parallel.Group
 	columns := len(w.file.ColumnWriters())
 	encode := func(i int) {
 		w.shares[i].err = w.encode(&w.shares[i], i*columns/shares, (i+1)*columns/shares, endGroup)

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Index lists the frames of a cluster file, in 16 bytes for each.

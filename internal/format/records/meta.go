@@ -6,8 +6,8 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // Kind identifies the metadata of a cluster file.

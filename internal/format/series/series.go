@@ -8,7 +8,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // keptOpen is how many files of a series stay open while nobody reads them.

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/output"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 // maxBytes is room for ten million gaps in a run's frame numbers.

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 	"github.com/sluice-xray/sluice/internal/testenv"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // axis lists the detector's pixels [first, last] along one axis, with -1 for a gap.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // Options are the choices that a run leaves open.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // port is the series of data files of one UDP port.

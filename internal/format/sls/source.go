@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 // maxStep is the most frames that are read in one go, which bounds the headers held.

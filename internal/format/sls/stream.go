@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/adc"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
 )
 
 // Geometry is what each header of a receiver's stream says of the detector.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/image/tiff/lzw"
 
-	"github.com/sluice-xray/sluice/internal/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // decoder holds the buffers for turning a strip or tile into pixels.

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
-	"github.com/sluice-xray/sluice/internal/words"
 )
 
 const maxPages = 1 << 22

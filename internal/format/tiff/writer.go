@@ -9,7 +9,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/words"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // pixelsAt is where the pixels start. The header, the first directory and the

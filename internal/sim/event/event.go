@@ -15,7 +15,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/sluice-xray/sluice/internal/busy"
+	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -1,6 +1,6 @@
 package event
 
-import "github.com/sluice-xray/sluice/internal/busy"
+import "github.com/sluice-xray/sluice/internal/engine/busy"
 
 // Resource is an engine or a link that serves jobs first come, first served.
 // It appears in the timeline once it has worked.

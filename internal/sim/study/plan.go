@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/sim/fault"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/sim/event"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
-	"github.com/sluice-xray/sluice/internal/words"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -128,7 +128,7 @@ func (plan *Plan) settle(p *point) (idle map[string]error, err error) {
 	idle = map[string]error{}
 	for {
 		err := p.machine.Check()
-		wrong, _ := errors.AsType[fault.Setting](err)
+		wrong, _ := errors.AsType[event.SettingError](err)
 		if err == nil {
 			break
 		}

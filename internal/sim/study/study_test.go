@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-xray/sluice/internal/plot"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 

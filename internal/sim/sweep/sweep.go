@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/sluice-xray/sluice/internal/threads"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
 // Map returns run's result for each point, in order. After an error it starts
@@ -13,7 +13,7 @@ import (
 func Map[Point, Result any](ctx context.Context, points []Point, run func(context.Context, Point) (Result, error)) ([]Result, error) {
 	results, errs := make([]Result, len(points)), make([]error, len(points))
 	// A point that has started is left to finish, so the earliest error does not depend on timing.
-	stopped := threads.Each(ctx, len(points), func(i int) error {
+	stopped := parallel.Each(ctx, len(points), func(i int) error {
 		results[i], errs[i] = run(ctx, points[i])
 		return errs[i]
 	})

@@ -1,4 +1,4 @@
-"""Calls that are cheap enough to make for every frame. internal/shim/step.go is the other side."""
+"""Calls that are cheap enough to make for every frame. internal/python/step.go is the other side."""
 
 import ctypes
 import functools

@@ -1,4 +1,4 @@
-// Command bitshuffle generates the AVX2 kernels of internal/bitshuffle.
+// Command bitshuffle generates the AVX2 kernels of internal/format/bitshuffle.
 package main
 
 import (

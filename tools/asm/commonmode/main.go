@@ -1,4 +1,4 @@
-// Command commonmode generates the AVX2 kernels of internal/commonmode.
+// Command commonmode generates the AVX2 kernels of internal/kernel/commonmode.
 package main
 
 import (

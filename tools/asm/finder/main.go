@@ -1,4 +1,4 @@
-// Command finder generates the AVX2 and AVX-512 kernels of internal/finder. Their
+// Command finder generates the AVX2 and AVX-512 kernels of internal/kernel/finder. Their
 // plain Go twins in that package define what they compute.
 package main
 

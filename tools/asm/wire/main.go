@@ -1,4 +1,4 @@
-// Command wire generates the AVX2 and AVX-512 kernels of internal/wire.
+// Command wire generates the AVX2 and AVX-512 kernels of internal/engine/wire.
 package main
 
 import (

@@ -1,0 +1,88 @@
+package parallel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-xray/sluice/internal/base/simd"
+)
+
+// spinTime is how long a waiter stays on its core. Waking a thread takes longer
+// than a band takes for a frame, and one sleeper would make its neighbours sleep.
+const spinTime = 2 * time.Millisecond
+
+// After selfishTime an idle waiter lets other goroutines, such as a sink's, have its core.
+const selfishTime = 100 * time.Microsecond
+
+// Counter is a number that only rises, and that threads can wait for.
+type Counter struct {
+	_         [64]byte // keeps other data off its cache line
+	value     atomic.Int64
+	sleepers  atomic.Int32
+	_         [64]byte
+	crowd     *crowd
+	idle      bool // its waiters are between jobs
+	risen     sync.Cond
+	abandoned bool // under risen's lock
+}
+
+func newCounter(crowd *crowd) *Counter {
+	return &Counter{crowd: crowd, risen: sync.Cond{L: new(sync.Mutex)}}
+}
+
+// abandon makes whoever would wait for the counter panic.
+func (c *Counter) abandon() {
+	c.risen.L.Lock()
+	defer c.risen.L.Unlock()
+	c.abandoned = true
+	c.risen.Broadcast()
+}
+
+// Set raises the counter. What the caller wrote before is visible to whoever
+// then returns from Await.
+func (c *Counter) Set(value int) {
+	c.value.Store(int64(value))
+	if c.sleepers.Load() > 0 {
+		c.risen.L.Lock()
+		c.risen.Broadcast()
+		c.risen.L.Unlock()
+	}
+}
+
+func (c *Counter) reached(value int) bool { return c.value.Load() >= int64(value) }
+
+// Await returns when the counter is at least value, and says how long that took.
+func (c *Counter) Await(value int) time.Duration {
+	if c.reached(value) {
+		return 0
+	}
+	start := time.Now()
+	c.wait(value, start)
+	return time.Since(start)
+}
+
+func (c *Counter) wait(value int, start time.Time) {
+	for c.crowd.allowsSpinning() && time.Since(start) < spinTime {
+		for range 256 {
+			if simd.Pause(); c.reached(value) {
+				return
+			}
+		}
+		c.crowd.yield()
+		if c.idle && time.Since(start) > selfishTime {
+			runtime.Gosched()
+		}
+	}
+	c.risen.L.Lock()
+	defer c.risen.L.Unlock()
+	c.sleepers.Add(1)
+	defer c.sleepers.Add(-1)
+	for !c.reached(value) {
+		if c.abandoned {
+			panic("team: another member has panicked")
+		}
+		c.risen.Wait()
+	}
+}

@@ -1,0 +1,98 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+)
+
+// Pointer is an address in the GPU's memory.
+type Pointer uintptr
+
+const (
+	hostAllocDeviceMap   = 2
+	pointerDeviceOrdinal = 9 // a CUpointer_attribute
+)
+
+// Alloc returns zeroed memory on the GPU.
+func (d *Device) Alloc(bytes int) (Pointer, error) {
+	address, err := d.own(cuMemFree, func(address *uintptr) error {
+		return cuMemAlloc.call(uintptr(unsafe.Pointer(address)), uintptr(bytes))
+	})
+	if errors.Is(err, compute.ErrGPUMemory) {
+		free, _ := d.FreeBytes()
+		return 0, fmt.Errorf("%w: the %s has %s left, too little for a buffer of %s", compute.ErrGPUMemory, d.Name, hostmem.Size(free), hostmem.Size(bytes))
+	} else if err != nil {
+		return 0, err
+	}
+	// The fill runs on the default stream, which ours do not wait for.
+	return Pointer(address), errors.Join(cuMemsetD8.call(address, 0, uintptr(bytes)), DefaultStream.Wait())
+}
+
+// CheckHolds returns an error unless an address is in the memory of this GPU.
+func (d *Device) CheckHolds(address Pointer) error {
+	var ordinal int32
+	if err := cuPointerGetAttribute.call(uintptr(unsafe.Pointer(&ordinal)), pointerDeviceOrdinal, uintptr(address)); err != nil {
+		return fmt.Errorf("it is not in the memory of a GPU (%w)", err)
+	}
+	if ordinal != 0 {
+		return fmt.Errorf("it is on GPU %d, and Sluice uses GPU 0; CUDA_VISIBLE_DEVICES chooses which that is", ordinal)
+	}
+	return nil
+}
+
+// FreeBytes returns how much of the GPU's memory is unused.
+func (d *Device) FreeBytes() (int, error) {
+	var free, total uint64
+	err := cuMemGetInfo.call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+	return int(free), err
+}
+
+// AllocPinned returns host memory that the GPU can copy while it computes.
+func (d *Device) AllocPinned(bytes int) ([]byte, error) {
+	var start *byte
+	if err := cuMemHostAlloc.call(uintptr(unsafe.Pointer(&start)), uintptr(bytes), hostAllocDeviceMap); err != nil {
+		return nil, fmt.Errorf("pinning %s of host memory: %w", hostmem.Size(bytes), err)
+	}
+	memory := unsafe.Slice(start, bytes)
+	shared.Lock()
+	defer shared.Unlock()
+	shared.pinned[start], d.hosts = memory, append(d.hosts, memory)
+	return memory, nil
+}
+
+// FreePinned frees memory from AllocPinned ahead of Close.
+func (d *Device) FreePinned(memory []byte) error {
+	start := unsafe.SliceData(memory)
+	shared.Lock()
+	delete(shared.pinned, start)
+	d.hosts = slices.DeleteFunc(d.hosts, func(host []byte) bool { return &host[0] == start })
+	shared.Unlock()
+	return cuMemFreeHost.call(addressOf(memory))
+}
+
+// Mapped returns the address at which kernels reach pinned memory.
+func (d *Device) Mapped(pinned []byte) (Pointer, error) {
+	var address Pointer
+	err := cuMemHostGetDevicePointer.call(uintptr(unsafe.Pointer(&address)), addressOf(pinned), 0)
+	return address, err
+}
+
+// IsPinned says whether memory lies within something from AllocPinned. It may
+// be called outside Do.
+func IsPinned(memory []byte) bool {
+	shared.Lock()
+	defer shared.Unlock()
+	for _, pinned := range shared.pinned {
+		if addressOf(pinned) <= addressOf(memory) && addressOf(memory)+uintptr(len(memory)) <= addressOf(pinned)+uintptr(len(pinned)) {
+			return true
+		}
+	}
+	return false
+}
+
+func addressOf(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }

@@ -1,0 +1,116 @@
+// Package bitshuffle decodes the chunks of HDF5's bitshuffle filter.
+//
+// The filter cuts a chunk into blocks of a multiple of 8 elements and stores
+// each block as bit planes: bit 0 of every element, then bit 1, and so on. The
+// last elements of the chunk, fewer than 8, follow as they are. With LZ4, a
+// header gives the chunk's and the blocks' size, and each block is compressed
+// on its own behind its length. Those three numbers are big-endian.
+package bitshuffle
+
+//go:generate go run -C ../../../tools/asm ./bitshuffle -out ../../internal/format/bitshuffle/unshuffle_amd64.s -stubs ../../internal/format/bitshuffle/stubs_amd64.go -pkg bitshuffle
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pierrec/lz4/v4"
+)
+
+const (
+	headerBytes = 12
+	lengthBytes = 4
+	// lz4MaxRatio is the most bytes that one byte of LZ4 can stand for.
+	lz4MaxRatio = 255
+)
+
+var errCut = errors.New("the bitshuffle chunk is cut short")
+
+// Decoder keeps the scratch memory for one goroutine. The zero value is ready.
+type Decoder struct {
+	planes, rows []byte
+}
+
+// DecodedSize returns the number of bytes that an LZ4 chunk says it holds.
+func DecodedSize(chunk []byte) (int, error) {
+	if len(chunk) < headerBytes {
+		return 0, errCut
+	}
+	size := binary.BigEndian.Uint64(chunk)
+	if size > lz4MaxRatio*uint64(len(chunk)) {
+		return 0, fmt.Errorf("a bitshuffle chunk of %d bytes cannot hold the %d that it claims", len(chunk), size)
+	}
+	return int(size), nil
+}
+
+// DecodeLZ4 fills dst from an LZ4 chunk of elements of that size.
+func (d *Decoder) DecodeLZ4(dst, chunk []byte, size int) error {
+	claimed, err := DecodedSize(chunk)
+	if err != nil {
+		return err
+	}
+	if claimed != len(dst) {
+		return fmt.Errorf("the bitshuffle chunk holds %d bytes, not %d", claimed, len(dst))
+	}
+	blockBytes, err := blockSize(len(dst), int(binary.BigEndian.Uint32(chunk[8:])), size)
+	if err != nil {
+		return err
+	}
+	chunk = chunk[headerBytes:]
+	for len(dst) >= 8*size {
+		n := min(blockBytes, len(dst)-len(dst)%(8*size))
+		if len(chunk) < lengthBytes {
+			return errCut
+		}
+		end := lengthBytes + int(binary.BigEndian.Uint32(chunk))
+		if end > len(chunk) {
+			return errCut
+		}
+		d.planes = slices.Grow(d.planes[:0], n)[:n]
+		if got, err := lz4.UncompressBlock(chunk[lengthBytes:end], d.planes); err != nil || got != n {
+			return fmt.Errorf("the bitshuffle block at byte %d is not LZ4 of %d bytes", claimed-len(dst), n)
+		}
+		d.unshuffle(dst[:n], d.planes, size)
+		dst, chunk = dst[n:], chunk[end:]
+	}
+	if copy(dst, chunk) < len(dst) {
+		return errCut
+	}
+	return nil
+}
+
+// DecodePlain fills dst from a chunk that is shuffled but not compressed. Such
+// a chunk has no header, so the caller gives the elements in a block, or 0 for
+// the default.
+func (d *Decoder) DecodePlain(dst, chunk []byte, size, blockElements int) error {
+	if len(chunk) != len(dst) {
+		return fmt.Errorf("the bitshuffle chunk holds %d bytes, not %d", len(chunk), len(dst))
+	}
+	blockBytes, err := blockSize(len(dst), blockElements*size, size)
+	if err != nil {
+		return err
+	}
+	for len(dst) >= 8*size {
+		n := min(blockBytes, len(dst)-len(dst)%(8*size))
+		d.unshuffle(dst[:n], chunk[:n], size)
+		dst, chunk = dst[n:], chunk[n:]
+	}
+	copy(dst, chunk)
+	return nil
+}
+
+// blockSize checks a chunk's sizes, all in bytes, and replaces a block size of
+// 0 with the format's default.
+func blockSize(total, block, element int) (int, error) {
+	if element < 1 || total%element != 0 {
+		return 0, fmt.Errorf("a bitshuffle chunk of %d bytes cannot hold elements of %d", total, element)
+	}
+	if block == 0 {
+		return max(128, 8192/element&^7) * element, nil
+	}
+	if block < 0 || block%(8*element) != 0 {
+		return 0, fmt.Errorf("a bitshuffle block of %d bytes is not a multiple of 8 elements", block)
+	}
+	return block, nil
+}

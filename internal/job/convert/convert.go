@@ -1,0 +1,65 @@
+// Package convert copies frames and clusters from one file format to another.
+package convert
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Frames writes every frame of src to w, and leaves w to be committed.
+func Frames(ctx context.Context, src frame.Source, w *format.FrameWriter, o compute.Options) (survey.Losses, *timeline.Timeline, error) {
+	var tally survey.Tally
+	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
+		tally.Add(slot.Frames.Meta)
+		return w.Write(slot.Frames)
+	}}
+	line, err := pipeline.Job{Source: src, Options: o, Steps: []pipeline.Step{write}}.Run(ctx)
+	return tally.Losses(), line, err
+}
+
+// Totals counts what Clusters copied.
+type Totals struct {
+	Frames   int   `json:"frames"`
+	Clusters int64 `json:"clusters"`
+	LeftOut  int64 `json:"left_out"` // by the reader's selection
+}
+
+// Clusters writes the frames of r at positions [first, end) to sink. An end
+// past the last frame stops there.
+func Clusters(ctx context.Context, r *format.ClusterReader, first, end int, sink cluster.Sink, progress func(done int)) (Totals, error) {
+	info := r.Info()
+	if first > 0 && first >= info.Frames {
+		return Totals{}, fmt.Errorf("%s: position %d is past its %s", info.Name, first, words.Count(info.Frames, "frame"))
+	}
+	if err := r.SeekFrame(first); err != nil {
+		return Totals{}, err
+	}
+	var t Totals
+	var batch cluster.Batch
+	for frames := min(end, info.Frames) - first; t.Frames < frames; progress(t.Frames) {
+		if ctx.Err() != nil {
+			return t, context.Cause(ctx)
+		}
+		if err := r.Read(&batch, frames-t.Frames); err != nil {
+			return t, err
+		}
+		if err := sink.Write(&batch); err != nil {
+			return t, err
+		}
+		for i := range batch.Len() {
+			t.LeftOut += int64(r.Count(first+t.Frames+i) - batch.Frame(i).Len())
+		}
+		t.Frames += batch.Len()
+		t.Clusters += int64(batch.Clusters())
+	}
+	return t, nil
+}

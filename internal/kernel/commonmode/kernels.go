@@ -1,0 +1,49 @@
+package commonmode
+
+import "math"
+
+//go:generate go run -C ../../../tools/asm ./commonmode -out ../../internal/kernel/commonmode/avx2_amd64.s -stubs ../../internal/kernel/commonmode/avx2_amd64.go -pkg commonmode
+
+const (
+	keysPerADU = 4
+	largestKey = math.MaxInt16 - 1 // so a shift is at most 8191.5 ADU
+	absentKey  = math.MaxInt16
+	keyLanes   = 16
+)
+
+// AbsentBits is the float32 -0, which marks an absent pixel among values. It
+// adds and compares as 0, and no subtraction of the pedestal can produce it.
+const AbsentBits = 1 << 31
+
+type kernels struct {
+	quantise   func(keys []int16, values []float32)
+	countBelow func(keys []int16, limit int32) int
+}
+
+var plainKernels = kernels{quantise, countBelow}
+
+// fastKernels is replaced where there is assembly.
+var fastKernels = plainKernels
+
+func chooseKernels(plain bool) kernels {
+	if plain {
+		return plainKernels
+	}
+	return fastKernels
+}
+
+func quantise(keys []int16, values []float32) {
+	for i, v := range values {
+		keys[i] = int16(math.RoundToEven(float64(min(max(v*keysPerADU, -largestKey), largestKey))))
+		if math.Float32bits(v) == AbsentBits {
+			keys[i] = absentKey
+		}
+	}
+}
+
+func countBelow(keys []int16, limit int32) (count int) {
+	for _, key := range keys {
+		count += int(uint32(int32(key)-limit) >> 31) // a branch here would be a coin toss
+	}
+	return count
+}

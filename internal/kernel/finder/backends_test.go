@@ -1,0 +1,134 @@
+package finder
+
+import (
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/wire"
+	"github.com/sluice-xray/sluice/internal/testenv"
+)
+
+// A backend makes a stage, with the settings that must not matter drawn at random.
+type backend func(r *rand.Rand, s scene, batch int) (Stage, error)
+
+func eachBackend(t *testing.T, test func(*testing.T, backend)) {
+	eachKernels(t, func(t *testing.T, choose func(Rule) kernels) {
+		test(t, func(r *rand.Rand, s scene, _ int) (Stage, error) {
+			cpu, moves := newCPU(s.rule, s.start, pick(r, 1, 1, 2, 3, 7, 64), choose(s.rule)), rand.New(rand.NewPCG(r.Uint64(), 0))
+			cpu.move = func(bands []*band) {
+				for _, b := range bands {
+					b.worked, b.pace = leastTiming<<moves.IntN(6), 0
+				}
+				balance(bands)
+			}
+			return cpu, nil
+		})
+	})
+	t.Run("cuda", func(t *testing.T) {
+		testenv.NeedGPU(t)
+		test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
+			return NewGPU(s.rule, s.start, s.frames(), batch, r.IntN(4) == 0)
+		})
+	})
+	for name, blocks := range map[string]int{"cuda in one block": 1, "cuda on a tiny card": 3} {
+		t.Run(name, func(t *testing.T) {
+			testenv.NeedGPU(t)
+			test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
+				words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
+				plan := offload.Plan{Batch: batch, Depth: offload.Slots(s.frames(), batch, offload.Depth)}
+				if s.rule.Step == 0 && r.IntN(2) == 0 {
+					plan.Baseline = wire.Baseline(s.start.Base)
+				}
+				return newGPU(s.rule, s.start, plan, newNarrowing(pick[int32](r, 0, shares/2, shares, shares)), gpuLimits{blocks: blocks, outWords: words})
+			})
+		})
+	}
+}
+
+func oneThread(_ *rand.Rand, s scene, _ int) (Stage, error) {
+	return NewCPU(s.rule, s.start, 1, false), nil
+}
+
+func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcome) {
+	t.Helper()
+	batch := min(pick(r, 1, 2, 5, 32), s.frames())
+	stage, err := newStage(r, s, batch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stage.Close()
+	src, err := frame.FromMemory(s.rule.Shape, s.pixels)
+	if s.rule.Step != 0 {
+		src, err = frame.FromMemory(s.rule.Shape, s.floats)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if stage.Ring().Resident {
+		src = testenv.OnGPU(t, src)
+	} else if r.IntN(2) == 0 {
+		src = struct{ frame.Source }{src} // to be read, as a file is
+	}
+	sink := pipeline.Step{Do: func(slot *pipeline.Slot) error {
+		result := stage.Result(slot)
+		for _, counts := range result.Counts {
+			end := HeaderBytes + int(counts.Clusters)*s.rule.recordBytes()
+			got.records, got.counts = append(got.records, slices.Clone(result.Data[HeaderBytes:end])), append(got.counts, counts)
+			result.Data = result.Data[end:]
+		}
+		if len(result.Data) > 0 {
+			t.Errorf("%d bytes follow the batch's last record", len(result.Data))
+		}
+		return nil
+	}}
+	run := runPipeline
+	if os.Getenv("SLUICE_ONE_THREAD") != "" {
+		run = runOnOneThread
+	}
+	job := pipeline.Job{Source: src, Options: compute.Options{Batch: batch}, Ring: stage.Ring(), Steps: append(stage.Steps(), sink)}
+	if err := run(t, job); err != nil {
+		t.Fatal(err)
+	}
+	if got.state, err = stage.State(); err != nil {
+		t.Fatal(err)
+	}
+	return got
+}
+
+func runPipeline(t *testing.T, job pipeline.Job) error {
+	_, err := job.Run(t.Context())
+	return err
+}
+
+// runOnOneThread is for compute-sanitizer's racecheck, which can hang when one
+// thread waits for an event while another launches.
+func runOnOneThread(_ *testing.T, job pipeline.Job) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	info := job.Source.Info()
+	ring := frame.NewBatch(info, job.Options.Batch)
+	for first := 0; first < info.Frames; first += ring.Len() {
+		slot := &pipeline.Slot{First: first, Frames: ring.Slice(0, min(ring.Len(), info.Frames-first))}
+		err := job.Source.Read(first, slot.Frames)
+		if job.Ring.Packed != nil {
+			slot.Packed = job.Ring.Packed[0]
+			slot.Packed.Reset(slot.Frames.Len())
+			slot.Packed.Pack(0, unsafeslice.As[uint16](slot.Frames.Pixels), 0, slot.Frames.Len()*slot.Packed.Blocks())
+		}
+		for i := 0; err == nil && i < len(job.Steps); i++ {
+			err = job.Steps[i].Do(slot)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

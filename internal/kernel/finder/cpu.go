@@ -1,0 +1,173 @@
+package finder
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+)
+
+// leastBandRows is the largest radius, so that a window reaches no further than
+// the next band.
+const leastBandRows = 4
+
+// CPU is the back end that gives each thread a band of rows.
+type CPU struct {
+	kernels
+	rule    Rule
+	factors factors
+	stride  int    // of a padded row
+	state   State  // in padded rows, whose padding is masked
+	masked  []bool // whether each padded row has a masked pixel
+	seen    []byte // a bit for each pixel updated in this period
+	fixed   bool
+	common  *commonmode.Estimator
+	team    *parallel.Team
+	bands   []*band
+	lines   [2][][]float32 // of v, from a radius above the first row, by the frame's parity
+	move    func([]*band)  // the bands' limits, between batches
+
+	results []Result // by slot
+	work    func(member int)
+	batch   frame.Batch
+	result  *Result
+	done    int // frames before the batch
+}
+
+// NewCPU returns the CPU back end, in assembly where that runs unless plain is set.
+func NewCPU(rule Rule, start State, threads int, plain bool) *CPU {
+	if plain {
+		return newCPU(rule, start, threads, plainKernels(rule))
+	}
+	return newCPU(rule, start, threads, fastestKernels(rule))
+}
+
+func newCPU(rule Rule, start State, threads int, k kernels) *CPU {
+	c := &CPU{kernels: k, rule: rule, factors: rule.factors(), stride: simd.Padded(rule.Shape.Cols), fixed: start.Gate != nil}
+	c.state = State{
+		Base: c.padded(start.Base, float32(math.NaN())), Offset: c.padded(start.Offset, 0), Variance: c.padded(start.Variance, 1),
+		Hits: hostmem.Large[uint32](rule.Shape.Rows * c.stride),
+	}
+	if c.state.Gate = c.state.Variance; c.fixed {
+		c.state.Gate = c.padded(start.Gate, 1)
+	}
+	for row := range slices.Chunk(c.state.Base, c.stride) {
+		c.masked = append(c.masked, slices.ContainsFunc(row, func(base float32) bool { return math.IsNaN(float64(base)) }))
+	}
+	c.team = parallel.NewTeam(max(1, min(threads, rule.Shape.Rows/leastBandRows)))
+	if rule.Group != (frame.Shape{}) {
+		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.team, k.name == "go")
+	}
+	c.bands, c.move, c.seen = newBands(c), balance, unsafeslice.Aligned[byte](rule.Shape.Rows*c.seenStride())
+	if start.Hits != nil {
+		c.resume(start)
+	}
+	c.work = c.workOnBand
+	c.results = make([]Result, c.Ring().Depth)
+	return c
+}
+
+// seenStride gives each row its own cache lines, since bands end at any row.
+func (c *CPU) seenStride() int { return (c.stride/8 + 63) / 64 * 64 }
+
+func (c *CPU) seenRow(y int) []byte { return c.seen[y*c.seenStride():][:c.stride/8] }
+
+// Kernels names the instructions in use: "go", "avx2" or "avx512".
+func (c *CPU) Kernels() string { return c.name }
+
+// Threads returns the number of bands, which a short frame limits.
+func (c *CPU) Threads() int { return len(c.bands) }
+
+// Ring implements Stage.
+func (c *CPU) Ring() pipeline.Ring {
+	// A thread reads several times as fast as it finds.
+	return pipeline.Ring{Depth: 4, Readers: (len(c.bands) + 2) / 2}
+}
+
+// Steps implements Stage.
+func (c *CPU) Steps() []pipeline.Step {
+	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {
+		c.batch, c.result = slot.Frames, &c.results[slot.Index]
+		c.team.Run(c.work)
+		c.done += c.batch.Len()
+		c.move(c.bands)
+		return nil
+	}}}
+}
+
+func (c *CPU) workOnBand(member int) {
+	b := c.bands[member]
+	b.out, b.counts, b.late = b.out[:0], b.counts[:0], b.late[:0]
+	start := time.Now()
+	b.layLines()
+	for i := range c.batch.Len() {
+		b.find(c.batch.Frame(i), c.done+i)
+	}
+	b.worked += time.Since(start)
+	if len(c.bands) == 1 {
+		c.result.Data, b.out = b.out, c.result.Data
+		c.result.Counts, b.counts = b.counts, c.result.Counts
+		return
+	}
+	c.team.Meet(member)
+	if member == 0 {
+		c.sizeResult()
+	}
+	c.team.Meet(member)
+	c.place(member)
+}
+
+func (c *CPU) sizeResult() {
+	c.result.Counts = append(c.result.Counts[:0], c.bands[0].counts...)
+	size, counts := 0, c.result.Counts
+	for member, b := range c.bands {
+		size += len(b.out)
+		for i := 0; member > 0 && i < len(counts); i++ {
+			counts[i].add(b.counts[i])
+		}
+	}
+	if size > cap(c.result.Data) {
+		c.result.Data = make([]byte, size+size/8)
+	}
+	c.result.Data = c.result.Data[:size]
+}
+
+// place copies a band's records to where they belong among the other bands'.
+func (c *CPU) place(member int) {
+	records, frameStart := c.bands[member].out, 0
+	for i, total := range c.result.Counts {
+		at := frameStart
+		for _, above := range c.bands[:member] {
+			at += above.outBytes(i)
+		}
+		size := c.bands[member].outBytes(i)
+		early := size - c.bands[member].late[i]
+		at += copy(c.result.Data[at:], records[early:size])
+		copy(c.result.Data[at:], records[:early])
+		records, frameStart = records[size:], frameStart+HeaderBytes+int(total.Clusters)*c.rule.recordBytes()
+	}
+}
+
+func (c *Counts) add(other Counts) {
+	c.Clusters += other.Clusters
+	c.Updated += other.Updated
+	c.Missing += other.Missing
+	c.Unusable += other.Unusable
+	c.Stale += other.Stale
+}
+
+// Result implements Stage.
+func (c *CPU) Result(slot *pipeline.Slot) Result { return c.results[slot.Index] }
+
+// Close implements Stage.
+func (c *CPU) Close() error {
+	c.team.Close()
+	return nil
+}

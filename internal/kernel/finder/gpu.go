@@ -1,0 +1,134 @@
+package finder
+
+import (
+	"cmp"
+	"fmt"
+	"unsafe"
+
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/wire"
+)
+
+// GPU is the CUDA back end. The host reads results where the download put them,
+// unless they came with 16-bit values.
+type GPU struct {
+	*offload.Engine
+	rule Rule
+
+	find, gather cuda.Kernel
+	findBlocks   int // the most that may be launched
+
+	shared   gpuArguments // what every batch has in common, and the next one's planes
+	outWords int          // in a slot's buffer on the GPU
+	narrow   *narrowing   // nil for never
+	slots    []*gpuSlot
+	done     int  // frames submitted
+	replay   bool // launch the kernels as graphs
+	graphs   map[graphKey]cuda.Graph
+	recorder cuda.Stream // of graphs, since other threads wait for events on Kernels
+}
+
+type gpuSlot struct {
+	arguments gpuArguments
+	launch    cuda.Arguments
+	report    []byte // pinned; the kernels write the counts there, and last whether a value is too wide
+	host      []byte // pinned
+	narrow    []byte // pinned
+	before    []int  // for each frame and for the batch's end, the clusters before it
+	result    Result
+}
+
+// gpuLimits makes a large card behave as a small one, for tests.
+type gpuLimits struct{ blocks, outWords int }
+
+// NewGPU returns the CUDA back end for a run of so many frames, in batches.
+// Resident says that they are on the GPU already.
+func NewGPU(rule Rule, start State, frames, batch int, resident bool) (*GPU, error) {
+	plan := offload.Plan{Batch: batch, Depth: offload.Slots(frames, batch, offload.Depth), Resident: resident, Eager: true}
+	if rule.Step == 0 {
+		plan.Baseline = wire.Baseline(start.Base)
+	}
+	var narrow *narrowing
+	if rule.Size > 3 { // 3×3 clusters are far smaller than their frames anyway
+		narrow = newNarrowing(shares)
+	}
+	return newGPU(rule, start, plan, narrow, gpuLimits{})
+}
+
+func newGPU(rule Rule, start State, plan offload.Plan, narrow *narrowing, limits gpuLimits) (*GPU, error) {
+	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
+	g := &GPU{rule: rule, narrow: narrow, outWords: cmp.Or(limits.outWords, plan.Batch*(rule.Shape.Pixels()+HeaderBytes/4))}
+	if rule.Float {
+		g.narrow = nil
+	}
+	plan.FrameBytes = rule.pixelBytes() * rule.Shape.Pixels()
+	_, err := offload.Start(plan, func(s *offload.Setup) {
+		g.Engine = s.Engine
+		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), gatherThreads)
+		resident := s.ResidentBlocks(g.find)
+		g.findBlocks = min(cmp.Or(limits.blocks, resident), resident)
+		g.allocate(s, start.Gate != nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := g.Load(start); err != nil {
+		_ = g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *GPU) allocate(s *offload.Setup, fixed bool) {
+	rule, pixels, countBytes := g.rule, g.rule.Shape.Pixels(), g.Batch*int(unsafe.Sizeof(Counts{}))
+	planes := func() gpuPlanes { return gpuPlanes{s.Memory(4 * pixels), s.Memory(4 * pixels), s.Memory(4 * pixels)} }
+	g.shared = gpuArguments{
+		now: planes(), spare: planes(), hitMap: s.Memory(4 * pixels), seen: s.Memory(pixels), counts: s.Memory(countBytes),
+		rows: int32(rule.Shape.Rows), cols: int32(rule.Shape.Cols), groupRows: int32(rule.Group.Rows), groupCols: int32(rule.Group.Cols),
+		period: int32(rule.Period), recover: flag(rule.Recover), largest: uint32(rule.Largest),
+		floatFrames: flag(rule.Step != 0), floatValues: flag(rule.Float), factors: rule.factors(),
+	}
+	if fixed {
+		g.shared.gate = s.Memory(4 * pixels)
+	}
+	if rule.Group.Rows != 0 {
+		g.shared.medians = s.Memory(4 * g.groups())
+	}
+	lines := g.Batch * rule.Shape.Rows
+	// Enough for the standard run, so that pinning seldom stalls a run.
+	usualClusters := g.Batch * pixels / (42 + 6*rule.Size)
+	for range g.Depth {
+		report := s.Pinned(countBytes + 4)
+		slot := &gpuSlot{arguments: g.shared, host: s.Pinned(g.Batch*HeaderBytes + usualClusters*rule.recordBytes())}
+		if g.narrow != nil {
+			slot.narrow = s.Pinned(max(1, usualClusters) * rule.narrowBytes())
+		}
+		a := &slot.arguments
+		a.values, a.out, a.hostCounts = s.Memory(4*lines*even(rule.Shape.Cols)), s.Memory(4*g.outWords), s.Mapped(report)
+		a.hitBits, a.rowStarts, a.frameStarts = s.Memory(4*lines*ceilDiv(rule.Shape.Cols, warp)), s.Memory(4*lines), s.Memory(4*g.Batch)
+		a.tooWide, slot.report, slot.launch = a.hostCounts+cuda.Pointer(countBytes), report, cuda.ArgumentsAt(a)
+		g.slots = append(g.slots, slot)
+	}
+}
+
+func (g *GPU) groups() int {
+	return ceilDiv(g.rule.Shape.Rows, g.rule.Group.Rows) * ceilDiv(g.rule.Shape.Cols, g.rule.Group.Cols)
+}
+
+// Result implements Stage.
+func (g *GPU) Result(slot *pipeline.Slot) Result {
+	g.narrow.learn(slot)
+	return g.slots[slot.Index].result
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func even(n int) int       { return n + n%2 }
+
+func flag(set bool) uint32 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,53 @@
+package finder
+
+import (
+	"cmp"
+
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+)
+
+// NewDeepGPU is NewGPU with a ring of any depth, for comparing schedules. Its
+// frames and clusters cross the link as they are.
+func NewDeepGPU(rule Rule, start State, batch, depth int) (*GPU, error) {
+	g, err := newGPU(rule, start, offload.Plan{Batch: batch, Depth: depth}, nil, gpuLimits{})
+	if err != nil {
+		return nil, err
+	}
+	g.graphs = map[graphKey]cuda.Graph{}
+	if err := g.Device.Do(func() (err error) { g.recorder, err = g.Device.NewStream(); return err }); err != nil {
+		return nil, cmp.Or(err, g.Close())
+	}
+	return g, nil
+}
+
+// Parts returns what Steps is made of.
+func (g *GPU) Parts() offload.Parts { return g.Engine.Parts(g.launch, g.download) }
+
+// Restart readies an idle back end from NewDeepGPU for another run. With graphs,
+// one call launches each batch's kernels.
+func (g *GPU) Restart(start State, graphs bool) error {
+	if g.replay = graphs; g.shared.now.base > g.shared.spare.base {
+		g.shared.now, g.shared.spare = g.shared.spare, g.shared.now // so that every run needs the same graphs
+	}
+	return cmp.Or(g.Load(start), g.Device.Do(g.Engine.Restart))
+}
+
+// graphKey holds all that differs between launches, since a graph fixes their arguments.
+type graphKey struct {
+	slot          *gpuSlot
+	frames, phase int32
+	now           gpuPlanes
+}
+
+func (g *GPU) launchGraph(s *gpuSlot) (err error) {
+	key := graphKey{s, s.arguments.frames, s.arguments.phase, s.arguments.now}
+	graph, known := g.graphs[key]
+	if !known {
+		if graph, err = g.Device.Capture(g.recorder, func() error { return g.launchKernels(g.recorder, s) }); err != nil {
+			return err
+		}
+		g.graphs[key] = graph
+	}
+	return g.Kernels.Replay(graph)
+}

@@ -1,0 +1,67 @@
+package finder
+
+import (
+	"cmp"
+
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+)
+
+// widenedBytes is how much of a result one reader widens at a time.
+const widenedBytes = 512 << 10
+
+// Steps implements Stage.
+func (g *GPU) Steps() []pipeline.Step {
+	steps := g.Engine.Steps(g.launch, g.download)
+	last, widen := &steps[len(steps)-1], g.widen
+	await := last.Do
+	last.Do = func(slot *pipeline.Slot) error {
+		err := await(slot)
+		if s := g.slots[slot.Index]; err == nil && s.arguments.narrowFrames > 0 {
+			slot.Share(pipeline.Widen, s.before[s.arguments.narrowFrames], widenedBytes/g.rule.recordBytes(), widen)
+		}
+		return err
+	}
+	return steps
+}
+
+func (g *GPU) launch(slot *pipeline.Slot) error {
+	s, frames := g.slots[slot.Index], slot.Frames.Len()
+	a := &s.arguments
+	a.raw, a.now, a.spare = g.Frames(slot), g.shared.now, g.shared.spare
+	a.frames, a.phase, a.outFirst, a.outEnd = int32(frames), int32(g.done%g.rule.Period), 0, uint64(g.outWords)
+	a.narrowFrames, *s.tooWide() = g.narrow.frames(a.frames), 0
+	// A common mode needs all of a frame before any pixel is decided.
+	if a.legFrames = int32(min(frames, widestHalo/g.rule.radius())); a.groupRows != 0 {
+		a.legFrames = 1
+	}
+	a.halo = int32(even(int(a.legFrames) * g.rule.radius()))
+	if g.done += frames; legs(a)%2 == 1 {
+		g.shared.now, g.shared.spare = a.spare, a.now
+	}
+	if g.replay {
+		return g.launchGraph(s)
+	}
+	return g.launchKernels(g.Kernels, s)
+}
+
+// legs counts the pieces into which the find kernel cuts a batch.
+func legs(a *gpuArguments) (count int) {
+	for first := int32(0); first < a.frames; count++ {
+		first += min(a.legFrames, a.period-(a.phase+first)%a.period)
+	}
+	return count
+}
+
+func (g *GPU) launchKernels(stream cuda.Stream, s *gpuSlot) error {
+	a := &s.arguments
+	inner := tileSide - 2*int(a.halo)
+	blocks := ceilDiv(int(a.rows), inner) * ceilDiv(int(a.cols), inner)
+	if a.groupRows != 0 {
+		blocks = max(blocks, g.groups())
+	}
+	return cmp.Or(stream.LaunchCooperative(g.find, min(blocks, g.findBlocks), s.launch), stream.Launch(g.gather, rowBlocks(a), s.launch))
+}
+
+// rowBlocks is the grid that gives each row of the batch a warp.
+func rowBlocks(a *gpuArguments) int { return ceilDiv(int(a.frames)*int(a.rows), gatherThreads/warp) }

@@ -1,0 +1,88 @@
+package python
+
+import (
+	"errors"
+	"io"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/format/npyclusters"
+)
+
+func init() { register("read clusters", readClusters) }
+
+// rows is a cluster.Sink that builds a structured array. In a message it has
+// what sluice._clusters.clusters_of takes.
+type rows struct {
+	cluster.Layout
+	Block *block `json:"rows"`
+
+	call         *call
+	frames, seen int
+}
+
+// newRows returns an empty array for the clusters of so many frames.
+func newRows(c *call, layout cluster.Layout, frames int) *rows {
+	return &rows{Layout: layout, Block: c.newBlock("the array of clusters"), call: c, frames: frames}
+}
+
+// Write works on several cores, since one could not keep up with a GPU.
+func (r *rows) Write(b *cluster.Batch) error {
+	rowBytes := npyclusters.RowBytes(r.Layout)
+	bytes := b.Clusters() * rowBytes
+	r.seen += b.Len()
+	expected := (r.Block.used + bytes) / max(1, r.seen) * r.frames
+	if r.seen < r.frames {
+		expected *= 2 // unwritten memory costs nothing, and a move does
+	}
+	into, err := r.Block.extend(bytes, expected)
+	if err != nil {
+		return err
+	}
+	type start struct{ frame, offset int }
+	pieces := []start{{}}
+	for i, offset := 0, 0; i < b.Len(); i++ {
+		if offset += b.Frame(i).Len() * rowBytes; offset-pieces[len(pieces)-1].offset >= pieceBytes/2 || i+1 == b.Len() {
+			pieces = append(pieces, start{i + 1, offset})
+		}
+	}
+	return parallel.Each(r.call, len(pieces)-1, func(piece int) error {
+		for i, offset := pieces[piece].frame, pieces[piece].offset; i < pieces[piece+1].frame; i++ {
+			offset += npyclusters.Put(into[offset:], b.Frame(i))
+		}
+		return nil
+	})
+}
+
+// yieldBatch hands Python a batch's clusters.
+func yieldBatch(c *call, b *cluster.Batch) error {
+	r := &rows{Layout: b.Layout(), Block: &block{what: "a batch of clusters"}, call: c, frames: b.Len()}
+	if err := r.Write(b); err != nil {
+		return err
+	}
+	return c.yield(object{"clusters": r})
+}
+
+func readClusters(c *call, args struct {
+	Path string
+	format.ClusterOptions
+}) (any, error) {
+	file, err := format.OpenClusters(args.Path, args.ClusterOptions)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info := file.Info()
+	c.warn(info.Warnings...)
+	r, advance := newRows(c, file.Layout(), info.Frames), c.count("reading", info.Frames)
+	for batch := new(cluster.Batch); err == nil; advance(r.seen) {
+		if err = file.Read(batch, info.Frames+1); err == nil {
+			err = r.Write(batch)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return r, nil
+}

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package team
-
-import "runtime"
-
-func yieldCore() { runtime.Gosched() }
