@@ -98,11 +98,11 @@ type Peaks struct {
 	// had lowered the fitted positions, and by which they were raised.
 	Cloud, Lift float64
 	Passes      int // over a file of clusters
-	Warnings    []string
+	Warnings    []error
 }
 
 func (p *Peaks) warnf(format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+	p.Warnings = append(p.Warnings, fmt.Errorf(format, args...))
 }
 
 func unknown(pixels int) []float64 { return slices.Repeat([]float64{math.NaN()}, pixels) }

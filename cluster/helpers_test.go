@@ -102,9 +102,9 @@ func (f found) count(first, end int) (clusters float64) {
 	return clusters
 }
 
-func requireWarning(t *testing.T, warnings []string, text string) {
+func requireWarning(t *testing.T, warnings []error, text string) {
 	t.Helper()
-	if !strings.Contains(strings.Join(warnings, "\n"), text) {
+	if !strings.Contains(testenv.Said(warnings...), text) {
 		t.Errorf("no warning has %q: %q", text, warnings)
 	}
 }

@@ -1,11 +1,13 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
@@ -18,7 +20,7 @@ import (
 type Summary struct {
 	Totals
 	Health   Health
-	Warnings []string           // the source's, and whatever in Totals and Health needs a look
+	Warnings []error            // the source's, and whatever in Totals and Health needs a look
 	Hits     []uint32           // clusters centred on each pixel
 	Pedestal *pedestal.Pedestal // as it stood after the last frame
 	Backend  compute.Backend
@@ -39,19 +41,19 @@ type Totals struct {
 	RestartedPixels int64 `json:"restarted_pixels"`
 }
 
-func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []string {
+func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []error {
 	warn := survey.Notes{Name: info.Name}
 	warn.If(s.Frames == 0, "there are no frames")
 	warn.If(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
 	values := int64(s.Frames) * int64(info.Shape.Pixels())
 	warn.If(10*(s.AbsentPixels+s.SwitchedPixels) > values, "%d of %d pixel values are absent or out of the first gain stage", s.AbsentPixels+s.SwitchedPixels, values)
 
-	advice := "; take new darks, or give --recover"
+	advice := fmt.Errorf("; take new darks, or give %w", option.Named("recover"))
 	if o.RecoverAfter > 0 {
-		advice = ""
+		advice = errors.New("")
 	}
 	for _, one := range s.Health.Stalls[:min(len(s.Health.Stalls), named)] {
-		warn.If(true, "%s%s", finder.Stall(one).Warning(), advice)
+		warn.If(true, "%s%w", finder.Stall(one).Warning(), advice)
 	}
 	warn.If(len(s.Health.Stalls) > named, "the pedestal stopped following %s", words.Count(len(s.Health.Stalls)-named, "more time"))
 	onset := "near"
@@ -59,13 +61,13 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []stri
 		onset = "at or before"
 	}
 	// Where all pixels have stalled, that warning has said it.
-	warn.If(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following %s frame %d%s",
+	warn.If(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following %s frame %d%w",
 		list(s.Health.Adrift, "pixel"), onset, s.Health.AdriftSince, advice)
 	for _, kind := range []struct {
 		pixels []Pixel
 		name   string
 	}{{s.Health.Hot, "hot pixel"}, {s.Health.Stuck, "stuck pixel"}, {s.Health.Dead, "dead pixel"}} {
-		warn.If(len(kind.pixels) > 0, "%s%s", list(kind.pixels, kind.name), health.MaskAdvice)
+		warn.If(len(kind.pixels) > 0, "%w", health.BadPixels(list(kind.pixels, kind.name)))
 	}
 	return warn.All
 }

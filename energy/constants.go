@@ -18,7 +18,7 @@ type Constants struct {
 	// NaN marks a value that is not known.
 	Planes [][]float64
 	// Warnings say what is doubtful about them. Convert passes them on in its Summary.
-	Warnings []string
+	Warnings []error
 }
 
 // FromPedestal returns the means of each gain stage, sharing their storage.
@@ -31,7 +31,7 @@ func FromPedestal(p *pedestal.Pedestal) (Constants, error) {
 		c.Planes = p.Stages.Mean[:]
 	}
 	if p.CommonMode != "" {
-		c.Warnings = []string{fmt.Sprintf("%s: its common mode (%s) is for finding photons, and is not subtracted from energies", p.Name, p.CommonMode)}
+		c.Warnings = []error{fmt.Errorf("%s: its common mode (%s) is for finding photons, and is not subtracted from energies", p.Name, p.CommonMode)}
 	}
 	return c, nil
 }

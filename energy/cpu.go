@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
@@ -38,7 +39,7 @@ type memberCounts struct {
 func newCPUStage(t *table, frames, batch, threads int, plain bool) (*cpuStage, error) {
 	depth := offload.Slots(frames, batch, cpuDepth)
 	if err := hostmem.Check(fmt.Sprintf("a ring with batches of %s", words.Count(batch, "frame")), (2+4)*depth*batch*t.pixels); err != nil {
-		return nil, fmt.Errorf("%w; give a smaller --batch", err)
+		return nil, fmt.Errorf("%w; give a smaller %w", err, option.Named("batch"))
 	}
 	c := &cpuStage{table: t, kernel: fastConvert, team: parallel.NewTeam(threads), ring: pipeline.Ring{Batch: batch, Depth: depth},
 		switched: make([]uint32, t.pixels), members: make([]memberCounts, threads)}

@@ -14,7 +14,7 @@ import (
 type Summary struct {
 	Totals
 	Switched []uint32 // for each pixel, masked or not, the frames in which it was in G1 or G2
-	Warnings []string
+	Warnings []error
 	Backend  compute.Backend
 	Timeline *timeline.Timeline
 }
@@ -76,14 +76,14 @@ func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, sw
 	return t
 }
 
-func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []string {
-	all := append([]string{}, info.Warnings...)
+func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []error {
+	all := append([]error{}, info.Warnings...)
 	if n := s.MissingFrames; n > 0 {
-		all = append(all, fmt.Sprintf("%s: %s %s missing", info.Name, words.Count(n, "frame number"), words.Pick(n, "is", "are")))
+		all = append(all, fmt.Errorf("%s: %s %s missing", info.Name, words.Count(n, "frame number"), words.Pick(n, "is", "are")))
 	}
 	warnOfNaN := func(n int64, cause, advice string) {
 		if n > 0 {
-			all = append(all, fmt.Sprintf("%s: %s %s, and %s NaN%s", info.Name, words.Count(n, "pixel value"), cause, words.Pick(n, "is", "are"), advice))
+			all = append(all, fmt.Errorf("%s: %s %s, and %s NaN%s", info.Name, words.Count(n, "pixel value"), cause, words.Pick(n, "is", "are"), advice))
 		}
 	}
 	having := func(n int64, what, advice string) { warnOfNaN(n, words.Pick(n, "has ", "have ")+what, advice) }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
@@ -77,8 +78,8 @@ func checkRange(pedestal Constants, largest float64) error {
 		}
 	}
 	if 2*above > pedestal.Shape.Pixels() {
-		return fmt.Errorf("the pedestal %s is above a JUNGFRAU's 14 bits in %s; measure it with --detector jungfrau",
-			pedestal.Name, words.Count(above, "pixel"))
+		return fmt.Errorf("the pedestal %s is above a JUNGFRAU's 14 bits in %s; measure it with %w",
+			pedestal.Name, words.Count(above, "pixel"), option.With("detector", "jungfrau"))
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func (f SinkFunc) Write(found Frame) error { return f(found) }
 // Summary is what Find met.
 type Summary struct {
 	Totals
-	Warnings []string // the source's, and whatever in Totals needs a look
+	Warnings []error // the source's, and whatever in Totals needs a look
 	Backend  compute.Backend
 	Timeline *timeline.Timeline
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
@@ -148,7 +149,8 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 	warn.If(s.Frames == 0, "there are no frames")
 	warn.If(s.MaskedPixels == info.Shape.Pixels(), "every pixel is masked, so nothing can be found")
 	warn.If(s.SwitchedPixels > 0, "the events lack %s out of the first gain stage; "+
-		"convert the frames with sluice energy, and give --subtracted", words.Count(s.SwitchedPixels, "pixel value"))
+		"convert the frames with sluice energy, and give %w",
+		words.Count(s.SwitchedPixels, "pixel value"), option.Named("subtracted"))
 	warn.If(s.AdriftPixels > 0, "the pedestal of %s stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
 		words.Count(s.AdriftPixels, "pixel"), adriftFrames, all.adriftAt)
 	s.Warnings = warn.All

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
@@ -153,7 +154,7 @@ func TestAStepOfThePedestalIsReported(t *testing.T) {
 	for _, step := range []int{-200, 200} {
 		pixels := append(slices.Repeat([]uint16{4600}, 10*20), slices.Repeat([]uint16{uint16(4600 + step)}, 400*20)...)
 		_, s := collect(t, must(frame.FromMemory(shape, pixels)), flatPedestal(shape, 4600, 17), Options{Compute: compute.Options{Threads: 2}})
-		if s.AdriftPixels != 20 || len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0], "64 frames up to frame 73") {
+		if s.AdriftPixels != 20 || len(s.Warnings) != 1 || !strings.Contains(testenv.Said(s.Warnings[0]), "64 frames up to frame 73") {
 			t.Errorf("step %d: %d adrift, %q", step, s.AdriftPixels, s.Warnings)
 		}
 	}

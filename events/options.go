@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -73,7 +74,7 @@ func (o Options) Check() error {
 	case o.Connectivity != 0 && o.Connectivity != 4 && o.Connectivity != 8:
 		return fmt.Errorf("a pixel has 4 or 8 neighbours, not %d", o.Connectivity)
 	case o.Compute.Device == compute.GPU:
-		return errors.New("the variable-size finder runs on the CPU only; leave out --device gpu")
+		return fmt.Errorf("the variable-size finder runs on the CPU only; leave out %w", option.With("device", "gpu"))
 	}
 	return cluster.Options{Threshold: o.Threshold, Compute: o.Compute}.Check()
 }

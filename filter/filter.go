@@ -2,12 +2,12 @@ package filter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/timeline"
@@ -23,7 +23,7 @@ type Options struct {
 // Check returns an error if an option is missing or out of range.
 func (o Options) Check() error {
 	if len(o.Chain.steps) == 0 {
-		return errors.New("a filter needs a chain, such as --chain blur,sobel,threshold=96")
+		return fmt.Errorf("a filter needs a chain, such as %w blur,sobel,threshold=96", option.Named("chain"))
 	}
 	if err := o.Scale.check(); err != nil && o.Scale != (Scale{}) {
 		return err
@@ -55,7 +55,7 @@ type Totals struct {
 // Summary is what Apply met. All but Backend and Timeline is the same on every device.
 type Summary struct {
 	Totals
-	Warnings []string
+	Warnings []error
 	Backend  compute.Backend
 	Timeline *timeline.Timeline
 }
@@ -74,8 +74,9 @@ func Apply(ctx context.Context, src frame.Source, sink frame.Sink, o Options) (_
 		}
 		src = scaled
 	} else if info.Type != frame.Uint8 {
-		return nil, fmt.Errorf("%s: its pixels are %s, and filters take 8 bits; say which values to spread over those with --scale LO:HI "+
-			"(0:16384 keeps the top 8 of 14 bits)", info.Name, info.Type)
+		return nil, fmt.Errorf("%s: its pixels are %s, and filters take 8 bits; say which values to spread over those with %w "+
+			"(0:16384 keeps the top 8 of 14 bits)",
+			info.Name, info.Type, option.With("scale", "LO:HI"))
 	}
 	stage, err := stencil.Start(src.Info(), stencil.Config{Chain: o.Chain.steps, Compute: o.Compute})
 	if err != nil {

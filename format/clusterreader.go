@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/clust"
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
@@ -46,7 +47,7 @@ type ClusterInfo struct {
 	Clusters int64
 	Description
 	Files    []string // every file that was read
-	Warnings []string // each names its file
+	Warnings []error  // each names its file
 }
 
 // ClusterReader reads the frames of a file of clusters, in the file's order.
@@ -136,10 +137,11 @@ func describe(meta *records.Meta) (d Description) {
 func (r *ClusterReader) applyOptions() (err error) {
 	o, stored, shape := r.options, r.info.Layout, r.info.Shape
 	if o.Size != 0 && o.Size != stored.Size {
-		return fmt.Errorf("it holds clusters of %v, but --size states %d; to make clusters smaller, convert them with --reduce", stored, o.Size)
+		return fmt.Errorf("it holds clusters of %v, but %w states %d; to make clusters smaller, convert them with %w",
+			stored, option.Named("size"), o.Size, option.Named("reduce"))
 	}
 	if o.Type != "" && o.Type != stored.Type {
-		return fmt.Errorf("it holds clusters of %v, but --dtype states %s", stored, o.Type)
+		return fmt.Errorf("it holds clusters of %v, but %w states %s", stored, option.Named("dtype"), o.Type)
 	}
 	if noise := o.Select.Noise; noise != nil && shape != (frame.Shape{}) && noise.Shape != shape {
 		return fmt.Errorf("its frames are %v, but the noise map is %v", shape, noise.Shape)

@@ -83,11 +83,11 @@ func (w *ClusterWriter) Write(b *cluster.Batch) error {
 }
 
 // Warnings says what the format could not hold of the frames written so far.
-func (w *ClusterWriter) Warnings() []string {
+func (w *ClusterWriter) Warnings() []error {
 	path := w.files.main.Path()
 	for _, run := range w.meta.Runs {
 		if formatOf(path) == formatClust && (run.First > math.MaxInt32 || run.First+uint64(run.Frames-1) > math.MaxInt32) {
-			return []string{fmt.Sprintf("%s: the format cuts frame numbers to 32 signed bits, so other programs misread them from frame %d on; %s keeps the true numbers",
+			return []error{fmt.Errorf("%s: the format cuts frame numbers to 32 signed bits, so other programs misread them from frame %d on; %s keeps the true numbers",
 				path, max(run.First, math.MaxInt32+1), output.Sidecar(path))}
 		}
 	}

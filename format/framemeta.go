@@ -126,7 +126,7 @@ func restoreMeta(src frame.Source) (frame.Source, error) {
 		return nil, err
 	}
 	if !fits {
-		d.info.Warnings = append(slices.Clone(d.info.Warnings), fmt.Sprintf(
+		d.info.Warnings = append(slices.Clone(d.info.Warnings), fmt.Errorf(
 			"%s: it was written for other frames than %s now holds; its frame numbers, lost packets and detector are ignored", name, d.info.Name))
 		return d, nil
 	}

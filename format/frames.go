@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/dat"
 	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/headerless"
@@ -70,15 +71,16 @@ func openFrameFile(path string, o FrameOptions) (frame.Source, error) {
 	run := format == "" && (sls.IsRunFile(path) || !bare && filepath.Ext(path) == ".json")
 	switch {
 	case o.Dataset != "" && format != formatHDF5:
-		return nil, fmt.Errorf("%s: --dataset applies only to HDF5 files", path)
+		return nil, fmt.Errorf("%s: %w applies only to HDF5 files", path, option.Named("dataset"))
 	case run:
 		return openRun(path, o)
 	case o.PixelMap != "" && o.PixelMap != "none" || o.GapPixels || o.ROIIndex != 0:
-		return nil, fmt.Errorf("%s: --pixel-map, --gap-pixels and --roi-index apply only to the raw runs of slsReceiver", path)
+		return nil, fmt.Errorf("%s: %w, %w and %w apply only to the raw runs of slsReceiver",
+			path, option.Named("pixel-map"), option.Named("gap-pixels"), option.Named("roi-index"))
 	case format == formatNpy:
 		return npy.Open(path)
 	case bare && o.Type == "":
-		return nil, fmt.Errorf("%s: headerless frames need --dtype as well as --shape", path)
+		return nil, fmt.Errorf("%s: headerless frames need %w as well as %w", path, option.Named("dtype"), option.Named("shape"))
 	case bare:
 		return headerless.Open(path, o.Shape, o.Type)
 	case format == formatDat:
@@ -93,7 +95,8 @@ func openFrameFile(path string, o FrameOptions) (frame.Source, error) {
 		return nil, fmt.Errorf("%s: it holds clusters, not frames", path)
 	}
 	return nil, fmt.Errorf("%s: its name does not say what it is: frames are in BASE_master_N.json or .raw, .npy, .h5, .tif, .y4m or .dat; "+
-		"for bare pixels give --shape and --dtype", path)
+		"for bare pixels give %w and %w",
+		path, option.Named("shape"), option.Named("dtype"))
 }
 
 func openRun(path string, o FrameOptions) (frame.Source, error) {
@@ -115,11 +118,11 @@ func complete(src frame.Source, path string, o FrameOptions) (frame.Source, erro
 	info := src.Info()
 	switch {
 	case o.Shape != frame.Shape{} && o.Shape != info.Shape:
-		return nil, fmt.Errorf("%s: its frames are %v, but --shape states %v", path, info.Shape, o.Shape)
+		return nil, fmt.Errorf("%s: its frames are %v, but %w states %v", path, info.Shape, option.Named("shape"), o.Shape)
 	case o.Type != "" && o.Type != info.Type:
-		return nil, fmt.Errorf("%s: its pixels are %s, but --dtype states %s", path, info.Type, o.Type)
+		return nil, fmt.Errorf("%s: its pixels are %s, but %w states %s", path, info.Type, option.Named("dtype"), o.Type)
 	case o.Detector != "" && info.Detector != "" && info.Detector != frame.ChipTestBoard && o.Detector != info.Detector:
-		return nil, fmt.Errorf("%s: it is from a %s, but --detector states %s", path, info.Detector, o.Detector)
+		return nil, fmt.Errorf("%s: it is from a %s, but %w states %s", path, info.Detector, option.Named("detector"), o.Detector)
 	}
 	if o.Detector != "" {
 		info.Detector = o.Detector

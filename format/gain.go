@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
@@ -81,7 +82,7 @@ func readGain(path string, highGain bool) (energy.Constants, error) {
 	case kind == Pedestal || kind == Histogram:
 		return energy.Constants{}, fmt.Errorf("%s is a %s, not a gain map", path, kind)
 	case highGain:
-		return energy.Constants{}, fmt.Errorf("%s: --hg0 applies only to PSI's gain files; in a .npy, make HG0 the first plane", path)
+		return energy.Constants{}, fmt.Errorf("%s: %w applies only to PSI's gain files; in a .npy, make HG0 the first plane", path, option.Named("hg0"))
 	}
 	return readConstants(path, "a gain map")
 }
@@ -102,7 +103,7 @@ func readPSIGain(path string, highGain bool) (energy.Constants, error) {
 		return energy.Constants{}, fmt.Errorf("%s: %w: it has %s, but PSI's gain file is 3 or 4 float64 planes of %v (%d or %d bytes); any other gain map is a .npy",
 			path, frame.ErrCorrupt, words.Count(stat.Size(), "byte"), sls.ModuleShape, 3*planeBytes, 4*planeBytes)
 	case highGain && planes == energy.Stages:
-		return energy.Constants{}, fmt.Errorf("%s has G0, G1 and G2, but no fourth plane for --hg0", path)
+		return energy.Constants{}, fmt.Errorf("%s has G0, G1 and G2, but no fourth plane for %w", path, option.Named("hg0"))
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
@@ -80,7 +81,8 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 	if kind, err := KindOf(path); err != nil {
 		return nil, err
 	} else if kind != Pedestal {
-		return nil, fmt.Errorf("%s is not a pedestal that Sluice saved, or was copied without %s; for dark frames give --dark", path, output.Sidecar(path))
+		return nil, fmt.Errorf("%s is not a pedestal that Sluice saved, or was copied without %s; for dark frames give %w",
+			path, output.Sidecar(path), option.Named("dark"))
 	}
 	name, text, err := sidecar.Read(path)
 	if err != nil {

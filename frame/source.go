@@ -35,7 +35,7 @@ type Info struct {
 	Starts   []int          // positions at which a further input begins, with numbers of its own
 	Files    []string       // every file that the source reads
 	Skipped  int            // frames stored only in part, and so left out
-	Warnings []string       // what is wrong with the files; each names its file
+	Warnings []error        // what is wrong with the files; each names its file
 	Details  map[string]any // the format's own facts, with snake_case keys
 }
 

@@ -100,7 +100,7 @@ func (f *Filler) Backend() compute.Backend { return f.backend }
 type Summary struct {
 	Frames int
 	frame.Losses
-	Warnings []string // the source's, and whatever in Losses needs a look
+	Warnings []error // the source's, and whatever in Losses needs a look
 	Backend  compute.Backend
 	Timeline *timeline.Timeline
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 )
@@ -61,7 +62,7 @@ func GuessAxis(src frame.Source, o Options) (Axis, error) {
 func axisOver(sample []float64, bins int, whole bool, name string) (Axis, error) {
 	sample = slices.DeleteFunc(sample, func(value float64) bool { return !(math.Abs(value) < math.MaxFloat32/4) })
 	if len(sample) == 0 {
-		return Axis{}, fmt.Errorf("the first frames of %s hold no values to guess a range from; give --range", name)
+		return Axis{}, fmt.Errorf("the first frames of %s hold no values to guess a range from; give %w", name, option.Named("range"))
 	}
 	slices.Sort(sample)
 	a := Axis{bins, sample[len(sample)/1000], sample[len(sample)-1-len(sample)/1000]}

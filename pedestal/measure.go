@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
@@ -44,7 +45,7 @@ func (o Options) Check() error {
 // Summary is what Measure met.
 type Summary struct {
 	AbsentPixels int64 // over all frames of the warm-up
-	Warnings     []string
+	Warnings     []error
 	Timeline     *timeline.Timeline
 }
 
@@ -97,9 +98,9 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 }
 
 func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) *Summary {
-	s := &Summary{AbsentPixels: m.absent, Warnings: append([]string{}, info.Warnings...), Timeline: line}
+	s := &Summary{AbsentPixels: m.absent, Warnings: append([]error{}, info.Warnings...), Timeline: line}
 	warn := func(format string, args ...any) {
-		s.Warnings = append(s.Warnings, info.Name+": "+fmt.Sprintf(format, args...))
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: %w", info.Name, fmt.Errorf(format, args...)))
 	}
 	if warm := min(m.Samples, m.Darks); warm < advisedDarks {
 		warn("only %d dark frames warm the pedestal up; with fewer than %d the noise is rough, so expect false clusters", warm, advisedDarks)
@@ -120,10 +121,12 @@ func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) *Summa
 			words.Pick(count, "its threshold; it is bad, or its", "their thresholds; they are bad, or their"))
 	}
 	if m.tooMany(m.dimmed) {
-		warn("some darks seem to be damaged: %d pixels have values far below their noise, which raises their thresholds; choose others with sluice pedestal --frames", m.dimmed)
+		warn("some darks seem to be damaged: %d pixels have values far below their noise, which raises their thresholds; choose others with %w",
+			m.dimmed, option.Named("frames").Of("pedestal"))
 	}
 	if m.steady {
-		warn("the darks have no noise, so σ is taken as 0.29 of their unit, and values up to --sigma times that are not found")
+		warn("the darks have no noise, so σ is taken as 0.29 of their unit, and values up to %w times that are not found",
+			option.Named("sigma"))
 	}
 	return s
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
@@ -60,7 +61,8 @@ func (p *Pedestal) CheckFor(info frame.Info) error {
 		return fmt.Errorf("%s holds %s, but the pedestal from %s is of %s", info.Name, kinds[calibrated], p.Name, kinds[!calibrated])
 	}
 	if p.Stages != nil && info.Detector != frame.Jungfrau {
-		return fmt.Errorf("the pedestal from %s is a JUNGFRAU's, but %s does not say that it is; give --detector jungfrau, so that its gain bits are read", p.Name, info.Name)
+		return fmt.Errorf("the pedestal from %s is a JUNGFRAU's, but %s does not say that it is; give %w, so that its gain bits are read",
+			p.Name, info.Name, option.With("detector", "jungfrau"))
 	}
 	return p.Check()
 }

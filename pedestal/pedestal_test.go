@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/synth"
 )
 
@@ -24,7 +25,7 @@ func measured(t *testing.T, src frame.Source, srcErr error, o Options) (*Pedesta
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p, strings.Join(summary.Warnings, "\n")
+	return p, testenv.Said(summary.Warnings...)
 }
 
 // byDefinition follows one pixel through the darks.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/busy"
@@ -46,7 +47,8 @@ func (s *Stages) mask(i int) {
 func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Summary, error) {
 	info, progress := darks.Info(), o.Compute.Progress
 	if info.Frames > maxStageDarks {
-		return nil, nil, fmt.Errorf("%s has %d dark frames, past the limit of %d for a JUNGFRAU; choose some with --frames", info.Name, info.Frames, maxStageDarks)
+		return nil, nil, fmt.Errorf("%s has %d dark frames, past the limit of %d for a JUNGFRAU; choose some with %w",
+			info.Name, info.Frames, maxStageDarks, option.Named("frames"))
 	}
 	if progress == nil {
 		progress = func(int) {}
@@ -80,7 +82,7 @@ func measureStages(ctx context.Context, darks frame.Source, o Options) (*Pedesta
 	}
 	p.Stages = stages
 	if invalid > 0 {
-		summary.Warnings = append(summary.Warnings, fmt.Sprintf("%s: %s of the darks %s the invalid gain bits 10, and %s left out",
+		summary.Warnings = append(summary.Warnings, fmt.Errorf("%s: %s of the darks %s the invalid gain bits 10, and %s left out",
 			info.Name, words.Count(invalid, "pixel value"), words.Pick(invalid, "has", "have"), words.Pick(invalid, "was", "were")))
 	}
 	appendBusyTimes(line, summary.Timeline)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -74,7 +75,7 @@ func TestStagesAreExactInAnyOrder(t *testing.T) {
 			t.Fatal(err)
 		}
 		if want := [3]int{12, 7, 9 * (trial % 2)}; p.Stages.Darks != want || p.Darks != 12 || summary.Timeline.Frames != len(order) ||
-			!strings.Contains(strings.Join(summary.Warnings, "\n"), "invalid gain bits") {
+			!strings.Contains(testenv.Said(summary.Warnings...), "invalid gain bits") {
 			t.Fatalf("darks %v, want %v; warnings %q", p.Stages.Darks, want, summary.Warnings)
 		}
 		for stage, bits := range []uint16{0, 1, 3} {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
@@ -46,17 +47,18 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 		}
 	}
 	if b.Frames < 0 || b.Frames > maxFrames || b.Repeats < 1 {
-		return usagef("--frames must be from 1 to %d, and --repeats at least 1", maxFrames)
+		return usagef("%w must be from 1 to %d, and %w at least 1", option.Named("frames"), maxFrames, option.Named("repeats"))
 	}
 	switch {
 	case b.What != "io" && b.Read != "":
-		return usagef("--read goes with bench io")
+		return usagef("%w goes with bench io", option.Named("read"))
 	case b.Shape != shapeValue{} && (b.What != "find" && b.What != "io" || b.Ladder || b.Read != ""):
-		return usagef("--shape goes with bench find and bench io, without --ladder and --read")
+		return usagef("%w goes with bench find and bench io, without %w and %w",
+			option.Named("shape"), option.Named("ladder"), option.Named("read"))
 	case b.To != nil && (b.What != "find" || b.Ladder):
-		return usagef("--to goes with bench find, without --ladder")
+		return usagef("%w goes with bench find, without %w", option.Named("to"), option.Named("ladder"))
 	case b.What != "find" && b.Ladder:
-		return usagef("--ladder goes with bench find")
+		return usagef("%w goes with bench find", option.Named("ladder"))
 	case b.Ladder:
 		return b.ladder(ctx, c, o)
 	case b.What == "filter":
@@ -81,7 +83,7 @@ type benchReport struct {
 	Results []bench.Result `json:"results"`
 }
 
-func (r benchReport) writeText(w io.Writer) {
+func (r benchReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s, %s; commit %s\n", r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	if r.GPU != nil {
 		fmt.Fprintf(w, "%s, driver %s\n\n", r.GPU.Name, r.Driver)

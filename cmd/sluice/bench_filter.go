@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/bench"
 	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
 )
@@ -21,7 +22,7 @@ func (b *benchCommand) filter(ctx context.Context, c *console, o bench.Options) 
 		return usageError{err}
 	}
 	if b.PacedFrames < 0 || b.PacedFrames > maxPacedFrames {
-		return usagef("--paced-frames must be from 0 to %d, which takes a day", maxPacedFrames)
+		return usagef("%w must be from 0 to %d, which takes a day", option.Named("paced-frames"), maxPacedFrames)
 	}
 	o.Started("making the scene")
 	results, err := bench.Filter(ctx, o, chain, b.PacedFrames)
@@ -36,9 +37,9 @@ type benchFilterReport struct {
 	bench.FilterResults
 }
 
-func (r benchFilterReport) writeText(w io.Writer) {
+func (r benchFilterReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s on a synthetic 1920×1080 scene; %s frames were checked, and equal plain Go's.\n", r.Chain, grouped(r.Checked))
-	benchReport{r.Machine, r.Results}.writeText(w)
+	benchReport{r.Machine, r.Results}.WriteText(w)
 	for _, p := range r.Paced {
 		fmt.Fprintf(w, "\nPaced on %v: %s at %d frames/s, %s dropped.\nLatency: median %.2f ms, 99th percentile %.2f ms, highest %.2f ms.\n",
 			p.Backend, countOf(p.Frames, "frame"), p.FramesPerSecond, grouped(p.Dropped), p.Latency.Median, p.Latency.P99, p.Latency.Longest)

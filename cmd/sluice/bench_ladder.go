@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
 	"github.com/sluice-xray/sluice/internal/format/output"
@@ -27,7 +28,8 @@ type benchLadderFlags struct {
 
 func (b *benchCommand) ladder(ctx context.Context, c *console, o bench.Options) error {
 	if b.Device == compute.CPU || b.Threads != 0 {
-		return usagef("--ladder runs on the GPU, so it takes neither --device cpu nor --threads")
+		return usagef("%w runs on the GPU, so it takes neither %w nor %w",
+			option.Named("ladder"), option.With("device", "cpu"), option.Named("threads"))
 	}
 	outputs, err := simOutputFlags{Output: b.Output, Force: b.Force}.start(0)
 	defer outputs.discard()
@@ -36,7 +38,7 @@ func (b *benchCommand) ladder(ctx context.Context, c *console, o bench.Options) 
 	}
 	if o.Compute.Trace = b.Traces != ""; o.Compute.Trace {
 		if old, _ := os.ReadDir(b.Traces); len(old) > 0 && !b.Force {
-			return fmt.Errorf("cannot write traces into %s: it is not empty; give --force to replace them", b.Traces)
+			return fmt.Errorf("cannot write traces into %s: it is not empty; give %w to replace them", b.Traces, option.Named("force"))
 		}
 		if err := os.MkdirAll(b.Traces, 0o777); err != nil {
 			return err
@@ -108,7 +110,7 @@ type ladderReport struct {
 	bench.Ladder
 }
 
-func (r ladderReport) writeText(w io.Writer) {
+func (r ladderReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s, driver %s; %s, %s; commit %s\n\n", r.GPU.Name, r.Driver, r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	sweep.NewTable(r.Rungs).WriteText(w, "size", "rung", "cold_us", "measured_us", "predicted_us", "rate_error", "floor_us", "floor_share", "bottleneck", "same_clusters")
 }
@@ -116,7 +118,7 @@ func (r ladderReport) writeText(w io.Writer) {
 // Validate is called by the parser.
 func (b *benchCommand) Validate() error {
 	if !b.Ladder && (len(b.Output) > 0 || b.Traces != "") {
-		return errors.New("-o and --traces go with --ladder")
+		return fmt.Errorf("%w and %w go with %w", option.Named("output"), option.Named("traces"), option.Named("ladder"))
 	}
 	return nil
 }

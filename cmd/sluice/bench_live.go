@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
 )
@@ -19,7 +20,8 @@ type benchLiveFlags struct {
 
 func (b *benchCommand) live(ctx context.Context, c *console, o bench.Options) error {
 	if frames := b.FPS * b.Duration.Seconds(); !(b.FPS > 0 && frames >= 1 && frames <= 1<<30) || b.Ports < 1 {
-		return usagef("--fps and --duration must make from 1 to %d frames, and --ports is at least 1", 1<<30)
+		return usagef("%w and %w must make from 1 to %d frames, and %w is at least 1",
+			option.Named("fps"), option.Named("duration"), 1<<30, option.Named("ports"))
 	} else if o.Frames == 0 {
 		o.Frames = int(frames)
 	}
@@ -35,7 +37,7 @@ type benchLiveReport struct {
 	Result bench.LiveResult `json:"result"`
 }
 
-func (r benchLiveReport) writeText(w io.Writer) {
+func (r benchLiveReport) WriteText(w io.Writer) {
 	x := r.Result
 	fmt.Fprintf(w, "%s, %s; commit %s\n\n", r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	fmt.Fprintf(w, "Sent %s synthetic frames of 400x400 over loopback (ports: %d) in %.1f s: %s of the %s frames/s asked for.\n",

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 )
@@ -36,7 +37,7 @@ func (k *calibrateCommand) options() ([]calib.Options, error) {
 			words.Count(files, "file"), words.Pick(files, "needs", "need"), len(k.Energy))
 	}
 	if len(k.Peak) != 0 && len(k.Peak) != files {
-		return nil, fmt.Errorf("--peak takes one position for each file: %d, not %d", files, len(k.Peak))
+		return nil, fmt.Errorf("%w takes one position for each file: %d, not %d", option.Named("peak"), files, len(k.Peak))
 	}
 	all := make([]calib.Options, files)
 	for i := range all {
@@ -73,7 +74,7 @@ func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
 	// No X-ray that a sensor stops has so much, but an alpha particle may.
 	const mostKeV = 500
 	if highest := slices.Max(k.Energy); highest > mostKeV {
-		c.warn(fmt.Sprintf("--energy is in keV; if %v is in eV, give %v", highest, highest/1000))
+		c.warn(fmt.Errorf("%w is in keV; if %v is in eV, give %v", option.Named("energy"), highest, highest/1000))
 	}
 	start, exposures := time.Now(), make([]*calib.Peaks, len(k.Spectra))
 	for i, path := range k.Spectra {
@@ -92,7 +93,7 @@ func (k *calibrateCommand) Run(ctx context.Context, c *console) error {
 	r.summarise(calibration, exposures[0].Lines[0])
 	if stale := nameCalibrationFiles(r.Gain, true).Offset; r.Offset == "" {
 		if _, err := os.Stat(stale); err == nil {
-			r.Warnings = append(r.Warnings, stale+" is from another calibration: with one energy, the offset is 0")
+			r.Warnings = append(r.Warnings, fmt.Errorf("%s is from another calibration: with one energy, the offset is 0", stale))
 		}
 	}
 	c.warn(r.Warnings...)

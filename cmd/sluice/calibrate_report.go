@@ -38,8 +38,8 @@ type calibrationSummary struct {
 type calibrateReport struct {
 	calibrationFiles
 	calibrationSummary
-	Seconds  float64  `json:"seconds"`
-	Warnings []string `json:"-"`
+	Seconds  float64 `json:"seconds"`
+	Warnings []error `json:"-"`
 }
 
 func (r *calibrateReport) addExposure(path string, p *calib.Peaks) {
@@ -47,7 +47,7 @@ func (r *calibrateReport) addExposure(path string, p *calib.Peaks) {
 		r.Lines = append(r.Lines, lineSummary{path, line.Energy, nullable(robust.Median(line.Position)), nullable(line.Width), p.Lift, p.Passes})
 	}
 	for _, warning := range p.Warnings {
-		r.Warnings = append(r.Warnings, path+": "+warning)
+		r.Warnings = append(r.Warnings, fmt.Errorf("%s: %w", path, warning))
 	}
 }
 
@@ -62,7 +62,7 @@ func (r *calibrateReport) summarise(c *calib.Calibration, first calib.Line) {
 	r.Warnings = append(r.Warnings, calibration.Review(c, first)...)
 }
 
-func (r calibrateReport) writeText(w io.Writer) {
+func (r calibrateReport) WriteText(w io.Writer) {
 	for _, line := range r.Lines {
 		fmt.Fprintf(w, "%v keV lies at %.5g ADU with a σ of %.3g in the median pixel of %s", line.Energy, line.Position, line.Width, line.File)
 		if line.Passes > 0 {

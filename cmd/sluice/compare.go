@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/compare"
@@ -29,7 +30,7 @@ type compareCommand struct {
 // Validate is called by the parser.
 func (cmd *compareCommand) Validate() error {
 	if cmd.Tolerance < 0 || math.IsNaN(cmd.Tolerance) {
-		return fmt.Errorf("--tolerance is at least 0, not %v", cmd.Tolerance)
+		return fmt.Errorf("%w is at least 0, not %v", option.Named("tolerance"), cmd.Tolerance)
 	}
 	return output.CheckName(cmd.Output, "a plot", ".png")
 }
@@ -83,7 +84,7 @@ type compareReport struct {
 	OutsidePlot int64  `json:"outside_plot,omitempty"`
 }
 
-func (r compareReport) writeText(w io.Writer) {
+func (r compareReport) WriteText(w io.Writer) {
 	for i, s := range []compare.Side{r.A, r.B} {
 		fmt.Fprintf(w, "%c: %s, %s of %v in %s", 'A'+i, s.Path, countOf(s.Clusters, "cluster"), s.Layout, countOf(s.Frames, "frame"))
 		if s.UnpairedFrames > 0 {

@@ -16,6 +16,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	page "github.com/sluice-xray/sluice/internal/report"
 )
 
@@ -33,7 +34,7 @@ const maxWarnings = 1000
 
 // report is a command's result. It marshals to the object that --json prints.
 type report interface {
-	writeText(w io.Writer)
+	WriteText(w io.Writer)
 }
 
 func (c *console) print(r report) error {
@@ -41,7 +42,7 @@ func (c *console) print(r report) error {
 	if c.json {
 		return c.printJSON(withWarnings{r, c.warnings})
 	}
-	r.writeText(c.stdout)
+	r.WriteText(c.stdout)
 	return nil
 }
 
@@ -73,7 +74,9 @@ func (w withWarnings) MarshalJSON() ([]byte, error) {
 	return append(text.Bytes(), '}'), err
 }
 
-func (c *console) warn(warnings ...string) {
+func (c *console) warn(warnings ...error) { c.warnTexts(option.Flags.Texts(warnings)...) }
+
+func (c *console) warnTexts(warnings ...string) {
 	c.endProgress()
 	for _, warning := range warnings {
 		fmt.Fprintf(c.stderr, "warning: %s\n", warning)
@@ -83,7 +86,7 @@ func (c *console) warn(warnings ...string) {
 
 func (c *console) fail(err error) {
 	c.endProgress()
-	text := err.Error()
+	text := option.Flags.Text(err)
 	if call, ok := errors.AsType[*fs.PathError](err); ok { // whose name means nothing to a user
 		text = strings.Replace(text, call.Error(), call.Path+": "+call.Err.Error(), 1)
 	}

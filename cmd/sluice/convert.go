@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/convert"
 )
@@ -25,7 +26,7 @@ type convertCommand struct {
 
 func (cmd *convertCommand) Run(ctx context.Context, c *console) error {
 	if cmd.Running.Device == compute.GPU {
-		return usagef("convert computes nothing, so it cannot run with --device gpu")
+		return usagef("convert computes nothing, so it cannot run with %w", option.With("device", "gpu"))
 	}
 	kind, err := kindOf(cmd.File, cmd.Input, cmd.Clusters != clusterInputFlags{} || cmd.Selection != selectionFlags{})
 	if err != nil {
@@ -57,7 +58,7 @@ type convertedFrames struct {
 	timingReport
 }
 
-func (r convertedFrames) writeText(w io.Writer) {
+func (r convertedFrames) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Converted %s of %v %s: %s.\n", countOf(r.Frames, "frame"), r.Shape, r.Dtype, r.rate())
 	r.writeLosses(w)
 	writeWritten(w, r.Output)
@@ -109,7 +110,7 @@ type convertedClusters struct {
 	convert.Totals
 }
 
-func (r convertedClusters) writeText(w io.Writer) {
+func (r convertedClusters) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Converted %s of %v in %s.\n", countOf(r.Clusters, "cluster"), r.Layout, countOf(r.Frames, "frame"))
 	if r.LeftOut > 0 {
 		fmt.Fprintf(w, "The selection left out %s.\n", countOf(r.LeftOut, "cluster"))
@@ -145,7 +146,7 @@ func (cmd *convertCommand) describe(source format.Description, first, end int) f
 
 func (cmd *convertCommand) convertClusters(ctx context.Context, c *console) error {
 	if cmd.Running.Explain || cmd.Running.Trace != "" {
-		return fmt.Errorf("%s holds clusters, and --explain and --trace apply only to frames", cmd.File)
+		return fmt.Errorf("%s holds clusters, and %w and %w apply only to frames", cmd.File, option.Named("explain"), option.Named("trace"))
 	}
 	options, err := cmd.Clusters.clusterOptions(cmd.Input.Dtype, cmd.Selection)
 	if err != nil {

@@ -42,7 +42,7 @@ type demoReport struct {
 	demo.Result
 }
 
-func (r demoReport) writeText(w io.Writer) {
+func (r demoReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s of 8.05 keV.\n", grouped(r.Frames), r.Shape, countOf(r.Photons, "photon"))
 	fmt.Fprintf(w, "Found %s clusters on %v in %.2f s.\n", grouped(r.Clusters), r.Backend, r.Seconds)
 	fmt.Fprintf(w, "Photons that land side by side share a cluster. The spectrum peaks at %.0f ADU.\n", r.Peak)

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
@@ -33,7 +34,7 @@ func (e *energyCommand) options() (energy.Options, error) {
 	o := energy.Options{Compute: e.Pipeline.options(nil)}
 	if e.PhotonEnergy != nil {
 		if o.PhotonEnergy = *e.PhotonEnergy; o.PhotonEnergy == 0 {
-			return o, usagef("--photon-energy cannot be 0")
+			return o, usagef("%w cannot be 0", option.Named("photon-energy"))
 		}
 	}
 	if err := o.Check(); err != nil {
@@ -47,7 +48,7 @@ func (e *energyCommand) options() (energy.Options, error) {
 
 func (e *energyCommand) Run(ctx context.Context, c *console) error {
 	if (e.Dark == "") == (e.Pedestal == "") {
-		return usagef("give either --dark with dark frames, or --pedestal with a saved pedestal")
+		return usagef("give either %w with dark frames, or %w with a saved pedestal", option.Named("dark"), option.Named("pedestal"))
 	}
 	o, err := e.options()
 	if err != nil {

@@ -19,10 +19,10 @@ type energyReport struct {
 	energy.Totals
 	compute.Backend
 	timingReport
-	Warnings []string `json:"-"`
+	Warnings []error `json:"-"`
 }
 
-func (r energyReport) writeText(w io.Writer) {
+func (r energyReport) WriteText(w io.Writer) {
 	unit := r.Unit
 	if r.PhotonEnergy != 0 {
 		unit = fmt.Sprintf("photons of %v keV", r.PhotonEnergy)

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -50,15 +51,18 @@ func (e *eventsCommand) options() (events.Options, error) {
 	needsNoise := e.Subtracted && (e.SeedValue == nil || e.NeighbourSigma != nil)
 	switch err := o.Check(); {
 	case e.Subtracted && e.From.Dark+e.From.Saved != "", !e.Subtracted && (e.From.Dark == "") == (e.From.Saved == ""):
-		return o, usagef("give one of --dark with dark frames, --pedestal with a saved pedestal, or --subtracted")
+		return o, usagef("give one of %w with dark frames, %w with a saved pedestal, or %w",
+			option.Named("dark"), option.Named("pedestal"), option.Named("subtracted"))
 	case err != nil:
 		return o, usageError{err}
 	case needsNoise && e.NoiseMap == "":
-		return o, usagef("with --subtracted the noise is not known: give --seed-value and --neighbour-value, or --noise-map")
+		return o, usagef("with %w the noise is not known: give %w and %w, or %w",
+			option.Named("subtracted"), option.Named("seed-value"), option.Named("neighbour-value"), option.Named("noise-map"))
 	case !needsNoise && e.NoiseMap != "":
-		return o, usagef("--noise-map applies only with --subtracted and a threshold in sigma")
+		return o, usagef("%w applies only with %w and a threshold in sigma", option.Named("noise-map"), option.Named("subtracted"))
 	case e.Subtracted && (e.Pedestal.Samples != nil || e.Pedestal.CommonMode != ""):
-		return o, usagef("--samples and --common-mode need a pedestal, and do not apply with --subtracted")
+		return o, usagef("%w and %w need a pedestal, and do not apply with %w",
+			option.Named("samples"), option.Named("common-mode"), option.Named("subtracted"))
 	}
 	out := e.Out.Output
 	return o, cmp.Or(e.Pedestal.check(), distinctOutputs(out, output.Sidecar(out), format.EventPixelsPath(out), e.Pipeline.Trace))
@@ -155,7 +159,7 @@ type eventsReport struct {
 	timingReport
 }
 
-func (r eventsReport) writeText(w io.Writer) {
+func (r eventsReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Found %s in %s of %v, %.1f per frame, with %s in all and %s in the largest.\n",
 		countOf(r.Events, "event"), countOf(r.Frames, "frame"), r.Shape, float64(r.Events)/float64(max(1, r.Frames)), countOf(r.EventPixels, "pixel"), grouped(r.Largest))
 	r.writeRun(w, r.Backend)

@@ -78,7 +78,7 @@ func (f *filterCommand) Run(ctx context.Context, c *console) error {
 	c.warn(r.Warnings...)
 	if f.Out.Output == standardPipe {
 		r.Output = "to standard output"
-		r.writeText(c.stderr)
+		r.WriteText(c.stderr)
 		return nil
 	}
 	return c.print(r)
@@ -92,10 +92,10 @@ type filterReport struct {
 	filter.Totals
 	compute.Backend
 	timingReport
-	Warnings []string `json:"-"`
+	Warnings []error `json:"-"`
 }
 
-func (r filterReport) writeText(w io.Writer) {
+func (r filterReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Filtered %s of %v through %v.\n", countOf(r.Frames, "frame"), r.Shape, r.Chain)
 	if r.Scale != (filter.Scale{}) {
 		fmt.Fprintf(w, "Scaled %v to 8 bits: %s pixels were below that, %s above it and %s absent.\n",

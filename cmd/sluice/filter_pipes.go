@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
 )
@@ -28,13 +29,14 @@ func (f *filterCommand) checkPipes(c *console) error {
 	case pipeIn && len(f.Data) > 1:
 		return usagef("a pipe must be the only input")
 	case pipeIn && f.Input != inputFlags{Join: f.Input.Join}:
-		return usagef("a pipe carries Y4M, which describes itself; flags for reading frames, such as --shape, do not apply")
+		return usagef("a pipe carries Y4M, which describes itself; flags for reading frames, such as %w, do not apply", option.Named("shape"))
 	case f.Data[0] == standardPipe && isTerminal(os.Stdin):
 		return usagef("- reads video from a pipe, as in: ffmpeg -i VIDEO -pix_fmt gray -f yuv4mpegpipe - | sluice filter - ...")
 	case pipeOut && c.json:
-		return usagef("--json and -o - both need standard output")
+		return usagef("%w and %w - both need standard output", option.Named("json"), option.Named("output"))
 	case pipeOut && isTerminal(c.stdout):
-		return usagef("-o - writes video, which a terminal cannot show; send it on, as in: ... -o - | ffmpeg -i - out.mkv")
+		return usagef("%w - writes video, which a terminal cannot show; send it on, as in: ... %w - | ffmpeg -i - out.mkv",
+			option.Named("output"), option.Named("output"))
 	}
 	return nil
 }

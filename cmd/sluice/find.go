@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/batch/shard"
 	"github.com/sluice-xray/sluice/internal/format/output"
@@ -44,13 +45,14 @@ func (f *findCommand) options() (cluster.Options, error) {
 	}
 	switch err := o.Check(); {
 	case (f.From.Dark == "") == (f.From.Saved == ""):
-		return o, usagef("give either --dark with dark frames, or --pedestal with a saved pedestal")
+		return o, usagef("give either %w with dark frames, or %w with a saved pedestal", option.Named("dark"), option.Named("pedestal"))
 	case f.Output == "" && f.Image == "" && f.Imaging.Photons == "":
-		return o, usagef("give -o (--output) with the clusters to write, or --image or --photons")
+		return o, usagef("give %w with the clusters to write, or %w or %w", option.Named("output"), option.Named("image"), option.Named("photons"))
 	case f.Imaging.given() && !f.Imaging.wanted(f.Image):
-		return o, usagef("--flat, --energy, --gain and the other flags for placing photons leave the clusters as they are; they need --image, --photons or --write-tables")
+		return o, usagef("%w, %w, %w and the other flags for placing photons leave the clusters as they are; they need %w, %w or %w",
+			option.Named("flat"), option.Named("energy"), option.Named("gain"), option.Named("image"), option.Named("photons"), option.Named("write-tables"))
 	case f.Size == 0 || f.Sigma == 0:
-		return o, usagef("--size and --sigma cannot be 0")
+		return o, usagef("%w and %w cannot be 0", option.Named("size"), option.Named("sigma"))
 	case err != nil:
 		return o, usageError{err}
 	}
@@ -123,10 +125,13 @@ func (f *findCommand) Run(ctx context.Context, c *console) error {
 	}
 	r := newFindReport(f.Output, layout, o, summary)
 	r.Warnings = append(r.Warnings, flat.warnings...)
+	if f.WriteMask == "" {
+		adviseMask(r.Warnings)
+	}
 	r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = f.Data, f.From.Dark, f.From.Saved, f.Pedestal.Mask
 	r.Settings.FirstPosition, r.Settings.Origin = f.Pipeline.Frames.first+f.shard.first, origin
 	if origin.Task != nil {
-		origin.Task.Warnings = slices.Concat(c.warnings, origin.Task.Warnings, r.Warnings)
+		origin.Task.Warnings = slices.Concat(c.warnings, origin.Task.Warnings, option.Flags.Texts(r.Warnings))
 	}
 	if err := out.commit(ctx, &r, summary); err != nil {
 		return err

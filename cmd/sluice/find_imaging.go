@@ -18,7 +18,7 @@ type flatField struct {
 	clusters *format.ClusterReader
 	frames   frame.Source
 	files    []string
-	warnings []string
+	warnings []error
 	scratch  string // a folder
 }
 

@@ -2,13 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math"
-	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
@@ -93,12 +95,18 @@ func (out findOutputs) commit(ctx context.Context, r *findReport, s *cluster.Sum
 			return err
 		}
 		r.MaskFile = out.mask.Path()
-		for i, warning := range r.Warnings {
-			r.Warnings[i] = strings.TrimSuffix(warning, health.MaskAdvice)
-		}
 	}
 	r.timingReport, err = out.timing.finish(s.Timeline)
 	return err
+}
+
+// adviseMask adds to the warnings about bad pixels how to get a mask of them.
+func adviseMask(warnings []error) {
+	for i, warning := range warnings {
+		if errors.As(warning, new(health.BadPixels)) {
+			warnings[i] = fmt.Errorf("%w; %w saves a mask of bad pixels", warning, option.Named("write-mask"))
+		}
+	}
 }
 
 func writeMask(file *output.File, s *cluster.Summary) error {

@@ -23,7 +23,7 @@ type findReport struct {
 	Imaging  *imagingReport `json:"imaging,omitempty"`
 	compute.Backend
 	timingReport
-	Warnings []string `json:"-"`
+	Warnings []error `json:"-"`
 }
 
 // findSettings and findOutcome also go into the cluster file, so they hold
@@ -55,7 +55,7 @@ func (r findReport) description() format.Description {
 	return format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.findOutcome}
 }
 
-func (r findReport) writeText(w io.Writer) {
+func (r findReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Found %s of %v in %s of %v, %.1f per frame.\n",
 		countOf(r.Clusters, "cluster"), r.Layout, countOf(r.Frames, "frame"), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
 	r.writeRun(w, r.Backend)

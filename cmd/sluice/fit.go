@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/cube"
 )
@@ -53,12 +54,12 @@ func (f *fitCommand) options() (o fit.Options, err error) {
 	for name, text := range f.Bound {
 		var bounds intervalValue
 		if err := bounds.UnmarshalText([]byte(text)); err != nil {
-			return o, fmt.Errorf("--bound %s: %w", name, err)
+			return o, fmt.Errorf("%w: %w", option.With("bound", name), err)
 		}
 		o.Bounds[name] = *bounds.within
 	}
 	if f.Errors != "" && f.Objective == fit.Poisson {
-		return o, fmt.Errorf("--objective %s takes no --errors: the counts set them", fit.Poisson)
+		return o, fmt.Errorf("%w takes no %w: the counts set them", option.With("objective", fit.Poisson), option.Named("errors"))
 	}
 	if o.Model, err = fit.ParseModel(f.Model); err != nil {
 		return o, err
@@ -95,7 +96,7 @@ func (f *fitCommand) complete(curves *cube.Cube) (err error) {
 	case isNpy(f.X):
 		err = curves.ReadX(f.X)
 	case f.X != "" && (firstErr != nil || lastErr != nil || first == last || math.IsNaN(0*first*last)):
-		err = usagef("--x is a .npy file or two different numbers FIRST:LAST, not %q", f.X)
+		err = usagef("%w is a .npy file or two different numbers FIRST:LAST, not %q", option.Named("x"), f.X)
 	case f.X != "":
 		curves.SpanX(first, last)
 	}

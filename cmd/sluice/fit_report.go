@@ -42,7 +42,7 @@ type fitReport struct {
 	Threads       int      `json:"threads"`
 	Seconds       float64  `json:"seconds"` // of the fits, without reading and writing
 	FitsPerSecond nullable `json:"fits_per_second"`
-	Warnings      []string `json:"-"`
+	Warnings      []error  `json:"-"`
 }
 
 func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Result) {
@@ -99,7 +99,7 @@ func (r *fitReport) sidecar(f *fitCommand) any {
 	}{sidecar.HeaderOf("fits"), r.fitSummary, codes, settings}
 }
 
-func (r fitReport) writeText(w io.Writer) {
+func (r fitReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Fitted %s by %s in %.2f s: %s.\n", r.Model, r.Objective, r.Seconds, page.ListCounts(r.Statuses))
 	if r.SkippedPoints > 0 {
 		fmt.Fprintf(w, "Skipped %s that %s no value or no error.\n", countOf(r.SkippedPoints, "point"), words.Pick(r.SkippedPoints, "has", "have"))

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // clusterInputFlags say how to read files of clusters, together with --dtype.
@@ -39,7 +40,7 @@ func (f clusterInputFlags) clusterOptions(dtype frame.Type, s selectionFlags) (f
 	case err != nil:
 		err = usageError{err}
 	case s.Reduce != 0 && s.Reduce != 2 && s.Reduce != 3:
-		err = usagef("--reduce is 3 or 2, not %d", s.Reduce)
+		err = usagef("%w is 3 or 2, not %d", option.Named("reduce"), s.Reduce)
 	case s.NoiseMap != "":
 		o.Select.Noise, err = format.ReadNoiseMap(s.NoiseMap)
 	}

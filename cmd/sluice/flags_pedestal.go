@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/job/inputs"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -21,7 +22,7 @@ type pedestalFlags struct {
 
 func (f pedestalFlags) check() error {
 	if f.Samples != nil && (*f.Samples < pedestal.MinSamples || *f.Samples > pedestal.MaxSamples) {
-		return usagef("--samples must be from %d to %d, not %d", pedestal.MinSamples, pedestal.MaxSamples, *f.Samples)
+		return usagef("%w must be from %d to %d, not %d", option.Named("samples"), pedestal.MinSamples, pedestal.MaxSamples, *f.Samples)
 	}
 	// The frames' shape is not known yet, so this checks the spelling alone.
 	if _, err := commonmode.Group(f.CommonMode, frame.Shape{Rows: 1 << 14, Cols: 1 << 14}); err != nil {
@@ -64,7 +65,8 @@ func (f pedestalFlags) load(c *console, path string) (*pedestal.Pedestal, error)
 		return nil, err
 	}
 	if f.CommonMode != "" && f.CommonMode != p.CommonMode {
-		return nil, fmt.Errorf("%s was not measured with --common-mode %s, which applies to the darks too; measure it again with that flag", path, f.CommonMode)
+		return nil, fmt.Errorf("%s was not measured with %w, which applies to the darks too; measure it again with that flag",
+			path, option.With("common-mode", f.CommonMode))
 	}
 	if f.Samples != nil {
 		p.Samples = *f.Samples

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -59,9 +60,9 @@ func (h *histCommand) check() error {
 	case err != nil:
 		return usageError{err}
 	case h.From.Dark != "" && h.From.Saved != "":
-		return usagef("give either --dark or --pedestal")
+		return usagef("give either %w or %w", option.Named("dark"), option.Named("pedestal"))
 	case !(h.Gate >= 0):
-		return usagef("--gate cannot be %v", h.Gate)
+		return usagef("%w cannot be %v", option.Named("gate"), h.Gate)
 	case h.Pedestal.CommonMode != "":
 		return usagef("histograms do not correct the common mode")
 	}
@@ -77,7 +78,8 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 	} else if kind == format.Clusters {
 		return h.countClusters(ctx, c)
 	} else if h.Sensor || h.Clusters != (clusterInputFlags{}) {
-		return fmt.Errorf("%s is not a file of clusters, so --sensor, --size and --salvage do not apply", h.Data[0])
+		return fmt.Errorf("%s is not a file of clusters, so %w, %w and %w do not apply",
+			h.Data[0], option.Named("sensor"), option.Named("size"), option.Named("salvage"))
 	}
 	in, err := h.Input.openInputs(h.Data, h.Pipeline.Frames, h.From)
 	if err != nil {
@@ -160,20 +162,20 @@ type histReport struct {
 	InRangeShare float64 `json:"in_range_share"` // of the values that are numbers
 	compute.Backend
 	timingReport
-	Warnings []string `json:"-"`
+	Warnings []error `json:"-"`
 }
 
-func (r histReport) print(c *console, warnings []string) error {
+func (r histReport) print(c *console, warnings []error) error {
 	numbers := r.InRange + r.Below + r.Above
 	r.InRangeShare = float64(r.InRange) / float64(max(1, numbers))
 	if r.InRange == 0 {
-		warnings = append(slices.Clip(warnings), fmt.Sprintf("%s is empty: of %s, none lies in %v:%v", r.Output, words.Count(numbers, "value"), r.Lo, r.Hi))
+		warnings = append(slices.Clip(warnings), fmt.Errorf("%s is empty: of %s, none lies in %v:%v", r.Output, words.Count(numbers, "value"), r.Lo, r.Hi))
 	}
 	c.warn(warnings...)
 	return c.print(r)
 }
 
-func (r histReport) writeText(w io.Writer) {
+func (r histReport) WriteText(w io.Writer) {
 	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
 	fmt.Fprintf(w, "Counted the %s of %s into %s over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
 		what, countOf(r.Frames, "frame"), countOf(r.Bins, "bin"), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)

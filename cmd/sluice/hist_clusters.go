@@ -11,20 +11,22 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
 func (h *histCommand) countClusters(ctx context.Context, c *console) error {
 	if h.From.Dark != "" || h.From.Saved != "" || h.Pipeline.Device == compute.GPU || h.Pipeline.Explain || h.Pipeline.Trace != "" {
-		return fmt.Errorf("%s holds clusters, so --dark, --pedestal, --device gpu, --explain and --trace do not apply", h.Data[0])
+		return fmt.Errorf("%s holds clusters, so %w, %w, %w, %w and %w do not apply",
+			h.Data[0], option.Named("dark"), option.Named("pedestal"), option.With("device", "gpu"), option.Named("explain"), option.Named("trace"))
 	}
 	options, err := h.Clusters.clusterOptions(h.Input.Dtype, selectionFlags{})
 	if err != nil {
 		return err
 	}
 	var files []*format.ClusterReader
-	var warnings []string
+	var warnings []error
 	shape, inputs, frames := frame.Shape(h.Input.Shape), []string{h.Pedestal.Mask}, 0
 	for _, path := range h.Data {
 		file, err := format.OpenClusters(path, options)
@@ -82,7 +84,7 @@ func (h *histCommand) newSums(c *console, first *format.ClusterReader, shape fra
 	if h.Sensor {
 		shape = frame.Shape{Rows: 1, Cols: 1}
 	} else if shape == (frame.Shape{}) {
-		return sums, fmt.Errorf("%s does not say the shape of its frames; give --shape ROWSxCOLS", name)
+		return sums, fmt.Errorf("%s does not say the shape of its frames; give %w ROWSxCOLS", name, option.Named("shape"))
 	}
 	axis := h.axis()
 	if !h.Range.given {

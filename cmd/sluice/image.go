@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	steps "github.com/sluice-xray/sluice/internal/job/imaging"
 )
@@ -31,7 +32,8 @@ type imageCommand struct {
 
 func (i *imageCommand) options() (eta.Options, error) {
 	if !i.Imaging.wanted(i.Output) && i.Etas == "" {
-		return eta.Options{}, usagef("give -o with the image to write, or --photons, --write-tables or --etas")
+		return eta.Options{}, usagef("give %w with the image to write, or %w, %w or %w",
+			option.Named("output"), option.Named("photons"), option.Named("write-tables"), option.Named("etas"))
 	}
 	o, err := i.Imaging.options(i.Output, compute.Options{Threads: i.Threads})
 	return o, cmp.Or(err, distinctOutputs(slices.Concat(i.Imaging.outputs(i.Output), withSidecars(i.Etas))...))
@@ -120,7 +122,8 @@ func (i *imageCommand) place(ctx context.Context, c *console, m *imaging, source
 		return err
 	}
 	if guessed {
-		m.report.warnf("no file states the sensor's shape, so it is taken as %v, as far as the clusters reach; --shape sets it", m.options.Shape)
+		m.report.warnf("no file states the sensor's shape, so it is taken as %v, as far as the clusters reach; %w sets it",
+			m.options.Shape, option.Named("shape"))
 	}
 	var flat cluster.Source
 	if i.Imaging.Flat != "" {
@@ -154,11 +157,11 @@ type imageReport struct {
 	Output string `json:"output,omitempty"`
 	Etas   string `json:"etas_file,omitempty"`
 	imagingReport
-	Seconds  float64  `json:"seconds"`
-	Warnings []string `json:"-"`
+	Seconds  float64 `json:"seconds"`
+	Warnings []error `json:"-"`
 }
 
-func (r imageReport) writeText(w io.Writer) {
+func (r imageReport) WriteText(w io.Writer) {
 	if r.Tables.Method != "" {
 		r.writePlacement(w)
 	}

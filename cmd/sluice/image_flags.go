@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
@@ -43,9 +44,9 @@ func (f imagingFlags) options(image string, c compute.Options) (eta.Options, err
 	case err != nil:
 		return o, usageError{err}
 	case f.wanted(image) && f.Flat == "" && f.Tables == "":
-		return o, usagef("give --flat with a flat field, or --tables with saved tables")
+		return o, usagef("give %w with a flat field, or %w with saved tables", option.Named("flat"), option.Named("tables"))
 	case f.Tables != "" && f.EnergyCuts != nil:
-		return o, usagef("--energy-cuts is for learning tables, so it does not go with --tables")
+		return o, usagef("%w is for learning tables, so it does not go with %w", option.Named("energy-cuts"), option.Named("tables"))
 	}
 	return o, nil
 }

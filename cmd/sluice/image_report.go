@@ -18,7 +18,7 @@ type imagingReport struct {
 	SavedTables string `json:"tables_file,omitempty"`
 	imagingSettings
 	imagingOutcome
-	warnings []string
+	warnings []error
 }
 
 // imagingSettings and imagingOutcome also go beside the outputs, so they hold
@@ -67,7 +67,7 @@ func newImagingReport(image string, f imagingFlags, o eta.Options) imagingReport
 }
 
 func (r *imagingReport) warnf(format string, args ...any) {
-	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+	r.warnings = append(r.warnings, fmt.Errorf(format, args...))
 }
 
 func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }

@@ -109,7 +109,7 @@ func newFramesReport(i frame.Info, losses survey.Losses) framesReport {
 	}
 }
 
-func (r framesReport) writeText(w io.Writer) {
+func (r framesReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s: frames (%s)\n", r.Path, r.Format)
 	if r.Detector != "" {
 		writeField(w, "detector", "%s", r.Detector)
@@ -177,7 +177,7 @@ func (cmd *infoCommand) describeClusters(c *console) error {
 	return c.print(r)
 }
 
-func (r clustersReport) writeText(w io.Writer) {
+func (r clustersReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s: clusters (%s)\n", r.Path, r.Format)
 	writeField(w, "clusters", "%s of %v, %.1f in a frame", grouped(r.Clusters), r.Layout, float64(r.Clusters)/float64(max(1, r.Frames)))
 	if r.Rows > 0 {
@@ -218,7 +218,7 @@ func (cmd *infoCommand) describePedestal(c *console) error {
 	return c.print(r)
 }
 
-func (r pedestalInfo) writeText(w io.Writer) {
+func (r pedestalInfo) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s: pedestal (%s)\n", r.Path, r.Format)
 	writeField(w, "shape", "%v", r.Shape)
 	writeField(w, "darks", "%s, with a memory of %s samples", grouped(r.Darks), grouped(r.Samples))

@@ -22,7 +22,7 @@ func (cmd *infoCommand) describeHistogram(c *console) error {
 	return c.print(histogramReport{cmd.File, format.Histogram, d})
 }
 
-func (r histogramReport) writeText(w io.Writer) {
+func (r histogramReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s: histogram (%s)\n", r.Path, r.Quantity)
 	writeField(w, "shape", "%v", r.Shape)
 	writeField(w, "bins", "%d over %.8g:%.8g", r.Bins, r.Lo, r.Hi)

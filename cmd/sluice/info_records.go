@@ -74,7 +74,7 @@ func ownJSON(path string) recordsReport {
 	return r
 }
 
-func (r recordsReport) writeText(w io.Writer) {
+func (r recordsReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s: %s\n", r["path"], r["kind"])
 	details := maps.Clone(r)
 	delete(details, "path")

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/job/inputs"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -79,7 +80,7 @@ var checkDistinctInputs = inputs.CheckDistinct
 // openDarks opens dark frames, and refuses those that cannot belong to the data.
 func (f inputFlags) openDarks(path string, data frame.Info) (frame.Source, error) {
 	if kind, _ := format.KindOf(path); kind == format.Pedestal {
-		return nil, fmt.Errorf("%s is a saved pedestal, not dark frames; give it as --pedestal", path)
+		return nil, fmt.Errorf("%s is a saved pedestal, not dark frames; give it as %w", path, option.Named("pedestal"))
 	}
 	darks, err := f.open(path)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-xray/sluice/filter"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/monitor"
@@ -84,20 +85,20 @@ func (l *liveCommand) check(given *kong.Context) error {
 	for _, step := range given.Path {
 		for names, stages := range flagStages {
 			if step.Flag != nil && slices.Contains(strings.Fields(names), step.Flag.Name) && !slices.Contains(strings.Fields(stages), l.Stage) {
-				return usagef("--%s goes with --stage %s", step.Flag.Name, strings.ReplaceAll(stages, " ", " or "))
+				return usagef("--%s goes with %w", step.Flag.Name, option.With("stage", strings.ReplaceAll(stages, " ", " or ")))
 			}
 		}
 	}
 	const mostMB = 1 << 24
 	switch {
 	case l.Latency <= 0 || l.Timeout <= 0:
-		return usagef("--latency and --timeout must be above 0, such as 20ms and 10s")
+		return usagef("%w and %w must be above 0, such as 20ms and 10s", option.Named("latency"), option.Named("timeout"))
 	case l.Buffer < 1 || l.Buffer > mostMB:
-		return usagef("--buffer is from 1 to %d MB, not %d", mostMB, l.Buffer)
+		return usagef("%w is from 1 to %d MB, not %d", option.Named("buffer"), mostMB, l.Buffer)
 	case l.Darks < 0 || l.Darks == 1 || l.Darks > 1<<24:
-		return usagef("--darks is from 2 to %d, not %d", 1<<24, l.Darks)
+		return usagef("%w is from 2 to %d, not %d", option.Named("darks"), 1<<24, l.Darks)
 	case l.From.Dark != "" && l.From.Saved != "" || l.Darks > 0 && l.From != darkFlags{}:
-		return usagef("give only one of --dark, --pedestal and --darks")
+		return usagef("give only one of %w, %w and %w", option.Named("dark"), option.Named("pedestal"), option.Named("darks"))
 	}
 	if err := (live.Options{Addresses: l.Addresses}).Check(); err != nil {
 		return usageError{err}

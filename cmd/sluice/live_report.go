@@ -42,17 +42,17 @@ func describeCounts(c live.Counts, latency live.Quantiles) string {
 		}), "none"))
 }
 
-func (r acquisitionReport) writeText(w io.Writer) {
+func (r acquisitionReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Acquisition %d, of %v: %s\n", r.Number, r.Shape, describeCounts(r.Counts, r.Latency))
 	if r.Result != nil {
-		r.Result.writeText(w)
+		r.Result.WriteText(w)
 	}
 	if r.Record != "" {
 		fmt.Fprintf(w, "Recorded %s.\n", r.Record)
 	}
 }
 
-func (r liveReport) writeText(w io.Writer) {
+func (r liveReport) WriteText(w io.Writer) {
 	switch last := len(r.Acquisitions) - 1; {
 	case last < 0:
 		fmt.Fprintln(w, "No acquisition came, so nothing was written.")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sls"
@@ -32,7 +33,7 @@ type liveSession struct {
 }
 
 // liveStage runs on an acquisition, and returns what its own command would report.
-type liveStage func(ctx context.Context, a *live.Acquisition, paths livePaths) (r report, warnings []string, err error)
+type liveStage func(ctx context.Context, a *live.Acquisition, paths livePaths) (r report, warnings []error, err error)
 
 // prepare does all that can be done, and can fail, before the first frame.
 func (s *liveSession) prepare(ctx context.Context) (err error) {
@@ -87,9 +88,9 @@ func (s *liveSession) run(ctx context.Context) error {
 	for a := range s.receiver.Acquisitions() {
 		done, err := s.process(ctx, a)
 		r.Acquisitions = append(r.Acquisitions[max(0, len(r.Acquisitions)+1-keptAcquisitions):], done)
-		s.console.warn(done.Warnings...)
+		s.console.warnTexts(done.Warnings...)
 		if !s.console.json {
-			done.writeText(s.console.stdout)
+			done.WriteText(s.console.stdout)
 		}
 		failure, succeeded = cmp.Or(failure, err), succeeded || err == nil
 		if s.Once {
@@ -110,7 +111,7 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 	goesOn := !s.Once || s.Record != "" && s.stage != nil
 	fail := func(err error) {
 		if err != nil && goesOn {
-			s.receiver.Report(live.Failed, "%s failed: %v", a.Info().Name, err)
+			s.receiver.Report(live.Failed, "%s failed: %w", a.Info().Name, err)
 		}
 		failure = errors.Join(failure, err)
 	}
@@ -134,7 +135,7 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 		}
 	}
 	s.acquisition = a
-	var warnings []string
+	var warnings []error
 	if s.stage != nil {
 		if r.Result, warnings, err = s.runStage(ctx, a, paths); err != nil {
 			r.Result = nil
@@ -157,15 +158,15 @@ func (s *liveSession) process(ctx context.Context, a *live.Acquisition) (r acqui
 		a.AwaitEnd()
 	}
 	r.Summary = a.Summary()
-	r.Warnings = append(append([]string{}, r.Warnings...), warnings...)
+	r.Warnings = append(r.Warnings, option.Flags.Texts(warnings)...)
 	if failure != nil {
-		r.Error = failure.Error()
+		r.Error = option.Flags.Text(failure)
 	}
 	return r, failure
 }
 
 // runStage first takes the darks that are due. Its report is nil if that ends the acquisition.
-func (s *liveSession) runStage(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []string, error) {
+func (s *liveSession) runStage(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []error, error) {
 	if info := a.Info(); s.Darks > 0 && (s.start == nil || s.start.CheckFor(info) != nil) {
 		s.showRaw(monitor.Scene{Activity: fmt.Sprintf("taking %s", words.Count(s.Darks, "dark"))})
 		darks, err := a.Collect(ctx, s.Darks)
@@ -177,9 +178,10 @@ func (s *liveSession) runStage(ctx context.Context, a *live.Acquisition, paths l
 		}
 		switch more := a.HasMore(); {
 		case !more && s.Once:
-			return nil, nil, fmt.Errorf("all %d frames of %s were taken as darks; give --dark, --pedestal or fewer --darks", s.start.Darks, info.Name)
+			return nil, nil, fmt.Errorf("all %d frames of %s were taken as darks; give %w, %w or fewer %w",
+				s.start.Darks, info.Name, option.Named("dark"), option.Named("pedestal"), option.Named("darks"))
 		case !more:
-			return nil, []string{fmt.Sprintf("%s: its %s %s the darks of the acquisitions to come",
+			return nil, []error{fmt.Errorf("%s: its %s %s the darks of the acquisitions to come",
 				info.Name, words.Count(s.start.Darks, "frame"), words.Pick(s.start.Darks, "is", "are"))}, nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/monitor"
@@ -43,7 +44,7 @@ func (s *liveSession) findStage() (liveStage, error) {
 		return nil, err
 	}
 	if len(s.Others.Gain) > 1 {
-		return nil, usagef("--stage find takes one --gain")
+		return nil, usagef("%w find takes one %w", option.Named("stage"), option.Named("gain"))
 	}
 	layout := o.Output(frame.Info{}) // a detector sends raw frames
 	open := func(paths livePaths, sensor statedShape) (*flatField, findOutputs, error) {
@@ -71,7 +72,7 @@ func (s *liveSession) findStage() (liveStage, error) {
 		}
 	}
 
-	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []string, error) {
+	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []error, error) {
 		flat, out, err := open(paths, statedShape{a.Info().Name, a.Info().Shape})
 		defer flat.close()
 		defer out.discard()
@@ -99,6 +100,9 @@ func (s *liveSession) findStage() (liveStage, error) {
 		}
 		r := newFindReport(paths.output, layout, o, summary)
 		r.Warnings = append(r.Warnings, flat.warnings...)
+		if paths.mask == "" {
+			adviseMask(r.Warnings)
+		}
 		r.Settings.Data, r.Settings.Dark, r.Settings.Pedestal, r.Settings.Mask = s.Addresses, s.From.Dark, s.From.Saved, s.Pedestal.Mask
 		r.Settings.FirstPosition = s.Pipeline.Frames.first
 		if err := out.commit(ctx, &r, summary); err != nil {
@@ -117,7 +121,7 @@ func (s *liveSession) histStage() (liveStage, error) {
 		return nil, err
 	}
 	if s.Output == "" {
-		return nil, usagef("--stage hist needs -o (--output) with the histogram to write")
+		return nil, usagef("%w hist needs %w with the histogram to write", option.Named("stage"), option.Named("output"))
 	}
 	trial, err := create(s.Output, frame.Shape{Rows: 1, Cols: 1})
 	if err != nil {
@@ -126,7 +130,7 @@ func (s *liveSession) histStage() (liveStage, error) {
 	_ = trial.Close()
 	mask, err := s.Pedestal.readMask(s.console)
 
-	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []string, error) {
+	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []error, error) {
 		out, err := create(paths.output, a.Info().Shape)
 		if err != nil {
 			return nil, nil, err
@@ -194,7 +198,7 @@ func fillLive(ctx context.Context, a *live.Acquisition, o hist.Options, guess bo
 func (s *liveSession) energyStage() (liveStage, error) {
 	l := s.Others
 	if s.From.Saved == "" || len(l.Gain) == 0 {
-		return nil, usagef("--stage energy needs --pedestal and --gain")
+		return nil, usagef("%w energy needs %w and %w", option.Named("stage"), option.Named("pedestal"), option.Named("gain"))
 	}
 	o, err := (&energyCommand{PhotonEnergy: l.PhotonEnergy, Pipeline: s.Pipeline}).options()
 	if err != nil {
@@ -214,7 +218,7 @@ func (s *liveSession) energyStage() (liveStage, error) {
 		}
 	}
 
-	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []string, error) {
+	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (report, []error, error) {
 		gain, err := format.ReadGainFor(a.Info(), l.Gain, format.GainOptions{HG0: l.HG0})
 		if err != nil {
 			return nil, nil, err
@@ -239,7 +243,7 @@ func (s *liveSession) filterStage() (liveStage, error) {
 	if err := o.Check(); err != nil {
 		return nil, usageError{err}
 	}
-	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (_ report, _ []string, err error) {
+	return func(ctx context.Context, a *live.Acquisition, paths livePaths) (_ report, _ []error, err error) {
 		r := filterReport{Output: paths.output, Shape: a.Info().Shape, Chain: o.Chain, Scale: o.Scale}
 		o.Compute.Progress = s.progress()
 		r.timingReport, err = s.toFrames(paths, monitor.Scene{Info: o.Output(a.Info()), Unit: "levels", Activity: "filtering with " + o.Chain.String()},

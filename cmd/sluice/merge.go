@@ -51,7 +51,7 @@ type mergedHistogram struct {
 	hist.Description
 }
 
-func (r mergedHistogram) writeText(w io.Writer) {
+func (r mergedHistogram) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Merged %s: %s from %s, in %s for %v pixels.\n",
 		words.Count(len(r.Parts), "part"), countOf(r.InRange, "count"), countOf(r.Frames, "frame"), countOf(r.Bins, "bin"), r.Shape)
 	writeWritten(w, r.Output)
@@ -62,7 +62,7 @@ type mergedClusters struct {
 	shard.Merged
 }
 
-func (r mergedClusters) writeText(w io.Writer) {
+func (r mergedClusters) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Merged %s: %s of %v in %s of %v.\n",
 		words.Count(len(r.Parts), "part"), countOf(r.Clusters, "cluster"), r.Layout, countOf(r.Frames, "frame"), r.Shape)
 	writeOutcome(w, r.Outcome)

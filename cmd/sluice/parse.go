@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 func newParser(line *commandLine, stdout, stderr io.Writer) *kong.Kong {
@@ -63,7 +64,7 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 		parser.Stdout = parser.Stderr
 		return nil, cmp.Or(line.PrintUsage(false), usagef("give a command"))
 	}
-	return nil, usagef("%w (see %s --help)", err, command.FullPath())
+	return nil, usagef("%w (see %s %w)", err, command.FullPath(), option.Named("help"))
 }
 
 // checkValuesGiven keeps a flag from being taken for the value of the one before:

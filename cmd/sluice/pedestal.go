@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
@@ -60,7 +61,8 @@ func (p *pedestalCommand) Run(ctx context.Context, c *console) error {
 		}
 	}
 	if darks.Info().Detector == "" && measured.Step == 0 && r.MedianNoise > gainBitsNoise {
-		c.warn(fmt.Sprintf("%s: a noise of %.0f ADU looks like gain bits; for a JUNGFRAU's darks give --detector jungfrau", measured.Name, r.MedianNoise))
+		c.warn(fmt.Errorf("%s: a noise of %.0f ADU looks like gain bits; for a JUNGFRAU's darks give %w",
+			measured.Name, r.MedianNoise, option.With("detector", "jungfrau")))
 	}
 	if r.timingReport, err = timing.finish(summary.Timeline); err != nil {
 		return err
@@ -91,7 +93,7 @@ type measuredReport struct {
 	timingReport
 }
 
-func (r measuredReport) writeText(w io.Writer) {
+func (r measuredReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Measured the pedestal of %s darks of %v on the CPU, which sums darks for every device: %s.\n", grouped(r.Frames), r.Shape, r.rate())
 	fmt.Fprintf(w, "The median pixel reads %.1f ADU with a noise of %.2f; %s %s masked.\n",
 		r.MedianMean, r.MedianNoise, countOf(r.MaskedPixels, "pixel"), words.Pick(r.MaskedPixels, "is", "are"))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/zmtp"
@@ -39,7 +40,7 @@ func (cmd *replayCommand) open(path string) (frame.Source, error) {
 
 func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 	if !(cmd.FPS == 0 || cmd.FPS >= 1e-3 && cmd.FPS <= 1e9) || cmd.Repeat < 0 {
-		return usagef("--fps is 0 or from 0.001 to a billion, and --repeat at least 0")
+		return usagef("%w is 0 or from 0.001 to a billion, and %w at least 0", option.Named("fps"), option.Named("repeat"))
 	}
 	var sources []frame.Source
 	var r replayReport
@@ -79,10 +80,10 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 	r.Frames, r.Acquisitions, r.Unheard, r.Seconds = replay.Frames, replay.Acquisitions, replay.Unheard, replay.Elapsed.Seconds()
 	r.FramesPerSecond = float64(r.Frames) / max(r.Seconds, 1e-9)
 	if r.Unheard > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%s went to no subscriber", words.Count(r.Unheard, "frame")))
+		r.Warnings = append(r.Warnings, fmt.Errorf("%s went to no subscriber", words.Count(r.Unheard, "frame")))
 	}
 	if r.Seconds > 1 && r.FramesPerSecond < 0.95*cmd.FPS && ctx.Err() == nil {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the file or a subscriber allowed only %.0f of the %v frames/s", r.FramesPerSecond, cmd.FPS))
+		r.Warnings = append(r.Warnings, fmt.Errorf("the file or a subscriber allowed only %.0f of the %v frames/s", r.FramesPerSecond, cmd.FPS))
 	}
 	c.warn(r.Warnings...)
 	return c.print(r)
@@ -94,9 +95,9 @@ type replayReport struct {
 	Acquisitions int      `json:"acquisitions"`
 	Unheard      int      `json:"unheard_frames"`
 	timingReport
-	Warnings []string `json:"-"`
+	Warnings []error `json:"-"`
 }
 
-func (r replayReport) writeText(w io.Writer) {
+func (r replayReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Sent %s in %s: %s.\n", countOf(r.Frames, "frame"), countOf(r.Acquisitions, "acquisition"), r.rate())
 }

@@ -47,7 +47,7 @@ func (r *reportCommand) Run(ctx context.Context, c *console) error {
 	if err := output.Commit(file); err != nil {
 		return err
 	}
-	c.warn(p.Skipped...)
+	c.warnTexts(p.Skipped...)
 	for _, s := range p.Sections {
 		c.warn(s.Warnings...)
 	}
@@ -60,7 +60,7 @@ type pageReport struct {
 	Missing  []page.Topic    `json:"missing"`
 }
 
-func (r pageReport) writeText(w io.Writer) {
+func (r pageReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
 	for _, s := range r.Sections {
 		writeField(w, s.Title, "%s", s.File)

@@ -79,7 +79,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	if err != nil {
 		return err
 	}
-	c.warn(results.Warnings()...)
+	c.warnTexts(results.Warnings()...)
 	warnOfDropped(c, line)
 	return f.Results.print(c, acceleratorReport{results, describe, explanation})
 }
@@ -103,7 +103,7 @@ func (r acceleratorReport) MarshalJSON() ([]byte, error) {
 	return fmt.Appendf(object[:len(object)-1], `,"explain":%s}`, explanation), err
 }
 
-func (r acceleratorReport) writeText(w io.Writer) {
+func (r acceleratorReport) WriteText(w io.Writer) {
 	if len(r.Rows) > 1 {
 		for i, columns := range r.Views() {
 			fmt.Fprint(w, strings.Repeat("\n", i))

@@ -30,7 +30,7 @@ type machineReport struct {
 	accel.Machine
 }
 
-func (r machineReport) writeText(w io.Writer) { fmt.Fprint(w, r.YAML()) }
+func (r machineReport) WriteText(w io.Writer) { fmt.Fprint(w, r.YAML()) }
 
 type simExampleCommand struct {
 	Name string `arg:"" optional:"" help:"The file to print (default: list them)."`
@@ -51,13 +51,13 @@ func (s *simExampleCommand) Run(c *console) error {
 
 type exampleReport examples.Example
 
-func (r exampleReport) writeText(w io.Writer) { fmt.Fprint(w, r.Text) }
+func (r exampleReport) WriteText(w io.Writer) { fmt.Fprint(w, r.Text) }
 
 type exampleList struct {
 	Examples []examples.Example `json:"examples"`
 }
 
-func (r exampleList) writeText(w io.Writer) {
+func (r exampleList) WriteText(w io.Writer) {
 	for _, example := range r.Examples {
 		fmt.Fprintf(w, "%-21s %s\n", example.Name, example.Summary)
 	}

@@ -107,6 +107,6 @@ func (f simOutputFlags) print(c *console, r report) error {
 // warnOfDropped says if a run had more intervals than its timeline keeps. line may be nil.
 func warnOfDropped(c *console, line *timeline.Timeline) {
 	if line != nil && busy.Of(line).Dropped() > 0 {
-		c.warn(fmt.Sprintf("the trace and the plot lack the last %s, past the limit of %s", countOf(busy.Of(line).Dropped(), "interval"), grouped(busy.MaxSpans)))
+		c.warn(fmt.Errorf("the trace and the plot lack the last %s, past the limit of %s", countOf(busy.Of(line).Dropped(), "interval"), grouped(busy.MaxSpans)))
 	}
 }

@@ -58,7 +58,7 @@ type studySection struct {
 	Title string `json:"title"`
 }
 
-func (r studyReport) writeText(w io.Writer) {
+func (r studyReport) WriteText(w io.Writer) {
 	writeWritten(w, r.Output)
 	for _, s := range r.Sections {
 		fmt.Fprintf(w, "  %s\n", s.Title)

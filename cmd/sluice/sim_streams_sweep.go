@@ -134,7 +134,7 @@ func (r tableReport) MarshalJSON() ([]byte, error) {
 	return json.Marshal(r.table)
 }
 
-func (r tableReport) writeText(w io.Writer) {
+func (r tableReport) WriteText(w io.Writer) {
 	r.table.WriteText(w, r.columns...)
 	for _, note := range r.notes {
 		fmt.Fprintln(w, note)

@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/batch/shard"
 )
 
@@ -62,14 +63,15 @@ func (s *submitCommand) settings(w work) any {
 func (s *submitCommand) run(ctx context.Context, c *console, line *kong.Context, w work) error {
 	switch {
 	case s.Shards < 1 || s.Shards > shard.MaxTasks:
-		return usagef("--shards must be from 1 to %d, not %d", shard.MaxTasks, s.Shards)
+		return usagef("%w must be from 1 to %d, not %d", option.Named("shards"), shard.MaxTasks, s.Shards)
 	case s.Slurm.CPUs < 0 || s.Slurm.MaxRunning < 0:
-		return usagef("--cpus and --max-running cannot be negative")
+		return usagef("%w and %w cannot be negative", option.Named("cpus"), option.Named("max-running"))
 	case slices.ContainsFunc(s.Slurm.Sbatch, func(word string) bool { return !strings.HasPrefix(word, "-") }):
 		// sbatch would take any other word for the job's script.
-		return usagef("each --sbatch takes one option with its value, such as --sbatch=--qos=short")
+		return usagef("each %w takes one option with its value, such as %w=%w=short",
+			option.Named("sbatch"), option.Named("sbatch"), option.Named("qos"))
 	case w.pipeline.Trace != "":
-		return usagef("all tasks would write the one file of --trace; --explain goes into each task's log")
+		return usagef("all tasks would write the one file of %w; %w goes into each task's log", option.Named("trace"), option.Named("explain"))
 	case s.Task != nil:
 		return s.runTask(ctx, c, w, *s.Task)
 	}
@@ -91,7 +93,7 @@ func (s *submitCommand) runTask(ctx context.Context, c *console, w work, index i
 	case err != nil:
 		return err
 	case plan == nil:
-		return fmt.Errorf("%s holds no plan; save one with --plan-only in place of --task", folder.Path)
+		return fmt.Errorf("%s holds no plan; save one with %w in place of %w", folder.Path, option.Named("plan-only"), option.Named("task"))
 	case plan.Settings != shard.Fingerprint(s.settings(w)):
 		return fmt.Errorf("the plan in %s is for other settings or another number of runs", folder.Path)
 	case index < 0 || index >= len(plan.Tasks):

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/batch/shard"
 	"github.com/sluice-xray/sluice/internal/batch/slurm"
 )
@@ -120,9 +121,10 @@ func (j *job) advance(ctx context.Context) (r submitReport, err error) {
 	replaces := saved != nil && saved.Job() != id
 	switch {
 	case replaces && len(queue) > 0:
-		return r, fmt.Errorf("a job with other inputs or settings is still writing to %s; wait for it, or end it with: scancel --name=%s", folder.Path, j.name())
+		return r, fmt.Errorf("a job with other inputs or settings is still writing to %s; wait for it, or end it with: scancel %w=%s",
+			folder.Path, option.Named("name"), j.name())
 	case replaces && !j.out.Force && folder.HasParts():
-		return r, fmt.Errorf("%s holds the parts of a job with other inputs or settings; give --force to replace them", folder.Path)
+		return r, fmt.Errorf("%s holds the parts of a job with other inputs or settings; give %w to replace them", folder.Path, option.Named("force"))
 	}
 	r.Tasks = j.taskReports(id, queue)
 	if r.Complete = shard.IsMerged(j.out.Output, id); r.Complete {

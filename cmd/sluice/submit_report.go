@@ -51,7 +51,7 @@ func (r submitReport) inState(state string) (indices []int) {
 	return indices
 }
 
-func (r submitReport) writeText(w io.Writer) {
+func (r submitReport) WriteText(w io.Writer) {
 	if r.MergeCommand != nil {
 		for _, index := range r.inState(taskNew) {
 			fmt.Fprintln(w, slurm.Quote(r.Tasks[index].Command...))

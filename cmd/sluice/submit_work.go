@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/batch/shard"
 )
 
@@ -23,7 +24,8 @@ func (cmd *submitFind) Run(ctx context.Context, c *console, s *submitCommand, li
 		return usagef("a job writes only clusters, since images and photons do not merge; run sluice image on the merged clusters")
 	}
 	if f.WriteMask != "" {
-		return usagef("all tasks would write the one file of --write-mask; make the mask first, with sluice find --frames")
+		return usagef("all tasks would write the one file of %w; make the mask first, with %w",
+			option.Named("write-mask"), option.Named("frames").Of("find"))
 	}
 	o, err := f.options()
 	if err != nil {
@@ -57,9 +59,10 @@ func (cmd *submitHist) Run(ctx context.Context, c *console, s *submitCommand, li
 	case err != nil:
 		return err
 	case !h.Range.given:
-		return usagef("give --range, or each task would choose bins of its own")
+		return usagef("give %w, or each task would choose bins of its own", option.Named("range"))
 	case s.Shards > 1 && h.From != darkFlags{} && h.Gate != 0:
-		return usagef("a histogram that tracks its pedestal cannot be cut into shards; give --gate 0 to keep the pedestal fixed, or submit whole runs")
+		return usagef("a histogram that tracks its pedestal cannot be cut into shards; give %w to keep the pedestal fixed, or submit whole runs",
+			option.With("gate", "0"))
 	}
 	if kind, _ := format.KindOf(h.Data[0]); kind == format.Clusters {
 		return fmt.Errorf("%s holds clusters, and a job counts only frames; run sluice hist on it", h.Data[0])

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/synth"
 )
 
@@ -36,10 +37,10 @@ func (s *synthCommand) Run(ctx context.Context, c *console) error {
 		run.Photons = *s.Photons
 	}
 	if min(s.Frames, s.Darks, run.Photons) < 0 {
-		return usagef("--frames, --darks and --photons cannot be negative")
+		return usagef("%w, %w and %w cannot be negative", option.Named("frames"), option.Named("darks"), option.Named("photons"))
 	}
 	if run.Energy > 0 && run.Energy < 5*run.Noise {
-		c.warn(fmt.Sprintf("--energy is in ADU, and photons of %v drown in a noise of %v; 8.05 keV gives 1180", run.Energy, run.Noise))
+		c.warn(fmt.Errorf("%w is in ADU, and photons of %v drown in a noise of %v; 8.05 keV gives 1180", option.Named("energy"), run.Energy, run.Noise))
 	}
 	files, err := run.Write(ctx, s.Output, synth.WriteOptions{Darks: s.Darks, Frames: s.Frames, Force: s.Force, Progress: c.progress("making", s.Darks+s.Frames)})
 	if err != nil {
@@ -58,7 +59,7 @@ type synthReport struct {
 	Seed    uint64 `json:"seed"`
 }
 
-func (r synthReport) writeText(w io.Writer) {
+func (r synthReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Wrote a synthetic run of %v:\n  %s  %s\n  %s  %s\n  %s  their %s\n",
 		r.Shape, r.Dark, countOf(r.Darks, "dark"), r.Data, countOf(r.Frames, "frame"), r.Truth, countOf(r.Photons, "true photon"))
 }

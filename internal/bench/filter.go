@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -79,7 +80,7 @@ func (b *filterBench) prepare() (err error) {
 	batch := b.Compute.Batch
 	src := scene{(min(storedFrames, cmp.Or(b.Frames, storedFrames)) + batch - 1) / batch * batch}
 	if err := hostmem.Check("the benchmark", (4*src.frames+16*batch)*sceneRows*sceneCols); err != nil {
-		return fmt.Errorf("%w; give a smaller --batch", err)
+		return fmt.Errorf("%w; give a smaller %w", err, option.Named("batch"))
 	}
 	all := frame.NewBatch(src.Info(), src.frames)
 	b.stored, b.want = all.Pixels, make([]byte, 0, len(all.Pixels))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -29,7 +30,7 @@ func ReadLadder(path string) ([]Rung, error) {
 	if err != nil {
 		return nil, err
 	} else if len(text) > maxLadderBytes {
-		return nil, fmt.Errorf("%s is past the limit of 16 MiB for the JSON of bench --ladder", path)
+		return nil, fmt.Errorf("%s is past the limit of 16 MiB for the JSON of bench %w", path, option.Named("ladder"))
 	}
 	var saved struct {
 		Version int    `json:"format_version"`
@@ -39,13 +40,14 @@ func ReadLadder(path string) ([]Rung, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
 		}
-		return nil, fmt.Errorf("%s is not the JSON of bench --ladder: %w", path, err)
+		return nil, fmt.Errorf("%s is not the JSON of bench %w: %w", path, option.Named("ladder"), err)
 	}
 	if saved.Version > LadderVersion {
 		return nil, fmt.Errorf("%s has format version %d, and this Sluice reads %d", path, saved.Version, LadderVersion)
 	}
 	if len(saved.Rungs) == 0 || saved.Rungs[0].Schedule == "" {
-		return nil, fmt.Errorf("%s holds no measured rungs; write them with: sluice bench --ladder -o FILE.json", path)
+		return nil, fmt.Errorf("%s holds no measured rungs; write them with: %w %w FILE.json",
+			path, option.Named("ladder").Of("bench"), option.Named("output"))
 	}
 	for _, rung := range saved.Rungs {
 		if err := rung.Check(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/timeline"
@@ -29,7 +30,7 @@ type Acquisition struct {
 	fileIndex  uint64
 	firstIndex uint64
 	assembly   *sls.Assembly
-	advice     []string
+	advice     []error
 	wake       chan struct{}
 	timer      *time.Timer
 	tapped     []frame.Meta
@@ -69,13 +70,14 @@ func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
 	a.info.Frames, a.info.Detector = frame.Endless, cmp.Or(a.info.Detector, r.options.Detector)
 	_ = json.Unmarshal(h.name, &a.FileName)
 	if ports := a.assembly.Ports(); ports > len(r.ports) {
-		a.advice = append(a.advice, fmt.Sprintf("%s: the detector has %s, and the addresses name %d; the pixels of the rest are absent",
+		a.advice = append(a.advice, fmt.Errorf("%s: the detector has %s, and the addresses name %d; the pixels of the rest are absent",
 			a.info.Name, words.Count(ports, "port"), len(r.ports)))
 	} else if ports < len(r.ports) {
-		a.advice = append(a.advice, fmt.Sprintf("%s: there are %d addresses, but the detector's ports number only %d", a.info.Name, len(r.ports), ports))
+		a.advice = append(a.advice, fmt.Errorf("%s: there are %d addresses, but the detector's ports number only %d", a.info.Name, len(r.ports), ports))
 	}
 	if o := r.options.Assembly; o.Map == nil && o.MapName == "" && looksOld(h) {
-		a.advice = append(a.advice, a.info.Name+": this looks like an old MOENCH, whose pixels come in ADC order; give --pixel-map moench03, or --pixel-map none if it is not")
+		a.advice = append(a.advice, fmt.Errorf("%s: this looks like an old MOENCH, whose pixels come in ADC order; give %w, or %w if it is not",
+			a.info.Name, option.With("pixel-map", "moench03"), option.With("pixel-map", "none")))
 	}
 	return a, nil
 }
@@ -87,7 +89,7 @@ func looksOld(h *header) bool {
 }
 
 // Advice says what seems wrong with the setup, as far as the first header shows.
-func (a *Acquisition) Advice() []string { return a.advice }
+func (a *Acquisition) Advice() []error { return a.advice }
 
 // Info implements frame.Source.
 func (a *Acquisition) Info() frame.Info { return a.info }

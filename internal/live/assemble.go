@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // grace is how long a port is waited for when it is disconnected, or when the
@@ -185,8 +187,8 @@ func (a *Acquisition) watch() {
 	r, now := a.receiver, a.receiver.now()
 	someLeft := a.has(finished)
 	if silence := now - a.heard; !someLeft && a.has(expected) && (silence > r.options.Timeout || a.complete && silence > grace && len(a.pending) == 0) {
-		r.Report(LostEnd, "%s: no end message came, and no frame for %v, so it is taken as ended; if its frames are so far apart, raise --timeout",
-			a.info.Name, silence.Round(100*time.Millisecond))
+		r.Report(LostEnd, "%s: no end message came, and no frame for %v, so it is taken as ended; if its frames are so far apart, raise %w",
+			a.info.Name, silence.Round(100*time.Millisecond), option.Named("timeout"))
 		for i := range a.members {
 			if a.members[i].standing == expected {
 				a.members[i].standing = lost

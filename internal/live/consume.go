@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
@@ -109,7 +110,7 @@ func (a *Acquisition) Summary() Summary {
 	defer a.receiver.mutex.Unlock()
 	s := Summary{Number: a.Number, Shape: a.info.Shape, Type: a.info.Type, Detector: a.info.Detector, FileName: a.FileName, FileIndex: a.fileIndex,
 		FirstFrame: a.steps.first, LastFrame: a.steps.last, Counts: a.counts, Latency: a.latency.Quantiles()}
-	warn := survey.Notes{Name: a.info.Name, All: []string{}}
+	warn := survey.Notes{Name: a.info.Name, All: []error{}}
 	thinned := a.steps.step > 1 && a.steps.frames > 3
 	warn.If(a.firstIndex > 0, "it had been running for %s when the first one came", words.Count(a.firstIndex, "frame"))
 	warn.If(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
@@ -123,6 +124,6 @@ func (a *Acquisition) Summary() Summary {
 	warn.If(s.Dropped > 0, "%s %s dropped here, unprocessed", words.Count(s.Dropped, "frame"), words.Pick(s.Dropped, "was", "were"))
 	warn.If(s.Incomplete > 0, "%s %s packets or ports, whose pixels are absent",
 		words.Count(s.Incomplete, "frame"), words.Pick(s.Incomplete, "lacks", "lack"))
-	s.Warnings = warn.All
+	s.Warnings = option.Flags.Texts(warn.All)
 	return s
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/live/zmtp"
 )
 
@@ -252,14 +253,14 @@ func (p *port) begin() *Acquisition {
 	if frameBytes <= p.buffer.blockBytes {
 		var err error
 		if a, err = p.newAcquisition(h); err != nil {
-			p.Report(BadHeader, "%v; frame %d is left out", err, h.number)
+			p.Report(BadHeader, "%w; frame %d is left out", err, h.number)
 			return nil
 		}
 		frameBytes = a.info.FrameBytes()
 	}
 	if frameBytes > p.buffer.blockBytes {
-		p.Report(Oversized, "%s: frame %d is oversized, and left out: frames of %s need --buffer %d or more",
-			p.Address, h.number, hostmem.Size(frameBytes), (blocks*frameBytes)>>20+1)
+		p.Report(Oversized, "%s: frame %d is oversized, and left out: frames of %s need %w or more",
+			p.Address, h.number, hostmem.Size(frameBytes), option.With("buffer", (blocks*frameBytes)>>20+1))
 		return nil
 	}
 	if p.begun > 0 && a.geometry != p.geometry {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/live/zmtp"
@@ -154,7 +155,7 @@ func (r *Receiver) Acquisitions() <-chan *Acquisition { return r.queue }
 
 // Report counts and tells a fault, which may be the caller's own.
 func (r *Receiver) Report(kind Fault, format string, args ...any) {
-	r.faults.add(kind, func() string { return fmt.Sprintf(format, args...) })
+	r.faults.add(kind, func() string { return option.Flags.Text(fmt.Errorf(format, args...)) })
 }
 
 // Close stops the receiver, and drops the acquisitions that nobody took.

@@ -47,7 +47,7 @@ type call struct {
 	items    chan any
 	ended    chan struct{}
 	outcome  message
-	warnings []string
+	warnings []error
 	blocks   []*block    // of the result
 	opened   []io.Closer // until the operation ends
 	progress atomic.Pointer[progress]
@@ -95,7 +95,7 @@ func Start(job Handle, operation string, arguments []byte) {
 				_ = b.Close()
 			}
 		}
-		c.outcome = message{Ended: true, Result: result, Warnings: c.warnings, Error: failureOf(err)}
+		c.outcome = message{Ended: true, Result: result, Warnings: Keywords.Texts(c.warnings), Error: failureOf(err)}
 	}()
 }
 
@@ -143,7 +143,7 @@ func (c *call) yield(item any) error {
 }
 
 // warn has Python warn when the operation ends.
-func (c *call) warn(warnings ...string) { c.warnings = append(c.warnings, warnings...) }
+func (c *call) warn(warnings ...error) { c.warnings = append(c.warnings, warnings...) }
 
 // count starts an activity of so many frames, and returns its compute.Options.Progress.
 func (c *call) count(activity string, total int) func(done int) {

@@ -133,7 +133,7 @@ func (w *clustWriter) write(s *step, frameRecords []byte, number uint64) (bytes 
 	}
 	if number > math.MaxInt32 && !w.toldCut {
 		w.toldCut = true
-		s.warn(fmt.Sprintf("%s: the format cuts frame numbers to 32 signed bits, so it does not keep %d", w.file.Name(), number))
+		s.warn(fmt.Errorf("%s: the format cuts frame numbers to 32 signed bits, so it does not keep %d", w.file.Name(), number))
 	}
 	layout := w.batch.Layout()
 	w.batch.Reset(layout)

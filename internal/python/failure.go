@@ -31,7 +31,7 @@ func failureOf(err error) *failure {
 	if err == nil {
 		return nil
 	}
-	f := &failure{Exception: "OSError", Message: err.Error()}
+	f := &failure{Exception: "OSError", Message: Keywords.Text(err)}
 	var wrong *json.UnmarshalTypeError
 	switch {
 	case errors.As(err, new(*parallel.Panic)):

@@ -82,7 +82,7 @@ func (a findArgs) find(c *call, sink cluster.Sink) (*found, error) {
 	}
 	f := &found{Hits: planeOf(s.Hits, start.Shape), Bad: planeOf(bad, start.Shape), Pedestal: fieldsOf(s.Pedestal)}
 	f.Summary.Shape, f.Summary.Layout, f.Summary.Outcome = start.Shape, o.Output(a.Frames.Info()), shard.NewOutcome(s)
-	f.Summary.ran, f.Summary.Warnings = ranOn(s.Backend, s.Timeline), listed(c.warnings)
+	f.Summary.ran, f.Summary.Warnings = ranOn(s.Backend, s.Timeline), Keywords.Texts(c.warnings)
 	return f, nil
 }
 

@@ -106,12 +106,12 @@ func (f *frameFinder) find(s *step, pixels []byte, number uint64) (int, error) {
 	counts := f.stage.Result(&f.slot).Counts[0]
 	if counts.Missing > 0 && !f.toldAbsent {
 		f.toldAbsent = true
-		s.warn(fmt.Sprintf("frame %d has %s of 0xFFFF, as lost packets leave; here and in later frames they count as absent, not as photons",
+		s.warn(fmt.Errorf("frame %d has %s of 0xFFFF, as lost packets leave; here and in later frames they count as absent, not as photons",
 			number, words.Count(counts.Missing, "pixel")))
 	}
 	if first, seen := f.stalls.Seen(); seen && !f.toldStall {
 		f.toldStall = true
-		s.warn(first.Warning() + "; take new darks")
+		s.warn(fmt.Errorf("%s; take new darks", first.Warning()))
 	}
 	return int(counts.Clusters), nil
 }

@@ -61,7 +61,7 @@ func (b binning) axis() (hist.Axis, error) {
 
 func counted(c *call, d hist.Description, counts *block) object {
 	if d.InRange == 0 {
-		c.warn(fmt.Sprintf("the histogram is empty: of %s, none lies in %v:%v", words.Count(d.Below+d.Above, "value"), d.Lo, d.Hi))
+		c.warn(fmt.Errorf("the histogram is empty: of %s, none lies in %v:%v", words.Count(d.Below+d.Above, "value"), d.Lo, d.Hi))
 	}
 	return object{"description": d, "counts": counts}
 }

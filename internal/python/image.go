@@ -72,7 +72,7 @@ func (a imageArgs) open(c *call) (o eta.Options, sources []cluster.Source, err e
 	}
 	if sources, o.Shape = append(sources, flat...), s.shape; o.Shape == (frame.Shape{}) {
 		o.Shape, err = imaging.Reach(c, sources)
-		c.warn(fmt.Sprintf("nothing states the sensor's shape, so it is taken as %v, as far as the clusters reach; `shape` sets it", o.Shape))
+		c.warn(fmt.Errorf("nothing states the sensor's shape, so it is taken as %v, as far as the clusters reach; `shape` sets it", o.Shape))
 	}
 	return o, sources, cmp.Or(err, imaging.CheckMemory(o))
 }
@@ -131,7 +131,7 @@ func makeImage(c *call, args imageArgs) (any, error) {
 		return nil, err
 	}
 	if totals := imager.Totals(); totals.Placed == 0 {
-		c.warn(words.Pick(totals.Clusters, "no cluster", fmt.Sprintf("none of the %d clusters", totals.Clusters)) + " was placed")
+		c.warn(fmt.Errorf("%s was placed", words.Pick(totals.Clusters, "no cluster", fmt.Sprintf("none of the %d clusters", totals.Clusters))))
 	}
 	values, err := correctedImages(c, imager, flatImages, o)
 	text, textErr := json.Marshal(tables)

@@ -17,7 +17,7 @@ type step struct {
 	do func(s *step, memory []byte, number uint64) (int, error)
 
 	result   int
-	warnings []string
+	warnings []error
 	err      error
 }
 
@@ -25,7 +25,7 @@ func stepOf(do func(s *step, memory []byte, number uint64) (int, error)) held[*s
 	return hold(&step{do: do})
 }
 
-func (s *step) warn(warnings ...string) { s.warnings = append(s.warnings, warnings...) }
+func (s *step) warn(warnings ...error) { s.warnings = append(s.warnings, warnings...) }
 
 // Step takes a step on Python's memory, and returns its result. That is -1 if
 // there is more to say, which the operation "step outcome" then does.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -57,10 +58,10 @@ func (b *builder) addHealth(run provenance, start *pedestal.Pedestal) {
 	h := summary.Health
 	s := b.drawBadPixels(run.path, run.shape, badKind{"Hot", h.Hot}, badKind{"Stuck", h.Stuck}, badKind{"Dead", h.Dead}, badKind{"Adrift", h.Adrift}, badKind{"Masked", masked})
 	if bad := h.Hot.Count + h.Stuck.Count + h.Dead.Count; bad > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: hot, stuck or dead pixels were not masked; sluice find --write-mask saves a mask of them", run.path))
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: hot, stuck or dead pixels were not masked; %w saves a mask of them", run.path, option.Named("write-mask").Of("find")))
 	}
 	if len(h.Stalls) > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: the pedestal stopped following at frame %d, for %s, so their clusters are wrong (stalls in all: %d)",
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: the pedestal stopped following at frame %d, for %s, so their clusters are wrong (stalls in all: %d)",
 			run.path, h.Stalls[0].Frame, words.Count(h.Stalls[0].Frames, "frame"), len(h.Stalls)))
 	}
 }
@@ -73,7 +74,7 @@ func (b *builder) drawBadPixels(path string, shape frame.Shape, kinds ...badKind
 	for _, kind := range kinds {
 		s.fact(kind.name, "%s", Grouped(max(kind.Count, 0)))
 		if len(kind.Pixels) < kind.Count {
-			caption = "Not all are drawn: the file lists only the first. Add the mask from --write-mask to see them all."
+			caption = "Not all are drawn: the file lists only the first. Add the mask that sluice find saves to see them all."
 		}
 		if len(kind.Pixels) == 0 {
 			continue

@@ -95,7 +95,7 @@ func (b *builder) addImage(path string) error {
 			if w.Energy != ":" {
 				at = " at " + clipped(w.Energy)
 			}
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is NaN in %s%s, where the flat field was dark; that leaves out %s",
+			s.Warnings = append(s.Warnings, fmt.Errorf("%s is NaN in %s%s, where the flat field was dark; that leaves out %s",
 				path, CountOf(c.BlindBins, "bin"), at, CountOf(c.BlindPhotons, "photon")))
 		}
 	}

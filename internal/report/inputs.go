@@ -59,7 +59,7 @@ func inputOf(path string) (input, error) {
 		return bytes.HasPrefix(start, []byte("{")) && bytes.Contains(start, []byte(key))
 	}
 	switch d, err := readDescription(path, imageKind); {
-	case holds(`"traceEvents"`) || holds(`"displayTimeUnit"`): // --trace takes any name
+	case holds(`"traceEvents"`) || holds(`"displayTimeUnit"`): // a trace may have any name
 		return input{path, 3, (*builder).addTrace}, nil
 	case err != nil || d.Kind != "":
 		return input{path, 0, (*builder).addImage}, err

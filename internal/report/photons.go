@@ -31,7 +31,7 @@ func pixelAxes(title string) plot.Axes {
 
 func (b *builder) drawPhotons(s *Section, p photons) {
 	if p.count == 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s holds no %s, so there is nothing to draw", s.File, p.noun))
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s holds no %s, so there is nothing to draw", s.File, p.noun))
 		return
 	}
 	s.Peak = p.spectrum.peak()

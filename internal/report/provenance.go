@@ -46,7 +46,7 @@ func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 		{"adrift_pixels", "pixel lost its pedestal", "pixels lost their pedestal"},
 	} {
 		if count, _ := totals[loss.key].(float64); count > 0 {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s: %s %s", run.path, rounded(count), words.Pick(int64(count), loss.one, loss.many)))
+			s.Warnings = append(s.Warnings, fmt.Errorf("%s: %s %s", run.path, rounded(count), words.Pick(int64(count), loss.one, loss.many)))
 		}
 	}
 
@@ -56,7 +56,7 @@ func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 	if name := cmp.Or(used.Pedestal, used.Dark); name != "" {
 		var err error
 		if start, err = b.addUsedPedestal(name, used, run); err != nil {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("cannot show the pedestal that %s was made with: %v", run.path, err))
+			s.Warnings = append(s.Warnings, fmt.Errorf("cannot show the pedestal that %s was made with: %w", run.path, err))
 		}
 	}
 	b.addHealth(run, start)
@@ -73,7 +73,7 @@ func (b *builder) addUsedPedestal(name string, used pedestalSettings, run proven
 		return nil, err
 	}
 	var p *pedestal.Pedestal
-	var warnings []string
+	var warnings []error
 	if used.Pedestal != "" {
 		p, err = format.ReadPedestal(path)
 	} else {
@@ -98,7 +98,7 @@ func (b *builder) addUsedPedestal(name string, used pedestalSettings, run proven
 	return p, nil
 }
 
-func (b *builder) measure(path string, used pedestalSettings) (*pedestal.Pedestal, []string, error) {
+func (b *builder) measure(path string, used pedestalSettings) (*pedestal.Pedestal, []error, error) {
 	darks, err := b.OpenFrames(path)
 	if err != nil {
 		return nil, nil, err

@@ -10,6 +10,7 @@ import (
 	"context"
 	_ "embed" // for the page's template
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"html/template"
 	"io"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -46,7 +48,7 @@ type Page struct {
 type Section struct {
 	Title    string   `json:"title"`
 	File     string   `json:"path"`
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings Warnings `json:"warnings,omitempty"`
 	// Peak is the energy at which the section's spectrum is highest.
 	Peak    float64  `json:"peak,omitempty"`
 	Facts   []fact   `json:"-"`
@@ -92,13 +94,15 @@ type Topic struct {
 }
 
 var (
-	spectrumTopic = Topic{"Spectrum", "Add a file of clusters.", "sluice find DATA --dark DARK -o run.clust"}
+	findCommand = command("sluice find DATA", "dark", "DARK", "output", "run.clust")
+
+	spectrumTopic = Topic{"Spectrum", "Add a file of clusters.", findCommand}
 	hitsTopic     = Topic{"Hit map and rate", spectrumTopic.Advice, spectrumTopic.Command}
 	etaTopic      = Topic{"Eta distribution", spectrumTopic.Advice, spectrumTopic.Command}
-	pedestalTopic = Topic{"Pedestal and noise", "Add the darks, or a saved pedestal.", "sluice pedestal DARK -o pedestal.npy"}
-	badTopic      = Topic{"Bad pixels", "Add clusters that sluice find wrote, with their JSON, or a mask.", "sluice find DATA --dark DARK -o run.clust --write-mask bad.npy"}
-	imageTopic    = Topic{"Image", "Add an image, which needs the clusters of a flat field.", "sluice image run.clust --flat flat.clust -o image.npy"}
-	timelineTopic = Topic{"Timeline", "Add a trace.", "sluice find DATA --dark DARK -o run.clust --trace trace.json"}
+	pedestalTopic = Topic{"Pedestal and noise", "Add the darks, or a saved pedestal.", command("sluice pedestal DARK", "output", "pedestal.npy")}
+	badTopic      = Topic{"Bad pixels", "Add clusters that sluice find wrote, with their JSON, or a mask.", command(findCommand, "write-mask", "bad.npy")}
+	imageTopic    = Topic{"Image", "Add an image, which needs the clusters of a flat field.", command("sluice image run.clust", "flat", "flat.clust", "output", "image.npy")}
+	timelineTopic = Topic{"Timeline", "Add a trace.", command(findCommand, "trace", "trace.json")}
 	topics        = []Topic{spectrumTopic, hitsTopic, etaTopic, pedestalTopic, badTopic, imageTopic, timelineTopic}
 )
 
@@ -199,3 +203,20 @@ var pageText string
 func (p *Page) WriteHTML(w io.Writer) error {
 	return template.Must(template.New("page").Parse(pageText)).Execute(w, p)
 }
+
+// command returns a command line for a page to show, with pairs of an option's name and value.
+func command(start string, pairs ...string) string {
+	for pair := range slices.Chunk(pairs, 2) {
+		start += " " + option.Flags(option.With(pair[0], pair[1]))
+	}
+	return start
+}
+
+// Warnings are those of a section. A page speaks of options as the command does.
+type Warnings []error
+
+// Texts returns the warnings as the page shows them.
+func (w Warnings) Texts() []string { return option.Flags.Texts(w) }
+
+// MarshalJSON writes the Texts.
+func (w Warnings) MarshalJSON() ([]byte, error) { return json.Marshal(w.Texts()) }

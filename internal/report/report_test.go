@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
@@ -72,7 +73,7 @@ func TestBadPixelsAndLossesComeFromTheJSON(t *testing.T) {
 		"hot": pixelList{1500, []cluster.Pixel{{X: 3, Y: 4}, {X: -1, Y: 99}}}, "stalls": []cluster.Stall{{Frame: 77, Frames: 20}}}})
 	page := must(Build(t.Context(), []string{path}, Options{}))
 	clusters, bad := page.Sections[0], page.Sections[1]
-	if !strings.Contains(clusters.Warnings[0], "12,345 packets") || bad.Facts[0] != (fact{"Hot", "1,500"}) || !strings.Contains(bad.Warnings[1], "frame 77") ||
+	if !strings.Contains(testenv.Said(clusters.Warnings[0]), "12,345 packets") || bad.Facts[0] != (fact{"Hot", "1,500"}) || !strings.Contains(testenv.Said(bad.Warnings[1]), "frame 77") ||
 		!strings.HasPrefix(bad.Tables[0].Rows[0][1], "(3,4)") || !strings.HasPrefix(bad.Figures[0].Caption, "Not all") {
 		t.Errorf("got %q, %v, %q, %v", clusters.Warnings, bad.Facts, bad.Warnings, bad.Tables)
 	}

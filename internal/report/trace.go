@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/report/plot"
@@ -26,8 +27,8 @@ func (b *builder) addTrace(path string) error {
 	s.fact("Time", "%s s", rounded(line.Wall.Seconds()))
 	b.draw(s, s.Title, plot.Timeline("When each engine was busy", line), "Perfetto opens the trace itself, with every batch.")
 	if log.Dropped() > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s lacks the run's last %s, so it cannot say what bound the run; use --explain",
-			path, words.Count(log.Dropped(), "interval")))
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s lacks the run's last %s, so it cannot say what bound the run; use %w",
+			path, words.Count(log.Dropped(), "interval"), option.Named("explain")))
 	}
 	if log.Dropped() > 0 || len(x.Engines) == 0 {
 		return nil

@@ -45,7 +45,7 @@ type Receipt struct {
 	Of       int      `json:"of"`
 	Run      int      `json:"run"`
 	Settled  int      `json:"settled_frames"`
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string `json:"warnings,omitempty"` // as the task printed them
 }
 
 // Stretches returns where the frames [first, end) of a run lie in its inputs.

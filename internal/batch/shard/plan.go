@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
@@ -73,17 +74,18 @@ func (p *Plan) Job() string { return Fingerprint(p) }
 func (p *Plan) Origin(index int, run frame.Source, start Start) (Origin, error) {
 	t := p.Tasks[index]
 	if start != p.Start || !slices.Equal(t.Inputs, Stretches(run, t.First, t.End)) {
-		return Origin{}, fmt.Errorf("%s, its darks or its mask changed after the job was planned; submit it again with --force", run.Info().Name)
+		return Origin{}, fmt.Errorf("%s, its darks or its mask changed after the job was planned; submit it again with %w",
+			run.Info().Name, option.Named("force"))
 	}
 	receipt := &Receipt{Index: index, Of: len(p.Tasks), Run: t.Run}
 	if index > 0 && p.Tasks[index-1].Run == t.Run && !slices.Contains(run.Info().Starts, t.First) {
-		receipt.Warnings = gapBefore(run, t.First)
+		receipt.Warnings = option.Flags.Texts(gapBefore(run, t.First))
 	}
 	return Origin{t.Inputs, start, p.Job(), receipt}, nil
 }
 
 // gapBefore warns of frames that are missing at a cut, where neither shard sees them.
-func gapBefore(run frame.Source, position int) []string {
+func gapBefore(run frame.Source, position int) []error {
 	var pair [2]frame.Meta
 	if survey.ReadMeta(run, position-1, pair[:]) != nil || pair[0].Number == 0 || pair[1].Number <= pair[0].Number+1 {
 		return nil

@@ -12,19 +12,20 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
 // Set is parts that are complete and belong together, in the order of their frames.
 type Set struct {
 	parts    []part
-	Warnings []string
+	Warnings []error
 }
 
 // Open checks parts, which may come in any order. A folder stands for the parts
 // that tasks wrote into it. The JSON that a shell pattern names too is skipped.
 func Open(paths []string) (*Set, error) {
-	s := &Set{Warnings: []string{}}
+	s := &Set{Warnings: []error{}}
 	for _, path := range expand(paths) {
 		p, err := describe(path)
 		if err != nil {
@@ -137,7 +138,7 @@ func (s *Set) checkTasks() error {
 		owners[task.Index] = p.path
 		for _, warning := range task.Warnings {
 			if !said[warning] {
-				said[warning], s.Warnings = true, append(s.Warnings, fmt.Sprintf("task %d: %s", task.Index, warning))
+				said[warning], s.Warnings = true, append(s.Warnings, fmt.Errorf("task %d: %s", task.Index, warning))
 			}
 		}
 	}
@@ -172,7 +173,8 @@ func (s *Set) checkFrames() error {
 		}
 		if s.parts[0].tracks() {
 			return fmt.Errorf("%s and %s are pieces of one run, and each started from the darks, not from the pedestal that the frames before it left; "+
-				"cut the run with sluice submit --shards", a.name, b.name)
+				"cut the run with %w",
+				a.name, b.name, option.Named("shards").Of("submit"))
 		}
 		return nil
 	})
@@ -180,7 +182,7 @@ func (s *Set) checkFrames() error {
 		return err
 	}
 	for _, stretch := range s.origin().Inputs {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("the parts hold frames %d:%d of %s; unlike those of sluice submit, they do not say whether that is all",
+		s.Warnings = append(s.Warnings, fmt.Errorf("the parts hold frames %d:%d of %s; unlike those of sluice submit, they do not say whether that is all",
 			stretch.First, stretch.End, strings.ReplaceAll(strings.TrimPrefix(stretch.Input, byName), betweenPaths, " ")))
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -73,8 +74,8 @@ func Start(plan Plan, prepare func(*Setup)) (*Engine, error) {
 		return s.err
 	})
 	if errors.Is(err, compute.ErrGPUMemory) {
-		err = fmt.Errorf("%w; the job needs %s of it with batches of %s, so free the GPU, or give a smaller --batch or --device cpu",
-			err, hostmem.Size(s.bytes), words.Count(plan.Batch, "frame"))
+		err = fmt.Errorf("%w; the job needs %s of it with batches of %s, so free the GPU, or give a smaller %w or %w",
+			err, hostmem.Size(s.bytes), words.Count(plan.Batch, "frame"), option.Named("batch"), option.With("device", "cpu"))
 	}
 	if err != nil {
 		_ = device.Close()

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
 )
 
@@ -45,7 +46,7 @@ func BatchFrames(info frame.Info, options compute.Options) (int, error) {
 	batch := cmp.Or(options.Batch, min(defaultBatchBytes/info.FrameBytes(), defaultBatchLimit))
 	batch = max(1, min(batch, info.Frames))
 	if most := max(1, maxBatchBytes/info.FrameBytes()); batch > most {
-		return 0, fmt.Errorf("a batch of %d frames of %v is past the limit of 2 GiB; give --batch %d or less", batch, info.Shape, most)
+		return 0, fmt.Errorf("a batch of %d frames of %v is past the limit of 2 GiB; give %w or less", batch, info.Shape, option.With("batch", most))
 	}
 	return batch, nil
 }

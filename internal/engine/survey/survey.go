@@ -63,8 +63,8 @@ func (l Losses) Totals(info frame.Info) frame.Losses {
 }
 
 // Warnings returns the source's own warnings, and one for each kind of loss.
-func (l Losses) Warnings(info frame.Info) []string {
-	warn := Notes{info.Name, append([]string{}, info.Warnings...)}
+func (l Losses) Warnings(info frame.Info) []error {
+	warn := Notes{info.Name, append([]error{}, info.Warnings...)}
 	warn.If(l.MissingFrames > 0, "%s %s missing: the frame numbers jump over %s",
 		words.Count(l.MissingFrames, "frame"), words.Pick(l.MissingFrames, "is", "are"), words.Pick(l.MissingFrames, "it", "them"))
 	warn.If(l.OutOfOrder > 0, "the frame numbers repeat or go back %s; the frames were taken as they came", words.Count(l.OutOfOrder, "time"))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
@@ -87,9 +88,9 @@ func index(c contents, meta *records.Meta, o Options) (*records.File, error) {
 	}
 	if cut := describeCut(c, f, whole); cut != "" {
 		if !o.Salvage {
-			return nil, fmt.Errorf("%w: %s; --salvage keeps the %s", frame.ErrCorrupt, cut, words.Count(f.Index.Len(), "whole frame"))
+			return nil, fmt.Errorf("%w: %s; %w keeps the %s", frame.ErrCorrupt, cut, option.Named("salvage"), words.Count(f.Index.Len(), "whole frame"))
 		}
-		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %s; kept the %s", c.path, cut, words.Count(f.Index.Len(), "whole frame")))
+		f.Warnings = append(f.Warnings, fmt.Errorf("%s: %s; kept the %s", c.path, cut, words.Count(f.Index.Len(), "whole frame")))
 	}
 	f.ReadFrame = func(position int, into []byte) error {
 		offset := int64(position+1)*headerBytes + f.Index.Start(position)*int64(recordBytes)

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
@@ -100,7 +101,7 @@ func TestSeveralLayoutsFit(t *testing.T) {
 func TestUnlikelyTypeIsReadWithAWarning(t *testing.T) {
 	floats := cluster.Layout{Size: 3, Type: frame.Float32}
 	f, err := read(clustertest.Random(1, usual, clustertest.Run(1, 5, 5)...).Bytes(), nil, Options{Stated: floats})
-	if err != nil || f.Layout != floats || len(f.Warnings) != 1 || !strings.Contains(f.Warnings[0], "look like 3x3 int32") {
+	if err != nil || f.Layout != floats || len(f.Warnings) != 1 || !strings.Contains(testenv.Said(f.Warnings[0]), "look like 3x3 int32") {
 		t.Errorf("got %+v, %v", f, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 const (
@@ -146,7 +147,7 @@ func likeliest(list []candidate) []candidate {
 }
 
 // infer finds the layout of a file that has no JSON.
-func infer(c contents, o Options) (cluster.Layout, []string, error) {
+func infer(c contents, o Options) (cluster.Layout, []error, error) {
 	stated := o.Stated
 	all, err := candidates(c, stated)
 	if err != nil {
@@ -157,32 +158,35 @@ func infer(c contents, o Options) (cluster.Layout, []string, error) {
 	}
 	unprompted, found := likeliest(all), likeliest(keep(all, agrees))
 	guess, chosen := unprompted[0], found[0]
-	var warnings []string
+	var warnings []error
 	switch contradicted := !slices.ContainsFunc(unprompted, agrees) && guess.plausible(); {
 	case contradicted && chosen.complete && len(found) == 1 && chosen.Size == guess.Size:
 		// The user may know of values that are unusual.
-		warnings = []string{fmt.Sprintf("%s: it is read as %v, but its values look like %v", c.path, chosen.Layout, guess.Layout)}
+		warnings = []error{fmt.Errorf("%s: it is read as %v, but its values look like %v", c.path, chosen.Layout, guess.Layout)}
 	case contradicted && guess.complete && !guess.followed && !chosen.complete:
 		// A lone frame that is cut short can fit a smaller record by chance.
-		warnings = []string{fmt.Sprintf("%s: as %s it would be whole", c.path, names(unprompted))}
+		warnings = []error{fmt.Errorf("%s: as %s it would be whole", c.path, names(unprompted))}
 		if !o.Salvage {
 			return cluster.Layout{}, nil, fmt.Errorf("%w: as %v it is cut short in the frame at byte offset %d; "+
-				"it fits %s, so check --size and --dtype before giving --salvage", frame.ErrCorrupt, chosen.Layout, chosen.whole, names(unprompted))
+				"it fits %s, so check %w and %w before giving %w",
+				frame.ErrCorrupt, chosen.Layout, chosen.whole, names(unprompted), option.Named("size"), option.Named("dtype"), option.Named("salvage"))
 		}
 	case contradicted && (guess.complete || guess.regular > chosen.regular+chanceSteps):
-		return cluster.Layout{}, nil, fmt.Errorf("it does not hold what --size or --dtype states; it fits %s", names(unprompted))
+		return cluster.Layout{}, nil, fmt.Errorf("it does not hold what %w or %w states; it fits %s", option.Named("size"), option.Named("dtype"), names(unprompted))
 	case len(found) == 1 && stated.Size == 0 && chosen.complete && !chosen.followed:
-		warnings = []string{fmt.Sprintf("%s: it is read as %v on the evidence of one frame; --size confirms that", c.path, chosen.Layout)}
+		warnings = []error{fmt.Errorf("%s: it is read as %v on the evidence of one frame; %w confirms that", c.path, chosen.Layout, option.Named("size"))}
 	}
 	switch {
 	case len(found) > 1 && chosen.complete && !chosen.followed && len(chosen.sample) > 0 && stated.Size == 0:
-		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and unless it is cut short it fits %s; give --size and --dtype", names(found))
+		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and unless it is cut short it fits %s; give %w and %w",
+			names(found), option.Named("size"), option.Named("dtype"))
 	case len(found) > 1 && chosen.complete:
-		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and fits %s; give %s", names(found), flags(found))
+		return cluster.Layout{}, nil, fmt.Errorf("it has no JSON beside it, and fits %s; give %w", names(found), deciding(found))
 	case len(found) > 1:
 		shortest := slices.MinFunc(found, func(a, b candidate) int { return cmp.Compare(a.whole, b.whole) })
 		return cluster.Layout{}, nil, fmt.Errorf("%w: no layout fits it past byte offset %d, so it is cut short or holds no clusters; "+
-			"to keep its whole frames give --salvage with %s", frame.ErrCorrupt, shortest.whole, flags(found))
+			"to keep its whole frames give %w with %w",
+			frame.ErrCorrupt, shortest.whole, option.Named("salvage"), deciding(found))
 	}
 	return chosen.Layout, warnings, nil
 }
@@ -199,14 +203,14 @@ func names(list []candidate) string {
 	return strings.Join(texts, " or ")
 }
 
-// flags names the flags that choose among the candidates.
-func flags(list []candidate) string {
-	var texts []string
-	if slices.ContainsFunc(list, func(c candidate) bool { return c.Size != list[0].Size }) {
-		texts = append(texts, "--size")
+// deciding names the options that choose among the candidates.
+func deciding(list []candidate) error {
+	size, dtype := option.Named("size"), option.Named("dtype")
+	switch {
+	case !slices.ContainsFunc(list, func(c candidate) bool { return c.Size != list[0].Size }):
+		return dtype
+	case !slices.ContainsFunc(list, func(c candidate) bool { return c.Type != list[0].Type }):
+		return size
 	}
-	if slices.ContainsFunc(list, func(c candidate) bool { return c.Type != list[0].Type }) {
-		texts = append(texts, "--dtype")
-	}
-	return strings.Join(texts, " and ")
+	return fmt.Errorf("%w and %w", size, dtype)
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
 )
@@ -56,7 +57,7 @@ func Open(path string) (frame.Source, error) {
 	for i, file := range files {
 		s.info.Files = append(s.info.Files, file.Path)
 		cut := s.records.Cut(i)
-		if cut == "" {
+		if cut == nil {
 			continue
 		}
 		if slices.ContainsFunc(shapes, func(other frame.Shape) bool { return file.Bytes%recordSize(other) == 0 }) {
@@ -68,7 +69,7 @@ func Open(path string) (frame.Source, error) {
 	return s, nil
 }
 
-func listFiles(path string) (files []series.File, warnings []string, err error) {
+func listFiles(path string) (files []series.File, warnings []error, err error) {
 	given, err := series.Stat(path)
 	if err != nil {
 		return nil, nil, err
@@ -103,7 +104,7 @@ func listFiles(path string) (files []series.File, warnings []string, err error) 
 		files = append(files, file)
 	}
 	if numbers[0] > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s: the series starts here, not at 000000, so earlier files may be missing", files[0].Path))
+		warnings = append(warnings, fmt.Errorf("%s: the series starts here, not at 000000, so earlier files may be missing", files[0].Path))
 	}
 	return files, warnings, nil
 }
@@ -136,8 +137,8 @@ func inferShape(files []series.File) (frame.Shape, error) {
 			return shape, nil
 		}
 	}
-	return frame.Shape{}, fmt.Errorf("%s: %w: its %s %s not JUNGFRAU frames of %v, %v or %v; for bare pixels, give --shape and --dtype",
-		file.Path, frame.ErrCorrupt, words.Count(file.Bytes, "byte"), words.Pick(file.Bytes, "is", "are"), shapes[0], shapes[1], shapes[2])
+	return frame.Shape{}, fmt.Errorf("%s: %w: its %s %s not JUNGFRAU frames of %v, %v or %v; for bare pixels, give %w and %w",
+		file.Path, frame.ErrCorrupt, words.Count(file.Bytes, "byte"), words.Pick(file.Bytes, "is", "are"), shapes[0], shapes[1], shapes[2], option.Named("shape"), option.Named("dtype"))
 }
 
 func (s *source) Info() frame.Info { return s.info }

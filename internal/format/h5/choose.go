@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
@@ -34,7 +35,7 @@ func chooseDatasets(file *hdf5.File, asked string) ([]string, error) {
 		case kind == hdf5.IsMissing:
 			// A failed search only shortens the advice.
 			stacks, images, _ := candidates(file, "/")
-			return nil, fmt.Errorf("%s has no dataset %s%s", file.Path(), start, advice(append(stacks, images...)))
+			return nil, offer(append(stacks, images...), fmt.Errorf("%s has no dataset %s", file.Path(), start))
 		}
 	}
 	for _, group := range groups {
@@ -52,11 +53,11 @@ func chooseDatasets(file *hdf5.File, asked string) ([]string, error) {
 	}
 	switch len(best) {
 	case 0:
-		return nil, fmt.Errorf("%s has no 2-D or 3-D dataset of numbers under %s for --dataset to name", file.Path(), start)
+		return nil, fmt.Errorf("%s has no 2-D or 3-D dataset of numbers under %s for %w to name", file.Path(), start, option.Named("dataset"))
 	case 1:
 		return []string{best[0].name}, nil
 	default:
-		return nil, fmt.Errorf("%s has several datasets that could be the frames%s", file.Path(), advice(append(stacks, images...)))
+		return nil, offer(append(stacks, images...), fmt.Errorf("%s has several datasets that could be the frames", file.Path()))
 	}
 }
 
@@ -113,7 +114,7 @@ func series(file *hdf5.File, group string) ([]string, error) {
 		}
 		number, _ := strconv.Atoi(match[1])
 		if number > next {
-			return nil, fmt.Errorf("%s: %s has %s but no data_%06d; give --dataset to read one part", file.Path(), group, child, next)
+			return nil, fmt.Errorf("%s: %s has %s but no data_%06d; give %w to read one part", file.Path(), group, child, next, option.Named("dataset"))
 		}
 		names, next = append(names, path.Join(group, child)), number+1
 	}
@@ -135,7 +136,7 @@ func candidates(file *hdf5.File, group string) (stacks, images []candidate, err 
 		name = path.Join(group, name)
 		switch dims, err := file.Dims(name); {
 		case err != nil:
-			return stacks, images, fmt.Errorf("%w; if the frames are elsewhere, name them with --dataset", err)
+			return stacks, images, fmt.Errorf("%w; if the frames are elsewhere, name them with %w", err, option.Named("dataset"))
 		case len(dims) == 3:
 			stacks = append(stacks, candidate{name, dims})
 		case len(dims) == 2:
@@ -145,9 +146,10 @@ func candidates(file *hdf5.File, group string) (stacks, images []candidate, err 
 	return stacks, images, nil
 }
 
-func advice(found []candidate) string {
+// offer adds to a problem the datasets that the user could name.
+func offer(found []candidate, problem error) error {
 	if len(found) == 0 {
-		return ""
+		return problem
 	}
 	var list []string
 	for _, c := range found[:min(len(found), maxListed)] {
@@ -156,5 +158,5 @@ func advice(found []candidate) string {
 	if len(found) > maxListed {
 		list = append(list, fmt.Sprintf("and %d more", len(found)-maxListed))
 	}
-	return "; give --dataset with one of " + strings.Join(list, ", ")
+	return fmt.Errorf("%w; give %w with one of %s", problem, option.Named("dataset"), strings.Join(list, ", "))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
@@ -106,7 +107,7 @@ func parseMaster(values map[string]any) (master, error) {
 
 	bounds, ok := values["Receiver Rois"].(map[string]int)
 	if _, listed := values["Receiver Rois"]; listed && !ok {
-		return m, fmt.Errorf("the run has several ROIs: name one with --dataset, such as /entry/data/data_0")
+		return m, fmt.Errorf("the run has several ROIs: name one with %w, such as /entry/data/data_0", option.Named("dataset"))
 	}
 	if _, listed := values["receiver roi xmax"]; !ok && listed {
 		bounds = map[string]int{}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
@@ -80,7 +81,7 @@ func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 }
 
 func (r *run) warn(format string, args ...any) {
-	r.info.Warnings = append(r.info.Warnings, fmt.Sprintf(format, args...))
+	r.info.Warnings = append(r.info.Warnings, fmt.Errorf(format, args...))
 }
 
 func (r *run) list(path string) {
@@ -184,7 +185,8 @@ func (r *run) inferLayout() error {
 	}
 	if ports := m.geometry.X * m.geometry.Y; ports != len(r.ports) || r.ports[ports-1].index != ports-1 {
 		return fmt.Errorf("without the master's geometry, the data files of %d ports do not fill the %d by %d that their headers give; "+
-			"--dataset %s reads one data file", len(r.ports), m.geometry.Y, m.geometry.X, runPixels)
+			"%w reads one data file",
+			len(r.ports), m.geometry.Y, m.geometry.X, option.With("dataset", runPixels))
 	}
 	return nil
 }
@@ -204,7 +206,8 @@ func (r *run) placePorts(runFiles) error {
 	}
 	m := &r.master
 	if m.detector == frame.Moench && m.adcOrder {
-		return fmt.Errorf("its MOENCH samples are in ADC order, which is decoded only from .raw files; --dataset %s reads a data file as stored", runPixels)
+		return fmt.Errorf("its MOENCH samples are in ADC order, which is decoded only from .raw files; %w reads a data file as stored",
+			option.With("dataset", runPixels))
 	}
 	if r.area = m.roi; r.area.Empty() {
 		r.area = image.Rect(0, 0, m.geometry.X*m.portSize.X, m.geometry.Y*m.portSize.Y)

@@ -90,7 +90,7 @@ func equal(t *testing.T, got, want any) {
 
 func wantWarning(t *testing.T, info frame.Info, words string) {
 	t.Helper()
-	if !strings.Contains(strings.Join(info.Warnings, "\n"), words) {
+	if !strings.Contains(testenv.Said(info.Warnings...), words) {
 		t.Errorf("no warning with %q in %q", words, info.Warnings)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
@@ -85,7 +86,7 @@ func (s *stack) add(p *part, listed map[string]bool) error {
 		return corrupt(p.path, "%s has the shape %v, but none of it was written", d.Name, d.Dims)
 	}
 	if stored < pieces {
-		s.info.Warnings = append(s.info.Warnings, fmt.Sprintf(
+		s.info.Warnings = append(s.info.Warnings, fmt.Errorf(
 			"%s: %d of the %d chunks of %s were never written, and read as its fill value", p.path, pieces-stored, pieces, d.Name))
 	}
 	for _, path := range d.Files {
@@ -107,7 +108,8 @@ func describeFrames(d *hdf5.Dataset) (frames int, shape frame.Shape, err error) 
 	case len(d.Dims) == 3:
 		frames, shape = d.Dims[0], frame.Shape{Rows: d.Dims[1], Cols: d.Dims[2]}
 	default:
-		return 0, shape, fmt.Errorf("its shape is %v, and frames need (frames, rows, columns) or (rows, columns); --dataset chooses another", d.Dims)
+		return 0, shape, fmt.Errorf("its shape is %v, and frames need (frames, rows, columns) or (rows, columns); %w chooses another",
+			d.Dims, option.Named("dataset"))
 	}
 	return frames, shape, shape.Check()
 }

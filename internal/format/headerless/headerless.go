@@ -36,7 +36,7 @@ func Open(path string, shape frame.Shape, t frame.Type) (frame.Source, error) {
 			return nil, fmt.Errorf("%s: its %s cannot hold one frame of %v %s, which takes %d", path, words.Count(stat.Bytes, "byte"), shape, t, size)
 		}
 		info.Skipped = 1
-		info.Warnings = []string{fmt.Sprintf("%s: the %s after its %s are left out; it is cut in mid-frame, or its frames are not %v %s",
+		info.Warnings = []error{fmt.Errorf("%s: the %s after its %s are left out; it is cut in mid-frame, or its frames are not %v %s",
 			path, words.Count(rest, "byte"), words.Count(info.Frames, "whole frame"), shape, t)}
 	}
 	file, err := os.Open(path)

@@ -29,7 +29,7 @@ func Open(path string) (frame.Source, error) {
 	}
 	// numpy.save called again on an open file appends arrays that numpy.load skips too.
 	if stat, err := file.Stat(); err == nil && stat.Size() > h.dataAt+int64(h.dataBytes) {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %s after its array %s not read",
+		info.Warnings = append(info.Warnings, fmt.Errorf("%s: %s after its array %s not read",
 			path, words.Count(stat.Size()-h.dataAt-int64(h.dataBytes), "byte"), words.Pick(stat.Size()-h.dataAt-int64(h.dataBytes), "is", "are")))
 	}
 	s := &stack{file: file, header: h, info: info}

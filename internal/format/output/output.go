@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // Policy says what an output may replace.
@@ -48,7 +50,7 @@ func (p Policy) Check(path string) error {
 	existing, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Lstat(path); err == nil && !p.Force {
-			return fmt.Errorf("cannot write %s: it is a link to nothing; give --force to replace it", path)
+			return fmt.Errorf("cannot write %s: it is a link to nothing; give %w to replace it", path, option.Named("force"))
 		}
 		return nil
 	}
@@ -64,7 +66,7 @@ func (p Policy) Check(path string) error {
 		return fmt.Errorf("cannot write %s: it exists and is not a regular file", path)
 	}
 	if !p.Force {
-		return fmt.Errorf("cannot write %s: %w; give --force to replace it", path, fs.ErrExist)
+		return fmt.Errorf("cannot write %s: %w; give %w to replace it", path, fs.ErrExist, option.Named("force"))
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ type File struct {
 	Layout   cluster.Layout
 	Index    Index
 	Meta     *Meta // nil if the file has none that fits it
-	Warnings []string
+	Warnings []error
 	// ReadFrame fills in the records of the frame at a position.
 	ReadFrame func(position int, into []byte) error
 	Close     func() error
@@ -75,12 +75,12 @@ func FromTable(path string, table Table, meta *Meta) (*File, error) {
 			f.Index, f.Meta = full, meta
 			return f, nil
 		}
-		f.Warnings = append(f.Warnings, fmt.Sprintf(
+		f.Warnings = append(f.Warnings, fmt.Errorf(
 			"%s: its metadata describes other clusters (%d of %v) and is ignored, so frames without clusters are unknown",
 			path, meta.Clusters, meta.Layout))
 	}
 	if distinct := len(slices.Compact(slices.Sorted(slices.Values(f.Index.Numbers)))); distinct < f.Index.Len() {
-		f.Warnings = append(f.Warnings, fmt.Sprintf(
+		f.Warnings = append(f.Warnings, fmt.Errorf(
 			"%s: the rows of a frame are not all together, so its %s %s read as %d frames; sort the rows by frame to join them",
 			path, words.Count(distinct, "frame number"), words.Pick(distinct, "is", "are"), f.Index.Len()))
 	}

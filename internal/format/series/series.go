@@ -61,12 +61,12 @@ func (s *Series) Find(record int) int {
 func (s *Series) Path(record int) string { return s.files[s.Find(record)].Path }
 
 // Cut returns a warning if a file ends inside a record, and "" otherwise.
-func (s *Series) Cut(file int) string {
+func (s *Series) Cut(file int) error {
 	f := s.files[file]
 	if f.Bytes%s.size == 0 {
-		return ""
+		return nil
 	}
-	return fmt.Sprintf("%s: cut in mid-frame; the %s after its %s are left out",
+	return fmt.Errorf("%s: cut in mid-frame; the %s after its %s are left out",
 		f.Path, words.Count(f.Bytes%s.size, "byte"), words.Count(f.Bytes/s.size, "whole frame"))
 }
 

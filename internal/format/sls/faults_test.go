@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 const tinyRecord = 112 + 48
@@ -80,7 +81,7 @@ func TestUnalignedCounters(t *testing.T) {
 		}
 	}
 	info, _ := readAll(t, shifted(2).write(t.TempDir()), Options{})
-	wantText(t, fmt.Sprint(info.Frames, info.Skipped, info.Warnings), "28 4", "--join position")
+	wantText(t, fmt.Sprint(info.Frames, info.Skipped, " ", testenv.Said(info.Warnings...)), "28 4", "--join position")
 }
 
 func TestNumbersThatDoNotRise(t *testing.T) {
@@ -123,7 +124,7 @@ func TestShortFiles(t *testing.T) {
 				t.Fatalf("%v: no warning", c)
 			}
 			for _, warning := range info.Warnings {
-				wantText(t, warning, short)
+				wantText(t, warning.Error(), short)
 			}
 			skipped := 8 - len(c.numbers)
 			if c.ports == 1 {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"sort"
+
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // stretch is a run of frames over which every port advances one record a frame.
@@ -87,7 +89,7 @@ func (r *run) join(s *source) error {
 	if len(s.ports) == 1 {
 		p := s.ports[0]
 		for file := range p.Files() {
-			if p.Cut(file) != "" {
+			if p.Cut(file) != nil {
 				s.info.Skipped++
 			}
 		}
@@ -114,8 +116,8 @@ func (r *run) join(s *source) error {
 		}
 		for _, c := range cursors {
 			if c.wentBack && holders < len(cursors) {
-				return fmt.Errorf("%s: frame numbers go back to %d, so ports cannot be joined by number; --join position pairs their records in order",
-					c.Path(c.record), c.key)
+				return fmt.Errorf("%s: frame numbers go back to %d, so ports cannot be joined by number; %w pairs their records in order",
+					c.Path(c.record), c.key, option.With("join", "position"))
 			}
 			if c.left == 0 || c.key != key {
 				c.lack(key, n)
@@ -186,11 +188,13 @@ func (r *run) judgeJoin(s *source, cursors []*cursor) error {
 	}
 	if !s.byPosition && 10*s.info.Frames < shortest {
 		return fmt.Errorf("%s: its ports share %d frame numbers, though each holds %d or more; "+
-			"if the modules' counters were never aligned, --join position pairs their records in order", r.path, s.info.Frames, shortest)
+			"if the modules' counters were never aligned, %w pairs their records in order",
+			r.path, s.info.Frames, shortest, option.With("join", "position"))
 	}
 	if !s.byPosition && s.info.Skipped > 0 && shortest == r.framesRequested {
 		r.warnf("%s: every port holds all %d frames, but under different numbers; "+
-			"if the modules' counters were never aligned, these frames mix exposures, and --join position is right", r.path, shortest)
+			"if the modules' counters were never aligned, these frames mix exposures, and %w is right",
+			r.path, shortest, option.With("join", "position"))
 	}
 	key := "number"
 	if s.byPosition {

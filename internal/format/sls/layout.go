@@ -5,6 +5,7 @@ import (
 	"image"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
@@ -40,11 +41,11 @@ func newLayout(m *master, o Options) (layout, error) {
 	case m.detector == frame.Eiger && !m.quad && m.grid.X%2 != 0:
 		return l, corrupt(m.path, "EIGER ports come in pairs, but there are %d in a row", m.grid.X)
 	case l.gaps && m.detector != frame.Jungfrau && m.detector != frame.Eiger:
-		return l, fmt.Errorf("%s: --gap-pixels is for JUNGFRAU and EIGER, but this is a %s run", m.path, m.detector)
+		return l, fmt.Errorf("%s: %w is for JUNGFRAU and EIGER, but this is a %s run", m.path, option.Named("gap-pixels"), m.detector)
 	case o.ROI == 0 && len(m.rois) > 1:
-		return l, fmt.Errorf("%s: the run has %d ROIs; choose one with --roi-index 1 to %[2]d", m.path, len(m.rois))
+		return l, fmt.Errorf("%s: the run has %d ROIs; choose one with %w to %d", m.path, len(m.rois), option.With("roi-index", 1), len(m.rois))
 	case o.ROI < 0 || o.ROI > max(1, len(m.rois)):
-		return l, fmt.Errorf("%s: --roi-index is %d, but the run has %d ROIs, counted from 1", m.path, o.ROI, len(m.rois))
+		return l, fmt.Errorf("%s: %w is %d, but the run has %d ROIs, counted from 1", m.path, option.Named("roi-index"), o.ROI, len(m.rois))
 	}
 	if len(m.rois) > 0 {
 		r := m.rois[max(0, o.ROI-1)]

@@ -119,7 +119,7 @@ func (r *run) describe(s *source, l layout) {
 	}
 	info.Warnings = r.warnings
 	if r.unsaid > 0 {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("%s: %s %s not shown",
+		info.Warnings = append(info.Warnings, fmt.Errorf("%s: %s %s not shown",
 			r.path, words.Count(r.unsaid, "more warning"), words.Pick(r.unsaid, "is", "are")))
 	}
 }

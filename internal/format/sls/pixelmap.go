@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
@@ -79,7 +80,8 @@ func (r *run) chooseMap(l layout, o Options) (*PixelMap, error) {
 		return nil, nil
 	case name == "" && (l.cropped || l.shape() != chips["moench03"].shape || r.board.analogSamples != 5000):
 		return nil, fmt.Errorf("%s: this MOENCH run is in ADC order, but is not one whole chip of 32 ADCs by 5000 samples; "+
-			"give --pixel-map none for the stored order, or a map of your own", r.path)
+			"give %w for the stored order, or a map of your own",
+			r.path, option.With("pixel-map", "none"))
 	case name == "":
 		m = chips["moench03"].pixelMap("moench03")
 	default:
@@ -97,7 +99,7 @@ func (r *run) chooseMap(l layout, o Options) (*PixelMap, error) {
 	}
 
 	if l.gaps {
-		return nil, fmt.Errorf("%s: --gap-pixels and --pixel-map cannot be combined", r.path)
+		return nil, fmt.Errorf("%s: %w and %w cannot be combined", r.path, option.Named("gap-pixels"), option.Named("pixel-map"))
 	}
 	if r.bits != 16 && r.detector != frame.ChipTestBoard {
 		return nil, fmt.Errorf("%s: a pixel map needs 16-bit samples, but these have %d bits", r.path, r.bits)

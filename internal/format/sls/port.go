@@ -26,7 +26,7 @@ type run struct {
 	*master
 	names    names
 	found    map[int][]int // the values of F for each port
-	warnings []string
+	warnings []error
 	unsaid   int
 }
 
@@ -38,7 +38,7 @@ func (r *run) warnf(format string, args ...any) {
 		r.unsaid++
 		return
 	}
-	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+	r.warnings = append(r.warnings, fmt.Errorf(format, args...))
 }
 
 func (r *run) missing(port, f int, reason string) error {
@@ -184,8 +184,8 @@ func (r *run) checkLength(p *port) error {
 	whole := true
 	for i, file := range files {
 		first, end := p.Range(i)
-		if cut := p.Cut(i); cut != "" {
-			r.warnf("%s", cut)
+		if cut := p.Cut(i); cut != nil {
+			r.warnf("%w", cut)
 			whole = false
 		} else if i < last && end-first < r.framesPerFile {
 			r.warnf("%s: holds %s, where a file that is followed by another has %d", file.Path, words.Count(end-first, "frame"), r.framesPerFile)

@@ -85,7 +85,7 @@ func checkRecorded(t *testing.T, dir string, want expected) {
 		t.Fatalf("%s: got %d frames of %v %s from a %s", want.Master, info.Frames, info.Shape, info.Type, info.Detector)
 	}
 	if warning, ok := recordedWarnings[name]; ok {
-		wantText(t, strings.Join(info.Warnings, "\n"), warning)
+		wantText(t, testenv.Said(info.Warnings...), warning)
 	} else if len(info.Warnings) > 0 || info.Skipped > 0 {
 		t.Errorf("%s: skipped %d, with warnings %q", want.Master, info.Skipped, info.Warnings)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
@@ -111,7 +112,7 @@ func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta
 				m.Reset(h.number())
 			} else if h.number() != m.Number && !s.byPosition {
 				return corrupt(p.Path(record+j), "frame number %d stands where %s has %d, so the numbers do not rise steadily; "+
-					"--join position ignores them", h.number(), s.ports[0].Path(at.records[0]+skip+j), m.Number)
+					"%w ignores them", h.number(), s.ports[0].Path(at.records[0]+skip+j), m.Number, option.With("join", "position"))
 			}
 			s.addLosses(m, p, h)
 		}

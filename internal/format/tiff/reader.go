@@ -75,7 +75,7 @@ func (s *source) readPages(p *parser) error {
 		offset = d.next
 	}
 	if s.claimed > uint64(s.info.Frames) {
-		s.info.Warnings = []string{fmt.Sprintf("%s: its description counts %s, but it has %s",
+		s.info.Warnings = []error{fmt.Errorf("%s: its description counts %s, but it has %s",
 			s.info.Name, words.Count(s.claimed, "image"), words.Count(s.info.Frames, "page"))}
 	}
 	s.bigEndian = p.bigEndian

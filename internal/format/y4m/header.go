@@ -114,7 +114,7 @@ func (h *header) setColourSpace(name string) error {
 	if alpha != "" {
 		h.colourBytes += h.info.FrameBytes()
 	}
-	h.info.Warnings = []string{fmt.Sprintf("%s: it is colour video (%s), and only its brightness is read", h.info.Name, name)}
+	h.info.Warnings = []error{fmt.Errorf("%s: it is colour video (%s), and only its brightness is read", h.info.Name, name)}
 	return nil
 }
 
@@ -125,7 +125,7 @@ func (h *header) frameError(position int, err error) error {
 
 // cutAfter returns info for a video that ends in mid-frame.
 func cutAfter(info frame.Info, frames int) frame.Info {
-	warning := fmt.Sprintf("%s: cut in mid-frame; the bytes after its %s are left out", info.Name, words.Count(frames, "whole frame"))
+	warning := fmt.Errorf("%s: cut in mid-frame; the bytes after its %s are left out", info.Name, words.Count(frames, "whole frame"))
 	info.Skipped, info.Warnings = 1, append(info.Warnings[:len(info.Warnings):len(info.Warnings)], warning)
 	return info
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // Options say how to compare.
@@ -61,7 +62,7 @@ type Result struct {
 	// MaxDifference is the largest finite difference in a cell of a match.
 	MaxDifference float64      `json:"max_difference"`
 	Examples      []Difference `json:"examples"`
-	Warnings      []string     `json:"-"`
+	Warnings      []error      `json:"-"`
 	Spectra       *Spectra     `json:"-"`
 }
 
@@ -124,8 +125,8 @@ type comparison struct {
 // Files compares two files with clusters of one size. Their types may differ.
 func Files(ctx context.Context, a, b *format.ClusterReader, o Options) (Result, error) {
 	if a.Layout().Size != b.Layout().Size {
-		return Result{}, fmt.Errorf("%s holds clusters of %v and %s of %v; --reduce compares their middles",
-			a.Info().Name, a.Layout(), b.Info().Name, b.Layout())
+		return Result{}, fmt.Errorf("%s holds clusters of %v and %s of %v; %w compares their middles",
+			a.Info().Name, a.Layout(), b.Info().Name, b.Layout(), option.Named("reduce"))
 	}
 	c := comparison{options: o, a: side{ClusterReader: a}, b: side{ClusterReader: b}}
 	c.A, c.B, c.Examples = c.a.describe(), c.b.describe(), []Difference{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // unpaired stands for the position of a frame that a file lacks.
@@ -56,12 +57,12 @@ func ranking(r *format.ClusterReader, byPosition bool) []int {
 }
 
 // pairingAdvice notices files that seem to number the same frames differently.
-func (c *comparison) pairingAdvice() []string {
+func (c *comparison) pairingAdvice() []error {
 	if c.options.ByPosition || c.A.UnpairedFrames == 0 || c.B.UnpairedFrames == 0 || c.Identical {
 		return nil
 	}
-	return []string{fmt.Sprintf("the files number their frames differently: %s, and %s; if they are the same frames, give --pair position",
-		c.a.numbering(), c.b.numbering())}
+	return []error{fmt.Errorf("the files number their frames differently: %s, and %s; if they are the same frames, give %w",
+		c.a.numbering(), c.b.numbering(), option.With("pair", "position"))}
 }
 
 func (s *side) numbering() string {

@@ -21,7 +21,7 @@ type Cube struct {
 	Name     string
 	Shape    []int     // of the pixels
 	X        []float64 // nil if the file has none
-	Warnings []string
+	Warnings []error
 
 	subtracted     bool // these are spectra with their noise peak at 0
 	values, errors values

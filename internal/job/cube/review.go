@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/report"
 )
@@ -16,17 +17,18 @@ import (
 func (c *Cube) Prepare(r *fit.Range) error {
 	if c.X == nil {
 		c.SpanX(0, float64(c.Points()-1))
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s does not say what x is, so it counts the points from 0; see --x", c.Name))
+		c.Warnings = append(c.Warnings, fmt.Errorf("%s does not say what x is, so it counts the points from 0; see %w", c.Name, option.Named("x")))
 	}
 	if r != nil && !slices.ContainsFunc(c.X, func(x float64) bool { return x >= r.Lo && x < r.Hi }) {
-		return fmt.Errorf("--range %v:%v holds no point of %s, whose x is from %v to %v", r.Lo, r.Hi, c.Name, slices.Min(c.X), slices.Max(c.X))
+		return fmt.Errorf("%w:%v holds no point of %s, whose x is from %v to %v",
+			option.With("range", r.Lo), r.Hi, c.Name, slices.Min(c.X), slices.Max(c.X))
 	}
 	return hostmem.Check("the fits of "+c.Name, c.Pixels()*resultBytes)
 }
 
 // Review returns the cube's warnings, and those about its fits.
-func (c *Cube) Review(model fit.Model, results []fit.Result) []string {
-	warnings := append([]string{}, c.Warnings...)
+func (c *Cube) Review(model fit.Model, results []fit.Result) []error {
+	warnings := append([]error{}, c.Warnings...)
 	median := func(name string) float64 {
 		k, values := slices.Index(model.Parameters(), name), make([]float64, len(results))
 		for i := 0; k >= 0 && i < len(results); i++ {
@@ -36,7 +38,7 @@ func (c *Cube) Review(model fit.Model, results []fit.Result) []string {
 	}
 	// A plain Gaussian may well be meant for the noise.
 	if c.subtracted && model != fit.Gaussian && math.Abs(median("mu")) < median("sigma") {
-		warnings = append(warnings, "these are fits of the noise peak at 0; for the photons' peak, give a --range around it")
+		warnings = append(warnings, fmt.Errorf("these are fits of the noise peak at 0; for the photons' peak, give a %w around it", option.Named("range")))
 	}
 	failed, causes := 0, map[string]int{}
 	for i := range results {
@@ -46,7 +48,7 @@ func (c *Cube) Review(model fit.Model, results []fit.Result) []string {
 		}
 	}
 	if failed > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s of %s fits failed, and are NaN: %s", report.Grouped(failed), report.Grouped(len(results)), report.ListCounts(causes)))
+		warnings = append(warnings, fmt.Errorf("%s of %s fits failed, and are NaN: %s", report.Grouped(failed), report.Grouped(len(results)), report.ListCounts(causes)))
 	}
 	return warnings
 }

@@ -60,14 +60,14 @@ func (c *Cube) followScan(info frame.Info, frames []frame.Meta) {
 	for i, meta := range frames {
 		at := meta.Number - frames[0].Number
 		if steps < 1 || at >= uint64(steps) {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%s: its scan has %s, which its frames %d to %d do not fit",
+			c.Warnings = append(c.Warnings, fmt.Errorf("%s: its scan has %s, which its frames %d to %d do not fit",
 				info.Name, words.Count(steps, "step"), frames[0].Number, frames[len(frames)-1].Number))
 			return
 		}
 		x[i] = float64(start + int(at)*step)
 	}
 	if c.X = x; len(frames) < steps {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s holds %d of its scan's %s; its first frame is taken as the first step",
+		c.Warnings = append(c.Warnings, fmt.Errorf("%s holds %d of its scan's %s; its first frame is taken as the first step",
 			info.Name, len(frames), words.Count(steps, "step")))
 	}
 }

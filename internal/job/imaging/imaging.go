@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/report"
 )
 
@@ -32,7 +33,7 @@ func ReadTables(path string, o eta.Options) (*eta.Tables, error) {
 	}
 	t := new(eta.Tables)
 	if err := json.Unmarshal(text, t); err != nil {
-		return nil, fmt.Errorf("%s is not a file from --write-tables: %w", path, err)
+		return nil, fmt.Errorf("%s is not a file from %w: %w", path, option.Named("write-tables"), err)
 	}
 	return t, CheckTables(path, t, o)
 }
@@ -41,11 +42,12 @@ func ReadTables(path string, o eta.Options) (*eta.Tables, error) {
 func CheckTables(name string, t *eta.Tables, o eta.Options) error {
 	switch d := t.Description(); {
 	case cmp.Or(o.Method, d.Method) != d.Method || cmp.Or(o.Transform, d.Transform) != d.Transform:
-		return fmt.Errorf("%s was learnt with --method %s --transform %s; for others, learn from the flat field again", name, d.Method, d.Transform)
+		return fmt.Errorf("%s was learnt with %w %w; for others, learn from the flat field again",
+			name, option.With("method", d.Method), option.With("transform", d.Transform))
 	case d.Gain && o.Gain == nil:
-		return fmt.Errorf("%s was learnt with a gain map, so it needs --gain", name)
+		return fmt.Errorf("%s was learnt with a gain map, so it needs %w", name, option.Named("gain"))
 	case !d.Gain && o.Gain != nil:
-		return fmt.Errorf("%s was learnt without a gain map; to use --gain, learn from the flat field again", name)
+		return fmt.Errorf("%s was learnt without a gain map; to use %w, learn from the flat field again", name, option.Named("gain"))
 	}
 	return nil
 }
@@ -72,10 +74,10 @@ func LearntFrom(d eta.Description) (photons int64) {
 }
 
 // Doubts warns of tables that rest on too few photons.
-func Doubts(name string, d eta.Description) []string {
+func Doubts(name string, d eta.Description) []error {
 	const few = 10_000 // a flat field whose own noise adds some 0.004 pixel to positions
 	if least := slices.Min(d.Photons); LearntFrom(d) < few || least < few/10 {
-		return []string{fmt.Sprintf("%s: a table rests on only %s, so positions are rough; a flat field should have %s or more",
+		return []error{fmt.Errorf("%s: a table rests on only %s, so positions are rough; a flat field should have %s or more",
 			name, report.CountOf(least, "photon"), report.Grouped(10*few))}
 	}
 	return nil
@@ -96,8 +98,8 @@ func ImageFlat(ctx context.Context, t *eta.Tables, flat cluster.Source, o eta.Op
 	}
 	for i, image := range images {
 		if !slices.ContainsFunc(image.Counts, func(count uint32) bool { return count > 0 }) {
-			return nil, nil, fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; --counts leaves images uncorrected",
-				flat.Name(), Window(o, i))
+			return nil, nil, fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; %w leaves images uncorrected",
+				flat.Name(), Window(o, i), option.Named("counts"))
 		}
 	}
 	return images, new(imager.Totals()), nil
@@ -118,11 +120,11 @@ func Window(o eta.Options, i int) string {
 }
 
 // Blindness warns of the bins that a flat field could not correct. at says in which window, if there are several.
-func Blindness(flat, at string, c eta.Correction) []string {
+func Blindness(flat, at string, c eta.Correction) []error {
 	if c.BlindBins == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
+	return []error{fmt.Errorf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
 		flat, report.CountOf(c.BlindBins, "bin"), at, report.CountOf(c.BlindPhotons, "photon"))}
 }
 

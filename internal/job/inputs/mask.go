@@ -7,7 +7,7 @@ import (
 )
 
 // MaskWarnings warns of a mask that seems to mark the good pixels.
-func MaskWarnings(mask frame.Mask) []string {
+func MaskWarnings(mask frame.Mask) []error {
 	bad := 0
 	for _, isBad := range mask.Bad {
 		if isBad {
@@ -17,5 +17,5 @@ func MaskWarnings(mask frame.Mask) []string {
 	if 2*bad <= len(mask.Bad) {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s leaves out %d of %d pixels; in a mask, a good pixel is 0", mask.Name, bad, len(mask.Bad))}
+	return []error{fmt.Errorf("%s leaves out %d of %d pixels; in a mask, a good pixel is 0", mask.Name, bad, len(mask.Bad))}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -32,7 +33,7 @@ func newCPUStage(chain Chain, shape frame.Shape, batch, depth, threads int, plai
 	threads = min(threads, batch*shape.Rows)
 	what := fmt.Sprintf("filtering batches of %s on %s", words.Count(batch, "frame"), words.Count(threads, "thread"))
 	if err := hostmem.Check(what, 2*depth*batch*shape.Pixels()+threads*sweepBytes(chain, shape)); err != nil {
-		return nil, fmt.Errorf("%w; give a smaller --batch or fewer --threads", err)
+		return nil, fmt.Errorf("%w; give a smaller %w or fewer %w", err, option.Named("batch"), option.Named("threads"))
 	}
 	c := &cpuStage{shape: shape, team: parallel.NewTeam(threads), ring: pipeline.Ring{Batch: batch, Depth: depth}}
 	c.work = c.filterShare

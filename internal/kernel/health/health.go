@@ -203,5 +203,7 @@ func (e *examiner) onset(pixels []int) (uint64, error) {
 	return e.last.meta[0].Number, err
 }
 
-// MaskAdvice ends a warning of bad pixels. A command that writes the mask cuts it off.
-const MaskAdvice = "; --write-mask saves a mask of bad pixels"
+// BadPixels is a warning about pixels that a mask would leave out.
+type BadPixels string
+
+func (b BadPixels) Error() string { return string(b) }

@@ -23,6 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/live"
 )
@@ -77,7 +78,7 @@ func Listen(ctx context.Context, address string) (*Server, error) {
 		host, port = "", address
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return nil, fmt.Errorf("%q is not an address for --http: write PORT or HOST:PORT, such as 8080", address)
+		return nil, fmt.Errorf("%q is not an address for %w: write PORT or HOST:PORT, such as 8080", address, option.Named("http"))
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {

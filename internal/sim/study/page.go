@@ -60,7 +60,7 @@ func (b *builder) add(title string, fill func(*report.Section) error) {
 	s := &report.Section{Title: title}
 	b.page.Sections = append(b.page.Sections, s)
 	if err := fill(s); err != nil {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: left out, since %v", title, err))
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: left out, since %w", title, err))
 	}
 }
 
@@ -75,7 +75,10 @@ func (b *builder) run(s *report.Section, sweeps ...Planner) (all []*Results, err
 		if err != nil {
 			return nil, err
 		}
-		all, s.Warnings = append(all, r), append(s.Warnings, r.Warnings()...)
+		all = append(all, r)
+		for _, warning := range r.Warnings() {
+			s.Warnings = append(s.Warnings, errors.New(warning))
+		}
 	}
 	return all, nil
 }
