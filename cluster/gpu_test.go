@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -33,7 +34,7 @@ func TestFullGPUIsAClearErrorAndLeaksNothing(t *testing.T) {
 		left := must(hog.FreeBytes())
 		must(hog.Alloc(left - 128<<20))
 		left = must(hog.FreeBytes())
-		if err := run(); !errors.Is(err, compute.ErrGPUMemory) || !strings.Contains(err.Error(), "--batch") {
+		if err := run(); !errors.Is(err, compute.ErrGPUMemory) || !strings.Contains(option.Flags.Text(err), "--batch") {
 			t.Errorf("got %v", err)
 		}
 		if now := must(hog.FreeBytes()); now < left {

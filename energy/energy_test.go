@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
@@ -53,7 +54,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		s := cleanScene(4, 1)
 		spoil(s)
-		if _, err := Convert(t.Context(), s, s.pedestal, s.gain, discard, s.options); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Convert(t.Context(), s, s.pedestal, s.gain, discard, s.options); err == nil || !strings.Contains(option.Flags.Text(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

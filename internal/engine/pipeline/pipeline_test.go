@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 var errBroken = errors.New("broken")
@@ -101,7 +102,7 @@ func TestFailureAnywhereStopsTheRunBeforeTheBadFrame(t *testing.T) {
 
 func TestHugeBatchIsRefused(t *testing.T) {
 	_, err := Job{Source: newCounting(1000, 4096), Options: compute.Options{Batch: 1000}, Steps: []Step{{}}}.Run(t.Context())
-	if err == nil || !strings.Contains(err.Error(), "--batch 128") {
+	if err == nil || !strings.Contains(option.Flags.Text(err), "--batch 128") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
@@ -44,7 +45,7 @@ func rebuild(t *testing.T, f *records.File) []byte {
 
 func wantError(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
+	if err == nil || !strings.Contains(option.Flags.Text(err), want) {
 		t.Errorf("got %v, want an error with %q", err, want)
 	}
 }
@@ -122,10 +123,10 @@ func TestCutAtEveryByte(t *testing.T) {
 					continue // nothing shows that it was longer
 				}
 				f, err := read(data[:size], c.meta, Options{Stated: c.stated})
-				if name == "inferred" && next == 0 && (err == nil && len(f.Warnings) == 1 || err != nil && strings.Contains(err.Error(), "unless it is cut")) {
+				if name == "inferred" && next == 0 && (err == nil && len(f.Warnings) == 1 || err != nil && strings.Contains(option.Flags.Text(err), "unless it is cut")) {
 					continue // a piece of the first frame can be a whole one of smaller records
 				}
-				if !errors.Is(err, frame.ErrCorrupt) || !strings.Contains(err.Error(), "byte offset") || !strings.Contains(err.Error(), "--salvage") {
+				if !errors.Is(err, frame.ErrCorrupt) || !strings.Contains(option.Flags.Text(err), "byte offset") || !strings.Contains(option.Flags.Text(err), "--salvage") {
 					t.Fatalf("%v, %s, cut at %d: %v", l, name, size, err)
 				}
 				if name == "inferred" && next < 2 {

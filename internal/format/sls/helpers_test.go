@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
@@ -70,7 +71,7 @@ func wantRefusal(t failer, path string, o Options, parts ...string) {
 		s.Close()
 		t.Fatalf("%s opened, want an error with %q", path, parts)
 	}
-	wantText(t, err.Error(), parts...)
+	wantText(t, option.Flags.Text(err), parts...)
 }
 
 // checkLostAreOnes checks that the lost pixels of a padded frame are exactly those that hold all ones.
