@@ -1,6 +1,7 @@
 package hist_test
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"math/big"
@@ -107,7 +108,7 @@ func randomCase(r *rand.Rand) (*stored, hist.Options) {
 		}
 	}
 	if t := s.info.Type; (t == frame.Uint16 || t == frame.Float32) && r.IntN(2) == 0 {
-		o.Gate, o.Pedestal = pick(r, 0, 1.0, -1), &pedestal.Pedestal{Shape: shape, Samples: 10, Step: map[frame.Type]float64{frame.Float32: 1}[t]}
+		o.Gate, o.Pedestal = pick(r, nil, new(1.0), new(0.0)), &pedestal.Pedestal{Shape: shape, Samples: 10, Step: map[frame.Type]float64{frame.Float32: 1}[t]}
 		for range shape.Pixels() {
 			o.Pedestal.Mean, o.Pedestal.Noise = append(o.Pedestal.Mean, pick(r, 90*r.Float64(), 50, 60, math.NaN())), append(o.Pedestal.Noise, 30*r.Float64())
 		}
@@ -129,7 +130,7 @@ func expected(s *stored, o hist.Options, frames int) *hist.Histogram {
 		var base, offset, gate, largest float32
 		if p != nil {
 			base, largest = float32(p.Mean[pixel]), 1e12
-			offset, gate = float32(p.Mean[pixel]-float64(base)), float32(map[float64]float64{0: 3, 1: 1}[o.Gate]*p.Noise[pixel])
+			offset, gate = float32(p.Mean[pixel]-float64(base)), float32(*cmp.Or(o.Gate, new(3.0))*p.Noise[pixel])
 			if s.info.Type == frame.Uint16 {
 				largest = float32(s.info.Detector.LargestValue())
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -20,8 +21,8 @@ type Options struct {
 	// Pedestal, if set, is subtracted from each value and tracked.
 	Pedestal *pedestal.Pedestal
 	// Gate is how close to the pedestal a value must be to update it, in units
-	// of the pixel's noise at the start. 0 is DefaultGate; below 0, none does.
-	Gate    float64
+	// of the pixel's noise at the start. 0 keeps the pedestal fixed, and nil is DefaultGate.
+	Gate    *float64
 	Mask    frame.Mask
 	Compute compute.Options
 }
@@ -29,9 +30,11 @@ type Options struct {
 // Check returns an error if an option is out of range.
 func (o Options) Check() error { return cmp.Or(o.Axis.Check(), o.checkGate(), o.Compute.Check()) }
 
+func (o Options) gate() float64 { return *cmp.Or(o.Gate, new(float64(DefaultGate))) }
+
 func (o Options) checkGate() error {
-	if math.IsNaN(o.Gate) {
-		return fmt.Errorf("the gate cannot be %v", o.Gate)
+	if !(o.gate() >= 0) {
+		return fmt.Errorf("%w cannot be %v", option.Named("gate"), o.gate())
 	}
 	return nil
 }
@@ -72,7 +75,7 @@ func newJob(info frame.Info, o Options) job {
 		for i, mean := range p.Mean {
 			base := float32(mean)
 			j.base, j.offset = append(j.base, base), append(j.offset, float32(mean-float64(base)))
-			j.gate = append(j.gate, float32(cmp.Or(o.Gate, DefaultGate)*p.Noise[i]))
+			j.gate = append(j.gate, float32(o.gate()*p.Noise[i]))
 			j.masked[i] = j.masked[i] || math.IsNaN(mean)
 		}
 	}

@@ -132,7 +132,7 @@ func (h *histCommand) Run(ctx context.Context, c *console) error {
 }
 
 func (h *histCommand) options(ctx context.Context, c *console, in frameInputs) (o hist.Options, err error) {
-	o = hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Compute: h.Pipeline.options(nil)}
+	o = hist.Options{Axis: h.axis(), Gate: &h.Gate, Compute: h.Pipeline.options(nil)}
 	if o.Compute.Device == compute.CPU {
 		// Said before the darks are read; a GPU says it when it starts.
 		if err := hostmem.CheckHistogram(in.data.Info().Shape.Rows, in.data.Info().Shape.Cols, h.Bins); err != nil {

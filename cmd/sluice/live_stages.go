@@ -141,7 +141,7 @@ func (s *liveSession) histStage() (liveStage, error) {
 			scene.Pedestal = s.start.Mean
 		}
 		s.showRaw(scene)
-		o := hist.Options{Axis: h.axis(), Gate: cmp.Or(h.Gate, -1), Pedestal: s.start, Mask: mask, Compute: s.Pipeline.options(s.progress())}
+		o := hist.Options{Axis: h.axis(), Gate: &h.Gate, Pedestal: s.start, Mask: mask, Compute: s.Pipeline.options(s.progress())}
 		r.timingReport, err = s.timed(paths, func() (*timeline.Timeline, error) {
 			filler, summary, err := fillLive(ctx, a, o, !h.Range.given)
 			if filler != nil {

@@ -41,7 +41,7 @@ func init() {
 		Gate     float64
 		Threads  int
 	}) (any, error) {
-		o := hist.Options{Axis: args.Axis, Pedestal: args.Pedestal.Pedestal, Gate: args.Gate}
+		o := hist.Options{Axis: args.Axis, Pedestal: args.Pedestal.Pedestal, Gate: &args.Gate}
 		var err error
 		if o.Compute, err = (running{Device: compute.CPU, Threads: args.Threads}).over(c, "", args.Queue.Info()); err != nil {
 			return nil, err

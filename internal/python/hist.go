@@ -73,7 +73,7 @@ func countFrames(c *call, args struct {
 	running
 	Gate float64
 }) (_ any, err error) {
-	src, o := args.Frames.Source, hist.Options{Gate: cmp.Or(args.Gate, -1)}
+	src, o := args.Frames.Source, hist.Options{Gate: &args.Gate}
 	if args.Gate < 0 {
 		return nil, fmt.Errorf("the gate cannot be %v", args.Gate)
 	}

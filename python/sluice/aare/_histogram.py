@@ -149,7 +149,7 @@ class PedestalTrackingPixelHistogram(_Histogram):
             if self._counts is None:
                 planes = self._darks.planes()
                 pedestal = Pedestal(planes["mean"], planes["noise"], samples=self._darks.samples)
-                self._counts = self._new_filler(pedestal=pedestal, gate=self._gate if self._gate > 0 else -1)
+                self._counts = self._new_filler(pedestal=pedestal, gate=self._gate if self._gate > 0 else 0)
             return self._counts
 
     def _check_unstarted(self, change: str) -> None:
