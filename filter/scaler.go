@@ -25,7 +25,7 @@ func (c *Clipped) add(other Clipped) {
 
 // scaler is the 8-bit view of a source. The pipeline's readers do the scaling.
 type scaler struct {
-	frame.Source
+	src          frame.Source
 	stored, info frame.Info
 	convert      converter
 	scratch      sync.Pool
@@ -72,7 +72,7 @@ func byTable(scale Scale, detector frame.Detector) converter {
 }
 
 func newScaler(src frame.Source, scale Scale) (*scaler, error) {
-	s := &scaler{Source: src, stored: src.Info(), info: src.Info()}
+	s := &scaler{src: src, stored: src.Info(), info: src.Info()}
 	newConverter, known := converters[s.stored.Type]
 	if !known {
 		return nil, fmt.Errorf("%s: pixels of type %q are not supported", s.stored.Name, s.stored.Type)
@@ -82,20 +82,14 @@ func newScaler(src frame.Source, scale Scale) (*scaler, error) {
 	return s, nil
 }
 
-func (s *scaler) Info() frame.Info { return s.info }
+func (s *scaler) source() frame.Source { return frame.Wrap(s.src, s.info, frame.Changes{Read: s.read}) }
 
-// Unwrap lets the pipeline find a stream behind the view.
-func (s *scaler) Unwrap() frame.Source { return s.Source }
-
-func (s *scaler) Read(first int, into frame.Batch) error {
-	if err := s.info.CheckRead(first, into); err != nil {
-		return err
-	}
+func (s *scaler) read(first int, into frame.Batch) error {
 	stored := s.scratch.Get().(*[]byte)
 	defer s.scratch.Put(stored)
 	var clipped Clipped
 	for i := range into.Meta {
-		if err := s.Source.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
+		if err := s.src.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
 			return err
 		}
 		clipped.add(s.scaleFrame(into.Frame(i), *stored, into.Meta[i].Lost))

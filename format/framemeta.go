@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
@@ -102,70 +101,50 @@ func (m *frameMeta) describes(src frame.Source) (bool, error) {
 	return true, nil
 }
 
-// described is a source with more said about it than its own format says.
-type described struct {
-	frame.Source
-	info frame.Info
-	runs []frameRun // nil leaves each frame's Meta as it is
-}
-
 // restoreMeta applies the JSON beside a stack, if there is one.
 func restoreMeta(src frame.Source) (frame.Source, error) {
-	d := &described{Source: src, info: src.Info()}
-	name, text, err := sidecar.Read(d.info.Name)
+	info := src.Info()
+	name, text, err := sidecar.Read(info.Name)
 	if err != nil {
 		return nil, err
 	}
 	var m frameMeta
-	if found, err := sidecar.Parse(name, text, framesHeader.Kind, &m); !found {
+	found, err := sidecar.Parse(name, text, framesHeader.Kind, &m)
+	if !found {
 		return src, err
 	}
-	d.info.Files = append(slices.Clone(d.info.Files), name)
+	info.Files = append(slices.Clone(info.Files), name)
 	fits, err := m.describes(src)
 	if err != nil {
 		return nil, err
 	}
 	if !fits {
-		d.info.Warnings = append(slices.Clone(d.info.Warnings), fmt.Errorf(
-			"%s: it was written for other frames than %s now holds; its frame numbers, lost packets and detector are ignored", name, d.info.Name))
-		return d, nil
+		info.Warnings = append(slices.Clone(info.Warnings), fmt.Errorf(
+			"%s: it was written for other frames than %s now holds; its frame numbers, lost packets and detector are ignored", name, info.Name))
+		return frame.Wrap(src, info, frame.Changes{}), nil
 	}
 	if !m.placeRuns() {
 		return nil, fmt.Errorf("%s: %w: its runs do not fit %s of %v", name, frame.ErrCorrupt, words.Count(m.Frames, "frame"), m.Shape)
 	}
-	d.runs, d.info.Detector = m.Runs, m.Detector
+	info.Detector = m.Detector
 	if m.Details != nil {
-		maps.Copy(m.Details, d.info.Details)
-		d.info.Details = m.Details
+		maps.Copy(m.Details, info.Details)
+		info.Details = m.Details
 	}
-	return d, nil
+	return frame.Wrap(src, info, frame.Changes{Meta: m.describe}), nil
 }
 
-func (d *described) Info() frame.Info { return d.info }
-
-func (d *described) Read(first int, into frame.Batch) error {
-	if err := d.Source.Read(first, into); err != nil || d.runs == nil {
-		return err
-	}
-	return d.ReadMeta(first, into.Meta)
-}
-
-// ReadMeta lets a survey skip the pixels.
-func (d *described) ReadMeta(first int, into []frame.Meta) error {
-	if d.runs == nil {
-		return survey.ReadMeta(d.Source, first, into)
-	}
+func (m *frameMeta) describe(first int, into []frame.Meta) {
 	for i := range into {
-		at, exact := slices.BinarySearchFunc(d.runs, first+i, func(r frameRun, position int) int { return cmp.Compare(r.position, position) })
+		at, exact := slices.BinarySearchFunc(m.Runs, first+i, func(r frameRun, position int) int { return cmp.Compare(r.position, position) })
 		if !exact {
 			at--
 		}
-		run, m := &d.runs[at], &into[i]
-		m.Reset(run.First + uint64(first+i-run.position))
-		m.LostPackets = run.LostPackets
+		run, f := &m.Runs[at], &into[i]
+		f.Reset(run.First + uint64(first+i-run.position))
+		f.LostPackets = run.LostPackets
 		for _, span := range run.Lost {
-			m.Lost = append(m.Lost, frame.Span{Start: span[0], End: span[1]})
+			f.Lost = append(f.Lost, frame.Span{Start: span[0], End: span[1]})
 		}
 	}
-	return nil
 }

@@ -130,5 +130,5 @@ func complete(src frame.Source, path string, o FrameOptions) (frame.Source, erro
 	if formatOf(o.PixelMap) == formatNpy {
 		info.Files = append(info.Files[:len(info.Files):len(info.Files)], o.PixelMap)
 	}
-	return &described{Source: src, info: info}, nil
+	return frame.Wrap(src, info, frame.Changes{}), nil
 }

@@ -5,7 +5,9 @@
 // frame has a position in its source, counted from 0, and a number, which is
 // the detector's where the file records one and the position otherwise.
 //
-// A Stream is a Source whose frames are still to come.
+// A Stream is a Source whose frames are still to come. It is one of the optional
+// abilities of a source, with Viewer, Resident, MetaReader and Watcher. A source
+// that is made of another keeps them through Wrap.
 //
 // The caller owns a Batch. A Source fills it and keeps no reference to it. A
 // Sink may use the batch that it is given only until it returns.

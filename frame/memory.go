@@ -6,16 +6,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
-// Viewer is a Source whose frames are already in memory, where they can be
-// used without a copy.
-type Viewer interface {
-	Source
-	// View fills in the Meta of the frames from position first on and returns
-	// their pixels, which must not be changed. It returns nil if those frames
-	// have to be Read.
-	View(first int, meta []Meta) []byte
-}
-
 // FromMemory returns a Source of the frames in pixels, which it shares. They
 // are numbered from 0, and name no detector; see WithDetector.
 func FromMemory[T Value](shape Shape, pixels []T) (Source, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
-
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
@@ -42,11 +41,19 @@ type Info struct {
 // FrameBytes returns the size of one frame.
 func (i Info) FrameBytes() int { return i.Shape.Pixels() * i.Type.Size() }
 
+// CheckRange returns an error unless there are count frames from position first on.
+func (i Info) CheckRange(first, count int) error {
+	if first < 0 || first > i.Frames-count {
+		return fmt.Errorf("%s: frames %d:%d are outside its %s", i.Name, first, first+count, words.Count(i.Frames, "frame"))
+	}
+	return nil
+}
+
 // CheckRead returns an error unless the batch fits the frames from position
 // first on. It is the first step of a Source's Read.
 func (i Info) CheckRead(first int, into Batch) error {
-	if first < 0 || first > i.Frames-into.Len() {
-		return fmt.Errorf("%s: frames %d:%d are outside its %s", i.Name, first, first+into.Len(), words.Count(i.Frames, "frame"))
+	if err := i.CheckRange(first, into.Len()); err != nil {
+		return err
 	}
 	if len(into.Pixels) != into.Len()*i.FrameBytes() {
 		return fmt.Errorf("%s: %d bytes do not fit %s of %v %s", i.Name, len(into.Pixels), words.Count(into.Len(), "frame"), i.Shape, i.Type)

@@ -66,7 +66,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	if src, err = live.Replayable(renumbered{src.(frame.Viewer)}, ports); err != nil {
+	if src, err = live.Replayable(frame.Wrap(src, src.Info(), frame.Changes{Meta: renumber}), ports); err != nil {
 		return r, err
 	}
 	replay := live.Replay{Rate: rate}
@@ -129,21 +129,9 @@ func usage() (time.Duration, uint64) {
 	return time.Duration(times.Utime.Nano() + times.Stime.Nano()), memory.Mallocs
 }
 
-// renumbered makes one acquisition of repeats.
-type renumbered struct{ frame.Viewer }
-
+// renumber makes one acquisition of repeats.
 func renumber(first int, meta []frame.Meta) {
 	for i := range meta {
-		meta[i].Number = uint64(first + i)
+		meta[i].Reset(uint64(first + i))
 	}
-}
-
-func (r renumbered) View(first int, meta []frame.Meta) []byte {
-	defer renumber(first, meta)
-	return r.Viewer.View(first, meta)
-}
-
-func (r renumbered) Read(first int, into frame.Batch) error {
-	defer renumber(first, into.Meta)
-	return r.Viewer.Read(first, into)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/timeline"
 )
 
 // Acquisition is the frames from a detector's start to its end message. It is a
@@ -179,13 +178,13 @@ func (a *Acquisition) Read(first int, into frame.Batch) error {
 	return nil
 }
 
-// Watch implements pipeline.Watcher.
-func (a *Acquisition) Watch(line *timeline.Timeline) {
+// Watch implements frame.Watcher.
+func (a *Acquisition) Watch(end int, times func() map[string]time.Duration) {
 	r := a.receiver
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	now := r.now()
-	for ; a.processed < line.Frames; a.processed++ {
+	for ; a.processed < end; a.processed++ {
 		e := a.ready[a.processed-a.released]
 		a.latency.add(now - e.arrived)
 		r.latency.add(now - e.arrived)
@@ -195,10 +194,9 @@ func (a *Acquisition) Watch(line *timeline.Timeline) {
 	}
 	if now-a.explained > 4*tick {
 		a.explained = now
-		for _, load := range line.Explain().Engines {
-			busy := time.Duration(load.Share * float64(line.Wall))
-			r.busy[load.Engine] += max(0, busy-a.busy[load.Engine])
-			a.busy[load.Engine] = busy
+		for engine, busy := range times() {
+			r.busy[engine] += max(0, busy-a.busy[engine])
+			a.busy[engine] = busy
 		}
 	}
 }
@@ -211,6 +209,10 @@ func (a *Acquisition) Release(end int) {
 }
 
 func (a *Acquisition) release(end int) {
+	if end > a.processed {
+		a.counts.Dropped += int64(end - a.processed)
+		a.processed = end
+	}
 	for _, e := range a.ready[:end-a.released] {
 		a.receiver.buffer.giveBack(e)
 	}
@@ -226,7 +228,6 @@ func (a *Acquisition) Resume() {
 }
 
 func (a *Acquisition) dropUntil(end int) {
-	a.counts.Dropped += int64(end - a.processed)
 	a.release(end)
 	a.released, a.processed, a.announced = 0, 0, 0
 	clear(a.busy)

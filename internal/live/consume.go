@@ -13,18 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 )
 
-// first is an acquisition that ends after so many frames.
-type first struct {
-	*Acquisition
-	frames int
-}
-
-func (f first) Info() frame.Info {
-	info := f.info
-	info.Frames = f.frames
-	return info
-}
-
 // Drain takes the rest of the frames, and shows them to nothing but the Tap.
 func (a *Acquisition) Drain(ctx context.Context, progress func(done int)) error {
 	defer a.Resume()
@@ -40,7 +28,11 @@ func (a *Acquisition) Collect(ctx context.Context, frames int) (frame.Source, er
 	if err := hostmem.Check(fmt.Sprintf("%s: holding %s", a.info.Name, words.Count(frames, "frame")), frames*a.info.FrameBytes()); err != nil {
 		return nil, err
 	}
-	_, err := pipeline.Job{Source: first{a, frames}, Steps: []pipeline.Step{{Do: func(slot *pipeline.Slot) error {
+	next, err := frame.Slice(a, 0, frames)
+	if err != nil {
+		return nil, err
+	}
+	_, err = pipeline.Job{Source: next, Steps: []pipeline.Step{{Do: func(slot *pipeline.Slot) error {
 		for i := range slot.Frames.Len() {
 			e := &entry{pixels: append([]byte(nil), slot.Frames.Frame(i)...)}
 			a.entry(slot.First + i).describe(&e.Meta)

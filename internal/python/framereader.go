@@ -5,7 +5,6 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
-	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 )
 
@@ -23,7 +22,7 @@ func init() {
 		}
 		number := func(_ *step, into []byte, position uint64) (int, error) {
 			var meta [1]frame.Meta
-			err := survey.ReadMeta(src, int(position), meta[:])
+			err := frame.ReadMeta(src, int(position), meta[:])
 			binary.NativeEndian.PutUint64(into, meta[0].Number)
 			return 0, err
 		}

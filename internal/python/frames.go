@@ -11,7 +11,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
-	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/job/inputs"
 )
 
@@ -99,7 +98,7 @@ func readNumbers(c *call, args struct {
 	meta, advance := make([]frame.Meta, 256), c.count("numbers", len(args.Into.values))
 	for first := 0; first < len(args.Into.values) && c.Err() == nil; first += len(meta) {
 		meta = meta[:min(len(meta), len(args.Into.values)-first)]
-		if err := survey.ReadMeta(args.Frames.Source, first, meta); err != nil {
+		if err := frame.ReadMeta(args.Frames.Source, first, meta); err != nil {
 			return nil, err
 		}
 		for i := range meta {

@@ -87,7 +87,7 @@ func (p *Plan) Origin(index int, run frame.Source, start Start) (Origin, error) 
 // gapBefore warns of frames that are missing at a cut, where neither shard sees them.
 func gapBefore(run frame.Source, position int) []error {
 	var pair [2]frame.Meta
-	if survey.ReadMeta(run, position-1, pair[:]) != nil || pair[0].Number == 0 || pair[1].Number <= pair[0].Number+1 {
+	if frame.ReadMeta(run, position-1, pair[:]) != nil || pair[0].Number == 0 || pair[1].Number <= pair[0].Number+1 {
 		return nil
 	}
 	gap := survey.Numbering{MissingFrames: pair[1].Number - pair[0].Number - 1}

@@ -62,7 +62,7 @@ func (residentRow) Resident(int, []frame.Meta) uintptr { return 4096 }
 
 func TestOnlyFramesThatNeedNoConversionStayOnTheGPU(t *testing.T) {
 	for stored, want := range map[frame.Type]uintptr{frame.Uint16: 4096, frame.Float32: 4096, frame.Int32: 0, frame.Float64: 0} {
-		if got := Native(residentRow{rowOf[uint64](stored, 0)}).(*view).Resident(0, make([]frame.Meta, 1)); got != want {
+		if got := Native(residentRow{rowOf[uint64](stored, 0)}).(frame.Resident).Resident(0, make([]frame.Meta, 1)); got != want {
 			t.Errorf("%s frames are at %d", stored, got)
 		}
 	}

@@ -2,6 +2,7 @@ package adc
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -13,53 +14,28 @@ type converter func(dst, stored []byte, lost []frame.Span) (at int, value float6
 
 // view is a source with another type of pixel, and its lost packets blanked.
 type view struct {
-	frame.Source
+	src          frame.Source
 	stored, info frame.Info
 	convert      converter // unused where the types agree
 	scratch      sync.Pool
 }
 
-func newView(src frame.Source, t frame.Type, convert converter) *view {
-	v := &view{Source: src, stored: src.Info(), info: src.Info(), convert: convert}
+func newView(src frame.Source, t frame.Type, convert converter) frame.Source {
+	v := &view{src: src, stored: src.Info(), info: src.Info(), convert: convert}
+	if v.stored.Type == t {
+		return frame.Wrap(src, v.info, frame.Changes{Read: v.readBlanked, Spares: complete})
+	}
 	v.info.Type = t
 	v.scratch.New = func() any { return new(make([]byte, v.stored.FrameBytes())) }
-	return v
+	return frame.Wrap(src, v.info, frame.Changes{Read: v.readConverted})
 }
 
-func (v *view) Info() frame.Info { return v.info }
-
-// Unwrap lets the pipeline find a stream behind the view.
-func (v *view) Unwrap() frame.Source { return v.Source }
-
-func (v *view) View(first int, meta []frame.Meta) []byte {
-	viewer, ok := v.Source.(frame.Viewer)
-	if !ok || v.stored.Type != v.info.Type {
-		return nil
-	}
-	pixels := viewer.View(first, meta)
-	for i := range meta {
-		if len(meta[i].Lost) > 0 {
-			return nil
-		}
-	}
-	return pixels
+func complete(frames []frame.Meta) bool {
+	return !slices.ContainsFunc(frames, func(m frame.Meta) bool { return len(m.Lost) > 0 })
 }
 
-// Resident implements pipeline.Resident. Frames on a GPU have no lost packets.
-func (v *view) Resident(first int, meta []frame.Meta) uintptr {
-	if source, ok := v.Source.(interface {
-		Resident(int, []frame.Meta) uintptr
-	}); ok && v.stored.Type == v.info.Type {
-		return source.Resident(first, meta)
-	}
-	return 0
-}
-
-func (v *view) Read(first int, into frame.Batch) error {
-	if v.stored.Type != v.info.Type {
-		return v.readConverted(first, into)
-	}
-	if err := v.Source.Read(first, into); err != nil {
+func (v *view) readBlanked(first int, into frame.Batch) error {
+	if err := v.src.Read(first, into); err != nil {
 		return err
 	}
 	for i := range into.Meta {
@@ -69,16 +45,13 @@ func (v *view) Read(first int, into frame.Batch) error {
 }
 
 func (v *view) readConverted(first int, into frame.Batch) error {
-	if err := v.info.CheckRead(first, into); err != nil {
-		return err
-	}
 	if v.convert == nil {
 		return fmt.Errorf("%s: pixels of type %q are not supported", v.info.Name, v.stored.Type)
 	}
 	stored := v.scratch.Get().(*[]byte)
 	defer v.scratch.Put(stored)
 	for i := range into.Meta {
-		if err := v.Source.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
+		if err := v.src.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
 			return err
 		}
 		if at, value := v.convert(into.Frame(i), *stored, into.Meta[i].Lost); at >= 0 {

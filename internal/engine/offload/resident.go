@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 )
 
-// resident is a dense stack of frames in the GPU's memory, and a pipeline.Resident.
+// resident is a dense stack of frames in the GPU's memory, and a frame.Resident.
 type resident struct {
 	info    frame.Info
 	device  *cuda.Device

@@ -76,10 +76,7 @@ func (g *gatedSource) View(first int, meta []frame.Meta) []byte {
 	case <-g.gates.Done():
 		return nil
 	}
-	if viewer, ok := g.Source.(frame.Viewer); ok {
-		return viewer.View(first, meta)
-	}
-	return nil
+	return frame.View(g.Source, first, meta)
 }
 
 func (g *gatedSource) Read(first int, into frame.Batch) error {

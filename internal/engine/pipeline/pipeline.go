@@ -111,7 +111,8 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		})
 	}
 
-	watcher, _ := r.stream.(Watcher)
+	watcher, _ := r.stream.(frame.Watcher)
+	times := busyTimes(line)
 	r.work(j.Steps[len(j.Steps)-1], slots, func(s *Slot) {
 		for _, span := range s.spans {
 			log.Add(span.engine, log.Batches, span.start.Sub(start), span.end.Sub(start))
@@ -119,7 +120,7 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		log.Batches++
 		line.Frames, line.Wall = line.Frames+s.Frames.Len(), time.Since(start)
 		if watcher != nil {
-			watcher.Watch(line)
+			watcher.Watch(line.Frames, times)
 		}
 		if j.Until != nil && !r.enough.Load() {
 			r.enough.Store(j.Until(line))

@@ -106,14 +106,12 @@ func (r *run) dispatch(first int, free <-chan *Slot) <-chan *Slot {
 // fill gets a slot its frames in the cheapest way that the steps can use.
 func (r *run) fill(slot *Slot) {
 	slot.Resident, slot.Packed = 0, nil
-	if source, ok := r.source.(Resident); ok && r.ring.Resident {
+	if source, ok := r.source.(frame.Resident); ok && r.ring.Resident {
 		if slot.Resident = source.Resident(slot.First, slot.Frames.Meta); slot.Resident != 0 {
 			return
 		}
 	}
-	if viewer, ok := r.source.(frame.Viewer); ok {
-		slot.Frames.Pixels = viewer.View(slot.First, slot.Frames.Meta)
-	}
+	slot.Frames.Pixels = frame.View(r.source, slot.First, slot.Frames.Meta)
 	viewed, count := slot.Frames.Pixels != nil, slot.Frames.Len()
 	if viewed && (r.ring.InPlace == nil || r.ring.InPlace(slot.Frames.Pixels)) {
 		return

@@ -1,27 +1,27 @@
 package pipeline
 
 import (
+	"time"
+
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Watcher is a stream that follows the run that it feeds.
-type Watcher interface {
-	// Watch is called when a batch has left the sink. The timeline is valid
-	// during the call.
-	Watch(*timeline.Timeline)
+// StreamOf returns the stream that src is, or nil.
+func StreamOf(src frame.Source) frame.Stream {
+	stream, _ := src.(frame.Stream)
+	return stream
 }
 
-// StreamOf returns the stream that src is, or nil. It looks through sources that
-// only convert another's frames, and say so with an Unwrap method.
-func StreamOf(src frame.Source) frame.Stream {
-	switch src := src.(type) {
-	case frame.Stream:
-		return src
-	case interface{ Unwrap() frame.Source }:
-		return StreamOf(src.Unwrap())
+// busyTimes returns what a frame.Watcher may ask of a run.
+func busyTimes(line *timeline.Timeline) func() map[string]time.Duration {
+	return func() map[string]time.Duration {
+		times := map[string]time.Duration{}
+		for _, load := range line.Explain().Engines {
+			times[load.Engine] = time.Duration(load.Share * float64(line.Wall))
+		}
+		return times
 	}
-	return nil
 }
 
 // next returns the number of frames in the batch that starts at a position,

@@ -4,7 +4,6 @@ package survey
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -145,28 +144,11 @@ func Frames(ctx context.Context, src frame.Source, progress func(done int)) (Los
 			return Losses{}, context.Cause(ctx)
 		}
 		meta = meta[:min(len(meta), frames-first)]
-		if err := ReadMeta(src, first, meta); err != nil {
+		if err := frame.ReadMeta(src, first, meta); err != nil {
 			return Losses{}, err
 		}
 		t.Add(meta)
 		progress(first + len(meta))
 	}
 	return t.Losses(), nil
-}
-
-// ReadMeta describes the frames from position first on. It reads their pixels
-// only if the source has no ReadMeta method that can.
-func ReadMeta(src frame.Source, first int, into []frame.Meta) error {
-	if r, ok := src.(interface{ ReadMeta(int, []frame.Meta) error }); ok {
-		if err := r.ReadMeta(first, into); !errors.Is(err, errors.ErrUnsupported) {
-			return err
-		}
-	}
-	pixels := make([]byte, src.Info().FrameBytes())
-	for i := range into {
-		if err := src.Read(first+i, frame.Batch{Pixels: pixels, Meta: into[i : i+1]}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -23,9 +23,8 @@ type Options struct {
 	ROI int
 }
 
-// Open opens the run that a master or a data file belongs to. The source also
-// has the method ReadMeta(first int, into []frame.Meta) error, which reads
-// headers only.
+// Open opens the run that a master or a data file belongs to. The source is a
+// frame.MetaReader.
 func Open(path string, o Options) (frame.Source, error) {
 	path, names, err := findMaster(path)
 	if err != nil {

@@ -1,14 +1,12 @@
 package sls
 
 import (
-	"fmt"
 	"sort"
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
@@ -60,8 +58,8 @@ func (s *source) Read(first int, into frame.Batch) error {
 
 // ReadMeta is Read without the pixels.
 func (s *source) ReadMeta(first int, into []frame.Meta) error {
-	if first < 0 || first > s.info.Frames-len(into) {
-		return fmt.Errorf("%s: frames %d:%d are outside its %s", s.info.Name, first, first+len(into), words.Count(s.info.Frames, "frame"))
+	if err := s.info.CheckRange(first, len(into)); err != nil {
+		return err
 	}
 	return s.read(first, into, nil)
 }

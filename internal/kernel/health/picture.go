@@ -21,10 +21,7 @@ type picture struct {
 
 func (p *picture) read(src frame.Source, position int) (err error) {
 	info := src.Info()
-	var pixels []byte
-	if viewer, ok := src.(frame.Viewer); ok {
-		pixels = viewer.View(position, p.meta[:])
-	}
+	pixels := frame.View(src, position, p.meta[:])
 	if pixels == nil {
 		if p.buffer == nil {
 			p.buffer = hostmem.Large[byte](info.FrameBytes())
