@@ -11,7 +11,6 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/zmtp"
@@ -53,12 +52,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	// Copied into a socket, a frame costs more to send than to receive, and the
-	// publisher would set the limit. So the frames are lent to it, in huge pages.
-	pixels := unsafeslice.Aligned[byte](len(s.pixels))
-	hostmem.PreferHugePages(pixels)
-	copy(pixels, s.pixels)
-	memory, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](pixels))
+	memory, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](s.pixels))
 	if err != nil {
 		return r, err
 	}
@@ -76,7 +70,6 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 			return r, err
 		}
 		defer publisher.Close()
-		publisher.Lend(pixels)
 		replay.Ports, receiving.Addresses = append(replay.Ports, publisher), append(receiving.Addresses, publisher.Address())
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -33,7 +33,7 @@ var page embed.FS
 
 const (
 	maxConnections = 128
-	patience       = 5 * time.Second // for a request to come, and for its answer to be taken
+	clientTimeout  = 5 * time.Second // for a request to come, and for its answer to be taken
 	freshFor       = 200 * time.Millisecond
 
 	samplePause  = 500 * time.Millisecond
@@ -101,7 +101,7 @@ func (s *Server) Serve(ctx context.Context, session Session) {
 	routes.HandleFunc("GET /metrics", s.sender("text/plain; version=0.0.4; charset=utf-8", func() []byte { return metrics(session.Status()) }))
 	var connections atomic.Int32
 	server := &http.Server{
-		ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: 2 * patience, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0),
+		ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, IdleTimeout: 2 * clientTimeout, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:")
 			w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -152,7 +152,7 @@ func (l stallListener) Accept() (net.Conn, error) {
 func (c stallConn) Write(data []byte) (int, error) {
 	n, err := c.Conn.Write(data)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.session.Report(live.StalledBrowser, "the browser at %v has stalled for %v, and is disconnected", c.RemoteAddr(), patience)
+		c.session.Report(live.StalledBrowser, "the browser at %v has stalled for %v, and is disconnected", c.RemoteAddr(), clientTimeout)
 	}
 	return n, err
 }

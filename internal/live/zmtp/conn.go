@@ -17,7 +17,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -30,8 +29,8 @@ const (
 
 const (
 	maxCommand = 4096 // also the size of the read buffer, which longer parts bypass
-	// patience is how long a peer may take over a handshake, or over a part that has begun.
-	patience = 10 * time.Second
+	// peerTimeout is how long a peer may take over a handshake, or over a part that has begun.
+	peerTimeout = 10 * time.Second
 )
 
 // ParseAddress turns tcp://HOST:PORT into HOST:PORT. The host * is every interface.
@@ -55,7 +54,6 @@ type Part struct {
 // Conn is a connection after its handshake. One goroutine may read it.
 type Conn struct {
 	socket     net.Conn
-	raw        syscall.RawConn // the same
 	in         *bufio.Reader
 	unread     int // of the current part
 	subscribed func(bool)
@@ -70,10 +68,7 @@ type Conn struct {
 // returns whether the peer speaks 3.1 or later.
 func handshake(socket net.Conn, own, other string) (c *Conn, recent bool, err error) {
 	c = &Conn{socket: socket, in: bufio.NewReaderSize(socket, maxCommand), subscribed: func(bool) {}}
-	if c.raw, err = socket.(syscall.Conn).SyscallConn(); err != nil {
-		return nil, false, err
-	}
-	_ = socket.SetDeadline(time.Now().Add(patience))
+	_ = socket.SetDeadline(time.Now().Add(peerTimeout))
 	defer func() { _ = socket.SetDeadline(time.Time{}) }()
 	greeting := [64]byte{0: 0xFF, 9: 0x7F, 3, 1, 'N', 'U', 'L', 'L'}
 	if _, err := socket.Write(greeting[:]); err != nil {
@@ -159,16 +154,16 @@ func (c *Conn) readCommand() (name, data []byte, err error) {
 
 func (c *Conn) skip() error {
 	if c.unread > c.in.Buffered() {
-		c.hurry()
-		defer c.relax()
+		c.setReadDeadline()
+		defer c.clearReadDeadline()
 	}
 	_, err := c.in.Discard(c.unread)
 	c.unread = 0
 	return err
 }
 
-func (c *Conn) hurry() { _ = c.socket.SetReadDeadline(time.Now().Add(patience)) }
-func (c *Conn) relax() { _ = c.socket.SetReadDeadline(time.Time{}) }
+func (c *Conn) setReadDeadline()   { _ = c.socket.SetReadDeadline(time.Now().Add(peerTimeout)) }
+func (c *Conn) clearReadDeadline() { _ = c.socket.SetReadDeadline(time.Time{}) }
 
 // Next waits for the next part, and passes over what is unread of the last. It
 // answers heartbeats, which may come between the parts of a message.
@@ -200,8 +195,8 @@ func (c *Conn) Next() (Part, error) {
 // Read fills into, which is no longer than what is left of the current part.
 func (c *Conn) Read(into []byte) error {
 	if len(into) > c.in.Buffered() {
-		c.hurry()
-		defer c.relax()
+		c.setReadDeadline()
+		defer c.clearReadDeadline()
 	}
 	n, err := io.ReadFull(c.in, into)
 	c.unread -= n
@@ -222,26 +217,23 @@ func (c *Conn) command(name string, data []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.head = append(append(appendStart(c.head[:0], flagCommand, 1+len(name)+len(data)), byte(len(name))), name...)
-	return c.flush(data, nil)
+	return c.flush(data)
 }
 
 // send writes a message of two parts, or of one if second is nil.
-func (c *Conn) send(first, second []byte, lent *loan) error {
+func (c *Conn) send(first, second []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if second == nil {
 		c.head = appendStart(c.head[:0], 0, len(first))
-		return c.flush(first, nil)
+		return c.flush(first)
 	}
 	c.head = appendStart(append(appendStart(c.head[:0], flagMore, len(first)), first...), 0, len(second))
-	return c.flush(second, lent)
+	return c.flush(second)
 }
 
-func (c *Conn) flush(tail []byte, lent *loan) error {
-	_ = c.socket.SetWriteDeadline(time.Now().Add(patience))
-	if lent.covers(tail) {
-		return lent.write(c.raw, c.head, tail)
-	}
+func (c *Conn) flush(tail []byte) error {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(peerTimeout))
 	c.pieces = [2][]byte{c.head, tail}
 	c.vector = c.pieces[:]
 	_, err := c.vector.WriteTo(c.socket)

@@ -28,7 +28,6 @@ type Publisher struct {
 	subscribers []*Conn
 
 	sending []*Conn // Send's copy of them
-	lent    *loan
 }
 
 // Publish listens at HOST:PORT.
@@ -103,16 +102,12 @@ func (p *Publisher) Address() string { return "tcp://" + p.listener.Addr().Strin
 // Joined is closed once a peer has subscribed.
 func (p *Publisher) Joined() <-chan struct{} { return p.joined }
 
-// Lend promises, before the first Send, that memory will never change. On Linux,
-// second parts that lie in it are then sent without a copy.
-func (p *Publisher) Lend(memory []byte) { p.lent = newLoan(memory) }
-
 // Send publishes a message of two parts, or of one if second is nil. It returns
 // how many subscribers it reached. One goroutine may call it.
 func (p *Publisher) Send(first, second []byte) (reached int) {
 	p.sending = p.appendSubscribers(p.sending[:0])
 	for _, c := range p.sending {
-		if c.send(first, second, p.lent) == nil {
+		if c.send(first, second) == nil {
 			reached++
 		} else {
 			_ = c.Close()
@@ -134,11 +129,10 @@ func (p *Publisher) Close() error {
 	for _, c := range p.appendSubscribers(nil) {
 		_ = c.socket.(*net.TCPConn).CloseWrite()
 	}
-	for start := time.Now(); len(p.appendSubscribers(nil)) > 0 && time.Since(start) < patience; {
+	for start := time.Now(); len(p.appendSubscribers(nil)) > 0 && time.Since(start) < peerTimeout; {
 		time.Sleep(5 * time.Millisecond)
 	}
 	p.stop()
-	p.lent.end()
 	p.serving.Wait()
 	return err
 }

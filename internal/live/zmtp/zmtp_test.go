@@ -108,20 +108,15 @@ func TestAddresses(t *testing.T) {
 	}
 }
 
-func TestLentAndOtherMemoryArriveAlike(t *testing.T) {
-	memory := make([]byte, 24<<20) // more than the pipe and the socket hold
+func TestPartsOfAnySizeArriveWhole(t *testing.T) {
+	memory := make([]byte, 24<<20) // more than the socket holds
 	_, _ = rand.NewChaCha8([32]byte{}).Read(memory)
-	lent := memory[1 : len(memory)-1]
-	parts := [][]byte{lent[:1], lent[5:320005], lent, lent[:0], memory[:9], memory[len(memory)-9:], lent[len(lent)-9:]}
+	parts := [][]byte{memory[:1], memory[5:320005], memory, memory[:0], memory[len(memory)-9:]}
 	p, err := Publish("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	p.Lend(lent)
-	if p.lent.covers(parts[4]) || p.lent.covers(parts[5]) || p.lent != nil && !p.lent.covers(parts[6]) {
-		t.Error("the loan has the wrong bounds")
-	}
 	// The first subscriber leaves in the middle of a part, which the second must not get.
 	for _, leaves := range []bool{true, false} {
 		c, err := Subscribe(t.Context(), strings.TrimPrefix(p.Address(), "tcp://"))
@@ -137,7 +132,7 @@ func TestLentAndOtherMemoryArriveAlike(t *testing.T) {
 				p.Send([]byte("head"), part)
 			}
 			if leaves {
-				p.Send(nil, lent)
+				p.Send(nil, memory)
 			}
 		})
 		for i, want := range parts {
