@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/python"
 	page "github.com/sluice-xray/sluice/internal/report"
 )
 
@@ -25,6 +26,7 @@ import (
 type console struct {
 	stdout, stderr io.Writer
 	json           bool
+	python         bool // the caller is the Python package
 	bar            *progressbar.ProgressBar
 	warnings       []string // the first that were printed, for the JSON
 }
@@ -46,7 +48,19 @@ func (c *console) print(r report) error {
 	return nil
 }
 
-func (c *console) printJSON(value any) error { return newEncoder(c.stdout).Encode(value) }
+func (c *console) printJSON(value any) error {
+	if c.python { // a report's own "warnings" need not be all that were given
+		value = withWarnings{map[string]any{"report": value}, c.warnings}
+	}
+	return newEncoder(c.stdout).Encode(value)
+}
+
+func (c *console) spelling() option.Spelling {
+	if c.python {
+		return python.CommandKeywords
+	}
+	return option.Flags
+}
 
 func newEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(w)
@@ -74,7 +88,7 @@ func (w withWarnings) MarshalJSON() ([]byte, error) {
 	return append(text.Bytes(), '}'), err
 }
 
-func (c *console) warn(warnings ...error) { c.warnTexts(option.Flags.Texts(warnings)...) }
+func (c *console) warn(warnings ...error) { c.warnTexts(c.spelling().Texts(warnings)...) }
 
 func (c *console) warnTexts(warnings ...string) {
 	c.endProgress()
@@ -86,7 +100,7 @@ func (c *console) warnTexts(warnings ...string) {
 
 func (c *console) fail(err error) {
 	c.endProgress()
-	text := option.Flags.Text(err)
+	text := c.spelling().Text(err)
 	if call, ok := errors.AsType[*fs.PathError](err); ok { // whose name means nothing to a user
 		text = strings.Replace(text, call.Error(), call.Path+": "+call.Err.Error(), 1)
 	}

@@ -77,7 +77,14 @@ func run(args []string, stdout, stderr io.Writer) int {
 
 	var line commandLine
 	c := &console{stdout: stdout, stderr: stderr}
+	// The Python package starts with --python, to get messages that name its keywords.
+	if len(args) > 0 && args[0] == "--python" {
+		c.python, args = true, args[1:]
+	}
 	command, err := parse(newParser(&line, stdout, stderr), args)
+	if failed, ok := errors.AsType[*kong.ParseError](err); ok && c.python {
+		err = keywordError(failed)
+	}
 	if err != nil {
 		c.json = slices.Contains(args, "--json")
 	} else {

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/python"
 )
 
 func newParser(line *commandLine, stdout, stderr io.Writer) *kong.Kong {
@@ -65,6 +67,25 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 		return nil, cmp.Or(line.PrintUsage(false), usagef("give a command"))
 	}
 	return nil, usagef("%w (see %s %w)", err, command.FullPath(), option.Named("help"))
+}
+
+// keywordError restates a fault in Python's keywords. Kong has the flag only in its text.
+func keywordError(failed *kong.ParseError) error {
+	text := python.CommandKeywords.Text(failed)
+	if rest, unknown := strings.CutPrefix(text, "unknown flag --"); unknown {
+		name, guesses, _ := strings.Cut(rest, ",")
+		for _, flag := range failed.Context.Flags() {
+			if strings.Contains(guesses, `"--`+flag.Name+`"`) {
+				return usagef("unknown keyword %w, did you mean %w?", option.Named(name), option.Named(flag.Name))
+			}
+		}
+		return usagef("unknown keyword %w", option.Named(name))
+	}
+	if rest, named := strings.CutPrefix(text, "--"); named {
+		end := max(0, strings.IndexAny(rest, ": "))
+		return usagef("%w%s", option.Named(rest[:end]), rest[end:])
+	}
+	return usagef("%s", text)
 }
 
 // checkValuesGiven keeps a flag from being taken for the value of the one before:

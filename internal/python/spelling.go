@@ -15,6 +15,19 @@ var Keywords option.Spelling = func(o option.Option) string {
 	if way, ok := otherWays[o.Name]; ok {
 		return way
 	}
+	return keyword(o)
+}
+
+// CommandKeywords is for sluice.sim and sluice.dask, which run the command. Each
+// of its flags is a keyword there, and another stage is another command.
+var CommandKeywords option.Spelling = func(o option.Option) string {
+	if o.Stage != "" {
+		return option.Flags(o)
+	}
+	return keyword(o)
+}
+
+func keyword(o option.Option) string {
 	text := strings.ReplaceAll(o.Name, "-", "_")
 	if text == "from" {
 		text += "_"

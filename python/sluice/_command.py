@@ -6,15 +6,15 @@ import subprocess
 from typing import Any
 
 from ._errors import Error
-from ._messages import PACKAGE, in_python_terms
+from ._messages import PACKAGE
 
 PROGRAM = os.path.join(PACKAGE, "sluice")
 
 
 def run(arguments: list[str], folder: str | None = None) -> tuple[dict[str, Any], list[str]]:
-    """Returns what a command prints with --json, and its warnings."""
-    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
-    with subprocess.Popen([PROGRAM, "--json", *arguments], cwd=folder, encoding="utf-8", **pipes) as child:
+    """Returns what a command prints with --json, and its warnings. Messages name keywords, not flags."""
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([PROGRAM, "--python", "--json", *arguments], cwd=folder, **pipes) as child:
         try:
             printed, log = child.communicate()
         except BaseException:
@@ -22,13 +22,13 @@ def run(arguments: list[str], folder: str | None = None) -> tuple[dict[str, Any]
             child.communicate()
             raise
     try:
-        report: dict[str, Any] = json.loads(printed)
+        answer: dict[str, Any] = json.loads(printed)
     except ValueError:
         cause = f"was killed by signal {-child.returncode}" if child.returncode < 0 else "failed"
-        raise Error(f"sluice {cause} {log[:2000]}".strip()) from None
+        raise Error(f"sluice {cause} {log[:2000].decode(errors='replace')}".strip()) from None
     if child.returncode:
-        raise Error(in_python_terms(report["error"]))
-    return report, [line.removeprefix("warning: ") for line in log.splitlines() if line.startswith("warning: ")]
+        raise Error(answer["report"]["error"])
+    return answer["report"], answer["warnings"]
 
 
 def flag(name: str, value: object) -> str:

@@ -133,8 +133,8 @@ def _simulate(words: list[str], /, output: Swept[Path] = None, trace: Path | Non
     words += [_command.flag(name, _listed(value)) for name, value in flags.items() if value is not None]
     for path in _values(output):
         words += _file("output", path)
-    result, doubts = _command.run(["sim", *words, *_file("trace", trace)])
-    warn(*doubts)
+    result, warnings = _command.run(["sim", *words, *_file("trace", trace)])
+    warn(*warnings)
     return result
 
 
