@@ -91,6 +91,8 @@ def test_warnings_are_at_the_callers_line():
     with pytest.warns(sluice.DataWarning, match="TCM") as caught:
         sim.gemm(shape=(2048, 2048, 32), variant="load_load")
     assert caught[0].filename == __file__
+    with pytest.warns(sluice.DataWarning, match="queue.slots changed nothing"):
+        sim.run(source=KERNEL, set={"queue.slots": 2})
 
 
 @pytest.mark.parametrize(
@@ -98,9 +100,12 @@ def test_warnings_are_at_the_callers_line():
     [
         (lambda: sim.ring(variant="war", depth=0), "depth"),
         (lambda: sim.ring(variant="war", depth=[]), "at least one value"),
-        (lambda: sim.ring(variant="war", depth=2.5), "2.5"),
+        (lambda: sim.ring(variant="war", depth=2.5), '^`depth`: expected .* "2.5"$'),
+        (lambda: sim.ring(colour=2), "^unknown keyword `colour`$"),
+        (lambda: sim.streams(frames="--many"), '^`frames`: expected .* "--many"$'),
+        (lambda: sim.streams(from_="a --b.json"), "^a --b.json: no such file"),
         (lambda: sim.ring(dpeth=2), "unknown keyword `dpeth`, did you mean `depth`.$"),
-        (lambda: sim.streams(schedule="serial", fps=10), "^`fps` would have no effect"),
+        (lambda: sim.streams(schedule="serial", fps=10), '^`fps` would have no effect: it needs `schedule="paced"`$'),
         (lambda: sim.streams(from_="nowhere.json"), "nowhere.json"),
         (lambda: sim.gemm(shape=(32, 64)), "32x64"),
         (lambda: sim.gemm(machine={"hbm": {"chanels": 2}}), "chanels"),
@@ -110,7 +115,7 @@ def test_warnings_are_at_the_callers_line():
             lambda: sim.run(source="def kernel():\n  tl.recv(1 - tl.program_id())\ntl.launch(kernel, 2)"),
             "star:2: .* waits",
         ),
-        (lambda: sim.run(source="for i in range(1 << 30): pass", max_steps=1000), "steps"),
+        (lambda: sim.run(source="for i in range(1 << 30): pass", max_steps=1000), "raise `max_steps`$"),
     ],
 )
 def test_mistakes_are_errors(work, message):

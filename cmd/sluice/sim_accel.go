@@ -79,7 +79,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	if err != nil {
 		return err
 	}
-	c.warnTexts(results.Warnings()...)
+	c.warn(results.Warnings()...)
 	warnOfDropped(c, line)
 	return f.Results.print(c, acceleratorReport{results, describe, explanation})
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/sluice-xray/sluice/internal/sim/examples"
+	"github.com/sluice-xray/sluice/internal/sim/study"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -37,7 +37,7 @@ type simExampleCommand struct {
 }
 
 func (s *simExampleCommand) Run(c *console) error {
-	all := examples.All()
+	all := study.Examples()
 	if s.Name == "" {
 		return c.print(exampleList{all})
 	}
@@ -49,12 +49,12 @@ func (s *simExampleCommand) Run(c *console) error {
 	return usagef("there is no example %q; sluice sim example lists them", s.Name)
 }
 
-type exampleReport examples.Example
+type exampleReport study.Example
 
 func (r exampleReport) WriteText(w io.Writer) { fmt.Fprint(w, r.Text) }
 
 type exampleList struct {
-	Examples []examples.Example `json:"examples"`
+	Examples []study.Example `json:"examples"`
 }
 
 func (r exampleList) WriteText(w io.Writer) {

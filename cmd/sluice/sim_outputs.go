@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/report/plot"
@@ -33,7 +34,8 @@ type simOutputs struct {
 // after an error too.
 func (f simOutputFlags) start(runs int, inputs ...string) (o simOutputs, err error) {
 	if runs > 1 && (f.Explain || f.Trace != "") {
-		return o, usagef("--explain and --trace describe one run, and this is a sweep of %d; give one value for each setting", runs)
+		return o, usagef("%w and %w describe one run, and this is a sweep of %d; give one value for each setting",
+			option.Named("explain"), option.Named("trace"), runs)
 	}
 	if err := distinctOutputs(append(f.Output, f.Trace)...); err != nil {
 		return o, err

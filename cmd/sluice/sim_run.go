@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
@@ -12,13 +13,13 @@ import (
 type simRunCommand struct {
 	Script   string           `arg:"" help:"A Starlark script; sluice sim example prints some."`
 	Param    []string         `sep:"none" placeholder:"NAME=VALUE" help:"Set one of its tl.param. Several values, as in cubes=2,4,8, make a sweep. May be repeated."`
-	MaxSteps int64            `default:"100000000" placeholder:"N" help:"Stop it after so many steps, on all PEs together (default: ${default})."`
+	MaxSteps int64            `default:"100000000" placeholder:"N" help:"Stop it after so many steps, on all PEs together, or once it holds 20 bytes for each (default: ${default})."`
 	Common   acceleratorFlags `embed:""`
 }
 
 func (s *simRunCommand) Run(ctx context.Context, c *console) error {
 	if s.MaxSteps < 1 {
-		return usagef("--max-steps must be more than 0")
+		return usagef("%w must be more than 0", option.Named("max-steps"))
 	}
 	sweep := study.Script{Config: accel.RunConfig{Script: s.Script, MaxSteps: s.MaxSteps}, Params: s.Param}
 	return s.Common.simulate(ctx, c, sweep, func(w io.Writer, row any) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/bench"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
@@ -114,9 +115,9 @@ func streamsColumns(rows []streamsRow) []string {
 func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err error) {
 	switch {
 	case s.From == "" && len(s.Rung)+len(s.Size) > 0:
-		return nil, usagef("--rung and --size go with --from")
+		return nil, usagef("%w and %w go with %w", option.Named("rung"), option.Named("size"), option.Named("from"))
 	case len(s.Rung) > 0 && len(s.Schedule) > 0:
-		return nil, usagef("give --rung or --schedule, not both")
+		return nil, usagef("give %w or %w, not both", option.Named("rung"), option.Named("schedule"))
 	case s.From != "":
 		if rows, err = s.fromLadder(); err != nil {
 			return nil, err
@@ -141,8 +142,8 @@ func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err err
 		if err := checkSetting(given, settings); err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(rows, func(r streamsRow) bool { return needs(given.field, r.Config) == "" }) {
-			return nil, usagef("--%s would have no effect: it needs %s", given.flag, needs(given.field, rows[0].Config))
+		if !slices.ContainsFunc(rows, func(r streamsRow) bool { return needs(given.field, r.Config) == nil }) {
+			return nil, usagef("%w would have no effect: it needs %w", given.flag, needs(given.field, rows[0].Config))
 		}
 	}
 	return rows, nil

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/sim/streams"
 )
 
@@ -89,24 +91,24 @@ func (r *streamsRow) apply(field string, value reflect.Value) {
 // checkSetting refuses a value that would silently give way to a default, or to another flag.
 func checkSetting(s setting, all []setting) error {
 	if slices.Contains([]string{"Streams", "Chunk", "Depth", "FPS"}, s.field) && slices.ContainsFunc(s.values, reflect.Value.IsZero) {
-		return usagef("--%s must be more than 0", s.flag)
+		return usagef("%w must be more than 0", s.flag)
 	}
 	for _, other := range all {
 		if other.field == s.field+"Rate" {
-			return usagef("give --%s or --%s, not both", s.flag, other.flag)
+			return usagef("give %w or %w, not both", s.flag, other.flag)
 		}
 	}
 	return nil
 }
 
-// needs returns what a setting needs to have any effect, or "" if c has that.
-func needs(field string, c streams.Config) string {
+// needs returns what a setting needs to have any effect, or nil if c has that.
+func needs(field string, c streams.Config) error {
 	paced, overlapped := c.Schedule == streams.Paced, c.Schedule == streams.Overlap || c.Schedule == streams.ZeroCopy
-	unless := func(met bool, need string) string {
+	unless := func(met bool, need string, options ...any) error {
 		if met {
-			return ""
+			return nil
 		}
-		return need
+		return fmt.Errorf(need, options...)
 	}
 	switch field {
 	case "Streams", "ConcurrentKernels":
@@ -116,21 +118,21 @@ func needs(field string, c streams.Config) string {
 	case "Depth":
 		return unless(overlapped || paced, "the schedule overlap, zero-copy or paced")
 	case "FPS":
-		return unless(paced, "--schedule paced")
+		return unless(paced, "%w", option.With("schedule", "paced"))
 	case "Barrier":
 		return unless(!paced, "a schedule other than paced")
 	case "Allocate", "CollectRate", "BusyCollectRate":
 		return unless(!paced && c.Schedule != streams.ZeroCopy, "a schedule that copies its results")
 	case "StagingRate":
-		return unless(c.Pageable, "--pageable")
+		return unless(c.Pageable, "%w", option.Named("pageable"))
 	case "GraphLaunch", "GraphLatency":
-		return unless(c.Graphs, "--graphs")
+		return unless(c.Graphs, "%w", option.Named("graphs"))
 	case "Launch", "KernelLatency":
-		return unless(!c.Graphs, "--no-graphs")
+		return unless(!c.Graphs, "a run without %w", option.Named("graphs"))
 	case "UploadShare":
-		return unless(c.Duplex > 0, "--duplex-gbs")
+		return unless(c.Duplex > 0, "%w", option.Named("duplex-gbs"))
 	case "Duplex":
 		return unless(!c.OneCopyEngine, "two copy engines")
 	}
-	return ""
+	return nil
 }

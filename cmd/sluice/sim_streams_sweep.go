@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/timeline"
@@ -17,11 +18,11 @@ import (
 // setting is a flag of sim ring or sim streams that was given.
 type setting struct {
 	field  string // its name in Go
-	flag   string
+	flag   option.Option
 	values []reflect.Value
 }
 
-func (s setting) column() string { return strings.ReplaceAll(s.flag, "-", "_") }
+func (s setting) column() string { return strings.ReplaceAll(s.flag.Name, "-", "_") }
 
 // givenSettings reads a struct of flags, each a list or a pointer with a name tag.
 func givenSettings(flags any) (given []setting) {
@@ -29,7 +30,7 @@ func givenSettings(flags any) (given []setting) {
 		if value.IsNil() {
 			continue
 		}
-		s := setting{field: field.Name, flag: field.Tag.Get("name")}
+		s := setting{field: field.Name, flag: option.Named(field.Tag.Get("name"))}
 		if value.Kind() == reflect.Pointer {
 			s.values = append(s.values, value.Elem())
 		} else {
@@ -52,9 +53,9 @@ func combinations[Point any](points []Point, settings []setting, set func(*Point
 	const maxRuns = 10_000
 	for _, s := range settings {
 		if len(s.values) == 0 {
-			return nil, usagef("--%s needs a value", s.flag)
+			return nil, usagef("%w needs a value", s.flag)
 		} else if len(points)*len(s.values) > maxRuns {
-			return nil, usagef("with the values of --%s, the sweep is past its limit of %s runs", s.flag, grouped(maxRuns))
+			return nil, usagef("with the values of %w, the sweep is past its limit of %s runs", s.flag, grouped(maxRuns))
 		}
 		var next []Point
 		for _, point := range points {

@@ -8,9 +8,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/sluice-xray/sluice/internal/base/option"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // LadderVersion is the version of a ladder's JSON.
@@ -20,17 +20,17 @@ const maxLadderBytes = 16 << 20
 
 // ReadLadder returns the rungs in the JSON of a ladder.
 func ReadLadder(path string) ([]Rung, error) {
+	ladder := option.Named("ladder").Of("bench")
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	// A Windows shell saves redirected output as UTF-16, or with a byte order mark.
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxLadderBytes+1))
+	text, err := io.ReadAll(io.LimitReader(unicode.UTF8BOM.NewDecoder().Reader(file), maxLadderBytes+1))
 	if err != nil {
 		return nil, err
 	} else if len(text) > maxLadderBytes {
-		return nil, fmt.Errorf("%s is past the limit of 16 MiB for the JSON of bench %w", path, option.Named("ladder"))
+		return nil, fmt.Errorf("%s is past the limit of 16 MiB for the JSON of %w", path, ladder)
 	}
 	var saved struct {
 		Version int    `json:"format_version"`
@@ -40,14 +40,13 @@ func ReadLadder(path string) ([]Rung, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
 		}
-		return nil, fmt.Errorf("%s is not the JSON of bench %w: %w", path, option.Named("ladder"), err)
+		return nil, fmt.Errorf("%s is not the JSON of %w: %w", path, ladder, err)
 	}
 	if saved.Version > LadderVersion {
 		return nil, fmt.Errorf("%s has format version %d, and this Sluice reads %d", path, saved.Version, LadderVersion)
 	}
 	if len(saved.Rungs) == 0 || saved.Rungs[0].Schedule == "" {
-		return nil, fmt.Errorf("%s holds no measured rungs; write them with: %w %w FILE.json",
-			path, option.Named("ladder").Of("bench"), option.Named("output"))
+		return nil, fmt.Errorf("%s holds no measured rungs; it must be the JSON of %w", path, ladder)
 	}
 	for _, rung := range saved.Rungs {
 		if err := rung.Check(); err != nil {

@@ -1,9 +1,16 @@
 package accel
 
 import (
+	"io/fs"
+	"os"
 	"strings"
 	"testing"
 )
+
+// The package that embeds the examples imports this one.
+var examples = os.DirFS("../../internal/sim/study/examples")
+
+func example(name string) string { return string(must(fs.ReadFile(examples, name))) }
 
 // machine is the default with KEY=VALUE settings.
 func machine(t testing.TB, settings ...string) Machine {

@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"sort"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/sim/event"
 )
 
@@ -29,12 +27,12 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(unicode.UTF8BOM.NewDecoder().Reader(file), maxFileBytes+1))
 	if len(text) > maxFileBytes {
 		return "", fmt.Errorf("%s is past the limit of %d bytes", path, maxFileBytes)
 	}
 	if before, _, found := strings.Cut(string(text), "\x00"); found { // where Starlark would end the script in silence
-		return "", fmt.Errorf("%s: line %d has a NUL character; save it as plain text", path, 1+strings.Count(before, "\n"))
+		return "", fmt.Errorf("%s: line %d has a NUL character; save it as plain text in UTF-8", path, 1+strings.Count(before, "\n"))
 	}
 	return string(text), err
 }
@@ -48,13 +46,11 @@ func ReadMachine(path string) (Machine, error) {
 	return ParseMachine(path, text)
 }
 
-// ParseMachine is ReadMachine for YAML or JSON text. Errors give name and the line.
+// ParseMachine is ReadMachine for YAML or JSON text. Errors start with name.
 func ParseMachine(name, text string) (Machine, error) {
-	// YAML forbids tabs as indentation, and takes a no-break space for a letter.
-	text = strings.NewReplacer("\t", "    ", "\u00a0", " ").Replace(text)
 	documents, err := decodeYAML(text)
 	if err != nil {
-		return Machine{}, fmt.Errorf("%s: line %d: this is not YAML: %s", name, faultyLine(text, err), yamlPrefix.ReplaceAllString(err.Error(), ""))
+		return Machine{}, fmt.Errorf("%s: %w", name, err)
 	}
 	if documents == nil {
 		return Machine{}, fmt.Errorf("%s has no keys; sluice sim machine prints a file to start from", name)
@@ -66,7 +62,7 @@ func ParseMachine(name, text string) (Machine, error) {
 			err = p.section("", document)
 		}
 		if err != nil {
-			return Machine{}, fmt.Errorf("%s: line %d: %s", name, p.line, err.Error())
+			return Machine{}, fmt.Errorf("%s: line %d: %w", name, p.line, err)
 		}
 	}
 	if wrong, ok := errors.AsType[event.SettingError](p.machine.Check()); ok {
@@ -85,23 +81,6 @@ func decodeYAML(text string) (documents []*yaml.Node, err error) {
 		}
 		documents = append(documents, document.Content[0])
 	}
-}
-
-var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-
-// faultyLine returns the first line up to which text has that fault. The library
-// names no line, or the one before the start of the enclosing block.
-func faultyLine(text string, fault error) int {
-	lines := strings.SplitAfter(strings.TrimRight(text, "\r\n"), "\n")
-	faulty := func(text string) bool {
-		_, err := decodeYAML(text)
-		return err != nil && err.Error() == fault.Error()
-	}
-	return 1 + sort.Search(len(lines)-1, func(i int) bool {
-		// A comma changes the error of a { or [ that is only cut short.
-		start := strings.Join(lines[:i+1], "")
-		return faulty(start) && faulty(start+",")
-	})
 }
 
 type machineParser struct {
@@ -153,7 +132,7 @@ func (p *machineParser) section(prefix string, node *yaml.Node) error {
 		case prefix == "" && isSection(key) && value.Kind == yaml.MappingNode, isSection(key) && value.Tag == "!!null":
 			return p.section(key+".", value)
 		case value.Kind == yaml.SequenceNode && p.machine.Set(key, "default") == nil:
-			return fmt.Errorf("%s takes one value; for a sweep, give --set %s=A,B", key, key)
+			return fmt.Errorf("%s takes one value; for a sweep, give its values with %w", key, option.Named("set"))
 		}
 		if section, _, _ := strings.Cut(key, "."); p.lines[section] == 0 {
 			p.lines[section] = p.line

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/sluice-xray/sluice/internal/sim/examples"
 )
 
 func TestExactTransfers(t *testing.T) {
@@ -49,7 +47,7 @@ func TestCreditsThrottleAQueue(t *testing.T) {
 }
 
 func TestCalibratedAllReduce(t *testing.T) {
-	m := must(ParseMachine("calibrated.yaml", examples.Text("calibrated.yaml")))
+	m := must(ParseMachine("calibrated.yaml", example("calibrated.yaml")))
 	for memory, published := range map[string]float64{"tcm": 12000, "hbm": 21400, "sram": 24300} {
 		m.Queue.Memory = memory
 		if r := must(AllReduce(t.Context(), m, AllReduceConfig{Bytes: 65536})); math.Abs(r.Total/published-1) > 0.1 || r.Total != r.Formula {
@@ -71,7 +69,7 @@ func TestExactAllReduceChains(t *testing.T) {
 }
 
 func TestAllReduceOnUnequalLinks(t *testing.T) {
-	m := must(ParseMachine("uneven.yaml", examples.Text("uneven.yaml")+"  - {from: p4.c9, to: p4.c10, latency_ns: 77777}\n"))
+	m := must(ParseMachine("uneven.yaml", example("uneven.yaml")+"  - {from: p4.c9, to: p4.c10, latency_ns: 77777}\n"))
 	for _, m.Topology = range []string{"ring", "torus", "mesh"} {
 		for _, m.Queue.Slots = range []int{1, 8} {
 			r := must(AllReduce(t.Context(), m, AllReduceConfig{Bytes: 1000}))

@@ -46,30 +46,31 @@ type RunResult struct {
 // simulated time; its kernels run on PEs.
 type script struct {
 	*system
+	*limiter
 	RunConfig
-	ctx    context.Context
 	result *RunResult
 	group  []int // the PEs of the current launch, by rank
 	rank   map[int]int
 	latest []string // lines printed
 }
 
-// Run simulates a script.
+// Run simulates a script. It stops one during which the process's heap grows by
+// more than 20 bytes for each of MaxSteps, or by 100 MB if that is more.
 func Run(ctx context.Context, m Machine, c RunConfig) (*RunResult, error) {
 	system, err := newSystem(m, c.Trace)
 	if err == nil && c.Source == "" {
 		c.Source, err = readText(c.Script)
 	}
-	if c.MaxSteps = cmp.Or(c.MaxSteps, defaultMaxSteps); c.MaxSteps < 0 {
+	if c.MaxSteps < 0 {
 		return nil, invalid("", "the step limit is %d, and must be positive", c.MaxSteps)
 	}
 	if err != nil {
 		return nil, err
 	}
 	r := &RunResult{Script: c.Script, Params: map[string]any{}, Printed: []string{}}
-	s := &script{system: system, RunConfig: c, ctx: ctx, result: r}
-	globals := s.meters()
-	globals["tl"] = s.module()
+	s := &script{system: system, limiter: newLimiter(ctx, cmp.Or(c.MaxSteps, defaultMaxSteps)), RunConfig: c, result: r}
+	defer s.close()
+	globals := s.globals()
 	program, err := compile(c.Script, c.Source, globals.Has)
 	if err != nil {
 		return nil, err
@@ -85,7 +86,7 @@ func Run(ctx context.Context, m Machine, c RunConfig) (*RunResult, error) {
 	if s.finished.at == 0 {
 		return nil, s.withPrinted(fmt.Errorf("%s gave no PE any work; call tl.launch with a kernel that uses tl", c.Script))
 	}
-	r.PEs, r.Outcome = len(s.units), s.outcome("run", 1)
+	r.PEs, r.Steps, r.Outcome = len(s.units), s.steps, s.outcome("run", 1)
 	return r, nil
 }
 
@@ -101,7 +102,6 @@ func compile(name, source string, predeclared func(string) bool) (*starlark.Prog
 		return nil, err
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
-		meter(node)
 		switch node := node.(type) {
 		case *syntax.Ident:
 			node.Name = strings.ReplaceAll(node.Name, disguised, "load")
@@ -163,7 +163,7 @@ func (s *script) located(err error) error {
 	if s.running != nil {
 		where += ": " + s.running.label
 	}
-	return cmp.Or(context.Cause(s.ctx), fmt.Errorf("%s: %s", where, strings.TrimPrefix(failure.Msg, "Starlark computation cancelled: ")))
+	return cmp.Or(context.Cause(s.ctx), fmt.Errorf("%s: %w", where, cmp.Or(s.stopped, failure.Unwrap())))
 }
 
 // launchKernel is tl.launch(kernel, pes, *args). It returns what each kernel does.
@@ -186,7 +186,6 @@ func (s *script) launchKernel(c call) (starlark.Value, error) {
 		if results[rank], err = starlark.Call(thread, kernel, c.args[2:], c.kwargs); err != nil {
 			return s.located(err)
 		}
-		s.result.Steps += int64(thread.Steps % stepBatch)
 		return nil
 	})
 	if err != nil {

@@ -169,9 +169,8 @@ var operators = map[syntax.Token]func(x, y float32) float32{
 }
 
 func (t *tensor) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
-	_, metered := other.(rightOperand) // it calls again, with its value
 	switch f := operators[op]; {
-	case f == nil || metered:
+	case f == nil:
 		return nil, nil
 	case side == starlark.Left:
 		return t.script.combine(t, other, f)

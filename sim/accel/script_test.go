@@ -3,11 +3,11 @@ package accel
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"runtime"
 	"strings"
 	"testing"
 
-	"github.com/sluice-xray/sluice/internal/sim/examples"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
@@ -16,13 +16,18 @@ func runScript(t *testing.T, source string, settings ...string) (*RunResult, err
 }
 
 func TestEveryExampleKernelIsRightOnEveryExampleMachine(t *testing.T) {
-	for _, file := range examples.All() {
-		for _, kernel := range examples.All() {
-			if strings.HasSuffix(file.Name, ".yaml") && strings.HasSuffix(kernel.Name, ".star") && (!testing.Short() || file.Name == "wide.yaml") {
-				r, err := Run(t.Context(), must(ParseMachine(file.Name, file.Text)), RunConfig{Script: kernel.Name, Source: kernel.Text})
-				if err != nil || r.Checks == 0 || len(r.Warnings) > 0 || r.Floor > r.Total {
-					t.Errorf("%s on %s: %v, %+v", kernel.Name, file.Name, err, r)
-				}
+	machines, kernels := must(fs.Glob(examples, "*.yaml")), must(fs.Glob(examples, "*.star"))
+	if testing.Short() {
+		machines = []string{"wide.yaml"}
+	}
+	if len(kernels) == 0 {
+		t.Fatal("there are no examples")
+	}
+	for _, file := range machines {
+		for _, kernel := range kernels {
+			r, err := Run(t.Context(), must(ParseMachine(file, example(file))), RunConfig{Script: kernel, Source: example(kernel)})
+			if err != nil || r.Checks == 0 || len(r.Warnings) > 0 || r.Floor > r.Total {
+				t.Errorf("%s on %s: %v, %+v", kernel, file, err, r)
 			}
 		}
 	}
@@ -30,7 +35,7 @@ func TestEveryExampleKernelIsRightOnEveryExampleMachine(t *testing.T) {
 
 func TestExactScriptTakesAsLongAsGemm(t *testing.T) {
 	for _, settings := range []string{"", "pe.load=streamed pe.setup_ns=3", "hbm.channels=3 hbm.duplex=half"} {
-		got, want := must(runScript(t, examples.Text("matmul.star"), settings)), gemm(t, 32, 128, 128, "load_ref", settings)
+		got, want := must(runScript(t, example("matmul.star"), settings)), gemm(t, 32, 128, 128, "load_ref", settings)
 		if got.Total != want.Total || got.BytesRead != want.BytesRead {
 			t.Errorf("%s: the script takes %v, and the command %v", settings, got.Total, want.Total)
 		}
@@ -124,44 +129,32 @@ func TestWrongScripts(t *testing.T) {
 	}
 }
 
-func TestValuesThatGrowStopAtTheStepLimit(t *testing.T) {
+func TestValuesThatGrowStopAtTheMemoryLimit(t *testing.T) {
 	for _, source := range []string{
-		"l = []\nwhile True: l = l + [1]",
 		"l = [0]\nwhile True: l += l",
-		"l = [0]\nwhile True: l.extend(l)",
-		"l = []\nwhile -1 not in l: l.append(1)",
+		"l = []\nwhile True: l.append('a' * 1000000)",
 		"d = {0: 'ab'}\nwhile True: d[0] += d[0]",
-		"x = 3\nwhile True: x *= x",
-		"\n[0] * (1 << 29)",
-		"\n(1 << 29) * (0,)",
-		"\nlist(range(1 << 40))",
+		"def k():\n  l = [[0] * 100000 for _ in range(10000)]\ntl.launch(k, 2)",
 	} {
+		runtime.GC() // the last script's garbage would be room for this one
 		_, err := runScript(t, source)
-		testenv.WantError(t, err, "k.star:2: the script is past its limit", "--max-steps")
+		testenv.WantError(t, err, "k.star:2: ", "past its limit of 100 MB of memory", "--max-steps")
 	}
 }
 
-func TestCountingStepsChangesNoValue(t *testing.T) {
-	r := must(runScript(t, `
-l = [1]
-alias, longer = l, l + [9]
-l += (2, 3)
-l += l
-x = tl.tensor([[1, 2, 3, 4, 5]])
-x *= 2
-x += 1 + x * x
-many = []
-for i in range(20000):
-    many += [len(many)]
-print(alias, longer, "a" + "b" * 2, 2 * [0], 1.5 * 2 + 1, 1 in {1: 2}, max(*l), max(l, key = lambda v: -v), (1 << 70) * 2, many[-1])
-print(x.tolist(), tl.composite(x, tl.tensor([[1], [10], [100], [1000], [10000]])).tolist()[0][0] == 1187517)
-tl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)`))
-	const want = "[1, 2, 3, 1, 2, 3] [1, 9] abb [0, 0] 4.0 True 3 1 2361183241434822606848 19999\n[[7.0, 21.0, 43.0, 73.0, 111.0]] True"
-	if got := strings.Join(r.Printed, "\n"); got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
+func TestGarbageDoesNotCount(t *testing.T) {
+	must(runScript(t, "kept = 'a' * 70000000\nfor _ in range(300): s = 'b' * 1000000\ntl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"))
+}
+
+func TestBuiltInFunctionsAreChargedForTheirItems(t *testing.T) {
+	for _, call := range []string{"list(range(1 << 40))", "max(range(1 << 62))", "zip(range(9), range(1 << 40))"} {
+		_, err := runScript(t, "\n"+call)
+		testenv.WantError(t, err, "k.star:2: the script is past its limit of 1000000 steps", "--max-steps")
 	}
-	_, err := runScript(t, "\n[1] + 'a'")
-	testenv.WantError(t, err, "k.star:2: unknown binary op: list + string")
+	r := must(runScript(t, "print(max(1, 2), sorted([1, 3], key = lambda v: -v), dict(a = 1))\ntl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"))
+	if want := `2 [3, 1] {"a": 1}`; r.Printed[0] != want {
+		t.Errorf("got %s, want %s", r.Printed[0], want)
+	}
 }
 
 func TestAFailedScriptShowsWhatItPrintedLast(t *testing.T) {

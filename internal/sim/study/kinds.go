@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -91,7 +92,7 @@ func (g Gemm) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 		return nil, errors.New("a product needs at least one PE")
 	}
 	if g.Split && !slices.ContainsFunc(g.PEs, func(n int) bool { return n != 1 }) {
-		return nil, errors.New("--split cannot matter with one PE; give --pes")
+		return nil, fmt.Errorf("%w cannot matter with one PE; give %w", option.Named("split"), option.Named("pes"))
 	}
 	return newPlan(kind{
 		name: "product",
@@ -138,7 +139,7 @@ func (t Transfer) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 	to := or(t.To, m.Distances())
 	switch {
 	case t.From != "" && t.To == nil:
-		return nil, errors.New("--from needs --to")
+		return nil, fmt.Errorf("%w needs %w", option.Named("from"), option.Named("to"))
 	case len(to) == 0:
 		return nil, errors.New("a transfer needs two PEs")
 	case slices.Contains(t.Messages, 0):

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/report"
-	"github.com/sluice-xray/sluice/internal/sim/examples"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -37,7 +36,7 @@ func Page(ctx context.Context, m accel.Machine, title string, scripts []string) 
 	b.add("Transfers", b.addTransfers)
 	b.add("All-reduce", b.addAllReduce)
 	var configs []accel.RunConfig
-	for _, example := range examples.All() {
+	for _, example := range Examples() {
 		if scripts == nil && strings.HasSuffix(example.Name, ".star") {
 			configs = append(configs, accel.RunConfig{Script: example.Name, Source: example.Text})
 		}
@@ -76,9 +75,7 @@ func (b *builder) run(s *report.Section, sweeps ...Planner) (all []*Results, err
 			return nil, err
 		}
 		all = append(all, r)
-		for _, warning := range r.Warnings() {
-			s.Warnings = append(s.Warnings, errors.New(warning))
-		}
+		s.Warnings = append(s.Warnings, r.Warnings()...)
 	}
 	return all, nil
 }

@@ -231,18 +231,18 @@ func (r *Results) Views() (views [][]string) {
 }
 
 // Warnings returns the first few of the runs', and names each swept key that changed nothing.
-func (r *Results) Warnings() (warnings []string) {
+func (r *Results) Warnings() (warnings []error) {
 	const most = 3
 	warned := 0
 	for i, o := range r.Outcomes {
 		for _, warning := range o.Warnings {
 			if warned++; warned <= most {
-				warnings = append(warnings, strings.TrimPrefix(r.points[i].label(r.swept())+": ", ": ")+warning)
+				warnings = append(warnings, errors.New(strings.TrimPrefix(r.points[i].label(r.swept())+": ", ": ")+warning))
 			}
 		}
 	}
 	if warned > most {
-		warnings = append(warnings, fmt.Sprintf("%s %s a warning, which --json shows",
+		warnings = append(warnings, fmt.Errorf("%s %s a warning, which the rows of the JSON hold",
 			words.Count(warned-most, "more run"), words.Pick(warned-most, "has", "have")))
 	}
 	stride := len(r.grid)
@@ -250,9 +250,9 @@ func (r *Results) Warnings() (warnings []string) {
 		stride /= len(axis.Values)
 		switch {
 		case strings.HasPrefix(axis.Key, "queue.") && !slices.ContainsFunc(r.Outcomes, func(o *accel.Outcome) bool { return o.BytesSent > 0 }):
-			warnings = append(warnings, axis.Key+" changed nothing, since no PE sent a message")
+			warnings = append(warnings, fmt.Errorf("%s changed nothing, since no PE sent a message", axis.Key))
 		case axis.Key != "" && len(axis.Values) > 1 && !r.changesTotal(len(axis.Values), stride):
-			warnings = append(warnings, axis.Key+" changed no total; the bottleneck says what binds")
+			warnings = append(warnings, fmt.Errorf("%s changed no total; the bottleneck says what binds", axis.Key))
 		}
 	}
 	return warnings

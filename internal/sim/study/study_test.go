@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -43,7 +44,7 @@ func TestSettingsThatCannotMatterAreRefused(t *testing.T) {
 		{Gemm{Split: true}, "", "--split cannot matter"},
 		{Gemm{PEs: slices.Repeat([]int{1}, 500)}, "", "past the limit of 10000 runs"},
 	} {
-		if _, err := plan(c.sweep, c.settings); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := plan(c.sweep, c.settings); err == nil || !strings.Contains(testenv.Said(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.settings, err, c.want)
 		}
 	}
@@ -97,7 +98,7 @@ func TestAKeyIsSweptOnlyWhereItMatters(t *testing.T) {
 	if got := fmt.Sprint(r.Table.Text("hbm.duplex", "hbm.arbitration")); got != want {
 		t.Errorf("got %s", got)
 	}
-	if warnings := strings.Join(r.Warnings(), "\n"); !strings.Contains(warnings, "pe.tcm_bytes changed no total") || strings.Contains(warnings, "duplex") {
+	if warnings := testenv.Said(r.Warnings()...); !strings.Contains(warnings, "pe.tcm_bytes changed no total") || strings.Contains(warnings, "duplex") {
 		t.Errorf("got the warnings %q", warnings)
 	}
 }
@@ -107,7 +108,7 @@ func TestAScriptWithoutMessagesWarnsOfQueueKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r, err := p.Run(t.Context(), false); err != nil || !slices.Equal(r.Warnings(), []string{"queue.slots changed nothing, since no PE sent a message"}) {
+	if r, err := p.Run(t.Context(), false); err != nil || testenv.Said(r.Warnings()...) != "queue.slots changed nothing, since no PE sent a message" {
 		t.Errorf("got %v, %v", r, err)
 	}
 }
