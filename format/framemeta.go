@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 )
 
 var framesHeader = sidecar.HeaderOf("frames")
@@ -127,6 +128,10 @@ func restoreMeta(src frame.Source) (frame.Source, error) {
 		return nil, fmt.Errorf("%s: %w: its runs do not fit %s of %v", name, frame.ErrCorrupt, words.Count(m.Frames, "frame"), m.Shape)
 	}
 	info.Detector = m.Detector
+	info.Geometry, err = sls.StoredGeometry(m.Details)
+	if err != nil {
+		info.Warnings = append(slices.Clone(info.Warnings), fmt.Errorf("%s: its geometry cannot be read, and is ignored: %w", name, err))
+	}
 	if m.Details != nil {
 		maps.Copy(m.Details, info.Details)
 		info.Details = m.Details

@@ -25,8 +25,8 @@ type GainOptions struct {
 }
 
 // ReadGainFor reads the gains of a run: one file of the frames' shape, or one
-// for each JUNGFRAU module in the run's order, which it places by the run's ROI
-// and gap pixels.
+// for each JUNGFRAU module in the run's order, which it places by the ROI and
+// gap pixels of info.Geometry.
 func ReadGainFor(info frame.Info, paths []string, o GainOptions) (energy.Constants, error) {
 	if len(paths) == 0 {
 		return energy.Constants{}, fmt.Errorf("no gain file is given for %s", info.Name)

@@ -2,10 +2,14 @@ package format
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"image"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,6 +18,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -46,22 +51,20 @@ func psiGainFile(t *testing.T, module, planes int) string {
 
 func TestGainsArePlacedAsTheRunsPixels(t *testing.T) {
 	files := []string{psiGainFile(t, 0, 4), psiGainFile(t, 1, 4), psiGainFile(t, 2, 4), psiGainFile(t, 3, 4)}
-	geometry := func(key string, value any) map[string]any {
-		return map[string]any{"geometry": frame.Shape{Rows: 4, Cols: 1}, "port_shape": frame.Shape{Rows: 256, Cols: 1024}, key: value}
-	}
+	ports, port := frame.Shape{Rows: 4, Cols: 1}, frame.Shape{Rows: 256, Cols: 1024}
 	for _, c := range []struct {
 		shape         frame.Shape
-		details       map[string]any
+		geometry      frame.Geometry
 		modules, y, x int
 		highGain      bool
 		want          float64 // in the first plane
 	}{
-		{frame.Shape{Rows: 512, Cols: 1024}, nil, 1, 7, 9, true, gainLabel(0, 3, 7, 9)},
-		{frame.Shape{Rows: 1024, Cols: 2048}, nil, 4, 5, 1030, false, gainLabel(2, 0, 5, 6)},
-		{frame.Shape{Rows: 512, Cols: 1024}, geometry("roi", map[string]int{"x_end": 1024, "y_start": 500, "y_end": 1012}), 2, 12, 3, false, gainLabel(1, 0, 0, 3)},
-		{frame.Shape{Rows: 1064, Cols: 1030}, geometry("gap_pixels", true), 2, 550, 258, false, gainLabel(1, 0, 0, 256)},
+		{frame.Shape{Rows: 512, Cols: 1024}, frame.Geometry{}, 1, 7, 9, true, gainLabel(0, 3, 7, 9)},
+		{frame.Shape{Rows: 1024, Cols: 2048}, frame.Geometry{}, 4, 5, 1030, false, gainLabel(2, 0, 5, 6)},
+		{frame.Shape{Rows: 512, Cols: 1024}, frame.Geometry{Ports: ports, Port: port, ROI: image.Rect(0, 500, 1024, 1012)}, 2, 12, 3, false, gainLabel(1, 0, 0, 3)},
+		{frame.Shape{Rows: 1064, Cols: 1030}, frame.Geometry{Ports: ports, Port: port, GapPixels: true}, 2, 550, 258, false, gainLabel(1, 0, 0, 256)},
 	} {
-		gain, err := ReadGainFor(frame.Info{Shape: c.shape, Details: c.details}, files[:c.modules], GainOptions{HG0: c.highGain})
+		gain, err := ReadGainFor(frame.Info{Shape: c.shape, Geometry: c.geometry}, files[:c.modules], GainOptions{HG0: c.highGain})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -70,8 +73,75 @@ func TestGainsArePlacedAsTheRunsPixels(t *testing.T) {
 			g2 = c.want - modulePixels
 		}
 		if gain.Shape != c.shape || len(gain.Planes) != 3 || gain.Planes[0][at] != c.want || gain.Planes[2][at] != g2 {
-			t.Errorf("%v %v: got %v and %v, want %v and %v", c.shape, c.details, gain.Planes[0][at], gain.Planes[2][at], c.want, g2)
+			t.Errorf("%v %v: got %v and %v, want %v and %v", c.shape, c.geometry, gain.Planes[0][at], gain.Planes[2][at], c.want, g2)
 		}
+	}
+}
+
+// roiRun opens a JUNGFRAU's run of one frame, whose ROI of 4x8 pixels starts at (x, 20).
+func roiRun(t *testing.T, x int) frame.Source {
+	run := sls.Run{Detector: frame.Jungfrau, Shape: sls.ModuleShape, Frames: 1}
+	master, data := run.Files(filepath.Join(t.TempDir(), "run"))
+	text := run.Master()
+	for _, bound := range []int{x, x + 7, 20, 23} {
+		text = bytes.Replace(text, []byte("4294967295"), []byte(strconv.Itoa(bound)), 1)
+	}
+	for path, contents := range map[string][]byte{master: text, data[0]: append(run.AppendHeader(nil, 1), make([]byte, 64)...)} {
+		if err := os.WriteFile(path, contents, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return openedFrames(t, master)
+}
+
+func openedFrames(t *testing.T, path string) frame.Source {
+	src, err := OpenFrames(path, FrameOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { src.Close() })
+	return src
+}
+
+// converted returns a .npy of one frame, written for such a source.
+func converted(t *testing.T, info frame.Info) frame.Source {
+	path := filepath.Join(t.TempDir(), "converted.npy")
+	w, err := CreateFrames(path, info, CreateOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	if err := errors.Join(w.Write(frame.NewBatch(info, 1)), w.Commit()); err != nil {
+		t.Fatal(err)
+	}
+	return openedFrames(t, path)
+}
+
+func TestJoinedRunsKeepTheirROI(t *testing.T) {
+	first, gains := roiRun(t, 100), []string{psiGainFile(t, 0, 3)}
+	bare := converted(t, frame.Info{Shape: first.Info().Shape, Type: frame.Uint16, Detector: frame.Jungfrau})
+	for _, runs := range [][2]frame.Source{{first, roiRun(t, 100)}, {converted(t, first.Info()), bare}, {bare, first}} {
+		both, err := frame.Concat(runs[0], runs[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		second, _ := frame.Slice(both, 1, 2)
+		gain, err := ReadGainFor(second.Info(), gains, GainOptions{})
+		if err != nil || gain.Planes[1][8+2] != gainLabel(0, 1, 21, 102) {
+			t.Errorf("%s: got %v, %v", both.Info().Name, gain.Planes, err)
+		}
+	}
+	other := roiRun(t, 108)
+	want := first.Info().Name + " and " + other.Info().Name + " have different ROIs, so no one pedestal and gain fit both"
+	if _, err := frame.Concat(bare, first, other); err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStoredGeometryThatCannotBeReadIsNamed(t *testing.T) {
+	info := converted(t, frame.Info{Shape: frame.Shape{Rows: 1, Cols: 1}, Type: frame.Uint16, Details: map[string]any{"roi": "left"}}).Info()
+	if info.Geometry != (frame.Geometry{}) || !strings.Contains(fmt.Sprint(info.Warnings), "its geometry cannot be read") {
+		t.Errorf("got %v and %v", info.Geometry, info.Warnings)
 	}
 }
 

@@ -38,8 +38,8 @@ func WithDetector(src Source, d Detector) Source {
 }
 
 // Concat returns the frames of the sources one after another. They must agree
-// in shape, type and detector. The last may be a Stream, and the result is then
-// one too. Closing the result closes them all.
+// in shape, type, detector and, where they state a Geometry, its ROI. The last may
+// be a Stream, and the result is then one too. Closing the result closes them all.
 func Concat(first Source, rest ...Source) (Source, error) {
 	if len(rest) == 0 {
 		return first, nil
@@ -48,10 +48,16 @@ func Concat(first Source, rest ...Source) (Source, error) {
 	info.Files, info.Warnings, info.Details = slices.Clone(info.Files), slices.Clone(info.Warnings), nil
 	info.Starts = slices.Clone(info.Starts)
 	parts := []part{{Source: first, end: info.Frames}}
+	placed := info // the first to state a geometry
 	for _, src := range rest {
 		next := src.Info()
 		if next.Shape != info.Shape || next.Type != info.Type || next.Detector != info.Detector {
 			return nil, fmt.Errorf("%s holds %s, but %s holds %s", next.Name, next.kind(), info.Name, info.kind())
+		}
+		if placed.Geometry == (Geometry{}) {
+			placed = next
+		} else if next.Geometry != (Geometry{}) && next.Geometry.ROI != placed.Geometry.ROI {
+			return nil, fmt.Errorf("%s and %s have different ROIs, so no one pedestal and gain fit both", placed.Name, next.Name)
 		}
 		if stream, ok := parts[len(parts)-1].Source.(Stream); ok {
 			return nil, fmt.Errorf("%s is a stream, so %s cannot follow it", stream.Info().Name, next.Name)
@@ -69,7 +75,7 @@ func Concat(first Source, rest ...Source) (Source, error) {
 		info.Files = append(info.Files, next.Files...)
 		info.Warnings = append(info.Warnings, next.Warnings...)
 	}
-	info.Name = fmt.Sprintf("%s and %d more", info.Name, len(rest))
+	info.Name, info.Geometry = fmt.Sprintf("%s and %d more", info.Name, len(rest)), placed.Geometry
 	return wrap(info, Changes{}, parts...), nil
 }
 

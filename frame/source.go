@@ -30,6 +30,7 @@ type Info struct {
 	Type     Type
 	Detector Detector
 	Frames   int
+	Geometry Geometry
 
 	Starts   []int          // positions at which a further input begins, with numbers of its own
 	Files    []string       // every file that the source reads

@@ -209,8 +209,11 @@ func (r *run) placePorts(runFiles) error {
 		return fmt.Errorf("its MOENCH samples are in ADC order, which is decoded only from .raw files; %w reads a data file as stored",
 			option.With("dataset", runPixels))
 	}
-	if r.area = m.roi; r.area.Empty() {
-		r.area = image.Rect(0, 0, m.geometry.X*m.portSize.X, m.geometry.Y*m.portSize.Y)
+	g := &r.info.Geometry
+	g.Ports, g.Port = frame.Shape{Rows: m.geometry.Y, Cols: m.geometry.X}, frame.Shape{Rows: m.portSize.Y, Cols: m.portSize.X}
+	r.area = image.Rect(0, 0, g.Whole().Cols, g.Whole().Rows)
+	if !m.roi.Empty() && m.roi != r.area {
+		r.area, g.ROI = m.roi, m.roi
 	}
 	r.info.Shape, r.info.Type = frame.Shape{Rows: r.area.Dy(), Cols: r.area.Dx()}, r.ports[0].first.typ
 	if m.bits == 4 {

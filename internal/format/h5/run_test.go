@@ -170,6 +170,7 @@ func TestROIAcrossPorts(t *testing.T) {
 	r.data(3, 0, image.Pt(3, 2), 1)
 	info, batch := readAll(t, path, "")
 	equal(t, info.Shape, "2x5")
+	equal(t, info.Geometry, "{2x2 512x1024 (1022,515)-(1027,517) false }")
 	equal(t, batch.Pixels[10:], []byte{17, 17, 17, 17, 49, 49, 49, 49, 49, 49})
 	equal(t, batch.Meta, "[{1 2 [{2 5}]}]")
 }

@@ -85,7 +85,8 @@ func (r *run) open(s *source, o Options) error {
 func (r *run) describe(s *source, l layout) {
 	info := &s.info
 	info.Name, info.Format, info.Detector = r.path, "raw", r.detector
-	info.Shape, info.Type = l.shape(), r.pixelType()
+	info.Type, info.Details = r.pixelType(), r.details
+	l.describe(info, s.pixelMap)
 	info.Files = []string{r.path}
 	for _, p := range s.ports {
 		for _, file := range p.Files() {
@@ -93,24 +94,14 @@ func (r *run) describe(s *source, l layout) {
 		}
 	}
 
-	info.Details = r.details
-	info.Details["geometry"] = frame.Shape{Rows: r.grid.Y, Cols: r.grid.X}
-	info.Details["port_shape"] = r.port
-	if l.cropped {
-		info.Details["roi"] = map[string]int{"x_start": l.view.Min.X, "x_end": l.view.Max.X, "y_start": l.view.Min.Y, "y_end": l.view.Max.Y}
-	}
 	if len(r.rois) > 1 {
 		info.Details["rois"] = len(r.rois)
-	}
-	if l.gaps {
-		info.Details["gap_pixels"] = true
 	}
 	if s.byPosition {
 		info.Details["join"] = "position"
 	}
 	if s.pixelMap != nil {
-		info.Shape, info.Type = s.pixelMap.Shape, frame.Uint16
-		info.Details["pixel_map"] = s.pixelMap.Name
+		info.Type = frame.Uint16
 	}
 
 	if r.rowsRead > 0 && r.rowsRead < r.moduleRows() {

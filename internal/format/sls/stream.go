@@ -104,16 +104,13 @@ func NewAssembly(name string, g Geometry, o Options) (a *Assembly, err error) {
 		a.ports = append(a.ports, &port{pieces: a.layout.pieces(index)})
 	}
 	a.holes = uncovered(a.ports, a.layout.shape().Pixels())
-	a.Info = frame.Info{Name: name, Format: "stream", Shape: a.layout.shape(), Type: m.pixelType(), Detector: g.Detector(),
-		Details: map[string]any{"geometry": frame.Shape{Rows: g.Grid.Y, Cols: g.Grid.X}, "port_shape": m.port}}
-	if o.GapPixels {
-		a.Info.Details["gap_pixels"] = true
-	}
+	a.Info = frame.Info{Name: name, Format: "stream", Type: m.pixelType(), Detector: g.Detector(), Details: map[string]any{}}
+	a.layout.describe(&a.Info, a.pixelMap)
 	if a.pixelMap != nil {
 		if len(a.ports) > 1 {
 			return nil, fmt.Errorf("%s: a stream takes a pixel map only if the detector has one port, not %d", name, len(a.ports))
 		}
-		a.Info.Shape, a.Info.Details["pixel_map"], a.lost = a.pixelMap.Shape, a.pixelMap.Name, make([]bool, g.Bytes/2)
+		a.lost = make([]bool, g.Bytes/2)
 	}
 	return a, nil
 }

@@ -1,0 +1,90 @@
+package sls
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// describe gives info its Shape and Geometry, and shows that in its Details.
+func (l layout) describe(info *frame.Info, pixelMap *PixelMap) {
+	g := frame.Geometry{Ports: frame.Shape{Rows: l.grid.Y, Cols: l.grid.X}, Port: l.port, GapPixels: l.gaps}
+	info.Shape, info.Details["geometry"], info.Details["port_shape"] = l.shape(), g.Ports, g.Port
+	if l.cropped {
+		g.ROI = l.view
+		info.Details["roi"] = map[string]int{"x_start": l.view.Min.X, "x_end": l.view.Max.X, "y_start": l.view.Min.Y, "y_end": l.view.Max.Y}
+	}
+	if l.gaps {
+		info.Details["gap_pixels"] = true
+	}
+	if pixelMap != nil {
+		info.Shape, g.PixelMap, info.Details["pixel_map"] = pixelMap.Shape, pixelMap.Name, pixelMap.Name
+	}
+	info.Geometry = g
+}
+
+// StoredGeometry returns the geometry of a converted run, which the JSON beside
+// it keeps among the details.
+func StoredGeometry(details map[string]any) (frame.Geometry, error) {
+	var d struct {
+		Ports    frame.Shape    `json:"geometry"`
+		Port     frame.Shape    `json:"port_shape"`
+		ROI      map[string]int `json:"roi"`
+		Gaps     bool           `json:"gap_pixels"`
+		PixelMap string         `json:"pixel_map"`
+	}
+	text, err := json.Marshal(details)
+	if err != nil {
+		return frame.Geometry{}, err
+	}
+	if err := json.Unmarshal(text, &d); err != nil {
+		return frame.Geometry{}, err
+	}
+	roi := image.Rect(d.ROI["x_start"], d.ROI["y_start"], d.ROI["x_end"], d.ROI["y_end"])
+	return frame.Geometry{Ports: d.Ports, Port: d.Port, ROI: roi, GapPixels: d.Gaps, PixelMap: d.PixelMap}, nil
+}
+
+// ModuleShape is that of a JUNGFRAU module.
+var ModuleShape = frame.Shape{Rows: moduleRows, Cols: moduleCols}
+
+// Modules says where the pixels of a JUNGFRAU's modules lie in its frames.
+type Modules struct{ layout layout }
+
+// ModulesOf goes by a source's geometry. Without one, the frames must be whole modules.
+func ModulesOf(info frame.Info) (Modules, error) {
+	g, whole := info.Geometry, info.Shape
+	if g.PixelMap != "" {
+		return Modules{}, fmt.Errorf("the pixels of %s are reordered by a pixel map", info.Name)
+	}
+	if g != (frame.Geometry{}) {
+		whole = g.Whole()
+	}
+	all := image.Rect(0, 0, whole.Cols, whole.Rows)
+	l := layout{view: cmp.Or(g.ROI, all), gaps: g.GapPixels, master: &master{
+		detector: frame.Jungfrau, port: ModuleShape, grid: image.Pt(whole.Cols/moduleCols, whole.Rows/moduleRows),
+	}}
+	if whole.Check() != nil || whole.Rows%moduleRows != 0 || whole.Cols%moduleCols != 0 || l.view.Empty() || !l.view.In(all) || l.shape() != info.Shape {
+		return Modules{}, fmt.Errorf("the %v frames of %s are not made of modules of %v", info.Shape, info.Name, ModuleShape)
+	}
+	return Modules{l}, nil
+}
+
+// Count returns the number of modules in the whole detector.
+func (m Modules) Count() int { return m.layout.grid.X * m.layout.grid.Y }
+
+// NewPlane returns a frame of NaN.
+func (m Modules) NewPlane() []float64 {
+	return slices.Repeat([]float64{math.NaN()}, m.layout.shape().Pixels())
+}
+
+// Place copies what the frames show of a module's values into a plane.
+func (m Modules) Place(plane []float64, module int, values []float64) {
+	for _, p := range m.layout.pieces(module) {
+		copy(plane[p.placed:p.placed+p.n], values[p.sent:])
+	}
+}
