@@ -42,6 +42,7 @@ type Dataset struct {
 	chunkSizes   []int // in bytes, those of a virtual dataset's sources too
 	bitshuffled  bool  // it, or one of those sources
 	direct       bool  // whether chunks can be decoded without the library
+	plain        bool  // whether each chunk is one row, stored as it is in memory
 
 	sources                     []source
 	sourcesStored, sourcePieces int
@@ -106,8 +107,9 @@ func (s *session) inspect(file id, name string, above *ancestry) *Dataset {
 		for _, f := range filters {
 			d.Filters, d.bitshuffled = append(d.Filters, f.name), d.bitshuffled || f.id == bitshuffleID
 		}
-		d.direct = len(filters) == 1 && filters[0].id == bitshuffleID && len(d.Dims) <= 3 && d.Type != "" &&
-			s.do("H5Tequal", datatype, s.typeID(d.Type)) > 0
+		native := s.err == nil && len(d.Dims) <= 3 && d.Type != "" && s.do("H5Tequal", datatype, s.typeID(d.Type)) > 0
+		d.plain = native && len(filters) == 0 && d.chunk[0] == 1 && slices.Equal(d.chunk[1:], d.Dims[1:])
+		d.direct = native && len(filters) == 1 && filters[0].id == bitshuffleID
 		if d.direct {
 			settings := parseBitshuffle(filters[0].parameters)
 			d.direct = settings.compression == bitshuffleLZ4 && settings.elementBytes == d.elementBytes
@@ -208,6 +210,9 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 		return fmt.Errorf("%s: %d bytes from row %d do not fit its shape %v", d.where, len(dst), row, d.Dims)
 	}
 	rows := len(dst) / rowBytes
+	if d.plain && t == d.Type && rows == 1 && d.readPlain(row, dst) {
+		return nil
+	}
 	// Chunks longer than the read are better decoded once, into the library's cache.
 	if d.direct && t == d.Type && d.chunk[0] <= rows && d.readDirect(row, rows, dst) {
 		return nil

@@ -62,6 +62,13 @@ func (d *Dataset) readDirect(row, rows int, dst []byte) bool {
 	return true
 }
 
+// readPlain reads a row that is one chunk, which spares the library its
+// selections. It returns false if the chunk is unwritten or damaged.
+func (d *Dataset) readPlain(row int, dst []byte) bool {
+	into := chunkScratch{stored: slices.Clip(dst)}
+	return d.fetch([3]int{row}, &into) && len(into.stored) == len(dst)
+}
+
 func copyLines(dst []byte, dstStride int, src []byte, srcStride, lines, width int) {
 	for line := range lines {
 		copy(dst[line*dstStride:][:width], src[line*srcStride:])
