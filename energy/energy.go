@@ -54,7 +54,7 @@ func (o Options) Output(raw frame.Info) frame.Info {
 	if o.PhotonEnergy != 0 {
 		details["photon_energy"] = o.PhotonEnergy
 	}
-	return frame.Info{Name: raw.Name, Shape: raw.Shape, Type: frame.Float32, Frames: raw.Frames, Geometry: raw.Geometry, Details: details}
+	return frame.Info{Name: raw.Name, Shape: raw.Shape, Type: frame.Float32, Frames: raw.Frames, Geometry: raw.Geometry, Fields: raw.Fields, Details: details}
 }
 
 // stage is a back end, for one run.

@@ -42,7 +42,7 @@ func (o Options) Output(in frame.Info) frame.Info {
 	if o.Scale != (Scale{}) {
 		details["scale"] = o.Scale.String()
 	}
-	return frame.Info{Name: in.Name, Shape: in.Shape, Type: frame.Uint8, Frames: in.Frames, Geometry: in.Geometry, Details: details}
+	return frame.Info{Name: in.Name, Shape: in.Shape, Type: frame.Uint8, Frames: in.Frames, Geometry: in.Geometry, Fields: in.Fields, Details: details}
 }
 
 // Totals counts what went through the chain, and what the source lacked.

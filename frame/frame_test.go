@@ -66,3 +66,16 @@ func TestConcatNamesBothShapes(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestConcatHasTheFieldsThatAllPartsHave(t *testing.T) {
+	with := func(fields frame.Fields) frame.Source {
+		src := onePixel(t, 1)
+		info := src.Info()
+		info.Fields = fields
+		return frame.Wrap(src, info, frame.Changes{})
+	}
+	all, err := frame.Concat(with(frame.HasTimestamp|frame.HasBunchID), with(frame.HasBunchID|frame.HasCell))
+	if err != nil || all.Info().Fields != frame.HasBunchID {
+		t.Errorf("got %v, %v", all, err)
+	}
+}

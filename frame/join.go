@@ -71,6 +71,7 @@ func Concat(first Source, rest ...Source) (Source, error) {
 			info.Starts = append(info.Starts, info.Frames+start)
 		}
 		info.Frames = end
+		info.Fields &= next.Fields
 		info.Skipped += next.Skipped
 		info.Files = append(info.Files, next.Files...)
 		info.Warnings = append(info.Warnings, next.Warnings...)

@@ -31,6 +31,7 @@ type Info struct {
 	Detector Detector
 	Frames   int
 	Geometry Geometry
+	Fields   Fields // the values that its frames' headers have
 
 	Starts   []int          // positions at which a further input begins, with numbers of its own
 	Files    []string       // every file that the source reads
@@ -68,13 +69,14 @@ type Span struct{ Start, End int }
 // Meta is what is known about one frame besides its pixels.
 type Meta struct {
 	Number      uint64
+	Header      Header
 	LostPackets int
 	// Lost lists the pixels of the lost packets, which hold whatever the file
 	// holds. Sources reuse its storage.
 	Lost []Span
 }
 
-// Reset makes m describe a complete frame, keeping the storage of Lost.
+// Reset makes m describe a complete frame without a header, keeping the storage of Lost.
 func (m *Meta) Reset(number uint64) { *m = Meta{Number: number, Lost: m.Lost[:0]} }
 
 // Batch holds consecutive frames.

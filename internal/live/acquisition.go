@@ -165,7 +165,7 @@ func (a *Acquisition) View(first int, meta []frame.Meta) []byte {
 }
 
 func (e *entry) describe(m *frame.Meta) {
-	*m = frame.Meta{Number: e.Number, LostPackets: e.LostPackets, Lost: append(m.Lost[:0], e.Lost...)}
+	*m = frame.Meta{Number: e.Number, Header: e.Header, LostPackets: e.LostPackets, Lost: append(m.Lost[:0], e.Lost...)}
 }
 
 // Read implements frame.Source.

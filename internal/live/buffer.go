@@ -44,6 +44,7 @@ type entry struct {
 	pixels  []byte
 	arrived moment
 	present []bool // for each port of the detector
+	speaker int    // the port that gave the Header
 	writers int    // ports that are reading into pixels
 }
 

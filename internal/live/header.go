@@ -22,6 +22,7 @@ type header struct {
 	row, column   int
 	complete      bool
 	packets       int
+	stamps        sls.Stamps
 	progress      int    // in percent
 	name          []byte // still JSON, and valid as long as the text is
 	checked       []byte // the last text that was found to be a JSON object
@@ -74,6 +75,14 @@ func (h *header) parse(text []byte) error {
 			h.complete = v.flag()
 		case `"packetNumber"`:
 			h.packets = v.small()
+		case `"timestamp"`:
+			h.stamps.Timestamp = stamp(raw)
+		case `"detSpec1"`, `"bunchId"`: // the second names are those before release 7
+			h.stamps.Spec1 = stamp(raw)
+		case `"detSpec2"`, `"reserved"`:
+			h.stamps.Spec2 = stamp(raw)
+		case `"detSpec3"`, `"debug"`:
+			h.stamps.Spec3 = stamp(raw)
 		case `"progress"`: // only a hint, so anything goes
 			percent, _, _ := bytes.Cut(raw, []byte("."))
 			h.progress = (&value{text: percent}).small()
@@ -94,6 +103,9 @@ func (h *header) parse(text []byte) error {
 	}
 	return h.Check()
 }
+
+// stamp refuses no value, since the pixels do not need it.
+func stamp(raw []byte) uint64 { return (&value{text: raw}).whole() }
 
 // sameButForDigits holds for most of a stream's headers, and spares them the
 // check of their syntax. Only a leading zero can slip through.

@@ -176,6 +176,10 @@ func (p *port) payload(ctx context.Context, conn *zmtp.Conn, size int) error {
 	defer p.mutex.Unlock()
 	p.busy += p.now() - start
 	e.writers, e.present[index] = e.writers-1, err == nil
+	// As in a file, the first port that caught a packet speaks for the frame.
+	if (h.complete || h.packets > 0) && (e.Header.Fields == 0 || index < e.speaker) {
+		e.Header, e.speaker = h.stamps.Header(h.Detector()), index
+	}
 	e.Lost, e.LostPackets = append(e.Lost, p.losses.Lost...), e.LostPackets+p.losses.LostPackets
 	a.settle()
 	return err

@@ -35,7 +35,14 @@ type source struct {
 
 type workspace struct {
 	scatter series.Scatter
-	headers [maxStep][headerSize]byte
+	headers [maxStep]header
+}
+
+type header [headerSize]byte
+
+func (h *header) describe(m *frame.Meta) {
+	m.Reset(binary.LittleEndian.Uint64(h[:]))
+	m.Header = frame.Header{Fields: frame.HasBunchID, BunchID: binary.LittleEndian.Uint64(h[8:])}
 }
 
 // Open opens the whole series that the file belongs to. A file whose name has
@@ -52,7 +59,7 @@ func Open(path string) (frame.Source, error) {
 	s := &source{records: series.New(files, int(recordSize(shape)))}
 	s.info = frame.Info{
 		Name: path, Format: "dat", Shape: shape, Type: frame.Uint16, Detector: frame.Jungfrau,
-		Frames: s.records.Len(), Warnings: warnings,
+		Frames: s.records.Len(), Fields: frame.HasBunchID, Warnings: warnings,
 	}
 	for i, file := range files {
 		s.info.Files = append(s.info.Files, file.Path)
@@ -167,7 +174,7 @@ func (s *source) Read(first int, into frame.Batch) error {
 			return err
 		}
 		for i := range step.Meta {
-			step.Meta[i].Reset(binary.LittleEndian.Uint64(w.headers[i][:]))
+			w.headers[i].describe(&step.Meta[i])
 		}
 	}
 	return nil
@@ -175,15 +182,15 @@ func (s *source) Read(first int, into frame.Batch) error {
 
 // ReadMeta is Read without the pixels.
 func (s *source) ReadMeta(first int, into []frame.Meta) error {
-	if first < 0 || first > s.info.Frames-len(into) {
-		return fmt.Errorf("%s: frames %d:%d are outside its %s", s.info.Name, first, first+len(into), words.Count(s.info.Frames, "frame"))
+	if err := s.info.CheckRange(first, len(into)); err != nil {
+		return err
 	}
-	var number [8]byte
+	var h header
 	for i := range into {
-		if err := s.records.ReadStart(first+i, number[:]); err != nil {
+		if err := s.records.ReadStart(first+i, h[:]); err != nil {
 			return err
 		}
-		into[i].Reset(binary.LittleEndian.Uint64(number[:]))
+		h.describe(&into[i])
 	}
 	return nil
 }

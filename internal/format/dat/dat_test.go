@@ -64,6 +64,10 @@ func wantFrames(t *testing.T, path string, shape frame.Shape, warning string, po
 		if want := uint64(firstNumber + position); batch.Meta[i].Number != want || meta[i].Number != want || !bytes.Equal(batch.Frame(i), pixelsOf(shape, position)) {
 			t.Errorf("frame %d is wrong", i)
 		}
+		want := frame.Header{Fields: frame.HasBunchID, BunchID: binary.LittleEndian.Uint64([]byte("bunch id"))}
+		if info.Fields != want.Fields || batch.Meta[i].Header != want || meta[i].Header != want {
+			t.Errorf("frame %d has %+v", i, batch.Meta[i].Header)
+		}
 	}
 }
 

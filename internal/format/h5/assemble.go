@@ -32,7 +32,12 @@ func (r *run) Read(first int, into frame.Batch) error {
 		meta := &into.Meta[i]
 		meta.Reset(r.numbers[first+i])
 		for _, p := range r.ports {
-			if err := r.readPort(p, p.records[first+i], into.Frame(i), meta, scratch); err != nil {
+			rec := p.records[first+i]
+			if meta.Header.Fields == 0 && rec.caught > 0 {
+				meta.Header = rec.stamps.Header(r.info.Detector)
+				meta.Header.Fields = r.info.Fields
+			}
+			if err := r.readPort(p, rec, into.Frame(i), meta, scratch); err != nil {
 				return fmt.Errorf("%w (frame %d)", err, first+i)
 			}
 		}

@@ -41,6 +41,9 @@ func checkRecorded(t *testing.T, path, expectedPath string) {
 		if want.FrameNumbers == nil {
 			continue
 		}
+		if info.Fields != frame.HasTimestamp || (meta.Header.Fields == info.Fields) != (meta.Number != 0) {
+			t.Errorf("%s: frame %d has %+v of the fields %b", path, i, meta.Header, info.Fields)
+		}
 		var lost []frame.Span
 		if want.FrameNumbers[i] == 0 {
 			lost = []frame.Span{{End: info.Shape.Pixels()}}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 )
 
 // Holes cost memory but no room in the file, so their number is limited.
@@ -17,12 +18,6 @@ const (
 	spareSlots       = 1 << 22
 	maxSlotsPerFrame = 1024
 )
-
-// detectorTypes names the codes in the frame headers.
-var detectorTypes = map[uint64]frame.Detector{
-	1: frame.Eiger, 2: frame.Gotthard, 3: frame.Jungfrau, 4: frame.ChipTestBoard,
-	5: frame.Moench, 6: frame.Mythen3, 7: frame.Gotthard2, 8: frame.ChipTestBoard,
-}
 
 // run is the frames of a receiver's acquisition. It reads the data files, as
 // the master's links are often absent or stale and virtual files hide losses.
@@ -54,7 +49,7 @@ func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{info: frame.Info{Name: path, Format: formatName, Files: []string{path}, Details: map[string]any{}}}
+	r := &run{info: frame.Info{Name: path, Format: formatName, Fields: ^frame.Fields(0), Files: []string{path}, Details: map[string]any{}}}
 	if files.master == "" {
 		r.warn("%s: there is no master file, so the layout comes from the frame headers", path)
 		r.master.discards = true
@@ -72,6 +67,7 @@ func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 	}
 	r.joinPorts(bySlot)
 	r.limit, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
+	r.info.Fields &= sls.FieldsOf(r.info.Detector)
 	r.info.Details["ports"] = len(r.ports)
 	if r.info.Frames < r.master.totalFrames {
 		r.warn("%s: %s %s asked for, and the data files end after %d",
@@ -112,7 +108,7 @@ func (r *run) scanPorts(files runFiles) error {
 			return err
 		}
 		p := &port{index: index, files: paths}
-		if err := p.scan(); err != nil {
+		if err := r.scan(p); err != nil {
 			return err
 		}
 		for _, path := range paths {
@@ -123,10 +119,10 @@ func (r *run) scanPorts(files runFiles) error {
 	return nil
 }
 
-func (p *port) scan() error {
+func (r *run) scan(p *port) error {
 	start := 0
 	for i, path := range p.files {
-		d, err := scanDataFile(path)
+		d, err := scanDataFile(path, r.master.detector)
 		if err != nil {
 			return err
 		}
@@ -143,6 +139,9 @@ func (p *port) scan() error {
 		}
 		if p.stored == 0 {
 			p.first, p.first.records = d, nil
+		}
+		if len(d.records) > 0 {
+			r.info.Fields &= d.fields
 		}
 		p.stored += len(d.records)
 		start += min(d.slots, maxSlots)
@@ -169,7 +168,7 @@ func (r *run) checkSeries(files runFiles) error {
 // inferLayout fills in, from the frame headers, what the master does not say.
 func (r *run) inferLayout() error {
 	m, first := &r.master, r.ports[0].first
-	m.detector = cmp.Or(m.detector, detectorTypes[first.detector])
+	m.detector = cmp.Or(m.detector, detectorOf(first.detector))
 	if m.detector == frame.Eiger && m.bits == 0 && first.typ == frame.Uint8 && first.shape.Cols == 256 {
 		m.bits = 4
 	}

@@ -22,6 +22,7 @@ type fakeRun struct {
 	typ     frame.Type
 	packets int
 	lost    map[[2]int][]int // packets, by port and frame number
+	stamps  []string         // datasets that hold a thousand times the frame number, plus the port
 }
 
 func newRun(t testing.TB, packets int) *fakeRun {
@@ -54,7 +55,7 @@ func (r *fakeRun) data(port, place int, size image.Point, numbers ...int) string
 		pixels, masks := w.Array(runPixels, r.typ, 1, size.Y, size.X), w.Array(runMasks, frame.Uint8, 1, maskBytes)
 		columns := map[string]*hdf5.Array{}
 		names := []string{runNumbers, runCaught, runDetector, runRow, runColumn}
-		for _, name := range names {
+		for _, name := range slices.Concat(names, r.stamps) {
 			columns[name] = w.Array(name, frame.Int64, 1)
 		}
 		for _, number := range numbers {
@@ -67,6 +68,9 @@ func (r *fakeRun) data(port, place int, size image.Point, numbers ...int) string
 			}
 			pixels.Append(bytes.Repeat([]byte{mark(port, number)}, size.X*size.Y*r.typ.Size()))
 			masks.Append(mask)
+			for _, name := range r.stamps {
+				appendAll(columns[name], int64(1000*number+port))
+			}
 			for i, value := range []int{number, caught, 5, port, 0} {
 				appendAll(columns[names[i]], int64(value))
 			}
@@ -77,6 +81,13 @@ func (r *fakeRun) data(port, place int, size image.Point, numbers ...int) string
 func numbers(batch frame.Batch) (all []int) {
 	for _, meta := range batch.Meta {
 		all = append(all, int(meta.Number))
+	}
+	return all
+}
+
+func losses(batch frame.Batch) (all [][]any) {
+	for _, meta := range batch.Meta {
+		all = append(all, []any{meta.Number, meta.LostPackets, meta.Lost})
 	}
 	return all
 }
@@ -109,7 +120,7 @@ func TestSplitRunWithLosses(t *testing.T) {
 	check := func(path string, files int) frame.Info {
 		info, batch := readAll(t, path, "")
 		equal(t, []any{info.Shape, info.Detector, len(info.Files)}, []any{"400x400", frame.Moench, files})
-		equal(t, batch.Meta, "[{1 0 []} {2 3 [{76800 83200} {89600 92800}]} {3 25 [{80000 160000}]} {4 0 []}]")
+		equal(t, losses(batch), "[[1 0 []] [2 3 [{76800 83200} {89600 92800}]] [3 25 [{80000 160000}]] [4 0 []]]")
 		equal(t, []byte{batch.Frame(2)[0], batch.Frame(2)[160000], batch.Frame(3)[160000]}, []byte{mark(0, 3), 0xFF, mark(1, 4)})
 		wantWarning(t, info, "1 of the run's 4 frames are missing from port 1")
 		return info
@@ -172,7 +183,35 @@ func TestROIAcrossPorts(t *testing.T) {
 	equal(t, info.Shape, "2x5")
 	equal(t, info.Geometry, "{2x2 512x1024 (1022,515)-(1027,517) false }")
 	equal(t, batch.Pixels[10:], []byte{17, 17, 17, 17, 49, 49, 49, 49, 49, 49})
-	equal(t, batch.Meta, "[{1 2 [{2 5}]}]")
+	equal(t, losses(batch), "[[1 2 [{2 5}]]]")
+}
+
+func TestHeaderValues(t *testing.T) {
+	const all = frame.HasTimestamp | frame.HasBunchID | frame.HasCell
+	newer := []string{"/timestamp", "/detector specific 1", "/detector specific 2", "/detector specific 3"}
+	for _, c := range []struct {
+		detector string
+		stamps   []string
+		want     frame.Header // of frame 300, which only port 1 has
+	}{
+		{"Jungfrau", newer, frame.Header{Fields: all, Timestamp: 30000100, BunchID: 300001, Cell: 3}},
+		{"Jungfrau", []string{"/timestamp", "/bunch id", "/debug"}, frame.Header{Fields: all, Timestamp: 30000100, BunchID: 300001, Cell: 3}},
+		{"Jungfrau", newer[1:2], frame.Header{Fields: frame.HasBunchID, BunchID: 300001}},
+		{"Gotthard2", newer, frame.Header{Fields: all &^ frame.HasCell, Timestamp: 30000100, BunchID: 300001}},
+		{"Moench", newer, frame.Header{Fields: frame.HasTimestamp, Timestamp: 30000100}},
+		{"Moench", nil, frame.Header{}},
+	} {
+		r, size, slots := newRun(t, 1), image.Pt(2, 2), make([]int, 300)
+		r.stamps, slots[0], slots[100] = c.stamps, 1, 101
+		r.data(0, 0, size, slots...)
+		slots[299] = 300
+		r.data(1, 0, size, slots...)
+		info, batch := readAll(t, r.master(c.detector, image.Pt(1, 2), size, nil), "")
+		equal(t, []any{info.Fields, batch.Meta[299].Header, batch.Meta[1].Header}, []any{c.want.Fields, c.want, frame.Header{}})
+		if c.want.BunchID != 0 {
+			equal(t, batch.Meta[100].Header.BunchID, 101000)
+		}
+	}
 }
 
 func TestPackedEiger(t *testing.T) {

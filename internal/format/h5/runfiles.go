@@ -1,6 +1,7 @@
 package h5
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 )
 
 // The datasets of a receiver's data file.
@@ -140,6 +142,7 @@ type record struct {
 	part   *part // nil for a hole
 	slot   int32
 	caught int32
+	stamps sls.Stamps
 }
 
 // dataFile is what the headers of a data file say.
@@ -150,9 +153,11 @@ type dataFile struct {
 	records     []record // without the holes
 	detector    uint64
 	row, column uint64
+	fields      frame.Fields // that the file has the datasets for
 }
 
-func scanDataFile(path string) (dataFile, error) {
+// scanDataFile goes by the headers if the master names no detector.
+func scanDataFile(path string, detector frame.Detector) (dataFile, error) {
 	var d dataFile
 	file, err := hdf5.Open(path)
 	if err != nil {
@@ -185,7 +190,53 @@ func scanDataFile(path string) (dataFile, error) {
 		}
 		*field = value[0]
 	}
-	return d, nil
+	return d, d.scanStamps(file, cmp.Or(detector, detectorOf(d.detector)))
+}
+
+func detectorOf(code uint64) frame.Detector { return sls.Geometry{Code: int(code)}.Detector() }
+
+// stampColumns are the datasets of header values, by their names since release 7
+// and before it. Each costs microseconds a frame, so only those with a meaning are read.
+var stampColumns = []struct {
+	names    []string
+	detector frame.Detector // empty for all
+	field    frame.Fields
+	stamp    func(*sls.Stamps) *uint64
+}{
+	{[]string{"/timestamp"}, "", frame.HasTimestamp, func(s *sls.Stamps) *uint64 { return &s.Timestamp }},
+	{[]string{"/detector specific 1", "/bunch id"}, frame.Jungfrau, frame.HasBunchID, func(s *sls.Stamps) *uint64 { return &s.Spec1 }},
+	{[]string{"/detector specific 2", "/reserved"}, frame.Gotthard2, frame.HasBunchID, func(s *sls.Stamps) *uint64 { return &s.Spec2 }},
+	{[]string{"/detector specific 3", "/debug"}, frame.Jungfrau, frame.HasCell, func(s *sls.Stamps) *uint64 { return &s.Spec3 }},
+}
+
+// scanStamps passes over a dataset that is missing or unfit, since the pixels do not need it.
+func (d *dataFile) scanStamps(file *hdf5.File, detector frame.Detector) error {
+	for _, c := range stampColumns {
+		if cmp.Or(c.detector, detector) != detector {
+			continue
+		}
+		var column *hdf5.Dataset
+		for i := 0; column == nil && i < len(c.names); i++ {
+			column, _ = openColumn(file, c.names[i], d.slots)
+		}
+		if column == nil {
+			continue
+		}
+		d.fields |= c.field
+		var values []uint64
+		for i, first := 0, 0; i < len(d.records); i++ {
+			slot := int(d.records[i].slot)
+			if slot >= first+len(values) {
+				var err error
+				first = slot
+				if values, err = readColumn(file.Path(), column, first, min(scanSlots, d.slots-first), values); err != nil {
+					return err
+				}
+			}
+			*c.stamp(&d.records[i].stamps) = values[slot-first]
+		}
+	}
+	return nil
 }
 
 func scanRecords(path string, numbers, caught *hdf5.Dataset) ([]record, error) {
@@ -215,7 +266,7 @@ func scanRecords(path string, numbers, caught *hdf5.Dataset) ([]record, error) {
 		}
 		for i, number := range numberCells {
 			if number != 0 || caughtCells[i] != 0 {
-				records = append(records, record{number, shared, int32(at + i), int32(min(caughtCells[i], maskBits))})
+				records = append(records, record{number: number, part: shared, slot: int32(at + i), caught: int32(min(caughtCells[i], maskBits))})
 			}
 		}
 	}

@@ -3,18 +3,25 @@ package sls
 import (
 	"encoding/binary"
 	"math/bits"
+	"time"
+
+	"github.com/sluice-xray/sluice/frame"
 )
 
 // Offsets in a record's header.
 const (
-	atPackets  = 12
-	atRow      = 34
-	atColumn   = 36
-	atDetector = 46
-	atVersion  = 47
-	atMask     = 48
-	headerSize = 112
-	maskBits   = 8 * (headerSize - atMask)
+	atPackets   = 12
+	atSpec1     = 16
+	atTimestamp = 24
+	atRow       = 34
+	atColumn    = 36
+	atSpec2     = 38
+	atSpec3     = 40
+	atDetector  = 46
+	atVersion   = 47
+	atMask      = 48
+	headerSize  = 112
+	maskBits    = 8 * (headerSize - atMask)
 )
 
 // header is the start of a record.
@@ -24,6 +31,11 @@ func (h *header) number() uint64 { return binary.LittleEndian.Uint64(h[:]) }
 func (h *header) packets() int   { return int(binary.LittleEndian.Uint32(h[atPackets:])) }
 func (h *header) row() int       { return int(binary.LittleEndian.Uint16(h[atRow:])) }
 func (h *header) column() int    { return int(binary.LittleEndian.Uint16(h[atColumn:])) }
+
+func (h *header) stamps() Stamps {
+	le := binary.LittleEndian
+	return Stamps{le.Uint64(h[atTimestamp:]), le.Uint64(h[atSpec1:]), uint64(le.Uint16(h[atSpec2:])), uint64(le.Uint32(h[atSpec3:]))}
+}
 
 // caught reports whether the mask has packet p, which is below maskBits.
 func (h *header) caught(p int) bool { return h[atMask+p/8]>>(p%8)&1 == 1 }
@@ -44,3 +56,22 @@ func (h *header) empty() bool { return h.packets() == 0 && h.marked() == 0 }
 func (h *header) samePort(other *header) bool {
 	return h.row() == other.row() && h.column() == other.column() && h[atDetector] == other[atDetector]
 }
+
+// Stamps is the fields of a header that make a frame.Header, as they are sent.
+// What detSpec1 to detSpec3 mean depends on the detector.
+type Stamps struct{ Timestamp, Spec1, Spec2, Spec3 uint64 }
+
+// Header decodes them as udpheader.rst and udpdetspec.rst of slsDetectorPackage say.
+func (s Stamps) Header(d frame.Detector) frame.Header {
+	h := frame.Header{Fields: frame.HasTimestamp, Timestamp: time.Duration(s.Timestamp) * 100 * time.Nanosecond}
+	switch d {
+	case frame.Jungfrau:
+		h.Fields, h.BunchID, h.Cell = h.Fields|frame.HasBunchID|frame.HasCell, s.Spec1, int(s.Spec3>>8&15)
+	case frame.Gotthard2: // whose detSpec1 is the train's id
+		h.Fields, h.BunchID = h.Fields|frame.HasBunchID, s.Spec2
+	}
+	return h
+}
+
+// FieldsOf returns the values that a detector's headers have.
+func FieldsOf(d frame.Detector) frame.Fields { return Stamps{}.Header(d).Fields }

@@ -44,7 +44,8 @@ func readAll(t failer, path string, o Options) (frame.Info, frame.Batch) {
 		if err := s.Read(i, one); err != nil {
 			t.Fatalf("%v", err)
 		}
-		if !bytes.Equal(one.Pixels, all.Frame(i)) || !sameMeta(one.Meta[0], all.Meta[i]) || !sameMeta(meta[i], all.Meta[i]) {
+		if !bytes.Equal(one.Pixels, all.Frame(i)) || !sameMeta(one.Meta[0], all.Meta[i]) || !sameMeta(meta[i], all.Meta[i]) ||
+			one.Meta[0].Header != all.Meta[i].Header || meta[i].Header != all.Meta[i].Header {
 			t.Fatalf("frame %d depends on how it is read", i)
 		}
 	}

@@ -84,7 +84,7 @@ func (r *run) open(s *source, o Options) error {
 // describe completes the source's Info.
 func (r *run) describe(s *source, l layout) {
 	info := &s.info
-	info.Name, info.Format, info.Detector = r.path, "raw", r.detector
+	info.Name, info.Format, info.Detector, info.Fields = r.path, "raw", r.detector, FieldsOf(r.detector)
 	info.Type, info.Details = r.pixelType(), r.details
 	l.describe(info, s.pixelMap)
 	info.Files = []string{r.path}

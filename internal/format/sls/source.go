@@ -112,6 +112,9 @@ func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta
 				return corrupt(p.Path(record+j), "frame number %d stands where %s has %d, so the numbers do not rise steadily; "+
 					"%w ignores them", h.number(), s.ports[0].Path(at.records[0]+skip+j), m.Number, option.With("join", "position"))
 			}
+			if m.Header.Fields == 0 && !h.empty() {
+				m.Header = h.stamps().Header(s.info.Detector)
+			}
 			s.addLosses(m, p, h)
 		}
 	}

@@ -104,7 +104,7 @@ func NewAssembly(name string, g Geometry, o Options) (a *Assembly, err error) {
 		a.ports = append(a.ports, &port{pieces: a.layout.pieces(index)})
 	}
 	a.holes = uncovered(a.ports, a.layout.shape().Pixels())
-	a.Info = frame.Info{Name: name, Format: "stream", Type: m.pixelType(), Detector: g.Detector(), Details: map[string]any{}}
+	a.Info = frame.Info{Name: name, Format: "stream", Type: m.pixelType(), Detector: g.Detector(), Fields: FieldsOf(g.Detector()), Details: map[string]any{}}
 	a.layout.describe(&a.Info, a.pixelMap)
 	if a.pixelMap != nil {
 		if len(a.ports) > 1 {
