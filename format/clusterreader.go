@@ -12,8 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/clust"
-	"github.com/sluice-xray/sluice/internal/format/npyclusters"
-	"github.com/sluice-xray/sluice/internal/format/parquet"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
 )
 
@@ -74,12 +73,16 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 	if noise := o.Select.Noise; noise != nil && len(noise.Values) != noise.Shape.Pixels() {
 		return nil, fmt.Errorf("a noise map of %v has %s", noise.Shape, words.Count(len(noise.Values), "value"))
 	}
-	file, err := openClusterFile(path, clust.Options{Stated: stated, Salvage: o.Salvage})
+	format := formatOf(path)
+	if format.openClusters == nil {
+		return nil, fmt.Errorf("%s: a file of clusters ends in %s", path, output.Choice(extensionsOf(func(f fileFormat) bool { return f.openClusters != nil })))
+	}
+	file, err := format.openClusters(path, clust.Options{Stated: stated, Salvage: o.Salvage})
 	if err != nil {
 		return nil, err
 	}
 	r := &ClusterReader{file: file, options: o, layout: file.Layout, info: ClusterInfo{
-		Name: path, Format: formatOf(path), Layout: file.Layout, Frames: file.Index.Len(), Clusters: file.Index.Clusters(),
+		Name: path, Format: format.name, Layout: file.Layout, Frames: file.Index.Len(), Clusters: file.Index.Clusters(),
 		Description: describe(file.Meta), Files: withSidecar(path), Warnings: file.Warnings,
 	}}
 	if err := r.applyOptions(); err != nil {
@@ -87,37 +90,6 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return r, nil
-}
-
-func openClusterFile(path string, o clust.Options) (*records.File, error) {
-	switch formatOf(path) {
-	case formatClust:
-		return clust.Open(path, o)
-	case formatNpy:
-		meta, err := records.ReadMeta(path)
-		if err != nil {
-			return nil, err
-		}
-		table, err := npyclusters.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		return records.FromTable(path, table, meta)
-	case formatParquet:
-		table, err := parquet.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		meta, err := records.ParseMeta(path, table.Metadata())
-		if err != nil {
-			table.Close()
-			return nil, err
-		}
-		return records.FromTable(path, table, meta)
-	case formatHDF5:
-		return openHDF5Clusters(path)
-	}
-	return nil, fmt.Errorf("%s: a file of clusters ends in .clust, .parquet, .npy or .h5", path)
 }
 
 func describe(meta *records.Meta) (d Description) {

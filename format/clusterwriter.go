@@ -7,10 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/format/h5"
-	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 	"github.com/sluice-xray/sluice/internal/format/output"
-	"github.com/sluice-xray/sluice/internal/format/parquet"
 	"github.com/sluice-xray/sluice/internal/format/records"
 )
 
@@ -42,26 +39,16 @@ func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*Clust
 	if err := layout.Check(); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, err)
 	}
-	format := formatOf(path)
-	if format != formatClust && format != formatParquet && format != formatNpy && format != formatHDF5 {
-		return nil, output.WrongName(path, "a file of clusters", ".clust", ".parquet", ".npy", ".h5")
+	format, err := outputFormat(path, "a file of clusters", func(f fileFormat) bool { return f.createClusters != nil })
+	if err != nil {
+		return nil, err
 	}
-	f, err := createFiles(path, format == formatClust || format == formatNpy, o)
+	f, err := createFiles(path, format.sidecar, o)
 	if err != nil {
 		return nil, err
 	}
 	w := &ClusterWriter{files: f, meta: records.NewMeta(layout)}
-	switch format {
-	case formatClust:
-		w.encoder = clustEncoder{f.main}
-	case formatParquet:
-		w.encoder = parquet.NewWriter(f.main, layout)
-	case formatNpy:
-		w.encoder = &npyClusterEncoder{file: f.main, layout: layout}
-		_, err = f.main.Write(npyclusters.Header(layout, 0))
-	case formatHDF5:
-		w.encoder, err = h5.CreateClusters(f.main.Name(), layout)
-	}
+	w.encoder, err = format.createClusters(f.main, layout)
 	if err != nil {
 		f.discard()
 		return nil, f.rename(err)
@@ -86,7 +73,7 @@ func (w *ClusterWriter) Write(b *cluster.Batch) error {
 func (w *ClusterWriter) Warnings() []error {
 	path := w.files.main.Path()
 	for _, run := range w.meta.Runs {
-		if formatOf(path) == formatClust && (run.First > math.MaxInt32 || run.First+uint64(run.Frames-1) > math.MaxInt32) {
+		if formatOf(path).name == formatClust && (run.First > math.MaxInt32 || run.First+uint64(run.Frames-1) > math.MaxInt32) {
 			return []error{fmt.Errorf("%s: the format cuts frame numbers to 32 signed bits, so other programs misread them from frame %d on; %s keeps the true numbers",
 				path, max(run.First, math.MaxInt32+1), output.Sidecar(path))}
 		}
@@ -134,31 +121,4 @@ func (w *ClusterWriter) Close() error {
 	release(w.encoder)
 	w.files.discard()
 	return nil
-}
-
-type clustEncoder struct{ file *output.File }
-
-func (e clustEncoder) Write(b *cluster.Batch) error {
-	_, err := e.file.Write(b.Bytes())
-	return err
-}
-
-func (clustEncoder) Finish([]byte) error { return nil }
-
-type npyClusterEncoder struct {
-	file   *output.File
-	layout cluster.Layout
-	count  int64
-	rows   []byte
-}
-
-func (e *npyClusterEncoder) Write(b *cluster.Batch) error {
-	e.rows, e.count = npyclusters.Append(e.rows[:0], b), e.count+int64(b.Clusters())
-	_, err := e.file.Write(e.rows)
-	return err
-}
-
-func (e *npyClusterEncoder) Finish([]byte) error {
-	_, err := e.file.WriteAt(npyclusters.Header(e.layout, e.count), 0)
-	return err
 }

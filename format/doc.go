@@ -12,10 +12,9 @@
 // Commit; Close discards whatever was not committed. Commit does not wait for
 // the disk: sync the files if they must outlast a power cut.
 //
-// What a format cannot hold
-// itself goes into a JSON file beside it, named by adding ".json". That is how
-// frame numbers, lost packets and frames without clusters survive every
-// conversion.
+// What a format cannot hold itself goes into a JSON file beside it, named by
+// adding ".json". That is how frame numbers, lost packets and frames without
+// clusters survive every conversion.
 //
 // Writers keep no reference to a batch, and readers none to the batch that they
 // fill. A frame.Source and a ClusterReader's ReadFrame may be used concurrently;
@@ -23,5 +22,5 @@
 //
 // Errors about damaged contents wrap frame.ErrCorrupt, and those about a file
 // that is in the way wrap fs.ErrExist. A file in a newer version of its format is
-// refused. Messages call an option by the command's flag: --force is Force.
+// refused. Messages name an option in lower case: `force` is Force.
 package format

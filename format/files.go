@@ -30,7 +30,7 @@ func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err e
 
 // createArray starts a .npy and its JSON. what says what it holds.
 func createArray(path, what string, o CreateOptions) (files, error) {
-	if formatOf(path) != formatNpy {
+	if formatOf(path).name != formatNpy {
 		return files{}, output.WrongName(path, what, ".npy")
 	}
 	return createFiles(path, true, o)

@@ -7,13 +7,9 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
-	"github.com/sluice-xray/sluice/internal/format/dat"
-	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/headerless"
-	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sls"
-	"github.com/sluice-xray/sluice/internal/format/tiff"
-	"github.com/sluice-xray/sluice/internal/format/y4m"
 )
 
 // FrameOptions say what a file of frames leaves open. An option that does not
@@ -61,42 +57,36 @@ func OpenFrames(path string, o FrameOptions) (frame.Source, error) {
 }
 
 func openFrameFile(path string, o FrameOptions) (frame.Source, error) {
-	if stat, err := os.Stat(path); err != nil {
+	stat, err := os.Stat(path)
+	if err != nil {
 		return nil, err
-	} else if !stat.Mode().IsRegular() {
+	}
+	if !stat.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: it is a folder or a stream, not a file; for a run, give its master file", path)
 	}
 	format := formatOf(path)
-	bare := o.Shape != frame.Shape{} && (format == "" || format == formatDat)
-	run := format == "" && (sls.IsRunFile(path) || !bare && filepath.Ext(path) == ".json")
+	unnamed := format.openFrames == nil && format.openClusters == nil
+	bare := o.Shape != frame.Shape{} && (unnamed || format.name == formatDat)
+	run := unnamed && (sls.IsRunFile(path) || !bare && filepath.Ext(path) == ".json")
 	switch {
-	case o.Dataset != "" && format != formatHDF5:
+	case o.Dataset != "" && format.name != formatHDF5:
 		return nil, fmt.Errorf("%s: %w applies only to HDF5 files", path, option.Named("dataset"))
 	case run:
 		return openRun(path, o)
 	case o.PixelMap != "" && o.PixelMap != "none" || o.GapPixels || o.ROIIndex != 0:
 		return nil, fmt.Errorf("%s: %w, %w and %w apply only to the raw runs of slsReceiver",
 			path, option.Named("pixel-map"), option.Named("gap-pixels"), option.Named("roi-index"))
-	case format == formatNpy:
-		return npy.Open(path)
 	case bare && o.Type == "":
 		return nil, fmt.Errorf("%s: headerless frames need %w as well as %w", path, option.Named("dtype"), option.Named("shape"))
 	case bare:
 		return headerless.Open(path, o.Shape, o.Type)
-	case format == formatDat:
-		return dat.Open(path)
-	case format == formatHDF5:
-		return h5.Open(path, h5.Options{Dataset: o.Dataset, BySlot: o.ByPosition})
-	case format == formatTIFF:
-		return tiff.Open(path)
-	case format == formatY4M:
-		return y4m.Open(path)
-	case format == formatClust || format == formatParquet:
+	case format.openFrames != nil:
+		return format.openFrames(path, o)
+	case format.openClusters != nil:
 		return nil, fmt.Errorf("%s: it holds clusters, not frames", path)
 	}
-	return nil, fmt.Errorf("%s: its name does not say what it is: frames are in BASE_master_N.json or .raw, .npy, .h5, .tif, .y4m or .dat; "+
-		"for bare pixels give %w and %w",
-		path, option.Named("shape"), option.Named("dtype"))
+	return nil, fmt.Errorf("%s: its name does not say what it is: frames are in BASE_master_N.json or .raw, %s; for bare pixels give %w and %w",
+		path, output.Choice(extensionsOf(func(f fileFormat) bool { return f.openFrames != nil })), option.Named("shape"), option.Named("dtype"))
 }
 
 func openRun(path string, o FrameOptions) (frame.Source, error) {
@@ -109,7 +99,7 @@ func openRun(path string, o FrameOptions) (frame.Source, error) {
 
 // complete adds what the JSON beside a file and the user know about it.
 func complete(src frame.Source, path string, o FrameOptions) (frame.Source, error) {
-	if format := formatOf(path); format == formatNpy || format == formatTIFF || format == formatY4M {
+	if formatOf(path).sidecar {
 		var err error
 		if src, err = restoreMeta(src); err != nil {
 			return nil, err
@@ -127,7 +117,7 @@ func complete(src frame.Source, path string, o FrameOptions) (frame.Source, erro
 	if o.Detector != "" {
 		info.Detector = o.Detector
 	}
-	if formatOf(o.PixelMap) == formatNpy {
+	if formatOf(o.PixelMap).name == formatNpy {
 		info.Files = append(info.Files[:len(info.Files):len(info.Files)], o.PixelMap)
 	}
 	return frame.Wrap(src, info, frame.Changes{}), nil

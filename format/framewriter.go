@@ -3,14 +3,11 @@ package format
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/format/h5"
-	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
-	"github.com/sluice-xray/sluice/internal/format/tiff"
-	"github.com/sluice-xray/sluice/internal/format/y4m"
 )
 
 // frameEncoder writes one format.
@@ -37,34 +34,20 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 	if info.Type.Size() == 0 {
 		return nil, fmt.Errorf("cannot write %s: %q is not a type of pixel", path, info.Type)
 	}
-	format := formatOf(path)
-	if format != formatNpy && format != formatHDF5 && format != formatTIFF && format != formatY4M {
-		return nil, output.WrongName(path, "a file of frames", ".npy", ".h5", ".tif", ".y4m")
+	format, err := outputFormat(path, "a file of frames", func(f fileFormat) bool { return f.createFrames != nil })
+	if err != nil {
+		return nil, err
 	}
-	if format == formatTIFF && info.Frames == frame.Endless {
-		return nil, fmt.Errorf("cannot write %s: a TIFF needs the number of frames first, and %s cannot tell it; use .npy, .h5 or .y4m", path, info.Name)
+	if format.counted && info.Frames == frame.Endless {
+		return nil, fmt.Errorf("cannot write %s: a %s needs the number of frames first, and %s cannot tell it; use %s", path, strings.ToUpper(format.name),
+			info.Name, output.Choice(extensionsOf(func(f fileFormat) bool { return f.createFrames != nil && !f.counted })))
 	}
-	f, err := createFiles(path, format != formatHDF5, o)
+	f, err := createFiles(path, format.sidecar, o)
 	if err != nil {
 		return nil, err
 	}
 	w := &FrameWriter{files: f, info: info, meta: newFrameMeta(info)}
-	switch format {
-	case formatNpy:
-		encoder := &npyFrameEncoder{file: f.main, info: info}
-		w.encoder = encoder
-		_, err = f.main.Write(encoder.header())
-	case formatHDF5:
-		w.encoder, err = h5.CreateFrames(f.main.Name(), info)
-	case formatTIFF:
-		if w.encoder, err = tiff.NewWriter(f.main, info.Shape, info.Type, info.Frames); err != nil {
-			err = fmt.Errorf("cannot write %s: %w", path, err)
-		}
-	case formatY4M:
-		if w.encoder, err = y4m.NewWriter(f.main, info); err != nil {
-			err = fmt.Errorf("cannot write %s: %w", path, err)
-		}
-	}
+	w.encoder, err = format.createFrames(f.main, info)
 	if err != nil {
 		f.discard()
 		return nil, f.rename(err)
@@ -111,25 +94,4 @@ func (w *FrameWriter) Close() error {
 	release(w.encoder)
 	w.files.discard()
 	return nil
-}
-
-type npyFrameEncoder struct {
-	file   *output.File
-	info   frame.Info
-	frames int
-}
-
-func (e *npyFrameEncoder) header() []byte {
-	return npy.Header(e.info.Type, []int{e.frames, e.info.Shape.Rows, e.info.Shape.Cols})
-}
-
-func (e *npyFrameEncoder) Write(b frame.Batch) error {
-	e.frames += b.Len()
-	_, err := e.file.Write(b.Pixels)
-	return err
-}
-
-func (e *npyFrameEncoder) Finish() error {
-	_, err := e.file.WriteAt(e.header(), 0)
-	return err
 }

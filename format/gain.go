@@ -36,7 +36,7 @@ func ReadGainFor(info frame.Info, paths []string, o GainOptions) (energy.Constan
 		return first, err
 	}
 	// A .npy may be made for the ROI itself. PSI's file never is.
-	if len(paths) == 1 && (first.Shape != sls.ModuleShape || first.Shape == info.Shape && formatOf(paths[0]) == formatNpy) {
+	if len(paths) == 1 && (first.Shape != sls.ModuleShape || first.Shape == info.Shape && formatOf(paths[0]).name == formatNpy) {
 		return first, nil
 	}
 	modules, err := sls.ModulesOf(info)
@@ -73,7 +73,7 @@ func ReadGainFor(info frame.Info, paths []string, o GainOptions) (energy.Constan
 }
 
 func readGain(path string, highGain bool) (energy.Constants, error) {
-	if formatOf(path) != formatNpy {
+	if formatOf(path).name != formatNpy {
 		return readPSIGain(path, highGain)
 	}
 	switch kind, err := KindOf(path); {
@@ -96,9 +96,9 @@ func readPSIGain(path string, highGain bool) (energy.Constants, error) {
 	pixels := sls.ModuleShape.Pixels()
 	planeBytes := int64(8 * pixels)
 	planes := int(stat.Size() / planeBytes)
-	switch {
-	case formatOf(path) != "" && formatOf(path) != formatDat:
-		return energy.Constants{}, fmt.Errorf("%s: gains are read from a .npy or from PSI's headerless gain file, not from %s", path, formatOf(path))
+	switch format := formatOf(path).name; {
+	case format != "" && format != formatDat:
+		return energy.Constants{}, fmt.Errorf("%s: gains are read from a .npy or from PSI's headerless gain file, not from %s", path, format)
 	case stat.Size()%planeBytes != 0 || planes < energy.Stages || planes > energy.Stages+1:
 		return energy.Constants{}, fmt.Errorf("%s: %w: it has %s, but PSI's gain file is 3 or 4 float64 planes of %v (%d or %d bytes); any other gain map is a .npy",
 			path, frame.ErrCorrupt, words.Count(stat.Size(), "byte"), sls.ModuleShape, 3*planeBytes, 4*planeBytes)

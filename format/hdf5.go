@@ -1,14 +1,35 @@
 package format
 
 import (
-	"cmp"
-
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/clust"
 	"github.com/sluice-xray/sluice/internal/format/h5"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
 )
 
-func openHDF5Clusters(path string) (*records.File, error) {
+func kindOfHDF5(path string) (Kind, error) {
+	clusters, err := h5.HoldsClusters(path)
+	if clusters {
+		return Clusters, err
+	}
+	return Frames, err
+}
+
+func openHDF5Frames(path string, o FrameOptions) (frame.Source, error) {
+	return h5.Open(path, h5.Options{Dataset: o.Dataset, BySlot: o.ByPosition})
+}
+
+func createHDF5Frames(f *output.File, info frame.Info) (frameEncoder, error) {
+	return h5.CreateFrames(f.Name(), info)
+}
+
+func createHDF5Clusters(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
+	return h5.CreateClusters(f.Name(), layout)
+}
+
+func openHDF5Clusters(path string, _ clust.Options) (*records.File, error) {
 	r, err := h5.OpenClusters(path)
 	if err != nil {
 		return nil, err
@@ -32,9 +53,12 @@ func openHDF5Clusters(path string) (*records.File, error) {
 
 func indexHDF5(f *records.File, r *h5.ClusterReader, path string) (err error) {
 	for position := range r.Frames() {
-		number, numberErr := r.Number(position)
-		count, countErr := r.Count(position)
-		if err := cmp.Or(numberErr, countErr); err != nil {
+		number, err := r.Number(position)
+		if err != nil {
+			return err
+		}
+		count, err := r.Count(position)
+		if err != nil {
 			return err
 		}
 		f.Index.Add(number, int64(count))

@@ -2,16 +2,10 @@ package format
 
 import (
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/format/h5"
-	"github.com/sluice-xray/sluice/internal/format/npy"
-	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
-	"github.com/sluice-xray/sluice/internal/format/tiff"
 )
 
 type imageSidecar struct {
@@ -33,13 +27,14 @@ type ImageWriter struct {
 // CreateImages starts a .npy, TIFF, HDF5 or PNG file for count images of float32
 // or uint32. A .npy of one float32 image also serves as a gain map. Defer Close.
 func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o CreateOptions) (*ImageWriter, error) {
-	format, isPNG := formatOf(path), strings.EqualFold(filepath.Ext(path), ".png")
+	format, err := outputFormat(path, "an image", func(f fileFormat) bool { return f.createImages != nil })
+	if err != nil {
+		return nil, err
+	}
 	switch err := shape.Check(); {
-	case format != formatNpy && format != formatHDF5 && format != formatTIFF && !isPNG:
-		return nil, output.WrongName(path, "an image", ".npy", ".tif", ".h5", ".png")
 	case t != frame.Float32 && t != frame.Uint32 || count < 1:
 		return nil, fmt.Errorf("cannot write %s: it takes one or more images of float32 or uint32, not %d of %s", path, count, t)
-	case err != nil && (format != formatNpy || min(shape.Rows, shape.Cols) < 1):
+	case err != nil && (format.name != formatNpy || min(shape.Rows, shape.Cols) < 1):
 		return nil, fmt.Errorf("cannot write %s: %w; only a .npy holds a larger image", path, err)
 	}
 	f, err := createFiles(path, true, o)
@@ -47,21 +42,7 @@ func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o Cre
 		return nil, err
 	}
 	w := &ImageWriter{files: f, info: frame.Info{Shape: shape, Type: t, Frames: count}}
-	switch format {
-	case formatNpy:
-		axes := []int{count, shape.Rows, shape.Cols}
-		if count == 1 {
-			axes = axes[1:]
-		}
-		w.encoder = plainEncoder{f}
-		_, err = f.main.Write(npy.Header(t, axes))
-	case formatHDF5:
-		w.encoder, err = h5.CreateFrames(f.main.Name(), w.info)
-	case formatTIFF:
-		w.encoder, err = tiff.NewWriter(f.main, shape, t, count)
-	default:
-		w.encoder = &pngEncoder{files: f, info: w.info}
-	}
+	w.encoder, err = format.createImages(f.main, w.info)
 	if err != nil {
 		f.discard()
 		return nil, f.rename(err)
@@ -107,12 +88,3 @@ func (w *ImageWriter) Close() error {
 	w.files.discard()
 	return nil
 }
-
-type plainEncoder struct{ files }
-
-func (e plainEncoder) Write(b frame.Batch) error {
-	_, err := e.main.Write(b.Pixels)
-	return err
-}
-
-func (plainEncoder) Finish() error { return nil }

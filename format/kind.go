@@ -1,11 +1,5 @@
 package format
 
-import (
-	"github.com/sluice-xray/sluice/internal/format/h5"
-	"github.com/sluice-xray/sluice/internal/format/npy"
-	"github.com/sluice-xray/sluice/internal/format/sidecar"
-)
-
 // Kind is what a file holds.
 type Kind string
 
@@ -21,39 +15,11 @@ const (
 // KindOf says what a file holds. A name that it does not know means Frames,
 // since headerless frames may have any name.
 func KindOf(path string) (Kind, error) {
-	var clusters bool
-	var err error
-	switch formatOf(path) {
-	case formatClust, formatParquet:
-		clusters = true
-	case formatHDF5:
-		clusters, err = h5.HoldsClusters(path)
-	case formatNpy:
-		return kindOfArray(path)
+	switch f := formatOf(path); {
+	case f.kindOf != nil:
+		return f.kindOf(path)
+	case f.openClusters != nil:
+		return Clusters, nil
 	}
-	if clusters {
-		return Clusters, err
-	}
-	return Frames, err
-}
-
-func kindOfArray(path string) (Kind, error) {
-	structured, err := npy.IsStructured(path)
-	if err != nil {
-		return Frames, err
-	}
-	name, text, err := sidecar.Read(path)
-	if err != nil {
-		return "", err
-	}
-	header, err := sidecar.ParseHeader(name, text)
-	switch kind := Kind(header.Kind); {
-	case structured && kind != "" && kind != Clusters:
-		return Records, err
-	case structured:
-		return Clusters, err
-	case kind == Pedestal || kind == Histogram:
-		return kind, err
-	}
-	return Frames, err
+	return Frames, nil
 }

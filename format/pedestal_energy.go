@@ -12,7 +12,7 @@ import (
 // pedestal file, or from a plain .npy of (rows, columns) or (3, rows, columns)
 // in which, as in aare, 0 means that the stage never occurred.
 func ReadEnergyPedestal(path string) (energy.Constants, error) {
-	if formatOf(path) != formatNpy {
+	if formatOf(path).name != formatNpy {
 		return energy.Constants{}, fmt.Errorf("%s: a pedestal is a .npy; sluice pedestal makes one from dark frames", path)
 	}
 	switch kind, err := KindOf(path); {

@@ -9,13 +9,18 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 type pngEncoder struct {
-	files
+	file  *output.File
 	info  frame.Info
 	greys []uint8
 	white []float64
+}
+
+func createPNG(f *output.File, info frame.Info) (frameEncoder, error) {
+	return &pngEncoder{file: f, info: info}, nil
 }
 
 func (e *pngEncoder) Write(b frame.Batch) error {
@@ -55,7 +60,7 @@ func appendGreys[T uint32 | float32](greys []uint8, values []T) (_ []uint8, whit
 }
 
 func (e *pngEncoder) Finish() error {
-	shape, out := e.info.Shape, bufio.NewWriter(e.main)
+	shape, out := e.info.Shape, bufio.NewWriter(e.file)
 	picture := image.Gray{Pix: e.greys, Stride: shape.Cols, Rect: image.Rect(0, 0, shape.Cols, shape.Rows*len(e.white))}
 	if err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(out, &picture); err != nil {
 		return err

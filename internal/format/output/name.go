@@ -15,12 +15,16 @@ type NameError struct {
 }
 
 func (e NameError) Error() string {
-	last := len(e.Extensions) - 1
-	choice := e.Extensions[last]
-	if last > 0 {
-		choice = strings.Join(e.Extensions[:last], ", ") + " or " + choice
+	return fmt.Sprintf("cannot write %s: the name of %s ends in %s", e.Path, e.What, Choice(e.Extensions))
+}
+
+// Choice writes extensions as ".npy, .tif or .h5".
+func Choice(extensions []string) string {
+	last := len(extensions) - 1
+	if last == 0 {
+		return extensions[0]
 	}
-	return fmt.Sprintf("cannot write %s: the name of %s ends in %s", e.Path, e.What, choice)
+	return strings.Join(extensions[:last], ", ") + " or " + extensions[last]
 }
 
 // WrongName returns the NameError for path.

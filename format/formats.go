@@ -1,0 +1,142 @@
+package format
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/clust"
+	"github.com/sluice-xray/sluice/internal/format/dat"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/parquet"
+	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/format/tiff"
+	"github.com/sluice-xray/sluice/internal/format/y4m"
+)
+
+// The formats that other code than the table has to tell apart.
+const (
+	formatClust = "clust"
+	formatNpy   = "npy"
+	formatHDF5  = "hdf5"
+	formatDat   = "dat"
+)
+
+// fileFormat is a row of the table. What a format cannot do is nil.
+type fileFormat struct {
+	name       string   // as Info and ClusterInfo give it
+	extensions []string // messages list the first
+	// sidecar says that its frames and clusters need a JSON beside them for their
+	// numbers and descriptions. Images always have one.
+	sidecar bool
+	counted bool // its writer needs the number of frames first
+
+	kindOf         func(path string) (Kind, error) // if it opens both frames and clusters
+	openFrames     func(path string, o FrameOptions) (frame.Source, error)
+	openClusters   func(path string, o clust.Options) (*records.File, error)
+	createFrames   func(f *output.File, info frame.Info) (frameEncoder, error)
+	createImages   func(f *output.File, info frame.Info) (frameEncoder, error)
+	createClusters func(f *output.File, layout cluster.Layout) (clusterEncoder, error)
+}
+
+// formats is every format that an extension names, in the order of messages.
+// Raw runs and headerless frames have no extension of their own.
+var formats = []fileFormat{
+	{name: formatClust, extensions: []string{".clust"}, sidecar: true, openClusters: clust.Open, createClusters: createClust},
+	{name: "parquet", extensions: []string{".parquet"}, openClusters: openParquet, createClusters: createParquet},
+	{name: formatNpy, extensions: []string{".npy"}, sidecar: true, kindOf: kindOfArray,
+		openFrames: byPath(npy.Open), createFrames: createNpyFrames, createImages: createNpyImages,
+		openClusters: openNpyClusters, createClusters: createNpyClusters},
+	{name: "tiff", extensions: []string{".tif", ".tiff"}, sidecar: true, counted: true,
+		openFrames: byPath(tiff.Open), createFrames: createTIFF, createImages: createTIFF},
+	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, kindOf: kindOfHDF5,
+		openFrames: openHDF5Frames, createFrames: createHDF5Frames, createImages: createHDF5Frames,
+		openClusters: openHDF5Clusters, createClusters: createHDF5Clusters},
+	{name: "y4m", extensions: []string{".y4m"}, sidecar: true, openFrames: byPath(y4m.Open), createFrames: createY4M},
+	{name: formatDat, extensions: []string{".dat"}, openFrames: byPath(dat.Open)},
+	{name: "png", extensions: []string{".png"}, createImages: createPNG},
+}
+
+// formatOf returns the zero format for an extension that names none.
+func formatOf(path string) fileFormat {
+	for _, f := range formats {
+		if slices.Contains(f.extensions, strings.ToLower(filepath.Ext(path))) {
+			return f
+		}
+	}
+	return fileFormat{}
+}
+
+// extensionsOf lists the formats that can do something, for a message.
+func extensionsOf(can func(fileFormat) bool) (extensions []string) {
+	for _, f := range formats {
+		if can(f) {
+			extensions = append(extensions, f.extensions[0])
+		}
+	}
+	return extensions
+}
+
+// outputFormat returns the format of a new file, if it can hold what that is.
+func outputFormat(path, what string, can func(fileFormat) bool) (fileFormat, error) {
+	f := formatOf(path)
+	if !can(f) {
+		return f, output.WrongName(path, what, extensionsOf(can)...)
+	}
+	return f, nil
+}
+
+func byPath(open func(string) (frame.Source, error)) func(string, FrameOptions) (frame.Source, error) {
+	return func(path string, _ FrameOptions) (frame.Source, error) { return open(path) }
+}
+
+func createTIFF(f *output.File, info frame.Info) (frameEncoder, error) {
+	w, err := tiff.NewWriter(f, info.Shape, info.Type, info.Frames)
+	return w, cannotWrite(f, err)
+}
+
+func createY4M(f *output.File, info frame.Info) (frameEncoder, error) {
+	w, err := y4m.NewWriter(f, info)
+	return w, cannotWrite(f, err)
+}
+
+func cannotWrite(f *output.File, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write %s: %w", f.Path(), err)
+}
+
+func createParquet(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
+	return parquet.NewWriter(f, layout), nil
+}
+
+func openParquet(path string, _ clust.Options) (*records.File, error) {
+	table, err := parquet.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := records.ParseMeta(path, table.Metadata())
+	if err != nil {
+		table.Close()
+		return nil, err
+	}
+	return records.FromTable(path, table, meta)
+}
+
+type clustEncoder struct{ file *output.File }
+
+func createClust(f *output.File, _ cluster.Layout) (clusterEncoder, error) {
+	return clustEncoder{f}, nil
+}
+
+func (e clustEncoder) Write(b *cluster.Batch) error {
+	_, err := e.file.Write(b.Bytes())
+	return err
+}
+
+func (clustEncoder) Finish([]byte) error { return nil }
