@@ -19,7 +19,8 @@ type files struct{ main, sidecar *output.File }
 
 func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err error) {
 	policy := output.Policy(o)
-	if f.main, err = policy.Create(path); err == nil && withSidecar {
+	f.main, err = policy.Create(path)
+	if err == nil && withSidecar {
 		f.sidecar, err = policy.Create(output.Sidecar(path))
 	}
 	if err != nil {

@@ -45,7 +45,8 @@ func appendGreys[T uint32 | float32](greys []uint8, values []T) (_ []uint8, whit
 		}
 	}
 	slices.Sort(lit)
-	if white = 1; len(lit) > 0 {
+	white = 1
+	if len(lit) > 0 {
 		white = float64(lit[(len(lit)-1)*999/1000])
 	}
 	greys = slices.Grow(greys, len(values))

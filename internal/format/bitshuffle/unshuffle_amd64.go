@@ -19,7 +19,8 @@ func gatherBitsFast(dst, src, next []byte) {
 func interleaveFast(dst, src []byte, rows int) {
 	width := len(src) / rows
 	wide := cpu.X86.HasAVX2 && width >= vectorBytes
-	switch dst = dst[:len(src)]; {
+	dst = dst[:len(src)]
+	switch {
 	case wide && rows == 2:
 		interleave2AVX2(&dst[0], &src[0], width)
 	case wide && rows == 4:

@@ -68,8 +68,10 @@ func index(c contents, meta *records.Meta, o Options) (*records.File, error) {
 	var err error
 	if meta == nil {
 		f.Layout, f.Warnings, err = infer(c, o)
-	} else if f.Layout = meta.Layout; c.size > meta.Bytes {
+	} else if c.size > meta.Bytes {
 		err = stale(c, meta)
+	} else {
+		f.Layout = meta.Layout
 	}
 	if err != nil {
 		return nil, err

@@ -36,7 +36,8 @@ func (c contents) walk(recordBytes int, visit func(frameHeader)) (int64, error) 
 		}
 		end := h.recordsAt + h.count*int64(recordBytes)
 		h.whole = end <= c.size
-		if visit(h); !h.whole {
+		visit(h)
+		if !h.whole {
 			break
 		}
 		offset = end

@@ -230,7 +230,8 @@ func (r *ClusterReader) locate(position int) (number uint64, start, end int, err
 	if i >= len(r.page.numbers) {
 		return 0, 0, 0, fmt.Errorf("%s changed while it was being read", r.file.Path())
 	}
-	if start, end = r.page.starts[i], r.page.starts[i+1]; end-start > maxFrameClusters {
+	start, end = r.page.starts[i], r.page.starts[i+1]
+	if end-start > maxFrameClusters {
 		return 0, 0, 0, fmt.Errorf("%s: frame %d is past the limit of %d clusters", r.file.Path(), position, maxFrameClusters)
 	}
 	return r.page.numbers[i], start, end, nil

@@ -9,7 +9,8 @@ import "slices"
 // They do not when ports began at different frames, or when a discard made a
 // file's slots wrap around. Then the frame numbers decide, unless bySlot.
 func (r *run) joinPorts(bySlot bool) {
-	if agree := r.joinBySlot(); bySlot {
+	agree := r.joinBySlot()
+	if bySlot {
 		r.info.Details["join"] = "position"
 	} else if !agree {
 		if numbers, ok := r.sharedNumbers(); ok {
@@ -64,13 +65,15 @@ func (r *run) sharedNumbers() (all []uint64, ok bool) {
 			}
 		}
 		slices.Sort(own)
-		if own = slices.Compact(own); len(own) < p.stored {
+		own = slices.Compact(own)
+		if len(own) < p.stored {
 			return nil, false
 		}
 		before := len(all)
 		all = append(all, own...)
 		slices.Sort(all)
-		if all = slices.Compact(all); before > 0 && len(own) > 0 && len(all) == before+len(own) {
+		all = slices.Compact(all)
+		if before > 0 && len(own) > 0 && len(all) == before+len(own) {
 			return nil, false
 		}
 	}

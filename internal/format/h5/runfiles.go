@@ -129,7 +129,8 @@ func (f runFiles) missing(port, place int) error {
 func (f runFiles) series(port int) ([]string, error) {
 	paths := make([]string, max(1, len(f.data[port])))
 	for place := range paths {
-		if paths[place] = f.data[port][place]; paths[place] == "" {
+		paths[place] = f.data[port][place]
+		if paths[place] == "" {
 			return nil, f.missing(port, place)
 		}
 	}
@@ -168,7 +169,8 @@ func scanDataFile(path string, detector frame.Detector) (dataFile, error) {
 	if err != nil {
 		return d, err
 	}
-	if d.slots, d.shape, err = describeFrames(pixels); err != nil || len(pixels.Dims) != 3 {
+	d.slots, d.shape, err = describeFrames(pixels)
+	if err != nil || len(pixels.Dims) != 3 {
 		return d, corrupt(path, "%s, of shape %v, is not a stack of frames", runPixels, pixels.Dims)
 	}
 	d.typ = pixels.Type
@@ -178,7 +180,8 @@ func scanDataFile(path string, detector frame.Detector) (dataFile, error) {
 			return d, err
 		}
 	}
-	if d.records, err = scanRecords(path, columns[runNumbers], columns[runCaught]); err != nil || len(d.records) == 0 {
+	d.records, err = scanRecords(path, columns[runNumbers], columns[runCaught])
+	if err != nil || len(d.records) == 0 {
 		return d, err
 	}
 	// A frame that never arrived may have an empty header.

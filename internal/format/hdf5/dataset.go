@@ -71,7 +71,8 @@ func (f *File) Dataset(name string) (*Dataset, error) {
 	if s.err == nil && d.chunk != nil {
 		s.setCache(access, d.cacheBytes())
 	}
-	if d.id = s.open("H5Dopen2", f.id, s.cString(name), access); s.err == nil {
+	d.id = s.open("H5Dopen2", f.id, s.cString(name), access)
+	if s.err == nil {
 		f.datasets = append(f.datasets, d)
 	}
 	if err := f.end(s, name); err != nil {
@@ -219,14 +220,18 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 	}
 
 	s := begin()
-	if s.reading = d; d.bitshuffled {
+	s.reading = d
+	if d.bitshuffled {
 		s.registerBitshuffle()
 	}
 	var datatype id
 	if t != "" {
 		datatype = s.typeID(t)
-	} else if datatype = s.borrow("H5Dget_type", d.id); s.do("H5Tget_class", datatype) != classString || s.do("H5Tis_variable_str", datatype) > 0 {
-		s.fail(errors.New("it does not hold fixed-length strings"))
+	} else {
+		datatype = s.borrow("H5Dget_type", d.id)
+		if s.do("H5Tget_class", datatype) != classString || s.do("H5Tis_variable_str", datatype) > 0 {
+			s.fail(errors.New("it does not hold fixed-length strings"))
+		}
 	}
 	memory, stored := s.selectRows(d.id, d.Dims, row, rows)
 	s.do("H5Dread", d.id, datatype, memory, stored, 0, first(s, dst))

@@ -97,7 +97,8 @@ func (s *session) object(file id, name string, files *[]string) (id, Kind) {
 		if kind != IsGroup || s.do("H5Lexists", group, link, 0) <= 0 {
 			return invalid, IsMissing
 		}
-		if object = s.borrow("H5Oopen", group, link, 0); s.err != nil {
+		object = s.borrow("H5Oopen", group, link, 0)
+		if s.err != nil {
 			s.explainLink(group, link)
 			return invalid, IsMissing
 		}
@@ -165,7 +166,8 @@ func (f *File) Walk(group string) ([]string, error) {
 
 func onLink(_ id, link *byte, info *linkInfo, _ uintptr) uintptr {
 	w, name := current.walk, unix.BytePtrToString(link)
-	if w.links++; w.links > maxLinks || strings.Count(name, "/") >= maxDepth {
+	w.links++
+	if w.links > maxLinks || strings.Count(name, "/") >= maxDepth {
 		current.fail(fmt.Errorf("too much to search: the limits are %d names and %d levels of groups", maxLinks, maxDepth))
 		return 1
 	}

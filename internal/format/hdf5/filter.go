@@ -109,7 +109,8 @@ func (s *session) decodeBitshuffle(chunk []byte, settings bitshuffleSettings) (d
 	if !slices.Contains(s.reading.chunkSizes, size) {
 		return 0, 0, fmt.Errorf("a bitshuffle chunk holds %d bytes, which is not the size of the dataset's chunks", size)
 	}
-	if decoded = s.try("H5allocate_memory", uintptr(slices.Max(s.reading.chunkSizes)), 0); decoded == 0 {
+	decoded = s.try("H5allocate_memory", uintptr(slices.Max(s.reading.chunkSizes)), 0)
+	if decoded == 0 {
 		return 0, 0, fmt.Errorf("no memory for a chunk of %d bytes", size)
 	}
 	dst := unsafe.Slice(cPointer[byte](decoded), size)

@@ -164,7 +164,8 @@ type errorRecord struct {
 }
 
 func onError(_ uint32, record *errorRecord, _ uintptr) uintptr {
-	if current.message = unix.BytePtrToString(record.message); current.message == "" {
+	current.message = unix.BytePtrToString(record.message)
+	if current.message == "" {
 		return 0
 	}
 	return 1

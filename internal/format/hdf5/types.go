@@ -42,7 +42,8 @@ func (s *session) numberType(datatype id) frame.Type {
 	case classFloat:
 		kind = "float"
 	case classInteger:
-		if kind = "int"; s.do("H5Tget_sign", datatype) == 0 {
+		kind = "int"
+		if s.do("H5Tget_sign", datatype) == 0 {
 			kind = "uint"
 		}
 	default:

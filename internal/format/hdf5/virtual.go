@@ -32,7 +32,8 @@ type ancestry struct {
 }
 
 func (s *session) inspectSources(d *Dataset, list id, above *ancestry) {
-	if above.depth++; above.depth > maxNesting {
+	above.depth++
+	if above.depth > maxNesting {
 		s.fail(fmt.Errorf("virtual datasets are nested more than %d deep, or in a circle", maxNesting))
 	}
 	defer func() { above.depth-- }()

@@ -129,7 +129,8 @@ func (w *Writer) Array(name string, t frame.Type, chunkBytes int, row ...int) *A
 func (a *Array) Append(values []byte) {
 	for len(values) > 0 && a.w.err == nil {
 		n := min(len(values), a.chunkBytes-len(a.pending))
-		if a.pending = append(a.pending, values[:n]...); len(a.pending) == a.chunkBytes {
+		a.pending = append(a.pending, values[:n]...)
+		if len(a.pending) == a.chunkBytes {
 			a.flush()
 		}
 		values = values[n:]
@@ -198,7 +199,8 @@ func (w *Writer) close() error {
 		_ = w.handle.Truncate(0)
 	}
 	w.handle.Close()
-	if w.handle = nil; err == nil {
+	w.handle = nil
+	if err == nil {
 		w.err = &fs.PathError{Op: "write", Path: w.path, Err: fs.ErrClosed}
 	}
 	return err

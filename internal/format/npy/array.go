@@ -67,7 +67,8 @@ func toCOrder(data []byte, shape []int, itemBytes int) []byte {
 		copy(out[to:to+itemBytes], data[from:])
 		for axis := len(shape) - 1; axis >= 0; axis-- {
 			from += strides[axis]
-			if index[axis]++; index[axis] < shape[axis] {
+			index[axis]++
+			if index[axis] < shape[axis] {
 				break
 			}
 			from -= strides[axis] * shape[axis]

@@ -118,7 +118,8 @@ func readHeader(file io.ReaderAt, size int64) (header, error) {
 	}
 	h.dataAt = textAt + length
 	var fits bool
-	if h.dataBytes, fits = product(h.itemBytes, h.shape); !fits || int64(h.dataBytes) > size-h.dataAt {
+	h.dataBytes, fits = product(h.itemBytes, h.shape)
+	if !fits || int64(h.dataBytes) > size-h.dataAt {
 		return header{}, corrupt("it is cut short: %d bytes of data cannot hold the shape %s of %d-byte items",
 			size-h.dataAt, tuple(h.shape), h.itemBytes)
 	}
@@ -152,7 +153,8 @@ func parseHeader(text string) (header, error) {
 	}
 	h := header{shape: shape, fortran: fortran}
 	var entries []any
-	if entries, h.structured = dict["descr"].([]any); !h.structured {
+	entries, h.structured = dict["descr"].([]any)
+	if !h.structured {
 		entries = []any{[]any{"", dict["descr"]}}
 	}
 	for _, entry := range entries {
@@ -174,7 +176,8 @@ func parseShape(value any) ([]int, bool) {
 	}
 	shape := make([]int, len(items))
 	for i, item := range items {
-		if shape[i], ok = item.(int); !ok {
+		shape[i], ok = item.(int)
+		if !ok {
 			return nil, false
 		}
 	}

@@ -129,7 +129,8 @@ func (t *Table) ReadNumbers(first int64, into []uint64) error {
 	}
 	return t.Visit(first, len(into), func(i int, row []byte) error {
 		var ok bool
-		if into[i], ok = t.number.Integer(row); !ok {
+		into[i], ok = t.number.Integer(row)
+		if !ok {
 			return errors.New("its frame number is negative")
 		}
 		return nil

@@ -32,7 +32,8 @@ func (c *cursor) releasePage() {
 }
 
 func (c *cursor) close() {
-	if c.releasePage(); c.pages != nil {
+	c.releasePage()
+	if c.pages != nil {
 		_ = c.pages.Close() // it only returns buffers
 		c.pages = nil
 	}
@@ -43,7 +44,8 @@ func (c *cursor) seek(row int64) error {
 	c.row, c.groupEnd = row, 0
 	for _, group := range c.groups {
 		start := c.groupEnd
-		if c.groupEnd += group.NumRows(); row < c.groupEnd {
+		c.groupEnd += group.NumRows()
+		if row < c.groupEnd {
 			c.pages = group.ColumnChunks()[c.leaf.Index()].Pages()
 			if row == start {
 				return nil
@@ -69,7 +71,8 @@ func (c *cursor) read(first int64, into []parquet.Value) error {
 			} else if err != nil {
 				return err
 			}
-			if c.page, c.values = page, page.Values(); page.NumNulls() > 0 {
+			c.page, c.values = page, page.Values()
+			if page.NumNulls() > 0 {
 				return errNull
 			}
 		}

@@ -75,7 +75,8 @@ func (t *Table) readFooter(r io.ReaderAt, size int64) (err error) {
 		return fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
 	}
 	for _, group := range file.RowGroups() {
-		if t.rows += group.NumRows(); group.NumRows() < 0 || t.rows < 0 {
+		t.rows += group.NumRows()
+		if group.NumRows() < 0 || t.rows < 0 {
 			return fmt.Errorf("%w: a row group claims %d rows", frame.ErrCorrupt, group.NumRows())
 		}
 	}

@@ -73,7 +73,8 @@ func (w *Writer) Write(b *cluster.Batch) error {
 		f := b.Frame(i)
 		for records := range slices.Chunk(f.Records, sliceRows*w.layout.RecordBytes()) {
 			w.pending, written = append(w.pending, slice{f.Number, records}), written+len(records)
-			if w.groupSize += len(records); w.groupSize < groupBytes {
+			w.groupSize += len(records)
+			if w.groupSize < groupBytes {
 				continue
 			}
 			if err := w.encodePending(len(w.shares), true); err != nil {

@@ -48,7 +48,8 @@ func Read(path string) (name string, text []byte, err error) {
 	if err == nil && stat.Size() > maxBytes {
 		return name, nil, fmt.Errorf("%s: its %d bytes are past the limit of %d", name, stat.Size(), maxBytes)
 	}
-	if text, err = os.ReadFile(name); err == nil && len(text) == 0 {
+	text, err = os.ReadFile(name)
+	if err == nil && len(text) == 0 {
 		err = fmt.Errorf("%s: %w: it is empty", name, frame.ErrCorrupt)
 	}
 	return name, text, err

@@ -121,7 +121,8 @@ func describeScan(f *fields) map[string]any {
 	scan := &fields{values: map[string]any{}}
 	switch value := f.values["Scan Parameters"].(type) {
 	case map[string]any:
-		if scan.values = value; scan.text("enable") != "1" {
+		scan.values = value
+		if scan.text("enable") != "1" {
 			return nil
 		}
 		value["settleTime"] = scan.text("dac settle time ns") + "ns"

@@ -83,7 +83,8 @@ func parseMaster(path string, text []byte) (*master, error) {
 	if version, _ := strconv.ParseFloat(f.text("Version"), 64); version > 0 && version < 3 {
 		return nil, fmt.Errorf("%s: masters of version %s are older than the oldest that can be read, 3.0", path, f.text("Version"))
 	}
-	if m.detector = detectorOf(f.text("Detector Type"), m.port); m.detector == "" {
+	m.detector = detectorOf(f.text("Detector Type"), m.port)
+	if m.detector == "" {
 		return nil, fmt.Errorf("%s: unknown detector type %.40q", path, f.text("Detector Type"))
 	}
 	m.adcOrder = m.detector == frame.Moench && f.has("Analog Samples")

@@ -68,7 +68,8 @@ func (s *source) readPages(p *parser) error {
 		}
 		// Blocks that share their bytes could claim any amount of memory.
 		for _, e := range s.pages[index].extents {
-			if stored += uint64(e.bytes) * uint64(s.pages[index].frames); stored > p.size {
+			stored += uint64(e.bytes) * uint64(s.pages[index].frames)
+			if stored > p.size {
 				return corruptf("its first %d pages claim more than its %d bytes", index+1, p.size)
 			}
 		}

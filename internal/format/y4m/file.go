@@ -43,7 +43,8 @@ func (s *fileSource) index(path string, size int64) (err error) {
 	for at := int64(s.bytes); at < size; {
 		line, err := readLine(r, frameMark)
 		start := at + int64(len(line))
-		if at = start + int64(planes); isCut(err) || err == nil && at > size {
+		at = start + int64(planes)
+		if isCut(err) || err == nil && at > size {
 			s.info = cutAfter(s.info, len(s.starts))
 			break
 		} else if err != nil {

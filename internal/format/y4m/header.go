@@ -90,7 +90,11 @@ func readHeader(name string, r *bufio.Reader) (h header, err error) {
 			h.info.Details[tag.key] = tags[tag.letter]
 		}
 	}
-	if err := cmp.Or(h.info.Shape.Check(), h.setColourSpace(cmp.Or(tags['C'], "420jpeg"))); err != nil {
+	err = h.info.Shape.Check()
+	if err == nil {
+		err = h.setColourSpace(cmp.Or(tags['C'], "420jpeg"))
+	}
+	if err != nil {
 		return h, fmt.Errorf("%s: %w", name, err)
 	}
 	return h, nil
@@ -102,7 +106,8 @@ func (h *header) setColourSpace(name string) error {
 		return fmt.Errorf("the colour space %q is not supported; have ffmpeg write -pix_fmt gray", name)
 	}
 	sampling, alpha, bits := match[1], match[2], match[3]
-	if h.info.Type = frame.Uint8; bits != "" {
+	h.info.Type = frame.Uint8
+	if bits != "" {
 		h.info.Type = frame.Uint16
 	}
 	if sampling == "mono" {

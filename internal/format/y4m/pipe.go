@@ -98,7 +98,8 @@ func (p *Pipe) Info() frame.Info { return p.info }
 // has returned 0.
 func (p *Pipe) Outcome() frame.Info {
 	info := p.info
-	if info.Frames = p.whole; errors.Is(p.err, io.ErrUnexpectedEOF) {
+	info.Frames = p.whole
+	if errors.Is(p.err, io.ErrUnexpectedEOF) {
 		return cutAfter(info, p.whole)
 	}
 	return info
