@@ -43,7 +43,7 @@ type limiter struct {
 	ctx             context.Context
 	steps, maxSteps int64
 	startHeap       float64
-	timer           *time.Timer // sets checkDue, since a look at the heap costs a hundred steps
+	timer           *time.Timer // sets checkDue, since reading the heap's size is too slow for every step
 	checkDue        atomic.Bool
 	stopped         error // Starlark keeps only the text of it
 }
@@ -87,14 +87,15 @@ func (l *limiter) charge(steps int64) error {
 	return context.Cause(l.ctx)
 }
 
-// thread returns one that is charged for each instruction: a list that doubles
-// would fill the memory within a batch of them.
+// thread returns one that is charged at each call and each turn of a loop: a
+// list that doubles would fill the memory within a batch of them.
 func (s *script) thread() *starlark.Thread {
 	thread := &starlark.Thread{Print: s.print, OnMaxSteps: func(thread *starlark.Thread) {
-		if err := s.charge(1); err != nil {
+		if err := s.charge(int64(thread.Steps)); err != nil {
 			s.stopped = err
 			thread.Cancel("")
 		}
+		thread.Steps = 0
 	}}
 	thread.SetMaxExecutionSteps(1)
 	return thread

@@ -142,6 +142,13 @@ func TestValuesThatGrowStopAtTheMemoryLimit(t *testing.T) {
 	}
 }
 
+func TestATurnOfALoopIsTenSteps(t *testing.T) {
+	r := must(runScript(t, "for i in range(50000): pass\ntl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"))
+	if r.Steps/1000 != 500 {
+		t.Errorf("got %d steps", r.Steps)
+	}
+}
+
 func TestGarbageDoesNotCount(t *testing.T) {
 	must(runScript(t, "kept = 'a' * 70000000\nfor _ in range(300): s = 'b' * 1000000\ntl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"))
 }
