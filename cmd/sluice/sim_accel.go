@@ -29,7 +29,8 @@ func (f machineFlags) read() (m accel.Machine, keys []study.Axis, err error) {
 	if keys, err = study.Keys(f.Set); err != nil {
 		return m, nil, usageError{err}
 	}
-	if m = accel.DefaultMachine(); f.Machine != "" {
+	m = accel.DefaultMachine()
+	if f.Machine != "" {
 		m, err = accel.ReadMachine(f.Machine)
 	}
 	return m, keys, err

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,7 +53,8 @@ func (f simOutputFlags) start(runs int, inputs ...string) (o simOutputs, err err
 		}
 		o.results = append(o.results, file)
 	}
-	if o.explain = f.Explain; f.Trace != "" {
+	o.explain = f.Explain
+	if f.Trace != "" {
 		o.trace, err = policy.Create(f.Trace)
 	}
 	return o, err
@@ -110,5 +113,31 @@ func (f simOutputFlags) print(c *console, r report) error {
 func warnOfDropped(c *console, line *timeline.Timeline) {
 	if line != nil && busy.Of(line).Dropped() > 0 {
 		c.warn(fmt.Errorf("the trace and the plot lack the last %s, past the limit of %s", countOf(busy.Of(line).Dropped(), "interval"), grouped(busy.MaxSpans)))
+	}
+}
+
+// tableReport prints some columns of a sweep. Its JSON is the table or, for one run, that row.
+type tableReport struct {
+	table       sweep.Table
+	columns     []string
+	notes       []string
+	only        any // the row of a single run
+	explanation *timeline.Explanation
+}
+
+func (r tableReport) MarshalJSON() ([]byte, error) {
+	if r.only != nil {
+		return json.Marshal(r.only)
+	}
+	return json.Marshal(r.table)
+}
+
+func (r tableReport) WriteText(w io.Writer) {
+	r.table.WriteText(w, r.columns...)
+	for _, note := range r.notes {
+		fmt.Fprintln(w, note)
+	}
+	if r.explanation != nil {
+		fmt.Fprintf(w, "\n%v", r.explanation)
 	}
 }

@@ -38,10 +38,10 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 	for _, variant := range s.Variant {
 		configs = append(configs, ring.Default(variant))
 	}
-	settings := givenSettings(s.Settings)
-	configs, err := combinations(configs, settings, setField)
+	settings := sweep.Given(s.Settings)
+	configs, err := sweep.Combinations(configs, settings, sweep.SetField)
 	if err != nil {
-		return err
+		return usageError{err}
 	}
 	for _, config := range configs {
 		if err := config.Check(); err != nil {
@@ -69,14 +69,14 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 
-	keys := append([]string{"variant"}, sweptColumns(settings)...)
+	keys := append([]string{"variant"}, sweep.Swept(settings)...)
 	r := tableReport{table: sweep.NewTable(rows), columns: slices.Concat(keys,
 		[]string{"makespan", "steady", "long_run", "compute_util", "bottleneck", "least_depth", "overwrites"})}
 	r.explanation, err = outputs.finish(r.table, rows[0].Timeline, func() []plot.Panel {
 		if single {
 			return []plot.Panel{plot.Timeline(fmt.Sprintf("%s, with a cycle as 1 µs", rows[0].Variant), rows[0].Timeline)}
 		}
-		return []plot.Panel{sweepPanel(r.table, keys, plot.Axes{Title: "Steady and long-run interval", Y: "cycles"}, "steady", "long_run")}
+		return []plot.Panel{r.table.Panel(keys, plot.Axes{Title: "Steady and long-run interval", Y: "cycles"}, "steady", "long_run")}
 	})
 	if err != nil {
 		return err

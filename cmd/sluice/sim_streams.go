@@ -40,7 +40,7 @@ type streamsRow struct {
 }
 
 func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
-	settings := givenSettings(s.Settings)
+	settings := sweep.Given(s.Settings)
 	rows, err := s.plan(settings)
 	if err != nil {
 		return err
@@ -57,7 +57,8 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return row, err
 		}
-		if row.Result = *result; row.RateError != nil && row.Wall > 0 {
+		row.Result = *result
+		if row.RateError != nil && row.Wall > 0 {
 			row.RateError = new(*row.Measured/row.Wall - 1)
 		}
 		if !single {
@@ -75,13 +76,13 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 	} else if s.From != "" {
 		keys = []string{"size", "schedule"}
 	}
-	keys = append(keys, sweptColumns(settings)...)
+	keys = append(keys, sweep.Swept(settings)...)
 	r := tableReport{table: sweep.NewTable(rows), columns: slices.Concat(keys, streamsColumns(rows))}
 	r.explanation, err = outputs.finish(r.table, rows[0].Timeline, func() []plot.Panel {
 		if single {
 			return []plot.Panel{plot.Timeline(string(rows[0].Schedule), rows[0].Timeline)}
 		}
-		return []plot.Panel{sweepPanel(r.table, keys, plot.Axes{Title: "Time for a frame", Y: "µs"}, "wall_us", "formula_us")}
+		return []plot.Panel{r.table.Panel(keys, plot.Axes{Title: "Time for a frame", Y: "µs"}, "wall_us", "formula_us")}
 	})
 	if err != nil {
 		return err
@@ -112,7 +113,7 @@ func streamsColumns(rows []streamsRow) []string {
 }
 
 // plan returns a row with its config for each run.
-func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err error) {
+func (s *simStreamsCommand) plan(settings []sweep.Setting) (rows []streamsRow, err error) {
 	switch {
 	case s.From == "" && len(s.Rung)+len(s.Size) > 0:
 		return nil, usagef("%w and %w go with %w", option.Named("rung"), option.Named("size"), option.Named("from"))
@@ -130,8 +131,8 @@ func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err err
 			rows = append(rows, streamsRow{Result: streams.Result{Config: streams.Default(schedule)}})
 		}
 	}
-	if rows, err = combinations(rows, settings, (*streamsRow).apply); err != nil {
-		return nil, err
+	if rows, err = sweep.Combinations(rows, settings, (*streamsRow).apply); err != nil {
+		return nil, usageError{err}
 	}
 	for _, row := range rows {
 		if err := row.Check(); err != nil {
@@ -142,8 +143,8 @@ func (s *simStreamsCommand) plan(settings []setting) (rows []streamsRow, err err
 		if err := checkSetting(given, settings); err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(rows, func(r streamsRow) bool { return needs(given.field, r.Config) == nil }) {
-			return nil, usagef("%w would have no effect: it needs %w", given.flag, needs(given.field, rows[0].Config))
+		if !slices.ContainsFunc(rows, func(r streamsRow) bool { return needs(given.Field, r.Config) == nil }) {
+			return nil, usagef("%w would have no effect: it needs %w", given.Option, needs(given.Field, rows[0].Config))
 		}
 	}
 	return rows, nil

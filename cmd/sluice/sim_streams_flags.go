@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
 )
 
@@ -84,18 +85,18 @@ func (r *streamsRow) apply(field string, value reflect.Value) {
 	case "Chunk":
 		c.Chunk, c.Depth = int(value.Int()), 0 // a measured rung's depth was for its own chunk
 	default:
-		setField(c, field, value)
+		sweep.SetField(c, field, value)
 	}
 }
 
 // checkSetting refuses a value that would silently give way to a default, or to another flag.
-func checkSetting(s setting, all []setting) error {
-	if slices.Contains([]string{"Streams", "Chunk", "Depth", "FPS"}, s.field) && slices.ContainsFunc(s.values, reflect.Value.IsZero) {
-		return usagef("%w must be more than 0", s.flag)
+func checkSetting(s sweep.Setting, all []sweep.Setting) error {
+	if slices.Contains([]string{"Streams", "Chunk", "Depth", "FPS"}, s.Field) && slices.ContainsFunc(s.Values, reflect.Value.IsZero) {
+		return usagef("%w must be more than 0", s.Option)
 	}
 	for _, other := range all {
-		if other.field == s.field+"Rate" {
-			return usagef("give %w or %w, not both", s.flag, other.flag)
+		if other.Field == s.Field+"Rate" {
+			return usagef("give %w or %w, not both", s.Option, other.Option)
 		}
 	}
 	return nil

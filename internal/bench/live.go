@@ -88,7 +88,8 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	go func() { sent <- replay.Send(ctx, src) }()
 	a, begun := <-receiver.Acquisitions()
 	if !begun {
-		return r, cmp.Or(<-sent, errors.New("no frame came"))
+		sendErr := <-sent
+		return r, cmp.Or(sendErr, errors.New("no frame came"))
 	}
 	defer a.Close()
 	options := cluster.Options{Size: o.Sizes[0], Compute: o.Compute}
@@ -97,7 +98,8 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		cancel()
 	}
-	if err := cmp.Or(err, <-sent); err != nil {
+	sendErr := <-sent
+	if err := cmp.Or(err, sendErr); err != nil {
 		return r, err
 	}
 	cpuAfter, allocationsAfter := usage()

@@ -129,7 +129,8 @@ func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
 	for count < min(most, len(waiting)) && waiting[count].block == start.block && waiting[count].offset == start.offset+count*size {
 		count++
 	}
-	if wait = start.arrived + r.options.Latency - r.now(); wait > 0 && count == len(waiting) && count < most && !a.over() {
+	wait = start.arrived + r.options.Latency - r.now()
+	if wait > 0 && count == len(waiting) && count < most && !a.over() {
 		a.wanted = most
 		return 0, wait
 	}
@@ -188,7 +189,8 @@ func (a *Acquisition) Watch(end int, times func() map[string]time.Duration) {
 		e := a.ready[a.processed-a.released]
 		a.latency.add(now - e.arrived)
 		r.latency.add(now - e.arrived)
-		if a.counts.Processed++; len(e.Lost) > 0 {
+		a.counts.Processed++
+		if len(e.Lost) > 0 {
 			a.counts.Incomplete++
 		}
 	}

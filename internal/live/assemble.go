@@ -9,23 +9,23 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
-// grace is how long a port is waited for when it is disconnected, or when the
+// shortTimeout is how long a port is waited for when it is disconnected, or when the
 // frames that wait for it fill their share of the buffer. It is also how long an
 // end message may take after the frame that has 100% progress.
-const grace = 2 * time.Second
+const shortTimeout = 2 * time.Second
 
-// standing says whether frames wait for a port.
-type standing int
+// portState says whether frames wait for a port.
+type portState int
 
 const (
-	expected standing = iota
-	finished          // it has sent its end message, so later frames are skipped
-	lost              // frames go on without its pixels, until it comes back
+	expected portState = iota
+	finished           // it has sent its end message, so later frames are skipped
+	lost               // frames go on without its pixels, until it comes back
 )
 
 // member is a port's part in an acquisition.
 type member struct {
-	standing
+	portState
 	index              int  // in the detector, or -1
 	left               bool // for good
 	brought            bool // any frame
@@ -48,30 +48,31 @@ func (a *Acquisition) join(p *port) bool {
 	if other := slices.IndexFunc(a.members, func(m member) bool { return m.index == index }); other >= 0 {
 		p.Report(Misplaced, "%s: its frames are left out, since %s also brings row %d, column %d of a detector with %v",
 			p.Address, p.ports[other].Address, h.row, h.column, h.Geometry)
-		m.standing = lost
+		m.portState = lost
 		return false
 	}
 	for _, earlier := range p.open {
 		if missed := &earlier.members[p.order]; earlier.Number < a.Number && !missed.left {
-			missed.standing, missed.left = lost, true
+			missed.portState, missed.left = lost, true
 		}
 	}
 	m.index, p.current, p.joined = index, a, a.Number
-	if a.placed++; a.placed == a.assembly.Ports() {
+	a.placed++
+	if a.placed == a.assembly.Ports() {
 		for i := range a.members {
 			if spare := &a.members[i]; spare.index < 0 {
-				spare.standing = lost
+				spare.portState = lost
 			}
 		}
 	}
 	return true
 }
 
-func (a *Acquisition) has(s standing) bool {
-	return slices.ContainsFunc(a.members, func(m member) bool { return m.standing == s })
+func (a *Acquisition) has(s portState) bool {
+	return slices.ContainsFunc(a.members, func(m member) bool { return m.portState == s })
 }
 
-func (a *Acquisition) crowded() bool {
+func (a *Acquisition) assemblyIsFull() bool {
 	return len(a.pending) >= a.receiver.buffer.capacity(a.info.FrameBytes())/3
 }
 
@@ -81,7 +82,7 @@ func (a *Acquisition) find(number uint64) (at int, found bool) {
 
 func (a *Acquisition) hasPlaceFor(number uint64) bool {
 	at, found := a.find(number)
-	return found || at == 0 || !a.crowded()
+	return found || at == 0 || !a.assemblyIsFull()
 }
 
 // admit returns the entry that the port's payload is to be read into, or nil.
@@ -93,7 +94,7 @@ func (a *Acquisition) admit(p *port) *entry {
 		p.Report(LostPort, "%s: its part of frame %d came too late, and is left out", p.Address, h.number)
 		return nil
 	}
-	m.standing, p.heard, a.heard = expected, now, now
+	m.portState, p.heard, a.heard = expected, now, now
 	a.complete = h.progress == 100 && a.progressed
 	a.progressed, a.progress = a.progressed || h.progress < 100, max(a.progress, h.progress)
 	at, found := a.find(h.number)
@@ -116,7 +117,7 @@ func (a *Acquisition) admit(p *port) *entry {
 func (a *Acquisition) settle() {
 	done := 0
 	for ; done < len(a.pending); done++ {
-		waits, skipped := a.judge(a.pending[done])
+		waits, skipped := a.mustWait(a.pending[done])
 		if waits {
 			break
 		}
@@ -145,12 +146,12 @@ func (a *Acquisition) settle() {
 // over says whether all frames that are wanted have come.
 func (a *Acquisition) over() bool { return a.ended || a.position >= a.receiver.options.End }
 
-// judge says whether a frame must wait, and if not, whether a port has passed it over.
-func (a *Acquisition) judge(e *entry) (waits, skipped bool) {
+// mustWait says whether a frame must wait, and if not, whether a port has passed it over.
+func (a *Acquisition) mustWait(e *entry) (waits, skipped bool) {
 	for _, m := range a.members {
 		switch {
-		case m.index >= 0 && e.present[m.index] || m.standing == lost:
-		case m.standing == finished || m.brought && m.number >= e.Number:
+		case m.index >= 0 && e.present[m.index] || m.portState == lost:
+		case m.portState == finished || m.brought && m.number >= e.Number:
 			skipped = true
 		default:
 			return true, false
@@ -169,7 +170,8 @@ func (a *Acquisition) pass(e *entry, skipped bool) {
 	a.counts.Missing += int64(min(a.steps.add(e.Number), math.MaxUint32))
 	switch {
 	case e.block == nil || a.closed:
-		if a.counts.Dropped++; !a.dropping && !a.closed {
+		a.counts.Dropped++
+		if !a.dropping && !a.closed {
 			a.receiver.Report(BufferFull, "%s: processing cannot keep up, so frames are dropped from frame %d on", a.info.Name, e.Number)
 		}
 		a.dropping = true
@@ -182,36 +184,37 @@ func (a *Acquisition) pass(e *entry, skipped bool) {
 	a.receiver.buffer.giveBack(e)
 }
 
-// watch gives up on what has been silent for too long.
-func (a *Acquisition) watch() {
+// checkTimeouts gives up on what has been silent for too long.
+func (a *Acquisition) checkTimeouts() {
 	r, now := a.receiver, a.receiver.now()
 	someLeft := a.has(finished)
-	if silence := now - a.heard; !someLeft && a.has(expected) && (silence > r.options.Timeout || a.complete && silence > grace && len(a.pending) == 0) {
+	if silence := now - a.heard; !someLeft && a.has(expected) && (silence > r.options.Timeout || a.complete && silence > shortTimeout && len(a.pending) == 0) {
 		r.Report(LostEnd, "%s: no end message came, and no frame for %v, so it is taken as ended; if its frames are so far apart, raise %w",
 			a.info.Name, silence.Round(100*time.Millisecond), option.Named("timeout"))
 		for i := range a.members {
-			if a.members[i].standing == expected {
-				a.members[i].standing = lost
+			if a.members[i].portState == expected {
+				a.members[i].portState = lost
 			}
 		}
 	}
 	for i, p := range r.ports {
 		m, since := &a.members[i], max(p.heard, a.began)
 		waitedFor := len(a.pending) > 0 && (!m.brought || m.number < a.pending[0].Number)
-		if m.standing != expected || !waitedFor && !someLeft {
+		if m.portState != expected || !waitedFor && !someLeft {
 			continue
 		}
 		if waitedFor {
 			since = max(since, a.pending[0].arrived)
 		}
 		limit := r.options.Timeout
-		if !p.Connected || a.crowded() || a.complete && len(a.pending) == 0 {
-			limit = min(limit, grace)
+		if !p.Connected || a.assemblyIsFull() || a.complete && len(a.pending) == 0 {
+			limit = min(limit, shortTimeout)
 		}
 		if now-since <= limit {
 			continue
 		}
-		if m.standing = lost; waitedFor {
+		m.portState = lost
+		if waitedFor {
 			r.Report(LostPort, "%s: the port is lost, so its pixels are absent from frame %d until it is back", p.Address, a.pending[0].Number)
 		} else {
 			r.Report(LostEnd, "%s: no end message came for acquisition %d", p.Address, a.Number)
@@ -224,10 +227,10 @@ func (a *Acquisition) watch() {
 func (a *Acquisition) end() {
 	a.stopped = true
 	for i := range a.members {
-		if m := &a.members[i]; m.standing == expected && a.receiver.ports[i].heard < a.began {
-			m.standing = lost
-		} else if m.standing == expected {
-			m.standing = finished
+		if m := &a.members[i]; m.portState == expected && a.receiver.ports[i].heard < a.began {
+			m.portState = lost
+		} else if m.portState == expected {
+			m.portState = finished
 		}
 	}
 	a.settle()
@@ -242,7 +245,8 @@ type steps struct {
 
 // add returns how many numbers were jumped over.
 func (s *steps) add(number uint64) (missing uint64) {
-	switch s.frames++; {
+	s.frames++
+	switch {
 	case s.frames == 1:
 		s.first, s.last = number, number
 		return 0

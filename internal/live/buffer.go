@@ -101,7 +101,8 @@ func (b *buffer) emptyBlock() *block {
 func (b *buffer) giveBack(e *entry) {
 	if k := e.block; k != nil {
 		b.frames--
-		if k.frames--; k.frames == 0 && k != b.current {
+		k.frames--
+		if k.frames == 0 && k != b.current {
 			b.free = append(b.free, k)
 		}
 	}

@@ -103,13 +103,13 @@ func (a *Acquisition) Summary() Summary {
 	s := Summary{Number: a.Number, Shape: a.info.Shape, Type: a.info.Type, Detector: a.info.Detector, FileName: a.FileName, FileIndex: a.fileIndex,
 		FirstFrame: a.steps.first, LastFrame: a.steps.last, Counts: a.counts, Latency: a.latency.Quantiles()}
 	warn := survey.Notes{Name: a.info.Name, All: []error{}}
-	thinned := a.steps.step > 1 && a.steps.frames > 3
+	subsampled := a.steps.step > 1 && a.steps.frames > 3
 	warn.If(a.firstIndex > 0, "it had been running for %s when the first one came", words.Count(a.firstIndex, "frame"))
-	warn.If(thinned, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
-	warn.If(!thinned && s.Missing > 0, "%s %s missing upstream: the receiver did not send %s, or its queue (rx_zmqhwm) was full",
+	warn.If(subsampled, "only one frame in %d was sent, as with rx_zmqfreq %[1]d, so %d are missing upstream", a.steps.step, s.Missing)
+	warn.If(!subsampled && s.Missing > 0, "%s %s missing upstream: the receiver did not send %s, or its queue (rx_zmqhwm) was full",
 		words.Count(s.Missing, "frame"), words.Pick(s.Missing, "is", "are"), words.Pick(s.Missing, "it", "them"))
 	// No later number shows a gap at the end.
-	warn.If(a.ended && !a.stopped && !thinned && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
+	warn.If(a.ended && !a.stopped && !subsampled && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
 		"it ended at a progress of %d%%: it was stopped early, or its last frames are missing upstream, uncounted", a.progress)
 	warn.If(s.Skipped > 0, "%s %s skipped, since not every port brought %s",
 		words.Count(s.Skipped, "frame"), words.Pick(s.Skipped, "was", "were"), words.Pick(s.Skipped, "it", "them"))

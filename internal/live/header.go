@@ -183,7 +183,8 @@ func (h *header) appendTo(text []byte) []byte {
 	number := func(before string, n uint64) { text = strconv.AppendUint(append(text, before...), n, 10) }
 	small := func(before string, n int) { number(before, uint64(n)) }
 	flag := func(before string, set bool) {
-		if text = append(append(text, before...), '0'); set {
+		text = append(append(text, before...), '0')
+		if set {
 			text[len(text)-1] = '1'
 		}
 	}
@@ -197,7 +198,8 @@ func (h *header) appendTo(text []byte) []byte {
 	number(`, "acqIndex":`, h.number)
 	number(`, "frameIndex":`, h.index)
 	small(`, "progress":`, h.progress)
-	if text = append(append(text, `, "fname":`...), h.name...); h.name == nil {
+	text = append(append(text, `, "fname":`...), h.name...)
+	if h.name == nil {
 		text = append(text, `""`...)
 	}
 	flag(`, "data":`, h.data)

@@ -53,10 +53,11 @@ func (p *port) run(ctx context.Context) {
 		}
 		if err == nil {
 			err = p.receive(ctx, conn)
-			if told = true; err != nil && ctx.Err() == nil {
+			told = true
+			if err != nil && ctx.Err() == nil {
 				p.Report(Disconnected, "%s: the connection was lost (%v); reconnecting", p.Address, err)
 			}
-		} else if !told && ctx.Err() == nil && p.now() > grace {
+		} else if !told && ctx.Err() == nil && p.now() > shortTimeout {
 			told = true
 			p.Report(Unreachable, "%s: no publisher yet (%v); still trying", p.Address, err)
 		}
@@ -168,7 +169,8 @@ func (p *port) payload(ctx context.Context, conn *zmtp.Conn, size int) error {
 	if !direct {
 		a.assembly.Place(index, e.pixels, payload)
 	}
-	if p.losses.Reset(0); !h.complete {
+	p.losses.Reset(0)
+	if !h.complete {
 		a.assembly.FindLosses(&p.losses, index, payload, h.packets)
 	}
 
@@ -191,7 +193,8 @@ func (p *port) claim(ctx context.Context) (a *Acquisition, e *entry, index int) 
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for ctx.Err() == nil {
-		if a = p.acquisition(); a == nil {
+		a = p.acquisition()
+		if a == nil {
 			break
 		}
 		if a.hasPlaceFor(p.header.number) {
@@ -276,9 +279,9 @@ func (p *port) begin() *Acquisition {
 }
 
 // leave takes the port out of its acquisition. End messages may be repeated.
-func (p *port) leave(as standing) {
+func (p *port) leave(as portState) {
 	if a := p.current; a != nil {
-		p.current, a.members[p.order].standing = nil, as
+		p.current, a.members[p.order].portState = nil, as
 		a.members[p.order].left = true
 		a.settle()
 	}

@@ -129,7 +129,7 @@ func (r *Receiver) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
-			r.eachOpen((*Acquisition).watch)
+			r.eachOpen((*Acquisition).checkTimeouts)
 		}
 	}
 	r.eachOpen(func(*Acquisition) {}) // wakes the ports that wait

@@ -87,7 +87,7 @@ func TestFullBufferDropsAndCountsApartFromGaps(t *testing.T) {
 
 func TestLostPortIsAbsentUntilItIsBack(t *testing.T) {
 	t.Parallel()
-	// Port 0 goes on until its frames crowd the buffer, so port 1 gets only the grace.
+	// Port 0 goes on until its frames fill their share of the buffer, so port 1 gets only the shortTimeout.
 	r := newRig(t, 2, small, Options{Buffer: blocks * 2 * small.Pixels()})
 	r.send(1, 0, 1)
 	r.send(0, span(0, 40)...)

@@ -126,7 +126,8 @@ func (s *sender) batch(ctx context.Context, slot *pipeline.Slot, start time.Time
 		s.number, s.index, s.progress = m.Number, m.Number-s.first, 100*(position+1)/s.info.Frames
 		payload := s.withLosses(slot.Frames.Frame(i), m.Lost)
 		s.text = s.appendTo(s.text[:0])
-		if s.sent++; s.publisher.Send(s.text, payload) == 0 {
+		s.sent++
+		if s.publisher.Send(s.text, payload) == 0 {
 			s.unheard++
 		}
 	}

@@ -63,7 +63,8 @@ func (l Latency) Since(earlier Latency) Latency {
 func (l Latency) Octaves(visit func(bound time.Duration, frames int64)) {
 	var frames int64
 	for bin, count := range l.bins {
-		if frames += count; bin%binsPerOctave == 0 {
+		frames += count
+		if bin%binsPerOctave == 0 {
 			visit(boundOf(bin), frames)
 		}
 	}
@@ -73,7 +74,8 @@ func (l Latency) Octaves(visit func(bound time.Duration, frames int64)) {
 func (l Latency) quantile(share float64) time.Duration {
 	var frames int64
 	for bin, count := range l.bins[:len(l.bins)-1] {
-		if frames += count; frames > 0 && float64(frames) >= share*float64(l.Frames) {
+		frames += count
+		if frames > 0 && float64(frames) >= share*float64(l.Frames) {
 			return min(boundOf(bin), l.Longest)
 		}
 	}

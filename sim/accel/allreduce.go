@@ -61,7 +61,7 @@ func AllReduce(ctx context.Context, m Machine, c AllReduceConfig) (*AllReduceRes
 	err = s.launch(ctx, pes, func(u *unit, rank int) error {
 		p := participant{unit: u, bytes: c.Bytes, partial: partial{sum: contribution(rank, want)}}
 		p.run()
-		sums[rank], longest = p.sum, longest.or(p.chain)
+		sums[rank], longest = p.sum, longest.longer(p.chain)
 		return nil
 	})
 	if err != nil {
@@ -128,8 +128,8 @@ type chain struct {
 	time  event.Time
 }
 
-// or returns the longer of two chains.
-func (c chain) or(other chain) chain {
+// longer returns the longer of two chains.
+func (c chain) longer(other chain) chain {
 	if cmp.Or(cmp.Compare(other.time, c.time), cmp.Compare(other.steps, c.steps)) > 0 {
 		return other
 	}
@@ -205,7 +205,7 @@ func (p *participant) add(other partial) {
 	elements, words := int64(ceilDiv(p.bytes, p.PE.ElementBytes)), other.sum
 	p.compute(elements)
 	other.time += event.Nanoseconds(p.PE.Setup) + event.Drain(elements, p.PE.MathRate)
-	p.chain = p.or(other.chain)
+	p.chain = p.longer(other.chain)
 	if p.shared {
 		p.sum, p.shared = slices.Clone(p.sum), false
 	}

@@ -37,7 +37,8 @@ type dma struct {
 func newDMA(u *unit, writes bool) *dma {
 	d := &dma{unit: u, writes: writes, home: -1, tcm: link{rate: u.PE.TCMRate}}
 	d.landed = func(arg int) {
-		if d.pieces--; d.pieces == 0 {
+		d.pieces--
+		if d.pieces == 0 {
 			d.waited += u.sim.Now() - d.since - d.idle
 			d.record(arg)
 			d.then(arg)
@@ -72,7 +73,8 @@ func (d *dma) route(home, channel int) route {
 	}
 	if d.routes[channel] == nil {
 		b := u.channel(u.id, home, channel)
-		if d.routes[channel] = slices.Concat(b.read, b.toPE); d.writes {
+		d.routes[channel] = slices.Concat(b.read, b.toPE)
+		if d.writes {
 			d.routes[channel] = slices.Concat(b.toBank, b.write)
 		}
 	}

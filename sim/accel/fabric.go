@@ -88,7 +88,8 @@ func (f *fabric) cross(t *transfer) bool {
 	} else {
 		start = l.Reserve(drain, t.arg)
 	}
-	if t.tail = max(t.tail, start+drain); t.injected != nil {
+	t.tail = max(t.tail, start+drain)
+	if t.injected != nil {
 		f.sim.At(t.tail, t.injected, t.arg)
 		t.injected = nil
 	}
@@ -136,7 +137,8 @@ func (a *arbiter) grant(int) {
 	if waiting.Len() == 0 {
 		waiting = &a.others
 	}
-	if a.busy = waiting.Len() > 0; !a.busy {
+	a.busy = waiting.Len() > 0
+	if !a.busy {
 		return
 	}
 	f := a.fabric

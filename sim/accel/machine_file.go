@@ -97,10 +97,12 @@ func (p *machineParser) pairs(prefix string, node *yaml.Node, visit func(key str
 	}
 	for i := 0; i < len(node.Content); i += 2 {
 		key, value := prefix+node.Content[i].Value, node.Content[i+1]
-		if p.line = node.Content[i].Line; p.lines[key] != 0 {
+		p.line = node.Content[i].Line
+		if p.lines[key] != 0 {
 			return fmt.Errorf("%s was already set in line %d", key, p.lines[key])
 		}
-		if p.lines[key] = p.line; value.Alias != nil {
+		p.lines[key] = p.line
+		if value.Alias != nil {
 			value = value.Alias
 		}
 		if err := visit(key, value); err != nil {
@@ -162,7 +164,8 @@ func (p *machineParser) links(list *yaml.Node) error {
 		prefix := "links." + strconv.Itoa(i)
 		p.lines[prefix] = list.Content[i].Line
 		err := p.pairs(prefix+".", item, func(key string, value *yaml.Node) error {
-			switch key = strings.TrimPrefix(key, prefix+"."); key {
+			key = strings.TrimPrefix(key, prefix+".")
+			switch key {
 			case "from":
 				l.From = value.Value
 			case "to":
@@ -194,12 +197,14 @@ func (m Machine) YAML() string {
 	for _, s := range m.settings() {
 		line := s.key
 		if section, key, nested := strings.Cut(s.key, "."); nested {
-			if line = "  " + key; section != open {
+			line = "  " + key
+			if section != open {
 				fmt.Fprintf(&text, "%s:\n", section)
 			}
 			open = section
 		}
-		if line += ": " + s.text(); s.choices != nil {
+		line += ": " + s.text()
+		if s.choices != nil {
 			s.help = strings.Join(s.choices, " | ") + ": " + s.help
 		}
 		if s.help != "" {

@@ -118,7 +118,8 @@ func (p *pipeline) reserve(o operand, whole, tile int64) {
 func (p *pipeline) read() {
 	limit := p.unit.PE.ReadAhead
 	for !p.reading && p.tilesRead < p.tiles && (limit == 0 || p.tilesRead-p.gemm.done < limit) {
-		switch p.operandsRead++; p.operandsRead {
+		p.operandsRead++
+		switch p.operandsRead {
 		case 1:
 			p.readTile(&p.a, p.row*p.depth+p.step, p.aBytes, p.col == 0)
 		case 2:
@@ -131,7 +132,8 @@ func (p *pipeline) read() {
 }
 
 func (p *pipeline) readTile(o *operand, tile int, bytes int64, firstUse bool) {
-	if p.reading = o.presence == inHBM || o.presence == arriving && firstUse; p.reading {
+	p.reading = o.presence == inHBM || o.presence == arriving && firstUse
+	if p.reading {
 		p.unit.reader.access(region{o.home, o.address + int64(tile)*bytes}, bytes, p.readDone, p.tilesRead)
 	}
 }
@@ -139,10 +141,12 @@ func (p *pipeline) readTile(o *operand, tile int, bytes int64, firstUse bool) {
 func (p *pipeline) nextTile() {
 	p.tilesRead, p.operandsRead = p.tilesRead+1, 0
 	p.unit.needTCM(p.resident + p.buffered*int64(p.tilesRead-p.gemm.done) + p.outBytes*int64(p.store.done-p.groupsWritten))
-	if p.step++; p.step < p.depth {
+	p.step++
+	if p.step < p.depth {
 		return
 	}
-	if p.step, p.col = 0, p.col+1; p.col == p.cols {
+	p.step, p.col = 0, p.col+1
+	if p.col == p.cols {
 		p.col, p.row = 0, p.row+1
 	}
 }
@@ -164,7 +168,8 @@ func (p *pipeline) multiplied(int) {
 }
 
 func (p *pipeline) stored(int) {
-	if p.store.done++; p.out.presence == inTCM {
+	p.store.done++
+	if p.out.presence == inTCM {
 		p.groupsWritten++
 	}
 	p.store.feed(p.groupsReady)

@@ -99,7 +99,8 @@ func (q *queue) nextLeg(id int) {
 		m.path.spend(slotPart, m.path.at+q.inward[m.leg].idleTime(m.bytes))
 		m.path.spend(contentionPart, q.to.sim.Now())
 	}
-	if m.leg++; m.leg < len(q.inward) {
+	m.leg++
+	if m.leg < len(q.inward) {
 		q.to.fabric.start(&transfer{route: q.inward[m.leg], bytes: m.bytes, arrived: q.legDone, arg: id})
 		return
 	}
@@ -123,7 +124,8 @@ func (u *unit) recv(from int) (payload any) {
 		u.path.spend(contentionPart, u.sim.Now())
 	}
 	u.fabric.start(&transfer{route: q.back, bytes: int64(u.Queue.CreditBytes), arrived: q.creditLanded, credit: true})
-	if u.needTCM(m.bytes); u.Queue.Memory == "tcm" {
+	u.needTCM(m.bytes)
+	if u.Queue.Memory == "tcm" {
 		u.needTCM(m.bytes * int64(u.Queue.Slots+1))
 	}
 	return m.payload

@@ -19,7 +19,7 @@ func (s *system) link(name string, rate, latency float64) *link {
 		if special.Latency != nil {
 			latency = *special.Latency
 		}
-		l = &link{Resource: s.sim.NewResource(name, 1), rate: rate, latency: event.Nanoseconds(latency)}
+		l = &link{Resource: s.sim.NewResource(name), rate: rate, latency: event.Nanoseconds(latency)}
 		s.links[name] = l
 	}
 	return l
@@ -71,7 +71,7 @@ func (s *system) channel(pe, home, channel int) bank {
 	name := s.name(cubeLevel, home) + ".hbm" + strconv.Itoa(channel)
 	read, write := s.link(name+" read", s.HBM.Rate, s.HBM.Latency), s.link(name+" write", s.HBM.Rate, s.HBM.Latency)
 	if s.HBM.Duplex == "half" && read.Resource != write.Resource {
-		read.Resource = s.sim.NewResource(name, 1)
+		read.Resource = s.sim.NewResource(name)
 		write.Resource = read.Resource
 		if s.HBM.Arbitration != "fifo" {
 			read.arbiter, read.urgent = newArbiter(s.fabric), s.HBM.Arbitration == "reads_first"

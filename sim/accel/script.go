@@ -58,14 +58,16 @@ type script struct {
 // more than 20 bytes for each of MaxSteps, or by 100 MB if that is more.
 func Run(ctx context.Context, m Machine, c RunConfig) (*RunResult, error) {
 	system, err := newSystem(m, c.Trace)
-	if err == nil && c.Source == "" {
-		c.Source, err = readText(c.Script)
+	if err != nil {
+		return nil, err
 	}
 	if c.MaxSteps < 0 {
 		return nil, invalid("", "the step limit is %d, and must be positive", c.MaxSteps)
 	}
-	if err != nil {
-		return nil, err
+	if c.Source == "" {
+		if c.Source, err = readText(c.Script); err != nil {
+			return nil, err
+		}
 	}
 	r := &RunResult{Script: c.Script, Params: map[string]any{}, Printed: []string{}}
 	s := &script{system: system, limiter: newLimiter(ctx, cmp.Or(c.MaxSteps, defaultMaxSteps)), RunConfig: c, result: r}

@@ -9,8 +9,8 @@ import (
 
 // The commands of a PE. The host may use all but send and recv, at no cost.
 
-// hold makes sure that tensors are in the running PE's TCM, all at once.
-func (s *script) hold(tensors ...*tensor) error {
+// requireInTCM makes sure that tensors are in the running PE's TCM, all at once.
+func (s *script) requireInTCM(tensors ...*tensor) error {
 	u := s.running
 	if u == nil {
 		return nil
@@ -56,10 +56,10 @@ func (s *script) storeTensor(c call) (starlark.Value, error) {
 	if err := c.unpack("tensor", &to, "value", &value); err != nil {
 		return nil, err
 	}
-	if err := to.takes(value.rows, value.cols); err != nil {
+	if err := to.checkOutput(value.rows, value.cols); err != nil {
 		return nil, err
 	}
-	if err := s.hold(value); err != nil {
+	if err := s.requireInTCM(value); err != nil {
 		return nil, err
 	}
 	if u := s.running; u != nil {
@@ -94,7 +94,7 @@ func (s *script) multiply(c call) (starlark.Value, error) {
 	if out == nil {
 		out = result
 	} else if err == nil {
-		err = out.takes(a.rows, b.cols)
+		err = out.checkOutput(a.rows, b.cols)
 	}
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (s *script) sendTensor(c call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.hold(t); err != nil {
+	if err := s.requireInTCM(t); err != nil {
 		return nil, err
 	}
 	s.running.send(to, t.bytes(), t)
@@ -161,7 +161,7 @@ func (s *script) recvTensor(c call) (starlark.Value, error) {
 func (s *script) mathCommand(rows, cols int, elements int64, operands ...*tensor) (*tensor, error) {
 	result, err := s.newTensor(rows, cols)
 	if err == nil {
-		err = s.hold(append(operands, result)...)
+		err = s.requireInTCM(append(operands, result)...)
 	}
 	if err != nil {
 		return nil, err

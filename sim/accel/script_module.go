@@ -161,7 +161,8 @@ func (s *script) literal(c call) (starlark.Value, error) {
 		}
 		for j := range t.cols {
 			number, ok := starlark.AsFloat(row.Index(j))
-			if t.row(i)[j] = float32(number); !ok {
+			t.row(i)[j] = float32(number)
+			if !ok {
 				return nil, fmt.Errorf("row %d holds a %s, not a number", i, row.Index(j).Type())
 			}
 		}
@@ -215,7 +216,8 @@ type number float32
 
 func (n *number) Unpack(value starlark.Value) error {
 	x, ok := starlark.AsFloat(value)
-	if *n = number(x); !ok {
+	*n = number(x)
+	if !ok {
 		return fmt.Errorf("got %s, want a number", value.Type())
 	}
 	return nil

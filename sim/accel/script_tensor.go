@@ -31,7 +31,8 @@ func (s *script) newTensor(rows, cols int) (*tensor, error) {
 	if err := s.charge(stepsPerCall + t.elements()/elementsPerStep); err != nil {
 		return nil, err
 	}
-	if t.data = make([]float32, rows*cols); t.owner == nil {
+	t.data = make([]float32, rows*cols)
+	if t.owner == nil {
 		t.address = s.allocate(t.bytes())
 	}
 	return t, nil
@@ -65,7 +66,7 @@ func (t *tensor) outOfReach() error {
 	return fmt.Errorf("%v must be passed on with tl.send", t)
 }
 
-func (t *tensor) takes(rows, cols int) error {
+func (t *tensor) checkOutput(rows, cols int) error {
 	if t.owner != nil || t.rows != rows || t.cols != cols {
 		return fmt.Errorf("the result needs a %d×%d tensor in HBM, not %v", rows, cols, t)
 	}
@@ -130,7 +131,7 @@ func (t *tensor) view(c call) (starlark.Value, error) {
 		return nil, err
 	}
 	if t.arriving {
-		if err := t.script.hold(t); err != nil {
+		if err := t.script.requireInTCM(t); err != nil {
 			return nil, err
 		}
 	}
@@ -147,7 +148,13 @@ func (t *tensor) view(c call) (starlark.Value, error) {
 }
 
 func (t *tensor) toList(c call) (starlark.Value, error) {
-	if err := errors.Join(c.unpack(), t.script.hold(t), t.script.charge(2*t.elements())); err != nil {
+	if err := c.unpack(); err != nil {
+		return nil, err
+	}
+	if err := t.script.requireInTCM(t); err != nil {
+		return nil, err
+	}
+	if err := t.script.charge(2 * t.elements()); err != nil {
 		return nil, err
 	}
 	rows := make([]starlark.Value, t.rows)

@@ -124,13 +124,15 @@ func (m *Machine) Set(key, value string) error {
 	var siblings, top []string
 	for i, s := range m.settings() {
 		if s.key == key {
-			if value = strings.ToLower(strings.TrimSpace(value)); value == "default" {
+			value = strings.ToLower(strings.TrimSpace(value))
+			if value == "default" {
 				value = new(DefaultMachine()).settings()[i].text()
 			}
 			return s.parse(value)
 		}
 		first, rest, _ := strings.Cut(s.key, ".")
-		if top = append(top, first); first == section && rest != "" {
+		top = append(top, first)
+		if first == section && rest != "" {
 			siblings = append(siblings, rest)
 		}
 	}

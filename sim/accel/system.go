@@ -78,7 +78,7 @@ func (s *system) unit(pe int) *unit {
 	return u
 }
 
-func (u *unit) engine(name string) *event.Resource { return u.sim.NewResource(u.label+" "+name, 1) }
+func (u *unit) engine(name string) *event.Resource { return u.sim.NewResource(u.label + " " + name) }
 
 func (u *unit) String() string {
 	if u.where == nil {

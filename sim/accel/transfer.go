@@ -3,7 +3,6 @@ package accel
 import (
 	"cmp"
 	"context"
-	"slices"
 )
 
 // Limits of a transfer.
@@ -106,20 +105,4 @@ func (u *unit) write(way route, bytes int64, messages int) {
 	u.needTCM(bytes)
 	u.cross(&last, way, bytes)
 	u.path = last
-}
-
-// Distances returns PEs ever further from the first: the next and the furthest
-// in its cube, then in its package, then in the machine.
-func (m Machine) Distances() (pes []string) {
-	for _, level := range []int{routerLevel, cubeLevel, packageLevel} {
-		g := m.grid(level)
-		furthest := g.count() - 1
-		if level == packageLevel && m.Topology != "mesh" {
-			furthest = g.Rows/2*g.Cols + g.Cols/2
-		}
-		if g.count() > 1 {
-			pes = append(pes, m.peName(m.size(level)), m.peName(furthest*m.size(level)))
-		}
-	}
-	return slices.Compact(pes)
 }

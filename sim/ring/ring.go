@@ -131,7 +131,8 @@ func Run(ctx context.Context, c Config) (*Result, error) {
 	r.solveLongRun()
 	for k := c.Depth; k < n; k++ {
 		if until := computes[k-c.Depth] + c.Compute; copies[k] < until {
-			if r.Overwrites++; r.FirstOverwrite == nil {
+			r.Overwrites++
+			if r.FirstOverwrite == nil {
 				r.FirstOverwrite = &Overwrite{k % c.Depth, k, copies[k], k - c.Depth, until}
 			}
 		}
@@ -170,7 +171,8 @@ func (c Config) simulate(ctx context.Context) (copies, computes []int, err error
 func (r *Result) solveLongRun() {
 	p := r.periods()
 	others, slot := max(p.compute, p.issue), p.fill+p.drain
-	if r.LongRun, r.Bottleneck = float64(others), "compute"; p.issue > p.compute {
+	r.LongRun, r.Bottleneck = float64(others), "compute"
+	if p.issue > p.compute {
 		r.Bottleneck = "issue"
 	}
 	if r.Variant == None {

@@ -120,7 +120,8 @@ func (c Config) Check() error {
 	if min(c.Frames, c.Batch, c.Modules, c.ConcurrentKernels) < 1 {
 		return fmt.Errorf("frames, batch, modules and concurrent_kernels must be at least 1, and are %d, %d, %d and %d", c.Frames, c.Batch, c.Modules, c.ConcurrentKernels)
 	}
-	switch c = c.filled(); {
+	c = c.filled()
+	switch {
 	case c.batches() > maxBatches:
 		return fmt.Errorf("%d batches are past the limit of 10,000,000; give fewer frames or a larger batch", c.batches())
 	case c.ConcurrentKernels > maxConcurrent:
@@ -139,7 +140,8 @@ func (c Config) batches() int { return (c.Frames + c.Batch - 1) / c.Batch }
 
 // filled applies the schedule's own values.
 func (c Config) filled() Config {
-	if c.Batch = min(c.Batch, c.Frames); c.Schedule == Paced {
+	c.Batch = min(c.Batch, c.Frames)
+	if c.Schedule == Paced {
 		c.Streams, c.Chunk, c.Depth, c.FPS = cmp.Or(c.Streams, 2), 1, cmp.Or(c.Depth, 4), cmp.Or(c.FPS, 60)
 		return c
 	}

@@ -56,7 +56,8 @@ func Run(ctx context.Context, c Config) (*Result, error) {
 	if paceBinds {
 		r.Bottleneck = "pace"
 	}
-	if r.Wall, r.Formula = r.Total/frames, closed/frames; r.Wall > 0 {
+	r.Wall, r.Formula = r.Total/frames, closed/frames
+	if r.Wall > 0 {
 		r.FramesPerSecond = 1e6 / r.Wall
 	}
 	return &r, nil

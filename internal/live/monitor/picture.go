@@ -34,14 +34,16 @@ func draw(values []float32, shape frame.Shape) picture {
 			sample = append(sample, values[i])
 		}
 	}
-	if slices.Sort(sample); len(sample) > 0 {
+	slices.Sort(sample)
+	if len(sample) > 0 {
 		p.Lo, p.Hi = sample[len(sample)/200], sample[len(sample)-1-len(sample)/500]
 	}
 	if p.Hi == p.Lo {
 		p.Hi++
 	}
 	for i, value := range values {
-		if p.Shades[i] = noShade; finite(value) {
+		p.Shades[i] = noShade
+		if finite(value) {
 			p.Shades[i] = byte(min(max(value-p.Lo, 0)/(p.Hi-p.Lo), 1) * (noShade - 1))
 		}
 	}

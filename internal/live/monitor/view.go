@@ -78,7 +78,8 @@ func (v *View) Show(b frame.Batch) {
 	for i, mean := range v.scene.Pedestal {
 		v.values[i] -= float32(mean)
 	}
-	if v.number = b.Meta[last].Number; !v.scene.Clusters {
+	v.number = b.Meta[last].Number
+	if !v.scene.Clusters {
 		v.gathered++
 		for i, value := range v.values {
 			if value := float64(value); !math.IsNaN(value) {
@@ -92,7 +93,8 @@ func (v *View) Show(b frame.Batch) {
 
 func widen[T uint8 | uint32](into []float32, pixels []T) {
 	for i, value := range pixels {
-		if into[i] = float32(value); uint32(value) == math.MaxUint32 {
+		into[i] = float32(value)
+		if uint32(value) == math.MaxUint32 {
 			into[i] = nan
 		}
 	}
@@ -152,7 +154,8 @@ func (v *View) pictures() *pictures {
 	v.mutex.Lock()
 	s, current, image := v.scene, slices.Clone(v.values), make([]float32, len(v.sum))
 	for i, sum := range v.sum {
-		if image[i] = float32(sum); !s.Clusters {
+		image[i] = float32(sum)
+		if !s.Clusters {
 			image[i] /= float32(v.present[i])
 		}
 	}

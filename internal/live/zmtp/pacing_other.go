@@ -4,4 +4,4 @@ package zmtp
 
 import "net"
 
-func unpace(*net.TCPListener) {}
+func useRenoOnLoopback(*net.TCPListener) {}

@@ -36,7 +36,7 @@ func Publish(address string) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	unpace(listener.(*net.TCPListener))
+	useRenoOnLoopback(listener.(*net.TCPListener))
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Publisher{listener: listener, stop: stop, joined: make(chan struct{})}
 	p.serving.Go(func() {
@@ -67,10 +67,11 @@ func (p *Publisher) serve(socket net.Conn) {
 	}
 	topics := 0
 	c.subscribed = func(more bool) {
-		if topics--; more {
-			topics += 2
+		if more {
+			topics++
+		} else {
+			topics = max(0, topics-1)
 		}
-		topics = max(0, topics)
 		p.list(c, topics > 0)
 	}
 	defer p.list(c, false)

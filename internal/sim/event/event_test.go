@@ -56,18 +56,16 @@ func TestDurationsRoundUp(t *testing.T) {
 }
 
 func TestResourceServesInOrder(t *testing.T) {
-	for servers, want := range map[int]string{1: "[0@500 1@600 2@800]", 2: "[1@100 2@300 0@500]"} {
-		s := New(true)
-		r := s.NewResource("link", servers)
-		var ends []string
-		for i, duration := range []Time{500, 100, 200} {
-			r.Use(duration, func(i int) { ends = append(ends, fmt.Sprint(i, "@", s.Now())) }, i)
-		}
-		run(t, s)
-		s.Timeline.Frames = 1
-		if x := s.Timeline.Explain(); fmt.Sprint(ends) != want || r.Work() != 800 || x.FloorShare != 1 || x.Floor != s.Now().Microseconds() {
-			t.Errorf("%d servers: ends %v, work %d, %+v", servers, ends, r.Work(), x)
-		}
+	s := New(true)
+	r := s.NewResource("link")
+	var ends []string
+	for i, duration := range []Time{500, 100, 200} {
+		r.Use(duration, func(i int) { ends = append(ends, fmt.Sprint(i, "@", s.Now())) }, i)
+	}
+	run(t, s)
+	s.Timeline.Frames = 1
+	if x := s.Timeline.Explain(); fmt.Sprint(ends) != "[0@500 1@600 2@800]" || r.Work() != 800 || x.FloorShare != 1 || x.Floor != s.Now().Microseconds() {
+		t.Errorf("ends %v, work %d, %+v", ends, r.Work(), x)
 	}
 }
 
@@ -108,7 +106,7 @@ func TestEndlessRunsStop(t *testing.T) {
 // circulate has jobs take turns at a semaphore and a resource, for so many rounds in all.
 func circulate(jobs, rounds int) *Sim {
 	s := New(false)
-	slots, engine := s.NewSemaphore("a slot", jobs/2), s.NewResource("engine", 1)
+	slots, engine := s.NewSemaphore("a slot", jobs/2), s.NewResource("engine")
 	var start, done Action
 	start = func(job int) { engine.Use(Time(1+job), done, job) }
 	done = func(job int) {

@@ -7,17 +7,17 @@ import "github.com/sluice-xray/sluice/internal/engine/busy"
 type Resource struct {
 	sim    *Sim
 	name   string
-	freeAt []Time // of each server
+	freeAt Time
 	work   Time
 	engine *busy.Engine
 	// Without a trace, jobs that follow each other reach the timeline as one.
 	from, until Time
 }
 
-// NewResource returns a resource that serves so many jobs at once. Its name
+// NewResource returns a resource that serves one job at a time. Its name
 // is that of its engine in the timeline, which is complete when Run returns.
-func (s *Sim) NewResource(name string, servers int) *Resource {
-	return &Resource{sim: s, name: name, freeAt: make([]Time, servers)}
+func (s *Sim) NewResource(name string) *Resource {
+	return &Resource{sim: s, name: name}
 }
 
 // Name returns the resource's name.
@@ -46,7 +46,8 @@ func (r *Resource) Reserve(duration Time, batch int) (start Time) {
 		r.flush(batch)
 		r.from = start
 	}
-	if r.until = start + duration; r.sim.Log.KeepSpans || len(r.freeAt) > 1 {
+	r.until = start + duration
+	if r.sim.Log.KeepSpans {
 		r.flush(batch)
 	}
 	return start
@@ -61,16 +62,11 @@ func (r *Resource) flush(batch int) {
 
 // Hold is Reserve for a job that does not count as work.
 func (r *Resource) Hold(duration Time) (start Time) {
-	free := &r.freeAt[0]
-	for i := 1; i < len(r.freeAt); i++ {
-		if r.freeAt[i] < *free {
-			free = &r.freeAt[i]
-		}
-	}
-	if start = max(*free, r.sim.now); start+duration > Horizon {
+	start = max(r.freeAt, r.sim.now)
+	if start+duration > Horizon {
 		r.sim.Fail(errHorizon)
 	} else {
-		*free = start + duration
+		r.freeAt = start + duration
 	}
 	return start
 }

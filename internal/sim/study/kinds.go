@@ -55,7 +55,8 @@ func Keys(settings []string) ([]Axis, error) {
 func assignments(prefix string, settings []string) (axes []Axis, err error) {
 	for _, setting := range settings {
 		name, values, ok := strings.Cut(setting, "=")
-		if name = strings.TrimSpace(name); !ok || name == "" {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" {
 			return nil, fmt.Errorf("%.60q sets nothing: write NAME=VALUE, or NAME=VALUE,VALUE for a sweep", setting)
 		}
 		axes = append(axes, Axis{Name: prefix + name, Values: strings.Split(values, ",")})
@@ -134,9 +135,24 @@ type Transfer struct {
 	Bytes, Messages   []int
 }
 
+// receivers returns PEs ever further from the first: the next and the furthest
+// in its cube, then in its package, then in the machine.
+func receivers(m accel.Machine) (pes []string) {
+	add := func(name string, g accel.Grid, furthest int) {
+		if g.Rows*g.Cols > 1 {
+			pes = append(pes, fmt.Sprintf(name, 1), fmt.Sprintf(name, furthest))
+		}
+	}
+	p := m.Packages
+	add("p0.c0.pe%d", m.Routers, m.Routers.Rows*m.Routers.Cols-1)
+	add("p0.c%d.pe0", m.Cubes, m.Cubes.Rows*m.Cubes.Cols-1)
+	add("p%d.c0.pe0", p, map[string]int{"mesh": p.Rows*p.Cols - 1, "ring": p.Rows * p.Cols / 2, "torus": p.Rows/2*p.Cols + p.Cols/2}[m.Topology])
+	return slices.Compact(pes)
+}
+
 // Plan combines the sweep with axes of the machine.
 func (t Transfer) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
-	to := or(t.To, m.Distances())
+	to := or(t.To, receivers(m))
 	switch {
 	case t.From != "" && t.To == nil:
 		return nil, fmt.Errorf("%w needs %w", option.Named("from"), option.Named("to"))

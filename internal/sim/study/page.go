@@ -80,11 +80,20 @@ func (b *builder) run(s *report.Section, sweeps ...Planner) (all []*Results, err
 	return all, nil
 }
 
-func draw(s *report.Section, caption string, figures ...figure) (err error) {
-	for _, f := range figures {
-		err = cmp.Or(err, s.AddPlot(f.Panel, f.title, caption))
+func captioned(caption string, figures ...figure) []figure {
+	for i := range figures {
+		figures[i].caption = caption
 	}
-	return err
+	return figures
+}
+
+func draw(s *report.Section, figures ...[]figure) error {
+	for _, f := range slices.Concat(figures...) {
+		if err := s.AddPlot(f.Panel, f.title, f.caption); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // tabulate adds the results with heads for people: "total_ns" becomes "total (ns)".
@@ -152,10 +161,10 @@ func (b *builder) addProducts(s *report.Section) error {
 	tabulate(s, sweep, 1, "Each stage's busy time", "The window is the composite command, to its last write. A wait is for links and channels that others hold.")
 	byShape := sweep.groups([]string{"shape"}, sweep.all())
 	stages := func(g group) figure { return sweep.stages("Busy stages: "+g.label, g.runs, []string{"variant"}) }
-	return cmp.Or(
-		draw(s, "In the composite command, without loads. The formula charges for writes that the DMA hides.", sweep.curves("Efficiency", "efficiency", "share of the peak", "useful_eff")...),
-		draw(s, "A is loaded, and then B streams through the pipeline.", one.timeline("32×128×128, load_ref")),
-		draw(s, "The stage nearest to 1 binds the pipeline.", stages(byShape[2]), stages(byShape[len(byShape)-1])))
+	return draw(s,
+		captioned("In the composite command, without loads. The formula charges for writes that the DMA hides.", sweep.curves("Efficiency", "efficiency", "share of the peak", "useful_eff")...),
+		captioned("A is loaded, and then B streams through the pipeline.", one.timeline("32×128×128, load_ref")),
+		captioned("The stage nearest to 1 binds the pipeline.", stages(byShape[2]), stages(byShape[len(byShape)-1])))
 }
 
 func (b *builder) addSharing(s *report.Section) error {
@@ -186,12 +195,12 @@ func (b *builder) addSharing(s *report.Section) error {
 	s.AddFact(strconv.Itoa(pes)+" PEs at once take", "%.2f× as long as one", together.Total/alone.Total)
 	s.AddFact("Bottleneck", "%s", together.Bottleneck)
 	tabulate(s, r, 0, "PEs of one cube, each with a product of 256³ as load_ref", "The formula knows of one PE only.")
-	return cmp.Or(draw(s, "Each PE computes a product of its own, from the cube's HBM.", r.curves("Efficiency of each PE", "efficiency", "share of the peak", "useful_eff")...),
-		draw(s, "What if the HBM had other numbers of channels?", channels.curves("With more channels", "efficiency", "share of the peak", "")...))
+	return draw(s, captioned("Each PE computes a product of its own, from the cube's HBM.", r.curves("Efficiency of each PE", "efficiency", "share of the peak", "useful_eff")...),
+		captioned("What if the HBM had other numbers of channels?", channels.curves("With more channels", "efficiency", "share of the peak", "")...))
 }
 
 func (b *builder) addTransfers(s *report.Section) error {
-	distances := b.machine.Distances()
+	distances := receivers(b.machine)
 	all, err := b.run(s, Transfer{To: distances[max(0, len(distances)-1):], Memories: memories}, Transfer{Bytes: []int{4096}})
 	if err != nil {
 		return err
@@ -207,8 +216,8 @@ func (b *builder) addTransfers(s *report.Section) error {
 		distance = "The machine gives these hops no latency, so distance costs only the rate of the narrowest link."
 	}
 	tabulate(s, far, 0, "4 KiB from p0.c0.pe0", "")
-	return cmp.Or(draw(s, "DMA writes straight into TCM. A queue also writes and reads a slot.", sizes.curves("To "+distances[len(distances)-1], "total_ns", "time (ns)", "formula_ns")...),
-		draw(s, distance, far.paths("4 KiB over distance")))
+	return draw(s, captioned("DMA writes straight into TCM. A queue also writes and reads a slot.", sizes.curves("To "+distances[len(distances)-1], "total_ns", "time (ns)", "formula_ns")...),
+		captioned(distance, far.paths("4 KiB over distance")))
 }
 
 func (b *builder) addAllReduce(s *report.Section) error {
@@ -224,8 +233,8 @@ func (b *builder) addAllReduce(s *report.Section) error {
 	}
 	s.AddFact("Right sums in each run", "%d", all[1].Rows[0].(*accel.AllReduceResult).Verified)
 	tabulate(s, all[1], 0, "64 KiB from each cube", "The formula is the longest chain of messages and additions on an idle machine. That chain binds, more than any one link.")
-	return cmp.Or(draw(s, "By the memory of the slots. Where nothing contends, the line hides the formula.", all[0].figures()...),
-		draw(s, "The parts of the chain that ends last.", all[1].paths("Where the time goes, at 64 KiB")))
+	return draw(s, captioned("By the memory of the slots. Where nothing contends, the line hides the formula.", all[0].figures()...),
+		captioned("The parts of the chain that ends last.", all[1].paths("Where the time goes, at 64 KiB")))
 }
 
 func (b *builder) addKernels(s *report.Section, configs []accel.RunConfig) error {
@@ -238,7 +247,7 @@ func (b *builder) addKernels(s *report.Section, configs []accel.RunConfig) error
 		r, longest := all[0], Longest(all[0].Outcomes[0].Path)
 		rows = append(rows, slices.Concat([]string{c.Script}, r.Table.Text(r.columns...)[1], []string{longest.Name}))
 		summary, _, _ := strings.Cut(strings.TrimPrefix(c.Source, "# "), "\n")
-		if err := draw(s, summary, r.timeline(c.Script)); err != nil {
+		if err := draw(s, captioned(summary, r.timeline(c.Script))); err != nil {
 			return err
 		}
 	}

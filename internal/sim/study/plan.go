@@ -16,9 +16,6 @@ import (
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
-// maxRuns limits a sweep.
-const maxRuns = 10000
-
 // Axis is a setting and the values that a sweep gives it.
 type Axis struct {
 	Name   string // of its column
@@ -63,8 +60,8 @@ func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
 		if slices.ContainsFunc(axes[:i], func(a Axis) bool { return a.Name == axis.Name || a.Key != "" && a.Key == axis.Key }) {
 			return nil, fmt.Errorf("%s is given twice", axis.Name)
 		}
-		if len(plan.points)*len(axis.Values) > maxRuns {
-			return nil, fmt.Errorf("the sweep is past the limit of %d runs", maxRuns)
+		if len(plan.points)*len(axis.Values) > sweep.MaxRuns {
+			return nil, fmt.Errorf("the sweep is past the limit of %d runs", sweep.MaxRuns)
 		}
 		if err := plan.multiply(axis); err != nil {
 			return nil, err
@@ -73,13 +70,14 @@ func newPlan(k kind, m accel.Machine, axes []Axis) (*Plan, error) {
 	idleRuns, seen := map[string]int{}, map[string]int{}
 	var kept []point
 	for _, p := range plan.points {
-		idle, err := plan.settle(&p)
+		idle, err := plan.resetIdleKeys(&p)
 		if err != nil {
 			return nil, err
 		}
 		for _, axis := range axes {
 			if why := idle[axis.Key]; why != nil {
-				if idleRuns[axis.Key]++; idleRuns[axis.Key] == len(plan.points) {
+				idleRuns[axis.Key]++
+				if idleRuns[axis.Key] == len(plan.points) {
 					return nil, why
 				}
 			}
@@ -111,7 +109,8 @@ func (plan *Plan) multiply(axis Axis) error {
 	for _, p := range plan.points {
 		for _, value := range axis.Values {
 			next := point{p.machine, maps.Clone(p.values)}
-			if next.values[axis.Name] = strings.TrimSpace(value); axis.Key != "" {
+			next.values[axis.Name] = strings.TrimSpace(value)
+			if axis.Key != "" {
 				if err := next.machine.Set(axis.Key, value); err != nil {
 					return err
 				}
@@ -123,8 +122,8 @@ func (plan *Plan) multiply(axis Axis) error {
 	return nil
 }
 
-// settle resets the keys that cannot matter at a point, and says why for each.
-func (plan *Plan) settle(p *point) (idle map[string]error, err error) {
+// resetIdleKeys resets the keys that cannot matter at a point, and says why for each.
+func (plan *Plan) resetIdleKeys(p *point) (idle map[string]error, err error) {
 	idle = map[string]error{}
 	for {
 		err := p.machine.Check()
@@ -236,7 +235,8 @@ func (r *Results) Warnings() (warnings []error) {
 	warned := 0
 	for i, o := range r.Outcomes {
 		for _, warning := range o.Warnings {
-			if warned++; warned <= most {
+			warned++
+			if warned <= most {
 				warnings = append(warnings, errors.New(strings.TrimPrefix(r.points[i].label(r.swept())+": ", ": ")+warning))
 			}
 		}

@@ -84,8 +84,8 @@ func (r *Results) curve(name, x, y, formula string, runs []int) plot.Curve {
 	return plot.Curve{Name: cmp.Or(name, "simulated"), X: r.values(x, runs), Y: r.values(y, runs), Formula: r.values(formula, runs)}
 }
 
-// wide reports whether a column spans so much that it needs a logarithmic axis.
-func (r *Results) wide(column string) bool {
+// needsLogScale reports whether a column spans so much that it needs a logarithmic axis.
+func (r *Results) needsLogScale(column string) bool {
 	values := slices.DeleteFunc(r.values(column, r.all()), math.IsNaN)
 	return len(values) > 0 && slices.Min(values) > 0 && slices.Max(values) > 30*slices.Min(values)
 }
@@ -93,7 +93,7 @@ func (r *Results) wide(column string) bool {
 // figure is a plot and what it shows.
 type figure struct {
 	plot.Panel
-	title string
+	title, caption string
 }
 
 // curves plots a column against the swept numbers, in several panels if one would be crowded.
@@ -109,8 +109,8 @@ func (r *Results) curves(title, y, unit, formula string) (figures []figure) {
 			curves = append(curves, r.curve(g.label, x, y, formula, g.runs))
 		}
 		title := strings.TrimSuffix(title+": "+facet.label, ": ")
-		scales := plot.Scales{LogX: r.wide(x), LogY: y == "total_ns" && r.wide(y), Top: slices.Max(r.values(y, r.all()))}
-		figures = append(figures, figure{plot.Curves(plot.Axes{Title: title, X: x, Y: unit}, scales, curves...), title})
+		scales := plot.Scales{LogX: r.needsLogScale(x), LogY: y == "total_ns" && r.needsLogScale(y), Top: slices.Max(r.values(y, r.all()))}
+		figures = append(figures, figure{Panel: plot.Curves(plot.Axes{Title: title, X: x, Y: unit}, scales, curves...), title: title})
 	}
 	return figures
 }
@@ -129,7 +129,7 @@ func (r *Results) stages(title string, runs []int, names []string) figure {
 		labels[len(labels)-4] = r.points[run].label(names)
 		labels = append(labels, "")
 	}
-	return figure{plot.Bars(plot.Axes{Title: title, X: "share of the composite command"}, labels[:len(labels)-1], parts...), title}
+	return figure{Panel: plot.Bars(plot.Axes{Title: title, X: "share of the composite command"}, labels[:len(labels)-1], parts...), title: title}
 }
 
 // Share is one part of a critical path.
@@ -151,7 +151,7 @@ func pathBars(title string, labels []string, outcomes []*accel.Outcome) figure {
 			parts[i] = plot.Part{Name: share.Name, Values: append(parts[i].Values, share.Time)}
 		}
 	}
-	return figure{plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...), title}
+	return figure{Panel: plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...), title: title}
 }
 
 func (r *Results) paths(title string) figure {
@@ -166,7 +166,7 @@ func (r *Results) paths(title string) figure {
 }
 
 func (r *Results) timeline(title string) figure {
-	return figure{plot.Timeline(title, r.Outcomes[0].Timeline), title}
+	return figure{Panel: plot.Timeline(title, r.Outcomes[0].Timeline), title: title}
 }
 
 func (r *Results) figures() []figure {

@@ -31,7 +31,8 @@ func NewTable[Row any](rows []Row) Table {
 	for i, row := range rows {
 		var cells []any
 		flatten(reflect.Indirect(reflect.ValueOf(row)), "", func(column string, cell any) {
-			if cells = append(cells, cell); i == 0 {
+			cells = append(cells, cell)
+			if i == 0 {
 				t.Columns = append(t.Columns, column)
 			}
 		})
