@@ -9,8 +9,11 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
+	"github.com/sluice-xray/sluice/internal/kernel/health"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -19,8 +22,7 @@ const maxSide = 1 << 16
 
 // Find finds the clusters in the frames of src and writes them to sink, which
 // it calls on the caller's goroutine. It does not change the pedestal. The
-// source may be a frame.Stream. With compute.Auto a run may change device on the
-// way, which changes only the size of its batches.
+// source may be a frame.Stream.
 func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink Sink, o Options) (*Summary, error) {
 	if start == nil {
 		return nil, fmt.Errorf("finding clusters in %s needs a pedestal", src.Info().Name)
@@ -30,26 +32,29 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	r, err := newRunner(rule, stateOf(start, o.Threshold), src, o.Compute)
+	stage, err := finder.Start(src, rule, stateOf(start, o.Threshold), o.Compute)
 	if err != nil {
 		return nil, err
 	}
-	defer r.close()
+	defer stage.Close()
 
 	batch, totals := Batch{layout: o.layout()}, newTally(src.Info(), start, rule)
-	line, err := r.run(ctx, func(result finder.Result, meta []frame.Meta) error {
-		batch.adopt(result, meta)
-		totals.add(meta, result.Counts)
+	job := offload.Job(stage, src, o.Compute, func(slot *pipeline.Slot) error {
+		result := stage.Result(slot)
+		batch.adopt(result, slot.Frames.Meta)
+		totals.add(slot.Frames.Meta, result.Counts)
 		return sink.Write(&batch)
 	})
+	job.Keep = health.LastFrames
+	line, err := job.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	state, err := r.stage.State()
+	state, err := stage.State()
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Backend: r.backend, Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
+	s := &Summary{Backend: stage.Backend(), Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
 	if s.Health, err = examine(src, line.Frames, rule, start, s); err != nil {
 		return nil, err
 	}

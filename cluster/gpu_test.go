@@ -1,13 +1,10 @@
 package cluster_test
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -15,7 +12,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/testenv"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 func TestFullGPUIsAClearErrorAndLeaksNothing(t *testing.T) {
@@ -46,39 +42,14 @@ func TestFullGPUIsAClearErrorAndLeaksNothing(t *testing.T) {
 	}
 }
 
-// The sink is slow on one device, which it tells by the size of the batches.
-func TestAutoChangesDeviceWithoutChangingAByte(t *testing.T) {
+func TestAutoTakesTheGPUForALongRunOnly(t *testing.T) {
 	testenv.NeedGPU(t)
-	run := smallRun(16, 16)
-	start, _ := measure(t, load(run.Darks(200)), pedestal.Options{})
-	data := load(run.Data(1001)).source()
-	src := must(frame.Concat(data, slices.Repeat([]frame.Source{data}, 400)...))
-	search := func(device compute.Device, pause func(frames int) time.Duration) (*cluster.Summary, []byte) {
-		hash := sha256.New()
-		summary := must(cluster.Find(t.Context(), src, start, cluster.SinkFunc(func(b *cluster.Batch) error {
-			time.Sleep(pause(b.Len()))
-			_, err := hash.Write(b.Bytes())
-			return err
-		}), cluster.Options{RecoverAfter: 7, Compute: compute.Options{Device: device}}))
-		return summary, hash.Sum(nil)
-	}
-	want, wantHash := search(compute.CPU, func(int) time.Duration { return 0 })
-	for last, onGPU := range map[compute.Device]time.Duration{compute.GPU: 0, compute.CPU: 50 * time.Millisecond} {
-		tried := false
-		got, hash := search(compute.Auto, func(frames int) time.Duration {
-			if frames > want.Backend.Batch {
-				tried = true
-				return onGPU
-			} else if tried {
-				return 0
-			}
-			return 10 * time.Millisecond
-		})
-		if !tried || got.Backend.Device != last {
-			t.Errorf("the run ended on %v: %s", got.Backend, got.Backend.Reason)
-		}
-		if !bytes.Equal(hash, wantHash) || got.Totals != want.Totals || !slices.Equal(got.Hits, want.Hits) || !slices.Equal(got.Pedestal.Mean, want.Pedestal.Mean) {
-			t.Errorf("ending on the %s gave %+v, and the CPU alone %+v", last, got.Totals, want.Totals)
+	data := constant(frame.Shape{Rows: 400, Cols: 400}, 100, 100)
+	for copies, want := range map[int]compute.Device{0: compute.CPU, 300: compute.GPU} {
+		src := must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, copies)...))
+		got := must(cluster.Find(t.Context(), src, flatPedestal(data.shape, 100, 1), discard, cluster.Options{})).Backend
+		if got.Device != want {
+			t.Errorf("%d frames ran on %v: %s", src.Info().Frames, got, got.Reason)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
-// Backend says what did the work or, if that changed, what ended it.
+// Backend says what did the work.
 type Backend struct {
 	Device  Device `json:"device"`
 	Kernels string `json:"backend"`                 // "go", "avx2", "avx512" or "cuda"

@@ -1,7 +1,13 @@
 package energy
 
 import (
+	"cmp"
 	"fmt"
+
+	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -50,6 +56,39 @@ func (c Constants) check(what string, info frame.Info) error {
 	}
 	if len(c.Planes) == Stages && info.Detector != "" && info.Detector != frame.Jungfrau {
 		return fmt.Errorf("the %s %s has a JUNGFRAU's three gain stages, but %s is from a %s", what, c.Name, info.Name, info.Detector)
+	}
+	return nil
+}
+
+// newTable checks that the constants suit a source, and lays them out for the kernels.
+func newTable(info frame.Info, pedestal, gain Constants, o Options) (*kernel.Table, error) {
+	if adc.IsCalibrated(info) {
+		return nil, fmt.Errorf("%s holds %s frames, which count as calibrated; energies are made from raw whole numbers", info.Name, info.Type)
+	}
+	if err := cmp.Or(o.Check(), pedestal.check("pedestal", info), gain.check("gain map", info), o.Mask.CheckFor(info)); err != nil {
+		return nil, err
+	}
+	// Constants for three stages say that frames of an unnamed detector are a JUNGFRAU's.
+	staged := info.Detector == frame.Jungfrau || len(pedestal.Planes) == Stages || len(gain.Planes) == Stages
+	if staged {
+		if err := checkRange(pedestal); err != nil {
+			return nil, err
+		}
+	}
+	return kernel.NewTable(pedestal.Planes, gain.Planes, o.Mask.Bad, staged, o.PhotonEnergy), nil
+}
+
+// checkRange refuses a pedestal into which the gain bits were averaged.
+func checkRange(pedestal Constants) error {
+	above := 0
+	for _, value := range pedestal.Planes[0] {
+		if value > float64(frame.Jungfrau.LargestValue()) {
+			above++
+		}
+	}
+	if 2*above > pedestal.Shape.Pixels() {
+		return fmt.Errorf("the pedestal %s is above a JUNGFRAU's 14 bits in %s; measure it with %w",
+			pedestal.Name, words.Count(above, "pixel"), option.With("detector", "jungfrau"))
 	}
 	return nil
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"time"
+
+	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
-	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 )
 
@@ -57,17 +57,6 @@ func (o Options) Output(raw frame.Info) frame.Info {
 	return frame.Info{Name: raw.Name, Shape: raw.Shape, Type: frame.Float32, Frames: raw.Frames, Geometry: raw.Geometry, Fields: raw.Fields, Details: details}
 }
 
-// stage is a back end, for one run.
-type stage interface {
-	Ring() pipeline.Ring
-	Close() error
-	steps() []pipeline.Step
-	// result returns a slot's float32 frames, once it has passed the steps.
-	result(*pipeline.Slot) []byte
-	// totals returns the NaN of each cause, and the switches of each pixel.
-	totals() (counts []int64, switched []uint32, err error)
-}
-
 // Convert calibrates the frames of src and writes them to sink, as float32 with
 // the Meta of the raw ones. It calls sink on the caller's goroutine. The source
 // may be a frame.Stream.
@@ -80,47 +69,26 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	if err != nil {
 		return nil, err
 	}
-	stage, backend, err := chooseStage(t, info, o.Compute)
+	src = adc.Values(src)
+	stage, err := kernel.Start(src, t, o.Compute)
 	if err != nil {
 		return nil, err
 	}
 	defer stage.Close()
 
-	losses := lossTally{Tally: survey.NewTally(src.Info()), masked: o.Mask.Bad}
-	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
-		losses.add(slot.Frames.Meta)
-		return sink.Write(frame.Batch{Pixels: stage.result(slot), Meta: slot.Frames.Meta})
-	}}
-	line, err := pipeline.Job{Source: adc.Values(src), Options: o.Compute, Ring: stage.Ring(), Steps: append(stage.steps(), write)}.Run(ctx)
+	losses := lossTally{Tally: survey.NewTally(info), masked: o.Mask.Bad}
+	line, err := offload.RunFrames(ctx, stage, src, o.Compute, func(b frame.Batch) error {
+		losses.add(b.Meta)
+		return sink.Write(b)
+	})
 	if err != nil {
 		return nil, err
 	}
-	counts, switched, err := stage.totals()
+	counts, switched, err := stage.Totals()
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Totals: newTotals(info, line.Frames, &losses, counts, switched), Switched: switched, Backend: backend, Timeline: line}
+	s := &Summary{Totals: newTotals(info, line.Frames, &losses, counts, switched), Switched: switched, Backend: stage.Backend(), Timeline: line}
 	s.Warnings = s.warnings(info, pedestal, gain)
 	return s, nil
-}
-
-func chooseStage(t *table, info frame.Info, o compute.Options) (stage, compute.Backend, error) {
-	raw := info
-	raw.Type = frame.Uint16
-	batch, err := pipeline.BatchFrames(raw, o)
-	if err != nil {
-		return nil, compute.Backend{}, err
-	}
-	var gpu *gpuStage
-	// A pixel takes well under a nanosecond, so the work is counted in fours.
-	work := offload.Work{Pixels: info.Frames * t.pixels / 4, SIMD: time.Nanosecond, Plain: 10 * time.Nanosecond}
-	backend, err := offload.Choose(o, batch, work, func() (_ *offload.Engine, err error) {
-		gpu, err = newGPUStage(t, info.Frames, batch)
-		return gpu.Engine, err
-	})
-	if err != nil || backend.Device == compute.GPU {
-		return gpu, backend, err
-	}
-	cpu, err := newCPUStage(t, info.Frames, batch, backend.Threads, o.Plain)
-	return cpu, backend, err
 }

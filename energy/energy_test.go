@@ -29,7 +29,7 @@ func TestWhatCannotBeKnownIsNaNAndCounted(t *testing.T) {
 	s.options.Mask = frame.Mask{Shape: s.info.Shape, Bad: []bool{6: true, 7: false}}
 
 	bits, summary := s.run(t, compute.Options{})
-	if keV := unsafeslice.As[float32](bits); math.Abs(float64(keV[0])-0.68) > 0.001 || keV[7] != 800 || !slices.Equal(bits[1:7], slices.Repeat([]uint32{quietNaN}, 6)) {
+	if keV := unsafeslice.As[float32](bits); math.Abs(float64(keV[0])-0.68) > 0.001 || keV[7] != 800 || !slices.Equal(bits[1:7], slices.Repeat([]uint32{0x7FC00000}, 6)) {
 		t.Errorf("got %v", keV)
 	}
 	want := Totals{Frames: 1, Losses: frame.Losses{IncompleteFrames: 1, LostPackets: 1}, SwitchedPixels: 2, SwitchingPixels: 2, NaN: NaNs{1, 1, 1, 1, 1, 1}}

@@ -72,7 +72,7 @@ func newScene(r *rand.Rand, shape frame.Shape, frames int, detector frame.Detect
 	}
 	for stage := range planes {
 		s.pedestal.Planes = append(s.pedestal.Planes, plane([]float64{3000, 14000, 14500}[stage], math.NaN(), math.Inf(1), 0, 1e-40, 3000))
-		s.gain.Planes = append(s.gain.Planes, plane([]float64{40, -1.5, -0.1}[stage], math.NaN(), math.Inf(-1), 0, 1e-300, leastGain, mostGain, -1, 1))
+		s.gain.Planes = append(s.gain.Planes, plane([]float64{40, -1.5, -0.1}[stage], math.NaN(), math.Inf(-1), 0, 1e-300, 1e-12, 1e12, -1, 1))
 	}
 	for i := range s.raw {
 		if s.raw[i] = uint16(2500 + r.IntN(1500)); r.Float64() < odd {

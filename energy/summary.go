@@ -3,6 +3,8 @@ package energy
 import (
 	"fmt"
 
+	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
+
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -65,8 +67,8 @@ func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, sw
 	t := Totals{
 		Frames: frames, Losses: tally.Losses().Totals(info),
 		NaN: NaNs{
-			Masked: counts[causeMasked], Lost: tally.pixels, Absent: counts[causeAbsent] - tally.pixels,
-			InvalidStage: counts[causeInvalid], NoPedestal: counts[causeNoPedestal], NoGain: counts[causeNoGain],
+			Masked: counts[kernel.Masked], Lost: tally.pixels, Absent: counts[kernel.Absent] - tally.pixels,
+			InvalidStage: counts[kernel.Invalid], NoPedestal: counts[kernel.NoPedestal], NoGain: counts[kernel.NoGain],
 		},
 	}
 	for _, frames := range switched {

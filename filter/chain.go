@@ -1,13 +1,13 @@
 package filter
 
-import stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
+import kernel "github.com/sluice-xray/sluice/internal/kernel/filter"
 
 // Chain is from 1 to 64 steps. As text it is "blur,sobel,threshold=96".
-type Chain struct{ steps stencil.Chain }
+type Chain struct{ steps kernel.Chain }
 
 // ParseChain reads a chain.
 func ParseChain(text string) (Chain, error) {
-	steps, err := stencil.Parse(text)
+	steps, err := kernel.Parse(text)
 	return Chain{steps}, err
 }
 

@@ -8,8 +8,10 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
-	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -78,22 +80,22 @@ func Apply(ctx context.Context, src frame.Source, sink frame.Sink, o Options) (_
 			"(0:16384 keeps the top 8 of 14 bits)",
 			info.Name, info.Type, option.With("scale", "LO:HI"))
 	}
-	stage, err := stencil.Start(src.Info(), stencil.Config{Chain: o.Chain.steps, Compute: o.Compute})
+	stage, err := kernel.Start(src, kernel.Config{Chain: o.Chain.steps}, o.Compute)
 	if err != nil {
 		return nil, err
 	}
 	defer stage.Close()
 
 	tally := survey.NewTally(info)
-	line, err := stage.Run(ctx, src, func(b frame.Batch) error {
+	line, err := offload.RunFrames(ctx, stage, src, o.Compute, cuda.Marked("filter: write", func(b frame.Batch) error {
 		tally.Add(b.Meta)
 		return sink.Write(b)
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}
 	losses := tally.Losses()
-	return &Summary{Backend: stage.Backend, Timeline: line, Warnings: losses.Warnings(info), Totals: Totals{
+	return &Summary{Backend: stage.Backend(), Timeline: line, Warnings: losses.Warnings(info), Totals: Totals{
 		Frames: line.Frames, Losses: losses.Totals(info), Clipped: scaled.clipped,
 	}}, nil
 }

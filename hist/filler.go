@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"math"
 	"sync"
-	"time"
+
+	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -18,28 +18,14 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// batchBytes is larger than the pipeline's usual batch: a pixel's busy bins are
-// fetched into the cache once for each batch.
-const batchBytes = 40 << 20
-
-// stage is a back end.
-type stage interface {
-	ring() pipeline.Ring
-	// steps passes each batch to count, which calls add to count it or queue that.
-	steps(count func(slot *pipeline.Slot, add func(*pipeline.Slot) error) error) []pipeline.Step
-	// readOut visits the counts in order, in pieces that it may then change back.
-	readOut(visit func(counts []uint32) error) (outside, error)
-	close() error
-}
-
 // Filler fills a histogram from frames. ReadOut and Histogram may be called at
 // any time, from another goroutine during Fill too, and see whole batches.
 type Filler struct {
 	options     Options
-	job         job
+	first       frame.Info // of the prepared source
+	masked      []bool
 	description Description
-	backend     compute.Backend
-	stage       stage
+	stage       kernel.Stage
 
 	mutex  sync.Mutex
 	closed bool
@@ -66,27 +52,11 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	if err := o.checkFor(info); err != nil {
 		return nil, err
 	}
-	if o.Compute.Batch == 0 {
-		o.Compute.Batch = min(max(1, batchBytes/info.FrameBytes()), 1024)
-	}
-	batch, err := pipeline.BatchFrames(info, o.Compute)
-	if err != nil {
-		return nil, err
-	}
-
-	f := &Filler{options: o, job: newJob(info, o), description: d}
-	work := offload.Work{Pixels: info.Frames * info.Shape.Pixels(), SIMD: 3 * time.Nanosecond, Plain: 8 * time.Nanosecond, Resident: pipeline.IsResident(prepared)}
-	f.backend, err = offload.Choose(o.Compute, batch, work, func() (*offload.Engine, error) {
-		gpu, err := newGPU(f.job, prepared, batch)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", hostmem.NameHistogram(d.Shape.Rows, d.Shape.Cols, d.Bins), err)
-		}
-		f.stage = gpu
-		return gpu.Engine, nil
-	})
-	if err == nil && f.stage == nil {
-		f.stage, err = newCPU(f.job, batch, f.backend.Threads, o.Compute.Plain)
-	}
+	config := o.config(info.Shape)
+	f := &Filler{options: o, first: info, masked: config.Masked, description: d}
+	config.Around = f.count
+	var err error
+	f.stage, err = kernel.Start(prepared, config, o.Compute)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +64,7 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 }
 
 // Backend says what does the work.
-func (f *Filler) Backend() compute.Backend { return f.backend }
+func (f *Filler) Backend() compute.Backend { return f.stage.Backend() }
 
 // Summary is what one call of Fill met.
 type Summary struct {
@@ -110,7 +80,7 @@ type Summary struct {
 // how many frames were counted.
 func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 	src = f.options.prepared(src)
-	info, first := src.Info(), f.job.info
+	info, first := src.Info(), f.first
 	if info.Shape != first.Shape || info.Type != first.Type || info.Detector.LargestValue() != first.Detector.LargestValue() {
 		return nil, fmt.Errorf("%s holds %v %s frames, but the histogram is of %v %s frames from %s", info.Name, info.Shape, info.Type, first.Shape, first.Type, first.Name)
 	}
@@ -126,12 +96,12 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 	if closed {
 		return nil, errClosed
 	}
-	line, err := pipeline.Job{Source: src, Options: f.options.Compute, Ring: f.stage.ring(), Steps: f.stage.steps(f.count)}.Run(ctx)
+	line, err := offload.Job(f.stage, src, f.options.Compute, nil).Run(ctx)
 	if err != nil {
 		return nil, err
 	}
 	losses := f.losses.Losses()
-	return &Summary{Frames: line.Frames, Losses: losses.Totals(info), Warnings: losses.Warnings(info), Backend: f.backend, Timeline: line}, nil
+	return &Summary{Frames: line.Frames, Losses: losses.Totals(info), Warnings: losses.Warnings(info), Backend: f.Backend(), Timeline: line}, nil
 }
 
 func (f *Filler) checkRoom(name string, frames int) error {
@@ -141,7 +111,7 @@ func (f *Filler) checkRoom(name string, frames int) error {
 	return nil
 }
 
-func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) error {
+func (f *Filler) count(slot *pipeline.Slot, add offload.Part) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if err := f.checkRoom(f.source.Name, slot.Frames.Len()); err != nil {
@@ -149,12 +119,12 @@ func (f *Filler) count(slot *pipeline.Slot, add func(*pipeline.Slot) error) erro
 	}
 	f.description.Frames += int64(slot.Frames.Len())
 	f.losses.Add(slot.Frames.Meta)
-	if f.job.base != nil || adc.IsCalibrated(f.job.info) {
+	if f.options.Pedestal != nil || adc.IsCalibrated(f.first) {
 		return add(slot)
 	}
 	for _, meta := range slot.Frames.Meta {
 		if f.lost == nil && len(meta.Lost) > 0 {
-			f.lost = make([]uint32, len(f.job.masked))
+			f.lost = make([]uint32, len(f.masked))
 		}
 		for _, span := range meta.Lost {
 			for pixel := span.Start; pixel < span.End; pixel++ {
@@ -175,5 +145,5 @@ func (f *Filler) Close() error {
 		return nil
 	}
 	f.closed = true
-	return f.stage.close()
+	return f.stage.Close()
 }

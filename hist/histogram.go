@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
+
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
@@ -31,11 +33,8 @@ func (a Axis) Check() error {
 	return nil
 }
 
-// Bin returns the bin of a value in [Lo, Hi). It divides last, because a
-// precomputed scale puts values on an edge into the wrong bin.
-func (a Axis) Bin(value float64) int {
-	return min(int((value-a.Lo)*float64(a.Bins)/(a.Hi-a.Lo)), a.Bins-1)
-}
+// Bin returns the bin of a value in [Lo, Hi).
+func (a Axis) Bin(value float64) int { return kernel.Axis(a).Bin(value) }
 
 // Edge returns where a bin starts.
 func (a Axis) Edge(bin int) float64 { return a.Lo + float64(bin)*(a.Hi-a.Lo)/float64(a.Bins) }
@@ -87,13 +86,9 @@ func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
 	if err := hostmem.CheckHistogram(shape.Rows, shape.Cols, axis.Bins); err != nil {
 		return nil, err
 	}
-	return &Histogram{d, newCounts(d)}, nil
-}
-
-func newCounts(d Description) []uint32 {
-	counts := make([]uint32, d.Pixels()*d.Bins)
-	hostmem.PreferHugePages(unsafeslice.Bytes(counts))
-	return counts
+	h := &Histogram{d, make([]uint32, d.Pixels()*d.Bins)}
+	hostmem.PreferHugePages(unsafeslice.Bytes(h.Counts))
+	return h, nil
 }
 
 func (d Description) check() error {

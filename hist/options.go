@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
+
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
@@ -57,44 +59,17 @@ func (o Options) checkFor(info frame.Info) error {
 	return o.Pedestal.CheckFor(info)
 }
 
-// job is what a back end needs to know.
-type job struct {
-	Axis
-	info   frame.Info // of the prepared source
-	masked []bool
-	// These are nil without a pedestal. The mean is base + offset, as in the finder.
-	base, offset, gate []float32
-	weight             float32
-}
-
-func newJob(info frame.Info, o Options) job {
-	j := job{Axis: o.Axis, info: info, masked: make([]bool, info.Shape.Pixels())}
-	copy(j.masked, o.Mask.Bad)
-	if p := o.Pedestal; p != nil {
-		j.weight = float32(1 / float64(p.Samples))
+func (o Options) config(shape frame.Shape) kernel.Config {
+	c := kernel.Config{Axis: kernel.Axis(o.Axis), Masked: make([]bool, shape.Pixels())}
+	copy(c.Masked, o.Mask.Bad)
+	if p, gate := o.Pedestal, o.gate(); p != nil {
+		c.Weight = float32(1 / float64(p.Samples))
 		for i, mean := range p.Mean {
 			base := float32(mean)
-			j.base, j.offset = append(j.base, base), append(j.offset, float32(mean-float64(base)))
-			j.gate = append(j.gate, float32(o.gate()*p.Noise[i]))
-			j.masked[i] = j.masked[i] || math.IsNaN(mean)
+			c.Base, c.Offset = append(c.Base, base), append(c.Offset, float32(mean-float64(base)))
+			c.Gate = append(c.Gate, float32(gate*p.Noise[i]))
+			c.Masked[i] = c.Masked[i] || math.IsNaN(mean)
 		}
 	}
-	return j
-}
-
-// outside counts the values of unmasked pixels that fell in no bin. It mirrors
-// Outside in fill.cu.
-type outside struct{ below, above, absent, infinite int64 }
-
-func (o *outside) add(value, lo float64, times int64) {
-	switch {
-	case math.IsNaN(value):
-		o.absent += times
-	case math.IsInf(value, 0):
-		o.infinite += times
-	case value < lo:
-		o.below += times
-	default:
-		o.above += times
-	}
+	return c
 }

@@ -27,7 +27,7 @@ func GuessAxis(src frame.Source, o Options) (Axis, error) {
 	if err := o.checkFor(info); err != nil {
 		return Axis{}, err
 	}
-	j, batch := newJob(info, o), frame.NewBatch(info, 1)
+	masked, batch := o.config(info.Shape).Masked, frame.NewBatch(info, 1)
 	var sample []float64
 	for position := 0; position < min(info.Frames, sampleFrames) && len(sample) < sampleValues; position++ {
 		if err := src.Read(position, batch); err != nil {
@@ -39,10 +39,10 @@ func GuessAxis(src frame.Source, o Options) (Axis, error) {
 		}
 		for i := 0; i < len(values); i += len(values)/sampleValues | 1 {
 			value := values[i]
-			if j.masked[i] || info.Type == frame.Uint16 && (value == frame.Absent || j.base != nil && value > float64(info.Detector.LargestValue())) {
+			if masked[i] || info.Type == frame.Uint16 && (value == frame.Absent || o.Pedestal != nil && value > float64(info.Detector.LargestValue())) {
 				continue
 			}
-			if j.base != nil {
+			if o.Pedestal != nil {
 				value -= o.Pedestal.Mean[i]
 			}
 			sample = append(sample, value)

@@ -18,11 +18,11 @@ func (f *Filler) ReadOut(visit func(counts []uint32) error) (Description, error)
 		return Description{}, errClosed
 	}
 	d, allOnes := f.description, float64(math.MaxUint32)
-	if f.job.info.Type == frame.Uint16 {
+	if f.first.Type == frame.Uint16 {
 		allOnes = frame.Absent
 	}
 	lostInRange, first := f.lost != nil && allOnes >= d.Lo && allOnes < d.Hi, 0
-	out, err := f.stage.readOut(func(counts []uint32) error {
+	out, err := f.stage.ReadOut(func(counts []uint32) error {
 		if lostInRange {
 			f.shiftLost(counts, first, d.Bin(allOnes), math.MaxUint32)
 			defer f.shiftLost(counts, first, d.Bin(allOnes), 1)
@@ -31,17 +31,17 @@ func (f *Filler) ReadOut(visit func(counts []uint32) error) (Description, error)
 		return visit(counts)
 	})
 
-	for pixel, masked := range f.job.masked {
+	for pixel, masked := range f.masked {
 		if masked {
 			d.Masked += d.Frames
 		} else if f.lost != nil {
-			out.absent += int64(f.lost[pixel])
+			out.Absent += int64(f.lost[pixel])
 			if !lostInRange {
-				out.add(allOnes, d.Lo, -int64(f.lost[pixel]))
+				out.Add(allOnes, d.Lo, -int64(f.lost[pixel]))
 			}
 		}
 	}
-	d.Below, d.Above, d.Absent, d.Infinite = out.below, out.above, out.absent, out.infinite
+	d.Below, d.Above, d.Absent, d.Infinite = out.Below, out.Above, out.Absent, out.Infinite
 	d.InRange = d.Frames*int64(d.Pixels()) - d.Masked - d.Below - d.Above - d.Absent - d.Infinite
 	return d, err
 }
@@ -49,8 +49,8 @@ func (f *Filler) ReadOut(visit func(counts []uint32) error) (Description, error)
 // shiftLost adds each pixel's lost values, times a factor modulo 2³², to one of
 // its bins, in a piece that starts at count first.
 func (f *Filler) shiftLost(counts []uint32, first, bin int, factor uint32) {
-	for pixel := first / f.job.Bins; pixel*f.job.Bins+bin < first+len(counts); pixel++ {
-		if at := pixel*f.job.Bins + bin - first; at >= 0 && !f.job.masked[pixel] {
+	for pixel := first / f.description.Bins; pixel*f.description.Bins+bin < first+len(counts); pixel++ {
+		if at := pixel*f.description.Bins + bin - first; at >= 0 && !f.masked[pixel] {
 			counts[at] += factor * f.lost[pixel]
 		}
 	}
@@ -58,7 +58,7 @@ func (f *Filler) shiftLost(counts []uint32, first, bin int, factor uint32) {
 
 // Histogram returns a copy of the histogram so far.
 func (f *Filler) Histogram() (*Histogram, error) {
-	h, err := New(f.job.info.Shape, f.job.Axis, f.description.Quantity)
+	h, err := New(f.first.Shape, f.options.Axis, f.description.Quantity)
 	if err != nil {
 		return nil, err
 	}

@@ -5,20 +5,26 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-build/gpu}
 mkdir -p "$out"
+programs=$(mktemp -d)
+trap 'rm -r "$programs"' EXIT
 export CGO_ENABLED=0 GOOS=linux GOARCH=amd64
 
 commit=$(git describe --always --dirty --abbrev=40)
-go build -trimpath -ldflags "-s -w -X github.com/sluice-xray/sluice/internal/bench.commit=$commit" -o "$out/sluice" ./cmd/sluice
+go build -trimpath -ldflags "-s -w -X github.com/sluice-xray/sluice/internal/bench.commit=$commit" -o "$programs/sluice" ./cmd/sluice
 grep -rl --include='*_test.go' testenv.NeedGPU . | xargs dirname | sort -u | while read -r package; do
-  go test -c -trimpath -ldflags '-s -w' -o "$out/$(basename "$package").test" "$package"
+  name=${package#./}
+  name=${name#internal/}
+  go test -c -trimpath -ldflags '-s -w' -o "$programs/${name//\//-}.test" "$package"
 done
+tar -czf "$out/programs.tar.gz" -C "$programs" . # a third of their size
 
 cat >"$out/run.sh" <<'SCRIPT'
 #!/usr/bin/env bash
-# Runs the tests, failing without a GPU. With --sanitize, also runs the kernels
-# under compute-sanitizer.
+# Unpacks the programs beside itself and runs the tests, failing without a GPU.
+# With --sanitize, also runs the kernels under compute-sanitizer.
 set -euo pipefail
 cd "$(dirname "$0")"
+tar -xzf programs.tar.gz
 export SLUICE_REQUIRE_GPU=1
 for tests in *.test; do
   echo "== $tests"
@@ -29,7 +35,7 @@ if [[ ${1:-} == --sanitize ]]; then
   export SLUICE_ONE_THREAD=1
   runs=()
   sanitize() {
-    compute-sanitizer --tool "$1" --error-exitcode 1 "./$2.test" -test.short -test.run "^TestExact/$3" >"$1-$2-$3.log" 2>&1 &
+    compute-sanitizer --tool "$1" --error-exitcode 1 "./kernel-$2.test" -test.short -test.run "^TestExact/$3" >"$1-$2-$3.log" 2>&1 &
     runs+=($!)
   }
   for tool in memcheck racecheck; do

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/bench"
-	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
+	"github.com/sluice-xray/sluice/internal/kernel/filter"
 )
 
 type benchFilterFlags struct {
@@ -17,7 +17,7 @@ type benchFilterFlags struct {
 
 func (b *benchCommand) filter(ctx context.Context, c *console, o bench.Options) error {
 	const maxPacedFrames = 60 * 60 * 60 * 24
-	chain, err := stencil.Parse(b.Chain)
+	chain, err := filter.Parse(b.Chain)
 	if err != nil {
 		return usageError{err}
 	}

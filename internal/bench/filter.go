@@ -14,8 +14,9 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
-	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
+	"github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -40,7 +41,7 @@ type filterBench struct {
 	Options
 	FilterResults
 	ctx         context.Context
-	chain       stencil.Chain
+	chain       filter.Chain
 	pacedFrames int
 	stored      []byte // the scene's first frames
 	want        []byte // what plain Go makes of them
@@ -49,7 +50,7 @@ type filterBench struct {
 
 // Filter checks and measures a chain on the synthetic scene, and ends with a
 // paced run on each device.
-func Filter(ctx context.Context, o Options, chain stencil.Chain, pacedFrames int) (FilterResults, error) {
+func Filter(ctx context.Context, o Options, chain filter.Chain, pacedFrames int) (FilterResults, error) {
 	device, err := o.openGPU()
 	if err != nil {
 		return FilterResults{}, err
@@ -84,22 +85,59 @@ func (b *filterBench) prepare() (err error) {
 	}
 	all := frame.NewBatch(src.Info(), src.frames)
 	b.stored, b.want = all.Pixels, make([]byte, 0, len(all.Pixels))
-	b.with(stencil.Config{Compute: compute.Options{Device: compute.CPU, Plain: true}}, func(stage *stencil.Stage) {
-		_, b.err = stage.Run(b.ctx, src, func(batch frame.Batch) error { b.want = append(b.want, batch.Pixels...); return nil })
+	b.with(compute.Options{Device: compute.CPU, Plain: true}, filter.Fused, func(stage filter.Stage) {
+		_, b.err = offload.RunFrames(b.ctx, stage, src, compute.Options{}, func(batch frame.Batch) error { b.want = append(b.want, batch.Pixels...); return nil })
 	})
 	return cmp.Or(b.err, src.Read(0, all))
 }
 
-func (b *filterBench) with(config stencil.Config, use func(*stencil.Stage)) {
+func (b *filterBench) with(o compute.Options, launch filter.Launch, use func(filter.Stage)) {
 	if b.err != nil {
 		return
 	}
-	config.Chain, config.Compute.Batch = b.chain, cmp.Or(config.Compute.Batch, b.Compute.Batch)
-	stage, err := stencil.Start(scene{cmp.Or(b.Frames, filterGPUFrames)}.Info(), config)
-	if b.err = err; err == nil {
+	var stage filter.Stage
+	o.Batch = cmp.Or(o.Batch, b.Compute.Batch)
+	if stage, b.err = filter.Start(scene{cmp.Or(b.Frames, filterGPUFrames)}, filter.Config{Chain: b.chain, Launch: launch}, o); b.err == nil {
 		defer stage.Close()
 		use(stage)
 	}
+}
+
+// synchronous returns a function that filters one frame with nothing overlapped, as
+// a program without a pipeline would. On the GPU, the frame must be pinned.
+func synchronous(stage filter.Stage) func(pixels []byte) error {
+	slot, do := &pipeline.Slot{Frames: frame.Batch{Meta: make([]frame.Meta, 1)}}, stage.Steps()[0].Do
+	if g, ok := stage.(*filter.GPU); ok {
+		do = func(*pipeline.Slot) error {
+			return g.Device.Do(func() error {
+				if err := g.Kernels.Upload(g.Input(0), slot.Frames.Pixels); err != nil {
+					return err
+				}
+				if err := g.Launch(slot); err != nil {
+					return err
+				}
+				return g.Kernels.Get(g.Output(slot), g.Target(0))
+			})
+		}
+	}
+	return func(pixels []byte) error {
+		slot.Frames.Pixels = pixels
+		return do(slot)
+	}
+}
+
+// repeatKernels filters so many batches of whatever the GPU's buffers hold, with no copies.
+func repeatKernels(g *filter.GPU, batches int) error {
+	slot := &pipeline.Slot{Frames: frame.Batch{Meta: make([]frame.Meta, g.Batch)}}
+	return g.Device.Do(func() error {
+		for i := range batches {
+			slot.Index = i % g.Depth
+			if err := g.Launch(slot); err != nil {
+				return err
+			}
+		}
+		return g.Kernels.Wait()
+	})
 }
 
 // add measures a case on a back end.
@@ -161,7 +199,7 @@ func (b *filterBench) measureGenerating() {
 
 // check compares frames with plain Go's while the ring's slots are used again
 // and again: first generated into the ring, and then taken where they lie.
-func (b *filterBench) check(stage *stencil.Stage, stored []byte) {
+func (b *filterBench) check(stage filter.Stage, stored []byte) {
 	distinct := len(stored) / (sceneRows * sceneCols)
 	again, err := looped(stored, 2*distinct)
 	for _, src := range []frame.Source{scene{distinct}, again} {
@@ -169,10 +207,10 @@ func (b *filterBench) check(stage *stencil.Stage, stored []byte) {
 			return
 		}
 		next := 0
-		_, b.err = stage.Run(b.ctx, src, func(batch frame.Batch) error {
+		_, b.err = offload.RunFrames(b.ctx, stage, src, compute.Options{}, func(batch frame.Batch) error {
 			for i := range batch.Len() {
 				if !bytes.Equal(batch.Frame(i), frameOf(b.want, next)) {
-					return fmt.Errorf("frame %d of %s from %v is not what plain Go gives", next, src.Info().Name, stage.Backend)
+					return fmt.Errorf("frame %d of %s from %v is not what plain Go gives", next, src.Info().Name, stage.Backend())
 				}
 				next++
 			}
@@ -184,40 +222,33 @@ func (b *filterBench) check(stage *stencil.Stage, stored []byte) {
 
 // measureSchedules measures stored frames, which show what the stage can take,
 // and then frames that are generated on the way.
-func (b *filterBench) measureSchedules(stage *stencil.Stage, suffix string, stored []byte, frames int, ceiling Result) {
-	single := stage.Backend
+func (b *filterBench) measureSchedules(stage filter.Stage, suffix string, stored []byte, frames int, ceiling Result) {
+	single, now := stage.Backend(), synchronous(stage)
 	single.Batch = 1
 	pipelined := func(src frame.Source) func() (*timeline.Timeline, error) {
 		return func() (*timeline.Timeline, error) {
-			return stage.Run(b.ctx, src, func(frame.Batch) error { return nil })
+			return offload.RunFrames(b.ctx, stage, src, compute.Options{}, func(frame.Batch) error { return nil })
 		}
 	}
 	src, err := looped(stored, frames)
 	b.err = cmp.Or(b.err, err)
-	b.add("synchronous"+suffix, single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
-		_, err := stage.FilterNow(frameOf(stored, i))
-		return err
-	}))
-	b.add("pipelined"+suffix, stage.Backend, ceiling, pipelined(src))
+	b.add("synchronous"+suffix, single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error { return now(frameOf(stored, i)) }))
+	b.add("pipelined"+suffix, stage.Backend(), ceiling, pipelined(src))
 	b.add("synchronous"+suffix+", generating", single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
 		drawScene(frameOf(stored, 0), i)
-		_, err := stage.FilterNow(frameOf(stored, 0))
-		return err
+		return now(frameOf(stored, 0))
 	}))
 	drawScene(frameOf(stored, 0), 0)
-	b.add("pipelined"+suffix+", generating", stage.Backend, ceiling, pipelined(scene{frames}))
+	b.add("pipelined"+suffix+", generating", stage.Backend(), ceiling, pipelined(scene{frames}))
 }
 
 // measureCPU takes as its ceiling the kernels on a frame that stays in the cache.
 func (b *filterBench) measureCPU(threads int) {
-	b.with(stencil.Config{Compute: compute.Options{Device: compute.CPU, Threads: threads}}, func(stage *stencil.Stage) {
+	b.with(compute.Options{Device: compute.CPU, Threads: threads}, filter.Fused, func(stage filter.Stage) {
 		b.check(stage, b.stored)
-		frames, single := cmp.Or(b.Frames, filterCPUFrames), stage.Backend
+		frames, single, now := cmp.Or(b.Frames, filterCPUFrames), stage.Backend(), synchronous(stage)
 		single.Batch = 1
-		ceiling := b.add("ceiling: kernels", single, Result{}, b.oneByOne(frames, func(int) error {
-			_, err := stage.FilterNow(frameOf(b.stored, 0))
-			return err
-		}))
+		ceiling := b.add("ceiling: kernels", single, Result{}, b.oneByOne(frames, func(int) error { return now(frameOf(b.stored, 0)) }))
 		b.measureSchedules(stage, "", b.stored, frames, ceiling)
 	})
 }
@@ -234,19 +265,19 @@ func (b *filterBench) measureGPU(device *cuda.Device) {
 	}
 	b.Results = append(b.Results, copies.upload, copies.download, copies.both)
 	frames := cmp.Or(b.Frames, filterGPUFrames)
-	for _, launch := range []stencil.Launch{stencil.Fused, stencil.Graph} {
+	for _, launch := range []filter.Launch{filter.Fused, filter.Graph} {
 		suffix := ", " + string(launch)
-		kernels := func(stage *stencil.Stage) Result {
+		kernels := func(stage filter.Stage) Result {
 			batches := max(1, frames/b.Compute.Batch)
-			return b.add("kernels"+suffix, stage.Backend, Result{}, func() (*timeline.Timeline, error) {
-				return timed(batches*stage.Backend.Batch, func() error { return stage.RepeatKernels(batches) })
+			return b.add("kernels"+suffix, stage.Backend(), Result{}, func() (*timeline.Timeline, error) {
+				return timed(batches*stage.Backend().Batch, func() error { return repeatKernels(stage.(*filter.GPU), batches) })
 			})
 		}
-		b.with(stencil.Config{Launch: launch, Compute: compute.Options{Device: compute.GPU, Batch: 1}}, func(stage *stencil.Stage) {
+		b.with(compute.Options{Device: compute.GPU, Batch: 1}, launch, func(stage filter.Stage) {
 			b.check(stage, copies.pinned)
 			kernels(stage)
 		})
-		b.with(stencil.Config{Launch: launch, Compute: compute.Options{Device: compute.GPU}}, func(stage *stencil.Stage) {
+		b.with(compute.Options{Device: compute.GPU}, launch, func(stage filter.Stage) {
 			b.check(stage, copies.pinned)
 			ceiling := slices.MaxFunc([]Result{copies.both, kernels(stage)}, func(x, y Result) int { return cmp.Compare(x.Warm, y.Warm) })
 			ceiling.Case = "ceiling: " + ceiling.Case
@@ -264,6 +295,6 @@ func (b *filterBench) pace(device compute.Device) {
 		b.Started("paced")
 	}
 	var p Paced
-	p, b.err = runPaced(b.ctx, stencil.Config{Chain: b.chain, Compute: compute.Options{Device: device, Threads: b.Compute.Threads}}, b.pacedFrames)
+	p, b.err = runPaced(b.ctx, b.chain, compute.Options{Device: device, Threads: b.Compute.Threads, Batch: 1}, b.pacedFrames)
 	b.Paced = append(b.Paced, p)
 }

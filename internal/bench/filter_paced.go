@@ -7,7 +7,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/internal/live"
 )
 
@@ -46,19 +47,18 @@ func (p *pacedScene) Await(ctx context.Context, first, _ int) (int, error) {
 
 func (*pacedScene) Release(int) {}
 
-func runPaced(ctx context.Context, config stencil.Config, frames int) (Paced, error) {
+func runPaced(ctx context.Context, chain filter.Chain, o compute.Options, frames int) (Paced, error) {
 	src := &pacedScene{scene: scene{frames}}
-	config.Compute.Batch, config.Depth = 1, pacedSlots
-	stage, err := stencil.Start(src.Info(), config)
+	stage, err := filter.Start(src, filter.Config{Chain: chain, Depth: pacedSlots}, o)
 	if err != nil {
 		return Paced{}, err
 	}
 	defer stage.Close()
 	done := make([]time.Duration, 0, frames)
-	if _, err := stage.Run(ctx, src, func(frame.Batch) error { done = append(done, time.Since(src.start)); return nil }); err != nil {
+	if _, err := offload.RunFrames(ctx, stage, src, o, func(frame.Batch) error { done = append(done, time.Since(src.start)); return nil }); err != nil {
 		return Paced{}, err
 	}
-	return judgePaced(stage.Backend, done), nil
+	return judgePaced(stage.Backend(), done), nil
 }
 
 // judgePaced takes the time at which each frame was done.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
-	stencil "github.com/sluice-xray/sluice/internal/kernel/filter"
+	"github.com/sluice-xray/sluice/internal/kernel/filter"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
@@ -29,7 +29,7 @@ func TestFilterCheckHasTeeth(t *testing.T) {
 	if testenv.Race {
 		t.Skip("plain Go takes seconds for a frame under the race detector")
 	}
-	chain, err := stencil.Parse("blur,sobel,threshold=96")
+	chain, err := filter.Parse("blur,sobel,threshold=96")
 	b := &filterBench{Options: Options{Frames: 3}, ctx: t.Context(), chain: chain, err: err}
 	if err := b.prepare(); err != nil {
 		t.Fatal(err)
@@ -38,7 +38,7 @@ func TestFilterCheckHasTeeth(t *testing.T) {
 		t.Errorf("%d pixels pass the threshold, or the scene stands still", lit)
 	}
 	b.want[len(b.want)-1]++
-	b.with(stencil.Config{Compute: compute.Options{Device: compute.CPU}}, func(stage *stencil.Stage) { b.check(stage, b.stored) })
+	b.with(compute.Options{Device: compute.CPU}, filter.Fused, func(stage filter.Stage) { b.check(stage, b.stored) })
 	if b.err == nil || !strings.Contains(b.err.Error(), "frame 2 ") {
 		t.Errorf("a wrong pixel gives %v", b.err)
 	}

@@ -1,6 +1,3 @@
-// Package offload is what every stage on the GPU shares: the choice of device,
-// a pinned ring, a stream each for uploads, kernels and downloads, and their
-// times in the pipeline's timeline.
 package offload
 
 import (
@@ -19,24 +16,12 @@ import (
 // Depth gives a slot each to reading, the three engines and writing, and one spare.
 const Depth = 6
 
-// Plan sizes an engine's ring.
-type Plan struct {
-	FrameBytes, Batch int
-	Depth             int
-	// Baseline, if set, is what the pixels of uint16 frames mostly read. They are then packed.
-	Baseline []uint16
-	// Resident says that the frames are on the GPU, so that no ring is worth pinning.
-	Resident bool
-	// Eager has the steps poll before they sleep, for batches that take about as long as waking up.
-	Eager bool
-}
-
-// Slots returns the depth that a run of so many frames can use.
-func Slots(frames, batch, depth int) int { return max(1, min(depth, (frames+batch-1)/batch)) }
-
-// Engine is a stage's share of the GPU. It serves any number of runs, one at a time.
+// Engine is a stage's share of the GPU: a pinned ring, and a stream each for
+// uploads, kernels and downloads, so that the three overlap. It serves any number
+// of runs, one at a time.
 type Engine struct {
 	Plan
+	description
 	Device                      *cuda.Device
 	Uploads, Kernels, Downloads cuda.Stream
 
@@ -47,7 +32,8 @@ type Engine struct {
 }
 
 type slot struct {
-	input, packed            cuda.Pointer
+	input, packed, output    cuda.Pointer
+	arrived                  []byte        // pinned; the sink reads the output where it lands
 	upload, kernel, download [2]cuda.Event // start and end
 }
 
@@ -58,13 +44,17 @@ func Start(plan Plan, prepare func(*Setup)) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{Plan: plan, Device: device, slots: make([]slot, plan.Depth)}
+	e.backend = compute.Backend{Device: compute.GPU, Kernels: "cuda", GPU: device.Name, Batch: plan.Batch}
 	s := &Setup{Engine: e}
 	err = device.Do(func() error {
 		stream := func() cuda.Stream { return attempt(s, device.NewStream) }
 		events := func() [2]cuda.Event { return [2]cuda.Event{attempt(s, device.NewEvent), attempt(s, device.NewEvent)} }
 		e.Uploads, e.Kernels, e.Downloads = stream(), stream(), stream()
 		for i := range e.slots {
-			e.slots[i] = slot{s.Memory(plan.Batch * plan.FrameBytes), 0, events(), events(), events()}
+			e.slots[i] = slot{input: s.Memory(plan.Batch * plan.FrameBytes), upload: events(), kernel: events(), download: events()}
+			if bytes := plan.Batch * plan.OutBytes; bytes > 0 {
+				e.slots[i].output, e.slots[i].arrived = s.Memory(bytes), s.Pinned(bytes)
+			}
 		}
 		prepare(s)
 		if !plan.Resident && s.err == nil {
@@ -90,6 +80,19 @@ func (e *Engine) Input(slot int) cuda.Pointer { return e.slots[slot].input }
 // Frames returns where the kernels find a batch: its Input, unless it is resident.
 func (e *Engine) Frames(batch *pipeline.Slot) cuda.Pointer {
 	return cmp.Or(cuda.Pointer(batch.Resident), e.Input(batch.Index))
+}
+
+// Target returns where the kernels of a FrameStage write the frames of a slot.
+func (e *Engine) Target(slot int) cuda.Pointer { return e.slots[slot].output }
+
+// Output implements FrameStage.
+func (e *Engine) Output(batch *pipeline.Slot) []byte {
+	return e.slots[batch.Index].arrived[:batch.Frames.Len()*e.OutBytes]
+}
+
+// DownloadOutput is the download of a FrameStage.
+func (e *Engine) DownloadOutput(batch *pipeline.Slot) error {
+	return e.Downloads.Download(e.Output(batch), e.Target(batch.Index))
 }
 
 // Restart ties the GPU's clock to the host's anew, since they drift between

@@ -33,7 +33,7 @@ func (e *Engine) pinRing(s *Setup) {
 
 // Ring returns the pinned ring, for one run.
 func (e *Engine) Ring() pipeline.Ring {
-	ring, unused := pipeline.Ring{Batch: e.Batch, Depth: e.Depth, InPlace: cuda.IsPinned, Packed: e.packed, Resident: e.Resident}, e.ring
+	ring, unused := pipeline.Ring{Batch: e.Batch, Depth: e.Depth, Readers: e.Readers, InPlace: cuda.IsPinned, Packed: e.packed, Resident: e.Resident}, e.ring
 	if len(unused) > 0 {
 		ring.Allocate = func(bytes int) (memory []byte, _ error) {
 			memory, unused = unused[0][:bytes], unused[1:]

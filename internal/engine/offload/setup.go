@@ -17,6 +17,13 @@ func attempt[T any](s *Setup, create func() (T, error)) (value T) {
 	return value
 }
 
+// Do makes whatever else the stage needs.
+func (s *Setup) Do(create func() error) {
+	if s.err == nil {
+		s.err = create()
+	}
+}
+
 // Memory returns zeroed memory on the GPU.
 func (s *Setup) Memory(bytes int) cuda.Pointer {
 	s.bytes += bytes

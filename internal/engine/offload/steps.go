@@ -10,10 +10,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
-// Part is something that the host does for a batch, inside Device.Do.
-type Part = func(*pipeline.Slot) error
-
 // Parts are what the steps are made of, so that each can be timed alone too.
+// Each is called inside Device.Do.
 type Parts struct {
 	Upload, Launch, Download    Part // queue work
 	AwaitKernels, AwaitDownload Part
@@ -24,32 +22,35 @@ type Parts struct {
 func (e *Engine) Parts(launch, download Part) Parts {
 	return Parts{
 		Upload: func(batch *pipeline.Slot) error {
-			s := &e.slots[batch.Index]
-			return cmp.Or(e.Uploads.Record(s.upload[0]), e.upload(batch), e.Uploads.Record(s.upload[1]))
+			return between(e.Uploads, e.slots[batch.Index].upload, batch, e.upload)
 		},
 		Launch: func(batch *pipeline.Slot) error {
 			s := &e.slots[batch.Index]
-			return cmp.Or(e.Kernels.After(s.upload[1]), e.Kernels.Record(s.kernel[0]), e.restore(batch), launch(batch), e.Kernels.Record(s.kernel[1]))
+			if err := e.Kernels.After(s.upload[1]); err != nil {
+				return err
+			}
+			return between(e.Kernels, s.kernel, batch, e.restore, launch)
 		},
 		Download: func(batch *pipeline.Slot) error {
-			s := &e.slots[batch.Index]
-			return cmp.Or(e.Downloads.Record(s.download[0]), download(batch), e.Downloads.Record(s.download[1]))
+			return between(e.Downloads, e.slots[batch.Index].download, batch, download)
 		},
 		AwaitKernels:  func(batch *pipeline.Slot) error { return e.slots[batch.Index].kernel[1].Wait() },
 		AwaitDownload: func(batch *pipeline.Slot) error { return e.slots[batch.Index].download[1].Wait() },
-		Retire: func(batch *pipeline.Slot) error {
-			s := &e.slots[batch.Index]
-			var err error
-			if batch.Resident == 0 {
-				err = e.record(batch, pipeline.Upload, s.upload)
-			}
-			err = cmp.Or(err, e.record(batch, pipeline.Kernel, s.kernel))
-			if download != nil {
-				err = cmp.Or(err, e.record(batch, pipeline.Download, s.download))
-			}
-			return cmp.Or(err, e.clock.Advance(&s.upload[0]))
-		},
+		Retire:        func(batch *pipeline.Slot) error { return e.retire(batch, download != nil) },
 	}
+}
+
+// between queues work on a stream between two events, which time it.
+func between(stream cuda.Stream, events [2]cuda.Event, batch *pipeline.Slot, parts ...Part) error {
+	if err := stream.Record(events[0]); err != nil {
+		return err
+	}
+	for _, queue := range parts {
+		if err := queue(batch); err != nil {
+			return err
+		}
+	}
+	return stream.Record(events[1])
 }
 
 // Steps returns the stage's steps. Launch queues a batch's kernels on Kernels.
@@ -84,7 +85,8 @@ func (e *Engine) Steps(launch, download Part) []pipeline.Step {
 func (e *Engine) poll(event cuda.Event) {
 	for start := time.Now(); time.Since(start) < time.Millisecond; runtime.Gosched() {
 		pending := false // after an error too, which the wait then meets
-		if _ = e.Device.Do(func() error { pending = event.Pending(); return nil }); !pending {
+		_ = e.Device.Do(func() error { pending = event.Pending(); return nil })
+		if !pending {
 			return
 		}
 		for range 64 {
@@ -93,9 +95,22 @@ func (e *Engine) poll(event cuda.Event) {
 	}
 }
 
-func (e *Engine) record(batch *pipeline.Slot, engine string, events [2]cuda.Event) error {
-	start, startErr := e.clock.Time(events[0])
-	end, endErr := e.clock.Time(events[1])
-	batch.Record(engine, start, end)
-	return cmp.Or(startErr, endErr)
+func (e *Engine) retire(batch *pipeline.Slot, downloaded bool) error {
+	s := &e.slots[batch.Index]
+	for _, engine := range [...]struct {
+		name   string
+		events [2]cuda.Event
+		used   bool
+	}{{pipeline.Upload, s.upload, batch.Resident == 0}, {pipeline.Kernel, s.kernel, true}, {pipeline.Download, s.download, downloaded}} {
+		if !engine.used {
+			continue
+		}
+		start, startErr := e.clock.Time(engine.events[0])
+		end, endErr := e.clock.Time(engine.events[1])
+		if err := cmp.Or(startErr, endErr); err != nil {
+			return err
+		}
+		batch.Record(engine.name, start, end)
+	}
+	return e.clock.Advance(&s.upload[0])
 }

@@ -11,11 +11,9 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-xray/sluice/compute"
@@ -55,12 +53,6 @@ type Job struct {
 	Keep int
 	// Steps ends with the sink, which runs on the goroutine that called Run.
 	Steps []Step
-
-	// Until, if set, sees the timeline after each batch. Once it returns true, the
-	// run ends with the batches that are under way.
-	Until func(*timeline.Timeline) bool
-	// After is the timeline of a run that Until has ended. This one goes on from there.
-	After *timeline.Timeline
 }
 
 // Run takes every frame through every step. When it returns, none of its
@@ -97,11 +89,11 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		free <- slot
 	}
 
-	line := cmp.Or(j.After, &timeline.Timeline{})
+	line := &timeline.Timeline{}
 	log := busy.Of(line)
 	log.KeepSpans = j.Options.Trace
-	faults, start := hostmem.PageFaults()-log.PageFaults, time.Now().Add(-line.Wall)
-	slots := r.dispatch(line.Frames, free)
+	faults, start := hostmem.PageFaults(), time.Now()
+	slots := r.dispatch(free)
 	for _, step := range j.Steps[:len(j.Steps)-1] {
 		in, out := slots, make(chan *Slot, ring.Depth)
 		slots = out
@@ -121,9 +113,6 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 		line.Frames, line.Wall = line.Frames+s.Frames.Len(), time.Since(start)
 		if watcher != nil {
 			watcher.Watch(line.Frames, times)
-		}
-		if j.Until != nil && !r.enough.Load() {
-			r.enough.Store(j.Until(line))
 		}
 		if r.stream != nil {
 			r.stream.Release(max(0, line.Frames-j.Keep))
@@ -151,7 +140,6 @@ type run struct {
 	fail   context.CancelCauseFunc
 	steps  sync.WaitGroup // the goroutines that hand out pieces
 	pieces chan piece
-	enough atomic.Bool // Until has returned true
 	source frame.Source
 	stream frame.Stream // nil unless the source is one
 	info   frame.Info

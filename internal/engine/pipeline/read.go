@@ -73,20 +73,16 @@ func (r *run) read(p piece, scratch *[]byte) error {
 	return err
 }
 
-// dispatch fills free slots from a position on, and passes each on in order as
-// soon as its reads have started.
-func (r *run) dispatch(first int, free <-chan *Slot) <-chan *Slot {
+// dispatch fills free slots, and passes each on in order as soon as its reads have started.
+func (r *run) dispatch(free <-chan *Slot) <-chan *Slot {
 	out := make(chan *Slot, r.ring.Depth)
 	r.steps.Go(func() {
 		defer close(out)
-		for count := 0; first < r.info.Frames; first += count {
+		for first, count := 0, 0; first < r.info.Frames; first += count {
 			var slot *Slot
 			select {
 			case slot = <-free:
 			case <-r.ctx.Done():
-				return
-			}
-			if r.enough.Load() {
 				return
 			}
 			if count = r.next(first); count == 0 {

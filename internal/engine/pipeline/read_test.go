@@ -4,10 +4,8 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
@@ -86,32 +84,6 @@ func TestSharedWorkIsDoneBeforeTheNextStep(t *testing.T) {
 	line, err := Job{Source: newCounting(50, 2), Ring: Ring{Batch: 2, Depth: 3, Readers: 3}, Steps: []Step{share, check}}.Run(t.Context())
 	if err != nil || !slices.ContainsFunc(line.Explain().Engines, func(l timeline.Load) bool { return l.Engine == Widen }) {
 		t.Errorf("got %v, %v", line, err)
-	}
-}
-
-func TestARunGoesOnWhereAnotherWasEnded(t *testing.T) {
-	var seen []int
-	job := Job{Source: newCounting(100, 2), Options: compute.Options{Trace: true}, Ring: Ring{Batch: 5, Depth: 3},
-		Until: func(line *timeline.Timeline) bool { return line.Frames == 20 },
-		Steps: []Step{{Engine: Write, Do: func(slot *Slot) error {
-			for _, meta := range slot.Frames.Meta {
-				seen = append(seen, int(meta.Number))
-			}
-			return nil
-		}}}}
-	line, err := job.Run(t.Context())
-	if err != nil || line.Frames < 20 || line.Frames > 30 || line.Frames != len(seen) {
-		t.Fatalf("the first run saw %d frames, and ended with %v, %v", len(seen), line, err)
-	}
-	job.After, job.Ring.Batch = line, 7
-	if line, err = job.Run(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	if line.Frames != 100 || len(seen) != 100 || !slices.IsSorted(seen) || len(slices.Compact(seen)) != 100 {
-		t.Errorf("the timeline has %d frames, and the sink saw %v", line.Frames, seen)
-	}
-	if err := line.WriteTrace(new(strings.Builder)); err != nil {
-		t.Error(err)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
@@ -119,26 +121,26 @@ func mustParse(t testing.TB, text string) Chain {
 	return chain
 }
 
-func start(t testing.TB, shape frame.Shape, pixels []byte, c Config) (*Stage, frame.Source) {
+func start(t testing.TB, shape frame.Shape, pixels []byte, c Config, o compute.Options) (Stage, frame.Source) {
 	t.Helper()
 	src, err := frame.FromMemory(shape, pixels)
 	if err != nil {
 		t.Fatal(err)
 	}
-	stage, err := Start(src.Info(), c)
+	stage, err := Start(src, c, o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return stage, src
 }
 
-func (x trial) check(t *testing.T, c Config) {
-	c.Chain, c.Compute.Threads, c.Compute.Batch = x.chain, x.o.Threads, x.o.Batch
+func (x trial) check(t *testing.T, launch Launch, o compute.Options) {
+	o.Threads, o.Batch = x.o.Threads, x.o.Batch
 	name := fmt.Sprintf("%v on %v in batches of %d, with %d threads", x.chain, x.shape, x.o.Batch, x.o.Threads)
-	stage, src := start(t, x.shape, x.pixels, c)
+	stage, src := start(t, x.shape, x.pixels, Config{Chain: x.chain, Launch: launch}, o)
 	defer stage.Close()
 	var got []byte
-	if _, err := stage.Run(t.Context(), src, func(b frame.Batch) error { got = append(got, b.Pixels...); return nil }); err != nil {
+	if _, err := offload.RunFrames(t.Context(), stage, src, o, func(b frame.Batch) error { got = append(got, b.Pixels...); return nil }); err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
 	if len(got) != len(x.want) {
@@ -154,7 +156,10 @@ func (x trial) check(t *testing.T, c Config) {
 
 func TestExact(t *testing.T) {
 	all := trials(t)
-	for name, c := range map[string]Config{
+	for name, c := range map[string]struct {
+		Compute compute.Options
+		Launch  Launch
+	}{
 		"go":         {Compute: compute.Options{Device: compute.CPU, Plain: true}},
 		"simd":       {Compute: compute.Options{Device: compute.CPU}},
 		"cuda_fused": {Compute: compute.Options{Device: compute.GPU}, Launch: Fused},
@@ -165,7 +170,7 @@ func TestExact(t *testing.T) {
 				testenv.NeedGPU(t)
 			}
 			for _, x := range all {
-				x.check(t, c)
+				x.check(t, c.Launch, c.Compute)
 			}
 		})
 	}
@@ -206,9 +211,11 @@ func TestRunsAllocateNothingForEachBatch(t *testing.T) {
 	shape := frame.Shape{Rows: 8, Cols: 40}
 	allocations := func(frames int) float64 {
 		stage, src := start(t, shape, make([]byte, frames*shape.Pixels()),
-			Config{Chain: mustParse(t, "blur,sobel,threshold=1"), Compute: compute.Options{Device: compute.CPU, Threads: 1, Batch: 1}})
+			Config{Chain: mustParse(t, "blur,sobel,threshold=1")}, compute.Options{Device: compute.CPU, Threads: 1, Batch: 1})
 		defer stage.Close()
-		return testing.AllocsPerRun(1, func() { _, _ = stage.Run(t.Context(), src, func(frame.Batch) error { return nil }) })
+		return testing.AllocsPerRun(1, func() {
+			_, _ = offload.RunFrames(t.Context(), stage, src, compute.Options{}, func(frame.Batch) error { return nil })
+		})
 	}
 	if short, long := allocations(10), allocations(1010); long > short+100 {
 		t.Errorf("%v allocations for 10 batches, and %v for 1010", short, long)
@@ -220,12 +227,13 @@ func BenchmarkChain(b *testing.B) {
 	pixels := noise(rand.New(rand.NewPCG(6, 3)), shape, 1)
 	for _, text := range []string{"blur", "sobel", "threshold=96", "blur,sobel,threshold=96"} {
 		for _, plain := range []bool{false, true} {
-			stage, _ := start(b, shape, pixels, Config{Chain: mustParse(b, text), Compute: compute.Options{Device: compute.CPU, Threads: 1, Plain: plain}})
-			b.Run(text+"/"+stage.Backend.Kernels, func(b *testing.B) {
+			stage, _ := start(b, shape, pixels, Config{Chain: mustParse(b, text)}, compute.Options{Device: compute.CPU, Threads: 1, Plain: plain})
+			step, slot := stage.Steps()[0], &pipeline.Slot{Frames: frame.Batch{Pixels: pixels, Meta: make([]frame.Meta, 1)}}
+			b.Run(text+"/"+stage.Backend().Kernels, func(b *testing.B) {
 				b.SetBytes(int64(len(pixels)))
 				b.ReportAllocs()
 				for b.Loop() {
-					_, _ = stage.FilterNow(pixels)
+					_ = step.Do(slot)
 				}
 			})
 			_ = stage.Close()

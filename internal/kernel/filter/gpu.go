@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"cmp"
 	_ "embed"
 	"math/bits"
 
@@ -21,8 +20,6 @@ type Launch string
 const (
 	Fused Launch = "fused" // one kernel for up to 8 steps
 	Graph Launch = "graph" // a kernel for each step, captured as one CUDA graph
-
-	DefaultLaunch = Fused
 )
 
 // These follow chain.cu.
@@ -63,64 +60,53 @@ func passesOf(chain Chain, shape frame.Shape, steps int) (passes []gpuArguments)
 	return passes
 }
 
-// gpuStage is the CUDA back end. The sink reads frames where the download put them.
-type gpuStage struct {
+// GPU is the CUDA back end.
+type GPU struct {
 	*offload.Engine
 	kernel    cuda.Kernel
 	passes    []gpuArguments
 	current   gpuArguments
 	arguments cuda.Arguments // at current
 	between   cuda.Pointer   // frames between two passes; kernels run in turn, so all slots share it
-	slots     []gpuSlot
+	// A graph's sizes are fixed, so a slot's graph i is for up to 2^i frames. Those
+	// past the end of a short batch are stale, and are not downloaded.
+	graphs [][]cuda.Graph
 }
 
-type gpuSlot struct {
-	out  cuda.Pointer
-	host []byte // pinned
-	// A graph's sizes are fixed, so graph i is for up to 2^i frames. Those past
-	// the end of a short batch are stale, and are not downloaded.
-	graphs []cuda.Graph
-}
-
-func newGPUStage(chain Chain, shape frame.Shape, batch, depth int, launch Launch) (*gpuStage, error) {
-	g := &gpuStage{passes: passesOf(chain, shape, map[Launch]int{Fused: fusedSteps, Graph: 1}[launch])}
+func newGPU(chain Chain, shape frame.Shape, plan offload.Plan, launch Launch) (*GPU, error) {
+	g := &GPU{passes: passesOf(chain, shape, map[Launch]int{Fused: fusedSteps, Graph: 1}[launch])}
 	g.arguments = cuda.ArgumentsAt(&g.current)
-	bytes := batch * shape.Pixels()
-	_, err := offload.Start(offload.Plan{FrameBytes: shape.Pixels(), Batch: batch, Depth: depth}, func(s *offload.Setup) {
+	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine, g.kernel = s.Engine, s.Kernel(ptx, "chain", blockThreads)
 		if len(g.passes) > 1 {
-			g.between = s.Memory(bytes)
+			g.between = s.Memory(plan.Batch * plan.OutBytes)
 		}
-		for range depth {
-			g.slots = append(g.slots, gpuSlot{out: s.Memory(bytes), host: s.Pinned(bytes)})
+		if launch == Graph {
+			s.Do(g.capture)
 		}
 	})
-	if err == nil && launch == Graph {
-		if err = g.Device.Do(g.capture); err != nil {
-			_ = g.Close()
-		}
-	}
 	return g, err
 }
 
 func graphFor(frames int) int { return bits.Len(uint(frames - 1)) }
 
-func (g *gpuStage) capture() error {
-	for slot := range g.slots {
+func (g *GPU) capture() error {
+	g.graphs = make([][]cuda.Graph, g.Depth)
+	for slot := range g.graphs {
 		for i := range graphFor(g.Batch) + 1 {
 			graph, err := g.Device.Capture(g.Kernels, func() error { return g.queuePasses(slot, min(1<<i, g.Batch)) })
 			if err != nil {
 				return err
 			}
-			g.slots[slot].graphs = append(g.slots[slot].graphs, graph)
+			g.graphs[slot] = append(g.graphs[slot], graph)
 		}
 	}
 	return nil
 }
 
 // queuePasses writes to two buffers in turn, ending with the slot's own.
-func (g *gpuStage) queuePasses(slot, frames int) error {
-	from, targets := g.Input(slot), [2]cuda.Pointer{g.between, g.slots[slot].out}
+func (g *GPU) queuePasses(slot, frames int) error {
+	from, targets := g.Input(slot), [2]cuda.Pointer{g.between, g.Target(slot)}
 	for i, pass := range g.passes {
 		pass.in, pass.out = from, targets[(len(g.passes)-i)%2]
 		g.current, from = pass, pass.out
@@ -131,36 +117,15 @@ func (g *gpuStage) queuePasses(slot, frames int) error {
 	return nil
 }
 
-func (g *gpuStage) queueChain(slot, frames int) error {
-	if graphs := g.slots[slot].graphs; graphs != nil {
-		return g.Kernels.Replay(graphs[graphFor(frames)])
+// Launch queues the chain on Kernels, from a slot's Input to its Target.
+func (g *GPU) Launch(batch *pipeline.Slot) error {
+	if g.graphs != nil {
+		return g.Kernels.Replay(g.graphs[batch.Index][graphFor(batch.Frames.Len())])
 	}
-	return g.queuePasses(slot, frames)
+	return g.queuePasses(batch.Index, batch.Frames.Len())
 }
 
-func (g *gpuStage) steps() []pipeline.Step {
-	launch := func(slot *pipeline.Slot) error { return g.queueChain(slot.Index, slot.Frames.Len()) }
-	download := func(slot *pipeline.Slot) error { return g.Downloads.Download(g.result(slot), g.slots[slot.Index].out) }
-	return g.Steps(cuda.Marked("filter: launch", launch), cuda.Marked("filter: download", download))
-}
-
-func (g *gpuStage) result(slot *pipeline.Slot) []byte {
-	return g.slots[slot.Index].host[:len(slot.Frames.Pixels)]
-}
-
-func (g *gpuStage) filterNow(pixels []byte) ([]byte, error) {
-	result := g.slots[0].host[:len(pixels)]
-	return result, g.Device.Do(func() error {
-		return cmp.Or(g.Kernels.Upload(g.Input(0), pixels), g.queueChain(0, len(pixels)/g.FrameBytes),
-			g.Kernels.Download(result, g.slots[0].out), g.Kernels.Wait())
-	})
-}
-
-func (g *gpuStage) repeatKernels(times int) error {
-	return g.Device.Do(func() (err error) {
-		for i := range times {
-			err = cmp.Or(err, g.queueChain(i%len(g.slots), g.Batch))
-		}
-		return cmp.Or(err, g.Kernels.Wait())
-	})
+// Steps implements Stage.
+func (g *GPU) Steps() []pipeline.Step {
+	return g.Engine.Steps(cuda.Marked("filter: launch", g.Launch), cuda.Marked("filter: download", g.DownloadOutput))
 }

@@ -22,7 +22,7 @@ type backend func(r *rand.Rand, s scene, batch int) (Stage, error)
 func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 	eachKernels(t, func(t *testing.T, choose func(Rule) kernels) {
 		test(t, func(r *rand.Rand, s scene, _ int) (Stage, error) {
-			cpu, moves := newCPU(s.rule, s.start, pick(r, 1, 1, 2, 3, 7, 64), choose(s.rule)), rand.New(rand.NewPCG(r.Uint64(), 0))
+			cpu, moves := newCPU(s.rule, s.start, 0, pick(r, 1, 1, 2, 3, 7, 64), choose(s.rule)), rand.New(rand.NewPCG(r.Uint64(), 0))
 			cpu.move = func(bands []*band) {
 				for _, b := range bands {
 					b.worked, b.pace = leastTiming<<moves.IntN(6), 0
@@ -35,7 +35,7 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 	t.Run("cuda", func(t *testing.T) {
 		testenv.NeedGPU(t)
 		test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
-			return NewGPU(s.rule, s.start, s.frames(), batch, r.IntN(4) == 0)
+			return startGPU(s.rule, s.start, frame.Info{Frames: s.frames()}, batch, r.IntN(4) == 0)
 		})
 	})
 	for name, blocks := range map[string]int{"cuda in one block": 1, "cuda on a tiny card": 3} {
@@ -43,7 +43,7 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 			testenv.NeedGPU(t)
 			test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
 				words := 3 + batch*s.rule.Shape.Pixels()/pick(r, 1, 3)
-				plan := offload.Plan{Batch: batch, Depth: offload.Slots(s.frames(), batch, offload.Depth)}
+				plan := offload.NewPlan(frame.Info{Frames: s.frames()}, batch, offload.Depth)
 				if s.rule.Step == 0 && r.IntN(2) == 0 {
 					plan.Baseline = wire.Baseline(s.start.Base)
 				}
@@ -77,7 +77,7 @@ func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcom
 	} else if r.IntN(2) == 0 {
 		src = struct{ frame.Source }{src} // to be read, as a file is
 	}
-	sink := pipeline.Step{Do: func(slot *pipeline.Slot) error {
+	sink := func(slot *pipeline.Slot) error {
 		result := stage.Result(slot)
 		for _, counts := range result.Counts {
 			end := HeaderBytes + int(counts.Clusters)*s.rule.recordBytes()
@@ -88,12 +88,12 @@ func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcom
 			t.Errorf("%d bytes follow the batch's last record", len(result.Data))
 		}
 		return nil
-	}}
+	}
 	run := runPipeline
 	if os.Getenv("SLUICE_ONE_THREAD") != "" {
 		run = runOnOneThread
 	}
-	job := pipeline.Job{Source: src, Options: compute.Options{Batch: batch}, Ring: stage.Ring(), Steps: append(stage.Steps(), sink)}
+	job := offload.Job(stage, src, compute.Options{Batch: batch}, sink)
 	if err := run(t, job); err != nil {
 		t.Fatal(err)
 	}

@@ -53,11 +53,11 @@ func newBands(c *CPU) []*band {
 	for parity := range c.lines {
 		c.lines[parity] = slices.Repeat(newLines(1), c.rule.Shape.Rows+2*c.rule.radius())
 	}
-	bands := make([]*band, c.team.Size())
+	bands := make([]*band, c.Team.Size())
 	for member := range bands {
-		b := &band{cpu: c, member: member, published: c.team.NewCounter(), ring: newLines(c.rule.Size), borders: newLines(6 * c.rule.radius()),
+		b := &band{cpu: c, member: member, published: c.Team.NewCounter(), ring: newLines(c.rule.Size), borders: newLines(6 * c.rule.radius()),
 			sums: newLines(1)[0], peaks: newLines(1)[0], raw: make([]byte, c.stride*c.rule.pixelBytes())}
-		if b.top, b.bottom = c.team.Share(member, c.rule.Shape.Rows); member > 0 {
+		if b.top, b.bottom = c.Team.Share(member, c.rule.Shape.Rows); member > 0 {
 			b.above, bands[member-1].below = bands[member-1], b
 		}
 		b.hits = unsafeslice.Aligned[byte]((c.stride + 63) / 64 * 8)

@@ -38,7 +38,7 @@ func BenchmarkKernels(b *testing.B) {
 					continue
 				}
 				b.Run(fmt.Sprintf("%v/size=%d/%s", shape, s.rule.Size, k.name), func(b *testing.B) {
-					c := newCPU(s.rule, s.start, 1, k)
+					c := newCPU(s.rule, s.start, 0, 1, k)
 					defer c.Close()
 					step, slot, bytes := c.Steps()[0], &pipeline.Slot{Frames: batch}, len(batch.Pixels)
 					b.SetBytes(int64(bytes))

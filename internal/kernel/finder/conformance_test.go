@@ -120,18 +120,3 @@ func TestExactAcrossTiles(t *testing.T) {
 		}
 	})
 }
-
-func TestExactAcrossChangesOfBackEnd(t *testing.T) {
-	eachBackend(t, func(t *testing.T, newStage backend) {
-		for seed := range uint64(20) {
-			r := rand.New(rand.NewPCG(seed, 8))
-			s := randomScene(r, frame.Shape{Rows: 1 + r.IntN(30), Cols: 1 + r.IntN(50)}, 15)
-			got, cuts := outcome{state: s.start}, []int{0, 1 + r.IntN(6), 7 + r.IntN(8), 15}
-			for i, stage := range []backend{oneThread, newStage, oneThread} {
-				part := runScene(t, r, stage, s.part(cuts[i], cuts[i+1], got.state))
-				got.records, got.counts, got.state = append(got.records, part.records...), append(got.counts, part.counts...), part.state
-			}
-			requireSame(t, s, got, model(s))
-		}
-	})
-}

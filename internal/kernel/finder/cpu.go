@@ -7,9 +7,9 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
-	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 )
@@ -18,8 +18,10 @@ import (
 // the next band.
 const leastBandRows = 4
 
-// CPU is the back end that gives each thread a band of rows.
+// CPU is the back end that gives each thread a band of rows, whose pedestal then
+// stays in that thread's cache.
 type CPU struct {
+	*offload.Host
 	kernels
 	rule    Rule
 	factors factors
@@ -29,7 +31,6 @@ type CPU struct {
 	seen    []byte // a bit for each pixel updated in this period
 	fixed   bool
 	common  *commonmode.Estimator
-	team    *parallel.Team
 	bands   []*band
 	lines   [2][][]float32 // of v, from a radius above the first row, by the frame's parity
 	move    func([]*band)  // the bands' limits, between batches
@@ -41,36 +42,42 @@ type CPU struct {
 	done    int // frames before the batch
 }
 
-// NewCPU returns the CPU back end, in assembly where that runs unless plain is set.
+// NewCPU returns the CPU back end for a caller who brings the batches. It runs
+// assembly where it can, unless plain is set.
 func NewCPU(rule Rule, start State, threads int, plain bool) *CPU {
-	if plain {
-		return newCPU(rule, start, threads, plainKernels(rule))
-	}
-	return newCPU(rule, start, threads, fastestKernels(rule))
+	return newCPU(rule, start, 0, threads, kernelsFor(rule, plain))
 }
 
-func newCPU(rule Rule, start State, threads int, k kernels) *CPU {
+func kernelsFor(rule Rule, plain bool) kernels {
+	if plain {
+		return plainKernels(rule)
+	}
+	return fastestKernels(rule)
+}
+
+func bandsFor(rule Rule, threads int) int { return max(1, min(threads, rule.Shape.Rows/leastBandRows)) }
+
+func newCPU(rule Rule, start State, batch, threads int, k kernels) *CPU {
 	c := &CPU{kernels: k, rule: rule, factors: rule.factors(), stride: simd.Padded(rule.Shape.Cols), fixed: start.Gate != nil}
 	c.state = State{
 		Base: c.padded(start.Base, float32(math.NaN())), Offset: c.padded(start.Offset, 0), Variance: c.padded(start.Variance, 1),
 		Hits: hostmem.Large[uint32](rule.Shape.Rows * c.stride),
 	}
-	if c.state.Gate = c.state.Variance; c.fixed {
+	c.state.Gate = c.state.Variance
+	if c.fixed {
 		c.state.Gate = c.padded(start.Gate, 1)
 	}
 	for row := range slices.Chunk(c.state.Base, c.stride) {
 		c.masked = append(c.masked, slices.ContainsFunc(row, func(base float32) bool { return math.IsNaN(float64(base)) }))
 	}
-	c.team = parallel.NewTeam(max(1, min(threads, rule.Shape.Rows/leastBandRows)))
+	threads = bandsFor(rule, threads)
+	// A thread reads several times as fast as it finds.
+	c.Host = offload.NewHost(offload.Plan{Batch: batch, Depth: offload.HostDepth, Readers: (threads + 2) / 2}, threads, k.name)
 	if rule.Group != (frame.Shape{}) {
-		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.team, k.name == "go")
+		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.Team, k.name == "go")
 	}
 	c.bands, c.move, c.seen = newBands(c), balance, unsafeslice.Aligned[byte](rule.Shape.Rows*c.seenStride())
-	if start.Hits != nil {
-		c.resume(start)
-	}
-	c.work = c.workOnBand
-	c.results = make([]Result, c.Ring().Depth)
+	c.work, c.results = c.workOnBand, make([]Result, c.Depth)
 	return c
 }
 
@@ -79,23 +86,11 @@ func (c *CPU) seenStride() int { return (c.stride/8 + 63) / 64 * 64 }
 
 func (c *CPU) seenRow(y int) []byte { return c.seen[y*c.seenStride():][:c.stride/8] }
 
-// Kernels names the instructions in use: "go", "avx2" or "avx512".
-func (c *CPU) Kernels() string { return c.name }
-
-// Threads returns the number of bands, which a short frame limits.
-func (c *CPU) Threads() int { return len(c.bands) }
-
-// Ring implements Stage.
-func (c *CPU) Ring() pipeline.Ring {
-	// A thread reads several times as fast as it finds.
-	return pipeline.Ring{Depth: 4, Readers: (len(c.bands) + 2) / 2}
-}
-
 // Steps implements Stage.
 func (c *CPU) Steps() []pipeline.Step {
 	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {
 		c.batch, c.result = slot.Frames, &c.results[slot.Index]
-		c.team.Run(c.work)
+		c.Team.Run(c.work)
 		c.done += c.batch.Len()
 		c.move(c.bands)
 		return nil
@@ -116,11 +111,11 @@ func (c *CPU) workOnBand(member int) {
 		c.result.Counts, b.counts = b.counts, c.result.Counts
 		return
 	}
-	c.team.Meet(member)
+	c.Team.Meet(member)
 	if member == 0 {
 		c.sizeResult()
 	}
-	c.team.Meet(member)
+	c.Team.Meet(member)
 	c.place(member)
 }
 
@@ -165,9 +160,3 @@ func (c *Counts) add(other Counts) {
 
 // Result implements Stage.
 func (c *CPU) Result(slot *pipeline.Slot) Result { return c.results[slot.Index] }
-
-// Close implements Stage.
-func (c *CPU) Close() error {
-	c.team.Close()
-	return nil
-}

@@ -32,31 +32,11 @@ func unpadded[T float32 | uint32](c *CPU, rows []T) []T {
 	return plane
 }
 
-// resume goes on with a run that another back end has begun.
-func (c *CPU) resume(s State) {
-	cols := c.rule.Shape.Cols
-	c.done = s.Frames
-	c.eachRow(func(y int) {
-		copy(c.state.Hits[y*c.stride:], s.Hits[y*cols:][:cols])
-		bits := c.seenRow(y)
-		for x, seen := range s.Seen[y*cols:][:cols] {
-			bits[x/8] |= seen << (x % 8)
-		}
-	})
-}
-
 // State implements Stage.
 func (c *CPU) State() (State, error) {
-	s := State{Base: unpadded(c, c.state.Base), Offset: unpadded(c, c.state.Offset), Variance: unpadded(c, c.state.Variance),
-		Frames: c.done, Hits: unpadded(c, c.state.Hits), Seen: hostmem.Large[byte](c.rule.Shape.Pixels())}
+	s := State{Base: unpadded(c, c.state.Base), Offset: unpadded(c, c.state.Offset), Variance: unpadded(c, c.state.Variance), Hits: unpadded(c, c.state.Hits)}
 	if c.fixed {
 		s.Gate = unpadded(c, c.state.Gate)
 	}
-	c.eachRow(func(y int) {
-		bits, seen := c.seenRow(y), s.Seen[y*c.rule.Shape.Cols:][:c.rule.Shape.Cols]
-		for x := range seen {
-			seen[x] = bits[x/8] >> (x % 8) & 1
-		}
-	})
 	return s, nil
 }

@@ -13,10 +13,9 @@ func TestStateIsWholeWhereCoresPartWithinARow(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	r, s := rand.New(rand.NewPCG(9, 9)), flatScene(frame.Shape{Rows: 251, Cols: 203}, 3, 0)
 	want := s.start
-	want.Frames = 77
+	want.Hits = make([]uint32, len(want.Base))
 	for i := range want.Base {
 		want.Offset[i], want.Gate = r.Float32(), append(want.Gate, r.Float32())
-		want.Hits, want.Seen = append(want.Hits, r.Uint32()), append(want.Seen, byte(r.IntN(2)))
 	}
 	cpu := NewCPU(s.rule, want, 2, false)
 	defer cpu.Close()

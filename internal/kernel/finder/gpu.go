@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -43,10 +45,9 @@ type gpuSlot struct {
 // gpuLimits makes a large card behave as a small one, for tests.
 type gpuLimits struct{ blocks, outWords int }
 
-// NewGPU returns the CUDA back end for a run of so many frames, in batches.
-// Resident says that they are on the GPU already.
-func NewGPU(rule Rule, start State, frames, batch int, resident bool) (*GPU, error) {
-	plan := offload.Plan{Batch: batch, Depth: offload.Slots(frames, batch, offload.Depth), Resident: resident, Eager: true}
+func startGPU(rule Rule, start State, info frame.Info, batch int, resident bool) (*GPU, error) {
+	plan := offload.NewPlan(info, batch, offload.Depth)
+	plan.Resident, plan.Eager = resident, true
 	if rule.Step == 0 {
 		plan.Baseline = wire.Baseline(start.Base)
 	}
@@ -69,29 +70,24 @@ func newGPU(rule Rule, start State, plan offload.Plan, narrow *narrowing, limits
 		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), gatherThreads)
 		resident := s.ResidentBlocks(g.find)
 		g.findBlocks = min(cmp.Or(limits.blocks, resident), resident)
-		g.allocate(s, start.Gate != nil)
+		g.allocate(s, start)
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := g.Load(start); err != nil {
-		_ = g.Close()
-		return nil, err
-	}
-	return g, nil
+	return g, err
 }
 
-func (g *GPU) allocate(s *offload.Setup, fixed bool) {
+func (g *GPU) allocate(s *offload.Setup, start State) {
 	rule, pixels, countBytes := g.rule, g.rule.Shape.Pixels(), g.Batch*int(unsafe.Sizeof(Counts{}))
-	planes := func() gpuPlanes { return gpuPlanes{s.Memory(4 * pixels), s.Memory(4 * pixels), s.Memory(4 * pixels)} }
+	plane := func(values []float32) cuda.Pointer { return s.Copy(unsafeslice.Bytes(values)) }
 	g.shared = gpuArguments{
-		now: planes(), spare: planes(), hitMap: s.Memory(4 * pixels), seen: s.Memory(pixels), counts: s.Memory(countBytes),
+		now:    gpuPlanes{plane(start.Base), plane(start.Offset), plane(start.Variance)},
+		spare:  gpuPlanes{s.Memory(4 * pixels), s.Memory(4 * pixels), s.Memory(4 * pixels)},
+		hitMap: s.Memory(4 * pixels), seen: s.Memory(pixels), counts: s.Memory(countBytes),
 		rows: int32(rule.Shape.Rows), cols: int32(rule.Shape.Cols), groupRows: int32(rule.Group.Rows), groupCols: int32(rule.Group.Cols),
 		period: int32(rule.Period), recover: flag(rule.Recover), largest: uint32(rule.Largest),
 		floatFrames: flag(rule.Step != 0), floatValues: flag(rule.Float), factors: rule.factors(),
 	}
-	if fixed {
-		g.shared.gate = s.Memory(4 * pixels)
+	if start.Gate != nil {
+		g.shared.gate = plane(start.Gate)
 	}
 	if rule.Group.Rows != 0 {
 		g.shared.medians = s.Memory(4 * g.groups())

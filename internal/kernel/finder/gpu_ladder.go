@@ -1,13 +1,11 @@
 package finder
 
 import (
-	"cmp"
-
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 )
 
-// NewDeepGPU is NewGPU with a ring of any depth, for comparing schedules. Its
+// NewDeepGPU returns the GPU back end with a ring of any depth, for comparing schedules. Its
 // frames and clusters cross the link as they are.
 func NewDeepGPU(rule Rule, start State, batch, depth int) (*GPU, error) {
 	g, err := newGPU(rule, start, offload.Plan{Batch: batch, Depth: depth}, nil, gpuLimits{})
@@ -16,7 +14,8 @@ func NewDeepGPU(rule Rule, start State, batch, depth int) (*GPU, error) {
 	}
 	g.graphs = map[graphKey]cuda.Graph{}
 	if err := g.Device.Do(func() (err error) { g.recorder, err = g.Device.NewStream(); return err }); err != nil {
-		return nil, cmp.Or(err, g.Close())
+		_ = g.Close()
+		return nil, err
 	}
 	return g, nil
 }
@@ -25,12 +24,17 @@ func NewDeepGPU(rule Rule, start State, batch, depth int) (*GPU, error) {
 func (g *GPU) Parts() offload.Parts { return g.Engine.Parts(g.launch, g.download) }
 
 // Restart readies an idle back end from NewDeepGPU for another run. With graphs,
-// one call launches each batch's kernels.
+// one call launches each batch's kernels. Only the run's clusters start anew, not
+// its hit map or its count of stale pixels.
 func (g *GPU) Restart(start State, graphs bool) error {
-	if g.replay = graphs; g.shared.now.base > g.shared.spare.base {
+	g.replay, g.done = graphs, 0
+	if g.shared.now.base > g.shared.spare.base {
 		g.shared.now, g.shared.spare = g.shared.spare, g.shared.now // so that every run needs the same graphs
 	}
-	return cmp.Or(g.Load(start), g.Device.Do(g.Engine.Restart))
+	if err := g.copyState(start, func(host []byte, device cuda.Pointer) error { return g.Kernels.Put(device, host) }); err != nil {
+		return err
+	}
+	return g.Device.Do(g.Engine.Restart)
 }
 
 // graphKey holds all that differs between launches, since a graph fixes their arguments.

@@ -1,8 +1,6 @@
 package finder
 
 import (
-	"cmp"
-
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
@@ -10,30 +8,26 @@ import (
 
 // copyState calls move with each plane of a state, and its place on the GPU.
 func (g *GPU) copyState(s State, move func(host []byte, device cuda.Pointer) error) error {
+	a, floats := &g.shared, unsafeslice.Bytes[float32]
 	return g.Device.Do(func() error {
-		a, floats := &g.shared, unsafeslice.Bytes[float32]
-		err := cmp.Or(move(floats(s.Base), a.now.base), move(floats(s.Offset), a.now.offset), move(floats(s.Variance), a.now.variance),
-			move(unsafeslice.Bytes(s.Hits), a.hitMap), move(s.Seen, a.seen))
-		if a.gate != 0 {
-			err = cmp.Or(err, move(floats(s.Gate), a.gate))
+		for device, host := range map[cuda.Pointer][]byte{a.now.base: floats(s.Base), a.now.offset: floats(s.Offset),
+			a.now.variance: floats(s.Variance), a.gate: floats(s.Gate), a.hitMap: unsafeslice.Bytes(s.Hits)} {
+			if len(host) == 0 {
+				continue
+			}
+			if err := move(host, device); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
-}
-
-// Load makes the idle back end go on from a state, which has a Gate if its first had.
-func (g *GPU) Load(s State) error {
-	if g.done = s.Frames; s.Hits == nil {
-		s.Hits, s.Seen = hostmem.Large[uint32](len(s.Base)), hostmem.Large[byte](len(s.Base))
-	}
-	return g.copyState(s, func(host []byte, device cuda.Pointer) error { return g.Kernels.Put(device, host) })
 }
 
 // State implements Stage.
 func (g *GPU) State() (State, error) {
 	pixels := g.rule.Shape.Pixels()
 	plane := func() []float32 { return hostmem.Large[float32](pixels) }
-	s := State{Base: plane(), Offset: plane(), Variance: plane(), Frames: g.done, Hits: hostmem.Large[uint32](pixels), Seen: hostmem.Large[byte](pixels)}
+	s := State{Base: plane(), Offset: plane(), Variance: plane(), Hits: hostmem.Large[uint32](pixels)}
 	if g.shared.gate != 0 {
 		s.Gate = plane()
 	}

@@ -1,8 +1,6 @@
 package finder
 
 import (
-	"cmp"
-
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
@@ -60,7 +58,10 @@ func (g *GPU) launchKernels(stream cuda.Stream, s *gpuSlot) error {
 	if a.groupRows != 0 {
 		blocks = max(blocks, g.groups())
 	}
-	return cmp.Or(stream.LaunchCooperative(g.find, min(blocks, g.findBlocks), s.launch), stream.Launch(g.gather, rowBlocks(a), s.launch))
+	if err := stream.LaunchCooperative(g.find, min(blocks, g.findBlocks), s.launch); err != nil {
+		return err
+	}
+	return stream.Launch(g.gather, rowBlocks(a), s.launch)
 }
 
 // rowBlocks is the grid that gives each row of the batch a warp.

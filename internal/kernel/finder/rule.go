@@ -24,7 +24,6 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
 )
 
@@ -92,11 +91,7 @@ type State struct {
 	Base, Offset []float32
 	Variance     []float32
 	Gate         []float32 // the variance that sets a fixed threshold; nil to track
-
-	// These are zero at the start of a run. With them, another back end can go on.
-	Frames int      // done so far
-	Hits   []uint32 // clusters centred on the pixel
-	Seen   []byte   // 1 if the pixel was updated in this period
+	Hits         []uint32  // clusters centred on the pixel; nil at the start of a run
 }
 
 // Counts is what happened in one frame. It mirrors Counts in arguments.cuh.
@@ -112,15 +107,4 @@ type Counts struct {
 type Result struct {
 	Data   []byte // for each frame, HeaderBytes of anything and then its records
 	Counts []Counts
-}
-
-// Stage is a back end. It serves one run of the pipeline.
-type Stage interface {
-	Ring() pipeline.Ring
-	Steps() []pipeline.Step
-	// Result is valid from the end of the steps until the slot is reused.
-	Result(*pipeline.Slot) Result
-	// State returns the state after the run.
-	State() (State, error)
-	Close() error
 }

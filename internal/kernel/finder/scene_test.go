@@ -22,15 +22,6 @@ func (s scene) String() string {
 	return fmt.Sprintf("%d frames, fixed %t, %+v", s.frames(), s.start.Gate != nil, s.rule)
 }
 
-// part returns the frames [first, end), to be run from a state.
-func (s scene) part(first, end int, start State) scene {
-	pixels := s.rule.Shape.Pixels()
-	if s.start, s.pixels = start, s.pixels[first*pixels:end*pixels]; s.floats != nil {
-		s.floats = s.floats[first*pixels : end*pixels]
-	}
-	return s
-}
-
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 // randomScene mixes every feature of the rule with every kind of trouble.

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
-// As in energy/kernel.go.
+// As in internal/kernel/energy/kernel.go.
 const (
 	causeMasked  = 0
 	causeAbsent  = 1

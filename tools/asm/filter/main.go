@@ -1,4 +1,4 @@
-// Command filter generates the AVX2 kernels of package stencil.
+// Command filter generates the AVX2 kernels of package filter.
 //
 // A step makes 32 pixels as two vectors of words, the even pixels and the odd
 // ones, so no byte ever has to change its lane.
@@ -76,8 +76,8 @@ func (w window) single(row, dx int) vector {
 	return emit.Apply(build.VANDPS, w.at(row, dx), w.lowBytes)
 }
 
-// stencil emits a kernel. Prepare emits its constants, and returns its body.
-func stencil(name string, prepare func() func(window) (even, odd vector)) {
+// windowKernel emits a 3×3 kernel. Prepare emits its constants, and returns its body.
+func windowKernel(name string, prepare func() func(window) (even, odd vector)) {
 	emit.Function(name+"AVX2", "func(out, above, row, below []byte)", "is "+name+"Row for at least 34 pixels.")
 	w := window{rows: [3]reg.Register{emit.Base("above"), emit.Base("row"), emit.Base("below")},
 		ones: emit.Splat(0x01010101), lowBytes: emit.Splat(0x00FF00FF)}
@@ -90,7 +90,7 @@ func stencil(name string, prepare func() func(window) (even, odd vector)) {
 }
 
 func blur() {
-	stencil("blur", func() func(window) (vector, vector) {
+	windowKernel("blur", func() func(window) (vector, vector) {
 		// (sum × 7282) >> 16 is sum / 9 for every sum up to 9 × 255.
 		ninth := emit.Splat(7282 * 0x10001)
 		return func(w window) (even, odd vector) {
@@ -107,7 +107,7 @@ func blur() {
 // sobel uses |gx| + |gy| = max(|gx + gy|, |gx - gy|). Those two are even, and
 // their halves are differences across the diagonals.
 func sobel() {
-	stencil("sobel", func() func(window) (vector, vector) {
+	windowKernel("sobel", func() func(window) (vector, vector) {
 		return func(w window) (even, odd vector) {
 			above, below := w.pairs(0, 0), w.pairs(2, 0)
 			gradient := func(aboveLeft, aboveRight, belowLeft, belowRight, across vector) vector {

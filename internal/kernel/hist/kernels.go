@@ -6,7 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 )
 
-//go:generate go run -C ../tools/asm ./hist -out ../../hist/avx2_amd64.s -stubs ../../hist/avx2_amd64.go -pkg hist
+//go:generate go run -C ../../../tools/asm ./hist -out ../../internal/kernel/hist/avx2_amd64.s -stubs ../../internal/kernel/hist/avx2_amd64.go -pkg hist
 
 // kernels work on one tile of one frame. fill.cu is their twin on the GPU.
 type kernels struct {
@@ -85,10 +85,10 @@ func increment(counts []uint32, bins []int32, stride int) (anyOutside bool) {
 }
 
 // countOutside counts the values that had no bin.
-func countOutside[T uint16 | uint32 | float32 | float64](out *outside, values []T, bins []int32, lo float64) {
+func countOutside[T uint16 | uint32 | float32 | float64](out *Outside, values []T, bins []int32, lo float64) {
 	for i, bin := range bins {
 		if bin < 0 {
-			out.add(float64(values[i]), lo, 1)
+			out.Add(float64(values[i]), lo, 1)
 		}
 	}
 }

@@ -1,11 +1,12 @@
 package hist
 
 import (
-	"cmp"
 	_ "embed"
+	"fmt"
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
@@ -38,19 +39,20 @@ type gpu struct {
 	kernel    cuda.Kernel
 	arguments gpuArguments
 	launch    cuda.Arguments
+	around    func(*pipeline.Slot, offload.Part) error
 	bytes     int
 	pieces    [2][]byte // pinned: one is visited while the other is downloaded
 }
 
-func newGPU(j job, src frame.Source, batch int) (_ *gpu, err error) {
-	pixels := j.info.Shape.Pixels()
-	g := &gpu{bytes: 4 * pixels * j.Bins}
-	plan := offload.Plan{FrameBytes: j.info.FrameBytes(), Batch: batch, Depth: offload.Slots(j.info.Frames, batch, gpuDepth), Resident: pipeline.IsResident(src), Eager: true}
+func newGPU(src frame.Source, c Config, batch int) (_ *gpu, err error) {
+	info, pixels := src.Info(), len(c.Masked)
+	g, plan := &gpu{bytes: 4 * pixels * c.Bins, around: c.Around}, offload.NewPlan(info, batch, gpuDepth)
+	plan.Resident, plan.Eager = pipeline.IsResident(src), true
 	switch {
-	case j.info.Type != frame.Uint16 || plan.Resident:
-	case j.base != nil:
-		plan.Baseline = wire.Baseline(j.base)
-	case j.info.Frames >= 3 && pipeline.StreamOf(src) == nil:
+	case info.Type != frame.Uint16 || plan.Resident:
+	case c.Base != nil:
+		plan.Baseline = wire.Baseline(c.Base)
+	case info.Frames >= 3 && pipeline.StreamOf(src) == nil:
 		if plan.Baseline, err = wire.Learn(src); err != nil {
 			return nil, err
 		}
@@ -58,63 +60,65 @@ func newGPU(j job, src frame.Source, batch int) (_ *gpu, err error) {
 	_, err = offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
 		g.arguments = gpuArguments{
-			counts: s.Memory(g.bytes), outside: s.Memory(int(unsafe.Sizeof(outside{}))),
-			masked: s.Copy(unsafe.Slice((*byte)(unsafe.Pointer(&j.masked[0])), pixels)),
-			lo:     j.Lo, hi: j.Hi, bins: int32(j.Bins), pixels: int32(pixels), largest: uint32(j.info.Detector.LargestValue()), weight: j.weight,
+			counts: s.Memory(g.bytes), outside: s.Memory(int(unsafe.Sizeof(Outside{}))),
+			masked: s.Copy(unsafe.Slice((*byte)(unsafe.Pointer(&c.Masked[0])), pixels)),
+			lo:     c.Lo, hi: c.Hi, bins: int32(c.Bins), pixels: int32(pixels), largest: uint32(info.Detector.LargestValue()), weight: c.Weight,
 		}
 		kind := "raw_"
-		if a := &g.arguments; j.base != nil {
+		if a := &g.arguments; c.Base != nil {
 			kind = "track_"
-			a.base, a.gate, a.offset = s.Copy(unsafeslice.Bytes(j.base)), s.Copy(unsafeslice.Bytes(j.gate)), s.Copy(unsafeslice.Bytes(j.offset))
+			a.base, a.gate, a.offset = s.Copy(unsafeslice.Bytes(c.Base)), s.Copy(unsafeslice.Bytes(c.Gate)), s.Copy(unsafeslice.Bytes(c.Offset))
 		}
-		g.kernel, g.launch = s.Kernel(ptx, kind+string(j.info.Type), gpuThreads), cuda.ArgumentsAt(&g.arguments)
+		g.kernel, g.launch = s.Kernel(ptx, kind+string(info.Type), gpuThreads), cuda.ArgumentsAt(&g.arguments)
 		for i := range g.pieces {
 			g.pieces[i] = s.Pinned(min(g.bytes, 4*pieceCounts))
 		}
 	})
-	return g, err
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", hostmem.NameHistogram(info.Shape.Rows, info.Shape.Cols, c.Bins), err)
+	}
+	return g, nil
 }
 
-func (g *gpu) ring() pipeline.Ring {
+func (g *gpu) Ring() pipeline.Ring {
 	// A Fill that was stopped leaves batches queued, which count and still need their slots.
 	_ = g.Device.Do(g.Kernels.Wait) // the next batch meets any error again
-	return g.Ring()
+	return g.Engine.Ring()
 }
 
-func (g *gpu) steps(count func(*pipeline.Slot, func(*pipeline.Slot) error) error) []pipeline.Step {
+func (g *gpu) Steps() []pipeline.Step {
 	blocks := min(blocksPerMultiprocessor*g.Device.Multiprocessors, (int(g.arguments.pixels)+gpuThreads-1)/gpuThreads)
 	add := func(slot *pipeline.Slot) error {
 		g.arguments.frames, g.arguments.frameCount = g.Frames(slot), int32(slot.Frames.Len())
 		return g.Kernels.Launch(g.kernel, blocks, g.launch)
 	}
-	return g.Steps(func(slot *pipeline.Slot) error { return count(slot, add) }, nil)
+	return g.Engine.Steps(func(slot *pipeline.Slot) error { return g.around(slot, add) }, nil)
 }
 
-func (g *gpu) readOut(visit func([]uint32) error) (total outside, err error) {
+func (g *gpu) ReadOut(visit func([]uint32) error) (total Outside, err error) {
 	err = g.Device.Do(func() error {
 		// This also waits for the batches that are queued.
 		if err := g.Kernels.Get(unsafe.Slice((*byte)(unsafe.Pointer(&total)), unsafe.Sizeof(total)), g.arguments.outside); err != nil {
 			return err
 		}
+		defer func() { _ = g.Downloads.Wait() }() // a failed visit leaves a download under way
 		var arrived []byte
-		for first, turn := 0, 0; first < g.bytes || arrived != nil; turn++ {
-			var next []byte
-			var err error
-			if first < g.bytes {
-				next = g.pieces[turn%2][:min(len(g.pieces[0]), g.bytes-first)]
-				err = g.Downloads.Download(next, g.arguments.counts+cuda.Pointer(first))
+		for first, turn := 0, 0; first < g.bytes; turn++ {
+			next := g.pieces[turn%2][:min(len(g.pieces[0]), g.bytes-first)]
+			if err := g.Downloads.Download(next, g.arguments.counts+cuda.Pointer(first)); err != nil {
+				return err
 			}
-			if arrived != nil && err == nil {
-				err = visit(unsafeslice.As[uint32](arrived))
+			if arrived != nil {
+				if err := visit(unsafeslice.As[uint32](arrived)); err != nil {
+					return err
+				}
 			}
-			if err = cmp.Or(err, g.Downloads.Wait()); err != nil {
+			if err := g.Downloads.Wait(); err != nil {
 				return err
 			}
 			arrived, first = next, first+len(next)
 		}
-		return nil
+		return visit(unsafeslice.As[uint32](arrived))
 	})
 	return total, err
 }
-
-func (g *gpu) close() error { return g.Close() }

@@ -2,7 +2,7 @@ package energy
 
 import "math"
 
-//go:generate go run -C ../tools/asm ./energy -out ../../energy/avx2_amd64.s -stubs ../../energy/avx2_amd64.go -pkg energy
+//go:generate go run -C ../../../tools/asm ./energy -out ../../internal/kernel/energy/avx2_amd64.s -stubs ../../internal/kernel/energy/avx2_amd64.go -pkg energy
 
 // The gain bits of a JUNGFRAU's value.
 const (
@@ -15,11 +15,11 @@ const (
 // Why a value is NaN. The first that holds is counted. energy.cu and the
 // generator of the assembly repeat this order.
 const (
-	causeMasked = iota
-	causeAbsent
-	causeInvalid
-	causeNoPedestal
-	causeNoGain
+	Masked = iota
+	Absent
+	Invalid
+	NoPedestal
+	NoGain
 	causes
 )
 
@@ -49,12 +49,12 @@ func convert(out []float32, raw []uint16, pedestal, gain []float32, switched []u
 	for i := range raw {
 		r, p, g := uint32(raw[i]), pedestal[i], gain[i]
 		if r > largest {
-			masked := math.Float32bits(p) == quietNaN+causeMasked
+			masked := math.Float32bits(p) == quietNaN+Masked
 			switch bits := r & stageBits; {
 			case r == math.MaxUint16:
-				p = failure(causeAbsent)
+				p = failure(Absent)
 			case bits == bitsInvalid:
-				p = failure(causeInvalid)
+				p = failure(Invalid)
 			case bits == bitsG1:
 				p, g = pedestal[i+stride], gain[i+stride]
 				switched[i]++
@@ -63,7 +63,7 @@ func convert(out []float32, raw []uint16, pedestal, gain []float32, switched []u
 				switched[i]++
 			}
 			if masked {
-				p = failure(causeMasked)
+				p = failure(Masked)
 			}
 			r &^= stageBits
 		}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
-	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
@@ -25,73 +25,66 @@ const (
 
 // cpu is the back end whose threads take tiles of pixels.
 type cpu struct {
-	job
-	kernels kernels
-	axis    [3]float64
-	largest uint32
-	batch   int
-	counts  []uint32
-	table   *[1 << 16]int32 // for raw uint16
-	tiles   []frame.Span
-	team    *parallel.Team
-	members []member
-
-	frames   frame.Batch
+	*offload.Host
+	Config
+	info     frame.Info
+	kernels  kernels
+	axis     [3]float64
+	largest  uint32
+	counts   []uint32
+	table    *[1 << 16]int32 // for raw uint16
+	tiles    []frame.Span
+	members  []member
 	nextTile atomic.Int64
 }
 
 type member struct {
-	outside
+	Outside
 	values [tilePixels]float32
 	bins   [tilePixels]int32
 }
 
-func newCPU(j job, batch, threads int, plain bool) (*cpu, error) {
-	d := Description{Shape: j.info.Shape, Axis: j.Axis}
-	if err := hostmem.Check(hostmem.NameHistogram(d.Shape.Rows, d.Shape.Cols, d.Bins), 4*d.Pixels()*d.Bins+cpuDepth*batch*j.info.FrameBytes()); err != nil {
+func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cpu, error) {
+	shape, bins := info.Shape, config.Bins
+	if err := hostmem.Check(hostmem.NameHistogram(shape.Rows, shape.Cols, bins), 4*shape.Pixels()*bins+cpuDepth*batch*info.FrameBytes()); err != nil {
 		return nil, err
 	}
-	c := &cpu{job: j, kernels: fastKernels, batch: batch, counts: newCounts(d), tiles: tilesOf(j.masked),
-		axis: [3]float64{j.Lo, j.Hi, float64(j.Bins)}, largest: uint32(j.info.Detector.LargestValue())}
+	c := &cpu{Config: config, info: info, kernels: fastKernels, counts: make([]uint32, shape.Pixels()*bins), tiles: tilesOf(config.Masked),
+		axis: [3]float64{config.Lo, config.Hi, float64(bins)}, largest: uint32(info.Detector.LargestValue())}
+	hostmem.PreferHugePages(unsafeslice.Bytes(c.counts))
 	if plain {
 		c.kernels = plainKernels
 	}
-	if j.base == nil && j.info.Type == frame.Uint16 {
-		c.table = binTable(j.Axis)
+	if c.Base == nil && info.Type == frame.Uint16 {
+		c.table = binTable(c.Axis)
 	}
-	c.team = parallel.NewTeam(max(1, min(threads, len(c.tiles))))
-	c.members = make([]member, c.team.Size())
+	c.members = make([]member, max(1, min(threads, len(c.tiles))))
+	c.Host = offload.NewHost(offload.Plan{Batch: batch, Depth: cpuDepth, Readers: (len(c.members) + 2) / 2}, len(c.members), offload.Kernels(plain))
 	return c, nil
 }
 
-func (c *cpu) ring() pipeline.Ring {
-	return pipeline.Ring{Batch: c.batch, Depth: cpuDepth, Readers: (c.team.Size() + 2) / 2}
-}
-
-func (c *cpu) steps(count func(*pipeline.Slot, func(*pipeline.Slot) error) error) []pipeline.Step {
-	work := c.work
-	add := func(slot *pipeline.Slot) error {
-		c.frames = slot.Frames
+func (c *cpu) Steps() []pipeline.Step {
+	add := c.OnTeam(c.work)
+	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(batch *pipeline.Slot) error {
 		c.nextTile.Store(0)
-		c.team.Run(work)
-		return nil
-	}
-	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error { return count(slot, add) }}}
+		return c.Around(batch, add)
+	}}}
 }
 
-func (c *cpu) work(index int) {
+func (c *cpu) work(index int, batch *pipeline.Slot) {
+	pixels := batch.Frames.Pixels
 	m, size, frameBytes := &c.members[index], c.info.Type.Size(), c.info.FrameBytes()
 	for next := c.nextTile.Add(1); next <= int64(len(c.tiles)); next = c.nextTile.Add(1) {
 		tile, k := c.tiles[next-1], &c.kernels
 		if (tile.End-tile.Start)%simd.Lanes != 0 {
 			k = &plainKernels
 		}
-		for start := tile.Start * size; start < len(c.frames.Pixels); start += frameBytes {
+		for start := tile.Start * size; start < len(pixels); start += frameBytes {
 			end := start + (tile.End-tile.Start)*size
-			if ahead := framesAhead * frameBytes; end+ahead <= len(c.frames.Pixels) {
-				k.prefetch(c.frames.Pixels[start+ahead : end+ahead])
+			if ahead := framesAhead * frameBytes; end+ahead <= len(pixels) {
+				k.prefetch(pixels[start+ahead : end+ahead])
 			}
-			c.countTile(m, k, tile, c.frames.Pixels[start:end])
+			c.countTile(m, k, tile, pixels[start:end])
 		}
 	}
 }
@@ -100,10 +93,10 @@ func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte) {
 	first, end := tile.Start, tile.End
 	bins, values := m.bins[:end-first], m.values[:end-first]
 	switch t := c.info.Type; {
-	case c.base != nil && t == frame.Uint16:
-		k.trackUint16(values, unsafeslice.As[uint16](pixels), c.base[first:end], c.offset[first:end], c.gate[first:end], c.weight, c.largest)
-	case c.base != nil:
-		k.trackFloat32(values, unsafeslice.As[float32](pixels), c.base[first:end], c.offset[first:end], c.gate[first:end], c.weight, 0)
+	case c.Base != nil && t == frame.Uint16:
+		k.trackUint16(values, unsafeslice.As[uint16](pixels), c.Base[first:end], c.Offset[first:end], c.Gate[first:end], c.Weight, c.largest)
+	case c.Base != nil:
+		k.trackFloat32(values, unsafeslice.As[float32](pixels), c.Base[first:end], c.Offset[first:end], c.Gate[first:end], c.Weight, 0)
 	case t == frame.Float32:
 		values = unsafeslice.As[float32](pixels)
 	case t == frame.Uint16:
@@ -134,14 +127,14 @@ func countWide[T uint32 | float64](c *cpu, m *member, tile frame.Span, values []
 
 func countLocated[T uint16 | uint32 | float32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
 	if bins := m.bins[:len(values)]; increment(c.counts[tile.Start*c.Bins:tile.End*c.Bins], bins, c.Bins) {
-		countOutside(&m.outside, values, bins, c.Lo)
+		countOutside(&m.Outside, values, bins, c.Lo)
 	}
 }
 
-func (c *cpu) readOut(visit func([]uint32) error) (total outside, err error) {
+func (c *cpu) ReadOut(visit func([]uint32) error) (total Outside, err error) {
 	for i := range c.members {
 		m := &c.members[i]
-		total = outside{total.below + m.below, total.above + m.above, total.absent + m.absent, total.infinite + m.infinite}
+		total = Outside{total.Below + m.Below, total.Above + m.Above, total.Absent + m.Absent, total.Infinite + m.Infinite}
 	}
 	for piece := range slices.Chunk(c.counts, pieceCounts) {
 		if err := visit(piece); err != nil {
@@ -151,10 +144,9 @@ func (c *cpu) readOut(visit func([]uint32) error) (total outside, err error) {
 	return total, nil
 }
 
-func (c *cpu) close() error {
-	c.team.Close()
-	c.counts = nil
-	return nil
+func (c *cpu) Close() error {
+	c.counts = nil // a closed Filler may be held for long
+	return c.Host.Close()
 }
 
 // tilesOf covers the unmasked pixels with tiles that are whole vectors, or shorter than one.
