@@ -4,7 +4,7 @@ The keywords are the command's flags. Several values for one, as a list, range o
 are under "rows". Every function also takes `output` (one or more .csv, .json or .png files), `force`, `explain` and
 `trace`.
 
-A simulation runs in a process of its own, since a script may take any amount of memory.
+A simulation runs in a process of its own, since one operation of a script can still exhaust the memory.
 """
 
 import json
