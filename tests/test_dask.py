@@ -19,7 +19,7 @@ import sluice.dask
 
 # Task 2 waits on the pipe, if it is there, and says which processes it and its worker are.
 WRAPPER = """#!/bin/sh
-if [ "$4" = 2 ] && [ -p pipe ] && [ ! -e pids ]; then
+if [ "$5" = 2 ] && [ -p pipe ] && [ ! -e pids ]; then
   exec 2>pipe
   echo $$ $PPID >pids.new && mv pids.new pids
 fi

@@ -81,7 +81,7 @@ func (cmd *submitHist) Run(ctx context.Context, c *console, s *submitCommand, li
 			h.Data, h.Out, h.Pipeline.Frames = run, outputFlags{part, true}, frameRange{true, t.First, t.End}
 			// The report waits until the part is whole, with its stamp.
 			var printed bytes.Buffer
-			step := &console{stdout: &printed, stderr: c.stderr, json: c.json}
+			step := &console{stdout: &printed, stderr: c.stderr, json: c.json, python: c.python}
 			if err := h.Run(ctx, step); err != nil {
 				return err
 			}
