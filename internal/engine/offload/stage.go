@@ -90,9 +90,9 @@ type Work struct {
 }
 
 // usefulThreads is how far a whole job is taken to scale, since memory and the
-// sink bind it beyond that. With it, find on 12 threads takes the GPU from 22,500
-// MOENCH frames on, which is where an H100 overtakes them.
-const usefulThreads = 6
+// sink bind it beyond that. So find on 12 threads takes the GPU from 30,000 MOENCH
+// frames on. An H100 overtakes them at 22,000 for an image, and later for a .clust.
+const usefulThreads = 8
 
 // repaysStart says whether the CPU would take longer than starting CUDA, loading
 // kernels, pinning a ring and ending it all.

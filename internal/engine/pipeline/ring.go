@@ -115,15 +115,3 @@ func (s *Slot) Record(engine string, start, end time.Time) {
 	defer s.mutex.Unlock()
 	s.spans = append(s.spans, span{engine, start, end})
 }
-
-// Spent returns the sum of the intervals that an engine has worked on this batch.
-func (s *Slot) Spent(engine string) (sum time.Duration) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for _, span := range s.spans {
-		if span.engine == engine {
-			sum += span.end.Sub(span.start)
-		}
-	}
-	return sum
-}

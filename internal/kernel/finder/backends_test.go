@@ -47,7 +47,7 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 				if s.rule.Step == 0 && r.IntN(2) == 0 {
 					plan.Baseline = wire.Baseline(s.start.Base)
 				}
-				return newGPU(s.rule, s.start, plan, newNarrowing(pick[int32](r, 0, shares/2, shares, shares)), gpuLimits{blocks: blocks, outWords: words})
+				return newGPU(s.rule, s.start, plan, r.IntN(3) > 0, gpuLimits{blocks: blocks, outWords: words})
 			})
 		})
 	}

@@ -3,8 +3,6 @@ package finder
 import (
 	"testing"
 	"time"
-
-	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
 func TestBandsFollowTheirThreadsSpeeds(t *testing.T) {
@@ -18,25 +16,6 @@ func TestBandsFollowTheirThreadsSpeeds(t *testing.T) {
 		}
 		if got := [3]int{bands[0].bottom - bands[0].top, bands[1].bottom - bands[0].bottom, bands[2].bottom - bands[1].bottom}; got != want {
 			t.Errorf("paces of %v give %v rows, want %v", paces, got, want)
-		}
-	}
-}
-
-func TestValuesAreNarrowedOnlyWhileTheLinkBinds(t *testing.T) {
-	engines := []string{pipeline.Upload, pipeline.Kernel, pipeline.Download, pipeline.Read}
-	for times, want := range map[[4]time.Duration]int32{
-		{4, 5, 9, 1}: 10, {10, 5, 9, 1}: 10, // the download binds, or slows the upload
-		{20, 5, 9, 1}: 0, {4, 12, 9, 1}: 0, {4, 5, 9, 900}: 0,
-	} {
-		n, slot := newNarrowing(shares/2), new(pipeline.Slot)
-		for i, spent := range times {
-			slot.Record(engines[i], time.Time{}, time.Time{}.Add(spent*time.Microsecond))
-		}
-		for range shares {
-			n.learn(slot)
-		}
-		if got := n.frames(10); got != want {
-			t.Errorf("times of %v narrow %d frames of 10", times, got)
 		}
 	}
 }

@@ -24,7 +24,7 @@ type GPU struct {
 
 	shared   gpuArguments // what every batch has in common, and the next one's planes
 	outWords int          // in a slot's buffer on the GPU
-	narrow   *narrowing   // nil for never
+	narrow   bool         // download 16-bit values, where they fit
 	slots    []*gpuSlot
 	done     int  // frames submitted
 	replay   bool // launch the kernels as graphs
@@ -51,19 +51,19 @@ func startGPU(rule Rule, start State, info frame.Info, batch int, resident bool)
 	if rule.Step == 0 {
 		plan.Baseline = wire.Baseline(start.Base)
 	}
-	var narrow *narrowing
-	if rule.Size > 3 { // 3×3 clusters are far smaller than their frames anyway
-		narrow = newNarrowing(shares)
-	}
-	return newGPU(rule, start, plan, narrow, gpuLimits{})
+	return newGPU(rule, start, plan, narrows(rule, resident), gpuLimits{})
 }
 
-func newGPU(rule Rule, start State, plan offload.Plan, narrow *narrowing, limits gpuLimits) (*GPU, error) {
+// narrows says whether clusters come down with 16-bit values. That halves the
+// download, but the readers have to widen them. On an H100 with 16 cores it gains
+// up to 20% where the clusters outweigh the upload. With 4 cores it loses up to 40%.
+func narrows(rule Rule, resident bool) bool {
+	return pipeline.Readers() >= 8 && (rule.Size > 5 || rule.Size == 5 && resident)
+}
+
+func newGPU(rule Rule, start State, plan offload.Plan, narrow bool, limits gpuLimits) (*GPU, error) {
 	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
-	g := &GPU{rule: rule, narrow: narrow, outWords: cmp.Or(limits.outWords, plan.Batch*(rule.Shape.Pixels()+HeaderBytes/4))}
-	if rule.Float {
-		g.narrow = nil
-	}
+	g := &GPU{rule: rule, narrow: narrow && !rule.Float, outWords: cmp.Or(limits.outWords, plan.Batch*(rule.Shape.Pixels()+HeaderBytes/4))}
 	plan.FrameBytes = rule.pixelBytes() * rule.Shape.Pixels()
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
@@ -98,7 +98,7 @@ func (g *GPU) allocate(s *offload.Setup, start State) {
 	for range g.Depth {
 		report := s.Pinned(countBytes + 4)
 		slot := &gpuSlot{arguments: g.shared, host: s.Pinned(g.Batch*HeaderBytes + usualClusters*rule.recordBytes())}
-		if g.narrow != nil {
+		if g.narrow {
 			slot.narrow = s.Pinned(max(1, usualClusters) * rule.narrowBytes())
 		}
 		a := &slot.arguments
@@ -114,10 +114,7 @@ func (g *GPU) groups() int {
 }
 
 // Result implements Stage.
-func (g *GPU) Result(slot *pipeline.Slot) Result {
-	g.narrow.learn(slot)
-	return g.slots[slot.Index].result
-}
+func (g *GPU) Result(slot *pipeline.Slot) Result { return g.slots[slot.Index].result }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 func even(n int) int       { return n + n%2 }

@@ -1,11 +1,11 @@
 package finder
 
 import (
-	"cmp"
+	"slices"
 	"unsafe"
 
-	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/wire"
 )
 
 func (s *gpuSlot) counts(frames int) []Counts {
@@ -22,31 +22,46 @@ func (g *GPU) download(slot *pipeline.Slot) error {
 	for i, c := range counts {
 		s.before = append(s.before, s.before[i]+int(c.Clusters))
 	}
-	size := g.frameAt(s, len(counts))
+	clusters := s.before[len(counts)]
+	size := len(counts)*HeaderBytes + clusters*g.rule.recordBytes()
 	if err := g.makeRoom(&s.host, size); err != nil {
 		return err
 	}
 	s.result = Result{s.host[:size], counts}
-	if narrow := int(a.narrowFrames); size <= 4*g.outWords && *s.tooWide() == 0 {
-		wideFrom, narrowSize := g.frameAt(s, narrow), s.before[narrow]*g.rule.narrowBytes()
-		if err := g.makeRoom(&s.narrow, narrowSize); err != nil {
+	fits := size <= 4*g.outWords && *s.tooWide() == 0
+	if fits && !g.narrow {
+		return g.Downloads.Download(s.result.Data, a.out)
+	}
+	if fits {
+		size = clusters * g.rule.narrowBytes()
+		if err := g.makeRoom(&s.narrow, size); err != nil {
 			return err
 		}
-		return cmp.Or(g.Downloads.Download(s.narrow[:narrowSize], a.out), g.Downloads.Download(s.host[wideFrom:size], a.out+cuda.Pointer(wideFrom)))
+		return g.Downloads.Download(s.narrow[:size], a.out)
 	}
 
 	// The records outgrew 16 bits or the GPU's buffer, so they are gathered again, a part at a time.
-	var err error
-	for first := 0; first < size && err == nil; first += 4 * g.outWords {
+	for first := 0; first < size; first += 4 * g.outWords {
 		a.narrowFrames, a.outFirst, a.outEnd = 0, uint64(first/4), uint64(first/4+g.outWords)
-		err = cmp.Or(g.Downloads.Launch(g.gather, rowBlocks(a), s.launch), g.Downloads.Download(s.host[first:min(first+4*g.outWords, size)], a.out))
+		if err := g.Downloads.Launch(g.gather, rowBlocks(a), s.launch); err != nil {
+			return err
+		}
+		if err := g.Downloads.Download(s.host[first:min(first+4*g.outWords, size)], a.out); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// frameAt returns where a frame's header is in the batch's result.
-func (g *GPU) frameAt(s *gpuSlot, frame int) int {
-	return frame*HeaderBytes + s.before[frame]*g.rule.recordBytes()
+// widen moves clusters [first, end) of a batch from their narrow records to their places.
+func (g *GPU) widen(slot *pipeline.Slot, first, end int) {
+	s, narrowBytes := g.slots[slot.Index], g.rule.narrowBytes()
+	for first < end {
+		next, _ := slices.BinarySearch(s.before, first+1) // the frame after the cluster's
+		last := min(end, s.before[next])
+		wire.Widen(s.host[next*HeaderBytes+first*g.rule.recordBytes():], s.narrow[first*narrowBytes:last*narrowBytes], g.rule.Size*g.rule.Size)
+		first = last
+	}
 }
 
 func (g *GPU) makeRoom(pinned *[]byte, size int) (err error) {

@@ -28,13 +28,14 @@ func (g *GPU) launch(slot *pipeline.Slot) error {
 	a := &s.arguments
 	a.raw, a.now, a.spare = g.Frames(slot), g.shared.now, g.shared.spare
 	a.frames, a.phase, a.outFirst, a.outEnd = int32(frames), int32(g.done%g.rule.Period), 0, uint64(g.outWords)
-	a.narrowFrames, *s.tooWide() = g.narrow.frames(a.frames), 0
-	// A common mode needs all of a frame before any pixel is decided.
-	if a.legFrames = int32(min(frames, widestHalo/g.rule.radius())); a.groupRows != 0 {
-		a.legFrames = 1
+	a.narrowFrames, *s.tooWide() = a.frames*int32(flag(g.narrow)), 0
+	a.legFrames = int32(min(frames, widestHalo/g.rule.radius()))
+	if a.groupRows != 0 {
+		a.legFrames = 1 // a common mode needs all of a frame before any pixel is decided
 	}
 	a.halo = int32(even(int(a.legFrames) * g.rule.radius()))
-	if g.done += frames; legs(a)%2 == 1 {
+	g.done += frames
+	if legs(a)%2 == 1 {
 		g.shared.now, g.shared.spare = a.spare, a.now
 	}
 	if g.replay {
