@@ -227,7 +227,7 @@ func (p *probe) handOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	line, err := job.RunInChunks(ctx, 1, 1)
+	line, err := runInChunks(ctx, job, 1, 1)
 	if err == nil {
 		p.samples.add("hand_over", (line.Wall.Seconds()*1e6-held)/probeBatches/(steps+1))
 	}

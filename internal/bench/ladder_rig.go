@@ -86,7 +86,7 @@ func (r *rig) run(ctx context.Context, c streams.Config, trace bool, sum *digest
 		return nil, err
 	}
 	job.Options.Trace = trace
-	return job.RunInChunks(ctx, c.Chunk, c.Depth)
+	return runInChunks(ctx, job, c.Chunk, c.Depth)
 }
 
 // check makes a rung's cold run, and another whose clusters it compares with

@@ -1,13 +1,66 @@
-// Package pipeline is the one pipeline: frames are read in parallel into a
-// ring of slots, and each slot then passes through a job's steps in order.
+// Package pipeline is the one pipeline. It takes the frames of a source, a batch
+// at a time, through a job's steps, and keeps every engine (the readers, the CPU's
+// threads, the link in each direction, the GPU and the sink) busy at once.
 //
-// It owns the buffers, back-pressure, order, cancellation, progress and
-// timing, and allocates nothing once it runs. A step keeps its results in
-// storage of its own for each slot, so the ring of batches is also the ring of
-// results.
+//	free ─▶ dispatch ─▶ step ─▶ … ─▶ sink ─┐
+//	 ▲         └─▶ readers                 │
+//	 └─────────────────────────────────────┘
 //
-// A file and a frame.Stream differ only in who ends a batch: a stream may send
-// one off before it is full.
+// # Slots
+//
+// A run has a ring of a few slots, each with room for one batch. A slot belongs to
+// one goroutine at a time, and moves on through a channel, so steps need no locks.
+// A step keeps its results in storage of its own under Slot.Index, which makes the
+// ring of batches the ring of results too. A slot gets its memory when it is first
+// used. After that a run allocates nothing, however long it is.
+//
+// # Reading
+//
+// The dispatcher takes a free slot and gets it its frames in the cheapest way that
+// the Ring allows. Frames on the GPU, and frames in memory that the steps can use,
+// stay where they are. Otherwise the batch is cut into pieces, which a pool of
+// readers read or pack straight into the slot. The dispatcher passes the slot on
+// without waiting for them; it is the next step that waits. So readers work on
+// several batches at once and finish in any order, while slots stay in the order of
+// their frames. A step can hand work to the same readers with Slot.Share.
+//
+// # Steps
+//
+// Each step has one goroutine and sees every batch in order, so it may carry state,
+// such as a pedestal, from one to the next. Different steps work on different slots
+// at the same time, and a run goes at the pace of the slowest. A step on the GPU only
+// queues work or waits for it, and never waits for two engines, which would leave
+// one of them idle. The last step is the sink. It runs on the goroutine that called
+// Run, so a user's code and its panics stay there.
+//
+// # Back-pressure
+//
+// A slot is free again when the sink returns, and there is no other back-pressure.
+// Every channel has room for the whole ring, so passing a slot on never blocks. When a
+// step is slow, the slots gather in front of it, the dispatcher finds none free, and
+// reading pauses. Nothing is ever dropped here.
+//
+// # Streams
+//
+// A frame.Stream differs from a file in three ways. It ends each batch itself, in
+// Await, and may send one off before it is full. A batch is read completely before
+// the next is awaited, so that a pipe can be read straight into the slot. And its
+// frames are released once they have left the sink, but for the last Job.Keep. If the
+// run falls behind, the stream decides what to drop, and counts it.
+//
+// # Errors
+//
+// The first error of a reader, a step or the caller's context cancels the run, and is
+// the one that Run returns. Each goroutine then stops at its next slot, and readers
+// skip their remaining pieces. The sink has thus had whole batches from the start of
+// the source, without a gap. Run waits for the dispatcher and the steps, then for the
+// readers, to which those hand pieces; after that nothing on the host touches the
+// ring. Work that is queued on a GPU ends when its stage is closed.
+//
+// # Time
+//
+// Whoever works on a slot records the interval in it under the name of an engine. The
+// sink's goroutine moves these into the timeline, which therefore needs no lock.
 package pipeline
 
 import (
@@ -42,6 +95,16 @@ type Step struct {
 	// that only waits for other hardware, and records that hardware's times.
 	Engine string
 	Do     func(*Slot) error
+}
+
+// Run does the step to a slot, and charges its engine.
+func (step Step) Run(slot *Slot) error {
+	start := time.Now()
+	err := step.Do(slot)
+	if step.Engine != "" {
+		slot.Record(step.Engine, start, time.Now())
+	}
+	return err
 }
 
 // Job is a run of the pipeline.
@@ -154,13 +217,9 @@ func (r *run) work(step Step, in <-chan *Slot, pass func(*Slot)) {
 		if r.ctx.Err() != nil {
 			return
 		}
-		start := time.Now()
-		if err := step.Do(slot); err != nil {
+		if err := step.Run(slot); err != nil {
 			r.fail(err)
 			return
-		}
-		if step.Engine != "" {
-			slot.Record(step.Engine, start, time.Now())
 		}
 		pass(slot)
 	}

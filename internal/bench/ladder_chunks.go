@@ -1,34 +1,34 @@
-package pipeline
+package bench
 
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// RunInChunks is Run held back to a simpler schedule, to show what that costs.
+// runInChunks holds a job back to a simpler schedule, to show what that costs.
 // At most depth batches are under way. The sink starts on a chunk of them only
 // when all of it has arrived, and their places are free only when it has had all.
 //
 // The job needs a source that is no stream, a step before the sink, and a Ring
 // with its Batch set and at least depth slots. Depth must hold a chunk.
-func (j Job) RunInChunks(ctx context.Context, chunk, depth int) (*timeline.Timeline, error) {
+func runInChunks(ctx context.Context, j pipeline.Job, chunk, depth int) (*timeline.Timeline, error) {
 	// A failure anywhere must open the gates, or the run could not end.
 	gates, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	source := &gatedSource{Source: j.Source, gates: gates, fail: fail, underWay: make(chan struct{}, depth)}
 	arrived, frames := make(chan struct{}, depth), j.Source.Info().Frames
-	place := func(s *Slot) int { return s.First / j.Ring.Batch % chunk }
-	endsChunk := func(s *Slot) bool { return place(s) == chunk-1 || s.First+s.Frames.Len() == frames }
+	place := func(s *pipeline.Slot) int { return s.First / j.Ring.Batch % chunk }
+	endsChunk := func(s *pipeline.Slot) bool { return place(s) == chunk-1 || s.First+s.Frames.Len() == frames }
 
 	sink := len(j.Steps) - 1
 	j.Source, j.Steps = source, slices.Clone(j.Steps)
 	for i, step := range j.Steps {
 		// The wait for a chunk is not the sink's busy time, so the step is timed here.
-		j.Steps[i] = Step{Do: func(s *Slot) error {
+		j.Steps[i] = pipeline.Step{Do: func(s *pipeline.Slot) error {
 			if i == sink && place(s) == 0 {
 				select {
 				case <-arrived:
@@ -36,7 +36,7 @@ func (j Job) RunInChunks(ctx context.Context, chunk, depth int) (*timeline.Timel
 					return context.Cause(gates)
 				}
 			}
-			if err := step.timed(s); err != nil {
+			if err := step.Run(s); err != nil {
 				fail(err)
 				return err
 			}
@@ -51,15 +51,6 @@ func (j Job) RunInChunks(ctx context.Context, chunk, depth int) (*timeline.Timel
 		}}
 	}
 	return j.Run(ctx)
-}
-
-func (step Step) timed(s *Slot) error {
-	start := time.Now()
-	err := step.Do(s)
-	if step.Engine != "" {
-		s.Record(step.Engine, start, time.Now())
-	}
-	return err
 }
 
 // gatedSource admits batches in View, which the pipeline asks first for each.
