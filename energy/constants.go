@@ -16,8 +16,18 @@ import (
 // Stages is the number of a JUNGFRAU's gain stages.
 const Stages = 3
 
+// Kind says what Constants hold.
+type Kind string
+
+// The kinds. Constants without one are taken for what their place says.
+const (
+	Pedestal Kind = "pedestal"
+	Gain     Kind = "gain map"
+)
+
 // Constants are the pedestals (ADU) or the gains (ADU per keV) of a detector.
 type Constants struct {
+	Kind  Kind   // lets a pedestal and a gain map that are swapped be refused
 	Name  string // what messages call them
 	Shape frame.Shape
 	// Planes has a row-major plane for each of G0, G1 and G2, or a single one.
@@ -32,7 +42,7 @@ func FromPedestal(p *pedestal.Pedestal) (Constants, error) {
 	if p.Step != 0 {
 		return Constants{}, fmt.Errorf("%s was measured from calibrated frames; energies need the pedestal of raw darks", p.Name)
 	}
-	c := Constants{Name: p.Name, Shape: p.Shape, Planes: [][]float64{p.Mean}}
+	c := Constants{Kind: Pedestal, Name: p.Name, Shape: p.Shape, Planes: [][]float64{p.Mean}}
 	if p.Stages != nil {
 		c.Planes = p.Stages.Mean[:]
 	}
@@ -42,7 +52,10 @@ func FromPedestal(p *pedestal.Pedestal) (Constants, error) {
 	return c, nil
 }
 
-func (c Constants) check(what string, info frame.Info) error {
+func (c Constants) check(what Kind, info frame.Info) error {
+	if c.Kind != "" && c.Kind != what {
+		return fmt.Errorf("the %s %s is given as the %s; the pedestal comes first, and then the gain map", c.Kind, c.Name, what)
+	}
 	if c.Shape != info.Shape {
 		return fmt.Errorf("the %s %s is %v, but the frames of %s are %v (rows x columns)", what, c.Name, c.Shape, info.Name, info.Shape)
 	}
@@ -65,7 +78,7 @@ func newTable(info frame.Info, pedestal, gain Constants, o Options) (*kernel.Tab
 	if adc.IsCalibrated(info) {
 		return nil, fmt.Errorf("%s holds %s frames, which count as calibrated; energies are made from raw whole numbers", info.Name, info.Type)
 	}
-	if err := cmp.Or(o.Check(), pedestal.check("pedestal", info), gain.check("gain map", info), o.Mask.CheckFor(info)); err != nil {
+	if err := cmp.Or(o.Check(), pedestal.check(Pedestal, info), gain.check(Gain, info), o.Mask.CheckFor(info)); err != nil {
 		return nil, err
 	}
 	// Constants for three stages say that frames of an unnamed detector are a JUNGFRAU's.

@@ -8,6 +8,9 @@
 // The arithmetic is float32, and plain Go, AVX2 and CUDA give the same bytes.
 // A value that cannot be known is NaN, and is counted by its cause.
 //
+// Convert writes calibrated frames to a sink. NewSource offers the same frames to
+// another stage, with no file in between.
+//
 // Convert does not change the Constants, so they can serve many runs. A batch of
 // energies is valid only until the sink returns.
 package energy

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 func cleanScene(cols, frames int) *scene {
@@ -41,10 +42,14 @@ func TestWhatCannotBeKnownIsNaNAndCounted(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for want, spoil := range map[string]func(*scene){
 		"pedestal p.npy is 4x1, but the frames of scene are 1x4": func(s *scene) { s.pedestal.Shape = frame.Shape{Rows: 4, Cols: 1} },
-		"gain map g.npy has 2 planes":                            func(s *scene) { s.gain.Planes = s.gain.Planes[:2] },
-		"do not hold 1x4 pixels":                                 func(s *scene) { s.gain.Planes[2] = nil },
-		"scene is from a moench":                                 func(s *scene) { s.info.Detector = frame.Moench },
-		"count as calibrated":                                    func(s *scene) { s.info.Type = frame.Float32 },
+		"the gain map g.npy is given as the pedestal":            func(s *scene) { s.gain.Kind = Gain; s.pedestal, s.gain = s.gain, s.pedestal },
+		"the pedestal darks is given as the gain map": func(s *scene) {
+			s.gain, _ = FromPedestal(&pedestal.Pedestal{Name: "darks", Shape: s.info.Shape, Mean: s.pedestal.Planes[0]})
+		},
+		"gain map g.npy has 2 planes": func(s *scene) { s.gain.Planes = s.gain.Planes[:2] },
+		"do not hold 1x4 pixels":      func(s *scene) { s.gain.Planes[2] = nil },
+		"scene is from a moench":      func(s *scene) { s.info.Detector = frame.Moench },
+		"count as calibrated":         func(s *scene) { s.info.Type = frame.Float32 },
 		"mask m is 2x2": func(s *scene) {
 			s.options.Mask = frame.Mask{Name: "m", Shape: frame.Shape{Rows: 2, Cols: 2}, Bad: make([]bool, 4)}
 		},

@@ -4,9 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/synth"
 )
 
 func ExampleConvert() {
@@ -31,4 +35,41 @@ func ExampleConvert() {
 	// Output:
 	// [8 1000 10000 NaN]
 	// 2 switched, 1 absent
+}
+
+// Photons are found in keV, with no file of calibrated frames in between.
+func ExampleNewSource() {
+	ctx, run := context.Background(), synth.Standard().Resized(frame.Shape{Rows: 40, Cols: 40})
+	check := func(err error) {
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	darks, err := run.Darks(500)
+	check(err)
+	data, err := run.Data(100)
+	check(err)
+	inADU, _, err := pedestal.Measure(ctx, darks, pedestal.Options{})
+	check(err)
+	means, err := energy.FromPedestal(inADU)
+	check(err)
+	gain := energy.Constants{Kind: energy.Gain, Shape: run.Shape, Planes: [][]float64{slices.Repeat([]float64{146.6}, run.Shape.Pixels())}}
+
+	// The finder needs the noise in keV, so the darks are calibrated too.
+	darks, err = energy.NewSource(darks, means, gain, energy.Options{})
+	check(err)
+	data, err = energy.NewSource(data, means, gain, energy.Options{})
+	check(err)
+	inKeV, _, err := pedestal.Measure(ctx, darks, pedestal.Options{})
+	check(err)
+	var found cluster.Batch
+	_, err = cluster.Find(ctx, data, inKeV, &found, cluster.Options{})
+	check(err)
+	var keV []float64
+	for f, i := found.Frame(0), 0; i < f.Len(); i++ {
+		keV = append(keV, f.At(i).Sum())
+	}
+	slices.Sort(keV)
+	fmt.Printf("the median photon has %.0f keV\n", keV[len(keV)/2])
+	// Output: the median photon has 8 keV
 }

@@ -71,10 +71,9 @@ func Apply(ctx context.Context, src frame.Source, sink frame.Sink, o Options) (_
 	}
 	info, scaled := src.Info(), &scaler{}
 	if o.Scale != (Scale{}) {
-		if scaled, err = newScaler(src, o.Scale); err != nil {
+		if src, err = scaled.view(src, o.Scale); err != nil {
 			return nil, err
 		}
-		src = scaled.source()
 	} else if info.Type != frame.Uint8 {
 		return nil, fmt.Errorf("%s: its pixels are %s, and filters take 8 bits; say which values to spread over those with %w "+
 			"(0:16384 keeps the top 8 of 14 bits)",

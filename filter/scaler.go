@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 )
 
 // Clipped counts the pixels, in all frames, that a Scale had no level for.
@@ -23,13 +24,8 @@ func (c *Clipped) add(other Clipped) {
 	c.Below, c.Above, c.Absent = c.Below+other.Below, c.Above+other.Above, c.Absent+other.Absent
 }
 
-// scaler is the 8-bit view of a source. The pipeline's readers do the scaling.
+// scaler has the pipeline's readers scale frames to 8 bits.
 type scaler struct {
-	src          frame.Source
-	stored, info frame.Info
-	convert      converter
-	scratch      sync.Pool
-
 	mutex   sync.Mutex
 	clipped Clipped
 }
@@ -71,41 +67,30 @@ func byTable(scale Scale, detector frame.Detector) converter {
 	}
 }
 
-func newScaler(src frame.Source, scale Scale) (*scaler, error) {
-	s := &scaler{src: src, stored: src.Info(), info: src.Info()}
-	newConverter, known := converters[s.stored.Type]
+// view returns the scaled frames of a source.
+func (s *scaler) view(src frame.Source, scale Scale) (frame.Source, error) {
+	info := src.Info()
+	newConverter, known := converters[info.Type]
 	if !known {
-		return nil, fmt.Errorf("%s: pixels of type %q are not supported", s.stored.Name, s.stored.Type)
+		return nil, fmt.Errorf("%s: pixels of type %q are not supported", info.Name, info.Type)
 	}
-	s.info.Type, s.convert = frame.Uint8, newConverter(scale, s.stored.Detector)
-	s.scratch.New = func() any { return new(unsafeslice.Aligned[byte](s.stored.FrameBytes())) }
-	return s, nil
+	convert := newConverter(scale, info.Detector)
+	info.Type = frame.Uint8
+	return adc.Converted(src, info, func(levels, stored []byte, meta *frame.Meta) error {
+		clipped := convert.frame(levels, stored, meta.Lost)
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.clipped.add(clipped)
+		return nil
+	}), nil
 }
 
-func (s *scaler) source() frame.Source { return frame.Wrap(s.src, s.info, frame.Changes{Read: s.read}) }
-
-func (s *scaler) read(first int, into frame.Batch) error {
-	stored := s.scratch.Get().(*[]byte)
-	defer s.scratch.Put(stored)
-	var clipped Clipped
-	for i := range into.Meta {
-		if err := s.src.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
-			return err
-		}
-		clipped.add(s.scaleFrame(into.Frame(i), *stored, into.Meta[i].Lost))
-	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.clipped.add(clipped)
-	return nil
-}
-
-func (s *scaler) scaleFrame(levels, stored []byte, lost []frame.Span) (c Clipped) {
-	size, at := s.stored.Type.Size(), 0
+func (convert converter) frame(levels, stored []byte, lost []frame.Span) (c Clipped) {
+	size, at := len(stored)/len(levels), 0
 	scaleUpTo := func(end int) {
 		for at < end {
 			next := min(at+255, end)
-			counts := s.convert(levels[at:next], stored[at*size:next*size])
+			counts := convert(levels[at:next], stored[at*size:next*size])
 			c.add(Clipped{int64(counts >> 8 & 255), int64(counts >> 16 & 255), int64(counts >> 24)})
 			at = next
 		}

@@ -47,7 +47,7 @@ func ReadGainFor(info frame.Info, paths []string, o GainOptions) (energy.Constan
 		return energy.Constants{}, fmt.Errorf("the %v frames of %s need a gain file of %v for each module of the detector, in the run's order: %d, not %d",
 			info.Shape, info.Name, sls.ModuleShape, modules.Count(), len(paths))
 	}
-	all := energy.Constants{Name: paths[0], Shape: info.Shape}
+	all := energy.Constants{Kind: energy.Gain, Name: paths[0], Shape: info.Shape}
 	if len(paths) > 1 {
 		all.Name = fmt.Sprintf("%s and %d more", paths[0], len(paths)-1)
 	}
@@ -84,7 +84,7 @@ func readGain(path string, highGain bool) (energy.Constants, error) {
 	case highGain:
 		return energy.Constants{}, fmt.Errorf("%s: %w applies only to PSI's gain files; in a .npy, make HG0 the first plane", path, option.Named("hg0"))
 	}
-	return readConstants(path, "a gain map")
+	return readConstants(path, energy.Gain, "a gain map")
 }
 
 // readPSIGain reads headerless float64 planes: G0, G1, G2 and perhaps HG0.
@@ -118,11 +118,11 @@ func readPSIGain(path string, highGain bool) (energy.Constants, error) {
 	if highGain {
 		stages[0] = stages[energy.Stages]
 	}
-	return energy.Constants{Name: path, Shape: sls.ModuleShape, Planes: stages[:energy.Stages]}, nil
+	return energy.Constants{Kind: energy.Gain, Name: path, Shape: sls.ModuleShape, Planes: stages[:energy.Stages]}, nil
 }
 
 // readConstants reads a .npy with one plane, or one for each gain stage.
-func readConstants(path, what string) (energy.Constants, error) {
+func readConstants(path string, kind energy.Kind, what string) (energy.Constants, error) {
 	a, err := npy.ReadArray(path)
 	if err != nil {
 		return energy.Constants{}, err
@@ -132,5 +132,5 @@ func readConstants(path, what string) (energy.Constants, error) {
 		return energy.Constants{}, fmt.Errorf("%s: its shape is %v, but %s is (rows, columns) or (3, rows, columns)", path, a.Shape, what)
 	}
 	shape := frame.Shape{Rows: a.Shape[axes-2], Cols: a.Shape[axes-1]}
-	return energy.Constants{Name: path, Shape: shape, Planes: slices.Collect(slices.Chunk(a.Float64s(), shape.Pixels()))}, nil
+	return energy.Constants{Kind: kind, Name: path, Shape: shape, Planes: slices.Collect(slices.Chunk(a.Float64s(), shape.Pixels()))}, nil
 }

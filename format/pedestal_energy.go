@@ -29,7 +29,7 @@ func ReadEnergyPedestal(path string) (energy.Constants, error) {
 }
 
 func readPlainPedestal(path string) (energy.Constants, error) {
-	c, err := readConstants(path, "a plain pedestal")
+	c, err := readConstants(path, energy.Pedestal, "a plain pedestal")
 	if err != nil {
 		return c, fmt.Errorf("%w; one that Sluice saved needs %s beside it", err, output.Sidecar(path))
 	}

@@ -6,58 +6,60 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // A converter converts one frame and blanks its lost pixels. It returns the
 // first pixel that does not fit, or -1.
 type converter func(dst, stored []byte, lost []frame.Span) (at int, value float64)
 
-// view is a source with another type of pixel, and its lost packets blanked.
-type view struct {
-	src          frame.Source
-	stored, info frame.Info
-	convert      converter // unused where the types agree
-	scratch      sync.Pool
-}
-
+// newView returns a source with a type of pixel, and its lost packets blanked.
+// Convert is unused where the types agree.
 func newView(src frame.Source, t frame.Type, convert converter) frame.Source {
-	v := &view{src: src, stored: src.Info(), info: src.Info(), convert: convert}
-	if v.stored.Type == t {
-		return frame.Wrap(src, v.info, frame.Changes{Read: v.readBlanked, Spares: complete})
+	info, stored := src.Info(), src.Info().Type
+	if stored == t {
+		return frame.Wrap(src, info, frame.Changes{Spares: complete, Read: func(first int, into frame.Batch) error {
+			if err := src.Read(first, into); err != nil {
+				return err
+			}
+			for i := range into.Meta {
+				Blank(into.Frame(i), t, into.Meta[i].Lost)
+			}
+			return nil
+		}})
 	}
-	v.info.Type = t
-	v.scratch.New = func() any { return new(make([]byte, v.stored.FrameBytes())) }
-	return frame.Wrap(src, v.info, frame.Changes{Read: v.readConverted})
+	info.Type = t
+	return Converted(src, info, func(dst, pixels []byte, meta *frame.Meta) error {
+		if convert == nil {
+			return fmt.Errorf("%s: pixels of type %q are not supported", info.Name, stored)
+		}
+		if at, value := convert(dst, pixels, meta.Lost); at >= 0 {
+			return fmt.Errorf("%s: frame %d holds %v at x=%d, y=%d, but raw ADC values are whole numbers from 0 to 65535",
+				info.Name, meta.Number, value, at%info.Shape.Cols, at/info.Shape.Cols)
+		}
+		return nil
+	})
 }
 
 func complete(frames []frame.Meta) bool {
 	return !slices.ContainsFunc(frames, func(m frame.Meta) bool { return len(m.Lost) > 0 })
 }
 
-func (v *view) readBlanked(first int, into frame.Batch) error {
-	if err := v.src.Read(first, into); err != nil {
-		return err
-	}
-	for i := range into.Meta {
-		Blank(into.Frame(i), v.info.Type, into.Meta[i].Lost)
-	}
-	return nil
-}
-
-func (v *view) readConverted(first int, into frame.Batch) error {
-	if v.convert == nil {
-		return fmt.Errorf("%s: pixels of type %q are not supported", v.info.Name, v.stored.Type)
-	}
-	stored := v.scratch.Get().(*[]byte)
-	defer v.scratch.Put(stored)
-	for i := range into.Meta {
-		if err := v.src.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
-			return err
+// Converted returns the frames that convert makes of those of src, as info describes
+// them. Each reader converts a frame as soon as it has it, while that is in its cache.
+func Converted(src frame.Source, info frame.Info, convert func(dst, stored []byte, meta *frame.Meta) error) frame.Source {
+	scratch := sync.Pool{New: func() any { return new(unsafeslice.Aligned[byte](src.Info().FrameBytes())) }}
+	return frame.Wrap(src, info, frame.Changes{Read: func(first int, into frame.Batch) error {
+		stored := scratch.Get().(*[]byte)
+		defer scratch.Put(stored)
+		for i := range into.Meta {
+			if err := src.Read(first+i, frame.Batch{Pixels: *stored, Meta: into.Meta[i : i+1]}); err != nil {
+				return err
+			}
+			if err := convert(into.Frame(i), *stored, &into.Meta[i]); err != nil {
+				return err
+			}
 		}
-		if at, value := v.convert(into.Frame(i), *stored, into.Meta[i].Lost); at >= 0 {
-			return fmt.Errorf("%s: frame %d holds %v at x=%d, y=%d, but raw ADC values are whole numbers from 0 to 65535",
-				v.info.Name, into.Meta[i].Number, value, at%v.info.Shape.Cols, at/v.info.Shape.Cols)
-		}
-	}
-	return nil
+		return nil
+	}})
 }
