@@ -28,7 +28,7 @@ type clusterEncoder interface {
 
 // ClusterWriter is a cluster.Sink that writes a file.
 type ClusterWriter struct {
-	files   files
+	files
 	encoder clusterEncoder
 	meta    records.Meta
 	err     error // a failed Write leaves a file that must not be committed
@@ -48,10 +48,9 @@ func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*Clust
 		return nil, err
 	}
 	w := &ClusterWriter{files: f, meta: records.NewMeta(layout)}
-	w.encoder, err = format.createClusters(f.main, layout)
+	w.encoder, err = encode(&w.files, format.createClusters, layout)
 	if err != nil {
-		f.discard()
-		return nil, f.rename(err)
+		return nil, err
 	}
 	return w, nil
 }
@@ -61,17 +60,17 @@ func (w *ClusterWriter) Write(b *cluster.Batch) error {
 	switch {
 	case w.err != nil || b.Len() == 0:
 	case b.Layout() != w.meta.Layout:
-		w.err = fmt.Errorf("cannot write %s: it holds clusters of %v, not %v", w.files.main.Path(), w.meta.Layout, b.Layout())
+		w.err = fmt.Errorf("cannot write %s: it holds clusters of %v, not %v", w.main.Path(), w.meta.Layout, b.Layout())
 	default:
 		w.meta.Add(b)
-		w.err = w.files.rename(w.encoder.Write(b))
+		w.err = w.rename(w.encoder.Write(b))
 	}
 	return w.err
 }
 
 // Warnings says what the format could not hold of the frames written so far.
 func (w *ClusterWriter) Warnings() []error {
-	path := w.files.main.Path()
+	path := w.main.Path()
 	for _, run := range w.meta.Runs {
 		if formatOf(path).name == formatClust && (run.First > math.MaxInt32 || run.First+uint64(run.Frames-1) > math.MaxInt32) {
 			return []error{fmt.Errorf("%s: the format cuts frame numbers to 32 signed bits, so other programs misread them from frame %d on; %s keeps the true numbers",
@@ -86,20 +85,15 @@ func (w *ClusterWriter) Commit(d Description) error {
 	if w.err != nil {
 		return w.err
 	}
-	w.err = fmt.Errorf("cannot write %s: it is closed", w.files.main.Path())
+	w.err = fmt.Errorf("cannot write %s: it is closed", w.main.Path())
 	metadata, err := w.metadata(d)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", w.files.main.Path(), err)
+		return fmt.Errorf("cannot write %s: %w", w.main.Path(), err)
 	}
 	if err := w.encoder.Finish(metadata); err != nil {
-		return w.files.rename(err)
+		return w.rename(err)
 	}
-	if w.files.sidecar != nil {
-		if err := w.files.sidecar.WriteJSON(json.RawMessage(metadata)); err != nil {
-			return err
-		}
-	}
-	return w.files.commit()
+	return w.commit(json.RawMessage(metadata))
 }
 
 func (w *ClusterWriter) metadata(d Description) (text []byte, err error) {
@@ -114,11 +108,4 @@ func (w *ClusterWriter) metadata(d Description) (text []byte, err error) {
 		return nil, err
 	}
 	return json.Marshal(w.meta)
-}
-
-// Close discards the file unless it was committed.
-func (w *ClusterWriter) Close() error {
-	release(w.encoder)
-	w.files.discard()
-	return nil
 }

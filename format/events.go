@@ -88,7 +88,7 @@ func CreateEvents(path string, o CreateOptions) (*EventWriter, error) {
 	}
 	pixels, err := output.Policy(o).Create(EventPixelsPath(path))
 	if err != nil {
-		created.discard()
+		created.Close()
 		return nil, err
 	}
 	return &EventWriter{created, startTable(created.main, eventFields), startTable(pixels, eventPixelFields)}, nil
@@ -128,7 +128,6 @@ func (w *EventWriter) Commit(d Description) error {
 
 // Close discards the files unless they were committed.
 func (w *EventWriter) Close() error {
-	w.files.discard()
 	w.pixels.file.Discard()
-	return nil
+	return w.files.Close()
 }

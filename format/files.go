@@ -14,8 +14,11 @@ type CreateOptions struct {
 	Inputs []string // but never these
 }
 
-// files is an output and, for some formats, the JSON beside it.
-type files struct{ main, sidecar *output.File }
+// files is an output and, for some formats, the JSON beside it. Each writer embeds it.
+type files struct {
+	main, sidecar *output.File
+	held          interface{ Close() } // an encoder that holds something outside Go
+}
 
 func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err error) {
 	policy := output.Policy(o)
@@ -24,7 +27,7 @@ func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err e
 		f.sidecar, err = policy.Create(output.Sidecar(path))
 	}
 	if err != nil {
-		f.discard()
+		f.Close()
 	}
 	return f, err
 }
@@ -37,16 +40,36 @@ func createArray(path, what string, o CreateOptions) (files, error) {
 	return createFiles(path, true, o)
 }
 
-func (f files) commit() error {
+// encode starts an encoder of the main file, or else discards the files.
+func encode[E, T any](f *files, create func(*output.File, T) (E, error), contents T) (E, error) {
+	encoder, err := create(f.main, contents)
+	if err != nil {
+		f.Close()
+		return encoder, f.rename(err)
+	}
+	f.held, _ = any(encoder).(interface{ Close() })
+	return encoder, nil
+}
+
+// commit writes the description into the JSON, if there is one, and names the files.
+func (f *files) commit(description any) error {
 	if f.sidecar == nil {
 		return output.Commit(f.main)
+	}
+	if err := f.sidecar.WriteJSON(description); err != nil {
+		return err
 	}
 	return output.Commit(f.sidecar, f.main)
 }
 
-func (f files) discard() {
+// Close discards the file unless it was committed.
+func (f *files) Close() error {
+	if f.held != nil {
+		f.held.Close()
+	}
 	f.main.Discard()
 	f.sidecar.Discard()
+	return nil
 }
 
 // withSidecar lists a file, and the JSON beside it if there is one.
@@ -67,16 +90,9 @@ func (e renamedError) Error() string { return strings.ReplaceAll(e.error.Error()
 
 func (e renamedError) Unwrap() error { return e.error }
 
-func (f files) rename(err error) error {
+func (f *files) rename(err error) error {
 	if err == nil {
 		return nil
 	}
 	return renamedError{err, f.main.Name(), f.main.Path()}
-}
-
-// release frees what an encoder holds outside Go, whether or not it finished.
-func release(encoder any) {
-	if closer, ok := encoder.(interface{ Close() }); ok {
-		closer.Close()
-	}
 }

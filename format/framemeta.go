@@ -105,12 +105,8 @@ func (m *frameMeta) describes(src frame.Source) (bool, error) {
 // restoreMeta applies the JSON beside a stack, if there is one.
 func restoreMeta(src frame.Source) (frame.Source, error) {
 	info := src.Info()
-	name, text, err := sidecar.Read(info.Name)
-	if err != nil {
-		return nil, err
-	}
 	var m frameMeta
-	found, err := sidecar.Parse(name, text, framesHeader.Kind, &m)
+	name, found, err := sidecar.Load(info.Name, framesHeader.Kind, &m)
 	if !found {
 		return src, err
 	}

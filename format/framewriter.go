@@ -18,7 +18,7 @@ type frameEncoder interface {
 
 // FrameWriter writes a stack of frames with their numbers and lost packets.
 type FrameWriter struct {
-	files   files
+	files
 	encoder frameEncoder
 	info    frame.Info
 	meta    frameMeta
@@ -47,10 +47,9 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 		return nil, err
 	}
 	w := &FrameWriter{files: f, info: info, meta: newFrameMeta(info)}
-	w.encoder, err = format.createFrames(f.main, info)
+	w.encoder, err = encode(&w.files, format.createFrames, info)
 	if err != nil {
-		f.discard()
-		return nil, f.rename(err)
+		return nil, err
 	}
 	return w, nil
 }
@@ -61,12 +60,12 @@ func (w *FrameWriter) Write(b frame.Batch) error {
 	case w.err != nil:
 	case len(b.Pixels) != b.Len()*w.info.FrameBytes():
 		w.err = fmt.Errorf("cannot write %s: %s %s not %s of %v %s",
-			w.files.main.Path(), words.Count(len(b.Pixels), "byte"), words.Pick(len(b.Pixels), "is", "are"), words.Count(b.Len(), "frame"), w.info.Shape, w.info.Type)
+			w.main.Path(), words.Count(len(b.Pixels), "byte"), words.Pick(len(b.Pixels), "is", "are"), words.Count(b.Len(), "frame"), w.info.Shape, w.info.Type)
 	case b.Len() > 0:
-		if w.files.sidecar != nil {
+		if w.sidecar != nil {
 			w.meta.add(b)
 		}
-		w.err = w.files.rename(w.encoder.Write(b))
+		w.err = w.rename(w.encoder.Write(b))
 	}
 	return w.err
 }
@@ -76,22 +75,16 @@ func (w *FrameWriter) Commit() error {
 	if w.err != nil {
 		return w.err
 	}
-	w.err = fmt.Errorf("cannot write %s: it is closed", w.files.main.Path())
+	w.err = fmt.Errorf("cannot write %s: it is closed", w.main.Path())
 	if err := w.encoder.Finish(); err != nil {
-		return w.files.rename(err)
+		return w.rename(err)
 	}
-	if w.files.sidecar != nil {
-		// Not indented: a lossy run has an entry for every loss.
-		if err := json.NewEncoder(w.files.sidecar).Encode(w.meta); err != nil {
-			return err
-		}
+	if w.sidecar == nil {
+		return w.commit(nil)
 	}
-	return w.files.commit()
-}
-
-// Close discards the file unless it was committed.
-func (w *FrameWriter) Close() error {
-	release(w.encoder)
-	w.files.discard()
-	return nil
+	// Not indented: a lossy run has an entry for every loss.
+	if err := json.NewEncoder(w.sidecar).Encode(w.meta); err != nil {
+		return err
+	}
+	return output.Commit(w.sidecar, w.main)
 }

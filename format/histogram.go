@@ -27,7 +27,7 @@ type histogramSidecar struct {
 
 // HistogramWriter writes a uint32 .npy of shape (rows, columns, bins).
 type HistogramWriter struct {
-	files   files
+	files
 	shape   frame.Shape
 	bins    int
 	missing int // counts
@@ -40,7 +40,7 @@ func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) 
 		return nil, err
 	}
 	if _, err := created.main.Write(npy.Header(frame.Uint32, []int{shape.Rows, shape.Cols, bins})); err != nil {
-		created.discard()
+		created.Close()
 		return nil, err
 	}
 	return &HistogramWriter{created, shape, bins, shape.Pixels() * bins}, nil
@@ -49,7 +49,7 @@ func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) 
 // Write appends counts.
 func (w *HistogramWriter) Write(counts []uint32) error {
 	w.missing -= len(counts)
-	_, err := w.files.main.Write(unsafeslice.Bytes(counts))
+	_, err := w.main.Write(unsafeslice.Bytes(counts))
 	return err
 }
 
@@ -58,25 +58,16 @@ func (w *HistogramWriter) Write(counts []uint32) error {
 func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
 	if d.Shape != w.shape || d.Bins != w.bins {
 		return fmt.Errorf("cannot write %s: it was created for %v pixels by %s, not %v by %d",
-			w.files.main.Path(), w.shape, words.Count(w.bins, "bin"), d.Shape, d.Bins)
+			w.main.Path(), w.shape, words.Count(w.bins, "bin"), d.Shape, d.Bins)
 	}
 	if w.missing != 0 {
-		return fmt.Errorf("cannot write %s: its shape needs %s", w.files.main.Path(), words.Count(w.missing, "more count"))
+		return fmt.Errorf("cannot write %s: its shape needs %s", w.main.Path(), words.Count(w.missing, "more count"))
 	}
 	edges := make([]float64, d.Bins+1)
 	for bin := range edges {
 		edges[bin] = d.Edge(bin)
 	}
-	if err := w.files.sidecar.WriteJSON(histogramSidecar{histogramHeader, d, edges, settings}); err != nil {
-		return err
-	}
-	return w.files.commit()
-}
-
-// Close discards the file unless it was committed.
-func (w *HistogramWriter) Close() error {
-	w.files.discard()
-	return nil
+	return w.commit(histogramSidecar{histogramHeader, d, edges, settings})
 }
 
 // DescribeHistogram reads the JSON beside a histogram.
@@ -84,14 +75,12 @@ func DescribeHistogram(path string) (hist.Description, error) {
 	if _, err := os.Stat(path); err != nil {
 		return hist.Description{}, err
 	}
-	name, text, err := sidecar.Read(path)
+	var s histogramSidecar
+	name, found, err := sidecar.Load(path, histogramHeader.Kind, &s)
 	if err != nil {
 		return hist.Description{}, err
 	}
-	var s histogramSidecar
-	if found, err := sidecar.Parse(name, text, histogramHeader.Kind, &s); err != nil {
-		return hist.Description{}, err
-	} else if !found {
+	if !found {
 		return hist.Description{}, fmt.Errorf("%s is not a histogram that Sluice wrote, or was copied without %s", path, output.Sidecar(path))
 	}
 	if err := s.Axis.Check(); err != nil {

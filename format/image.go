@@ -18,7 +18,7 @@ type imageSidecar struct {
 // ImageWriter writes one image, or several of one shape. A .npy of one image has
 // two axes, and a PNG shows them one below the other.
 type ImageWriter struct {
-	files   files
+	files
 	encoder frameEncoder
 	info    frame.Info
 	written int
@@ -42,10 +42,9 @@ func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o Cre
 		return nil, err
 	}
 	w := &ImageWriter{files: f, info: frame.Info{Shape: shape, Type: t, Frames: count}}
-	w.encoder, err = format.createImages(f.main, w.info)
+	w.encoder, err = encode(&w.files, format.createImages, w.info)
 	if err != nil {
-		f.discard()
-		return nil, f.rename(err)
+		return nil, err
 	}
 	return w, nil
 }
@@ -54,37 +53,27 @@ func CreateImages(path string, shape frame.Shape, t frame.Type, count int, o Cre
 func (w *ImageWriter) Write(values []byte) error {
 	if len(values) != w.info.FrameBytes() {
 		return fmt.Errorf("cannot write %s: %s %s not an image of %v %s",
-			w.files.main.Path(), words.Count(len(values), "byte"), words.Pick(len(values), "is", "are"), w.info.Shape, w.info.Type)
+			w.main.Path(), words.Count(len(values), "byte"), words.Pick(len(values), "is", "are"), w.info.Shape, w.info.Type)
 	}
 	err := w.encoder.Write(frame.Batch{Pixels: values, Meta: []frame.Meta{{Number: uint64(w.written)}}})
 	if err == nil {
 		w.written++
 	}
-	return w.files.rename(err)
+	return w.rename(err)
 }
 
 // Commit completes the file and gives it its name. Settings and summary are any
 // values that marshal to JSON, or nil.
 func (w *ImageWriter) Commit(settings, summary any) error {
 	if w.written != w.info.Frames {
-		return fmt.Errorf("cannot write %s: it has %d of its %s", w.files.main.Path(), w.written, words.Count(w.info.Frames, "image"))
+		return fmt.Errorf("cannot write %s: it has %d of its %s", w.main.Path(), w.written, words.Count(w.info.Frames, "image"))
 	}
 	if err := w.encoder.Finish(); err != nil {
-		return w.files.rename(err)
+		return w.rename(err)
 	}
 	s := imageSidecar{Header: sidecar.HeaderOf("image"), Settings: settings, Summary: summary}
 	if picture, ok := w.encoder.(*pngEncoder); ok {
 		s.White = picture.white
 	}
-	if err := w.files.sidecar.WriteJSON(s); err != nil {
-		return err
-	}
-	return w.files.commit()
-}
-
-// Close discards the file unless it was committed.
-func (w *ImageWriter) Close() error {
-	release(w.encoder)
-	w.files.discard()
-	return nil
+	return w.commit(s)
 }

@@ -33,7 +33,7 @@ type pedestalSidecar struct {
 }
 
 // PedestalWriter is a pedestal file that has been checked, but does not exist yet.
-type PedestalWriter struct{ files files }
+type PedestalWriter struct{ files }
 
 // CreatePedestal starts a float64 .npy of shape (3, rows, columns) with the
 // mean, the noise and the warm-up's noise. A JUNGFRAU's has three more planes,
@@ -57,19 +57,10 @@ func (w *PedestalWriter) Commit(p *pedestal.Pedestal) error {
 		d.Planes, d.StageDarks, values = slices.Concat(pedestalPlanes, stagePlanes), &p.Stages.Darks, append(values, p.Stages.Mean[:]...)
 	}
 	planes := npy.Array{Shape: []int{len(values), p.Shape.Rows, p.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(slices.Concat(values...))}
-	if err := npy.WriteArray(w.files.main, planes); err != nil {
+	if err := npy.WriteArray(w.main, planes); err != nil {
 		return err
 	}
-	if err := w.files.sidecar.WriteJSON(d); err != nil {
-		return err
-	}
-	return w.files.commit()
-}
-
-// Close discards the file unless it was committed.
-func (w *PedestalWriter) Close() error {
-	w.files.discard()
-	return nil
+	return w.commit(d)
 }
 
 // ReadPedestal reads a pedestal file. The finder gives the same bytes from it
@@ -84,12 +75,9 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 		return nil, fmt.Errorf("%s is not a pedestal that Sluice saved, or was copied without %s; for dark frames give %w",
 			path, output.Sidecar(path), option.Named("dark"))
 	}
-	name, text, err := sidecar.Read(path)
-	if err != nil {
-		return nil, err
-	}
 	var d pedestalSidecar
-	if _, err := sidecar.Parse(name, text, pedestalHeader.Kind, &d); err != nil {
+	name, _, err := sidecar.Load(path, pedestalHeader.Kind, &d)
+	if err != nil {
 		return nil, err
 	}
 	array, err := npy.ReadArray(path)

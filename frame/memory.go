@@ -36,9 +36,7 @@ func (m *memory) Read(first int, into Batch) error {
 }
 
 func (m *memory) View(first int, meta []Meta) []byte {
-	for i := range meta {
-		meta[i].Reset(uint64(first + i))
-	}
+	Renumber(first, meta)
 	size := m.info.FrameBytes()
 	return m.pixels[first*size : (first+len(meta))*size]
 }

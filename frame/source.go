@@ -79,6 +79,14 @@ type Meta struct {
 // Reset makes m describe a complete frame without a header, keeping the storage of Lost.
 func (m *Meta) Reset(number uint64) { *m = Meta{Number: number, Lost: m.Lost[:0]} }
 
+// Renumber resets consecutive frames, numbered from first on, for a source that
+// knows nothing else of them.
+func Renumber(first int, frames []Meta) {
+	for i := range frames {
+		frames[i].Reset(uint64(first + i))
+	}
+}
+
 // Batch holds consecutive frames.
 type Batch struct {
 	Pixels []byte // (frames, rows, columns)

@@ -60,7 +60,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	if src, err = live.Replayable(frame.Wrap(src, src.Info(), frame.Changes{Meta: renumber}), ports); err != nil {
+	if src, err = live.Replayable(frame.Wrap(src, src.Info(), frame.Changes{Meta: frame.Renumber}), ports); err != nil {
 		return r, err
 	}
 	replay := live.Replay{Rate: rate}
@@ -122,11 +122,4 @@ func usage() (time.Duration, uint64) {
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &times)
 	runtime.ReadMemStats(&memory)
 	return time.Duration(times.Utime.Nano() + times.Stime.Nano()), memory.Mallocs
-}
-
-// renumber makes one acquisition of repeats.
-func renumber(first int, meta []frame.Meta) {
-	for i := range meta {
-		meta[i].Reset(uint64(first + i))
-	}
 }

@@ -61,9 +61,7 @@ func (r resident) Info() frame.Info { return r.info }
 func (r resident) Close() error     { return nil }
 
 func (r resident) ReadMeta(first int, into []frame.Meta) error {
-	for i := range into {
-		into[i].Reset(uint64(first + i))
-	}
+	frame.Renumber(first, into)
 	return nil
 }
 

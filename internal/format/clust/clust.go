@@ -66,11 +66,12 @@ type contents struct {
 func index(c contents, meta *records.Meta, o Options) (*records.File, error) {
 	f := &records.File{Meta: meta}
 	var err error
-	if meta == nil {
+	switch {
+	case meta == nil:
 		f.Layout, f.Warnings, err = infer(c, o)
-	} else if c.size > meta.Bytes {
+	case c.size > meta.Bytes:
 		err = stale(c, meta)
-	} else {
+	default:
 		f.Layout = meta.Layout
 	}
 	if err != nil {

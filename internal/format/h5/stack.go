@@ -134,9 +134,7 @@ func (s *stack) Read(first int, into frame.Batch) error {
 	if s.meta != nil {
 		return s.meta.read(first, into.Meta)
 	}
-	for i := range into.Meta {
-		into.Meta[i].Reset(uint64(first + i))
-	}
+	frame.Renumber(first, into.Meta)
 	return nil
 }
 

@@ -53,8 +53,6 @@ func (s *source) Read(first int, into frame.Batch) error {
 	if err := s.info.CheckRead(first, into); err != nil {
 		return err
 	}
-	for i := range into.Meta {
-		into.Meta[i].Reset(uint64(first + i))
-	}
+	frame.Renumber(first, into.Meta)
 	return series.ReadAt(s.file, into.Pixels, int64(first)*int64(s.info.FrameBytes()))
 }

@@ -80,8 +80,6 @@ func (s *stack) Read(first int, into frame.Batch) error {
 
 // ReadMeta numbers frames by their position, without reading the file.
 func (s *stack) ReadMeta(first int, into []frame.Meta) error {
-	for i := range into {
-		into[i].Reset(uint64(first + i))
-	}
+	frame.Renumber(first, into)
 	return nil
 }

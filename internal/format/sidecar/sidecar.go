@@ -90,3 +90,12 @@ func Parse(name string, text []byte, kind string, value any) (found bool, err er
 	}
 	return true, nil
 }
+
+// Load is Parse of the JSON beside the file at path, whose name it returns.
+func Load(path, kind string, value any) (name string, found bool, err error) {
+	name, text, err := Read(path)
+	if err == nil {
+		found, err = Parse(name, text, kind, value)
+	}
+	return name, found, err
+}

@@ -1,12 +1,5 @@
 package sls
 
-import (
-	"fmt"
-	"sort"
-
-	"github.com/sluice-xray/sluice/internal/base/words"
-)
-
 // Headers reads the headers of a run's frames as they are stored.
 type Headers struct{ source *source }
 
@@ -25,10 +18,10 @@ func (h *Headers) Ports() int { return len(h.source.ports) }
 // Read fills into with each port's header of the frame at a position.
 func (h *Headers) Read(position int, into []byte) error {
 	s := h.source
-	if position < 0 || position >= s.info.Frames {
-		return fmt.Errorf("%s: frame %d is outside its %s", s.info.Name, position, words.Count(s.info.Frames, "frame"))
+	if err := s.info.CheckRange(position, 1); err != nil {
+		return err
 	}
-	at := s.stretches[sort.Search(len(s.stretches), func(i int) bool { return s.stretches[i].first > position })-1]
+	at := s.stretchAt(position)
 	for i, p := range s.ports {
 		if err := p.ReadStart(at.records[i]+position-at.first, into[i*headerSize:][:headerSize]); err != nil {
 			return err

@@ -76,7 +76,7 @@ func (s *source) read(first int, meta []frame.Meta, pixels []byte) error {
 		step = 1 // such frames pass through a buffer, which should stay in the cache
 	}
 	for len(meta) > 0 {
-		at := &s.stretches[sort.Search(len(s.stretches), func(i int) bool { return s.stretches[i].first > first })-1]
+		at := s.stretchAt(first)
 		n := min(step, len(meta), at.first+at.n-first)
 		var dst []byte
 		if pixels != nil {
@@ -88,6 +88,10 @@ func (s *source) read(first int, meta []frame.Meta, pixels []byte) error {
 		first, meta = first+n, meta[n:]
 	}
 	return nil
+}
+
+func (s *source) stretchAt(position int) *stretch {
+	return &s.stretches[sort.Search(len(s.stretches), func(i int) bool { return s.stretches[i].first > position })-1]
 }
 
 // readStep reads frames that lie in one stretch, from its frame skip on.
