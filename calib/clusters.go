@@ -27,7 +27,8 @@ func visit(ctx context.Context, from cluster.Source, do func(x, y int, values []
 		frames++
 		for j := range f.Len() {
 			c := f.At(j)
-			if widen(values, c, f.Layout); !do(c.X(), c.Y(), values) {
+			widen(values, c, f.Layout)
+			if !do(c.X(), c.Y(), values) {
 				return frames, nil
 			}
 		}
@@ -120,7 +121,8 @@ func FromClusters(ctx context.Context, from cluster.Source, o Options) (*Peaks, 
 		if err := m.fill(ctx, from, strongest); err != nil {
 			return nil, err
 		}
-		if p.Passes++; p.Passes == 1 {
+		p.Passes++
+		if p.Passes == 1 {
 			p.Status = s.leaveOutEmpty()
 		}
 		if strongest, err = s.fitStrongest(ctx, near); err != nil {
@@ -132,7 +134,8 @@ func FromClusters(ctx context.Context, from cluster.Source, o Options) (*Peaks, 
 			return nil, err
 		}
 		chance := medianOf(strongest.peaks, func(p peak) float64 { return p.muError }) / near
-		if settled = p.Passes > 1 && change < max(chance, 5e-4); !settled && p.Passes == mostPasses {
+		settled = p.Passes > 1 && change < max(chance, 5e-4)
+		if !settled && p.Passes == mostPasses {
 			p.warnf("after %d passes the gains still change by %.2f%%", mostPasses, 100*change)
 			break
 		}

@@ -38,7 +38,8 @@ func Combine(exposures ...*Peaks) (*Calibration, error) {
 		if e.Shape != shape {
 			return nil, fmt.Errorf("one exposure has %v pixels and another %v", shape, e.Shape)
 		}
-		if lines = append(lines, e.Lines...); forNoise.NoiseSource == PhotonWidth {
+		lines = append(lines, e.Lines...)
+		if forNoise.NoiseSource == PhotonWidth {
 			forNoise = e
 		}
 		for pixel, status := range e.Status {
@@ -82,7 +83,8 @@ func (c *Calibration) regress(pixel int, lines []Line, noiseLimit float64) {
 		c.Status[pixel] = NoPhotonPeak
 		return
 	}
-	if c.Gain[pixel], c.GainErrors[pixel] = gain, sigma; c.Offset != nil {
+	c.Gain[pixel], c.GainErrors[pixel] = gain, sigma
+	if c.Offset != nil {
 		c.Offset[pixel] = offset
 	}
 	if c.Noise[pixel] > noiseLimit {

@@ -94,7 +94,8 @@ func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(
 	found, usual := 0, medianOf(f.peaks, func(p peak) float64 { return p.significance })
 	for pixel, p := range f.peaks {
 		weak := p.significance < min(certain, usual/2.5) && !s.leaks(pixel)
-		if f.positions[pixel] = p.mu - s.zero[pixel]; weak || lowest && s.piledUp(pixel, p) {
+		f.positions[pixel] = p.mu - s.zero[pixel]
+		if weak || lowest && s.piledUp(pixel, p) {
 			f.peaks[pixel], f.positions[pixel] = noPeak, math.NaN()
 		} else if p.found() {
 			found++
@@ -118,7 +119,8 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 	}
 	if len(o.Energies) > 1 {
 		all := s.overview(scale)
-		if anchor, bumps = assign(all, strongest.position, o); bumps == nil {
+		anchor, bumps = assign(all, strongest.position, o)
+		if bumps == nil {
 			return fmt.Errorf("%w pattern fits lines of %v keV; there are peaks at %s", ErrNoPeak, o.Energies, listed(all))
 		}
 	}
@@ -136,7 +138,8 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 		}
 		line := Line{Energy: o.Energies[i], Position: slices.Clone(f.positions), Errors: unknown(s.Pixels()), Width: s.unbinned(f.sigma), Samples: s.samples(f)}
 		for pixel, peak := range f.peaks {
-			if line.Errors[pixel] = peak.muError; !peak.found() {
+			line.Errors[pixel] = peak.muError
+			if !peak.found() {
 				p.Status[pixel] = cmp.Or(p.Status[pixel], NoPhotonPeak)
 			}
 		}

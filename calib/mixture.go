@@ -101,7 +101,8 @@ func (m *mixture) fill(ctx context.Context, from cluster.Source, last *fitted) e
 	stride := m.Cols + 2*margin
 	factors, complete := make([]float64, stride*(m.Rows+2*margin)), make([]bool, m.Pixels())
 	for pixel, gain := range m.gains {
-		if complete[pixel] = m.missing(pixel) == 0; !math.IsNaN(gain) {
+		complete[pixel] = m.missing(pixel) == 0
+		if !math.IsNaN(gain) {
 			factors[(pixel/m.Cols+margin)*stride+pixel%m.Cols+margin] = 1 / gain
 		}
 	}
@@ -128,7 +129,8 @@ func (m *mixture) fill(ctx context.Context, from cluster.Source, last *fitted) e
 		kept, charge := middle{sum: float32(sum)}, &m.tallies[pixel].charge
 		for row := range 3 {
 			for column, v := range values[(margin-1+row)*m.size+margin-1:][:3] {
-				if kept.values[3*row+column] = float32(v); sum >= lo && sum < hi {
+				kept.values[3*row+column] = float32(v)
+				if sum >= lo && sum < hi {
 					charge[3*row+column] += v
 				}
 			}
@@ -154,8 +156,9 @@ func (m *mixture) listen(x, y int, values []float64) {
 	x, y = x+dx, y+dy
 	if v := values[at+dy*m.size+dx]; v <= 0 && x >= 0 && x < m.Cols && y >= 0 && y < m.Rows {
 		t := &m.tallies[y*m.Cols+x]
+		t.squares, t.negatives = t.squares+v*v, t.negatives+1
 		// Half of a rounded 0 was positive.
-		if t.squares, t.negatives = t.squares+v*v, t.negatives+1; v == 0 {
+		if v == 0 {
 			t.negatives -= 0.5
 		}
 	}
@@ -197,7 +200,8 @@ func (m *mixture) losses(ctx context.Context, f *fitted) (map[uint16]float64, er
 	peaks, err := s.run(ctx, s.some(len(sets)), f.sigma)
 	losses := map[uint16]float64{}
 	for row := range peaks {
-		if losses[sets[row]] = peaks[row].mu / peaks[0].mu; math.IsNaN(losses[sets[row]]) {
+		losses[sets[row]] = peaks[row].mu / peaks[0].mu
+		if math.IsNaN(losses[sets[row]]) {
 			losses[sets[row]] = 1
 		}
 	}

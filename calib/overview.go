@@ -27,9 +27,9 @@ func (s *spectra) overview(scale func(pixel int) float64) []bump {
 	}
 	sums := make([]float64, int(reach/step)+2)
 	for _, pixel := range pixels {
-		stretch := 1 / (scale(pixel) * step)
+		binsPerADU := 1 / (scale(pixel) * step)
 		for bin, count := range s.Spectrum(pixel) {
-			if at := (s.x[bin] - s.zero[pixel]) * stretch; count > 0 && at >= 0 && at < float64(len(sums)-1) && s.exposures[bin] > 0 {
+			if at := (s.x[bin] - s.zero[pixel]) * binsPerADU; count > 0 && at >= 0 && at < float64(len(sums)-1) && s.exposures[bin] > 0 {
 				whole, part := math.Modf(at)
 				sums[int(whole)] += (1 - part) * float64(count) / s.exposures[bin]
 				sums[int(whole)+1] += part * float64(count) / s.exposures[bin]

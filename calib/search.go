@@ -58,8 +58,9 @@ func (s *search) options() fit.Options {
 	o := fit.Options{Model: fit.Gaussian, Objective: fit.Poisson, Bounds: map[string]fit.Range{"sigma": {Lo: narrowest * s.step, Hi: math.Inf(1)}}}
 	if !s.noise {
 		o.Model, o.Fixed = fit.GaussianChargeSharing, map[string]float64{"p1": 0}
+		o.Bounds["p0"] = positive
 		// In sums, a negative plateau is the charge that other photons add.
-		if o.Bounds["p0"] = positive; s.Quantity != hist.Sums {
+		if s.Quantity != hist.Sums {
 			o.Bounds["C"] = positive
 		}
 		if s.plateau != nil {
@@ -115,7 +116,8 @@ func (s *search) load(c *fit.Curve, pixel int, p *peak, typical float64) {
 	counts, sigma := s.Spectrum(pixel), typical
 	if !p.found() {
 		mu, height := s.tallest(counts, lo, hi, typical)
-		if p.mu, p.values = mu, [fit.MaxParameters]float64{height / 50, 0, mu, typical, height, 0.1}; s.noise {
+		p.mu, p.values = mu, [fit.MaxParameters]float64{height / 50, 0, mu, typical, height, 0.1}
+		if s.noise {
 			p.values = [fit.MaxParameters]float64{height, mu, typical}
 		}
 	} else if s.noise {
@@ -167,7 +169,10 @@ func (s *search) run(ctx context.Context, pixels []int, typical float64) ([]peak
 			usual = append(usual, pixel)
 		}
 	}
-	return peaks, cmp.Or(s.refine(ctx, usual, peaks, typical), free.refine(ctx, leaky, peaks, typical))
+	if err := s.refine(ctx, usual, peaks, typical); err != nil {
+		return peaks, err
+	}
+	return peaks, free.refine(ctx, leaky, peaks, typical)
 }
 
 // refine fits twice: the second window is centred on the first fit or, since a
@@ -211,7 +216,8 @@ func (s *search) learn(ctx context.Context, guess float64) (sigma, plateau float
 			return 0, 0, err
 		}
 		next := medianOf(peaks, func(p peak) float64 { return p.sigma })
-		if plateau = medianOf(peaks, func(p peak) float64 { return p.plateau }); math.IsNaN(next) {
+		plateau = medianOf(peaks, func(p peak) float64 { return p.plateau })
+		if math.IsNaN(next) {
 			next = 3 * sigma
 		}
 		if settled := math.Abs(next/sigma-1) < 0.03; settled || next > s.Hi-s.Lo {

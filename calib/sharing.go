@@ -53,7 +53,8 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 	if hi == widestCloud {
 		return tooWide
 	}
-	if p.Lift = 1/seen - 1; p.Cloud > wideCloud {
+	p.Lift = 1/seen - 1
+	if p.Cloud > wideCloud {
 		p.warnf("the pixels share much charge, so the gains were raised by %.1f%%, and may be too low by as much again; calibrate from clusters to be sure", 100*p.Lift)
 	}
 	// The loss goes with the peak's width, and so is about as many ADU at every energy.

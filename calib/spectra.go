@@ -27,7 +27,8 @@ type spectra struct {
 func newSpectra(h *hist.Histogram, threads int) *spectra {
 	s := &spectra{Histogram: h, step: (h.Hi - h.Lo) / float64(h.Bins), threads: threads, zero: make([]float64, h.Pixels())}
 	s.leaks = func(int) bool { return false }
-	if s.x, s.exposures = fit.Bins(h.Description); h.Whole {
+	s.x, s.exposures = fit.Bins(h.Description)
+	if h.Whole {
 		s.step = max(s.step, 1)
 	}
 	return s
@@ -145,7 +146,8 @@ func (s *spectra) quietShare() float64 {
 	for _, pixel := range s.some(256) {
 		var quiet, all float64
 		for bin, count := range s.Spectrum(pixel) {
-			if all += float64(count); s.x[bin] < s.zero[pixel]+3*s.noise {
+			all += float64(count)
+			if s.x[bin] < s.zero[pixel]+3*s.noise {
 				quiet += float64(count)
 			}
 		}
@@ -179,7 +181,8 @@ func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 	}
 	noise := unknown(s.Pixels())
 	for pixel, peak := range peaks {
-		if noise[pixel] = s.unbinned(peak.sigma); peak.found() && !search.pinned {
+		noise[pixel] = s.unbinned(peak.sigma)
+		if peak.found() && !search.pinned {
 			s.zero[pixel] = peak.mu
 		} else if raw && p.Status[pixel] == Good {
 			s.zero[pixel], p.Status[pixel] = math.NaN(), NoNoisePeak

@@ -16,7 +16,7 @@ type Pixel struct {
 	Y int `json:"y"`
 }
 
-// Stall is a stretch of frames in which the pedestal of many pixels did not follow.
+// Stall is a range of frames in which the pedestal of many pixels did not follow.
 type Stall struct {
 	Frame  uint64 `json:"frame"`  // the number of the first
 	Frames int    `json:"frames"` // at least

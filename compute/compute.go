@@ -29,8 +29,8 @@ var (
 
 // Limits of the options.
 const (
-	MaxThreads = 1024
-	MaxBatch   = 1 << 16
+	maxThreads = 1024
+	maxBatch   = 1 << 16
 )
 
 // Options are the settings of the pipeline. The zero value chooses well.
@@ -49,10 +49,10 @@ func (o Options) Check() error {
 	switch {
 	case o.Device != "" && o.Device != Auto && o.Device != CPU && o.Device != GPU:
 		return fmt.Errorf("the device is auto, cpu or gpu, not %q", o.Device)
-	case o.Threads < 0 || o.Threads > MaxThreads:
-		return fmt.Errorf("threads must be from 1 to %d, or 0 to choose, not %d", MaxThreads, o.Threads)
-	case o.Batch < 0 || o.Batch > MaxBatch:
-		return fmt.Errorf("a batch must be from 1 to %d frames, or 0 to choose, not %d", MaxBatch, o.Batch)
+	case o.Threads < 0 || o.Threads > maxThreads:
+		return fmt.Errorf("threads must be from 1 to %d, or 0 to choose, not %d", maxThreads, o.Threads)
+	case o.Batch < 0 || o.Batch > maxBatch:
+		return fmt.Errorf("a batch must be from 1 to %d frames, or 0 to choose, not %d", maxBatch, o.Batch)
 	}
 	return nil
 }

@@ -79,14 +79,10 @@ func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, sw
 }
 
 func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []error {
-	all := append([]error{}, info.Warnings...)
-	if n := s.MissingFrames; n > 0 {
-		all = append(all, fmt.Errorf("%s: %s %s missing", info.Name, words.Count(n, "frame number"), words.Pick(n, "is", "are")))
-	}
+	warn := survey.Notes{Name: info.Name, All: append([]error{}, info.Warnings...)}
+	warn.If(s.MissingFrames > 0, "%s %s missing", words.Count(s.MissingFrames, "frame number"), words.Pick(s.MissingFrames, "is", "are"))
 	warnOfNaN := func(n int64, cause, advice string) {
-		if n > 0 {
-			all = append(all, fmt.Errorf("%s: %s %s, and %s NaN%s", info.Name, words.Count(n, "pixel value"), cause, words.Pick(n, "is", "are"), advice))
-		}
+		warn.If(n > 0, "%s %s, and %s NaN%s", words.Count(n, "pixel value"), cause, words.Pick(n, "is", "are"), advice)
 	}
 	having := func(n int64, what, advice string) { warnOfNaN(n, words.Pick(n, "has ", "have ")+what, advice) }
 	warnOfNaN(s.NaN.Lost, fmt.Sprintf("of %s %s in lost packets", words.Count(s.IncompleteFrames, "frame"), words.Pick(s.NaN.Lost, "lies", "lie")), "")
@@ -97,5 +93,5 @@ func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []error {
 	}
 	having(s.NaN.NoPedestal, "no pedestal in "+pedestal.Name, advice)
 	having(s.NaN.NoGain, "no gain in "+gain.Name, "")
-	return append(append(all, pedestal.Warnings...), gain.Warnings...)
+	return append(append(warn.All, pedestal.Warnings...), gain.Warnings...)
 }

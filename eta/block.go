@@ -131,7 +131,8 @@ func (w *worker) add(f cluster.Frame, visit func(*block)) error {
 		fill(b.key[b.n:][:count], key)
 		fill(b.frame[b.n:][:count], f.Number)
 		w.load(records, count)
-		if records = records[count*stride:]; b.n == blockClusters {
+		records = records[count*stride:]
+		if b.n == blockClusters {
 			if err := w.flush(visit); err != nil {
 				return err
 			}

@@ -86,21 +86,21 @@ type response struct {
 	mean   float64  // of a bin
 }
 
-// stretch is the part of a row of bins whose pixels lie on the same sides.
-type stretch struct {
+// rowPart is the part of a row of bins whose pixels lie on the same sides.
+type rowPart struct {
 	sideY, sideX, zone int
 	bin                int // its first
 	first, end         int // its pixels
 	place              int // where its row starts within a pixel
 }
 
-func (m Image) eachStretch(visit func(stretch)) {
+func (m Image) eachRowPart(visit func(rowPart)) {
 	rows, cols := m.Sensor.Rows, m.Sensor.Cols
 	for row := range m.Shape().Rows {
 		y, x := row/m.Zoom, 0
 		for _, end := range [...]int{1, cols - 1, cols} {
 			if x < end {
-				visit(stretch{sideOf(y, rows), sideOf(x, cols), zoneOf(x, y, m.Sensor), (row*cols + x) * m.Zoom, y*cols + x, y*cols + end, row % m.Zoom * m.Zoom})
+				visit(rowPart{sideOf(y, rows), sideOf(x, cols), zoneOf(x, y, m.Sensor), (row*cols + x) * m.Zoom, y*cols + x, y*cols + end, row % m.Zoom * m.Zoom})
 				x = end
 			}
 		}
@@ -108,11 +108,11 @@ func (m Image) eachStretch(visit func(stretch)) {
 }
 
 func (m Image) divide(flat Image, r response, c *Correction) []float32 {
-	within := func(at stretch) (pixels, shares []float64) {
+	within := func(at rowPart) (pixels, shares []float64) {
 		return r.pixels[at.first:at.end], r.shares[at.sideY][at.sideX][at.place:][:m.Zoom]
 	}
 	var scatters [2]scatter
-	m.eachStretch(func(at stretch) {
+	m.eachRowPart(func(at rowPart) {
 		pixels, shares := within(at)
 		s, counts := scatters[at.zone], flat.Counts[at.bin:]
 		for place, share := range shares {
@@ -132,7 +132,7 @@ func (m Image) divide(flat Image, r response, c *Correction) []float32 {
 
 	places := float64(m.Zoom * m.Zoom)
 	corrected, blind := newPlane[float32](len(m.Counts)), blindBelow*r.mean*places
-	m.eachStretch(func(at stretch) {
+	m.eachRowPart(func(at rowPart) {
 		pixels, shares := within(at)
 		variance := variances[at.zone]
 		for place, share := range shares {
@@ -144,7 +144,8 @@ func (m Image) divide(flat Image, r response, c *Correction) []float32 {
 				if count := float64(flat.Counts[bin]); m.Zoom > 1 && (variance > 0 || isOutlier(count, expected)) {
 					expected = max(expected+float64(follow(variance, count, expected)*(count-expected)), leastShare*expected)
 				}
-				if corrected[bin] = float32(float64(m.Counts[bin]) * r.mean / expected); ofPixel < blind {
+				corrected[bin] = float32(float64(m.Counts[bin]) * r.mean / expected)
+				if ofPixel < blind {
 					corrected[bin] = float32(math.NaN())
 					c.BlindBins++
 					c.BlindPhotons += int64(m.Counts[bin])
@@ -206,8 +207,8 @@ func isOutlier(count, due float64) bool { return (count-due)*(count-due) > outli
 func follow(trueVariance, count, due float64) float64 {
 	w := weight(trueVariance, due)
 	if isOutlier(count, due) {
-		doubt := outlier * (due + 1) / ((count - due) * (count - due))
-		w = max(w, 1-float64(doubt*doubt/2))
+		ratio := outlier * (due + 1) / ((count - due) * (count - due))
+		w = max(w, 1-float64(ratio*ratio/2))
 	}
 	return w
 }
@@ -268,7 +269,7 @@ func coolHotPixels(counts []float64, shape frame.Shape) map[int]float64 {
 	hot, near := map[int]float64{}, make([]float64, 0, 9)
 	for i, count := range counts {
 		x, y := i%shape.Cols, i/shape.Cols
-		// Most pixels are cleared by a glance at two neighbours.
+		// Most pixels are cleared by two neighbours.
 		if count <= least || x > 0 && x < shape.Cols-1 && count <= factor*min(counts[i-1], counts[i+1]) {
 			continue
 		}

@@ -144,7 +144,8 @@ func (m *Imager) paint(worker int) {
 	}
 	canvas := <-m.canvases
 	for _, bin := range p.bins {
-		if canvas[bin]++; canvas[bin] == 0 {
+		canvas[bin]++
+		if canvas[bin] == 0 {
 			m.overflow.Store(true)
 		}
 	}
@@ -162,7 +163,8 @@ func (m *Imager) Images() ([]Image, error) {
 	for range cap(m.canvases) - 1 {
 		canvas := <-m.canvases
 		for i, count := range canvas {
-			if sums[i] += count; sums[i] < count {
+			sums[i] += count
+			if sums[i] < count {
 				m.overflow.Store(true)
 			}
 		}

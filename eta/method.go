@@ -104,12 +104,15 @@ func appendValues[T addend, Stored int16 | int32 | float](values []Value, m Meth
 		stored := cells[end-size*size : end]
 		var corner int
 		var total T
-		if size == 2 {
+		switch {
+		case size == 2:
 			corner = middle(&v, stored, size, m)
 			total = blockSum(&v, corner, size)
-		} else if gather(&v, stored, size); usesBlock {
+		case usesBlock:
+			gather(&v, stored, size)
 			corner, total = bestBlock(&v, size)
-		} else {
+		default:
+			gather(&v, stored, size)
 			for _, cell := range stored {
 				total += T(cell)
 			}
@@ -137,7 +140,8 @@ func middle[T addend, Stored int16 | int32 | float](v *[9]T, stored []Stored, si
 		v[at], v[at+1], v[at+3], v[at+4] = T(stored[0]), T(stored[1]), T(stored[2]), T(stored[3])
 		return corner
 	}
-	if gather(v, stored, size); !m.usesBlock() {
+	gather(v, stored, size)
+	if !m.usesBlock() {
 		return 0
 	}
 	corner, _ = bestBlock(v, size)

@@ -34,7 +34,7 @@ func (m Image) fold() (pixels []float64, p patterns) {
 		p[i/3][i%3] = make([]float64, m.Zoom*m.Zoom)
 	}
 	whole := make([]int64, m.Sensor.Pixels())
-	m.eachStretch(func(s stretch) {
+	m.eachRowPart(func(s rowPart) {
 		counts, ofPixels := m.Counts[s.bin:], whole[s.first:s.end]
 		for place := range m.Zoom {
 			var sum int64

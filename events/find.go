@@ -4,19 +4,16 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/pedestal"
 )
-
-// depth is a slot each for reading, computing and writing, and a spare.
-const depth = 4
 
 // Find finds the events in the frames of src and writes them to sink, which it
 // calls on the caller's goroutine.
@@ -35,16 +32,15 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	members := parallel.NewTeam(min(parallel.PipelineThreads(o.Compute.Threads), info.Shape.Rows))
-	defer members.Close()
-	work, err := newStage(info, start, o, members, batch)
+	host := offload.NewHost(offload.NewPlan(info, batch, offload.HostDepth), min(parallel.PipelineThreads(o.Compute.Threads), info.Shape.Rows), "go")
+	defer host.Close()
+	work, err := newStage(info, start, o, host)
 	if err != nil {
 		return nil, err
 	}
 
-	s := &Summary{Backend: compute.Backend{Device: compute.CPU, Kernels: "go", Threads: members.Size(), Batch: batch}}
-	numbers := survey.NewTally(src.Info())
-	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
+	s, numbers := &Summary{Backend: host.Backend()}, survey.NewTally(info)
+	job := offload.Job(work, src, o.Compute, func(slot *pipeline.Slot) error {
 		numbers.Add(slot.Frames.Meta)
 		for i, meta := range slot.Frames.Meta {
 			found := work.results[slot.Index][i].events
@@ -54,8 +50,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 			}
 		}
 		return nil
-	}}
-	job := pipeline.Job{Source: src, Options: o.Compute, Ring: pipeline.Ring{Batch: batch, Depth: depth}, Steps: []pipeline.Step{work.step(), write}}
+	})
 	if s.Timeline, err = job.Run(ctx); err != nil {
 		return nil, err
 	}
@@ -67,20 +62,20 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 // before, so members first share the rows; they then share the frames.
 type stage struct {
 	picker
-	team      *parallel.Team
+	*offload.Host
 	picked    []picked   // for each member
 	labellers []labeller // for each member
-	results   [depth][]result
-	slot      *pipeline.Slot
+	results   [offload.HostDepth][]result
 }
 
-func newStage(info frame.Info, start *pedestal.Pedestal, o Options, members *parallel.Team, batch int) (s *stage, err error) {
-	s = &stage{team: members, picked: make([]picked, members.Size())}
+func newStage(info frame.Info, start *pedestal.Pedestal, o Options, host *offload.Host) (s *stage, err error) {
+	members := host.Team
+	s = &stage{Host: host, picked: make([]picked, members.Size())}
 	for range members.Size() {
 		s.labellers = append(s.labellers, labeller{cols: uint32(info.Shape.Cols), corners: o.Connectivity != 4})
 	}
 	for i := range s.results {
-		s.results[i] = make([]result, batch)
+		s.results[i] = make([]result, host.Batch)
 	}
 	switch {
 	case start == nil:
@@ -95,32 +90,27 @@ func newStage(info frame.Info, start *pedestal.Pedestal, o Options, members *par
 	return s, err
 }
 
-func (s *stage) step() pipeline.Step {
-	work := s.work
-	return pipeline.Step{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {
-		s.slot = slot
-		s.team.Run(work)
-		return nil
-	}}
+func (s *stage) Steps() []pipeline.Step {
+	return []pipeline.Step{{Engine: pipeline.Compute, Do: s.OnTeam(s.work)}}
 }
 
-func (s *stage) work(member int) {
-	frames, mine := s.slot.Frames, &s.picked[member]
+func (s *stage) work(member int, slot *pipeline.Slot) {
+	frames, mine := slot.Frames, &s.picked[member]
 	mine.candidates, mine.ends = mine.candidates[:0], append(mine.ends[:0], 0)
 	for i := range frames.Len() {
-		s.pick(member, s.slot.First+i, frames.Frame(i), &frames.Meta[i], mine)
+		s.pick(member, slot.First+i, frames.Frame(i), &frames.Meta[i], mine)
 		mine.ends = append(mine.ends, len(mine.candidates))
 	}
-	s.team.Meet(member)
+	s.Team.Meet(member)
 
 	l := s.labellers[member] // a copy, since the members' labellers share cache lines
-	for i := member; i < frames.Len(); i += s.team.Size() {
+	for i := member; i < frames.Len(); i += s.Team.Size() {
 		l.candidates = l.candidates[:0]
 		for m := range s.picked {
 			rows := &s.picked[m]
 			l.candidates = append(l.candidates, rows.candidates[rows.ends[i]:rows.ends[i+1]]...)
 		}
-		l.label(&s.results[s.slot.Index][i])
+		l.label(&s.results[slot.Index][i])
 	}
 	s.labellers[member] = l
 }

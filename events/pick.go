@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // A picker finds the candidates in a member's rows of a frame. Every member
@@ -99,14 +100,7 @@ func subtractedOf[T unsafeslice.Number](info frame.Info, o Options, members *par
 	return s
 }
 
-func (s *subtracted[T]) masked() (count int) {
-	for _, noise := range s.noise {
-		if math.IsNaN(noise) {
-			count++
-		}
-	}
-	return count
-}
+func (s *subtracted[T]) masked() int { return (&pedestal.Pedestal{Mean: s.noise}).Masked() }
 
 func (s *subtracted[T]) pick(member, _ int, pixels []byte, meta *frame.Meta, into *picked) {
 	top, bottom := s.team.Share(member, s.shape.Rows)

@@ -63,7 +63,8 @@ func newTracker[T uint16 | float32](shape frame.Shape, lowest, largest T, start 
 	t := &tracker[T]{thresholds: thresholdsOf(o), shape: shape, lowest: lowest, largest: largest, leastVariance: least, weight: 1 / float64(start.Samples),
 		team: members, noShift: make([]float32, shape.Cols), mean: slices.Clone(start.Mean), variance: variances(start.Noise),
 		streaks: make([]streak, shape.Pixels()), plainFactor: quietSigma * quietSigma, plainSquare: math.Inf(1)}
-	if t.gate = t.variance; o.Threshold == cluster.Fixed {
+	t.gate = t.variance
+	if o.Threshold == cluster.Fixed {
 		t.gate = variances(start.WarmNoise)
 	}
 	for i, bad := range o.Mask.Bad {
@@ -171,7 +172,8 @@ func (t *tracker[T]) updateRow(position, y int, raw []T) {
 		if above[x]|beside[x]|below[x] == 0 && r >= lowest && r <= largest && v*v <= quietSigma*quietSigma*gate[x] {
 			step := float64(weight * v)
 			mean[x] += step
-			if variance[x] = (1 - weight) * (variance[x] + float64(step*v)); variance[x] < least {
+			variance[x] = (1 - weight) * (variance[x] + float64(step*v))
+			if variance[x] < least {
 				variance[x] = least
 			}
 		}

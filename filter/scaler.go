@@ -101,7 +101,8 @@ func (convert converter) frame(levels, stored []byte, lost []frame.Span) (c Clip
 		lost = slices.SortedFunc(slices.Values(lost), byStart)
 	}
 	for _, span := range lost {
-		if scaleUpTo(span.Start); at < span.End {
+		scaleUpTo(span.Start)
+		if at < span.End {
 			clear(levels[at:span.End])
 			c.Absent, at = c.Absent+int64(span.End-at), span.End
 		}

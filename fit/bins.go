@@ -23,7 +23,8 @@ func Bins(d hist.Description) (x, exposures []float64) {
 		if end < d.Hi && (end < d.Lo || d.Bin(end) <= bin) {
 			end++
 		}
-		if exposures[bin] = (end - first) / max(width, 1); end > first {
+		exposures[bin] = (end - first) / max(width, 1)
+		if end > first {
 			x[bin] = (first + end - 1) / 2
 		}
 		first = end

@@ -42,7 +42,8 @@ func (f *Fitter) measure(s *state) {
 			dots((*[4]float64)(s.row(k)[j:]), weight, w.column(k), w.columns[j*len(weight):])
 		}
 	}
-	if s.pull = (*vector)(s.row(count)); f.objective == ChiSquare {
+	s.pull = (*vector)(s.row(count))
+	if f.objective == ChiSquare {
 		s.cost = s.row(count)[count]
 	}
 }
@@ -82,7 +83,8 @@ func (f *Fitter) lift() {
 func (f *Fitter) minimise(r *Result) Status {
 	f.rounding = 1e-20 * f.work.squares
 	f.measure(f.best)
-	if f.lift(); !finite(f.best.cost + f.rounding) {
+	f.lift()
+	if !finite(f.best.cost + f.rounding) {
 		return Singular
 	}
 	var equations system
@@ -122,7 +124,8 @@ func (f *Fitter) descend(equations *system, frozen set, steps int, damping float
 		regular := equations.factor(best, len(f.parameters), held, 0)
 		promise := math.Inf(1)
 		if regular {
-			if promise = f.advance(equations); promise <= tolerance*unit {
+			promise = f.advance(equations)
+			if promise <= tolerance*unit {
 				best.p, best.cost = f.trial.p, best.cost-promise
 				return Converged
 			} else if promise <= looseTolerance*unit && gained <= tolerance*unit/100 {
@@ -196,7 +199,8 @@ func (f *Fitter) try(damping float64) float64 {
 		slope += f.best.pull[k] * (f.trial.p[k] - f.best.p[k])
 	}
 	overshot := f.best.cost-f.trial.cost < slope/4
-	if f.best, f.trial = f.trial, f.best; overshot {
+	f.best, f.trial = f.trial, f.best
+	if overshot {
 		return max(3*damping, firstDamping)
 	}
 	return damping / 5

@@ -82,7 +82,8 @@ func (w *workspace) load(c *Curve, within Range, objective Objective) (skipped i
 	// Most curves differ from the last in y alone.
 	if plain && w.unweighted && bytes.Equal(unsafeslice.Bytes(c.X), unsafeslice.Bytes(w.x[:w.points])) {
 		copy(w.y, c.Y)
-		if w.addSquares(); finite(w.squares) {
+		w.addSquares()
+		if finite(w.squares) {
 			return 0
 		}
 	}
@@ -107,7 +108,8 @@ func (w *workspace) load(c *Curve, within Range, objective Objective) (skipped i
 		xs[points], ys[points], weights[points], previous = x, y, weight, x
 		points++
 	}
-	if w.points, w.unweighted = points, plain && points > 0; points > 0 {
+	w.points, w.unweighted = points, plain && points > 0
+	if points > 0 {
 		if !ordered {
 			sort.Sort(w)
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
-// MaxBins is the most bins of an axis. Below it, binning in float64 is exact
+// maxBins is the most bins of an axis. Below it, binning in float64 is exact
 // for every 32-bit integer.
-const MaxBins = 1 << 20
+const maxBins = 1 << 20
 
 // Axis is Bins equal bins over [Lo, Hi).
 type Axis struct {
@@ -24,8 +24,8 @@ type Axis struct {
 
 // Check returns an error if the axis has no bins, too many, or no finite range.
 func (a Axis) Check() error {
-	if a.Bins < 1 || a.Bins > MaxBins {
-		return fmt.Errorf("a histogram has from 1 to %d bins, not %d", MaxBins, a.Bins)
+	if a.Bins < 1 || a.Bins > maxBins {
+		return fmt.Errorf("a histogram has from 1 to %d bins, not %d", maxBins, a.Bins)
 	}
 	if !(a.Lo < a.Hi && max(-a.Lo, a.Hi) <= math.MaxFloat32) {
 		return fmt.Errorf("a histogram's range needs finite limits with LO < HI, not %v:%v", a.Lo, a.Hi)

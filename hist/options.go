@@ -14,8 +14,8 @@ import (
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// DefaultGate lets a pedestal follow a drift. aare's 1σ lags far behind one.
-const DefaultGate = 3
+// defaultGate lets a pedestal follow a drift. aare's 1σ lags far behind one.
+const defaultGate = 3.0
 
 // Options are the settings of a Filler.
 type Options struct {
@@ -23,7 +23,7 @@ type Options struct {
 	// Pedestal, if set, is subtracted from each value and tracked.
 	Pedestal *pedestal.Pedestal
 	// Gate is how close to the pedestal a value must be to update it, in units
-	// of the pixel's noise at the start. 0 keeps the pedestal fixed, and nil is DefaultGate.
+	// of the pixel's noise at the start. 0 keeps the pedestal fixed, and nil means 3.
 	Gate    *float64
 	Mask    frame.Mask
 	Compute compute.Options
@@ -32,7 +32,7 @@ type Options struct {
 // Check returns an error if an option is out of range.
 func (o Options) Check() error { return cmp.Or(o.Axis.Check(), o.checkGate(), o.Compute.Check()) }
 
-func (o Options) gate() float64 { return *cmp.Or(o.Gate, new(float64(DefaultGate))) }
+func (o Options) gate() float64 { return *cmp.Or(o.Gate, new(defaultGate)) }
 
 func (o Options) checkGate() error {
 	if !(o.gate() >= 0) {

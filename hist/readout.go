@@ -2,11 +2,9 @@ package hist
 
 import (
 	"math"
-	"runtime"
-	"slices"
-	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
 // ReadOut passes the counts so far to visit, in order and in pieces that are
@@ -65,13 +63,8 @@ func (f *Filler) Histogram() (*Histogram, error) {
 	rest := h.Counts
 	h.Description, err = f.ReadOut(func(counts []uint32) error {
 		// New memory costs a page fault for each page, and those run side by side.
-		var copies sync.WaitGroup
-		for part := range slices.Chunk(counts, len(counts)/runtime.GOMAXPROCS(0)+1) {
-			into := rest[:len(part)]
-			copies.Go(func() { copy(into, part) })
-			rest = rest[len(part):]
-		}
-		copies.Wait()
+		parallel.Split(len(counts), func(first, end int) { copy(rest[first:], counts[first:end]) })
+		rest = rest[len(counts):]
 		return nil
 	})
 	if err != nil {

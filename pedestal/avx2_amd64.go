@@ -8,3 +8,8 @@ package pedestal
 //
 //go:noescape
 func accumulateAVX2(raw []uint16, stride int, count []uint32, sum []uint32, lowest []uint32, highest []uint32, squares []uint64, largest uint32)
+
+// addUniformAVX2 is a uniformAdder.
+//
+//go:noescape
+func addUniformAVX2(words []uint64, raw []uint16, stride int) int

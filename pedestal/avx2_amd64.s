@@ -69,3 +69,51 @@ frames:
 	JL          pixels
 	VZEROUPPER
 	RET
+
+// func addUniformAVX2(words []uint64, raw []uint16, stride int) int
+// Requires: AVX, AVX2
+TEXT ·addUniformAVX2(SB), NOSPLIT, $0-64
+	MOVQ         words_base+0(FP), AX
+	MOVQ         raw_base+24(FP), CX
+	MOVQ         stride+48(FP), DX
+	MOVL         $0xffffffff, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0xc000c000, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VPSRLQ       $0x3f, Y0, Y2
+	VPSLLQ       $0x27, Y2, Y2
+	MOVQ         raw_len+32(FP), BX
+	XORL         SI, SI
+
+next:
+	VMOVDQU      (CX)(SI*2), X3
+	VPBROADCASTW X3, X4
+	VPXOR        X3, X4, X4
+	VPCMPEQW     X0, X3, X5
+	VPOR         X5, X4, X4
+	VPTEST       X1, X4
+	JNZ          stop
+	MOVWQZX      (CX)(SI*2), DI
+	SHRQ         $0x0e, DI
+	IMULQ        DX, DI
+	ADDQ         SI, DI
+	VPANDN       X3, X1, X3
+	VPMOVZXWQ    X3, Y4
+	VPOR         Y2, Y4, Y4
+	VPADDQ       (AX)(DI*8), Y4, Y4
+	VMOVDQU      Y4, (AX)(DI*8)
+	VPSRLDQ      $0x08, X3, X3
+	VPMOVZXWQ    X3, Y3
+	VPOR         Y2, Y3, Y3
+	VPADDQ       32(AX)(DI*8), Y3, Y3
+	VMOVDQU      Y3, 32(AX)(DI*8)
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JL           next
+
+stop:
+	MOVQ SI, ret+56(FP)
+	VZEROUPPER
+	RET

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -98,37 +99,21 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 }
 
 func (m *measurement) summarise(info frame.Info, line *timeline.Timeline) *Summary {
-	s := &Summary{AbsentPixels: m.absent, Warnings: append([]error{}, info.Warnings...), Timeline: line}
-	warn := func(format string, args ...any) {
-		s.Warnings = append(s.Warnings, fmt.Errorf("%s: %w", info.Name, fmt.Errorf(format, args...)))
-	}
-	if warm := min(m.Samples, m.Darks); warm < advisedDarks {
-		warn("only %d dark frames warm the pedestal up; with fewer than %d the noise is rough, so expect false clusters", warm, advisedDarks)
-	}
-	if m.absent > 0 {
-		warn("%s of the darks %s absent (lost packets, 0xFFFF or another gain stage), and %s left out of the pedestal",
-			words.Count(m.absent, "pixel value"), words.Pick(m.absent, "is", "are"), words.Pick(m.absent, "was", "were"))
-	}
-	if m.unmeasured > 0 {
-		warn("%s %s present in fewer than 2 darks, and %s masked",
-			words.Count(m.unmeasured, "pixel"), words.Pick(m.unmeasured, "is", "are"), words.Pick(m.unmeasured, "is", "are"))
-	}
-	if m.tooMany(m.lit) {
-		warn("the darks seem to contain photons: %d pixels have values far above their noise, which raises their thresholds; take darks with the shutter closed", m.lit)
-	} else if count, first := m.noisy(); count > 0 {
-		warn("%s, %sat x=%d, y=%d, %s over %d times the median noise, which raises %s darks contain photons",
-			words.Count(count, "pixel"), words.Pick(count, "", "the first "), first%m.Shape.Cols, first/m.Shape.Cols, words.Pick(count, "has", "have"), noisyFactor,
-			words.Pick(count, "its threshold; it is bad, or its", "their thresholds; they are bad, or their"))
-	}
-	if m.tooMany(m.dimmed) {
-		warn("some darks seem to be damaged: %d pixels have values far below their noise, which raises their thresholds; choose others with %w",
-			m.dimmed, option.Named("frames").Of("pedestal"))
-	}
-	if m.steady {
-		warn("the darks have no noise, so σ is taken as 0.29 of their unit, and values up to %w times that are not found",
-			option.Named("sigma"))
-	}
-	return s
+	warn, warm := survey.Notes{Name: info.Name, All: append([]error{}, info.Warnings...)}, min(m.Samples, m.Darks)
+	warn.If(warm < advisedDarks, "only %d dark frames warm the pedestal up; with fewer than %d the noise is rough, so expect false clusters", warm, advisedDarks)
+	warn.If(m.absent > 0, "%s of the darks %s absent (lost packets, 0xFFFF or another gain stage), and %s left out of the pedestal",
+		words.Count(m.absent, "pixel value"), words.Pick(m.absent, "is", "are"), words.Pick(m.absent, "was", "were"))
+	warn.If(m.unmeasured > 0, "%s %s present in fewer than 2 darks, and %[2]s masked", words.Count(m.unmeasured, "pixel"), words.Pick(m.unmeasured, "is", "are"))
+	warn.If(m.tooMany(m.lit), "the darks seem to contain photons: %d pixels have values far above their noise, which raises their thresholds; "+
+		"take darks with the shutter closed", m.lit)
+	count, first := m.noisy()
+	warn.If(count > 0 && !m.tooMany(m.lit), "%s, %sat x=%d, y=%d, %s over %d times the median noise, which raises %s darks contain photons",
+		words.Count(count, "pixel"), words.Pick(count, "", "the first "), first%m.Shape.Cols, first/m.Shape.Cols, words.Pick(count, "has", "have"), noisyFactor,
+		words.Pick(count, "its threshold; it is bad, or its", "their thresholds; they are bad, or their"))
+	warn.If(m.tooMany(m.dimmed), "some darks seem to be damaged: %d pixels have values far below their noise, which raises their thresholds; choose others with %w",
+		m.dimmed, option.Named("frames").Of("pedestal"))
+	warn.If(m.steady, "the darks have no noise, so σ is taken as 0.29 of their unit, and values up to %w times that are not found", option.Named("sigma"))
+	return &Summary{AbsentPixels: m.absent, Warnings: warn.All, Timeline: line}
 }
 
 // pass is one reading of a range of the darks.
@@ -164,7 +149,8 @@ func runPasses(ctx context.Context, darks frame.Source, passes []pass, members *
 			p := &passes[0]
 			current = rest.Slice(0, min(rest.Len(), p.end-p.first))
 			members.Run(work)
-			if p.first += current.Len(); p.first == p.end {
+			p.first += current.Len()
+			if p.first == p.end {
 				p.finish()
 				passes = passes[1:]
 			}

@@ -10,8 +10,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
-//go:generate go run -C ../tools/asm ./stages -out ../../pedestal/stages_avx2_amd64.s -stubs ../../pedestal/stages_avx2_amd64.go -pkg pedestal
-
 // A JUNGFRAU's value is two gain bits and 14 of the ADC.
 const (
 	gainShift   = 14

@@ -36,7 +36,8 @@ func (b *benchCommand) ladder(ctx context.Context, c *console, o bench.Options) 
 	if err != nil {
 		return err
 	}
-	if o.Compute.Trace = b.Traces != ""; o.Compute.Trace {
+	o.Compute.Trace = b.Traces != ""
+	if o.Compute.Trace {
 		if old, _ := os.ReadDir(b.Traces); len(old) > 0 && !b.Force {
 			return fmt.Errorf("cannot write traces into %s: it is not empty; give %w to replace them", b.Traces, option.Named("force"))
 		}
@@ -80,8 +81,10 @@ func (b *benchCommand) writeTraces(rungs []bench.Rung) error {
 		return output.Commit(file)
 	}
 	for _, rung := range rungs {
-		if err := errors.Join(write(rung, "measured", rung.Timeline), write(rung, "predicted", rung.Simulated)); err != nil {
-			return err
+		for kind, line := range map[string]*timeline.Timeline{"measured": rung.Timeline, "predicted": rung.Simulated} {
+			if err := write(rung, kind, line); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -84,11 +84,14 @@ func (b *filterBench) prepare() (err error) {
 		return fmt.Errorf("%w; give a smaller %w", err, option.Named("batch"))
 	}
 	all := frame.NewBatch(src.Info(), src.frames)
+	if err := src.Read(0, all); err != nil {
+		return err
+	}
 	b.stored, b.want = all.Pixels, make([]byte, 0, len(all.Pixels))
 	b.with(compute.Options{Device: compute.CPU, Plain: true}, filter.Fused, func(stage filter.Stage) {
 		_, b.err = offload.RunFrames(b.ctx, stage, src, compute.Options{}, func(batch frame.Batch) error { b.want = append(b.want, batch.Pixels...); return nil })
 	})
-	return cmp.Or(b.err, src.Read(0, all))
+	return b.err
 }
 
 func (b *filterBench) with(o compute.Options, launch filter.Launch, use func(filter.Stage)) {
@@ -108,17 +111,9 @@ func (b *filterBench) with(o compute.Options, launch filter.Launch, use func(fil
 func synchronous(stage filter.Stage) func(pixels []byte) error {
 	slot, do := &pipeline.Slot{Frames: frame.Batch{Meta: make([]frame.Meta, 1)}}, stage.Steps()[0].Do
 	if g, ok := stage.(*filter.GPU); ok {
-		do = func(*pipeline.Slot) error {
-			return g.Device.Do(func() error {
-				if err := g.Kernels.Upload(g.Input(0), slot.Frames.Pixels); err != nil {
-					return err
-				}
-				if err := g.Launch(slot); err != nil {
-					return err
-				}
-				return g.Kernels.Get(g.Output(slot), g.Target(0))
-			})
-		}
+		steps := []func() error{func() error { return g.Kernels.Upload(g.Input(0), slot.Frames.Pixels) }, func() error { return g.Launch(slot) },
+			func() error { return g.Kernels.Download(g.Output(slot), g.Target(0)) }, g.Kernels.Wait}
+		do = func(*pipeline.Slot) error { return inTurn(g.Device, steps...) }
 	}
 	return func(pixels []byte) error {
 		slot.Frames.Pixels = pixels
@@ -129,15 +124,8 @@ func synchronous(stage filter.Stage) func(pixels []byte) error {
 // repeatKernels filters so many batches of whatever the GPU's buffers hold, with no copies.
 func repeatKernels(g *filter.GPU, batches int) error {
 	slot := &pipeline.Slot{Frames: frame.Batch{Meta: make([]frame.Meta, g.Batch)}}
-	return g.Device.Do(func() error {
-		for i := range batches {
-			slot.Index = i % g.Depth
-			if err := g.Launch(slot); err != nil {
-				return err
-			}
-		}
-		return g.Kernels.Wait()
-	})
+	launch := func() error { slot.Index = (slot.Index + 1) % g.Depth; return g.Launch(slot) }
+	return inTurn(g.Device, append(slices.Repeat([]func() error{launch}, batches), g.Kernels.Wait)...)
 }
 
 // add measures a case on a back end.
@@ -157,10 +145,10 @@ func (b *filterBench) add(name string, on compute.Backend, ceiling Result, run f
 func (b *filterBench) oneByOne(frames int, work func(index int) error) func() (*timeline.Timeline, error) {
 	return func() (*timeline.Timeline, error) {
 		return timed(frames, func() (err error) {
-			for i := 0; i < frames && err == nil; i++ {
-				err = cmp.Or(work(i), context.Cause(b.ctx))
+			for i := 0; i < frames && err == nil && b.ctx.Err() == nil; i++ {
+				err = work(i)
 			}
-			return err
+			return cmp.Or(err, context.Cause(b.ctx))
 		})
 	}
 }
@@ -171,25 +159,20 @@ func frameOf(pixels []byte, index int) []byte {
 }
 
 // looped returns stored frames over and over.
-func looped(stored []byte, frames int) (frame.Source, error) {
-	src, err := frame.FromMemory(scene{}.Info().Shape, stored)
-	if err != nil {
-		return nil, err
-	}
-	return repeated(src, frames)
+func looped(stored []byte, frames int) frame.Source {
+	return repeated(inMemory(scene{}.Info().Shape, stored), frames)
 }
 
 func (b *filterBench) measureGenerating() {
+	if b.err != nil {
+		return
+	}
 	src := scene{cmp.Or(b.Frames, filterCPUFrames)}
 	// All runs share one ring, so that only the first has to touch new memory.
-	var slots [8][]byte
-	next := 0
-	ring := pipeline.Ring{Batch: b.Compute.Batch, Depth: len(slots), Allocate: func(bytes int) ([]byte, error) {
-		if next = (next + 1) % len(slots); slots[next] == nil {
-			slots[next] = make([]byte, bytes)
-		}
-		return slots[next], nil
-	}}
+	ring := pipeline.Ring{Batch: b.Compute.Batch, Depth: 8}
+	for range ring.Depth {
+		ring.Memory = append(ring.Memory, make([]byte, ring.Batch*sceneRows*sceneCols))
+	}
 	for _, readers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
 		ring.Readers = readers
 		job := pipeline.Job{Source: src, Ring: ring, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
@@ -201,9 +184,8 @@ func (b *filterBench) measureGenerating() {
 // and again: first generated into the ring, and then taken where they lie.
 func (b *filterBench) check(stage filter.Stage, stored []byte) {
 	distinct := len(stored) / (sceneRows * sceneCols)
-	again, err := looped(stored, 2*distinct)
-	for _, src := range []frame.Source{scene{distinct}, again} {
-		if b.err = cmp.Or(b.err, err); b.err != nil {
+	for _, src := range []frame.Source{scene{distinct}, looped(stored, 2*distinct)} {
+		if b.err != nil {
 			return
 		}
 		next := 0
@@ -230,10 +212,8 @@ func (b *filterBench) measureSchedules(stage filter.Stage, suffix string, stored
 			return offload.RunFrames(b.ctx, stage, src, compute.Options{}, func(frame.Batch) error { return nil })
 		}
 	}
-	src, err := looped(stored, frames)
-	b.err = cmp.Or(b.err, err)
 	b.add("synchronous"+suffix, single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error { return now(frameOf(stored, i)) }))
-	b.add("pipelined"+suffix, stage.Backend(), ceiling, pipelined(src))
+	b.add("pipelined"+suffix, stage.Backend(), ceiling, pipelined(looped(stored, frames)))
 	b.add("synchronous"+suffix+", generating", single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
 		drawScene(frameOf(stored, 0), i)
 		return now(frameOf(stored, 0))
@@ -260,7 +240,7 @@ func (b *filterBench) measureGPU(device *cuda.Device) {
 		return
 	}
 	var copies links
-	if copies, b.err = measureLinks(device, &standard{file: scene{len(b.stored) / (sceneRows * sceneCols)}, pixels: b.stored}, b.Options); b.err != nil {
+	if copies, b.err = measureLinks(device, b.stored, sceneRows*sceneCols, b.Options); b.err != nil {
 		return
 	}
 	b.Results = append(b.Results, copies.upload, copies.download, copies.both)

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -30,7 +31,7 @@ type findCase struct {
 	frames  int
 }
 
-// findBench is the finder's cases at one window size.
+// findBench is the finder's cases, at one window size after another.
 type findBench struct {
 	Options
 	*standard
@@ -41,52 +42,36 @@ type findBench struct {
 // Find measures the finder. Times run from the first frame read to the last
 // cluster written, and so leave out the darks and the start of the GPU.
 func Find(ctx context.Context, o Options) (results []Result, err error) {
-	device, err := o.openGPU()
-	if err != nil {
-		return nil, err
-	} else if device != nil {
-		defer device.Close()
-	}
-	s, err := newStandard(ctx, o)
-	defer s.close()
-	if err != nil {
-		return nil, err
-	}
-	file, err := repeated(s.file, o.frames(writtenFrames))
-	if err != nil {
-		return nil, err
-	}
-	read, err := measureRead(ctx, file, runtime.GOMAXPROCS(0), o)
-	if err != nil {
-		return nil, err
-	}
-	read.Case = "read alone"
-	results = append(results, read)
-	var floors links
-	if device != nil {
-		if floors, err = measureLinks(device, s, o); err != nil {
-			return nil, err
-		}
-		if floors.resident, err = upload(device, s.file, min(o.frames(residentFrames), o.scaled(residentFrames))); err != nil {
-			return nil, err
-		}
-		results = append(results, floors.upload, floors.download, floors.both)
-	}
-	for _, size := range o.Sizes {
-		b := &findBench{Options: o, standard: s, size: size}
-		if err := b.measureAll(ctx, read, floors); err != nil {
-			return nil, err
-		}
-		results = append(results, b.results...)
-	}
-	return results, nil
+	err = o.onStandard(ctx, func(s *standard, gpu links) error {
+		b := &findBench{Options: o, standard: s}
+		err := b.measureSizes(ctx, gpu)
+		results = b.results
+		return err
+	})
+	return results, err
 }
 
-func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) error {
-	memory, err := frame.FromMemory(b.pedestal.Shape, unsafeslice.As[uint16](b.pixels))
+func (b *findBench) measureSizes(ctx context.Context, gpu links) error {
+	read, err := measureRead(ctx, repeated(b.file, b.frames(writtenFrames)), runtime.GOMAXPROCS(0), b.Options)
 	if err != nil {
 		return err
 	}
+	read.Case = "read alone"
+	b.results = []Result{read}
+	if gpu.device != nil {
+		b.results = append(b.results, gpu.upload, gpu.download, gpu.both)
+		// All of the run, since a batch that spanned two repeats would have to be copied together.
+		gpu.resident, err = offload.Upload(gpu.device, repeated(b.file, min(b.frames(residentFrames), b.scaled(residentFrames))))
+	}
+	for i := 0; i < len(b.Sizes) && err == nil; i++ {
+		b.size = b.Sizes[i]
+		err = b.measureAll(ctx, read, gpu)
+	}
+	return err
+}
+
+func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) error {
+	memory := inMemory(b.pedestal.Shape, unsafeslice.As[uint16](b.pixels))
 	stores, err := b.measureStores(ctx)
 	if err != nil {
 		return err
@@ -117,10 +102,7 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 	if gpu.pinned == nil {
 		return nil
 	}
-	pinned, err := frame.FromMemory(b.pedestal.Shape, unsafeslice.As[uint16](gpu.pinned))
-	if err != nil {
-		return err
-	}
+	pinned := inMemory(b.pedestal.Shape, unsafeslice.As[uint16](gpu.pinned))
 	for _, c := range []findCase{{"pinned memory", pinned, drop, compute.GPU, 0, gpuFrames}, {"memory", memory, drop, compute.GPU, 0, gpuFrames}} {
 		if _, err := b.add(ctx, c, gpu.upload); err != nil {
 			return err
@@ -154,10 +136,7 @@ func (b *findBench) add(ctx context.Context, c findCase, engines ...Result) (Res
 }
 
 func (b *findBench) run(ctx context.Context, c findCase, r *Result) (*timeline.Timeline, error) {
-	src, err := repeated(c.source, b.frames(c.frames))
-	if err != nil {
-		return nil, err
-	}
+	src := repeated(c.source, b.frames(c.frames))
 	options := cluster.Options{Size: b.size, Compute: b.Compute}
 	options.Compute.Device, options.Compute.Threads = c.device, c.threads
 	sink, done, err := c.to()

@@ -44,7 +44,8 @@ func (b *findBench) measureStores(ctx context.Context) ([]store, error) {
 	}
 	stores := make([]store, len(b.Outputs))
 	for i, name := range b.Outputs {
-		if stores[i] = (store{name: name, to: b.toFile(name, batches[0].Layout())}); name == "image" {
+		stores[i] = (store{name: name, to: b.toFile(name, batches[0].Layout())})
+		if name == "image" {
 			if stores[i].to, err = b.toImage(ctx, batches); err != nil {
 				return nil, err
 			}

@@ -26,50 +26,32 @@ type histCase struct {
 
 // Hist measures filling a histogram from memory (pinned, for the GPU, unless a case says otherwise), and reading it out.
 func Hist(ctx context.Context, o Options) (results []Result, err error) {
-	device, err := o.openGPU()
-	if err != nil {
-		return nil, err
-	} else if device != nil {
-		defer device.Close()
-	}
-	s, err := newStandard(ctx, o)
-	defer s.close()
-	if err != nil {
-		return nil, err
-	}
-	raw := unsafeslice.As[uint16](s.pixels)
-	floats := make([]float32, len(raw))
-	for i, value := range raw {
-		floats[i] = float32(value)
-	}
-	if o.Compute.Device != compute.GPU {
-		if results, err = measureHistCases(ctx, o, s, raw, floats, compute.CPU, links{}); err != nil {
-			return nil, err
+	err = o.onStandard(ctx, func(s *standard, gpu links) (err error) {
+		raw := unsafeslice.As[uint16](s.pixels)
+		floats := make([]float32, len(raw))
+		for i, value := range raw {
+			floats[i] = float32(value)
 		}
-	}
-	if device == nil {
-		return results, nil
-	}
-	floors, err := measureLinks(device, s, o)
-	if err != nil {
-		return nil, err
-	}
-	var pinned []byte
-	if err := device.Do(func() (err error) { pinned, err = device.AllocPinned(4 * len(floats)); return err }); err != nil {
-		return nil, err
-	}
-	copy(pinned, unsafeslice.Bytes(floats))
-	onGPU, err := measureHistCases(ctx, o, s, unsafeslice.As[uint16](floors.pinned), unsafeslice.As[float32](pinned), compute.GPU, floors)
-	return append(append(results, floors.upload, floors.download), onGPU...), err
+		if o.Compute.Device != compute.GPU {
+			results, err = measureHistCases(ctx, o, s, raw, floats, compute.CPU, links{})
+		}
+		if err != nil || gpu.device == nil {
+			return err
+		}
+		pinned, err := pinnedCopy(gpu.device, unsafeslice.Bytes(floats))
+		if err != nil {
+			return err
+		}
+		onGPU, err := measureHistCases(ctx, o, s, unsafeslice.As[uint16](gpu.pinned), unsafeslice.As[float32](pinned), compute.GPU, gpu)
+		results = append(append(results, gpu.upload, gpu.download), onGPU...)
+		return err
+	})
+	return results, err
 }
 
 func measureHistCases(ctx context.Context, o Options, s *standard, raw []uint16, floats []float32, device compute.Device, floors links) (results []Result, err error) {
-	rawSource, rawErr := frame.FromMemory(s.pedestal.Shape, raw)
-	floatSource, floatErr := frame.FromMemory(s.pedestal.Shape, floats)
-	ordinary, ordinaryErr := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](s.pixels))
-	if err := cmp.Or(rawErr, floatErr, ordinaryErr); err != nil {
-		return nil, err
-	}
+	shape := s.pedestal.Shape
+	rawSource, floatSource, ordinary := inMemory(shape, raw), inMemory(shape, floats), inMemory(shape, unsafeslice.As[uint16](s.pixels))
 	batches := []int{32, 128, 512}
 	if o.Compute.Batch > 0 {
 		batches = []int{o.Compute.Batch}
@@ -108,10 +90,7 @@ func (c histCase) measure(ctx context.Context, o Options, floors links, readOut 
 	if o.Compute.Device == compute.GPU {
 		frames = histGPUFrames
 	}
-	src, err := repeated(c.source, cmp.Or(o.Frames, frames))
-	if err != nil {
-		return nil, err
-	}
+	src := repeated(c.source, cmp.Or(o.Frames, frames))
 	filler, err := hist.NewFiller(src, options)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
@@ -77,36 +77,21 @@ func RunLadder(ctx context.Context, o Options) (l Ladder, err error) {
 		return l, fmt.Errorf("the ladder takes batches of up to %d frames, not %d", maxLadderBatch, batch)
 	}
 	o.Frames = (cmp.Or(o.Frames, ladderBatches*max(batch, ladderBatch)) + batch - 1) / batch * batch
-	device, err := cuda.Open()
-	if err != nil {
-		return l, err
-	}
-	defer device.Close()
-	s, err := newStandard(ctx, o)
-	defer s.close()
-	if err != nil {
-		return l, err
-	}
-	var pinned []byte
-	if err := device.Do(func() (err error) { pinned, err = device.AllocPinned(len(s.pixels)); return err }); err != nil {
-		return l, err
-	}
-	copy(pinned, s.pixels)
-
-	l.Components = map[int]samples{}
-	for _, size := range o.Sizes {
-		r := newRig(s.pedestal, s.pixels, pinned, size, batch)
-		if r.gpu, err = finder.NewDeepGPU(r.rule, r.start, batch, ladderDepth); err != nil {
-			return l, err
+	o.Compute.Device, l.Components = compute.GPU, map[int]samples{}
+	err = o.onStandard(ctx, func(s *standard, gpu links) (err error) {
+		for i := 0; i < len(o.Sizes) && err == nil; i++ {
+			err = l.climb(ctx, newRig(s.pedestal, s.pixels, gpu.pinned, o.Sizes[i], batch), batch, o)
 		}
-		if err := cmp.Or(l.climb(ctx, r, o), r.gpu.Close()); err != nil {
-			return l, err
-		}
-	}
-	return l, nil
+		return err
+	})
+	return l, err
 }
 
-func (l *Ladder) climb(ctx context.Context, r *rig, o Options) error {
+func (l *Ladder) climb(ctx context.Context, r *rig, batch int, o Options) (err error) {
+	if r.gpu, err = finder.NewDeepGPU(r.rule, r.start, batch, ladderDepth); err != nil {
+		return err
+	}
+	defer r.gpu.Close()
 	size := r.rule.Size
 	var working []Rung
 	want := map[int]digest{} // by frames

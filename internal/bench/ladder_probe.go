@@ -160,7 +160,8 @@ func (p *probe) waits() {
 func (p *probe) copyBothWays(duration float64, first int) (counts [2]float64) {
 	const most = 256 // a stream's queue is finite, and a call blocks when it is full
 	periods, parts := [2]float64{p.samples.last("upload"), p.samples.last("download")}, [2]offload.Part{p.Upload, p.Download}
-	for duration = min(duration, most*min(periods[0], periods[1])); ; {
+	duration = min(duration, most*min(periods[0], periods[1]))
+	for {
 		way := 0
 		if counts[1]*periods[1] < counts[0]*periods[0] {
 			way = 1
@@ -198,10 +199,7 @@ func (p *probe) collecting(name string, beside func()) {
 
 // staging measures the pipeline's reader alone, on its way from pageable to pinned memory.
 func (p *probe) staging(ctx context.Context) error {
-	job, err := p.job(true, probeBatches*p.gpu.Batch, pipeline.Step{Do: func(*pipeline.Slot) error { return nil }})
-	if err != nil {
-		return err
-	}
+	job := p.job(true, probeBatches*p.gpu.Batch, pipeline.Step{Do: func(*pipeline.Slot) error { return nil }})
 	line, err := job.Run(ctx)
 	if err == nil {
 		p.samples.add("staging", line.Wall.Seconds()*1e6/probeBatches)
@@ -223,10 +221,7 @@ func (p *probe) handOver(ctx context.Context) error {
 			return nil
 		})
 	}}
-	job, err := p.job(false, probeBatches*p.gpu.Batch, slices.Repeat([]pipeline.Step{step}, steps)...)
-	if err != nil {
-		return err
-	}
+	job := p.job(false, probeBatches*p.gpu.Batch, slices.Repeat([]pipeline.Step{step}, steps)...)
 	line, err := runInChunks(ctx, job, 1, 1)
 	if err == nil {
 		p.samples.add("hand_over", (line.Wall.Seconds()*1e6-held)/probeBatches/(steps+1))

@@ -35,24 +35,19 @@ func newRig(p *pedestal.Pedestal, pageable, pinned []byte, size, batch int) *rig
 		rule: finder.Rule{Shape: p.Shape, Size: size, Sigma: 5, Samples: p.Samples, Largest: frame.Absent - 1, Period: 128}}
 }
 
-func (r *rig) source(pageable bool, frames int) (frame.Source, error) {
+func (r *rig) source(pageable bool, frames int) frame.Source {
 	pixels := r.pinned
 	if pageable {
 		pixels = r.pageable
 	}
-	memory, err := frame.FromMemory(r.rule.Shape, unsafeslice.As[uint16](pixels))
-	if err != nil {
-		return nil, err
-	}
-	return repeated(memory, frames)
+	return repeated(inMemory(r.rule.Shape, unsafeslice.As[uint16](pixels)), frames)
 }
 
 // job has one reader: staging is one thread's copy, as it is in the CUDA driver.
-func (r *rig) job(pageable bool, frames int, steps ...pipeline.Step) (pipeline.Job, error) {
-	src, err := r.source(pageable, frames)
+func (r *rig) job(pageable bool, frames int, steps ...pipeline.Step) pipeline.Job {
 	ring := r.gpu.Ring()
 	ring.Readers = 1
-	return pipeline.Job{Source: src, Ring: ring, Steps: steps}, err
+	return pipeline.Job{Source: r.source(pageable, frames), Ring: ring, Steps: steps}
 }
 
 // collect copies a result out of the ring, as a program that keeps it would.
@@ -60,7 +55,8 @@ func (r *rig) job(pageable bool, frames int, steps ...pipeline.Step) (pipeline.J
 // pages back at times of its choosing, and runs would fault on them by chance.
 func (r *rig) collect(slot *pipeline.Slot) []byte {
 	data, kept := r.gpu.Result(slot).Data, &r.kept[r.collected%len(r.kept)]
-	if r.collected++; cap(*kept) < len(data) {
+	r.collected++
+	if cap(*kept) < len(data) {
 		*kept = make([]byte, 0, len(data)+len(data)/8)
 	}
 	return append(*kept, data...)
@@ -78,10 +74,7 @@ func (r *rig) run(ctx context.Context, c streams.Config, trace bool, sum *digest
 		}
 		return nil
 	}}
-	job, err := r.job(c.Pageable, c.Frames, append(r.gpu.Steps(), sink)...)
-	if err != nil {
-		return nil, err
-	}
+	job := r.job(c.Pageable, c.Frames, append(r.gpu.Steps(), sink)...)
 	if err := r.gpu.Restart(r.start, c.Graphs); err != nil {
 		return nil, err
 	}
@@ -105,18 +98,15 @@ func (r *rig) check(ctx context.Context, rung *Rung, want map[int]digest) error 
 			return err
 		}
 	}
-	if rung.Cold, rung.SameClusters = cold.Explain().Wall, got == want[rung.Frames]; !rung.SameClusters {
+	rung.Cold, rung.SameClusters = cold.Explain().Wall, got == want[rung.Frames]
+	if !rung.SameClusters {
 		return fmt.Errorf("it found %v, and the CPU %v", got, want[rung.Frames])
 	}
 	return nil
 }
 
 func (r *rig) onCPU(ctx context.Context, frames int) (sum digest, err error) {
-	src, err := r.source(true, frames)
-	if err != nil {
-		return sum, err
-	}
-	_, err = cluster.Find(ctx, src, r.pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
+	_, err = cluster.Find(ctx, r.source(true, frames), r.pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
 		for i := range b.Len() {
 			sum.add(b.Frame(i).Len(), b.Frame(i).Records)
 		}

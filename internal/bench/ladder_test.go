@@ -14,13 +14,6 @@ import (
 	"github.com/sluice-xray/sluice/synth"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestExactOnEveryRung(t *testing.T) {
 	testenv.NeedGPU(t)
 	// Batches of 5 do not divide the finder's period, so graphs differ in their phase.
@@ -50,7 +43,7 @@ func TestDigestsAgreeOnlyOnTheSameClusters(t *testing.T) {
 	stage := finder.NewCPU(r.rule, r.start, 1, false)
 	defer stage.Close()
 	var got digest
-	must(pipeline.Job{Source: must(r.source(false, 2*frames)), Ring: stage.Ring(), Steps: append(stage.Steps(), pipeline.Step{Do: func(slot *pipeline.Slot) error {
+	must(pipeline.Job{Source: r.source(false, 2*frames), Ring: stage.Ring(), Steps: append(stage.Steps(), pipeline.Step{Do: func(slot *pipeline.Slot) error {
 		got.addResult(stage.Result(slot), 9)
 		return nil
 	}})}.Run(t.Context()))

@@ -1,17 +1,20 @@
 package bench
 
 import (
-	"cmp"
+	"context"
+	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
 // links holds the floors of copying, and the frames with which they were measured.
 type links struct {
+	device           *cuda.Device // nil without a GPU
 	pinned           []byte
 	resident         frame.Source // a run on the GPU
 	upload, download Result
@@ -30,47 +33,66 @@ func (o Options) openGPU() (*cuda.Device, error) {
 	return device, err
 }
 
-// measureLinks pins the run's frames, and times copying them in large pieces
-// with nothing else going on.
-func measureLinks(device *cuda.Device, s *standard, o Options) (l links, err error) {
-	err = device.Do(func() (err error) {
-		frames, pinnedErr := device.AllocPinned(len(s.pixels))
-		back, backErr := device.AllocPinned(len(s.pixels))
-		target, targetErr := device.Alloc(2 * len(s.pixels))
-		up, upErr := device.NewStream()
-		down, downErr := device.NewStream()
-		if err := cmp.Or(pinnedErr, backErr, targetErr, upErr, downErr); err != nil {
-			return err
-		}
-		l.pinned = frames[:copy(frames, s.pixels)]
-		upload := func() error { return up.Upload(target, frames) }
-		download := func() error { return down.Download(back, target+cuda.Pointer(len(frames))) }
-		measure := func(name string, queue func() error) Result {
-			const copies = 8
-			info := s.file.Info()
-			r, failure := o.measure(Result{Case: name, Device: compute.GPU, BytesPerFrame: float64(info.FrameBytes())}, func(*Result) (*timeline.Timeline, error) {
-				return timed(copies*info.Frames, func() (err error) {
-					for range copies {
-						err = cmp.Or(err, queue())
-					}
-					return cmp.Or(err, up.Wait(), down.Wait())
-				})
+// pinnedCopy returns a copy of data in pinned memory, which the device owns.
+func pinnedCopy(device *cuda.Device, data []byte) (pinned []byte, err error) {
+	err = device.Do(func() (err error) { pinned, err = device.AllocPinned(len(data)); return err })
+	copy(pinned, data)
+	return pinned, err
+}
+
+// measureLinks pins frames, and times copying them in large pieces with nothing else going on.
+func measureLinks(device *cuda.Device, pixels []byte, frameBytes int, o Options) (l links, err error) {
+	if l.pinned, err = pinnedCopy(device, pixels); err != nil {
+		return l, err
+	}
+	e, err := offload.Start(offload.Plan{FrameBytes: len(pixels), OutBytes: len(pixels), Batch: 1, Depth: 1, Resident: true}, func(*offload.Setup) {})
+	if err != nil {
+		return l, err
+	}
+	defer e.Close()
+	all := &pipeline.Slot{Frames: frame.Batch{Meta: make([]frame.Meta, 1)}}
+	upload, download := func() error { return e.Uploads.Upload(e.Input(0), l.pinned) }, func() error { return e.DownloadOutput(all) }
+	measure := func(name string, ways ...func() error) (r Result) {
+		const copies = 8
+		steps := append(slices.Repeat(ways, copies), e.Uploads.Wait, e.Downloads.Wait)
+		if err == nil {
+			r, err = o.measure(Result{Case: name, Device: compute.GPU, BytesPerFrame: float64(frameBytes)}, func(*Result) (*timeline.Timeline, error) {
+				return timed(copies*len(pixels)/frameBytes, func() error { return inTurn(e.Device, steps...) })
 			})
-			err = cmp.Or(err, failure)
-			return r
 		}
-		l.download, l.both = measure("download alone", download), measure("both ways at once", func() error { return cmp.Or(upload(), download()) })
-		l.upload = measure("upload alone", upload)
-		return cmp.Or(err, device.FreePinned(back))
-	})
+		return r
+	}
+	l.download, l.both, l.upload = measure("download alone", download), measure("both ways at once", upload, download), measure("upload alone", upload)
 	return l, err
 }
 
-// upload puts a whole run on the GPU, since a batch that spanned two repeats would have to be copied together.
-func upload(device *cuda.Device, src frame.Source, frames int) (frame.Source, error) {
-	run, err := repeated(src, frames)
+// inTurn does steps on the GPU until one fails.
+func inTurn(device *cuda.Device, steps ...func() error) error {
+	return device.Do(func() (err error) {
+		for i := 0; i < len(steps) && err == nil; i++ {
+			err = steps[i]()
+		}
+		return err
+	})
+}
+
+// onStandard makes the standard run and measures with it, and with the GPU's floors if there is one.
+func (o Options) onStandard(ctx context.Context, measure func(*standard, links) error) error {
+	device, err := o.openGPU()
 	if err != nil {
-		return nil, err
+		return err
+	} else if device != nil {
+		defer device.Close()
 	}
-	return offload.Upload(device, run)
+	s, err := newStandard(ctx, o)
+	defer s.close()
+	var gpu links
+	if err == nil && device != nil {
+		gpu, err = measureLinks(device, s.pixels, s.file.Info().FrameBytes(), o)
+	}
+	if err != nil {
+		return err
+	}
+	gpu.device = device
+	return measure(s, gpu)
 }

@@ -56,10 +56,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	src, err := repeated(memory, o.Frames)
-	if err != nil {
-		return r, err
-	}
+	src := repeated(memory, o.Frames)
 	if src, err = live.Replayable(frame.Wrap(src, src.Info(), frame.Changes{Meta: frame.Renumber}), ports); err != nil {
 		return r, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -83,14 +84,19 @@ func (s *standard) clusters(ctx context.Context, size int) (batches []*cluster.B
 }
 
 // repeated returns src over and over, for so many frames.
-func repeated(src frame.Source, frames int) (frame.Source, error) {
-	var rest []frame.Source
-	for range (frames - 1) / src.Info().Frames {
-		rest = append(rest, src)
-	}
-	all, err := frame.Concat(src, rest...)
+func repeated(src frame.Source, frames int) frame.Source {
+	all := must(frame.Concat(src, slices.Repeat([]frame.Source{src}, (frames-1)/src.Info().Frames)...))
+	return must(frame.Slice(all, 0, frames))
+}
+
+func inMemory[T frame.Value](shape frame.Shape, values []T) frame.Source {
+	return must(frame.FromMemory(shape, values))
+}
+
+// must is for the benchmark's own frames, whose shapes and counts always agree.
+func must[T any](value T, err error) T {
 	if err != nil {
-		return nil, err
+		panic(err)
 	}
-	return frame.Slice(all, 0, frames)
+	return value
 }

@@ -9,7 +9,7 @@ const (
 	// A core gets new pages at about 5 GB/s, so it takes several buffers at once to keep up with a GPU.
 	mostAhead, mostAheadBytes = 8, 128 << 20
 	// Buffers that nobody has asked for in this long are dropped.
-	patience = 20 * time.Millisecond
+	keepUnused = 20 * time.Millisecond
 )
 
 // ahead holds the buffers that are being made for the next calls of Fresh.
@@ -46,10 +46,11 @@ func orderAhead(n int) (next chan []byte) {
 		ahead.coming = append(ahead.coming, ready)
 		go func() { ready <- touched(Large[byte](n + n/32)) }() // the next may be a little larger
 	}
-	if ahead.calls++; ahead.drop == nil {
-		ahead.drop = time.AfterFunc(patience, dropAhead)
+	ahead.calls++
+	if ahead.drop == nil {
+		ahead.drop = time.AfterFunc(keepUnused, dropAhead)
 	}
-	ahead.drop.Reset(patience)
+	ahead.drop.Reset(keepUnused)
 	return next
 }
 

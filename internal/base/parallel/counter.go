@@ -13,23 +13,23 @@ import (
 // than a band takes for a frame, and one sleeper would make its neighbours sleep.
 const spinTime = 2 * time.Millisecond
 
-// After selfishTime an idle waiter lets other goroutines, such as a sink's, have its core.
-const selfishTime = 100 * time.Microsecond
+// After idleSpinTime an idle waiter lets other goroutines, such as a sink's, have its core.
+const idleSpinTime = 100 * time.Microsecond
 
 // Counter is a number that only rises, and that threads can wait for.
 type Counter struct {
-	_         [64]byte // keeps other data off its cache line
-	value     atomic.Int64
-	sleepers  atomic.Int32
-	_         [64]byte
-	crowd     *crowd
-	idle      bool // its waiters are between jobs
-	risen     sync.Cond
-	abandoned bool // under risen's lock
+	_          [64]byte // keeps other data off its cache line
+	value      atomic.Int64
+	sleepers   atomic.Int32
+	_          [64]byte
+	contention *contention
+	idle       bool // its waiters are between jobs
+	risen      sync.Cond
+	abandoned  bool // under risen's lock
 }
 
-func newCounter(crowd *crowd) *Counter {
-	return &Counter{crowd: crowd, risen: sync.Cond{L: new(sync.Mutex)}}
+func newCounter(contention *contention) *Counter {
+	return &Counter{contention: contention, risen: sync.Cond{L: new(sync.Mutex)}}
 }
 
 // abandon makes whoever would wait for the counter panic.
@@ -64,14 +64,15 @@ func (c *Counter) Await(value int) time.Duration {
 }
 
 func (c *Counter) wait(value int, start time.Time) {
-	for c.crowd.allowsSpinning() && time.Since(start) < spinTime {
+	for c.contention.allowsSpinning() && time.Since(start) < spinTime {
 		for range 256 {
-			if simd.Pause(); c.reached(value) {
+			simd.Pause()
+			if c.reached(value) {
 				return
 			}
 		}
-		c.crowd.yield()
-		if c.idle && time.Since(start) > selfishTime {
+		c.contention.yield()
+		if c.idle && time.Since(start) > idleSpinTime {
 			runtime.Gosched()
 		}
 	}

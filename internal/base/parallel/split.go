@@ -9,7 +9,7 @@ import (
 const leastShare = 1 << 14
 
 // Split shares a loop over n cheap things, such as pixels, among all cores. Each
-// gets one stretch, so that few of them fault in the same huge page.
+// gets one range, so that few of them fault in the same huge page.
 func Split(n int, do func(first, end int)) {
 	Gather(n, func(first, end int) struct{} {
 		do(first, end)
@@ -17,7 +17,7 @@ func Split(n int, do func(first, end int)) {
 	})
 }
 
-// Gather is Split with the stretches' results, in order. Their number depends on
+// Gather is Split with the ranges' results, in order. Their number depends on
 // the machine.
 func Gather[T any](n int, do func(first, end int) T) []T {
 	results := make([]T, max(1, min(n/leastShare, runtime.GOMAXPROCS(0))))

@@ -7,30 +7,31 @@ import (
 
 // Team is a number of members. The goroutine that calls Run is member 0.
 type Team struct {
-	work     func(member int)
-	runs     int
-	crowd    *crowd
-	started  *Counter
-	finished []*Counter
-	arrived  []*Counter
-	meetings []int
-	members  sync.WaitGroup
-	counters []*Counter // that work waits on
-	broken   atomic.Pointer[Panic]
+	work       func(member int)
+	runs       int
+	contention *contention
+	started    *Counter
+	finished   []*Counter
+	arrived    []*Counter
+	meetings   []int
+	members    sync.WaitGroup
+	counters   []*Counter // that work waits on
+	broken     atomic.Pointer[Panic]
 }
 
 // NewTeam starts a team. Close it when done.
 func NewTeam(size int) *Team {
-	t := &Team{meetings: make([]int, size), crowd: newCrowd(size)}
-	t.started = newCounter(t.crowd)
+	t := &Team{meetings: make([]int, size), contention: newContention(size)}
+	t.started = newCounter(t.contention)
 	t.started.idle = true
 	for range size {
-		t.finished, t.arrived = append(t.finished, newCounter(t.crowd)), append(t.arrived, t.NewCounter())
+		t.finished, t.arrived = append(t.finished, newCounter(t.contention)), append(t.arrived, t.NewCounter())
 	}
 	for member := 1; member < size; member++ {
 		t.members.Go(func() {
 			for run := 1; ; run++ {
-				if t.started.Await(run); t.work == nil {
+				t.started.Await(run)
+				if t.work == nil {
 					return
 				}
 				t.attempt(member)
@@ -51,7 +52,7 @@ func (t *Team) Share(member, n int) (first, end int) {
 
 // NewCounter returns a counter at 0 for members to wait on.
 func (t *Team) NewCounter() *Counter {
-	c := newCounter(t.crowd)
+	c := newCounter(t.contention)
 	t.counters = append(t.counters, c)
 	return c
 }

@@ -20,7 +20,7 @@ func PipelineThreads(asked int) int {
 	return cmp.Or(asked, cores-cores/4)
 }
 
-// Each does so many pieces of work on all cores, until one fails. AllThreads the
+// Each does so many pieces of work on all cores, until one fails. All the
 // pieces before that one are done too.
 func Each(parent context.Context, pieces int, do func(piece int) error) error {
 	ctx, fail := context.WithCancelCause(parent)

@@ -41,7 +41,8 @@ func Widen(dst []float32, pixels []byte, info frame.Info) {
 	nan := float32(math.NaN())
 	if info.Type == frame.Float32 {
 		for i, value := range unsafeslice.As[float32](pixels) {
-			if dst[i] = value; value > LargestFloat || value < -LargestFloat {
+			dst[i] = value
+			if value > LargestFloat || value < -LargestFloat {
 				dst[i] = nan
 			}
 		}
@@ -49,7 +50,8 @@ func Widen(dst []float32, pixels []byte, info frame.Info) {
 	}
 	largest := info.Detector.LargestValue()
 	for i, value := range unsafeslice.As[uint16](pixels) {
-		if dst[i] = float32(value); value > largest {
+		dst[i] = float32(value)
+		if value > largest {
 			dst[i] = nan
 		}
 	}

@@ -120,15 +120,6 @@ func (e *Engine) merge(next interval) {
 	e.recent = slices.Replace(e.recent, first, end, next)
 }
 
-// Busy returns an engine's busy time so far, which is 0 if it has not worked.
-// It sums at most 512 numbers and allocates nothing.
-func (l *Log) Busy(name string) time.Duration {
-	if e := l.named[name]; e != nil {
-		return time.Duration(e.busy())
-	}
-	return 0
-}
-
 // All yields each engine's name and busy nanoseconds, in the order of listing.
 func (l *Log) All() iter.Seq2[string, float64] {
 	return func(yield func(string, float64) bool) {

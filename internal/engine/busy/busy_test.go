@@ -36,15 +36,6 @@ func TestBusyTimeIsTheUnion(t *testing.T) {
 	}
 }
 
-func TestAskingForOneEngineAllocatesNothing(t *testing.T) {
-	line, want := jumbled(0, 3000)
-	var read, other time.Duration
-	allocations := testing.AllocsPerRun(10, func() { read, other = busy.Of(line).Busy("read"), busy.Of(line).Busy("write") })
-	if read != time.Duration(want)*time.Microsecond || other != 0 || allocations > 0 || len(line.Explain().Engines) != 1 {
-		t.Errorf("busy for %v and %v with %v allocations, want %d µs for the only engine", read, other, allocations, want)
-	}
-}
-
 func TestTraceKeepsEverySpanAndNoLaneOverlaps(t *testing.T) {
 	line, _ := jumbled(1, 500)
 	var text bytes.Buffer

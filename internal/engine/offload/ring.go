@@ -31,16 +31,9 @@ func (e *Engine) pinRing(s *Setup) {
 	}
 }
 
-// Ring returns the pinned ring, for one run.
+// Ring returns the pinned ring.
 func (e *Engine) Ring() pipeline.Ring {
-	ring, unused := pipeline.Ring{Batch: e.Batch, Depth: e.Depth, Readers: e.Readers, InPlace: cuda.IsPinned, Packed: e.packed, Resident: e.Resident}, e.ring
-	if len(unused) > 0 {
-		ring.Allocate = func(bytes int) (memory []byte, _ error) {
-			memory, unused = unused[0][:bytes], unused[1:]
-			return memory, nil
-		}
-	}
-	return ring
+	return pipeline.Ring{Batch: e.Batch, Depth: e.Depth, Readers: e.Readers, Memory: e.ring, InPlace: cuda.IsPinned, Packed: e.packed, Resident: e.Resident}
 }
 
 // upload queues the copy of a batch in whichever form it has.

@@ -144,11 +144,10 @@ func (j Job) Run(parent context.Context) (*timeline.Timeline, error) {
 
 	free := make(chan *Slot, ring.Depth)
 	for i := range ring.Depth {
-		slot, err := ring.newSlot(i, r.info)
-		if err != nil {
-			return nil, err
+		slot := &Slot{Index: i, storage: frame.Batch{Meta: make([]frame.Meta, ring.Batch)}, pieces: r.pieces}
+		if ring.Memory != nil {
+			slot.storage.Pixels = ring.Memory[i][:ring.Batch*r.info.FrameBytes()]
 		}
-		slot.pieces = r.pieces
 		free <- slot
 	}
 

@@ -85,7 +85,8 @@ func (r *run) dispatch(free <-chan *Slot) <-chan *Slot {
 			case <-r.ctx.Done():
 				return
 			}
-			if count = r.next(first); count == 0 {
+			count = r.next(first)
+			if count == 0 {
 				return
 			}
 			slot.First, slot.Frames, slot.spans = first, frame.Batch{Meta: slot.storage.Meta[:count]}, slot.spans[:0]
@@ -99,11 +100,13 @@ func (r *run) dispatch(free <-chan *Slot) <-chan *Slot {
 	return out
 }
 
-// fill gets a slot its frames in the cheapest way that the steps can use.
+// fill gets a slot its frames in the cheapest way that the steps can use. Packing
+// takes the place of the copy into the ring, so frames that need none go up as they are.
 func (r *run) fill(slot *Slot) {
 	slot.Resident, slot.Packed = 0, nil
 	if source, ok := r.source.(frame.Resident); ok && r.ring.Resident {
-		if slot.Resident = source.Resident(slot.First, slot.Frames.Meta); slot.Resident != 0 {
+		slot.Resident = source.Resident(slot.First, slot.Frames.Meta)
+		if slot.Resident != 0 {
 			return
 		}
 	}
@@ -128,4 +131,10 @@ func (r *run) fill(slot *Slot) {
 
 func packViewed(s *Slot, first, end int) {
 	s.Packed.Pack(0, unsafeslice.As[uint16](s.Frames.Pixels), first, end)
+}
+
+// IsResident says whether a source starts with frames on the GPU.
+func IsResident(src frame.Source) bool {
+	r, ok := src.(frame.Resident)
+	return ok && src.Info().Frames > 0 && r.Resident(0, make([]frame.Meta, 1)) != 0
 }

@@ -27,8 +27,8 @@ type Ring struct {
 	Batch   int // frames in a slot
 	Depth   int // slots
 	Readers int
-	// Allocate supplies a slot's memory, which its provider frees after the run.
-	Allocate func(bytes int) ([]byte, error)
+	// Memory, if set, has each slot's, which its provider keeps from run to run.
+	Memory [][]byte
 	// InPlace says whether the steps can use frames where a frame.Viewer holds
 	// them. If it is nil they always can.
 	InPlace func(pixels []byte) bool
@@ -68,14 +68,6 @@ func (r Ring) filled(info frame.Info, options compute.Options, steps int) (_ Rin
 	r.Depth = max(1, min(cmp.Or(r.Depth, steps+2), (info.Frames+r.Batch-1)/r.Batch))
 	r.Readers = cmp.Or(r.Readers, Readers())
 	return r, nil
-}
-
-func (r Ring) newSlot(index int, info frame.Info) (s *Slot, err error) {
-	s = &Slot{Index: index, storage: frame.Batch{Meta: make([]frame.Meta, r.Batch)}}
-	if r.Allocate != nil {
-		s.storage.Pixels, err = r.Allocate(r.Batch * info.FrameBytes())
-	}
-	return s, err
 }
 
 // own gives the slot's batch memory to be read into. Frames that are only ever

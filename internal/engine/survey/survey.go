@@ -91,7 +91,8 @@ func (t *Tally) AddNumber(number uint64) {
 func (t *Tally) Add(frames []frame.Meta) {
 	for _, m := range frames {
 		for len(t.starts) > 0 && t.starts[0] == t.frames {
-			if t.starts = t.starts[1:]; len(t.ranges) > 1 {
+			t.starts = t.starts[1:]
+			if len(t.ranges) > 1 {
 				t.losses = t.Losses()
 			}
 			if len(t.ranges) > 0 && m.Number != 0 && m.Number <= t.ranges[len(t.ranges)-1].Last {
@@ -111,7 +112,8 @@ func (t *Tally) Add(frames []frame.Meta) {
 			continue
 		}
 		t.losses.LostPackets += int64(m.LostPackets)
-		if t.losses.IncompleteFrames++; t.losses.IncompleteFrames <= maxListed {
+		t.losses.IncompleteFrames++
+		if t.losses.IncompleteFrames <= maxListed {
 			t.losses.Incomplete = append(t.losses.Incomplete, m.Number)
 		}
 	}

@@ -10,7 +10,8 @@ const overrun = 32
 // encodePlain writes each value's code, and lists and counts those that escape.
 func encodePlain(codes []byte, escapes, values, lowest []uint16) (count int) {
 	for i, value := range values {
-		if codes[i] = byte(min(value-lowest[i], escape)); codes[i] == escape {
+		codes[i] = byte(min(value-lowest[i], escape))
+		if codes[i] == escape {
 			escapes[count] = value
 			count++
 		}
@@ -33,7 +34,8 @@ func widenPlain(words []uint32, narrow []byte, cells, first, end int) {
 		} else {
 			words[i], narrow = uint32(int16(binary.LittleEndian.Uint16(narrow))), narrow[2:]
 		}
-		if cell++; cell > cells {
+		cell++
+		if cell > cells {
 			cell = 0
 		}
 	}

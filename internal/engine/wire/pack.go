@@ -100,7 +100,8 @@ func (b *Batch) Pack(position int, pixels []uint16, first, end int) {
 			copy(codes, unsafeslice.Bytes(values[:half]))
 			*entry(i), escapes = *entry(i)|rawBlock, copy(waiting[count:], values[half:])
 		}
-		if count += escapes; count > 2*BlockPixels || i == end-1 {
+		count += escapes
+		if count > 2*BlockPixels || i == end-1 {
 			at := int(b.used.Add(int64(count))) - count
 			copy(b.tail()[at:at+count], waiting[:])
 			for ; settled <= i; settled++ {
@@ -122,7 +123,8 @@ func (b *Batch) Unpack(pixels []uint16) {
 			continue
 		}
 		for x, code := range codes {
-			if values[x] = b.lowest[pixel+x] + uint16(code); code == escape {
+			values[x] = b.lowest[pixel+x] + uint16(code)
+			if code == escape {
 				values[x], tail = tail[0], tail[1:]
 			}
 		}

@@ -10,8 +10,9 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
-// band is one thread's rows. It passes over them once for each frame, with the
-// few lines of v that a window needs in a ring that stays in the L1 cache.
+// band is one thread's rows. It passes over them once for each frame: subtract,
+// sum and maximum down and across, update, gather. The few lines of v that a window
+// needs are in a ring that stays in the L1 cache.
 //
 // The lines within a radius of another band are its borders. It computes and
 // publishes those first, and decides the rows that need a neighbour's last, so
@@ -57,7 +58,8 @@ func newBands(c *CPU) []*band {
 	for member := range bands {
 		b := &band{cpu: c, member: member, published: c.Team.NewCounter(), ring: newLines(c.rule.Size), borders: newLines(6 * c.rule.radius()),
 			sums: newLines(1)[0], peaks: newLines(1)[0], raw: make([]byte, c.stride*c.rule.pixelBytes())}
-		if b.top, b.bottom = c.Team.Share(member, c.rule.Shape.Rows); member > 0 {
+		b.top, b.bottom = c.Team.Share(member, c.rule.Shape.Rows)
+		if member > 0 {
 			b.above, bands[member-1].below = bands[member-1], b
 		}
 		b.hits = unsafeslice.Aligned[byte]((c.stride + 63) / 64 * 8)
@@ -164,7 +166,8 @@ func (b *band) decideRow(y, position int, counts *Counts) {
 	}
 	clusters := c.gather(out[len(out):cap(out)], window, b.hits, b.columns, c.state.Hits[first:end], y)
 	b.out = out[:len(out)+clusters*recordBytes]
-	if counts.Clusters += uint32(clusters); b.endsPeriod {
+	counts.Clusters += uint32(clusters)
+	if b.endsPeriod {
 		counts.Stale += endPeriod(window[c.rule.radius()][margin:], c.state.Base[first:end], c.state.Offset[first:end], seen, c.rule.Recover)
 	}
 }
@@ -203,7 +206,8 @@ func endPeriod(v, base, offset []float32, seen []byte, restart bool) (stale uint
 			if isAbsent(v[x]) {
 				continue
 			}
-			if stale++; restart {
+			stale++
+			if restart {
 				whole := float32(math.Trunc(float64(v[x])))
 				base[x] += whole
 				offset[x] += v[x] - whole

@@ -78,7 +78,8 @@ func subtractFloat(v, raw, base, offset []float32) (missing int) {
 		if r == 0 {
 			r = 0 // a stored -0 must not read as absent
 		}
-		if v[x] = r - base[x] - offset[x]; !present || math.IsNaN(float64(base[x])) {
+		v[x] = r - base[x] - offset[x]
+		if !present || math.IsNaN(float64(base[x])) {
 			v[x] = math.Float32frombits(commonmode.AbsentBits)
 		}
 		if !present {

@@ -11,6 +11,8 @@ func avx2Kernels(r Rule) kernels {
 			ofSize(r, gather3FloatAVX2, gather5FloatAVX2, gather7FloatAVX2, gather9FloatAVX2))}
 }
 
+// avx512Kernels keep the window's columns in registers. With VBMI2 they also list
+// a row's hits without a branch.
 func avx512Kernels(r Rule) kernels {
 	k := avx2Kernels(r)
 	k.name, k.subtract = "avx512", subtractAVX512

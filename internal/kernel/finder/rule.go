@@ -16,7 +16,9 @@
 //	variance = max((1-w)·(variance + step·v), 1/12)
 //
 // Level is never negative, so comparing squares is the rule's three tests
-// against T at once, without a square root.
+// against T at once, without a square root. Go fuses a*b+c on arm64 and with
+// GOAMD64=v3 unless the product is converted, and whatever is summed across
+// threads is an integer.
 package finder
 
 import (
@@ -89,9 +91,10 @@ type State struct {
 	// The mean is Base + Offset: a fixed part, or NaN for a masked pixel, and
 	// a rest small enough for float32 to follow tiny steps.
 	Base, Offset []float32
-	Variance     []float32
-	Gate         []float32 // the variance that sets a fixed threshold; nil to track
-	Hits         []uint32  // clusters centred on the pixel; nil at the start of a run
+	// Variance is updated directly. E[X²] − μ² would lose a quiet pixel's to rounding at 4600 ADU.
+	Variance []float32
+	Gate     []float32 // the variance that sets a fixed threshold; nil to track
+	Hits     []uint32  // clusters centred on the pixel; nil at the start of a run
 }
 
 // Counts is what happened in one frame. It mirrors Counts in arguments.cuh.

@@ -19,7 +19,7 @@ const (
 // an update to count as stalled, unless recovery sets one.
 const StallPeriod = 128
 
-// Stall is a stretch of frames in which the pedestal of many pixels did not follow.
+// Stall is a range of frames in which the pedestal of many pixels did not follow.
 type Stall struct {
 	Frame  uint64 // the number of the first
 	Frames int    // at least
@@ -69,13 +69,17 @@ func (w *StallWatch) Add(number uint64, c Counts) {
 			w.falls[1] = fall{w.updated - share, number, w.position}
 		}
 		w.updated = share
-		if share*stallRatio >= 1 {
+		switch {
+		case share*stallRatio >= 1:
 			w.end(&w.whole)
-		} else if w.whole.Frames++; w.whole.Frames == 1 {
-			w.whole.Frame, w.whole.Pixels = number, present
+		case w.whole.Frames == 0:
+			w.whole = Stall{Frame: number, Frames: 1, Pixels: present}
+		default:
+			w.whole.Frames++
 		}
 	}
-	if w.position++; w.whole.Frames >= stallFrames {
+	w.position++
+	if w.whole.Frames >= stallFrames {
 		w.wholeAt = w.position
 	}
 	if w.position%w.period == 0 {

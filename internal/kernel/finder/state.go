@@ -22,7 +22,8 @@ func NewState(mean, noise, gateNoise []float64, step float64) State {
 			if step == 0 {
 				whole = float32(math.Round(m))
 			}
-			if base[i] = whole; !math.IsNaN(m) {
+			base[i] = whole
+			if !math.IsNaN(m) {
 				offset[i] = float32(m - float64(whole))
 			}
 		}
@@ -43,4 +44,19 @@ func setVariances(plane []float32, mean, noise []float64, step float64) {
 		}
 		plane[i] = float32(variance)
 	}
+}
+
+// MeanAndNoise returns the planes of the pedestal that the state stands for.
+func (s State) MeanAndNoise() (mean, noise []float64) {
+	mean, noise = hostmem.Large[float64](len(s.Base)), hostmem.Large[float64](len(s.Base))
+	parallel.Split(len(s.Base), func(first, end int) {
+		for i := first; i < end; i++ {
+			m, sigma := float64(s.Base[i])+float64(s.Offset[i]), math.Sqrt(float64(s.Variance[i]))
+			if math.IsNaN(m) {
+				m, sigma = math.NaN(), math.NaN() // one NaN for every device
+			}
+			mean[i], noise[i] = m, sigma
+		}
+	})
+	return mean, noise
 }

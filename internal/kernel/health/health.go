@@ -126,7 +126,7 @@ func (e *examiner) distance(i int) float64 {
 func (e *examiner) candidates(other *picture) []suspect {
 	shape, none := e.info.Shape, make([]float32, e.info.Shape.Cols)
 	return slices.Concat(parallel.Gather(shape.Pixels(), func(first, end int) (found []suspect) {
-		// A row goes to the stretch that has its last pixel.
+		// A row goes to the range that has its last pixel.
 		for y := first / shape.Cols; y < end/shape.Cols; y++ {
 			start, shift := y*shape.Cols, none
 			if e.common != nil {
@@ -153,7 +153,10 @@ func (e *examiner) suspects() ([]suspect, error) {
 	}
 	var second picture
 	first := max(0, e.info.Frames-LastFrames)
-	if err := cmp.Or(e.read(first), second.read(e.Source, first+1)); err != nil {
+	if err := e.read(first); err != nil {
+		return nil, err
+	}
+	if err := second.read(e.Source, first+1); err != nil {
 		return nil, err
 	}
 	suspects := e.candidates(&second)

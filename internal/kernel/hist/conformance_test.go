@@ -215,7 +215,7 @@ func TestExactBinsOfWholeNumbers(t *testing.T) {
 	}
 	r := rand.New(rand.NewPCG(1, 9))
 	for range 100_000 {
-		lo, width, bins := r.Int64N(1000), 1+r.Int64N(1<<r.IntN(33)), 1+r.Int64N(hist.MaxBins)
+		lo, width, bins := r.Int64N(1000), 1+r.Int64N(1<<r.IntN(33)), 1+r.Int64N(1<<20)
 		above := min(width-1, r.Int64N(bins)*width/bins+r.Int64N(2)) // at an edge
 		want := new(big.Int).Div(big.NewInt(above*bins), big.NewInt(width)).Int64()
 		if a := (hist.Axis{Bins: int(bins), Lo: float64(lo), Hi: float64(lo + width)}); int64(a.Bin(float64(lo+above))) != want {

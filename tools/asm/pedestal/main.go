@@ -1,4 +1,4 @@
-// Command pedestal generates the AVX2 kernel of package pedestal.
+// Command pedestal generates the AVX2 kernels of package pedestal.
 package main
 
 import (
@@ -59,5 +59,6 @@ func main() {
 		}
 	})
 	emit.Return()
+	addUniform()
 	build.Generate()
 }

@@ -1,4 +1,3 @@
-// Command stages generates the AVX2 kernel that sums a JUNGFRAU's darks.
 package main
 
 import (
@@ -15,8 +14,8 @@ const (
 	countShift = 39
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
+// addUniform emits the kernel that sums a JUNGFRAU's darks.
+func addUniform() {
 	emit.Function("addUniformAVX2", "func(words []uint64, raw []uint16, stride int) int", "is a uniformAdder.")
 	words, raw, stride := emit.Base("words"), emit.Base("raw"), build.Load(build.Param("stride"), build.GP64())
 	allOnes, gainBits, one := emit.Splat(0xFFFFFFFF), emit.Splat(0xC000C000), build.YMM()
@@ -53,5 +52,4 @@ func main() {
 	build.Label("stop")
 	build.Store(done, build.ReturnIndex(0))
 	emit.Return()
-	build.Generate()
 }
