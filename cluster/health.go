@@ -52,7 +52,8 @@ func examine(src frame.Source, frames int, rule finder.Rule, start *pedestal.Ped
 			return Health{}, err
 		}
 	}
-	found, err := health.Run{Source: src, Start: start, End: s.Pedestal, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits}.Examine()
+	found, err := health.Run{Source: src, Start: health.Pedestal{Mean: start.Mean, Noise: start.Noise, Step: start.Step},
+		End: health.Pedestal{Mean: s.Pedestal.Mean, Noise: s.Pedestal.Noise}, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits}.Examine()
 	places := func(indices []int) []Pixel {
 		pixels := make([]Pixel, len(indices))
 		for i, index := range indices {

@@ -276,7 +276,7 @@ def test_open_runs_are_never_read_to_make_an_array(small_run, monkeypatch):
         ({"sigma": 0}, sluice.Error, "cannot be 0"),
         ({"sigma": np.nan}, sluice.Error, "sigma cannot be nan"),
         ({"recover_after": True}, TypeError, "recover_after must be a whole number, not True"),
-        ({"samples": 0}, sluice.Error, "cannot be 0"),
+        ({"samples": 0}, sluice.Error, "`samples` must be from 2"),
         ({"threads": -1}, sluice.Error, "threads"),
         ({"device": "tpu"}, sluice.Error, "tpu"),
         ({"common_mode": "row"}, sluice.Error, "measure it again"),

@@ -15,13 +15,14 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
+	"github.com/sluice-xray/sluice/internal/job"
 )
 
 type benchCommand struct {
 	What    string         `arg:"" default:"find" enum:"find,hist,filter,io,live" help:"What to measure: find, hist, filter, io or live."`
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
-	Shape   shapeValue     `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
+	Shape   job.Shape      `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
 	To      []string       `enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy, parquet or image (default: clust)."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
@@ -40,10 +41,10 @@ type benchCommand struct {
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	const maxFrames = 1 << 30
 	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Outputs: b.To, Shape: frame.Shape(b.Shape), Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
-		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.progress(name, -1)(0) }}
+		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.Progress(name, -1)(0) }}
 	for _, size := range b.Size {
 		if err := (cluster.Options{Size: size, Compute: o.Compute}).Check(); err != nil {
-			return usageError{err}
+			return job.Usage(err)
 		}
 	}
 	if b.Frames < 0 || b.Frames > maxFrames || b.Repeats < 1 {
@@ -52,7 +53,7 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	switch {
 	case b.What != "io" && b.Read != "":
 		return usagef("%w goes with bench io", option.Named("read"))
-	case b.Shape != shapeValue{} && (b.What != "find" && b.What != "io" || b.Ladder || b.Read != ""):
+	case b.Shape != job.Shape{} && (b.What != "find" && b.What != "io" || b.Ladder || b.Read != ""):
 		return usagef("%w goes with bench find and bench io, without %w and %w",
 			option.Named("shape"), option.Named("ladder"), option.Named("read"))
 	case b.To != nil && (b.What != "find" || b.Ladder):
@@ -110,7 +111,7 @@ func (r benchReport) WriteText(w io.Writer) {
 			floor += " (" + x.Floor + ")"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%s\t%s\t%s\t%s\n", x.Case, x.Device, strings.Join(settings, ", "), orBlank("%.0f", float64(x.Threads)),
-			x.Cold, x.Warm, grouped(int(x.FramesPerSecond)), grouped(x.ColdPageFaults), grouped(x.WarmPageFaults), floor,
+			x.Cold, x.Warm, words.Grouped(int(x.FramesPerSecond)), words.Grouped(x.ColdPageFaults), words.Grouped(x.WarmPageFaults), floor,
 			orBlank("%.1f", x.BytesPerFrame/1000), strings.Join(engines, ", "))
 	}
 	_ = table.Flush()

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/live/session"
 )
 
 type benchLiveFlags struct {
@@ -41,9 +42,9 @@ func (r benchLiveReport) WriteText(w io.Writer) {
 	x := r.Result
 	fmt.Fprintf(w, "%s, %s; commit %s\n\n", r.CPU, words.Count(r.Cores, "core"), r.Commit)
 	fmt.Fprintf(w, "Sent %s synthetic frames of 400x400 over loopback (ports: %d) in %.1f s: %s of the %s frames/s asked for.\n",
-		grouped(x.Sent), x.Ports, x.Seconds, grouped(int(x.FramesPerSecond+0.5)), grouped(int(x.Rate)))
+		words.Grouped(x.Sent), x.Ports, x.Seconds, words.Grouped(int(x.FramesPerSecond+0.5)), words.Grouped(int(x.Rate)))
 	fmt.Fprintf(w, "Found %.0f clusters of size %d per frame on %v.\n", x.ClustersPerFrame, x.Size, x.Backend)
-	fmt.Fprintf(w, "Processed %s The longest latency was %.1f ms.\n", describeCounts(x.Counts, x.Latency), x.Latency.Longest)
+	fmt.Fprintf(w, "Processed %s The longest latency was %.1f ms.\n", session.DescribeCounts(x.Counts, x.Latency), x.Latency.Longest)
 	var engines []string
 	for _, load := range x.Engines {
 		engines = append(engines, fmt.Sprintf("%s %.0f%%", load.Engine, 100*load.Share))

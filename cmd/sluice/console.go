@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,11 +12,10 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
-
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/python"
-	page "github.com/sluice-xray/sluice/internal/report"
+	"golang.org/x/term"
 )
 
 // console is where a command reports: results on standard output, and progress
@@ -34,15 +31,10 @@ type console struct {
 // maxWarnings bounds the memory of a live session that runs for weeks.
 const maxWarnings = 1000
 
-// report is a command's result. It marshals to the object that --json prints.
-type report interface {
-	WriteText(w io.Writer)
-}
-
-func (c *console) print(r report) error {
+func (c *console) print(r job.Report) error {
 	c.endProgress()
 	if c.json {
-		return c.printJSON(withWarnings{r, c.warnings})
+		return c.printJSON(job.WithWarnings(r, c.warnings))
 	}
 	r.WriteText(c.stdout)
 	return nil
@@ -50,12 +42,12 @@ func (c *console) print(r report) error {
 
 func (c *console) printJSON(value any) error {
 	if c.python { // a report's own "warnings" need not be all that were given
-		value = withWarnings{map[string]any{"report": value}, c.warnings}
+		value = job.WithWarnings(map[string]any{"report": value}, c.warnings)
 	}
 	return newEncoder(c.stdout).Encode(value)
 }
 
-func (c *console) spelling() option.Spelling {
+func (c *console) Spelling() option.Spelling {
 	if c.python {
 		return python.CommandKeywords
 	}
@@ -69,28 +61,11 @@ func newEncoder(w io.Writer) *json.Encoder {
 	return encoder
 }
 
-// withWarnings gives an object the key "warnings", unless it has its own.
-type withWarnings struct {
-	object   any
-	warnings []string
-}
-
-func (w withWarnings) MarshalJSON() ([]byte, error) {
-	var text bytes.Buffer
-	var own struct{ Warnings json.RawMessage }
-	encoder := newEncoder(&text)
-	if err := cmp.Or(encoder.Encode(w.object), json.Unmarshal(text.Bytes(), &own)); err != nil || own.Warnings != nil {
-		return text.Bytes(), err
+func (c *console) Warn(messages ...error) {
+	if len(messages) == 0 {
+		return
 	}
-	text.Truncate(bytes.LastIndexByte(text.Bytes(), '}'))
-	text.WriteString(`,"warnings":`)
-	err := encoder.Encode(append([]string{}, w.warnings...))
-	return append(text.Bytes(), '}'), err
-}
-
-func (c *console) warn(warnings ...error) { c.warnTexts(c.spelling().Texts(warnings)...) }
-
-func (c *console) warnTexts(warnings ...string) {
+	warnings := c.Spelling().Texts(messages)
 	c.endProgress()
 	for _, warning := range warnings {
 		fmt.Fprintf(c.stderr, "warning: %s\n", warning)
@@ -100,19 +75,19 @@ func (c *console) warnTexts(warnings ...string) {
 
 func (c *console) fail(err error) {
 	c.endProgress()
-	text := c.spelling().Text(err)
+	text := c.Spelling().Text(err)
 	if call, ok := errors.AsType[*fs.PathError](err); ok { // whose name means nothing to a user
 		text = strings.Replace(text, call.Error(), call.Path+": "+call.Err.Error(), 1)
 	}
 	fmt.Fprintf(c.stderr, "sluice: %s\n", text)
 	if c.json {
-		_ = c.printJSON(withWarnings{map[string]string{"error": text}, c.warnings})
+		_ = c.printJSON(job.WithWarnings(map[string]string{"error": text}, c.warnings))
 	}
 }
 
-// progress starts the progress line for so many frames, and returns the
+// Progress starts the progress line for so many frames, and returns the
 // function that advances it. Off a terminal that does nothing.
-func (c *console) progress(activity string, frames int) func(done int) {
+func (c *console) Progress(activity string, frames int) func(done int) {
 	c.endProgress()
 	if !isTerminal(c.stderr) || frames == 0 {
 		return func(int) {}
@@ -136,11 +111,27 @@ func (c *console) endProgress() {
 	}
 }
 
-func grouped[T ~int | ~int64 | ~uint64](count T) string { return page.Grouped(count) }
+// Notef, Tell and Show are for a live session.
 
-func countOf[T ~int | ~int64 | ~uint64](count T, noun string) string {
-	return page.CountOf(count, noun)
+func (c *console) Notef(format string, args ...any) { fmt.Fprintf(c.stderr, format+"\n", args...) }
+
+// Tell takes the place of the progress line, which only the stage's goroutine may end.
+func (c *console) Tell(warning string) {
+	eraseLine := ""
+	if isTerminal(c.stderr) {
+		eraseLine = "\r\x1b[K"
+	}
+	fmt.Fprintf(c.stderr, "%swarning: %s\n", eraseLine, warning)
 }
+
+func (c *console) Show(r job.Report) {
+	c.endProgress()
+	if !c.json {
+		r.WriteText(c.stdout)
+	}
+}
+
+var usagef = job.Usagef
 
 var plainWord = regexp.MustCompile(`^[\w./][\w./:-]*$`)
 

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/demo"
 )
 
@@ -17,19 +17,17 @@ type demoCommand struct {
 
 func (d *demoCommand) Run(ctx context.Context, c *console) error {
 	result, err := demo.Run(ctx, d.Output, d.Force, func(args []string, result any) error {
-		command, err := parse(newParser(new(commandLine), c.stdout, c.stderr), args)
+		asked := c.json
+		report, err := c.execute(ctx, args)
+		c.json = asked
 		if err != nil {
 			return err
 		}
-		var printed bytes.Buffer
-		step := &console{stdout: &printed, stderr: c.stderr, json: true}
-		defer step.endProgress()
-		command.BindTo(ctx, (*context.Context)(nil))
-		if err := command.Run(step); err != nil {
+		text, err := json.Marshal(report)
+		if err != nil {
 			return err
 		}
-		c.warnings = append(c.warnings, step.warnings...)
-		return json.Unmarshal(printed.Bytes(), result)
+		return json.Unmarshal(text, result)
 	})
 	if err != nil {
 		return err
@@ -43,10 +41,10 @@ type demoReport struct {
 }
 
 func (r demoReport) WriteText(w io.Writer) {
-	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s of 8.05 keV.\n", grouped(r.Frames), r.Shape, countOf(r.Photons, "photon"))
-	fmt.Fprintf(w, "Found %s clusters on %v in %.2f s.\n", grouped(r.Clusters), r.Backend, r.Seconds)
+	fmt.Fprintf(w, "Made a synthetic MOENCH run of a test chart: %s frames of %v, with %s of 8.05 keV.\n", words.Grouped(r.Frames), r.Shape, words.CountOf(r.Photons, "photon"))
+	fmt.Fprintf(w, "Found %s clusters on %v in %.2f s.\n", words.Grouped(r.Clusters), r.Backend, r.Seconds)
 	fmt.Fprintf(w, "Photons that land side by side share a cluster. The spectrum peaks at %.0f ADU.\n", r.Peak)
-	fmt.Fprintf(w, "Placed %s lone photons within their pixels, with the help of a flat field.\n\nThe steps, as commands:\n", grouped(r.Placed))
+	fmt.Fprintf(w, "Placed %s lone photons within their pixels, with the help of a flat field.\n\nThe steps, as commands:\n", words.Grouped(r.Placed))
 	for _, args := range r.Commands {
 		fmt.Fprint(w, "  sluice")
 		for _, arg := range args {

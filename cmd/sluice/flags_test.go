@@ -2,14 +2,16 @@ package main
 
 import (
 	"io"
-	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/alecthomas/kong"
 )
 
-func commandModel() *kong.Node { return newParser(new(commandLine), io.Discard, io.Discard).Model.Node }
+func commandModel() *kong.Node {
+	return newParser(newCommandLine(""), io.Discard, io.Discard).Model.Node
+}
 
 // eachCommand visits a command and all below it.
 func eachCommand(command *kong.Node, visit func(*kong.Node)) {
@@ -50,6 +52,13 @@ func TestFlagsAreListed(t *testing.T) {
 			}
 		}
 	})
+	for _, stage := range stageNames() {
+		for _, flag := range liveFlags(stage) {
+			if !slices.Contains(liveFlags(""), flag) {
+				all.add("sluice live --stage "+stage, flag)
+			}
+		}
+	}
 	all.compareWith(t, "testdata/contract/flags.txt")
 }
 
@@ -58,11 +67,4 @@ func choicesAndDefault(v *kong.Value) string {
 		return v.Default
 	}
 	return v.Default + "(" + strings.Trim(v.Enum, ",") + ")"
-}
-
-func TestVersionIsThePythonPackages(t *testing.T) {
-	text, err := os.ReadFile("../../python/sluice/__init__.py")
-	if err != nil || !strings.Contains(string(text), "\n__version__ = \""+version+"\"\n") {
-		t.Errorf("the Python package does not have the version %s (%v)", version, err)
-	}
 }

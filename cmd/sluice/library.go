@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/internal/python"
+	_ "github.com/sluice-xray/sluice/internal/python/aare"
 )
 
 //export sluice_main
@@ -32,5 +33,5 @@ func sluice_release(handle C.int64_t) { python.Release(python.Handle(handle)) }
 
 //export sluice_step
 func sluice_step(step C.int64_t, address C.uintptr_t, bytes C.int64_t, number C.uint64_t) C.int64_t {
-	return C.int64_t(python.Step(python.Handle(step), uintptr(address), int(bytes), uint64(number)))
+	return C.int64_t(python.TakeStep(python.Handle(step), uintptr(address), int(bytes), uint64(number)))
 }

@@ -112,7 +112,8 @@ var sluiceArguments = regexp.MustCompile(`sluice ([^|>&]*)`)
 
 func parseOnly(sh shell, line string) {
 	words := sh.run(`printf '%s\n' ` + sluiceArguments.FindStringSubmatch(line)[1])
-	if _, err := parse(newParser(new(commandLine), io.Discard, io.Discard), strings.Split(strings.TrimSpace(string(words)), "\n")); err != nil {
+	args := strings.Split(strings.TrimSpace(string(words)), "\n")
+	if _, err := parse(newParser(newCommandLine(liveStageIn(args)), io.Discard, io.Discard), args); err != nil {
 		sh.t.Errorf("%s\n%v", line, err)
 	}
 }

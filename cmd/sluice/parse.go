@@ -11,30 +11,50 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
-
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/version"
 	"github.com/sluice-xray/sluice/internal/python"
 )
 
 func newParser(line *commandLine, stdout, stderr io.Writer) *kong.Kong {
-	return kong.Must(line, kong.Name("sluice"), kong.Writers(stdout, stderr), kong.Vars{"version": "sluice " + version},
+	return kong.Must(line, kong.Name("sluice"), kong.Writers(stdout, stderr),
+		kong.Vars{"version": "sluice " + version.Number, "stages": strings.Join(stageNames(), ",")},
 		kong.WithHyphenPrefixedParameters(true), // as in --range -200:1800
 		kong.Description("Turn the frames of X-ray detectors into photons. Start with: sluice demo"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Help(func(o kong.HelpOptions, parsed *kong.Context) error {
+			if command := parsed.Selected(); command != nil && command.Name == "live" && liveStageIn(parsed.Args) == "" {
+				command.Detail = command.Help + " " + stageFlagsHelp()
+			}
+			return kong.DefaultHelpPrinter(o, parsed)
+		}),
 		kong.PostBuild(func(k *kong.Kong) error {
 			for _, command := range k.Model.Leaves(false) {
-				tidyHelp(command)
+				adapt(command)
 			}
 			return nil
 		}))
 }
 
-// tidyHelp shows all choices and defaults in one way. It hides the flags in the
-// command's hide tag, which it shares with another command only to say why it refuses them.
-func tidyHelp(command *kong.Node) {
-	hidden := strings.Fields(command.Tag.Get("hide"))
+// adapt fits a job's options to the command that embeds it, by that command's tags:
+//
+//	argument:"NAME=HELP"  renames the argument, and may explain it anew
+//	unrequired:"FLAG,..." lets flags be left out
+//	hide:"FLAG,GROUP,..." hides flags that the command has only to say why it refuses them
+//
+// It also shows all choices and defaults in one way.
+func adapt(command *kong.Node) {
+	if name, help, _ := strings.Cut(command.Tag.Get("argument"), "="); name != "" {
+		argument := command.Positional[0]
+		argument.Name, argument.Help = name, cmp.Or(help, argument.Help)
+	}
+	listed := func(tag, name string) bool {
+		return slices.Contains(strings.Split(strings.Join(command.Tag.GetAll(tag), ","), ","), name)
+	}
+	live, _ := command.Target.Interface().(liveCommand)
 	for _, flag := range command.Flags {
-		flag.Hidden = flag.Hidden || slices.Contains(hidden, flag.Name)
+		flag.Hidden = flag.Hidden || flag.Name == live.hidden || listed("hide", flag.Name) || flag.Group != nil && listed("hide", flag.Group.Key)
+		flag.Required = flag.Required && !listed("unrequired", flag.Name)
 		if flag.Default == "" {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
@@ -44,20 +45,20 @@ func describeGemm(w io.Writer, row any) {
 	} else if r.PEs > 1 {
 		where = fmt.Sprintf("each of %d PEs", r.PEs)
 	}
-	fmt.Fprintf(w, "%d×%d×%d as %s, in tiles that are %.1f%% full: %s on %s.\n", r.M, r.K, r.N, r.Variant, 100*r.GemmUtil, grouped(r.Tiles), where)
+	fmt.Fprintf(w, "%d×%d×%d as %s, in tiles that are %.1f%% full: %s on %s.\n", r.M, r.K, r.N, r.Variant, 100*r.GemmUtil, words.Grouped(r.Tiles), where)
 	if r.FormulaWall == nil {
-		writeField(w, "formula", "none for this variant")
+		job.WriteField(w, "formula", "none for this variant")
 	} else {
-		writeField(w, "formula", "%s ns to the last GEMM, %.1f%% of the peak", decimalText(*r.FormulaWall), 100**r.UsefulEff)
+		job.WriteField(w, "formula", "%s ns to the last GEMM, %.1f%% of the peak", decimalText(*r.FormulaWall), 100**r.UsefulEff)
 	}
-	writeField(w, "simulated", "%s ns to the last GEMM, %s to the last write, %.1f%% of the peak", decimalText(r.LastGemm), decimalText(r.Window), 100*r.Efficiency)
+	job.WriteField(w, "simulated", "%s ns to the last GEMM, %s to the last write, %.1f%% of the peak", decimalText(r.LastGemm), decimalText(r.Window), 100*r.Efficiency)
 	if r.Preload > 0 {
-		writeField(w, "loads before that", "%s ns, which leave %.1f%% of the peak", decimalText(r.Preload), 100*r.TotalEfficiency)
+		job.WriteField(w, "loads before that", "%s ns, which leave %.1f%% of the peak", decimalText(r.Preload), 100*r.TotalEfficiency)
 	}
-	writeField(w, "stages busy, ns", "DMA read %s, fetch %s, GEMM %s, store %s, DMA write %s",
+	job.WriteField(w, "stages busy, ns", "DMA read %s, fetch %s, GEMM %s, store %s, DMA write %s",
 		decimalText(r.Busy.DMARead), decimalText(r.Busy.Fetch), decimalText(r.Busy.Gemm), decimalText(r.Busy.Store), decimalText(r.Busy.DMAWrite))
 	if r.ReadWait+r.WriteWait > 0 {
-		writeField(w, "contention, ns", "DMA reads waited for up to %s, and writes for %s", decimalText(r.ReadWait), decimalText(r.WriteWait))
+		job.WriteField(w, "contention, ns", "DMA reads waited for up to %s, and writes for %s", decimalText(r.ReadWait), decimalText(r.WriteWait))
 	}
 }
 
@@ -76,9 +77,9 @@ func (t *simTransferCommand) Run(ctx context.Context, c *console) error {
 	return t.Common.simulate(ctx, c, sweep, func(w io.Writer, row any) {
 		r := row.(*accel.TransferResult)
 		fmt.Fprintf(w, "%s × %s by %s from %s, over %s, into the %s of %s: %.4g GB/s.\n",
-			grouped(r.Messages), countOf(r.Bytes, "byte"), r.Via, r.From, words.Count(r.Hops, "link"), strings.ToUpper(r.Memory), r.To, r.Rate)
+			words.Grouped(r.Messages), words.CountOf(r.Bytes, "byte"), r.Via, r.From, words.Count(r.Hops, "link"), strings.ToUpper(r.Memory), r.To, r.Rate)
 		if r.Formula != nil {
-			writeField(w, "formula", "%s ns", decimalText(*r.Formula))
+			job.WriteField(w, "formula", "%s ns", decimalText(*r.Formula))
 		}
 	})
 }
@@ -94,8 +95,8 @@ func (a *simAllreduceCommand) Run(ctx context.Context, c *console) error {
 	return a.Common.simulate(ctx, c, study.AllReduce{Topologies: a.Topology, Memories: a.Memory, Bytes: a.Bytes}, func(w io.Writer, row any) {
 		r := row.(*accel.AllReduceResult)
 		fmt.Fprintf(w, "%s from each of %s, on a %s with slots in %s. Each ended with the right sum.\n",
-			countOf(r.Bytes, "byte"), countOf(r.Verified, "cube"), r.Topology, strings.ToUpper(r.Memory))
-		writeField(w, "formula", "%s ns, for a chain of %s", decimalText(r.Formula), words.Count(r.Steps, "message"))
+			words.CountOf(r.Bytes, "byte"), words.CountOf(r.Verified, "cube"), r.Topology, strings.ToUpper(r.Memory))
+		job.WriteField(w, "formula", "%s ns, for a chain of %s", decimalText(r.Formula), words.Count(r.Steps, "message"))
 	})
 }
 
@@ -117,8 +118,8 @@ func (s *simRunCommand) Run(ctx context.Context, c *console) error {
 			fmt.Fprintln(w, line)
 		}
 		fmt.Fprintf(w, "Ran %s.\n", r.Script)
-		writeField(w, "PEs", "%s", grouped(r.PEs))
-		writeField(w, "checks passed", "%s", grouped(r.Checks))
-		writeField(w, "bytes", "%s read, %s written, %s sent", grouped(r.BytesRead), grouped(r.BytesWritten), grouped(r.BytesSent))
+		job.WriteField(w, "PEs", "%s", words.Grouped(r.PEs))
+		job.WriteField(w, "checks passed", "%s", words.Grouped(r.Checks))
+		job.WriteField(w, "bytes", "%s read, %s written, %s sent", words.Grouped(r.BytesRead), words.Grouped(r.BytesWritten), words.Grouped(r.BytesSent))
 	}, s.Script)
 }

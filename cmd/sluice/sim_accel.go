@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/sim/event"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 	"github.com/sluice-xray/sluice/sim/accel"
@@ -27,7 +28,7 @@ type machineFlags struct {
 
 func (f machineFlags) read() (m accel.Machine, keys []study.Axis, err error) {
 	if keys, err = study.Keys(f.Set); err != nil {
-		return m, nil, usageError{err}
+		return m, nil, job.Usage(err)
 	}
 	m = accel.DefaultMachine()
 	if f.Machine != "" {
@@ -43,7 +44,7 @@ func (f machineFlags) one() (accel.Machine, error) {
 		return m, err
 	}
 	if m, err = study.Machine(m, keys); err != nil {
-		return m, usageError{err}
+		return m, job.Usage(err)
 	}
 	return m, nil
 }
@@ -62,7 +63,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	}
 	plan, err := sweep.Plan(m, keys)
 	if err != nil {
-		return usageError{err}
+		return job.Usage(err)
 	}
 	outputs, err := f.Results.start(plan.Runs(), append(inputs, f.Machine.Machine)...)
 	defer outputs.discard()
@@ -71,7 +72,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	}
 	results, err := plan.Run(ctx, outputs.keepSpans())
 	if errors.As(err, &event.SettingError{}) {
-		return usageError{err}
+		return job.Usage(err)
 	} else if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	if err != nil {
 		return err
 	}
-	c.warn(results.Warnings()...)
+	c.Warn(results.Warnings()...)
 	warnOfDropped(c, line)
 	return f.Results.print(c, acceleratorReport{results, describe, explanation})
 }
@@ -120,12 +121,12 @@ func (r acceleratorReport) WriteText(w io.Writer) {
 			parts = append(parts, decimalText(share.Time)+" "+share.Name)
 		}
 	}
-	writeField(w, "total", "%s ns = %s", decimalText(o.Total), strings.Join(parts, " + "))
+	job.WriteField(w, "total", "%s ns = %s", decimalText(o.Total), strings.Join(parts, " + "))
 	others := ""
 	if o.AsBusy > 0 {
 		others = fmt.Sprintf("; %d more as busy", o.AsBusy)
 	}
-	writeField(w, "bottleneck", "%s, busy for %s ns (%.0f%% of the total%s)", o.Bottleneck, decimalText(o.Floor), 100*o.Floor/o.Total, others)
+	job.WriteField(w, "bottleneck", "%s, busy for %s ns (%.0f%% of the total%s)", o.Bottleneck, decimalText(o.Floor), 100*o.Floor/o.Total, others)
 	if o.Floor < o.Total/2 {
 		fmt.Fprintf(w, "No engine is busy even half the time, so the chain of steps binds the run; its largest part is %s.\n", study.Longest(o.Path).Name)
 	}

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/timeline"
@@ -39,7 +41,7 @@ func (f simOutputFlags) start(runs int, inputs ...string) (o simOutputs, err err
 		return o, usagef("%w and %w describe one run, and this is a sweep of %d; give one value for each setting",
 			option.Named("explain"), option.Named("trace"), runs)
 	}
-	if err := distinctOutputs(append(f.Output, f.Trace)...); err != nil {
+	if err := job.DistinctOutputs(append(f.Output, f.Trace)...); err != nil {
 		return o, err
 	}
 	policy := output.Policy{Force: f.Force, Inputs: inputs}
@@ -101,10 +103,10 @@ func (o simOutputs) finish(table sweep.Table, line *timeline.Timeline, panels fu
 }
 
 // print ends the report in words with the files that were written.
-func (f simOutputFlags) print(c *console, r report) error {
+func (f simOutputFlags) print(c *console, r job.Report) error {
 	err := c.print(r)
 	if !c.json && (f.Output != nil || f.Trace != "") {
-		writeWritten(c.stdout, append(f.Output, f.Trace)...)
+		job.WriteWritten(c.stdout, append(f.Output, f.Trace)...)
 	}
 	return err
 }
@@ -112,7 +114,7 @@ func (f simOutputFlags) print(c *console, r report) error {
 // warnOfDropped says if a run had more intervals than its timeline keeps. line may be nil.
 func warnOfDropped(c *console, line *timeline.Timeline) {
 	if line != nil && busy.Of(line).Dropped() > 0 {
-		c.warn(fmt.Errorf("the trace and the plot lack the last %s, past the limit of %s", countOf(busy.Of(line).Dropped(), "interval"), grouped(busy.MaxSpans)))
+		c.Warn(fmt.Errorf("the trace and the plot lack the last %s, past the limit of %s", words.CountOf(busy.Of(line).Dropped(), "interval"), words.Grouped(busy.MaxSpans)))
 	}
 }
 

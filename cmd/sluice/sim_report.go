@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 )
 
@@ -41,7 +42,7 @@ func (s *simReportCommand) Run(ctx context.Context, c *console) error {
 	r := studyReport{Output: s.Output}
 	for _, section := range p.Sections {
 		r.Sections = append(r.Sections, studySection{section.Title})
-		c.warn(section.Warnings...)
+		c.Warn(section.Warnings...)
 	}
 	if err := output.Commit(file); err != nil {
 		return err
@@ -59,7 +60,7 @@ type studySection struct {
 }
 
 func (r studyReport) WriteText(w io.Writer) {
-	writeWritten(w, r.Output)
+	job.WriteWritten(w, r.Output)
 	for _, s := range r.Sections {
 		fmt.Fprintf(w, "  %s\n", s.Title)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/ring"
@@ -41,11 +42,11 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 	settings := sweep.Given(s.Settings)
 	configs, err := sweep.Combinations(configs, settings, sweep.SetField)
 	if err != nil {
-		return usageError{err}
+		return job.Usage(err)
 	}
 	for _, config := range configs {
 		if err := config.Check(); err != nil {
-			return usageError{err}
+			return job.Usage(err)
 		}
 	}
 	outputs, err := s.Results.start(len(configs))

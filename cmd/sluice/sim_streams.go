@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/bench"
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
@@ -132,11 +133,11 @@ func (s *simStreamsCommand) plan(settings []sweep.Setting) (rows []streamsRow, e
 		}
 	}
 	if rows, err = sweep.Combinations(rows, settings, (*streamsRow).apply); err != nil {
-		return nil, usageError{err}
+		return nil, job.Usage(err)
 	}
 	for _, row := range rows {
 		if err := row.Check(); err != nil {
-			return nil, usageError{err}
+			return nil, job.Usage(err)
 		}
 	}
 	for _, given := range settings {

@@ -44,6 +44,17 @@ func (a *Acquisition) Collect(ctx context.Context, frames int) (frame.Source, er
 	return c, err
 }
 
+// Preview is Collect, and also returns the stream that starts with those frames.
+func (a *Acquisition) Preview(ctx context.Context, frames int) (first, whole frame.Source, err error) {
+	if first, err = a.Collect(ctx, frames); err != nil {
+		return nil, nil, err
+	}
+	if whole, err = frame.Concat(first, a); err != nil {
+		return nil, nil, err
+	}
+	return first, frame.Wrap(whole, a.info, frame.Changes{}), nil
+}
+
 type collected struct {
 	info   frame.Info
 	frames []*entry

@@ -30,43 +30,51 @@ func (a *ndarray) at(offset, bytes int) []byte {
 // memory returns all of a dense array.
 func (a *ndarray) memory() []byte { return a.at(0, a.Bytes) }
 
-// npy returns a dense array as package npy has it.
-func (a *ndarray) npy() npy.Array { return npy.Array{Shape: a.Shape, Type: a.Type, Data: a.memory()} }
-
-// array is a dense NumPy array. As an argument it is Python's memory, valid
-// for the call, and None leaves it zero. In a message Python copies it.
-type array[T unsafeslice.Number] struct {
-	values []T
-	shape  []int
+// npy returns a dense array as package npy has it, and nil for None.
+func (a *ndarray) npy() *npy.Array {
+	if a == nil {
+		return nil
+	}
+	return &npy.Array{Shape: a.Shape, Type: a.Type, Data: a.memory()}
 }
 
-// arrayOf returns values as an array of a shape, which by default has one axis.
-func arrayOf[T unsafeslice.Number](values []T, shape ...int) array[T] {
+// Array is a dense NumPy array. As an argument it is Python's memory, valid
+// for the call, and None leaves it zero. In a message Python copies it.
+type Array[T unsafeslice.Number] struct {
+	Values []T
+	Shape  []int
+}
+
+// ArrayOf returns values as an array of a shape, which by default has one axis.
+func ArrayOf[T unsafeslice.Number](values []T, shape ...int) Array[T] {
 	if shape == nil {
 		shape = []int{len(values)}
 	}
-	return array[T]{values, shape}
+	return Array[T]{values, shape}
 }
 
-func planeOf[T unsafeslice.Number](values []T, shape frame.Shape) array[T] {
-	return arrayOf(values, shape.Rows, shape.Cols)
+// PlaneOf returns values as an array of (rows, columns).
+func PlaneOf[T unsafeslice.Number](values []T, shape frame.Shape) Array[T] {
+	return ArrayOf(values, shape.Rows, shape.Cols)
 }
 
-func (a array[T]) dtype() frame.Type { return frame.Type(fmt.Sprintf("%T", T(0))) }
+func (a Array[T]) dtype() frame.Type { return frame.Type(fmt.Sprintf("%T", T(0))) }
 
-// plane returns the last two axes. Python has checked that there are two.
-func (a array[T]) plane() frame.Shape {
-	return frame.Shape{Rows: a.shape[len(a.shape)-2], Cols: a.shape[len(a.shape)-1]}
+// Plane returns the last two axes. Python has checked that there are two.
+func (a Array[T]) Plane() frame.Shape {
+	return frame.Shape{Rows: a.Shape[len(a.Shape)-2], Cols: a.Shape[len(a.Shape)-1]}
 }
 
-func (a array[T]) MarshalJSON() ([]byte, error) {
-	if a.values == nil {
+// MarshalJSON gives the address.
+func (a Array[T]) MarshalJSON() ([]byte, error) {
+	if a.Values == nil {
 		return json.Marshal(nil)
 	}
-	return json.Marshal(object{"$array": addressOf(a.values), "bytes": len(unsafeslice.Bytes(a.values)), "dtype": a.dtype(), "shape": a.shape})
+	return json.Marshal(Object{"$array": addressOf(a.Values), "bytes": len(unsafeslice.Bytes(a.Values)), "dtype": a.dtype(), "shape": a.Shape})
 }
 
-func (a *array[T]) UnmarshalJSON(text []byte) error {
+// UnmarshalJSON takes the address.
+func (a *Array[T]) UnmarshalJSON(text []byte) error {
 	var given *ndarray
 	if err := json.Unmarshal(text, &given); err != nil || given == nil {
 		return err
@@ -74,7 +82,7 @@ func (a *array[T]) UnmarshalJSON(text []byte) error {
 	if !given.Dense || given.Type != a.dtype() {
 		return fmt.Errorf("an array of %s is not a dense one of %s", given.Type, a.dtype())
 	}
-	a.values, a.shape = unsafeslice.As[T](given.memory()), given.Shape
+	a.Values, a.Shape = unsafeslice.As[T](given.memory()), given.Shape
 	return nil
 }
 

@@ -21,11 +21,11 @@ const (
 	aheadBytes = 32 << 20
 )
 
-// block is a result that may be large, or of a size not known beforehand. It lies
+// Block is a result that may be large, or of a size not known beforehand. It lies
 // outside Go's heap, so it costs at most aheadBytes beyond what is written, goes back
 // to the system at once, and can be refused without a crash. Python takes it over as
 // an array of bytes, without a copy.
-type block struct {
+type Block struct {
 	what    string
 	memory  []byte // the whole mapping
 	used    int
@@ -41,16 +41,16 @@ var spare struct {
 	mappings [][]byte
 }
 
-// newBlock returns an empty block, which is freed if the operation fails.
-func (c *call) newBlock(what string) *block {
-	b := &block{what: what}
+// NewBlock returns an empty block, which is freed if the operation fails.
+func (c *Call) NewBlock(what string) *Block {
+	b := &Block{what: what}
 	c.blocks = append(c.blocks, b)
 	return b
 }
 
 // extend returns so many more bytes at the block's end. If it has to move, it
 // makes room for the expected size in all.
-func (b *block) extend(bytes, expected int) ([]byte, error) {
+func (b *Block) extend(bytes, expected int) ([]byte, error) {
 	end := b.used + bytes
 	if end > b.checked+checkedBytes {
 		if err := hostmem.Check("the next part of "+b.what, bytes+2*checkedBytes); err != nil {
@@ -70,15 +70,15 @@ func (b *block) extend(bytes, expected int) ([]byte, error) {
 	return b.memory[end-bytes : end : end], nil
 }
 
-func (b *block) populateFrom(end int) {
+func (b *Block) populateFrom(end int) {
 	for b.populated = max(b.populated, end/hugePage*hugePage); b.populated+hugePage <= min(end+aheadBytes, len(b.memory)); b.populated += hugePage {
 		page := b.memory[b.populated:][:hugePage]
 		b.populating.Go(func() { hostmem.Populate(page) })
 	}
 }
 
-// add copies values to the block's end.
-func (b *block) add(c *call, values []byte, expected int) error {
+// Add copies values to the block's end.
+func (b *Block) Add(c *Call, values []byte, expected int) error {
 	into, err := b.extend(len(values), expected)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (b *block) add(c *call, values []byte, expected int) error {
 	return hostmem.Fill(c, into, values)
 }
 
-func (b *block) move(needed, wanted int) error {
+func (b *Block) move(needed, wanted int) error {
 	if wanted > checkedBytes {
 		if err := hostmem.Check(b.what, needed); err != nil {
 			return err
@@ -105,8 +105,9 @@ func (b *block) move(needed, wanted int) error {
 }
 
 // Close frees the memory.
-func (b *block) Close() error {
-	if b.populating.Wait(); b.memory != nil {
+func (b *Block) Close() error {
+	b.populating.Wait()
+	if b.memory != nil {
 		b.cleanup.Stop()
 		unmap(b.memory)
 	}
@@ -114,8 +115,9 @@ func (b *block) Close() error {
 	return nil
 }
 
-func (b *block) MarshalJSON() ([]byte, error) {
-	return json.Marshal(object{"$array": addressOf(b.memory), "bytes": b.used, "dtype": "uint8", "shape": []int{b.used}, "owner": hold(b)})
+// MarshalJSON hands the memory over.
+func (b *Block) MarshalJSON() ([]byte, error) {
+	return json.Marshal(Object{"$array": addressOf(b.memory), "bytes": b.used, "dtype": "uint8", "shape": []int{b.used}, "owner": Hold(b)})
 }
 
 func mapping(bytes int) ([]byte, error) {

@@ -3,7 +3,8 @@
 // Python starts a named operation with JSON arguments, and then asks for its
 // messages: progress, any number of items, and a result or an error. The
 // operation runs on a goroutine, so Python's thread stays free for Ctrl-C.
-// Arrays cross as addresses. Each subject's file registers its operations.
+// Arrays cross as addresses. The operation "job" runs any job of the
+// table; the others open, read and save what Python holds.
 package python
 
 import (
@@ -11,45 +12,48 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
-var operations = map[string]func(*call, []byte) (any, error){}
+var operations = map[string]func(*Call, []byte) (any, error){}
 
-// register makes a function an operation. Python drops the underscores from
+// Register makes a function an operation. Python drops the underscores from
 // the names of its arguments, so they match the fields of Args without tags.
-func register[Args any](name string, operation func(*call, Args) (any, error)) {
-	operations[name] = func(c *call, text []byte) (any, error) {
+func Register[Args any](name string, operation func(*Call, Args) (any, error)) {
+	operations[name] = func(c *Call, text []byte) (any, error) {
 		var args Args
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&args); err != nil {
+		if err := decodeStrictly(text, &args); err != nil {
 			return nil, err
 		}
 		return operation(c, args)
 	}
 }
 
-// object is a JSON object in a message.
-type object = map[string]any
+func decodeStrictly(text []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
+}
 
-// call is a running operation, and its context.
-type call struct {
+// Object is a JSON object in a message.
+type Object = map[string]any
+
+// Call is a running operation, its context, and the Env of its job.
+type Call struct {
 	context.Context
 	cancel   context.CancelFunc
 	items    chan any
 	ended    chan struct{}
 	outcome  message
 	warnings []error
-	blocks   []*block    // of the result
-	opened   []io.Closer // until the operation ends
+	blocks   []*Block // of the result
 	progress atomic.Pointer[progress]
 
 	// The last message and its text, which Python reads in place.
@@ -75,7 +79,7 @@ type progress struct {
 // Start starts an operation under a negative handle of the caller's choice.
 // Arrays among its arguments are in use until that handle is released.
 func Start(job Handle, operation string, arguments []byte) {
-	c := &call{items: make(chan any), ended: make(chan struct{})}
+	c := &Call{items: make(chan any), ended: make(chan struct{})}
 	c.Context, c.cancel = context.WithCancel(context.Background())
 	kept.Store(job, c)
 	go func() {
@@ -86,9 +90,6 @@ func Start(job Handle, operation string, arguments []byte) {
 			result, err = operations[operation](c, arguments)
 			return err
 		})
-		for _, file := range c.opened {
-			_ = file.Close()
-		}
 		if err != nil {
 			result = nil
 			for _, b := range c.blocks {
@@ -104,7 +105,7 @@ func Start(job Handle, operation string, arguments []byte) {
 // names, is valid until the next call for this job.
 func Next(job Handle, timeout time.Duration) uintptr {
 	value, _ := kept.Load(job)
-	c := value.(*call)
+	c := value.(*Call)
 	c.sent = message{}
 	select {
 	case c.sent.Item = <-c.items:
@@ -125,7 +126,7 @@ func Next(job Handle, timeout time.Duration) uintptr {
 }
 
 // Close stops the operation, and waits until it has let go of Python's arrays.
-func (c *call) Close() error {
+func (c *Call) Close() error {
 	c.cancel()
 	<-c.ended
 	return nil
@@ -133,7 +134,7 @@ func (c *call) Close() error {
 
 // yield waits for Python to take an item. Python may read the item's arrays
 // later, so they must not change.
-func (c *call) yield(item any) error {
+func (c *Call) yield(item any) error {
 	select {
 	case c.items <- item:
 		return nil
@@ -142,11 +143,14 @@ func (c *call) yield(item any) error {
 	}
 }
 
-// warn has Python warn when the operation ends.
-func (c *call) warn(warnings ...error) { c.warnings = append(c.warnings, warnings...) }
+// Warn has Python warn when the operation ends.
+func (c *Call) Warn(warnings ...error) { c.warnings = append(c.warnings, warnings...) }
 
-// count starts an activity of so many frames, and returns its compute.Options.Progress.
-func (c *call) count(activity string, total int) func(done int) {
+// Spelling implements job.Env.
+func (c *Call) Spelling() option.Spelling { return Keywords }
+
+// Progress implements job.Env.
+func (c *Call) Progress(activity string, total int) func(done int) {
 	advance := func(done int) { c.progress.Store(&progress{activity, done, total}) }
 	advance(0)
 	return advance

@@ -11,16 +11,16 @@ import (
 )
 
 func TestPanicsBecomeErrors(t *testing.T) {
-	for name, operation := range map[string]func(*call){
-		"own goroutine": func(*call) { panic("on purpose") },
-		"copying": func(c *call) {
+	for name, operation := range map[string]func(*Call){
+		"own goroutine": func(*Call) { panic("on purpose") },
+		"copying": func(c *Call) {
 			_ = parallel.Each(c, 64, func(int) error { panic("on purpose") })
 		},
-		"fitting": func(c *call) {
+		"fitting": func(c *Call) {
 			_, _ = fit.Each(c, 1000, func(int, *fit.Curve) { panic("on purpose") }, fit.Options{Model: fit.Pol1, Threads: 4})
 		},
 	} {
-		register(name, func(c *call, _ struct{}) (any, error) {
+		Register(name, func(c *Call, _ struct{}) (any, error) {
 			operation(c)
 			return nil, nil
 		})
@@ -28,7 +28,7 @@ func TestPanicsBecomeErrors(t *testing.T) {
 		Start(job, name, []byte("{}"))
 		Next(job, time.Hour)
 		value, _ := kept.Load(Handle(job))
-		text := value.(*call).text
+		text := value.(*Call).text
 		var got message
 		if err := json.Unmarshal(text[:len(text)-1], &got); err != nil {
 			t.Fatal(err)
@@ -41,7 +41,7 @@ func TestPanicsBecomeErrors(t *testing.T) {
 }
 
 func TestBlockKeepsItsBytesAsItGrows(t *testing.T) {
-	b := &block{}
+	b := &Block{}
 	defer b.Close()
 	const pieces, size = 200, 50_000
 	for i := range pieces {

@@ -10,21 +10,21 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 )
 
-func init() { register("read clusters", readClusters) }
+func init() { Register("read clusters", readClusters) }
 
 // rows is a cluster.Sink that builds a structured array. In a message it has
 // what sluice._clusters.clusters_of takes.
 type rows struct {
 	cluster.Layout
-	Block *block `json:"rows"`
+	Block *Block `json:"rows"`
 
-	call         *call
+	call         *Call
 	frames, seen int
 }
 
 // newRows returns an empty array for the clusters of so many frames.
-func newRows(c *call, layout cluster.Layout, frames int) *rows {
-	return &rows{Layout: layout, Block: c.newBlock("the array of clusters"), call: c, frames: frames}
+func newRows(c *Call, layout cluster.Layout, frames int) *rows {
+	return &rows{Layout: layout, Block: c.NewBlock("the array of clusters"), call: c, frames: frames}
 }
 
 // Write works on several cores, since one could not keep up with a GPU.
@@ -56,15 +56,15 @@ func (r *rows) Write(b *cluster.Batch) error {
 }
 
 // yieldBatch hands Python a batch's clusters.
-func yieldBatch(c *call, b *cluster.Batch) error {
-	r := &rows{Layout: b.Layout(), Block: &block{what: "a batch of clusters"}, call: c, frames: b.Len()}
+func yieldBatch(c *Call, b *cluster.Batch) error {
+	r := &rows{Layout: b.Layout(), Block: &Block{what: "a batch of clusters"}, call: c, frames: b.Len()}
 	if err := r.Write(b); err != nil {
 		return err
 	}
-	return c.yield(object{"clusters": r})
+	return c.yield(Object{"clusters": r})
 }
 
-func readClusters(c *call, args struct {
+func readClusters(c *Call, args struct {
 	Path string
 	format.ClusterOptions
 }) (any, error) {
@@ -74,8 +74,8 @@ func readClusters(c *call, args struct {
 	}
 	defer file.Close()
 	info := file.Info()
-	c.warn(info.Warnings...)
-	r, advance := newRows(c, file.Layout(), info.Frames), c.count("reading", info.Frames)
+	c.Warn(info.Warnings...)
+	r, advance := newRows(c, file.Layout(), info.Frames), c.Progress("reading", info.Frames)
 	for batch := new(cluster.Batch); err == nil; advance(r.seen) {
 		if err = file.Read(batch, info.Frames+1); err == nil {
 			err = r.Write(batch)

@@ -1,73 +1,73 @@
 package python
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"sync/atomic"
 
-	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
-	"github.com/sluice-xray/sluice/internal/job/inputs"
+	"github.com/sluice-xray/sluice/internal/job"
 )
 
 func init() {
-	register("open", openFrames)
-	register("read", readFrames)
-	register("numbers", readNumbers)
+	Register("open", openFrames)
+	Register("read", readFrames)
+	Register("numbers", readNumbers)
 }
 
-// frames is a sluice.Frames: a range of an open source.
-type frames struct {
-	frame.Source
-	whole frame.Source
-	first int // its position in the whole
-}
+// Frames is a sluice.Frames: a range of an open source.
+type Frames struct{ frame.Source }
 
-func (f *frames) UnmarshalJSON(text []byte) (err error) {
+// pieceBytes is how much is worth a goroutine's while.
+const pieceBytes = 512 << 10
+
+// UnmarshalJSON leaves the source nil for None.
+func (f *Frames) UnmarshalJSON(text []byte) (err error) {
 	var given *struct {
-		Source     held[frame.Source]
+		Source     Held[frame.Source]
 		First, End int
 	}
 	if err := json.Unmarshal(text, &given); err != nil || given == nil {
 		return err
 	}
-	if f.whole, f.first = given.Source.value, given.First; given.First == given.End {
+	if given.First == given.End {
 		given.First, given.End = 0, 0
 	}
-	f.Source, err = frame.Slice(given.Source.value, given.First, given.End)
-	return cmp.Or(err, offload.AwaitOwner(f.whole))
+	if f.Source, err = frame.Slice(given.Source.Value, given.First, given.End); err != nil {
+		return err
+	}
+	return offload.AwaitOwner(given.Source.Value)
 }
 
-func openFrames(c *call, args struct {
-	Paths []string
-	Array *ndarray
-	format.FrameOptions
+func openFrames(c *Call, args struct {
+	Paths   []string
+	Array   *ndarray
+	Options job.Reading
 }) (_ any, err error) {
 	var src frame.Source
 	switch {
-	case args.Detector != "" && args.Detector != frame.Moench && args.Detector != frame.Jungfrau:
-		err = fmt.Errorf("the detector is moench or jungfrau, not %q", args.Detector)
+	case args.Options.Detector != "" && args.Options.Detector != frame.Moench && args.Options.Detector != frame.Jungfrau:
+		err = fmt.Errorf("the detector is moench or jungfrau, not %q", args.Options.Detector)
 	case args.Array != nil:
-		src, err = newArraySource(args.Array, args.Detector)
+		src, err = newArraySource(args.Array, args.Options.Detector)
 	default:
-		src, err = inputs.Open(args.Paths, args.FrameOptions)
+		src, err = args.Options.Open(args.Paths...)
 	}
 	if err != nil {
 		return nil, err
 	}
 	info := src.Info()
-	c.warn(info.Warnings...)
-	return object{"source": hold(src), "name": info.Name, "shape": []int{info.Frames, info.Shape.Rows, info.Shape.Cols},
+	c.Warn(info.Warnings...)
+	return Object{"source": Hold(src), "name": info.Name, "shape": []int{info.Frames, info.Shape.Rows, info.Shape.Cols},
 		"dtype": info.Type, "detector": info.Detector, "details": info.Details}, nil
 }
 
 // readFrames reads one frame in each Step, with lost packets marked absent.
-func readFrames(c *call, args struct {
-	Frames frames
+func readFrames(c *Call, args struct {
+	Frames Frames
 	Step   int
 	Into   ndarray
 }) (any, error) {
@@ -77,7 +77,7 @@ func readFrames(c *call, args struct {
 	if args.Step == 1 {
 		piece = max(1, pieceBytes/size)
 	}
-	advance := c.count("reading", count)
+	advance := c.Progress("reading", count)
 	var done atomic.Int64
 	return nil, parallel.Each(c, (count+piece-1)/piece, func(i int) error {
 		first, end := i*piece, min(count, (i+1)*piece)
@@ -91,18 +91,18 @@ func readFrames(c *call, args struct {
 	})
 }
 
-func readNumbers(c *call, args struct {
-	Frames frames
-	Into   array[uint64]
+func readNumbers(c *Call, args struct {
+	Frames Frames
+	Into   Array[uint64]
 }) (any, error) {
-	meta, advance := make([]frame.Meta, 256), c.count("numbers", len(args.Into.values))
-	for first := 0; first < len(args.Into.values) && c.Err() == nil; first += len(meta) {
-		meta = meta[:min(len(meta), len(args.Into.values)-first)]
+	meta, advance := make([]frame.Meta, 256), c.Progress("numbers", len(args.Into.Values))
+	for first := 0; first < len(args.Into.Values) && c.Err() == nil; first += len(meta) {
+		meta = meta[:min(len(meta), len(args.Into.Values)-first)]
 		if err := frame.ReadMeta(args.Frames.Source, first, meta); err != nil {
 			return nil, err
 		}
 		for i := range meta {
-			args.Into.values[first+i] = meta[i].Number
+			args.Into.Values[first+i] = meta[i].Number
 		}
 		advance(first + len(meta))
 	}

@@ -26,24 +26,27 @@ func Release(h Handle) {
 	}
 }
 
-// held is a value that Python sees as a Handle object. It is released when the
+// Held is a value that Python sees as a Handle object. It is released when the
 // last reference to that goes, so never during a call that was given it.
-type held[T any] struct{ value T }
+type Held[T any] struct{ Value T }
 
-func hold[T any](value T) held[T] { return held[T]{value} }
+// Hold gives Python a value.
+func Hold[T any](value T) Held[T] { return Held[T]{value} }
 
-func (h held[T]) MarshalJSON() ([]byte, error) {
+// MarshalJSON keeps the value under a new handle.
+func (h Held[T]) MarshalJSON() ([]byte, error) {
 	handle := Handle(lastHandle.Add(1))
-	kept.Store(handle, h.value)
-	return json.Marshal(object{"$handle": handle})
+	kept.Store(handle, h.Value)
+	return json.Marshal(Object{"$handle": handle})
 }
 
-func (h *held[T]) UnmarshalJSON(text []byte) error {
+// UnmarshalJSON looks a handle up.
+func (h *Held[T]) UnmarshalJSON(text []byte) error {
 	var handle Handle
 	err := json.Unmarshal(text, &handle)
 	value, _ := kept.Load(handle)
 	var ok bool
-	if h.value, ok = value.(T); err == nil && handle != 0 && !ok {
+	if h.Value, ok = value.(T); err == nil && handle != 0 && !ok {
 		return fmt.Errorf("handle %d holds %T", handle, value)
 	}
 	return err

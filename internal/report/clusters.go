@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -37,8 +38,8 @@ func (b *builder) addClusters(path string) error {
 	if err := b.countClusters(file, p); err != nil {
 		return err
 	}
-	s.fact("Clusters", "%s", Grouped(info.Clusters))
-	s.fact("Frames", "%s", Grouped(info.Frames))
+	s.fact("Clusters", "%s", words.Grouped(info.Clusters))
+	s.fact("Frames", "%s", words.Grouped(info.Frames))
 	s.fact("Clusters per frame", "%s", rounded(float64(info.Clusters)/float64(max(1, info.Frames))))
 	if info.Shape.Check() == nil {
 		s.fact("Sensor", "%d × %d", info.Shape.Rows, info.Shape.Cols)
@@ -49,7 +50,7 @@ func (b *builder) addClusters(path string) error {
 		axes := plot.Axes{Title: "Eta distribution", X: "ηx (share of the charge, right column)", Y: "ηy (share of the charge, lower row)"}
 		b.draw(s, axes.Title, plot.Plane(axes, "clusters per bin", frame.Shape{Rows: etaBins, Cols: etaBins}, etas,
 			plot.Extent{Left: etaLo, Right: etaHi, Top: etaLo, Bottom: etaHi}),
-			fmt.Sprintf("Full eta2, of the best 2×2 block, for %s from all over the run.", CountOf(len(sums), "cluster")))
+			fmt.Sprintf("Full eta2, of the best 2×2 block, for %s from all over the run.", words.CountOf(len(sums), "cluster")))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/report/plot"
@@ -38,11 +39,11 @@ func (b *builder) addFrames(path string) error {
 		return err
 	}
 	s.Warnings = info.Warnings
-	s.fact("Frames", "%s", Grouped(info.Frames))
+	s.fact("Frames", "%s", words.Grouped(info.Frames))
 	s.fact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
 	s.fact("Values", "%s", info.Type)
-	s.fact("Missing frames", "%s", Grouped(losses.MissingFrames))
-	s.fact("Lost packets", "%s", Grouped(losses.LostPackets))
+	s.fact("Missing frames", "%s", words.Grouped(losses.MissingFrames))
+	s.fact("Lost packets", "%s", words.Grouped(losses.LostPackets))
 	s.addTable("Settings", marshalled(info.Details))
 	if info.Frames == 0 {
 		return nil
@@ -60,7 +61,7 @@ func (b *builder) addFrames(path string) error {
 	}
 	b.shown[pedestalTopic] = true
 	b.draw(s, "Mean", plot.Map(pixelAxes("Mean"), "mean ("+unit+")", info.Shape, mean),
-		fmt.Sprintf("Of %s from all over the run. For darks, this is the pedestal.", CountOf(used, "frame")))
+		fmt.Sprintf("Of %s from all over the run. For darks, this is the pedestal.", words.CountOf(used, "frame")))
 	b.draw(s, "Standard deviation", plot.Map(pixelAxes("Standard deviation"), "σ ("+unit+")", info.Shape, sigma), "Of the same frames. For darks, this is the noise. Absent pixels are grey.")
 	return nil
 }

@@ -83,8 +83,8 @@ func (b *builder) addImage(path string) error {
 	}
 
 	s := b.section(imagePlace, "Image", path, imageTopic)
-	s.fact("Photons placed", "%s", Grouped(m.Placed))
-	s.fact("Clusters left out", "%s", Grouped(max(0, m.Clusters-m.Placed)))
+	s.fact("Photons placed", "%s", words.Grouped(m.Placed))
+	s.fact("Clusters left out", "%s", words.Grouped(max(0, m.Clusters-m.Placed)))
 	s.fact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
 	s.fact("Bins per pixel", "%d × %[1]d", m.Zoom)
 	s.addTable("Settings", pick(d.Settings, "flat", "gain", "dither", "seed", "tables"))
@@ -96,7 +96,7 @@ func (b *builder) addImage(path string) error {
 				at = " at " + clipped(w.Energy)
 			}
 			s.Warnings = append(s.Warnings, fmt.Errorf("%s is NaN in %s%s, where the flat field was dark; that leaves out %s",
-				path, CountOf(c.BlindBins, "bin"), at, CountOf(c.BlindPhotons, "photon")))
+				path, words.CountOf(c.BlindBins, "bin"), at, words.CountOf(c.BlindPhotons, "photon")))
 		}
 	}
 	batch := frame.NewBatch(info, 1)

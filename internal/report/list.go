@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 )
 
@@ -51,7 +52,7 @@ func (b *builder) addList(path string) error {
 	if err := b.countList(l, &p); err != nil {
 		return err
 	}
-	s.fact(s.Title, "%s", Grouped(p.count))
+	s.fact(s.Title, "%s", words.Grouped(p.count))
 	b.drawPhotons(s, p)
 	return nil
 }

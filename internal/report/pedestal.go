@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -25,8 +26,8 @@ func (b *builder) drawPedestal(path string, p *pedestal.Pedestal) *Section {
 	mean, noise := robust.RoughMedian(p.Mean), robust.RoughMedian(p.Noise)
 	s.fact("Median pedestal", "%s %s", rounded(mean), unit)
 	s.fact("Median noise", "%s %s", rounded(noise), unit)
-	s.fact("Darks", "%s", Grouped(p.Darks))
-	s.fact("Pixels without a pedestal", "%s", Grouped(p.Masked()))
+	s.fact("Darks", "%s", words.Grouped(p.Darks))
+	s.fact("Pixels without a pedestal", "%s", words.Grouped(p.Masked()))
 	if p.CommonMode != "" {
 		s.fact("Common mode", "%s", p.CommonMode)
 	}

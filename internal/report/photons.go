@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -39,7 +40,7 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 	b.draw(s, SpectrumFigure, plot.Counts(plot.Axes{Title: "Spectrum", X: fmt.Sprintf("%s (%s)", p.energy, p.unit),
 		Y: fmt.Sprintf("%s per %s %s", p.noun, rounded(p.spectrum.Edge(1)-p.spectrum.Lo), p.unit)},
 		plot.Series{Lo: p.spectrum.Lo, Hi: p.spectrum.Hi, Values: p.spectrum.counts}),
-		fmt.Sprintf("Of the %s %s, %s lie outside this range.", Grouped(p.count), p.noun, Grouped(p.spectrum.outside)))
+		fmt.Sprintf("Of the %s %s, %s lie outside this range.", words.Grouped(p.count), p.noun, words.Grouped(p.spectrum.outside)))
 
 	if shape, values, side := p.hits.perPixel(); len(values) > 0 {
 		b.draw(s, HitMapFigure, plot.ZoomedMap(pixelAxes("Hit map"), p.noun+" per pixel", shape, values, 1/float64(side)), "Over the whole run.")
@@ -47,7 +48,7 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 	if r := p.rate; r != nil {
 		caption := "Frame by frame."
 		if r.width > 1 {
-			caption = fmt.Sprintf("Means over %s frames.", Grouped(r.width))
+			caption = fmt.Sprintf("Means over %s frames.", words.Grouped(r.width))
 		}
 		// Numbers this large, such as bunch numbers, would leave no room between their labels.
 		axis, lo := "frame number", float64(r.first)

@@ -13,24 +13,10 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
-// Grouped writes a count with commas between its thousands.
-func Grouped[T ~int | ~int64 | ~uint64](count T) string {
-	digits := strconv.FormatUint(uint64(count), 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-// CountOf is words.Count with commas.
-func CountOf[T ~int | ~int64 | ~uint64](count T, noun string) string {
-	return Grouped(count) + " " + words.Pick(count, noun, noun+"s")
-}
-
 // rounded writes a measured value with four digits.
 func rounded(value float64) string {
 	if value >= 1000 && value < 1e15 {
-		return Grouped(int64(math.Round(value)))
+		return words.Grouped(int64(math.Round(value)))
 	}
 	return strconv.FormatFloat(value, 'g', 4, 64)
 }

@@ -23,7 +23,7 @@ func (b *builder) addTrace(path string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	s, x := b.section(timelinePlace, "Timeline", path, timelineTopic), line.Explain()
-	s.fact("Frames", "%s", Grouped(line.Frames))
+	s.fact("Frames", "%s", words.Grouped(line.Frames))
 	s.fact("Time", "%s s", rounded(line.Wall.Seconds()))
 	b.draw(s, s.Title, plot.Timeline("When each engine was busy", line), "Perfetto opens the trace itself, with every batch.")
 	if log.Dropped() > 0 {

@@ -1,9 +1,14 @@
 """Turns the frames of X-ray detectors into photons, spectra and images. docs/python.md is the manual."""
 
+from importlib.resources import files as _files_of
+
 from . import sim
-from ._calibrate import Calibration, calibrate, energy
+from ._calibrate import Calibration, calibrate
 from ._clusters import read_clusters
+from ._energy import energy
 from ._errors import CorruptFileError, DataWarning, Error, GPUError, InternalError
+from ._events import Events, events
+from ._files import compare, convert, report
 from ._filter import filter
 from ._find import Search, find
 from ._fit import evaluate, fit
@@ -13,13 +18,14 @@ from ._image import Image, Tables, image
 from ._pedestal import Pedestal, pedestal
 from ._synth import SyntheticRun, synth
 
-__version__ = "0.1.0"
+__version__ = (_files_of(__name__) / "VERSION").read_text().strip()
 
 __all__ = [
     "Calibration",
     "CorruptFileError",
     "DataWarning",
     "Error",
+    "Events",
     "Frames",
     "GPUError",
     "Histogram",
@@ -30,8 +36,11 @@ __all__ = [
     "SyntheticRun",
     "Tables",
     "calibrate",
+    "compare",
+    "convert",
     "energy",
     "evaluate",
+    "events",
     "filter",
     "find",
     "fit",
@@ -40,6 +49,7 @@ __all__ = [
     "open",
     "pedestal",
     "read_clusters",
+    "report",
     "sim",
     "synth",
 ]

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _errors
 from ._errors import Error
-from ._messages import PACKAGE, in_python_terms, warn
+from ._messages import PACKAGE, warn
 from ._progress import Progress, Reporter
 
 type Path = str | os.PathLike[str]
@@ -27,7 +27,13 @@ type Interval = tuple[float | None, float | None]
 
 _POLL_MILLISECONDS = 50  # how soon Ctrl-C is noticed
 _EXCEPTIONS = {"MemoryError": MemoryError} | vars(_errors)
-_KINDS = {"int": "a whole number", "uint64": "a whole number from 0", "float64": "a number", "bool": "True or False"}
+_KINDS = {
+    "int": "a whole number",
+    "uint": "a whole number from 0",
+    "uint64": "a whole number from 0",
+    "float64": "a number",
+    "bool": "True or False",
+}
 
 _jobs = itertools.count(-1, -1)
 _handles = types.SimpleNamespace()
@@ -156,12 +162,12 @@ def stream(operation: str, progress: Progress = False, **arguments: Any) -> Gene
 
 
 def _exception(error: dict[str, Any], arguments: dict[str, Any]) -> Exception:
-    text = in_python_terms(error["message"])
+    text = error["message"]
     if error["errno"]:
         return OSError(error["errno"], text)
     if mistyped := error.get("mistyped"):
-        for name, value in arguments.items():
-            if name.replace("_", "") == mistyped["argument"]:
+        for name, value in arguments.get("options", arguments).items():
+            if name.replace("_", "") == mistyped["argument"].replace("_", ""):
                 text = f"{name} must be {_KINDS.get(mistyped['kind'], 'a string')}, not {reprlib.repr(value)}"
         return TypeError(text)
     exception: Exception = _EXCEPTIONS[error["exception"]](text)
@@ -208,15 +214,6 @@ def interval(name: str, ends: Interval) -> NDArray[np.float64]:
     if not array[0] < array[1]:
         raise Error(f"{name} must be (low, high) with low < high, not {ends!r}")
     return array
-
-
-def closed_interval(name: str, ends: tuple[float, float] | None) -> list[float] | None:
-    """Returns a range that may be left out, but not open."""
-    if ends is None:
-        return None
-    if not np.isfinite(array := interval(name, ends)).all():
-        raise Error(f"{name} needs both its ends, not {ends!r}")
-    return [float(end) for end in array]
 
 
 def type_name(dtype: DTypeLike | None) -> str:

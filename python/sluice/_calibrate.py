@@ -1,18 +1,18 @@
-"""Gains, and frames in keV."""
+"""Each pixel's gain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._bridge import Path, call, dense, is_path
-from ._clusters import ClustersLike, cluster_inputs, is_clusters
+from ._clusters import ClustersLike, cluster_input, is_clusters
 from ._errors import Error
-from ._frames import Device, FramesLike, open, paths_in, shape_argument
+from ._frames import paths_in
 from ._histogram import Histogram
-from ._pedestal import MaskLike, Pedestal, mask_argument
+from ._job import Held, Report, run, shape_text
 from ._progress import Progress
 
 
@@ -27,6 +27,20 @@ class Calibration:
     noise: NDArray[np.float64]
     status: NDArray[np.uint8]
     """0 good, 1 empty, 2 no noise peak, 3 no photon peak, 4 noisy. So it serves as a mask."""
+    summary: Report = field(default_factory=dict, repr=False)
+    """What `sluice calibrate --json` prints, if calibrate() made this."""
+    fits: dict[str, Any] | None = field(default=None, repr=False)
+    """The lines and the sample fits that save() describes and plots."""
+
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Writes the gain map as .npy, and names its noise map, mask and plots after it, as `sluice calibrate` does."""
+        maps = {"gain": dense("gain", self.gain, np.float64, 2), "status": dense("status", self.status, np.uint8, 2)}
+        for name in ("gain_error", "offset", "noise"):
+            if getattr(self, name) is not None or name != "offset":
+                maps[name] = dense(name, getattr(self, name), np.float64, 2)
+        if len({each.shape for each in maps.values()}) > 1:
+            raise Error("the maps of a Calibration must all have one shape")
+        call("save calibration", value=maps | {"fits": self.fits}, path=path, force=force)
 
 
 type Exposure = Histogram | ClustersLike
@@ -34,24 +48,33 @@ type GainLike = Calibration | Path | Sequence[Path] | ArrayLike
 """ADU per keV, as (rows, columns) or a JUNGFRAU's (3, rows, columns), or the files that --gain takes."""
 
 
-def planes_argument(name: str, planes: GainLike, several_files: bool = False) -> Any:
-    if isinstance(planes, Calibration):
-        planes = planes.gain
-    if len(paths_in(planes)) > 1 and not several_files:
-        raise Error(f"`{name}` takes one file here, not several")
-    return paths_in(planes) or dense(name, cast(ArrayLike, planes), np.float64, 2, 3)
+def gain_option(gain: GainLike, several: bool = False) -> Any:
+    """Returns the option of a job that takes one file of gains, or `several`."""
+    planes = gain.gain if isinstance(gain, Calibration) else gain
+    if not (paths := paths_in(planes)):
+        array = dense("gain", cast(ArrayLike, planes), np.float64, 2, 3)
+        return Held(["the gain map"] if several else "the gain map", {"gain": array})
+    if len(paths) > 1 and not several:
+        raise Error("`gain` takes one file here, not several")
+    return paths if several else paths[0]
 
 
-def _exposure_argument(exposure: Exposure) -> dict[str, Any]:
-    if is_path(exposure) and not is_clusters(exposure):
-        exposure = Histogram.load(cast(Path, exposure))
-    if isinstance(exposure, Histogram):
-        return {"histogram": exposure}
-    if not is_clusters(exposure):
-        raise TypeError("calibrate takes a Histogram, clusters, or the file of either; sluice.histogram counts frames")
-    if isinstance(exposure, list | tuple):
-        raise TypeError("each exposure is one Histogram, array of clusters or file")
-    return {"clusters": cluster_inputs(exposure)[0]}
+def _exposures_option(exposures: Sequence[Any]) -> Held:
+    names: list[Path] = []
+    inputs: dict[str, list[Any]] = {"spectra": [], "clusters": []}
+    for one in exposures:
+        if not (is_path(one) or isinstance(one, Histogram) or is_clusters(one)):
+            raise TypeError(
+                "calibrate takes a Histogram, clusters, or the file of either; sluice.histogram counts frames"
+            )
+        if isinstance(one, list | tuple):
+            raise TypeError("each exposure is one Histogram, array of clusters or file")
+        names.append(
+            one if is_path(one) else "the histogram" if isinstance(one, Histogram) else "the array of clusters"
+        )
+        inputs["spectra"].append(one if isinstance(one, Histogram) else None)
+        inputs["clusters"].append(cluster_input(one) if isinstance(one, np.ndarray) else None)
+    return Held(names, inputs)
 
 
 def calibrate(
@@ -69,41 +92,9 @@ def calibrate(
     """
     each = spectra if isinstance(spectra, list | tuple) else [spectra]
     energies = dense("energy", energy, np.float64).reshape(-1).tolist()
-    lines = [energies] if len(each) == 1 else [[one] for one in energies]
-    peaks = [0] * len(each) if peak is None else dense("peak", peak, np.float64).reshape(-1).tolist()
-    if not 0 < len(each) == len(lines) == len(peaks):
+    peaks = None if peak is None else dense("peak", peak, np.float64).reshape(-1).tolist()
+    if not each or len(each) > 1 and len(each) != len(energies) or peaks is not None and len(each) != len(peaks):
         raise Error(f"{len(each)} exposures need as many energies, and as many peaks if any")
-    exposures = [
-        _exposure_argument(cast(Exposure, exposure)) | {"energies": own, "near": near}
-        for exposure, own, near in zip(each, lines, peaks, strict=True)
-    ]
-    return Calibration(**call("calibrate", progress, exposures=exposures, shape=shape_argument(shape), threads=threads))
-
-
-def energy(
-    frames: FramesLike,
-    *,
-    pedestal: Pedestal | Path | ArrayLike,
-    gain: GainLike,
-    hg0: bool = False,
-    photon_energy: float | None = None,
-    mask: MaskLike = None,
-    device: Device = "auto",
-    threads: int | None = None,
-    batch: int | None = None,
-    progress: Progress = None,
-) -> NDArray[np.float32]:
-    """Returns frames in keV, or in photons of `photon_energy` keV, as `sluice energy` does. What is unknown is NaN."""
-    if photon_energy == 0:
-        raise Error("photon_energy cannot be 0")
-    source = open(frames)
-    arguments = {"gain": planes_argument("gain", gain, several_files=True), "mask": mask_argument(mask)}
-    arguments["photon_energy"] = photon_energy
-    if isinstance(pedestal, Pedestal):
-        arguments["measured"] = pedestal
-    else:
-        planes = planes_argument("pedestal", pedestal)
-        # As in a file of aare's, 0 says that a gain stage never occurred.
-        arguments["pedestal"] = planes if isinstance(planes, list) else np.where(planes == 0, np.nan, planes)
-    values = call("energy", progress, frames=source, hg0=hg0, device=device, threads=threads, batch=batch, **arguments)
-    return cast(NDArray[np.float32], values.view(np.float32).reshape(source.shape))
+    options = {"energy": energies, "peak": peaks, "shape": shape_text(shape), "threads": threads}
+    made = run("calibrate", progress, data=_exposures_option(each), **options)
+    return Calibration(summary=made["report"], **made["calibration"])

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ._bridge import Path, call, is_path, type_name
 from ._errors import Error
+from ._job import Held
 from ._progress import Progress
 
 type Clusters = NDArray[np.void]
@@ -38,15 +39,23 @@ def is_clusters(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.names is not None
 
 
-def cluster_inputs(clusters: ClustersLike | Sequence[ClustersLike]) -> list[dict[str, Any]]:
-    """Returns Go's clusterInput for one file or array, or for each of several."""
+def clusters_option(clusters: ClustersLike | Sequence[ClustersLike]) -> Held:
+    """Returns a job's arguments for one file or array, or for several."""
     each = clusters if isinstance(clusters, list | tuple) else [clusters]
     if not each:
         raise Error("the list of clusters is empty")
-    return [{"path": one} if is_path(one) else _rows_of(one) for one in each]
+    names = [one if is_path(one) else "the array of clusters" for one in each]
+    return Held(names, {"clusters": [None if is_path(one) else cluster_input(one) for one in each]})
 
 
-def _rows_of(clusters: Any) -> dict[str, Any]:
+def cluster_input(clusters: Any) -> dict[str, Any]:
+    """Returns Go's clusterRows."""
+    rows = cluster_rows(clusters)
+    return {"rows": rows.view(np.uint8), "size": rows.dtype["data"].shape[0], "dtype": rows.dtype["data"].base.name}
+
+
+def cluster_rows(clusters: Any) -> Clusters:
+    """Returns an array of clusters in the very form that find() gives."""
     if not isinstance(clusters, np.ndarray) or not {"x", "y", "data"} <= set(clusters.dtype.names or ()):
         raise TypeError("clusters are a file, or a structured array with the fields frame, x, y and data")
     data = clusters.dtype["data"]
@@ -61,7 +70,7 @@ def _rows_of(clusters: Any) -> dict[str, Any]:
             clusters[name] = given[name]
             if not np.array_equal(clusters[name], given[name]):
                 raise Error(f"the clusters' {name} does not fit {dtype[name]}")
-    return {"rows": np.ascontiguousarray(clusters).view(np.uint8), "size": size, "dtype": data.base.name}
+    return np.ascontiguousarray(clusters)
 
 
 def read_clusters(

@@ -1,12 +1,10 @@
 """Chains of 8-bit image filters."""
 
-from typing import cast
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ._bridge import call, closed_interval
-from ._frames import Device, FramesLike, open
+from ._bridge import Path
+from ._frames import Device, FramesLike, make_frames
+from ._job import range_text
 from ._progress import Progress
 
 
@@ -15,17 +13,18 @@ def filter(
     chain: str,
     *,
     scale: tuple[float, float] | None = None,
+    output: Path | None = None,
+    force: bool = False,
+    trace: Path | None = None,
     device: Device = "auto",
     threads: int | None = None,
     batch: int | None = None,
     progress: Progress = None,
-) -> NDArray[np.uint8]:
-    """Returns (frames, rows, columns) after a chain such as "blur,sobel,threshold=96", as `sluice filter` does.
+) -> Any:
+    """Returns uint8 frames after a chain such as "blur,sobel,threshold=96", as `sluice filter` does.
 
     Frames that are not uint8 need a `scale`: the (low, high) that is cut into 256 levels.
+    With an `output` the frames go to that file without being held, and the result is the command's report.
     """
-    source, ends = open(frames), closed_interval("scale", scale)
-    values = call(
-        "filter", progress, frames=source, chain=chain, scale=ends, device=device, threads=threads, batch=batch
-    )
-    return cast(NDArray[np.uint8], values.reshape(source.shape))
+    options = {"chain": chain, "scale": range_text("scale", scale, closed=True), "force": force}
+    return make_frames("filter", frames, "uint8", output, (device, threads, batch, trace), progress, options)

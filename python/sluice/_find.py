@@ -8,12 +8,13 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._bridge import Path, call, stream, type_name
+from ._bridge import Path, stream, type_name
 from ._clusters import Clusters, clusters_of
 from ._errors import Error
-from ._frames import Device, FramesLike, open
-from ._messages import in_python_terms
-from ._pedestal import MaskLike, Pedestal, pedestal_arguments
+from ._frames import Device, FramesLike, frames_options
+from ._image import placing_options
+from ._job import arguments, path_text, run
+from ._pedestal import MaskLike, Pedestal, pedestal_options
 from ._progress import Progress
 
 
@@ -46,19 +47,11 @@ class Search:
     ) -> None:
         if dark is None and pedestal is None:
             raise Error("give either `dark` frames or a `pedestal`")
-        self._arguments: dict[str, Any] = pedestal_arguments(dark, pedestal, samples, common_mode, mask) | {
-            "frames": open(frames),
-            "size": size,
-            "sigma": sigma,
-            "threshold": threshold,
-            "type": type_name(values),
-            "recover": recover,
-            "recover_after": recover_after,
-            "device": device,
-            "threads": threads,
-            "batch": batch,
-            "progress": progress,
-        }
+        self._options = pedestal_options(dark, pedestal, samples, common_mode, mask)
+        self._options |= frames_options(frames, device, threads, batch, None)
+        self._options |= {"size": size, "sigma": sigma, "threshold": threshold, "values": type_name(values)}
+        self._options |= {"recover": recover, "recover_after": recover_after}
+        self._progress = progress
         self._found: dict[str, Any] | None = None
 
     @property
@@ -94,21 +87,37 @@ class Search:
 
     def clusters(self) -> Clusters:
         """Returns all clusters in one array."""
-        return clusters_of(self._finish(call("find", **self._arguments))["clusters"])
+        return clusters_of(self._finish(run("find", self._progress, "clusters", **self._options))["clusters"])
 
-    def write(self, path: Path, *, force: bool = False) -> None:
-        """Writes the clusters to a .clust, .parquet, .npy or HDF5 file, without holding them."""
-        self._finish(call("find to file", path=path, force=force, **self._arguments))
+    def write(
+        self,
+        path: Path | None = None,
+        *,
+        force: bool = False,
+        write_mask: Path | None = None,
+        trace: Path | None = None,
+        image: Path | None = None,
+        photons: Path | None = None,
+        write_tables: Path | None = None,
+        **placing: Any,
+    ) -> None:
+        """Writes the clusters to a .clust, .parquet, .npy or HDF5 file, without holding them.
+
+        It also writes the other outputs of `sluice find`. For an `image` or `photons`, the further keywords are
+        those by which image() places photons, such as `flat`, which may here be a file of frames too.
+        """
+        files = {"output": path_text("path", path), "write_mask": write_mask, "trace": trace}
+        files |= {"image": image, "photons": photons, "write_tables": write_tables}
+        self._finish(run("find", self._progress, force=force, **self._options | files | placing_options(**placing)))
 
     def _batches(self) -> Generator[dict[str, Any], None, None]:
         """Yields Go's items, which also have the number and the count of each frame."""
-        self._finish((yield from stream("find batches", **self._arguments)))
+        self._finish((yield from stream("job", self._progress, **arguments("find", ["batches"], self._options))))
 
     def _finish(self, found: dict[str, Any]) -> dict[str, Any]:
-        summary, pedestal = found["summary"], Pedestal._of(found["pedestal"])
-        summary["warnings"] = list(map(in_python_terms, summary["warnings"]))
-        mask = (found["bad"] != 0) | np.isnan(pedestal.mean)
-        self._found = {"summary": summary, "hits": found["hits"], "mask": mask, "pedestal": pedestal}
+        summary = {key: value for key, value in found["report"].items() if key not in ("output", "settings")}
+        pedestal = Pedestal._of(found["pedestal"])
+        self._found = {"summary": summary, "hits": found["hits"], "mask": found["mask"] != 0, "pedestal": pedestal}
         return found
 
 

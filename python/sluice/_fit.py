@@ -7,17 +7,16 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._bridge import Interval, Path, call, dense, interval, is_path, numbers
+from ._bridge import Interval, Path, call, dense, is_path, numbers
 from ._errors import Error
 from ._frames import Frames
 from ._histogram import Histogram
+from ._job import Held, range_text, run
 from ._progress import Progress
 
 
-def _stored(name: str, values: ArrayLike | None) -> NDArray[Any] | None:
+def _stored(name: str, values: ArrayLike) -> NDArray[Any]:
     """Keeps the type where Go reads it, since a cube may fill the memory."""
-    if values is None:
-        return None
     dtype = numbers(name, values).dtype
     return dense(name, values, np.float64 if dtype.char in "?eg" else dtype.newbyteorder("="))
 
@@ -42,22 +41,24 @@ def fit(
     Returns what `sluice fit` writes: a record for each curve, with each parameter and its `_error`, chi2, points and
     status. A fit that failed is NaN.
     """
-    arguments: dict[str, Any] = {
-        "x": _stored("x", x),
-        "errors": _stored("errors", errors),
-        "range": None if range is None else interval("range", range),
+    options: dict[str, Any] = {
+        "x": None if x is None else Held("x", {"x": _stored("x", x)}),
+        "errors": None if errors is None else Held("errors", {"errors": _stored("errors", errors)}),
+        "range": range_text("range", range),
         "start": dict(start or {}),
-        "fixed": dict(fix or {}),
-        "bounds": {name: interval(f"the bound of {name}", ends) for name, ends in (bound or {}).items()},
+        "fix": dict(fix or {}),
+        "bound": {name: range_text(f"the bound of {name}", ends) for name, ends in (bound or {}).items()},
     }
     if is_path(curves):
-        curves = Histogram.load(cast(Path, curves))
-    if isinstance(curves, Histogram | Frames):
-        arguments["histogram" if isinstance(curves, Histogram) else "scan"] = curves
+        options["data"] = curves
+    elif isinstance(curves, Histogram):
+        options["data"] = Held("the histogram", {"spectra": [curves]})
+    elif isinstance(curves, Frames):
+        options["data"] = Held(curves.name, {"frames": curves})
     else:
-        arguments["array"] = _stored("curves", numbers("curves", cast(ArrayLike, curves)))
-    file = call("fit", progress, model=model, objective=objective, iterations=iterations, threads=threads, **arguments)
-    return cast(NDArray[np.void], np.load(io.BytesIO(file)))
+        options["data"] = Held("the array", {"curves": _stored("curves", cast(ArrayLike, curves))})
+    options |= {"model": model, "objective": objective, "iterations": iterations, "threads": threads}
+    return cast(NDArray[np.void], np.load(io.BytesIO(run("fit", progress, "values", **options)["values"])))
 
 
 def evaluate(model: str, x: ArrayLike, parameters: np.void | Mapping[str, float]) -> NDArray[np.float64]:

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ._bridge import Handle, Path, call, is_path, numbers, type_name
 from ._cuda_array import CudaArray
 from ._errors import Error
+from ._job import Held, path_text, run, shape_text
 from ._messages import count_of
-from ._progress import Reporter
+from ._progress import Progress, Reporter
 
 type FramesLike = Frames | Path | Sequence[Path] | ArrayLike
 """What open() takes, or has returned."""
@@ -41,7 +42,7 @@ class Frames:
         """What the format records, such as the exposure time."""
         opened["source"].borrowed = self._arguments = _arguments
         self._source: Handle | None = opened["source"]
-        self._positions = range(opened["shape"][0])
+        self._positions = self._whole = range(opened["shape"][0])
         self._plane: tuple[int, int] = tuple(opened["shape"][1:])
 
     @property
@@ -115,6 +116,10 @@ class Frames:
             raise ValueError("frames have to be read, which is a copy")
         return np.asarray(self[:], dtype)
 
+    def save(self, path: Path, *, force: bool = False, progress: Progress = None) -> None:
+        """Writes the frames as .npy, .h5, .tif or .y4m, with their numbers and lost packets, without holding them."""
+        convert_frames(self, (None, None, None), progress, {"output": path_text("path", path), "force": force})
+
     def close(self) -> None:
         """Lets go of the files. They stay open while a part or a running call uses them."""
         self._source = None
@@ -160,9 +165,9 @@ def open(
         raise Error(f"join is 'number' or 'position', not {join!r}")
     options = {
         "dataset": dataset,
-        "shape": shape_argument(shape),
-        "type": type_name(dtype),
-        "by_position": join == "position",
+        "shape": shape_text(shape),
+        "dtype": type_name(dtype),
+        "join": join if join == "position" else None,
         "pixel_map": pixel_map,
         "gap_pixels": gap_pixels,
         "roi_index": roi_index,
@@ -173,7 +178,9 @@ def open(
         return frames.part()
     if paths := paths_in(frames):
         # Some files are opened only when they are read, perhaps from another folder.
-        return Frames({"paths": [os.path.join(os.getcwd(), path) for path in paths], "detector": detector} | options)
+        return Frames(
+            {"paths": [os.path.join(os.getcwd(), path) for path in paths], "options": options | {"detector": detector}}
+        )
     if any(options.values()):
         raise Error("of the options of open, only `detector` applies to an array")
     # NumPy would read whole runs to make one array of them.
@@ -190,7 +197,7 @@ def open(
         raise Error(f"frames must have the axes (frames, rows, columns) or (rows, columns), not {array.shape}")
     if isinstance(array, np.ndarray) and array.ndim == 2:
         array = array[np.newaxis]
-    return Frames({"array": array, "detector": detector})
+    return Frames({"array": array, "options": {"detector": detector}})
 
 
 def paths_in(value: Any) -> list[Path]:
@@ -199,9 +206,38 @@ def paths_in(value: Any) -> list[Path]:
     return list(items) if all(map(is_path, items)) else []
 
 
-def shape_argument(shape: Sequence[int] | None) -> dict[str, int] | None:
-    if shape is None:
-        return None
-    if np.shape(shape) != (2,):
-        raise Error(f"shape must be (rows, columns), not {shape!r}")
-    return {"rows": operator.index(shape[0]), "cols": operator.index(shape[1])}
+def frames_options(
+    frames: FramesLike, device: Device, threads: int | None, batch: int | None, trace: Path | None
+) -> dict[str, Any]:
+    """Returns the options of a job that takes frames. A part is told as its place in the whole run."""
+    source = open(frames)
+    chosen, names = source._positions, source._arguments.get("paths", [source.name])
+    options = {"device": device, "threads": threads, "batch": batch, "trace": trace, "explain": True}
+    if chosen and chosen != source._whole:
+        source._positions, options["frames"] = source._whole, f"{chosen.start}:{chosen.stop}"
+    return options | {"data": Held(names, {"frames": source})}
+
+
+def convert_frames(
+    frames: FramesLike, running: tuple[int | None, int | None, Path | None], progress: Progress, options: dict[str, Any]
+) -> dict[str, Any]:
+    source = open(frames)
+    options |= frames_options(source, "auto", *running)
+    return run("convert", progress, **options | {"data": options["data"]._replace(name=source.name)})
+
+
+def make_frames(
+    job: str,
+    frames: FramesLike,
+    dtype: str,
+    output: Path | None,
+    running: tuple[Device, int | None, int | None, Path | None],
+    progress: Progress,
+    options: dict[str, Any],
+) -> Any:
+    """Runs a stage that makes frames. It returns them or, if they go to a file, its report."""
+    source = open(frames)
+    options |= frames_options(source, *running)
+    if output is not None:
+        return run(job, progress, output=path_text("output", output), **options)["report"]
+    return run(job, progress, "frames", **options)["frames"].view(dtype).reshape(source.shape)

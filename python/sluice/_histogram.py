@@ -7,11 +7,12 @@ from typing import Any, Literal, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import Path, call, closed_interval, dense
-from ._clusters import ClustersLike, cluster_inputs, is_clusters
+from ._bridge import Path, call, dense
+from ._clusters import ClustersLike, clusters_option, is_clusters
 from ._errors import CorruptFileError, Error
-from ._frames import Device, FramesLike, open, shape_argument
-from ._pedestal import MaskLike, Pedestal, mask_argument, pedestal_arguments
+from ._frames import Device, FramesLike, frames_options
+from ._job import Report, path_text, range_text, run, shape_text
+from ._pedestal import MaskLike, Pedestal, pedestal_options
 from ._progress import Progress
 
 
@@ -27,6 +28,8 @@ class Histogram:
     """Whether every value was a whole number, so that a bin stands for those in it."""
     totals: dict[str, int] = field(default_factory=dict)
     """The frames, and the values by what became of them: in_range, below, above, absent, infinite or masked."""
+    summary: Report = field(default_factory=dict, repr=False)
+    """What `sluice hist --json` prints, if histogram() made this."""
 
     @property
     def edges(self) -> NDArray[np.float64]:
@@ -39,18 +42,19 @@ class Histogram:
         counts = np.load(path)
         if counts.shape != _shape(description) or counts.dtype != np.uint32:
             raise CorruptFileError(f"{path} holds {counts.shape} of {counts.dtype}, which its JSON does not describe")
-        return cls._of(description, counts)
+        return cls._of(description, counts, {})
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Writes a .npy and its JSON, as `sluice hist` does."""
-        call("save histogram", histogram=self, path=path, force=force)
+        call("save histogram", value=self, path=path, force=force)
 
     @classmethod
-    def _of(cls, description: dict[str, Any], counts: NDArray[Any]) -> Self:
+    def _of(cls, description: dict[str, Any], counts: NDArray[Any], summary: Report) -> Self:
         d = description
         totals = {name: d[name] for name in ("frames", "in_range", "below", "above", "absent", "infinite", "masked")}
         counts = counts.view(np.uint32).reshape(_shape(d))
-        return cls(counts, (d["lo"], d["hi"]), quantity=d["quantity"], whole_values=d["whole_values"], totals=totals)
+        kind = {"quantity": d["quantity"], "whole_values": d["whole_values"]}
+        return cls(counts, (d["lo"], d["hi"]), totals=totals, summary=summary, **kind)
 
     def _argument(self) -> dict[str, Any]:
         counts = dense("counts", self.counts, np.uint32, 3)
@@ -76,6 +80,9 @@ def histogram(
     mask: MaskLike = None,
     shape: tuple[int, int] | None = None,
     sensor: bool = False,
+    output: Path | None = None,
+    force: bool = False,
+    trace: Path | None = None,
     device: Device = "auto",
     threads: int | None = None,
     batch: int | None = None,
@@ -85,17 +92,17 @@ def histogram(
 
     The keywords are the flags of `sluice hist`. Without a `range`, the first frames choose one.
     An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
+    With an `output` the counts go to that file without being held, and the result maps it.
     """
-    arguments: dict[str, Any] = {"bins": bins, "range": closed_interval("range", range)}
+    options = pedestal_options(dark, pedestal, samples, None, mask) | {"output": path_text("output", output)}
+    options |= {"bins": bins, "range": range_text("range", range, closed=True), "gate": gate, "force": force}
     if is_clusters(data):
-        if dark is not None or pedestal is not None or device == "gpu":
-            raise Error("`dark`, `pedestal` and the GPU do not apply to clusters")
-        arguments |= {"mask": mask_argument(mask), "shape": shape_argument(shape), "sensor": sensor}
-        counted = call("cluster histogram", progress, clusters=cluster_inputs(cast(ClustersLike, data)), **arguments)
+        options |= {"data": clusters_option(cast(ClustersLike, data)), "shape": shape_text(shape), "sensor": sensor}
+        options |= {"device": device, "trace": trace}
+    elif shape is not None or sensor:
+        raise Error("`shape` and `sensor` apply only to clusters")
     else:
-        if shape is not None or sensor:
-            raise Error("`shape` and `sensor` apply only to clusters")
-        arguments |= pedestal_arguments(dark, pedestal, samples, None, mask)
-        arguments |= {"gate": gate, "device": device, "threads": threads, "batch": batch}
-        counted = call("histogram", progress, frames=open(cast(FramesLike, data)), **arguments)
-    return Histogram._of(**counted)
+        options |= frames_options(cast(FramesLike, data), device, threads, batch, trace)
+    counted = run("hist", progress, *(["values"] if output is None else []), **options)
+    counts = counted["values"] if output is None else np.load(output, mmap_mode="r")
+    return Histogram._of(counted["report"], counts, counted["report"])

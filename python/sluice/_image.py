@@ -7,13 +7,13 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import Interval, Path, call, dense, interval
-from ._calibrate import GainLike, planes_argument
-from ._clusters import ClustersLike, cluster_inputs
-from ._errors import Error
-from ._frames import shape_argument
+from ._bridge import Interval, Path, call, dense, is_path
+from ._calibrate import GainLike, gain_option
+from ._clusters import ClustersLike, cluster_input, clusters_option
+from ._job import Held, Report, range_text, run, shape_text
 from ._progress import Progress
 
+_TOTALS = ("clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor")
 _PHOTON = np.dtype([("frame", "u8"), ("x", "f8"), ("y", "f8"), ("energy", "f8")])
 
 
@@ -25,7 +25,7 @@ class Tables:
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Writes the file that `tables` and --tables take."""
-        call("save tables", tables=self._json, path=path, force=force)
+        call("save tables", value=self._json, path=path, force=force)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +39,39 @@ class Image:
     tables: Tables = field(repr=False)
     totals: dict[str, int]
     """The clusters, by whether they were placed or why not."""
+    summary: Report = field(default_factory=dict, repr=False)
+    """What `sluice image --json` prints."""
+
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Writes the values as .npy, .tif, .h5 or .png, with their settings, as `sluice image` does."""
+        values = dense("values", self.values, np.uint32 if self.values.dtype == np.uint32 else np.float32)
+        call("save image", value={"values": values, "summary": self.summary}, path=path, force=force)
+
+
+def placing_options(
+    flat: ClustersLike | None = None,
+    tables: Tables | Path | None = None,
+    energy: Interval | Sequence[Interval] | None = None,
+    zoom: int | None = None,
+    gain: GainLike | None = None,
+    counts: bool = False,
+    method: str | None = None,
+    transform: str | None = None,
+    energy_cuts: Sequence[float] | None = None,
+    dither: str | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Returns the options that say how photons are placed."""
+    if isinstance(flat, list | tuple):
+        raise TypeError("`flat` is one file or array of clusters")
+    windows: Any = () if energy is None else energy if np.ndim(cast(Any, energy)) == 2 else [energy]
+    return {
+        "flat": flat if flat is None or is_path(flat) else Held("the flat field", {"flat": cluster_input(flat)}),
+        "tables": Held("the Tables", {"tables": tables._json}) if isinstance(tables, Tables) else tables,
+        "energy": [range_text("energy", window) for window in windows] or None,
+        "gain": None if gain is None else gain_option(gain),
+        "energy_cuts": None if energy_cuts is None else dense("energy_cuts", energy_cuts, np.float64, 1).tolist(),
+    } | {"zoom": zoom, "counts": counts, "method": method, "transform": transform, "dither": dither, "seed": seed}
 
 
 def image(
@@ -52,6 +85,8 @@ def image(
     shape: tuple[int, int] | None = None,
     photons: bool = False,
     counts: bool = False,
+    etas: Path | None = None,
+    force: bool = False,
     method: Literal["matched", "eta2", "full-eta2", "eta3", "cross-eta3"] | None = None,
     transform: Literal["rosenblatt", "conditional"] | None = None,
     energy_cuts: Sequence[float] | None = None,
@@ -64,29 +99,16 @@ def image(
 
     `energy` is (low, high) or a list of such, in ADU, or in keV with `gain`. Arrays do not state the sensor's `shape`.
     """
-    if flat is None and tables is None:
-        raise Error("give `flat` with the clusters of a flat field, or `tables`")
-    if isinstance(flat, list | tuple):
-        raise TypeError("`flat` is one file or array of clusters")
-    if tables is not None and energy_cuts is not None:
-        raise Error("`energy_cuts` is for learning tables, so it does not go with `tables`")
-    if zoom < 1:
-        raise Error(f"the zoom must be at least 1, not {zoom}")
-    several = np.ndim(cast(Any, energy)) == 2
-    windows: Any = () if energy is None else energy if several else [energy]
-    arguments: dict[str, Any] = {
-        "clusters": cluster_inputs(clusters),
-        "flat": None if flat is None else cluster_inputs(flat),
-        "energy": [interval("energy", window) for window in windows],
-        "gain": None if gain is None else planes_argument("gain", gain),
-        "shape": shape_argument(shape),
-        "energy_cuts": None if energy_cuts is None else dense("energy_cuts", energy_cuts, np.float64, 1).tolist(),
-    }
-    arguments |= {"tables": tables._json} if isinstance(tables, Tables) else {"tables_path": tables}
-    arguments |= {"method": method, "transform": transform, "dither": dither, "seed": seed}
-    made = call("image", progress, zoom=zoom, photons=photons, counts=counts, threads=threads, **arguments)
-    values = made["values"].view(np.float32 if made["corrected"] else np.uint32)
-    values = values.reshape(-1, made["shape"]["rows"], made["shape"]["cols"])
-    placed = made["photons"].view(_PHOTON) if photons else None
-    values = values if several else values[0]
-    return Image(values=values, photons=placed, tables=Tables(made["tables"]), totals=made["totals"])
+    options = placing_options(flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed)
+    options |= {"data": clusters_option(clusters), "shape": shape_text(shape), "etas": etas, "force": force}
+    made = run("image", progress, "values", *(["photons"] if photons else []), threads=threads, **options)
+    summary = made["report"]
+    values = made["values"].view(np.uint32 if flat is None or counts else np.float32)
+    values = values.reshape(-1, summary["sensor"]["rows"] * zoom, summary["sensor"]["cols"] * zoom)
+    return Image(
+        values=values if np.ndim(cast(Any, energy)) == 2 else values[0],
+        photons=made["photons"].view(_PHOTON) if photons else None,
+        tables=Tables(made["tables"]),
+        totals={name: summary[name] for name in _TOTALS},
+        summary=summary,
+    )

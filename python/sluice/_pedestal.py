@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._bridge import Path, call, dense, is_path, numbers
 from ._errors import Error
-from ._frames import FramesLike, open
+from ._frames import FramesLike, frames_options, open
+from ._job import Held, run
 from ._progress import Progress
 
 type MaskLike = Path | ArrayLike | None
@@ -37,11 +38,11 @@ class Pedestal:
     @classmethod
     def load(cls, path: Path) -> Self:
         """Reads what save() or `sluice pedestal` wrote."""
-        return cls._of(call("pedestal", pedestal=path))
+        return cls._of(call("load pedestal", path=path))
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Writes a .npy and its JSON, for load() and --pedestal."""
-        call("save pedestal", pedestal=self, path=path, force=force)
+        call("save pedestal", value=self, path=path, force=force)
 
     @classmethod
     def _of(cls, fields: dict[str, Any]) -> Self:
@@ -69,32 +70,37 @@ def pedestal(
     progress: Progress = None,
 ) -> Pedestal:
     """Measures the pedestal of dark frames, as `sluice pedestal` does. One serves any number of runs."""
-    arguments = pedestal_arguments(dark, None, samples, common_mode, mask)
-    return Pedestal._of(call("pedestal", progress, threads=threads, **arguments))
+    if isinstance(dark, Pedestal):
+        raise TypeError("`dark` takes dark frames, not a Pedestal")
+    options = frames_options(dark, "auto", threads, None, None) | pedestal_options(
+        None, None, samples, common_mode, mask
+    )
+    return Pedestal._of(run("pedestal", progress, **options)["pedestal"])
 
 
-def mask_argument(mask: MaskLike) -> Any:
+def mask_option(mask: MaskLike) -> Path | Held | None:
     if mask is None or is_path(mask):
-        return mask
-    return dense("mask", numbers("mask", cast(ArrayLike, mask)) != 0, np.uint8, 2)
+        return cast(Path | None, mask)
+    return Held("the mask", {"mask": dense("mask", numbers("mask", cast(ArrayLike, mask)) != 0, np.uint8, 2)})
 
 
-def pedestal_arguments(
+def pedestal_options(
     dark: FramesLike | None,
     pedestal: Pedestal | Path | None,
     samples: int | None,
     common_mode: str | None,
     mask: MaskLike,
 ) -> dict[str, Any]:
-    """Returns the arguments of Go's darks."""
+    """Returns the options that say where a stage's pedestal comes from."""
     if dark is not None and pedestal is not None:
         raise Error("give `dark` or `pedestal`, not both")
     if isinstance(dark, Pedestal) or not (pedestal is None or isinstance(pedestal, Pedestal) or is_path(pedestal)):
         raise TypeError("`dark` takes dark frames, and `pedestal` a Pedestal or its file")
+    darks = None if dark is None else open(dark)
     return {
-        "dark": None if dark is None else open(dark),
-        "pedestal": pedestal,
+        "dark": None if darks is None else Held(darks.name, {"darks": darks}),
+        "pedestal": Held("the Pedestal", {"pedestal": pedestal}) if isinstance(pedestal, Pedestal) else pedestal,
         "samples": samples,
         "common_mode": common_mode,
-        "mask": mask_argument(mask),
+        "mask": mask_option(mask),
     }

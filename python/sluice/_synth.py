@@ -4,8 +4,8 @@ import pathlib
 from dataclasses import dataclass
 from typing import Literal
 
-from ._bridge import Path, call
-from ._frames import shape_argument
+from ._bridge import Path
+from ._job import run, shape_text
 from ._progress import Progress
 
 
@@ -38,8 +38,8 @@ def synth(
     progress: Progress = None,
 ) -> SyntheticRun:
     """Writes a synthetic MOENCH run in the receiver's format, as `sluice synth` does. `energy` is in ADU."""
-    sizes = {"frames": frames, "darks": darks, "shape": shape_argument(shape), "photons": photons}
+    sizes = {"frames": frames, "darks": darks, "shape": shape_text(shape), "photons": photons}
     model = {"pattern": pattern, "seed": seed, "exposure": exposure, "energy": energy, "cloud": cloud}
     faults = {"gain_spread": gain_spread, "drift": drift, "wander": wander}
-    files = call("synth", progress, folder=folder, force=force, **sizes, **model, **faults)
-    return SyntheticRun(**{name: pathlib.Path(path) for name, path in files.items()})
+    files = run("synth", progress, output=folder, force=force, **sizes, **model, **faults)["report"]
+    return SyntheticRun(**{name: pathlib.Path(files[name]) for name in ("dark", "data", "truth", "gains")})

@@ -63,11 +63,11 @@ def _run_job(
     output = _path("output", output)
     # Dask gives a task one core.
     words = [_flag(name, value) for name, value in ({"threads": 1} | flags).items() if value is not None]
-    plan = _call(["submit", command, "--plan-only", f"--output={output}", *words, *runs], here)
+    plan, _ = _command.run(["submit", command, "--plan-only", f"--output={output}", *words, *runs], here)
     if not plan["complete"]:
         _run_tasks(client, plan["tasks"], here, resources, Reporter(progress))
-        warn(*_start(client, plan["merge_command"], here, None).result()["warnings"])
-    return _call(["info", output], here)
+        warn(*_start(client, plan["merge_command"], here, None).result()[1])
+    return _command.run(["info", output], here)[0]
 
 
 def _run_tasks(
@@ -97,11 +97,7 @@ def _run_tasks(
 
 def _start(client: Client, command: list[str], folder: str, resources: dict[str, float] | None) -> Any:
     # A worker's copy of the program may lie elsewhere.
-    return client.submit(_call, command[1:], folder, pure=False, resources=resources)
-
-
-def _call(arguments: list[str], folder: str) -> dict[str, Any]:
-    return _command.run(arguments, folder)[0]
+    return client.submit(_command.run, command[1:], folder, pure=False, resources=resources)
 
 
 def _path(name: str, value: object) -> str:

@@ -15,8 +15,8 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Frames writes every frame of src to w, and leaves w to be committed.
-func Frames(ctx context.Context, src frame.Source, w *format.FrameWriter, o compute.Options) (survey.Losses, *timeline.Timeline, error) {
+// Frames writes every frame of src to w.
+func Frames(ctx context.Context, src frame.Source, w frame.Sink, o compute.Options) (survey.Losses, *timeline.Timeline, error) {
 	var tally survey.Tally
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		tally.Add(slot.Frames.Meta)
@@ -33,33 +33,41 @@ type Totals struct {
 	LeftOut  int64 `json:"left_out"` // by the reader's selection
 }
 
-// Clusters writes the frames of r at positions [first, end) to sink. An end
+// Clusters writes the frames of src at positions [first, end) to sink. An end
 // past the last frame stops there.
-func Clusters(ctx context.Context, r *format.ClusterReader, first, end int, sink cluster.Sink, progress func(done int)) (Totals, error) {
-	info := r.Info()
-	if first > 0 && first >= info.Frames {
-		return Totals{}, fmt.Errorf("%s: position %d is past its %s", info.Name, first, words.Count(info.Frames, "frame"))
+func Clusters(ctx context.Context, src cluster.Source, first, end int, sink cluster.Sink, progress func(done int)) (t Totals, err error) {
+	if first > 0 && first >= src.Len() {
+		return t, fmt.Errorf("%s: position %d is past its %s", src.Name(), first, words.Count(src.Len(), "frame"))
 	}
-	if err := r.SeekFrame(first); err != nil {
-		return Totals{}, err
-	}
-	var t Totals
 	var batch cluster.Batch
-	for frames := min(end, info.Frames) - first; t.Frames < frames; progress(t.Frames) {
+	for frames := min(end, src.Len()) - first; t.Frames < frames; progress(t.Frames) {
 		if ctx.Err() != nil {
 			return t, context.Cause(ctx)
 		}
-		if err := r.Read(&batch, frames-t.Frames); err != nil {
+		if err := read(src, first+t.Frames, frames-t.Frames, &batch); err != nil {
 			return t, err
 		}
 		if err := sink.Write(&batch); err != nil {
 			return t, err
 		}
 		for i := range batch.Len() {
-			t.LeftOut += int64(r.Count(first+t.Frames+i) - batch.Frame(i).Len())
+			t.LeftOut += int64(src.Count(first+t.Frames+i) - batch.Frame(i).Len())
 		}
 		t.Frames += batch.Len()
 		t.Clusters += int64(batch.Clusters())
 	}
 	return t, nil
+}
+
+// read takes many frames at once from a file. Any other source must leave its frame in the scratch.
+func read(src cluster.Source, position, most int, into *cluster.Batch) error {
+	file, ok := src.(*format.ClusterReader)
+	if !ok {
+		_, err := src.ReadFrame(position, into)
+		return err
+	}
+	if err := file.SeekFrame(position); err != nil {
+		return err
+	}
+	return file.Read(into, most)
 }

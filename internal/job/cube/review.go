@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report"
 )
 
@@ -48,7 +49,7 @@ func (c *Cube) Review(model fit.Model, results []fit.Result) []error {
 		}
 	}
 	if failed > 0 {
-		warnings = append(warnings, fmt.Errorf("%s of %s fits failed, and are NaN: %s", report.Grouped(failed), report.Grouped(len(results)), report.ListCounts(causes)))
+		warnings = append(warnings, fmt.Errorf("%s of %s fits failed, and are NaN: %s", words.Grouped(failed), words.Grouped(len(results)), report.ListCounts(causes)))
 	}
 	return warnings
 }

@@ -11,12 +11,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/synth"
@@ -81,9 +83,12 @@ func Run(ctx context.Context, dir string, force bool, sluice Sluice) (Result, er
 	}
 
 	var err error
-	step := func(result any, args ...string) {
-		if r.Commands = append(r.Commands, args); force {
-			args = append(args[:len(args):len(args)], "--force")
+	// A step's options are pairs of a name and a value.
+	step := func(result any, args []string, options ...string) {
+		args = withOptions(args, options...)
+		r.Commands = append(r.Commands, args)
+		if force {
+			args = append(slices.Clip(args), option.Flags(option.Named("force")))
 		}
 		if err == nil {
 			err = sluice(args, result)
@@ -103,11 +108,11 @@ func Run(ctx context.Context, dir string, force bool, sluice Sluice) (Result, er
 		Placed int64 `json:"placed"`
 	}
 	r.Shape, found.Totals, found.Backend = frame.Shape{Rows: synth.ChartSide, Cols: synth.ChartSide}, &r.Totals, &r.Backend
-	step(&made, "synth", "-o", in("."), "--shape", r.Shape.String(), "--pattern", "chart", "--frames", strconv.Itoa(frames))
-	step(&flatRun, "synth", "-o", in("flat"), "--shape", r.Shape.String(), "--exposure", "1", "--frames", strconv.Itoa(flatFrames))
-	step(&found, "find", made.Data, "--dark", made.Dark, "-o", r.Output, "--trace", trace)
-	step(new(struct{}), "find", flatRun.Data, "--dark", flatRun.Dark, "-o", flat)
-	step(&placed, "image", r.Output, "--flat", flat, "--energy", lonePhotons, "--zoom", strconv.Itoa(zoom), "-o", r.Image)
+	step(&made, []string{"synth"}, "output", in("."), "shape", r.Shape.String(), "pattern", "chart", "frames", strconv.Itoa(frames))
+	step(&flatRun, []string{"synth"}, "output", in("flat"), "shape", r.Shape.String(), "exposure", "1", "frames", strconv.Itoa(flatFrames))
+	step(&found, []string{"find", made.Data}, "dark", made.Dark, "output", r.Output, "trace", trace)
+	step(new(struct{}), []string{"find", flatRun.Data}, "dark", flatRun.Dark, "output", flat)
+	step(&placed, []string{"image", r.Output}, "flat", flat, "energy", lonePhotons, "zoom", strconv.Itoa(zoom), "output", r.Image)
 	if err != nil {
 		return r, err
 	}
@@ -120,7 +125,7 @@ func Run(ctx context.Context, dir string, force bool, sluice Sluice) (Result, er
 
 // draw calls package report itself, since it also wants some figures as PNG.
 func (r *Result) draw(ctx context.Context, trace string, spectrum, picture, html io.Writer) error {
-	r.Commands = append(r.Commands, []string{"report", r.Output, r.Image, trace, "-o", r.Report})
+	r.Commands = append(r.Commands, withOptions([]string{"report", r.Output, r.Image, trace}, "output", r.Report))
 	page, err := report.Build(ctx, []string{r.Output, r.Image, trace}, report.Options{Title: fmt.Sprintf("A test chart on %d × %d synthetic pixels", r.Rows, r.Cols)})
 	if err != nil {
 		return err
@@ -128,6 +133,18 @@ func (r *Result) draw(ctx context.Context, trace string, spectrum, picture, html
 	for _, s := range page.Sections {
 		r.Peak = cmp.Or(r.Peak, s.Peak)
 	}
-	return cmp.Or(page.WritePNG(spectrum, report.SpectrumFigure, report.HitMapFigure),
-		page.WritePNG(picture, report.PixelFigure, report.SubPixelFigure), page.WriteHTML(html))
+	if err := page.WritePNG(spectrum, report.SpectrumFigure, report.HitMapFigure); err != nil {
+		return err
+	}
+	if err := page.WritePNG(picture, report.PixelFigure, report.SubPixelFigure); err != nil {
+		return err
+	}
+	return page.WriteHTML(html)
+}
+
+func withOptions(args []string, pairs ...string) []string {
+	for pair := range slices.Chunk(pairs, 2) {
+		args = append(args, option.Flags(option.Named(pair[0])), pair[1])
+	}
+	return args
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // A pixel is judged on the last frames, if it is present in enough of them.
@@ -23,10 +22,16 @@ const (
 	leastFrames = 8
 )
 
+// Pedestal is what the finder held of each pixel at one moment.
+type Pedestal struct {
+	Mean, Noise []float64
+	Step        float64 // of the ADC, in the unit of calibrated frames
+}
+
 // Run is a finished run.
 type Run struct {
 	Source     frame.Source // from adc.Native
-	Start, End *pedestal.Pedestal
+	Start, End Pedestal
 	Sigma      float64
 	Group      frame.Shape // of the common mode
 	Hits       []uint32
@@ -74,7 +79,7 @@ func (r Run) Examine() (found Findings, err error) {
 			found.Dead = append(found.Dead, i)
 		}
 	}
-	found.Hot = slices.DeleteFunc(HotPixels(r.Hits, r.End.Shape), func(i int) bool {
+	found.Hot = slices.DeleteFunc(HotPixels(r.Hits, r.Source.Info().Shape), func(i int) bool {
 		_, stuck := slices.BinarySearch(found.Stuck, i)
 		_, dead := slices.BinarySearch(found.Dead, i)
 		return stuck || dead

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // examine judges frames with a pedestal of 1000 and a threshold of 50.
@@ -20,7 +19,7 @@ func examine(t *testing.T, shape, group frame.Shape, value func(position, pixel 
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &pedestal.Pedestal{Shape: shape, Mean: slices.Repeat([]float64{1000}, shape.Pixels()), Noise: slices.Repeat([]float64{10}, shape.Pixels())}
+	p := Pedestal{Mean: slices.Repeat([]float64{1000}, shape.Pixels()), Noise: slices.Repeat([]float64{10}, shape.Pixels())}
 	found, err := Run{Source: src, Start: p, End: p, Sigma: 5, Group: group, Hits: make([]uint32, shape.Pixels())}.Examine()
 	if err != nil {
 		t.Fatal(err)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
@@ -109,8 +110,8 @@ func (b *builder) addMachine(s *report.Section) error {
 	m := b.machine
 	packages, cubes, pes := m.Packages.Rows*m.Packages.Cols, m.Cubes.Rows*m.Cubes.Cols, m.Routers.Rows*m.Routers.Cols
 	s.AddFact("Packages", "%d", packages)
-	s.AddFact("Cubes", "%s", report.Grouped(packages*cubes))
-	s.AddFact("PEs", "%s", report.Grouped(packages*cubes*pes))
+	s.AddFact("Cubes", "%s", words.Grouped(packages*cubes))
+	s.AddFact("PEs", "%s", words.Grouped(packages*cubes*pes))
 	s.AddFact("Peak of a PE", "%.4g TFLOP/s", 2*m.PE.GemmRate/1e3)
 	s.AddFact("HBM of a cube", "%v GB/s", float64(m.HBM.Channels)*min(m.HBM.Rate, m.HBM.LinkRate))
 	special := ""

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
-	"github.com/sluice-xray/sluice/internal/report"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -52,7 +52,7 @@ func Combinations[Point any](points []Point, settings []Setting, set func(*Point
 		if len(s.Values) == 0 {
 			return nil, fmt.Errorf("%w needs a value", s.Option)
 		} else if len(points)*len(s.Values) > MaxRuns {
-			return nil, fmt.Errorf("with the values of %w, the sweep is past its limit of %s runs", s.Option, report.Grouped(MaxRuns))
+			return nil, fmt.Errorf("with the values of %w, the sweep is past its limit of %s runs", s.Option, words.Grouped(MaxRuns))
 		}
 		var next []Point
 		for _, point := range points {

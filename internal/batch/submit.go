@@ -1,0 +1,121 @@
+// Package batch is the front end that cuts a stage into tasks for Slurm or Dask,
+// and runs one such task.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/batch/slurm"
+	"github.com/sluice-xray/sluice/internal/job"
+	"github.com/sluice-xray/sluice/internal/job/shard"
+)
+
+// Options are those of a batch job. The runs and all else are the stage's.
+type Options struct {
+	Shards   int  `default:"1" placeholder:"N" help:"Cut each run into N tasks." group:"Tasks"`
+	OneRun   bool `help:"The files make one run, as they do for the stage's own command. Otherwise each is a run." group:"Tasks"`
+	DryRun   bool `xor:"mode" help:"Print what would be submitted, and change nothing." group:"Tasks"`
+	PlanOnly bool `xor:"mode" help:"Without Slurm: save the plan, and print the commands that are left to run." group:"Tasks"`
+	Task     *int `xor:"mode" placeholder:"N" help:"Run one task of the saved plan here, as the job's script does." group:"Tasks"`
+
+	Slurm slurm.Resources `embed:"" group:"Slurm"`
+}
+
+// Commands are the command lines that a job's scripts run, less the program.
+type Commands struct {
+	Task  func(index string) []string
+	Merge func(parts, output string, force bool) []string
+}
+
+// submission is one call of Submit.
+type submission struct {
+	Options
+	job.Traits
+	env      job.Env
+	stage    job.Stage
+	commands Commands
+	runs     [][]string // the files of each
+	period   int        // in frames, at whose start each shard must begin
+
+	plan    *shard.Plan
+	inputs  []string // the files of all runs
+	program string
+	here    string // the working folder
+	parts   string // the folder's one true path, which names the job in Slurm
+}
+
+// Submit starts those tasks of a stage that are neither done nor under way, or runs the one that the options name.
+func Submit(ctx context.Context, env job.Env, o Options, stage job.Stage, commands Commands) (_ job.Report, err error) {
+	s := &submission{Options: o, Traits: stage.Traits(), env: env, stage: stage, commands: commands}
+	s.runs = slices.Collect(slices.Chunk(s.Data, 1))
+	if o.OneRun {
+		s.runs = [][]string{s.Data}
+	}
+	if s.period, err = stage.Split(o.Shards); err != nil {
+		return nil, err
+	}
+	switch err := cmp.Or(stage.Check(), job.Usage(o.Slurm.Check())); {
+	case err != nil:
+		return nil, err
+	case s.Output == "":
+		return nil, job.Usagef("give %w with the file that the job is to write", option.Named("output"))
+	case o.Shards < 1 || o.Shards > shard.MaxTasks:
+		return nil, job.Usagef("%w must be from 1 to %d, not %d", option.Named("shards"), shard.MaxTasks, o.Shards)
+	case s.Trace != "":
+		return nil, job.Usagef("all tasks would write the one file of %w; %w goes into each task's log", option.Named("trace"), option.Named("explain"))
+	case o.Task != nil:
+		return s.runTask(ctx, *o.Task)
+	}
+	if err := s.makePlan(ctx); err != nil {
+		return nil, err
+	}
+	return s.advance(ctx)
+}
+
+func (s *submission) folder() shard.Folder {
+	return shard.Folder{Path: s.Output + ".parts", Extension: s.Extension}
+}
+
+func (s *submission) runTask(ctx context.Context, index int) (job.Report, error) {
+	folder := s.folder()
+	plan, err := folder.ReadPlan()
+	if err != nil {
+		return nil, err
+	}
+	own, err := s.newPlan()
+	switch {
+	case err != nil:
+		return nil, err
+	case plan == nil:
+		return nil, fmt.Errorf("%s holds no plan; save one with %w in place of %w", folder.Path, option.Named("plan-only"), option.Named("task"))
+	case plan.Settings != own.Settings:
+		return nil, fmt.Errorf("the plan in %s is for other settings or another number of runs", folder.Path)
+	case index < 0 || index >= len(plan.Tasks):
+		return nil, fmt.Errorf("the plan in %s has tasks 0 to %d, not %d", folder.Path, len(plan.Tasks)-1, index)
+	}
+	task := plan.Tasks[index]
+	if task.Run < 0 || task.Run >= len(s.runs) {
+		return nil, fmt.Errorf("the plan in %s: %w: task %d is of no run", folder.Path, frame.ErrCorrupt, index)
+	}
+	run, err := s.Open(s.runs[task.Run]...)
+	if err != nil {
+		return nil, err
+	}
+	defer run.Close()
+	origin, err := plan.Origin(index, run, own.Start)
+	if err != nil {
+		return nil, err
+	}
+	// A kill between naming the new JSON and the new part must not pair it with an old part.
+	if err := os.Remove(folder.Part(index)); err != nil && !os.IsNotExist(err) {
+		return nil, err
+	}
+	s.Data, s.Output, s.Force = s.runs[task.Run], folder.Part(index), true
+	return s.stage.Run(ctx, s.env, job.Inputs{Frames: run, Part: &job.Part{First: task.First, End: task.End, Origin: origin}}, job.Outputs{})
+}

@@ -1,0 +1,182 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/job/convert"
+)
+
+// Convert writes frames or clusters in another format.
+type Convert struct {
+	File           string `json:"data" arg:"" help:"A file of frames or of clusters."`
+	Writing        `set:"output=The file to write: frames as .npy, .h5, .tif or .y4m, or clusters as .clust, .parquet, .npy or .h5."`
+	Reading        `group:"Reading frames"`
+	ClusterReading `group:"Reading clusters"`
+	Selection      `group:"Choosing clusters"`
+	Running        `group:"Running"`
+}
+
+// Check implements Job.
+func (c *Convert) Check() error {
+	if c.Device == compute.GPU {
+		return Usagef("convert computes nothing, so it cannot run with %w", option.With("device", compute.GPU))
+	}
+	return cmp.Or(c.checkSelection(), c.common().checkCommon())
+}
+
+func (c *Convert) common() *Common { return &Common{[]string{c.File}, c.Writing, c.Reading, c.Running} }
+
+// Run implements Job.
+func (c *Convert) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
+	r := begin(env, in, out, c.Force)
+	defer r.close()
+	forClusters := c.ClusterReading != ClusterReading{} || c.Selection != Selection{}
+	if in.Frames != nil && forClusters {
+		return nil, errNotClusters(c.File)
+	}
+	if in.Frames == nil {
+		kind, err := kindOf(c.File, c.Reading, forClusters)
+		if err != nil {
+			return nil, err
+		} else if kind == format.Clusters {
+			return c.convertClusters(ctx, r)
+		}
+		if r.in.Frames, err = c.openOne(c.File); err != nil {
+			return nil, err
+		}
+		r.keep(r.in.Frames)
+	}
+	return c.convertFrames(ctx, &stageRun{run: r, Common: c.common()})
+}
+
+// kindOf says what a file holds, and refuses the options of the other kind.
+func kindOf(path string, frames Reading, forClusters bool) (format.Kind, error) {
+	kind, err := format.KindOf(path)
+	switch {
+	case err != nil:
+		return "", err
+	case kind != format.Clusters && forClusters:
+		return "", errNotClusters(path)
+	case kind == format.Clusters && frames != Reading{Dtype: frames.Dtype, Join: frames.Join}:
+		return "", fmt.Errorf("%s holds clusters, so the options that read frames do not apply", path)
+	}
+	return kind, nil
+}
+
+func errNotClusters(path string) error {
+	return fmt.Errorf("%s is not a file of clusters, so the options that read and choose clusters do not apply", path)
+}
+
+func (c *Convert) convertFrames(ctx context.Context, r *stageRun) (Report, error) {
+	if err := r.openFrames(); err != nil {
+		return nil, err
+	}
+	r.warn(r.info.Warnings...)
+	out, err := r.createFrames(r.info)
+	if err != nil {
+		return nil, err
+	}
+	if r.trace, err = r.create(c.Trace); err != nil {
+		return nil, err
+	}
+	losses, line, err := convert.Frames(ctx, r.data, out, r.processing("converting"))
+	if err != nil {
+		return nil, err
+	}
+	if err := out.commit(); err != nil {
+		return nil, err
+	}
+	timing, err := r.finish(line)
+	return convertedFrames{c.Output, newFramesReport(r.info, losses), timing}, err
+}
+
+func (c *Convert) convertClusters(ctx context.Context, r *run) (Report, error) {
+	if c.Explain || c.Trace != "" {
+		return nil, fmt.Errorf("%s holds clusters, and %w and %w apply only to frames", c.File, named("explain"), named("trace"))
+	}
+	reading, err := r.selecting(c.ClusterReading, c.Dtype, c.Selection)
+	if err != nil {
+		return nil, err
+	}
+	src, _, err := r.openClusters(c.File, nil, reading)
+	if err != nil {
+		return nil, err
+	}
+	out, err := format.CreateClusters(c.Output, src.Layout(), r.createOptions())
+	if err != nil {
+		return nil, err
+	}
+	r.keep(out)
+	first, end := c.Frames.First, min(c.Frames.end(), src.Len())
+	totals, err := convert.Clusters(ctx, src, first, end, out, r.env.Progress("converting", max(0, end-first)))
+	if err != nil {
+		return nil, err
+	}
+	if err := out.Commit(c.describe(src.(*format.ClusterReader).Info().Description, first, end)); err != nil {
+		return nil, err
+	}
+	r.warn(out.Warnings()...)
+	return convertedClusters{c.Output, format.Clusters, src.Layout(), totals}, nil
+}
+
+// derivation is the settings of a file that holds less than its source did.
+type derivation struct {
+	Source         string `json:"converted_from"`
+	Frames         string `json:"frames,omitempty"`
+	ROI            string `json:"roi,omitempty"`
+	NoiseMap       string `json:"noise_map,omitempty"`
+	Energy         string `json:"energy,omitempty"`
+	Reduce         int    `json:"reduce,omitempty"`
+	Salvage        bool   `json:"salvage,omitempty"`
+	SourceSettings any    `json:"source_settings,omitempty"`
+	SourceSummary  any    `json:"source_summary,omitempty"`
+}
+
+// describe keeps the description of a plain copy. Otherwise the source's
+// summary no longer counts what the file holds, and moves into the settings.
+func (c *Convert) describe(source format.Description, first, end int) format.Description {
+	s := c.Selection
+	if s == (Selection{}) && !c.Frames.Given && !c.Salvage {
+		return source
+	}
+	return format.Description{Shape: source.Shape, Settings: derivation{
+		Source: c.File, Frames: fmt.Sprintf("%d:%d", first, end), ROI: s.ROI.text, NoiseMap: s.NoiseMap, Energy: s.Energy.text,
+		Reduce: s.Reduce, Salvage: c.Salvage, SourceSettings: source.Settings, SourceSummary: source.Summary,
+	}}
+}
+
+type convertedFrames struct {
+	Output string `json:"output"`
+	framesReport
+	Timing
+}
+
+func (r convertedFrames) WriteText(w io.Writer) {
+	fmt.Fprintf(w, "Converted %s of %v %s: %s.\n", words.CountOf(r.Frames, "frame"), r.Shape, r.Dtype, r.Rate())
+	r.writeLosses(w)
+	WriteWritten(w, r.Output)
+	r.writeExplanation(w)
+}
+
+type convertedClusters struct {
+	Output string      `json:"output"`
+	Kind   format.Kind `json:"kind"`
+	cluster.Layout
+	convert.Totals
+}
+
+func (r convertedClusters) WriteText(w io.Writer) {
+	fmt.Fprintf(w, "Converted %s of %v in %s.\n", words.CountOf(r.Clusters, "cluster"), r.Layout, words.CountOf(r.Frames, "frame"))
+	if r.LeftOut > 0 {
+		fmt.Fprintf(w, "The selection left out %s.\n", words.CountOf(r.LeftOut, "cluster"))
+	}
+	WriteWritten(w, r.Output)
+}

@@ -1,0 +1,138 @@
+package job
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sluice-xray/sluice/energy"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/sls"
+)
+
+// Energy turns raw frames into keV or photon counts.
+type Energy struct {
+	Common `set:"data=The raw frames; several files make one run." set:"output=The frames to write: .npy, .h5 or .tif."`
+	Darks  `set:"dark=Dark frames; for a JUNGFRAU, one run with all gain stages." set:"pedestal=In place of dark frames: a pedestal that sluice pedestal saved, or a .npy of (rows, columns) or (3, rows, columns)."`
+
+	Gain          []string `json:"gain" required:"" sep:"none" placeholder:"FILE" help:"Gains in ADU per keV: such a .npy, or PSI's gain file. Repeat it for each module, in the run's order."`
+	HG0           bool     `json:"hg0" name:"hg0" help:"Take HG0 in place of G0 from PSI's gain files."`
+	PhotonEnergy  *float64 `json:"photon_energy" placeholder:"KEV" help:"Write whole numbers of photons of this energy, not keV."`
+	WriteSwitches string   `json:"write_switches" placeholder:"OUT.npy" help:"Write each pixel's number of frames in G1 or G2."`
+}
+
+func (e *Energy) options() energy.Options {
+	return energy.Options{PhotonEnergy: *cmp.Or(e.PhotonEnergy, new(0.0))}
+}
+
+// Check implements Job.
+func (e *Energy) Check() error {
+	switch {
+	case len(e.Gain) == 0:
+		return Usagef("energy needs %w and %w; dark frames can stand in for the pedestal", named("pedestal"), named("gain"))
+	case e.PhotonEnergy != nil && *e.PhotonEnergy == 0:
+		return Usagef("%w cannot be 0", named("photon-energy"))
+	case e.CommonMode != "":
+		return Usagef("energies are not corrected for the common mode")
+	case e.Samples != nil && e.Dark == "":
+		return Usagef("%w applies only to dark frames, since the pedestal of energies stays fixed", named("samples"))
+	}
+	return cmp.Or(e.checkOne(), Usage(e.options().Check()), output.CheckName(e.WriteSwitches, "a map of switches", ".npy"), e.checkCommon(e.WriteSwitches))
+}
+
+// Traits implements Stage.
+func (e *Energy) Traits() Traits {
+	return Traits{Common: &e.Common, Darks: &e.Darks, Outputs: []*string{&e.WriteSwitches}, Sources: e.Gain,
+		Activity: "converting to " + e.options().Unit(), Extension: ".npy"}
+}
+
+// Split implements Stage.
+func (e *Energy) Split(int) (int, error) {
+	if e.WriteSwitches != "" {
+		return 0, Usagef("all tasks would write the one file of %w", named("write-switches"))
+	}
+	return 0, nil
+}
+
+// Run implements Job.
+func (e *Energy) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
+	return runStage(ctx, e, env, in, out)
+}
+
+func (e *Energy) prepare(r *stageRun) (work, error) {
+	o := e.options()
+	o.Mask = r.mask
+	r.protect(WithSidecars(e.Gain...)...)
+	out, err := r.createFrames(o.Output(r.info))
+	if err != nil {
+		return nil, err
+	}
+	switches, err := r.create(e.WriteSwitches)
+	if err != nil {
+		return nil, err
+	}
+	if r.in.Pedestal == nil {
+		if _, err := load(&r.in.Levels, e.Pedestal, format.ReadEnergyPedestal); err != nil {
+			return nil, err
+		}
+	}
+	if r.rehearsal {
+		_, err = e.readGain(r)
+	}
+	return func(ctx context.Context) (Report, error) {
+		levels, err := e.levels(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		gain, err := e.readGain(r)
+		if err != nil {
+			return nil, err
+		}
+		if err := out.begin(o.Output(r.info), o.Unit()); err != nil {
+			return nil, err
+		}
+		o.Compute = r.processing("energies")
+		s, err := energy.Convert(ctx, r.data, levels, gain, out, o)
+		if err != nil {
+			return nil, err
+		}
+		r.warn(s.Warnings...)
+		if err := out.commit(); err != nil {
+			return nil, err
+		}
+		if err := commitPlane(switches, r.info.Shape, s.Switched); err != nil {
+			return nil, err
+		}
+		timing, err := r.finish(s.Timeline)
+		return energyReport{e.Output, e.WriteSwitches, r.info.Shape, o.Unit(), o.PhotonEnergy, s.Totals, s.Backend, timing}, err
+	}, err
+}
+
+// levels returns the pedestal of each gain stage.
+func (e *Energy) levels(ctx context.Context, r *stageRun) (energy.Constants, error) {
+	if r.in.Levels != nil {
+		return *r.in.Levels, nil
+	}
+	r.pedestal = r.in.Pedestal
+	p, err := r.start(ctx)
+	if err != nil {
+		return energy.Constants{}, err
+	}
+	return energy.FromPedestal(p)
+}
+
+func (e *Energy) readGain(r *stageRun) (gain energy.Constants, err error) {
+	o := format.GainOptions{HG0: e.HG0}
+	switch {
+	case r.in.Gain != nil:
+		return *r.in.Gain, nil
+	case r.sensor != frame.Shape{}:
+		return format.ReadGainFor(r.info, e.Gain, o)
+	}
+	// As one module's, each file can be tried before the detector is known.
+	for i := 0; i < len(e.Gain) && err == nil; i++ {
+		gain, err = format.ReadGainFor(frame.Info{Shape: sls.ModuleShape}, e.Gain[i:i+1], o)
+	}
+	return gain, err
+}

@@ -1,0 +1,138 @@
+package job
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/events"
+	"github.com/sluice-xray/sluice/format"
+)
+
+// Events finds events of any size, as connected pixels.
+type Events struct {
+	Common `set:"output=The events to write, as .npy."`
+	Darks
+	Subtracted bool `json:"subtracted" help:"The frames have no pedestal left in them, so they need no darks."`
+
+	SeedSigma      *float64          `json:"seed_sigma" xor:"seed" placeholder:"N" help:"An event needs a pixel above N times its noise (default: 5)."`
+	SeedValue      *float64          `json:"seed_value" xor:"seed" placeholder:"V" help:"An event needs a pixel above this value."`
+	NeighbourSigma *float64          `json:"neighbour_sigma" xor:"neighbour" placeholder:"N" help:"A pixel joins an event above N times its noise (default: as a seed)."`
+	NeighbourValue *float64          `json:"neighbour_value" xor:"neighbour" placeholder:"V" help:"A pixel joins an event above this value."`
+	Neighbours     int               `json:"neighbours" default:"8" enum:"4,8" help:"The pixels that touch a pixel: 4, or 8 with the corners."`
+	Threshold      cluster.Threshold `json:"threshold" default:"track" enum:"track,fixed" help:"track follows the noise; fixed keeps that of the warm-up."`
+	NoiseMap       string            `json:"noise_map" placeholder:"FILE" help:"For subtracted frames, a .npy with each pixel's noise, for thresholds in sigma."`
+}
+
+func eventLevel(sigma, value *float64) events.Level {
+	switch {
+	case sigma != nil:
+		return events.Sigma(*sigma)
+	case value != nil:
+		return events.Value(*value)
+	}
+	return events.Level{}
+}
+
+func (e *Events) options() events.Options {
+	return events.Options{Seed: eventLevel(e.SeedSigma, e.SeedValue), Neighbour: eventLevel(e.NeighbourSigma, e.NeighbourValue),
+		Connectivity: e.Neighbours, Threshold: e.Threshold, Compute: e.compute()}
+}
+
+// Check implements Job.
+func (e *Events) Check() error {
+	needsNoise := e.Subtracted && (e.SeedValue == nil || e.NeighbourSigma != nil)
+	switch err := e.options().Check(); {
+	case e.Subtracted == e.Given(), e.Dark != "" && e.Pedestal != "":
+		return Usagef("give one of %w with dark frames, %w with a saved pedestal, or %w", named("dark"), named("pedestal"), named("subtracted"))
+	case e.SeedSigma != nil && e.SeedValue != nil, e.NeighbourSigma != nil && e.NeighbourValue != nil:
+		return Usagef("a threshold is in sigma or a value, so give %w or %w, and %w or %w",
+			named("seed-sigma"), named("seed-value"), named("neighbour-sigma"), named("neighbour-value"))
+	case err != nil:
+		return UsageError{err}
+	case needsNoise && e.NoiseMap == "":
+		return Usagef("with %w the noise is not known: give %w and %w, or %w",
+			named("subtracted"), named("seed-value"), named("neighbour-value"), named("noise-map"))
+	case !needsNoise && e.NoiseMap != "":
+		return Usagef("%w applies only with %w and a threshold in sigma", named("noise-map"), named("subtracted"))
+	case e.Subtracted && (e.Samples != nil || e.CommonMode != ""):
+		return Usagef("%w and %w need a pedestal, and do not apply with %w", named("samples"), named("common-mode"), named("subtracted"))
+	}
+	return cmp.Or(e.checkMeasuring(), e.checkCommon(e.companions()...))
+}
+
+// companions returns the file of the events' pixels, if there is one.
+func (e *Events) companions() []string {
+	if e.Output == "" {
+		return nil
+	}
+	return []string{format.EventPixelsPath(e.Output)}
+}
+
+// Traits implements Stage.
+func (e *Events) Traits() Traits {
+	return Traits{Common: &e.Common, Darks: &e.Darks, NeedsDarks: !e.Subtracted, Companions: e.companions(),
+		Sources: []string{e.NoiseMap}, Activity: "finding events", Extension: ".npy"}
+}
+
+// Split implements Stage.
+func (e *Events) Split(shards int) (int, error) {
+	if shards > 1 && !e.Subtracted {
+		return 0, Usagef("events track their pedestal, so a run cannot be cut into shards; submit whole runs")
+	}
+	return 0, nil
+}
+
+// Run implements Job.
+func (e *Events) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
+	return runStage(ctx, e, env, in, out)
+}
+
+func (e *Events) prepare(r *stageRun) (_ work, err error) {
+	o := e.options()
+	if o.Noise, err = r.readNoiseMap(e.NoiseMap); err != nil {
+		return nil, err
+	}
+	if e.Subtracted {
+		o.Mask = r.mask
+	} else if err := r.loadPedestal(); err != nil {
+		return nil, err
+	}
+	var file *format.EventWriter
+	if e.Output == "" {
+		err = r.needs(r.out.Events != nil, "the events")
+	} else if file, err = format.CreateEvents(e.Output, r.createOptions()); err == nil {
+		r.keep(file)
+	}
+	return func(ctx context.Context) (Report, error) { return e.find(ctx, r, file, o) }, err
+}
+
+func (e *Events) find(ctx context.Context, r *stageRun, file *format.EventWriter, o events.Options) (Report, error) {
+	start, err := r.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.Compute = r.processing("events")
+	s, err := events.Find(ctx, r.data, start, events.SinkFunc(func(f events.Frame) (err error) {
+		if r.out.Events != nil {
+			err = r.out.Events.Write(f)
+		}
+		if err == nil && file != nil {
+			err = file.Write(f)
+		}
+		return err
+	}), o)
+	if err != nil {
+		return nil, err
+	}
+	r.warn(s.Warnings...)
+	report := eventsReport{Output: e.Output, PixelFile: at(e.companions(), 0), Shape: r.info.Shape, Totals: s.Totals, Settings: e.settings(r, start), Backend: s.Backend}
+	if file != nil {
+		r.sign()
+		if err := file.Commit(format.Description{Shape: report.Shape, Settings: report.Settings, Summary: report.Totals}); err != nil {
+			return nil, err
+		}
+	}
+	report.Timing, err = r.finish(s.Timeline)
+	return report, err
+}

@@ -1,0 +1,209 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/internal/kernel/health"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// Find finds the photons in frames, and may place them as Image does.
+type Find struct {
+	Common `set:"output=The clusters to write: .clust, .parquet, .npy or .h5."`
+	Darks
+	Image string `json:"image" placeholder:"IMAGE" help:"Make an image as sluice image does, with or without a file of clusters."`
+
+	Size         int               `json:"size" default:"3" placeholder:"3|5|7|9" help:"The window's side, in pixels."`
+	Sigma        float64           `json:"sigma" default:"5" help:"The threshold, in units of a pixel's noise."`
+	Threshold    cluster.Threshold `json:"threshold" default:"track" enum:"track,fixed" help:"track follows the noise; fixed keeps that of the warm-up, as aare does."`
+	Values       frame.Type        `json:"values" placeholder:"TYPE" help:"The type of the clusters' values: int32, or float32 (the default for calibrated frames)."`
+	Recover      bool              `json:"recover" help:"Restart the pedestal of a pixel that has stopped following."`
+	RecoverAfter int               `json:"recover_after" placeholder:"N" help:"Recover after a period of N frames without an update (default: 256)."`
+	WriteMask    string            `json:"write_mask" placeholder:"OUT.npy" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
+
+	Placing `group:"Placing photons"`
+}
+
+// Options returns those of the finder.
+func (f *Find) Options() cluster.Options {
+	o := cluster.Options{Size: f.Size, Type: f.Values, Sigma: f.Sigma, Threshold: f.Threshold, RecoverAfter: f.RecoverAfter, Compute: f.compute()}
+	if f.Recover {
+		o.RecoverAfter = cmp.Or(f.RecoverAfter, cluster.UsualRecoverAfter)
+	}
+	return o
+}
+
+// Check implements Job.
+func (f *Find) Check() error {
+	switch err := f.checkOne(); {
+	case err != nil:
+		return err
+	case !reflect.ValueOf(f.Placing).IsZero() && !f.wanted(f.Image):
+		return Usagef("%w, %w, %w and the other options for placing photons leave the clusters as they are; they need %w, %w or %w",
+			named("flat"), named("energy"), named("gain"), named("image"), named("photons"), named("write-tables"))
+	case f.Size == 0 || f.Sigma == 0:
+		return Usagef("%w and %w cannot be 0", named("size"), named("sigma"))
+	}
+	return cmp.Or(Usage(f.Options().Check()), output.CheckName(f.WriteMask, "a mask", ".npy"),
+		f.checkCommon(append(f.outputs(f.Image), f.WriteMask)...), f.checkPlacing(f.wanted(f.Image)))
+}
+
+// Traits implements Stage.
+func (f *Find) Traits() Traits {
+	return Traits{Common: &f.Common, Darks: &f.Darks, NeedsDarks: true, Outputs: []*string{&f.Image, &f.Photons, &f.WriteTables, &f.WriteMask},
+		Activity: "finding clusters", Extension: ".clust"}
+}
+
+// Split implements Stage.
+func (f *Find) Split(int) (int, error) {
+	switch {
+	case f.wanted(f.Image):
+		return 0, Usagef("a job writes only clusters, since images and photons do not merge; run sluice image on the merged clusters")
+	case f.WriteMask != "":
+		return 0, Usagef("all tasks would write the one file of %w; make the mask first, with %w", named("write-mask"), named("frames").Of("find"))
+	}
+	return f.Options().RecoverAfter, nil
+}
+
+// Run implements Job. Its report is a *FindReport.
+func (f *Find) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
+	return runStage(ctx, f, env, in, out)
+}
+
+// search is a run of the finder, and the sink of its clusters.
+type search struct {
+	*stageRun
+	job     *Find
+	options cluster.Options
+	layout  cluster.Layout
+	flat    flatField
+	sinks   []cluster.Sink
+
+	clusters *format.ClusterWriter // nil without an output
+	imaging  *imaging              // nil unless photons are placed
+	maskFile *output.File
+}
+
+func (f *Find) prepare(r *stageRun) (_ work, err error) {
+	s := &search{stageRun: r, job: f, options: f.Options(), layout: f.Options().Output(r.info)}
+	s.options.Type = s.layout.Type // for the flat field too
+	if !s.writes() && r.out.Clusters == nil {
+		return nil, Usagef("give %w with the clusters to write, or %w or %w", named("output"), named("image"), named("photons"))
+	}
+	if err := r.loadPedestal(); err != nil {
+		return nil, err
+	}
+	if f.wanted(f.Image) {
+		if err := s.prepareImaging(); err != nil {
+			return nil, err
+		}
+	}
+	if f.Output != "" {
+		if s.clusters, err = format.CreateClusters(f.Output, s.layout, r.createOptions()); err != nil {
+			return nil, err
+		}
+		r.keep(s.clusters)
+		s.sinks = append(s.sinks, s.clusters)
+	}
+	s.maskFile, err = r.create(f.WriteMask)
+	return s.find, err
+}
+
+func (s *search) writes() bool { return cmp.Or(s.Output, s.job.Image, s.job.Photons) != "" }
+
+func (s *search) find(ctx context.Context) (Report, error) {
+	start, err := s.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The fingerprints can take as long as a short run, so they are taken beside it.
+	var origin shard.Origin
+	var originErr error
+	var fingerprinting parallel.Group
+	defer fingerprinting.Wait()
+	if s.writes() {
+		fingerprinting.Go(func() { origin, originErr = s.origin() })
+	}
+	if s.in.Part != nil {
+		if start, err = s.settle(ctx, start); err != nil {
+			return nil, err
+		}
+	}
+	if s.imaging != nil {
+		if err := s.learn(ctx, start); err != nil {
+			return nil, err
+		}
+	}
+	if s.out.Clusters != nil {
+		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
+	}
+	o := s.options
+	o.Compute = s.processing("photons")
+	summary, err := cluster.Find(ctx, s.data, start, s, o)
+	fingerprinting.Wait()
+	if err := cmp.Or(err, originErr); err != nil {
+		return nil, err
+	}
+	report := s.report(summary, origin)
+	return report, s.commit(ctx, report)
+}
+
+// settle leads the pedestal up to the first frame of a task.
+func (s *search) settle(ctx context.Context, darks *pedestal.Pedestal) (p *pedestal.Pedestal, err error) {
+	run, err := s.Frames.Of(s.whole)
+	if err != nil {
+		return nil, err
+	}
+	progress := func(frames int) func(int) { return s.env.Progress("settling", frames) }
+	p, s.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, run, s.first-s.Frames.First, darks, s.options, progress)
+	return p, err
+}
+
+func (s *search) Write(b *cluster.Batch) error {
+	for _, sink := range s.sinks {
+		if err := sink.Write(b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commit finishes the files, and completes the report.
+func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
+	for _, warning := range r.Summary.Warnings {
+		if errors.As(warning, new(health.BadPixels)) && s.maskFile == nil {
+			warning = fmt.Errorf("%w; %w marks bad pixels for the mask of a later run", warning, named("write-mask"))
+		}
+		s.warn(warning)
+	}
+	if s.clusters != nil {
+		s.sign()
+		if err := s.clusters.Commit(format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.Outcome}); err != nil {
+			return err
+		}
+		s.warn(s.clusters.Warnings()...)
+	}
+	if s.imaging != nil {
+		if err := s.imaging.commit(ctx); err != nil {
+			return err
+		}
+		r.Imaging = &s.imaging.report
+	}
+	if s.maskFile != nil {
+		if err := commitPlane(s.maskFile, r.Shape, r.BadPixels()); err != nil {
+			return err
+		}
+	}
+	r.Timing, err = s.finish(r.Summary.Timeline)
+	return err
+}

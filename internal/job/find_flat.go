@@ -1,0 +1,100 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// flatField is what the option flat of Find names: clusters, frames, or nothing.
+type flatField struct {
+	clusters cluster.Source
+	frames   frame.Source
+}
+
+func (s *search) prepareImaging() (err error) {
+	f, sensor := s.job, &sensor{s.sensor, errors.New(s.info.Name)}
+	if f.Flat != "" {
+		shape, err := s.openFlat(f.Flat)
+		if err != nil {
+			return err
+		}
+		if err := sensor.agree(errors.New(f.Flat), shape); err != nil {
+			return err
+		}
+	}
+	if s.imaging, err = s.openImaging(f.Placing, f.Image, s.options.Compute, sensor); err != nil {
+		return err
+	}
+	return s.imaging.create(cmp.Or(sensor.shape, s.info.Shape))
+}
+
+func (s *search) openFlat(path string) (shape frame.Shape, err error) {
+	if kind, _ := format.KindOf(path); kind == format.Clusters || s.in.Flat != nil {
+		s.flat.clusters, shape, err = s.openClusters(path, s.in.Flat, format.ClusterOptions{})
+		return shape, err
+	}
+	if s.flat.frames, err = s.openBeside(path); err != nil {
+		return shape, err
+	}
+	s.protect(s.flat.frames.Info().Files...)
+	return s.flat.frames.Info().Shape, nil
+}
+
+// learn readies the imaging for the finder's clusters.
+func (s *search) learn(ctx context.Context, start *pedestal.Pedestal) error {
+	if s.flat.frames != nil {
+		if err := s.findFlat(ctx, start); err != nil {
+			return fmt.Errorf("finding the photons of the flat field: %w", err)
+		}
+	}
+	if err := s.imaging.learn(ctx, s.flat.clusters, s.layout, 0); err != nil {
+		return err
+	}
+	if s.imaging.imager != nil {
+		s.sinks = append(s.sinks, s.imaging.imager)
+	}
+	return nil
+}
+
+// findFlat puts the flat field's clusters in a hidden file beside an output, since they are read more than once.
+func (s *search) findFlat(ctx context.Context, start *pedestal.Pedestal) error {
+	scratch, err := os.MkdirTemp(filepath.Dir(cmp.Or(s.job.Image, s.job.Photons, s.Output)), ".sluice-*.partial")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch) // the open file outlives its name, so not even a kill leaves it behind
+	path, info, o := filepath.Join(scratch, "flat.clust"), s.flat.frames.Info(), s.options
+	out, err := format.CreateClusters(path, o.Output(info), format.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	o.Compute.Progress = s.env.Progress("flat field", info.Frames)
+	summary, err := cluster.Find(ctx, s.flat.frames, start, out, o)
+	if err != nil {
+		return err
+	}
+	s.warn(summary.Warnings...)
+	if err := out.Commit(format.Description{}); err != nil {
+		return err
+	}
+	clusters, _, err := s.openClusters(path, nil, format.ClusterOptions{})
+	s.flat.clusters = namedSource{clusters, s.job.Flat}
+	return err
+}
+
+type namedSource struct {
+	cluster.Source
+	name string
+}
+
+func (s namedSource) Name() string { return s.name }

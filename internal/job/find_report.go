@@ -1,0 +1,87 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/job/shard"
+)
+
+// FindReport says what was found.
+type FindReport struct {
+	Summary *cluster.Summary `json:"-"`
+
+	Output   string `json:"output,omitempty"`
+	MaskFile string `json:"mask_file,omitempty"`
+	frame.Shape
+	cluster.Layout
+	shard.Outcome
+	Settings findSettings   `json:"settings"`
+	Imaging  *imagingReport `json:"imaging,omitempty"`
+	compute.Backend
+	Timing
+}
+
+// findSettings and the outcome also go into the cluster file, so they hold
+// nothing that depends on the device or the time.
+type findSettings struct {
+	Data          []string          `json:"data"`
+	FirstPosition int               `json:"first_position"`
+	Dark          string            `json:"dark,omitempty"`
+	Pedestal      string            `json:"pedestal,omitempty"`
+	Mask          string            `json:"mask,omitempty"`
+	Darks         int               `json:"darks"`
+	Samples       int               `json:"samples"`
+	Sigma         float64           `json:"sigma"`
+	Threshold     cluster.Threshold `json:"threshold"`
+	CommonMode    string            `json:"common_mode,omitempty"`
+	RecoverAfter  int               `json:"recover_after,omitempty"`
+	Origin        shard.Origin      `json:"origin,omitzero"`
+}
+
+func (s *search) report(summary *cluster.Summary, origin shard.Origin) *FindReport {
+	f, o, p := s.job, s.options, summary.Pedestal
+	return &FindReport{Summary: summary, Output: f.Output, MaskFile: f.WriteMask, Shape: p.Shape, Layout: s.layout, Outcome: shard.NewOutcome(summary),
+		Backend: summary.Backend, Settings: findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.Dark, Pedestal: f.Pedestal, Mask: f.Mask,
+			Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: p.CommonMode, RecoverAfter: o.RecoverAfter, Origin: origin}}
+}
+
+// BadPixels returns 1 for each pixel that is hot, stuck, dead or already masked, and otherwise 0.
+func (r *FindReport) BadPixels() []uint8 {
+	mask := make([]uint8, r.Pixels())
+	for i, bad := range r.Summary.Health.Mask(r.Shape).Bad {
+		if bad || math.IsNaN(r.Summary.Pedestal.Mean[i]) {
+			mask[i] = 1
+		}
+	}
+	return mask
+}
+
+// WriteText implements Report.
+func (r *FindReport) WriteText(w io.Writer) {
+	fmt.Fprintf(w, "Found %s of %v in %s of %v, %.1f per frame.\n",
+		words.CountOf(r.Clusters, "cluster"), r.Layout, words.CountOf(r.Frames, "frame"), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
+	r.writeRun(w, r.Backend)
+	writeOutcome(w, r.Outcome)
+	written := []string{r.Output, r.MaskFile}
+	if r.Imaging != nil {
+		r.Imaging.writePlacement(w)
+		written = append(written, r.Imaging.written()...)
+	}
+	WriteWritten(w, written...)
+	r.writeExplanation(w)
+}
+
+func writeOutcome(w io.Writer, r shard.Outcome) {
+	writeLeftOut(w, r.Losses, r.MaskedPixels, r.AbsentPixels, r.SwitchedPixels)
+	fmt.Fprintf(w, "Health: %s.\n", cmp.Or(Counted([]Tally{
+		{int64(r.Health.Hot.Count), "hot pixels"}, {int64(r.Health.Stuck.Count), "stuck pixels"}, {int64(r.Health.Dead.Count), "dead pixels"},
+		{int64(r.Health.Adrift.Count), "pixels adrift"}, {int64(len(r.Health.Stalls)), "stalls of the pedestal"}, {r.RestartedPixels, "pixel restarts"},
+	}), "no fault seen"))
+}

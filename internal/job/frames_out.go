@@ -1,0 +1,64 @@
+package job
+
+import (
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/job/shard"
+)
+
+// frameOutput is where a stage's frames go: to a file, to the front end, or both.
+type frameOutput struct {
+	*stageRun
+	file *format.FrameWriter
+	sink frame.Sink
+}
+
+func (r *stageRun) createFrames(info frame.Info) (out *frameOutput, err error) {
+	out = &frameOutput{stageRun: r}
+	if r.Output == "" {
+		return out, r.needs(r.out.Frames != nil, "the frames")
+	}
+	if out.file, err = format.CreateFrames(r.Output, info, r.createOptions()); err == nil {
+		r.keep(out.file)
+	}
+	return out, err
+}
+
+// needs refuses a run without an output, unless the front end takes the result.
+func (r *run) needs(taken bool, result string) error {
+	if taken {
+		return nil
+	}
+	return Usagef("give %w with %s to write", named("output"), result)
+}
+
+// begin tells the front end what frames are to come.
+func (o *frameOutput) begin(info frame.Info, unit string) (err error) {
+	if o.out.Frames != nil {
+		o.sink, err = o.out.Frames(info, unit)
+	}
+	return err
+}
+
+func (o *frameOutput) Write(b frame.Batch) error {
+	if o.sink != nil {
+		if err := o.sink.Write(b); err != nil {
+			return err
+		}
+	}
+	if o.file == nil {
+		return nil
+	}
+	return o.file.Write(b)
+}
+
+func (o *frameOutput) commit() error {
+	if o.file == nil {
+		return nil
+	}
+	if err := o.file.Commit(); err != nil || o.in.Part == nil {
+		return err
+	}
+	o.sign()
+	return shard.StampFrames(o.Output, map[string]any{"data": o.Data, "origin": o.in.Part.Origin})
+}

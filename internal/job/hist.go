@@ -1,0 +1,161 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// Hist counts a spectrum for each pixel, from frames or clusters.
+type Hist struct {
+	Common `set:"data=Files of frames, or of clusters." set:"output=The histogram to write, as .npy."`
+	Bins   int         `json:"bins" default:"1000" placeholder:"N" help:"The number of equal bins."`
+	Range  closedRange `json:"range" placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames, with room above for photons)."`
+	Darks
+	Gate float64 `json:"gate" default:"3" help:"Values within so many σ of the pedestal update it; 0 keeps it fixed."`
+
+	Sensor         bool `json:"sensor" group:"Reading clusters" help:"From clusters: one spectrum for the whole sensor, not one for each pixel."`
+	ClusterReading `group:"Reading clusters"`
+}
+
+// Axis returns the bins, over 0:1 while their range is left to a guess.
+func (h *Hist) Axis() hist.Axis {
+	if !h.Range.given() {
+		return hist.Axis{Bins: h.Bins, Hi: 1}
+	}
+	return hist.Axis{Bins: h.Bins, Lo: h.Range.lo, Hi: h.Range.hi}
+}
+
+// Check implements Job.
+func (h *Hist) Check() error {
+	switch err := h.Axis().Check(); {
+	case err != nil:
+		return UsageError{err}
+	case h.Dark != "" && h.Pedestal != "":
+		return Usagef("give either %w or %w", named("dark"), named("pedestal"))
+	case !(h.Gate >= 0) || math.IsInf(h.Gate, 0):
+		return Usagef("%w cannot be %v", named("gate"), h.Gate)
+	case h.CommonMode != "":
+		return Usagef("histograms do not correct the common mode")
+	}
+	return cmp.Or(h.checkMeasuring(), h.checkCommon())
+}
+
+// Traits implements Stage.
+func (h *Hist) Traits() Traits {
+	return Traits{Common: &h.Common, Darks: &h.Darks, Activity: "counting spectra", Extension: ".npy"}
+}
+
+// Split implements Stage.
+func (h *Hist) Split(shards int) (int, error) {
+	switch kind, _ := format.KindOf(h.Data[0]); {
+	case !h.Range.given():
+		return 0, Usagef("give %w, or each task would choose bins of its own", named("range"))
+	case shards > 1 && h.Given() && h.Gate != 0:
+		return 0, Usagef("a histogram that tracks its pedestal cannot be cut into shards; give %w to keep the pedestal fixed, or submit whole runs",
+			option.With("gate", 0))
+	case kind == format.Clusters:
+		return 0, fmt.Errorf("%s holds clusters, and a job counts only frames; run sluice hist on it", h.Data[0])
+	}
+	return 0, nil
+}
+
+// Run implements Job. Its report is a *HistReport.
+func (h *Hist) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
+	if in.Frames == nil {
+		if kind, _ := format.KindOf(h.Data[0]); kind == format.Clusters || at(in.Clusters, 0) != nil {
+			return h.countClusters(ctx, begin(env, in, out, h.Force))
+		}
+	}
+	return runStage(ctx, h, env, in, out)
+}
+
+func (h *Hist) prepare(r *stageRun) (work, error) {
+	if h.Sensor || h.ClusterReading != (ClusterReading{}) {
+		return nil, fmt.Errorf("%s is not a file of clusters, so %w, %w and %w do not apply", h.Data[0], named("sensor"), named("size"), named("salvage"))
+	}
+	if err := r.loadPedestal(); err != nil {
+		return nil, err
+	}
+	out, err := h.create(r.run, r.info.Shape)
+	// Said before the darks are read. A GPU says it when it starts, and may hold what the host cannot.
+	if err == nil && (h.Device == compute.CPU || r.out.Values != nil) {
+		err = hostmem.CheckHistogram(r.info.Shape.Rows, r.info.Shape.Cols, h.Bins)
+	}
+	return func(ctx context.Context) (Report, error) { return h.countFrames(ctx, r, out) }, err
+}
+
+func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ Report, err error) {
+	o := hist.Options{Axis: h.Axis(), Gate: &h.Gate, Compute: r.compute()}
+	if o.Pedestal, err = r.start(ctx); err != nil {
+		return nil, err
+	} else if o.Pedestal == nil {
+		o.Mask = r.mask
+	}
+	if !h.Range.given() {
+		if o.Axis, err = r.guessAxis(ctx, o); err != nil {
+			return nil, err
+		}
+	}
+	o.Compute = r.processing("counting")
+	filler, err := hist.NewFiller(r.data, o)
+	if err != nil {
+		return nil, err
+	}
+	defer filler.Close()
+	summary, err := filler.Fill(ctx, r.data)
+	if err != nil {
+		return nil, err
+	}
+	r.warn(summary.Warnings...)
+	d, err := filler.ReadOut(func(counts []uint32) error { return out.write(ctx, counts) })
+	if err != nil {
+		return nil, err
+	}
+	report, settings := h.report(r.run, d, summary.Backend), h.settings(r.first, o.Pedestal)
+	if out.file != nil && !r.streamed {
+		r.sign()
+		if settings["origin"], err = r.origin(); err != nil {
+			return nil, err
+		}
+	}
+	if err := out.commit(d, settings); err != nil {
+		return nil, err
+	}
+	report.Timing, err = r.finish(summary.Timeline)
+	return report, err
+}
+
+// Previewer is a stream that can show its first frames before it brings them.
+type Previewer interface {
+	// Preview returns so many frames, or fewer if the stream ends, and the stream that starts with them.
+	Preview(ctx context.Context, frames int) (first, whole frame.Source, err error)
+}
+
+func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (_ hist.Axis, err error) {
+	const guessFrames, guessBytes = 100, 64 << 20 // at least what the guess looks at
+	first := r.data
+	if stream, ok := r.data.(Previewer); ok {
+		if first, r.data, err = stream.Preview(ctx, min(guessFrames, guessBytes/r.info.FrameBytes()+1)); err != nil {
+			return o.Axis, err
+		}
+	}
+	return hist.GuessAxis(first, o)
+}
+
+func (h *Hist) settings(first int, p *pedestal.Pedestal) map[string]any {
+	settings := map[string]any{"data": h.Data, "first_position": first, "mask": h.Mask}
+	if p != nil {
+		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.Dark, h.Pedestal, p.Samples, h.Gate
+	}
+	return settings
+}

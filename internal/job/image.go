@@ -1,0 +1,177 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
+)
+
+// Image places photons within their pixels, and makes images of them.
+type Image struct {
+	Clusters []string `json:"data" arg:"" sep:"none" help:"The sample's clusters; several files make one image."`
+	Output   string   `json:"output" short:"o" placeholder:"IMAGE" help:"The image to write: .npy, .tif, .h5 or .png."`
+	Etas     string   `json:"etas" placeholder:"OUT.npy" help:"Write each cluster's η as aare computes it, without gain or dither. This needs no flat field."`
+	Force    bool     `json:"force" help:"Replace outputs that exist."`
+	Threads  int      `json:"threads" placeholder:"N" help:"Compute threads (default: all cores)."`
+
+	Placing      `group:"Placing photons"`
+	OnlyClusters `group:"Reading clusters"`
+	Shape        Shape `json:"shape" placeholder:"ROWSxCOLS" group:"Reading clusters" help:"The sensor's shape, where no file states it (default: as far as the clusters reach)."`
+}
+
+// Check implements Job.
+func (i *Image) Check() error {
+	return cmp.Or(Usage(compute.Options{Threads: i.Threads}.Check()), i.checkPlacing(i.wanted(i.Output)),
+		DistinctOutputs(slices.Concat(i.outputs(i.Output), WithSidecars(i.Etas))...))
+}
+
+// Run implements Job. Its report is an *ImageReport.
+func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
+	r, start := begin(env, in, out, i.Force), time.Now()
+	defer r.close()
+	wanted := i.wanted(i.Output) || out.Values != nil
+	if !wanted && i.Etas == "" {
+		return nil, Usagef("give %w with the image to write, or %w, %w or %w", named("output"), named("photons"), named("write-tables"), named("etas"))
+	}
+	if err := i.checkPlacing(wanted); err != nil {
+		return nil, err
+	}
+	sensor := stated(i.Shape)
+	samples, flat, err := i.open(r, sensor)
+	if err != nil {
+		return nil, err
+	}
+	m, err := r.openImaging(i.Placing, i.Output, compute.Options{Threads: i.Threads}, sensor)
+	if err != nil {
+		return nil, err
+	}
+	etas, err := r.createRecords(i.Etas, "etas", etaFields)
+	if err != nil {
+		return nil, err
+	}
+	if wanted {
+		if err := m.place(ctx, samples, flat, sensor.shape); err != nil {
+			return nil, err
+		}
+	}
+	if etas != nil {
+		if err := etas.writeEtas(ctx, samples, cmp.Or(i.Method, m.report.Tables.Method, eta.DefaultMethod(samples[0].Layout()))); err != nil {
+			return nil, err
+		}
+		m.report.Clusters = etas.rows
+	}
+	return &ImageReport{m.tables, i.Output, i.Etas, m.report, time.Since(start).Seconds()}, nil
+}
+
+// open returns the sample's clusters, and the flat field's if there is one.
+func (i *Image) open(r *run, s *sensor) (samples []cluster.Source, flat cluster.Source, err error) {
+	reading, err := i.clusterOptions(i.Dtype)
+	if err != nil {
+		return nil, nil, err
+	}
+	if samples, err = r.openAllClusters(i.Clusters, reading, s); err != nil || i.Flat == "" {
+		return samples, nil, err
+	}
+	if k := slices.Index(i.Clusters, i.Flat); k >= 0 && r.in.Flat == nil {
+		return samples, samples[k], nil
+	}
+	flat, shape, err := r.openClusters(i.Flat, r.in.Flat, reading)
+	if err != nil {
+		return nil, nil, err
+	}
+	return samples, flat, s.agree(errors.New(i.Flat), shape)
+}
+
+// place takes the shape of the sensor, which is zero if nothing states it.
+func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat cluster.Source, shape frame.Shape) (err error) {
+	if shape == (frame.Shape{}) {
+		if shape, err = reach(ctx, append(slices.Clip(samples), flat)); err != nil {
+			return err
+		}
+		m.warnf("no file states the sensor's shape, so it is taken as %v, as far as the clusters reach; %w sets it", shape, named("shape"))
+	}
+	if err := m.create(shape); err != nil {
+		return err
+	}
+	clusters := 0
+	for i := 0; m.out.Photons != nil && i < len(samples); i++ {
+		for position := range samples[i].Len() {
+			clusters += samples[i].Count(position)
+		}
+	}
+	smallest := slices.MinFunc(samples, func(a, b cluster.Source) int { return a.Layout().Size - b.Layout().Size })
+	if err := m.learn(ctx, flat, smallest.Layout(), clusters); err != nil {
+		return err
+	}
+	for i := 0; m.imager != nil && i < len(samples); i++ {
+		m.advance = m.env.Progress("photons", samples[i].Len())
+		if err := m.imager.Add(ctx, samples[i]); err != nil {
+			return err
+		}
+	}
+	return m.commit(ctx)
+}
+
+// reach returns the smallest sensor that holds the clusters of all sources that are not nil.
+func reach(ctx context.Context, sources []cluster.Source) (frame.Shape, error) {
+	shape := frame.Shape{Rows: 1, Cols: 1}
+	for _, src := range sources {
+		if src == nil {
+			continue
+		}
+		extent, err := cluster.Extent(ctx, src)
+		if err != nil {
+			return shape, err
+		}
+		shape = frame.Shape{Rows: max(shape.Rows, extent.Rows), Cols: max(shape.Cols, extent.Cols)}
+	}
+	return shape, nil
+}
+
+// ImageReport says what was placed.
+type ImageReport struct {
+	Learnt *eta.Tables `json:"-"`
+	Output string      `json:"output,omitempty"`
+	Etas   string      `json:"etas_file,omitempty"`
+	imagingReport
+	Seconds float64 `json:"seconds"`
+}
+
+// WriteText implements Report.
+func (r *ImageReport) WriteText(w io.Writer) {
+	if r.Tables.Method != "" {
+		r.writePlacement(w)
+	}
+	WriteWritten(w, append(r.written(), r.Etas)...)
+}
+
+// Save writes images that a front end took as Outputs.Values, as the job would have.
+func (r *ImageReport) Save(path string, force bool, values []byte, t frame.Type) error {
+	shape, count := eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), len(r.Windows)
+	size := shape.Pixels() * t.Size()
+	if size == 0 || len(values) != count*size {
+		return fmt.Errorf("cannot write %s: the values are not %s of %v", path, words.Count(count, "image"), shape)
+	}
+	file, err := format.CreateImages(path, shape, t, count, format.CreateOptions{Force: force})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for image := range slices.Chunk(values, size) {
+		if err := file.Write(image); err != nil {
+			return err
+		}
+	}
+	return file.Commit(r.imagingSettings, r.imagingOutcome)
+}

@@ -1,0 +1,95 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
+)
+
+type imagingReport struct {
+	Image       string `json:"image_file,omitempty"`
+	PhotonList  string `json:"photons_file,omitempty"`
+	SavedTables string `json:"tables_file,omitempty"`
+	imagingSettings
+	imagingOutcome
+}
+
+// imagingSettings and imagingOutcome also go beside the outputs, so they hold
+// nothing that depends on the threads or the time.
+type imagingSettings struct {
+	Sensor frame.Shape     `json:"sensor"`
+	Zoom   int             `json:"zoom,omitempty"`
+	Flat   string          `json:"flat,omitempty"`
+	Tables eta.Description `json:"tables,omitzero"`
+	Gain   string          `json:"gain,omitempty"`
+	Dither eta.Dither      `json:"dither"`
+	Seed   uint64          `json:"seed"`
+}
+
+type imagingOutcome struct {
+	eta.Totals
+	Windows    []windowReport `json:"windows,omitempty"`
+	FlatTotals *eta.Totals    `json:"flat_totals,omitempty"`
+}
+
+type windowReport struct {
+	Energy     string          `json:"energy"`           // LO:HI, since JSON has no infinity
+	Photons    int64           `json:"photons,omitzero"` // in its image
+	Correction *eta.Correction `json:"correction,omitempty"`
+}
+
+const allEnergies = ":"
+
+func (w windowReport) at() string {
+	if w.Energy == allEnergies {
+		return ""
+	}
+	return " at " + w.Energy
+}
+
+func (m *imaging) newReport() imagingReport {
+	o := m.options
+	r := imagingReport{Image: m.path, PhotonList: m.Photons, SavedTables: m.WriteTables,
+		imagingSettings: imagingSettings{Sensor: o.Shape, Zoom: o.Zoom, Flat: m.Flat, Gain: m.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
+	for _, window := range m.Energy {
+		r.Windows = append(r.Windows, windowReport{Energy: window.text})
+	}
+	if r.Windows == nil {
+		r.Windows = []windowReport{{Energy: allEnergies}}
+	}
+	return r
+}
+
+func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }
+
+func (r imagingReport) writePlacement(w io.Writer) {
+	fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", r.Tables.Method, r.Tables.Transform, words.CountOf(learntFrom(r.Tables), "photon"), words.CountOf(len(r.Tables.Photons), "energy bin"))
+	if r.Image == "" && r.PhotonList == "" {
+		return
+	}
+	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", words.Grouped(r.Placed), words.CountOf(r.Clusters, "cluster"), cmp.Or(Counted([]Tally{
+		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
+	}), "none"))
+	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
+		window, how := r.Windows[i], "not corrected"
+		if c := window.Correction; c != nil {
+			how = fmt.Sprintf("corrected %s by a flat field of %.3g photons per bin", finestCorrection(*c), c.PhotonsPerBin)
+		}
+		fmt.Fprintf(w, "Image of %v%s: %s, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), words.CountOf(window.Photons, "photon"), how)
+	}
+}
+
+// finestCorrection names the finest scale at which the flat field was more than half signal.
+func finestCorrection(c eta.Correction) string {
+	switch {
+	case c.BinWeight > 0.5:
+		return "bin by bin"
+	case c.PixelWeight > 0.5:
+		return "pixel by pixel"
+	}
+	return "region by region"
+}

@@ -1,0 +1,224 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
+)
+
+// imaging is the work that Image and Find share: open, create, learn, then
+// clusters into its imager, then commit.
+type imaging struct {
+	*run
+	Placing
+	path    string // of the image
+	options eta.Options
+	tables  *eta.Tables
+	imager  *eta.Imager // nil if only tables are wanted
+	flat    []eta.Image // nil if the image is not corrected
+	advance func(done int)
+	report  imagingReport
+
+	image      *format.ImageWriter
+	photons    *recordFile
+	tablesFile *output.File
+}
+
+// openImaging reads the saved tables, and the gain map, whose shape must be the sensor's.
+func (r *run) openImaging(p Placing, image string, c compute.Options, s *sensor) (*imaging, error) {
+	m := &imaging{run: r, Placing: p, path: image, options: p.options(c), advance: func(int) {}}
+	if image == "" && r.out.Values == nil {
+		m.options.Zoom = 0
+	}
+	r.protect(WithSidecars(p.Gain, p.Tables)...)
+	if gain, err := load(&r.in.Gain, p.Gain, format.ReadGain); err != nil {
+		return nil, err
+	} else if gain != nil {
+		m.options.Gain = gain.Planes[0]
+		if err := s.agree(errors.New(p.Gain), gain.Shape); err != nil {
+			return nil, err
+		}
+	}
+	if p.Tables == "" {
+		return m, nil
+	}
+	if r.in.Tables == nil {
+		var err error
+		if r.in.Tables, err = readTables(p.Tables); err != nil {
+			return nil, err
+		}
+	}
+	m.tables = r.in.Tables
+	return m, checkTables(p.Tables, m.tables, m.options)
+}
+
+func (m *imaging) corrects() bool { return m.options.Zoom > 0 && m.Flat != "" && !m.Counts }
+
+// create checks the memory and starts the outputs.
+func (m *imaging) create(sensor frame.Shape) (err error) {
+	m.options.Shape = sensor
+	o := m.options
+	if err := checkImageMemory(o); err != nil {
+		return err
+	}
+	m.report = m.newReport()
+	if m.path != "" {
+		values := frame.Uint32
+		if m.corrects() {
+			values = frame.Float32
+		}
+		shape := eta.Image{Sensor: sensor, Zoom: o.Zoom}.Shape()
+		if m.image, err = format.CreateImages(m.path, shape, values, len(m.report.Windows), m.createOptions()); err != nil {
+			return err
+		}
+		m.keep(m.image)
+	}
+	if m.photons, err = m.createRecords(m.Photons, "photons", photonFields); err != nil {
+		return err
+	}
+	m.tablesFile, err = m.run.create(m.WriteTables)
+	return err
+}
+
+func checkImageMemory(o eta.Options) error {
+	const bytesPerBin = 3 * 4 // the sample's counts, the flat field's, and the corrected image
+	what := fmt.Sprintf("an image of %v at a zoom of %d", o.Shape, o.Zoom)
+	if len(o.Windows) > 1 {
+		what += fmt.Sprintf(" in %d energy windows", len(o.Windows))
+	}
+	if err := cmp.Or(o.Check(), o.Shape.Check()); err != nil {
+		return err
+	}
+	return hostmem.Check(what, max(1, len(o.Windows))*o.Shape.Pixels()*o.Zoom*o.Zoom*bytesPerBin)
+}
+
+// learn takes what it needs from the flat field, which may be nil, and readies
+// the imager for clusters of a layout. It is told their number, if that is known.
+func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster.Layout, clusters int) (err error) {
+	o := m.options
+	if m.tables == nil {
+		if layout.Size == 2 {
+			o.Method = cmp.Or(o.Method, eta.DefaultMethod(layout))
+		}
+		o.Compute.Progress = m.env.Progress("tables", flat.Len())
+		if m.tables, err = eta.Learn(ctx, flat, o); err != nil {
+			return err
+		}
+	}
+	m.report.Tables = m.tables.Description()
+	m.warnOfFewPhotons(cmp.Or(m.Tables, m.Flat), m.report.Tables)
+	if m.corrects() {
+		o.Compute.Progress = m.env.Progress("flat field", flat.Len())
+		if err := m.imageFlat(ctx, flat, o); err != nil {
+			return err
+		}
+	}
+	if m.photons != nil {
+		o.Photons = m.photons.writePhotons
+	} else if m.out.Photons != nil {
+		o.Photons = func(photons []eta.Photon) error { return m.out.Photons(photons, clusters) }
+	}
+	o.Compute.Progress = func(done int) { m.advance(done) }
+	if o.Zoom > 0 || o.Photons != nil {
+		m.imager, err = eta.NewImager(m.tables, o)
+	}
+	return err
+}
+
+// imageFlat makes the flat field's image in each energy window, none of which may be empty.
+func (m *imaging) imageFlat(ctx context.Context, flat cluster.Source, o eta.Options) error {
+	imager, err := eta.NewImager(m.tables, o)
+	if err != nil {
+		return err
+	}
+	if err := imager.Add(ctx, flat); err != nil {
+		return err
+	}
+	if m.flat, err = imager.Images(); err != nil {
+		return about(flat.Name(), err)
+	}
+	for i, image := range m.flat {
+		if image.Photons() == 0 {
+			return fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; %w leaves images uncorrected",
+				flat.Name(), m.report.Windows[i].Energy, named("counts"))
+		}
+	}
+	m.report.FlatTotals = new(imager.Totals())
+	return nil
+}
+
+// commit finishes the files, and completes the report.
+func (m *imaging) commit(ctx context.Context) error {
+	r := &m.report
+	if m.imager != nil {
+		r.Totals = m.imager.Totals()
+		if r.Placed == 0 {
+			m.warnf("%s was placed", words.Pick(r.Clusters, "no cluster", "none of the "+words.Grouped(r.Clusters)+" clusters"))
+		}
+	}
+	if m.options.Zoom > 0 {
+		if err := m.writeImages(ctx); err != nil {
+			return err
+		}
+	}
+	if m.image != nil {
+		if err := m.image.Commit(r.imagingSettings, r.imagingOutcome); err != nil {
+			return err
+		}
+	}
+	if m.photons != nil {
+		if err := m.photons.commit(r.imagingSettings, r.imagingOutcome); err != nil {
+			return err
+		}
+	}
+	if m.tablesFile == nil {
+		return nil
+	}
+	return commitTables(m.tablesFile, m.tables)
+}
+
+func (m *imaging) writeImages(ctx context.Context) error {
+	images, err := m.imager.Images()
+	if err != nil {
+		return err
+	}
+	for i, image := range images {
+		window, values := &m.report.Windows[i], unsafeslice.Bytes(image.Counts)
+		window.Photons = image.Photons()
+		if m.flat != nil {
+			corrected, c, err := image.Corrected(m.flat[i])
+			if err != nil {
+				return about(m.Flat, err)
+			}
+			window.Correction, values = &c, unsafeslice.Bytes(corrected)
+			if c.BlindBins > 0 {
+				m.warnf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
+					m.Flat, words.CountOf(c.BlindBins, "bin"), window.at(), words.CountOf(c.BlindPhotons, "photon"))
+			}
+		}
+		switch {
+		case ctx.Err() != nil:
+			err = fmt.Errorf("stopped writing %s: %w", m.path, context.Cause(ctx))
+		case m.image != nil:
+			err = m.image.Write(values)
+		}
+		if err == nil && m.out.Values != nil {
+			err = m.out.Values(values, len(images)*len(values))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

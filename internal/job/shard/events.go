@@ -1,0 +1,55 @@
+package shard
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/events"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
+)
+
+// describeEvents accepts only what a batch job wrote, since other events do not say what they were made from.
+func (p *part) describeEvents() error {
+	var described struct {
+		sidecar.Header
+		frame.Shape
+		Settings json.RawMessage
+		Summary  events.Totals
+	}
+	_, text, err := sidecar.Read(p.path)
+	if err != nil || json.Unmarshal(text, &described) != nil || described.Kind != "events" {
+		return p.errKind()
+	}
+	p.frames.Shape, p.events, p.layout = described.Shape, described.Summary, fmt.Sprintf("events from frames of %v", described.Shape)
+	if err := p.parseSettings(described.Settings, p.events.Frames); err != nil || p.origin.Job == "" {
+		return p.errKind()
+	}
+	return nil
+}
+
+// MergeEvents writes the parts' events one after another.
+func (s *Set) MergeEvents(ctx context.Context, path string, force bool, progress func(parts int) func(done int)) error {
+	out, err := format.CreateEvents(path, s.createOptions(force))
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	var all events.Totals
+	advance := progress(len(s.parts))
+	for i, p := range s.parts {
+		if err := out.Append(ctx, p.path); err != nil {
+			return err
+		}
+		t := p.events
+		all = events.Totals{Frames: all.Frames + t.Frames, Events: all.Events + t.Events, EventPixels: all.EventPixels + t.EventPixels,
+			Largest: max(all.Largest, t.Largest), MaskedPixels: t.MaskedPixels, AdriftPixels: max(all.AdriftPixels, t.AdriftPixels),
+			AbsentPixels: all.AbsentPixels + t.AbsentPixels, SwitchedPixels: all.SwitchedPixels + t.SwitchedPixels,
+			Losses: frame.Losses{MissingFrames: all.MissingFrames + t.MissingFrames, SkippedFrames: all.SkippedFrames + t.SkippedFrames,
+				IncompleteFrames: all.IncompleteFrames + t.IncompleteFrames, LostPackets: all.LostPackets + t.LostPackets}}
+		advance(i + 1)
+	}
+	return out.Commit(format.Description{Shape: s.parts[0].frames.Shape, Settings: s.settings(), Summary: all})
+}

@@ -1,0 +1,78 @@
+package shard
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job/convert"
+)
+
+// describeFrames accepts only what a batch job wrote, since other frames do not say what they were made from.
+func (p *part) describeFrames() error {
+	fields, err := readSidecar(p.path)
+	if err != nil || fields["settings"] == nil {
+		return p.errKind()
+	}
+	src, err := format.OpenFrames(p.path, format.FrameOptions{})
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	p.frames = src.Info()
+	p.layout = fmt.Sprintf("%v %s frames", p.frames.Shape, p.frames.Type)
+	if len(p.frames.Warnings) > 0 {
+		return p.frames.Warnings[0]
+	}
+	return p.parseSettings(fields["settings"], p.frames.Frames)
+}
+
+// StampFrames adds settings to the JSON beside frames. Only then are they a task's part.
+func StampFrames(path string, settings map[string]any) error {
+	fields, err := readSidecar(path)
+	if err != nil {
+		return err
+	}
+	if fields["settings"], err = json.Marshal(settings); err != nil {
+		return err
+	}
+	return replaceJSON(output.Sidecar(path), fields)
+}
+
+// MergeFrames writes the parts' frames one after another.
+func (s *Set) MergeFrames(ctx context.Context, path string, force bool, progress func(frames int) func(done int)) error {
+	info := s.parts[0].frames
+	for _, p := range s.parts[1:] {
+		info.Frames += p.frames.Frames
+	}
+	out, err := format.CreateFrames(path, info, s.createOptions(force))
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	advance, before := progress(info.Frames), 0
+	for _, p := range s.parts {
+		src, err := format.OpenFrames(p.path, format.FrameOptions{})
+		if err != nil {
+			return err
+		}
+		_, _, err = convert.Frames(ctx, src, out, compute.Options{Progress: func(done int) { advance(before + done) }})
+		_ = src.Close()
+		if err != nil {
+			return err
+		}
+		before += p.frames.Frames
+	}
+	if err := out.Commit(); err != nil {
+		return err
+	}
+	if extension := strings.ToLower(filepath.Ext(path)); extension != ".npy" { // which alone is sure to have JSON beside it
+		return nil
+	}
+	return StampFrames(path, s.settings())
+}

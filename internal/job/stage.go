@@ -1,0 +1,192 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+// Stage is a job that takes frames in order.
+type Stage interface {
+	Job
+	Traits() Traits
+	// Split refuses options that tasks cannot follow, with each run cut into so
+	// many shards. It returns the period in frames at whose start a shard must begin, or 0.
+	Split(shards int) (period int, err error)
+	// prepare does all that can fail before the first frame, and returns the rest.
+	prepare(r *stageRun) (work, error)
+}
+
+type work func(ctx context.Context) (Report, error)
+
+// Traits is what live and batch jobs need to know of a stage. Its pointers lead into the stage's options.
+type Traits struct {
+	*Common
+	Darks      *Darks    // nil if the stage takes no pedestal
+	NeedsDarks bool      // so a stream's first frames serve, unless the options name others
+	Outputs    []*string // besides the main one and the trace
+	Companions []string  // files that come with the main output, besides its JSON
+	Sources    []string  // the files that decide the result, besides the frames, the darks and the mask
+	Activity   string    // in words, such as "finding clusters"
+	Extension  string    // of the part that a task writes
+}
+
+// incidental names the options that cannot change what a stage makes of its
+// inputs, and those whose files are known by their contents.
+var incidental = []string{"device", "threads", "batch", "explain", "trace", "output", "force", "data", "frames", "dark", "pedestal", "mask", "gain", "noise_map"}
+
+// Settings returns the options that decide a stage's result, and are not zero.
+// A new option is among them unless it is listed as incidental.
+func Settings(s Stage) map[string]any {
+	decoded := func(options any) (values map[string]any) {
+		text, err := json.Marshal(options)
+		if err == nil {
+			err = json.Unmarshal(text, &values)
+		}
+		if err != nil {
+			panic(err) // Check has refused what is not a number
+		}
+		return values
+	}
+	settings, zero := decoded(s), decoded(reflect.New(reflect.TypeOf(s).Elem()).Interface())
+	maps.DeleteFunc(settings, func(name string, value any) bool {
+		return slices.Contains(incidental, name) || reflect.DeepEqual(value, zero[name])
+	})
+	return settings
+}
+
+// stageRun is a run with its frames open.
+type stageRun struct {
+	*run
+	*Common
+	whole, data frame.Source // data is the chosen frames
+	first       int          // their position in the whole
+	info        frame.Info   // of data
+	sensor      frame.Shape  // zero while a stream is awaited
+	streamed    bool
+	rehearsal   bool
+	trace       *output.File
+
+	darks      Darks
+	darkFrames frame.Source
+	mask       frame.Mask
+	pedestal   *pedestal.Pedestal
+}
+
+// runStage is the Run of every stage.
+func runStage(ctx context.Context, s Stage, env Env, in Inputs, out Outputs) (Report, error) {
+	r := &stageRun{run: begin(env, in, out, s.Traits().Force), Common: s.Traits().Common}
+	defer r.close()
+	finish, err := r.prepare(s)
+	if err != nil {
+		return nil, err
+	}
+	return finish(ctx)
+}
+
+// Rehearse does all of a stage that can fail before the first frame, and leaves
+// no output. It returns the inputs with those that it read, and with all their files.
+func Rehearse(s Stage, env Env, in Inputs, out Outputs) (Inputs, error) {
+	r := &stageRun{run: begin(env, in, out, s.Traits().Force), Common: s.Traits().Common, rehearsal: true}
+	defer r.close()
+	_, err := r.prepare(s)
+	r.in.Files = r.policy.Inputs
+	return r.in, err
+}
+
+func (r *stageRun) prepare(s Stage) (work, error) {
+	if err := r.openFrames(); err != nil {
+		return nil, err
+	}
+	if darks := s.Traits().Darks; darks != nil {
+		if err := r.openDarks(*darks); err != nil {
+			return nil, err
+		}
+	}
+	finish, err := s.prepare(r)
+	if err != nil {
+		return nil, err
+	}
+	r.trace, err = r.create(r.Trace)
+	return finish, err
+}
+
+func (r *stageRun) openFrames() (err error) {
+	if r.whole = r.in.Frames; r.whole == nil {
+		if r.whole, err = r.Open(r.Data...); err != nil {
+			return err
+		}
+		r.keep(r.whole)
+	}
+	r.protect(r.whole.Info().Files...)
+	chosen := r.Frames
+	if part := r.in.Part; part != nil {
+		chosen = FrameRange{true, part.First, part.End}
+	}
+	r.data, r.first, r.streamed = r.whole, chosen.First, r.whole.Info().Frames == frame.Endless
+	if !r.streamed {
+		if r.data, err = chosen.Of(r.whole); err != nil {
+			return err
+		}
+	}
+	r.info = r.data.Info()
+	r.sensor, r.info.Shape = r.info.Shape, cmp.Or(r.info.Shape, frame.Shape{Rows: 1, Cols: 1})
+	return nil
+}
+
+// Awaited stands for a stream in a rehearsal, before the shape of its frames is known.
+var Awaited frame.Source = awaited{}
+
+type awaited struct{ frame.Source }
+
+func (awaited) Info() frame.Info {
+	return frame.Info{Name: "the stream", Type: frame.Uint16, Frames: frame.Endless}
+}
+
+// openBeside opens other frames of the same detector, such as darks.
+func (r *stageRun) openBeside(path string) (frame.Source, error) {
+	reading := r.Reading
+	if r.streamed && !sls.IsRunFile(path) {
+		reading.PixelMap, reading.GapPixels = "", false // a recording is assembled already
+	}
+	src, err := reading.Open(path)
+	if err == nil {
+		r.keep(src)
+	}
+	return src, err
+}
+
+// processing starts an activity over the chosen frames, and returns its options.
+func (r *stageRun) processing(activity string) compute.Options {
+	o, total := r.compute(), r.info.Frames
+	if r.streamed {
+		total = -1
+	}
+	o.Progress = r.env.Progress(activity, total)
+	return o
+}
+
+// finish writes the trace, and returns the part of the report about time.
+func (r *stageRun) finish(line *timeline.Timeline) (Timing, error) {
+	t := timingOf(line.Frames, line.Wall)
+	if r.Explain {
+		t.Explain = new(line.Explain())
+	}
+	if r.trace == nil {
+		return t, nil
+	}
+	if err := line.WriteTrace(r.trace); err != nil {
+		return t, err
+	}
+	return t, output.Commit(r.trace)
+}

@@ -1,0 +1,85 @@
+package python
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/energy"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/job"
+)
+
+// inputs are the objects that Python gives in place of files. Arrays have the axes that Python has checked.
+type inputs struct {
+	Frames, Darks          Frames
+	Pedestal               Pedestal
+	Mask                   Array[uint8]
+	NoiseMap, Levels, Gain Array[float64]
+	Clusters               []clusterRows
+	Spectra                []*histogram
+	Flat                   clusterRows
+	Tables                 string
+	Curves, X, Errors      *ndarray
+}
+
+func (a inputs) forJob() (in job.Inputs, err error) {
+	in = job.Inputs{Frames: a.Frames.Source, Darks: a.Darks.Source, Pedestal: a.Pedestal.Pedestal, Flat: a.Flat.Source,
+		Curves: a.Curves.npy(), X: a.X.npy(), Errors: a.Errors.npy()}
+	if a.Mask.Shape != nil {
+		in.Mask = &frame.Mask{Name: "the mask", Shape: a.Mask.Plane(), Bad: make([]bool, len(a.Mask.Values))}
+		for i, value := range a.Mask.Values {
+			in.Mask.Bad[i] = value != 0
+		}
+	}
+	if a.NoiseMap.Shape != nil {
+		in.NoiseMap = &cluster.NoiseMap{Shape: a.NoiseMap.Plane(), Values: a.NoiseMap.Values}
+	}
+	for _, rows := range a.Clusters {
+		in.Clusters = append(in.Clusters, rows.Source)
+	}
+	for _, h := range a.Spectra {
+		spectra, err := h.shared()
+		if err != nil {
+			return in, err
+		}
+		in.Spectra = append(in.Spectra, spectra)
+	}
+	if in.Levels, err = constantsOf(a.Levels); err != nil {
+		return in, err
+	}
+	if in.Gain, err = constantsOf(a.Gain); err != nil || a.Tables == "" {
+		return in, err
+	}
+	in.Tables = new(eta.Tables)
+	return in, json.Unmarshal([]byte(a.Tables), in.Tables)
+}
+
+// constantsOf takes one plane or several, and returns nil for None.
+func constantsOf(a Array[float64]) (*energy.Constants, error) {
+	switch {
+	case a.Shape == nil:
+		return nil, nil
+	case len(a.Values) == 0:
+		return nil, errors.New("an array of pedestals or gains is empty")
+	}
+	return &energy.Constants{Name: "the array", Shape: a.Plane(), Planes: slices.Collect(slices.Chunk(a.Values, a.Plane().Pixels()))}, nil
+}
+
+// histogram is a sluice.Histogram.
+type histogram struct {
+	hist.Description
+	Counts Array[uint32]
+}
+
+// shared returns nil for None.
+func (h *histogram) shared() (*hist.Histogram, error) {
+	if h == nil {
+		return nil, nil
+	}
+	return &hist.Histogram{Description: h.Description, Counts: h.Counts.Values}, cmp.Or(h.Axis.Check(), h.Shape.Check())
+}

@@ -1,0 +1,54 @@
+"""Frames in keV."""
+
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._bridge import Path, dense
+from ._calibrate import GainLike, gain_option
+from ._errors import Error
+from ._frames import Device, FramesLike, make_frames, paths_in
+from ._job import Held
+from ._pedestal import MaskLike, Pedestal, pedestal_options
+from ._progress import Progress
+
+
+def energy(
+    frames: FramesLike,
+    *,
+    gain: GainLike,
+    pedestal: Pedestal | Path | ArrayLike | None = None,
+    dark: FramesLike | None = None,
+    samples: int | None = None,
+    hg0: bool = False,
+    photon_energy: float | None = None,
+    mask: MaskLike = None,
+    output: Path | None = None,
+    write_switches: Path | None = None,
+    force: bool = False,
+    trace: Path | None = None,
+    device: Device = "auto",
+    threads: int | None = None,
+    batch: int | None = None,
+    progress: Progress = None,
+) -> Any:
+    """Returns float32 frames in keV, or in photons of `photon_energy` keV, as `sluice energy` does.
+
+    What is unknown is NaN. Give either a `pedestal` or `dark` frames.
+    With an `output` the frames go to that file without being held, and the result is the command's report.
+    """
+    if pedestal is None or isinstance(pedestal, Pedestal):
+        options = pedestal_options(dark, pedestal, samples, None, mask)
+    elif paths := paths_in(pedestal):
+        if len(paths) > 1:
+            raise Error("`pedestal` takes one file here, not several")
+        options = pedestal_options(dark, paths[0], samples, None, mask)
+    else:
+        planes = dense("pedestal", cast(ArrayLike, pedestal), np.float64, 2, 3)
+        # As in a file of aare's, 0 says that a gain stage never occurred.
+        levels = Held("the array", {"levels": np.where(planes == 0, np.nan, planes)})
+        options = pedestal_options(dark, None, samples, None, mask) | {"pedestal": levels}
+    options |= {"gain": gain_option(gain, several=True), "hg0": hg0, "photon_energy": photon_energy}
+    options |= {"write_switches": write_switches, "force": force}
+    return make_frames("energy", frames, "float32", output, (device, threads, batch, trace), progress, options)

@@ -1,0 +1,132 @@
+"""Jobs on whole files: converting, comparing and reporting."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._bridge import Interval, Path, is_path, type_name
+from ._clusters import ClustersLike, cluster_rows, is_clusters
+from ._errors import Error
+from ._events import noise_map_option
+from ._frames import FramesLike, convert_frames, paths_in
+from ._job import Report, path_text, range_text, run, shape_text
+from ._progress import Progress
+
+type Region = tuple[Interval, Interval]
+"""((x0, x1), (y0, y1)), where the ends are not included and None leaves one open."""
+
+
+@contextlib.contextmanager
+def _as_file(clusters: ClustersLike, name: str) -> Iterator[Path]:
+    """Selections are made as a file is read, so an array passes through one."""
+    if is_path(clusters):
+        yield cast(Path, clusters)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := os.path.join(folder, f"{name}.npy"), cluster_rows(clusters))
+        yield path
+
+
+def _selection(
+    roi: Region | None, noise_map: Path | ArrayLike | None, energy: Interval | None, reduce: int | None
+) -> dict[str, Any]:
+    if roi is not None and np.shape(np.array(roi, object)) != (2, 2):
+        raise Error(f"roi must be ((x0, x1), (y0, y1)), not {roi!r}")
+    return {
+        "roi": None if roi is None else ",".join(str(range_text("roi", ends)) for ends in roi),
+        "noise_map": noise_map_option(noise_map),
+        "energy": range_text("energy", energy),
+        "reduce": reduce,
+    }
+
+
+def convert(
+    data: FramesLike | ClustersLike,
+    output: Path,
+    *,
+    force: bool = False,
+    roi: Region | None = None,
+    noise_map: Path | ArrayLike | None = None,
+    energy: Interval | None = None,
+    reduce: Literal[2, 3] | None = None,
+    size: int | None = None,
+    dtype: DTypeLike | None = None,
+    salvage: bool = False,
+    trace: Path | None = None,
+    threads: int | None = None,
+    batch: int | None = None,
+    progress: Progress = None,
+) -> Report:
+    """Writes frames or clusters, from a file or an array, in the format of `output`, as `sluice convert` does.
+
+    `roi`, `noise_map`, `energy` and `reduce` choose among clusters. `size`, `dtype` and `salvage` are read_clusters's.
+    """
+    options = _selection(roi, noise_map, energy, reduce) | {"size": size, "salvage": salvage}
+    options |= {"output": path_text("output", output), "force": force}
+    if is_clusters(data):
+        if isinstance(data, list | tuple):
+            raise TypeError("convert takes one file or array of clusters")
+        with _as_file(cast(ClustersLike, data), "clusters") as path:
+            done = run("convert", progress, data=path, dtype=type_name(dtype), trace=trace, **options)
+    else:
+        if dtype is not None:
+            raise Error("`dtype` applies only to clusters here; for frames, give it to sluice.open")
+        done = convert_frames(data, (threads, batch, trace), progress, options)
+    return cast(Report, done["report"])
+
+
+def compare(
+    a: ClustersLike,
+    b: ClustersLike,
+    *,
+    tolerance: float = 0,
+    pair: Literal["number", "position"] = "number",
+    list: int = 10,
+    output: Path | None = None,
+    force: bool = False,
+    roi: Region | None = None,
+    noise_map: Path | ArrayLike | None = None,
+    energy: Interval | None = None,
+    reduce: Literal[2, 3] | None = None,
+    size: int | None = None,
+    dtype: DTypeLike | None = None,
+    salvage: bool = False,
+    progress: Progress = None,
+) -> Report:
+    """Finds the differences between two files or arrays of clusters, as `sluice compare` does.
+
+    The report's "identical" is the verdict. `output` names a PNG for the two spectra and their ratio.
+    """
+    options = _selection(roi, noise_map, energy, reduce) | {"size": size, "dtype": type_name(dtype), "salvage": salvage}
+    options |= {"tolerance": tolerance, "pair": pair, "list": list, "output": path_text("output", output)}
+    with _as_file(a, "a") as first, _as_file(b, "b") as second:
+        return cast(Report, run("compare", progress, a=first, b=second, force=force, **options)["report"])
+
+
+def report(
+    files: Path | Sequence[Path],
+    output: Path,
+    *,
+    title: str | None = None,
+    force: bool = False,
+    detector: Literal["moench", "jungfrau"] | None = None,
+    dataset: str | None = None,
+    shape: tuple[int, int] | None = None,
+    dtype: DTypeLike | None = None,
+    size: int | None = None,
+    salvage: bool = False,
+    progress: Progress = None,
+) -> Report:
+    """Draws the files of a run on one HTML page, as `sluice report` does."""
+    if not (paths := paths_in(files)):
+        raise TypeError("report takes the paths of files; save results first")
+    reading = {"detector": detector, "dataset": dataset, "shape": shape_text(shape), "dtype": type_name(dtype)}
+    reading |= {"title": title, "output": path_text("output", output)}
+    return cast(
+        Report, run("report", progress, data=paths, force=force, size=size, salvage=salvage, **reading)["report"]
+    )
