@@ -12,12 +12,12 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// manualPage is the README, or a page under docs.
+// manualPage is a page under docs, or one at the top such as the README.
 type manualPage struct{ path, text string }
 
 func readManual(t *testing.T) (pages []manualPage) {
 	paths, _ := filepath.Glob("../../docs/*.md")
-	for _, path := range append(paths, "../../README.md") {
+	for _, path := range append(paths, "../../README.md", "../../CONTRIBUTING.md", "../../CHANGELOG.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
