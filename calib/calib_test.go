@@ -50,7 +50,8 @@ func (s *sensor) spectra(t *testing.T, quantity hist.Quantity, axis hist.Axis, e
 	h.Whole, h.Frames = quantity == hist.Raw, int64(s.photons*(4+len(energies)))
 	for pixel, gain := range s.gains {
 		add := func(value float64) {
-			if value += s.noise[pixel] * s.random.NormFloat64(); h.Whole {
+			value += s.noise[pixel] * s.random.NormFloat64()
+			if h.Whole {
 				value = math.Round(value + 4400 + 3.7*float64(pixel))
 			}
 			h.Add(pixel, value)
@@ -195,7 +196,8 @@ func TestSeveralLinesGiveAnOffset(t *testing.T) {
 		"together": {fromSpectra(s.spectra(t, hist.Subtracted, axis, 6.4, 11.9, 17.48), 17.48, 6.4, 11.9)},
 	} {
 		c := must(calib.Combine(exposures...))
-		if s.check(t, c, 0.003); math.Abs(robust.Median(c.Offset)-s.offset) > 3 {
+		s.check(t, c, 0.003)
+		if math.Abs(robust.Median(c.Offset)-s.offset) > 3 {
 			t.Errorf("%s: the offset is %v", name, robust.Median(c.Offset))
 		}
 	}

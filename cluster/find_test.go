@@ -108,7 +108,8 @@ func TestCalibratedFramesGiveTheSamePhotonsInTheirUnit(t *testing.T) {
 	calibrated := func(s stack) frame.Source {
 		values := make([]float32, len(s.pixels))
 		for i, raw := range s.pixels {
-			if values[i] = (float32(raw) - 4600) / gain; raw == frame.Absent {
+			values[i] = (float32(raw) - 4600) / gain
+			if raw == frame.Absent {
 				values[i] = float32(math.NaN())
 			}
 		}
@@ -284,7 +285,8 @@ func TestBatchKeepsWhatIsWrittenToIt(t *testing.T) {
 		t.Errorf("kept %d frames with %d clusters, or other bytes", kept.Len(), kept.Clusters())
 	}
 	var one cluster.Batch
-	if one.Append(second.Frame(0)); !slices.Equal(one.Bytes(), second.Bytes()) {
+	one.Append(second.Frame(0))
+	if !slices.Equal(one.Bytes(), second.Bytes()) {
 		t.Errorf("the zero Batch took a frame as %v", one.Layout())
 	}
 	if err := kept.Write(clustertest.Random(3, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(9, 1)...)); err == nil || kept.Len() != 3 {

@@ -64,7 +64,8 @@ func newScene(r *rand.Rand, shape frame.Shape, frames int, detector frame.Detect
 	plane := func(typical float64, oddities ...float64) []float64 {
 		values := make([]float64, pixels)
 		for i := range values {
-			if values[i] = typical * (0.9 + 0.2*r.Float64()); r.Float64() < odd {
+			values[i] = typical * (0.9 + 0.2*r.Float64())
+			if r.Float64() < odd {
 				values[i] = oddities[r.IntN(len(oddities))]
 			}
 		}
@@ -75,7 +76,8 @@ func newScene(r *rand.Rand, shape frame.Shape, frames int, detector frame.Detect
 		s.gain.Planes = append(s.gain.Planes, plane([]float64{40, -1.5, -0.1}[stage], math.NaN(), math.Inf(-1), 0, 1e-300, 1e-12, 1e12, -1, 1))
 	}
 	for i := range s.raw {
-		if s.raw[i] = uint16(2500 + r.IntN(1500)); r.Float64() < odd {
+		s.raw[i] = uint16(2500 + r.IntN(1500))
+		if r.Float64() < odd {
 			s.raw[i] = []uint16{0, 3000, 0x3FFF, 0x4000, 0x8000, 0xC000, 0xFFFE, 0xFFFF, uint16(r.Uint32()), uint16(r.Uint32())}[r.IntN(10)]
 		}
 	}

@@ -85,7 +85,8 @@ func TestEventsAreThoseOfAFloodFill(t *testing.T) {
 		shape := frame.Shape{Rows: 1 + random.IntN(14), Cols: 1 + random.IntN(14)}
 		values, bad := make([]uint16, shape.Pixels()), make([]bool, shape.Pixels())
 		for i := range values {
-			if values[i], bad[i] = uint16(random.IntN(10)), random.IntN(20) == 0; random.IntN(20) == 0 {
+			values[i], bad[i] = uint16(random.IntN(10)), random.IntN(20) == 0
+			if random.IntN(20) == 0 {
 				values[i] = frame.Absent
 			}
 		}

@@ -104,7 +104,8 @@ func TestPullsAreStandard(t *testing.T) {
 				r := mustFit(t, Options{Model: d.name, Objective: objective}, Curve{X: x, Y: observe(d.name.Evaluate(x, p), objective, random)})
 				for k := range d.parameters {
 					pull := (r.Values[k] - p[k]) / r.Errors[k]
-					if squares[k] += pull * pull; !(math.Abs(pull) < 6) {
+					squares[k] += pull * pull
+					if !(math.Abs(pull) < 6) {
 						t.Fatalf("%s, %s, %d points: the truth is %v, got %+v", d.name, objective, len(x), p, r)
 					}
 				}
@@ -220,7 +221,8 @@ func TestAnyCurveGivesNumbersOrAStatus(t *testing.T) {
 				x, choices := grid(random.IntN(70), 0, 10), 1+random.IntN(len(odd))
 				y := make([]float64, len(x))
 				for i := range y {
-					if y[i] = odd[random.IntN(choices)]; random.IntN(50) == 0 {
+					y[i] = odd[random.IntN(choices)]
+					if random.IntN(50) == 0 {
 						x[i] = odd[random.IntN(choices)]
 					}
 				}

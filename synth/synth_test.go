@@ -29,7 +29,8 @@ func TestAFrameDependsOnlyOnSeedAndPosition(t *testing.T) {
 	if !bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) || bytes.Equal(all.Frame(3), all.Frame(4)) {
 		t.Error("frame 3 depends on how it is read, or equals frame 4")
 	}
-	if run.Seed++; bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) {
+	run.Seed++
+	if bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) {
 		t.Error("the seed has no effect")
 	}
 }
@@ -46,7 +47,8 @@ func TestChargeIsCentredOnTheTruth(t *testing.T) {
 		for i, value := range unsafeslice.As[uint16](frames.Frame(position)) {
 			sum, x, y = sum+float64(value), x+float64(value)*(float64(i%60)+0.5), y+float64(value)*(float64(i/60)+0.5)
 		}
-		if checked++; math.Abs(sum-run.Energy) > 10 || math.Hypot(x/sum-truth.X, y/sum-truth.Y) > 0.002 {
+		checked++
+		if math.Abs(sum-run.Energy) > 10 || math.Hypot(x/sum-truth.X, y/sum-truth.Y) > 0.002 {
 			t.Errorf("%v ADU at (%v, %v) for a photon at %v", sum, x/sum, y/sum, truth)
 		}
 	}
@@ -62,10 +64,12 @@ func TestAFlatFieldSharesOnlyTheSensor(t *testing.T) {
 	if !slices.Equal(run.Gains(), flat.Gains()) || slices.Equal(flat.Truth(0), flat.FlatField().Truth(0)) || flat.Pattern != synth.Flat {
 		t.Error("a flat field has other gains, the same photons or a pattern")
 	}
-	if run.Photons = 0; bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
+	run.Photons = 0
+	if bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
 		t.Error("a flat field has the same noise")
 	}
-	if run.Noise = 0; !bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
+	run.Noise = 0
+	if !bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
 		t.Error("a flat field has another pedestal")
 	}
 }

@@ -146,7 +146,8 @@ func (k keyListing) addValue(heading, path string, value any) {
 	case float64:
 		// A bench measures its floor apart, so a run can beat it.
 		bounded := path != "results[].floor_share"
-		if k.add(heading, path); bounded && strings.HasSuffix(path, "share") && (value < 0 || value > 1) {
+		k.add(heading, path)
+		if bounded && strings.HasSuffix(path, "share") && (value < 0 || value > 1) {
 			k.t.Errorf("%s: %s is %v, which is no fraction", heading, path, value)
 		}
 	default:

@@ -92,7 +92,10 @@ func (l *liveCommand) Run(ctx context.Context, c *console) error {
 	stage, ok := l.Job.(job.Stage)
 	if ok {
 		common = stage.Traits().Common
-	} else if common = &l.Job.(*noStage).Common; common.Output != "" || common.Explain || common.Trace != "" {
+	} else {
+		common = &l.Job.(*noStage).Common
+	}
+	if !ok && (common.Output != "" || common.Explain || common.Trace != "") {
 		return usagef("-o, --explain and --trace go with a --stage; --record keeps the frames")
 	}
 	report, err := session.Run(ctx, c, l.Options, common, stage)

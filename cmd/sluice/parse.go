@@ -84,7 +84,8 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	command := cmp.Or(line.Selected(), parser.Model.Node)
 	if line.Error == nil && !command.Leaf() {
 		parser.Stdout = parser.Stderr
-		return nil, cmp.Or(line.PrintUsage(false), usagef("give a command"))
+		_ = line.PrintUsage(false)
+		return nil, usagef("give a command")
 	}
 	return nil, usagef("%w (see %s %w)", err, command.FullPath(), option.Named("help"))
 }
@@ -113,7 +114,8 @@ func keywordError(failed *kong.ParseError) error {
 func checkValuesGiven(line *kong.Context) error {
 	flags := map[string]*kong.Flag{}
 	for _, flag := range line.Flags() {
-		if flags["--"+flag.Name] = flag; flag.Short != 0 {
+		flags["--"+flag.Name] = flag
+		if flag.Short != 0 {
 			flags["-"+string(flag.Short)] = flag
 		}
 	}

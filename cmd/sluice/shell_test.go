@@ -48,7 +48,8 @@ func (s shell) start(ctx context.Context, line string) (wait func() []byte) {
 	}
 	return func() []byte {
 		s.t.Helper()
-		if _ = cmd.Wait(); !cmd.ProcessState.Success() || ctx.Err() == context.DeadlineExceeded {
+		_ = cmd.Wait()
+		if !cmd.ProcessState.Success() || ctx.Err() == context.DeadlineExceeded {
 			s.t.Fatalf("%s\n%v (%v)\n%s", line, cmd.ProcessState, ctx.Err(), &stderr)
 		}
 		s.t.Logf("$ %s\n%s", line, &stderr)

@@ -48,7 +48,8 @@ func (r *run) selecting(c ClusterReading, dtype frame.Type, s Selection) (format
 	if err != nil {
 		return o, err
 	}
-	if o.Reduce, o.Select.ROI = s.Reduce, s.ROI.rectangle; s.Energy.given() {
+	o.Reduce, o.Select.ROI = s.Reduce, s.ROI.rectangle
+	if s.Energy.given() {
 		o.Select.Energy = &cluster.EnergyRange{Lo: s.Energy.lo, Hi: s.Energy.hi}
 	}
 	o.Select.Noise, err = r.readNoiseMap(s.NoiseMap)
@@ -57,7 +58,8 @@ func (r *run) selecting(c ClusterReading, dtype frame.Type, s Selection) (format
 
 // readNoiseMap returns nil if there is none.
 func (r *run) readNoiseMap(path string) (*cluster.NoiseMap, error) {
-	if r.protect(path); path == "" || r.in.NoiseMap != nil {
+	r.protect(path)
+	if path == "" || r.in.NoiseMap != nil {
 		return r.in.NoiseMap, nil
 	}
 	return format.ReadNoiseMap(path)
@@ -89,7 +91,8 @@ func (r *run) openAllClusters(paths []string, o format.ClusterOptions, s *sensor
 		if err := s.agree(errors.New(path), shape); err != nil {
 			return nil, err
 		}
-		if sources = append(sources, src); at(r.in.Clusters, i) == nil {
+		sources = append(sources, src)
+		if at(r.in.Clusters, i) == nil {
 			files = append(files, path)
 		}
 	}

@@ -80,7 +80,8 @@ func (r *stageRun) openDarks(d Darks) (err error) {
 	}
 	if r.darkFrames != nil {
 		darks := r.darkFrames.Info()
-		if r.protect(darks.Files...); r.sensor != (frame.Shape{}) && darks.Shape != r.sensor {
+		r.protect(darks.Files...)
+		if r.sensor != (frame.Shape{}) && darks.Shape != r.sensor {
 			return fmt.Errorf("the darks in %s are %v, but the frames of %s are %v (rows x columns)", d.Dark, darks.Shape, r.info.Name, r.sensor)
 		}
 	}

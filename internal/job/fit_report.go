@@ -37,7 +37,8 @@ func (r *fitReport) summarise(curves *cube.Cube, o fit.Options, results []fit.Re
 		Shape: curves.Shape, Fits: len(results), Statuses: map[string]int{}, Medians: map[string]nullable{}}
 	for i := range results {
 		r.Statuses[results[i].Status.String()]++
-		if r.SkippedPoints += results[i].Skipped; !results[i].Status.OK() {
+		r.SkippedPoints += results[i].Skipped
+		if !results[i].Status.OK() {
 			r.Failed++
 		}
 	}

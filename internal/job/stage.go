@@ -122,7 +122,8 @@ func (r *stageRun) prepare(s Stage) (work, error) {
 }
 
 func (r *stageRun) openFrames() (err error) {
-	if r.whole = r.in.Frames; r.whole == nil {
+	r.whole = r.in.Frames
+	if r.whole == nil {
 		if r.whole, err = r.Open(r.Data...); err != nil {
 			return err
 		}

@@ -72,7 +72,8 @@ func (v *interval) parse(text string, lo, hi float64) bool {
 	*v = interval{text, lo, hi}
 	end := func(text string, value *float64) bool {
 		var err error
-		if text = strings.TrimSpace(text); text != "" {
+		text = strings.TrimSpace(text)
+		if text != "" {
 			*value, err = strconv.ParseFloat(text, 64)
 		}
 		return err == nil

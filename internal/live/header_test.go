@@ -19,7 +19,8 @@ func TestHeaderSurvivesWritingAndParsing(t *testing.T) {
 		version: 5, data: true, number: 1 << 40, index: 3, fileIndex: 4, row: 1, column: 2, packets: 63, progress: 50, name: []byte(`"a,b"`)}
 	var got header
 	err := got.parse(want.appendTo(nil))
-	if got.checked = nil; err != nil || !reflect.DeepEqual(got, want) {
+	got.checked = nil
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, error %v", got, err)
 	}
 }

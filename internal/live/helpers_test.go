@@ -31,7 +31,8 @@ func newRig(t testing.TB, ports int, port frame.Shape, o Options) *rig {
 		r.publishers, o.Addresses = append(r.publishers, p), append(o.Addresses, p.Address())
 	}
 	var err error
-	if o.Tell = func(string) {}; o.Timeout == 0 {
+	o.Tell = func(string) {}
+	if o.Timeout == 0 {
 		o.Timeout = time.Hour
 	}
 	if r.Receiver, err = Connect(t.Context(), o); err != nil {
@@ -82,7 +83,8 @@ func (r *rig) take() (numbers, incomplete []uint64, s Summary) {
 			if !bytes.Equal(b.Frame(i), want) {
 				r.t.Errorf("frame %d has the wrong pixels", m.Number)
 			}
-			if numbers = append(numbers, m.Number); len(m.Lost) > 0 {
+			numbers = append(numbers, m.Number)
+			if len(m.Lost) > 0 {
 				incomplete = append(incomplete, m.Number)
 			}
 		}

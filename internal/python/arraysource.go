@@ -36,7 +36,8 @@ func (s arraySource) ReadMeta(first int, into []frame.Meta) error {
 }
 
 func (s arraySource) View(first int, meta []frame.Meta) []byte {
-	if _ = s.ReadMeta(first, meta); !s.Dense {
+	_ = s.ReadMeta(first, meta)
+	if !s.Dense {
 		return nil
 	}
 	return s.at(first*s.info.FrameBytes(), len(meta)*s.info.FrameBytes())

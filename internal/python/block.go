@@ -144,7 +144,8 @@ func unmap(memory []byte) {
 	if len(memory) <= spareBytes {
 		spare.Lock()
 		defer spare.Unlock()
-		if spare.mappings = append(spare.mappings, memory); len(spare.mappings) <= spareBlocks {
+		spare.mappings = append(spare.mappings, memory)
+		if len(spare.mappings) <= spareBlocks {
 			return
 		}
 		memory, spare.mappings = spare.mappings[0], spare.mappings[1:]

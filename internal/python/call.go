@@ -161,7 +161,8 @@ func (c *Call) Progress(activity string, total int) func(done int) {
 func returnMemory() {
 	const large = 256 << 20
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	if metrics.Read(heap); heap[0].Value.Uint64() > large {
+	metrics.Read(heap)
+	if heap[0].Value.Uint64() > large {
 		go debug.FreeOSMemory()
 	}
 }

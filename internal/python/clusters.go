@@ -43,7 +43,8 @@ func (r *rows) Write(b *cluster.Batch) error {
 	type start struct{ frame, offset int }
 	pieces := []start{{}}
 	for i, offset := 0, 0; i < b.Len(); i++ {
-		if offset += b.Frame(i).Len() * rowBytes; offset-pieces[len(pieces)-1].offset >= pieceBytes/2 || i+1 == b.Len() {
+		offset += b.Frame(i).Len() * rowBytes
+		if offset-pieces[len(pieces)-1].offset >= pieceBytes/2 || i+1 == b.Len() {
 			pieces = append(pieces, start{i + 1, offset})
 		}
 	}

@@ -10,7 +10,8 @@ func TestPanicOfAnyMemberReachesRun(t *testing.T) {
 		team := NewTeam(4)
 		caught := Catch(func() {
 			team.Run(func(member int) {
-				if team.Meet(member); member == faulty {
+				team.Meet(member)
+				if member == faulty {
 					panic("the first cause")
 				}
 				team.Meet(member)

@@ -22,7 +22,8 @@ func TestMedianIsTheMiddleOfTheSortedValues(t *testing.T) {
 			values[i] = float64(random.IntN(kinds))
 		}
 		got := Median(values)
-		if slices.Sort(values); got != (values[(len(values)-1)/2]+values[len(values)/2])/2 {
+		slices.Sort(values)
+		if got != (values[(len(values)-1)/2]+values[len(values)/2])/2 {
 			t.Fatalf("got %v for %v", got, values)
 		}
 	}

@@ -60,7 +60,8 @@ func TestExactAfterPacking(t *testing.T) {
 				}
 			}
 			got := make([]uint16, len(pixels))
-			if pack(baseline, pixels, 1+r.IntN(20)).Unpack(got); !slices.Equal(got, pixels) {
+			pack(baseline, pixels, 1+r.IntN(20)).Unpack(got)
+			if !slices.Equal(got, pixels) {
 				t.Fatalf("seed %d: %d frames of %d pixels came back changed", seed, len(pixels)/len(baseline), len(baseline))
 			}
 		}
@@ -87,7 +88,8 @@ func TestExactAfterWidening(t *testing.T) {
 			for range 250 {
 				before, after := bytes.Repeat([]byte{0xAA}, 4*r.IntN(16)), bytes.Repeat([]byte{0xAA}, cacheLine)
 				got := slices.Concat(before, make([]byte, len(want)), after)
-				if Widen(got[len(before):], narrow, cells); !bytes.Equal(got, slices.Concat(before, want, after)) {
+				Widen(got[len(before):], narrow, cells)
+				if !bytes.Equal(got, slices.Concat(before, want, after)) {
 					t.Fatalf("%d records of %d cells differ", len(narrow)/NarrowBytes(cells), cells)
 				}
 				centre := r.Uint32()

@@ -153,7 +153,10 @@ func Files(ctx context.Context, a, b *format.ClusterReader, o Options) (Result, 
 }
 
 func (c *comparison) frames(p pair) error {
-	if err := cmp.Or(c.a.load(p.a), c.b.load(p.b)); err != nil {
+	if err := c.a.load(p.a); err != nil {
+		return err
+	}
+	if err := c.b.load(p.b); err != nil {
 		return err
 	}
 	if p.a == unpaired {
@@ -184,7 +187,8 @@ func (c *comparison) frames(p pair) error {
 			c.note(OnlyInB, b, restB[0])
 			restB = restB[1:]
 		default:
-			if c.Matched++; c.differ(a.At(restA[0].index), b.At(restB[0].index)) {
+			c.Matched++
+			if c.differ(a.At(restA[0].index), b.At(restB[0].index)) {
 				c.ValuesDiffer++
 				c.note(Values, a, restA[0])
 			}

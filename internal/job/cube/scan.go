@@ -66,7 +66,8 @@ func (c *Cube) followScan(info frame.Info, frames []frame.Meta) {
 		}
 		x[i] = float64(start + int(at)*step)
 	}
-	if c.X = x; len(frames) < steps {
+	c.X = x
+	if len(frames) < steps {
 		c.Warnings = append(c.Warnings, fmt.Errorf("%s holds %d of its scan's %s; its first frame is taken as the first step",
 			info.Name, len(frames), words.Count(steps, "step")))
 	}

@@ -23,7 +23,8 @@ func (s scan) Info() frame.Info {
 
 func (s scan) Read(first int, into frame.Batch) error {
 	err := s.Source.Read(first, into)
-	if into.Meta[0].Number = s.numbers[first]; first == 1 {
+	into.Meta[0].Number = s.numbers[first]
+	if first == 1 {
 		into.Meta[0].Lost = []frame.Span{{Start: 1, End: 2}}
 	}
 	return err

@@ -63,7 +63,8 @@ func (c *copier) copy(p part, sink cluster.Sink) error {
 	}
 	defer r.Close()
 	totals, err := convert.Clusters(c.ctx, r, 0, math.MaxInt, sink, func(done int) { c.progress(c.done + done) })
-	if c.done += totals.Frames; err == nil && (totals.Frames != p.outcome.Frames || totals.Clusters != p.outcome.Clusters) {
+	c.done += totals.Frames
+	if err == nil && (totals.Frames != p.outcome.Frames || totals.Clusters != p.outcome.Clusters) {
 		return fmt.Errorf("%s changed while it was merged", p.path)
 	}
 	return err

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -47,7 +46,10 @@ func (s *Set) MergeHistograms(ctx context.Context, path string, force bool, prog
 	for y := range d.Rows {
 		clear(sums)
 		for i := range addends {
-			if err := cmp.Or(context.Cause(ctx), addends[i].addRow(y, row, sums)); err != nil {
+			if err := context.Cause(ctx); err != nil {
+				return d, err
+			}
+			if err := addends[i].addRow(y, row, sums); err != nil {
 				return d, err
 			}
 		}

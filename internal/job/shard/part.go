@@ -126,7 +126,8 @@ func (p *part) parseSettings(text []byte, frames int) error {
 	if errors.Join(json.Unmarshal(text, &s), json.Unmarshal(text, &p.settings)) != nil || len(s.Data) == 0 {
 		return fmt.Errorf("%s does not say what it was made from, so it cannot be checked against other parts", p.path)
 	}
-	if p.data = s.Data; s.Origin != nil {
+	p.data = s.Data
+	if s.Origin != nil {
 		p.origin = *s.Origin
 		return nil
 	}

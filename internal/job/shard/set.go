@@ -31,7 +31,8 @@ func Open(paths []string) (*Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.parts = append(s.parts, p); len(s.parts) > MaxTasks {
+		s.parts = append(s.parts, p)
+		if len(s.parts) > MaxTasks {
 			return nil, fmt.Errorf("at most %d parts merge at once", MaxTasks)
 		}
 	}
@@ -169,7 +170,8 @@ func (s *Set) checkFrames() error {
 	}
 	cut := false
 	err := eachNeighbour(claims, func(a, b claim) error {
-		if cut = true; a.End < b.First {
+		cut = true
+		if a.End < b.First {
 			return fmt.Errorf("frames %d:%d are missing between %s and %s", a.End, b.First, a.name, b.name)
 		}
 		if s.parts[0].tracks() {

@@ -138,7 +138,8 @@ func coveredFrom(counts []float64) int {
 		total += count
 	}
 	for bin, count := range counts {
-		if below += count; below > (1-coveredShare)*total {
+		below += count
+		if below > (1-coveredShare)*total {
 			return bin
 		}
 	}

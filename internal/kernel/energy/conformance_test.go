@@ -41,7 +41,8 @@ func (s *scene) model() (bits []uint32, nans [causes]int64, switched []uint32) {
 		default:
 			e := (float32(value) - float32(pedestal)) / float32(gain)
 			if photon := float32(s.photon); photon != 0 {
-				if e = float32(math.RoundToEven(float64(e / photon))); e <= 0 {
+				e = float32(math.RoundToEven(float64(e / photon)))
+				if e <= 0 {
 					e = 0
 				}
 			}

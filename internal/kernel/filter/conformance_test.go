@@ -47,7 +47,8 @@ func model(chain Chain, shape frame.Shape, pixels []byte) []byte {
 func noise(random *rand.Rand, shape frame.Shape, frames int) []byte {
 	pixels := make([]byte, frames*shape.Pixels())
 	for i := range pixels {
-		if pixels[i] = byte(random.Uint32()); i/shape.Pixels()%2 == 1 {
+		pixels[i] = byte(random.Uint32())
+		if i/shape.Pixels()%2 == 1 {
 			pixels[i] = pixels[i] >> 7 * 255
 		}
 	}
@@ -82,7 +83,8 @@ func trials(t *testing.T) (all []trial) {
 	add := func(text string, steps, rows, cols, frames int) {
 		x := trial{shape: frame.Shape{Rows: rows, Cols: cols}, o: compute.Options{Threads: 1 + random.IntN(5), Batch: 1 + random.IntN(6)}}
 		x.pixels = noise(random, x.shape, frames)
-		if x.chain = livelyChain(random, steps, x.shape, x.pixels); text != "" {
+		x.chain = livelyChain(random, steps, x.shape, x.pixels)
+		if text != "" {
 			x.chain = mustParse(t, text)
 		}
 		x.want = model(x.chain, x.shape, x.pixels)

@@ -19,7 +19,8 @@ func steadyScene(shape frame.Shape, size, frames int) scene {
 		s.start.Base[i], s.start.Variance[i] = 4600, 17.5*17.5
 	}
 	for i := range s.pixels {
-		if s.pixels[i] = uint16(4600.5 + 17.5*r.NormFloat64()); r.Float64() < 0.0155 {
+		s.pixels[i] = uint16(4600.5 + 17.5*r.NormFloat64())
+		if r.Float64() < 0.0155 {
 			s.pixels[i] += uint16(1000 + r.IntN(200))
 		}
 	}

@@ -43,8 +43,8 @@ func model(scene scene) outcome {
 			}
 			if unusable {
 				counts.Unusable++
-			} else if present[i] = !math.IsNaN(float64(s.Base[i])); present[i] {
-				v[i] = value - s.Base[i] - s.Offset[i]
+			} else if !math.IsNaN(float64(s.Base[i])) {
+				present[i], v[i] = true, value-s.Base[i]-s.Offset[i]
 			}
 		}
 		removeMedians(rule, v, present)
@@ -78,7 +78,8 @@ func model(scene scene) outcome {
 				if !present[i] || updated[i] {
 					continue
 				}
-				if counts.Stale++; rule.Recover {
+				counts.Stale++
+				if rule.Recover {
 					whole := float32(math.Trunc(float64(v[i])))
 					s.Base[i], s.Offset[i] = s.Base[i]+whole, s.Offset[i]+(v[i]-whole)
 				}

@@ -63,7 +63,8 @@ func randomScene(r *rand.Rand, shape frame.Shape, frames int) scene {
 			if r.Float64() < photons {
 				value += pick(r, 1180, 1180, 1200*r.Float64(), 6*noise, -600)
 			}
-			if pixels[i] = uint16(value); r.Float64() < absent {
+			pixels[i] = uint16(value)
+			if r.Float64() < absent {
 				pixels[i] = pick[uint16](r, frame.Absent, 0xFFFE, 0x4000, 0x3FFF, 0)
 			}
 		}

@@ -49,7 +49,8 @@ func (s *stored) Close() error     { return nil }
 func (s *stored) Read(first int, into frame.Batch) error {
 	copy(into.Pixels, s.pixels[first*s.info.FrameBytes():])
 	for i := range into.Meta {
-		if into.Meta[i].Reset(0); (first+i)%3 == 0 {
+		into.Meta[i].Reset(0)
+		if (first+i)%3 == 0 {
 			into.Meta[i].Lost = append(into.Meta[i].Lost, s.lost)
 		}
 	}
@@ -141,7 +142,8 @@ func expected(s *stored, o hist.Options, frames int) *hist.Histogram {
 				value = math.NaN()
 			} else if p != nil {
 				v := float32(value) - base - offset
-				if value = float64(v); max(v, -v) < gate {
+				value = float64(v)
+				if max(v, -v) < gate {
 					offset += float32(0.1 * v)
 				}
 			}

@@ -59,7 +59,8 @@ func (s *session) prepare(ctx context.Context) (err error) {
 	} else if trial != nil {
 		_ = trial.Close()
 	}
-	if s.inputs.Darks = nil; s.Darks == 0 && s.traits.Darks != nil && s.traits.Darks.Dark != "" {
+	s.inputs.Darks = nil
+	if s.Darks == 0 && s.traits.Darks != nil && s.traits.Darks.Dark != "" {
 		s.inputs.Pedestal, err = job.Measure(ctx, s.stage, s, s.inputs)
 	}
 	return err

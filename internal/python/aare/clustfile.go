@@ -37,7 +37,8 @@ func (a clustArgs) open(c *python.Call) (*records.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Warn(file.Warnings...); file.Layout != a.Layout {
+	c.Warn(file.Warnings...)
+	if file.Layout != a.Layout {
 		_ = file.Close()
 		return nil, fmt.Errorf("%s holds clusters of %v, not %v; give its cluster_size and dtype", a.Path, file.Layout, a.Layout)
 	}

@@ -54,13 +54,16 @@ func newFrameFinder(_ *python.Call, args struct {
 	const maxSide = 1 << 16
 	f := &frameFinder{threads: min(args.Threads, runtime.GOMAXPROCS(0)), rule: finder.Rule{Shape: args.Shape, Size: args.Size,
 		Float: args.Type == frame.Float32, Samples: args.Samples, Largest: frame.Detector("").LargestValue(), Period: finder.StallPeriod}}
-	switch err := cmp.Or(args.Shape.Check(), cluster.Options{Size: args.Size, Type: args.Type}.Check(), f.setThreshold(args.Sigma)); {
+	switch err := cmp.Or(args.Shape.Check(), cluster.Options{Size: args.Size, Type: args.Type}.Check()); {
 	case err != nil:
 		return nil, err
 	case max(args.Shape.Rows, args.Shape.Cols) > maxSide:
 		return nil, fmt.Errorf("frames of %v are past the finder's limit of %d rows or columns", args.Shape, maxSide)
 	case args.Samples < pedestal.MinSamples || args.Samples > pedestal.MaxSamples:
 		return nil, fmt.Errorf("a pedestal takes from %d to %d samples, not %d", pedestal.MinSamples, pedestal.MaxSamples, args.Samples)
+	}
+	if err := f.setThreshold(args.Sigma); err != nil {
+		return nil, err
 	}
 	if err := python.CheckBuffers(frame.Info{Name: "frames of " + args.Shape.String(), Shape: args.Shape, Frames: 1}, 1); err != nil {
 		return nil, err
@@ -142,7 +145,8 @@ func (f *frameFinder) setThreshold(sigma float64) error {
 	if err := (cluster.Options{Sigma: sigma}).Check(); err != nil {
 		return err
 	}
-	if f.rule.Sigma = sigma; f.stage != nil {
+	f.rule.Sigma = sigma
+	if f.stage != nil {
 		f.stage.RenewGate()
 	}
 	return nil

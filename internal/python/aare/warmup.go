@@ -47,7 +47,8 @@ func (w *warmUp) add(dark []byte) (done bool, err error) {
 	case <-w.ended:
 		return false, w.err
 	}
-	if w.added++; w.added < w.info.Frames {
+	w.added++
+	if w.added < w.info.Frames {
 		return false, nil
 	}
 	<-w.ended
