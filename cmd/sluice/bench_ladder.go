@@ -31,38 +31,41 @@ func (b *benchCommand) ladder(ctx context.Context, c *console, o bench.Options) 
 		return usagef("%w runs on the GPU, so it takes neither %w nor %w",
 			option.Named("ladder"), option.With("device", "cpu"), option.Named("threads"))
 	}
-	outputs, err := simOutputFlags{Output: b.Output, Force: b.Force}.start(0)
-	defer outputs.discard()
+	var ladder bench.Ladder
+	_, err := simOutputFlags{Output: b.Output, Force: b.Force}.write(nil, func() (r simReport, err error) {
+		ladder, err = b.climb(ctx, o)
+		return simReport{table: sweep.NewTable(ladder.Rungs), panels: func() []plot.Panel { return ladderPanels(ladder.Rungs) }}, err
+	})
 	if err != nil {
 		return err
 	}
-	o.Compute.Trace = b.Traces != ""
-	if o.Compute.Trace {
-		if old, _ := os.ReadDir(b.Traces); len(old) > 0 && !b.Force {
-			return fmt.Errorf("cannot write traces into %s: it is not empty; give %w to replace them", b.Traces, option.Named("force"))
-		}
-		if err := os.MkdirAll(b.Traces, 0o777); err != nil {
-			return err
-		}
-	}
-	o.Started("making the standard run")
-	ladder, err := bench.RunLadder(ctx, o)
-	if err != nil {
+	if err := errors.Join(b.writeTraces(ladder.Rungs), c.print(ladderReport{bench.LadderVersion, bench.ThisMachine(), ladder})); err != nil {
 		return err
 	}
-	if len(ladder.Rungs) > 0 {
-		if _, err := outputs.finish(sweep.NewTable(ladder.Rungs), nil, func() []plot.Panel { return ladderPanels(ladder.Rungs) }); err != nil {
-			return err
-		}
-		if err := errors.Join(b.writeTraces(ladder.Rungs), c.print(ladderReport{bench.LadderVersion, bench.ThisMachine(), ladder})); err != nil {
-			return err
-		}
-		c.json = false // the report, which lists any failures, is the one object
-	}
+	c.json = false // the report, which lists any failures, is the one object
 	if len(ladder.Failures) > 0 {
 		return errors.New(strings.Join(ladder.Failures, "\n"))
 	}
 	return nil
+}
+
+// climb runs the ladder. It fails if that leaves no rung to report.
+func (b *benchCommand) climb(ctx context.Context, o bench.Options) (ladder bench.Ladder, err error) {
+	o.Compute.Trace = b.Traces != ""
+	if o.Compute.Trace {
+		if old, _ := os.ReadDir(b.Traces); len(old) > 0 && !b.Force {
+			return ladder, fmt.Errorf("cannot write traces into %s: it is not empty; give %w to replace them", b.Traces, option.Named("force"))
+		}
+		if err := os.MkdirAll(b.Traces, 0o777); err != nil {
+			return ladder, err
+		}
+	}
+	o.Started("making the standard run")
+	ladder, err = bench.RunLadder(ctx, o)
+	if err == nil && len(ladder.Rungs) == 0 {
+		err = errors.New(strings.Join(ladder.Failures, "\n"))
+	}
+	return ladder, err
 }
 
 func (b *benchCommand) writeTraces(rungs []bench.Rung) error {

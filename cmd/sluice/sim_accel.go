@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +16,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/sim/event"
 	"github.com/sluice-xray/sluice/internal/sim/study"
 	"github.com/sluice-xray/sluice/sim/accel"
-	"github.com/sluice-xray/sluice/timeline"
 )
 
 // machineFlags choose the accelerator. Embed them with `embed:"" group:"Machine"`.
@@ -43,10 +41,8 @@ func (f machineFlags) one() (accel.Machine, error) {
 	if err != nil {
 		return m, err
 	}
-	if m, err = study.Machine(m, keys); err != nil {
-		return m, job.Usage(err)
-	}
-	return m, nil
+	m, err = study.Machine(m, keys)
+	return m, job.Usage(err)
 }
 
 // acceleratorFlags belong to every simulation of the accelerator.
@@ -65,56 +61,28 @@ func (f acceleratorFlags) simulate(ctx context.Context, c *console, sweep study.
 	if err != nil {
 		return job.Usage(err)
 	}
-	outputs, err := f.Results.start(plan.Runs(), append(inputs, f.Machine.Machine)...)
-	defer outputs.discard()
-	if err != nil {
-		return err
-	}
-	results, err := plan.Run(ctx, outputs.keepSpans())
-	if errors.As(err, &event.SettingError{}) {
-		return job.Usage(err)
-	} else if err != nil {
-		return err
-	}
-	line := results.Outcomes[0].Timeline
-	explanation, err := outputs.finish(results.Table, line, results.Panels)
-	if err != nil {
-		return err
-	}
-	c.Warn(results.Warnings()...)
-	warnOfDropped(c, line)
-	return f.Results.print(c, acceleratorReport{results, describe, explanation})
-}
-
-type acceleratorReport struct {
-	*study.Results
-	describe    func(w io.Writer, row any)
-	explanation *timeline.Explanation
-}
-
-// MarshalJSON gives a sweep's table, or a single result.
-func (r acceleratorReport) MarshalJSON() ([]byte, error) {
-	if len(r.Rows) > 1 {
-		return json.Marshal(r.Table)
-	}
-	object, err := json.Marshal(r.Rows[0])
-	if err != nil || r.explanation == nil {
-		return object, err
-	}
-	explanation, err := json.Marshal(r.explanation)
-	return fmt.Appendf(object[:len(object)-1], `,"explain":%s}`, explanation), err
-}
-
-func (r acceleratorReport) WriteText(w io.Writer) {
-	if len(r.Rows) > 1 {
-		for i, columns := range r.Views() {
-			fmt.Fprint(w, strings.Repeat("\n", i))
-			r.Table.WriteText(w, columns...)
+	return f.Results.report(c, plan.Runs(), append(inputs, f.Machine.Machine), func(trace bool) (simReport, error) {
+		r, err := plan.Run(ctx, trace)
+		if errors.As(err, &event.SettingError{}) {
+			return simReport{}, job.Usage(err)
+		} else if err != nil {
+			return simReport{}, err
 		}
-		return
-	}
-	r.describe(w, r.Rows[0])
-	o := r.Outcomes[0]
+		return simReport{table: r.Table, line: r.Outcomes[0].Timeline, panels: r.Panels, warnings: r.Warnings(), writeText: func(w io.Writer) {
+			if plan.Runs() == 1 {
+				describe(w, r.Rows[0])
+				describeOutcome(w, r.Outcomes[0])
+				return
+			}
+			for i, columns := range r.Views() {
+				fmt.Fprint(w, strings.Repeat("\n", i))
+				r.WriteText(w, columns...)
+			}
+		}}, nil
+	})
+}
+
+func describeOutcome(w io.Writer, o *accel.Outcome) {
 	var parts []string
 	for _, share := range slices.SortedStableFunc(slices.Values(study.Shares(o.Path)), func(a, b study.Share) int { return cmp.Compare(b.Time, a.Time) }) {
 		if share.Time > 0 {
@@ -129,9 +97,6 @@ func (r acceleratorReport) WriteText(w io.Writer) {
 	job.WriteField(w, "bottleneck", "%s, busy for %s ns (%.0f%% of the total%s)", o.Bottleneck, decimalText(o.Floor), 100*o.Floor/o.Total, others)
 	if o.Floor < o.Total/2 {
 		fmt.Fprintf(w, "No engine is busy even half the time, so the chain of steps binds the run; its largest part is %s.\n", study.Longest(o.Path).Name)
-	}
-	if r.explanation != nil {
-		fmt.Fprintf(w, "\n%v", r.explanation)
 	}
 }
 

@@ -27,119 +27,107 @@ type simOutputFlags struct {
 	Trace   string   `placeholder:"OUT.json" help:"Write a trace that Perfetto opens."`
 }
 
-// simOutputs are the files of a simulation, under their hidden names.
-type simOutputs struct {
-	explain bool
-	results []*output.File
-	trace   *output.File
+// simReport is the results of a sweep, or of a single run.
+type simReport struct {
+	table     sweep.Table
+	line      *timeline.Timeline // of a single run
+	panels    func() []plot.Panel
+	warnings  []error
+	writeText func(w io.Writer)
+	explain   bool
 }
 
-// start checks the outputs of so many runs before the work. Defer discard,
-// after an error too.
-func (f simOutputFlags) start(runs int, inputs ...string) (o simOutputs, err error) {
+// MarshalJSON gives a sweep's table, or the row of a single run.
+func (r simReport) MarshalJSON() ([]byte, error) {
+	if len(r.table.Rows) > 1 {
+		return json.Marshal(r.table)
+	}
+	object, err := json.Marshal(r.table.Rows[0])
+	if err != nil || !r.explain {
+		return object, err
+	}
+	explanation, err := json.Marshal(r.line.Explain())
+	return fmt.Appendf(object[:len(object)-1], `,"explain":%s}`, explanation), err
+}
+
+func (r simReport) WriteText(w io.Writer) {
+	r.writeText(w)
+	if r.explain {
+		fmt.Fprintf(w, "\n%v", r.line.Explain())
+	}
+}
+
+// A simulation does its runs. With trace there is only one, whose timeline must keep each interval.
+type simulation func(trace bool) (simReport, error)
+
+// report does a simulation of so many runs, writes its files and prints it.
+func (f simOutputFlags) report(c *console, runs int, inputs []string, simulate simulation) error {
 	if runs > 1 && (f.Explain || f.Trace != "") {
-		return o, usagef("%w and %w describe one run, and this is a sweep of %d; give one value for each setting",
+		return usagef("%w and %w describe one run, and this is a sweep of %d; give one value for each setting",
 			option.Named("explain"), option.Named("trace"), runs)
 	}
-	if err := job.DistinctOutputs(append(f.Output, f.Trace)...); err != nil {
-		return o, err
+	trace := runs == 1 && (f.Trace != "" || slices.ContainsFunc(f.Output, isPlot))
+	r, err := f.write(inputs, func() (simReport, error) { return simulate(trace) })
+	if err != nil {
+		return err
 	}
-	policy := output.Policy{Force: f.Force, Inputs: inputs}
-	for _, path := range f.Output {
-		if err := output.CheckName(path, "a table or a plot", ".csv", ".json", ".png"); err != nil {
-			return o, err
-		}
-		file, err := policy.Create(path)
-		if err != nil {
-			return o, err
-		}
-		o.results = append(o.results, file)
+	c.Warn(r.warnings...)
+	if r.line != nil && busy.Of(r.line).Dropped() > 0 {
+		c.Warn(fmt.Errorf("the trace and the plot lack the last %s, past the limit of %s", words.CountOf(busy.Of(r.line).Dropped(), "interval"), words.Grouped(busy.MaxSpans)))
 	}
-	o.explain = f.Explain
-	if f.Trace != "" {
-		o.trace, err = policy.Create(f.Trace)
-	}
-	return o, err
-}
-
-// keepSpans reports whether a single run must keep its intervals, for a trace or a plot.
-func (o simOutputs) keepSpans() bool { return o.trace != nil || slices.ContainsFunc(o.results, isPlot) }
-
-func isPlot(file *output.File) bool { return strings.EqualFold(filepath.Ext(file.Path()), ".png") }
-
-func (o simOutputs) discard() {
-	for _, file := range append(o.results, o.trace) {
-		file.Discard()
-	}
-}
-
-// finish writes the files, and returns the explanation if it was asked for.
-// line is the timeline of a single run, and may be nil for a sweep.
-func (o simOutputs) finish(table sweep.Table, line *timeline.Timeline, panels func() []plot.Panel) (x *timeline.Explanation, err error) {
-	for _, file := range o.results {
-		switch {
-		case isPlot(file):
-			err = plot.WritePNG(file, panels()...)
-		case strings.EqualFold(filepath.Ext(file.Path()), ".csv"):
-			err = table.WriteCSV(file)
-		default:
-			err = file.WriteJSON(table)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	files := o.results
-	if o.trace != nil {
-		if err := line.WriteTrace(o.trace); err != nil {
-			return nil, err
-		}
-		files = append(files, o.trace)
-	}
-	if o.explain {
-		x = new(line.Explain())
-	}
-	return x, output.Commit(files...)
-}
-
-// print ends the report in words with the files that were written.
-func (f simOutputFlags) print(c *console, r job.Report) error {
-	err := c.print(r)
+	r.explain = f.Explain
+	err = c.print(r)
 	if !c.json && (f.Output != nil || f.Trace != "") {
 		job.WriteWritten(c.stdout, append(f.Output, f.Trace)...)
 	}
 	return err
 }
 
-// warnOfDropped says if a run had more intervals than its timeline keeps. line may be nil.
-func warnOfDropped(c *console, line *timeline.Timeline) {
-	if line != nil && busy.Of(line).Dropped() > 0 {
-		c.Warn(fmt.Errorf("the trace and the plot lack the last %s, past the limit of %s", words.CountOf(busy.Of(line).Dropped(), "interval"), words.Grouped(busy.MaxSpans)))
-	}
-}
+func isPlot(path string) bool { return strings.EqualFold(filepath.Ext(path), ".png") }
 
-// tableReport prints some columns of a sweep. Its JSON is the table or, for one run, that row.
-type tableReport struct {
-	table       sweep.Table
-	columns     []string
-	notes       []string
-	only        any // the row of a single run
-	explanation *timeline.Explanation
-}
-
-func (r tableReport) MarshalJSON() ([]byte, error) {
-	if r.only != nil {
-		return json.Marshal(r.only)
+// write starts the files before the work, so that a wrong name costs no time, and fills them after it.
+func (f simOutputFlags) write(inputs []string, work func() (simReport, error)) (r simReport, err error) {
+	if err := job.DistinctOutputs(append(f.Output, f.Trace)...); err != nil {
+		return r, err
 	}
-	return json.Marshal(r.table)
-}
-
-func (r tableReport) WriteText(w io.Writer) {
-	r.table.WriteText(w, r.columns...)
-	for _, note := range r.notes {
-		fmt.Fprintln(w, note)
+	policy := output.Policy{Force: f.Force, Inputs: inputs}
+	var files []*output.File
+	for _, path := range f.Output {
+		if err := output.CheckName(path, "a table or a plot", ".csv", ".json", ".png"); err != nil {
+			return r, err
+		}
+		file, err := policy.Create(path)
+		if err != nil {
+			return r, err
+		}
+		defer file.Discard()
+		files = append(files, file)
 	}
-	if r.explanation != nil {
-		fmt.Fprintf(w, "\n%v", r.explanation)
+	if f.Trace != "" {
+		file, err := policy.Create(f.Trace)
+		if err != nil {
+			return r, err
+		}
+		defer file.Discard()
+		files = append(files, file)
 	}
+	if r, err = work(); err != nil {
+		return r, err
+	}
+	for i, file := range files {
+		switch path := file.Path(); {
+		case i == len(f.Output):
+			err = r.line.WriteTrace(file)
+		case isPlot(path):
+			err = plot.WritePNG(file, r.panels()...)
+		case strings.EqualFold(filepath.Ext(path), ".csv"):
+			err = r.table.WriteCSV(file)
+		default:
+			err = file.WriteJSON(r.table)
+		}
+		if err != nil {
+			return r, err
+		}
+	}
+	return r, output.Commit(files...)
 }

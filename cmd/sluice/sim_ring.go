@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/ring"
-	"github.com/sluice-xray/sluice/timeline"
 )
 
 type simRingCommand struct {
@@ -44,58 +44,43 @@ func (s *simRingCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return job.Usage(err)
 	}
-	for _, config := range configs {
-		if err := config.Check(); err != nil {
-			return job.Usage(err)
-		}
-	}
-	outputs, err := s.Results.start(len(configs))
-	defer outputs.discard()
-	if err != nil {
-		return err
-	}
-	single := len(configs) == 1
-	rows, err := sweep.Map(ctx, configs, func(ctx context.Context, config ring.Config) (ring.Result, error) {
-		config.Trace = single && outputs.keepSpans()
-		result, err := ring.Run(ctx, config)
+	return s.Results.report(c, len(configs), nil, func(trace bool) (simReport, error) {
+		rows, err := sweep.Map(ctx, configs, func(ctx context.Context, config ring.Config) (*ring.Result, error) {
+			config.Trace = trace
+			result, err := ring.Run(ctx, config)
+			if err == nil && len(configs) > 1 {
+				result.Timeline = nil // thousands would add up
+			}
+			return result, err
+		})
 		if err != nil {
-			return ring.Result{}, err
+			return simReport{}, err
 		}
-		if !single {
-			result.Timeline = nil // thousands would add up
-		}
-		return *result, nil
+		return s.tabulate(rows, append([]string{"variant"}, sweep.Swept(settings)...)), nil
 	})
-	if err != nil {
-		return err
-	}
+}
 
-	keys := append([]string{"variant"}, sweep.Swept(settings)...)
-	r := tableReport{table: sweep.NewTable(rows), columns: slices.Concat(keys,
-		[]string{"makespan", "steady", "long_run", "compute_util", "bottleneck", "least_depth", "overwrites"})}
-	r.explanation, err = outputs.finish(r.table, rows[0].Timeline, func() []plot.Panel {
-		if single {
-			return []plot.Panel{plot.Timeline(fmt.Sprintf("%s, with a cycle as 1 µs", rows[0].Variant), rows[0].Timeline)}
+// tabulate takes the columns that tell the rows apart.
+func (s *simRingCommand) tabulate(rows []*ring.Result, keys []string) simReport {
+	first, table := rows[0], sweep.NewTable(rows)
+	panels := func() []plot.Panel {
+		if len(rows) == 1 {
+			return []plot.Panel{plot.Timeline(fmt.Sprintf("%s, with a cycle as 1 µs", first.Variant), first.Timeline)}
 		}
-		return []plot.Panel{r.table.Panel(keys, plot.Axes{Title: "Steady and long-run interval", Y: "cycles"}, "steady", "long_run")}
-	})
-	if err != nil {
-		return err
+		return []plot.Panel{table.Panel(keys, plot.Axes{Title: "Steady and long-run interval", Y: "cycles"}, "steady", "long_run")}
 	}
-	if single {
-		r.only = struct {
-			ring.Result
-			Explain *timeline.Explanation `json:"explain,omitempty"`
-		}{rows[0], r.explanation}
-	}
-	if at := slices.IndexFunc(rows, func(row ring.Result) bool { return row.Overwrites > 0 }); at >= 0 {
-		o := rows[at].FirstOverwrite
-		r.notes = []string{fmt.Sprintf("\nWithout barriers the result is only a lower bound: at depth %d, copy %d starts to overwrite slot %d at cycle %d, "+
-			"which computation %d reads until cycle %d.", rows[at].Depth, o.Copy, o.Slot, o.At, o.Reader, o.ReadUntil)}
-	}
-	if x := r.explanation; x != nil && x.Bottleneck != "" && !strings.HasPrefix(x.Bottleneck, strings.TrimSuffix(rows[0].Bottleneck, "s")) {
-		r.notes = append(r.notes, fmt.Sprintf("\nIn this run %s is the busiest, but the bottleneck of an endless one is %s.", x.Bottleneck, rows[0].Bottleneck))
-	}
-	warnOfDropped(c, rows[0].Timeline)
-	return s.Results.print(c, r)
+	return simReport{table: table, line: first.Timeline, panels: panels, writeText: func(w io.Writer) {
+		table.WriteText(w, slices.Concat(keys, []string{"makespan", "steady", "long_run", "compute_util", "bottleneck", "least_depth", "overwrites"})...)
+		if at := slices.IndexFunc(rows, func(row *ring.Result) bool { return row.Overwrites > 0 }); at >= 0 {
+			o := rows[at].FirstOverwrite
+			fmt.Fprintf(w, "\nWithout barriers the result is only a lower bound: at depth %d, copy %d starts to overwrite slot %d at cycle %d, "+
+				"which computation %d reads until cycle %d.\n", rows[at].Depth, o.Copy, o.Slot, o.At, o.Reader, o.ReadUntil)
+		}
+		if !s.Results.Explain {
+			return
+		}
+		if busiest := first.Timeline.Explain().Bottleneck; busiest != "" && !strings.HasPrefix(busiest, strings.TrimSuffix(first.Bottleneck, "s")) {
+			fmt.Fprintf(w, "\nIn this run %s is the busiest, but the bottleneck of an endless one is %s.\n", busiest, first.Bottleneck)
+		}
+	}}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
@@ -11,7 +12,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/sim/streams"
-	"github.com/sluice-xray/sluice/timeline"
 )
 
 type simStreamsCommand struct {
@@ -35,9 +35,8 @@ type streamsRow struct {
 	Upload   *float64 `json:"upload_us,omitempty"`
 	Download *float64 `json:"download_us,omitempty"`
 	streams.Result
-	Measured  *float64              `json:"measured_us,omitempty"` // on the machine as it was
-	RateError *float64              `json:"rate_error,omitempty"`  // unless a flag changed it
-	Explain   *timeline.Explanation `json:"explain,omitempty"`
+	Measured  *float64 `json:"measured_us,omitempty"` // on the machine as it was
+	RateError *float64 `json:"rate_error,omitempty"`  // unless a flag changed it
 }
 
 func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
@@ -46,57 +45,49 @@ func (s *simStreamsCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	outputs, err := s.Results.start(len(rows), s.From)
-	defer outputs.discard()
-	if err != nil {
-		return err
-	}
-	single := len(rows) == 1
-	rows, err = sweep.Map(ctx, rows, func(ctx context.Context, row streamsRow) (streamsRow, error) {
-		row.Trace = single && outputs.keepSpans()
-		result, err := streams.Run(ctx, row.Config)
+	return s.Results.report(c, len(rows), []string{s.From}, func(trace bool) (simReport, error) {
+		done, err := sweep.Map(ctx, rows, func(ctx context.Context, row streamsRow) (streamsRow, error) {
+			row.Trace = trace
+			result, err := streams.Run(ctx, row.Config)
+			if err != nil {
+				return row, err
+			}
+			row.Result = *result
+			if row.RateError != nil && row.Wall > 0 {
+				row.RateError = new(*row.Measured/row.Wall - 1)
+			}
+			if len(rows) > 1 {
+				row.Timeline = nil // thousands would add up
+			}
+			return row, nil
+		})
 		if err != nil {
-			return row, err
+			return simReport{}, err
 		}
-		row.Result = *result
-		if row.RateError != nil && row.Wall > 0 {
-			row.RateError = new(*row.Measured/row.Wall - 1)
-		}
-		if !single {
-			row.Timeline = nil // thousands would add up
-		}
-		return row, nil
+		return s.tabulate(done, sweep.Swept(settings)), nil
 	})
-	if err != nil {
-		return err
-	}
+}
 
-	keys := []string{"schedule"}
-	if rows[0].Rung != "" {
+func (s *simStreamsCommand) tabulate(rows []streamsRow, swept []string) simReport {
+	first, table, keys := rows[0], sweep.NewTable(rows), []string{"schedule"}
+	if first.Rung != "" {
 		keys = []string{"size", "rung"}
 	} else if s.From != "" {
 		keys = []string{"size", "schedule"}
 	}
-	keys = append(keys, sweep.Swept(settings)...)
-	r := tableReport{table: sweep.NewTable(rows), columns: slices.Concat(keys, streamsColumns(rows))}
-	r.explanation, err = outputs.finish(r.table, rows[0].Timeline, func() []plot.Panel {
-		if single {
-			return []plot.Panel{plot.Timeline(string(rows[0].Schedule), rows[0].Timeline)}
+	keys = append(keys, swept...)
+	panels := func() []plot.Panel {
+		if len(rows) == 1 {
+			return []plot.Panel{plot.Timeline(string(first.Schedule), first.Timeline)}
 		}
-		return []plot.Panel{r.table.Panel(keys, plot.Axes{Title: "Time for a frame", Y: "µs"}, "wall_us", "formula_us")}
-	})
-	if err != nil {
-		return err
+		return []plot.Panel{table.Panel(keys, plot.Axes{Title: "Time for a frame", Y: "µs"}, "wall_us", "formula_us")}
 	}
-	if single {
-		rows[0].Explain = r.explanation
-		r.only = rows[0]
-	}
-	if r.explanation != nil && rows[0].Bottleneck == "pace" {
-		r.notes = []string{"\nThe pace binds this run. The engine named below would bind if frames came faster."}
-	}
-	warnOfDropped(c, rows[0].Timeline)
-	return s.Results.print(c, r)
+	return simReport{table: table, line: first.Timeline, panels: panels, writeText: func(w io.Writer) {
+		table.WriteText(w, slices.Concat(keys, streamsColumns(rows))...)
+		if s.Results.Explain && first.Bottleneck == "pace" {
+			fmt.Fprintln(w, "\nThe pace binds this run. The engine named below would bind if frames came faster.")
+		}
+	}}
 }
 
 func streamsColumns(rows []streamsRow) []string {
@@ -134,11 +125,6 @@ func (s *simStreamsCommand) plan(settings []sweep.Setting) (rows []streamsRow, e
 	}
 	if rows, err = sweep.Combinations(rows, settings, (*streamsRow).apply); err != nil {
 		return nil, job.Usage(err)
-	}
-	for _, row := range rows {
-		if err := row.Check(); err != nil {
-			return nil, job.Usage(err)
-		}
 	}
 	for _, given := range settings {
 		if err := checkSetting(given, settings); err != nil {

@@ -104,18 +104,14 @@ func (g Gemm) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			}
 			return ignored
 		},
-		run: func(ctx context.Context, p point, trace bool) (any, *accel.Outcome, error) {
+		run: func(ctx context.Context, p point, trace bool) (any, error) {
 			c := accel.GemmConfig{Variant: p.values["variant"], PEs: p.number("pes"), Split: g.Split, Trace: trace}
 			for i, side := range []*int{&c.M, &c.K, &c.N} {
 				*side, _ = strconv.Atoi(shapePattern.FindStringSubmatch(p.values["shape"])[i+1])
 			}
-			r, err := accel.Gemm(ctx, p.machine, c)
-			if err != nil {
-				return nil, nil, err
-			}
-			return r, &r.Outcome, nil
+			return accel.Gemm(ctx, p.machine, c)
 		},
-		columns: []string{"tiles", "formula_wall_ns", "last_gemm_ns", "total_ns", "useful_eff", "efficiency", "total_efficiency", "bottleneck"},
+		summary: []string{"tiles", "formula_wall_ns", "last_gemm_ns", "total_ns", "useful_eff", "efficiency", "total_efficiency", "bottleneck"},
 		details: slices.Concat([]string{"window_ns"}, stageColumns, []string{"write_wait_ns"}),
 	}, m, slices.Concat([]Axis{{Name: "shape", Values: or(g.Shapes, shapes)}, {Name: "variant", Values: or(g.Variants, variants)},
 		{Name: "pes", Values: or(numbers(g.PEs), []string{"1"})}}, keys))
@@ -173,15 +169,11 @@ func (t Transfer) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			}
 			return ignored + " pe.setup_ns"
 		},
-		run: func(ctx context.Context, p point, trace bool) (any, *accel.Outcome, error) {
-			r, err := accel.Transfer(ctx, p.machine, accel.TransferConfig{From: t.From, To: p.values["to"], Via: p.values["via"],
+		run: func(ctx context.Context, p point, trace bool) (any, error) {
+			return accel.Transfer(ctx, p.machine, accel.TransferConfig{From: t.From, To: p.values["to"], Via: p.values["via"],
 				Bytes: p.number("bytes"), Messages: p.number("messages"), Trace: trace})
-			if err != nil {
-				return nil, nil, err
-			}
-			return r, &r.Outcome, nil
 		},
-		columns: []string{"hops", "formula_ns", "total_ns", "gbs", "bottleneck"}, formula: "formula_ns",
+		summary: []string{"hops", "formula_ns", "total_ns", "gbs", "bottleneck"}, formula: "formula_ns",
 	}, m, slices.Concat([]Axis{{Name: "to", Values: to}, {Name: "via", Values: or(t.Via, []string{"dma", "queue"})}},
 		withKey(keys, "memory", "queue.memory", t.Memories, nil),
 		[]Axis{{Name: "bytes", Values: or(numbers(t.Bytes), payloads)}, {Name: "messages", Values: or(numbers(t.Messages), []string{"1"})}}))
@@ -217,14 +209,10 @@ func (a AllReduce) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 	return newPlan(kind{
 		name:    "all-reduce",
 		ignores: func(p point) string { return messageKeys(p.machine) },
-		run: func(ctx context.Context, p point, trace bool) (any, *accel.Outcome, error) {
-			r, err := accel.AllReduce(ctx, p.machine, accel.AllReduceConfig{Bytes: p.number("bytes"), Trace: trace})
-			if err != nil {
-				return nil, nil, err
-			}
-			return r, &r.Outcome, nil
+		run: func(ctx context.Context, p point, trace bool) (any, error) {
+			return accel.AllReduce(ctx, p.machine, accel.AllReduceConfig{Bytes: p.number("bytes"), Trace: trace})
 		},
-		columns: []string{"steps", "formula_ns", "total_ns", "path_contention_ns", "path_credit_ns", "verified", "bottleneck"}, formula: "formula_ns",
+		summary: []string{"steps", "formula_ns", "total_ns", "path_contention_ns", "path_credit_ns", "verified", "bottleneck"}, formula: "formula_ns",
 	}, m, slices.Concat(axes, []Axis{{Name: "bytes", Values: or(numbers(a.Bytes), payloads)}}))
 }
 
@@ -249,19 +237,15 @@ func (s Script) Plan(m accel.Machine, keys []Axis) (*Plan, error) {
 			}
 			return ""
 		},
-		run: func(ctx context.Context, p point, trace bool) (any, *accel.Outcome, error) {
+		run: func(ctx context.Context, p point, trace bool) (any, error) {
 			c := s.Config
 			c.Params, c.Trace = map[string]string{}, trace
 			for _, param := range params {
 				c.Params[strings.TrimPrefix(param.Name, prefix)] = p.values[param.Name]
 			}
-			r, err := accel.Run(ctx, p.machine, c)
-			if err != nil {
-				return nil, nil, err
-			}
-			return r, &r.Outcome, nil
+			return accel.Run(ctx, p.machine, c)
 		},
-		columns: []string{"pes", "checks", "total_ns", "floor_ns", "bottleneck"},
+		summary: []string{"pes", "checks", "total_ns", "floor_ns", "bottleneck"},
 	}, m, slices.Concat(params, keys))
 }
 

@@ -99,7 +99,7 @@ func draw(s *report.Section, figures ...[]figure) error {
 
 // tabulate adds the results with heads for people: "total_ns" becomes "total (ns)".
 func tabulate(s *report.Section, r *Results, view int, title, note string) {
-	rows := r.Table.Text(r.Views()[view]...)
+	rows := r.Text(r.Views()[view]...)
 	for i, head := range rows[0] {
 		rows[0][i] = strings.NewReplacer("_ns", " (ns)", "gbs", "GB/s", "path_", "", "busy_", "", "_", " ").Replace(head)
 	}
@@ -246,7 +246,7 @@ func (b *builder) addKernels(s *report.Section, configs []accel.RunConfig) error
 			return err
 		}
 		r, longest := all[0], Longest(all[0].Outcomes[0].Path)
-		rows = append(rows, slices.Concat([]string{c.Script}, r.Table.Text(r.columns...)[1], []string{longest.Name}))
+		rows = append(rows, slices.Concat([]string{c.Script}, r.Text(r.summary...)[1], []string{longest.Name}))
 		summary, _, _ := strings.Cut(strings.TrimPrefix(c.Source, "# "), "\n")
 		if err := draw(s, captioned(summary, r.timeline(c.Script))); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -42,8 +43,8 @@ type kind struct {
 	name string
 	// ignores returns the machine's keys that a run does not read, as prefixes with spaces between.
 	ignores func(point) string
-	run     func(ctx context.Context, p point, trace bool) (row any, o *accel.Outcome, err error)
-	columns []string // to show
+	run     func(ctx context.Context, p point, trace bool) (row any, err error)
+	summary []string // the columns to show
 	details []string // to show in a second table
 	formula string   // the column with the closed form of total_ns, or ""
 }
@@ -177,40 +178,39 @@ func (p point) label(names []string) string {
 // Results are those of a plan, in its order.
 type Results struct {
 	*Plan
-	Rows     []any // pointers to accel's results
-	Outcomes []*accel.Outcome
-	Table    sweep.Table
+	sweep.Table // whose Rows are pointers to accel's results
+	Outcomes    []*accel.Outcome
+}
+
+// outcomeOf returns the Outcome that each of accel's results embeds.
+func outcomeOf(row any) *accel.Outcome {
+	return reflect.ValueOf(row).Elem().FieldByName("Outcome").Addr().Interface().(*accel.Outcome)
 }
 
 // Run simulates the plan on all cores. Only a single run keeps its timeline.
 func (plan *Plan) Run(ctx context.Context, trace bool) (*Results, error) {
-	type result struct {
-		row     any
-		outcome *accel.Outcome
-	}
 	single := len(plan.points) == 1
-	all, err := sweep.Map(ctx, plan.points, func(ctx context.Context, p point) (result, error) {
-		row, outcome, err := plan.run(ctx, p, trace && single)
+	rows, err := sweep.Map(ctx, plan.points, func(ctx context.Context, p point) (any, error) {
+		row, err := plan.run(ctx, p, trace && single)
 		if err != nil && !single {
 			err = fmt.Errorf("%s: %w", p.label(plan.swept()), err)
 		} else if !single {
-			outcome.Timeline = nil
+			outcomeOf(row).Timeline = nil
 		}
-		return result{row, outcome}, err
+		return row, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	r := &Results{Plan: plan}
-	for _, one := range all {
-		r.Rows, r.Outcomes = append(r.Rows, one.row), append(r.Outcomes, one.outcome)
+	r := &Results{Plan: plan, Table: sweep.NewTable(rows)}
+	for _, row := range rows {
+		r.Outcomes = append(r.Outcomes, outcomeOf(row))
 	}
-	r.Table = sweep.NewTable(r.Rows)
 	for _, axis := range slices.Backward(plan.axes) {
-		if !slices.Contains(r.Table.Columns, axis.Name) {
-			r.Table.Columns = slices.Insert(r.Table.Columns, 0, axis.Name)
+		if !slices.Contains(r.Columns, axis.Name) {
+			r.Columns = slices.Insert(r.Columns, 0, axis.Name)
 			for i, p := range plan.points {
-				r.Table.Cells[i] = slices.Insert(r.Table.Cells[i], 0, cell(p.values[axis.Name]))
+				r.Cells[i] = slices.Insert(r.Cells[i], 0, cell(p.values[axis.Name]))
 			}
 		}
 	}
@@ -221,7 +221,7 @@ func (plan *Plan) Run(ctx context.Context, trace bool) (*Results, error) {
 // with the main results, and then with the details if there are any.
 func (r *Results) Views() (views [][]string) {
 	swept := r.swept()
-	for _, columns := range [][]string{r.columns, r.details} {
+	for _, columns := range [][]string{r.summary, r.details} {
 		if columns != nil {
 			views = append(views, slices.Concat(swept, slices.DeleteFunc(slices.Clone(columns), func(c string) bool { return slices.Contains(swept, c) })))
 		}

@@ -47,21 +47,13 @@ func without(names []string, name string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(n string) bool { return n == name })
 }
 
-// values returns a column for some runs, with NaN where it holds no number.
+// values returns a column for some runs, or nil if there is no such column.
 func (r *Results) values(column string, runs []int) (values []float64) {
-	at := slices.Index(r.Table.Columns, column)
-	if at < 0 {
+	if !slices.Contains(r.Columns, column) {
 		return nil
 	}
 	for _, run := range runs {
-		switch cell := r.Table.Cells[run][at].(type) {
-		case float64:
-			values = append(values, cell)
-		case int:
-			values = append(values, float64(cell))
-		default:
-			values = append(values, math.NaN())
-		}
+		values = append(values, r.Number(run, column))
 	}
 	return values
 }
@@ -78,9 +70,7 @@ func (r *Results) across() (name, column string) {
 }
 
 func (r *Results) curve(name, x, y, formula string, runs []int) plot.Curve {
-	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b int) int {
-		return cmp.Compare(r.values(x, []int{a})[0], r.values(x, []int{b})[0])
-	})
+	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b int) int { return cmp.Compare(r.Number(a, x), r.Number(b, x)) })
 	return plot.Curve{Name: cmp.Or(name, "simulated"), X: r.values(x, runs), Y: r.values(y, runs), Formula: r.values(formula, runs)}
 }
 
@@ -123,7 +113,7 @@ func (r *Results) stages(title string, runs []int, names []string) figure {
 		for i, column := range stageColumns {
 			parts[i].Name = strings.NewReplacer("busy_", "", "_ns", "", "_", " ").Replace(column)
 			parts[i].Values = append(parts[i].Values, make([]float64, len(labels)-len(parts[i].Values))...)
-			parts[i].Values = append(parts[i].Values, r.values(column, []int{run})[0]/r.values("window_ns", []int{run})[0])
+			parts[i].Values = append(parts[i].Values, r.Number(run, column)/r.Number(run, "window_ns"))
 			labels = append(labels, "")
 		}
 		labels[len(labels)-4] = r.points[run].label(names)
@@ -144,25 +134,20 @@ func Shares(p accel.Path) []Share {
 		{"drain", p.Drain}, {"slot", p.Slot}, {"contention", p.Contention}, {"credit", p.Credit}}
 }
 
-func pathBars(title string, labels []string, outcomes []*accel.Outcome) figure {
-	parts := make([]plot.Part, len(Shares(accel.Path{})))
-	for _, o := range outcomes {
-		for i, share := range Shares(o.Path) {
-			parts[i] = plot.Part{Name: share.Name, Values: append(parts[i].Values, share.Time)}
-		}
-	}
-	return figure{Panel: plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...), title: title}
-}
-
+// paths draws the parts of each run's critical path.
 func (r *Results) paths(title string) figure {
 	var labels []string
-	for _, p := range r.points[:min(len(r.points), mostBars)] {
+	parts := make([]plot.Part, len(Shares(accel.Path{})))
+	for run, p := range r.points[:min(len(r.points), mostBars)] {
 		labels = append(labels, p.label(r.swept()))
+		for i, share := range Shares(r.Outcomes[run].Path) {
+			parts[i] = plot.Part{Name: share.Name, Values: append(parts[i].Values, share.Time)}
+		}
 	}
 	if len(labels) < len(r.points) {
 		title += ", in the first runs"
 	}
-	return pathBars(title, labels, r.Outcomes[:len(labels)])
+	return figure{Panel: plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...), title: title}
 }
 
 func (r *Results) timeline(title string) figure {

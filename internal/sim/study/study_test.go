@@ -66,7 +66,7 @@ func TestRefusedKeysChangeNothing(t *testing.T) {
 	for _, sweep := range []Planner{oneGemm, oneTransfer, Transfer{To: []string{"p1"}, Bytes: []int{64}, Messages: []int{9}, Memories: memories}, oneReduce} {
 		p, _ := plan(sweep, "")
 		for _, at := range p.points {
-			_, want, _ := p.run(t.Context(), at, false)
+			want, _ := p.run(t.Context(), at, false)
 			for _, setting := range append(keys, "pe.load=streamed", "topology=mesh", "pe.fetch_store_ports=shared") {
 				key, value, _ := strings.Cut(setting, "=")
 				changed := at
@@ -74,7 +74,7 @@ func TestRefusedKeysChangeNothing(t *testing.T) {
 					continue
 				}
 				refused++
-				if _, got, err := p.run(t.Context(), changed, false); err != nil || got.Total != want.Total {
+				if got, err := p.run(t.Context(), changed, false); err != nil || outcomeOf(got).Total != outcomeOf(want).Total {
 					t.Errorf("%s is refused for the %s %v, but changes it: %v", setting, p.name, at.values, err)
 				}
 			}

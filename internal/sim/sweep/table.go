@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 const formatVersion = 1
@@ -20,14 +22,14 @@ const formatVersion = 1
 type Table struct {
 	Columns []string
 	Cells   [][]any // a number, a bool, a string, a fmt.Stringer or nil
-	rows    any
+	Rows    []any   // that they came from
 }
 
 // NewTable lays out structs, or pointers to them. A column is a field's JSON
 // name. Embedded structs add their fields, and others add theirs as
 // "outer_inner". Slices and maps are left to the JSON.
 func NewTable[Row any](rows []Row) Table {
-	t := Table{rows: rows}
+	var t Table
 	for i, row := range rows {
 		var cells []any
 		flatten(reflect.Indirect(reflect.ValueOf(row)), "", func(column string, cell any) {
@@ -36,7 +38,7 @@ func NewTable[Row any](rows []Row) Table {
 				t.Columns = append(t.Columns, column)
 			}
 		})
-		t.Cells = append(t.Cells, cells)
+		t.Cells, t.Rows = append(t.Cells, cells), append(t.Rows, row)
 	}
 	return t
 }
@@ -63,12 +65,20 @@ func flatten(row reflect.Value, prefix string, add func(column string, cell any)
 	}
 }
 
-// Text returns the named columns, or all, for people to read: numbers have at
+// Number returns a cell, or NaN if it holds no number.
+func (t Table) Number(row int, column string) float64 {
+	switch cell := t.Cells[row][slices.Index(t.Columns, column)].(type) {
+	case float64:
+		return cell
+	case int:
+		return float64(cell)
+	}
+	return math.NaN()
+}
+
+// Text returns the named columns for people to read: numbers have at
 // most three decimals. The first row is the head.
 func (t Table) Text(columns ...string) [][]string {
-	if columns == nil {
-		columns = t.Columns
-	}
 	lines := [][]string{columns}
 	for _, cells := range t.Cells {
 		var line []string
@@ -123,5 +133,36 @@ func (t Table) WriteCSV(w io.Writer) error {
 
 // MarshalJSON gives the format's version and the rows, with all their fields.
 func (t Table) MarshalJSON() ([]byte, error) {
-	return json.Marshal(map[string]any{"format_version": formatVersion, "rows": t.rows})
+	return json.Marshal(map[string]any{"format_version": formatVersion, "rows": t.Rows})
+}
+
+// Panel draws a result and its closed form over the last of the columns
+// that tell the rows apart, with a curve for each combination of the others.
+func (t Table) Panel(keys []string, axes plot.Axes, result, formula string) plot.Panel {
+	last := len(keys) - 1
+	var curves []plot.Curve
+	var names []string
+	for i, labels := range t.Text(keys...)[1:] {
+		x := t.Number(i, keys[last])
+		if math.IsNaN(x) {
+			if !slices.Contains(names, labels[last]) {
+				names = append(names, labels[last])
+			}
+			x = float64(1 + slices.Index(names, labels[last]))
+		}
+		name := cmp.Or(strings.Join(labels[:last], ", "), "simulated")
+		at := slices.IndexFunc(curves, func(c plot.Curve) bool { return c.Name == name })
+		if at < 0 {
+			at, curves = len(curves), append(curves, plot.Curve{Name: name})
+		}
+		c, y, closed := &curves[at], t.Number(i, result), t.Number(i, formula)
+		place, _ := slices.BinarySearch(c.X, x)
+		c.X, c.Y, c.Formula = slices.Insert(c.X, place, x), slices.Insert(c.Y, place, y), slices.Insert(c.Formula, place, closed)
+	}
+	axes.X = keys[last]
+	panel := plot.Curves(axes, plot.Scales{}, curves...)
+	if names != nil {
+		return panel.Named(names)
+	}
+	return panel
 }
