@@ -72,7 +72,7 @@ func (b *builder) drawBadPixels(path string, shape frame.Shape, kinds ...badKind
 	var marks []plot.Marks
 	caption := "Marks are drawn larger than a pixel where they would be too small to see."
 	for _, kind := range kinds {
-		s.fact(kind.name, "%s", words.Grouped(max(kind.Count, 0)))
+		s.AddFact(kind.name, "%s", words.Grouped(max(kind.Count, 0)))
 		if len(kind.Pixels) < kind.Count {
 			caption = "Not all are drawn: the file lists only the first. Add the mask that sluice find saves to see them all."
 		}

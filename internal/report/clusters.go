@@ -38,13 +38,13 @@ func (b *builder) addClusters(path string) error {
 	if err := b.countClusters(file, p); err != nil {
 		return err
 	}
-	s.fact("Clusters", "%s", words.Grouped(info.Clusters))
-	s.fact("Frames", "%s", words.Grouped(info.Frames))
-	s.fact("Clusters per frame", "%s", rounded(float64(info.Clusters)/float64(max(1, info.Frames))))
+	s.AddFact("Clusters", "%s", words.Grouped(info.Clusters))
+	s.AddFact("Frames", "%s", words.Grouped(info.Frames))
+	s.AddFact("Clusters per frame", "%s", rounded(float64(info.Clusters)/float64(max(1, info.Frames))))
 	if info.Shape.Check() == nil {
-		s.fact("Sensor", "%d × %d", info.Shape.Rows, info.Shape.Cols)
+		s.AddFact("Sensor", "%d × %d", info.Shape.Rows, info.Shape.Cols)
 	}
-	s.fact("Window", "%v", info.Layout)
+	s.AddFact("Window", "%v", info.Layout)
 	b.drawPhotons(s, p)
 	if len(sums) > 0 {
 		axes := plot.Axes{Title: "Eta distribution", X: "ηx (share of the charge, right column)", Y: "ηy (share of the charge, lower row)"}

@@ -39,11 +39,11 @@ func (b *builder) addFrames(path string) error {
 		return err
 	}
 	s.Warnings = info.Warnings
-	s.fact("Frames", "%s", words.Grouped(info.Frames))
-	s.fact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
-	s.fact("Values", "%s", info.Type)
-	s.fact("Missing frames", "%s", words.Grouped(losses.MissingFrames))
-	s.fact("Lost packets", "%s", words.Grouped(losses.LostPackets))
+	s.AddFact("Frames", "%s", words.Grouped(info.Frames))
+	s.AddFact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
+	s.AddFact("Values", "%s", info.Type)
+	s.AddFact("Missing frames", "%s", words.Grouped(losses.MissingFrames))
+	s.AddFact("Lost packets", "%s", words.Grouped(losses.LostPackets))
 	s.addTable("Settings", marshalled(info.Details))
 	if info.Frames == 0 {
 		return nil
@@ -128,8 +128,8 @@ func (b *builder) addMap(src frame.Source) error {
 	}
 	s := b.section(framesPlace, "Map", info.Name)
 	s.Warnings = info.Warnings
-	s.fact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
-	s.fact("Values", "%s", info.Type)
+	s.AddFact("Shape", "%d × %d", info.Shape.Rows, info.Shape.Cols)
+	s.AddFact("Values", "%s", info.Type)
 	b.draw(s, s.Title, plot.Map(pixelAxes("Value of each pixel"), "value ("+unknownUnit+")", info.Shape, values), "Pixels without a value are grey.")
 	return nil
 }

@@ -60,12 +60,12 @@ func (b *builder) addHistogram(path string) error {
 	if d.Whole {
 		unit = "ADU"
 	}
-	s.fact("Frames", "%s", words.Grouped(d.Frames))
-	s.fact("Bins", "%s", words.Grouped(d.Bins))
-	s.fact("Values in range", "%s", words.Grouped(d.InRange))
-	s.fact("Below", "%s", words.Grouped(d.Below))
-	s.fact("Above", "%s", words.Grouped(d.Above))
-	s.fact("Absent, infinite or masked", "%s", words.Grouped(d.Absent+d.Infinite+d.Masked))
+	s.AddFact("Frames", "%s", words.Grouped(d.Frames))
+	s.AddFact("Bins", "%s", words.Grouped(d.Bins))
+	s.AddFact("Values in range", "%s", words.Grouped(d.InRange))
+	s.AddFact("Below", "%s", words.Grouped(d.Below))
+	s.AddFact("Above", "%s", words.Grouped(d.Above))
+	s.AddFact("Absent, infinite or masked", "%s", words.Grouped(d.Absent+d.Infinite+d.Masked))
 	axes := plot.Axes{Title: "Spectrum of all pixels", X: quantity + " (" + unit + ")", Y: "values per " + rounded(width*float64(merged)) + " " + unit}
 	b.draw(s, axes.Title, plot.LogCounts(axes, plot.Series{Lo: d.Lo, Hi: d.Edge(len(total) * merged), Values: total}), "The sum of the pixels' histograms.")
 	b.draw(s, "Mean of each pixel", plot.Map(pixelAxes("Mean of each pixel"), axes.X, d.Shape, means), "Of the values in range. Pixels without any are grey.")

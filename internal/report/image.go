@@ -83,10 +83,10 @@ func (b *builder) addImage(path string) error {
 	}
 
 	s := b.section(imagePlace, "Image", path, imageTopic)
-	s.fact("Photons placed", "%s", words.Grouped(m.Placed))
-	s.fact("Clusters left out", "%s", words.Grouped(max(0, m.Clusters-m.Placed)))
-	s.fact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
-	s.fact("Bins per pixel", "%d × %[1]d", m.Zoom)
+	s.AddFact("Photons placed", "%s", words.Grouped(m.Placed))
+	s.AddFact("Clusters left out", "%s", words.Grouped(max(0, m.Clusters-m.Placed)))
+	s.AddFact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
+	s.AddFact("Bins per pixel", "%d × %[1]d", m.Zoom)
 	s.addTable("Settings", pick(d.Settings, "flat", "gain", "dither", "seed", "tables"))
 	s.addTable("Totals", pick(d.Summary, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor"))
 	for _, w := range m.Windows {

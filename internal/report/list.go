@@ -52,7 +52,7 @@ func (b *builder) addList(path string) error {
 	if err := b.countList(l, &p); err != nil {
 		return err
 	}
-	s.fact(s.Title, "%s", words.Grouped(p.count))
+	s.AddFact(s.Title, "%s", words.Grouped(p.count))
 	b.drawPhotons(s, p)
 	return nil
 }

@@ -2,7 +2,11 @@ package report
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
@@ -36,7 +40,7 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 		return
 	}
 	s.Peak = p.spectrum.peak()
-	s.fact("Spectrum's peak", "%s %s", rounded(s.Peak), p.unit)
+	s.AddFact("Spectrum's peak", "%s %s", rounded(s.Peak), p.unit)
 	b.draw(s, SpectrumFigure, plot.Counts(plot.Axes{Title: "Spectrum", X: fmt.Sprintf("%s (%s)", p.energy, p.unit),
 		Y: fmt.Sprintf("%s per %s %s", p.noun, rounded(p.spectrum.Edge(1)-p.spectrum.Lo), p.unit)},
 		plot.Series{Lo: p.spectrum.Lo, Hi: p.spectrum.Hi, Values: p.spectrum.counts}),
@@ -58,4 +62,114 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 		b.draw(s, "Rate over time", plot.Counts(plot.Axes{Title: "Rate over time", X: axis, Y: p.noun + " per frame"},
 			plot.Series{Lo: lo, Hi: lo + float64(r.width)*float64(len(r.hits)), Values: r.perFrame()}), caption)
 	}
+}
+
+// spectrum counts energies over a range that holds nearly all of a sample.
+type spectrum struct {
+	hist.Axis
+	counts  []float64
+	outside int64
+}
+
+// newSpectrum takes bins of a round width, and of a whole one for whole
+// energies, which would otherwise draw a comb.
+func newSpectrum(sample []float64) *spectrum {
+	const mostBins = 400
+	sample = slices.DeleteFunc(sample, func(energy float64) bool { return !(math.Abs(energy) < 1e30) })
+	slices.Sort(sample)
+	lo, hi := 0.0, 0.0
+	if tail := len(sample) / 1000; len(sample) > 0 {
+		lo, hi = min(0, sample[tail]), 1.15*max(0, sample[len(sample)-1-tail])
+	}
+	least := max((hi-lo)/mostBins, 1e-30)
+	if !slices.ContainsFunc(sample, func(energy float64) bool { return energy != math.Trunc(energy) }) {
+		least = max(least, 1)
+	}
+	width := plot.RoundStep(least)
+	first, end := math.Floor(lo/width), math.Floor(hi/width)+1
+	return &spectrum{Axis: hist.Axis{Bins: int(end - first), Lo: first * width, Hi: end * width}, counts: make([]float64, int(end-first))}
+}
+
+func (s *spectrum) add(energy float64) {
+	if energy >= s.Lo && energy < s.Hi {
+		s.counts[s.Bin(energy)]++
+	} else {
+		s.outside++
+	}
+}
+
+// peak returns the middle of the fullest bin.
+func (s *spectrum) peak() float64 {
+	bin := slices.Index(s.counts, slices.Max(s.counts))
+	return (s.Edge(bin) + s.Edge(bin+1)) / 2
+}
+
+const hitCells = 1024
+
+// hitMap counts hits on a sensor whose shape may be unknown. When one falls
+// outside its cells, it makes them twice as wide.
+type hitMap struct {
+	shape frame.Shape // the sensor's, or what holds the hits so far
+	shift int
+	cells []float64
+}
+
+func newHitMap(shape frame.Shape) *hitMap {
+	h := &hitMap{cells: make([]float64, hitCells*hitCells)}
+	if shape.Check() == nil {
+		h.reach(shape.Cols-1, shape.Rows-1)
+	}
+	return h
+}
+
+func (h *hitMap) add(x, y int) {
+	if x >= h.shape.Cols || y >= h.shape.Rows {
+		h.reach(x, y)
+	}
+	h.cells[y>>h.shift*hitCells+x>>h.shift]++
+}
+
+func (h *hitMap) reach(x, y int) {
+	h.shape = frame.Shape{Rows: max(h.shape.Rows, y+1), Cols: max(h.shape.Cols, x+1)}
+	for ; max(x, y)>>h.shift >= hitCells; h.shift++ {
+		for i, count := range h.cells {
+			h.cells[i] = 0
+			h.cells[i/hitCells/2*hitCells+i%hitCells/2] += count
+		}
+	}
+}
+
+// perPixel returns each cell's hits per pixel, and the pixels along a cell's side.
+func (h *hitMap) perPixel() (shape frame.Shape, values []float64, side int) {
+	side = 1 << h.shift
+	for y := 0; y < h.shape.Rows; y += side {
+		for x := 0; x < h.shape.Cols; x += side {
+			values = append(values, h.cells[y/side*hitCells+x/side]/float64(min(side, h.shape.Rows-y)*min(side, h.shape.Cols-x)))
+		}
+	}
+	return frame.Shape{Rows: (h.shape.Rows + side - 1) / side, Cols: (h.shape.Cols + side - 1) / side}, values, side
+}
+
+// rate adds up hits and frames in equal ranges of frame numbers.
+type rate struct {
+	first, width uint64
+	hits, frames []float64
+}
+
+func newRate(first, last uint64) *rate {
+	const mostBins = 250
+	width := (last-first)/mostBins + 1
+	bins := (last-first)/width + 1
+	return &rate{first, width, make([]float64, bins), make([]float64, bins)}
+}
+
+func (r *rate) bin(number uint64) uint64 { return (number - r.first) / r.width }
+
+// perFrame is NaN where there are no frames.
+func (r *rate) perFrame() []float64 {
+	values := slices.Clone(r.hits)
+	for i := range values {
+		values[i] /= r.frames[i]
+	}
+	return values
 }

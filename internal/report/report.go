@@ -114,7 +114,7 @@ type builder struct {
 	read     map[string]bool // the files that have their section, by identity
 	figures  int
 	skipped  []string
-	failure  error // the first in drawing a figure
+	failure  error // of a figure that the page had no room for
 }
 
 // Build reads the files, and those that their JSON names as darks or pedestal.
@@ -143,9 +143,8 @@ func Build(ctx context.Context, paths []string, o Options) (*Page, error) {
 		return nil, fmt.Errorf("there is nothing to report: %s", strings.Join(b.skipped, "; "))
 	}
 	slices.SortStableFunc(b.sections, func(a, b *Section) int { return cmp.Compare(a.place, b.place) })
-	page := &Page{Title: cmp.Or(o.Title, paths[0]), Sections: b.sections, Skipped: b.skipped,
-		Missing: slices.DeleteFunc(slices.Clone(topics), func(t Topic) bool { return b.shown[t] })}
-	return page, nil
+	return &Page{Title: cmp.Or(o.Title, paths[0]), Sections: b.sections, Skipped: b.skipped,
+		Missing: slices.DeleteFunc(slices.Clone(topics), func(t Topic) bool { return b.shown[t] })}, nil
 }
 
 func (b *builder) stopped(path string) error {
@@ -164,19 +163,40 @@ func (b *builder) section(p place, title, file string, shows ...Topic) *Section 
 	return s
 }
 
-// draw adds a figure. It is drawn at once, so that its data need not be kept.
+// draw adds a figure, unless the page is full.
 func (b *builder) draw(s *Section, name string, panel plot.Panel, caption string) {
-	if b.figures++; b.figures > maxFigures {
+	b.figures++
+	if b.figures > maxFigures {
 		b.failure = fmt.Errorf("%s takes the page past its limit of %d figures; give fewer files", s.File, maxFigures)
 		return
 	}
-	var picture bytes.Buffer
-	b.failure = cmp.Or(b.failure, plot.WritePNG(&picture, panel))
-	s.Figures = append(s.Figures, figure{name, caption, template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(picture.Bytes())), false, panel})
+	s.AddPlot(panel, name, caption)
 }
 
-func (s *Section) fact(label, format string, args ...any) {
+// AddPlot adds a figure. It is drawn at once, so that its data need not be kept.
+func (s *Section) AddPlot(panel plot.Panel, name, caption string) {
+	var picture bytes.Buffer
+	_ = plot.WritePNG(&picture, panel) // only a writer can fail, and a buffer does not
+	s.Figures = append(s.Figures, figure{Name: name, Caption: caption, Picture: dataURL("image/png", picture.Bytes()), panel: panel})
+}
+
+// AddDrawing adds a figure in SVG.
+func (s *Section) AddDrawing(svg, name, caption string) {
+	s.Figures = append(s.Figures, figure{Name: name, Caption: caption, Picture: dataURL("image/svg+xml", []byte(svg))})
+}
+
+func dataURL(mediaType string, data []byte) template.URL {
+	return template.URL("data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(data))
+}
+
+// AddFact adds a headline figure.
+func (s *Section) AddFact(label, format string, args ...any) {
 	s.Facts = append(s.Facts, fact{label, fmt.Sprintf(format, args...)})
+}
+
+// AddRows adds a table whose first row is its head. One of many columns takes the page's width.
+func (s *Section) AddRows(title string, rows [][]string, note string) {
+	s.Tables = append(s.Tables, table{Title: title, Head: rows[0], Rows: rows[1:], Note: note})
 }
 
 // WritePNG draws the first figure of each name, side by side.

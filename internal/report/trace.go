@@ -23,8 +23,8 @@ func (b *builder) addTrace(path string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	s, x := b.section(timelinePlace, "Timeline", path, timelineTopic), line.Explain()
-	s.fact("Frames", "%s", words.Grouped(line.Frames))
-	s.fact("Time", "%s s", rounded(line.Wall.Seconds()))
+	s.AddFact("Frames", "%s", words.Grouped(line.Frames))
+	s.AddFact("Time", "%s s", rounded(line.Wall.Seconds()))
 	b.draw(s, s.Title, plot.Timeline("When each engine was busy", line), "Perfetto opens the trace itself, with every batch.")
 	if log.Dropped() > 0 {
 		s.Warnings = append(s.Warnings, fmt.Errorf("%s lacks the run's last %s, so it cannot say what bound the run; use %w",
@@ -33,9 +33,9 @@ func (b *builder) addTrace(path string) error {
 	if log.Dropped() > 0 || len(x.Engines) == 0 {
 		return nil
 	}
-	s.fact("Frames per second", "%s", rounded(1e6/x.Wall))
-	s.fact("Bottleneck", "%s", x.Bottleneck)
-	s.fact("Of its floor's rate", "%.0f%%", 100*x.FloorShare)
+	s.AddFact("Frames per second", "%s", rounded(1e6/x.Wall))
+	s.AddFact("Bottleneck", "%s", x.Bottleneck)
+	s.AddFact("Of its floor's rate", "%.0f%%", 100*x.FloorShare)
 	loads := table{Title: "Engines", Head: []string{"engine", "busy (µs per frame)", "share of the run"},
 		Note: "Engines work beside each other, so the busiest sets the floor: the run cannot be faster than it."}
 	for _, load := range x.Busiest(maxRows) {

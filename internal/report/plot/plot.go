@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -27,6 +28,9 @@ type Panel struct {
 	key   func(draw.Canvas) // draws a colour bar or a legend to its right; or nil
 	ratio float64           // of the data's width to its height, where there is a key; 0 fills the room
 }
+
+// Title returns that of the panel's Axes.
+func (p Panel) Title() string { return p.plot.Title.Text }
 
 const (
 	dotsPerInch = 144
@@ -113,3 +117,46 @@ func (p Panel) draw(area draw.Canvas) {
 }
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
+
+// widened returns a range around lo and hi that is wide enough to label.
+func widened(lo, hi float64) (float64, float64) {
+	size := max(math.Abs(lo), math.Abs(hi))
+	switch {
+	case size < 1e-300:
+		return 0, 1
+	case hi-lo < size*1e-9:
+		return lo - size/100, hi + size/100
+	}
+	return lo, hi
+}
+
+// RoundStep returns the first of 1, 2 or 5 times a power of ten that is at least so large.
+func RoundStep(least float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*power >= least {
+			return factor * power
+		}
+	}
+	return 10 * power
+}
+
+// roundTicks marks four to eight multiples of a round step.
+func roundTicks(lo, hi float64) (ticks []plot.Tick) {
+	const most = 8
+	step := RoundStep(hi/most - lo/most)
+	for i := range most + 1 {
+		// Adding zero drops the sign of -0.
+		if value := (math.Ceil(lo/step-1e-9)+float64(i))*step + 0; finite(value) && value <= hi+step*1e-9 {
+			ticks = append(ticks, plot.Tick{Value: min(max(value, lo), hi), Label: tickLabel(value, step)})
+		}
+	}
+	return ticks
+}
+
+func tickLabel(value, step float64) string {
+	if step < 1e-5 || step > 1e6 {
+		return strconv.FormatFloat(value, 'g', 10, 64)
+	}
+	return strconv.FormatFloat(value, 'f', max(0, -int(math.Floor(math.Log10(step)+1e-9))), 64)
+}

@@ -159,3 +159,12 @@ func (s *Sim) Run(ctx context.Context) error {
 	s.Timeline.Wall = time.Duration((s.now + Nanosecond - 1) / Nanosecond)
 	return s.deadlock()
 }
+
+// SettingError is a machine or a configuration that is wrong in itself.
+type SettingError struct {
+	Key  string // of the machine, if one is at fault
+	Idle bool   // its value is allowed, but cannot matter
+	Text string
+}
+
+func (e SettingError) Error() string { return e.Text }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/report"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/sim/accel"
 )
 
@@ -64,14 +65,18 @@ func (b *builder) add(title string, fill func(*report.Section) error) {
 	}
 }
 
+func (b *builder) simulate(sweep Planner, keys ...Axis) (*Results, error) {
+	plan, err := sweep.Plan(b.machine, keys)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Run(b.ctx, true)
+}
+
 // run simulates several sweeps, and adds their warnings to the section.
 func (b *builder) run(s *report.Section, sweeps ...Planner) (all []*Results, err error) {
 	for _, sweep := range sweeps {
-		plan, err := sweep.Plan(b.machine, nil)
-		if err != nil {
-			return nil, err
-		}
-		r, err := plan.Run(b.ctx, true)
+		r, err := b.simulate(sweep)
 		if err != nil {
 			return nil, err
 		}
@@ -81,20 +86,10 @@ func (b *builder) run(s *report.Section, sweeps ...Planner) (all []*Results, err
 	return all, nil
 }
 
-func captioned(caption string, figures ...figure) []figure {
-	for i := range figures {
-		figures[i].caption = caption
+func draw(s *report.Section, caption string, panels ...plot.Panel) {
+	for _, panel := range panels {
+		s.AddPlot(panel, panel.Title(), caption)
 	}
-	return figures
-}
-
-func draw(s *report.Section, figures ...[]figure) error {
-	for _, f := range slices.Concat(figures...) {
-		if err := s.AddPlot(f.Panel, f.title, f.caption); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // tabulate adds the results with heads for people: "total_ns" becomes "total (ns)".
@@ -161,11 +156,11 @@ func (b *builder) addProducts(s *report.Section) error {
 	tabulate(s, sweep, 0, "Formula beside simulation", "The formula and the last GEMM count from the start of the composite command. The total adds loads and the last write.")
 	tabulate(s, sweep, 1, "Each stage's busy time", "The window is the composite command, to its last write. A wait is for links and channels that others hold.")
 	byShape := sweep.groups([]string{"shape"}, sweep.all())
-	stages := func(g group) figure { return sweep.stages("Busy stages: "+g.label, g.runs, []string{"variant"}) }
-	return draw(s,
-		captioned("In the composite command, without loads. The formula charges for writes that the DMA hides.", sweep.curves("Efficiency", "efficiency", "share of the peak", "useful_eff")...),
-		captioned("A is loaded, and then B streams through the pipeline.", one.timeline("32×128×128, load_ref")),
-		captioned("The stage nearest to 1 binds the pipeline.", stages(byShape[2]), stages(byShape[len(byShape)-1])))
+	stages := func(g group) plot.Panel { return sweep.stages("Busy stages: "+g.label, g.runs, []string{"variant"}) }
+	draw(s, "In the composite command, without loads. The formula charges for writes that the DMA hides.", sweep.curves("Efficiency", "efficiency", "share of the peak", "useful_eff")...)
+	draw(s, "A is loaded, and then B streams through the pipeline.", plot.Timeline("32×128×128, load_ref", one.Outcomes[0].Timeline))
+	draw(s, "The stage nearest to 1 binds the pipeline.", stages(byShape[2]), stages(byShape[len(byShape)-1]))
+	return nil
 }
 
 func (b *builder) addSharing(s *report.Section) error {
@@ -178,16 +173,12 @@ func (b *builder) addSharing(s *report.Section) error {
 		return errors.New("a cube has one PE")
 	}
 	counts = append(counts, pes)
-	keys := []Axis{{"channels", "hbm.channels", numbers(counts[max(0, len(counts)-mostCurves):])}}
-	plan, err := Gemm{Shapes: []string{"256x256x256"}, Variants: []string{"load_ref"}, PEs: counts}.Plan(b.machine, keys)
+	products := Gemm{Shapes: []string{"256x256x256"}, Variants: []string{"load_ref"}, PEs: counts}
+	channels, err := b.simulate(products, Axis{"channels", "hbm.channels", numbers(counts[max(0, len(counts)-mostCurves):])})
 	if err != nil {
 		return err
 	}
-	channels, err := plan.Run(b.ctx, false)
-	if err != nil {
-		return err
-	}
-	all, err := b.run(s, Gemm{Shapes: []string{"256x256x256"}, Variants: []string{"load_ref"}, PEs: counts})
+	all, err := b.run(s, products)
 	if err != nil {
 		return err
 	}
@@ -196,8 +187,9 @@ func (b *builder) addSharing(s *report.Section) error {
 	s.AddFact(strconv.Itoa(pes)+" PEs at once take", "%.2f× as long as one", together.Total/alone.Total)
 	s.AddFact("Bottleneck", "%s", together.Bottleneck)
 	tabulate(s, r, 0, "PEs of one cube, each with a product of 256³ as load_ref", "The formula knows of one PE only.")
-	return draw(s, captioned("Each PE computes a product of its own, from the cube's HBM.", r.curves("Efficiency of each PE", "efficiency", "share of the peak", "useful_eff")...),
-		captioned("What if the HBM had other numbers of channels?", channels.curves("With more channels", "efficiency", "share of the peak", "")...))
+	draw(s, "Each PE computes a product of its own, from the cube's HBM.", r.curves("Efficiency of each PE", "efficiency", "share of the peak", "useful_eff")...)
+	draw(s, "What if the HBM had other numbers of channels?", channels.curves("With more channels", "efficiency", "share of the peak", "")...)
+	return nil
 }
 
 func (b *builder) addTransfers(s *report.Section) error {
@@ -217,8 +209,9 @@ func (b *builder) addTransfers(s *report.Section) error {
 		distance = "The machine gives these hops no latency, so distance costs only the rate of the narrowest link."
 	}
 	tabulate(s, far, 0, "4 KiB from p0.c0.pe0", "")
-	return draw(s, captioned("DMA writes straight into TCM. A queue also writes and reads a slot.", sizes.curves("To "+distances[len(distances)-1], "total_ns", "time (ns)", "formula_ns")...),
-		captioned(distance, far.paths("4 KiB over distance")))
+	draw(s, "DMA writes straight into TCM. A queue also writes and reads a slot.", sizes.curves("To "+distances[len(distances)-1], "total_ns", "time (ns)", "formula_ns")...)
+	draw(s, distance, far.paths("4 KiB over distance"))
+	return nil
 }
 
 func (b *builder) addAllReduce(s *report.Section) error {
@@ -234,8 +227,9 @@ func (b *builder) addAllReduce(s *report.Section) error {
 	}
 	s.AddFact("Right sums in each run", "%d", all[1].Rows[0].(*accel.AllReduceResult).Verified)
 	tabulate(s, all[1], 0, "64 KiB from each cube", "The formula is the longest chain of messages and additions on an idle machine. That chain binds, more than any one link.")
-	return draw(s, captioned("By the memory of the slots. Where nothing contends, the line hides the formula.", all[0].figures()...),
-		captioned("The parts of the chain that ends last.", all[1].paths("Where the time goes, at 64 KiB")))
+	draw(s, "By the memory of the slots. Where nothing contends, the line hides the formula.", all[0].Panels()...)
+	draw(s, "The parts of the chain that ends last.", all[1].paths("Where the time goes, at 64 KiB"))
+	return nil
 }
 
 func (b *builder) addKernels(s *report.Section, configs []accel.RunConfig) error {
@@ -248,9 +242,7 @@ func (b *builder) addKernels(s *report.Section, configs []accel.RunConfig) error
 		r, longest := all[0], Longest(all[0].Outcomes[0].Path)
 		rows = append(rows, slices.Concat([]string{c.Script}, r.Text(r.summary...)[1], []string{longest.Name}))
 		summary, _, _ := strings.Cut(strings.TrimPrefix(c.Source, "# "), "\n")
-		if err := draw(s, captioned(summary, r.timeline(c.Script))); err != nil {
-			return err
-		}
+		draw(s, summary, plot.Timeline(c.Script, r.Outcomes[0].Timeline))
 	}
 	s.AddRows("Scripts", rows, "The floor is the busy time of the bottleneck. A lane with (+3) stands for three more engines that worked at the same times.")
 	return nil

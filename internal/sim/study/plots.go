@@ -80,14 +80,8 @@ func (r *Results) needsLogScale(column string) bool {
 	return len(values) > 0 && slices.Min(values) > 0 && slices.Max(values) > 30*slices.Min(values)
 }
 
-// figure is a plot and what it shows.
-type figure struct {
-	plot.Panel
-	title, caption string
-}
-
 // curves plots a column against the swept numbers, in several panels if one would be crowded.
-func (r *Results) curves(title, y, unit, formula string) (figures []figure) {
+func (r *Results) curves(title, y, unit, formula string) (panels []plot.Panel) {
 	name, x := r.across()
 	others, facets := without(r.swept(), name), []group{{runs: r.all()}}
 	if len(others) > 1 && len(r.groups(others, r.all())) > mostCurves {
@@ -100,13 +94,13 @@ func (r *Results) curves(title, y, unit, formula string) (figures []figure) {
 		}
 		title := strings.TrimSuffix(title+": "+facet.label, ": ")
 		scales := plot.Scales{LogX: r.needsLogScale(x), LogY: y == "total_ns" && r.needsLogScale(y), Top: slices.Max(r.values(y, r.all()))}
-		figures = append(figures, figure{Panel: plot.Curves(plot.Axes{Title: title, X: x, Y: unit}, scales, curves...), title: title})
+		panels = append(panels, plot.Curves(plot.Axes{Title: title, X: x, Y: unit}, scales, curves...))
 	}
-	return figures
+	return panels
 }
 
 // stages draws how busy each stage is, and how long the reads wait, in some runs of a product.
-func (r *Results) stages(title string, runs []int, names []string) figure {
+func (r *Results) stages(title string, runs []int, names []string) plot.Panel {
 	var labels []string
 	parts := make([]plot.Part, len(stageColumns))
 	for _, run := range runs[:min(len(runs), mostBars/len(parts))] {
@@ -119,7 +113,7 @@ func (r *Results) stages(title string, runs []int, names []string) figure {
 		labels[len(labels)-4] = r.points[run].label(names)
 		labels = append(labels, "")
 	}
-	return figure{Panel: plot.Bars(plot.Axes{Title: title, X: "share of the composite command"}, labels[:len(labels)-1], parts...), title: title}
+	return plot.Bars(plot.Axes{Title: title, X: "share of the composite command"}, labels[:len(labels)-1], parts...)
 }
 
 // Share is one part of a critical path.
@@ -135,7 +129,7 @@ func Shares(p accel.Path) []Share {
 }
 
 // paths draws the parts of each run's critical path.
-func (r *Results) paths(title string) figure {
+func (r *Results) paths(title string) plot.Panel {
 	var labels []string
 	parts := make([]plot.Part, len(Shares(accel.Path{})))
 	for run, p := range r.points[:min(len(r.points), mostBars)] {
@@ -147,30 +141,19 @@ func (r *Results) paths(title string) figure {
 	if len(labels) < len(r.points) {
 		title += ", in the first runs"
 	}
-	return figure{Panel: plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...), title: title}
+	return plot.Bars(plot.Axes{Title: title, X: "time (ns)"}, labels, parts...)
 }
 
-func (r *Results) timeline(title string) figure {
-	return figure{Panel: plot.Timeline(title, r.Outcomes[0].Timeline), title: title}
-}
-
-func (r *Results) figures() []figure {
+// Panels plots a sweep, or the timeline of a single run.
+func (r *Results) Panels() []plot.Panel {
 	switch name, _ := r.across(); {
 	case len(r.points) == 1:
-		return []figure{r.timeline("When the busiest engines worked")}
+		return []plot.Panel{plot.Timeline("When the busiest engines worked", r.Outcomes[0].Timeline)}
 	case name == "":
-		return []figure{r.paths("Where the time goes")}
+		return []plot.Panel{r.paths("Where the time goes")}
 	case r.name == "product":
 		last := r.all()[max(0, len(r.points)-len(variants)):]
 		return append(r.curves("Efficiency", "efficiency", "share of the peak", "useful_eff"), r.stages("Busy stages, in the last runs", last, r.swept()))
 	}
 	return r.curves("Total time", "total_ns", "time (ns)", r.formula)
-}
-
-// Panels plots a sweep, or the timeline of a single run.
-func (r *Results) Panels() (panels []plot.Panel) {
-	for _, f := range r.figures() {
-		panels = append(panels, f.Panel)
-	}
-	return panels
 }

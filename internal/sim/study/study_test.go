@@ -141,8 +141,8 @@ func TestEveryKindOfSweepIsDrawn(t *testing.T) {
 			t.Fatal(err)
 		}
 		var titles []string
-		for _, f := range r.figures() {
-			titles = append(titles, f.title)
+		for _, panel := range r.Panels() {
+			titles = append(titles, panel.Title())
 		}
 		if got := strings.Join(titles, "; "); got != c.titles {
 			t.Errorf("got %s, want %s", got, c.titles)
