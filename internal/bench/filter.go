@@ -38,9 +38,8 @@ type FilterResults struct {
 
 // filterBench measures cases in turn. After an error it does nothing more.
 type filterBench struct {
-	Options
+	suite
 	FilterResults
-	ctx         context.Context
 	chain       filter.Chain
 	pacedFrames int
 	stored      []byte // the scene's first frames
@@ -57,7 +56,7 @@ func Filter(ctx context.Context, o Options, chain filter.Chain, pacedFrames int)
 	} else if device != nil {
 		defer device.Close()
 	}
-	b := &filterBench{Options: o, ctx: ctx, chain: chain, pacedFrames: pacedFrames, FilterResults: FilterResults{Chain: chain.String(), Paced: []Paced{}}}
+	b := &filterBench{suite: suite{Options: o, ctx: ctx}, chain: chain, pacedFrames: pacedFrames, FilterResults: FilterResults{Chain: chain.String(), Paced: []Paced{}}}
 	b.err = b.prepare()
 	b.measureGenerating()
 	if o.Compute.Device != compute.GPU {
@@ -70,6 +69,7 @@ func Filter(ctx context.Context, o Options, chain filter.Chain, pacedFrames int)
 		b.measureGPU(device)
 		b.pace(compute.GPU)
 	}
+	b.Results = b.results
 	return b.FilterResults, b.err
 }
 
@@ -128,15 +128,11 @@ func repeatKernels(g *filter.GPU, batches int) error {
 	return inTurn(g.Device, append(slices.Repeat([]func() error{launch}, batches), g.Kernels.Wait)...)
 }
 
-// add measures a case on a back end.
-func (b *filterBench) add(name string, on compute.Backend, ceiling Result, run func() (*timeline.Timeline, error)) (r Result) {
-	if b.err != nil {
-		return r
-	}
-	r = Result{Case: name, Device: on.Device, Backend: on.Kernels, Threads: on.Threads, Batch: on.Batch}
-	if r, b.err = b.measure(r, func(*Result) (*timeline.Timeline, error) { return run() }); b.err == nil {
-		r.FloorShare = ceiling.Warm / r.Warm
-		b.Results = append(b.Results, r)
+// time measures a case on a back end.
+func (b *filterBench) time(name string, on compute.Backend, ceiling Result, run func() (*timeline.Timeline, error)) Result {
+	r := Result{Case: name, Device: on.Device, Backend: on.Kernels, Threads: on.Threads, Batch: on.Batch}
+	if b.err == nil {
+		r, b.err = b.add(r, ceiling.Warm, func(*Result) (*timeline.Timeline, error) { return run() })
 	}
 	return r
 }
@@ -175,8 +171,8 @@ func (b *filterBench) measureGenerating() {
 	}
 	for _, readers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
 		ring.Readers = readers
-		job := pipeline.Job{Source: src, Ring: ring, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
-		b.add("generate", compute.Backend{Device: compute.CPU, Threads: readers}, Result{}, func() (*timeline.Timeline, error) { return job.Run(b.ctx) })
+		job := pipeline.Job{Source: src, Ring: ring, Steps: []pipeline.Step{noWork}}
+		b.time("generate", compute.Backend{Device: compute.CPU, Threads: readers}, Result{}, func() (*timeline.Timeline, error) { return job.Run(b.ctx) })
 	}
 }
 
@@ -212,14 +208,14 @@ func (b *filterBench) measureSchedules(stage filter.Stage, suffix string, stored
 			return offload.RunFrames(b.ctx, stage, src, compute.Options{}, func(frame.Batch) error { return nil })
 		}
 	}
-	b.add("synchronous"+suffix, single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error { return now(frameOf(stored, i)) }))
-	b.add("pipelined"+suffix, stage.Backend(), ceiling, pipelined(looped(stored, frames)))
-	b.add("synchronous"+suffix+", generating", single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
+	b.time("synchronous"+suffix, single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error { return now(frameOf(stored, i)) }))
+	b.time("pipelined"+suffix, stage.Backend(), ceiling, pipelined(looped(stored, frames)))
+	b.time("synchronous"+suffix+", generating", single, ceiling, b.oneByOne(min(frames, filterCPUFrames), func(i int) error {
 		drawScene(frameOf(stored, 0), i)
 		return now(frameOf(stored, 0))
 	}))
 	drawScene(frameOf(stored, 0), 0)
-	b.add("pipelined"+suffix+", generating", stage.Backend(), ceiling, pipelined(scene{frames}))
+	b.time("pipelined"+suffix+", generating", stage.Backend(), ceiling, pipelined(scene{frames}))
 }
 
 // measureCPU takes as its ceiling the kernels on a frame that stays in the cache.
@@ -228,7 +224,7 @@ func (b *filterBench) measureCPU(threads int) {
 		b.check(stage, b.stored)
 		frames, single, now := cmp.Or(b.Frames, filterCPUFrames), stage.Backend(), synchronous(stage)
 		single.Batch = 1
-		ceiling := b.add("ceiling: kernels", single, Result{}, b.oneByOne(frames, func(int) error { return now(frameOf(b.stored, 0)) }))
+		ceiling := b.time("ceiling: kernels", single, Result{}, b.oneByOne(frames, func(int) error { return now(frameOf(b.stored, 0)) }))
 		b.measureSchedules(stage, "", b.stored, frames, ceiling)
 	})
 }
@@ -243,13 +239,13 @@ func (b *filterBench) measureGPU(device *cuda.Device) {
 	if copies, b.err = measureLinks(device, b.stored, sceneRows*sceneCols, b.Options); b.err != nil {
 		return
 	}
-	b.Results = append(b.Results, copies.upload, copies.download, copies.both)
+	b.results = append(b.results, copies.upload, copies.download, copies.both)
 	frames := cmp.Or(b.Frames, filterGPUFrames)
 	for _, launch := range []filter.Launch{filter.Fused, filter.Graph} {
 		suffix := ", " + string(launch)
 		kernels := func(stage filter.Stage) Result {
 			batches := max(1, frames/b.Compute.Batch)
-			return b.add("kernels"+suffix, stage.Backend(), Result{}, func() (*timeline.Timeline, error) {
+			return b.time("kernels"+suffix, stage.Backend(), Result{}, func() (*timeline.Timeline, error) {
 				return timed(batches*stage.Backend().Batch, func() error { return repeatKernels(stage.(*filter.GPU), batches) })
 			})
 		}
@@ -259,9 +255,9 @@ func (b *filterBench) measureGPU(device *cuda.Device) {
 		})
 		b.with(compute.Options{Device: compute.GPU}, launch, func(stage filter.Stage) {
 			b.check(stage, copies.pinned)
-			ceiling := slices.MaxFunc([]Result{copies.both, kernels(stage)}, func(x, y Result) int { return cmp.Compare(x.Warm, y.Warm) })
+			ceiling := slowest(copies.both, kernels(stage))
 			ceiling.Case = "ceiling: " + ceiling.Case
-			b.Results = append(b.Results, ceiling)
+			b.results = append(b.results, ceiling)
 			b.measureSchedules(stage, suffix, copies.pinned, frames, ceiling)
 		})
 	}
@@ -271,9 +267,7 @@ func (b *filterBench) pace(device compute.Device) {
 	if b.err != nil || b.pacedFrames == 0 {
 		return
 	}
-	if b.Started != nil {
-		b.Started("paced")
-	}
+	b.Started("paced")
 	var p Paced
 	p, b.err = runPaced(b.ctx, b.chain, compute.Options{Device: device, Threads: b.Compute.Threads, Batch: 1}, b.pacedFrames)
 	b.Paced = append(b.Paced, p)

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"bytes"
-	"strings"
 	"testing"
 	"time"
 
@@ -30,7 +29,7 @@ func TestFilterCheckHasTeeth(t *testing.T) {
 		t.Skip("plain Go takes seconds for a frame under the race detector")
 	}
 	chain, err := filter.Parse("blur,sobel,threshold=96")
-	b := &filterBench{Options: Options{Frames: 3}, ctx: t.Context(), chain: chain, err: err}
+	b := &filterBench{suite: suite{Options: Options{Frames: 3}, ctx: t.Context()}, chain: chain, err: err}
 	if err := b.prepare(); err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +38,5 @@ func TestFilterCheckHasTeeth(t *testing.T) {
 	}
 	b.want[len(b.want)-1]++
 	b.with(compute.Options{Device: compute.CPU}, filter.Fused, func(stage filter.Stage) { b.check(stage, b.stored) })
-	if b.err == nil || !strings.Contains(b.err.Error(), "frame 2 ") {
-		t.Errorf("a wrong pixel gives %v", b.err)
-	}
+	testenv.WantError(t, b.err, "frame 2 ")
 }

@@ -3,12 +3,15 @@ package bench
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/timeline"
 )
@@ -31,58 +34,42 @@ type findCase struct {
 	frames  int
 }
 
-// findBench is the finder's cases, at one window size after another.
+// findBench is the finder's cases at one window size.
 type findBench struct {
-	Options
-	*standard
-	size    int
-	results []Result
+	*suite
+	size int
 }
 
 // Find measures the finder. Times run from the first frame read to the last
 // cluster written, and so leave out the darks and the start of the GPU.
-func Find(ctx context.Context, o Options) (results []Result, err error) {
-	err = o.onStandard(ctx, func(s *standard, gpu links) error {
-		b := &findBench{Options: o, standard: s}
-		err := b.measureSizes(ctx, gpu)
-		results = b.results
+func Find(ctx context.Context, o Options) ([]Result, error) {
+	return o.onStandard(ctx, func(s *suite) error {
+		read, err := s.measureRead("read alone", repeated(s.file, o.frames(writtenFrames)), runtime.GOMAXPROCS(0))
+		if err == nil && s.gpu.device != nil {
+			s.results = append(s.results, s.gpu.upload, s.gpu.download, s.gpu.both)
+			// All of the run, since a batch that spanned two repeats would have to be copied together.
+			s.gpu.resident, err = offload.Upload(s.gpu.device, repeated(s.file, min(o.frames(residentFrames), o.scaled(residentFrames))))
+		}
+		for i := 0; i < len(o.Sizes) && err == nil; i++ {
+			err = findBench{s, o.Sizes[i]}.measureAll(read)
+		}
 		return err
 	})
-	return results, err
 }
 
-func (b *findBench) measureSizes(ctx context.Context, gpu links) error {
-	read, err := measureRead(ctx, repeated(b.file, b.frames(writtenFrames)), runtime.GOMAXPROCS(0), b.Options)
-	if err != nil {
-		return err
-	}
-	read.Case = "read alone"
-	b.results = []Result{read}
-	if gpu.device != nil {
-		b.results = append(b.results, gpu.upload, gpu.download, gpu.both)
-		// All of the run, since a batch that spanned two repeats would have to be copied together.
-		gpu.resident, err = offload.Upload(gpu.device, repeated(b.file, min(b.frames(residentFrames), b.scaled(residentFrames))))
-	}
-	for i := 0; i < len(b.Sizes) && err == nil; i++ {
-		b.size = b.Sizes[i]
-		err = b.measureAll(ctx, read, gpu)
-	}
-	return err
-}
-
-func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) error {
-	memory := inMemory(b.pedestal.Shape, unsafeslice.As[uint16](b.pixels))
-	stores, err := b.measureStores(ctx)
+func (b findBench) measureAll(read Result) error {
+	memory, gpu := b.holding(b.pixels), b.gpu
+	stores, err := b.measureStores()
 	if err != nil {
 		return err
 	}
 	// stored measures the cases that store their clusters, beside the fastest that the device could feed them.
 	stored := func(device compute.Device, threads int, feed Result) error {
-		if _, err := b.add(ctx, findCase{"memory, results kept", memory, keep, device, threads, writtenFrames}, feed); err != nil {
+		if _, err := b.find(findCase{"memory, results kept", memory, keep, device, threads, writtenFrames}, feed); err != nil {
 			return err
 		}
 		for _, s := range stores {
-			if _, err := b.add(ctx, findCase{"file to " + s.name, b.file, s.to, device, threads, writtenFrames}, feed, read, s.alone); err != nil {
+			if _, err := b.find(findCase{"file to " + s.name, b.file, s.to, device, threads, writtenFrames}, slowest(feed, read, s.alone)); err != nil {
 				return err
 			}
 		}
@@ -91,7 +78,7 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 	if b.Compute.Device != compute.GPU {
 		var fastest Result
 		for _, n := range threadCounts(b.Compute.Threads) {
-			if fastest, err = b.add(ctx, findCase{"memory", memory, drop, compute.CPU, n, n * framesPerThread}); err != nil {
+			if fastest, err = b.find(findCase{"memory", memory, drop, compute.CPU, n, n * framesPerThread}, Result{}); err != nil {
 				return err
 			}
 		}
@@ -102,16 +89,19 @@ func (b *findBench) measureAll(ctx context.Context, read Result, gpu links) erro
 	if gpu.pinned == nil {
 		return nil
 	}
-	pinned := inMemory(b.pedestal.Shape, unsafeslice.As[uint16](gpu.pinned))
-	for _, c := range []findCase{{"pinned memory", pinned, drop, compute.GPU, 0, gpuFrames}, {"memory", memory, drop, compute.GPU, 0, gpuFrames}} {
-		if _, err := b.add(ctx, c, gpu.upload); err != nil {
+	for _, c := range []findCase{{"pinned memory", b.holding(gpu.pinned), drop, compute.GPU, 0, gpuFrames}, {"memory", memory, drop, compute.GPU, 0, gpuFrames}} {
+		if _, err := b.find(c, gpu.upload); err != nil {
 			return err
 		}
 	}
-	if _, err := b.add(ctx, findCase{"GPU memory", gpu.resident, drop, compute.GPU, 0, residentFrames}); err != nil {
+	if _, err := b.find(findCase{"GPU memory", gpu.resident, drop, compute.GPU, 0, residentFrames}, Result{}); err != nil {
 		return err
 	}
 	return stored(compute.GPU, 0, gpu.upload)
+}
+
+func slowest(results ...Result) Result {
+	return slices.MaxFunc(results, func(a, b Result) int { return cmp.Compare(a.Warm, b.Warm) })
 }
 
 // threadCounts doubles up to the cores, unless a number is given.
@@ -123,33 +113,112 @@ func threadCounts(threads int) (counts []int) {
 	return append(counts, cores)
 }
 
-// add measures a case. Its floor is the slowest of some engines, each measured alone.
-func (b *findBench) add(ctx context.Context, c findCase, engines ...Result) (Result, error) {
-	r, err := b.measure(Result{Case: c.name, Size: b.size}, func(r *Result) (*timeline.Timeline, error) { return b.run(ctx, c, r) })
-	for _, engine := range engines {
-		if share := engine.Warm / r.Warm; share > r.FloorShare {
-			r.Floor, r.FloorShare = engine.Case, share
-		}
-	}
-	b.results = append(b.results, r)
-	return r, err
-}
-
-func (b *findBench) run(ctx context.Context, c findCase, r *Result) (*timeline.Timeline, error) {
-	src := repeated(c.source, b.frames(c.frames))
+// find measures a case. Its floor is an engine that was measured alone, if there is one.
+func (b findBench) find(c findCase, floor Result) (Result, error) {
 	options := cluster.Options{Size: b.size, Compute: b.Compute}
 	options.Compute.Device, options.Compute.Threads = c.device, c.threads
-	sink, done, err := c.to()
+	return b.add(Result{Case: c.name, Device: c.device, Size: b.size, Floor: floor.Case}, floor.Warm, func(r *Result) (*timeline.Timeline, error) {
+		sink, done, err := c.to()
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+		src := repeated(c.source, b.frames(c.frames))
+		runtime.GC() // so that no run pays for the one before
+		summary, err := cluster.Find(b.ctx, src, b.pedestal, sink, options)
+		if err != nil {
+			return nil, err
+		}
+		r.Backend, r.Threads = summary.Backend.Kernels, summary.Backend.Threads
+		r.ClustersPerFrame = float64(summary.Clusters) / float64(summary.Frames)
+		return summary.Timeline, nil
+	})
+}
+
+const imageZoom, flatClusters = 4, 200_000
+
+// A destination opens the place where a run's clusters go. done discards them.
+type destination func() (sink cluster.Sink, done func(), err error)
+
+func drop() (cluster.Sink, func(), error) { return dropped, func() {}, nil }
+func keep() (cluster.Sink, func(), error) { return new(kept), func() {}, nil }
+
+// store is an output of the find command.
+type store struct {
+	name  string
+	to    destination
+	alone Result
+}
+
+// measureStores times each output by itself, on clusters that were found before.
+func (b findBench) measureStores() (stores []store, err error) {
+	batches, err := b.clusters(b.ctx, b.size)
 	if err != nil {
 		return nil, err
 	}
-	defer done()
-	runtime.GC() // so that no run pays for the one before
-	summary, err := cluster.Find(ctx, src, b.pedestal, sink, options)
-	if err != nil {
-		return nil, err
+	// As long a run as the cases have, since an image's pages are new only once.
+	var run []*cluster.Batch
+	frames := 0
+	for i := 0; frames < b.frames(writtenFrames); i = (i + 1) % len(batches) {
+		run, frames = append(run, batches[i]), frames+batches[i].Len()
 	}
-	r.Device, r.Backend, r.Threads = c.device, summary.Backend.Kernels, summary.Backend.Threads
-	r.ClustersPerFrame = float64(summary.Clusters) / float64(summary.Frames)
-	return summary.Timeline, nil
+	for _, name := range b.Outputs {
+		to, err := b.destination(name, batches)
+		if err != nil {
+			return nil, err
+		}
+		alone, err := b.add(Result{Case: "write " + name + " alone", Size: b.size}, 0, func(*Result) (*timeline.Timeline, error) {
+			sink, done, err := to()
+			if err != nil {
+				return nil, err
+			}
+			defer done()
+			return timed(frames, func() error { return writeAll(b.ctx, sink, run) })
+		})
+		if err != nil {
+			return nil, err
+		}
+		stores = append(stores, store{name, to, alone})
+	}
+	return stores, nil
+}
+
+// destination returns one of the Outputs, for clusters like these.
+func (b findBench) destination(name string, batches []*cluster.Batch) (destination, error) {
+	if name != "image" {
+		return func() (cluster.Sink, func(), error) {
+			w, err := format.CreateClusters(filepath.Join(b.dir, "out."+name), batches[0].Layout(), format.CreateOptions{})
+			return w, func() { _ = w.Close() }, err
+		}, nil
+	}
+	options := eta.Options{Shape: b.pedestal.Shape, Zoom: imageZoom}
+	tables, err := eta.Learn(b.ctx, cluster.FromMemory(flatField(batches)), options)
+	return func() (cluster.Sink, func(), error) {
+		imager, err := eta.NewImager(tables, options)
+		return imager, func() {}, err
+	}, err
+}
+
+// flatField joins enough of the batches to learn tables from.
+func flatField(batches []*cluster.Batch) *cluster.Batch {
+	flat := new(cluster.Batch)
+	flat.Reset(batches[0].Layout())
+	for _, b := range batches {
+		for i := 0; i < b.Len() && flat.Clusters() < flatClusters; i++ {
+			flat.Append(b.Frame(i))
+		}
+	}
+	return flat
+}
+
+func writeAll(ctx context.Context, sink cluster.Sink, batches []*cluster.Batch) error {
+	for _, batch := range batches {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := sink.Write(batch); err != nil {
+			return err
+		}
+	}
+	return nil
 }

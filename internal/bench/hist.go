@@ -25,39 +25,36 @@ type histCase struct {
 }
 
 // Hist measures filling a histogram from memory (pinned, for the GPU, unless a case says otherwise), and reading it out.
-func Hist(ctx context.Context, o Options) (results []Result, err error) {
-	err = o.onStandard(ctx, func(s *standard, gpu links) (err error) {
+func Hist(ctx context.Context, o Options) ([]Result, error) {
+	return o.onStandard(ctx, func(s *suite) (err error) {
 		raw := unsafeslice.As[uint16](s.pixels)
 		floats := make([]float32, len(raw))
 		for i, value := range raw {
 			floats[i] = float32(value)
 		}
 		if o.Compute.Device != compute.GPU {
-			results, err = measureHistCases(ctx, o, s, raw, floats, compute.CPU, links{})
+			err = s.measureHistCases(s.pixels, floats, compute.CPU, links{})
 		}
-		if err != nil || gpu.device == nil {
+		if err != nil || s.gpu.device == nil {
 			return err
 		}
-		pinned, err := pinnedCopy(gpu.device, unsafeslice.Bytes(floats))
+		pinned, err := pinnedCopy(s.gpu.device, unsafeslice.Bytes(floats))
 		if err != nil {
 			return err
 		}
-		onGPU, err := measureHistCases(ctx, o, s, unsafeslice.As[uint16](gpu.pinned), unsafeslice.As[float32](pinned), compute.GPU, gpu)
-		results = append(append(results, gpu.upload, gpu.download), onGPU...)
-		return err
+		s.results = append(s.results, s.gpu.upload, s.gpu.download)
+		return s.measureHistCases(s.gpu.pinned, unsafeslice.As[float32](pinned), compute.GPU, s.gpu)
 	})
-	return results, err
 }
 
-func measureHistCases(ctx context.Context, o Options, s *standard, raw []uint16, floats []float32, device compute.Device, floors links) (results []Result, err error) {
-	shape := s.pedestal.Shape
-	rawSource, floatSource, ordinary := inMemory(shape, raw), inMemory(shape, floats), inMemory(shape, unsafeslice.As[uint16](s.pixels))
+func (s *suite) measureHistCases(raw []byte, floats []float32, device compute.Device, floors links) error {
+	rawSource, floatSource, ordinary := s.holding(raw), inMemory(s.pedestal.Shape, floats), s.holding(s.pixels)
 	batches := []int{32, 128, 512}
-	if o.Compute.Batch > 0 {
-		batches = []int{o.Compute.Batch}
+	if s.Compute.Batch > 0 {
+		batches = []int{s.Compute.Batch}
 	}
 	var cases []histCase
-	for _, bins := range o.Bins {
+	for _, bins := range s.Bins {
 		usual := batches[len(batches)/2]
 		for _, batch := range batches {
 			cases = append(cases, histCase{rawSource, nil, bins, batch, ""})
@@ -67,70 +64,57 @@ func measureHistCases(ctx context.Context, o Options, s *standard, raw []uint16,
 			cases = append(cases, histCase{ordinary, nil, bins, usual, ", ordinary memory"}, histCase{ordinary, s.pedestal, bins, usual, ", ordinary memory"})
 		}
 	}
-	o.Compute.Device = device
 	for i, c := range cases {
-		measured, err := c.measure(ctx, o, floors, i == 0 || c.bins != cases[i-1].bins)
-		if err != nil {
-			return nil, err
+		if err := s.measureHist(c, device, floors, i == 0 || c.bins != cases[i-1].bins); err != nil {
+			return err
 		}
-		results = append(results, measured...)
 		runtime.GC()
 	}
-	return results, nil
+	return nil
 }
 
-func (c histCase) measure(ctx context.Context, o Options, floors links, readOut bool) ([]Result, error) {
+func (s *suite) measureHist(c histCase, device compute.Device, floors links, readOut bool) error {
 	info, frames := c.source.Info(), histCPUFrames
-	options := hist.Options{Axis: hist.Axis{Bins: c.bins, Lo: 3500, Hi: 7500}, Pedestal: c.pedestal, Compute: o.Compute}
-	options.Compute.Batch = c.batch
+	options := hist.Options{Axis: hist.Axis{Bins: c.bins, Lo: 3500, Hi: 7500}, Pedestal: c.pedestal, Compute: s.Compute}
+	options.Compute.Device, options.Compute.Batch = device, c.batch
 	name := fmt.Sprint("fill ", info.Type)
 	if c.pedestal != nil {
 		options.Axis.Lo, options.Axis.Hi, name = -500, 3500, name+", tracked"
 	}
-	if o.Compute.Device == compute.GPU {
+	if device == compute.GPU {
 		frames = histGPUFrames
 	}
-	src := repeated(c.source, cmp.Or(o.Frames, frames))
+	src := repeated(c.source, cmp.Or(s.Frames, frames))
 	filler, err := hist.NewFiller(src, options)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer filler.Close()
 	backend := filler.Backend()
 	r := Result{Case: name + c.remark, Device: backend.Device, Backend: backend.Kernels, Threads: backend.Threads, Bins: c.bins, Batch: backend.Batch}
-	fill, err := o.measure(r, func(*Result) (*timeline.Timeline, error) {
-		summary, err := filler.Fill(ctx, src)
+	_, err = s.add(r, floors.upload.Warm*float64(info.Type.Size())/2, func(*Result) (*timeline.Timeline, error) {
+		summary, err := filler.Fill(s.ctx, src)
 		if err != nil {
 			return nil, err
 		}
 		return summary.Timeline, nil
 	})
-	fill.FloorShare = floors.upload.Warm * float64(info.Type.Size()) / 2 / fill.Warm
 	if err != nil || !readOut {
-		return []Result{fill}, err
+		return err
 	}
 
 	// A read-out is one "frame", so its times are those of the whole histogram.
-	results, bytes := []Result{fill}, float64(4*info.Shape.Pixels()*c.bins)
-	r.Batch, r.BytesPerFrame = 0, bytes
-	ways := []struct {
-		name string
-		read func() error
-	}{
-		{"read out in place", func() error { _, err := filler.ReadOut(func([]uint32) error { return nil }); return err }},
-		{"read out to new memory", func() error { _, err := filler.Histogram(); return err }},
+	r.Batch, r.BytesPerFrame = 0, float64(4*info.Shape.Pixels()*c.bins)
+	floor := floors.download.Warm * r.BytesPerFrame / max(1, floors.download.BytesPerFrame)
+	measure := func(name string, read func() error) error {
+		r.Case = name
+		_, err := s.add(r, floor, func(*Result) (*timeline.Timeline, error) { runtime.GC(); return timed(1, read) })
+		return err
 	}
-	if backend.Device == compute.CPU {
-		ways = ways[1:] // in place, there is nothing to do
-	}
-	for _, way := range ways {
-		r.Case = way.name
-		measured, err := o.measure(r, func(*Result) (*timeline.Timeline, error) { runtime.GC(); return timed(1, way.read) })
-		if err != nil {
-			return nil, err
+	if backend.Device != compute.CPU { // on the CPU, there is nothing to do in place
+		if err := measure("read out in place", func() error { _, err := filler.ReadOut(func([]uint32) error { return nil }); return err }); err != nil {
+			return err
 		}
-		measured.FloorShare = floors.download.Warm * bytes / max(1, floors.download.BytesPerFrame) / measured.Warm
-		results = append(results, measured)
 	}
-	return results, nil
+	return measure("read out to new memory", func() error { _, err := filler.Histogram(); return err })
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -23,62 +25,51 @@ func IO(ctx context.Context, o Options) ([]Result, error) {
 			return nil, err
 		}
 		defer src.Close()
-		return measureReads(ctx, src, o)
+		s := &suite{Options: o, ctx: ctx}
+		err = s.measureReads(src)
+		return s.results, err
 	}
-	s, err := newStandard(ctx, o)
-	defer s.close()
-	if err != nil {
-		return nil, err
-	}
-	results, err := measureReads(ctx, s.file, o)
-	if err != nil {
-		return nil, err
-	}
-	for _, size := range o.Sizes {
-		writes, err := measureWrites(ctx, s, size, o)
-		if err != nil {
-			return nil, err
+	o.Compute.Device = compute.CPU // nothing here needs the GPU's floors
+	return o.onStandard(ctx, func(s *suite) error {
+		err := s.measureReads(s.file)
+		for i := 0; i < len(o.Sizes) && err == nil; i++ {
+			err = s.measureWrites(o.Sizes[i])
 		}
-		results = append(results, writes...)
-	}
-	return results, nil
+		return err
+	})
 }
 
-func measureReads(ctx context.Context, src frame.Source, o Options) (results []Result, err error) {
+func (s *suite) measureReads(src frame.Source) error {
 	info := src.Info()
 	if info.Frames == 0 {
-		return nil, fmt.Errorf("%s has no frames to read", info.Name)
+		return fmt.Errorf("%s has no frames to read", info.Name)
 	}
-	counts := slices.Compact([]int{1, runtime.GOMAXPROCS(0)})
-	if o.Compute.Threads > 0 {
-		counts = []int{o.Compute.Threads}
-	}
-	for _, readers := range counts {
-		r, err := measureRead(ctx, src, readers, o)
-		if err != nil {
-			return nil, err
+	for _, readers := range slices.Compact([]int{cmp.Or(s.Compute.Threads, 1), cmp.Or(s.Compute.Threads, runtime.GOMAXPROCS(0))}) {
+		if _, err := s.measureRead("read "+info.Format, src, readers); err != nil {
+			return err
 		}
-		results = append(results, r)
 	}
-	return results, nil
+	return nil
 }
 
-func measureRead(ctx context.Context, src frame.Source, readers int, o Options) (Result, error) {
-	job := pipeline.Job{Source: src, Options: o.Compute, Ring: pipeline.Ring{Readers: readers},
-		Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}
-	return o.measure(Result{Case: "read " + src.Info().Format, Threads: readers, BytesPerFrame: float64(src.Info().FrameBytes())},
-		func(*Result) (*timeline.Timeline, error) { return job.Run(ctx) })
+// noWork is the step of a job that only reads.
+var noWork = pipeline.Step{Do: func(*pipeline.Slot) error { return nil }}
+
+func (s *suite) measureRead(name string, src frame.Source, readers int) (Result, error) {
+	job := pipeline.Job{Source: src, Options: s.Compute, Ring: pipeline.Ring{Readers: readers}, Steps: []pipeline.Step{noWork}}
+	return s.add(Result{Case: name, Threads: readers, BytesPerFrame: float64(src.Info().FrameBytes())}, 0,
+		func(*Result) (*timeline.Timeline, error) { return job.Run(s.ctx) })
 }
 
-func measureWrites(ctx context.Context, s *standard, size int, o Options) (results []Result, err error) {
-	batches, err := s.clusters(ctx, size)
+func (s *suite) measureWrites(size int) error {
+	batches, err := s.clusters(s.ctx, size)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, extension := range []string{".clust", ".npy", ".parquet"} {
-		r, err := o.measure(Result{Case: "write " + extension, Size: size}, func(r *Result) (*timeline.Timeline, error) {
+		_, err := s.add(Result{Case: "write " + extension, Size: size}, 0, func(r *Result) (*timeline.Timeline, error) {
 			path, frames := filepath.Join(s.dir, "out"+extension), s.file.Info().Frames
-			line, err := timed(frames, func() error { return writeFile(ctx, path, batches) })
+			line, err := timed(frames, func() error { return writeFile(s.ctx, path, batches) })
 			if err != nil {
 				return nil, err
 			}
@@ -90,11 +81,10 @@ func measureWrites(ctx context.Context, s *standard, size int, o Options) (resul
 			return line, os.Remove(path)
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		results = append(results, r)
 	}
-	return results, nil
+	return nil
 }
 
 func writeFile(ctx context.Context, path string, batches []*cluster.Batch) error {

@@ -199,7 +199,7 @@ func (p *probe) collecting(name string, beside func()) {
 
 // staging measures the pipeline's reader alone, on its way from pageable to pinned memory.
 func (p *probe) staging(ctx context.Context) error {
-	job := p.job(true, probeBatches*p.gpu.Batch, pipeline.Step{Do: func(*pipeline.Slot) error { return nil }})
+	job := p.job(true, probeBatches*p.gpu.Batch, noWork)
 	line, err := job.Run(ctx)
 	if err == nil {
 		p.samples.add("staging", line.Wall.Seconds()*1e6/probeBatches)

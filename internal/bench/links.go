@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
@@ -74,25 +73,4 @@ func inTurn(device *cuda.Device, steps ...func() error) error {
 		}
 		return err
 	})
-}
-
-// onStandard makes the standard run and measures with it, and with the GPU's floors if there is one.
-func (o Options) onStandard(ctx context.Context, measure func(*standard, links) error) error {
-	device, err := o.openGPU()
-	if err != nil {
-		return err
-	} else if device != nil {
-		defer device.Close()
-	}
-	s, err := newStandard(ctx, o)
-	defer s.close()
-	var gpu links
-	if err == nil && device != nil {
-		gpu, err = measureLinks(device, s.pixels, s.file.Info().FrameBytes(), o)
-	}
-	if err != nil {
-		return err
-	}
-	gpu.device = device
-	return measure(s, gpu)
 }

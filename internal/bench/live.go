@@ -11,7 +11,6 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/zmtp"
 	"github.com/sluice-xray/sluice/timeline"
@@ -52,11 +51,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	if err != nil {
 		return r, err
 	}
-	memory, err := frame.FromMemory(s.pedestal.Shape, unsafeslice.As[uint16](s.pixels))
-	if err != nil {
-		return r, err
-	}
-	src := repeated(memory, o.Frames)
+	src := repeated(s.holding(s.pixels), o.Frames)
 	if src, err = live.Replayable(frame.Wrap(src, src.Info(), frame.Changes{Meta: frame.Renumber}), ports); err != nil {
 		return r, err
 	}
@@ -91,7 +86,7 @@ func Live(ctx context.Context, o Options, rate float64, ports int) (r LiveResult
 	defer a.Close()
 	options := cluster.Options{Size: o.Sizes[0], Compute: o.Compute}
 	options.Compute.Threads = cmp.Or(o.Compute.Threads, live.Threads())
-	summary, err := cluster.Find(ctx, a, s.pedestal, cluster.SinkFunc(func(*cluster.Batch) error { return nil }), options)
+	summary, err := cluster.Find(ctx, a, s.pedestal, dropped, options)
 	if err != nil {
 		cancel()
 	}

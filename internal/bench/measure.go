@@ -1,7 +1,14 @@
+// Package bench measures Sluice on the standard synthetic run, beside the
+// ceilings of the machine that it runs on.
 package bench
 
 import (
 	"cmp"
+	"context"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -9,8 +16,64 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/engine/busy"
+	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/timeline"
 )
+
+// commit is set by the linker in builds that carry no version control data.
+var commit string
+
+// Machine says what was measured, and on what.
+type Machine struct {
+	Commit string     `json:"commit"`
+	Go     string     `json:"go"`
+	System string     `json:"system"`
+	CPU    string     `json:"cpu"`
+	Cores  int        `json:"cores"`
+	GPU    *cuda.Card `json:"card,omitempty"` // in other commands, "gpu" is its name alone
+	Driver string     `json:"driver,omitempty"`
+	NoGPU  string     `json:"no_gpu,omitempty"` // why GPU is nil
+	// Kernels are those that have run on the GPU.
+	Kernels []cuda.Footprint `json:"kernels,omitempty"`
+}
+
+// ThisMachine describes the machine, starting its GPU if it has one.
+func ThisMachine() Machine {
+	m := Machine{Commit: cmp.Or(commit, builtFrom()), Go: runtime.Version(), System: runtime.GOOS + "/" + runtime.GOARCH,
+		CPU: firstMatch("/proc/cpuinfo", `model name\s*: (.*)`), Cores: runtime.GOMAXPROCS(0)}
+	device, err := cuda.Open()
+	if err == nil {
+		err = device.Do(func() (err error) { m.Kernels, err = device.Footprints(); return err })
+	}
+	if err != nil {
+		m.NoGPU = err.Error()
+	} else {
+		m.GPU, m.Driver = &device.Card, firstMatch("/proc/driver/nvidia/version", `NVRM version:.*?\s(\d+\.\d+(?:\.\d+)?)\s`)
+	}
+	return m
+}
+
+func builtFrom() string {
+	revision, modified := "unknown", ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				revision = setting.Value
+			} else if setting.Key == "vcs.modified" && setting.Value == "true" {
+				modified = "-dirty"
+			}
+		}
+	}
+	return revision + modified
+}
+
+func firstMatch(path, pattern string) string {
+	text, _ := os.ReadFile(path)
+	if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return "unknown"
+}
 
 // Options say what to measure.
 type Options struct {
@@ -52,9 +115,7 @@ type Result struct {
 
 // measure runs a case once cold and then warm, and completes its result.
 func (o Options) measure(r Result, run func(*Result) (*timeline.Timeline, error)) (Result, error) {
-	if o.Started != nil {
-		o.Started(r.Case)
-	}
+	o.Started(r.Case)
 	var lines []*timeline.Timeline
 	for range 1 + o.Repeats {
 		line, err := run(&r)
@@ -68,6 +129,45 @@ func (o Options) measure(r Result, run func(*Result) (*timeline.Timeline, error)
 	r.ColdPageFaults, r.WarmPageFaults = busy.Of(lines[0]).PageFaults, busy.Of(median).PageFaults
 	r.FramesPerSecond = float64(median.Frames) / median.Wall.Seconds()
 	return r, nil
+}
+
+// suite is the cases of one benchmark.
+type suite struct {
+	Options
+	*standard
+	ctx     context.Context
+	gpu     links
+	results []Result
+}
+
+// onStandard makes the standard run and measures with it, and with the GPU's floors if there is one.
+func (o Options) onStandard(ctx context.Context, measure func(*suite) error) ([]Result, error) {
+	device, err := o.openGPU()
+	if err != nil {
+		return nil, err
+	} else if device != nil {
+		defer device.Close()
+	}
+	s := &suite{Options: o, ctx: ctx}
+	s.standard, err = newStandard(ctx, o)
+	defer s.close()
+	if err == nil && device != nil {
+		s.gpu, err = measureLinks(device, s.pixels, s.file.Info().FrameBytes(), o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.gpu.device = device
+	err = measure(s)
+	return s.results, err
+}
+
+// add measures a case and keeps its result. floor is the least time that a frame could take, or 0.
+func (s *suite) add(r Result, floor float64, run func(*Result) (*timeline.Timeline, error)) (Result, error) {
+	r, err := s.measure(r, run)
+	r.FloorShare = floor / r.Warm
+	s.results = append(s.results, r)
+	return r, err
 }
 
 func medianRun(lines []*timeline.Timeline) *timeline.Timeline {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
@@ -74,14 +75,27 @@ func (s *standard) close() {
 	_ = os.RemoveAll(s.dir)
 }
 
-// clusters returns those of the whole run.
-func (s *standard) clusters(ctx context.Context, size int) (batches []*cluster.Batch, err error) {
-	_, err = cluster.Find(ctx, s.file, s.pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
-		batches = append(batches, b.Clone())
-		return nil
-	}), cluster.Options{Size: size, Compute: compute.Options{Device: compute.CPU}})
-	return batches, err
+// holding returns frames like the run's that lie in pixels.
+func (s *standard) holding(pixels []byte) frame.Source {
+	return inMemory(s.pedestal.Shape, unsafeslice.As[uint16](pixels))
 }
+
+// clusters returns those of the whole run.
+func (s *standard) clusters(ctx context.Context, size int) (all kept, err error) {
+	_, err = cluster.Find(ctx, s.file, s.pedestal, &all, cluster.Options{Size: size, Compute: compute.Options{Device: compute.CPU}})
+	return all, err
+}
+
+// kept is a sink that copies clusters to new memory, as a program that holds them would.
+type kept []*cluster.Batch
+
+func (k *kept) Write(b *cluster.Batch) error {
+	*k = append(*k, b.Clone())
+	return nil
+}
+
+// dropped leaves them in the ring.
+var dropped = cluster.SinkFunc(func(*cluster.Batch) error { return nil })
 
 // repeated returns src over and over, for so many frames.
 func repeated(src frame.Source, frames int) frame.Source {
