@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -16,6 +17,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/bench"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/job"
+	"github.com/sluice-xray/sluice/internal/kernel/filter"
+	"github.com/sluice-xray/sluice/internal/live/session"
 )
 
 type benchCommand struct {
@@ -60,6 +63,8 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 		return usagef("%w goes with bench find, without %w", option.Named("to"), option.Named("ladder"))
 	case b.What != "find" && b.Ladder:
 		return usagef("%w goes with bench find", option.Named("ladder"))
+	case len(b.Size) == 0 && (b.Ladder || b.What == "live"):
+		return usagef("%w needs a value", option.Named("size"))
 	case b.Ladder:
 		return b.ladder(ctx, c, o)
 	case b.What == "filter":
@@ -128,4 +133,79 @@ func writeKernels(w io.Writer, kernels []cuda.Footprint) {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\n", k.Kernel, k.Threads, k.Registers, k.SharedBytes, 100*k.Occupancy)
 	}
 	_ = table.Flush()
+}
+
+type benchFilterFlags struct {
+	Chain       string `default:"blur,sobel,threshold=96" placeholder:"STEP,..." help:"With filter: the chain (default: blur,sobel,threshold=96)."`
+	PacedFrames int    `default:"900" placeholder:"N" help:"With filter: frames in the run at 60 frames/s; 0 leaves it out (default: 900)."`
+}
+
+func (b *benchCommand) filter(ctx context.Context, c *console, o bench.Options) error {
+	const maxPacedFrames = 60 * 60 * 60 * 24
+	chain, err := filter.Parse(b.Chain)
+	if err != nil {
+		return job.Usage(err)
+	}
+	if b.PacedFrames < 0 || b.PacedFrames > maxPacedFrames {
+		return usagef("%w must be from 0 to %d, which takes a day", option.Named("paced-frames"), maxPacedFrames)
+	}
+	o.Started("making the scene")
+	results, err := bench.Filter(ctx, o, chain, b.PacedFrames)
+	if err != nil {
+		return err
+	}
+	return c.print(benchFilterReport{bench.ThisMachine(), results})
+}
+
+type benchFilterReport struct {
+	bench.Machine
+	bench.FilterResults
+}
+
+func (r benchFilterReport) WriteText(w io.Writer) {
+	fmt.Fprintf(w, "%s on a synthetic 1920×1080 scene; %s frames were checked, and equal plain Go's.\n", r.Chain, words.Grouped(r.Checked))
+	benchReport{r.Machine, r.Results}.WriteText(w)
+	for _, p := range r.Paced {
+		fmt.Fprintf(w, "\nPaced on %v: %s at %d frames/s, %s dropped.\nLatency: median %.2f ms, 99th percentile %.2f ms, highest %.2f ms.\n",
+			p.Backend, words.CountOf(p.Frames, "frame"), p.FramesPerSecond, words.Grouped(p.Dropped), p.Latency.Median, p.Latency.P99, p.Latency.Longest)
+	}
+}
+
+type benchLiveFlags struct {
+	FPS      float64       `name:"fps" default:"2000" placeholder:"N" help:"With live: frames per second (default: 2000)."`
+	Duration time.Duration `default:"10s" help:"With live: how long to keep that up."`
+	Ports    int           `default:"1" placeholder:"N" help:"With live: the ports that share each frame."`
+}
+
+func (b *benchCommand) live(ctx context.Context, c *console, o bench.Options) error {
+	if frames := b.FPS * b.Duration.Seconds(); !(b.FPS > 0 && frames >= 1 && frames <= 1<<30) || b.Ports < 1 {
+		return usagef("%w and %w must make from 1 to %d frames, and %w is at least 1",
+			option.Named("fps"), option.Named("duration"), 1<<30, option.Named("ports"))
+	} else if o.Frames == 0 {
+		o.Frames = int(frames)
+	}
+	result, err := bench.Live(ctx, o, b.FPS, b.Ports)
+	if err != nil {
+		return err
+	}
+	return c.print(benchLiveReport{bench.ThisMachine(), result})
+}
+
+type benchLiveReport struct {
+	bench.Machine
+	Result bench.LiveResult `json:"result"`
+}
+
+func (r benchLiveReport) WriteText(w io.Writer) {
+	x := r.Result
+	fmt.Fprintf(w, "%s, %s; commit %s\n\n", r.CPU, words.Count(r.Cores, "core"), r.Commit)
+	fmt.Fprintf(w, "Sent %s synthetic frames of 400x400 over loopback (ports: %d) in %.1f s: %s of the %s frames/s asked for.\n",
+		words.Grouped(x.Sent), x.Ports, x.Seconds, words.Grouped(int(x.FramesPerSecond+0.5)), words.Grouped(int(x.Rate)))
+	fmt.Fprintf(w, "Found %.0f clusters of size %d per frame on %v.\n", x.ClustersPerFrame, x.Size, x.Backend)
+	fmt.Fprintf(w, "Processed %s The longest latency was %.1f ms.\n", session.DescribeCounts(x.Counts, x.Latency), x.Latency.Longest)
+	var engines []string
+	for _, load := range x.Engines {
+		engines = append(engines, fmt.Sprintf("%s %.0f%%", load.Engine, 100*load.Share))
+	}
+	fmt.Fprintf(w, "Busy: %s. Both sides together used %.2f cores, and made %.2f allocations per frame.\n", strings.Join(engines, ", "), x.CoresUsed, x.Allocations)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/bench"
-	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
 	"github.com/sluice-xray/sluice/timeline"
@@ -72,20 +71,10 @@ func (b *benchCommand) writeTraces(rungs []bench.Rung) error {
 	if b.Traces == "" {
 		return nil
 	}
-	write := func(rung bench.Rung, kind string, line *timeline.Timeline) error {
-		file, err := output.Policy{Force: b.Force}.Create(filepath.Join(b.Traces, fmt.Sprintf("size%d-%s-%s.json", rung.Size, rung.Name, kind)))
-		if err != nil {
-			return err
-		}
-		defer file.Discard()
-		if err := line.WriteTrace(file); err != nil {
-			return err
-		}
-		return output.Commit(file)
-	}
 	for _, rung := range rungs {
 		for kind, line := range map[string]*timeline.Timeline{"measured": rung.Timeline, "predicted": rung.Simulated} {
-			if err := write(rung, kind, line); err != nil {
+			file := simOutputFlags{Trace: filepath.Join(b.Traces, fmt.Sprintf("size%d-%s-%s.json", rung.Size, rung.Name, kind)), Force: b.Force}
+			if _, err := file.write(nil, func() (simReport, error) { return simReport{line: line}, nil }); err != nil {
 				return err
 			}
 		}
