@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/sim/sweep"
@@ -105,35 +107,26 @@ func checkSetting(s sweep.Setting, all []sweep.Setting) error {
 // needs returns what a setting needs to have any effect, or nil if c has that.
 func needs(field string, c streams.Config) error {
 	paced, overlapped := c.Schedule == streams.Paced, c.Schedule == streams.Overlap || c.Schedule == streams.ZeroCopy
-	unless := func(met bool, need string, options ...any) error {
-		if met {
-			return nil
+	for _, rule := range []struct {
+		fields string
+		met    bool
+		need   error
+	}{
+		{"Streams ConcurrentKernels", c.Schedule != streams.Serial, errors.New("a schedule other than serial")},
+		{"Chunk", overlapped || c.Schedule == streams.Free, errors.New("the schedule free, overlap or zero-copy")},
+		{"Depth", overlapped || paced, errors.New("the schedule overlap, zero-copy or paced")},
+		{"FPS", paced, option.With("schedule", "paced")},
+		{"Barrier", !paced, errors.New("a schedule other than paced")},
+		{"Allocate CollectRate BusyCollectRate", !paced && c.Schedule != streams.ZeroCopy, errors.New("a schedule that copies its results")},
+		{"StagingRate", c.Pageable, option.Named("pageable")},
+		{"GraphLaunch GraphLatency", c.Graphs, option.Named("graphs")},
+		{"Launch KernelLatency", !c.Graphs, fmt.Errorf("a run without %w", option.Named("graphs"))},
+		{"UploadShare", c.Duplex > 0, option.Named("duplex-gbs")},
+		{"Duplex", !c.OneCopyEngine, errors.New("two copy engines")},
+	} {
+		if !rule.met && slices.Contains(strings.Fields(rule.fields), field) {
+			return rule.need
 		}
-		return fmt.Errorf(need, options...)
-	}
-	switch field {
-	case "Streams", "ConcurrentKernels":
-		return unless(c.Schedule != streams.Serial, "a schedule other than serial")
-	case "Chunk":
-		return unless(overlapped || c.Schedule == streams.Free, "the schedule free, overlap or zero-copy")
-	case "Depth":
-		return unless(overlapped || paced, "the schedule overlap, zero-copy or paced")
-	case "FPS":
-		return unless(paced, "%w", option.With("schedule", "paced"))
-	case "Barrier":
-		return unless(!paced, "a schedule other than paced")
-	case "Allocate", "CollectRate", "BusyCollectRate":
-		return unless(!paced && c.Schedule != streams.ZeroCopy, "a schedule that copies its results")
-	case "StagingRate":
-		return unless(c.Pageable, "%w", option.Named("pageable"))
-	case "GraphLaunch", "GraphLatency":
-		return unless(c.Graphs, "%w", option.Named("graphs"))
-	case "Launch", "KernelLatency":
-		return unless(!c.Graphs, "a run without %w", option.Named("graphs"))
-	case "UploadShare":
-		return unless(c.Duplex > 0, "%w", option.Named("duplex-gbs"))
-	case "Duplex":
-		return unless(!c.OneCopyEngine, "two copy engines")
 	}
 	return nil
 }

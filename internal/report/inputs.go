@@ -68,6 +68,7 @@ func inputOf(path string) (input, error) {
 	case extension(path) == ".png" || extension(path) == ".html":
 		return skip("it is a finished picture or page")
 	}
+	fits, _ := readDescription(path, fitsKind)
 	switch kind, err := format.KindOf(path); {
 	case err != nil:
 		return input{}, err
@@ -75,7 +76,7 @@ func inputOf(path string) (input, error) {
 		return input{path, 1, (*builder).addPedestal}, nil
 	case kind == format.Histogram:
 		return input{path, 1, (*builder).addHistogram}, nil
-	case kind == format.Records && isKind(path, fitsKind):
+	case kind == format.Records && fits.Kind != "":
 		return skip("a page draws no fits")
 	case kind == format.Frames && extension(path) == ".json": // a run's master, before its data files
 		return input{path, 1, (*builder).addFrames}, nil
@@ -120,11 +121,6 @@ func readDescription(path, kind string) (d description, err error) {
 		_, err = sidecar.Parse(name, text, kind, &d)
 	}
 	return d, err
-}
-
-func isKind(path, kind string) bool {
-	d, _ := readDescription(path, kind)
-	return d.Kind == kind
 }
 
 func startOf(path string) ([]byte, error) {

@@ -19,7 +19,8 @@ type region struct {
 type dma struct {
 	unit   *unit
 	writes bool
-	engine *busy.Engine
+	name   string
+	engine *busy.Engine // once it has worked
 	home   int
 	routes []route // for each channel of home, once it was used
 	cubes  map[int][]route
@@ -34,8 +35,8 @@ type dma struct {
 	landed event.Action
 }
 
-func newDMA(u *unit, writes bool) *dma {
-	d := &dma{unit: u, writes: writes, home: -1, tcm: link{rate: u.PE.TCMRate}}
+func newDMA(u *unit, way string) *dma {
+	d := &dma{unit: u, writes: way == "write", name: u.label + " dma " + way, home: -1, cubes: map[int][]route{}, tcm: link{rate: u.PE.TCMRate}}
 	d.landed = func(arg int) {
 		d.pieces--
 		if d.pieces == 0 {
@@ -49,11 +50,7 @@ func newDMA(u *unit, writes bool) *dma {
 
 func (d *dma) record(batch int) {
 	if d.engine == nil {
-		name := " dma read"
-		if d.writes {
-			name = " dma write"
-		}
-		d.engine = d.unit.sim.Log.Engine(d.unit.label + name)
+		d.engine = d.unit.sim.Log.Engine(d.name)
 	}
 	now := d.unit.sim.Now()
 	d.engine.Add(batch, (now - d.idle).Nanoseconds(), now.Nanoseconds())
@@ -63,9 +60,6 @@ func (d *dma) record(batch int) {
 func (d *dma) route(home, channel int) route {
 	u := d.unit
 	if home != d.home {
-		if d.cubes == nil {
-			d.cubes = map[int][]route{}
-		}
 		if d.cubes[home] == nil {
 			d.cubes[home] = make([]route, u.HBM.Channels)
 		}

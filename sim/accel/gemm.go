@@ -1,6 +1,7 @@
 package accel
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -101,9 +102,7 @@ func Gemm(ctx context.Context, m Machine, c GemmConfig) (*GemmResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.PEs == 0 {
-		c.PEs = 1
-	}
+	c.PEs = cmp.Or(c.PEs, 1)
 	if err := c.check(m); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -83,6 +84,9 @@ func decodeYAML(text string) (documents []*yaml.Node, err error) {
 	}
 }
 
+// resolved returns what an alias stands for, and any other node as it is.
+func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
 type machineParser struct {
 	machine Machine
 	lines   map[string]int // of each key and section
@@ -96,15 +100,12 @@ func (p *machineParser) pairs(prefix string, node *yaml.Node, visit func(key str
 		return errors.New(`expected keys with values, such as "rows: 2", with a space after the colon`)
 	}
 	for i := 0; i < len(node.Content); i += 2 {
-		key, value := prefix+node.Content[i].Value, node.Content[i+1]
+		key, value := prefix+node.Content[i].Value, resolved(node.Content[i+1])
 		p.line = node.Content[i].Line
 		if p.lines[key] != 0 {
 			return fmt.Errorf("%s was already set in line %d", key, p.lines[key])
 		}
 		p.lines[key] = p.line
-		if value.Alias != nil {
-			value = value.Alias
-		}
 		if err := visit(key, value); err != nil {
 			return err
 		}
@@ -115,7 +116,7 @@ func (p *machineParser) pairs(prefix string, node *yaml.Node, visit func(key str
 // version is read first, wherever it stands, since a newer file has unknown keys too.
 func (p *machineParser) version(document *yaml.Node) error {
 	for i := 0; document.Kind == yaml.MappingNode && i < len(document.Content); i += 2 {
-		key, value := document.Content[i], cmp.Or(document.Content[i+1].Alias, document.Content[i+1])
+		key, value := document.Content[i], resolved(document.Content[i+1])
 		if version, _ := strconv.ParseFloat(value.Value, 64); key.Value == "format_version" && version != machineVersion {
 			p.line = key.Line
 			return fmt.Errorf("format_version is %.40q, and this Sluice reads version %d", value.Value, machineVersion)
@@ -144,12 +145,7 @@ func (p *machineParser) section(prefix string, node *yaml.Node) error {
 }
 
 func isSection(key string) bool {
-	for _, s := range new(Machine).settings() {
-		if strings.HasPrefix(s.key, key+".") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(new(Machine).settings(), func(s setting) bool { return strings.HasPrefix(s.key, key+".") })
 }
 
 func (p *machineParser) links(list *yaml.Node) error {
@@ -157,13 +153,10 @@ func (p *machineParser) links(list *yaml.Node) error {
 		return errors.New("links is a list, with items such as - {from: p0, to: p1, latency_ns: 50}")
 	}
 	for i, item := range list.Content {
-		if item.Alias != nil {
-			item = item.Alias
-		}
 		var l Link
 		prefix := "links." + strconv.Itoa(i)
-		p.lines[prefix] = list.Content[i].Line
-		err := p.pairs(prefix+".", item, func(key string, value *yaml.Node) error {
+		p.lines[prefix] = item.Line
+		err := p.pairs(prefix+".", resolved(item), func(key string, value *yaml.Node) error {
 			key = strings.TrimPrefix(key, prefix+".")
 			switch key {
 			case "from":

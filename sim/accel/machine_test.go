@@ -3,6 +3,7 @@ package accel
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,6 +14,15 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
+
+// saved returns the path of a new file that holds text.
+func saved(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "saved")
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
 
 // probe returns the times and warnings of a few runs that use the whole machine.
 func probe(t *testing.T, m Machine) (results string) {
@@ -93,11 +103,7 @@ func TestMachineFilesAsPeopleSaveThem(t *testing.T) {
 		"---\n\n   topology   :   'Mesh'  \n\n   hbm: {channels: 2.0, latency_ns: 1.5e3}\n   sram:\n---\n",
 		"topology: mesh\nhbm.channels: 02\nhbm.latency_ns: \"1500\"",
 	} {
-		path := filepath.Join(t.TempDir(), "m.yaml")
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := ReadMachine(path); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := ReadMachine(saved(t, text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %v, %v", text, got.changes(), err)
 		}
 	}
@@ -151,11 +157,37 @@ func FuzzParseMachine(f *testing.F) {
 }
 
 func TestTextWithANULIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "kernel.star")
-	if err := os.WriteFile(path, []byte("a = 1\nb = 2\x00\nfail()\n"), 0o644); err != nil {
-		t.Fatal(err)
+	_, err := readText(saved(t, "a = 1\nb = 2\x00\nfail()\n"))
+	testenv.WantError(t, err, "line 2 has a NUL")
+}
+
+// The package that embeds the examples imports this one.
+var examples = os.DirFS("../../internal/sim/study/examples")
+
+func example(name string) string { return string(must(fs.ReadFile(examples, name))) }
+
+// machine is the default with KEY=VALUE settings.
+func machine(t testing.TB, settings ...string) Machine {
+	t.Helper()
+	m := DefaultMachine()
+	for _, setting := range strings.Fields(strings.Join(settings, " ")) {
+		key, value, _ := strings.Cut(setting, "=")
+		if err := m.Set(key, value); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if _, err := readText(path); err == nil || !strings.Contains(err.Error(), "line 2 has a NUL") {
-		t.Errorf("got %v", err)
+	return m
+}
+
+// must is for calls that a test needs to succeed.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
 	}
+	return value
+}
+
+func gemm(t testing.TB, m, k, n int, variant string, settings ...string) *GemmResult {
+	t.Helper()
+	return must(Gemm(t.Context(), machine(t, settings...), GemmConfig{M: m, K: k, N: n, Variant: variant}))
 }

@@ -1,6 +1,7 @@
 package accel
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -82,13 +83,10 @@ func (s setting) value() any { return reflect.ValueOf(s.field).Elem().Interface(
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
 func (s setting) text() string {
-	switch field := s.field.(type) {
-	case *int:
-		return strconv.Itoa(*field)
-	case *float64:
-		return decimal(*field)
+	if number, ok := s.field.(*float64); ok {
+		return decimal(*number)
 	}
-	return s.value().(string)
+	return fmt.Sprint(s.value())
 }
 
 func (s setting) check() error { return s.parse(s.text()) }

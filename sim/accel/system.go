@@ -72,7 +72,7 @@ func (s *system) unit(pe int) *unit {
 	if u == nil {
 		u = &unit{system: s, id: pe, label: s.peName(pe)}
 		u.scheduler, u.math, u.sender = u.engine("scheduler"), u.engine("math"), u.engine("queue setup")
-		u.reader, u.writer = newDMA(u, false), newDMA(u, true)
+		u.reader, u.writer = newDMA(u, "read"), newDMA(u, "write")
 		s.units[pe] = u
 	}
 	return u

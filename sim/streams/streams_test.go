@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/sluice-xray/sluice/internal/engine/busy"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	_ "github.com/sluice-xray/sluice/internal/testenv/seeded"
 	"github.com/sluice-xray/sluice/sim/streams"
 	"github.com/sluice-xray/sluice/timeline"
@@ -201,9 +201,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	} {
 		c := streams.Default(streams.Overlap)
 		change(&c)
-		if _, err := streams.Run(t.Context(), c); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
-		}
+		_, err := streams.Run(t.Context(), c)
+		testenv.WantError(t, err, want)
 	}
 }
 

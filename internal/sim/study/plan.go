@@ -223,7 +223,7 @@ func (r *Results) Views() (views [][]string) {
 	swept := r.swept()
 	for _, columns := range [][]string{r.summary, r.details} {
 		if columns != nil {
-			views = append(views, slices.Concat(swept, slices.DeleteFunc(slices.Clone(columns), func(c string) bool { return slices.Contains(swept, c) })))
+			views = append(views, slices.Concat(swept, without(columns, swept...)))
 		}
 	}
 	return views

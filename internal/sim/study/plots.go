@@ -43,8 +43,8 @@ func (r *Results) groups(names []string, runs []int) (groups []group) {
 	return groups
 }
 
-func without(names []string, name string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(n string) bool { return n == name })
+func without(names []string, unwanted ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
 }
 
 // values returns a column for some runs, or nil if there is no such column.

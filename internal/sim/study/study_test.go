@@ -21,6 +21,19 @@ func plan(sweep Planner, settings string) (*Plan, error) {
 	return sweep.Plan(accel.DefaultMachine(), keys)
 }
 
+func run(t *testing.T, sweep Planner, settings string) *Results {
+	t.Helper()
+	p, err := plan(sweep, settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := p.Run(t.Context(), true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
 var (
 	oneGemm     = Gemm{Shapes: []string{"64x64x64"}, Variants: []string{"ref_ref"}}
 	oneTransfer = Transfer{To: []string{"p1"}, Bytes: []int{64}}
@@ -44,9 +57,8 @@ func TestSettingsThatCannotMatterAreRefused(t *testing.T) {
 		{Gemm{Split: true}, "", "--split cannot matter"},
 		{Gemm{PEs: slices.Repeat([]int{1}, 500)}, "", "past the limit of 10000 runs"},
 	} {
-		if _, err := plan(c.sweep, c.settings); err == nil || !strings.Contains(testenv.Said(err), c.want) {
-			t.Errorf("%s: got %v, want %q", c.settings, err, c.want)
-		}
+		_, err := plan(c.sweep, c.settings)
+		testenv.WantError(t, err, c.want)
 	}
 }
 
@@ -86,16 +98,9 @@ func TestRefusedKeysChangeNothing(t *testing.T) {
 }
 
 func TestAKeyIsSweptOnlyWhereItMatters(t *testing.T) {
-	p, err := plan(oneGemm, "hbm.duplex=full,half hbm.arbitration=reads_first,writes_first pe.tcm_bytes=100000,200000")
-	if err != nil {
-		t.Fatal(err)
-	}
-	r, err := p.Run(t.Context(), false)
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := run(t, oneGemm, "hbm.duplex=full,half hbm.arbitration=reads_first,writes_first pe.tcm_bytes=100000,200000")
 	const want = "[[hbm.duplex hbm.arbitration] [full -] [full -] [half reads_first] [half reads_first] [half writes_first] [half writes_first]]"
-	if got := fmt.Sprint(r.Table.Text("hbm.duplex", "hbm.arbitration")); got != want {
+	if got := fmt.Sprint(r.Text("hbm.duplex", "hbm.arbitration")); got != want {
 		t.Errorf("got %s", got)
 	}
 	if warnings := testenv.Said(r.Warnings()...); !strings.Contains(warnings, "pe.tcm_bytes changed no total") || strings.Contains(warnings, "duplex") {
@@ -104,12 +109,9 @@ func TestAKeyIsSweptOnlyWhereItMatters(t *testing.T) {
 }
 
 func TestAScriptWithoutMessagesWarnsOfQueueKeys(t *testing.T) {
-	p, err := plan(Script{Config: accel.RunConfig{Source: "tl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"}}, "queue.slots=1")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if r, err := p.Run(t.Context(), false); err != nil || testenv.Said(r.Warnings()...) != "queue.slots changed nothing, since no PE sent a message" {
-		t.Errorf("got %v, %v", r, err)
+	r := run(t, Script{Config: accel.RunConfig{Source: "tl.launch(lambda: tl.exp(tl.zeros(1, 1)), 1)"}}, "queue.slots=1")
+	if got := testenv.Said(r.Warnings()...); got != "queue.slots changed nothing, since no PE sent a message" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -132,14 +134,7 @@ func TestEveryKindOfSweepIsDrawn(t *testing.T) {
 		{oneGemm, "hbm.latency_ns=0,5,500", "Efficiency; Busy stages, in the last runs"},
 		{Transfer{To: []string{"p1", "p2"}, Bytes: []int{1, 9999}, Messages: []int{1, 2}}, "", "Total time: p1; Total time: p2"},
 	} {
-		p, err := plan(c.sweep, c.settings)
-		if err != nil {
-			t.Fatal(err)
-		}
-		r, err := p.Run(t.Context(), true)
-		if err != nil {
-			t.Fatal(err)
-		}
+		r := run(t, c.sweep, c.settings)
 		var titles []string
 		for _, panel := range r.Panels() {
 			titles = append(titles, panel.Title())
