@@ -150,10 +150,7 @@ func inferShape(files []series.File) (frame.Shape, error) {
 
 func (s *source) Info() frame.Info { return s.info }
 
-func (s *source) Close() error {
-	s.records.Close()
-	return nil
-}
+func (s *source) Close() error { return s.records.Close() }
 
 func (s *source) Read(first int, into frame.Batch) error {
 	if err := s.info.CheckRead(first, into); err != nil {

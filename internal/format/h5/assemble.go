@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
 
@@ -66,10 +67,8 @@ func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scr
 		line := pixels[y*stride:][:width]
 		if r.pixelsPerValue() == 1 {
 			copy(line, stored[y*width:])
-			continue
-		}
-		for x, pair := range stored[y*width/2:][:width/2] {
-			line[2*x], line[2*x+1] = pair&15, pair>>4
+		} else {
+			sls.Unpack4(line, stored[y*width/2:])
 		}
 	}
 
@@ -100,19 +99,16 @@ func (r *run) readRecord(p *port, rec record, values []byte, mask *[maskBytes]by
 		}
 		return nil
 	}
-	datasets, err := r.acquire(rec.part)
-	if err != nil {
-		return err
-	}
-	defer r.release(rec.part)
-	if err := datasets[0].Read(int(rec.slot), values, r.info.Type); err != nil || int(rec.caught) >= p.packets {
-		return err
-	}
-	masks := datasets[1]
-	if masks.RowBytes() != maskBytes {
-		return corrupt(rec.part.path, "%s does not hold %d bytes for each frame", runMasks, maskBytes)
-	}
-	return masks.Read(int(rec.slot), mask[:], masks.Type)
+	return r.Use(rec.part, func(file *openPart) error {
+		pixels, masks := file.datasets[0], file.datasets[1]
+		if err := pixels.Read(int(rec.slot), values, r.info.Type); err != nil || int(rec.caught) >= p.packets {
+			return err
+		}
+		if masks.RowBytes() != maskBytes {
+			return corrupt(file.Path(), "%s does not hold %d bytes for each frame", runMasks, maskBytes)
+		}
+		return masks.Read(int(rec.slot), mask[:], masks.Type)
+	})
 }
 
 // markLost adds the pixels [start, end) of an uncropped port to meta.Lost.

@@ -89,7 +89,7 @@ func nexusSignal(file *hdf5.File, group string) ([]string, error) {
 	if dims, err := file.Dims(path.Join(group, "data")); err != nil || len(dims) >= 2 {
 		return []string{path.Join(group, "data")}, err
 	}
-	return series(file, group)
+	return seriesParts(file, group)
 }
 
 func resolve(group, name string) string {
@@ -99,8 +99,8 @@ func resolve(group, name string) string {
 	return path.Join(group, name)
 }
 
-// series returns a group's data_000001, data_000002 and so on.
-func series(file *hdf5.File, group string) ([]string, error) {
+// seriesParts returns a group's data_000001, data_000002 and so on.
+func seriesParts(file *hdf5.File, group string) ([]string, error) {
 	children, err := file.Walk(group)
 	if err != nil {
 		return nil, err

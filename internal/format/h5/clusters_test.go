@@ -3,12 +3,14 @@ package h5
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"testing"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
@@ -37,15 +39,15 @@ func writeClusters(t testing.TB, layout cluster.Layout, frames, step int) string
 	for at := 0; at < frames; at += step {
 		must(t, w.Write(clusterBatch(layout, at, min(frames, at+step))))
 	}
-	must(t, w.Finish([]byte(`{"σ": 5}`)))
+	must(t, w.Finish(fmt.Appendf(nil, `{"kind": "clusters", "size": %d, "dtype": %q, "settings": "σ"}`, layout.Size, layout.Type)))
 	return path
 }
 
 func TestClustersRoundTrip(t *testing.T) {
 	needLibrary(t)
 	for layout, frames := range map[cluster.Layout]int{
-		{Size: 3, Type: frame.Int32}:   2*pageFrames + 1,
-		{Size: 2, Type: frame.Int16}:   pageFrames,
+		{Size: 3, Type: frame.Int32}:   2*pieceFrames + 1,
+		{Size: 2, Type: frame.Int16}:   pieceFrames,
 		{Size: 5, Type: frame.Float64}: 10,
 		{Size: 7, Type: frame.Int32}:   1,
 		{Size: 9, Type: frame.Float32}: 0,
@@ -60,27 +62,22 @@ func TestClustersRoundTrip(t *testing.T) {
 
 		r, err := OpenClusters(path)
 		must(t, err)
-		if r.Layout() != layout || r.Frames() != frames || string(r.Description()) != `{"σ": 5}` {
-			t.Fatalf("got %v, %d frames, %s", r.Layout(), r.Frames(), r.Description())
+		if r.Layout != layout || r.Index.Len() != frames || string(r.Meta.Settings) != `"σ"` {
+			t.Fatalf("got %v, %d frames, %+v", r.Layout, r.Index.Len(), r.Meta)
 		}
 		var got cluster.Batch
 		for _, first := range []int{frames / 2, 0, frames} {
 			want := clusterBatch(layout, first, frames)
-			got.Reset(layout)
-			must(t, r.Read(first, frames-first, &got))
+			must(t, readFrom(r, first, &got))
 			if !bytes.Equal(got.Bytes(), want.Bytes()) {
 				t.Fatalf("%v: other clusters from frame %d", layout, first)
 			}
 			for i := range want.Len() {
-				if number, err := r.Number(first + i); err != nil || number != want.Frame(i).Number {
-					t.Fatalf("%v: frame %d has number %d, error %v", layout, first+i, number, err)
-				}
-				if count, err := r.Count(first + i); err != nil || count != want.Frame(i).Len() || got.Frame(i).Number != want.Frame(i).Number {
-					t.Fatalf("%v: frame %d has number %d and %d clusters, error %v", layout, first+i, got.Frame(i).Number, count, err)
+				if number := got.Frame(i).Number; number != want.Frame(i).Number {
+					t.Fatalf("%v: frame %d has number %d", layout, first+i, number)
 				}
 			}
 		}
-		testenv.WantError(t, r.Read(frames, 1, &got), "outside")
 		must(t, r.Close())
 	}
 }
@@ -106,15 +103,23 @@ func readClusters(path string) (*cluster.Batch, error) {
 		return nil, err
 	}
 	defer r.Close()
-	var batch cluster.Batch
-	batch.Reset(r.Layout())
-	return &batch, r.Read(0, r.Frames(), &batch)
+	batch := new(cluster.Batch)
+	return batch, readFrom(r, 0, batch)
+}
+
+// readFrom replaces a batch with the frames from position first on.
+func readFrom(r *records.File, first int, into *cluster.Batch) (err error) {
+	into.Reset(r.Layout)
+	for position := first; position < r.Index.Len() && err == nil; position++ {
+		err = r.ReadFrame(position, into.Add(r.Index.Numbers[position], r.Index.Count(position)).Records)
+	}
+	return err
 }
 
 func TestClustersWithoutATable(t *testing.T) {
 	needLibrary(t)
 	var frames, x []int64
-	for i := range int64(5 * (2*pageFrames + 3)) {
+	for i := range int64(5 * (2*pieceFrames + 3)) {
 		frames, x = append(frames, i/5*2), append(x, i)
 	}
 	batch, err := readClusters(writeColumns(t, frames, x, nil))
@@ -182,8 +187,7 @@ func BenchmarkClusters(b *testing.B) {
 		b.SetBytes(int64(len(batch.Bytes())))
 		b.ReportAllocs()
 		for b.Loop() {
-			batch.Reset(layout)
-			must(b, r.Read(0, 10, batch))
+			must(b, readFrom(r, 0, batch))
 		}
 	})
 }

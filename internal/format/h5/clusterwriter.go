@@ -2,7 +2,6 @@ package h5
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -33,11 +32,8 @@ type ClusterWriter struct {
 	dataCells      []byte
 }
 
-// CreateClusters starts a file for clusters of that layout.
+// CreateClusters starts a file for clusters of a layout that the caller has checked.
 func CreateClusters(path string, layout cluster.Layout) (*ClusterWriter, error) {
-	if err := layout.Check(); err != nil {
-		return nil, err
-	}
 	file, err := create(path, clustersFormat)
 	if err != nil {
 		return nil, err
@@ -60,11 +56,8 @@ func CreateClusters(path string, layout cluster.Layout) (*ClusterWriter, error) 
 	return w, nil
 }
 
-// Write appends the frames of a batch.
+// Write appends the frames of a batch, which must have the file's layout.
 func (w *ClusterWriter) Write(batch *cluster.Batch) error {
-	if batch.Len() > 0 && batch.Layout() != w.layout {
-		return fmt.Errorf("h5: clusters of %v do not fit a file of %v", batch.Layout(), w.layout)
-	}
 	recordBytes, valueBytes := w.layout.RecordBytes(), valueBytes(w.layout)
 	// Going frame by frame makes the file's bytes independent of the batch size.
 	for i := range batch.Len() {

@@ -1,11 +1,9 @@
 package h5
 
 import (
-	"fmt"
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 )
 
@@ -21,17 +19,14 @@ const (
 
 // FrameWriter writes a stack of frames as a NeXus file.
 type FrameWriter struct {
-	file                                      *hdf5.Writer
-	frameBytes                                int
+	*hdf5.Writer
 	pixels, numbers, packets, spans, spanRows *hdf5.Array
 	spansWritten                              int
 }
 
-// CreateFrames starts a file for frames of info's shape, type and detector.
+// CreateFrames starts a file for frames of info's shape, type and detector,
+// which the caller has checked.
 func CreateFrames(path string, info frame.Info) (*FrameWriter, error) {
-	if err := info.Shape.Check(); err != nil {
-		return nil, err
-	}
 	file, err := create(path, framesFormat)
 	if err != nil {
 		return nil, err
@@ -45,13 +40,12 @@ func CreateFrames(path string, info frame.Info) (*FrameWriter, error) {
 	file.Attribute("/entry/data", "NX_class", "NXdata")
 	file.Attribute("/entry/data", "signal", "data")
 	w := &FrameWriter{
-		file:       file,
-		frameBytes: info.FrameBytes(),
-		pixels:     file.Array(framesDataset, info.Type, valueChunkBytes, info.Shape.Rows, info.Shape.Cols),
-		numbers:    file.Array(numbersDataset, frame.Uint64, tableChunkBytes),
-		packets:    file.Array(packetsDataset, frame.Uint32, tableChunkBytes),
-		spans:      file.Array(spansDataset, frame.Uint32, tableChunkBytes, 2),
-		spanRows:   file.Array(spanRowsDataset, frame.Uint64, tableChunkBytes, 2),
+		Writer:   file,
+		pixels:   file.Array(framesDataset, info.Type, valueChunkBytes, info.Shape.Rows, info.Shape.Cols),
+		numbers:  file.Array(numbersDataset, frame.Uint64, tableChunkBytes),
+		packets:  file.Array(packetsDataset, frame.Uint32, tableChunkBytes),
+		spans:    file.Array(spansDataset, frame.Uint32, tableChunkBytes, 2),
+		spanRows: file.Array(spanRowsDataset, frame.Uint64, tableChunkBytes, 2),
 	}
 	if err := file.Err(); err != nil {
 		file.Close()
@@ -60,12 +54,8 @@ func CreateFrames(path string, info frame.Info) (*FrameWriter, error) {
 	return w, nil
 }
 
-// Write appends the frames of a batch.
+// Write appends the frames of a batch, which must fit the file.
 func (w *FrameWriter) Write(batch frame.Batch) error {
-	if len(batch.Pixels) != batch.Len()*w.frameBytes {
-		return fmt.Errorf("h5: %s %s not %s of %d",
-			words.Count(len(batch.Pixels), "byte"), words.Pick(len(batch.Pixels), "is", "are"), words.Count(batch.Len(), "frame"), w.frameBytes)
-	}
 	// Going frame by frame makes the file's bytes independent of the batch size.
 	for i, meta := range batch.Meta {
 		w.pixels.AppendLarge(batch.Frame(i))
@@ -77,85 +67,66 @@ func (w *FrameWriter) Write(batch frame.Batch) error {
 		}
 		w.spansWritten += len(meta.Lost)
 	}
-	return w.file.Err()
+	return w.Err()
 }
-
-// Finish completes and closes the file.
-func (w *FrameWriter) Finish() error { return w.file.Finish() }
-
-// Close abandons the file, unless Finish has been called. It may be called again.
-func (w *FrameWriter) Close() { w.file.Close() }
 
 // storedMeta reads back the frame.Meta that a FrameWriter wrote.
 type storedMeta struct {
 	file                              *hdf5.File
 	pixels                            int
-	numbers, packets, spans, spanRows *hdf5.Dataset
-
-	mu                sync.Mutex
-	column, spanCells []uint64
+	numbers, packets, spans, spanRows *column
+	mu                                sync.Mutex // guards their cells
 }
 
 // openStoredMeta also restores info.Detector.
-func openStoredMeta(info *frame.Info) (_ *storedMeta, err error) {
+func openStoredMeta(info *frame.Info) (*storedMeta, error) {
 	file, err := hdf5.Open(info.Name)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			file.Close()
-		}
-	}()
-	m := &storedMeta{file: file, pixels: info.Shape.Pixels()}
-	if m.numbers, err = openColumn(file, numbersDataset, info.Frames); err != nil {
+	c := columns{file: file}
+	m := &storedMeta{
+		file:     file,
+		pixels:   info.Shape.Pixels(),
+		numbers:  c.open(numbersDataset, info.Frames),
+		packets:  c.open(packetsDataset, info.Frames),
+		spanRows: c.open(spanRowsDataset, info.Frames, 2),
+		spans:    c.open(spansDataset, -1, 2),
+	}
+	var detector string
+	err = c.checkWritten()
+	if err == nil {
+		detector, err = textAttribute(file, "/", detectorAttribute)
+	}
+	if err != nil {
+		file.Close()
 		return nil, err
 	}
-	if m.packets, err = openColumn(file, packetsDataset, info.Frames); err != nil {
-		return nil, err
-	}
-	if m.spanRows, err = openColumn(file, spanRowsDataset, info.Frames, 2); err != nil {
-		return nil, err
-	}
-	if m.spans, err = openColumn(file, spansDataset, -1, 2); err != nil {
-		return nil, err
-	}
-	if err = requireWritten(file, m.numbers, m.packets, m.spanRows, m.spans); err != nil {
-		return nil, err
-	}
-	detector, err := textAttribute(file, "/", detectorAttribute)
 	info.Detector = frame.Detector(detector)
-	return m, err
+	return m, nil
 }
 
-func (m *storedMeta) read(first int, into []frame.Meta) (err error) {
+func (m *storedMeta) read(first int, into []frame.Meta) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	path := m.file.Path()
-	if m.column, err = readColumn(path, m.numbers, first, len(into), m.column); err != nil {
+	if err := loadAll(first, len(into), m.numbers, m.packets); err != nil {
 		return err
 	}
-	for i, number := range m.column {
-		into[i].Reset(number)
-	}
-	if m.column, err = readColumn(path, m.packets, first, len(into), m.column); err != nil {
-		return err
-	}
-	for i, lost := range m.column {
-		into[i].LostPackets = int(uint32(lost))
-	}
-	if m.column, err = readColumn(path, m.spanRows, first, 2*len(into), m.column); err != nil {
+	if err := m.spanRows.load(first, 2*len(into)); err != nil {
 		return err
 	}
 	for i := range into {
-		from, to := m.column[2*i], m.column[2*i+1]
+		into[i].Reset(m.numbers.cells[i])
+		into[i].LostPackets = int(uint32(m.packets.cells[i]))
+		from, to := m.spanRows.cells[2*i], m.spanRows.cells[2*i+1]
 		if from > to || to > uint64(m.spans.Dims[0]) || to-from > uint64(m.pixels) {
 			return corrupt(path, "frame %d has the rows %d:%d of %s, which has %d", first+i, from, to, spansDataset, m.spans.Dims[0])
 		}
-		if m.spanCells, err = readColumn(path, m.spans, int(from), 2*int(to-from), m.spanCells); err != nil {
+		if err := m.spans.load(int(from), 2*int(to-from)); err != nil {
 			return err
 		}
-		for cells := m.spanCells; len(cells) > 0; cells = cells[2:] {
+		for cells := m.spans.cells; len(cells) > 0; cells = cells[2:] {
 			if cells[0] > cells[1] || cells[1] > uint64(m.pixels) {
 				return corrupt(path, "frame %d has lost the pixels %d:%d of its %d", first+i, cells[0], cells[1], m.pixels)
 			}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
 // Options say what a file leaves open.
@@ -57,4 +59,80 @@ func textAttribute(file *hdf5.File, name, attribute string) (string, error) {
 	value, err := file.Attribute(name, attribute)
 	text, _ := value.(string)
 	return text, err
+}
+
+// spareParts is how many parts stay open for each one that a frame needs. An
+// open file costs libhdf5 megabytes, and a long run has thousands.
+const spareParts = 4
+
+type (
+	// part is some datasets of one file, which are opened together.
+	part = series.Member[*openPart]
+	pool = series.Pool[*openPart]
+)
+
+type openPart struct {
+	*hdf5.File
+	datasets []*hdf5.Dataset
+}
+
+func newPart(path string, names ...string) *part {
+	return &part{Path: path, Open: func(path string) (*openPart, error) {
+		file, err := hdf5.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		p := &openPart{file, make([]*hdf5.Dataset, len(names))}
+		for i, name := range names {
+			if p.datasets[i], err = file.Dataset(name); err != nil {
+				file.Close()
+				return nil, err
+			}
+		}
+		return p, nil
+	}}
+}
+
+// The root attributes that mark a file as Sluice's own, and their values.
+const (
+	formatAttribute  = "sluice_format"
+	versionAttribute = "sluice_format_version"
+
+	framesFormat   = "frames"
+	clustersFormat = "clusters"
+	formatVersion  = 1
+)
+
+// The chunks of written files: large enough to stream, small enough for short runs.
+const (
+	valueChunkBytes = 256 << 10
+	tableChunkBytes = 32 << 10
+)
+
+func create(path, format string) (*hdf5.Writer, error) {
+	w, err := hdf5.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	w.Attribute("/", formatAttribute, format)
+	w.Attribute("/", versionAttribute, formatVersion)
+	return w, nil
+}
+
+// isOwn reports whether Sluice wrote the file in that format, and refuses a
+// version that it does not know.
+func isOwn(file *hdf5.File, format string) (bool, error) {
+	if found, err := textAttribute(file, "/", formatAttribute); found != format {
+		return false, err
+	}
+	value, err := file.Attribute("/", versionAttribute)
+	version, _ := value.(int)
+	switch {
+	case err != nil:
+		return false, err
+	case version < 1:
+		return false, corrupt(file.Path(), "it has no valid %s", versionAttribute)
+	}
+	err = sidecar.CheckVersion(file.Path(), version, formatVersion)
+	return err == nil, err
 }

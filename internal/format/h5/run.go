@@ -66,7 +66,7 @@ func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 		}
 	}
 	r.joinPorts(bySlot)
-	r.limit, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
+	r.Keep, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
 	r.info.Fields &= sls.FieldsOf(r.info.Detector)
 	r.info.Details["ports"] = len(r.ports)
 	if r.info.Frames < r.master.totalFrames {

@@ -174,25 +174,22 @@ func scanDataFile(path string, detector frame.Detector) (dataFile, error) {
 		return d, corrupt(path, "%s, of shape %v, is not a stack of frames", runPixels, pixels.Dims)
 	}
 	d.typ = pixels.Type
-	columns := map[string]*hdf5.Dataset{}
-	for _, name := range []string{runNumbers, runCaught, runDetector, runRow, runColumn} {
-		if columns[name], err = openColumn(file, name, d.slots); err != nil {
-			return d, err
-		}
+	c := columns{file: file}
+	numbers, caught := c.open(runNumbers, d.slots), c.open(runCaught, d.slots)
+	code, row, column := c.open(runDetector, d.slots), c.open(runRow, d.slots), c.open(runColumn, d.slots)
+	if c.err != nil {
+		return d, c.err
 	}
-	d.records, err = scanRecords(path, columns[runNumbers], columns[runCaught])
+	d.records, err = scanRecords(path, numbers, caught)
 	if err != nil || len(d.records) == 0 {
 		return d, err
 	}
 	// A frame that never arrived may have an empty header.
 	best := slices.MaxFunc(d.records, func(a, b record) int { return int(a.caught - b.caught) })
-	for name, field := range map[string]*uint64{runDetector: &d.detector, runRow: &d.row, runColumn: &d.column} {
-		value, err := readColumn(path, columns[name], int(best.slot), 1, nil)
-		if err != nil {
-			return d, err
-		}
-		*field = value[0]
+	if err := loadAll(int(best.slot), 1, code, row, column); err != nil {
+		return d, err
 	}
+	d.detector, d.row, d.column = code.cells[0], row.cells[0], column.cells[0]
 	return d, d.scanStamps(file, cmp.Or(detector, detectorOf(d.detector)))
 }
 
@@ -218,31 +215,29 @@ func (d *dataFile) scanStamps(file *hdf5.File, detector frame.Detector) error {
 		if cmp.Or(c.detector, detector) != detector {
 			continue
 		}
-		var column *hdf5.Dataset
-		for i := 0; column == nil && i < len(c.names); i++ {
-			column, _ = openColumn(file, c.names[i], d.slots)
+		var stamps *column
+		for i := 0; stamps == nil && i < len(c.names); i++ {
+			stamps = (&columns{file: file}).open(c.names[i], d.slots)
 		}
-		if column == nil {
+		if stamps == nil {
 			continue
 		}
 		d.fields |= c.field
-		var values []uint64
 		for i, first := 0, 0; i < len(d.records); i++ {
 			slot := int(d.records[i].slot)
-			if slot >= first+len(values) {
-				var err error
+			if slot >= first+len(stamps.cells) {
 				first = slot
-				if values, err = readColumn(file.Path(), column, first, min(scanSlots, d.slots-first), values); err != nil {
+				if err := stamps.load(first, min(scanSlots, d.slots-first)); err != nil {
 					return err
 				}
 			}
-			*c.stamp(&d.records[i].stamps) = values[slot-first]
+			*c.stamp(&d.records[i].stamps) = stamps.cells[slot-first]
 		}
 	}
 	return nil
 }
 
-func scanRecords(path string, numbers, caught *hdf5.Dataset) ([]record, error) {
+func scanRecords(path string, numbers, caught *column) ([]record, error) {
 	// A run that was stopped early has slots for all the frames that it asked for.
 	slots := numbers.Dims[0]
 	written, pieces, err := numbers.Written()
@@ -254,22 +249,17 @@ func scanRecords(path string, numbers, caught *hdf5.Dataset) ([]record, error) {
 	}
 	const maskBits = 8 * maskBytes
 	var records []record
-	var numberCells, caughtCells []uint64
-	shared := &part{path: path, names: []string{runPixels, runMasks}}
+	shared := newPart(path, runPixels, runMasks)
 	for at := 0; at < slots && len(records) < written; at += scanSlots {
 		if at >= maxSlots {
 			return nil, fmt.Errorf("%s is past the limit of %d frames in a data file", path, maxSlots)
 		}
-		n := min(scanSlots, slots-at)
-		if numberCells, err = readColumn(path, numbers, at, n, numberCells); err != nil {
+		if err := loadAll(at, min(scanSlots, slots-at), numbers, caught); err != nil {
 			return nil, err
 		}
-		if caughtCells, err = readColumn(path, caught, at, n, caughtCells); err != nil {
-			return nil, err
-		}
-		for i, number := range numberCells {
-			if number != 0 || caughtCells[i] != 0 {
-				records = append(records, record{number: number, part: shared, slot: int32(at + i), caught: int32(min(caughtCells[i], maskBits))})
+		for i, number := range numbers.cells {
+			if number != 0 || caught.cells[i] != 0 {
+				records = append(records, record{number: number, part: shared, slot: int32(at + i), caught: int32(min(caught.cells[i], maskBits))})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package h5
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"sort"
@@ -23,7 +24,7 @@ type stack struct {
 }
 
 func openStack(path string, names []string, withMeta bool) (frame.Source, error) {
-	s := &stack{pool: pool{limit: spareParts}, info: frame.Info{
+	s := &stack{pool: pool{Keep: spareParts}, info: frame.Info{
 		Name: path, Format: formatName, Files: []string{path}, Details: map[string]any{"dataset": names[0]},
 	}}
 	if len(names) > 1 {
@@ -31,7 +32,8 @@ func openStack(path string, names []string, withMeta bool) (frame.Source, error)
 	}
 	listed := map[string]bool{absolute(path): true}
 	for _, name := range names {
-		if err := s.add(&part{path: path, names: []string{name}}, listed); err != nil {
+		p := newPart(path, name)
+		if err := s.Use(p, func(file *openPart) error { return s.add(p, file.datasets[0], listed) }); err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -54,16 +56,10 @@ func absolute(path string) string {
 	return path
 }
 
-func (s *stack) add(p *part, listed map[string]bool) error {
-	datasets, err := s.acquire(p)
-	if err != nil {
-		return err
-	}
-	defer s.release(p)
-	d := datasets[0]
+func (s *stack) add(p *part, d *hdf5.Dataset, listed map[string]bool) error {
 	frames, shape, err := describeFrames(d)
 	if err != nil {
-		return fmt.Errorf("%s: %s: %w", p.path, d.Name, err)
+		return fmt.Errorf("%s: %s: %w", p.Path, d.Name, err)
 	}
 	if len(s.parts) == 0 {
 		s.info.Shape, s.info.Type = shape, d.Type
@@ -76,18 +72,18 @@ func (s *stack) add(p *part, listed map[string]bool) error {
 		}
 	} else if shape != s.info.Shape || d.Type != s.info.Type {
 		return fmt.Errorf("%s: %s has frames of %v %s, but %s has %v %s",
-			p.path, d.Name, shape, d.Type, s.parts[0].names[0], s.info.Shape, s.info.Type)
+			p.Path, d.Name, shape, d.Type, s.info.Details["dataset"], s.info.Shape, s.info.Type)
 	}
 	stored, pieces, err := d.Written()
 	if err != nil {
 		return err
 	}
 	if stored == 0 && pieces > 0 {
-		return corrupt(p.path, "%s has the shape %v, but none of it was written", d.Name, d.Dims)
+		return corrupt(p.Path, "%s has the shape %v, but none of it was written", d.Name, d.Dims)
 	}
 	if stored < pieces {
 		s.info.Warnings = append(s.info.Warnings, fmt.Errorf(
-			"%s: %d of the %d chunks of %s were never written, and read as its fill value", p.path, pieces-stored, pieces, d.Name))
+			"%s: %d of the %d chunks of %s were never written, and read as its fill value", p.Path, pieces-stored, pieces, d.Name))
 	}
 	for _, path := range d.Files {
 		if key := absolute(path); !listed[key] {
@@ -102,7 +98,7 @@ func (s *stack) add(p *part, listed map[string]bool) error {
 func describeFrames(d *hdf5.Dataset) (frames int, shape frame.Shape, err error) {
 	switch {
 	case d.Type == "":
-		return 0, shape, fmt.Errorf("its values are neither integers of 8 to 64 bits nor floats of 32 or 64")
+		return 0, shape, errors.New("its values are neither integers of 8 to 64 bits nor floats of 32 or 64")
 	case len(d.Dims) == 2:
 		frames, shape = 1, frame.Shape{Rows: d.Dims[0], Cols: d.Dims[1]}
 	case len(d.Dims) == 3:
@@ -126,7 +122,10 @@ func (s *stack) Read(first int, into frame.Batch) error {
 			start = s.ends[i-1]
 		}
 		end := min(into.Len(), s.ends[i]-first)
-		if err := s.readPart(s.parts[i], first+done-start, into.Slice(done, end).Pixels); err != nil {
+		err := s.Use(s.parts[i], func(file *openPart) error {
+			return file.datasets[0].Read(first+done-start, into.Slice(done, end).Pixels, s.info.Type)
+		})
+		if err != nil {
 			return fmt.Errorf("%w (frames %d:%d)", err, first+done, first+end)
 		}
 		done = end
@@ -136,15 +135,6 @@ func (s *stack) Read(first int, into frame.Batch) error {
 	}
 	frame.Renumber(first, into.Meta)
 	return nil
-}
-
-func (s *stack) readPart(p *part, first int, pixels []byte) error {
-	datasets, err := s.acquire(p)
-	if err != nil {
-		return err
-	}
-	defer s.release(p)
-	return datasets[0].Read(first, pixels, s.info.Type)
 }
 
 func (s *stack) Close() error {

@@ -66,7 +66,7 @@ type Table interface {
 func FromTable(path string, table Table, meta *Meta) (*File, error) {
 	f := &File{Layout: table.Layout(), Close: table.Close}
 	f.ReadFrame = func(position int, into []byte) error { return table.ReadRecords(f.Index.Start(position), into) }
-	if err := f.Index.addRows(table); err != nil {
+	if err := f.Index.AddRows(table.Rows(), table.ReadNumbers); err != nil {
 		table.Close()
 		return nil, err
 	}
@@ -87,12 +87,13 @@ func FromTable(path string, table Table, meta *Meta) (*File, error) {
 	return f, nil
 }
 
-// addRows makes a frame of each stretch of rows with one frame number.
-func (x *Index) addRows(table Table) error {
-	numbers := make([]uint64, min(table.Rows(), 1<<14))
-	for first := int64(0); first < table.Rows(); first += int64(len(numbers)) {
-		numbers = numbers[:min(int64(len(numbers)), table.Rows()-first)]
-		if err := table.ReadNumbers(first, numbers); err != nil {
+// AddRows makes a frame of each stretch of rows with one frame number.
+// readNumbers is as a Table's.
+func (x *Index) AddRows(rows int64, readNumbers func(first int64, into []uint64) error) error {
+	numbers := make([]uint64, min(rows, 1<<14))
+	for first := int64(0); first < rows; first += int64(len(numbers)) {
+		numbers = numbers[:min(int64(len(numbers)), rows-first)]
+		if err := readNumbers(first, numbers); err != nil {
 			return err
 		}
 		for _, number := range numbers {

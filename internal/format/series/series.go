@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"sort"
-	"sync"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
@@ -18,27 +17,32 @@ const keptOpen = 2
 // Series numbers the whole records of its files from 0. It opens files when
 // they are read, and is safe for concurrent use.
 type Series struct {
-	files  []File
-	size   int64
-	starts []int // the first record of each file, then the total
-
-	mu     sync.Mutex
-	open   []*handle // the least recently used comes first
-	closed bool
+	files   []File
+	size    int64
+	starts  []int             // the first record of each file, then the total
+	members []Member[*handle] // one for each file
+	pool    Pool[*handle]
 }
 
 type handle struct {
 	*os.File
-	fd    uintptr
-	index int
-	users int
+	fd uintptr
+}
+
+func openHandle(path string) (*handle, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &handle{file, file.Fd()}, nil
 }
 
 // New returns the series of records of that size in the files.
 func New(files []File, size int) *Series {
-	s := &Series{files: files, size: int64(size), starts: make([]int, len(files)+1)}
+	s := &Series{files: files, size: int64(size), starts: make([]int, len(files)+1), pool: Pool[*handle]{Keep: keptOpen}}
 	for i, file := range files {
 		s.starts[i+1] = s.starts[i] + int(file.Bytes/s.size)
+		s.members = append(s.members, Member[*handle]{Path: file.Path, Open: openHandle})
 	}
 	return s
 }
@@ -60,7 +64,7 @@ func (s *Series) Find(record int) int {
 // Path returns the path of the file that Find gives.
 func (s *Series) Path(record int) string { return s.files[s.Find(record)].Path }
 
-// Cut returns a warning if a file ends inside a record, and "" otherwise.
+// Cut returns a warning if a file ends inside a record, and nil otherwise.
 func (s *Series) Cut(file int) error {
 	f := s.files[file]
 	if f.Bytes%s.size == 0 {
@@ -73,12 +77,9 @@ func (s *Series) Cut(file int) error {
 // ReadStart fills dst with the first bytes of a record.
 func (s *Series) ReadStart(record int, dst []byte) error {
 	file := s.Find(record)
-	h, err := s.acquire(file)
-	if err != nil {
-		return err
-	}
-	defer s.release(h)
-	return ReadAt(h.File, dst, int64(record-s.starts[file])*s.size)
+	return s.pool.Use(&s.members[file], func(h *handle) error {
+		return ReadAt(h.File, dst, int64(record-s.starts[file])*s.size)
+	})
 }
 
 // Read reads n records from first on. For each record i, counted from 0, it
@@ -86,74 +87,19 @@ func (s *Series) ReadStart(record int, dst []byte) error {
 func (s *Series) Read(first, n int, to *Scatter, place func(i int)) error {
 	for i := 0; i < n; {
 		file := s.Find(first + i)
-		h, err := s.acquire(file)
+		err := s.pool.Use(&s.members[file], func(h *handle) error {
+			to.start(h, int64(first+i-s.starts[file])*s.size)
+			for end := min(n, s.starts[file+1]-first); i < end; i++ {
+				place(i)
+			}
+			return readError(h.Name(), to.finish())
+		})
 		if err != nil {
 			return err
-		}
-		to.start(h, int64(first+i-s.starts[file])*s.size)
-		for end := min(n, s.starts[file+1]-first); i < end; i++ {
-			place(i)
-		}
-		err = to.finish()
-		s.release(h)
-		if err != nil {
-			return readError(h.Name(), err)
 		}
 	}
 	return nil
 }
 
-func (s *Series) acquire(file int) (*handle, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil, fmt.Errorf("%s: %w", s.files[file].Path, os.ErrClosed)
-	}
-	for i, h := range s.open {
-		if h.index == file {
-			copy(s.open[i:], s.open[i+1:])
-			s.open[len(s.open)-1] = h
-			h.users++
-			return h, nil
-		}
-	}
-	f, err := os.Open(s.files[file].Path)
-	if err != nil {
-		return nil, err
-	}
-	h := &handle{File: f, fd: f.Fd(), index: file, users: 1}
-	s.open = append(s.open, h)
-	return h, nil
-}
-
-func (s *Series) release(h *handle) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	h.users--
-	s.closeIdle()
-}
-
-func (s *Series) closeIdle() {
-	excess := len(s.open)
-	if !s.closed {
-		excess -= keptOpen
-	}
-	kept := s.open[:0]
-	for _, h := range s.open {
-		if excess > 0 && h.users == 0 {
-			h.Close() // nothing was written, so nothing can be lost
-			excess--
-		} else {
-			kept = append(kept, h)
-		}
-	}
-	s.open = kept
-}
-
 // Close closes the files; those that are being read, when the read ends.
-func (s *Series) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	s.closeIdle()
-}
+func (s *Series) Close() error { return s.pool.Close() }

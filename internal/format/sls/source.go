@@ -158,7 +158,7 @@ func (s *source) readPort(w *workspace, p *port, record int, headers []header, f
 			w.scatter.Add(headers[0][:])
 			w.scatter.Add(packed)
 		})
-		unpack := unpack4
+		unpack := Unpack4
 		if s.bits == 12 {
 			unpack = unpack12
 		}

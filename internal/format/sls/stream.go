@@ -157,7 +157,7 @@ func (a *Assembly) Place(port int, pixels, payload []byte) {
 	for _, p := range a.ports[port].pieces {
 		switch into, from := a.place(pixels, p), payload[p.sent*a.layout.bits/8:]; a.layout.bits {
 		case 4:
-			unpack4(into, from)
+			Unpack4(into, from)
 		case 12:
 			unpack12(into, from)
 		default:

@@ -2,8 +2,8 @@ package sls
 
 import "encoding/binary"
 
-// unpack4 fills dst with an even number of 4-bit pixels, the low nibble first.
-func unpack4(dst, src []byte) {
+// Unpack4 fills dst with an even number of 4-bit pixels, the low nibble first.
+func Unpack4(dst, src []byte) {
 	for ; len(dst) >= 8 && len(src) >= 4; dst, src = dst[8:], src[4:] {
 		v := uint64(binary.LittleEndian.Uint32(src))
 		v = (v | v<<16) & 0x0000FFFF0000FFFF
