@@ -43,16 +43,11 @@ func CreateClusters(path string, layout cluster.Layout, o CreateOptions) (*Clust
 	if err != nil {
 		return nil, err
 	}
-	f, err := createFiles(path, format.sidecar, o)
+	f, encoder, err := startEncoder(path, format.sidecar, o, format.createClusters, layout)
 	if err != nil {
 		return nil, err
 	}
-	w := &ClusterWriter{files: f, meta: records.NewMeta(layout)}
-	w.encoder, err = encode(&w.files, format.createClusters, layout)
-	if err != nil {
-		return nil, err
-	}
-	return w, nil
+	return &ClusterWriter{files: f, encoder: encoder, meta: records.NewMeta(layout)}, nil
 }
 
 // Write appends the frames of a batch.

@@ -40,15 +40,19 @@ func createArray(path, what string, o CreateOptions) (files, error) {
 	return createFiles(path, true, o)
 }
 
-// encode starts an encoder of the main file, or else discards the files.
-func encode[E, T any](f *files, create func(*output.File, T) (E, error), contents T) (E, error) {
-	encoder, err := create(f.main, contents)
+// startEncoder creates the files and an encoder of the main one, or else leaves nothing.
+func startEncoder[E, T any](path string, withSidecar bool, o CreateOptions, create func(*output.File, T) (E, error), contents T) (f files, encoder E, err error) {
+	f, err = createFiles(path, withSidecar, o)
+	if err != nil {
+		return f, encoder, err
+	}
+	encoder, err = create(f.main, contents)
 	if err != nil {
 		f.Close()
-		return encoder, f.rename(err)
+		return f, encoder, f.rename(err)
 	}
 	f.held, _ = any(encoder).(interface{ Close() })
-	return encoder, nil
+	return f, encoder, nil
 }
 
 // commit writes the description into the JSON, if there is one, and names the files.

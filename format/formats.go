@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/clust"
 	"github.com/sluice-xray/sluice/internal/format/dat"
+	"github.com/sluice-xray/sluice/internal/format/h5"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
@@ -115,18 +116,7 @@ func createParquet(f *output.File, layout cluster.Layout) (clusterEncoder, error
 	return parquet.NewWriter(f, layout), nil
 }
 
-func openParquet(path string, _ clust.Options) (*records.File, error) {
-	table, err := parquet.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	meta, err := records.ParseMeta(path, table.Metadata())
-	if err != nil {
-		table.Close()
-		return nil, err
-	}
-	return records.FromTable(path, table, meta)
-}
+func openParquet(path string, _ clust.Options) (*records.File, error) { return parquet.Open(path) }
 
 type clustEncoder struct{ file *output.File }
 
@@ -140,3 +130,51 @@ func (e clustEncoder) Write(b *cluster.Batch) error {
 }
 
 func (clustEncoder) Finish([]byte) error { return nil }
+
+func kindOfHDF5(path string) (Kind, error) {
+	clusters, err := h5.HoldsClusters(path)
+	if clusters {
+		return Clusters, err
+	}
+	return Frames, err
+}
+
+func openHDF5Frames(path string, o FrameOptions) (frame.Source, error) {
+	return h5.Open(path, h5.Options{Dataset: o.Dataset, BySlot: o.ByPosition})
+}
+
+func createHDF5Frames(f *output.File, info frame.Info) (frameEncoder, error) {
+	return h5.CreateFrames(f.Name(), info)
+}
+
+func createHDF5Clusters(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
+	return h5.CreateClusters(f.Name(), layout)
+}
+
+func openHDF5Clusters(path string, _ clust.Options) (*records.File, error) {
+	return h5.OpenClusters(path)
+}
+
+// Kind is what a file holds.
+type Kind string
+
+// The kinds of file.
+const (
+	Frames    Kind = "frames"
+	Clusters  Kind = "clusters"
+	Pedestal  Kind = "pedestal"
+	Histogram Kind = "histogram"
+	Records   Kind = "records" // a table of events, photons or fits
+)
+
+// KindOf says what a file holds. A name that it does not know means Frames,
+// since headerless frames may have any name.
+func KindOf(path string) (Kind, error) {
+	switch f := formatOf(path); {
+	case f.kindOf != nil:
+		return f.kindOf(path)
+	case f.openClusters != nil:
+		return Clusters, nil
+	}
+	return Frames, nil
+}

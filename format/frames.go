@@ -94,7 +94,11 @@ func openRun(path string, o FrameOptions) (frame.Source, error) {
 	if err := options.SetMap(o.PixelMap); err != nil {
 		return nil, err
 	}
-	return sls.Open(path, options)
+	run, err := sls.Open(path, options)
+	if err != nil {
+		return nil, err
+	}
+	return run, nil
 }
 
 // complete adds what the JSON beside a file and the user know about it.

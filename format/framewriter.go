@@ -42,16 +42,11 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 		return nil, fmt.Errorf("cannot write %s: a %s needs the number of frames first, and %s cannot tell it; use %s", path, strings.ToUpper(format.name),
 			info.Name, output.Choice(extensionsOf(func(f fileFormat) bool { return f.createFrames != nil && !f.counted })))
 	}
-	f, err := createFiles(path, format.sidecar, o)
+	f, encoder, err := startEncoder(path, format.sidecar, o, format.createFrames, info)
 	if err != nil {
 		return nil, err
 	}
-	w := &FrameWriter{files: f, info: info, meta: newFrameMeta(info)}
-	w.encoder, err = encode(&w.files, format.createFrames, info)
-	if err != nil {
-		return nil, err
-	}
-	return w, nil
+	return &FrameWriter{files: f, encoder: encoder, info: info, meta: newFrameMeta(info)}, nil
 }
 
 // Write appends the frames of a batch.

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 )
 
@@ -105,14 +106,9 @@ func readPSIGain(path string, highGain bool) (energy.Constants, error) {
 	case highGain && planes == energy.Stages:
 		return energy.Constants{}, fmt.Errorf("%s has G0, G1 and G2, but no fourth plane for %w", path, option.Named("hg0"))
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return energy.Constants{}, err
-	}
-	defer file.Close()
 	values := make([]float64, planes*pixels)
-	if _, err := file.ReadAt(unsafeslice.Bytes(values), 0); err != nil {
-		return energy.Constants{}, fmt.Errorf("reading %s: %w", path, err)
+	if err := (series.File{Path: path}).Peek(unsafeslice.Bytes(values), 0); err != nil {
+		return energy.Constants{}, err
 	}
 	stages := slices.Collect(slices.Chunk(values, pixels))
 	if highGain {

@@ -2,6 +2,7 @@ package frame
 
 import (
 	"fmt"
+	"image"
 	"strconv"
 	"strings"
 )
@@ -42,3 +43,32 @@ func (s Shape) Check() error {
 func (s Shape) Pixels() int { return s.Rows * s.Cols }
 
 func (s Shape) String() string { return fmt.Sprintf("%dx%d", s.Rows, s.Cols) }
+
+// Geometry says which pixels of a detector its frames show. It is zero for a
+// source that does not say.
+type Geometry struct {
+	Ports Shape // how many the detector has, down and across; a module has one or more
+	Port  Shape // the pixels of each
+	// ROI is the part of the Whole that the frames hold, or zero for all of it.
+	ROI       image.Rectangle
+	GapPixels bool   // the gaps between chips and modules have been inserted
+	PixelMap  string // the name of the map that has reordered the pixels, if any
+}
+
+// Whole returns the shape of the whole detector, without gaps.
+func (g Geometry) Whole() Shape { return Shape{g.Ports.Rows * g.Port.Rows, g.Ports.Cols * g.Port.Cols} }
+
+// Mask marks the pixels to leave out. The zero Mask marks none.
+type Mask struct {
+	Name  string // what messages call it
+	Shape Shape
+	Bad   []bool // in row-major order
+}
+
+// CheckFor returns an error unless the mask is empty or has the shape of such frames.
+func (m Mask) CheckFor(info Info) error {
+	if m.Bad != nil && (m.Shape != info.Shape || len(m.Bad) != info.Shape.Pixels()) {
+		return fmt.Errorf("the mask %s is %v, but %s is %v (rows x columns)", m.Name, m.Shape, info.Name, info.Shape)
+	}
+	return nil
+}

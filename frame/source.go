@@ -3,6 +3,7 @@ package frame
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -109,3 +110,77 @@ func (b Batch) Slice(first, end int) Batch {
 
 // Frame returns the pixels of frame i, sharing b's storage.
 func (b Batch) Frame(i int) []byte { return b.Slice(i, i+1).Pixels }
+
+// Fields is a set of the values of a Header.
+type Fields uint8
+
+// The values that a Header may have.
+const (
+	HasTimestamp Fields = 1 << iota
+	HasBunchID
+	HasCell
+)
+
+// Header is what the detector said of a frame. A value that it lacks is 0.
+type Header struct {
+	// Fields includes the source's Info.Fields, unless no packet of the frame arrived.
+	Fields    Fields
+	Timestamp time.Duration // the start of the exposure, on the detector's clock
+	BunchID   uint64
+	Cell      int // the storage cell of a JUNGFRAU, from 0 to 15
+}
+
+// Losses counts what a run's frames lacked.
+type Losses struct {
+	MissingFrames    uint64 `json:"missing_frames"`    // numbers that an input jumps over
+	SkippedFrames    int    `json:"skipped_frames"`    // stored only in part
+	IncompleteFrames int    `json:"incomplete_frames"` // with lost packets
+	LostPackets      int64  `json:"lost_packets"`
+}
+
+// Sink receives frames in order, as a format.FrameWriter does. A batch is valid
+// only until Write returns.
+type Sink interface {
+	Write(Batch) error
+}
+
+// SinkFunc makes a function a Sink.
+type SinkFunc func(Batch) error
+
+// Write calls f.
+func (f SinkFunc) Write(b Batch) error { return f(b) }
+
+// FromMemory returns a Source of the frames in pixels, which it shares. They
+// are numbered from 0, and name no detector; see WithDetector.
+func FromMemory[T Value](shape Shape, pixels []T) (Source, error) {
+	if err := shape.Check(); err != nil {
+		return nil, err
+	}
+	if len(pixels)%shape.Pixels() != 0 {
+		return nil, fmt.Errorf("%s %s not a whole number of %v frames", words.Count(len(pixels), "pixel"), words.Pick(len(pixels), "is", "are"), shape)
+	}
+	info := Info{Name: "frames in memory", Format: "memory", Shape: shape, Type: Type(fmt.Sprintf("%T", T(0))), Frames: len(pixels) / shape.Pixels()}
+	return &memory{info, Bytes(pixels)}, nil
+}
+
+type memory struct {
+	info   Info
+	pixels []byte
+}
+
+func (m *memory) Info() Info   { return m.info }
+func (m *memory) Close() error { return nil }
+
+func (m *memory) Read(first int, into Batch) error {
+	if err := m.info.CheckRead(first, into); err != nil {
+		return err
+	}
+	copy(into.Pixels, m.View(first, into.Meta))
+	return nil
+}
+
+func (m *memory) View(first int, meta []Meta) []byte {
+	Renumber(first, meta)
+	size := m.info.FrameBytes()
+	return m.pixels[first*size : (first+len(meta))*size]
+}

@@ -7,6 +7,7 @@
 package clust
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
 // Options say how to read a file.
@@ -27,33 +29,18 @@ type Options struct {
 
 // Open checks the chain of frames in a file, and indexes it.
 func Open(path string, o Options) (*records.File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	f, err := open(file, o)
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	f.Close = file.Close
-	return f, nil
-}
-
-func open(file *os.File, o Options) (*records.File, error) {
-	stat, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	meta, err := records.ReadMeta(file.Name())
-	if err != nil {
-		return nil, err
-	}
-	f, err := index(contents{file, file.Name(), stat.Size()}, meta, o)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name(), err)
-	}
-	return f, nil
+	return series.Open(path, func(file *os.File, size int64) (*records.File, error) {
+		meta, err := records.ReadMeta(path)
+		if err != nil {
+			return nil, err
+		}
+		f, err := index(contents{file, path, size}, meta, o)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		f.Close = file.Close
+		return f, nil
+	})
 }
 
 // contents is the bytes of a file.
@@ -137,4 +124,47 @@ func restoreNumbers(x *records.Index, meta *records.Meta, sameSize bool) bool {
 		}
 	}
 	return position == x.Len() && (!sameSize || int64(position) == meta.Frames && x.Clusters() == meta.Clusters)
+}
+
+const (
+	headerBytes = 8
+	// windowBytes is read at each header, so that a stretch of small frames
+	// costs one system call.
+	windowBytes = 1024
+)
+
+type frameHeader struct {
+	number    uint32
+	count     int64
+	recordsAt int64
+	whole     bool // the file holds all its records
+}
+
+// walk visits the headers that records of one size lead to, and returns the
+// offset where the last whole frame ends.
+func (c contents) walk(recordBytes int, visit func(frameHeader)) (int64, error) {
+	var offset, windowAt, windowEnd int64
+	window := make([]byte, windowBytes)
+	for offset+headerBytes <= c.size {
+		if offset+headerBytes > windowEnd {
+			windowAt, windowEnd = offset, min(offset+windowBytes, c.size)
+			if _, err := c.ReadAt(window[:windowEnd-windowAt], windowAt); err != nil {
+				return 0, err
+			}
+		}
+		raw := window[offset-windowAt:]
+		h := frameHeader{
+			number:    binary.LittleEndian.Uint32(raw),
+			count:     int64(binary.LittleEndian.Uint32(raw[4:])),
+			recordsAt: offset + headerBytes,
+		}
+		end := h.recordsAt + h.count*int64(recordBytes)
+		h.whole = end <= c.size
+		visit(h)
+		if !h.whole {
+			break
+		}
+		offset = end
+	}
+	return offset, nil
 }

@@ -56,7 +56,7 @@ func Open(path string) (frame.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{records: series.New(files, int(recordSize(shape)))}
+	s := &source{records: series.New(files, int(recordSize(shape))), workspaces: sync.Pool{New: func() any { return new(workspace) }}}
 	s.info = frame.Info{
 		Name: path, Format: "dat", Shape: shape, Type: frame.Uint16, Detector: frame.Jungfrau,
 		Frames: s.records.Len(), Fields: frame.HasBunchID, Warnings: warnings,
@@ -156,10 +156,7 @@ func (s *source) Read(first int, into frame.Batch) error {
 	if err := s.info.CheckRead(first, into); err != nil {
 		return err
 	}
-	w, _ := s.workspaces.Get().(*workspace)
-	if w == nil {
-		w = new(workspace)
-	}
+	w := s.workspaces.Get().(*workspace)
 	defer s.workspaces.Put(w)
 	for done := 0; done < into.Len(); done += maxStep {
 		step := into.Slice(done, min(done+maxStep, into.Len()))

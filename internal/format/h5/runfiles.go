@@ -34,7 +34,7 @@ const (
 )
 
 var (
-	joinedPattern = regexp.MustCompile(`^(.*)_(?:master|virtual)_(\d+)\.h5$`)
+	memberPattern = regexp.MustCompile(`^(.*)_(?:master|virtual|d\d{1,9}_f\d{1,9})_(\d+)\.h5$`)
 	dataPattern   = regexp.MustCompile(`^(.*)_d(\d{1,9})_f(\d{1,9})_(\d+)\.h5$`)
 )
 
@@ -53,7 +53,7 @@ func receiverRole(file *hdf5.File) (role, error) {
 		return notReceiver, err
 	}
 	name := filepath.Base(file.Path())
-	if joinedPattern.MatchString(name) {
+	if memberPattern.MatchString(name) && !dataPattern.MatchString(name) {
 		if kind, err := file.Kind(masterGroup + "/Detector Type"); kind == hdf5.IsDataset || len(numbers) == 2 || err != nil {
 			return runMember, err
 		}
@@ -85,7 +85,7 @@ func findRunFiles(path string, r role) (runFiles, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink != 0 {
 		files, err := listRunFiles(path)
 		actual, linkErr := filepath.EvalSymlinks(path)
-		if len(files.data) > 0 && files.master != "" || linkErr != nil || !isRunName(filepath.Base(actual)) {
+		if len(files.data) > 0 && files.master != "" || linkErr != nil || !memberPattern.MatchString(filepath.Base(actual)) {
 			return files, err
 		}
 		path = actual
@@ -93,17 +93,10 @@ func findRunFiles(path string, r role) (runFiles, error) {
 	return listRunFiles(path)
 }
 
-func isRunName(name string) bool {
-	return joinedPattern.MatchString(name) || dataPattern.MatchString(name)
-}
-
 func listRunFiles(path string) (runFiles, error) {
 	folder, name := filepath.Split(path)
-	match := joinedPattern.FindStringSubmatch(name)
-	if match == nil {
-		match = dataPattern.FindStringSubmatch(name)
-	}
-	base, index := match[1], match[len(match)-1]
+	match := memberPattern.FindStringSubmatch(name)
+	base, index := match[1], match[2]
 	files := runFiles{prefix: folder + base, index: index, data: map[int]map[int]string{}}
 	entries, err := os.ReadDir(folder + ".")
 	for _, entry := range entries {

@@ -17,14 +17,14 @@ const formatName = "hdf5"
 // stack is the frames of one dataset, or of several that follow each other.
 type stack struct {
 	pool
-	info  frame.Info
-	parts []*part
-	ends  []int       // the position after each part's last frame
-	meta  *storedMeta // nil unless Sluice wrote the file
+	info   frame.Info
+	parts  []*part
+	starts []int       // the position of each part's first frame, then the total
+	meta   *storedMeta // nil unless Sluice wrote the file
 }
 
 func openStack(path string, names []string, withMeta bool) (frame.Source, error) {
-	s := &stack{pool: pool{Keep: spareParts}, info: frame.Info{
+	s := &stack{pool: pool{Keep: spareParts}, starts: []int{0}, info: frame.Info{
 		Name: path, Format: formatName, Files: []string{path}, Details: map[string]any{"dataset": names[0]},
 	}}
 	if len(names) > 1 {
@@ -91,7 +91,7 @@ func (s *stack) add(p *part, d *hdf5.Dataset, listed map[string]bool) error {
 		}
 	}
 	s.info.Frames += frames
-	s.parts, s.ends = append(s.parts, p), append(s.ends, s.info.Frames)
+	s.parts, s.starts = append(s.parts, p), append(s.starts, s.info.Frames)
 	return nil
 }
 
@@ -117,13 +117,10 @@ func (s *stack) Read(first int, into frame.Batch) error {
 		return err
 	}
 	for done := 0; done < into.Len(); {
-		i, start := sort.SearchInts(s.ends, first+done+1), 0
-		if i > 0 {
-			start = s.ends[i-1]
-		}
-		end := min(into.Len(), s.ends[i]-first)
+		i := sort.SearchInts(s.starts, first+done+1) - 1
+		end := min(into.Len(), s.starts[i+1]-first)
 		err := s.Use(s.parts[i], func(file *openPart) error {
-			return file.datasets[0].Read(first+done-start, into.Slice(done, end).Pixels, s.info.Type)
+			return file.datasets[0].Read(first+done-s.starts[i], into.Slice(done, end).Pixels, s.info.Type)
 		})
 		if err != nil {
 			return fmt.Errorf("%w (frames %d:%d)", err, first+done, first+end)

@@ -39,9 +39,7 @@ var library struct {
 }
 
 // Load loads libhdf5 if no call has done so yet.
-func Load() error { return load() }
-
-var load = sync.OnceValue(func() error {
+var Load = sync.OnceValue(func() error {
 	handle, err := findLibrary(os.Getenv("SLUICE_HDF5"))
 	if err != nil {
 		return err

@@ -79,30 +79,12 @@ func toCOrder(data []byte, shape []int, itemBytes int) []byte {
 }
 
 // Float64s returns a copy of the values as float64.
-func (a Array) Float64s() []float64 {
-	switch a.Type {
-	case frame.Uint8:
-		return widen[uint8](a.Data)
-	case frame.Uint16:
-		return widen[uint16](a.Data)
-	case frame.Uint32:
-		return widen[uint32](a.Data)
-	case frame.Uint64:
-		return widen[uint64](a.Data)
-	case frame.Int8:
-		return widen[int8](a.Data)
-	case frame.Int16:
-		return widen[int16](a.Data)
-	case frame.Int32:
-		return widen[int32](a.Data)
-	case frame.Int64:
-		return widen[int64](a.Data)
-	case frame.Float32:
-		return widen[float32](a.Data)
-	case frame.Float64:
-		return widen[float64](a.Data)
-	}
-	panic("npy: unknown type " + a.Type)
+func (a Array) Float64s() []float64 { return wideners[a.Type](a.Data) }
+
+var wideners = map[frame.Type]func([]byte) []float64{
+	frame.Uint8: widen[uint8], frame.Uint16: widen[uint16], frame.Uint32: widen[uint32], frame.Uint64: widen[uint64],
+	frame.Int8: widen[int8], frame.Int16: widen[int16], frame.Int32: widen[int32], frame.Int64: widen[int64],
+	frame.Float32: widen[float32], frame.Float64: widen[float64],
 }
 
 func widen[T unsafeslice.Number](data []byte) []float64 {
@@ -124,4 +106,16 @@ func WriteArray(w io.Writer, a Array) error {
 	}
 	_, err := w.Write(a.Data)
 	return err
+}
+
+// ReadMap reads a .npy with a value for each pixel.
+func ReadMap(path, what string) (frame.Shape, []float64, error) {
+	a, err := ReadArray(path)
+	if err != nil {
+		return frame.Shape{}, nil, err
+	}
+	if len(a.Shape) != 2 || len(a.Data) == 0 {
+		return frame.Shape{}, nil, fmt.Errorf("%s: its shape is %v, but %s is (rows, columns)", path, a.Shape, what)
+	}
+	return frame.Shape{Rows: a.Shape[0], Cols: a.Shape[1]}, a.Float64s(), nil
 }

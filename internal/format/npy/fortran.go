@@ -34,13 +34,13 @@ type block struct {
 }
 
 func newFortranCache(s *stack, blockBytes int) *fortranCache {
-	return &fortranCache{stack: s, blockFrames: max(1, blockBytes/s.info.FrameBytes())}
+	return &fortranCache{stack: s, blockFrames: max(1, blockBytes/s.Stated.FrameBytes())}
 }
 
 func (c *fortranCache) read(first int, into []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	frameBytes := c.info.FrameBytes()
+	frameBytes := c.Stated.FrameBytes()
 	for len(into) > 0 {
 		index := first / c.blockFrames
 		b := &c.blocks[index%len(c.blocks)]
@@ -57,8 +57,8 @@ func (c *fortranCache) read(first int, into []byte) error {
 }
 
 func (c *fortranCache) load(b *block, first int) error {
-	frames := min(c.blockFrames, c.info.Frames-first)
-	size := frames * c.info.FrameBytes()
+	frames := min(c.blockFrames, c.Stated.Frames-first)
+	size := frames * c.Stated.FrameBytes()
 	b.first, b.pixels = first, slices.Grow(b.pixels[:0], size)[:size]
 	switch c.header.itemBytes {
 	case 1:
@@ -75,8 +75,8 @@ func (c *fortranCache) load(b *block, first int) error {
 // gather transposes the frames from first on into out, a group of time series
 // at a time.
 func gather[T unsafeslice.Number](c *fortranCache, first, frames int, out []T) error {
-	item, series := c.header.itemBytes, c.info.Frames
-	rows, cols, pixels := c.info.Shape.Rows, c.info.Shape.Cols, c.info.Shape.Pixels()
+	item, series := c.header.itemBytes, c.Stated.Frames
+	rows, cols, pixels := c.Stated.Shape.Rows, c.Stated.Shape.Cols, c.Stated.Shape.Pixels()
 	group := 1
 	if (series-frames)*item <= maxGapBytes {
 		group = max(1, scratchBytes/(series*item))
@@ -85,7 +85,7 @@ func gather[T unsafeslice.Number](c *fortranCache, first, frames int, out []T) e
 		count := min(group, pixels-start)
 		size := ((count-1)*series + frames) * item
 		c.scratch = slices.Grow(c.scratch[:0], size)[:size]
-		if _, err := c.file.ReadAt(c.scratch, c.header.dataAt+int64(start*series+first)*int64(item)); err != nil {
+		if _, err := c.File.ReadAt(c.scratch, c.header.dataAt+int64(start*series+first)*int64(item)); err != nil {
 			return err
 		}
 		values := unsafeslice.As[T](c.scratch)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
 const (
@@ -56,6 +57,7 @@ type header struct {
 	fortran    bool
 	dataAt     int64
 	dataBytes  int
+	spareBytes int64 // after the data
 }
 
 // openFile opens a file whose header is valid and whose data is all there.
@@ -123,6 +125,7 @@ func readHeader(file io.ReaderAt, size int64) (header, error) {
 		return header{}, corrupt("it is cut short: %d bytes of data cannot hold the shape %s of %d-byte items",
 			size-h.dataAt, tuple(h.shape), h.itemBytes)
 	}
+	h.spareBytes = size - h.dataAt - int64(h.dataBytes)
 	return h, nil
 }
 
@@ -220,22 +223,8 @@ func parseField(entry any, allowPadding bool) (Column, error) {
 
 // toLittleEndian swaps values of the field's type in place where it is needed.
 func (c *Column) toLittleEndian(data []byte) {
-	if !c.bigEndian {
-		return
-	}
-	switch c.Type.Size() {
-	case 2:
-		for ; len(data) >= 2; data = data[2:] {
-			data[0], data[1] = data[1], data[0]
-		}
-	case 4:
-		for ; len(data) >= 4; data = data[4:] {
-			binary.LittleEndian.PutUint32(data, binary.BigEndian.Uint32(data))
-		}
-	case 8:
-		for ; len(data) >= 8; data = data[8:] {
-			binary.LittleEndian.PutUint64(data, binary.BigEndian.Uint64(data))
-		}
+	if c.bigEndian {
+		series.SwapBytes(data, c.Type.Size())
 	}
 }
 

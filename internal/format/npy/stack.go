@@ -2,17 +2,16 @@ package npy
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
-// stack is a frame.Source.
+// stack is a frame.MetaReader.
 type stack struct {
-	file    *os.File
+	series.Stack
 	header  header
-	info    frame.Info
 	fortran *fortranCache // nil in C order
 }
 
@@ -28,11 +27,12 @@ func Open(path string) (frame.Source, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	// numpy.save called again on an open file appends arrays that numpy.load skips too.
-	if stat, err := file.Stat(); err == nil && stat.Size() > h.dataAt+int64(h.dataBytes) {
+	if h.spareBytes > 0 {
 		info.Warnings = append(info.Warnings, fmt.Errorf("%s: %s after its array %s not read",
-			path, words.Count(stat.Size()-h.dataAt-int64(h.dataBytes), "byte"), words.Pick(stat.Size()-h.dataAt-int64(h.dataBytes), "is", "are")))
+			path, words.Count(h.spareBytes, "byte"), words.Pick(h.spareBytes, "is", "are")))
 	}
-	s := &stack{file: file, header: h, info: info}
+	s := &stack{header: h}
+	s.Stack = series.Stack{File: file, Stated: info, ReadPixels: s.readPixels}
 	if h.fortran {
 		s.fortran = newFortranCache(s, blockBytes)
 	}
@@ -57,25 +57,17 @@ func (h header) stackInfo(path string) (frame.Info, error) {
 	return info, info.Shape.Check()
 }
 
-func (s *stack) Info() frame.Info { return s.info }
-
-func (s *stack) Close() error { return s.file.Close() }
-
-func (s *stack) Read(first int, into frame.Batch) error {
-	err := s.info.CheckRead(first, into)
-	if err != nil {
-		return err
-	}
+func (s *stack) readPixels(first int, into frame.Batch) (err error) {
 	if s.fortran != nil {
 		err = s.fortran.read(first, into.Pixels)
 	} else {
-		_, err = s.file.ReadAt(into.Pixels, s.header.dataAt+int64(first)*int64(s.info.FrameBytes()))
+		_, err = s.File.ReadAt(into.Pixels, s.header.dataAt+int64(first)*int64(s.Stated.FrameBytes()))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: reading frames %d:%d: %w", s.info.Name, first, first+into.Len(), err)
+		return fmt.Errorf("%s: reading frames %d:%d: %w", s.Stated.Name, first, first+into.Len(), err)
 	}
 	s.header.fields[0].toLittleEndian(into.Pixels)
-	return s.ReadMeta(first, into.Meta)
+	return nil
 }
 
 // ReadMeta numbers frames by their position, without reading the file.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
 const (
@@ -28,7 +30,7 @@ type Table struct {
 	closer   io.Closer
 	layout   cluster.Layout
 	rows     int64
-	metadata string
+	metadata string // what was given to Writer.Finish, if the file still has it
 	columns  []cursor
 	values   [sliceRows]parquet.Value
 	blocks   [cachedBlocks]block
@@ -40,21 +42,20 @@ type block struct {
 }
 
 // Open opens a file that Sluice wrote, or another with the same columns.
-func Open(path string) (*Table, error) {
-	file, err := os.Open(path)
+func Open(path string) (*records.File, error) {
+	var meta *records.Meta
+	table, err := series.Open(path, func(file *os.File, size int64) (*Table, error) {
+		t := &Table{path: path, closer: file}
+		err := t.readFooter(file, size)
+		if err == nil {
+			meta, err = records.ParseMeta(path, []byte(t.metadata))
+		}
+		return t, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{path: path, closer: file}
-	stat, err := file.Stat()
-	if err == nil {
-		err = t.readFooter(file, stat.Size())
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return t, nil
+	return records.FromTable(path, table, meta)
 }
 
 // explain names the file in an error, and makes one of the panics with which
@@ -125,9 +126,6 @@ func (t *Table) Layout() cluster.Layout { return t.layout }
 
 // Rows returns the number of clusters.
 func (t *Table) Rows() int64 { return t.rows }
-
-// Metadata returns what was given to Writer.Finish, if the file still has it.
-func (t *Table) Metadata() []byte { return []byte(t.metadata) }
 
 // Close closes the file.
 func (t *Table) Close() error {

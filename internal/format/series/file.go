@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"os"
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // File is one file of a series.
@@ -27,6 +29,45 @@ func Stat(path string) (File, error) {
 		return File{}, fmt.Errorf("%s: not a regular file", path)
 	}
 	return File{path, info.Size()}, nil
+}
+
+// Open opens a file for a reader that start makes of it, and that then owns it.
+// If start fails, Open closes the file.
+func Open[R any](path string, start func(file *os.File, size int64) (R, error)) (reader R, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return reader, err
+	}
+	stat, err := file.Stat()
+	if err == nil {
+		reader, err = start(file, stat.Size())
+	}
+	if err != nil {
+		file.Close()
+	}
+	return reader, err
+}
+
+// Stack is a frame.Source on one file, whose frames are numbered by position.
+type Stack struct {
+	File   *os.File
+	Stated frame.Info
+	// ReadPixels fills in the pixels of a batch that has been checked.
+	ReadPixels func(first int, into frame.Batch) error
+}
+
+// Info implements frame.Source.
+func (s *Stack) Info() frame.Info { return s.Stated }
+
+// Close implements frame.Source.
+func (s *Stack) Close() error { return s.File.Close() }
+
+func (s *Stack) Read(first int, into frame.Batch) error {
+	if err := s.Stated.CheckRead(first, into); err != nil {
+		return err
+	}
+	frame.Renumber(first, into.Meta)
+	return s.ReadPixels(first, into)
 }
 
 // Peek fills dst from the file, which it opens for just this read.
@@ -73,4 +114,30 @@ func List(dir, prefix string, visit func(name string)) error {
 			}
 		}
 	}
+}
+
+// SwapBytes reverses the byte order of values of that size, in place.
+func SwapBytes(data []byte, size int) {
+	switch size {
+	case 2:
+		swap(unsafeslice.As[uint16](data), bits.ReverseBytes16)
+	case 4:
+		swap(unsafeslice.As[uint32](data), bits.ReverseBytes32)
+	case 8:
+		swap(unsafeslice.As[uint64](data), bits.ReverseBytes64)
+	}
+}
+
+func swap[T any](values []T, reverse func(T) T) {
+	for i, value := range values {
+		values[i] = reverse(value)
+	}
+}
+
+// Grow returns n values of a buffer, replacing one that is too small.
+func Grow[T any](buffer *[]T, n int) []T {
+	if len(*buffer) < n {
+		*buffer = make([]T, n)
+	}
+	return (*buffer)[:n]
 }

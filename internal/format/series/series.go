@@ -1,5 +1,6 @@
 // Package series reads a series of files that hold records of one size, and
-// scatters their bytes straight to where they are wanted.
+// scatters their bytes straight to where they are wanted. It also has what the
+// readers of single files share.
 package series
 
 import (

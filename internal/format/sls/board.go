@@ -1,6 +1,9 @@
 package sls
 
-import "github.com/sluice-xray/sluice/internal/format/series"
+import (
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/series"
+)
 
 // board describes the three blocks in a chip test board's payload. A block
 // that is switched off has no samples.
@@ -18,9 +21,10 @@ func (b board) transceiverBytes() int { return 8 * b.transceivers * b.transceive
 // sentBytes returns the size of the payload before the receiver repacks it.
 func (b board) sentBytes() int { return b.analogBytes() + 8*b.digitalSamples + b.transceiverBytes() }
 
-// repacked reports whether the receiver rewrites the digital block.
-func (b board) repacked() bool {
-	return b.digitalSamples > 0 && (b.signals > 0 || b.offset > 0 || b.bySignal)
+// repacked reports whether the receiver rewrites a chip test board's digital block.
+func (m *master) repacked() bool {
+	b := m.board
+	return m.detector == frame.ChipTestBoard && b.digitalSamples > 0 && (b.signals > 0 || b.offset > 0 || b.bySignal)
 }
 
 // payloadSizes returns the sizes that releases give a repacked payload, the

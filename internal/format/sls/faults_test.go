@@ -261,7 +261,7 @@ func TestManyFilesAndReaders(t *testing.T) {
 	}
 	readers.Wait()
 	wantFrames(t, r, all, upTo(3000)(0)...)
-	if open, stretches := descriptors()-before, len(s.(*source).stretches); open > 4 || stretches != 1 {
+	if open, stretches := descriptors()-before, len(s.stretches); open > 4 || stretches != 1 {
 		t.Errorf("%d files are open, and the index has %d entries", open, stretches)
 	}
 	if check(s.Close()); descriptors() > before {

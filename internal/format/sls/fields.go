@@ -95,12 +95,13 @@ func (f *fields) text(keys ...string) string {
 }
 
 // count returns a whole number that is not negative.
-func (f *fields) count(keys ...string) int {
-	key, value := f.get(keys...)
-	if value == nil {
-		return 0
+func (f *fields) count(keys ...string) int { return f.toCount(f.getOrZero(keys)) }
+
+func (f *fields) getOrZero(keys []string) (key string, value any) {
+	if !f.has(keys...) {
+		return keys[0], 0
 	}
-	return f.toCount(key, value)
+	return f.get(keys...)
 }
 
 func (f *fields) toCount(key string, value any) int {
@@ -113,13 +114,7 @@ func (f *fields) toCount(key string, value any) int {
 }
 
 // size returns a count that is small enough for any two to be multiplied.
-func (f *fields) size(keys ...string) int {
-	key, value := f.get(keys...)
-	if value == nil {
-		return 0
-	}
-	return f.toSize(key, value)
-}
+func (f *fields) size(keys ...string) int { return f.toSize(f.getOrZero(keys)) }
 
 func (f *fields) toSize(key string, value any) int {
 	n := f.toCount(key, value)

@@ -37,7 +37,7 @@ func readAll(t failer, path string, o Options) (frame.Info, frame.Batch) {
 	if err := s.Read(0, all); err != nil {
 		t.Fatalf("%v", err)
 	}
-	if err := s.(*source).ReadMeta(0, meta); err != nil {
+	if err := s.ReadMeta(0, meta); err != nil {
 		t.Fatalf("%v", err)
 	}
 	for i := info.Frames - 1; i >= 0; i-- {

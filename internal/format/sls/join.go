@@ -85,7 +85,7 @@ func (c *cursor) runLength(limit int) (n int, err error) {
 }
 
 // join finds the frames that every port holds.
-func (r *run) join(s *source) error {
+func (r *run) join(s *Source) error {
 	if len(s.ports) == 1 {
 		p := s.ports[0]
 		for file := range p.Files() {
@@ -162,7 +162,7 @@ func (c *cursor) lack(key uint64, n int) {
 	c.lacks += n
 }
 
-func (s *source) addFrames(cursors []*cursor, n int) {
+func (s *Source) addFrames(cursors []*cursor, n int) {
 	continues := len(s.stretches) > 0
 	for i := 0; continues && i < len(cursors); i++ {
 		last := &s.stretches[len(s.stretches)-1]
@@ -181,7 +181,7 @@ func (s *source) addFrames(cursors []*cursor, n int) {
 
 // judgeJoin reports the frames that were left out, and refuses a join that
 // leaves under a tenth of what pairing by position would give.
-func (r *run) judgeJoin(s *source, cursors []*cursor) error {
+func (r *run) judgeJoin(s *Source, cursors []*cursor) error {
 	shortest := math.MaxInt
 	for _, c := range cursors {
 		shortest = min(shortest, c.Len())

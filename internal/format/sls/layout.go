@@ -1,6 +1,7 @@
 package sls
 
 import (
+	"encoding/binary"
 	"fmt"
 	"image"
 
@@ -140,20 +141,76 @@ func (p piece) continuesAs(next piece) bool {
 	return p.sent+p.n == next.sent && p.placed+p.n == next.placed
 }
 
-// uncovered returns the pixels of a frame that no port supplies.
-func uncovered(ports []*port, pixels int) (holes []frame.Span) {
+// assembler is what files and streams share to make frames of their ports.
+type assembler struct {
+	layout    layout
+	ports     []*port
+	holes     []frame.Span // the pixels that no port supplies
+	pixelMap  *PixelMap
+	pixelSize int // in bytes, before any pixel map
+}
+
+// plan finds the pieces of each port, and the holes between them.
+func (a *assembler) plan() {
 	var covered []frame.Span
-	for _, port := range ports {
+	for _, port := range a.ports {
+		port.pieces = a.layout.pieces(port.index)
 		for _, p := range port.pieces {
 			covered = append(covered, frame.Span{Start: p.placed, End: p.placed + p.n})
 		}
 	}
 	at := 0
-	for _, span := range append(spanlist.Merge(covered), frame.Span{Start: pixels}) {
+	for _, span := range append(spanlist.Merge(covered), frame.Span{Start: a.layout.shape().Pixels()}) {
 		if span.Start > at {
-			holes = append(holes, frame.Span{Start: at, End: span.Start})
+			a.holes = append(a.holes, frame.Span{Start: at, End: span.Start})
 		}
 		at = span.End
 	}
-	return holes
+}
+
+func (a *assembler) place(pixels []byte, p piece) []byte {
+	return pixels[p.placed*a.pixelSize : (p.placed+p.n)*a.pixelSize]
+}
+
+// unpack puts what a port has stored into a frame.
+func (a *assembler) unpack(p *port, pixels, payload []byte) {
+	for _, piece := range p.pieces {
+		switch into, from := a.place(pixels, piece), payload[piece.stored*a.layout.bits/8:]; a.layout.bits {
+		case 4:
+			Unpack4(into, from)
+		case 12:
+			unpack12(into, from)
+		default:
+			copy(into, from)
+		}
+	}
+}
+
+// Ports returns the number of ports that make a frame.
+func (a *assembler) Ports() int { return len(a.ports) }
+
+// Unpack4 fills dst with an even number of 4-bit pixels, the low nibble first.
+func Unpack4(dst, src []byte) {
+	for ; len(dst) >= 8 && len(src) >= 4; dst, src = dst[8:], src[4:] {
+		v := uint64(binary.LittleEndian.Uint32(src))
+		v = (v | v<<16) & 0x0000FFFF0000FFFF
+		v = (v | v<<8) & 0x00FF00FF00FF00FF
+		binary.LittleEndian.PutUint64(dst, (v|v<<4)&0x0F0F0F0F0F0F0F0F)
+	}
+	for ; len(dst) >= 2; dst, src = dst[2:], src[1:] {
+		dst[0], dst[1] = src[0]&15, src[0]>>4
+	}
+}
+
+// unpack12 fills dst with an even number of 12-bit pixels as uint16, the low bits first.
+func unpack12(dst, src []byte) {
+	for ; len(dst) >= 8 && len(src) >= 8; dst, src = dst[8:], src[6:] {
+		v := binary.LittleEndian.Uint64(src)
+		v = v&0xFFFFFF | v<<8&0xFFFFFF00000000
+		binary.LittleEndian.PutUint64(dst, v&0x00000FFF00000FFF|v<<4&0x0FFF00000FFF0000)
+	}
+	for ; len(dst) >= 4; dst, src = dst[4:], src[3:] {
+		dst[0], dst[1] = src[0], src[1]&15
+		dst[2], dst[3] = src[1]>>4|src[2]<<4, src[2]>>4
+	}
 }

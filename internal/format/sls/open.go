@@ -2,6 +2,7 @@ package sls
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -23,9 +24,8 @@ type Options struct {
 	ROI int
 }
 
-// Open opens the run that a master or a data file belongs to. The source is a
-// frame.MetaReader.
-func Open(path string, o Options) (frame.Source, error) {
+// Open opens the run that a master or a data file belongs to.
+func Open(path string, o Options) (*Source, error) {
 	path, names, err := findMaster(path)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func Open(path string, o Options) (frame.Source, error) {
 	if r.found, err = r.names.listData(); err != nil {
 		return nil, err
 	}
-	s := &source{byPosition: o.ByPosition}
+	s := &Source{byPosition: o.ByPosition, workspaces: sync.Pool{New: func() any { return new(workspace) }}}
 	if err := r.open(s, o); err != nil {
 		s.Close()
 		return nil, err
@@ -45,7 +45,7 @@ func Open(path string, o Options) (frame.Source, error) {
 	return s, nil
 }
 
-func (r *run) open(s *source, o Options) error {
+func (r *run) open(s *Source, o Options) error {
 	if r.grid.X == 0 {
 		if err := r.deriveGrid(); err != nil {
 			return err
@@ -68,21 +68,17 @@ func (r *run) open(s *source, o Options) error {
 		return err
 	}
 
-	s.bits, s.pixelSize = r.bits, r.pixelType().Size()
+	s.layout, s.pixelSize = l, r.pixelType().Size()
 	s.assembledBytes = l.shape().Pixels() * s.pixelSize
-	s.repacked, s.analogBytes = r.detector == frame.ChipTestBoard && r.board.repacked(), r.board.analogBytes()
 	if s.info.Frames > 0 { // only now have the files vouched for the master's sizes
-		for _, p := range s.ports {
-			p.pieces = l.pieces(p.index)
-		}
-		s.holes = uncovered(s.ports, l.shape().Pixels())
+		s.plan()
 	}
 	r.describe(s, l)
 	return nil
 }
 
 // describe completes the source's Info.
-func (r *run) describe(s *source, l layout) {
+func (r *run) describe(s *Source, l layout) {
 	info := &s.info
 	info.Name, info.Format, info.Detector, info.Fields = r.path, "raw", r.detector, FieldsOf(r.detector)
 	info.Type, info.Details = r.pixelType(), r.details

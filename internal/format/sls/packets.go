@@ -89,7 +89,7 @@ func (r *run) planPackets(p *port, sample []header) error {
 		return nil
 	}
 	sent := r.bytes
-	if r.detector == frame.ChipTestBoard && r.board.repacked() {
+	if r.repacked() {
 		sent = r.board.sentBytes()
 	}
 	count := ceilDiv(sent, size)
@@ -107,7 +107,7 @@ func (r *run) planPackets(p *port, sample []header) error {
 
 // addLosses adds to m the packets that a header lacks, and their pixels in no
 // particular order.
-func (s *source) addLosses(m *frame.Meta, p *port, h *header) {
+func (s *Source) addLosses(m *frame.Meta, p *port, h *header) {
 	plan := p.packets
 	if plan.count == 0 {
 		return
@@ -136,12 +136,12 @@ func (s *source) addLosses(m *frame.Meta, p *port, h *header) {
 		}
 		m.LostPackets += packet + 1 - first
 		start, end := first*plan.size, (packet+1)*plan.size
-		if s.repacked && end > s.analogBytes {
+		if analogBytes := s.layout.board.analogBytes(); s.layout.repacked() && end > analogBytes {
 			// Repacking spreads a packet's bits over the rest of the payload.
-			start, end = min(start, s.analogBytes), p.payload
+			start, end = min(start, analogBytes), p.payload
 		}
 		// A pixel is lost if any of its bits is.
-		m.Lost = p.appendPlaced(m.Lost, 8*start/s.bits, ceilDiv(8*end, s.bits))
+		m.Lost = p.appendPlaced(m.Lost, 8*start/s.layout.bits, ceilDiv(8*end, s.layout.bits))
 	}
 }
 

@@ -124,7 +124,7 @@ func (r *run) plainGrid(ports int) image.Point {
 
 // settleBoard replaces the stated size of a chip test board's payload by the stored one.
 func (r *run) settleBoard() error {
-	if r.detector != frame.ChipTestBoard || !r.board.repacked() {
+	if !r.repacked() {
 		return nil
 	}
 	files, err := r.listFiles(0)
@@ -139,7 +139,7 @@ func (r *run) settleBoard() error {
 }
 
 // openPorts adds to the source every port that holds part of the frame.
-func (r *run) openPorts(s *source, l layout) error {
+func (r *run) openPorts(s *Source, l layout) error {
 	ports := r.grid.X * r.grid.Y
 	for index := range ports {
 		part := l.stored(index)

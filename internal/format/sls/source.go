@@ -1,12 +1,14 @@
 package sls
 
 import (
+	"errors"
 	"sort"
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/spanlist"
 )
@@ -14,21 +16,15 @@ import (
 // maxStep is the most frames that are read in one go, which bounds the headers held.
 const maxStep = 256
 
-type source struct {
+// Source is the frames of a run. It is a frame.MetaReader.
+type Source struct {
+	assembler
 	info       frame.Info
-	ports      []*port
 	stretches  []stretch
 	byPosition bool
 
-	bits           int // of a stored pixel
-	pixelSize      int // of an assembled pixel, in bytes
 	assembledBytes int // of a frame before any pixel map
-	holes          []frame.Span
-	pixelMap       *PixelMap
-	repacked       bool // a chip test board's digital block was rewritten
-	analogBytes    int
-
-	workspaces sync.Pool
+	workspaces     sync.Pool
 }
 
 // workspace is the memory that one Read needs besides its batch.
@@ -40,16 +36,18 @@ type workspace struct {
 	lost      []bool // for each sample of it
 }
 
-func (s *source) Info() frame.Info { return s.info }
+// Info implements frame.Source.
+func (s *Source) Info() frame.Info { return s.info }
 
-func (s *source) Close() error {
+// Close releases the run's files.
+func (s *Source) Close() (err error) {
 	for _, p := range s.ports {
-		p.Close()
+		err = errors.Join(err, p.Close())
 	}
-	return nil
+	return err
 }
 
-func (s *source) Read(first int, into frame.Batch) error {
+func (s *Source) Read(first int, into frame.Batch) error {
 	if err := s.info.CheckRead(first, into); err != nil {
 		return err
 	}
@@ -57,22 +55,33 @@ func (s *source) Read(first int, into frame.Batch) error {
 }
 
 // ReadMeta is Read without the pixels.
-func (s *source) ReadMeta(first int, into []frame.Meta) error {
+func (s *Source) ReadMeta(first int, into []frame.Meta) error {
 	if err := s.info.CheckRange(first, len(into)); err != nil {
 		return err
 	}
 	return s.read(first, into, nil)
 }
 
-func (s *source) read(first int, meta []frame.Meta, pixels []byte) error {
-	w, _ := s.workspaces.Get().(*workspace)
-	if w == nil {
-		w = new(workspace)
+// ReadHeaders fills into with each port's header of the frame at a position, as it is stored.
+func (s *Source) ReadHeaders(position int, into []byte) error {
+	if err := s.info.CheckRange(position, 1); err != nil {
+		return err
 	}
+	at := s.stretchAt(position)
+	for i, p := range s.ports {
+		if err := p.ReadStart(at.records[i]+position-at.first, into[i*headerSize:][:headerSize]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Source) read(first int, meta []frame.Meta, pixels []byte) error {
+	w := s.workspaces.Get().(*workspace)
 	defer s.workspaces.Put(w)
 
 	step := maxStep
-	if s.pixelMap != nil || s.bits%8 != 0 {
+	if s.pixelMap != nil || s.layout.bits%8 != 0 {
 		step = 1 // such frames pass through a buffer, which should stay in the cache
 	}
 	for len(meta) > 0 {
@@ -90,15 +99,15 @@ func (s *source) read(first int, meta []frame.Meta, pixels []byte) error {
 	return nil
 }
 
-func (s *source) stretchAt(position int) *stretch {
+func (s *Source) stretchAt(position int) *stretch {
 	return &s.stretches[sort.Search(len(s.stretches), func(i int) bool { return s.stretches[i].first > position })-1]
 }
 
 // readStep reads frames that lie in one stretch, from its frame skip on.
-func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta, pixels []byte) error {
+func (s *Source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta, pixels []byte) error {
 	assembled := pixels
 	if s.pixelMap != nil && pixels != nil {
-		assembled = grow(&w.assembled, s.assembledBytes)
+		assembled = series.Grow(&w.assembled, s.assembledBytes)
 	}
 	for i, p := range s.ports {
 		record, headers := at.records[i]+skip, w.headers[:len(meta)]
@@ -125,7 +134,7 @@ func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta
 
 	for i := range meta {
 		if m := &meta[i]; len(m.Lost) > 0 && s.pixelMap != nil {
-			m.Lost = s.pixelMap.mapLost(m.Lost, s.pixelSize, grow(&w.lost, ceilDiv(s.assembledBytes, 2)))
+			m.Lost = s.pixelMap.mapLost(m.Lost, s.pixelSize, series.Grow(&w.lost, ceilDiv(s.assembledBytes, 2)))
 		} else {
 			m.Lost = spanlist.Merge(m.Lost)
 		}
@@ -134,7 +143,7 @@ func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta
 		return nil
 	}
 	for i := range meta {
-		s.fillHoles(assembled[i*s.assembledBytes:])
+		adc.Blank(assembled[i*s.assembledBytes:], s.layout.pixelType(), s.holes)
 	}
 	if s.pixelMap != nil {
 		s.pixelMap.apply(unsafeslice.As[uint16](pixels), unsafeslice.As[uint16](assembled))
@@ -143,7 +152,7 @@ func (s *source) readStep(w *workspace, at *stretch, skip int, meta []frame.Meta
 }
 
 // readPort reads a port's headers and, unless frames is nil, puts its pixels in them.
-func (s *source) readPort(w *workspace, p *port, record int, headers []header, frames []byte) error {
+func (s *Source) readPort(w *workspace, p *port, record int, headers []header, frames []byte) error {
 	switch {
 	case frames == nil:
 		for i := range headers {
@@ -152,19 +161,13 @@ func (s *source) readPort(w *workspace, p *port, record int, headers []header, f
 			}
 		}
 		return nil
-	case s.bits%8 != 0:
-		packed := grow(&w.packed, p.payload)
+	case s.layout.bits%8 != 0:
+		packed := series.Grow(&w.packed, p.payload)
 		err := p.Read(record, 1, &w.scatter, func(int) {
 			w.scatter.Add(headers[0][:])
 			w.scatter.Add(packed)
 		})
-		unpack := Unpack4
-		if s.bits == 12 {
-			unpack = unpack12
-		}
-		for _, piece := range p.pieces {
-			unpack(s.place(frames, piece), packed[piece.stored*s.bits/8:])
-		}
+		s.unpack(p, frames, packed)
 		return err
 	}
 	return p.Read(record, len(headers), &w.scatter, func(i int) {
@@ -173,25 +176,4 @@ func (s *source) readPort(w *workspace, p *port, record int, headers []header, f
 			w.scatter.Add(s.place(frames[i*s.assembledBytes:], piece))
 		}
 	})
-}
-
-func (s *source) place(pixels []byte, p piece) []byte {
-	return pixels[p.placed*s.pixelSize : (p.placed+p.n)*s.pixelSize]
-}
-
-func (s *source) fillHoles(pixels []byte) {
-	for _, span := range s.holes {
-		hole := pixels[span.Start*s.pixelSize : span.End*s.pixelSize]
-		for i := range hole {
-			hole[i] = 0xFF
-		}
-	}
-}
-
-// grow returns n values of a buffer, replacing one that is too small.
-func grow[T any](buffer *[]T, n int) []T {
-	if len(*buffer) < n {
-		*buffer = make([]T, n)
-	}
-	return (*buffer)[:n]
 }

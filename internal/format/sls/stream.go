@@ -72,12 +72,9 @@ func (g Geometry) Packets(size int) int { return ceilDiv(g.Bytes, size) }
 // their files. Ports are counted as in the files' names. Each port's methods
 // may run beside the other ports'.
 type Assembly struct {
+	assembler
 	Info     frame.Info // without Frames
 	geometry Geometry
-	layout   layout
-	ports    []*port
-	holes    []frame.Span
-	pixelMap *PixelMap
 	lost     []bool // for each sample under the map
 }
 
@@ -93,7 +90,7 @@ func NewAssembly(name string, g Geometry, o Options) (a *Assembly, err error) {
 	case m.detector == frame.Eiger && !g.Quad && g.Grid.X == 1:
 		m.detector = "" // a replay of frames that are already assembled
 	}
-	a = &Assembly{geometry: g}
+	a = &Assembly{geometry: g, assembler: assembler{pixelSize: m.pixelType().Size()}}
 	if a.layout, err = newLayout(m, o); err != nil {
 		return nil, err
 	}
@@ -101,9 +98,9 @@ func NewAssembly(name string, g Geometry, o Options) (a *Assembly, err error) {
 		return nil, err
 	}
 	for index := range g.Grid.X * g.Grid.Y {
-		a.ports = append(a.ports, &port{pieces: a.layout.pieces(index)})
+		a.ports = append(a.ports, &port{index: index})
 	}
-	a.holes = uncovered(a.ports, a.layout.shape().Pixels())
+	a.plan()
 	a.Info = frame.Info{Name: name, Format: "stream", Type: m.pixelType(), Detector: g.Detector(), Fields: FieldsOf(g.Detector()), Details: map[string]any{}}
 	a.layout.describe(&a.Info, a.pixelMap)
 	if a.pixelMap != nil {
@@ -114,9 +111,6 @@ func NewAssembly(name string, g Geometry, o Options) (a *Assembly, err error) {
 	}
 	return a, nil
 }
-
-// Ports returns the number of the detector's ports.
-func (a *Assembly) Ports() int { return len(a.ports) }
 
 // PortAt returns the port whose headers have this row and column, and whose
 // stream is number order of those given. The order decides where the header
@@ -134,11 +128,6 @@ func (a *Assembly) PortAt(row, column, order int) int {
 	return order % len(a.ports)
 }
 
-func (a *Assembly) place(pixels []byte, p piece) []byte {
-	size := a.Info.Type.Size()
-	return pixels[p.placed*size : (p.placed+p.n)*size]
-}
-
 // Target returns the part of a frame that is the port's payload, byte for byte.
 // It is nil if the payload has to go through Place.
 func (a *Assembly) Target(port int, pixels []byte) []byte {
@@ -154,16 +143,7 @@ func (a *Assembly) Place(port int, pixels, payload []byte) {
 		a.pixelMap.apply(unsafeslice.As[uint16](pixels), unsafeslice.As[uint16](payload))
 		return
 	}
-	for _, p := range a.ports[port].pieces {
-		switch into, from := a.place(pixels, p), payload[p.sent*a.layout.bits/8:]; a.layout.bits {
-		case 4:
-			Unpack4(into, from)
-		case 12:
-			unpack12(into, from)
-		default:
-			copy(into, from)
-		}
-	}
+	a.unpack(a.ports[port], pixels, payload)
 }
 
 // FindLosses adds to m what an incomplete payload lacks, of which so many

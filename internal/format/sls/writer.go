@@ -3,7 +3,6 @@ package sls
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -77,7 +76,7 @@ func (r Run) AppendHeader(dst []byte, number uint64) []byte {
 	var h header
 	binary.LittleEndian.PutUint64(h[:], number)
 	binary.LittleEndian.PutUint32(h[atPackets:], uint32(packets))
-	h[atDetector], h[atVersion] = byte(slices.Index(detectorCodes[:], r.Detector)), 2
+	h[atDetector], h[atVersion] = byte(Code(r.Detector)), 2
 	for p := range min(packets, maskBits) {
 		h[atMask+p/8] |= 1 << (p % 8)
 	}

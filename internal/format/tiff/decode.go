@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"compress/zlib"
 	"io"
-	"math/bits"
 	"slices"
 
 	"golang.org/x/image/tiff/lzw"
 
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
 // decoder holds the buffers for turning a strip or tile into pixels.
@@ -17,13 +17,6 @@ type decoder struct {
 	stored, tile, row []byte
 	input             bytes.Reader
 	inflater          io.Reader
-}
-
-func grow(buffer *[]byte, n int) []byte {
-	if len(*buffer) < n {
-		*buffer = make([]byte, n)
-	}
-	return (*buffer)[:n]
 }
 
 // decompress fills dst. The stream may hold more, as some writers pad the last strip.
@@ -85,7 +78,7 @@ func unpackBits(dst, src []byte) error {
 func (d *decoder) restore(p *page, block []byte, bigEndian bool) {
 	size := p.pixelType.Size()
 	if bigEndian && p.predictor != floatPredictor {
-		swapBytes(block, size)
+		series.SwapBytes(block, size)
 	}
 	if p.predictor == noPredictor {
 		return
@@ -94,7 +87,7 @@ func (d *decoder) restore(p *page, block []byte, bigEndian bool) {
 		switch {
 		case p.predictor == floatPredictor:
 			accumulate(row)
-			interleave(row, grow(&d.row, len(row)), size)
+			interleave(row, series.Grow(&d.row, len(row)), size)
 		case size == 1:
 			accumulate(row)
 		case size == 2:
@@ -124,22 +117,5 @@ func interleave(row, scratch []byte, size int) {
 		for i, b := range scratch[plane*n:][:n] {
 			row[i*size+size-1-plane] = b
 		}
-	}
-}
-
-func swapBytes(pixels []byte, size int) {
-	switch size {
-	case 2:
-		swap(unsafeslice.As[uint16](pixels), bits.ReverseBytes16)
-	case 4:
-		swap(unsafeslice.As[uint32](pixels), bits.ReverseBytes32)
-	case 8:
-		swap(unsafeslice.As[uint64](pixels), bits.ReverseBytes64)
-	}
-}
-
-func swap[T any](values []T, reverse func(T) T) {
-	for i, value := range values {
-		values[i] = reverse(value)
 	}
 }

@@ -25,20 +25,14 @@ type source struct {
 
 // Open opens a stack. All its pages must have one shape and type.
 func Open(path string) (frame.Source, error) {
-	stat, err := series.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	s := &source{file: file, info: frame.Info{Name: path, Format: "tiff", Files: []string{path}}}
-	if err := s.readPages(&parser{file: file, size: uint64(stat.Bytes)}); err != nil {
-		file.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
+	return series.Open(path, func(file *os.File, size int64) (frame.Source, error) {
+		s := &source{file: file, info: frame.Info{Name: path, Format: "tiff", Files: []string{path}}}
+		s.decoders.New = func() any { return new(decoder) }
+		if err := s.readPages(&parser{file: file, size: uint64(size)}); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return &series.Stack{File: file, Stated: s.info, ReadPixels: s.readPixels}, nil
+	})
 }
 
 func (s *source) readPages(p *parser) error {
@@ -118,16 +112,9 @@ func (s *source) addPage(d *directory) error {
 	return nil
 }
 
-func (s *source) Info() frame.Info { return s.info }
-func (s *source) Close() error     { return s.file.Close() }
-
-func (s *source) Read(first int, into frame.Batch) error {
-	if err := s.info.CheckRead(first, into); err != nil {
-		return err
-	}
-	for i := range into.Meta {
+func (s *source) readPixels(first int, into frame.Batch) error {
+	for i := range into.Len() {
 		position := first + i
-		into.Meta[i].Reset(uint64(position))
 		p := &s.pages[sort.Search(len(s.pages), func(i int) bool { return s.pages[i].first > position })-1]
 		if err := s.readFrame(p, position, into.Frame(i)); err != nil {
 			return err
@@ -141,14 +128,11 @@ func (s *source) readFrame(p *page, position int, pixels []byte) error {
 	if p.plain() {
 		err := series.ReadAt(s.file, pixels, p.extents[0].offset+int64(position-p.first)*int64(len(pixels)))
 		if s.bigEndian {
-			swapBytes(pixels, size)
+			series.SwapBytes(pixels, size)
 		}
 		return err
 	}
-	d, _ := s.decoders.Get().(*decoder)
-	if d == nil {
-		d = new(decoder)
-	}
+	d := s.decoders.Get().(*decoder)
 	defer s.decoders.Put(d)
 
 	rowBytes, blockRowBytes := p.shape.Cols*size, p.block.Cols*size
@@ -156,13 +140,13 @@ func (s *source) readFrame(p *page, position int, pixels []byte) error {
 		top, left := i/p.across()*p.block.Rows, i%p.across()*blockRowBytes
 		var block []byte
 		if p.tiled {
-			block = grow(&d.tile, p.blockBytes(i))
+			block = series.Grow(&d.tile, p.blockBytes(i))
 		} else {
 			block = pixels[top*rowBytes:][:p.blockBytes(i)]
 		}
 		stored := block
 		if p.compression != uncompressed {
-			stored = grow(&d.stored, int(e.bytes))
+			stored = series.Grow(&d.stored, int(e.bytes))
 		}
 		if err := series.ReadAt(s.file, stored, e.offset); err != nil {
 			return err

@@ -28,12 +28,9 @@ type Writer struct {
 	written int
 }
 
-// NewWriter starts a stack of that many frames. It is a BigTIFF if it would
-// otherwise pass 4 GiB.
+// NewWriter starts a stack of that many frames, whose shape the caller has
+// checked. It is a BigTIFF if it would otherwise pass 4 GiB.
 func NewWriter(w io.WriterAt, shape frame.Shape, t frame.Type, frames int) (*Writer, error) {
-	if err := shape.Check(); err != nil {
-		return nil, err
-	}
 	switch {
 	case sampleFormats[t] == 0:
 		return nil, fmt.Errorf("a TIFF file cannot hold pixels of type %q", t)

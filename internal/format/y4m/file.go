@@ -17,20 +17,13 @@ type fileSource struct {
 
 // Open opens a regular file. A last frame that is cut short gives a warning.
 func Open(path string) (frame.Source, error) {
-	stat, err := series.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	s := &fileSource{file: file}
-	if err := s.index(path, stat.Bytes); err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return s, nil
+	return series.Open(path, func(file *os.File, size int64) (frame.Source, error) {
+		s := &fileSource{file: file}
+		if err := s.index(path, size); err != nil {
+			return nil, err
+		}
+		return &series.Stack{File: file, Stated: s.info, ReadPixels: s.readPixels}, nil
+	})
 }
 
 // index visits every frame, because each may have tags of its own.
@@ -61,15 +54,8 @@ func (s *fileSource) index(path string, size int64) (err error) {
 	return nil
 }
 
-func (s *fileSource) Info() frame.Info { return s.info }
-func (s *fileSource) Close() error     { return s.file.Close() }
-
-func (s *fileSource) Read(first int, into frame.Batch) error {
-	if err := s.info.CheckRead(first, into); err != nil {
-		return err
-	}
-	for i := range into.Meta {
-		into.Meta[i].Reset(uint64(first + i))
+func (s *fileSource) readPixels(first int, into frame.Batch) error {
+	for i := range into.Len() {
 		if err := series.ReadAt(s.file, into.Frame(i), s.starts[first+i]); err != nil {
 			return err
 		}

@@ -33,12 +33,12 @@ func init() {
 		Path string
 		sls.Options
 	}) (any, error) {
-		run, err := sls.OpenHeaders(args.Path, args.Options)
+		run, err := sls.Open(args.Path, args.Options)
 		if err != nil {
 			return nil, err
 		}
 		return python.Object{"run": python.Hold(run), "ports": run.Ports(), "read": python.StepOf(func(_ *python.Step, headers []byte, position uint64) (int, error) {
-			return 0, run.Read(int(position), headers)
+			return 0, run.ReadHeaders(int(position), headers)
 		})}, nil
 	})
 }
