@@ -1,4 +1,4 @@
-package format_test
+package format
 
 import (
 	"bytes"
@@ -12,30 +12,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
 var usual = cluster.Layout{Size: 3, Type: frame.Int32}
-
-type failer interface {
-	Helper()
-	Fatal(...any)
-}
-
-func must(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // eachFormat runs a test with the path of a new file of each extension.
 func eachFormat(t *testing.T, extensions string, test func(t *testing.T, path string)) {
@@ -51,21 +39,21 @@ func eachFormat(t *testing.T, extensions string, test func(t *testing.T, path st
 
 const clusterFormats = "clust parquet npy h5"
 
-func writeClusters(t failer, path string, d format.Description, batches ...*cluster.Batch) {
+func writeClusters(t testing.TB, path string, d Description, batches ...*cluster.Batch) {
 	t.Helper()
-	w, err := format.CreateClusters(path, batches[0].Layout(), format.CreateOptions{Force: true})
-	must(t, err)
+	w, err := CreateClusters(path, batches[0].Layout(), CreateOptions{Force: true})
+	testenv.Check(t, err)
 	defer w.Close()
 	for _, b := range batches {
-		must(t, w.Write(b))
+		testenv.Check(t, w.Write(b))
 	}
-	must(t, w.Commit(d))
+	testenv.Check(t, w.Commit(d))
 }
 
-func readClusters(t failer, path string, o format.ClusterOptions) (*cluster.Batch, format.ClusterInfo) {
+func readClusters(t testing.TB, path string, o ClusterOptions) (*cluster.Batch, ClusterInfo) {
 	t.Helper()
-	r, err := format.OpenClusters(path, o)
-	must(t, err)
+	r, err := OpenClusters(path, o)
+	testenv.Check(t, err)
 	defer r.Close()
 	var all, b cluster.Batch
 	all.Reset(r.Layout())
@@ -99,8 +87,8 @@ func TestClustersSurviveEveryFormat(t *testing.T) {
 		for seed := range 100 {
 			layouts := clustertest.Layouts()
 			want := clustertest.Random(1, layouts[seed%len(layouts)], rapid.SliceOfN(frames, 0, 12).Example(seed)...)
-			writeClusters(t, path, format.Description{}, want)
-			got, info := readClusters(t, path, format.ClusterOptions{})
+			writeClusters(t, path, Description{}, want)
+			got, info := readClusters(t, path, ClusterOptions{})
 			if !same(got, want) || info.Warnings != nil || info.Frames != want.Len() || info.Clusters != int64(want.Clusters()) {
 				t.Fatalf("seed %d: the clusters changed; %+v", seed, info)
 			}
@@ -119,8 +107,8 @@ func TestExtremeValuesSurvive(t *testing.T) {
 			l, want := cluster.Layout{Size: 2, Type: typ}, new(cluster.Batch)
 			want.Reset(l)
 			clustertest.Add(want, 1, clustertest.Record(l, 65535, 0, values...), clustertest.Record(l, 0, 65535, values[1], values[0]))
-			writeClusters(t, path, format.Description{}, want)
-			if got, _ := readClusters(t, path, format.ClusterOptions{}); !same(got, want) {
+			writeClusters(t, path, Description{}, want)
+			if got, _ := readClusters(t, path, ClusterOptions{}); !same(got, want) {
 				t.Errorf("%s values changed", typ)
 			}
 		}
@@ -137,9 +125,9 @@ func TestBytesDoNotDependOnBatches(t *testing.T) {
 		pieces = append(pieces, b)
 	}
 	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
-		writeClusters(t, path, format.Description{}, whole)
+		writeClusters(t, path, Description{}, whole)
 		want, _ := os.ReadFile(path)
-		writeClusters(t, path, format.Description{}, pieces...)
+		writeClusters(t, path, Description{}, pieces...)
 		if got, _ := os.ReadFile(path); len(got) == 0 || !bytes.Equal(got, want) {
 			t.Error("the files differ")
 		}
@@ -150,16 +138,16 @@ func TestDescriptionSeekingAndSelection(t *testing.T) {
 	b := clustertest.Random(1, usual, clustertest.Run(10, 40, 0, 50, 60, 0)...)
 	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
 		shape := frame.Shape{Rows: 400, Cols: 400}
-		writeClusters(t, path, format.Description{Shape: shape, Settings: map[string]int{"sigma": 5}}, b)
-		r, err := format.OpenClusters(path, format.ClusterOptions{})
-		must(t, err)
+		writeClusters(t, path, Description{Shape: shape, Settings: map[string]int{"sigma": 5}}, b)
+		r, err := OpenClusters(path, ClusterOptions{})
+		testenv.Check(t, err)
 		defer r.Close()
 		if settings, _ := json.Marshal(r.Info().Settings); string(settings) != `{"sigma":5}` || r.Info().Shape != shape || r.Info().Summary != nil {
 			t.Errorf("the description is %+v", r.Info().Description)
 		}
 		var got cluster.Batch
 		for _, position := range []int{3, 0, 4, 2} {
-			must(t, errors.Join(r.SeekFrame(position), r.Read(&got, 1)))
+			testenv.Check(t, errors.Join(r.SeekFrame(position), r.Read(&got, 1)))
 			if f := got.Frame(0); got.Len() != 1 || f.Number != uint64(10+position) || !bytes.Equal(f.Records, b.Frame(position).Records) {
 				t.Errorf("position %d gave frame %d", position, f.Number)
 			}
@@ -175,26 +163,53 @@ func TestDescriptionSeekingAndSelection(t *testing.T) {
 			f, _ = selection.Filter(f)
 			want.Append(f)
 		}
-		if got, _ := readClusters(t, path, format.ClusterOptions{Select: selection, Reduce: 2}); !same(got, &want) || got.Clusters() == 0 {
+		if got, _ := readClusters(t, path, ClusterOptions{Select: selection, Reduce: 2}); !same(got, &want) || got.Clusters() == 0 {
 			t.Error("selecting while reading differs from selecting afterwards")
 		}
 
-		_, err = format.OpenClusters(path, format.ClusterOptions{Size: 5})
+		_, err = OpenClusters(path, ClusterOptions{Size: 5})
 		testenv.WantError(t, err, "3x3 int32, but --size states 5")
 		noise := &cluster.NoiseMap{Shape: frame.Shape{Rows: 1, Cols: 2}, Values: []float64{1, 1}}
-		_, err = format.OpenClusters(path, format.ClusterOptions{Select: cluster.Selection{Noise: noise}})
+		_, err = OpenClusters(path, ClusterOptions{Select: cluster.Selection{Noise: noise}})
 		testenv.WantError(t, err, "400x400, but the noise map is 1x2")
+	})
+}
+
+func TestClusterReaderIsASourceForSeveralGoroutines(t *testing.T) {
+	whole := clustertest.Random(1, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(1, 4, 0, 9, 1, 30, 2)...)
+	var reduced cluster.Batch
+	reduced.Reset(usual)
+	for i := range whole.Len() {
+		reduced.Append(whole.Frame(i))
+	}
+	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
+		writeClusters(t, path, Description{}, whole)
+		for size, want := range map[int]*cluster.Batch{0: whole, 3: &reduced} {
+			r, err := OpenClusters(path, ClusterOptions{Reduce: size})
+			testenv.Check(t, err)
+			var readers sync.WaitGroup
+			for position := range r.Len() {
+				readers.Go(func() {
+					if f, err := r.ReadFrame(position, new(cluster.Batch)); err != nil || !bytes.Equal(f.Records, want.Frame(position).Records) {
+						t.Errorf("frame %d differs: %v", position, err)
+					}
+				})
+			}
+			readers.Wait()
+			testenv.WantError(t, failure(r.ReadFrame(r.Len(), new(cluster.Batch))), path, "outside its 6 frames")
+			r.Close()
+		}
 	})
 }
 
 func TestNothingIsLeftWithoutCommit(t *testing.T) {
 	eachFormat(t, clusterFormats, func(t *testing.T, path string) {
-		w, err := format.CreateClusters(path, usual, format.CreateOptions{})
-		must(t, err)
-		must(t, w.Write(clustertest.Random(1, usual, clustertest.Run(1, 5)...)))
+		w, err := CreateClusters(path, usual, CreateOptions{})
+		testenv.Check(t, err)
+		testenv.Check(t, w.Write(clustertest.Random(1, usual, clustertest.Run(1, 5)...)))
 		testenv.WantError(t, w.Write(clustertest.Random(1, cluster.Layout{Size: 5, Type: frame.Int32}, clustertest.Run(2, 5)...)), "not 5x5")
-		testenv.WantError(t, w.Commit(format.Description{}), "not 5x5")
-		must(t, w.Close())
+		testenv.WantError(t, w.Commit(Description{}), "not 5x5")
+		testenv.Check(t, w.Close())
 		if left, _ := os.ReadDir(filepath.Dir(path)); len(left) > 0 {
 			t.Errorf("%v is left", left)
 		}
@@ -203,10 +218,10 @@ func TestNothingIsLeftWithoutCommit(t *testing.T) {
 
 func TestSidecarIsCheckedAtCreate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.clust")
-	must(t, os.WriteFile(path+".json", nil, 0o666))
-	_, err := format.CreateClusters(path, usual, format.CreateOptions{})
+	testenv.Check(t, os.WriteFile(path+".json", nil, 0o666))
+	_, err := CreateClusters(path, usual, CreateOptions{})
 	testenv.WantError(t, err, "a.clust.json: file already exists")
-	_, err = format.CreateClusters(path, usual, format.CreateOptions{Force: true, Inputs: []string{path + ".json"}})
+	_, err = CreateClusters(path, usual, CreateOptions{Force: true, Inputs: []string{path + ".json"}})
 	testenv.WantError(t, err, "it is an input")
 	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) != 1 {
 		t.Errorf("%v is left", left)
@@ -215,11 +230,11 @@ func TestSidecarIsCheckedAtCreate(t *testing.T) {
 
 func TestLargeNumbersWarnInClustOnly(t *testing.T) {
 	eachFormat(t, "clust npy", func(t *testing.T, path string) {
-		w, err := format.CreateClusters(path, usual, format.CreateOptions{})
-		must(t, err)
+		w, err := CreateClusters(path, usual, CreateOptions{})
+		testenv.Check(t, err)
 		defer w.Close()
 		for _, number := range []uint64{1<<31 - 1, 1 << 31} {
-			must(t, w.Write(clustertest.Random(1, usual, clustertest.Run(number, 1)...)))
+			testenv.Check(t, w.Write(clustertest.Random(1, usual, clustertest.Run(number, 1)...)))
 			if want := number == 1<<31 && filepath.Ext(path) == ".clust"; (w.Warnings() != nil) != want {
 				t.Errorf("frame %d gave %q", number, w.Warnings())
 			}
@@ -229,11 +244,11 @@ func TestLargeNumbersWarnInClustOnly(t *testing.T) {
 
 func TestEditedClusterSidecars(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.npy")
-	writeClusters(t, path, format.Description{}, clustertest.Random(1, usual, clustertest.Run(1, 2, 0, 3)...))
+	writeClusters(t, path, Description{}, clustertest.Random(1, usual, clustertest.Run(1, 2, 0, 3)...))
 	text, err := os.ReadFile(path + ".json")
-	must(t, err)
+	testenv.Check(t, err)
 	edit := func(old, replacement string) {
-		must(t, os.WriteFile(path+".json", bytes.ReplaceAll(text, []byte(old), []byte(replacement)), 0o666))
+		testenv.Check(t, os.WriteFile(path+".json", bytes.ReplaceAll(text, []byte(old), []byte(replacement)), 0o666))
 	}
 	for want, change := range map[string][2]string{
 		"format version 2": {`"format_version": 1`, `"format_version": 2`},
@@ -242,18 +257,18 @@ func TestEditedClusterSidecars(t *testing.T) {
 		"is 2, 3, 5, 7":    {`"size": 3`, `"size": 4`},
 	} {
 		edit(change[0], change[1])
-		_, err := format.OpenClusters(path, format.ClusterOptions{})
+		_, err := OpenClusters(path, ClusterOptions{})
 		testenv.WantError(t, err, want)
 	}
 	edit(`"first": 1`, `"first": 2`)
-	if got, info := readClusters(t, path, format.ClusterOptions{}); got.Clusters() != 5 || got.Len() != 2 || len(info.Warnings) != 1 {
+	if got, info := readClusters(t, path, ClusterOptions{}); got.Clusters() != 5 || got.Len() != 2 || len(info.Warnings) != 1 {
 		t.Errorf("a stale sidecar gave %+v", info)
 	}
 }
 
 func TestClustWriteDoesNotAllocate(t *testing.T) {
-	w, err := format.CreateClusters(filepath.Join(t.TempDir(), "a.clust"), usual, format.CreateOptions{})
-	must(t, err)
+	w, err := CreateClusters(filepath.Join(t.TempDir(), "a.clust"), usual, CreateOptions{})
+	testenv.Check(t, err)
 	defer w.Close()
 	var b cluster.Batch
 	number := uint64(0)
@@ -261,7 +276,7 @@ func TestClustWriteDoesNotAllocate(t *testing.T) {
 		b.Reset(usual)
 		b.Add(number, 10)
 		number++
-		must(t, w.Write(&b))
+		testenv.Check(t, w.Write(&b))
 	}); n > 0 {
 		t.Errorf("%v allocations for each batch", n)
 	}
@@ -280,15 +295,15 @@ func BenchmarkClusters(b *testing.B) {
 					needHDF5(b)
 				}
 				path := filepath.Join(b.TempDir(), "a."+extension)
-				writeClusters(b, path, format.Description{}, batches...)
+				writeClusters(b, path, Description{}, batches...)
 				stat, err := os.Stat(path)
-				must(b, err)
+				testenv.Check(b, err)
 				b.Run("read", func(b *testing.B) {
 					b.SetBytes(total)
 					b.ReportAllocs()
 					var into cluster.Batch
 					for b.Loop() {
-						r, err := format.OpenClusters(path, format.ClusterOptions{})
+						r, err := OpenClusters(path, ClusterOptions{})
 						for err == nil {
 							err = r.Read(&into, frames)
 						}
@@ -302,8 +317,8 @@ func BenchmarkClusters(b *testing.B) {
 					b.SetBytes(total)
 					b.ReportAllocs()
 					for b.Loop() {
-						must(b, os.Remove(path))
-						writeClusters(b, path, format.Description{}, batches...)
+						testenv.Check(b, os.Remove(path))
+						writeClusters(b, path, Description{}, batches...)
 					}
 					b.ReportMetric(float64(stat.Size())/float64(total), "of-clust")
 				})

@@ -1,4 +1,4 @@
-package format_test
+package format
 
 import (
 	"bytes"
@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/testenv"
@@ -37,28 +36,26 @@ func lossyFrames() (frame.Info, frame.Batch) {
 
 func writeFrames(t testing.TB, path string, info frame.Info, batches ...frame.Batch) {
 	t.Helper()
-	w, err := format.CreateFrames(path, info, format.CreateOptions{Force: true})
-	must(t, err)
+	w, err := CreateFrames(path, info, CreateOptions{Force: true})
+	testenv.Check(t, err)
 	defer w.Close()
 	for _, b := range batches {
-		must(t, w.Write(b))
+		testenv.Check(t, w.Write(b))
 	}
-	must(t, w.Commit())
+	testenv.Check(t, w.Commit())
 }
 
 func TestFramesKeepTheirMeta(t *testing.T) {
 	info, want := lossyFrames()
 	eachFormat(t, "npy tif TIFF h5", func(t *testing.T, path string) {
 		writeFrames(t, path, info, want.Slice(0, 3), want.Slice(3, 6))
-		src, err := format.OpenFrames(path, format.FrameOptions{})
-		must(t, err)
-		defer src.Close()
+		src := openedFrames(t, path)
 		if got := src.Info(); got.Detector != info.Detector || got.Frames != info.Frames || len(got.Warnings) > 0 {
 			t.Fatalf("got %+v", got)
 		}
 		got := frame.NewBatch(info, 3)
 		for first := range 4 {
-			must(t, src.Read(first, got))
+			testenv.Check(t, src.Read(first, got))
 			if want := want.Slice(first, first+3); !bytes.Equal(got.Pixels, want.Pixels) || fmt.Sprint(got.Meta) != fmt.Sprint(want.Meta) {
 				t.Errorf("from %d: got %v, want %v", first, got.Meta, want.Meta)
 			}
@@ -71,16 +68,14 @@ func TestStaleFrameSidecar(t *testing.T) {
 	eachFormat(t, "npy tif", func(t *testing.T, path string) {
 		writeFrames(t, path, info, b)
 		old, err := os.ReadFile(path + ".json")
-		must(t, err)
+		testenv.Check(t, err)
 		b.Pixels[len(b.Pixels)-1]++
 		writeFrames(t, path, info, b)
-		must(t, os.WriteFile(path+".json", old, 0o666))
+		testenv.Check(t, os.WriteFile(path+".json", old, 0o666))
 
-		src, err := format.OpenFrames(path, format.FrameOptions{})
-		must(t, err)
-		defer src.Close()
+		src := openedFrames(t, path)
 		got := frame.NewBatch(info, 1)
-		must(t, src.Read(2, got))
+		testenv.Check(t, src.Read(2, got))
 		if len(src.Info().Warnings) != 1 || got.Meta[0].Number != 2 || got.Meta[0].LostPackets != 0 {
 			t.Errorf("got %+v with %q", got.Meta, src.Info().Warnings)
 		}
@@ -92,28 +87,28 @@ func TestOptionsThatDoNotFit(t *testing.T) {
 	dir := t.TempDir()
 	path, bare := filepath.Join(dir, "a.npy"), filepath.Join(dir, "a.bin")
 	writeFrames(t, path, info, b)
-	for want, o := range map[string]format.FrameOptions{
+	for want, o := range map[string]FrameOptions{
 		"--shape states 6x4":       {Shape: frame.Shape{Rows: 6, Cols: 4}},
 		"--dtype states uint8":     {Type: frame.Uint8},
 		"--detector states moench": {Detector: frame.Moench},
 		"only to HDF5":             {Dataset: "/data"},
 		"only to the raw runs":     {GapPixels: true},
 	} {
-		_, err := format.OpenFrames(path, o)
+		_, err := OpenFrames(path, o)
 		testenv.WantError(t, err, want)
 	}
-	_, err := format.OpenFrames(dir, format.FrameOptions{})
+	_, err := OpenFrames(dir, FrameOptions{})
 	testenv.WantError(t, err, "folder")
 	master := filepath.Join(dir, "run_master_0.h5")
-	must(t, os.WriteFile(master, nil, 0o666))
-	_, err = format.OpenFrames(master, format.FrameOptions{ROIIndex: 1})
+	testenv.Check(t, os.WriteFile(master, nil, 0o666))
+	_, err = OpenFrames(master, FrameOptions{ROIIndex: 1})
 	testenv.WantError(t, err, "--roi-index apply only to the raw runs")
 
-	must(t, os.WriteFile(bare, b.Pixels, 0o666))
-	_, err = format.OpenFrames(bare, format.FrameOptions{})
+	testenv.Check(t, os.WriteFile(bare, b.Pixels, 0o666))
+	_, err = OpenFrames(bare, FrameOptions{})
 	testenv.WantError(t, err, "give --shape and --dtype")
-	src, err := format.OpenFrames(bare, format.FrameOptions{Shape: info.Shape, Type: info.Type, Detector: frame.Moench})
-	must(t, err)
+	src, err := OpenFrames(bare, FrameOptions{Shape: info.Shape, Type: info.Type, Detector: frame.Moench})
+	testenv.Check(t, err)
 	defer src.Close()
 	if got := src.Info(); got.Frames != info.Frames || got.Detector != frame.Moench {
 		t.Errorf("got %+v", got)
@@ -126,20 +121,20 @@ func FuzzSidecars(f *testing.F) {
 	frames, clusters := filepath.Join(f.TempDir(), "a.npy"), filepath.Join(f.TempDir(), "a.npy")
 	want := clustertest.Random(1, usual, clustertest.Run(1, 2, 0, 3)...)
 	writeFrames(f, frames, info, b)
-	writeClusters(f, clusters, format.Description{}, want)
+	writeClusters(f, clusters, Description{}, want)
 	for _, path := range []string{frames, clusters} {
 		text, err := os.ReadFile(path + ".json")
-		must(f, err)
+		testenv.Check(f, err)
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		must(t, os.WriteFile(frames+".json", text, 0o666))
-		must(t, os.WriteFile(clusters+".json", text, 0o666))
-		if src, err := format.OpenFrames(frames, format.FrameOptions{}); err == nil {
+		testenv.Check(t, os.WriteFile(frames+".json", text, 0o666))
+		testenv.Check(t, os.WriteFile(clusters+".json", text, 0o666))
+		if src, err := OpenFrames(frames, FrameOptions{}); err == nil {
 			defer src.Close()
-			must(t, src.Read(0, frame.NewBatch(info, info.Frames)))
+			testenv.Check(t, src.Read(0, frame.NewBatch(info, info.Frames)))
 		}
-		if r, err := format.OpenClusters(clusters, format.ClusterOptions{}); err == nil {
+		if r, err := OpenClusters(clusters, ClusterOptions{}); err == nil {
 			defer r.Close()
 			if r.Info().Clusters != int64(want.Clusters()) {
 				t.Fatalf("%d clusters", r.Info().Clusters)

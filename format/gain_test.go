@@ -19,18 +19,11 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
 const modulePixels = 512 * 1024
-
-func constantsFile(t testing.TB, name string, data []byte) string {
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
 
 func constantsNpy(values []float64, shape ...int) []byte {
 	return append(npy.Header(frame.Float64, shape), unsafeslice.Bytes(values)...)
@@ -46,7 +39,7 @@ func psiGainFile(t *testing.T, module, planes int) string {
 	for i := range values {
 		values[i] = gainLabel(module, 0, 0, i)
 	}
-	return constantsFile(t, "gainMaps.bin", unsafeslice.Bytes(values))
+	return testenv.TempFile(t, "gainMaps.bin", unsafeslice.Bytes(values))
 }
 
 func TestGainsArePlacedAsTheRunsPixels(t *testing.T) {
@@ -65,9 +58,7 @@ func TestGainsArePlacedAsTheRunsPixels(t *testing.T) {
 		{frame.Shape{Rows: 1064, Cols: 1030}, frame.Geometry{Ports: ports, Port: port, GapPixels: true}, 2, 550, 258, false, gainLabel(1, 0, 0, 256)},
 	} {
 		gain, err := ReadGainFor(frame.Info{Shape: c.shape, Geometry: c.geometry}, files[:c.modules], GainOptions{HG0: c.highGain})
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, err)
 		at, g2 := c.y*c.shape.Cols+c.x, c.want+2*modulePixels
 		if c.highGain {
 			g2 = c.want - modulePixels
@@ -86,19 +77,14 @@ func roiRun(t *testing.T, x int) frame.Source {
 	for _, bound := range []int{x, x + 7, 20, 23} {
 		text = bytes.Replace(text, []byte("4294967295"), []byte(strconv.Itoa(bound)), 1)
 	}
-	for path, contents := range map[string][]byte{master: text, data[0]: append(run.AppendHeader(nil, 1), make([]byte, 64)...)} {
-		if err := os.WriteFile(path, contents, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	testenv.Check(t, os.WriteFile(master, text, 0o600))
+	testenv.Check(t, os.WriteFile(data[0], append(run.AppendHeader(nil, 1), make([]byte, 64)...), 0o600))
 	return openedFrames(t, master)
 }
 
 func openedFrames(t *testing.T, path string) frame.Source {
 	src, err := OpenFrames(path, FrameOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	t.Cleanup(func() { src.Close() })
 	return src
 }
@@ -106,14 +92,7 @@ func openedFrames(t *testing.T, path string) frame.Source {
 // converted returns a .npy of one frame, written for such a source.
 func converted(t *testing.T, info frame.Info) frame.Source {
 	path := filepath.Join(t.TempDir(), "converted.npy")
-	w, err := CreateFrames(path, info, CreateOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.Close()
-	if err := errors.Join(w.Write(frame.NewBatch(info, 1)), w.Commit()); err != nil {
-		t.Fatal(err)
-	}
+	writeFrames(t, path, info, frame.NewBatch(info, 1))
 	return openedFrames(t, path)
 }
 
@@ -122,9 +101,7 @@ func TestJoinedRunsKeepTheirROI(t *testing.T) {
 	bare := converted(t, frame.Info{Shape: first.Info().Shape, Type: frame.Uint16, Detector: frame.Jungfrau})
 	for _, runs := range [][2]frame.Source{{first, roiRun(t, 100)}, {converted(t, first.Info()), bare}, {bare, first}} {
 		both, err := frame.Concat(runs[0], runs[1])
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, err)
 		second, _ := frame.Slice(both, 1, 2)
 		gain, err := ReadGainFor(second.Info(), gains, GainOptions{})
 		if err != nil || gain.Planes[1][8+2] != gainLabel(0, 1, 21, 102) {
@@ -146,7 +123,7 @@ func TestStoredGeometryThatCannotBeReadIsNamed(t *testing.T) {
 }
 
 func TestGainRefusals(t *testing.T) {
-	psi, small := psiGainFile(t, 0, 3), constantsFile(t, "g.npy", constantsNpy([]float64{1, 2}, 1, 2))
+	psi, small := psiGainFile(t, 0, 3), testenv.TempFile(t, "g.npy", constantsNpy([]float64{1, 2}, 1, 2))
 	for _, c := range []struct {
 		rows     int
 		paths    []string
@@ -158,28 +135,22 @@ func TestGainRefusals(t *testing.T) {
 		{1024, []string{psi}, false, "2, not 1"},
 		{1024, []string{psi, small}, false, "g.npy has 1 plane of 1x2"},
 		{400, []string{psi}, false, "400x1024 frames of run are not made of modules"},
-		{512, []string{constantsFile(t, "cut.bin", make([]byte, 1000))}, false, "cut.bin: damaged file: it has 1000 bytes"},
-		{512, []string{constantsFile(t, "g.npy", constantsNpy([]float64{1, 2}, 2, 1, 1))}, false, "its shape is [2 1 1]"},
-		{512, []string{constantsFile(t, "g.h5", nil)}, false, "not from hdf5"},
+		{512, []string{testenv.TempFile(t, "cut.bin", make([]byte, 1000))}, false, "cut.bin: damaged file: it has 1000 bytes"},
+		{512, []string{testenv.TempFile(t, "g.npy", constantsNpy([]float64{1, 2}, 2, 1, 1))}, false, "its shape is [2 1 1]"},
+		{512, []string{testenv.TempFile(t, "g.h5", nil)}, false, "not from hdf5"},
 	} {
 		_, err := ReadGainFor(frame.Info{Name: "run", Shape: frame.Shape{Rows: c.rows, Cols: 1024}}, c.paths, GainOptions{HG0: c.highGain})
-		if err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("got %v, want %q", err, c.want)
-		}
+		testenv.WantError(t, err, c.want)
 	}
 }
 
 func savedPedestal(t testing.TB, step float64, stages *pedestal.Stages) string {
 	path := filepath.Join(t.TempDir(), "p.npy")
 	w, err := CreatePedestal(path, CreateOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer w.Close()
-	if err := w.Commit(&pedestal.Pedestal{Shape: frame.Shape{Rows: 1, Cols: 2}, Samples: 10, Darks: 10, Step: step,
-		Mean: []float64{3000, 3100}, Noise: []float64{12, 13}, WarmNoise: []float64{11, 14}, Stages: stages}); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, w.Commit(&pedestal.Pedestal{Shape: frame.Shape{Rows: 1, Cols: 2}, Samples: 10, Darks: 10, Step: step,
+		Mean: []float64{3000, 3100}, Noise: []float64{12, 13}, WarmNoise: []float64{11, 14}, Stages: stages}))
 	return path
 }
 
@@ -193,33 +164,25 @@ func TestOnePedestalFileServesFindAndEnergy(t *testing.T) {
 	if c, err := ReadEnergyPedestal(path); err != nil || !slices.EqualFunc(c.Planes, savedStages.Mean[:], slices.Equal) {
 		t.Errorf("got %+v, %v", c, err)
 	}
-	if _, err := ReadGain(path); err == nil || !strings.Contains(err.Error(), "is a pedestal, not a gain map") {
-		t.Errorf("got %v", err)
-	}
+	testenv.WantError(t, failure(ReadGain(path)), "is a pedestal, not a gain map")
 
 	calibrated := savedPedestal(t, 0.025, nil)
 	if p, err := ReadPedestal(calibrated); err != nil || p.Step != 0.025 || p.Stages != nil {
 		t.Errorf("got %+v, %v", p, err)
 	}
-	if _, err := ReadEnergyPedestal(calibrated); err == nil || !strings.Contains(err.Error(), "calibrated frames") {
-		t.Errorf("got %v", err)
-	}
+	testenv.WantError(t, failure(ReadEnergyPedestal(calibrated)), "calibrated frames")
 }
 
 func TestPlainPedestals(t *testing.T) {
-	c, err := ReadEnergyPedestal(constantsFile(t, "aare.npy", constantsNpy([]float64{3000, 14000, 0}, 3, 1, 1)))
+	c, err := ReadEnergyPedestal(testenv.TempFile(t, "aare.npy", constantsNpy([]float64{3000, 14000, 0}, 3, 1, 1)))
 	if err != nil || c.Planes[1][0] != 14000 || !math.IsNaN(c.Planes[2][0]) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 	// Without its JSON, a saved pedestal's noise must not pass for G1 and G2.
 	for _, stages := range []*pedestal.Stages{nil, savedStages} {
 		path := savedPedestal(t, 0, stages)
-		if err := os.Remove(output.Sidecar(path)); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := ReadEnergyPedestal(path); err == nil || !strings.Contains(err.Error(), "p.npy.json") {
-			t.Errorf("got %v", err)
-		}
+		testenv.Check(t, os.Remove(output.Sidecar(path)))
+		testenv.WantError(t, failure(ReadEnergyPedestal(path)), "p.npy.json")
 	}
 }
 
@@ -228,17 +191,14 @@ func FuzzConstants(f *testing.F) {
 		path := savedPedestal(f, 0, stages)
 		array, arrayErr := os.ReadFile(path)
 		text, textErr := os.ReadFile(output.Sidecar(path))
-		if arrayErr != nil || textErr != nil {
-			f.Fatal(arrayErr, textErr)
-		}
+		testenv.Check(f, errors.Join(arrayErr, textErr))
 		f.Add(array, text)
 		f.Add(bytes.Clone(array), []byte("{}"))
 	}
 	path := filepath.Join(f.TempDir(), "c.npy")
 	f.Fuzz(func(t *testing.T, array, text []byte) {
-		if os.WriteFile(path, array, 0o600) != nil || os.WriteFile(output.Sidecar(path), text, 0o600) != nil {
-			t.Fatal("cannot write the files")
-		}
+		testenv.Check(t, os.WriteFile(path, array, 0o600))
+		testenv.Check(t, os.WriteFile(output.Sidecar(path), text, 0o600))
 		check := func(c energy.Constants, err error) {
 			misfit := slices.ContainsFunc(c.Planes, func(plane []float64) bool { return len(plane) != c.Shape.Pixels() })
 			if err == nil && (misfit || len(c.Planes) != 1 && len(c.Planes) != energy.Stages) {

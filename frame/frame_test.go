@@ -2,11 +2,11 @@ package frame_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func TestParseShape(t *testing.T) {
@@ -24,24 +24,18 @@ func TestParseShape(t *testing.T) {
 
 func onePixel(t *testing.T, values ...uint16) frame.Source {
 	src, err := frame.FromMemory(frame.Shape{Rows: 1, Cols: 1}, values)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return src
 }
 
 func TestEverySliceOfAConcatenation(t *testing.T) {
 	all, err := frame.Concat(onePixel(t, 0, 1), onePixel(t), onePixel(t, 2), onePixel(t, 3, 4, 5))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	values, numbers := []uint16{0, 1, 2, 3, 4, 5}, []uint64{0, 1, 0, 0, 1, 2}
 	for first := range 6 {
 		for end := first + 1; end < 9; end++ {
 			part, err := frame.Slice(all, first, end)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testenv.Check(t, err)
 			batch := frame.NewBatch(part.Info(), part.Info().Frames)
 			err = part.Read(0, batch)
 			if got := unsafeslice.As[uint16](batch.Pixels); err != nil || !slices.Equal(got, values[first:min(end, 6)]) || batch.Meta[0].Number != numbers[first] {
@@ -62,9 +56,8 @@ func TestEverySliceOfAConcatenation(t *testing.T) {
 
 func TestConcatNamesBothShapes(t *testing.T) {
 	wide, _ := frame.FromMemory(frame.Shape{Rows: 1, Cols: 2}, []uint16{})
-	if _, err := frame.Concat(onePixel(t, 1), wide); err == nil || !strings.Contains(err.Error(), "1x1") || !strings.Contains(err.Error(), "1x2") {
-		t.Errorf("got %v", err)
-	}
+	_, err := frame.Concat(onePixel(t, 1), wide)
+	testenv.WantError(t, err, "1x1", "1x2")
 }
 
 func TestConcatHasTheFieldsThatAllPartsHave(t *testing.T) {

@@ -19,6 +19,14 @@ func Shared(t testing.TB, name string) string {
 	return filepath.Join(root, name)
 }
 
+// TempFile writes a file into a new folder of the test's, and returns its path.
+func TempFile(t testing.TB, name string, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Check(t, os.WriteFile(path, data, 0o600))
+	return path
+}
+
 // Unpack unpacks an archive of recorded data, such as "receiver/moench_single",
 // and returns the folder of its files.
 func Unpack(t testing.TB, name string) string {

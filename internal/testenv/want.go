@@ -7,6 +7,14 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
+// Check fails the test if there is an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // WantError fails the test unless err is an error that holds all the parts.
 func WantError(t testing.TB, err error, parts ...string) {
 	t.Helper()

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // shuffle is the format's definition, bit by bit.
@@ -29,9 +31,7 @@ func encode(t testing.TB, data []byte, size, blockElements int) (plain, compress
 		n := min(blockElements, len(data)/size&^7) * size
 		planes, packed := shuffle(data[:n], size), make([]byte, lz4.CompressBlockBound(n))
 		length, err := lz4.CompressBlock(planes, packed, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, err)
 		compressed = append(binary.BigEndian.AppendUint32(compressed, uint32(length)), packed[:length]...)
 		plain, data = append(plain, planes...), data[n:]
 	}

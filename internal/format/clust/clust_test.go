@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
@@ -35,19 +34,10 @@ func rebuild(t *testing.T, f *records.File) []byte {
 	b.Reset(f.Layout)
 	for position, number := range f.Index.Numbers {
 		if into := b.Add(number, f.Index.Count(position)).Records; len(into) > 0 {
-			if err := f.ReadFrame(position, into); err != nil {
-				t.Fatal(err)
-			}
+			testenv.Check(t, f.ReadFrame(position, into))
 		}
 	}
 	return b.Bytes()
-}
-
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(option.Flags.Text(err), want) {
-		t.Errorf("got %v, want an error with %q", err, want)
-	}
 }
 
 func testRuns() map[string][]clustertest.Frame {
@@ -76,7 +66,7 @@ func TestLayoutIsInferredAndAWrongSizeRefused(t *testing.T) {
 					for _, wrong := range clustertest.Layouts() {
 						for _, stated := range []cluster.Layout{wrong, {Size: wrong.Size}} {
 							if _, err := read(data, nil, Options{Stated: stated}); wrong.Size != l.Size {
-								wantError(t, err, "--size")
+								testenv.WantError(t, err, "--size")
 							}
 						}
 					}
@@ -91,12 +81,12 @@ func TestSeveralLayoutsFit(t *testing.T) {
 	b.Reset(usual)
 	clustertest.Add(&b, 1)
 	_, err := read(b.Bytes(), nil, Options{})
-	wantError(t, err, "give --size and --dtype")
+	testenv.WantError(t, err, "give --size and --dtype")
 
 	clustertest.Add(&b, 2, clustertest.Record(usual, 5, 5))
 	clustertest.Add(&b, 3)
 	_, err = read(b.Bytes(), nil, Options{Stated: cluster.Layout{Size: 3}})
-	wantError(t, err, "fits 3x3 int32 or 3x3 float32; give --dtype")
+	testenv.WantError(t, err, "fits 3x3 int32 or 3x3 float32; give --dtype")
 }
 
 func TestUnlikelyTypeIsReadWithAWarning(t *testing.T) {
@@ -123,16 +113,16 @@ func TestCutAtEveryByte(t *testing.T) {
 					continue // nothing shows that it was longer
 				}
 				f, err := read(data[:size], c.meta, Options{Stated: c.stated})
-				if name == "inferred" && next == 0 && (err == nil && len(f.Warnings) == 1 || err != nil && strings.Contains(option.Flags.Text(err), "unless it is cut")) {
+				if name == "inferred" && next == 0 && (err == nil && len(f.Warnings) == 1 || err != nil && strings.Contains(testenv.Said(err), "unless it is cut")) {
 					continue // a piece of the first frame can be a whole one of smaller records
 				}
-				if !errors.Is(err, frame.ErrCorrupt) || !strings.Contains(option.Flags.Text(err), "byte offset") || !strings.Contains(option.Flags.Text(err), "--salvage") {
+				if !errors.Is(err, frame.ErrCorrupt) || !strings.Contains(testenv.Said(err), "byte offset") || !strings.Contains(testenv.Said(err), "--salvage") {
 					t.Fatalf("%v, %s, cut at %d: %v", l, name, size, err)
 				}
 				if name == "inferred" && next < 2 {
 					continue // too few headers to tell the layout
 				}
-				wantError(t, err, fmt.Sprint("byte offset ", whole))
+				testenv.WantError(t, err, fmt.Sprint("byte offset ", whole))
 				f, err = read(data[:size], c.meta, Options{Stated: c.stated, Salvage: true})
 				if err != nil || len(f.Warnings) == 0 || !bytes.Equal(rebuild(t, f), data[:whole]) {
 					t.Fatalf("%v, %s, cut at %d, salvaged: %v", l, name, size, err)
@@ -144,7 +134,7 @@ func TestCutAtEveryByte(t *testing.T) {
 
 func TestCountBeyondTheFile(t *testing.T) {
 	_, err := read(slices.Concat([]byte{1, 0, 0, 0, 0xFF, 0xFF, 0xFF, 0xFF}, make([]byte, 400)), nil, Options{Stated: usual})
-	wantError(t, err, "byte offset 0")
+	testenv.WantError(t, err, "byte offset 0")
 }
 
 func TestJSONRestoresNumbersOrIsStale(t *testing.T) {
@@ -155,7 +145,7 @@ func TestJSONRestoresNumbersOrIsStale(t *testing.T) {
 	}
 	for _, other := range [][]clustertest.Frame{clustertest.Run(7, 2, 0, 3), clustertest.Run(1<<33-1, 2, 0, 3, 1), clustertest.Run(1, 1)} {
 		_, err := read(clustertest.Random(1, usual, other...).Bytes(), metaOf(b), Options{Salvage: true})
-		wantError(t, err, "do not match a.clust.json")
+		testenv.WantError(t, err, "do not match a.clust.json")
 	}
 }
 

@@ -11,18 +11,12 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 const firstNumber = 5_000_000_000
 
 var chip = frame.Shape{Rows: 256, Cols: 256}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func pixelsOf(shape frame.Shape, position int) []byte {
 	pixels := make([]byte, 2*shape.Pixels())
@@ -41,7 +35,7 @@ func write(t testing.TB, shape frame.Shape, counts ...int) (paths []string) {
 			position++
 		}
 		paths = append(paths, filepath.Join(dir, fmt.Sprintf("run_000007_%06d.dat", f)))
-		check(t, os.WriteFile(paths[f], data, 0o600))
+		testenv.Check(t, os.WriteFile(paths[f], data, 0o600))
 	}
 	return paths
 }
@@ -49,7 +43,7 @@ func write(t testing.TB, shape frame.Shape, counts ...int) (paths []string) {
 func wantFrames(t *testing.T, path string, shape frame.Shape, warning string, positions ...int) {
 	t.Helper()
 	s, err := Open(path)
-	check(t, err)
+	testenv.Check(t, err)
 	defer s.Close()
 	info := s.Info()
 	if info.Shape != shape || info.Frames != len(positions) ||
@@ -57,9 +51,9 @@ func wantFrames(t *testing.T, path string, shape frame.Shape, warning string, po
 		t.Fatalf("got %+v", info)
 	}
 	batch, meta := frame.NewBatch(info, info.Frames), make([]frame.Meta, info.Frames)
-	check(t, s.Read(0, batch.Slice(0, 1)))
-	check(t, s.Read(1, batch.Slice(1, info.Frames)))
-	check(t, s.(*source).ReadMeta(0, meta))
+	testenv.Check(t, s.Read(0, batch.Slice(0, 1)))
+	testenv.Check(t, s.Read(1, batch.Slice(1, info.Frames)))
+	testenv.Check(t, s.(*source).ReadMeta(0, meta))
 	for i, position := range positions {
 		if want := uint64(firstNumber + position); batch.Meta[i].Number != want || meta[i].Number != want || !bytes.Equal(batch.Frame(i), pixelsOf(shape, position)) {
 			t.Errorf("frame %d is wrong", i)
@@ -73,9 +67,8 @@ func wantFrames(t *testing.T, path string, shape frame.Shape, warning string, po
 
 func wantRefusal(t *testing.T, path, want string) {
 	t.Helper()
-	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want %q", err, want)
-	}
+	_, err := Open(path)
+	testenv.WantError(t, err, want)
 }
 
 func TestSeries(t *testing.T) {
@@ -84,24 +77,24 @@ func TestSeries(t *testing.T) {
 	}
 	paths := write(t, chip, 2, 2)
 	alone := filepath.Join(filepath.Dir(paths[0]), "alone.dat")
-	check(t, os.Rename(paths[0], alone))
+	testenv.Check(t, os.Rename(paths[0], alone))
 	wantFrames(t, alone, chip, "", 0, 1)
 	wantFrames(t, paths[1], chip, "earlier files may be missing", 2, 3)
 }
 
 func TestDamagedSeries(t *testing.T) {
 	paths := write(t, chip, 2, 2, 2)
-	check(t, os.Truncate(paths[0], 131088+5))
+	testenv.Check(t, os.Truncate(paths[0], 131088+5))
 	wantFrames(t, paths[0], chip, paths[0]+": cut in mid-frame", 0, 2, 3, 4, 5)
-	check(t, os.Truncate(paths[2], 524304))
+	testenv.Check(t, os.Truncate(paths[2], 524304))
 	wantRefusal(t, paths[0], paths[2]+": damaged file: its frames are not 256x256")
-	check(t, os.Remove(paths[1]))
+	testenv.Check(t, os.Remove(paths[1]))
 	wantRefusal(t, paths[0], paths[1]+" is missing")
 
 	only := write(t, chip, 10)[0]
-	check(t, os.Truncate(only, 9*131088+100))
+	testenv.Check(t, os.Truncate(only, 9*131088+100))
 	wantFrames(t, only, chip, "cut in mid-frame", 0, 1, 2, 3, 4, 5, 6, 7, 8)
-	check(t, os.Truncate(only, 1000))
+	testenv.Check(t, os.Truncate(only, 1000))
 	wantRefusal(t, only, "its 1000 bytes are not JUNGFRAU frames")
 }
 
@@ -117,11 +110,11 @@ func FuzzOpen(f *testing.F) {
 		for i, size := range sizes {
 			path = filepath.Join(dir, fmt.Sprintf("run_%06d.dat", i))
 			file, err := os.Create(path)
-			check(t, err)
+			testenv.Check(t, err)
 			_, err = file.WriteAt(binary.LittleEndian.AppendUint64(nil, second), record)
-			check(t, err)
-			check(t, file.Truncate(size))
-			check(t, file.Close())
+			testenv.Check(t, err)
+			testenv.Check(t, file.Truncate(size))
+			testenv.Check(t, file.Close())
 		}
 		s, err := Open(path)
 		if err != nil {
@@ -129,7 +122,7 @@ func FuzzOpen(f *testing.F) {
 		}
 		defer s.Close()
 		info := s.Info()
-		check(t, s.Read(0, frame.NewBatch(info, info.Frames)))
+		testenv.Check(t, s.Read(0, frame.NewBatch(info, info.Frames)))
 		if unread := sizes[0] + sizes[1] - int64(info.Frames)*recordSize(info.Shape); unread < 0 || (unread > 0) != (len(info.Warnings) > 0) {
 			t.Errorf("%d bytes are unread, with the warnings %q", unread, info.Warnings)
 		}

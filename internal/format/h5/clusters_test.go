@@ -34,12 +34,12 @@ func clusterBatch(layout cluster.Layout, first, end int) *cluster.Batch {
 func writeClusters(t testing.TB, layout cluster.Layout, frames, step int) string {
 	path := filepath.Join(t.TempDir(), "clusters.h5")
 	w, err := CreateClusters(path, layout)
-	must(t, err)
+	testenv.Check(t, err)
 	defer w.Close()
 	for at := 0; at < frames; at += step {
-		must(t, w.Write(clusterBatch(layout, at, min(frames, at+step))))
+		testenv.Check(t, w.Write(clusterBatch(layout, at, min(frames, at+step))))
 	}
-	must(t, w.Finish(fmt.Appendf(nil, `{"kind": "clusters", "size": %d, "dtype": %q, "settings": "σ"}`, layout.Size, layout.Type)))
+	testenv.Check(t, w.Finish(fmt.Appendf(nil, `{"kind": "clusters", "size": %d, "dtype": %q, "settings": "σ"}`, layout.Size, layout.Type)))
 	return path
 }
 
@@ -61,14 +61,14 @@ func TestClustersRoundTrip(t *testing.T) {
 		testenv.WantError(t, err, "holds clusters")
 
 		r, err := OpenClusters(path)
-		must(t, err)
+		testenv.Check(t, err)
 		if r.Layout != layout || r.Index.Len() != frames || string(r.Meta.Settings) != `"σ"` {
 			t.Fatalf("got %v, %d frames, %+v", r.Layout, r.Index.Len(), r.Meta)
 		}
 		var got cluster.Batch
 		for _, first := range []int{frames / 2, 0, frames} {
 			want := clusterBatch(layout, first, frames)
-			must(t, readFrom(r, first, &got))
+			testenv.Check(t, readFrom(r, first, &got))
 			if !bytes.Equal(got.Bytes(), want.Bytes()) {
 				t.Fatalf("%v: other clusters from frame %d", layout, first)
 			}
@@ -78,7 +78,7 @@ func TestClustersRoundTrip(t *testing.T) {
 				}
 			}
 		}
-		must(t, r.Close())
+		testenv.Check(t, r.Close())
 	}
 }
 
@@ -102,9 +102,8 @@ func readClusters(path string) (*cluster.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
 	batch := new(cluster.Batch)
-	return batch, readFrom(r, 0, batch)
+	return batch, errors.Join(readFrom(r, 0, batch), r.Close())
 }
 
 // readFrom replaces a batch with the frames from position first on.
@@ -123,7 +122,7 @@ func TestClustersWithoutATable(t *testing.T) {
 		frames, x = append(frames, i/5*2), append(x, i)
 	}
 	batch, err := readClusters(writeColumns(t, frames, x, nil))
-	must(t, err)
+	testenv.Check(t, err)
 	if batch.Len() != len(x)/5 {
 		t.Fatalf("got %d frames", batch.Len())
 	}
@@ -162,32 +161,6 @@ func FuzzClusterColumns(f *testing.F) {
 		batch, err := readClusters(writeColumns(t, widen(frames), widen(frames), widen(counts)))
 		if err == nil && batch.Clusters() != len(frames) || err != nil && !errors.Is(err, frame.ErrCorrupt) {
 			t.Fatalf("neither all %d clusters nor a damaged file: %v", len(frames), err)
-		}
-	})
-}
-
-func BenchmarkClusters(b *testing.B) {
-	needLibrary(b)
-	layout := cluster.Layout{Size: 3, Type: frame.Int32}
-	batch := clusterBatch(layout, 0, 10)
-	b.Run("write", func(b *testing.B) {
-		w, err := CreateClusters(filepath.Join(b.TempDir(), "clusters.h5"), layout)
-		must(b, err)
-		defer w.Close()
-		b.SetBytes(int64(len(batch.Bytes())))
-		b.ReportAllocs()
-		for b.Loop() {
-			must(b, w.Write(batch))
-		}
-	})
-	b.Run("read", func(b *testing.B) {
-		r, err := OpenClusters(writeClusters(b, layout, 10, 10))
-		must(b, err)
-		defer r.Close()
-		b.SetBytes(int64(len(batch.Bytes())))
-		b.ReportAllocs()
-		for b.Loop() {
-			must(b, readFrom(r, 0, batch))
 		}
 	})
 }

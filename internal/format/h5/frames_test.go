@@ -19,12 +19,12 @@ func writeFrames(t testing.TB, info frame.Info, batch frame.Batch, step int) str
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "frames.h5")
 	w, err := CreateFrames(path, info)
-	must(t, err)
+	testenv.Check(t, err)
 	defer w.Close()
 	for at := 0; at < batch.Len(); at += step {
-		must(t, w.Write(batch.Slice(at, min(batch.Len(), at+step))))
+		testenv.Check(t, w.Write(batch.Slice(at, min(batch.Len(), at+step))))
 	}
-	must(t, w.Finish())
+	testenv.Check(t, w.Finish())
 	return path
 }
 
@@ -32,9 +32,9 @@ func writeFrames(t testing.TB, info frame.Info, batch frame.Batch, step int) str
 func writeFile(t testing.TB, path string, fill func(w *hdf5.Writer)) string {
 	t.Helper()
 	w, err := hdf5.Create(path)
-	must(t, err)
+	testenv.Check(t, err)
 	fill(w)
-	must(t, w.Finish())
+	testenv.Check(t, w.Finish())
 	return path
 }
 
@@ -54,7 +54,7 @@ func TestFramesRoundTrip(t *testing.T) {
 		}
 		path := writeFrames(t, info, want, 4)
 		for _, dataset := range []string{"", "entry/data/data", "/entry"} {
-			got, batch := readAll(t, path, dataset)
+			got, batch := readAll(t, path, Options{Dataset: dataset})
 			if got.Shape != info.Shape || got.Type != typ || got.Detector != frame.Jungfrau || len(got.Warnings) > 0 ||
 				!bytes.Equal(batch.Pixels, want.Pixels) || !slices.EqualFunc(batch.Meta, want.Meta, sameMeta) {
 				t.Fatalf("%s, dataset %q: got %+v, %+v", typ, dataset, got, batch.Meta)
@@ -67,9 +67,9 @@ func TestFramesRoundTrip(t *testing.T) {
 func sameFiles(t *testing.T, a, b string) {
 	t.Helper()
 	first, err := os.ReadFile(a)
-	must(t, err)
+	testenv.Check(t, err)
 	second, err := os.ReadFile(b)
-	must(t, err)
+	testenv.Check(t, err)
 	if !bytes.Equal(first, second) {
 		t.Error("the batch size changed the file's bytes")
 	}
@@ -78,7 +78,7 @@ func sameFiles(t *testing.T, a, b string) {
 func TestNoFrames(t *testing.T) {
 	needLibrary(t)
 	info := frame.Info{Shape: frame.Shape{Rows: 2, Cols: 3}, Type: frame.Uint16}
-	if got, _ := readAll(t, writeFrames(t, info, frame.Batch{}, 1), ""); got.Frames != 0 || got.Shape != info.Shape {
+	if got, _ := readAll(t, writeFrames(t, info, frame.Batch{}, 1), Options{}); got.Frames != 0 || got.Shape != info.Shape {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -95,7 +95,7 @@ func TestSeriesReadsConcurrently(t *testing.T) {
 		}
 	})
 	source, err := Open(path, Options{})
-	must(t, err)
+	testenv.Check(t, err)
 	var group sync.WaitGroup
 	for first := range 2*parts - 4 {
 		group.Go(func() {
@@ -106,7 +106,7 @@ func TestSeriesReadsConcurrently(t *testing.T) {
 		})
 	}
 	group.Wait()
-	must(t, source.Close())
+	testenv.Check(t, source.Close())
 	testenv.WantError(t, source.Read(0, frame.NewBatch(source.Info(), 1)), "closed")
 }
 
@@ -124,7 +124,7 @@ func TestChoosingADataset(t *testing.T) {
 	testenv.WantError(t, err, "no dataset /c", "/g/b")
 	_, err = Open(path, Options{Dataset: "line"})
 	testenv.WantError(t, err, "/line", "(frames, rows, columns)")
-	if _, batch := readAll(t, path, "g"); !bytes.Equal(batch.Pixels, []byte{3, 4}) {
+	if _, batch := readAll(t, path, Options{Dataset: "g"}); !bytes.Equal(batch.Pixels, []byte{3, 4}) {
 		t.Errorf("the group gave %v", batch.Pixels)
 	}
 }
@@ -148,7 +148,7 @@ func TestCutFileIsRefused(t *testing.T) {
 	info := frame.Info{Shape: frame.Shape{Rows: 400, Cols: 400}, Type: frame.Uint16}
 	path := writeFrames(t, info, frame.NewBatch(info, 3), 3)
 	for _, size := range []int64{700_000, 100, 0} {
-		must(t, os.Truncate(path, size))
+		testenv.Check(t, os.Truncate(path, size))
 		_, err := Open(path, Options{})
 		if testenv.WantError(t, err, path); !errors.Is(err, frame.ErrCorrupt) {
 			t.Errorf("cut to %d bytes: %v", size, err)
@@ -173,7 +173,7 @@ func BenchmarkFile(b *testing.B) {
 
 func benchmarkRead(b *testing.B, path string) {
 	source, err := Open(path, Options{})
-	must(b, err)
+	testenv.Check(b, err)
 	defer source.Close()
 	info := source.Info()
 	b.SetBytes(int64(info.FrameBytes()))

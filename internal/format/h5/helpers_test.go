@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func needLibrary(t testing.TB) {
@@ -19,24 +20,17 @@ func needLibrary(t testing.TB) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func noise(seed int, into []byte) []byte {
 	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(into)
 	return into
 }
 
-func readAll(t testing.TB, path, dataset string) (frame.Info, frame.Batch) {
+func readAll(t testing.TB, path string, o Options) (frame.Info, frame.Batch) {
 	t.Helper()
-	source, err := Open(path, Options{Dataset: dataset})
-	must(t, err)
+	source, err := Open(path, o)
+	testenv.Check(t, err)
 	batch := frame.NewBatch(source.Info(), source.Info().Frames)
-	must(t, source.Read(0, batch))
-	must(t, source.Close())
+	testenv.Check(t, source.Read(0, batch))
+	testenv.Check(t, source.Close())
 	return source.Info(), batch
 }

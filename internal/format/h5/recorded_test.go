@@ -26,10 +26,10 @@ type expected struct {
 func checkRecorded(t *testing.T, path, expectedPath string) {
 	t.Helper()
 	text, err := os.ReadFile(expectedPath)
-	must(t, err)
+	testenv.Check(t, err)
 	var want expected
-	must(t, json.Unmarshal(text, &want))
-	info, batch := readAll(t, path, "")
+	testenv.Check(t, json.Unmarshal(text, &want))
+	info, batch := readAll(t, path, Options{})
 	if info.Frames != want.Frames || info.Shape != (frame.Shape{Rows: want.Rows, Cols: want.Cols}) || info.Type != want.Dtype ||
 		string(info.Detector) != strings.ToLower(want.Detector) {
 		t.Fatalf("%s: got %+v", path, info)

@@ -118,7 +118,7 @@ func TestSplitRunWithLosses(t *testing.T) {
 	last := r.data(1, 1, halfMoench, 4, 0, 0)
 
 	check := func(path string, files int) frame.Info {
-		info, batch := readAll(t, path, "")
+		info, batch := readAll(t, path, Options{})
 		equal(t, []any{info.Shape, info.Detector, len(info.Files)}, []any{"400x400", frame.Moench, files})
 		equal(t, losses(batch), "[[1 0 []] [2 3 [{76800 83200} {89600 92800}]] [3 25 [{80000 160000}]] [4 0 []]]")
 		equal(t, []byte{batch.Frame(2)[0], batch.Frame(2)[160000], batch.Frame(3)[160000]}, []byte{mark(0, 3), 0xFF, mark(1, 4)})
@@ -128,9 +128,9 @@ func TestSplitRunWithLosses(t *testing.T) {
 	check(path, 5)
 	check(last, 5)
 	link := filepath.Join(t.TempDir(), filepath.Base(path))
-	must(t, os.Symlink(path, link))
+	testenv.Check(t, os.Symlink(path, link))
 	check(link, 6)
-	must(t, os.Remove(path))
+	testenv.Check(t, os.Remove(path))
 	wantWarning(t, check(last, 4), "no master file")
 }
 
@@ -148,7 +148,7 @@ func TestPortsAreJoinedByNumber(t *testing.T) {
 			r := newRun(t, 25)
 			r.data(0, 0, halfMoench, c.first...)
 			r.data(1, 0, halfMoench, c.second...)
-			info, batch := readAll(t, r.master("Moench", image.Pt(1, 2), halfMoench, nil), "")
+			info, batch := readAll(t, r.master("Moench", image.Pt(1, 2), halfMoench, nil), Options{})
 			equal(t, numbers(batch), c.want)
 			for i, want := range c.marks {
 				equal(t, batch.Frame(i)[160000], want)
@@ -162,13 +162,9 @@ func TestJoiningBySlotOverrulesTheNumbers(t *testing.T) {
 	r := newRun(t, 25)
 	r.data(0, 0, halfMoench, 1, 2, 3)
 	r.data(1, 0, halfMoench, 2, 3, 4)
-	source, err := Open(r.master("Moench", image.Pt(1, 2), halfMoench, nil), Options{BySlot: true})
-	must(t, err)
-	defer source.Close()
-	batch := frame.NewBatch(source.Info(), source.Info().Frames)
-	must(t, source.Read(0, batch))
+	info, batch := readAll(t, r.master("Moench", image.Pt(1, 2), halfMoench, nil), Options{BySlot: true})
 	equal(t, numbers(batch), []int{1, 2, 3})
-	equal(t, []any{batch.Frame(0)[0], batch.Frame(0)[160000], source.Info().Warnings}, []any{mark(0, 1), mark(1, 2), "[]"})
+	equal(t, []any{batch.Frame(0)[0], batch.Frame(0)[160000], info.Warnings}, []any{mark(0, 1), mark(1, 2), "[]"})
 }
 
 func TestROIAcrossPorts(t *testing.T) {
@@ -179,7 +175,7 @@ func TestROIAcrossPorts(t *testing.T) {
 	})
 	r.data(1, 0, image.Pt(2, 2), 1)
 	r.data(3, 0, image.Pt(3, 2), 1)
-	info, batch := readAll(t, path, "")
+	info, batch := readAll(t, path, Options{})
 	equal(t, info.Shape, "2x5")
 	equal(t, info.Geometry, "{2x2 512x1024 (1022,515)-(1027,517) false }")
 	equal(t, batch.Pixels[10:], []byte{17, 17, 17, 17, 49, 49, 49, 49, 49, 49})
@@ -206,7 +202,7 @@ func TestHeaderValues(t *testing.T) {
 		r.data(0, 0, size, slots...)
 		slots[299] = 300
 		r.data(1, 0, size, slots...)
-		info, batch := readAll(t, r.master(c.detector, image.Pt(1, 2), size, nil), "")
+		info, batch := readAll(t, r.master(c.detector, image.Pt(1, 2), size, nil), Options{})
 		equal(t, []any{info.Fields, batch.Meta[299].Header, batch.Meta[1].Header}, []any{c.want.Fields, c.want, frame.Header{}})
 		if c.want.BunchID != 0 {
 			equal(t, batch.Meta[100].Header.BunchID, 101000)
@@ -219,7 +215,7 @@ func TestPackedEiger(t *testing.T) {
 	r.typ, r.lost = frame.Uint8, map[[2]int][]int{{1, 2}: {15}}
 	r.data(0, 0, image.Pt(256, 256), 2)
 	r.data(1, 0, image.Pt(256, 256), 2)
-	info, batch := readAll(t, r.master("Eiger", image.Pt(2, 1), image.Pt(512, 256), map[string]any{"Dynamic Range": 4}), "")
+	info, batch := readAll(t, r.master("Eiger", image.Pt(2, 1), image.Pt(512, 256), map[string]any{"Dynamic Range": 4}), Options{})
 	equal(t, info.Shape, "256x1024")
 	equal(t, batch.Pixels[1024+510:][:4], []byte{2, 0, 2, 1})
 	equal(t, []any{len(batch.Meta[0].Lost), batch.Meta[0].Lost[0]}, []any{16, frame.Span{Start: 240*1024 + 512, End: 241 * 1024}})
@@ -274,7 +270,7 @@ func FuzzRun(f *testing.F) {
 		}
 		defer source.Close()
 		batch := frame.NewBatch(source.Info(), source.Info().Frames)
-		must(t, source.Read(0, batch))
+		testenv.Check(t, source.Read(0, batch))
 		for _, meta := range batch.Meta {
 			for _, span := range meta.Lost {
 				if span.Start < 0 || span.Start >= span.End || span.End > source.Info().Shape.Pixels() {

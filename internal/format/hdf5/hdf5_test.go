@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func needLibrary(t *testing.T) {
@@ -88,14 +89,10 @@ func writeSample(path string, values []byte) error {
 func checkSample(t *testing.T, path string, want []byte) {
 	t.Helper()
 	f, err := Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer f.Close()
 	d, err := f.Dataset("g/a")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	got := make([]byte, len(want))
 	readErr := d.Read(0, got, frame.Uint16)
 	count, countErr := f.Attribute("g", "count")
@@ -115,15 +112,11 @@ func TestFullDisk(t *testing.T) {
 	}
 	signal.Ignore(syscall.SIGXFSZ)
 	var original syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_FSIZE, &original); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &original))
 	defer func() { _ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &original) }()
 	dir, values := t.TempDir(), bytes.Repeat([]byte("sluice"), 3000)
 	for limit := uint64(0); limit < 1<<20; limit += 499 {
-		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: original.Max}); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: original.Max}))
 		path := filepath.Join(dir, fmt.Sprint(limit))
 		err := writeSample(path, values)
 		if err == nil {

@@ -3,22 +3,19 @@ package headerless
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func TestOpen(t *testing.T) {
-	path, data := filepath.Join(t.TempDir(), "frames.bin"), make([]byte, 72)
+	data := make([]byte, 72)
 	for i := range data {
 		data[i] = byte(i)
 	}
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	path := testenv.TempFile(t, "frames.bin", data)
 	for _, c := range []struct {
 		shape   frame.Shape
 		t       frame.Type
@@ -33,14 +30,10 @@ func TestOpen(t *testing.T) {
 	} {
 		s, err := Open(path, c.shape, c.t)
 		if c.frames == 0 {
-			if err == nil || !strings.Contains(err.Error(), c.message) || !strings.Contains(err.Error(), path) {
-				t.Errorf("got %v, want %q", err, c.message)
-			}
+			testenv.WantError(t, err, c.message, path)
 			continue
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, err)
 		defer s.Close()
 		info := s.Info()
 		if info.Frames != c.frames || (len(info.Warnings) > 0) != (c.message != "") || !strings.Contains(fmt.Sprint(info.Warnings), c.message) {

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func fileBytes(version byte, text string, data []byte) []byte {
@@ -20,15 +20,6 @@ func fileBytes(version byte, text string, data []byte) []byte {
 		start = start[:10]
 	}
 	return slices.Concat(start, []byte(text), data)
-}
-
-func save(t testing.TB, contents []byte) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "a.npy")
-	if err := os.WriteFile(path, contents, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 // testStack returns a file of n frames of 3×5, and its pixels in C order.
@@ -58,15 +49,13 @@ func TestEveryForm(t *testing.T) {
 	for typ := range typeCodes {
 		for form := range 12 {
 			file, want := testStack(byte(1+form/4), typ, 7, form&1 != 0, form&2 != 0)
-			path := save(t, file)
+			path := testenv.TempFile(t, "a.npy", file)
 			a, err := ReadArray(path)
 			if err != nil || a.Type != typ || !slices.Equal(a.Shape, []int{7, 3, 5}) || !bytes.Equal(a.Data, want) {
 				t.Fatalf("%s, form %d: ReadArray gave %v, %v", typ, form, a, err)
 			}
 			src, err := Open(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testenv.Check(t, err)
 			b, size := frame.NewBatch(src.Info(), 4), src.Info().FrameBytes()
 			if err := src.Read(2, b); err != nil || !bytes.Equal(b.Pixels, want[2*size:6*size]) || b.Meta[3].Number != 5 {
 				t.Errorf("%s, form %d: wrong frames, %v", typ, form, err)
@@ -80,10 +69,8 @@ func TestFortranAcrossBlocks(t *testing.T) {
 	// The longer stack has gaps that are skipped, not read through.
 	for _, n := range []int{20, 3000} {
 		file, want := testStack(1, frame.Uint16, n, false, true)
-		src, err := Open(save(t, file))
-		if err != nil {
-			t.Fatal(err)
-		}
+		src, err := Open(testenv.TempFile(t, "a.npy", file))
+		testenv.Check(t, err)
 		s, size := src.(*stack), src.Info().FrameBytes()
 		s.fortran = newFortranCache(s, 3*size)
 		b := frame.NewBatch(src.Info(), 8)
@@ -117,9 +104,8 @@ func TestRefusals(t *testing.T) {
 		"no pixels":                  plain("'<u2'", "(5, 0, 3)"),
 		"structured array (x)":       plain("[('x', '<u2')]", "(3,)"),
 	} {
-		if _, err := Open(save(t, contents)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "a.npy") {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
+		_, err := Open(testenv.TempFile(t, "a.npy", contents))
+		testenv.WantError(t, err, want, "a.npy")
 	}
 	file, _ := testStack(1, frame.Uint16, 2, false, false)
 	for size := range len(file) {
@@ -130,7 +116,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestBooleansFromPython2(t *testing.T) {
-	a, err := ReadArray(save(t, fileBytes(1, `{"shape": (1L, 3L), "fortran_order": False, "descr": "|b1"}`, []byte{1, 0, 1})))
+	a, err := ReadArray(testenv.TempFile(t, "a.npy", fileBytes(1, `{"shape": (1L, 3L), "fortran_order": False, "descr": "|b1"}`, []byte{1, 0, 1})))
 	if err != nil || a.Type != frame.Uint8 || !slices.Equal(a.Float64s(), []float64{1, 0, 1}) {
 		t.Errorf("got %v, %v", a, err)
 	}
@@ -138,10 +124,8 @@ func TestBooleansFromPython2(t *testing.T) {
 
 func TestWriteArray(t *testing.T) {
 	var file bytes.Buffer
-	if err := WriteArray(&file, Array{[]int{2}, frame.Int16, []byte{0xFE, 0xFF, 3, 0}}); err != nil {
-		t.Fatal(err)
-	}
-	if a, err := ReadArray(save(t, file.Bytes())); err != nil || !slices.Equal(a.Float64s(), []float64{-2, 3}) {
+	testenv.Check(t, WriteArray(&file, Array{[]int{2}, frame.Int16, []byte{0xFE, 0xFF, 3, 0}}))
+	if a, err := ReadArray(testenv.TempFile(t, "a.npy", file.Bytes())); err != nil || !slices.Equal(a.Float64s(), []float64{-2, 3}) {
 		t.Errorf("got %v, %v", a, err)
 	}
 	if WriteArray(&file, Array{[]int{3}, frame.Int16, make([]byte, 4)}) == nil {
@@ -164,11 +148,9 @@ func FuzzOpen(f *testing.F) {
 		f.Add(file)
 	}
 	f.Add(append(RecordHeader([]Field{{"x", frame.Int16, nil}, {"data", frame.Float32, []int{2, 2}}}, 2), make([]byte, 36)...))
-	path := save(f, nil)
+	path := testenv.TempFile(f, "a.npy", nil)
 	f.Fuzz(func(t *testing.T, contents []byte) {
-		if err := os.WriteFile(path, contents, 0o666); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, os.WriteFile(path, contents, 0o666))
 		a, _ := ReadArray(path)
 		if src, err := Open(path); err == nil {
 			defer src.Close()
@@ -180,14 +162,13 @@ func FuzzOpen(f *testing.F) {
 		if table, err := OpenTable(path); err == nil {
 			defer table.Close()
 			x, data := table.Column("x"), table.Column("data")
-			if err := table.Visit(0, int(table.Rows()), func(_ int, row []byte) error {
-				if data.Copy(make([]byte, len(row)), row); x.IsInteger() {
+			testenv.Check(t, table.Visit(0, int(table.Rows()), func(_ int, row []byte) error {
+				data.Copy(make([]byte, len(row)), row)
+				if x.IsInteger() {
 					x.Integer(row)
 				}
 				return nil
-			}); err != nil {
-				t.Fatal(err)
-			}
+			}))
 		}
 	})
 }
@@ -197,10 +178,8 @@ func BenchmarkRead(b *testing.B) {
 	for _, order := range []string{"False", "True"} {
 		b.Run("fortran="+order, func(b *testing.B) {
 			text := fmt.Sprintf("{'descr': '<u2', 'fortran_order': %s, 'shape': (%d, 400, 400)}", order, frames)
-			src, err := Open(save(b, fileBytes(1, text, make([]byte, frames*400*400*2))))
-			if err != nil {
-				b.Fatal(err)
-			}
+			src, err := Open(testenv.TempFile(b, "a.npy", fileBytes(1, text, make([]byte, frames*400*400*2))))
+			testenv.Check(b, err)
 			defer src.Close()
 			batch := frame.NewBatch(src.Info(), 25)
 			b.SetBytes(frames * 400 * 400 * 2)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
@@ -20,13 +21,9 @@ func encode(t testing.TB, l cluster.Layout, batches ...*cluster.Batch) []byte {
 	var file bytes.Buffer
 	w := NewWriter(&file, l)
 	for _, b := range batches {
-		if err := w.Write(b); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, w.Write(b))
 	}
-	if err := w.Finish([]byte("{}")); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, w.Finish([]byte("{}")))
 	return file.Bytes()
 }
 
@@ -40,9 +37,7 @@ func TestReadsInAnyOrderAcrossRowGroups(t *testing.T) {
 	l := cluster.Layout{Size: 9, Type: frame.Int32}
 	b := clustertest.Random(1, l, clustertest.Run(1, rows)...)
 	table, err := decode(encode(t, l, slices.Repeat([]*cluster.Batch{b}, copies)...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer table.Close()
 	if groups := len(table.columns[0].groups); table.Rows() != rows*copies || groups != 2 {
 		t.Fatalf("%d rows in %d groups", table.Rows(), groups)
@@ -82,9 +77,7 @@ func TestDamageIsNoticed(t *testing.T) {
 	}
 	file[len(file)/3] ^= 1
 	table, err := decode(file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	if err := table.ReadRecords(0, make([]byte, 40)); !errors.Is(err, frame.ErrCorrupt) {
 		t.Errorf("a flipped bit gave %v", err)
 	}

@@ -97,7 +97,7 @@ func TestNumbersThatDoNotRise(t *testing.T) {
 	// The ends of the file hide this one until it is read.
 	s := must(Open(hold([]uint64{1, 2, 3, 4}, []uint64{1, 3, 2, 4}), Options{}))
 	defer s.Close()
-	wantText(t, fmt.Sprint(s.Read(0, frame.NewBatch(s.Info(), 4))), "run_d1_f0_0.raw", "frame number 3")
+	testenv.WantError(t, s.Read(0, frame.NewBatch(s.Info(), 4)), "run_d1_f0_0.raw", "frame number 3")
 }
 
 func TestShortFiles(t *testing.T) {
@@ -233,7 +233,7 @@ func TestFileChangesAfterOpen(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	check(s.Read(6, batch))
-	wantText(t, fmt.Sprint(s.Read(7, batch)), "outside its 9 frames")
+	testenv.WantError(t, s.Read(7, batch), "outside its 9 frames")
 	check(s.Close())
 	if err := s.Read(0, batch); !errors.Is(err, os.ErrClosed) {
 		t.Errorf("got %v after Close", err)

@@ -62,9 +62,7 @@ func TestRecordedRuns(t *testing.T) {
 			}
 			for _, path := range paths {
 				var want expected
-				if err := json.Unmarshal(must(os.ReadFile(path)), &want); err != nil {
-					t.Fatal(err)
-				}
+				testenv.Check(t, json.Unmarshal(must(os.ReadFile(path)), &want))
 				for _, want := range append(want.Later, want) {
 					checkRecorded(t, dir, want)
 				}

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func must[T any](value T, err error) T {
@@ -251,9 +252,8 @@ func TestRefusals(t *testing.T) {
 	dir := t.TempDir()
 	wantError := func(data []byte, want string) {
 		t.Helper()
-		if _, _, err := read(dir, data); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "stack.tif") {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, _, err := read(dir, data)
+		testenv.WantError(t, err, want, "stack.tif")
 	}
 	for want, change := range map[string]tags{
 		"3 samples for each pixel, as RGB":            {tagSamples: {3}},
@@ -370,9 +370,7 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(compressionNames[compression], func(b *testing.B) {
 			s := simple()
 			s.shape, s.block, s.compression, s.frames = frame.Shape{Rows: 400, Cols: 400}, frame.Shape{Rows: 80, Cols: 400}, compression, 30
-			path := filepath.Join(b.TempDir(), "stack.tif")
-			check(os.WriteFile(path, s.bytes(), 0o600))
-			source := must(Open(path))
+			source := must(Open(testenv.TempFile(b, "stack.tif", s.bytes())))
 			defer source.Close()
 			batch := frame.NewBatch(source.Info(), s.frames)
 			b.SetBytes(int64(len(batch.Pixels)))

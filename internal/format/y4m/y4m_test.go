@@ -3,21 +3,16 @@ package y4m
 import (
 	"bytes"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func readFile(t *testing.T, video string) (string, frame.Info, error) {
-	path := filepath.Join(t.TempDir(), "video")
-	if err := os.WriteFile(path, []byte(video), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	src, err := Open(path)
+	src, err := Open(testenv.TempFile(t, "video", []byte(video)))
 	if err != nil {
 		return "", frame.Info{}, err
 	}
@@ -39,9 +34,7 @@ func readPipe(t *testing.T, video string) (pixels string, _ frame.Info, _ error)
 			return pixels, pipe.Outcome(), err
 		}
 		batch := frame.NewBatch(pipe.Info(), count)
-		if err := pipe.Read(first, batch); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, pipe.Read(first, batch))
 		pixels, first = pixels+string(batch.Pixels), first+count
 		pipe.Release(first)
 	}
@@ -84,10 +77,9 @@ func TestBadVideo(t *testing.T) {
 		head + "FRAME\nab" + head:                "frame 1: damaged file",
 		head[:10] + strings.Repeat("X", maxLine): "past the limit of 4096 bytes",
 	} {
-		for name, read := range readers {
-			if _, _, err := read(t, video); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "video: ") {
-				t.Errorf("%s of %.40q: %v, want %q", name, video, err, want)
-			}
+		for _, read := range readers {
+			_, _, err := read(t, video)
+			testenv.WantError(t, err, want, "video: ")
 		}
 	}
 }
@@ -106,4 +98,20 @@ func TestWriterPassesOnlyValidTags(t *testing.T) {
 	if _, err := NewWriter(&video, info); err == nil {
 		t.Error("float32 is accepted")
 	}
+}
+
+func FuzzFileAndPipeAgree(f *testing.F) {
+	f.Add("YUV4MPEG2 W2 H1 F25:1 Cmono\nFRAME\nabFRAME Ip\ncdFRA")
+	f.Add("YUV4MPEG2 W1 H1 C420p10\nFRAME\nabcdef")
+	f.Fuzz(func(t *testing.T, video string) {
+		fromFile, info, err := readFile(t, video)
+		// A pipe cannot know its length, so it would allocate a frame of any size that is claimed.
+		if err != nil || info.FrameBytes() > 1<<16 {
+			return
+		}
+		fromPipe, piped, err := readPipe(t, video)
+		if err != nil || fromPipe != fromFile || piped.Skipped != info.Skipped {
+			t.Fatalf("the file gives %q, and the pipe %q: %v", fromFile, fromPipe, err)
+		}
+	})
 }
