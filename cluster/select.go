@@ -3,6 +3,8 @@ package cluster
 import (
 	"fmt"
 	"image"
+	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 )
@@ -22,6 +24,14 @@ type Selection struct {
 type NoiseMap struct {
 	Shape  frame.Shape
 	Values []float64
+}
+
+// Check refuses a map with NaN, which would reject clusters unnoticed.
+func (m *NoiseMap) Check() error {
+	if i := slices.IndexFunc(m.Values, math.IsNaN); i >= 0 {
+		return fmt.Errorf("row %d, column %d is NaN; to reject a pixel's clusters, use infinity", i/m.Shape.Cols, i%m.Shape.Cols)
+	}
+	return nil
 }
 
 // EnergyRange is the half-open range [Lo, Hi), in ADU.

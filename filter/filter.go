@@ -76,8 +76,8 @@ func Apply(ctx context.Context, src frame.Source, sink frame.Sink, o Options) (_
 		}
 	} else if info.Type != frame.Uint8 {
 		return nil, fmt.Errorf("%s: its pixels are %s, and filters take 8 bits; say which values to spread over those with %w "+
-			"(0:16384 keeps the top 8 of 14 bits)",
-			info.Name, info.Type, option.With("scale", "LO:HI"))
+			"(from 0 to 16384 keeps the top 8 of 14 bits)",
+			info.Name, info.Type, option.Named("scale"))
 	}
 	stage, err := kernel.Start(src, kernel.Config{Chain: o.Chain.steps}, o.Compute)
 	if err != nil {

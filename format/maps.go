@@ -2,7 +2,6 @@ package format
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -15,12 +14,11 @@ func ReadNoiseMap(path string) (*cluster.NoiseMap, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, v := range values {
-		if math.IsNaN(v) {
-			return nil, fmt.Errorf("%s: row %d, column %d is NaN; to reject a pixel's clusters, use infinity", path, i/shape.Cols, i%shape.Cols)
-		}
+	m := &cluster.NoiseMap{Shape: shape, Values: values}
+	if err := m.Check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &cluster.NoiseMap{Shape: shape, Values: values}, nil
+	return m, nil
 }
 
 // ReadMask reads a file of one frame, such as a 2-D .npy or a TIFF, in which a

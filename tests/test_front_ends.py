@@ -1,6 +1,8 @@
 """Each job is written once, so the command, live, Python and a submitted task agree."""
 
+import dataclasses
 import inspect
+import json
 import pickle
 import re
 import shutil
@@ -145,6 +147,93 @@ def test_parts_are_stale_once_an_option_or_a_gain_changes(command, folder):
     assert "other inputs or settings" in command.fails(*submit, "--plan-only")
 
 
+def job(command, *args):
+    plan = command("submit", *args, "--plan-only")
+    for task in plan["tasks"]:
+        command(*task["command"][1:])
+    command(*plan["merge_command"][1:])
+
+
+def test_jobs_with_other_gains_units_or_chains_do_not_merge(command, folder):
+    np.save("more.npy", np.load("data.npy")[::-1])
+    np.save("other_gain.npy", np.full((32, 48), 140.0))
+    energy, scale = ["--dark", "dark.npy", "--gain", "gain.npy"], ["--scale", "0:9000"]
+    job(command, "energy", "data.npy", *energy, "-o", "keV.npy")
+    job(command, "filter", "data.npy", *scale, "--chain", "blur", "-o", "blurred.npy")
+    for first, second, cause in [
+        ("keV.npy", ["energy", *energy[:3], "other_gain.npy"], "different gains"),
+        ("keV.npy", ["energy", *energy, "--photon-energy", 8], "photon_energy"),
+        ("blurred.npy", ["filter", *scale, "--chain", "sobel"], "chain"),
+    ]:
+        job(command, *second, "more.npy", "-o", f"{cause}.npy")
+        assert cause in command.fails("merge", first, f"{cause}.npy", "-o", "all.npy")
+    job(command, "energy", "more.npy", *energy, "-o", "alike.npy")
+    command("merge", "keV.npy", "alike.npy", "-o", "all.npy")
+    assert len(np.load("all.npy")) == 800
+
+
+def test_parts_of_events_are_whole_and_not_cut(command, folder):
+    events = ["events", "data.npy", "--dark", "dark.npy"]
+    job(command, *events, "--frames", ":200", "-o", "a.npy")
+    job(command, *events, "--frames", "200:", "-o", "b.npy")
+    assert "pieces of one run" in command.fails("merge", "a.npy", "a.pixels.npy", "b.pixels.npy", "-o", "all.npy")
+    assert "input" in command.fails("merge", "a.npy", "-o", "a.pixels.npy", "--force")
+
+    (folder / "a.npy").unlink()
+    pixels = folder / "a.npy.parts/part-0000.pixels.npy"
+    pixels.write_bytes(pixels.read_bytes()[:-16])
+    plan = command("submit", *events, "--frames", ":200", "-o", "a.npy", "--plan-only", "--force")
+    assert plan["tasks"][0]["state"] != "done"
+
+
+def test_merged_events_count_the_frames_that_are_missing_at_a_cut(command, testdata, tmp_path):
+    run = unpack(testdata, "receiver/moench_discardpartial", tmp_path) / "run_master_0.json"
+    events = ["events", run, "--subtracted", "--seed-value", 16000, "-o"]
+    job(command, *events, tmp_path / "cut.npy", "--shards", 3)
+    whole = command(*events, tmp_path / "whole.npy")
+    assert command("info", tmp_path / "cut.npy")["summary"]["missing_frames"] == whole["missing_frames"] == 1
+
+
+def test_a_part_may_be_named_like_the_pixels_of_events(command, folder):
+    np.save("more.npy", np.load("data.npy")[::-1])
+    for data, name in (("data.npy", "a.npy"), ("more.npy", "b.pixels.npy")):
+        command("hist", data, "--range", "0:9000", "--bins", 4, "-o", name)
+    assert command("merge", "a.npy", "b.pixels.npy", "-o", "all.npy")["frames"] == 800
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("energy --dark dark.npy --gain small.npy", "small.npy is 2x2"),
+        ("energy --pedestal small.npy --gain gain.npy", "small.npy is 2x2"),
+        ("events --subtracted --noise-map small.npy", "noise map is 2x2"),
+        ("filter --chain blur", "--scale"),
+    ],
+)
+def test_submit_refuses_what_every_task_would(command, folder, args, cause):
+    np.save("small.npy", np.ones((2, 2)))
+    assert cause in command.fails("submit", *args.split(), "data.npy", "-o", "all.npy", "--plan-only")
+    assert not (folder / "all.npy.parts").exists()
+
+
+def test_submit_does_not_judge_the_tasks_memory_by_its_own(command, tmp_path):
+    np.save(data := tmp_path / "data.npy", np.zeros((2, 1000, 1000), np.uint16))
+    hist = ["hist", data, "--range", "0:9", "--bins", 1 << 20, "--device", "cpu", "-o", tmp_path / "h.npy"]
+    assert "memory" in command.fails(*hist) and command("submit", *hist, "--plan-only")["tasks"]
+
+
+def test_submit_refuses_runs_with_different_rois(command, testdata, tmp_path):
+    first = unpack(testdata, "receiver/moench_roi", tmp_path)
+    master = shutil.copytree(first, tmp_path / "second") / "run_master_0.json"
+    fields = json.loads(master.read_text())
+    fields["Receiver Roi"] |= {end: fields["Receiver Roi"][end] + 1 for end in ("xmin", "xmax")}
+    master.write_text(json.dumps(fields))
+    data = next(master.parent.glob("*.raw"))
+    data.write_bytes(data.read_bytes()[:-2] + b"\1\1")  # or it would be the same run
+    hist = ["hist", first / master.name, master, "--range", "0:9", "-o", tmp_path / "all.npy"]
+    assert "different ROIs" in command.fails(*hist) and "different ROIs" in command.fails("submit", *hist, "--dry-run")
+
+
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")
 @pytest.mark.parametrize("name", ["jungfrau_roi", "jungfrau_2mod_roi_second_only"])
 def test_two_jungfrau_runs_with_an_roi_give_the_commands_energies(command, testdata, tmp_path, name):
@@ -256,6 +345,37 @@ def test_events_in_memory_are_those_of_the_files(command, folder):
     found = sluice.events(np.load("data.npy"), dark=np.load("dark.npy"))
     for ours, name in ((found.table, "events.npy"), (found.pixels, "events.pixels.npy")):
         assert len(ours) > 1000 and ours.dtype == np.load(name).dtype and ours.tobytes() == np.load(name).tobytes()
+
+
+@pytest.mark.filterwarnings("ignore::sluice.DataWarning")
+def test_a_flat_field_is_read_as_the_data_are(command, folder):
+    np.save("map.npy", np.arange(32 * 48, dtype=np.int32)[::-1].reshape(32, 48))
+    data, dark = "run/data_master_0.json", "run/dark_master_0.json"
+    command("find", data, "--dark", dark, "--flat", data, "--pixel-map", "map.npy", "--image", "theirs.npy")
+    mapped = sluice.open(data, pixel_map="map.npy")
+    for name, flat in (("path.npy", data), ("frames.npy", mapped)):
+        sluice.Search(mapped, dark=sluice.open(dark, pixel_map="map.npy")).write(image=name, flat=flat)
+        assert same_files(folder, (name, "theirs.npy"))
+    with pytest.warns(sluice.DataWarning, match="different pixel maps"):
+        sluice.find(mapped, dark=dark)
+
+
+@pytest.mark.filterwarnings("ignore::sluice.DataWarning")
+def test_python_refuses_what_would_be_lost_or_scrambled(folder):
+    clusters = sluice.find("data.npy", dark="dark.npy")
+    image = sluice.image(clusters, flat=clusters, shape=(32, 48))
+    ones = np.ones((32, 48))
+    by_hand = sluice.Calibration(gain=ones, gain_error=ones, offset=None, noise=ones, status=0 * ones.astype("u1"))
+    for attempt, cause in [
+        (lambda: sluice.convert(clusters, "a.clust", noise_map=ones * np.nan), "column 0 is NaN"),
+        (lambda: sluice.find("data.npy", dark="dark.npy", mask=""), "`mask` cannot be empty"),
+        (lambda: dataclasses.replace(image, values=image.values.T).save("a.npy"), "not 1 image of 128x192"),
+        (lambda: by_hand.save(""), "`path` cannot be empty"),
+    ]:
+        with pytest.raises(sluice.Error, match=cause):
+            attempt()
+    by_hand.save("by_hand.npy")
+    np.testing.assert_array_equal(np.load("by_hand.npy"), ones)
 
 
 def test_a_path_that_looks_like_an_option_stays_as_it_is(folder):

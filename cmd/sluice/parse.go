@@ -69,12 +69,25 @@ func adapt(command *kong.Node) {
 	}
 }
 
+// checkRequired refuses an empty value, as from a shell variable that is not set, which a job would take for none.
+func checkRequired(line *kong.Context) error {
+	for _, flag := range line.Flags() {
+		if flag.Required && flag.Target.Kind() == reflect.String && flag.Target.IsZero() {
+			return fmt.Errorf("--%s cannot be empty", flag.Name)
+		}
+	}
+	return nil
+}
+
 // parse returns a usageError that points to the help of the command that was meant.
 func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	if len(args) > 0 && args[0] == "help" {
 		args = append(slices.Clone(args[1:]), "--help")
 	}
 	line, err := parser.Parse(args)
+	if err == nil {
+		err = checkRequired(line)
+	}
 	if failed, ok := errors.AsType[*kong.ParseError](err); ok {
 		line = failed.Context
 	}

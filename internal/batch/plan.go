@@ -11,18 +11,13 @@ import (
 	"github.com/sluice-xray/sluice/internal/job/shard"
 )
 
-// newPlan returns a plan without tasks, with the fingerprints of the settings, the darks and the mask.
+// newPlan returns a plan without tasks, with the fingerprints of the settings and of the files that they name.
 func (s *submission) newPlan() (*shard.Plan, error) {
 	start, err := job.Fingerprints(s.stage)
 	if err != nil {
 		return nil, err
 	}
 	settings := job.Settings(s.stage)
-	for i, path := range s.Sources {
-		if settings[fmt.Sprint("source ", i)], err = shard.FingerprintFile(path); err != nil {
-			return nil, err
-		}
-	}
 	all := s.inFixedOrder(settings)
 	if len(settings) > 0 {
 		all = append(all, settings)
@@ -62,7 +57,7 @@ func (s *submission) makePlan(ctx context.Context) (err error) {
 	if s.plan, err = s.newPlan(); err != nil {
 		return err
 	}
-	var first frame.Info
+	var first, placed frame.Info // placed is the first to state a geometry
 	for i, paths := range s.runs {
 		info, err := s.addRun(paths)
 		if err != nil || ctx.Err() != nil {
@@ -72,6 +67,11 @@ func (s *submission) makePlan(ctx context.Context) (err error) {
 			first = info
 		} else if info.Shape != first.Shape || info.Type != first.Type {
 			return fmt.Errorf("%s holds %v %s frames, but %s holds %v %s frames", info.Name, info.Shape, info.Type, first.Name, first.Shape, first.Type)
+		}
+		if placed.Geometry == (frame.Geometry{}) {
+			placed = info
+		} else if info.Geometry != (frame.Geometry{}) && info.Geometry.ROI != placed.Geometry.ROI {
+			return fmt.Errorf("%s and %s have different ROIs, so their results do not merge", placed.Name, info.Name)
 		}
 		s.env.Warn(info.Warnings...)
 		s.inputs = append(s.inputs, info.Files...)

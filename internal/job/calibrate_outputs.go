@@ -139,6 +139,9 @@ func plotCalibration(w io.Writer, c *calib.Calibration) error {
 
 func plotSampleFits(w io.Writer, fits []sampleFit) error {
 	var panels []plot.Panel
+	if len(fits) == 0 { // as in a calibration that was put together by hand
+		fits = []sampleFit{{Title: "No fits", Hi: 1}}
+	}
 	for _, f := range fits {
 		panels = append(panels, plot.Steps(plot.Axes{Title: f.Title, X: "ADU", Y: "counts"},
 			plot.Series{Name: "spectrum", Lo: f.Lo, Hi: f.Hi, Values: retyped[float64](f.Counts)},

@@ -39,6 +39,17 @@ func (m Measuring) checkMeasuring() error {
 // Given reports whether the options name darks or a pedestal.
 func (d Darks) Given() bool { return d.Dark != "" || d.Pedestal != "" }
 
+// FromStream stands for the file of darks where those are a stream's first frames.
+const FromStream = "the stream's first frames"
+
+// darkFile returns the name that an output keeps of its darks.
+func (d Darks) darkFile() string {
+	if d.Dark == FromStream {
+		return ""
+	}
+	return d.Dark
+}
+
 // checkOne is for a stage that cannot do without a pedestal.
 func (d Darks) checkOne() error {
 	if (d.Dark == "") == (d.Pedestal == "") {
@@ -81,6 +92,7 @@ func (r *stageRun) openDarks(d Darks) (err error) {
 	if r.darkFrames != nil {
 		darks := r.darkFrames.Info()
 		r.protect(darks.Files...)
+		r.warnOfOtherMap(darks)
 		if r.sensor != (frame.Shape{}) && darks.Shape != r.sensor {
 			return fmt.Errorf("the darks in %s are %v, but the frames of %s are %v (rows x columns)", d.Dark, darks.Shape, r.info.Name, r.sensor)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
@@ -78,7 +79,7 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 		}
 	}
 	if r.rehearsal {
-		_, err = e.readGain(r)
+		err = e.tryConstants(r, o)
 	}
 	return func(ctx context.Context) (Report, error) {
 		levels, err := e.levels(ctx, r)
@@ -107,6 +108,19 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 		timing, err := r.finish(s.Timeline)
 		return energyReport{e.Output, e.WriteSwitches, r.info.Shape, o.Unit(), o.PhotonEnergy, s.Totals, s.Backend, timing}, err
 	}, err
+}
+
+// tryConstants checks the gains, and any saved pedestal, without measuring the darks.
+func (e *Energy) tryConstants(r *stageRun, o energy.Options) error {
+	gain, err := e.readGain(r)
+	if err != nil {
+		return err
+	}
+	return r.tryEmpty(func(_ context.Context, none frame.Source, _ compute.Options) error {
+		zeros := energy.Constants{Shape: r.sensor, Planes: [][]float64{make([]float64, r.sensor.Pixels())}}
+		_, err := energy.NewSource(none, *cmp.Or(r.in.Levels, &zeros), gain, o)
+		return err
+	})
 }
 
 // levels returns the pedestal of each gain stage.

@@ -41,8 +41,9 @@ type Inputs struct {
 	Clusters []cluster.Source
 	Spectra  []*hist.Histogram
 
-	Flat   cluster.Source
-	Tables *eta.Tables
+	Flat       cluster.Source
+	FlatFrames frame.Source
+	Tables     *eta.Tables
 
 	Curves, X, Errors *npy.Array // of a fit
 

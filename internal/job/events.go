@@ -5,8 +5,10 @@ import (
 	"context"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
 )
 
 // Events finds events of any size, as connected pixels.
@@ -95,7 +97,15 @@ func (e *Events) prepare(r *stageRun) (_ work, err error) {
 	}
 	if e.Subtracted {
 		o.Mask = r.mask
-	} else if err := r.loadPedestal(); err != nil {
+		err = r.tryEmpty(func(ctx context.Context, none frame.Source, c compute.Options) error {
+			o.Compute = c
+			_, err := events.Find(ctx, none, nil, nil, o)
+			return err
+		})
+	} else {
+		err = r.loadPedestal()
+	}
+	if err != nil {
 		return nil, err
 	}
 	var file *format.EventWriter

@@ -33,7 +33,7 @@ type eventsSettings struct {
 
 func (e *Events) settings(r *stageRun, start *pedestal.Pedestal) eventsSettings {
 	seed, neighbour := e.options().Thresholds()
-	s := eventsSettings{Data: e.Data, FirstPosition: r.first, Dark: e.Dark, Pedestal: e.Pedestal, Subtracted: e.Subtracted,
+	s := eventsSettings{Data: e.Data, FirstPosition: r.first, Dark: e.darkFile(), Pedestal: e.Pedestal, Subtracted: e.Subtracted,
 		NoiseMap: e.NoiseMap, Mask: e.Mask, Seed: seed.String(), Neighbour: neighbour.String(), Neighbours: e.Neighbours}
 	if start != nil {
 		s.Samples, s.Threshold, s.CommonMode = start.Samples, e.Threshold, start.CommonMode

@@ -62,6 +62,13 @@ func (f *Filter) Run(ctx context.Context, env Env, in Inputs, out Outputs) (_ Re
 
 func (f *Filter) prepare(r *stageRun) (work, error) {
 	o := f.options()
+	err := r.tryEmpty(func(ctx context.Context, none frame.Source, c compute.Options) error {
+		_, err := filter.Apply(ctx, none, nil, filter.Options{Chain: o.Chain, Scale: o.Scale, Compute: c})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
 	out, err := r.createFrames(o.Output(r.info))
 	return func(ctx context.Context) (Report, error) {
 		if err := out.begin(o.Output(r.info), "levels"); err != nil {

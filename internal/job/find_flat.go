@@ -38,13 +38,17 @@ func (s *search) prepareImaging() (err error) {
 }
 
 func (s *search) openFlat(path string) (shape frame.Shape, err error) {
-	if kind, _ := format.KindOf(path); kind == format.Clusters || s.in.Flat != nil {
+	if kind, _ := format.KindOf(path); s.in.FlatFrames == nil && kind == format.Clusters || s.in.Flat != nil {
 		s.flat.clusters, shape, err = s.openClusters(path, s.in.Flat, format.ClusterOptions{})
 		return shape, err
 	}
-	if s.flat.frames, err = s.openBeside(path); err != nil {
-		return shape, err
+	s.flat.frames = s.in.FlatFrames
+	if s.flat.frames == nil {
+		if s.flat.frames, err = s.openBeside(path); err != nil {
+			return shape, err
+		}
 	}
+	s.warnOfOtherMap(s.flat.frames.Info())
 	s.protect(s.flat.frames.Info().Files...)
 	return s.flat.frames.Info().Shape, nil
 }

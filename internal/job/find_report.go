@@ -48,7 +48,7 @@ type findSettings struct {
 func (s *search) report(summary *cluster.Summary, origin shard.Origin) *FindReport {
 	f, o, p := s.job, s.options, summary.Pedestal
 	return &FindReport{Summary: summary, Output: f.Output, MaskFile: f.WriteMask, Shape: p.Shape, Layout: s.layout, Outcome: shard.NewOutcome(summary),
-		Backend: summary.Backend, Settings: findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.Dark, Pedestal: f.Pedestal, Mask: f.Mask,
+		Backend: summary.Backend, Settings: findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.darkFile(), Pedestal: f.Pedestal, Mask: f.Mask,
 			Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: p.CommonMode, RecoverAfter: o.RecoverAfter, Origin: origin}}
 }
 

@@ -60,5 +60,7 @@ func (o *frameOutput) commit() error {
 		return err
 	}
 	o.sign()
-	return shard.StampFrames(o.Output, map[string]any{"data": o.Data, "origin": o.in.Part.Origin})
+	settings := Settings(o.stage)
+	settings["data"], settings["origin"] = o.Data, o.in.Part.Origin
+	return shard.StampFrames(o.Output, settings)
 }

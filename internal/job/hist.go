@@ -88,7 +88,8 @@ func (h *Hist) prepare(r *stageRun) (work, error) {
 	}
 	out, err := h.create(r.run, r.info.Shape)
 	// Said before the darks are read. A GPU says it when it starts, and may hold what the host cannot.
-	if err == nil && (h.Device == compute.CPU || r.out.Values != nil) {
+	// A rehearsal may be on another machine.
+	if err == nil && !r.rehearsal && (h.Device == compute.CPU || r.out.Values != nil) {
 		err = hostmem.CheckHistogram(r.info.Shape.Rows, r.info.Shape.Cols, h.Bins)
 	}
 	return func(ctx context.Context) (Report, error) { return h.countFrames(ctx, r, out) }, err
@@ -155,7 +156,7 @@ func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (_ hist.Axis, 
 func (h *Hist) settings(first int, p *pedestal.Pedestal) map[string]any {
 	settings := map[string]any{"data": h.Data, "first_position": first, "mask": h.Mask}
 	if p != nil {
-		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.Dark, h.Pedestal, p.Samples, h.Gate
+		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.darkFile(), h.Pedestal, p.Samples, h.Gate
 	}
 	return settings
 }

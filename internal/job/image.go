@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/npy"
 )
 
 // Image places photons within their pixels, and makes images of them.
@@ -157,18 +158,18 @@ func (r *ImageReport) WriteText(w io.Writer) {
 }
 
 // Save writes images that a front end took as Outputs.Values, as the job would have.
-func (r *ImageReport) Save(path string, force bool, values []byte, t frame.Type) error {
+func (r *ImageReport) Save(path string, force bool, values npy.Array) error {
 	shape, count := eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), len(r.Windows)
-	size := shape.Pixels() * t.Size()
-	if size == 0 || len(values) != count*size {
+	size, axes := shape.Pixels()*values.Type.Size(), len(values.Shape)
+	if size == 0 || len(values.Data) != count*size || axes < 2 || values.Shape[axes-1] != shape.Cols || values.Shape[axes-2] != shape.Rows {
 		return fmt.Errorf("cannot write %s: the values are not %s of %v", path, words.Count(count, "image"), shape)
 	}
-	file, err := format.CreateImages(path, shape, t, count, format.CreateOptions{Force: force})
+	file, err := format.CreateImages(path, shape, values.Type, count, format.CreateOptions{Force: force})
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for image := range slices.Chunk(values, size) {
+	for image := range slices.Chunk(values.Data, size) {
 		if err := file.Write(image); err != nil {
 			return err
 		}

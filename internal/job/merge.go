@@ -13,7 +13,7 @@ import (
 
 // Merge joins the parts that shards or whole runs gave.
 type Merge struct {
-	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters or histograms, in any order, or a job's folder of parts."`
+	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters or histograms, or the outputs of jobs, in any order; or a job's folder of parts."`
 	Writing `set:"output=The file to write, in any format that the parts' own command writes."`
 }
 

@@ -25,21 +25,30 @@ func (r *stageRun) sign() {
 	}
 }
 
-// Fingerprints returns those of the files that a stage's pedestal starts from.
-func Fingerprints(s Stage) (shard.Start, error) {
+// Fingerprints returns those of the files that decide a stage's result, besides the frames.
+func Fingerprints(s Stage) (start shard.Start, err error) {
 	t := s.Traits()
 	if t.Darks == nil {
-		return shard.Start{}, nil
+		t.Darks = new(Darks)
 	}
 	var darks frame.Source
 	if t.Darks.Dark != "" {
-		var err error
 		if darks, err = t.Open(t.Darks.Dark); err != nil {
-			return shard.Start{}, err
+			return start, err
 		}
 		defer darks.Close()
 	}
-	return t.Darks.fingerprints(darks, Inputs{})
+	if start, err = t.Darks.fingerprints(darks, Inputs{}); err != nil {
+		return start, err
+	}
+	for _, path := range t.Sources {
+		one, err := shard.FingerprintFile(path)
+		if err != nil {
+			return start, err
+		}
+		start.Sources += one
+	}
+	return start, nil
 }
 
 func (d Darks) fingerprints(darks frame.Source, given Inputs) (shard.Start, error) {

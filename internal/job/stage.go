@@ -75,6 +75,7 @@ type stageRun struct {
 	sensor      frame.Shape  // zero while a stream is awaited
 	streamed    bool
 	rehearsal   bool
+	stage       Stage // nil in a job that is none
 	trace       *output.File
 
 	darks      Darks
@@ -105,6 +106,7 @@ func Rehearse(s Stage, env Env, in Inputs, out Outputs) (Inputs, error) {
 }
 
 func (r *stageRun) prepare(s Stage) (work, error) {
+	r.stage = s
 	if err := r.openFrames(); err != nil {
 		return nil, err
 	}
@@ -119,6 +121,18 @@ func (r *stageRun) prepare(s Stage) (work, error) {
 	}
 	r.trace, err = r.create(r.Trace)
 	return finish, err
+}
+
+// tryEmpty has a rehearsal run the library on none of the frames, so that the library makes its own checks.
+func (r *stageRun) tryEmpty(process func(ctx context.Context, none frame.Source, o compute.Options) error) error {
+	if !r.rehearsal || r.streamed {
+		return nil
+	}
+	none, err := frame.Slice(r.data, 0, 0)
+	if err != nil {
+		return err
+	}
+	return process(context.Background(), none, compute.Options{Device: compute.CPU, Threads: 1})
 }
 
 func (r *stageRun) openFrames() (err error) {
@@ -165,6 +179,14 @@ func (r *stageRun) openBeside(path string) (frame.Source, error) {
 		r.keep(src)
 	}
 	return src, err
+}
+
+// warnOfOtherMap is for other frames of the detector that a front end has opened with options of their own.
+func (r *stageRun) warnOfOtherMap(other frame.Info) {
+	a, b := r.info.Geometry, other.Geometry
+	if !r.streamed && a != (frame.Geometry{}) && b != (frame.Geometry{}) && a.PixelMap != b.PixelMap {
+		r.warnf("%s and %s were read with different pixel maps, so their pixels may not correspond; give both the same %w", r.info.Name, other.Name, named("pixel-map"))
+	}
 }
 
 // processing starts an activity over the chosen frames, and returns its options.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -16,20 +17,20 @@ import (
 
 // inputs are the objects that Python gives in place of files. Arrays have the axes that Python has checked.
 type inputs struct {
-	Frames, Darks          Frames
-	Pedestal               Pedestal
-	Mask                   Array[uint8]
-	NoiseMap, Levels, Gain Array[float64]
-	Clusters               []clusterRows
-	Spectra                []*histogram
-	Flat                   clusterRows
-	Tables                 string
-	Curves, X, Errors      *ndarray
+	Frames, Darks, FlatFrames Frames
+	Pedestal                  Pedestal
+	Mask                      Array[uint8]
+	NoiseMap, Levels, Gain    Array[float64]
+	Clusters                  []clusterRows
+	Spectra                   []*histogram
+	Flat                      clusterRows
+	Tables                    string
+	Curves, X, Errors         *ndarray
 }
 
 func (a inputs) forJob() (in job.Inputs, err error) {
 	in = job.Inputs{Frames: a.Frames.Source, Darks: a.Darks.Source, Pedestal: a.Pedestal.Pedestal, Flat: a.Flat.Source,
-		Curves: a.Curves.npy(), X: a.X.npy(), Errors: a.Errors.npy()}
+		FlatFrames: a.FlatFrames.Source, Curves: a.Curves.npy(), X: a.X.npy(), Errors: a.Errors.npy()}
 	if a.Mask.Shape != nil {
 		in.Mask = &frame.Mask{Name: "the mask", Shape: a.Mask.Plane(), Bad: make([]bool, len(a.Mask.Values))}
 		for i, value := range a.Mask.Values {
@@ -38,6 +39,9 @@ func (a inputs) forJob() (in job.Inputs, err error) {
 	}
 	if a.NoiseMap.Shape != nil {
 		in.NoiseMap = &cluster.NoiseMap{Shape: a.NoiseMap.Plane(), Values: a.NoiseMap.Values}
+		if err := in.NoiseMap.Check(); err != nil {
+			return in, fmt.Errorf("the noise map: %w", err)
+		}
 	}
 	for _, rows := range a.Clusters {
 		in.Clusters = append(in.Clusters, rows.Source)

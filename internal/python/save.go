@@ -60,7 +60,7 @@ func init() {
 		if err := json.Unmarshal(args.Value.Summary, &report); err != nil {
 			return nil, err
 		}
-		return nil, report.Save(args.Path, args.Force, args.Value.Values.memory(), args.Value.Values.Type)
+		return nil, report.Save(args.Path, args.Force, *args.Value.Values.npy())
 	})
 	Register("save calibration", func(c *Call, args saving[calibration]) (any, error) {
 		k := args.Value

@@ -12,7 +12,7 @@ from ._clusters import ClustersLike, cluster_input, is_clusters
 from ._errors import Error
 from ._frames import paths_in
 from ._histogram import Histogram
-from ._job import Held, Report, run, shape_text
+from ._job import Held, Report, path_text, run, shape_text
 from ._progress import Progress
 
 
@@ -40,7 +40,7 @@ class Calibration:
                 maps[name] = dense(name, getattr(self, name), np.float64, 2)
         if len({each.shape for each in maps.values()}) > 1:
             raise Error("the maps of a Calibration must all have one shape")
-        call("save calibration", value=maps | {"fits": self.fits}, path=path, force=force)
+        call("save calibration", value=maps | {"fits": self.fits}, path=path_text("path", path), force=force)
 
 
 type Exposure = Histogram | ClustersLike

@@ -126,7 +126,7 @@ def report(
     if not (paths := paths_in(files)):
         raise TypeError("report takes the paths of files; save results first")
     reading = {"detector": detector, "dataset": dataset, "shape": shape_text(shape), "dtype": type_name(dtype)}
-    reading |= {"title": title, "output": path_text("output", output)}
+    reading |= {"title": title, "output": os.fsdecode(output)}
     return cast(
         Report, run("report", progress, data=paths, force=force, size=size, salvage=salvage, **reading)["report"]
     )

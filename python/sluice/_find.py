@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from ._bridge import Path, stream, type_name
 from ._clusters import Clusters, clusters_of
 from ._errors import Error
-from ._frames import Device, FramesLike, frames_options
+from ._frames import Device, FramesLike, frames_options, open
 from ._image import placing_options
 from ._job import arguments, path_text, run
 from ._pedestal import MaskLike, Pedestal, pedestal_options
@@ -48,7 +48,9 @@ class Search:
         if dark is None and pedestal is None:
             raise Error("give either `dark` frames or a `pedestal`")
         self._options = pedestal_options(dark, pedestal, samples, common_mode, mask)
-        self._options |= frames_options(frames, device, threads, batch, None)
+        source = open(frames)
+        self._options |= frames_options(source, device, threads, batch, None)
+        self._options |= source._arguments["options"]  # by which a flat field's file is read too
         self._options |= {"size": size, "sigma": sigma, "threshold": threshold, "values": type_name(values)}
         self._options |= {"recover": recover, "recover_after": recover_after}
         self._progress = progress
@@ -104,8 +106,11 @@ class Search:
         """Writes the clusters to a .clust, .parquet, .npy or HDF5 file, without holding them.
 
         It also writes the other outputs of `sluice find`. For an `image` or `photons`, the further keywords are
-        those by which image() places photons, such as `flat`, which may here be a file of frames too.
+        those by which image() places photons, such as `flat`, which may here be frames too. A file of
+        them is read with the options that the data were opened with.
         """
+        if path is None and image is None and photons is None:
+            raise Error("give `path` with the clusters to write, or `image` or `photons`")
         files = {"output": path_text("path", path), "write_mask": write_mask, "trace": trace}
         files |= {"image": image, "photons": photons, "write_tables": write_tables}
         self._finish(run("find", self._progress, force=force, **self._options | files | placing_options(**placing)))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ._bridge import Interval, Path, call, dense, is_path
 from ._calibrate import GainLike, gain_option
 from ._clusters import ClustersLike, cluster_input, clusters_option
+from ._frames import Frames
 from ._job import Held, Report, range_text, run, shape_text
 from ._progress import Progress
 
@@ -48,8 +49,14 @@ class Image:
         call("save image", value={"values": values, "summary": self.summary}, path=path, force=force)
 
 
+def _flat_option(flat: ClustersLike | Frames | None) -> Any:
+    if isinstance(flat, Frames):
+        return Held(flat.name, {"flatframes": flat})
+    return flat if flat is None or is_path(flat) else Held("the flat field", {"flat": cluster_input(flat)})
+
+
 def placing_options(
-    flat: ClustersLike | None = None,
+    flat: ClustersLike | Frames | None = None,
     tables: Tables | Path | None = None,
     energy: Interval | Sequence[Interval] | None = None,
     zoom: int | None = None,
@@ -66,7 +73,7 @@ def placing_options(
         raise TypeError("`flat` is one file or array of clusters")
     windows: Any = () if energy is None else energy if np.ndim(cast(Any, energy)) == 2 else [energy]
     return {
-        "flat": flat if flat is None or is_path(flat) else Held("the flat field", {"flat": cluster_input(flat)}),
+        "flat": _flat_option(flat),
         "tables": Held("the Tables", {"tables": tables._json}) if isinstance(tables, Tables) else tables,
         "energy": [range_text("energy", window) for window in windows] or None,
         "gain": None if gain is None else gain_option(gain),
@@ -99,6 +106,8 @@ def image(
 
     `energy` is (low, high) or a list of such, in ADU, or in keV with `gain`. Arrays do not state the sensor's `shape`.
     """
+    if isinstance(flat, Frames):
+        raise TypeError("`flat` takes clusters here; Search.write also takes the frames of a flat field")
     options = placing_options(flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed)
     options |= {"data": clusters_option(clusters), "shape": shape_text(shape), "etas": etas, "force": force}
     made = run("image", progress, "values", *(["photons"] if photons else []), threads=threads, **options)

@@ -15,6 +15,8 @@ from ._progress import Progress
 type Report = dict[str, Any]
 """What the command prints with --json."""
 
+_MAY_BE_EMPTY = frozenset(["title", "common_mode", "method", "transform", "detector", "dataset", "dtype", "values"])
+
 
 class Held(NamedTuple):
     """An object in place of the file that an option names."""
@@ -35,6 +37,8 @@ def arguments(job: str, keep: Sequence[str], options: dict[str, Any]) -> dict[st
             value = value.name
         if isinstance(value, float) and not math.isfinite(value):
             raise Error(f"{name} cannot be {value}")
+        if isinstance(value, str) and name not in _MAY_BE_EMPTY:
+            path_text(name, value)
         if value is not None:
             given[name] = value
     return {"job": job, "options": given, "inputs": inputs, "keep": keep}
@@ -67,5 +71,5 @@ def shape_text(shape: Sequence[int] | None) -> str | None:
 def path_text(name: str, path: Path | None) -> str | None:
     """Refuses an empty path, which a job would take for none."""
     if path is not None and not os.fspath(path):
-        raise Error(f"`{name}` cannot be an empty path")
+        raise Error(f"`{name}` cannot be empty")
     return None if path is None else os.fsdecode(path)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
 // Job is a batch job, or an array of them.
@@ -127,7 +129,8 @@ func call(ctx context.Context, input, program string, args ...string) (string, e
 	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
 	out, err := command.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", fmt.Errorf("%s is not on the PATH; submit from a login node of the cluster, or give --dry-run or --plan-only", program)
+		return "", fmt.Errorf("%s is not on the PATH; submit from a login node of the cluster, or give %w or %w",
+			program, option.Named("dry-run"), option.Named("plan-only"))
 	} else if err != nil {
 		return "", fmt.Errorf("%s failed (%w): %s", program, err, bytes.TrimSpace(stderr.Bytes()))
 	}

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
@@ -27,6 +29,18 @@ func (p *part) describeEvents() error {
 	if err := p.parseSettings(described.Settings, p.events.Frames); err != nil || p.origin.Job == "" {
 		return p.errKind()
 	}
+	return cmp.Or(checkRows(p.path, p.events.Events), checkRows(format.EventPixelsPath(p.path), p.events.EventPixels))
+}
+
+func checkRows(path string, rows int64) error {
+	table, err := npy.OpenTable(path)
+	if err != nil {
+		return err
+	}
+	defer table.Close()
+	if table.Rows() != rows {
+		return fmt.Errorf("%s: %w: it has %d rows, but the JSON of its events counts %d", path, frame.ErrCorrupt, table.Rows(), rows)
+	}
 	return nil
 }
 
@@ -44,6 +58,9 @@ func (s *Set) MergeEvents(ctx context.Context, path string, force bool, progress
 			return err
 		}
 		t := p.events
+		if p.origin.Task != nil {
+			t.MissingFrames += p.origin.Task.Missing
+		}
 		all = events.Totals{Frames: all.Frames + t.Frames, Events: all.Events + t.Events, EventPixels: all.EventPixels + t.EventPixels,
 			Largest: max(all.Largest, t.Largest), MaskedPixels: t.MaskedPixels, AdriftPixels: max(all.AdriftPixels, t.AdriftPixels),
 			AbsentPixels: all.AbsentPixels + t.AbsentPixels, SwitchedPixels: all.SwitchedPixels + t.SwitchedPixels,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
@@ -16,7 +17,7 @@ import (
 // describeFrames accepts only what a batch job wrote, since other frames do not say what they were made from.
 func (p *part) describeFrames() error {
 	fields, err := readSidecar(p.path)
-	if err != nil || fields["settings"] == nil {
+	if err != nil || string(fields["kind"]) != `"frames"` || fields["settings"] == nil {
 		return p.errKind()
 	}
 	src, err := format.OpenFrames(p.path, format.FrameOptions{})
@@ -49,6 +50,9 @@ func (s *Set) MergeFrames(ctx context.Context, path string, force bool, progress
 	info := s.parts[0].frames
 	for _, p := range s.parts[1:] {
 		info.Frames += p.frames.Frames
+		if !slices.Equal(p.data, s.parts[0].data) {
+			info.Details = nil // which are those of one run
+		}
 	}
 	out, err := format.CreateFrames(path, info, s.createOptions(force))
 	if err != nil {

@@ -22,10 +22,11 @@ type Origin struct {
 	Task *Receipt `json:"task,omitempty"` // nil unless the file is one part of that job
 }
 
-// Start is the fingerprints of what a pedestal starts from.
+// Start is the fingerprints of the files that a stage reads before the frames.
 type Start struct {
-	Darks string `json:"darks,omitempty"` // or a saved pedestal
-	Mask  string `json:"mask,omitempty"`
+	Darks   string `json:"darks,omitempty"` // or a saved pedestal
+	Mask    string `json:"mask,omitempty"`
+	Sources string `json:"sources,omitempty"` // such as gains
 }
 
 // InputRange is the frames at positions [First, End) of one input.
@@ -45,7 +46,8 @@ type Receipt struct {
 	Of       int      `json:"of"`
 	Run      int      `json:"run"`
 	Settled  int      `json:"settled_frames"`
-	Warnings []string `json:"warnings,omitempty"` // as the task printed them
+	Missing  uint64   `json:"missing_before,omitempty"` // frames, at the cut from the task before
+	Warnings []string `json:"warnings,omitempty"`       // as the task printed them
 }
 
 // RangesOf returns where the frames [first, end) of a run lie in its inputs.

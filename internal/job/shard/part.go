@@ -143,7 +143,7 @@ func (p *part) parseSettings(text []byte, frames int) error {
 		}
 		return strings.Join(clean, betweenPaths)
 	}
-	p.origin = Origin{Inputs: []InputRange{{byName + name(s.Data...), s.First, s.First + frames}}, Start: Start{name(s.Dark, s.Pedestal), name(s.Mask)}}
+	p.origin = Origin{Inputs: []InputRange{{byName + name(s.Data...), s.First, s.First + frames}}, Start: Start{Darks: name(s.Dark, s.Pedestal), Mask: name(s.Mask)}}
 	return nil
 }
 
@@ -154,7 +154,7 @@ func (p *part) knownByName() bool {
 // tracks reports whether a pedestal ran through the part's frames.
 func (p *part) tracks() bool {
 	gate, _ := p.settings["gate"].(float64)
-	return p.kind == format.Clusters || gate != 0
+	return p.kind == format.Clusters || gate != 0 || p.kind == format.Records && p.settings["subtracted"] == nil
 }
 
 func replaceJSON(path string, value any) error {

@@ -74,22 +74,23 @@ func (p *Plan) Job() string { return Fingerprint(p) }
 func (p *Plan) Origin(index int, run frame.Source, start Start) (Origin, error) {
 	t := p.Tasks[index]
 	if start != p.Start || !slices.Equal(t.Inputs, RangesOf(run, t.First, t.End)) {
-		return Origin{}, fmt.Errorf("%s, its darks or its mask changed after the job was planned; submit it again with %w",
+		return Origin{}, fmt.Errorf("%s, or its darks, mask or gains, changed after the job was planned; submit it again with %w",
 			run.Info().Name, option.Named("force"))
 	}
 	receipt := &Receipt{Index: index, Of: len(p.Tasks), Run: t.Run}
 	if index > 0 && p.Tasks[index-1].Run == t.Run && !slices.Contains(run.Info().Starts, t.First) {
-		receipt.Warnings = option.Flags.Texts(gapBefore(run, t.First))
+		receipt.Missing = missingBefore(run, t.First)
+		gap := survey.Losses{Numbering: survey.Numbering{MissingFrames: receipt.Missing}}
+		receipt.Warnings = option.Flags.Texts(gap.Warnings(frame.Info{Name: run.Info().Name}))
 	}
 	return Origin{t.Inputs, start, p.Job(), receipt}, nil
 }
 
-// gapBefore warns of frames that are missing at a cut, where neither shard sees them.
-func gapBefore(run frame.Source, position int) []error {
+// missingBefore counts the frames that are missing at a cut, where neither shard sees them.
+func missingBefore(run frame.Source, position int) uint64 {
 	var pair [2]frame.Meta
 	if frame.ReadMeta(run, position-1, pair[:]) != nil || pair[0].Number == 0 || pair[1].Number <= pair[0].Number+1 {
-		return nil
+		return 0
 	}
-	gap := survey.Numbering{MissingFrames: pair[1].Number - pair[0].Number - 1}
-	return survey.Losses{Numbering: gap}.Warnings(frame.Info{Name: run.Info().Name})
+	return pair[1].Number - pair[0].Number - 1
 }

@@ -23,7 +23,7 @@ type Set struct {
 }
 
 // Open checks parts, which may come in any order. A folder stands for the parts
-// that tasks wrote into it. The JSON that a shell pattern names too is skipped.
+// that tasks wrote into it. Files that come with a part, which a shell pattern names too, are skipped.
 func Open(paths []string) (*Set, error) {
 	s := &Set{Warnings: []error{}}
 	for _, path := range expand(paths) {
@@ -52,33 +52,43 @@ func Open(paths []string) (*Set, error) {
 }
 
 func expand(paths []string) (files []string) {
-	const eventPixels = ".pixels.npy" // which come with their events
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
-		if err != nil && !isCompanion(path) && !strings.HasSuffix(path, eventPixels) {
+		if err != nil && ownerOf(path) == path && filepath.Base(path) != planName {
 			files = append(files, path)
 		}
 		for _, e := range entries {
-			if strings.HasPrefix(e.Name(), partPrefix) && filepath.Ext(e.Name()) != ".json" && !strings.HasSuffix(e.Name(), eventPixels) {
-				files = append(files, filepath.Join(path, e.Name()))
+			if file := filepath.Join(path, e.Name()); strings.HasPrefix(e.Name(), partPrefix) && filepath.Ext(file) != ".json" && ownerOf(file) == file {
+				files = append(files, file)
 			}
 		}
 	}
-	// JSON whose part is not given is a part that is missing.
+	// A companion whose part is not given stands for a part that is missing.
 	given := map[string]bool{}
 	for _, file := range files {
 		given[file] = true
 	}
 	for _, path := range paths {
-		if part := strings.TrimSuffix(path, ".json"); isCompanion(path) && filepath.Base(path) != planName && !given[part] {
-			files = append(files, part)
+		if part := ownerOf(path); part != path && !given[part] {
+			given[part], files = true, append(files, part)
 		}
 	}
 	return files
 }
 
-func isCompanion(path string) bool {
-	return filepath.Base(path) == planName || strings.HasSuffix(path, ".clust.json") || strings.HasSuffix(path, ".npy.json")
+// ownerOf returns the part that a file comes with, or else the file itself.
+func ownerOf(path string) string {
+	if strings.HasSuffix(path, ".clust.json") || strings.HasSuffix(path, ".npy.json") {
+		return strings.TrimSuffix(path, ".json")
+	}
+	if stem, ok := strings.CutSuffix(path, ".pixels.npy"); ok {
+		// A part may have such a name too, but it has JSON of its own.
+		_, described, _ := sidecar.Read(path)
+		if kind, err := format.KindOf(stem + ".npy"); len(described) == 0 && (err != nil || kind == format.Records) {
+			return stem + ".npy"
+		}
+	}
+	return path
 }
 
 var number = regexp.MustCompile(`\d+`)
@@ -96,7 +106,7 @@ func inOrder(a, b part) int {
 }
 
 // ownSettings may differ between parts, or are compared by their fingerprints.
-var ownSettings = []string{"data", "first_position", "origin", "dark", "pedestal", "mask"}
+var ownSettings = []string{"data", "first_position", "origin", "dark", "pedestal", "mask", "noise_map"}
 
 func (p *part) matches(q part) error {
 	differ := func(what string) error { return fmt.Errorf("%s and %s do not merge: %s", p.path, q.path, what) }
@@ -114,6 +124,9 @@ func (p *part) matches(q part) error {
 	}
 	if p.origin.Mask != q.origin.Mask {
 		return differ("they were made with different masks")
+	}
+	if p.origin.Sources != q.origin.Sources {
+		return differ("they were made with different gains or noise maps")
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(p.settings)), slices.Sorted(maps.Keys(q.settings))) {
 		if a, b := p.settings[key], q.settings[key]; !slices.Contains(ownSettings, key) && !reflect.DeepEqual(a, b) {
@@ -228,7 +241,7 @@ func (s *Set) Paths() (paths []string) {
 func (s *Set) createOptions(force bool) format.CreateOptions {
 	o := format.CreateOptions{Force: force}
 	for _, p := range s.parts {
-		o.Inputs = append(o.Inputs, p.path, sidecar.Path(p.path))
+		o.Inputs = append(o.Inputs, p.path, sidecar.Path(p.path), format.EventPixelsPath(p.path))
 	}
 	return o
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/option"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/live"
@@ -118,7 +117,7 @@ func (s *session) check() error {
 		s.Darks = cmp.Or(s.Darks, *cmp.Or(darks.Samples, new(pedestal.DefaultSamples)))
 	}
 	if s.Darks > 0 {
-		darks.Dark, s.inputs.Darks = "the first "+words.Count(s.Darks, "frame")+" of the stream", job.Awaited
+		darks.Dark, s.inputs.Darks = job.FromStream, job.Awaited
 	}
 	if s.stage != nil {
 		if err := s.stage.Check(); err != nil {
@@ -126,5 +125,5 @@ func (s *session) check() error {
 		}
 	}
 	return cmp.Or(job.Usage(live.Options{Addresses: s.traits.Data}.Check()), job.DistinctOutputs(s.files()...),
-		hostmem.Check(option.Flags(named("buffer")), s.Buffer<<20))
+		job.Usage(compute.Options{Threads: s.traits.Threads, Batch: s.traits.Batch}.Check()), hostmem.Check(option.Flags(named("buffer")), s.Buffer<<20))
 }
