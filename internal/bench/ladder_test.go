@@ -56,7 +56,8 @@ func TestDigestsAgreeOnlyOnTheSameClusters(t *testing.T) {
 	early.add(1, []byte("cluster"))
 	early.add(0, nil)
 	late.add(0, nil)
-	if late.add(1, []byte("cluster")); early == late {
+	late.add(1, []byte("cluster"))
+	if early == late {
 		t.Error("a cluster in another frame gives the same digest")
 	}
 }

@@ -81,7 +81,8 @@ func (b *builder) drawBadPixels(path string, shape frame.Shape, kinds ...badKind
 		}
 		m, named := plot.Marks{Name: strings.ToLower(kind.name)}, []string{}
 		for i, p := range kind.Pixels {
-			if m.Pixels = append(m.Pixels, image.Pt(p.X, p.Y)); i < namedPixels {
+			m.Pixels = append(m.Pixels, image.Pt(p.X, p.Y))
+			if i < namedPixels {
 				named = append(named, fmt.Sprintf("(%d,%d)", p.X, p.Y))
 			}
 		}

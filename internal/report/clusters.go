@@ -88,13 +88,14 @@ func (b *builder) sampleClusters(file *format.ClusterReader) (sums, etas []float
 	etas = make([]float64, etaBins*etaBins)
 	for position := range info.Frames {
 		count := file.Count(position)
-		if passed += int64(count); count == 0 || float64(len(sums)) >= sampleSize*float64(passed)/float64(info.Clusters) {
+		passed += int64(count)
+		if count == 0 || float64(len(sums)) >= sampleSize*float64(passed)/float64(info.Clusters) {
 			continue
 		}
-		if err := cmp.Or(b.stopped(info.Name), file.SeekFrame(position), file.Read(&batch, 1)); err != nil {
+		f, err := file.ReadFrame(position, &batch)
+		if err := cmp.Or(err, b.stopped(info.Name)); err != nil {
 			return nil, nil, err
 		}
-		f := batch.Frame(0)
 		if values, err = eta.FullEta2.Append(values[:0], f); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", info.Name, err)
 		}
@@ -112,7 +113,7 @@ func (b *builder) countClusters(file *format.ClusterReader, p photons) error {
 	var batch cluster.Batch
 	info := file.Info()
 	for done, progress := 0, b.Progress("clusters", info.Frames); ; progress(done) {
-		if err := cmp.Or(b.stopped(info.Name), file.Read(&batch, 4096)); errors.Is(err, io.EOF) {
+		if err := cmp.Or(file.Read(&batch, 4096), b.stopped(info.Name)); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -74,14 +74,15 @@ func (b *builder) moments(src frame.Source, frames int) (mean, sigma []float64, 
 	origin, count := make([]float64, pixels), make([]float64, pixels)
 	mean, sigma = make([]float64, pixels), make([]float64, pixels)
 	for f := range frames {
-		if err := cmp.Or(b.stopped(info.Name), src.Read(f*info.Frames/frames, batch)); err != nil {
+		if err := cmp.Or(src.Read(f*info.Frames/frames, batch), b.stopped(info.Name)); err != nil {
 			return nil, nil, err
 		}
 		for i, value := range presentValues(info, batch) {
 			if !(math.Abs(value) <= math.MaxFloat64) {
 				continue
 			}
-			if count[i]++; count[i] == 1 {
+			count[i]++
+			if count[i] == 1 {
 				origin[i] = value
 			}
 			mean[i] += value - origin[i]

@@ -39,7 +39,7 @@ func (b *builder) addHistogram(path string) error {
 	total, means, row := make([]float64, (d.Bins+merged-1)/merged), []float64(nil), frame.NewBatch(info, 1)
 	width := (d.Hi - d.Lo) / float64(d.Bins)
 	for y := range d.Rows {
-		if err := cmp.Or(b.stopped(path), rows.Read(y, row)); err != nil {
+		if err := cmp.Or(rows.Read(y, row), b.stopped(path)); err != nil {
 			return err
 		}
 		for counts := range slices.Chunk(unsafeslice.As[uint32](row.Pixels), d.Bins) {

@@ -101,7 +101,7 @@ func (b *builder) addImage(path string) error {
 	}
 	batch := frame.NewBatch(info, 1)
 	for i := range info.Frames {
-		if err := cmp.Or(b.stopped(path), src.Read(i, batch)); err != nil {
+		if err := cmp.Or(src.Read(i, batch), b.stopped(path)); err != nil {
 			return err
 		}
 		energies := "All energies"

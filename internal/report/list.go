@@ -63,7 +63,8 @@ func isReal(c npy.Column) bool {
 
 func realOf(c *npy.Column, row []byte) float64 {
 	var stored [8]byte
-	if c.Copy(stored[:], row); c.Type == frame.Float32 {
+	c.Copy(stored[:], row)
+	if c.Type == frame.Float32 {
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(stored[:])))
 	}
 	return math.Float64frombits(binary.LittleEndian.Uint64(stored[:]))
@@ -90,7 +91,8 @@ func (b *builder) countList(l list, p *photons) error {
 	err := b.eachRow(l, func(row []byte) {
 		number, _ := l.number.Integer(row)
 		first, last = min(first, number), max(last, number)
-		if seen++; seen%(l.Rows()/sampleSize+1) == 0 {
+		seen++
+		if seen%(l.Rows()/sampleSize+1) == 0 {
 			sample = append(sample, realOf(&l.energy, row))
 		}
 	})

@@ -94,7 +94,8 @@ func TestSpectrumBins(t *testing.T) {
 	}{{[]float64{3, 7}, 1}, {[]float64{8.05}, 0.05}, {[]float64{-100, 2400, math.NaN(), math.Inf(1)}, 10}, {nil, 1}, {[]float64{-0.5}, 0.002}} {
 		s, odd := newSpectrum(slices.Clone(c.sample)), int64(0)
 		for _, energy := range c.sample {
-			if s.add(energy); energy-energy != 0 {
+			s.add(energy)
+			if energy-energy != 0 {
 				odd++
 			}
 		}

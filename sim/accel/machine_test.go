@@ -71,7 +71,8 @@ func TestEveryKeyChangesSomeResult(t *testing.T) {
 	m := DefaultMachine()
 	plain := probe(t, m)
 	for _, l := range []Link{{"p1", "p0", new(9.0), nil}, {"p0", "p1", nil, new(9.0)}, {"p3.c1", "p3.c2", new(9.0), nil}} {
-		if m.Links = []Link{l}; probe(t, m) == plain {
+		m.Links = []Link{l}
+		if probe(t, m) == plain {
 			t.Errorf("the link from %s to %s changes nothing", l.From, l.To)
 		}
 	}

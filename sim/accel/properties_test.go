@@ -49,7 +49,8 @@ func lawful[R any](p *rapid.T, simulate func() (R, error), outcome func(R) Outco
 	}
 	o, sum := outcome(r), 0.0
 	for _, part := range []float64{o.Path.Setup, o.Path.Memory, o.Path.Composite, o.Path.Math, o.Path.Latency, o.Path.Drain, o.Path.Slot, o.Path.Contention, o.Path.Credit} {
-		if sum += part; part < 0 {
+		sum += part
+		if part < 0 {
 			p.Fatalf("a part is negative: %+v", o)
 		}
 	}

@@ -50,7 +50,8 @@ func Plane(axes Axes, unit string, shape frame.Shape, values []float64, e Extent
 	lo, hi := colourRange(values)
 	shades := make([]uint8, len(values))
 	for i, value := range values {
-		if shades[i] = noValue; finite(value) {
+		shades[i] = noValue
+		if finite(value) {
 			shades[i] = uint8(math.Round((noValue - 1) * min(max((value/2-lo/2)/(hi/2-lo/2), 0), 1)))
 		}
 	}
@@ -114,7 +115,8 @@ func colourRange(values []float64) (lo, hi float64) {
 	}
 	slices.Sort(sorted)
 	tail, last := len(sorted)/200, len(sorted)-1
-	if lo, hi = sorted[tail], sorted[last-tail]; lo == hi {
+	lo, hi = sorted[tail], sorted[last-tail]
+	if lo == hi {
 		lo, hi = sorted[0], sorted[last] // the few that differ are what there is to see
 	}
 	if lo > 0 && lo < hi/5 {

@@ -34,7 +34,8 @@ func TestExactOrderIsTimeThenScheduling(t *testing.T) {
 			}
 		}
 		fire = func(i int) {
-			if fired = append(fired, i); s.Now() != due[i] {
+			fired = append(fired, i)
+			if s.Now() != due[i] {
 				r.Fatalf("event %d fired at %d, want %d", i, s.Now(), due[i])
 			}
 			schedule()
@@ -111,7 +112,8 @@ func circulate(jobs, rounds int) *Sim {
 	start = func(job int) { engine.Use(Time(1+job), done, job) }
 	done = func(job int) {
 		slots.Release()
-		if rounds--; rounds > 0 {
+		rounds--
+		if rounds > 0 {
 			slots.Acquire(Name("job"), start, job)
 		}
 	}
