@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -132,13 +131,3 @@ func (c *console) Show(r job.Report) {
 }
 
 var usagef = job.Usagef
-
-var plainWord = regexp.MustCompile(`^[\w./][\w./:-]*$`)
-
-// shellWord quotes text for a command that the user may paste.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/batch/slurm"
 	"github.com/sluice-xray/sluice/internal/job/demo"
 )
 
@@ -46,14 +47,7 @@ func (r demoReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Photons that land side by side share a cluster. The spectrum peaks at %.0f ADU.\n", r.Peak)
 	fmt.Fprintf(w, "Placed %s lone photons within their pixels, with the help of a flat field.\n\nThe steps, as commands:\n", words.Grouped(r.Placed))
 	for _, args := range r.Commands {
-		fmt.Fprint(w, "  sluice")
-		for _, arg := range args {
-			if arg[0] != '-' {
-				arg = shellWord(arg)
-			}
-			fmt.Fprint(w, " ", arg)
-		}
-		fmt.Fprintln(w)
+		fmt.Fprintln(w, "  sluice", slurm.Quote(args...))
 	}
 	fmt.Fprintf(w, "\nOpen %s for the whole run, %s for the spectrum and the hit map,\nor %s for the chart at pixel and at sub-pixel resolution.\n", r.Report, r.Spectrum, r.Picture)
 }

@@ -29,14 +29,12 @@ func (s arraySource) Info() frame.Info { return s.info }
 func (s arraySource) Close() error     { return nil }
 
 func (s arraySource) ReadMeta(first int, into []frame.Meta) error {
-	for i := range into {
-		into[i].Reset(uint64(first + i))
-	}
+	frame.Renumber(first, into)
 	return nil
 }
 
 func (s arraySource) View(first int, meta []frame.Meta) []byte {
-	_ = s.ReadMeta(first, meta)
+	frame.Renumber(first, meta)
 	if !s.Dense {
 		return nil
 	}

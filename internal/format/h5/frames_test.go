@@ -150,7 +150,8 @@ func TestCutFileIsRefused(t *testing.T) {
 	for _, size := range []int64{700_000, 100, 0} {
 		testenv.Check(t, os.Truncate(path, size))
 		_, err := Open(path, Options{})
-		if testenv.WantError(t, err, path); !errors.Is(err, frame.ErrCorrupt) {
+		testenv.WantError(t, err, path)
+		if !errors.Is(err, frame.ErrCorrupt) {
 			t.Errorf("cut to %d bytes: %v", size, err)
 		}
 	}

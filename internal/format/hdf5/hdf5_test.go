@@ -57,7 +57,8 @@ func TestWithoutTheLibrary(t *testing.T) {
 }
 
 func TestErrorsAreSilentOnEveryThread(t *testing.T) {
-	if needLibrary(t); !inChild(t) {
+	needLibrary(t)
+	if !inChild(t) {
 		return
 	}
 	var group sync.WaitGroup
@@ -107,7 +108,8 @@ func checkSample(t *testing.T, path string, want []byte) {
 
 // A limit on the size of files stands in for a full disk, at every stage of writing.
 func TestFullDisk(t *testing.T) {
-	if needLibrary(t); !inChild(t) {
+	needLibrary(t)
+	if !inChild(t) {
 		return
 	}
 	signal.Ignore(syscall.SIGXFSZ)

@@ -36,7 +36,8 @@ func testStack(version byte, typ frame.Type, n int, bigEndian, fortran bool) (fi
 		if fortran {
 			at = i/(rows*cols) + n*(i/cols%rows+rows*(i%cols))
 		}
-		if copy(stored[at*size:], pixels[i*size:][:size]); bigEndian {
+		copy(stored[at*size:], pixels[i*size:][:size])
+		if bigEndian {
 			slices.Reverse(stored[at*size:][:size])
 		}
 	}

@@ -34,7 +34,8 @@ func TestOldFileStaysUntilCommit(t *testing.T) {
 		if _, err = file.Write([]byte("new")); err == nil && want == "out=new" {
 			err = Commit(file)
 		}
-		if file.Discard(); err != nil || contents(t, dir) != want {
+		file.Discard()
+		if err != nil || contents(t, dir) != want {
 			t.Errorf("got %q, %v; want %q", contents(t, dir), err, want)
 		}
 	}

@@ -55,7 +55,8 @@ func TestBytesDoNotDependOnCores(t *testing.T) {
 	b := clustertest.Random(1, usual, clustertest.Run(1, 20_000, 0, 3)...)
 	want := encode(t, usual, b, b)
 	for _, cores := range []int{2, 16} {
-		if runtime.GOMAXPROCS(cores); !bytes.Equal(encode(t, usual, b, b), want) {
+		runtime.GOMAXPROCS(cores)
+		if !bytes.Equal(encode(t, usual, b, b), want) {
 			t.Errorf("the file differs on %d cores", cores)
 		}
 	}
@@ -92,7 +93,8 @@ func TestLargeClaimsAllocateLittle(t *testing.T) {
 		file := bytes.Clone(good)
 		copy(file[at:], []byte{0xFC, 0xFF, 0xFF, 0xFF, 0x07}) // a varint of 2^30
 		readAny(t, file)
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 64<<20 {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > 64<<20 {
 			t.Fatalf("damage at byte %d allocated %d bytes", at, after.TotalAlloc-before.TotalAlloc)
 		}
 		before = after

@@ -229,7 +229,8 @@ func TestChipMaps(t *testing.T) {
 		if m03.Index[row*400+col] != i {
 			t.Fatalf("moench03 misplaces sample %d", i)
 		}
-		if row, col = up, 25*(a^9)+s%25; a >= 16 {
+		row, col = up, 25*(a^9)+s%25
+		if a >= 16 {
 			row, col = down, 25*((a-16)^7)+s%25
 		}
 		if m04.Index[row*400+col] != i {

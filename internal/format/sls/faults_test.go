@@ -264,7 +264,8 @@ func TestManyFilesAndReaders(t *testing.T) {
 	if open, stretches := descriptors()-before, len(s.stretches); open > 4 || stretches != 1 {
 		t.Errorf("%d files are open, and the index has %d entries", open, stretches)
 	}
-	if check(s.Close()); descriptors() > before {
+	check(s.Close())
+	if descriptors() > before {
 		t.Error("files stay open after Close")
 	}
 }

@@ -84,7 +84,8 @@ func (s stack) encodeBlock(pixels []byte, top, left int) (raw []byte) {
 			continue
 		}
 		for _, value := range values {
-			if raw = s.append(raw, value-before, size); s.predictor == differenced {
+			raw = s.append(raw, value-before, size)
+			if s.predictor == differenced {
 				before = value
 			}
 		}
@@ -219,10 +220,12 @@ func variants() (stacks []stack) {
 		s.flavour, s.bigEndian, s.t = []flavour{classic, big}[random.IntN(2)], random.IntN(2) == 0, types[random.IntN(len(types))]
 		s.shape, s.frames = frame.Shape{Rows: 1 + random.IntN(9), Cols: 1 + random.IntN(7)}, 1+random.IntN(3)
 		s.block = frame.Shape{Rows: 1 + random.IntN(4), Cols: s.shape.Cols}
-		if s.tiled = random.IntN(2) == 0; s.tiled {
+		s.tiled = random.IntN(2) == 0
+		if s.tiled {
 			s.block.Cols = 1 + random.IntN(7)
 		}
-		if s.compression = []uint64{uncompressed, deflated, lzwCoded, packBits}[random.IntN(4)]; s.compression != uncompressed {
+		s.compression = []uint64{uncompressed, deflated, lzwCoded, packBits}[random.IntN(4)]
+		if s.compression != uncompressed {
 			s.predictor = 1 + random.Uint64N(3)
 		}
 		stacks = append(stacks, s)

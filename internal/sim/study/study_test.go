@@ -70,7 +70,7 @@ func TestRefusedKeysChangeNothing(t *testing.T) {
 		key, value, _ := strings.Cut(line, ":")
 		if key[0] != ' ' {
 			section = key + "."
-		} else if value = strings.Fields(value)[0]; isNumber(value) {
+		} else if value := strings.Fields(value)[0]; isNumber(value) {
 			keys = append(keys, section+strings.TrimSpace(key)+"=3")
 		}
 	}
