@@ -7,6 +7,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
 const (
@@ -14,14 +16,14 @@ const (
 	cacheLine   = 64
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
+func main() { emit.Generate(kernels) }
+
+func kernels() {
 	kernel("gatherBitsAVX2", 8, true, "is gatherBits for rows of at least 32 bytes. It prefetches as many bytes at next.")
 	for _, rows := range []int{2, 4, 8} {
 		kernel(fmt.Sprintf("interleave%dAVX2", rows), rows, false,
 			fmt.Sprintf("is interleave for %d rows of at least 32 bytes.", rows))
 	}
-	build.Generate()
 }
 
 // kernel emits a function that interleaves the bytes of count rows, 32 columns
@@ -31,12 +33,10 @@ func kernel(name string, count int, bits bool, doc string) {
 	if bits {
 		signature = "func(dst, src, next *byte, width int)"
 	}
-	build.TEXT(name, build.NOSPLIT, signature)
-	build.Doc(name + " " + doc)
-	build.Pragma("noescape")
-	dst := build.Load(build.Param("dst"), build.GP64())
-	starts := []reg.Register{build.Load(build.Param("src"), build.GP64())}
-	width := build.Load(build.Param("width"), build.GP64())
+	emit.Function(name, signature, doc)
+	dst := emit.Param("dst")
+	starts := []reg.Register{emit.Param("src")}
+	width := emit.Param("width")
 	for i := 1; i < count; i++ {
 		start := build.GP64()
 		build.LEAQ(operand.Mem{Base: starts[i-1], Index: width, Scale: 1}, start)
@@ -45,8 +45,8 @@ func kernel(name string, count int, bits bool, doc string) {
 	var masks []reg.VecVirtual
 	var next reg.Register
 	if bits {
-		next = build.Load(build.Param("next"), build.GP64())
-		masks = []reg.VecVirtual{broadcast(0x55), broadcast(0x33), broadcast(0x0f)}
+		next = emit.Param("next")
+		masks = []reg.VecVirtual{emit.Splat(0x55555555), emit.Splat(0x33333333), emit.Splat(0x0f0f0f0f)}
 	}
 	column, last := build.GP64(), width
 	build.XORQ(column, column)
@@ -71,16 +71,7 @@ func kernel(name string, count int, bits bool, doc string) {
 	build.JMP(operand.LabelRef("step"))
 
 	build.Label("done")
-	build.VZEROUPPER()
-	build.RET()
-}
-
-func broadcast(b uint32) reg.VecVirtual {
-	word, vector := build.GP32(), build.YMM()
-	build.MOVL(operand.U32(b*0x01010101), word)
-	build.VMOVD(word, vector.AsX())
-	build.VPBROADCASTD(vector.AsX(), vector)
-	return vector
+	emit.Return()
 }
 
 // transposeBits exchanges bit j of row i with bit i of row j in every column,
@@ -92,8 +83,7 @@ func transposeBits(rows, masks []reg.VecVirtual) {
 			if i&distance != 0 {
 				continue
 			}
-			high, delta := rows[i+distance], build.YMM()
-			build.VPSRLW(operand.U8(distance), low, delta)
+			high, delta := rows[i+distance], emit.Apply(build.VPSRLW, operand.U8(distance), low)
 			build.VPXOR(high, delta, delta)
 			build.VPAND(mask, delta, delta)
 			build.VPXOR(delta, high, high)
@@ -110,9 +100,8 @@ func interleaveLanes(rows []reg.VecVirtual) []reg.VecVirtual {
 	for done := 1; done < len(rows); done *= 2 {
 		var next []reg.VecVirtual
 		for i := range half {
-			low, high := build.YMM(), build.YMM()
-			build.VPUNPCKLBW(rows[i+half], rows[i], low)
-			build.VPUNPCKHBW(rows[i+half], rows[i], high)
+			low := emit.Apply(build.VPUNPCKLBW, rows[i+half], rows[i])
+			high := emit.Apply(build.VPUNPCKHBW, rows[i+half], rows[i])
 			next = append(next, low, high)
 		}
 		rows = next

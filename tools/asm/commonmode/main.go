@@ -11,12 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
-	quantise()
-	countBelow()
-	build.Generate()
-}
+func main() { emit.Generate(quantise, countBelow) }
 
 func quantise() {
 	emit.Function("quantiseAVX2", "func(keys []int16, values []float32)", "is quantise for a positive multiple of 8 values.")
@@ -48,6 +43,5 @@ func countBelow() {
 		build.ADDQ(bits, count)
 	})
 	build.SHRQ(operand.U8(1), count) // two bits for each key
-	build.Store(count, build.ReturnIndex(0))
-	emit.Return()
+	emit.Return(count)
 }

@@ -7,6 +7,15 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+// Generate emits the kernels, and writes the files that the command line names.
+func Generate(kernels ...func()) {
+	build.ConstraintExpr("amd64,!noasm")
+	for _, kernel := range kernels {
+		kernel()
+	}
+	build.Generate()
+}
+
 // Function starts a function that keeps none of its pointers.
 func Function(name, signature, doc string) {
 	build.TEXT(name, build.NOSPLIT, signature)
@@ -14,10 +23,26 @@ func Function(name, signature, doc string) {
 	build.Pragma("noescape")
 }
 
-// Return ends a function that used YMM registers.
-func Return() {
+// Return stores the results in their order, and ends a function that used YMM registers.
+func Return(results ...reg.Register) {
+	for i, result := range results {
+		build.Store(result, build.ReturnIndex(i))
+	}
 	build.VZEROUPPER()
 	build.RET()
+}
+
+// Param loads a pointer or an int.
+func Param(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
+
+// Address returns where a parameter lies. avo's own load of a float is an SSE
+// instruction, which stalls among AVX ones.
+func Address(param string) operand.Mem {
+	resolved, err := build.Param(param).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
 }
 
 // Base loads the address of a slice parameter's elements.
@@ -45,6 +70,11 @@ func Splat(bits uint32) reg.VecVirtual {
 	return SplatRegister(r)
 }
 
+// SplatParam returns a vector with an integer parameter in each lane.
+func SplatParam(name string) reg.VecVirtual {
+	return SplatRegister(build.Load(build.Param(name), build.GP32()))
+}
+
 // SplatRegister returns a vector with a 32-bit register in each lane.
 func SplatRegister(r reg.Register) reg.VecVirtual {
 	v := build.YMM()
@@ -53,19 +83,20 @@ func SplatRegister(r reg.Register) reg.VecVirtual {
 	return v
 }
 
-// Apply emits a three-operand instruction into a new vector. The operands are
+// Apply emits an instruction into a new vector. The operands are
 // in Go's order, so Apply(VSUBPS, b, a) is a - b, and only b may be in memory.
-func Apply(instruction func(...operand.Op), b, a operand.Op) reg.VecVirtual {
+func Apply(instruction func(...operand.Op), operands ...operand.Op) reg.VecVirtual {
 	result := build.YMM()
-	instruction(b, a, result)
+	instruction(append(operands, result)...)
 	return result
 }
 
 // Load reads a vector.
-func Load(from operand.Mem) reg.VecVirtual {
-	v := build.YMM()
-	build.VMOVUPS(from, v)
-	return v
+func Load(from operand.Mem) reg.VecVirtual { return Apply(build.VMOVUPS, from) }
+
+// Compare returns all ones in the float32 lanes in which a predicate of VCMPPS holds.
+func Compare(a reg.VecVirtual, predicate operand.U8, b operand.Op) reg.VecVirtual {
+	return Apply(build.VCMPPS, predicate, b, a)
 }
 
 // Loop emits body for i = 0, step, ... while i < end. It runs at least once.

@@ -38,21 +38,16 @@ func unless(label string, mask reg.VecVirtual, body func()) {
 	build.Label(label)
 }
 
-func parameter(name string) reg.VecVirtual {
-	return emit.SplatRegister(build.Load(build.Param(name), build.GP32()))
-}
+func main() { emit.Generate(convert) }
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
+func convert() {
 	emit.Function("convertAVX2",
 		"func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[5]int64, stride int, largest, stageBits uint32, photon float32)",
 		"is convert for a positive multiple of 8 values.")
 	out, raw, pedestal, gain, switched := emit.Base("out"), emit.Base("raw"), emit.Base("pedestal"), emit.Base("gain"), emit.Base("switched")
-	counts, stride := build.Load(build.Param("counts"), build.GP64()), build.Load(build.Param("stride"), build.GP64())
-	largest, stageBits, zero := parameter("largest"), parameter("stageBits"), emit.Splat(0)
-	photon, counting := build.YMM(), build.GP32()
-	scalar, _ := build.Param("photon").Resolve()
-	build.VBROADCASTSS(scalar.Addr, photon)
+	counts, stride := emit.Param("counts"), emit.Param("stride")
+	largest, stageBits, zero := emit.SplatParam("largest"), emit.SplatParam("stageBits"), emit.Splat(0)
+	photon, counting := emit.Apply(build.VBROADCASTSS, emit.Address("photon")), build.GP32()
 	build.VMOVD(photon.AsX(), counting)
 	allOnes, bitsG1, bitsInvalid, bitsG2 := stored(0xFFFF), stored(0x4000), stored(0x8000), stored(0xC000)
 	var failure [causes]operand.Mem
@@ -84,8 +79,7 @@ func main() {
 			build.VPANDN(r, stageBits, r)
 		})
 
-		v := build.YMM()
-		build.VCVTDQ2PS(r, v)
+		v := emit.Apply(build.VCVTDQ2PS, r)
 		build.VSUBPS(p, v, v)
 		build.VDIVPS(g, v, v)
 		build.TESTL(counting, counting)
@@ -95,8 +89,7 @@ func main() {
 		build.VMAXPS(zero, v, v) // of two zeros it gives this one, so -0 becomes 0
 		build.Label("scaled")
 
-		failed := build.YMM()
-		build.VCMPPS(operand.U8(unordered), p, p, failed)
+		failed := emit.Compare(p, unordered, p)
 		unless("counted", failed, func() {
 			for cause, bits := range failure {
 				lanes := build.GP64()
@@ -109,5 +102,4 @@ func main() {
 		build.VMOVUPS(v, emit.At(out, i, 4, 0))
 	})
 	emit.Return()
-	build.Generate()
 }

@@ -34,13 +34,13 @@ func sides(corner vector) (right, below vector) {
 
 func bestBlock() {
 	emit.Function("bestBlockAVX2", "func(cells *float32, corner *int32, n int)", "is the choice of a block in middle, for clusters of 3x3.")
-	cells, corners := pointer("cells"), pointer("corner")
+	cells, corners := emit.Param("cells"), emit.Param("corner")
 	numbers := []vector{emit.Splat(0), emit.Splat(1), emit.Splat(2), emit.Splat(3)}
 	eachVector(func(i reg.GPVirtual) {
 		best, corner := sumOf(cells, i, 0, 1, 3, 4), numbers[0]
 		for other, first := range []int{1, 3, 4} {
 			sum := sumOf(cells, i, first, first+1, first+3, first+4)
-			better := compare(best, less, sum)
+			better := emit.Compare(best, less, sum)
 			best, corner = choose(better, sum, best), choose(better, numbers[other+1], corner)
 		}
 		build.VMOVUPS(corner, at(corners, i))
@@ -63,9 +63,9 @@ func bestBlock() {
 // classic emits measureBlock for one of aare's methods.
 func classic(name string, fractions func(cells, corners, i reg.Register) (x, y [2]vector)) {
 	emit.Function(name+"AVX2", "func(cells *float32, corner *int32, etaX, etaY *float32, n int)", "is measurePlain for one method.")
-	cells, corners, etaX, etaY, zero := pointer("cells"), pointer("corner"), pointer("etaX"), pointer("etaY"), emit.Splat(0)
+	cells, corners, etaX, etaY, zero := emit.Param("cells"), emit.Param("corner"), emit.Param("etaX"), emit.Param("etaY"), emit.Splat(0)
 	ratio := func(f [2]vector) vector {
-		return emit.Apply(build.VANDNPS, emit.Apply(build.VDIVPS, f[1], f[0]), compare(f[1], equal, zero))
+		return emit.Apply(build.VANDNPS, emit.Apply(build.VDIVPS, f[1], f[0]), emit.Compare(f[1], equal, zero))
 	}
 	eachVector(func(i reg.GPVirtual) {
 		x, y := fractions(cells, corners, i)
@@ -109,14 +109,14 @@ func classics() {
 func bins() {
 	emit.Function("binsAVX2", "func(fraction *float32, centre *uint32, corner, into *int32, axis, usesBlock, zoom uint32, n int)",
 		"is binsPlain for one axis: 0 for x, 1 for y.")
-	fraction, centre, corners, into := pointer("fraction"), pointer("centre"), pointer("corner"), pointer("into")
-	axis, usesBlock, zoom := splatInteger("axis"), splatInteger("usesBlock"), splatInteger("zoom")
+	fraction, centre, corners, into := emit.Param("fraction"), emit.Param("centre"), emit.Param("corner"), emit.Param("into")
+	axis, usesBlock, zoom := emit.SplatParam("axis"), emit.SplatParam("usesBlock"), emit.SplatParam("zoom")
 	pixel, last := constant(1<<16), emit.Splat(1<<16-1)
 	half, bits := emit.Apply(build.VPSLLD, operand.U8(15), usesBlock), emit.Apply(build.VPSLLD, operand.U8(4), axis)
 	eachVector(func(i reg.GPVirtual) {
 		whole := and(emit.Apply(build.VPSRLVD, bits, emit.Load(at(centre, i))), last)
 		whole = emit.Apply(build.VPADDD, whole, and(emit.Apply(build.VPSRLVD, axis, emit.Load(at(corners, i))), usesBlock))
-		fine := emit.Apply(build.VPSUBD, half, emit.Apply(build.VPMINSD, last, unary(build.VCVTTPS2DQ, mul(pixel, at(fraction, i)))))
+		fine := emit.Apply(build.VPSUBD, half, emit.Apply(build.VPMINSD, last, emit.Apply(build.VCVTTPS2DQ, mul(pixel, at(fraction, i)))))
 		within := emit.Apply(build.VPSRAD, operand.U8(16), emit.Apply(build.VPMULLD, zoom, fine))
 		build.VMOVDQU(emit.Apply(build.VPADDD, within, emit.Apply(build.VPMULLD, zoom, whole)), at(into, i))
 	})

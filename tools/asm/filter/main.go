@@ -26,13 +26,7 @@ func abs(v vector) vector {
 	return v
 }
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
-	blur()
-	sobel()
-	threshold()
-	build.Generate()
-}
+func main() { emit.Generate(blur, sobel, threshold) }
 
 // across emits body for vectors that cover a row less a margin at each end.
 // The first and last overlap their neighbours, so the rest start at multiples of 32.
@@ -122,7 +116,7 @@ func sobel() {
 
 func threshold() {
 	emit.Function("thresholdAVX2", "func(out, row []byte, level uint8)", "is thresholdRow for at least 32 pixels.")
-	row, level := emit.Base("row"), emit.SplatRegister(build.Load(build.Param("level"), build.GP32()))
+	row, level := emit.Base("row"), emit.SplatParam("level")
 	build.VPBROADCASTB(level.AsX(), level)
 	across(0, func(x reg.Register) vector {
 		return emit.Apply(build.VPCMPEQB, level, emit.Apply(build.VPMINUB, emit.At(row, x, 1, 0), level))

@@ -10,11 +10,11 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
+const decideSignature = "func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *[5]float32) (updated int)"
+
 func decide(size int) {
-	emit.Function(fmt.Sprintf("decide%dAVX2", size),
-		"func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *[5]float32) (updated int)",
-		fmt.Sprintf("is decide for %d lines.", size))
-	lines, sums, peaks, end := lineBases(size), emit.Base("sums"), emit.Base("peaks"), emit.Len("offset")
+	emit.Function(fmt.Sprintf("decide%dAVX2", size), decideSignature, fmt.Sprintf("is decide for %d lines.", size))
+	lines, sums, peaks, end := lineBases(emit.Base("lines"), size), emit.Base("sums"), emit.Base("peaks"), emit.Len("offset")
 
 	emit.Loop("columns", end, lanes, func(x reg.GPVirtual) {
 		var column []operand.Op
@@ -27,12 +27,8 @@ func decide(size int) {
 
 	offsets, variances, gates := emit.Base("offset"), emit.Base("variance"), emit.Base("gate")
 	hits, seen, updated := emit.Base("hits"), emit.Base("seen"), emit.Zero()
-	k := build.Load(build.Param("k"), build.GP64())
-	factor := func(i int) reg.VecVirtual {
-		v := build.YMM()
-		build.VBROADCASTSS(operand.Mem{Base: k, Disp: 4 * i}, v)
-		return v
-	}
+	k := emit.Param("k")
+	factor := func(i int) reg.VecVirtual { return emit.Apply(build.VBROADCASTSS, operand.Mem{Base: k, Disp: 4 * i}) }
 	sigma2, inverseSize, weight, keep := factor(0), factor(1), factor(2), factor(3)
 	sign, leastVariance := emit.Splat(signBit), factor(4)
 
@@ -48,11 +44,11 @@ func decide(size int) {
 		v := emit.Load(emit.At(lines[size/2], x, 4, marginBytes))
 		build.VMAXPS(emit.Apply(build.VXORPS, sign, v), peak, peak)
 		level := emit.Apply(build.VMAXPS, mean, peak)
-		busy := compare(greater, emit.Apply(build.VMULPS, level, level), emit.Apply(build.VMULPS, emit.At(gates, x, 4, 0), sigma2))
+		busy := emit.Compare(emit.Apply(build.VMULPS, level, level), greater, emit.Apply(build.VMULPS, emit.At(gates, x, 4, 0), sigma2))
 
 		// The peak now includes -v, so a busy pixel that equals it is above 0.
 		bits := build.GP64()
-		build.VMOVMSKPS(emit.Apply(build.VANDPS, busy, compare(equal, v, peak)), bits.As32())
+		build.VMOVMSKPS(emit.Apply(build.VANDPS, busy, emit.Compare(v, equal, peak)), bits.As32())
 		build.MOVB(bits.As8(), operand.Mem{Base: hits})
 
 		skip := emit.Apply(build.VORPS, busy, emit.Apply(build.VPCMPEQD, sign, v))
@@ -73,8 +69,7 @@ func decide(size int) {
 		build.INCQ(hits)
 		build.INCQ(seen)
 	})
-	build.Store(updated, build.Return("updated"))
-	emit.Return()
+	emit.Return(updated)
 }
 
 // fold combines cells in threes from the first on, and then the rest one by one.
@@ -94,4 +89,144 @@ func fold(instruction func(...operand.Op), cells []operand.Op) reg.VecVirtual {
 		instruction(cell, result, result)
 	}
 	return result
+}
+
+func decideWide(size int) {
+	emit.Function(fmt.Sprintf("decide%dAVX512", size), decideSignature, fmt.Sprintf("is decide for %d lines. It needs no scratch lines.", size))
+	k := emit.Param("k")
+	factor := func(i int) reg.VecVirtual { return apply(build.VBROADCASTSS, operand.Mem{Base: k, Disp: 4 * i}) }
+	sigma2, inverseSize, weight, keep, leastVariance, sign := factor(0), factor(1), factor(2), factor(3), factor(4), splat(signBit)
+
+	// There are too few registers for nine addresses, so lines are loaded from their slices.
+	headers := emit.Base("lines")
+	line := func(i int) reg.Register { return lineBase(headers, i) }
+	if size <= 5 {
+		bases := lineBases(headers, size)
+		line = func(i int) reg.Register { return bases[i] }
+	}
+	column := func(x reg.Register, pixels int) (cells []reg.VecVirtual) {
+		for i := range size {
+			cells = append(cells, load(emit.At(line(i), x, 4, marginBytes+4*pixels)))
+		}
+		return cells
+	}
+	first := column(emit.Zero(), 0)
+	sums, peaks, v := newSlider(build.VADDPS, first), newSlider(build.VMAXPS, first), apply(build.VMOVAPS, first[size/2])
+
+	offsets, variances, gates := emit.Base("offset"), emit.Base("variance"), emit.Base("gate")
+	hits, seen, updated := emit.Base("hits"), emit.Base("seen"), emit.Zero()
+	emit.Loop("pixels", emit.Len("offset"), wideLanes, func(x reg.GPVirtual) {
+		next := column(x, wideLanes)
+		build.PREFETCHT0(emit.At(variances, x, 4, ahead))
+		mean := apply(build.VMULPS, inverseSize, sums.advance(next))
+		peak := apply(build.VMAXPS, apply(build.VXORPS, sign, v), peaks.advance(next))
+		level := apply(build.VMAXPS, mean, peak)
+		busy := test(build.VCMPPS, greater, apply(build.VMULPS, emit.At(gates, x, 4, 0), sigma2), apply(build.VMULPS, level, level))
+		// The peak includes -v, so a busy pixel that equals it is above 0.
+		build.KMOVW(test(build.VCMPPS, equal, peak, v, busy), operand.Mem{Base: hits})
+
+		update := test(build.VPCMPD, notEqual, sign, v)
+		build.KANDNW(update, busy, update)
+		step := apply(build.VMULPS, weight, v)
+		offset := load(emit.At(offsets, x, 4, 0))
+		build.VADDPS(step, offset, update, offset)
+		build.VMOVUPS(offset, emit.At(offsets, x, 4, 0))
+		variance := load(emit.At(variances, x, 4, 0))
+		decayed := apply(build.VMULPS, keep, apply(build.VADDPS, variance, apply(build.VMULPS, step, v)))
+		build.VMAXPS(leastVariance, decayed, update, variance)
+		build.VMOVUPS(variance, emit.At(variances, x, 4, 0))
+		build.ORW(countInto(updated, update).As16(), operand.Mem{Base: seen})
+
+		build.VMOVAPS(next[size/2], v)
+		build.ADDQ(operand.U8(2), hits)
+		build.ADDQ(operand.U8(2), seen)
+	})
+	emit.Return(updated)
+}
+
+// slider folds square windows along a row, with the neighbouring columns in registers.
+type slider struct {
+	op      instruction
+	columns trio
+	threes  trio // the fold of each column with the two to its left
+}
+
+// trio is three consecutive vectors of a row, of which the middle one is being decided.
+type trio struct{ before, middle, after reg.VecVirtual }
+
+// at returns the middle vector moved by some pixels.
+func (t trio) at(dx int) reg.VecVirtual {
+	switch {
+	case dx < 0:
+		return apply(build.VALIGND, operand.U8(wideLanes+dx), t.before, t.middle)
+	case dx > 0:
+		return apply(build.VALIGND, operand.U8(dx), t.middle, t.after)
+	}
+	return t.middle
+}
+
+func (t trio) shift() {
+	build.VMOVAPS(t.middle, t.before)
+	build.VMOVAPS(t.after, t.middle)
+}
+
+func newSlider(op instruction, first []reg.VecVirtual) *slider {
+	s := &slider{op: op}
+	s.columns = trio{before: splat(0), middle: s.down(first)}
+	if len(first) > 3 {
+		s.threes = trio{before: splat(0), middle: s.three(s.columns.at(-2), s.columns.at(-1), s.columns.middle)}
+	}
+	return s
+}
+
+func (s *slider) three(a, b, c reg.VecVirtual) reg.VecVirtual {
+	return apply(s.op, c, apply(s.op, b, a))
+}
+
+// down folds a column in threes from the first cell on, and then the rest one by one.
+func (s *slider) down(cells []reg.VecVirtual) reg.VecVirtual {
+	result := s.three(cells[0], cells[1], cells[2])
+	for cells = cells[3:]; len(cells) >= 3; cells = cells[3:] {
+		result = apply(s.op, s.three(cells[0], cells[1], cells[2]), result)
+	}
+	for _, cell := range cells {
+		result = apply(s.op, cell, result)
+	}
+	return result
+}
+
+// advance takes the next vector's column, and returns the windows of the one before it.
+func (s *slider) advance(next []reg.VecVirtual) reg.VecVirtual {
+	radius := len(next) / 2
+	s.columns.after = s.down(next)
+	defer s.columns.shift()
+	if radius == 1 {
+		return s.three(s.columns.at(-1), s.columns.middle, s.columns.at(1))
+	}
+	ahead := trio{before: s.columns.middle, middle: s.columns.after}
+	s.threes.after = s.three(ahead.at(-2), ahead.at(-1), ahead.middle)
+	defer s.threes.shift()
+	dx := 2 - radius
+	result := s.threes.at(dx)
+	for ; dx+3 <= radius; dx += 3 {
+		result = apply(s.op, s.threes.at(dx+3), result)
+	}
+	for ; dx < radius; dx++ {
+		result = apply(s.op, s.columns.at(dx+1), result)
+	}
+	return result
+}
+
+// lineBase loads the address of one of the slices at headers.
+func lineBase(headers reg.Register, i int) reg.Register {
+	base := build.GP64()
+	build.MOVQ(operand.Mem{Base: headers, Disp: 24 * i}, base)
+	return base
+}
+
+func lineBases(headers reg.Register, size int) (bases []reg.Register) {
+	for i := range size {
+		bases = append(bases, lineBase(headers, i))
+	}
+	return bases
 }

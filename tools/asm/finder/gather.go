@@ -21,7 +21,7 @@ func gather(size int, float bool, isa string, eachHit func(record func(x reg.GPV
 		"func(out []byte, lines [][]float32, hits []byte, columns []uint16, hitMap []uint32, y int) (clusters int)",
 		fmt.Sprintf("is a gatherKernel for %d lines.", size))
 	out, lines, hitMap, clusters := emit.Base("out"), emit.Base("lines"), emit.Base("hitMap"), emit.Zero()
-	row := build.Load(build.Param("y"), build.GP64())
+	row := emit.Param("y")
 	build.SHLQ(operand.U8(16), row)
 	// Adding the float just under one half and truncating rounds half away from zero.
 	sign, nearHalf, zero := emit.Splat(signBit), emit.Splat(math.Float32bits(0.5)-1), emit.Splat(0)
@@ -66,8 +66,7 @@ func gather(size int, float bool, isa string, eachHit func(record func(x reg.GPV
 		build.ADDQ(operand.U32(4*(1+size*size)), out)
 		build.INCQ(clusters)
 	})
-	build.Store(clusters, build.Return("clusters"))
-	emit.Return()
+	emit.Return(clusters)
 }
 
 func walkBits(record func(x reg.GPVirtual)) {

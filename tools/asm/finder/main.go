@@ -26,11 +26,10 @@ const (
 	greater   = operand.U8(14)
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
-	subtract()
-	subtractWide()
-	subtractFloat()
+func main() { emit.Generate(subtract, subtractWide, subtractFloat, windows) }
+
+// windows emits the kernels for each size of window.
+func windows() {
 	for _, size := range []int{3, 5, 7, 9} {
 		decide(size)
 		decideWide(size)
@@ -39,26 +38,44 @@ func main() {
 			gather(size, float, "AVX512", walkList)
 		}
 	}
-	build.Generate()
-}
-
-func compare(predicate operand.U8, a reg.VecVirtual, b operand.Op) reg.VecVirtual {
-	mask := build.YMM()
-	build.VCMPPS(predicate, b, a, mask)
-	return mask
 }
 
 // ahead is how many bytes ahead inputs are fetched. They are read
 // in short bursts, which the processor's own prefetcher follows badly.
 const ahead = 2048
 
-// lineBases loads the addresses of the slices in the parameter "lines".
-func lineBases(size int) (bases []reg.Register) {
-	headers := emit.Base("lines")
-	for i := range size {
-		base := build.GP64()
-		build.MOVQ(operand.Mem{Base: headers, Disp: 24 * i}, base)
-		bases = append(bases, base)
-	}
-	return bases
+// The idioms of AVX-512.
+
+type instruction = func(...operand.Op)
+
+// apply emits an instruction into a new vector. The operands are in Go's order,
+// so apply(VSUBPS, b, a) is a - b.
+func apply(op instruction, operands ...operand.Op) reg.VecVirtual {
+	result := build.ZMM()
+	op(append(operands, result)...)
+	return result
+}
+
+// test emits a comparison into a new mask.
+func test(op instruction, operands ...operand.Op) reg.OpmaskVirtual {
+	mask := build.K()
+	op(append(operands, mask)...)
+	return mask
+}
+
+func load(from operand.Mem) reg.VecVirtual { return apply(build.VMOVUPS, from) }
+
+func splat(bits uint32) reg.VecVirtual {
+	r := build.GP32()
+	build.MOVL(operand.U32(bits), r)
+	return apply(build.VPBROADCASTD, r)
+}
+
+// countInto adds the number of a mask's bits to a total, and returns the bits.
+func countInto(total reg.Register, mask reg.OpmaskVirtual) reg.GPVirtual {
+	bits, count := build.GP64(), build.GP64()
+	build.KMOVW(mask, bits.As32())
+	build.POPCNTL(bits.As32(), count.As32())
+	build.ADDQ(count, total)
+	return bits
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
+const subtractSignature = "func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)"
+
 func subtract() {
-	emit.Function("subtractAVX2",
-		"func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)", "is subtract.")
+	emit.Function("subtractAVX2", subtractSignature, "is subtract.")
 	out, raw, base, offset, shift := emit.Base("v"), emit.Base("raw"), emit.Base("base"), emit.Base("offset"), emit.Base("shift")
 	end := emit.Len("v")
-	largest := emit.SplatRegister(build.Load(build.Param("largest"), build.GP32()))
+	largest := emit.SplatParam("largest")
 	allOnes, absent := emit.Splat(0xFFFF), emit.Splat(signBit)
 	missing, unusable := emit.Splat(0), emit.Splat(0)
 
 	difference := func(x reg.GPVirtual) (r, v reg.VecVirtual) {
-		r, v = build.YMM(), build.YMM()
 		build.PREFETCHT0(emit.At(raw, x, 2, ahead))
-		build.VPMOVZXWD(emit.At(raw, x, 2, 0), r)
-		build.VCVTDQ2PS(r, v)
+		r = emit.Apply(build.VPMOVZXWD, emit.At(raw, x, 2, 0))
+		v = emit.Apply(build.VCVTDQ2PS, r)
 		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
 		build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
 		return r, v
@@ -37,7 +37,7 @@ func subtract() {
 			tooLarge := emit.Apply(build.VPCMPGTD, largest, r)
 			build.VPSUBD(tooLarge, unusable, unusable)
 			build.VPSUBD(emit.Apply(build.VPCMPEQD, allOnes, r), missing, missing)
-			build.VBLENDVPS(emit.Apply(build.VORPS, tooLarge, compare(unordered, v, v)), absent, v, v)
+			build.VBLENDVPS(emit.Apply(build.VORPS, tooLarge, emit.Compare(v, unordered, v)), absent, v, v)
 			build.VMOVUPS(v, emit.At(out, x, 4, 0))
 		})
 	}
@@ -58,9 +58,7 @@ func subtract() {
 	build.VPTEST(highest, highest)
 	build.JNZ(operand.LabelRef("withAbsent"))
 	none := emit.Zero()
-	build.Store(none, build.Return("missing"))
-	build.Store(none, build.Return("unusable"))
-	emit.Return()
+	emit.Return(none, none)
 
 	build.Label("withAbsent")
 	loop("careful", false)
@@ -79,15 +77,14 @@ func subtractFloat() {
 	largest, sign, zero, missing := emit.Splat(math.Float32bits(1e12)), emit.Splat(signBit), emit.Splat(0), emit.Splat(0)
 	emit.Loop("next", emit.Len("v"), lanes, func(x reg.GPVirtual) {
 		v := emit.Apply(build.VADDPS, emit.At(raw, x, 4, 0), zero)
-		absent := compare(notAtMost, emit.Apply(build.VANDNPS, v, sign), largest)
+		absent := emit.Compare(emit.Apply(build.VANDNPS, v, sign), notAtMost, largest)
 		build.VPSUBD(absent, missing, missing)
 		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
 		build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
-		build.VBLENDVPS(emit.Apply(build.VORPS, absent, compare(unordered, v, v)), sign, v, v)
+		build.VBLENDVPS(emit.Apply(build.VORPS, absent, emit.Compare(v, unordered, v)), sign, v, v)
 		build.VMOVUPS(v, emit.At(out, x, 4, 0))
 	})
-	build.Store(sumLanes(missing), build.Return("missing"))
-	emit.Return()
+	emit.Return(sumLanes(missing))
 }
 
 func sumLanes(v reg.VecVirtual) reg.Register {
@@ -98,4 +95,70 @@ func sumLanes(v reg.VecVirtual) reg.Register {
 	build.VPHADDD(half, half, half)
 	build.VMOVD(half, sum.As32())
 	return sum
+}
+
+func subtractWide() {
+	emit.Function("subtractAVX512", subtractSignature, "is subtract.")
+	out, raw, base, offset, shift := emit.Base("v"), emit.Base("raw"), emit.Base("base"), emit.Base("offset"), emit.Base("shift")
+	end := emit.Len("v")
+	largest, absent := apply(build.VPBROADCASTD, build.Load(build.Param("largest"), build.GP32())), splat(signBit)
+	missing, unusable := emit.Zero(), emit.Zero()
+
+	difference := func(x reg.GPVirtual) (r, v reg.VecVirtual) {
+		build.PREFETCHT0(emit.At(raw, x, 2, ahead))
+		build.PREFETCHT0(emit.At(base, x, 4, ahead))
+		build.PREFETCHT0(emit.At(offset, x, 4, ahead))
+		r = apply(build.VPMOVZXWD, emit.At(raw, x, 2, 0))
+		v = apply(build.VCVTDQ2PS, r)
+		build.VSUBPS(emit.At(base, x, 4, 0), v, v)
+		build.VSUBPS(emit.At(offset, x, 4, 0), v, v)
+		return r, v
+	}
+	careful := func(label string, shifted bool) {
+		build.Label(label)
+		allOnes := splat(0xFFFF)
+		emit.Loop(label+"Next", end, wideLanes, func(x reg.GPVirtual) {
+			r, v := difference(x)
+			if shifted {
+				build.VSUBPS(emit.At(shift, x, 4, 0), v, v)
+			}
+			tooLarge := test(build.VPCMPGTD, largest, r)
+			countInto(unusable, tooLarge)
+			countInto(missing, test(build.VPCMPEQD, allOnes, r))
+			gone := test(build.VCMPPS, unordered, v, v)
+			build.KORW(tooLarge, gone, gone)
+			build.VMOVUPS(apply(build.VBLENDMPS, absent, v, gone), emit.At(out, x, 4, 0))
+		})
+		build.JMP(operand.LabelRef("done"))
+	}
+	build.CMPQ(emit.Len("shift"), operand.U8(0))
+	build.JNE(operand.LabelRef("withShift"))
+
+	// Most rows have no unusable value. Assume so, and do the row again if one turns up.
+	hopeful := func(label string, masked bool) {
+		build.Label(label)
+		highest := splat(0)
+		emit.Loop(label+"Next", end, wideLanes, func(x reg.GPVirtual) {
+			r, v := difference(x)
+			build.VPMAXUD(r, highest, highest)
+			if masked {
+				v = apply(build.VBLENDMPS, absent, v, test(build.VCMPPS, unordered, v, v))
+			}
+			build.VMOVUPS(v, emit.At(out, x, 4, 0))
+		})
+		tooLarge := test(build.VPCMPGTD, largest, highest)
+		build.KORTESTW(tooLarge, tooLarge)
+		build.JZ(operand.LabelRef("done"))
+		build.JMP(operand.LabelRef("withUnusable"))
+	}
+	masked := build.Load(build.Param("masked"), build.GP8())
+	build.TESTB(masked, masked)
+	build.JNZ(operand.LabelRef("withMasked"))
+	hopeful("whole", false)
+	hopeful("withMasked", true)
+	careful("withUnusable", false)
+	careful("withShift", true)
+
+	build.Label("done")
+	emit.Return(missing, unusable)
 }

@@ -22,37 +22,16 @@ const (
 	columnCount = 12
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
-	bell()
-	step()
-	mix()
-	extent()
-	dots()
-	triangle()
-	build.Generate()
-}
+func main() { emit.Generate(bell, step, mix, extent, dots, triangle) }
 
-func spread(from operand.Op) reg.VecVirtual {
-	v := build.YMM()
-	build.VBROADCASTSD(from, v)
-	return v
-}
+func spread(from operand.Op) reg.VecVirtual { return emit.Apply(build.VBROADCASTSD, from) }
+func parameter(name string) reg.VecVirtual  { return spread(emit.Address(name)) }
 
 func constant(value float64) reg.VecVirtual {
 	r, v := build.GP64(), build.XMM()
 	build.MOVQ(operand.U64(math.Float64bits(value)), r)
 	build.VMOVQ(r, v)
 	return spread(v)
-}
-
-// parameter reads from memory, since avo's own load is an SSE instruction, which stalls among AVX ones.
-func parameter(name string) reg.VecVirtual {
-	resolved, err := build.Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
-	return spread(resolved.Addr)
 }
 
 func at(base, i reg.Register) operand.Mem { return emit.At(base, i, 8, 0) }
@@ -70,7 +49,7 @@ func horner(terms reg.Register, count int, x reg.VecVirtual) reg.VecVirtual {
 func bell() {
 	emit.Function("bellAVX2", fmt.Sprintf("func(gauss, gz, gzz, x []float64, mu, scale, slope float64, terms *[%d]float64)", expTerms), "is bellGo.")
 	gauss, gz, gzz, x := emit.Base("gauss"), emit.Base("gz"), emit.Base("gzz"), emit.Base("x")
-	terms, mu, scale := build.Load(build.Param("terms"), build.GP64()), parameter("mu"), parameter("scale")
+	terms, mu, scale := emit.Param("terms"), parameter("mu"), parameter("scale")
 	slope := parameter("slope")
 	high, low, minusHalf := constant(reach), constant(-reach), constant(-0.5)
 	log2e, minusLn2, round := constant(math.Log2E), constant(-math.Ln2), constant(rounder)
@@ -78,8 +57,7 @@ func bell() {
 		z := emit.Apply(build.VMULPD, scale, emit.Apply(build.VSUBPD, mu, emit.Load(at(x, i))))
 		build.VMINPD(z, high, z)
 		build.VMAXPD(z, low, z)
-		power, twos := emit.Apply(build.VMULPD, minusHalf, emit.Apply(build.VMULPD, z, z)), build.YMM()
-		build.VMOVAPD(round, twos)
+		power, twos := emit.Apply(build.VMULPD, minusHalf, emit.Apply(build.VMULPD, z, z)), emit.Apply(build.VMOVAPD, round)
 		build.VFMADD231PD(log2e, power, twos)
 		build.VFMADD231PD(minusLn2, emit.Apply(build.VSUBPD, round, twos), power)
 		build.VPSLLQ(operand.U8(52), twos, twos)
@@ -97,7 +75,7 @@ func bell() {
 func step() {
 	emit.Function("stepAVX2", fmt.Sprintf("func(f, fz, gauss, x []float64, mu, scale float64, terms *[%d]float64)", tailTerms), "is stepGo.")
 	f, fz, gauss, x := emit.Base("f"), emit.Base("fz"), emit.Base("gauss"), emit.Base("x")
-	terms, mu, scale := build.Load(build.Param("terms"), build.GP64()), parameter("mu"), parameter("scale")
+	terms, mu, scale := emit.Param("terms"), parameter("mu"), parameter("scale")
 	high, one, four, sign := constant(reach), constant(1), constant(4), constant(math.Copysign(0, -1))
 	emit.Loop("next", emit.Len("f"), lanes, func(i reg.GPVirtual) {
 		z := emit.Apply(build.VMULPD, scale, emit.Apply(build.VSUBPD, mu, emit.Load(at(x, i))))
@@ -133,7 +111,7 @@ func extent() {
 		build.VMINPD(lowest, value, lowest)
 		build.VMAXPD(highest, value, highest)
 	})
-	out := build.Load(build.Param("out"), build.GP64())
+	out := emit.Param("out")
 	build.VMOVUPD(lowest, operand.Mem{Base: out})
 	build.VMOVUPD(highest, operand.Mem{Base: out, Disp: 8 * lanes})
 	emit.Return()
@@ -179,7 +157,7 @@ func dots() {
 			build.VFMADD231PD(at(vectors[k], i), weighted, sum)
 		}
 	})
-	total(sums, operand.Mem{Base: build.Load(build.Param("out"), build.GP64())})
+	total(sums, operand.Mem{Base: emit.Param("out")})
 	emit.Return()
 }
 

@@ -19,13 +19,13 @@ const (
 	notAtMost = operand.U8(6)
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
+func main() { emit.Generate(trackers, locate, prefetch) }
+
+func trackers() {
 	track("trackUint16AVX2", "uint16", func() func(raw, i reg.Register) reg.VecVirtual {
-		largest := emit.SplatRegister(build.Load(build.Param("largest"), build.GP32()))
+		largest := emit.SplatParam("largest")
 		return func(raw, i reg.Register) reg.VecVirtual {
-			r := build.YMM()
-			build.VPMOVZXWD(emit.At(raw, i, 2, 0), r)
+			r := emit.Apply(build.VPMOVZXWD, emit.At(raw, i, 2, 0))
 			absent := emit.Apply(build.VPCMPGTD, largest, r)
 			build.VCVTDQ2PS(r, r)
 			return emit.Apply(build.VORPS, absent, r) // all ones is a NaN
@@ -34,26 +34,19 @@ func main() {
 	track("trackFloat32AVX2", "float32", func() func(raw, i reg.Register) reg.VecVirtual {
 		largest, sign := emit.Splat(math.Float32bits(1e12)), emit.Splat(1<<31)
 		return func(raw, i reg.Register) reg.VecVirtual {
-			r, absent := emit.Load(emit.At(raw, i, 4, 0)), build.YMM()
-			build.VCMPPS(notAtMost, largest, emit.Apply(build.VANDNPS, r, sign), absent)
+			r := emit.Load(emit.At(raw, i, 4, 0))
+			absent := emit.Compare(emit.Apply(build.VANDNPS, r, sign), notAtMost, largest)
 			return emit.Apply(build.VORPS, absent, r)
 		}
 	})
-	locate()
-	prefetch()
-	build.Generate()
 }
 
 func track(name, rawType string, newLoader func() func(raw, i reg.Register) reg.VecVirtual) {
 	emit.Function(name, "func(values []float32, raw []"+rawType+", base, offset, gate []float32, weight float32, largest uint32)",
 		"is track for a positive multiple of 8 values.")
 	values, raw, base, offsets, gate := emit.Base("values"), emit.Base("raw"), emit.Base("base"), emit.Base("offset"), emit.Base("gate")
-	weightAt, err := build.Param("weight").Resolve()
-	if err != nil {
-		panic(err)
-	}
 	weight, sign, load := build.YMM(), emit.Splat(1<<31), newLoader()
-	build.VBROADCASTSS(weightAt.Addr, weight)
+	build.VBROADCASTSS(emit.Address("weight"), weight)
 	emit.Loop("next", emit.Len("values"), 8, func(i reg.GPVirtual) {
 		offset, near := emit.Load(emit.At(offsets, i, 4, 0)), build.YMM()
 		v := emit.Apply(build.VSUBPS, offset, emit.Apply(build.VSUBPS, emit.At(base, i, 4, 0), load(raw, i)))
@@ -66,20 +59,16 @@ func track(name, rawType string, newLoader func() func(raw, i reg.Register) reg.
 
 func locate() {
 	emit.Function("locateAVX2", "func(bins []int32, values []float32, axis *[3]float64)", "is locate for a positive multiple of 8 values.")
-	bins, values, axis := emit.Base("bins"), emit.Base("values"), build.Load(build.Param("axis"), build.GP64())
+	bins, values, axis := emit.Base("bins"), emit.Base("values"), emit.Param("axis")
 	constant := func(i int) reg.VecVirtual {
-		v := build.YMM()
-		build.VBROADCASTSD(operand.Mem{Base: axis, Disp: 8 * i}, v)
-		return v
+		return emit.Apply(build.VBROADCASTSD, operand.Mem{Base: axis, Disp: 8 * i})
 	}
-	lo, hi, count, minusOne := constant(0), constant(1), constant(2), build.YMM()
-	build.VCVTDQ2PD(emit.Splat(math.MaxUint32).AsX(), minusOne)
+	lo, hi, count := constant(0), constant(1), constant(2)
+	minusOne := emit.Apply(build.VCVTDQ2PD, emit.Splat(math.MaxUint32).AsX())
 	width, last := emit.Apply(build.VSUBPD, lo, hi), emit.Apply(build.VADDPD, minusOne, count)
 	emit.Loop("next", emit.Len("values"), 4, func(i reg.GPVirtual) {
-		v, below, above, whole := build.YMM(), build.YMM(), build.YMM(), build.XMM()
-		build.VCVTPS2PD(emit.At(values, i, 4, 0), v)
-		build.VCMPPD(less, lo, v, below)
-		build.VCMPPD(notLess, hi, v, above)
+		v, whole := emit.Apply(build.VCVTPS2PD, emit.At(values, i, 4, 0)), build.XMM()
+		below, above := emit.Apply(build.VCMPPD, less, lo, v), emit.Apply(build.VCMPPD, notLess, hi, v)
 		bin := emit.Apply(build.VDIVPD, width, emit.Apply(build.VMULPD, count, emit.Apply(build.VSUBPD, lo, v)))
 		build.VMINPD(last, bin, bin)
 		build.VBLENDVPD(emit.Apply(build.VORPD, below, above), minusOne, bin, bin)

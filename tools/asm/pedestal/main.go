@@ -13,14 +13,15 @@ import (
 // the processor's own prefetcher to follow.
 const ahead = 512
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
+func main() { emit.Generate(accumulate, addUniform) }
+
+func accumulate() {
 	emit.Function("accumulateAVX2", "func(raw []uint16, stride int, count, sum, lowest, highest []uint32, squares []uint64, largest uint32)",
 		"is accumulate for a positive multiple of 8 pixels.")
-	raw, end, stride := emit.Base("raw"), emit.Len("raw"), build.Load(build.Param("stride"), build.GP64())
+	raw, end, stride := emit.Base("raw"), emit.Len("raw"), emit.Param("stride")
 	planes := []reg.Register{emit.Base("count"), emit.Base("sum"), emit.Base("lowest"), emit.Base("highest")}
 	squares := emit.Base("squares")
-	largest, one := emit.SplatRegister(build.Load(build.Param("largest"), build.GP32())), emit.Splat(1)
+	largest, one := emit.SplatParam("largest"), emit.Splat(1)
 
 	emit.Loop("pixels", emit.Len("count"), 8, func(i reg.GPVirtual) {
 		var held []reg.VecVirtual
@@ -59,6 +60,48 @@ func main() {
 		}
 	})
 	emit.Return()
-	addUniform()
-	build.Generate()
+}
+
+// As in pedestal/stages_sums.go.
+const (
+	gainShift  = 14
+	countShift = 39
+)
+
+// addUniform emits the kernel that sums a JUNGFRAU's darks.
+func addUniform() {
+	emit.Function("addUniformAVX2", "func(words []uint64, raw []uint16, stride int) int", "is a uniformAdder.")
+	words, raw, stride := emit.Base("words"), emit.Base("raw"), emit.Param("stride")
+	allOnes, gainBits, one := emit.Splat(0xFFFFFFFF), emit.Splat(0xC000C000), build.YMM()
+	build.VPSRLQ(operand.U8(63), allOnes, one)
+	build.VPSLLQ(operand.U8(countShift), one, one)
+
+	var done reg.GPVirtual
+	emit.Loop("next", emit.Len("raw"), 8, func(i reg.GPVirtual) {
+		done = i
+		r, odd, absent, at := build.XMM(), build.XMM(), build.XMM(), build.GP64()
+		build.VMOVDQU(emit.At(raw, i, 2, 0), r)
+		build.VPBROADCASTW(r, odd)
+		build.VPXOR(r, odd, odd)
+		build.VPCMPEQW(allOnes.AsX(), r, absent)
+		build.VPOR(absent, odd, odd)
+		build.VPTEST(gainBits.AsX(), odd)
+		build.JNZ(operand.LabelRef("stop"))
+
+		build.MOVWQZX(emit.At(raw, i, 2, 0), at)
+		build.SHRQ(operand.U8(gainShift), at)
+		build.IMULQ(stride, at)
+		build.ADDQ(i, at)
+		build.VPANDN(r, gainBits.AsX(), r)
+		for half := range 2 {
+			if half == 1 {
+				build.VPSRLDQ(operand.U8(8), r, r)
+			}
+			wide, sums := emit.Apply(build.VPMOVZXWQ, r), emit.At(words, at, 8, 32*half)
+			build.VPOR(one, wide, wide)
+			build.VMOVDQU(emit.Apply(build.VPADDQ, sums, wide), sums)
+		}
+	})
+	build.Label("stop")
+	emit.Return(done)
 }

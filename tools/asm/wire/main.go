@@ -15,13 +15,7 @@ const (
 	ahead = 4096
 )
 
-func main() {
-	build.ConstraintExpr("amd64,!noasm")
-	encodeAVX512()
-	encodeAVX2()
-	widen()
-	build.Generate()
-}
+func main() { emit.Generate(encodeAVX512, encodeAVX2, widen) }
 
 // encoder emits a loop that fills a cache line of codes in each turn.
 func encoder(line func(codes, values, lowest func(byteOffset int) operand.Mem, escape func(bits reg.GPVirtual) operand.Mem)) {
@@ -42,8 +36,7 @@ func encoder(line func(codes, values, lowest func(byteOffset int) operand.Mem, e
 			return emit.At(list, before, 2, 0)
 		})
 	})
-	build.Store(count, build.ReturnIndex(0))
-	emit.Return()
+	emit.Return(count)
 }
 
 func encodeAVX512() {
@@ -71,7 +64,7 @@ func encodeAVX512() {
 func encodeAVX2() {
 	emit.Function("encodeAVX2",
 		"func(codes []byte, escapes, values, lowest []uint16, nextCodes []byte, nextValues []uint16, shuffles *[256][16]byte) int", "is encode for a positive multiple of 64 codes.")
-	most, allOnes, shuffles := emit.Splat(escapes), emit.Splat(0xFFFFFFFF), build.Load(build.Param("shuffles"), build.GP64())
+	most, allOnes, shuffles := emit.Splat(escapes), emit.Splat(0xFFFFFFFF), emit.Param("shuffles")
 	encoder(func(codes, values, lowest func(int) operand.Mem, escape func(reg.GPVirtual) operand.Mem) {
 		for half := range 2 {
 			code := func(at int) reg.VecVirtual {
@@ -102,7 +95,7 @@ func widen() {
 	emit.Function("widenAVX2", "func(words []uint32, narrow []byte, values, recordWords int)",
 		"is widenPlain for whole cache lines, at least one. So many values come before the first centre.")
 	words, narrow, lane := emit.Base("words"), emit.Base("narrow"), emit.Load(lanes)
-	values, recordWords := build.Load(build.Param("values"), build.GP64()), build.Load(build.Param("recordWords"), build.GP64())
+	values, recordWords := emit.Param("values"), emit.Param("recordWords")
 	emit.Loop("vector", emit.Len("words"), 8, func(i reg.GPVirtual) {
 		out, after, centre := build.YMM(), build.YMM(), build.YMM()
 		build.PREFETCHT1(operand.Mem{Base: narrow, Disp: ahead})
