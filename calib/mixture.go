@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -42,11 +43,7 @@ type middle struct {
 }
 
 func newMixture(h *hist.Histogram, size int) *mixture {
-	m := &mixture{Histogram: h, size: size, gains: make([]float64, h.Pixels()), tallies: make([]tally, h.Pixels())}
-	for pixel := range m.gains {
-		m.gains[pixel] = 1
-	}
-	return m
+	return &mixture{Histogram: h, size: size, gains: slices.Repeat([]float64{1}, h.Pixels()), tallies: make([]tally, h.Pixels())}
 }
 
 func widen(into []float64, c cluster.Cluster, layout cluster.Layout) {

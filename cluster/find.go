@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
@@ -38,31 +39,34 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	}
 	defer stage.Close()
 
-	batch, totals := Batch{layout: o.layout()}, newTally(src.Info(), start, rule)
+	batch := Batch{layout: o.layout()}
+	s := &Summary{Backend: stage.Backend(), Totals: Totals{MaskedPixels: start.Masked()}}
+	numbers, watch := survey.NewTally(src.Info()), finder.NewStallWatch(rule, s.MaskedPixels)
 	job := offload.Job(stage, src, o.Compute, func(slot *pipeline.Slot) error {
 		result := stage.Result(slot)
 		batch.adopt(result, slot.Frames.Meta)
-		totals.add(slot.Frames.Meta, result.Counts)
+		numbers.Add(slot.Frames.Meta)
+		for i, counts := range result.Counts {
+			s.add(counts, rule.Recover)
+			watch.Add(slot.Frames.Meta[i].Number, counts)
+		}
 		return sink.Write(&batch)
 	})
 	job.Keep = health.LastFrames
-	line, err := job.Run(ctx)
-	if err != nil {
+	if s.Timeline, err = job.Run(ctx); err != nil {
 		return nil, err
 	}
 	state, err := stage.State()
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Backend: stage.Backend(), Timeline: line, Hits: state.Hits, Pedestal: pedestalOf(state, start)}
-	if s.Health, err = examine(src, line.Frames, rule, start, s); err != nil {
+	s.Hits, s.Pedestal = state.Hits, pedestalOf(state, start)
+	stalls, stalledAtEnd := watch.Finish()
+	if s.Health, err = s.examine(src, rule, start, stalls); err != nil {
 		return nil, err
 	}
-	losses := totals.losses.Losses()
-	var stalledAtEnd bool
-	s.Totals = totals.totals
+	losses := numbers.Losses()
 	s.Losses = losses.Totals(src.Info())
-	s.Health.Stalls, stalledAtEnd = totals.finishStalls()
 	s.Warnings = append(losses.Warnings(src.Info()), s.warnings(src.Info(), o, stalledAtEnd)...)
 	return s, nil
 }

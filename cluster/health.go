@@ -46,9 +46,9 @@ func (h Health) Mask(shape frame.Shape) frame.Mask {
 	return mask
 }
 
-func examine(src frame.Source, frames int, rule finder.Rule, start *pedestal.Pedestal, s *Summary) (_ Health, err error) {
+func (s *Summary) examine(src frame.Source, rule finder.Rule, start *pedestal.Pedestal, stalls []finder.Stall) (h Health, err error) {
 	if pipeline.StreamOf(src) != nil {
-		if src, err = frame.Slice(src, max(0, frames-health.LastFrames), frames); err != nil {
+		if src, err = frame.Slice(src, max(0, s.Frames-health.LastFrames), s.Frames); err != nil {
 			return Health{}, err
 		}
 	}
@@ -61,6 +61,10 @@ func examine(src frame.Source, frames int, rule finder.Rule, start *pedestal.Ped
 		}
 		return pixels
 	}
-	return Health{Hot: places(found.Hot), Stuck: places(found.Stuck), Dead: places(found.Dead),
-		Adrift: places(found.Adrift), AdriftSince: found.AdriftSince}, err
+	h = Health{Hot: places(found.Hot), Stuck: places(found.Stuck), Dead: places(found.Dead),
+		Adrift: places(found.Adrift), AdriftSince: found.AdriftSince, Stalls: make([]Stall, len(stalls))}
+	for i, one := range stalls {
+		h.Stalls[i] = Stall(one)
+	}
+	return h, err
 }

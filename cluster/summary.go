@@ -41,6 +41,16 @@ type Totals struct {
 	RestartedPixels int64 `json:"restarted_pixels"`
 }
 
+func (t *Totals) add(c finder.Counts, recovers bool) {
+	t.Frames++
+	t.Clusters += int64(c.Clusters)
+	t.AbsentPixels += int64(c.Missing)
+	t.SwitchedPixels += int64(c.Unusable - c.Missing)
+	if recovers {
+		t.RestartedPixels += int64(c.Stale)
+	}
+}
+
 func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []error {
 	warn := survey.Notes{Name: info.Name}
 	warn.If(s.Frames == 0, "there are no frames")

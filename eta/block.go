@@ -63,7 +63,10 @@ type reading struct {
 const margin = 4
 
 func newReading(m Method, o Options) *reading {
-	r := &reading{kernels: chooseKernels(o.Compute.Plain), method: m, shape: o.Shape, dither: o.Dither, seed: o.Seed}
+	r := &reading{kernels: fastKernels, method: m, shape: o.Shape, dither: o.Dither, seed: o.Seed}
+	if o.Compute.Plain {
+		r.kernels = plainKernels
+	}
 	for _, w := range o.windows() {
 		r.windows = append(r.windows, [2]float32{roundUp(w.Lo), roundUp(w.Hi)})
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
 )
 
 // Correction says what a flat field could tell. Each weight runs from 0, where
@@ -55,7 +56,7 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 		return nil, Correction{}, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
 	}
 	pixels, shares := flat.fold()
-	photons := sumOf(pixels)
+	photons := total(pixels)
 	if photons == 0 {
 		return nil, Correction{}, errors.New("the flat field has no photons")
 	}
@@ -131,7 +132,7 @@ func (m Image) divide(flat Image, r response, c *Correction) []float32 {
 	c.BinWeight = weight(variances[inside], c.PhotonsPerBin)
 
 	places := float64(m.Zoom * m.Zoom)
-	corrected, blind := newPlane[float32](len(m.Counts)), blindBelow*r.mean*places
+	corrected, blind := hostmem.Large[float32](len(m.Counts)), blindBelow*r.mean*places
 	m.eachRowPart(func(at rowPart) {
 		pixels, shares := within(at)
 		variance := variances[at.zone]
@@ -224,7 +225,7 @@ func pixelResponse(counts []float64, shape frame.Shape, levels [3][3]float64) (e
 			expected[y*shape.Cols+x] = levels[sideOf(y, shape.Rows)][sideOf(x, shape.Cols)]
 		}
 	}
-	mean := sumOf(counts) / sumOf(expected)
+	mean := total(counts) / total(expected)
 	for i := range expected {
 		expected[i] *= mean
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // Photon is a placed photon.
@@ -65,16 +64,9 @@ func NewImager(t *Tables, o Options) (*Imager, error) {
 	m := &Imager{options: o, tables: t, workers: newReading(t.stored.Method, o).newWorkers(o.threads()),
 		pieces: make([]piece, o.threads()), canvases: make(chan []uint32, o.canvases())}
 	for range cap(m.canvases) {
-		m.canvases <- newPlane[uint32](o.bins())
+		m.canvases <- hostmem.Large[uint32](o.bins()) // in huge pages, since photons land all over an image
 	}
 	return m, nil
-}
-
-// newPlane asks for huge pages, since photons land all over an image.
-func newPlane[T uint32 | float32](bins int) []T {
-	plane := make([]T, bins)
-	hostmem.PreferHugePages(unsafeslice.Bytes(plane))
-	return plane
 }
 
 // Add places the photons of a whole source.

@@ -31,13 +31,6 @@ var plainKernels = kernels{
 // fastKernels is replaced where the processor allows.
 var fastKernels = plainKernels
 
-func chooseKernels(plain bool) kernels {
-	if plain {
-		return plainKernels
-	}
-	return fastKernels
-}
-
 // edgesPlain marks the centres in the first row or column, and those at or past the last.
 func edgesPlain(b *block, last uint32) {
 	clear(b.onEdge[:])

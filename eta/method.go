@@ -103,22 +103,22 @@ func appendValues[T addend, Stored int16 | int32 | float](values []Value, m Meth
 	for end := stride; end <= len(cells); end += stride {
 		stored := cells[end-size*size : end]
 		var corner int
-		var total T
+		var sum T
 		switch {
 		case size == 2:
 			corner = middle(&v, stored, size, m)
-			total = blockSum(&v, corner, size)
+			sum = blockSum(&v, corner, size)
 		case usesBlock:
 			gather(&v, stored, size)
-			corner, total = bestBlock(&v, size)
+			corner, sum = bestBlock(&v, size)
 		default:
 			gather(&v, stored, size)
 			for _, cell := range stored {
-				total += T(cell)
+				sum += T(cell)
 			}
 		}
 		x, y := measure(m, &v, corner, size)
-		values = append(values, Value{x, y, corner, float64(total)})
+		values = append(values, Value{x, y, corner, float64(sum)})
 	}
 	return values
 }

@@ -91,7 +91,7 @@ const fewPlaces = 3
 // smoothPattern turns the counts at each place in a pixel into shares.
 func smoothPattern(pattern []float64) float64 {
 	var s scatter
-	photons := max(sumOf(pattern), 1)
+	photons := max(total(pattern), 1)
 	even := photons / float64(len(pattern))
 	for _, count := range pattern {
 		s = s.with(count, even)
@@ -143,11 +143,4 @@ func edgeProfile(counts, shares []float64, zoom, stride int, beside float64) []f
 		}
 	}
 	return profile
-}
-
-func sumOf(values []float64) (sum float64) {
-	for _, value := range values {
-		sum += value
-	}
-	return sum
 }

@@ -10,10 +10,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
-func stopped(ctx context.Context, src cluster.Source) error {
-	return fmt.Errorf("stopped reading %s: %w", src.Name(), context.Cause(ctx))
-}
-
 // A piece of work is some frames: enough to repay taking turns, and few enough
 // to share out one of the finder's batches.
 const (
@@ -90,7 +86,7 @@ func (s *sweep) take() (first, end int) {
 
 func (s *sweep) read(ctx context.Context, w *worker, first, end int, visit func(*block)) error {
 	if ctx.Err() != nil {
-		return stopped(ctx, s.source)
+		return fmt.Errorf("stopped reading %s: %w", s.source.Name(), context.Cause(ctx))
 	}
 	for position := first; position < end; position += s.stride {
 		f, err := s.source.ReadFrame(position, &w.scratch)

@@ -88,9 +88,9 @@ func newCounts(bins int) []counts {
 	return all
 }
 
-func total(counts []int64) (sum int64) {
-	for _, count := range counts {
-		sum += count
+func total[T int64 | float64](values []T) (sum T) {
+	for _, value := range values {
+		sum += value
 	}
 	return sum
 }

@@ -1,6 +1,7 @@
 package hist
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -8,7 +9,6 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // maxBins is the most bins of an axis. Below it, binning in float64 is exact
@@ -86,17 +86,10 @@ func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
 	if err := hostmem.CheckHistogram(shape.Rows, shape.Cols, axis.Bins); err != nil {
 		return nil, err
 	}
-	h := &Histogram{d, make([]uint32, d.Pixels()*d.Bins)}
-	hostmem.PreferHugePages(unsafeslice.Bytes(h.Counts))
-	return h, nil
+	return &Histogram{d, hostmem.Large[uint32](d.Pixels() * d.Bins)}, nil
 }
 
-func (d Description) check() error {
-	if err := d.Shape.Check(); err != nil {
-		return err
-	}
-	return d.Axis.Check()
-}
+func (d Description) check() error { return cmp.Or(d.Shape.Check(), d.Axis.Check()) }
 
 // Spectrum returns the counts of a pixel, counted in row-major order, sharing their storage.
 func (h *Histogram) Spectrum(pixel int) []uint32 { return h.Counts[pixel*h.Bins:][:h.Bins] }

@@ -68,10 +68,7 @@ func (p *Pedestal) CheckFor(info frame.Info) error {
 }
 
 func (p *Pedestal) check() error {
-	if err := p.Shape.Check(); err != nil {
-		return err
-	}
-	if err := checkSamples(p.Samples); err != nil {
+	if err := cmp.Or(p.Shape.Check(), checkSamples(p.Samples)); err != nil {
 		return err
 	}
 	if _, err := commonmode.Group(p.CommonMode, p.Shape); err != nil {

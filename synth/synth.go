@@ -85,14 +85,17 @@ const (
 )
 
 // Gains returns the factor by which each pixel scales the charge that it collects.
-func (r Run) Gains() []float64 {
+func (r Run) Gains() []float64 { return drawMap[float64](r, 1, 1, r.GainSpread) }
+
+// drawMap returns one of the sensor's maps, whose pixels scatter around a mean.
+func drawMap[T float32 | float64](r Run, number int, mean, sigma float64) []T {
 	var generator rand.PCG
-	r.seed(&generator, pedestalStream, 1)
-	random, gains := rand.New(&generator), make([]float64, r.Shape.Pixels())
-	for i := range gains {
-		gains[i] = 1 + r.GainSpread*random.NormFloat64()
+	r.seed(&generator, pedestalStream, number)
+	random, values := rand.New(&generator), make([]T, r.Shape.Pixels())
+	for i := range values {
+		values[i] = T(mean + sigma*random.NormFloat64())
 	}
-	return gains
+	return values
 }
 
 // seed mixes its arguments, since PCG's streams for nearby seeds are not promised to be unrelated.
@@ -136,18 +139,12 @@ func (r Run) source(name string, stream, frames int) (frame.Source, error) {
 	if err := r.check(frames); err != nil {
 		return nil, err
 	}
-	s := &source{Run: r, stream: stream, gains: r.Gains(), pedestal: make([]float32, r.Shape.Pixels()),
+	s := &source{Run: r, stream: stream, gains: r.Gains(), pedestal: drawMap[float32](r, 0, r.Pedestal, r.Spread),
 		info: frame.Info{Name: name, Format: "synthetic", Shape: r.Shape, Type: frame.Uint16, Detector: frame.Moench, Frames: frames}}
 	s.canvases.New = func() any {
 		c := &canvas{charge: make([]float32, r.Shape.Pixels())}
 		c.random = rand.New(&c.generator)
 		return c
-	}
-	c := s.canvases.Get().(*canvas)
-	defer s.canvases.Put(c)
-	r.seed(&c.generator, pedestalStream, 0)
-	for i := range s.pedestal {
-		s.pedestal[i] = float32(r.Pedestal + r.Spread*c.random.NormFloat64())
 	}
 	return s, nil
 }

@@ -44,7 +44,6 @@ func narrowerOf[T unsafeslice.Number](absent T) converter {
 				return i, wide
 			}
 		}
-		Blank(dst, frame.Uint16, lost)
 		return -1, 0
 	}
 }

@@ -22,7 +22,7 @@ func Native(src frame.Source) frame.Source {
 	if !IsCalibrated(src.Info()) {
 		return Values(src)
 	}
-	return newView(src, frame.Float32, castOf[float64, float32](frame.Float32))
+	return newView(src, frame.Float32, cast[float64, float32])
 }
 
 // Blank marks the lost pixels of a frame: all ones in unsigned integers, which
@@ -62,29 +62,26 @@ func Widen(dst []float32, pixels []byte, info frame.Info) {
 func Exact(src frame.Source) frame.Source {
 	switch t := src.Info().Type; t {
 	case frame.Uint8:
-		return newView(src, frame.Float32, castOf[uint8, float32](frame.Float32))
+		return newView(src, frame.Float32, cast[uint8, float32])
 	case frame.Int8:
-		return newView(src, frame.Float32, castOf[int8, float32](frame.Float32))
+		return newView(src, frame.Float32, cast[int8, float32])
 	case frame.Int16:
-		return newView(src, frame.Float32, castOf[int16, float32](frame.Float32))
+		return newView(src, frame.Float32, cast[int16, float32])
 	case frame.Int32:
-		return newView(src, frame.Float64, castOf[int32, float64](frame.Float64))
+		return newView(src, frame.Float64, cast[int32, float64])
 	case frame.Int64:
-		return newView(src, frame.Float64, castOf[int64, float64](frame.Float64))
+		return newView(src, frame.Float64, cast[int64, float64])
 	case frame.Uint64:
-		return newView(src, frame.Float64, castOf[uint64, float64](frame.Float64))
+		return newView(src, frame.Float64, cast[uint64, float64])
 	default:
 		return newView(src, t, nil)
 	}
 }
 
-func castOf[From, To unsafeslice.Number](t frame.Type) converter {
-	return func(dst, stored []byte, lost []frame.Span) (int, float64) {
-		values := unsafeslice.As[To](dst)
-		for i, value := range unsafeslice.As[From](stored) {
-			values[i] = To(value)
-		}
-		Blank(dst, t, lost)
-		return -1, 0
+func cast[From, To unsafeslice.Number](dst, stored []byte, _ []frame.Span) (int, float64) {
+	values := unsafeslice.As[To](dst)
+	for i, value := range unsafeslice.As[From](stored) {
+		values[i] = To(value)
 	}
+	return -1, 0
 }

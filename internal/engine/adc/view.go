@@ -9,8 +9,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
-// A converter converts one frame and blanks its lost pixels. It returns the
-// first pixel that does not fit, or -1.
+// A converter converts one frame. It returns the first pixel that does not fit
+// and is not lost, or -1.
 type converter func(dst, stored []byte, lost []frame.Span) (at int, value float64)
 
 // newView returns a source with a type of pixel, and its lost packets blanked.
@@ -37,6 +37,7 @@ func newView(src frame.Source, t frame.Type, convert converter) frame.Source {
 			return fmt.Errorf("%s: frame %d holds %v at x=%d, y=%d, but raw ADC values are whole numbers from 0 to 65535",
 				info.Name, meta.Number, value, at%info.Shape.Cols, at/info.Shape.Cols)
 		}
+		Blank(dst, t, meta.Lost)
 		return nil
 	})
 }

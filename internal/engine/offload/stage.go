@@ -107,15 +107,19 @@ func (w Work) repaysStart(threads int, plain bool) bool {
 	return float64(w.Frames)*float64(w.Shape.Pixels())*perPixel/float64(min(threads, usefulThreads)) > float64(start)
 }
 
-// Choose starts a stage on the device that the options name. Auto chooses once,
-// from the work, and takes the CPU if the GPU does not start.
-func Choose[S Stage](o compute.Options, work Work, onCPU func(threads int) (S, error), onGPU func() (S, error)) (stage S, err error) {
+// Choose starts a stage with the batch and on the device that the options name. Auto
+// chooses once, from the work, and takes the CPU if the GPU does not start.
+func Choose[S Stage](o compute.Options, work Work, onCPU func(batch, threads int) (S, error), onGPU func(batch int) (S, error)) (stage S, err error) {
+	batch, err := pipeline.BatchFrames(work.Info, o)
+	if err != nil {
+		return stage, err
+	}
 	threads, useGPU, reason := parallel.PipelineThreads(o.Threads), true, ""
 	switch {
 	case o.Device == compute.CPU:
-		return onCPU(threads)
+		return onCPU(batch, threads)
 	case o.Device == compute.GPU:
-		return onGPU()
+		return onGPU(batch)
 	case work.Resident:
 		reason = "the frames are there"
 	case work.repaysStart(threads, o.Plain):
@@ -124,12 +128,12 @@ func Choose[S Stage](o compute.Options, work Work, onCPU func(threads int) (S, e
 		useGPU, reason = false, "the run is too short to repay starting a GPU"
 	}
 	if useGPU {
-		if stage, err = onGPU(); err != nil {
+		if stage, err = onGPU(batch); err != nil {
 			useGPU, reason = false, err.Error()
 		}
 	}
 	if !useGPU {
-		if stage, err = onCPU(threads); err != nil {
+		if stage, err = onCPU(batch, threads); err != nil {
 			return stage, err
 		}
 	}

@@ -34,10 +34,10 @@ func TestChoose(t *testing.T) {
 		"GPU":                {device: compute.GPU, want: "cuda: "},
 		"GPU without one":    {device: compute.GPU, gpuErr: noDriver, want: "no driver"},
 	} {
-		work := Work{frame.Info{Shape: frame.Shape{Rows: 400, Cols: 400}, Frames: c.frames}, c.perPixel, c.perPixel, c.resident}
+		work := Work{frame.Info{Shape: frame.Shape{Rows: 400, Cols: 400}, Type: frame.Uint16, Frames: c.frames}, c.perPixel, c.perPixel, c.resident}
 		stage, err := Choose(compute.Options{Device: c.device, Threads: 12}, work,
-			func(int) (idle, error) { return idle{NewHost(Plan{}, 1, "go")}, nil },
-			func() (idle, error) { return idle{NewHost(Plan{}, 1, "cuda")}, c.gpuErr })
+			func(_, _ int) (idle, error) { return idle{NewHost(Plan{}, 1, "go")}, nil },
+			func(int) (idle, error) { return idle{NewHost(Plan{}, 1, "cuda")}, c.gpuErr })
 		got := stage.Backend().Kernels + ": " + stage.Backend().Reason
 		if err != nil {
 			got = err.Error()

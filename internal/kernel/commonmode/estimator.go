@@ -22,7 +22,10 @@ type Estimator struct {
 
 // NewEstimator returns an estimator for groups from Group.
 func NewEstimator(shape, group frame.Shape, members *parallel.Team, plain bool) *Estimator {
-	e := &Estimator{kernels: chooseKernels(plain), shape: shape, group: group, stride: simd.Padded(shape.Cols), team: members}
+	e := &Estimator{kernels: fastKernels, shape: shape, group: group, stride: simd.Padded(shape.Cols), team: members}
+	if plain {
+		e.kernels = plainKernels
+	}
 	e.keys = make([]int16, shape.Rows*e.stride)
 	e.shifts = make([]float32, ceilDiv(shape.Rows, group.Rows)*e.stride)
 	e.gathered, e.values = make([][]int16, members.Size()), make([][]float32, members.Size())

@@ -25,13 +25,6 @@ var plainKernels = kernels{quantise, countBelow}
 // fastKernels is replaced where there is assembly.
 var fastKernels = plainKernels
 
-func chooseKernels(plain bool) kernels {
-	if plain {
-		return plainKernels
-	}
-	return fastKernels
-}
-
 func quantise(keys []int16, values []float32) {
 	for i, v := range values {
 		keys[i] = int16(math.RoundToEven(float64(min(max(v*keysPerADU, -largestKey), largestKey))))

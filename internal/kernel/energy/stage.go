@@ -6,7 +6,6 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
-	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
 // Stage turns uint16 frames into float32 ones. It serves one run.
@@ -19,16 +18,14 @@ type Stage interface {
 // Start chooses the device for a source's frames, and prepares it. Defer Close.
 func Start(src frame.Source, t *Table, o compute.Options) (Stage, error) {
 	info := src.Info()
-	batch, err := pipeline.BatchFrames(info, o)
-	if err != nil {
-		return nil, err
-	}
-	plan := func(depth int) offload.Plan {
+	plan := func(batch, depth int) offload.Plan {
 		plan := offload.NewPlan(info, batch, depth)
 		plan.OutBytes = 4 * t.pixels
 		return plan
 	}
 	return offload.Choose(o, offload.Work{Info: info, SIMD: 0.25, Plain: 2.5},
-		func(threads int) (Stage, error) { return newCPU(t, plan(offload.HostDepth), threads, o.Plain) },
-		func() (Stage, error) { return newGPU(t, plan(offload.Depth)) })
+		func(batch, threads int) (Stage, error) {
+			return newCPU(t, plan(batch, offload.HostDepth), threads, o.Plain)
+		},
+		func(batch int) (Stage, error) { return newGPU(t, plan(batch, offload.Depth)) })
 }

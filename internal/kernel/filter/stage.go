@@ -6,7 +6,6 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
-	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 )
 
 // Config is what a Stage does, and how.
@@ -22,18 +21,16 @@ type Stage = offload.FrameStage
 // Start chooses the device for a source's frames, and prepares it. Defer Close.
 func Start(src frame.Source, c Config, o compute.Options) (Stage, error) {
 	info, steps := src.Info(), float64(len(c.Chain))
-	batch, err := pipeline.BatchFrames(info, o)
-	if err != nil {
-		return nil, err
-	}
-	plan := func(depth int) offload.Plan {
+	plan := func(batch, depth int) offload.Plan {
 		plan := offload.NewPlan(info, batch, cmp.Or(c.Depth, depth))
 		plan.OutBytes = plan.FrameBytes
 		return plan
 	}
 	return offload.Choose(o, offload.Work{Info: info, SIMD: 0.06 * steps, Plain: 1.25 * steps},
-		func(threads int) (Stage, error) {
-			return newCPU(c.Chain, info.Shape, plan(offload.HostDepth), threads, o.Plain)
+		func(batch, threads int) (Stage, error) {
+			return newCPU(c.Chain, info.Shape, plan(batch, offload.HostDepth), threads, o.Plain)
 		},
-		func() (Stage, error) { return newGPU(c.Chain, info.Shape, plan(gpuDepth), cmp.Or(c.Launch, Fused)) })
+		func(batch int) (Stage, error) {
+			return newGPU(c.Chain, info.Shape, plan(batch, gpuDepth), cmp.Or(c.Launch, Fused))
+		})
 }

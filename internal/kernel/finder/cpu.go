@@ -48,13 +48,6 @@ func NewCPU(rule Rule, start State, threads int, plain bool) *CPU {
 	return newCPU(rule, start, 0, threads, kernelsFor(rule, plain))
 }
 
-func kernelsFor(rule Rule, plain bool) kernels {
-	if plain {
-		return plainKernels(rule)
-	}
-	return fastestKernels(rule)
-}
-
 func bandsFor(rule Rule, threads int) int { return max(1, min(threads, rule.Shape.Rows/leastBandRows)) }
 
 func newCPU(rule Rule, start State, batch, threads int, k kernels) *CPU {

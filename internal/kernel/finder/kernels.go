@@ -33,11 +33,11 @@ type kernels struct {
 // multiple of 8, and counts it in hitMap. Columns is scratch, with a place for each bit.
 type gatherKernel func(out []byte, lines [][]float32, hits []byte, columns []uint16, hitMap []uint32, y int) (clusters int)
 
-func fastestKernels(r Rule) kernels {
+func kernelsFor(r Rule, plain bool) kernels {
 	switch {
-	case simd.AVX512:
+	case simd.AVX512 && !plain:
 		return avx512Kernels(r)
-	case simd.AVX2:
+	case simd.AVX2 && !plain:
 		return avx2Kernels(r)
 	}
 	return plainKernels(r)

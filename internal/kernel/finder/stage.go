@@ -18,14 +18,10 @@ type Stage interface {
 // Start chooses the device for a source's frames, and prepares it. Defer Close.
 func Start(src frame.Source, rule Rule, start State, o compute.Options) (Stage, error) {
 	info, resident := src.Info(), pipeline.IsResident(src)
-	batch, err := pipeline.BatchFrames(info, o)
-	if err != nil {
-		return nil, err
-	}
-	return offload.Choose(o, offload.Work{Info: info, SIMD: 1, Plain: 20, Resident: resident}, func(threads int) (Stage, error) {
-		batch := min(batch, pipeline.CachedBatch(info, o, bandsFor(rule, threads)))
+	return offload.Choose(o, offload.Work{Info: info, SIMD: 1, Plain: 20, Resident: resident}, func(batch, threads int) (Stage, error) {
+		batch = min(batch, pipeline.CachedBatch(info, o, bandsFor(rule, threads)))
 		return newCPU(rule, start, batch, threads, kernelsFor(rule, o.Plain)), nil
-	}, func() (Stage, error) {
+	}, func(batch int) (Stage, error) {
 		return startGPU(rule, start, info, max(1, min(batch*gpuBatches(rule, src, o), info.Frames)), resident)
 	})
 }

@@ -15,7 +15,7 @@ const (
 	maxStalls   = 1000
 )
 
-// StallPeriod is the Rule.StallPeriod in which part of the sensor must go without
+// StallPeriod is the Rule.Period in which part of the sensor must go without
 // an update to count as stalled, unless recovery sets one.
 const StallPeriod = 128
 
@@ -131,5 +131,5 @@ func (w *StallWatch) Finish() (stalls []Stall, lasting bool) {
 	lasting = w.whole.Frames >= stallFrames
 	w.end(&w.part)
 	w.end(&w.whole)
-	return append([]Stall{}, w.stalls...), lasting
+	return w.stalls, lasting
 }

@@ -49,9 +49,8 @@ func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cp
 	if err := hostmem.Check(hostmem.NameHistogram(shape.Rows, shape.Cols, bins), 4*shape.Pixels()*bins+cpuDepth*batch*info.FrameBytes()); err != nil {
 		return nil, err
 	}
-	c := &cpu{Config: config, info: info, kernels: fastKernels, counts: make([]uint32, shape.Pixels()*bins), tiles: tilesOf(config.Masked),
+	c := &cpu{Config: config, info: info, kernels: fastKernels, counts: hostmem.Large[uint32](shape.Pixels() * bins), tiles: tilesOf(config.Masked),
 		axis: [3]float64{config.Lo, config.Hi, float64(bins)}, largest: uint32(info.Detector.LargestValue())}
-	hostmem.PreferHugePages(unsafeslice.Bytes(c.counts))
 	if plain {
 		c.kernels = plainKernels
 	}

@@ -52,13 +52,9 @@ type Stage interface {
 func Start(src frame.Source, c Config, o compute.Options) (Stage, error) {
 	info := src.Info()
 	o.Batch = cmp.Or(o.Batch, min(max(1, batchBytes/info.FrameBytes()), 1024))
-	batch, err := pipeline.BatchFrames(info, o)
-	if err != nil {
-		return nil, err
-	}
 	return offload.Choose(o, offload.Work{Info: info, SIMD: 3, Plain: 8, Resident: pipeline.IsResident(src)},
-		func(threads int) (Stage, error) { return newCPU(info, c, batch, threads, o.Plain) },
-		func() (Stage, error) { return newGPU(src, c, batch) })
+		func(batch, threads int) (Stage, error) { return newCPU(info, c, batch, threads, o.Plain) },
+		func(batch int) (Stage, error) { return newGPU(src, c, batch) })
 }
 
 // Outside counts the values of unmasked pixels that fell in no bin. It mirrors
