@@ -223,3 +223,14 @@ func (r *run) work(step Step, in <-chan *Slot, pass func(*Slot)) {
 		pass(slot)
 	}
 }
+
+// busyTimes returns what a frame.Watcher may ask of a run.
+func busyTimes(line *timeline.Timeline) func() map[string]time.Duration {
+	return func() map[string]time.Duration {
+		times := map[string]time.Duration{}
+		for _, load := range line.Explain().Engines {
+			times[load.Engine] = time.Duration(load.Share * float64(line.Wall))
+		}
+		return times
+	}
+}

@@ -138,3 +138,24 @@ func IsResident(src frame.Source) bool {
 	r, ok := src.(frame.Resident)
 	return ok && src.Info().Frames > 0 && r.Resident(0, make([]frame.Meta, 1)) != 0
 }
+
+// StreamOf returns the stream that src is, or nil.
+func StreamOf(src frame.Source) frame.Stream {
+	stream, _ := src.(frame.Stream)
+	return stream
+}
+
+// next returns the number of frames in the batch that starts at a position,
+// which is 0 at the end.
+func (r *run) next(first int) int {
+	count := min(r.ring.Batch, r.info.Frames-first)
+	if r.stream == nil {
+		return count
+	}
+	count, err := r.stream.Await(r.ctx, first, count)
+	if err != nil {
+		r.fail(err)
+		return 0
+	}
+	return count
+}

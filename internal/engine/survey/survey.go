@@ -4,6 +4,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -153,4 +154,17 @@ func Frames(ctx context.Context, src frame.Source, progress func(done int)) (Los
 		progress(first + len(meta))
 	}
 	return t.Losses(), nil
+}
+
+// Notes gathers the warnings about one source.
+type Notes struct {
+	Name string // of the source, which each warning starts with
+	All  []error
+}
+
+// If adds a warning if its condition holds.
+func (n *Notes) If(when bool, format string, args ...any) {
+	if when {
+		n.All = append(n.All, fmt.Errorf("%s: %w", n.Name, fmt.Errorf(format, args...)))
+	}
 }
