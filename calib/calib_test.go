@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // sensor makes spectra and clusters photon by photon, without frames.
@@ -41,12 +42,8 @@ func (s *sensor) shares() [3]float64 {
 	return [3]float64{left, 1 - left - right, right}
 }
 
-func (s *sensor) spectra(t *testing.T, quantity hist.Quantity, axis hist.Axis, energies ...float64) *hist.Histogram {
-	t.Helper()
-	h, err := hist.New(s.shape, axis, quantity)
-	if err != nil {
-		t.Fatal(err)
-	}
+func (s *sensor) spectra(quantity hist.Quantity, axis hist.Axis, energies ...float64) *hist.Histogram {
+	h := testenv.Must(hist.New(s.shape, axis, quantity))
 	h.Whole, h.Frames = quantity == hist.Raw, int64(s.photons*(4+len(energies)))
 	for pixel, gain := range s.gains {
 		add := func(value float64) {
@@ -98,21 +95,8 @@ func (s *sensor) clusters(energies ...float64) cluster.Source {
 	return oneFrame(unsafeslice.Bytes(words))
 }
 
-func long(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it draws millions of photons")
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func fromSpectra(h *hist.Histogram, energies ...float64) *calib.Peaks {
-	return must(calib.FromSpectra(context.Background(), h, calib.Options{Energies: energies}))
+	return testenv.Must(calib.FromSpectra(context.Background(), h, calib.Options{Energies: energies}))
 }
 
 // check demands an rms error of the gains, and that just the given pixels have none.
@@ -135,7 +119,7 @@ func (s *sensor) check(t *testing.T, c *calib.Calibration, limit float64, failed
 var usual = hist.Axis{Bins: 200, Lo: -200, Hi: 1800}
 
 func TestAnySensibleAxisGivesTheGains(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	for _, c := range []struct {
 		quantity hist.Quantity
 		axis     hist.Axis
@@ -151,7 +135,7 @@ func TestAnySensibleAxisGivesTheGains(t *testing.T) {
 	} {
 		s := newSensor(0.08)
 		s.photons = 600
-		got := must(calib.Combine(fromSpectra(s.spectra(t, c.quantity, c.axis, 8.05), 8.05)))
+		got := testenv.Must(calib.Combine(fromSpectra(s.spectra(c.quantity, c.axis, 8.05), 8.05)))
 		s.check(t, got, 0.003)
 		if noise := robust.Median(got.Noise); got.NoiseSource != c.noise || c.noise == calib.NoisePeak && math.Abs(noise-17.5) > 0.3 || got.Offset != nil {
 			t.Errorf("%v: a noise of %v from %s", c, noise, got.NoiseSource)
@@ -160,11 +144,11 @@ func TestAnySensibleAxisGivesTheGains(t *testing.T) {
 }
 
 func TestSharedChargeDoesNotLowerTheGains(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	for _, cloud := range []float64{0.03, 0.08, 0.13} {
 		s := newSensor(cloud)
-		p := fromSpectra(s.spectra(t, hist.Subtracted, usual, 8.05), 8.05)
-		if bias := robust.Median(must(calib.Combine(p)).Gain)/robust.Median(s.gains) - 1; math.Abs(bias) > 0.002 || math.Abs(p.Cloud-cloud) > 0.015 {
+		p := fromSpectra(s.spectra(hist.Subtracted, usual, 8.05), 8.05)
+		if bias := robust.Median(testenv.Must(calib.Combine(p)).Gain)/robust.Median(s.gains) - 1; math.Abs(bias) > 0.002 || math.Abs(p.Cloud-cloud) > 0.015 {
 			t.Errorf("a cloud of %v is taken for %.3f, and biases the gains by %.2f%%", cloud, p.Cloud, 100*bias)
 		}
 	}
@@ -173,12 +157,12 @@ func TestSharedChargeDoesNotLowerTheGains(t *testing.T) {
 func TestBadPixelsAreNamed(t *testing.T) {
 	s := newSensor(0.08)
 	s.gains[3], s.noise[20], s.gains[30], s.noise[30], s.gains[40] = 0, 60, 0, 0, 147/2
-	h := s.spectra(t, hist.Subtracted, usual, 8.05)
+	h := s.spectra(hist.Subtracted, usual, 8.05)
 	clear(h.Spectrum(7))
 	for range 100 { // two photons at once look like one of a normal pixel
 		h.Add(40, 147*8.05+17.5*s.random.NormFloat64())
 	}
-	c := must(calib.Combine(fromSpectra(h, 8.05)))
+	c := testenv.Must(calib.Combine(fromSpectra(h, 8.05)))
 	s.check(t, c, 0.003, 3, 7, 30, 40)
 	want := make([]calib.Status, s.shape.Pixels())
 	want[3], want[7], want[20], want[30], want[40] = calib.NoPhotonPeak, calib.Empty, calib.Noisy, calib.NoPhotonPeak, calib.NoPhotonPeak
@@ -188,14 +172,14 @@ func TestBadPixelsAreNamed(t *testing.T) {
 }
 
 func TestSeveralLinesGiveAnOffset(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	s, axis := newSensor(0.06), hist.Axis{Bins: 400, Lo: -200, Hi: 3800}
 	s.offset = -40
 	for name, exposures := range map[string][]*calib.Peaks{
-		"apart":    {fromSpectra(s.spectra(t, hist.Subtracted, axis, 17.48), 17.48), fromSpectra(s.spectra(t, hist.Subtracted, usual, 6.4), 6.4)},
-		"together": {fromSpectra(s.spectra(t, hist.Subtracted, axis, 6.4, 11.9, 17.48), 17.48, 6.4, 11.9)},
+		"apart":    {fromSpectra(s.spectra(hist.Subtracted, axis, 17.48), 17.48), fromSpectra(s.spectra(hist.Subtracted, usual, 6.4), 6.4)},
+		"together": {fromSpectra(s.spectra(hist.Subtracted, axis, 6.4, 11.9, 17.48), 17.48, 6.4, 11.9)},
 	} {
-		c := must(calib.Combine(exposures...))
+		c := testenv.Must(calib.Combine(exposures...))
 		s.check(t, c, 0.003)
 		if math.Abs(robust.Median(c.Offset)-s.offset) > 3 {
 			t.Errorf("%s: the offset is %v", name, robust.Median(c.Offset))
@@ -205,22 +189,22 @@ func TestSeveralLinesGiveAnOffset(t *testing.T) {
 
 // The spread of the gains merges these lines in the sum of all pixels.
 func TestCloseLinesComeApart(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	s := newSensor(0.06)
-	h := s.spectra(t, hist.Subtracted, usual, 8.05, 8.05, 8.05, 8.05, 8.9)
-	s.check(t, must(calib.Combine(fromSpectra(h, 8.05))), 0.002)
-	s.check(t, must(calib.Combine(fromSpectra(h, 8.05, 8.9))), 0.02)
+	h := s.spectra(hist.Subtracted, usual, 8.05, 8.05, 8.05, 8.05, 8.9)
+	s.check(t, testenv.Must(calib.Combine(fromSpectra(h, 8.05))), 0.002)
+	s.check(t, testenv.Must(calib.Combine(fromSpectra(h, 8.05, 8.9))), 0.02)
 }
 
 func TestNearChoosesAWeakerLine(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	s := newSensor(0.06)
-	h := s.spectra(t, hist.Subtracted, usual, 4.5, 4.5, 8.05)
-	s.check(t, must(calib.Combine(must(calib.FromSpectra(t.Context(), h, calib.Options{Energies: []float64{8.05}, Near: 1100})))), 0.003)
+	h := s.spectra(hist.Subtracted, usual, 4.5, 4.5, 8.05)
+	s.check(t, testenv.Must(calib.Combine(testenv.Must(calib.FromSpectra(t.Context(), h, calib.Options{Energies: []float64{8.05}, Near: 1100})))), 0.003)
 }
 
 func TestSpectraThatCannotGiveAGainSaySo(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	s, few := newSensor(0.08), newSensor(0.08)
 	s.photons, few.photons = 400, 15
 	for _, c := range []struct {
@@ -228,14 +212,14 @@ func TestSpectraThatCannotGiveAGainSaySo(t *testing.T) {
 		h        *hist.Histogram
 		energies []float64
 	}{
-		{"must reach well past it", s.spectra(t, hist.Subtracted, hist.Axis{Bins: 100, Lo: -100, Hi: 900}, 8.05), nil},
-		{"must reach well past it", s.spectra(t, hist.Subtracted, usual), nil},
-		{"clusters", newSensor(0.27).spectra(t, hist.Subtracted, usual, 8.05), nil},
-		{"too wide", s.spectra(t, hist.Subtracted, hist.Axis{Bins: 12, Lo: -200, Hi: 2200}, 8.05), nil},
-		{"most raw values lie below", s.spectra(t, hist.Raw, hist.Axis{Bins: 200, Lo: 5200, Hi: 6500}, 8.05), nil},
-		{"nothing was counted", s.spectra(t, hist.Subtracted, hist.Axis{Bins: 10, Lo: 5000, Hi: 6000}, 8.05), nil},
-		{"too few photons", few.spectra(t, hist.Subtracted, usual, 8.05), nil},
-		{"there are peaks at", s.spectra(t, hist.Subtracted, usual, 8.05), []float64{4.5}},
+		{"must reach well past it", s.spectra(hist.Subtracted, hist.Axis{Bins: 100, Lo: -100, Hi: 900}, 8.05), nil},
+		{"must reach well past it", s.spectra(hist.Subtracted, usual), nil},
+		{"clusters", newSensor(0.27).spectra(hist.Subtracted, usual, 8.05), nil},
+		{"too wide", s.spectra(hist.Subtracted, hist.Axis{Bins: 12, Lo: -200, Hi: 2200}, 8.05), nil},
+		{"most raw values lie below", s.spectra(hist.Raw, hist.Axis{Bins: 200, Lo: 5200, Hi: 6500}, 8.05), nil},
+		{"nothing was counted", s.spectra(hist.Subtracted, hist.Axis{Bins: 10, Lo: 5000, Hi: 6000}, 8.05), nil},
+		{"too few photons", few.spectra(hist.Subtracted, usual, 8.05), nil},
+		{"there are peaks at", s.spectra(hist.Subtracted, usual, 8.05), []float64{4.5}},
 	} {
 		_, err := calib.FromSpectra(t.Context(), c.h, calib.Options{Energies: append(c.energies, 8.05)})
 		if !errors.Is(err, calib.ErrNoPeak) || !strings.Contains(err.Error(), c.want) {
@@ -245,12 +229,12 @@ func TestSpectraThatCannotGiveAGainSaySo(t *testing.T) {
 }
 
 func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 80 {
 		lo := float64(random.IntN(400) - 200)
 		axis := hist.Axis{Bins: 1 + random.IntN(60), Lo: lo, Hi: lo + math.Exp(8*random.Float64()-1)}
-		h := must(hist.New(frame.Shape{Rows: 1, Cols: 1 + random.IntN(4)}, axis, []hist.Quantity{hist.Raw, hist.Subtracted, hist.Sums}[random.IntN(3)]))
+		h := testenv.Must(hist.New(frame.Shape{Rows: 1, Cols: 1 + random.IntN(4)}, axis, []hist.Quantity{hist.Raw, hist.Subtracted, hist.Sums}[random.IntN(3)]))
 		h.Whole = random.IntN(2) == 0
 		for i := range h.Counts {
 			h.Counts[i] = uint32(math.Pow(random.Float64(), 8) * 1e4)
@@ -266,18 +250,18 @@ func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
 }
 
 func TestClustersGiveUnmixedGains(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	s := newSensor(0.27)
 	s.photons = 1000
 	s.gains[41], s.noise[41], s.noise[80] = 0, 0, 25
 	from := s.clusters(8.05)
-	p := must(calib.FromClusters(t.Context(), from, calib.Options{Energies: []float64{8.05}, Threads: 1}))
-	c := must(calib.Combine(p))
+	p := testenv.Must(calib.FromClusters(t.Context(), from, calib.Options{Energies: []float64{8.05}, Threads: 1}))
+	c := testenv.Must(calib.Combine(p))
 	s.check(t, c, 0.005, 41)
 	if c.Shape != s.shape || c.Status[41] != calib.Empty || math.Abs(robust.Median(c.Noise)-17.5) > 0.5 || math.Abs(c.Noise[80]-25) > 2 {
 		t.Errorf("shape %v, status %v, noise %v", c.Shape, c.Status[41], c.Noise)
 	}
-	again := must(calib.FromClusters(t.Context(), from, calib.Options{Shape: s.shape, Energies: []float64{8.05}, Threads: 3}))
+	again := testenv.Must(calib.FromClusters(t.Context(), from, calib.Options{Shape: s.shape, Energies: []float64{8.05}, Threads: 3}))
 	if !slices.Equal(unsafeslice.Bytes(again.Lines[0].Position), unsafeslice.Bytes(p.Lines[0].Position)) {
 		t.Error("the threads changed the result")
 	}
@@ -292,11 +276,11 @@ func TestClustersGiveUnmixedGains(t *testing.T) {
 }
 
 func TestClustersOfTwoLines(t *testing.T) {
-	long(t)
+	testenv.Long(t)
 	s := newSensor(0.27)
 	s.photons = 1000
-	p := must(calib.FromClusters(t.Context(), s.clusters(6.4, 17.48), calib.Options{Shape: s.shape, Energies: []float64{6.4, 17.48}}))
-	s.check(t, must(calib.Combine(p)), 0.008)
+	p := testenv.Must(calib.FromClusters(t.Context(), s.clusters(6.4, 17.48), calib.Options{Shape: s.shape, Energies: []float64{6.4, 17.48}}))
+	s.check(t, testenv.Must(calib.Combine(p)), 0.008)
 }
 
 func TestUnknownStatusHasAName(t *testing.T) {

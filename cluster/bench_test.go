@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
@@ -24,12 +25,12 @@ func BenchmarkFind(b *testing.B) {
 	}{{3, "", false}, {5, "", false}, {7, "", false}, {9, "", false}, {3, "row", false}, {3, "column", false}, {3, "", true}} {
 		p, _ := measure(b, darks, pedestal.Options{CommonMode: c.commonMode})
 		b.Run(fmt.Sprintf("size=%d,common=%s,plain=%t", c.size, c.commonMode, c.plain), func(b *testing.B) {
-			src := must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, b.N/data.frames())...))
+			src := testenv.Must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, b.N/data.frames())...))
 			o := cluster.Options{Size: c.size, Compute: compute.Options{Device: compute.CPU, Threads: 1, Plain: c.plain}}
 			b.SetBytes(int64(src.Info().FrameBytes()))
 			b.ReportAllocs()
 			b.ResetTimer()
-			must(cluster.Find(b.Context(), must(frame.Slice(src, 0, b.N)), p, discard, o))
+			testenv.Must(cluster.Find(b.Context(), testenv.Must(frame.Slice(src, 0, b.N)), p, discard, o))
 		})
 	}
 }
@@ -44,7 +45,7 @@ func BenchmarkShortRun(b *testing.B) {
 			var inside time.Duration
 			b.ReportAllocs()
 			for b.Loop() {
-				inside += must(cluster.Find(b.Context(), data, p, discard, cluster.Options{Compute: compute.Options{Device: compute.CPU}})).Timeline.Wall
+				inside += testenv.Must(cluster.Find(b.Context(), data, p, discard, cluster.Options{Compute: compute.Options{Device: compute.CPU}})).Timeline.Wall
 			}
 			b.ReportMetric(float64(b.Elapsed()-inside)/float64(b.N), "outside-ns/op")
 		})

@@ -10,6 +10,8 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -31,29 +33,19 @@ func TestOneBadDarkChangesNothingButANote(t *testing.T) {
 }
 
 // described gives frames a detector, numbers with a gap, and a lost packet in frame 1.
-type described struct{ frame.Source }
-
-func (d described) Info() frame.Info {
-	info := d.Source.Info()
-	info.Detector = frame.Jungfrau
-	return info
-}
-
-func (d described) Read(first int, into frame.Batch) error {
-	err := d.Source.Read(first, into)
-	for i := range into.Meta {
-		if m := &into.Meta[i]; first+i == 1 {
+func described(src frame.Source) frame.Source {
+	return testenv.Spoilt(src, frame.Jungfrau, func(position int, _ []byte, m *frame.Meta) {
+		if position == 1 {
 			m.LostPackets, m.Lost = 1, append(m.Lost, frame.Span{Start: 40, End: 80})
-		} else if first+i > 1 {
+		} else if position > 1 {
 			m.Number += 5
 		}
-	}
-	return err
+	})
 }
 
 func TestAbsentPixelsAreCountedAndChangeNoPedestal(t *testing.T) {
 	shape := frame.Shape{Rows: 10, Cols: 20}
-	data, p := constant(shape, 4, 100), flatPedestal(shape, 100, 1)
+	data, p := constant(shape, 4, 100), clustertest.FlatPedestal(shape, 100, 1)
 	for x := range 20 {
 		*data.at(0, x, 0) = frame.Absent
 		*data.at(1, x, 2) = 9000 // what the buffer held, in the lost packet
@@ -61,11 +53,9 @@ func TestAbsentPixelsAreCountedAndChangeNoPedestal(t *testing.T) {
 	*data.at(2, 5, 5), *data.at(2, 9, 5), *data.at(3, 7, 7) = 0x4000|100, 0xC000|100, 5000
 	mask := frame.Mask{Shape: shape, Bad: make([]bool, 200)}
 	mask.Bad[7*20+7] = true
-	if err := p.Exclude(mask); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, p.Exclude(mask))
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
-		f := find(t, described{data.source()}, p, cluster.Options{Compute: backend})
+		f := find(t, described(data.source()), p, cluster.Options{Compute: backend})
 		want := cluster.Totals{Frames: 4, Losses: frame.Losses{MissingFrames: 5, IncompleteFrames: 1, LostPackets: 1}, MaskedPixels: 1, AbsentPixels: 60, SwitchedPixels: 2}
 		if f.Totals != want || slices.ContainsFunc(f.Pedestal.Mean, func(mean float64) bool { return mean != 100 && !math.IsNaN(mean) }) {
 			t.Errorf("got %+v, want %+v and an unchanged pedestal", f.Totals, want)
@@ -120,9 +110,7 @@ func stepped(data stack, from, rows, step int) stack {
 }
 
 func TestPedestalStep(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes seconds")
-	}
+	testenv.Long(t)
 	const stepAt, settled, frames = 137, 2137, 2400
 	run := smallRun(40, 40)
 	data := load(run.Data(frames))
@@ -140,7 +128,7 @@ func TestPedestalStep(t *testing.T) {
 				t.Errorf("%+v: %v clusters after recovery, want %v and the CPU's bytes", c, got, want)
 			}
 			o.RecoverAfter = 0
-			requireWarning(t, find(t, must(frame.Slice(src, 0, 200)), p, o).Warnings, "stopped following at frame 137")
+			requireWarning(t, find(t, testenv.Must(frame.Slice(src, 0, 200)), p, o).Warnings, "stopped following at frame 137")
 		}
 	})
 }
@@ -177,7 +165,7 @@ func TestCommonModeRemovesWander(t *testing.T) {
 	wandering := steady
 	wandering.Wander = 50
 	clean, _ := measure(t, load(steady.Darks(300)), pedestal.Options{})
-	want := find(t, must(steady.Data(40)), clean, cluster.Options{}).count(0, 40)
+	want := find(t, testenv.Must(steady.Data(40)), clean, cluster.Options{}).count(0, 40)
 	darks, data := load(wandering.Darks(300)), load(wandering.Data(40))
 	plain, _ := measure(t, darks, pedestal.Options{})
 	if got := find(t, data.source(), plain, cluster.Options{}).count(0, 40); math.Abs(got/want-1) < 0.01 {

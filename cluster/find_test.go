@@ -59,7 +59,7 @@ func TestSingleEvents(t *testing.T) {
 				*data.at(0, at[0], at[1]) = value
 			}
 			var got []event
-			clusters := find(t, data.source(), flatPedestal(shape, c.mean, c.noise), cluster.Options{Compute: backend}).frames[0]
+			clusters := find(t, data.source(), clustertest.FlatPedestal(shape, c.mean, c.noise), cluster.Options{Compute: backend}).frames[0]
 			for i := range clusters.Len() {
 				got = append(got, event{clusters.At(i).X(), clusters.At(i).Y(), valuesOf(clusters.At(i), 3)})
 			}
@@ -113,7 +113,7 @@ func TestCalibratedFramesGiveTheSamePhotonsInTheirUnit(t *testing.T) {
 				values[i] = float32(math.NaN())
 			}
 		}
-		return must(frame.FromMemory(s.shape, values))
+		return testenv.Must(frame.FromMemory(s.shape, values))
 	}
 	raw, _ := measure(t, darks, pedestal.Options{Samples: 200})
 	want := find(t, data.source(), raw, cluster.Options{Type: frame.Float32})
@@ -136,9 +136,7 @@ func TestCalibratedFramesGiveTheSamePhotonsInTheirUnit(t *testing.T) {
 }
 
 func TestStandardRunHasTheMeasuredCounts(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes seconds")
-	}
+	testenv.Long(t)
 	run := synth.Standard()
 	p, _ := measure(t, load(run.Darks(300)), pedestal.Options{})
 	data := load(run.Data(300))
@@ -157,7 +155,7 @@ func TestLonePhotonsAreFoundWhereTheyLanded(t *testing.T) {
 	run := smallRun(30, 50)
 	run.Photons = 1
 	p, _ := measure(t, load(run.Darks(1000)), pedestal.Options{})
-	for position, clusters := range find(t, must(run.Data(200)), p, cluster.Options{}).frames {
+	for position, clusters := range find(t, testenv.Must(run.Data(200)), p, cluster.Options{}).frames {
 		truth := run.Truth(position)[0]
 		if clusters.Len() != 1 || math.Hypot(float64(clusters.At(0).X())+0.5-truth.X, float64(clusters.At(0).Y())+0.5-truth.Y) > 0.8 {
 			t.Fatalf("frame %d: %d clusters for a photon at %v", position, clusters.Len(), truth)
@@ -183,7 +181,7 @@ func TestQuietPixelsStayQuiet(t *testing.T) {
 	data := noisy(frames)
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		backend.Batch = 4096
-		s := must(cluster.Find(t.Context(), data.source(), p, discard, cluster.Options{Compute: backend}))
+		s := testenv.Must(cluster.Find(t.Context(), data.source(), p, discard, cluster.Options{Compute: backend}))
 		if end := s.Pedestal; s.Clusters > 0 || end.Masked() > 0 || math.Abs(end.Noise[0]-2) > 0.15 || math.Abs(end.Mean[0]-4655) > 0.3 {
 			t.Errorf("%d false clusters; mean %v, noise %v", s.Clusters, end.Mean, end.Noise)
 		}
@@ -200,7 +198,7 @@ func TestSlowSinkGetsEachFrameOnceInOrder(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		backend.Batch = 1
 		next := 0
-		_, err := cluster.Find(t.Context(), data.source(), flatPedestal(shape, 100, 1), cluster.SinkFunc(func(b *cluster.Batch) error {
+		_, err := cluster.Find(t.Context(), data.source(), clustertest.FlatPedestal(shape, 100, 1), cluster.SinkFunc(func(b *cluster.Batch) error {
 			for range 10 {
 				runtime.Gosched()
 			}
@@ -218,7 +216,7 @@ func TestSlowSinkGetsEachFrameOnceInOrder(t *testing.T) {
 
 func TestRunStopsAtAnErrorOrCancellation(t *testing.T) {
 	data := constant(frame.Shape{Rows: 16, Cols: 16}, 500, 100)
-	p, full := flatPedestal(data.shape, 100, 1), errors.New("disk full")
+	p, full := clustertest.FlatPedestal(data.shape, 100, 1), errors.New("disk full")
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		backend.Batch = 3
 		ctx, cancel := context.WithCancel(t.Context())
@@ -236,8 +234,8 @@ func TestRunStopsAtAnErrorOrCancellation(t *testing.T) {
 
 func TestOtherShapesAreRefusedByName(t *testing.T) {
 	wide, tall := frame.Shape{Rows: 4, Cols: 6}, frame.Shape{Rows: 6, Cols: 4}
-	_, findErr := cluster.Find(t.Context(), constant(wide, 1, 0).source(), flatPedestal(tall, 0, 1), discard, cluster.Options{})
-	maskErr := flatPedestal(wide, 0, 1).Exclude(frame.Mask{Shape: tall, Bad: make([]bool, 24)})
+	_, findErr := cluster.Find(t.Context(), constant(wide, 1, 0).source(), clustertest.FlatPedestal(tall, 0, 1), discard, cluster.Options{})
+	maskErr := clustertest.FlatPedestal(wide, 0, 1).Exclude(frame.Mask{Shape: tall, Bad: make([]bool, 24)})
 	for _, err := range []error{findErr, maskErr} {
 		if err == nil || !strings.Contains(err.Error(), "4x6") || !strings.Contains(err.Error(), "6x4") {
 			t.Errorf("got %v", err)
@@ -251,7 +249,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	}
 	run := smallRun(24, 40)
 	data := load(run.Data(4)).source()
-	src := must(frame.Concat(data, slices.Repeat([]frame.Source{data}, 999)...))
+	src := testenv.Must(frame.Concat(data, slices.Repeat([]frame.Source{data}, 999)...))
 	p, _ := measure(t, load(run.Darks(100)), pedestal.Options{})
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		var before, after runtime.MemStats
@@ -264,7 +262,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 				runtime.ReadMemStats(&after)
 			}
 		}
-		must(cluster.Find(t.Context(), src, p, discard, cluster.Options{Compute: backend}))
+		testenv.Must(cluster.Find(t.Context(), src, p, discard, cluster.Options{Compute: backend}))
 		// The runtime may still start a thread or two.
 		if count := after.Mallocs - before.Mallocs; count > 100 {
 			t.Errorf("800 batches took %d allocations", count)
@@ -276,12 +274,10 @@ func TestBatchKeepsWhatIsWrittenToIt(t *testing.T) {
 	layout := cluster.Layout{Size: 3, Type: frame.Int32}
 	first, second := clustertest.Random(1, layout, clustertest.Run(7, 2, 0)...), clustertest.Random(2, layout, clustertest.Run(1<<40, 3)...)
 	var kept cluster.Batch
-	if err := errors.Join(kept.Write(first), kept.Write(second)); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, errors.Join(kept.Write(first), kept.Write(second)))
 	want := slices.Concat(first.Bytes(), second.Bytes())
 	clear(first.Bytes())
-	if src := cluster.FromMemory(&kept); !slices.Equal(kept.Bytes(), want) || src.Len() != 3 || src.Count(2) != 3 || must(src.ReadFrame(2, nil)).Number != 1<<40 {
+	if src := cluster.FromMemory(&kept); !slices.Equal(kept.Bytes(), want) || src.Len() != 3 || src.Count(2) != 3 || testenv.Must(src.ReadFrame(2, nil)).Number != 1<<40 {
 		t.Errorf("kept %d frames with %d clusters, or other bytes", kept.Len(), kept.Clusters())
 	}
 	var one cluster.Batch
@@ -295,6 +291,6 @@ func TestBatchKeepsWhatIsWrittenToIt(t *testing.T) {
 }
 
 func TestFindNeedsAPedestal(t *testing.T) {
-	_, err := cluster.Find(t.Context(), must(synth.Standard().Data(1)), nil, new(cluster.Batch), cluster.Options{})
+	_, err := cluster.Find(t.Context(), testenv.Must(synth.Standard().Data(1)), nil, new(cluster.Batch), cluster.Options{})
 	testenv.WantError(t, err, "needs a pedestal")
 }

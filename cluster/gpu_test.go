@@ -12,28 +12,27 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
 func TestFullGPUIsAClearErrorAndLeaksNothing(t *testing.T) {
 	testenv.NeedGPU(t)
 	data := constant(frame.Shape{Rows: 1024, Cols: 1024}, 60, 100)
 	run := func() error {
-		_, err := cluster.Find(t.Context(), data.source(), flatPedestal(data.shape, 100, 1), discard, cluster.Options{Compute: compute.Options{Device: compute.GPU}})
+		_, err := cluster.Find(t.Context(), data.source(), clustertest.FlatPedestal(data.shape, 100, 1), discard, cluster.Options{Compute: compute.Options{Device: compute.GPU}})
 		return err
 	}
-	if err := run(); err != nil {
-		t.Fatal(err)
-	}
-	hog := must(cuda.Open())
+	testenv.Check(t, run())
+	hog := testenv.Must(cuda.Open())
 	defer hog.Close()
 	if err := hog.Do(func() error {
-		left := must(hog.FreeBytes())
-		must(hog.Alloc(left - 128<<20))
-		left = must(hog.FreeBytes())
+		left := testenv.Must(hog.FreeBytes())
+		testenv.Must(hog.Alloc(left - 128<<20))
+		left = testenv.Must(hog.FreeBytes())
 		if err := run(); !errors.Is(err, compute.ErrGPUMemory) || !strings.Contains(option.Flags.Text(err), "--batch") {
 			t.Errorf("got %v", err)
 		}
-		if now := must(hog.FreeBytes()); now < left {
+		if now := testenv.Must(hog.FreeBytes()); now < left {
 			t.Errorf("%d bytes were free before the failure, and %d after", left, now)
 		}
 		return nil
@@ -46,8 +45,8 @@ func TestAutoTakesTheGPUForALongRunOnly(t *testing.T) {
 	testenv.NeedGPU(t)
 	data := constant(frame.Shape{Rows: 400, Cols: 400}, 100, 100)
 	for copies, want := range map[int]compute.Device{0: compute.CPU, 300: compute.GPU} {
-		src := must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, copies)...))
-		got := must(cluster.Find(t.Context(), src, flatPedestal(data.shape, 100, 1), discard, cluster.Options{})).Backend
+		src := testenv.Must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, copies)...))
+		got := testenv.Must(cluster.Find(t.Context(), src, clustertest.FlatPedestal(data.shape, 100, 1), discard, cluster.Options{})).Backend
 		if got.Device != want {
 			t.Errorf("%d frames ran on %v: %s", src.Info().Frames, got, got.Reason)
 		}

@@ -24,13 +24,6 @@ func onEveryBackend(t *testing.T, test func(*testing.T, compute.Options)) {
 	})
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // stack is frames in memory that a test can spoil.
 type stack struct {
 	shape  frame.Shape
@@ -38,9 +31,7 @@ type stack struct {
 }
 
 func load(src frame.Source, err error) stack {
-	info := must(src, err).Info()
-	batch := frame.NewBatch(info, info.Frames)
-	return stack{info.Shape, unsafeslice.As[uint16](must(batch.Pixels, src.Read(0, batch)))}
+	return stack{testenv.Must(src, err).Info().Shape, unsafeslice.As[uint16](testenv.ReadAll(src).Pixels)}
 }
 
 func constant(shape frame.Shape, frames int, value uint16) stack {
@@ -50,7 +41,7 @@ func constant(shape frame.Shape, frames int, value uint16) stack {
 func (s stack) frames() int            { return len(s.pixels) / s.shape.Pixels() }
 func (s stack) frame(f int) []uint16   { return s.pixels[f*s.shape.Pixels():][:s.shape.Pixels()] }
 func (s stack) at(f, x, y int) *uint16 { return &s.frame(f)[y*s.shape.Cols+x] }
-func (s stack) source() frame.Source   { return must(frame.FromMemory(s.shape, s.pixels)) }
+func (s stack) source() frame.Source   { return testenv.Must(frame.FromMemory(s.shape, s.pixels)) }
 func (s stack) clone() stack           { return stack{s.shape, slices.Clone(s.pixels)} }
 func smallRun(rows, cols int) synth.Run {
 	return synth.Standard().Resized(frame.Shape{Rows: rows, Cols: cols})
@@ -59,16 +50,8 @@ func smallRun(rows, cols int) synth.Run {
 func measure(t testing.TB, darks stack, o pedestal.Options) (*pedestal.Pedestal, *pedestal.Summary) {
 	t.Helper()
 	p, summary, err := pedestal.Measure(t.Context(), darks.source(), o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return p, summary
-}
-
-// flatPedestal has one mean and noise for all pixels.
-func flatPedestal(shape frame.Shape, mean, noise float64) *pedestal.Pedestal {
-	plane := func(value float64) []float64 { return slices.Repeat([]float64{value}, shape.Pixels()) }
-	return &pedestal.Pedestal{Name: "flat", Shape: shape, Samples: 1000, Mean: plane(mean), Noise: plane(noise), WarmNoise: plane(noise)}
 }
 
 type found struct {
@@ -87,9 +70,7 @@ func find(t *testing.T, src frame.Source, p *pedestal.Pedestal, o cluster.Option
 		f.bytes = append(f.bytes, b.Bytes()...)
 		return nil
 	}), o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	f.Summary = summary
 	return f
 }

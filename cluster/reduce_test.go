@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
 
@@ -29,10 +30,7 @@ func TestReduce(t *testing.T) {
 	} {
 		for _, typ := range []frame.Type{frame.Int16, frame.Int32, frame.Float32, frame.Float64} {
 			from := cluster.Layout{Size: c.from, Type: typ}
-			to, err := from.Reduced(c.to)
-			if err != nil {
-				t.Fatal(err)
-			}
+			to := testenv.Must(from.Reduced(c.to))
 			var b cluster.Batch
 			b.Reset(to)
 			b.Append(cluster.Frame{Number: 7, Layout: from, Records: clustertest.Record(from, 11, 300, c.values...)})

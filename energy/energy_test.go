@@ -6,13 +6,12 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -59,22 +58,21 @@ func TestRefusals(t *testing.T) {
 	} {
 		s := cleanScene(4, 1)
 		spoil(s)
-		if _, err := Convert(t.Context(), s, s.pedestal, s.gain, discard, s.options); err == nil || !strings.Contains(option.Flags.Text(err), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := Convert(t.Context(), s, s.pedestal, s.gain, discard, s.options)
+		testenv.WantError(t, err, want)
 	}
 }
 
 func TestAFailedSinkOrACancelStopsTheRun(t *testing.T) {
-	eachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
 		s, full := cleanScene(64, 100), errors.New("disk full")
 		o.Batch = 1
-		if _, err := Convert(t.Context(), s, s.pedestal, s.gain, sinkFunc(func(frame.Batch) error { return full }), Options{Compute: o}); !errors.Is(err, full) {
+		if _, err := Convert(t.Context(), s, s.pedestal, s.gain, frame.SinkFunc(func(frame.Batch) error { return full }), Options{Compute: o}); !errors.Is(err, full) {
 			t.Errorf("got %v", err)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		if _, err := Convert(ctx, s, s.pedestal, s.gain, sinkFunc(func(frame.Batch) error { cancel(); return nil }), Options{Compute: o}); !errors.Is(err, context.Canceled) {
+		if _, err := Convert(ctx, s, s.pedestal, s.gain, frame.SinkFunc(func(frame.Batch) error { cancel(); return nil }), Options{Compute: o}); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -85,18 +83,13 @@ func TestAFailedSinkOrACancelStopsTheRun(t *testing.T) {
 func BenchmarkConvert(b *testing.B) {
 	for name, odd := range map[string]float64{"G0": 0, "mixed": 0.02} {
 		s := newScene(rand.New(rand.NewPCG(4, 6)), frame.Shape{Rows: 512, Cols: 1024}, 200, frame.Jungfrau, Stages, odd)
-		src, err := frame.FromMemory(s.info.Shape, s.raw)
-		if err != nil {
-			b.Fatal(err)
-		}
+		src := testenv.Must(frame.FromMemory(s.info.Shape, s.raw))
 		b.Run(name, func(b *testing.B) {
-			eachBackend(b, func(b *testing.B, _ string, o compute.Options) {
+			testenv.EachBackend(b, func(b *testing.B, _ string, o compute.Options) {
 				b.SetBytes(int64(2 * len(s.raw)))
 				b.ReportAllocs()
 				for b.Loop() {
-					if _, err := Convert(b.Context(), src, s.pedestal, s.gain, discard, Options{Compute: o}); err != nil {
-						b.Fatal(err)
-					}
+					testenv.Must(Convert(b.Context(), src, s.pedestal, s.gain, discard, Options{Compute: o}))
 				}
 			})
 		})

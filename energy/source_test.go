@@ -16,16 +16,10 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestSourceHasTheBytesOfConvert(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 7))
@@ -34,7 +28,7 @@ func TestSourceHasTheBytesOfConvert(t *testing.T) {
 		s.options.PhotonEnergy, s.options.Compute.Plain = float64(i%2*8), i%3 == 0
 		s.gain.Warnings = []error{errors.New("doubtful")}
 		want, _ := s.run(t, compute.Options{})
-		src := must(NewSource(s, s.pedestal, s.gain, s.options))
+		src := testenv.Must(NewSource(s, s.pedestal, s.gain, s.options))
 		got := frame.NewBatch(src.Info(), 7)
 		if err := src.Read(2, got); err != nil || !slices.Equal(unsafeslice.As[uint32](got.Pixels), want[2*s.info.Shape.Pixels():]) {
 			t.Fatalf("%v: other values, or %v", s.info.Shape, err)
@@ -66,56 +60,51 @@ func (s *trickle) Release(end int) { s.released = end }
 
 func TestStagesOnTheSourceEqualStagesOnConvertedFrames(t *testing.T) {
 	ctx, run := t.Context(), synth.Standard().Resized(frame.Shape{Rows: 30, Cols: 43})
-	darks, made := must(run.Darks(200)), must(run.Data(100))
-	raw := frame.NewBatch(made.Info(), 100)
-	data := must(frame.FromMemory(run.Shape, frame.Values[uint16](raw.Pixels))) // numbered as the converted frames will be
+	darks, raw := testenv.Must(run.Darks(200)), testenv.ReadAll(testenv.Must(run.Data(100)))
+	data := testenv.Must(frame.FromMemory(run.Shape, frame.Values[uint16](raw.Pixels))) // numbered as the converted frames will be
 	inADU, _, err := pedestal.Measure(ctx, darks, pedestal.Options{})
-	if err := errors.Join(err, made.Read(0, raw)); err != nil {
-		t.Fatal(err)
-	}
-	means := must(FromPedestal(inADU))
+	testenv.Check(t, err)
+	means := testenv.Must(FromPedestal(inADU))
 	gain := Constants{Shape: run.Shape, Planes: [][]float64{slices.Repeat([]float64{146.6}, run.Shape.Pixels())}}
 	gain.Planes[0][77] = 0
-	calibrated := func(src frame.Source) frame.Source { return must(NewSource(src, means, gain, Options{})) }
+	calibrated := func(src frame.Source) frame.Source { return testenv.Must(NewSource(src, means, gain, Options{})) }
 	start, _, err := pedestal.Measure(ctx, calibrated(darks), pedestal.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	var keV []float32
-	must(Convert(ctx, data, means, gain, sinkFunc(func(b frame.Batch) error {
+	testenv.Must(Convert(ctx, data, means, gain, frame.SinkFunc(func(b frame.Batch) error {
 		keV = append(keV, frame.Values[float32](b.Pixels)...)
 		return nil
 	}), Options{}))
 
-	eachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
 		for name, stage := range map[string]func(frame.Source) []byte{
 			"find": func(src frame.Source) []byte {
 				var found cluster.Batch
-				must(cluster.Find(ctx, src, start, &found, cluster.Options{Compute: o}))
+				testenv.Must(cluster.Find(ctx, src, start, &found, cluster.Options{Compute: o}))
 				return found.Bytes()
 			},
 			"hist": func(src frame.Source) []byte {
-				filler := must(hist.NewFiller(src, hist.Options{Axis: hist.Axis{Bins: 20, Lo: -1, Hi: 9}, Compute: o}))
+				filler := testenv.Must(hist.NewFiller(src, hist.Options{Axis: hist.Axis{Bins: 20, Lo: -1, Hi: 9}, Compute: o}))
 				defer filler.Close()
-				must(filler.Fill(ctx, src))
-				return unsafeslice.Bytes(must(filler.Histogram()).Counts)
+				testenv.Must(filler.Fill(ctx, src))
+				return unsafeslice.Bytes(testenv.Must(filler.Histogram()).Counts)
 			},
 			"events": func(src frame.Source) (out []byte) {
-				must(events.Find(ctx, src, start, events.SinkFunc(func(f events.Frame) error {
+				testenv.Must(events.Find(ctx, src, start, events.SinkFunc(func(f events.Frame) error {
 					out = fmt.Append(out, f)
 					return nil
 				}), events.Options{}))
 				return out
 			},
 			"filter": func(src frame.Source) (out []byte) {
-				must(filter.Apply(ctx, src, sinkFunc(func(b frame.Batch) error {
+				testenv.Must(filter.Apply(ctx, src, frame.SinkFunc(func(b frame.Batch) error {
 					out = append(out, b.Pixels...)
 					return nil
-				}), filter.Options{Chain: must(filter.ParseChain("blur")), Scale: filter.Scale{Lo: 0, Hi: 8}, Compute: o}))
+				}), filter.Options{Chain: testenv.Must(filter.ParseChain("blur")), Scale: filter.Scale{Lo: 0, Hi: 8}, Compute: o}))
 				return out
 			},
 		} {
-			want, stream := stage(must(frame.FromMemory(run.Shape, keV))), &trickle{Source: data}
+			want, stream := stage(testenv.Must(frame.FromMemory(run.Shape, keV))), &trickle{Source: data}
 			if len(want) < 10_000 || !bytes.Equal(stage(calibrated(data)), want) || !bytes.Equal(stage(calibrated(stream)), want) || stream.released == 0 {
 				t.Errorf("%s gives other than its %d bytes, or released only %d frames", name, len(want), stream.released)
 			}

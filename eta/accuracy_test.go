@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/synth"
 )
 
@@ -51,14 +52,8 @@ func inner(photons []eta.Photon) []eta.Photon {
 	})
 }
 
-func needsTime(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs many photons")
-	}
-}
-
 func TestTheDefaultIsAccurateAndBeatsEveryOtherMethod(t *testing.T) {
-	needsTime(t)
+	testenv.Long(t)
 	some := addFrames(newBatch(int3x3), sample(), 0, 600)
 	with := func(m eta.Method, transform eta.Transform) accuracy {
 		o := eta.Options{Shape: sensor.Shape, Method: m, Transform: transform, Windows: []cluster.EnergyRange{{Lo: 900, Hi: 1500}}}
@@ -83,7 +78,7 @@ func TestTheDefaultIsAccurateAndBeatsEveryOtherMethod(t *testing.T) {
 }
 
 func TestASecondFlatFieldIsFlat(t *testing.T) {
-	needsTime(t)
+	testenv.Long(t)
 	o := eta.Options{Shape: sensor.Shape, Zoom: 8}
 	tables := learn(flatField(), o)
 	ofFlat, _ := place(tables, flatField(), o)
@@ -114,7 +109,7 @@ func TestAFewPhotonsStillGiveSmoothTables(t *testing.T) {
 }
 
 func TestDitherRemovesTheLinesOfIntegerClusters(t *testing.T) {
-	needsTime(t)
+	testenv.Long(t)
 	// Photons of 40 ADU have few ratios to choose from.
 	for dither, whole := range map[eta.Dither]func(float64) float64{eta.Rounded: math.Round, eta.Truncated: math.Trunc} {
 		coarse := remade(smallFlat(), frame.Int32, func(v float64) float64 { return whole(v / 29.7) })
@@ -140,7 +135,7 @@ func TestDitherRemovesTheLinesOfIntegerClusters(t *testing.T) {
 }
 
 func TestAGainMapUndoesUnequalGains(t *testing.T) {
-	needsTime(t)
+	testenv.Long(t)
 	run := sensor
 	run.GainSpread = 0.15
 	clusters, o := find(run, 200), eta.Options{Shape: run.Shape}
@@ -153,7 +148,7 @@ func TestAGainMapUndoesUnequalGains(t *testing.T) {
 }
 
 func TestEachEnergyHasItsOwnTable(t *testing.T) {
-	needsTime(t)
+	testenv.Long(t)
 	wide := sensor.FlatField()
 	wide.Energy, wide.Cloud, wide.Photons = 4000, 0.4, 30
 	ofWide := find(wide, 400)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // expose draws Poisson counts around mean·response, or rounds that if random is nil.
@@ -29,7 +30,7 @@ func expose(random *rand.Rand, mean float64, response func(x, y float64) float64
 }
 
 func TestCorrectionFollowsWhatTheFlatFieldCanShow(t *testing.T) {
-	needsTime(t)
+	testenv.Long(t)
 	random := rand.New(rand.NewPCG(3, 4))
 	hash := func(x, y float64) float64 { return rand.New(rand.NewPCG(uint64(x)*7919, uint64(y))).NormFloat64() }
 	hot := func(x, y float64) float64 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -149,9 +148,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		"the disk is full":            imaging(smallFlat(), eta.Options{Shape: shape, Photons: func([]eta.Photon) error { return full }}),
 		"the zoom must be from 1 to ": imaging(smallFlat(), eta.Options{Shape: shape, Zoom: 1 << 40}),
 	} {
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		testenv.WantError(t, err, want)
 	}
 	stopped, stop := context.WithCancel(ctx)
 	stop()

@@ -2,13 +2,12 @@ package eta_test
 
 import (
 	"context"
-	"encoding/binary"
-	"math"
 	"sync"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
@@ -38,10 +37,7 @@ func find(run synth.Run, frames int) *cluster.Batch {
 	start, _, err := pedestal.Measure(ctx, must(run.Darks(min(frames, 1000))), pedestal.Options{})
 	check(err)
 	all := newBatch(int3x3)
-	must(cluster.Find(ctx, must(run.Data(frames)), start, cluster.SinkFunc(func(b *cluster.Batch) error {
-		addFrames(all, b, 0, b.Len())
-		return nil
-	}), cluster.Options{}))
+	must(cluster.Find(ctx, must(run.Data(frames)), start, all, cluster.Options{}))
 	return all
 }
 
@@ -54,21 +50,7 @@ func addFrames(to, from *cluster.Batch, first, end int) *cluster.Batch {
 
 // set fills in cluster i of a frame.
 func set(f cluster.Frame, i, x, y int, values ...float64) {
-	record := f.Records[i*f.Layout.RecordBytes():]
-	binary.LittleEndian.PutUint64(record, uint64(x|y<<16))
-	into := f.At(i).Values()[:0]
-	for _, v := range values {
-		switch f.Layout.Type {
-		case frame.Int16:
-			into = binary.LittleEndian.AppendUint16(into, uint16(int16(v)))
-		case frame.Int32:
-			into = binary.LittleEndian.AppendUint32(into, uint32(int32(v)))
-		case frame.Float32:
-			into = binary.LittleEndian.AppendUint32(into, math.Float32bits(float32(v)))
-		default:
-			into = binary.LittleEndian.AppendUint64(into, math.Float64bits(v))
-		}
-	}
+	copy(f.Records[i*f.Layout.RecordBytes():], clustertest.Record(f.Layout, x, y, values...))
 }
 
 func one(layout cluster.Layout, x, y int, values ...float64) *cluster.Batch {

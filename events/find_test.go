@@ -16,16 +16,10 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func collect(t *testing.T, src frame.Source, start *pedestal.Pedestal, o Options) (all [][]Event, s *Summary) {
 	t.Helper()
@@ -38,20 +32,13 @@ func collect(t *testing.T, src frame.Source, start *pedestal.Pedestal, o Options
 		all = append(all, kept)
 		return nil
 	}), o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return all, s
 }
 
 func pedestalOf(run synth.Run, o pedestal.Options) *pedestal.Pedestal {
-	p, _, err := pedestal.Measure(context.Background(), must(run.Darks(300)), o)
-	return must(p, err)
-}
-
-func flatPedestal(shape frame.Shape, mean, noise float64) *pedestal.Pedestal {
-	plane := func(value float64) []float64 { return slices.Repeat([]float64{value}, shape.Pixels()) }
-	return &pedestal.Pedestal{Name: "flat", Shape: shape, Samples: 1000, Mean: plane(mean), Noise: plane(noise), WarmNoise: plane(noise)}
+	p, _, err := pedestal.Measure(context.Background(), testenv.Must(run.Darks(300)), o)
+	return testenv.Must(p, err)
 }
 
 // flood states the rule as a flood fill from each seed.
@@ -96,9 +83,9 @@ func TestEventsAreThoseOfAFloodFill(t *testing.T) {
 			Mask: frame.Mask{Shape: shape, Bad: bad}, Compute: compute.Options{Threads: 1 + random.IntN(4)}}
 		var start *pedestal.Pedestal
 		if random.IntN(2) == 0 {
-			start, o.Seed = flatPedestal(shape, 0, 2), Sigma(float64(seed)/2)
+			start, o.Seed = clustertest.FlatPedestal(shape, 0, 2), Sigma(float64(seed)/2)
 		}
-		found, _ := collect(t, must(frame.FromMemory(shape, values)), start, o)
+		found, _ := collect(t, testenv.Must(frame.FromMemory(shape, values)), start, o)
 		var got [][]Pixel
 		for _, e := range found[0] {
 			got = append(got, e.Pixels)
@@ -111,8 +98,8 @@ func TestEventsAreThoseOfAFloodFill(t *testing.T) {
 
 func TestAWholeFrameIsOneEvent(t *testing.T) {
 	shape := frame.Shape{Rows: 400, Cols: 400}
-	src := must(frame.FromMemory(shape, slices.Repeat([]uint16{5000}, shape.Pixels())))
-	found, s := collect(t, src, flatPedestal(shape, 4600, 17), Options{})
+	src := testenv.Must(frame.FromMemory(shape, slices.Repeat([]uint16{5000}, shape.Pixels())))
+	found, s := collect(t, src, clustertest.FlatPedestal(shape, 4600, 17), Options{})
 	if e := found[0][0]; s.Events != 1 || len(e.Pixels) != 160000 || e.Energy != 400*160000 || e.X != 200 || e.Y != 200 || e.Max != (Pixel{0, 0, 400}) {
 		t.Errorf("got %+v, with energy %v at %v, %v", s.Totals, e.Energy, e.X, e.Y)
 	}
@@ -122,7 +109,7 @@ func TestThreadsAndBatchesChangeNothing(t *testing.T) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 23, Cols: 37})
 	run.Drift, run.Wander = 0.2, 5
 	for _, common := range []string{"", "column"} {
-		start, data := pedestalOf(run, pedestal.Options{Samples: 50, CommonMode: common}), must(run.Data(60))
+		start, data := pedestalOf(run, pedestal.Options{Samples: 50, CommonMode: common}), testenv.Must(run.Data(60))
 		want, wanted := collect(t, data, start, Options{Neighbour: Sigma(2), Compute: compute.Options{Threads: 1, Plain: true}})
 		for _, c := range []compute.Options{{Threads: 2, Batch: 1}, {Threads: 3, Batch: 7}, {Threads: 40, Batch: 33}} {
 			if got, s := collect(t, data, start, Options{Neighbour: Sigma(2), Compute: c}); !reflect.DeepEqual(got, want) || s.Totals != wanted.Totals || s.Events < 500 {
@@ -138,7 +125,7 @@ func TestThePedestalFollowsDriftButNotPhotons(t *testing.T) {
 	start := pedestalOf(run, pedestal.Options{Samples: 100})
 	// Most photons stay below the second seed threshold, and must not raise the pedestal or the noise.
 	for _, seed := range []Level{Sigma(6), Value(900)} {
-		found, s := collect(t, must(run.Data(3000)), start, Options{Seed: seed, Neighbour: Sigma(3)})
+		found, s := collect(t, testenv.Must(run.Data(3000)), start, Options{Seed: seed, Neighbour: Sigma(3)})
 		var energies []float64
 		for _, e := range slices.Concat(found[2000:]...) {
 			energies = append(energies, e.Energy)
@@ -154,32 +141,20 @@ func TestAStepOfThePedestalIsReported(t *testing.T) {
 	shape := frame.Shape{Rows: 4, Cols: 5}
 	for _, step := range []int{-200, 200} {
 		pixels := append(slices.Repeat([]uint16{4600}, 10*20), slices.Repeat([]uint16{uint16(4600 + step)}, 400*20)...)
-		_, s := collect(t, must(frame.FromMemory(shape, pixels)), flatPedestal(shape, 4600, 17), Options{Compute: compute.Options{Threads: 2}})
+		_, s := collect(t, testenv.Must(frame.FromMemory(shape, pixels)), clustertest.FlatPedestal(shape, 4600, 17), Options{Compute: compute.Options{Threads: 2}})
 		if s.AdriftPixels != 20 || len(s.Warnings) != 1 || !strings.Contains(testenv.Said(s.Warnings[0]), "64 frames up to frame 73") {
 			t.Errorf("step %d: %d adrift, %q", step, s.AdriftPixels, s.Warnings)
 		}
 	}
 }
 
-// lossy is a JUNGFRAU whose frames lose their second pixel.
-type lossy struct{ frame.Source }
-
-func (l lossy) Info() frame.Info {
-	info := l.Source.Info()
-	info.Detector = frame.Jungfrau
-	return info
-}
-
-func (l lossy) Read(first int, into frame.Batch) error {
-	err := l.Source.Read(first, into)
-	into.Meta[0].LostPackets, into.Meta[0].Lost = 1, []frame.Span{{Start: 1, End: 2}}
-	return err
-}
-
 func TestAbsentPixelsAreCountedAndJoinNothing(t *testing.T) {
 	shape := frame.Shape{Rows: 1, Cols: 7}
-	src := lossy{must(frame.FromMemory(shape, []uint16{900, 900, 900, frame.Absent, 900, 0x4001, 900}))}
-	if _, s := collect(t, src, flatPedestal(shape, 100, 5), Options{}); s.Events != 4 || s.AbsentPixels != 2 || s.SwitchedPixels != 1 || s.LostPackets != 1 || len(s.Warnings) != 2 {
+	whole := testenv.Must(frame.FromMemory(shape, []uint16{900, 900, 900, frame.Absent, 900, 0x4001, 900}))
+	src := testenv.Spoilt(whole, frame.Jungfrau, func(_ int, _ []byte, m *frame.Meta) {
+		m.LostPackets, m.Lost = 1, []frame.Span{{Start: 1, End: 2}}
+	})
+	if _, s := collect(t, src, clustertest.FlatPedestal(shape, 100, 5), Options{}); s.Events != 4 || s.AbsentPixels != 2 || s.SwitchedPixels != 1 || s.LostPackets != 1 || len(s.Warnings) != 2 {
 		t.Errorf("raw: %+v, %q", s.Totals, s.Warnings)
 	}
 	if _, s := collect(t, src, nil, Options{Seed: Value(1)}); s.Events != 3 || s.AbsentPixels != 2 {
@@ -189,7 +164,7 @@ func TestAbsentPixelsAreCountedAndJoinNothing(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	shape, turned := frame.Shape{Rows: 2, Cols: 3}, frame.Shape{Rows: 3, Cols: 2}
-	src, fits, full := must(frame.FromMemory(shape, make([]uint16, 6))), flatPedestal(shape, 0, 1), errors.New("the disk is full")
+	src, fits, full := testenv.Must(frame.FromMemory(shape, make([]uint16, 6))), clustertest.FlatPedestal(shape, 0, 1), errors.New("the disk is full")
 	for want, c := range map[string]struct {
 		start *pedestal.Pedestal
 		o     Options
@@ -198,31 +173,26 @@ func TestRefusals(t *testing.T) {
 		"above the seed":            {fits, Options{Neighbour: Sigma(6)}},
 		"not NaN":                   {fits, Options{Seed: Value(math.NaN())}},
 		"4 or 8":                    {fits, Options{Connectivity: 6}},
-		"flat is 3x2, but":          {flatPedestal(turned, 0, 1), Options{}},
+		"flat is 3x2, but":          {clustertest.FlatPedestal(turned, 0, 1), Options{}},
 		"mask m is 3x2":             {fits, Options{Mask: frame.Mask{Name: "m", Shape: turned, Bad: make([]bool, 6)}}},
 		"needs a pedestal or":       {nil, Options{}},
 		"the noise map is 3x2":      {nil, Options{Noise: &cluster.NoiseMap{Shape: turned, Values: make([]float64, 6)}}},
 		"a pedestal brings its own": {fits, Options{Noise: &cluster.NoiseMap{}}},
 		full.Error():                {fits, Options{}},
 	} {
-		if _, err := Find(t.Context(), src, c.start, SinkFunc(func(Frame) error { return full }), c.o); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := Find(t.Context(), src, c.start, SinkFunc(func(Frame) error { return full }), c.o)
+		testenv.WantError(t, err, want)
 	}
 }
 
 func BenchmarkFind(b *testing.B) {
 	const frames = 256
 	run := synth.Standard()
-	start, data := pedestalOf(run, pedestal.Options{}), must(run.Data(frames))
-	batch := frame.NewBatch(data.Info(), frames)
-	if err := data.Read(0, batch); err != nil {
-		b.Fatal(err)
-	}
-	src := must(frame.FromMemory(run.Shape, unsafeslice.As[uint16](batch.Pixels)))
+	start, batch := pedestalOf(run, pedestal.Options{}), testenv.ReadAll(testenv.Must(run.Data(frames)))
+	src := testenv.Must(frame.FromMemory(run.Shape, unsafeslice.As[uint16](batch.Pixels)))
 	b.SetBytes(int64(len(batch.Pixels)))
 	b.ReportAllocs()
 	for b.Loop() {
-		must(Find(b.Context(), src, start, SinkFunc(func(Frame) error { return nil }), Options{Neighbour: Sigma(3), Compute: compute.Options{Threads: 1}}))
+		testenv.Must(Find(b.Context(), src, start, SinkFunc(func(Frame) error { return nil }), Options{Neighbour: Sigma(3), Compute: compute.Options{Threads: 1}}))
 	}
 }

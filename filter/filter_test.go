@@ -7,52 +7,23 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
-type sinkFunc func(frame.Batch) error
-
-func (f sinkFunc) Write(b frame.Batch) error { return f(b) }
-
-// lossy is a detector's source with the same losses in every frame.
-type lossy struct {
-	frame.Source
-	lost []frame.Span
-}
-
-func (l lossy) Info() frame.Info {
-	info := l.Source.Info()
-	info.Detector = frame.Moench
-	return info
-}
-
-func (l lossy) Read(first int, into frame.Batch) error {
-	err := l.Source.Read(first, into)
-	for i := range into.Meta {
-		into.Meta[i].Lost, into.Meta[i].LostPackets = append(into.Meta[i].Lost, l.lost...), len(l.lost)
-	}
-	return err
-}
-
-func setUp(t *testing.T, pixels []uint16) (frame.Source, Options) {
-	t.Helper()
-	src, srcErr := frame.FromMemory(frame.Shape{Rows: 1, Cols: len(pixels)}, pixels)
-	chain, chainErr := ParseChain("threshold=1")
-	if err := errors.Join(srcErr, chainErr); err != nil {
-		t.Fatal(err)
-	}
-	return src, Options{Chain: chain, Scale: Scale{10, 266}}
+func setUp(pixels []uint16) (frame.Source, Options) {
+	src := testenv.Must(frame.FromMemory(frame.Shape{Rows: 1, Cols: len(pixels)}, pixels))
+	return src, Options{Chain: testenv.Must(ParseChain("threshold=1")), Scale: Scale{10, 266}}
 }
 
 func TestAbsentPixelsAreBlackAndCountedOnce(t *testing.T) {
 	pixels := slices.Repeat([]uint16{300}, 1000)
 	pixels[0], pixels[1], pixels[2], pixels[999] = 9, 10, frame.Absent, frame.Absent
-	src, o := setUp(t, pixels)
+	src, o := setUp(pixels)
+	lossy := testenv.Spoilt(src, frame.Moench, func(_ int, _ []byte, m *frame.Meta) {
+		m.LostPackets, m.Lost = 3, []frame.Span{{Start: 900, End: 1000}, {Start: 10, End: 20}, {Start: 15, End: 30}}
+	})
 	var got []byte
-	s, err := Apply(t.Context(), lossy{src, []frame.Span{{Start: 900, End: 1000}, {Start: 10, End: 20}, {Start: 15, End: 30}}},
-		sinkFunc(func(b frame.Batch) error { got = slices.Clone(b.Pixels); return nil }), o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := testenv.Must(Apply(t.Context(), lossy, frame.SinkFunc(func(b frame.Batch) error { got = slices.Clone(b.Pixels); return nil }), o))
 	want := bytes.Repeat([]byte{255}, 1000)
 	clear(want[:3])
 	clear(want[10:30])
@@ -66,9 +37,9 @@ func TestAbsentPixelsAreBlackAndCountedOnce(t *testing.T) {
 }
 
 func TestErrors(t *testing.T) {
-	src, o := setUp(t, []uint16{1})
+	src, o := setUp([]uint16{1})
 	full := errors.New("the disk is full")
-	if _, err := Apply(t.Context(), src, sinkFunc(func(frame.Batch) error { return full }), o); !errors.Is(err, full) {
+	if _, err := Apply(t.Context(), src, frame.SinkFunc(func(frame.Batch) error { return full }), o); !errors.Is(err, full) {
 		t.Errorf("a failing sink gives %v", err)
 	}
 	for _, bad := range []Options{{Scale: o.Scale}, {Chain: o.Chain}, {Chain: o.Chain, Scale: Scale{2, 1}}} {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func grid(points int, lo, hi float64) []float64 {
@@ -54,18 +55,7 @@ func observe(y []float64, objective Objective, random *rand.Rand) []float64 {
 	return y
 }
 
-func mustFit(t testing.TB, o Options, c Curve) Result {
-	t.Helper()
-	f, err := New(o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	r, err := f.Fit(c)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
+func mustFit(o Options, c Curve) Result { return testenv.Must(testenv.Must(New(o)).Fit(c)) }
 
 func TestGradientsAreTheSlopesOfTheValues(t *testing.T) {
 	random, x := rand.New(rand.NewPCG(1, 1)), grid(101, 800, 1600)
@@ -91,9 +81,7 @@ func TestGradientsAreTheSlopesOfTheValues(t *testing.T) {
 
 // From the data's own start values, fits scatter around the truth as their errors say.
 func TestPullsAreStandard(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it makes thousands of fits")
-	}
+	testenv.Long(t)
 	const trials = 300
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, d := range definitions {
@@ -101,7 +89,7 @@ func TestPullsAreStandard(t *testing.T) {
 			var squares vector
 			for range trials {
 				x, p := grid(60+random.IntN(200), 800, 1600), draw(d.name, random)
-				r := mustFit(t, Options{Model: d.name, Objective: objective}, Curve{X: x, Y: observe(d.name.Evaluate(x, p), objective, random)})
+				r := mustFit(Options{Model: d.name, Objective: objective}, Curve{X: x, Y: observe(d.name.Evaluate(x, p), objective, random)})
 				for k := range d.parameters {
 					pull := (r.Values[k] - p[k]) / r.Errors[k]
 					squares[k] += pull * pull
@@ -129,7 +117,7 @@ func TestExactCurvesInAnyUnitAndOrder(t *testing.T) {
 			for i := range y {
 				y[i] *= unit
 			}
-			r := mustFit(t, Options{Model: d.name}, Curve{X: x, Y: y})
+			r := mustFit(Options{Model: d.name}, Curve{X: x, Y: y})
 			for i, got := range d.name.Evaluate(x, r.Values) {
 				if !(math.Abs(got-y[i]) < 1e-6*unit) {
 					t.Fatalf("%s in units of %v: %v for %v; %+v", d.name, unit, got, y[i], r)
@@ -143,7 +131,7 @@ func TestSparseCountsOverNoBackground(t *testing.T) {
 	random, x, failed := rand.New(rand.NewPCG(4, 4)), grid(100, 900, 1400), 0
 	for range 300 {
 		y := observe(GaussianChargeSharing.Evaluate(x, vector{0, 0, 1180, 20, 20, 0.1}), Poisson, random)
-		if r := mustFit(t, Options{Model: GaussianChargeSharing, Objective: Poisson}, Curve{X: x, Y: y}); !r.Status.OK() {
+		if r := mustFit(Options{Model: GaussianChargeSharing, Objective: Poisson}, Curve{X: x, Y: y}); !r.Status.OK() {
 			failed++
 		} else if math.Abs(r.Values[2]-1180) > 10 {
 			t.Errorf("mu is %v", r.Values[2])
@@ -157,12 +145,12 @@ func TestSparseCountsOverNoBackground(t *testing.T) {
 func TestFixedAndBoundedParameters(t *testing.T) {
 	x := grid(80, 0, 80)
 	c := Curve{X: x, Y: Gaussian.Evaluate(x, vector{-100, 40, 5})}
-	if r := mustFit(t, Options{Model: Gaussian, Fixed: map[string]float64{"sigma": 6}}, c); r.Status != Converged ||
+	if r := mustFit(Options{Model: Gaussian, Fixed: map[string]float64{"sigma": 6}}, c); r.Status != Converged ||
 		r.Values[2] != 6 || r.Errors[2] != 0 || math.Abs(r.Values[1]-40) > 1e-3 {
 		t.Errorf("fixed: %+v", r)
 	}
-	held := mustFit(t, Options{Model: Gaussian, Fixed: map[string]float64{"mu": 38}}, c)
-	if r := mustFit(t, Options{Model: Gaussian, Bounds: map[string]Range{"mu": {0, 38}}}, c); r.Status != AtBound ||
+	held := mustFit(Options{Model: Gaussian, Fixed: map[string]float64{"mu": 38}}, c)
+	if r := mustFit(Options{Model: Gaussian, Bounds: map[string]Range{"mu": {0, 38}}}, c); r.Status != AtBound ||
 		r.Values[1] != 38 || r.Errors[1] != 0 || math.Abs(r.Cost/held.Cost-1) > 1e-5 {
 		t.Errorf("bounded: %+v, but fixed there: %+v", r, held)
 	}
@@ -175,9 +163,9 @@ func TestStartAndRangeChooseAPeak(t *testing.T) {
 		y[i] += v
 	}
 	for _, r := range []Result{
-		mustFit(t, Options{Model: Gaussian, Start: map[string]float64{"mu": 148}}, Curve{X: x, Y: y}),
-		mustFit(t, Options{Model: Gaussian}, Curve{X: x, Y: y, Start: []float64{math.NaN(), 148, 4}}),
-		mustFit(t, Options{Model: Gaussian, Range: &Range{100, 200}}, Curve{X: x, Y: y}),
+		mustFit(Options{Model: Gaussian, Start: map[string]float64{"mu": 148}}, Curve{X: x, Y: y}),
+		mustFit(Options{Model: Gaussian}, Curve{X: x, Y: y, Start: []float64{math.NaN(), 148, 4}}),
+		mustFit(Options{Model: Gaussian, Range: &Range{100, 200}}, Curve{X: x, Y: y}),
 	} {
 		if !(math.Abs(r.Values[1]-150) < 0.01) {
 			t.Errorf("%+v", r)
@@ -189,10 +177,10 @@ func TestSkippedPointsPlayNoPart(t *testing.T) {
 	x := grid(50, 0, 50)
 	y := observe(Gaussian.Evaluate(x, vector{300, 25, 5}), ChiSquare, rand.New(rand.NewPCG(5, 5)))
 	sigmas := slices.Repeat([]float64{10}, 50)
-	want := mustFit(t, Options{Model: Gaussian}, Curve{X: x[3:], Y: y[3:], Errors: sigmas[3:]})
+	want := mustFit(Options{Model: Gaussian}, Curve{X: x[3:], Y: y[3:], Errors: sigmas[3:]})
 	y[0], sigmas[0], y[1], y[2], sigmas[2] = math.NaN(), 0, math.Inf(1), 1e9, 0
 	want.Skipped = 3
-	if got := mustFit(t, Options{Model: Gaussian}, Curve{X: x, Y: y, Errors: sigmas}); got != want || !got.Status.OK() {
+	if got := mustFit(Options{Model: Gaussian}, Curve{X: x, Y: y, Errors: sigmas}); got != want || !got.Status.OK() {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -200,10 +188,10 @@ func TestSkippedPointsPlayNoPart(t *testing.T) {
 func TestFailuresAreNaNWithAStatus(t *testing.T) {
 	x := grid(20, 0, 20)
 	for want, r := range map[Status]Result{
-		Flat:         mustFit(t, Options{Model: Gaussian}, Curve{X: x, Y: make([]float64, 20)}),
-		TooFewPoints: mustFit(t, Options{Model: Gaussian}, Curve{X: x[:2], Y: x[:2]}),
-		Singular:     mustFit(t, Options{Model: Pol1}, Curve{X: make([]float64, 20), Y: x}),
-		NotConverged: mustFit(t, Options{Model: Gaussian, Iterations: 1}, Curve{X: x, Y: x}),
+		Flat:         mustFit(Options{Model: Gaussian}, Curve{X: x, Y: make([]float64, 20)}),
+		TooFewPoints: mustFit(Options{Model: Gaussian}, Curve{X: x[:2], Y: x[:2]}),
+		Singular:     mustFit(Options{Model: Pol1}, Curve{X: make([]float64, 20), Y: x}),
+		NotConverged: mustFit(Options{Model: Gaussian, Iterations: 1}, Curve{X: x, Y: x}),
 	} {
 		if r.Status != want || !math.IsNaN(r.Values[0]) || !math.IsNaN(r.Errors[1]) || !math.IsNaN(r.Cost) {
 			t.Errorf("want %v, got %+v", want, r)
@@ -248,9 +236,7 @@ func TestWrongOptionsAndLengths(t *testing.T) {
 		}
 	}
 	_, err := Each(t.Context(), 500, func(_ int, c *Curve) { c.X, c.Y = grid(5, 0, 1), grid(6, 0, 1) }, Options{Model: Pol1, Threads: 2})
-	if err == nil || !strings.Contains(err.Error(), "5 values of x for 6") {
-		t.Errorf("got %v", err)
-	}
+	testenv.WantError(t, err, "5 values of x for 6")
 }
 
 func curves(m Model, objective Objective, pixels int) func(int, *Curve) {
@@ -329,5 +315,16 @@ func BenchmarkFit(b *testing.B) {
 func TestUnknownStatusHasAName(t *testing.T) {
 	if got := Status(99).String(); got != "status 99" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestBoundsChooseTheLowerPeak(t *testing.T) {
+	var c Curve
+	for x := -100.0; x < 500; x += 6 {
+		c.X, c.Y = append(c.X, x), append(c.Y, 5000*math.Exp(-x*x/288)+130*math.Exp(-(x-340)*(x-340)/392))
+	}
+	r := mustFit(Options{Model: Gaussian, Bounds: map[string]Range{"mu": {Lo: 200, Hi: math.Inf(1)}}}, c)
+	if r.Status != Converged || math.Abs(r.Values[1]-340) > 1 {
+		t.Errorf("got %+v", r)
 	}
 }

@@ -16,15 +16,10 @@ import (
 	"github.com/sluice-xray/sluice/synth"
 )
 
-func measured(t *testing.T, src frame.Source, srcErr error, o Options) (*Pedestal, string) {
+func measured(t *testing.T, src frame.Source, o Options) (*Pedestal, string) {
 	t.Helper()
-	if srcErr != nil {
-		t.Fatal(srcErr)
-	}
 	p, summary, err := Measure(t.Context(), src, o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return p, testenv.Said(summary.Warnings...)
 }
 
@@ -60,9 +55,9 @@ func TestExactOnEveryPathAndEqualToTheDefinition(t *testing.T) {
 		for i := range pixels {
 			pixels[i] = []uint16{uint16(r.IntN(frame.Absent)), 65534, uint16(4655 + r.IntN(3)), frame.Absent}[(i%shape.Pixels()+r.IntN(8)/7)%4]
 		}
-		src, err := frame.FromMemory(shape, pixels)
-		fast, _ := measured(t, src, err, Options{Samples: samples, Compute: compute.Options{Threads: 1 + r.IntN(5), Batch: 1 + r.IntN(20)}})
-		plain, _ := measured(t, src, err, Options{Samples: samples, Compute: compute.Options{Threads: 1, Plain: true}})
+		src := testenv.Must(frame.FromMemory(shape, pixels))
+		fast, _ := measured(t, src, Options{Samples: samples, Compute: compute.Options{Threads: 1 + r.IntN(5), Batch: 1 + r.IntN(20)}})
+		plain, _ := measured(t, src, Options{Samples: samples, Compute: compute.Options{Threads: 1, Plain: true}})
 		for i := range shape.Pixels() {
 			var values []uint16
 			for f := range frames {
@@ -81,17 +76,17 @@ func TestExactOnEveryPathAndEqualToTheDefinition(t *testing.T) {
 func TestExactWithCommonModeAndMoreDarksThanSamples(t *testing.T) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 21, Cols: 35})
 	run.Wander = 50
-	darks, err := run.Darks(50)
-	fast, _ := measured(t, darks, err, Options{Samples: 30, CommonMode: "column", Compute: compute.Options{Threads: 4, Batch: 7}})
-	plain, _ := measured(t, darks, err, Options{Samples: 30, CommonMode: "column", Compute: compute.Options{Threads: 1, Plain: true}})
+	darks := testenv.Must(run.Darks(50))
+	fast, _ := measured(t, darks, Options{Samples: 30, CommonMode: "column", Compute: compute.Options{Threads: 4, Batch: 7}})
+	plain, _ := measured(t, darks, Options{Samples: 30, CommonMode: "column", Compute: compute.Options{Threads: 1, Plain: true}})
 	if noise := robust.RoughMedian(fast.Noise); !reflect.DeepEqual(fast, plain) || noise > 19 {
 		t.Errorf("the pedestals differ, or keep the wander: noise %v", noise)
 	}
 }
 
 func TestLongestWarmUpDoesNotOverflow(t *testing.T) {
-	src, err := frame.FromMemory(frame.Shape{Rows: 1, Cols: 8}, slices.Repeat(append(slices.Repeat([]uint16{65534}, 8), slices.Repeat([]uint16{65530}, 8)...), MaxSamples/2))
-	if p, _ := measured(t, src, err, Options{Samples: MaxSamples}); p.Mean[3] != 65532 || p.Noise[3] != 2 {
+	src := testenv.Must(frame.FromMemory(frame.Shape{Rows: 1, Cols: 8}, slices.Repeat(append(slices.Repeat([]uint16{65534}, 8), slices.Repeat([]uint16{65530}, 8)...), MaxSamples/2)))
+	if p, _ := measured(t, src, Options{Samples: MaxSamples}); p.Mean[3] != 65532 || p.Noise[3] != 2 {
 		t.Errorf("mean %v, noise %v", p.Mean[3], p.Noise[3])
 	}
 }
@@ -108,23 +103,22 @@ func TestWarnings(t *testing.T) {
 		{run.Darks, 100, ""}, {run.Darks, 1000, ""}, {run.Darks, 99, "only 99 dark frames"},
 		{run.Data, 20, "contain photons"}, {run.Data, 1000, "contain photons"}, {faint.Data, 200, "contain photons"},
 	} {
-		src, err := c.open(c.frames)
-		if _, warnings := measured(t, src, err, Options{}); !strings.Contains(warnings, c.want) || c.want == "" && warnings != "" {
+		src := testenv.Must(c.open(c.frames))
+		if _, warnings := measured(t, src, Options{}); !strings.Contains(warnings, c.want) || c.want == "" && warnings != "" {
 			t.Errorf("%d frames of %s warn %q, want %q", c.frames, src.Info().Name, warnings, c.want)
 		}
 	}
 	for _, frames := range []int{10, 50} {
-		src, err := run.Darks(frames)
-		if _, warnings := measured(t, src, err, Options{}); strings.Contains(warnings, "photons") {
+		if _, warnings := measured(t, testenv.Must(run.Darks(frames)), Options{}); strings.Contains(warnings, "photons") {
 			t.Errorf("%d clean darks warn %q", frames, warnings)
 		}
 	}
-	spoilt := func(spoil func(position, pixel int, value uint16) uint16) (frame.Source, error) {
+	spoilt := func(spoil func(position, pixel int, value uint16) uint16) frame.Source {
 		pixels := make([]uint16, 200*3600)
 		for i := range pixels {
 			pixels[i] = spoil(i/3600, i%3600, uint16(4600+i*i%41))
 		}
-		return frame.FromMemory(run.Shape, pixels)
+		return testenv.Must(frame.FromMemory(run.Shape, pixels))
 	}
 	for want, spoil := range map[string]func(int, int, uint16) uint16{
 		"damaged: 1800 pixels": func(position, pixel int, value uint16) uint16 {
@@ -134,8 +128,7 @@ func TestWarnings(t *testing.T) {
 			return value + 1180*uint16(position%2)*map[int]uint16{100: 1, 101: 1}[pixel]
 		},
 	} {
-		src, err := spoilt(spoil)
-		if _, warnings := measured(t, src, err, Options{}); !strings.Contains(warnings, want) {
+		if _, warnings := measured(t, spoilt(spoil), Options{}); !strings.Contains(warnings, want) {
 			t.Errorf("got %q, want %q", warnings, want)
 		}
 	}
@@ -153,8 +146,8 @@ func TestEveryCoresPixelsAreCountedAndChecked(t *testing.T) {
 	for y := range shape.Rows {
 		raw[y*shape.Cols] = frame.Absent
 	}
-	src, err := frame.FromMemory(shape, raw)
-	p, warnings := measured(t, src, err, Options{})
+	src := testenv.Must(frame.FromMemory(shape, raw))
+	p, warnings := measured(t, src, Options{})
 	if p.Masked() != shape.Rows || !strings.Contains(warnings, "251 pixel values") || !strings.Contains(warnings, "251 pixels are present in fewer") {
 		t.Errorf("%d pixels are masked, with the warnings %s", p.Masked(), warnings)
 	}

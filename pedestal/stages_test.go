@@ -13,25 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// jungfrauDarks names the detector, and loses the first 3 pixels of frames that start with 0.
-type jungfrauDarks struct{ frame.Source }
-
-func (j jungfrauDarks) Info() frame.Info {
-	info := j.Source.Info()
-	info.Detector = frame.Jungfrau
-	return info
-}
-
-func (j jungfrauDarks) Read(first int, into frame.Batch) error {
-	err := j.Source.Read(first, into)
-	for i := range into.Meta {
-		if pixels := into.Frame(i); pixels[0]|pixels[1] == 0 {
-			into.Meta[i].Lost = append(into.Meta[i].Lost, frame.Span{End: 3})
-		}
-	}
-	return err
-}
-
 // forcedDarks returns a frame for each of the gain bits, with a few stray values.
 func forcedDarks(r *rand.Rand, pixels int, bits ...uint16) (raw []uint16) {
 	for _, forced := range bits {
@@ -50,12 +31,14 @@ func forcedDarks(r *rand.Rand, pixels int, bits ...uint16) (raw []uint16) {
 	return raw
 }
 
+// measureJungfrau loses the first 3 pixels of frames that start with 0.
 func measureJungfrau(t testing.TB, shape frame.Shape, raw []uint16, o pedestal.Options) (*pedestal.Pedestal, *pedestal.Summary, error) {
-	darks, err := frame.FromMemory(shape, raw)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return pedestal.Measure(t.Context(), jungfrauDarks{darks}, o)
+	darks := testenv.Spoilt(testenv.Must(frame.FromMemory(shape, raw)), frame.Jungfrau, func(_ int, pixels []byte, m *frame.Meta) {
+		if pixels[0]|pixels[1] == 0 {
+			m.Lost = append(m.Lost, frame.Span{End: 3})
+		}
+	})
+	return pedestal.Measure(t.Context(), darks, o)
 }
 
 func sameOrBothNaN(a, b float64) bool { return a == b || math.IsNaN(a) && math.IsNaN(b) }
@@ -71,9 +54,7 @@ func TestStagesAreExactInAnyOrder(t *testing.T) {
 		raw := forcedDarks(r, pixels, order...)
 		o := pedestal.Options{Samples: 5, CommonMode: []string{"", "", "row"}[trial%3], Compute: compute.Options{Threads: 1 + r.IntN(4), Batch: r.IntN(6), Plain: trial%4 == 3}}
 		p, summary, err := measureJungfrau(t, shape, raw, o)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, err)
 		if want := [3]int{12, 7, 9 * (trial % 2)}; p.Stages.Darks != want || p.Darks != 12 || summary.Timeline.Frames != len(order) ||
 			!strings.Contains(testenv.Said(summary.Warnings...), "invalid gain bits") {
 			t.Fatalf("darks %v, want %v; warnings %q", p.Stages.Darks, want, summary.Warnings)
@@ -109,17 +90,14 @@ func TestStagesAreMaskedAndNeedG0(t *testing.T) {
 	r, shape := rand.New(rand.NewPCG(4, 8)), frame.Shape{Rows: 4, Cols: 8}
 	mask := frame.Mask{Shape: shape, Bad: []bool{9: true, 31: false}}
 	p, _, err := measureJungfrau(t, shape, forcedDarks(r, 32, 0, 0, 1, 1, 3, 3), pedestal.Options{Mask: mask})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	for stage, plane := range p.Stages.Mean {
 		if !math.IsNaN(plane[9]) || math.IsNaN(plane[10]) {
 			t.Errorf("G%d: the masked pixel has %v, and its neighbour %v", stage, plane[9], plane[10])
 		}
 	}
-	if _, _, err := measureJungfrau(t, shape, forcedDarks(r, 32, 1, 1, 3), pedestal.Options{}); err == nil || !strings.Contains(err.Error(), "0 dark frames in G0") {
-		t.Errorf("got %v", err)
-	}
+	_, _, err = measureJungfrau(t, shape, forcedDarks(r, 32, 1, 1, 3), pedestal.Options{})
+	testenv.WantError(t, err, "0 dark frames in G0")
 }
 
 func BenchmarkStages(b *testing.B) {

@@ -8,36 +8,29 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/synth"
 )
 
-func read(t *testing.T, run synth.Run, first, count int) frame.Batch {
-	src, err := run.Data(first + count)
-	if err != nil {
-		t.Fatal(err)
-	}
-	batch := frame.NewBatch(src.Info(), count)
-	if err := src.Read(first, batch); err != nil {
-		t.Fatal(err)
-	}
-	return batch
+func read(run synth.Run, first, count int) frame.Batch {
+	return testenv.ReadAll(testenv.Must(frame.Slice(testenv.Must(run.Data(first+count)), first, first+count)))
 }
 
 func TestAFrameDependsOnlyOnSeedAndPosition(t *testing.T) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 20, Cols: 30})
-	all := read(t, run, 0, 5)
-	if !bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) || bytes.Equal(all.Frame(3), all.Frame(4)) {
+	all := read(run, 0, 5)
+	if !bytes.Equal(all.Frame(3), read(run, 3, 1).Pixels) || bytes.Equal(all.Frame(3), all.Frame(4)) {
 		t.Error("frame 3 depends on how it is read, or equals frame 4")
 	}
 	run.Seed++
-	if bytes.Equal(all.Frame(3), read(t, run, 3, 1).Pixels) {
+	if bytes.Equal(all.Frame(3), read(run, 3, 1).Pixels) {
 		t.Error("the seed has no effect")
 	}
 }
 
 func TestChargeIsCentredOnTheTruth(t *testing.T) {
 	run := synth.Run{Shape: frame.Shape{Rows: 40, Cols: 60}, Photons: 1, Energy: 60000, Cloud: 0.8}
-	frames, checked := read(t, run, 0, 20), 0
+	frames, checked := read(run, 0, 20), 0
 	for position := range frames.Len() {
 		truth := run.Truth(position)[0]
 		if min(truth.X, truth.Y, 60-truth.X, 40-truth.Y) < 4 {
@@ -65,11 +58,11 @@ func TestAFlatFieldSharesOnlyTheSensor(t *testing.T) {
 		t.Error("a flat field has other gains, the same photons or a pattern")
 	}
 	run.Photons = 0
-	if bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
+	if bytes.Equal(read(run, 0, 1).Pixels, read(run.FlatField(), 0, 1).Pixels) {
 		t.Error("a flat field has the same noise")
 	}
 	run.Noise = 0
-	if !bytes.Equal(read(t, run, 0, 1).Pixels, read(t, run.FlatField(), 0, 1).Pixels) {
+	if !bytes.Equal(read(run, 0, 1).Pixels, read(run.FlatField(), 0, 1).Pixels) {
 		t.Error("a flat field has another pedestal")
 	}
 }

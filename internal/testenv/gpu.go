@@ -4,7 +4,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 )
@@ -28,8 +30,24 @@ func OnGPU(t testing.TB, src frame.Source) frame.Source {
 		t.Cleanup(func() { _ = device.Close() })
 		src, err = offload.Upload(device, src)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	Check(t, err)
 	return src
+}
+
+// EachBackend runs a test or a benchmark in plain Go, with AVX2 and on the GPU.
+func EachBackend[T interface {
+	testing.TB
+	Run(string, func(T)) bool
+}](t T, test func(t T, kernels string, o compute.Options)) {
+	t.Run("go", func(t T) { test(t, "go", compute.Options{Device: compute.CPU, Plain: true}) })
+	t.Run("avx2", func(t T) {
+		if !simd.AVX2 {
+			t.Skip("no AVX2")
+		}
+		test(t, "avx2", compute.Options{Device: compute.CPU})
+	})
+	t.Run("cuda", func(t T) {
+		NeedGPU(t)
+		test(t, "cuda", compute.Options{Device: compute.GPU})
+	})
 }

@@ -12,13 +12,28 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
+
+// scene is a run with its constants.
+type scene struct {
+	testenv.Jungfrau
+	shape  frame.Shape
+	staged bool
+	photon float64
+}
+
+func newScene(r *rand.Rand, shape frame.Shape, frames int, staged bool, planes int, odd float64) *scene {
+	return &scene{Jungfrau: testenv.RandomJungfrau(r, shape.Pixels(), frames, planes, odd), shape: shape, staged: staged}
+}
+
+func (s *scene) table() *Table { return NewTable(s.Pedestal, s.Gain, s.Masked, s.staged, s.photon) }
 
 // model states the rule value by value, without the kernels' table.
 func (s *scene) model() (bits []uint32, nans [causes]int64, switched []uint32) {
 	pixels := s.shape.Pixels()
 	switched = make([]uint32, pixels)
-	for at, r := range s.raw {
+	for at, r := range s.Raw {
 		i, stage, value, largest := at%pixels, 0, r, 65534.0
 		if s.staged {
 			stage, value, largest = [4]int{0, 1, -1, 2}[r>>14], r&0x3FFF, 16383
@@ -26,9 +41,9 @@ func (s *scene) model() (bits []uint32, nans [causes]int64, switched []uint32) {
 		if stage > 0 && r != 0xFFFF {
 			switched[i]++
 		}
-		pedestal, gain, result := valueAt(s.pedestal, max(stage, 0), i), valueAt(s.gain, max(stage, 0), i), uint32(0x7FC00000)
+		pedestal, gain, result := valueAt(s.Pedestal, max(stage, 0), i), valueAt(s.Gain, max(stage, 0), i), uint32(0x7FC00000)
 		switch {
-		case s.masked != nil && s.masked[i]:
+		case s.Masked != nil && s.Masked[i]:
 			nans[Masked]++
 		case r == 0xFFFF:
 			nans[Absent]++
@@ -56,14 +71,8 @@ func (s *scene) model() (bits []uint32, nans [causes]int64, switched []uint32) {
 func (s *scene) check(t *testing.T, backend string, o compute.Options) {
 	t.Helper()
 	want, nans, switched := s.model()
-	src, err := frame.FromMemory(s.shape, s.raw)
-	if err != nil {
-		t.Fatal(err)
-	}
-	stage, err := Start(src, s.table(), o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	src := testenv.Must(frame.FromMemory(s.shape, s.Raw))
+	stage := testenv.Must(Start(src, s.table(), o))
 	defer stage.Close()
 	var got []uint32
 	if _, err := offload.RunFrames(t.Context(), stage, src, o, func(b frame.Batch) error {
@@ -74,7 +83,7 @@ func (s *scene) check(t *testing.T, backend string, o compute.Options) {
 	}
 	for i := range want {
 		if got[i] != want[i] {
-			t.Fatalf("%+v, %+v: value %d, raw %#x, is %#x, want %#x", s.shape, o, i, s.raw[i], got[i], want[i])
+			t.Fatalf("%+v, %+v: value %d, raw %#x, is %#x, want %#x", s.shape, o, i, s.Raw[i], got[i], want[i])
 		}
 	}
 	if counts, gotSwitched, err := stage.Totals(); err != nil || !slices.Equal(counts, nans[:]) || !slices.Equal(gotSwitched, switched) {
@@ -83,7 +92,7 @@ func (s *scene) check(t *testing.T, backend string, o compute.Options) {
 }
 
 func TestExact(t *testing.T) {
-	eachBackend(t, func(t *testing.T, backend string, o compute.Options) {
+	testenv.EachBackend(t, func(t *testing.T, backend string, o compute.Options) {
 		r := rand.New(rand.NewPCG(4, 1))
 		shapes := []frame.Shape{{Rows: 1, Cols: 1}, {Rows: 1, Cols: 7}, {Rows: 3, Cols: 3}, {Rows: 16, Cols: 16}, {Rows: 1, Cols: 257}, {Rows: 37, Cols: 53}, {Rows: 131, Cols: 129}}
 		for _, shape := range shapes {
@@ -102,16 +111,16 @@ func TestExact(t *testing.T) {
 }
 
 func TestExactForEveryRawValue(t *testing.T) {
-	eachBackend(t, func(t *testing.T, backend string, o compute.Options) {
+	testenv.EachBackend(t, func(t *testing.T, backend string, o compute.Options) {
 		for _, photon := range []float64{0, 2} {
 			s := newScene(rand.New(rand.NewPCG(4, 2)), frame.Shape{Rows: 2, Cols: 4}, 1<<13, true, 3, 0)
-			for i := range s.raw {
-				s.raw[i] = uint16(i)
+			for i := range s.Raw {
+				s.Raw[i] = uint16(i)
 			}
 			// Whole constants give ties, and a negative gain gives -0.
 			for stage, gain := range []float64{1, -1, 0.5} {
-				s.pedestal[stage][1], s.gain[stage][1] = 1000, gain
-				s.pedestal[stage][2], s.gain[stage][2] = 1002, gain
+				s.Pedestal[stage][1], s.Gain[stage][1] = 1000, gain
+				s.Pedestal[stage][2], s.Gain[stage][2] = 1002, gain
 			}
 			s.photon, o.Batch = photon, 5000
 			s.check(t, backend, o)
@@ -120,7 +129,7 @@ func TestExactForEveryRawValue(t *testing.T) {
 }
 
 func TestExactWithoutFrames(t *testing.T) {
-	eachBackend(t, func(t *testing.T, backend string, o compute.Options) {
+	testenv.EachBackend(t, func(t *testing.T, backend string, o compute.Options) {
 		newScene(rand.New(rand.NewPCG(4, 3)), frame.Shape{Rows: 2, Cols: 5}, 0, true, 3, 0).check(t, backend, o)
 	})
 }
@@ -135,7 +144,7 @@ func TestExactAssemblyKeepsToItsSlices(t *testing.T) {
 		c := s.table()
 		run := func(k kernel) (out, switched []uint32, counts [3][causes]int64) {
 			out, switched = slices.Repeat([]uint32{sentinel}, c.pixels), slices.Repeat([]uint32{sentinel}, c.pixels)
-			k(unsafeslice.As[float32](out[skip:skip+n]), s.raw[skip:skip+n], c.pedestal[skip:], c.gain[skip:], switched[skip:skip+n],
+			k(unsafeslice.As[float32](out[skip:skip+n]), s.Raw[skip:skip+n], c.pedestal[skip:], c.gain[skip:], switched[skip:skip+n],
 				&counts[1], c.stride, c.largest, c.stageBits, c.photon)
 			return out, switched, counts
 		}

@@ -3,6 +3,8 @@ package filter
 import (
 	"strings"
 	"testing"
+
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func TestParse(t *testing.T) {
@@ -12,7 +14,7 @@ func TestParse(t *testing.T) {
 		"Sobel , BLUR,threshold = 096\r\n": "sobel,blur,threshold=96",
 		longest:                            longest,
 	} {
-		if got := mustParse(t, text).String(); got != want {
+		if got := testenv.Must(Parse(text)).String(); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
 		}
 	}

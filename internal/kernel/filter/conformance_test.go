@@ -78,14 +78,14 @@ type trial struct {
 }
 
 // trials lie around the sizes of vectors, threads' squares and tiles.
-func trials(t *testing.T) (all []trial) {
+func trials() (all []trial) {
 	random := rand.New(rand.NewPCG(6, 1))
 	add := func(text string, steps, rows, cols, frames int) {
 		x := trial{shape: frame.Shape{Rows: rows, Cols: cols}, o: compute.Options{Threads: 1 + random.IntN(5), Batch: 1 + random.IntN(6)}}
 		x.pixels = noise(random, x.shape, frames)
 		x.chain = livelyChain(random, steps, x.shape, x.pixels)
 		if text != "" {
-			x.chain = mustParse(t, text)
+			x.chain = testenv.Must(Parse(text))
 		}
 		x.want = model(x.chain, x.shape, x.pixels)
 		all = append(all, x)
@@ -114,32 +114,15 @@ func trials(t *testing.T) (all []trial) {
 	return all
 }
 
-func mustParse(t testing.TB, text string) Chain {
-	t.Helper()
-	chain, err := Parse(text)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return chain
-}
-
-func start(t testing.TB, shape frame.Shape, pixels []byte, c Config, o compute.Options) (Stage, frame.Source) {
-	t.Helper()
-	src, err := frame.FromMemory(shape, pixels)
-	if err != nil {
-		t.Fatal(err)
-	}
-	stage, err := Start(src, c, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return stage, src
+func start(shape frame.Shape, pixels []byte, c Config, o compute.Options) (Stage, frame.Source) {
+	src := testenv.Must(frame.FromMemory(shape, pixels))
+	return testenv.Must(Start(src, c, o)), src
 }
 
 func (x trial) check(t *testing.T, launch Launch, o compute.Options) {
 	o.Threads, o.Batch = x.o.Threads, x.o.Batch
 	name := fmt.Sprintf("%v on %v in batches of %d, with %d threads", x.chain, x.shape, x.o.Batch, x.o.Threads)
-	stage, src := start(t, x.shape, x.pixels, Config{Chain: x.chain, Launch: launch}, o)
+	stage, src := start(x.shape, x.pixels, Config{Chain: x.chain, Launch: launch}, o)
 	defer stage.Close()
 	var got []byte
 	if _, err := offload.RunFrames(t.Context(), stage, src, o, func(b frame.Batch) error { got = append(got, b.Pixels...); return nil }); err != nil {
@@ -157,7 +140,7 @@ func (x trial) check(t *testing.T, launch Launch, o compute.Options) {
 }
 
 func TestExact(t *testing.T) {
-	all := trials(t)
+	all := trials()
 	for name, c := range map[string]struct {
 		Compute compute.Options
 		Launch  Launch
@@ -212,8 +195,8 @@ func TestArgumentsMirrorTheKernel(t *testing.T) {
 func TestRunsAllocateNothingForEachBatch(t *testing.T) {
 	shape := frame.Shape{Rows: 8, Cols: 40}
 	allocations := func(frames int) float64 {
-		stage, src := start(t, shape, make([]byte, frames*shape.Pixels()),
-			Config{Chain: mustParse(t, "blur,sobel,threshold=1")}, compute.Options{Device: compute.CPU, Threads: 1, Batch: 1})
+		stage, src := start(shape, make([]byte, frames*shape.Pixels()),
+			Config{Chain: testenv.Must(Parse("blur,sobel,threshold=1"))}, compute.Options{Device: compute.CPU, Threads: 1, Batch: 1})
 		defer stage.Close()
 		return testing.AllocsPerRun(1, func() {
 			_, _ = offload.RunFrames(t.Context(), stage, src, compute.Options{}, func(frame.Batch) error { return nil })
@@ -229,7 +212,7 @@ func BenchmarkChain(b *testing.B) {
 	pixels := noise(rand.New(rand.NewPCG(6, 3)), shape, 1)
 	for _, text := range []string{"blur", "sobel", "threshold=96", "blur,sobel,threshold=96"} {
 		for _, plain := range []bool{false, true} {
-			stage, _ := start(b, shape, pixels, Config{Chain: mustParse(b, text)}, compute.Options{Device: compute.CPU, Threads: 1, Plain: plain})
+			stage, _ := start(shape, pixels, Config{Chain: testenv.Must(Parse(text))}, compute.Options{Device: compute.CPU, Threads: 1, Plain: plain})
 			step, slot := stage.Steps()[0], &pipeline.Slot{Frames: frame.Batch{Pixels: pixels, Meta: make([]frame.Meta, 1)}}
 			b.Run(text+"/"+stage.Backend().Kernels, func(b *testing.B) {
 				b.SetBytes(int64(len(pixels)))

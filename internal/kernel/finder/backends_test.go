@@ -61,17 +61,13 @@ func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcom
 	t.Helper()
 	batch := min(pick(r, 1, 2, 5, 32), s.frames())
 	stage, err := newStage(r, s, batch)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer stage.Close()
 	src, err := frame.FromMemory(s.rule.Shape, s.pixels)
 	if s.rule.Step != 0 {
 		src, err = frame.FromMemory(s.rule.Shape, s.floats)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	if stage.Ring().Resident {
 		src = testenv.OnGPU(t, src)
 	} else if r.IntN(2) == 0 {
@@ -94,9 +90,7 @@ func runScene(t *testing.T, r *rand.Rand, newStage backend, s scene) (got outcom
 		run = runOnOneThread
 	}
 	job := offload.Job(stage, src, compute.Options{Batch: batch}, sink)
-	if err := run(t, job); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, run(t, job))
 	if got.state, err = stage.State(); err != nil {
 		t.Fatal(err)
 	}

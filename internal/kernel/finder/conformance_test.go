@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func requireSame(t *testing.T, s scene, got, want outcome) {
@@ -88,9 +89,7 @@ func TestExactAtTheThreshold(t *testing.T) {
 
 // The model is too slow for these, so one thread of the best CPU kernels stands in for it.
 func TestExactOnLargeFrames(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes seconds")
-	}
+	testenv.Long(t)
 	for i, size := range []struct {
 		shape  frame.Shape
 		frames int

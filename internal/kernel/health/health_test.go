@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // examine judges frames with a pedestal of 1000 and a threshold of 50.
@@ -16,15 +17,9 @@ func examine(t *testing.T, shape, group frame.Shape, value func(position, pixel 
 	for i := range LastFrames * shape.Pixels() {
 		pixels = append(pixels, uint16(value(i/shape.Pixels(), i%shape.Pixels())))
 	}
-	src, err := frame.FromMemory(shape, pixels)
-	if err != nil {
-		t.Fatal(err)
-	}
+	src := testenv.Must(frame.FromMemory(shape, pixels))
 	p := Pedestal{Mean: slices.Repeat([]float64{1000}, shape.Pixels()), Noise: slices.Repeat([]float64{10}, shape.Pixels())}
-	found, err := Run{Source: src, Start: p, End: p, Sigma: 5, Group: group, Hits: make([]uint32, shape.Pixels())}.Examine()
-	if err != nil {
-		t.Fatal(err)
-	}
+	found := testenv.Must(Run{Source: src, Start: p, End: p, Sigma: 5, Group: group, Hits: make([]uint32, shape.Pixels())}.Examine())
 	return found
 }
 

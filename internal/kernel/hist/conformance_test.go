@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -26,13 +25,6 @@ func onEachDevice(t *testing.T, test func(*testing.T, compute.Device)) {
 		testenv.NeedGPU(t)
 		test(t, compute.GPU)
 	})
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // stored is frames of any type, whose every third frame has a lost packet.
@@ -120,7 +112,7 @@ func randomCase(r *rand.Rand) (*stored, hist.Options) {
 
 // expected counts the first frames one value at a time.
 func expected(s *stored, o hist.Options, frames int) *hist.Histogram {
-	h := must(hist.New(s.info.Shape, o.Axis, hist.Raw))
+	h := testenv.Must(hist.New(s.info.Shape, o.Axis, hist.Raw))
 	h.Frames = int64(frames)
 	for pixel := range s.info.Shape.Pixels() {
 		p := o.Pedestal
@@ -163,22 +155,22 @@ func TestExactOnRandomFramesAndReadOutInMidRun(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 7))
 			s, o := randomCase(r)
 			o.Compute = compute.Options{Device: device, Threads: 1 + r.IntN(4), Batch: pick(r, 0, 1, 5, 17), Plain: seed%3 == 0}
-			filler := must(hist.NewFiller(s, o))
+			filler := testenv.Must(hist.NewFiller(s, o))
 			check := func() {
-				got := must(filler.Histogram())
+				got := testenv.Must(filler.Histogram())
 				if want := expected(s, o, int(got.Frames)); got.Totals != want.Totals || !slices.Equal(got.Counts, want.Counts) {
 					t.Errorf("seed %d, %s: got %+v, want %+v", seed, s.info.Type, got.Totals, want.Totals)
 				}
 			}
 			split := r.IntN(s.info.Frames)
-			must(filler.Fill(t.Context(), must(frame.Slice(s, 0, split))))
+			testenv.Must(filler.Fill(t.Context(), testenv.Must(frame.Slice(s, 0, split))))
 			check()
 			var reader sync.WaitGroup
 			reader.Go(check)
-			must(filler.Fill(t.Context(), must(frame.Slice(s, split, s.info.Frames))))
+			testenv.Must(filler.Fill(t.Context(), testenv.Must(frame.Slice(s, split, s.info.Frames))))
 			reader.Wait()
 			check()
-			if got := must(filler.Histogram()).Frames; got != int64(s.info.Frames) || filler.Close() != nil {
+			if got := testenv.Must(filler.Histogram()).Frames; got != int64(s.info.Frames) || filler.Close() != nil {
 				t.Errorf("seed %d: counted %d of %d frames", seed, got, s.info.Frames)
 			}
 		}
@@ -187,9 +179,7 @@ func TestExactOnRandomFramesAndReadOutInMidRun(t *testing.T) {
 
 // The histogram spans several pieces of a read-out, and more pixels than one grid.
 func TestExactOnALargeHistogram(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes seconds")
-	}
+	testenv.Long(t)
 	r := rand.New(rand.NewPCG(1, 8))
 	s := storedAs(frame.Uint16, frame.Shape{Rows: 301, Cols: 333}, 7, func() uint16 { return uint16(r.Uint32()) })
 	s.lost = frame.Span{Start: 500, End: 90_000}
@@ -197,10 +187,10 @@ func TestExactOnALargeHistogram(t *testing.T) {
 	want := expected(s, o, 7)
 	onEachDevice(t, func(t *testing.T, device compute.Device) {
 		o.Compute.Device = device
-		filler := must(hist.NewFiller(s, o))
+		filler := testenv.Must(hist.NewFiller(s, o))
 		defer filler.Close()
-		must(filler.Fill(t.Context(), s))
-		if got := must(filler.Histogram()); got.Totals != want.Totals || !slices.Equal(got.Counts, want.Counts) {
+		testenv.Must(filler.Fill(t.Context(), s))
+		if got := testenv.Must(filler.Histogram()); got.Totals != want.Totals || !slices.Equal(got.Counts, want.Counts) {
 			t.Errorf("got %+v, want %+v", got.Totals, want.Totals)
 		}
 	})
@@ -229,16 +219,14 @@ func TestExactBinsOfWholeNumbers(t *testing.T) {
 func TestTrackingFollowsADrift(t *testing.T) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 4, Cols: 8})
 	run.Drift, run.Photons = 0.004, 0
-	p, _, err := pedestal.Measure(t.Context(), must(run.Darks(1000)), pedestal.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	data := must(run.Data(20_000))
+	p, _, err := pedestal.Measure(t.Context(), testenv.Must(run.Darks(1000)), pedestal.Options{})
+	testenv.Check(t, err)
+	data := testenv.Must(run.Data(20_000))
 	onEachDevice(t, func(t *testing.T, device compute.Device) {
-		filler := must(hist.NewFiller(data, hist.Options{Axis: hist.Axis{Bins: 400, Lo: -200, Hi: 200}, Pedestal: p, Compute: compute.Options{Device: device}}))
+		filler := testenv.Must(hist.NewFiller(data, hist.Options{Axis: hist.Axis{Bins: 400, Lo: -200, Hi: 200}, Pedestal: p, Compute: compute.Options{Device: device}}))
 		defer filler.Close()
-		must(filler.Fill(t.Context(), data))
-		h, lag := must(filler.Histogram()), 0.0
+		testenv.Must(filler.Fill(t.Context(), data))
+		h, lag := testenv.Must(filler.Histogram()), 0.0
 		for i, count := range h.Counts {
 			lag += float64(count) * (h.Edge(i%h.Bins) + 0.5) / float64(h.InRange)
 		}
@@ -250,11 +238,9 @@ func TestTrackingFollowsADrift(t *testing.T) {
 }
 
 func TestTooLargeIsRefusedWithItsSize(t *testing.T) {
-	src := must(frame.FromMemory(frame.Shape{Rows: 512, Cols: 1024}, []uint16{}))
+	src := testenv.Must(frame.FromMemory(frame.Shape{Rows: 512, Cols: 1024}, []uint16{}))
 	onEachDevice(t, func(t *testing.T, device compute.Device) {
 		_, err := hist.NewFiller(src, hist.Options{Axis: hist.Axis{Bins: 1 << 20, Hi: 1}, Compute: compute.Options{Device: device}})
-		if err == nil || !strings.Contains(err.Error(), "2199.0 GB") {
-			t.Errorf("got %v", err)
-		}
+		testenv.WantError(t, err, "2199.0 GB")
 	})
 }

@@ -18,18 +18,16 @@ import (
 func TestPackedAndResidentFramesGiveTheSameCounts(t *testing.T) {
 	testenv.NeedGPU(t)
 	run := synth.Standard().Resized(frame.Shape{Rows: 70, Cols: 131})
-	data := must(run.Data(100))
-	start, _, err := pedestal.Measure(t.Context(), must(run.Darks(100)), pedestal.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testenv.Must(run.Data(100))
+	start, _, err := pedestal.Measure(t.Context(), testenv.Must(run.Darks(100)), pedestal.Options{})
+	testenv.Check(t, err)
 	for _, o := range []hist.Options{{Axis: hist.Axis{Bins: 200, Lo: 4000, Hi: 6000}}, {Axis: hist.Axis{Bins: 200, Lo: -200, Hi: 1300}, Pedestal: start}} {
 		fill := func(src frame.Source, device compute.Device) *hist.Histogram {
 			o.Compute = compute.Options{Device: device, Batch: 17}
-			f := must(hist.NewFiller(src, o))
+			f := testenv.Must(hist.NewFiller(src, o))
 			defer f.Close()
-			must(f.Fill(t.Context(), src))
-			return must(f.Histogram())
+			testenv.Must(f.Fill(t.Context(), src))
+			return testenv.Must(f.Histogram())
 		}
 		want := fill(data, compute.CPU)
 		for name, src := range map[string]frame.Source{"packed": data, "resident": testenv.OnGPU(t, data)} {
@@ -43,26 +41,26 @@ func TestPackedAndResidentFramesGiveTheSameCounts(t *testing.T) {
 func TestAFillerGoesOnAfterAStopAndWithAnyKindOfSource(t *testing.T) {
 	testenv.NeedGPU(t)
 	run := synth.Standard().Resized(frame.Shape{Rows: 70, Cols: 131})
-	data, darks := must(run.Data(600)), must(run.Darks(100))
+	data, darks := testenv.Must(run.Data(600)), testenv.Must(run.Darks(100))
 	resident := testenv.OnGPU(t, data)
 	for name, first := range map[string]frame.Source{"packed": data, "resident": resident} {
 		ctx, stop := context.WithCancel(t.Context())
 		o := hist.Options{Axis: hist.Axis{Bins: 200, Lo: 4000, Hi: 6000}, Compute: compute.Options{Device: compute.GPU, Batch: 40, Progress: func(int) { stop() }}}
-		got := must(hist.NewFiller(first, o))
+		got := testenv.Must(hist.NewFiller(first, o))
 		defer got.Close()
 		if _, err := got.Fill(ctx, first); !errors.Is(err, context.Canceled) {
 			t.Fatalf("a stopped Fill of %s frames gave %v", name, err)
 		}
-		must(got.Fill(t.Context(), darks))
-		must(got.Fill(t.Context(), resident))
-		histogram := must(got.Histogram())
+		testenv.Must(got.Fill(t.Context(), darks))
+		testenv.Must(got.Fill(t.Context(), resident))
+		histogram := testenv.Must(got.Histogram())
 
 		o.Compute = compute.Options{Device: compute.CPU}
-		want := must(hist.NewFiller(data, o))
+		want := testenv.Must(hist.NewFiller(data, o))
 		defer want.Close()
 		counted := int(histogram.Frames) - darks.Info().Frames - data.Info().Frames
-		must(want.Fill(t.Context(), must(frame.Concat(must(frame.Slice(data, 0, counted)), darks, data))))
-		if !reflect.DeepEqual(histogram, must(want.Histogram())) {
+		testenv.Must(want.Fill(t.Context(), testenv.Must(frame.Concat(testenv.Must(frame.Slice(data, 0, counted)), darks, data))))
+		if !reflect.DeepEqual(histogram, testenv.Must(want.Histogram())) {
 			t.Errorf("after %d %s frames, the counts differ", counted, name)
 		}
 	}

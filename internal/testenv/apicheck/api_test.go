@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 const (
@@ -32,14 +34,9 @@ func TestAPIMatchesListing(t *testing.T) {
 		t.Errorf("users cannot name a type in: %s", leak)
 	}
 	if *update {
-		if err := os.WriteFile(listingPath, []byte(strings.Join(api.lines, "\n")+"\n"), 0o666); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, os.WriteFile(listingPath, []byte(strings.Join(api.lines, "\n")+"\n"), 0o666))
 	}
-	text, err := os.ReadFile(listingPath)
-	if err != nil {
-		t.Fatal(err)
-	}
+	text := testenv.Must(os.ReadFile(listingPath))
 	listed := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 	changes := slices.Concat(missing("- ", listed, api.lines), missing("+ ", api.lines, listed))
 	if len(changes) > 0 {
@@ -69,20 +66,14 @@ func publicPackages(t *testing.T) (packages []*types.Package) {
 	list := exec.Command("go", "list", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`)
 	list.Args = append(list.Args, publicFolders(t)...)
 	list.Dir, list.Stderr = root, os.Stderr
-	out, err := list.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	out := testenv.Must(list.Output())
 	for line := range strings.Lines(string(out)) {
 		path, export, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if export == "" {
 			continue
 		}
 		open := func(string) (io.ReadCloser, error) { return os.Open(export) }
-		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", open).Import(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		pkg := testenv.Must(importer.ForCompiler(token.NewFileSet(), "gc", open).Import(path))
 		packages = append(packages, pkg)
 	}
 	return packages
@@ -108,8 +99,6 @@ func publicFolders(t *testing.T) (folders []string) {
 		}
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return folders
 }

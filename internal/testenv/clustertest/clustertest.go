@@ -1,13 +1,15 @@
-// Package clustertest makes clusters for tests and benchmarks.
+// Package clustertest makes clusters, and pedestals to find them with, for tests and benchmarks.
 package clustertest
 
 import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Layouts returns every layout that aare writes.
@@ -95,4 +97,10 @@ func Run(first uint64, counts ...int) []Frame {
 		frames[i] = Frame{first + uint64(i), count}
 	}
 	return frames
+}
+
+// FlatPedestal has one mean and noise for all pixels.
+func FlatPedestal(shape frame.Shape, mean, noise float64) *pedestal.Pedestal {
+	plane := func(value float64) []float64 { return slices.Repeat([]float64{value}, shape.Pixels()) }
+	return &pedestal.Pedestal{Name: "flat", Shape: shape, Samples: 1000, Mean: plane(mean), Noise: plane(noise), WarmNoise: plane(noise)}
 }
