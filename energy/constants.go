@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
-
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 

@@ -3,12 +3,11 @@ package energy
 import (
 	"fmt"
 
-	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
-
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
 	"github.com/sluice-xray/sluice/timeline"
 )
 

@@ -78,8 +78,10 @@ func newStage(info frame.Info, start *pedestal.Pedestal, o Options, host *offloa
 		s.results[i] = make([]result, host.Batch)
 	}
 	switch {
+	case start == nil && subtractedPickers[info.Type] == nil:
+		err = fmt.Errorf("%s: pixels of type %q are not supported", info.Name, info.Type)
 	case start == nil:
-		s.picker, err = newSubtracted(info, o, members)
+		s.picker = subtractedPickers[info.Type](info, o, members)
 	case adc.IsCalibrated(info) != (start.Step != 0):
 		err = fmt.Errorf("of %s and the pedestal from %s, one holds raw ADC values and the other calibrated floats", info.Name, start.Name)
 	case adc.IsCalibrated(info):

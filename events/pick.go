@@ -1,7 +1,6 @@
 package events
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -59,34 +58,19 @@ type subtracted[T unsafeslice.Number] struct {
 	lost   []bool
 }
 
-func newSubtracted(info frame.Info, o Options, members *parallel.Team) (picker, error) {
-	none := math.NaN()
-	switch info.Type {
-	case frame.Uint8:
-		return subtractedOf[uint8](info, o, members, none), nil
-	case frame.Uint16:
-		return subtractedOf[uint16](info, o, members, frame.Absent), nil
-	case frame.Uint32:
-		return subtractedOf[uint32](info, o, members, math.MaxUint32), nil
-	case frame.Uint64:
-		return subtractedOf[uint64](info, o, members, math.MaxUint64), nil
-	case frame.Int8:
-		return subtractedOf[int8](info, o, members, none), nil
-	case frame.Int16:
-		return subtractedOf[int16](info, o, members, none), nil
-	case frame.Int32:
-		return subtractedOf[int32](info, o, members, none), nil
-	case frame.Int64:
-		return subtractedOf[int64](info, o, members, none), nil
-	case frame.Float32:
-		return subtractedOf[float32](info, o, members, none), nil
-	case frame.Float64:
-		return subtractedOf[float64](info, o, members, none), nil
-	}
-	return nil, fmt.Errorf("%s: pixels of type %q are not supported", info.Name, info.Type)
+var subtractedPickers = map[frame.Type]func(frame.Info, Options, *parallel.Team) picker{
+	frame.Uint8: subtractedOf[uint8], frame.Uint16: subtractedOf[uint16], frame.Uint32: subtractedOf[uint32], frame.Uint64: subtractedOf[uint64],
+	frame.Int8: subtractedOf[int8], frame.Int16: subtractedOf[int16], frame.Int32: subtractedOf[int32], frame.Int64: subtractedOf[int64],
+	frame.Float32: subtractedOf[float32], frame.Float64: subtractedOf[float64],
 }
 
-func subtractedOf[T unsafeslice.Number](info frame.Info, o Options, members *parallel.Team, absent float64) picker {
+var absentValues = map[frame.Type]float64{frame.Uint16: frame.Absent, frame.Uint32: math.MaxUint32, frame.Uint64: math.MaxUint64}
+
+func subtractedOf[T unsafeslice.Number](info frame.Info, o Options, members *parallel.Team) picker {
+	absent, has := absentValues[info.Type]
+	if !has {
+		absent = math.NaN()
+	}
 	pixels := info.Shape.Pixels()
 	s := &subtracted[T]{thresholdsOf(o), info.Shape, members, make([]float64, pixels), absent, make([]bool, pixels)}
 	if o.Noise != nil {

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"math"
 
-	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
-
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
 )
 
 // maxBins is the most bins of an axis. Below it, binning in float64 is exact

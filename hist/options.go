@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"math"
 
-	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
-
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
