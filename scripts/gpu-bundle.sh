@@ -11,7 +11,7 @@ export CGO_ENABLED=0 GOOS=linux GOARCH=amd64
 
 commit=$(git describe --always --dirty --abbrev=40)
 go build -trimpath -ldflags "-s -w -X github.com/sluice-xray/sluice/internal/bench.commit=$commit" -o "$programs/sluice" ./cmd/sluice
-grep -rl --include='*_test.go' testenv.NeedGPU . | xargs dirname | sort -u | while read -r package; do
+grep -rlE --include='*_test.go' 'testenv\.(NeedGPU|EachBackend)' . | xargs dirname | sort -u | while read -r package; do
   name=${package#./}
   name=${name#internal/}
   go test -c -trimpath -ldflags '-s -w' -o "$programs/${name//\//-}.test" "$package"
