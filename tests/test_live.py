@@ -268,15 +268,15 @@ def test_exact_live_equals_offline(beamline, sluice, run, tmp_path, stage, outpu
     assert "--image" not in stage or same_bytes(tmp_path, "live_image.npy", "offline_image.npy")
 
 
-def test_hist_warns_once_of_losses_before_and_after_choosing_its_range(beamline, run):
+def test_hist_counts_together_the_losses_before_and_after_choosing_its_range(beamline, run):
     live, publisher = beamline.live("--once", "--stage", "hist", "--bins", 50, "-o", "out.npy")
     for i, pixels in enumerate(run.data):
         publisher.send(pixels, 1 + i + 2 * (i >= 10) + 3 * (i >= 101))
     publisher.end()
     (acquisition,) = live.finish()["acquisitions"]
     assert acquisition["result"]["frames"] == len(run.data) > 101
-    (warning,) = acquisition["warnings"]
-    assert "5 frames are missing" in warning
+    receivers, stages = acquisition["warnings"]
+    assert "5 frames are missing upstream" in receivers and "5 frames are missing: the frame numbers" in stages
 
 
 def test_first_frames_are_darks_and_each_acquisition_has_its_outputs(beamline, sluice, run, tmp_path):
