@@ -348,16 +348,16 @@ def test_events_in_memory_are_those_of_the_files(command, folder):
 
 
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")
-def test_a_flat_field_is_read_as_the_data_are(command, folder):
+def test_darks_and_a_flat_field_are_read_as_the_data_are(command, folder):
     np.save("map.npy", np.arange(32 * 48, dtype=np.int32)[::-1].reshape(32, 48))
     data, dark = "run/data_master_0.json", "run/dark_master_0.json"
     command("find", data, "--dark", dark, "--flat", data, "--pixel-map", "map.npy", "--image", "theirs.npy")
     mapped = sluice.open(data, pixel_map="map.npy")
-    for name, flat in (("path.npy", data), ("frames.npy", mapped)):
-        sluice.Search(mapped, dark=sluice.open(dark, pixel_map="map.npy")).write(image=name, flat=flat)
+    for name, darks, flat in (("path.npy", dark, data), ("frames.npy", sluice.open(dark, pixel_map="map.npy"), mapped)):
+        sluice.Search(mapped, dark=darks).write(image=name, flat=flat)
         assert same_files(folder, (name, "theirs.npy"))
     with pytest.warns(sluice.DataWarning, match="different pixel maps"):
-        sluice.find(mapped, dark=dark)
+        sluice.find(mapped, dark=sluice.open(dark))
 
 
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")

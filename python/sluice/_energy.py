@@ -39,16 +39,16 @@ def energy(
     With an `output` the frames go to that file without being held, and the result is the command's report.
     """
     if pedestal is None or isinstance(pedestal, Pedestal):
-        options = pedestal_options(dark, pedestal, samples, None, mask)
+        options = pedestal_options(frames, dark, pedestal, samples, None, mask)
     elif paths := paths_in(pedestal):
         if len(paths) > 1:
             raise Error("`pedestal` takes one file here, not several")
-        options = pedestal_options(dark, paths[0], samples, None, mask)
+        options = pedestal_options(frames, dark, paths[0], samples, None, mask)
     else:
         planes = dense("pedestal", cast(ArrayLike, pedestal), np.float64, 2, 3)
         # As in a file of aare's, 0 says that a gain stage never occurred.
         levels = Held("the array", {"levels": np.where(planes == 0, np.nan, planes)})
-        options = pedestal_options(dark, None, samples, None, mask) | {"pedestal": levels}
+        options = pedestal_options(frames, dark, None, samples, None, mask) | {"pedestal": levels}
     options |= {"gain": gain_option(gain, several=True), "hg0": hg0, "photon_energy": photon_energy}
     options |= {"write_switches": write_switches, "force": force}
     return make_frames("energy", frames, "float32", output, (device, threads, batch, trace), progress, options)

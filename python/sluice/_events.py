@@ -69,7 +69,7 @@ def events(
         progress,
         *(["events"] if output is None else []),
         **frames_options(frames, device, threads, batch, trace),
-        **pedestal_options(dark, pedestal, samples, common_mode, mask),
+        **pedestal_options(frames, dark, pedestal, samples, common_mode, mask),
         subtracted=subtracted,
         seed_sigma=seed_sigma,
         seed_value=seed_value,

@@ -47,7 +47,7 @@ class Search:
     ) -> None:
         if dark is None and pedestal is None:
             raise Error("give either `dark` frames or a `pedestal`")
-        self._options = pedestal_options(dark, pedestal, samples, common_mode, mask)
+        self._options = pedestal_options(frames, dark, pedestal, samples, common_mode, mask)
         source = open(frames)
         self._options |= frames_options(source, device, threads, batch, None)
         self._options |= source._arguments["options"]  # by which a flat field's file is read too

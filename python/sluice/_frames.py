@@ -200,6 +200,14 @@ def open(
     return Frames({"array": array, "options": {"detector": detector}})
 
 
+def open_darks(dark: FramesLike, data: object) -> Frames:
+    """Gives the path of a raw run the pixel map of the data, as the command does. Other files are in order already."""
+    paths = paths_in(dark)
+    if isinstance(data, Frames) and paths and all(os.fsdecode(path).endswith((".json", ".raw")) for path in paths):
+        return open(paths, pixel_map=data._arguments["options"].get("pixel_map"))
+    return open(dark)
+
+
 def paths_in(value: Any) -> list[Path]:
     """Returns the paths that an argument consists of, or none."""
     items = value if isinstance(value, list | tuple) else [value]

@@ -94,7 +94,7 @@ def histogram(
     An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
     With an `output` the counts go to that file without being held, and the result maps it.
     """
-    options = pedestal_options(dark, pedestal, samples, None, mask) | {"output": path_text("output", output)}
+    options = pedestal_options(data, dark, pedestal, samples, None, mask) | {"output": path_text("output", output)}
     options |= {"bins": bins, "range": range_text("range", range, closed=True), "gate": gate, "force": force}
     if is_clusters(data):
         options |= {"data": clusters_option(cast(ClustersLike, data)), "shape": shape_text(shape), "sensor": sensor}

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._bridge import Path, call, dense, is_path, numbers
 from ._errors import Error
-from ._frames import FramesLike, frames_options, open
+from ._frames import FramesLike, frames_options, open_darks
 from ._job import Held, run
 from ._progress import Progress
 
@@ -73,7 +73,7 @@ def pedestal(
     if isinstance(dark, Pedestal):
         raise TypeError("`dark` takes dark frames, not a Pedestal")
     options = frames_options(dark, "auto", threads, None, None) | pedestal_options(
-        None, None, samples, common_mode, mask
+        dark, None, None, samples, common_mode, mask
     )
     return Pedestal._of(run("pedestal", progress, **options)["pedestal"])
 
@@ -85,6 +85,7 @@ def mask_option(mask: MaskLike) -> Path | Held | None:
 
 
 def pedestal_options(
+    data: object,
     dark: FramesLike | None,
     pedestal: Pedestal | Path | None,
     samples: int | None,
@@ -96,7 +97,7 @@ def pedestal_options(
         raise Error("give `dark` or `pedestal`, not both")
     if isinstance(dark, Pedestal) or not (pedestal is None or isinstance(pedestal, Pedestal) or is_path(pedestal)):
         raise TypeError("`dark` takes dark frames, and `pedestal` a Pedestal or its file")
-    darks = None if dark is None else open(dark)
+    darks = None if dark is None else open_darks(dark, data)
     return {
         "dark": None if darks is None else Held(darks.name, {"darks": darks}),
         "pedestal": Held("the Pedestal", {"pedestal": pedestal}) if isinstance(pedestal, Pedestal) else pedestal,
