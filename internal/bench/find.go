@@ -45,10 +45,13 @@ type findBench struct {
 func Find(ctx context.Context, o Options) ([]Result, error) {
 	return o.onStandard(ctx, func(s *suite) error {
 		read, err := s.measureRead("read alone", repeated(s.file, o.frames(writtenFrames)), runtime.GOMAXPROCS(0))
-		if err == nil && s.gpu.device != nil {
+		if err == nil && s.device != nil {
+			if err = s.measureLinks(); err != nil {
+				return err
+			}
 			s.results = append(s.results, s.gpu.upload, s.gpu.download, s.gpu.both)
 			// All of the run, since a batch that spanned two repeats would have to be copied together.
-			s.gpu.resident, err = offload.Upload(s.gpu.device, repeated(s.file, min(o.frames(residentFrames), o.scaled(residentFrames))))
+			s.gpu.resident, err = offload.Upload(s.device, repeated(s.file, min(o.frames(residentFrames), o.scaled(residentFrames))))
 		}
 		for i := 0; i < len(o.Sizes) && err == nil; i++ {
 			err = findBench{s, o.Sizes[i]}.measureAll(read)

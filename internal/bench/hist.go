@@ -35,10 +35,13 @@ func Hist(ctx context.Context, o Options) ([]Result, error) {
 		if o.Compute.Device != compute.GPU {
 			err = s.measureHistCases(s.pixels, floats, compute.CPU, links{})
 		}
-		if err != nil || s.gpu.device == nil {
+		if err != nil || s.device == nil {
 			return err
 		}
-		pinned, err := pinnedCopy(s.gpu.device, unsafeslice.Bytes(floats))
+		if err := s.measureLinks(); err != nil {
+			return err
+		}
+		pinned, err := pinnedCopy(s.device, unsafeslice.Bytes(floats))
 		if err != nil {
 			return err
 		}

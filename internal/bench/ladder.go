@@ -86,7 +86,8 @@ func RunLadder(ctx context.Context, o Options) (l Ladder, err error) {
 	}
 	o.Frames = (cmp.Or(o.Frames, ladderBatches*max(batch, ladderBatch)) + batch - 1) / batch * batch
 	o.Compute.Device, l.Components = compute.GPU, map[int]samples{}
-	_, err = o.onStandard(ctx, func(s *suite) (err error) {
+	_, err = o.onStandard(ctx, func(s *suite) error {
+		err := s.measureLinks()
 		for i := 0; i < len(o.Sizes) && err == nil; i++ {
 			err = l.climb(ctx, newRig(s.pedestal, s.pixels, s.gpu.pinned, o.Sizes[i], batch), batch, o)
 		}

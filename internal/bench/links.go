@@ -13,7 +13,6 @@ import (
 
 // links holds the floors of copying, and the frames with which they were measured.
 type links struct {
-	device           *cuda.Device // nil without a GPU
 	pinned           []byte
 	resident         frame.Source // a run on the GPU
 	upload, download Result

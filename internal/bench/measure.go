@@ -136,11 +136,12 @@ type suite struct {
 	Options
 	*standard
 	ctx     context.Context
+	device  *cuda.Device // nil without a GPU
 	gpu     links
 	results []Result
 }
 
-// onStandard makes the standard run and measures with it, and with the GPU's floors if there is one.
+// onStandard makes the standard run and measures with it, and with the GPU if there is one.
 func (o Options) onStandard(ctx context.Context, measure func(*suite) error) ([]Result, error) {
 	device, err := o.openGPU()
 	if err != nil {
@@ -148,18 +149,20 @@ func (o Options) onStandard(ctx context.Context, measure func(*suite) error) ([]
 	} else if device != nil {
 		defer device.Close()
 	}
-	s := &suite{Options: o, ctx: ctx}
+	s := &suite{Options: o, ctx: ctx, device: device}
 	s.standard, err = newStandard(ctx, o)
 	defer s.close()
-	if err == nil && device != nil {
-		s.gpu, err = measureLinks(device, s.pixels, s.file.Info().FrameBytes(), o)
-	}
 	if err != nil {
 		return nil, err
 	}
-	s.gpu.device = device
 	err = measure(s)
 	return s.results, err
+}
+
+// measureLinks comes just before the cases whose floors it gives, since the machine's load may change.
+func (s *suite) measureLinks() (err error) {
+	s.gpu, err = measureLinks(s.device, s.pixels, s.file.Info().FrameBytes(), s.Options)
+	return err
 }
 
 // add measures a case and keeps its result. floor is the least time that a frame could take, or 0.
