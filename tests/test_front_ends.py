@@ -361,6 +361,16 @@ def test_darks_and_a_flat_field_are_read_as_the_data_are(command, folder):
 
 
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")
+def test_clusters_are_refused_with_only_the_option_for_frames_that_was_given(command, folder):
+    command("find", "data.npy", "--dark", "dark.npy", "-o", "found.clust")
+    for keyword, value in (("dark", "dark.npy"), ("trace", "trace.json")):
+        with pytest.raises(sluice.Error, match=f"found.clust holds clusters, and `{keyword}` applies only to frames$"):
+            sluice.histogram("found.clust", range=(0, 1000), **{keyword: value})
+    with pytest.raises(sluice.Error, match="found.clust holds clusters, and `trace` applies only to frames$"):
+        sluice.convert("found.clust", "found.parquet", trace="trace.json")
+
+
+@pytest.mark.filterwarnings("ignore::sluice.DataWarning")
 def test_python_refuses_what_would_be_lost_or_scrambled(folder):
     clusters = sluice.find("data.npy", dark="dark.npy")
     image = sluice.image(clusters, flat=clusters, shape=(32, 48))

@@ -99,8 +99,8 @@ func (c *Convert) convertFrames(ctx context.Context, r *stageRun) (Report, error
 }
 
 func (c *Convert) convertClusters(ctx context.Context, r *run) (Report, error) {
-	if c.Explain || c.Trace != "" {
-		return nil, fmt.Errorf("%s holds clusters, and %w and %w apply only to frames", c.File, named("explain"), named("trace"))
+	if err := c.checkForClusters(c.File); err != nil {
+		return nil, err
 	}
 	reading, err := r.selecting(c.ClusterReading, c.Dtype, c.Selection)
 	if err != nil {

@@ -17,9 +17,16 @@ import (
 
 func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 	defer r.close()
-	if h.Given() || h.Device == compute.GPU || h.Explain || h.Trace != "" {
-		return nil, fmt.Errorf("%s holds clusters, so %w, %w, %w, %w and %w do not apply",
-			h.Data[0], named("dark"), named("pedestal"), option.With("device", compute.GPU), named("explain"), named("trace"))
+	switch {
+	case h.Dark != "":
+		return nil, onlyForFrames(h.Data[0], named("dark"))
+	case h.Pedestal != "":
+		return nil, onlyForFrames(h.Data[0], named("pedestal"))
+	case h.Device == compute.GPU:
+		return nil, onlyForFrames(h.Data[0], option.With("device", compute.GPU))
+	}
+	if err := h.checkForClusters(h.Data[0]); err != nil {
+		return nil, err
 	}
 	reading, err := h.clusterOptions(h.Dtype)
 	if err != nil {

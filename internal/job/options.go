@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
@@ -40,6 +41,21 @@ type Running struct {
 
 func (o Running) compute() compute.Options {
 	return compute.Options{Device: o.Device, Threads: o.Threads, Batch: o.Batch, Trace: o.Trace != ""}
+}
+
+// checkForClusters refuses what tells of the pipeline, since clusters do not pass through it.
+func (o Running) checkForClusters(path string) error {
+	switch {
+	case o.Trace != "":
+		return onlyForFrames(path, named("trace"))
+	case o.Explain:
+		return onlyForFrames(path, named("explain"))
+	}
+	return nil
+}
+
+func onlyForFrames(path string, option error) error {
+	return fmt.Errorf("%s holds clusters, and %w applies only to frames", path, option)
 }
 
 // Common is the options of every job that turns a run of frames into an output.
