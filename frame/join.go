@@ -3,6 +3,7 @@ package frame
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -38,7 +39,7 @@ func WithDetector(src Source, d Detector) Source {
 }
 
 // Concat returns the frames of the sources one after another. They must agree
-// in shape, type, detector and, where they state a Geometry, its ROI. The last may
+// in shape, type, detector and, where they state a Geometry, its ROI and pixel map. The last may
 // be a Stream, and the result is then one too. Closing the result closes them all.
 func Concat(first Source, rest ...Source) (Source, error) {
 	if len(rest) == 0 {
@@ -56,8 +57,8 @@ func Concat(first Source, rest ...Source) (Source, error) {
 		}
 		if placed.Geometry == (Geometry{}) {
 			placed = next
-		} else if next.Geometry != (Geometry{}) && next.Geometry.ROI != placed.Geometry.ROI {
-			return nil, fmt.Errorf("%s and %s have different ROIs, so no one pedestal and gain fit both", placed.Name, next.Name)
+		} else if err := placed.CheckSamePixels(next); err != nil {
+			return nil, err
 		}
 		if stream, ok := parts[len(parts)-1].Source.(Stream); ok {
 			return nil, fmt.Errorf("%s is a stream, so %s cannot follow it", stream.Info().Name, next.Name)
@@ -78,6 +79,22 @@ func Concat(first Source, rest ...Source) (Source, error) {
 	}
 	info.Name, info.Geometry = fmt.Sprintf("%s and %d more", info.Name, len(rest)), placed.Geometry
 	return wrap(info, Changes{}, parts...), nil
+}
+
+// CheckSamePixels returns an error if two sources, such as data and their darks,
+// state different ROIs or pixel maps. A source without a Geometry fits any other.
+func (i Info) CheckSamePixels(other Info) error {
+	a, b := i.Geometry, other.Geometry
+	switch {
+	case a == Geometry{} || b == Geometry{}:
+		return nil
+	case a.ROI != b.ROI:
+		return fmt.Errorf("%s and %s have different ROIs, so no one pedestal and gain fit both", i.Name, other.Name)
+	case filepath.Base(a.PixelMap) != filepath.Base(b.PixelMap): // a map's file may be named from different folders
+		return fmt.Errorf("%s and %s were read with different pixel maps, %s and %s; read both with the same one",
+			i.Name, other.Name, cmp.Or(a.PixelMap, "none"), cmp.Or(b.PixelMap, "none"))
+	}
+	return nil
 }
 
 func (i Info) kind() string {

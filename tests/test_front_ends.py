@@ -222,7 +222,7 @@ def test_submit_does_not_judge_the_tasks_memory_by_its_own(command, tmp_path):
     assert "memory" in command.fails(*hist) and command("submit", *hist, "--plan-only")["tasks"]
 
 
-def test_submit_refuses_runs_with_different_rois(command, testdata, tmp_path):
+def test_runs_darks_and_flat_fields_with_different_rois_are_refused(command, testdata, tmp_path):
     first = unpack(testdata, "receiver/moench_roi", tmp_path)
     master = shutil.copytree(first, tmp_path / "second") / "run_master_0.json"
     fields = json.loads(master.read_text())
@@ -232,6 +232,11 @@ def test_submit_refuses_runs_with_different_rois(command, testdata, tmp_path):
     data.write_bytes(data.read_bytes()[:-2] + b"\1\1")  # or it would be the same run
     hist = ["hist", first / master.name, master, "--range", "0:9", "-o", tmp_path / "all.npy"]
     assert "different ROIs" in command.fails(*hist) and "different ROIs" in command.fails("submit", *hist, "--dry-run")
+    data = first / master.name
+    assert "different ROIs" in command.fails("find", data, "--dark", master, "-o", tmp_path / "found.clust")
+    assert "different ROIs" in command.fails(
+        "find", data, "--dark", data, "--flat", master, "--image", tmp_path / "i.npy"
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")
@@ -356,8 +361,12 @@ def test_darks_and_a_flat_field_are_read_as_the_data_are(command, folder):
     for name, darks, flat in (("path.npy", dark, data), ("frames.npy", sluice.open(dark, pixel_map="map.npy"), mapped)):
         sluice.Search(mapped, dark=darks).write(image=name, flat=flat)
         assert same_files(folder, (name, "theirs.npy"))
-    with pytest.warns(sluice.DataWarning, match="different pixel maps"):
+    by_whole_path = sluice.open(dark, pixel_map=folder / "map.npy")
+    assert sluice.find(mapped, dark=by_whole_path).tobytes() == sluice.find(mapped, dark=dark).tobytes()
+    with pytest.raises(sluice.Error, match="different pixel maps, map.npy and none"):
         sluice.find(mapped, dark=sluice.open(dark))
+    with pytest.raises(sluice.Error, match="different pixel maps, map.npy and none"):
+        sluice.Search(mapped, dark=dark).write(image="other.npy", flat=sluice.open(data))
 
 
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")

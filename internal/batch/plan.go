@@ -70,8 +70,8 @@ func (s *submission) makePlan(ctx context.Context) (err error) {
 		}
 		if placed.Geometry == (frame.Geometry{}) {
 			placed = info
-		} else if info.Geometry != (frame.Geometry{}) && info.Geometry.ROI != placed.Geometry.ROI {
-			return fmt.Errorf("%s and %s have different ROIs, so their results do not merge", placed.Name, info.Name)
+		} else if err := placed.CheckSamePixels(info); err != nil {
+			return err
 		}
 		s.env.Warn(info.Warnings...)
 		s.inputs = append(s.inputs, info.Files...)

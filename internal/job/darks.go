@@ -92,9 +92,11 @@ func (r *stageRun) openDarks(d Darks) (err error) {
 	if r.darkFrames != nil {
 		darks := r.darkFrames.Info()
 		r.protect(darks.Files...)
-		r.warnOfOtherMap(darks)
 		if r.sensor != (frame.Shape{}) && darks.Shape != r.sensor {
 			return fmt.Errorf("the darks in %s are %v, but the frames of %s are %v (rows x columns)", d.Dark, darks.Shape, r.info.Name, r.sensor)
+		}
+		if err := r.checkBeside(darks); err != nil {
+			return err
 		}
 	}
 	if r.mask, err = r.readMask(d.Mask); err != nil || r.sensor == (frame.Shape{}) {

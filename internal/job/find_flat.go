@@ -48,9 +48,8 @@ func (s *search) openFlat(path string) (shape frame.Shape, err error) {
 			return shape, err
 		}
 	}
-	s.warnOfOtherMap(s.flat.frames.Info())
 	s.protect(s.flat.frames.Info().Files...)
-	return s.flat.frames.Info().Shape, nil
+	return s.flat.frames.Info().Shape, s.checkBeside(s.flat.frames.Info())
 }
 
 // learn readies the imaging for the finder's clusters.

@@ -181,12 +181,12 @@ func (r *stageRun) openBeside(path string) (frame.Source, error) {
 	return src, err
 }
 
-// warnOfOtherMap is for other frames of the detector that a front end has opened with options of their own.
-func (r *stageRun) warnOfOtherMap(other frame.Info) {
-	a, b := r.info.Geometry, other.Geometry
-	if !r.streamed && a != (frame.Geometry{}) && b != (frame.Geometry{}) && a.PixelMap != b.PixelMap {
-		r.warnf("%s and %s were read with different pixel maps, so their pixels may not correspond; give both the same %w", r.info.Name, other.Name, named("pixel-map"))
+// checkBeside refuses other frames of the detector, such as darks, that hold other pixels than the data.
+func (r *stageRun) checkBeside(other frame.Info) error {
+	if r.streamed { // a stream is never cropped to its ROI
+		return nil
 	}
+	return r.info.CheckSamePixels(other)
 }
 
 // processing starts an activity over the chosen frames, and returns its options.
