@@ -29,6 +29,8 @@ type Constants struct {
 	Kind  Kind   // lets a pedestal and a gain map that are swapped be refused
 	Name  string // what messages call them
 	Shape frame.Shape
+	// Geometry is that of the frames that they were measured from, if it is known.
+	Geometry frame.Geometry
 	// Planes has a row-major plane for each of G0, G1 and G2, or a single one.
 	// NaN marks a value that is not known.
 	Planes [][]float64
@@ -41,7 +43,7 @@ func FromPedestal(p *pedestal.Pedestal) (Constants, error) {
 	if p.Step != 0 {
 		return Constants{}, fmt.Errorf("%s was measured from calibrated frames; energies need the pedestal of raw darks", p.Name)
 	}
-	c := Constants{Kind: Pedestal, Name: p.Name, Shape: p.Shape, Planes: [][]float64{p.Mean}}
+	c := Constants{Kind: Pedestal, Name: p.Name, Shape: p.Shape, Geometry: p.Geometry, Planes: [][]float64{p.Mean}}
 	if p.Stages != nil {
 		c.Planes = p.Stages.Mean[:]
 	}
@@ -57,6 +59,9 @@ func (c Constants) check(what Kind, info frame.Info) error {
 	}
 	if c.Shape != info.Shape {
 		return fmt.Errorf("the %s %s is %v, but the frames of %s are %v (rows x columns)", what, c.Name, c.Shape, info.Name, info.Shape)
+	}
+	if err := info.CheckSamePixels(frame.Info{Name: fmt.Sprintf("the %s %s", what, c.Name), Geometry: c.Geometry}); err != nil {
+		return err
 	}
 	if len(c.Planes) != 1 && len(c.Planes) != Stages {
 		return fmt.Errorf("the %s %s has %d planes, not 1 or %d", what, c.Name, len(c.Planes), Stages)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -26,12 +27,13 @@ var (
 type pedestalSidecar struct {
 	sidecar.Header
 	frame.Shape
-	Planes     []string `json:"planes"`
-	Samples    int      `json:"samples"`
-	Darks      int      `json:"darks"`
-	CommonMode string   `json:"common_mode"`
-	Step       float64  `json:"step"`
-	StageDarks *[3]int  `json:"stage_darks,omitempty"`
+	Planes     []string       `json:"planes"`
+	Samples    int            `json:"samples"`
+	Darks      int            `json:"darks"`
+	CommonMode string         `json:"common_mode"`
+	Step       float64        `json:"step"`
+	StageDarks *[3]int        `json:"stage_darks,omitempty"`
+	Details    map[string]any `json:"details,omitempty"` // the darks' geometry
 }
 
 // PedestalWriter is a pedestal file that has been checked, but does not exist yet.
@@ -53,7 +55,7 @@ func (w *PedestalWriter) Commit(p *pedestal.Pedestal) error {
 	if err := p.Check(); err != nil {
 		return err
 	}
-	d := pedestalSidecar{pedestalHeader, p.Shape, pedestalPlanes, p.Samples, p.Darks, p.CommonMode, p.Step, nil}
+	d := pedestalSidecar{pedestalHeader, p.Shape, pedestalPlanes, p.Samples, p.Darks, p.CommonMode, p.Step, nil, sls.GeometryDetails(p.Geometry)}
 	values := [][]float64{p.Mean, p.Noise, p.WarmNoise}
 	if p.Stages != nil {
 		d.Planes, d.StageDarks, values = slices.Concat(pedestalPlanes, stagePlanes), &p.Stages.Darks, append(values, p.Stages.Mean[:]...)
@@ -100,6 +102,9 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 	planes := slices.Collect(slices.Chunk(values, d.Pixels()))
 	p := &pedestal.Pedestal{Name: path, Shape: d.Shape, Samples: d.Samples, Darks: d.Darks, CommonMode: d.CommonMode,
 		Step: d.Step, Mean: planes[0], Noise: planes[1], WarmNoise: planes[2]}
+	if p.Geometry, err = sls.StoredGeometry(d.Details); err != nil {
+		return nil, fmt.Errorf("%s: %w: its geometry cannot be read: %w", name, frame.ErrCorrupt, err)
+	}
 	if d.StageDarks != nil {
 		p.Stages = &pedestal.Stages{Mean: [3][]float64(planes[len(pedestalPlanes):]), Darks: *d.StageDarks}
 	}

@@ -3,7 +3,6 @@ package frame
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -79,22 +78,6 @@ func Concat(first Source, rest ...Source) (Source, error) {
 	}
 	info.Name, info.Geometry = fmt.Sprintf("%s and %d more", info.Name, len(rest)), placed.Geometry
 	return wrap(info, Changes{}, parts...), nil
-}
-
-// CheckSamePixels returns an error if two sources, such as data and their darks,
-// state different ROIs or pixel maps. A source without a Geometry fits any other.
-func (i Info) CheckSamePixels(other Info) error {
-	a, b := i.Geometry, other.Geometry
-	switch {
-	case a == Geometry{} || b == Geometry{}:
-		return nil
-	case a.ROI != b.ROI:
-		return fmt.Errorf("%s and %s have different ROIs, so no one pedestal and gain fit both", i.Name, other.Name)
-	case filepath.Base(a.PixelMap) != filepath.Base(b.PixelMap): // a map's file may be named from different folders
-		return fmt.Errorf("%s and %s were read with different pixel maps, %s and %s; read both with the same one",
-			i.Name, other.Name, cmp.Or(a.PixelMap, "none"), cmp.Or(b.PixelMap, "none"))
-	}
-	return nil
 }
 
 func (i Info) kind() string {

@@ -77,7 +77,7 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 
 	members := parallel.NewTeam(min(parallel.PipelineThreads(o.Compute.Threads), info.Shape.Rows))
 	defer members.Close()
-	p := &Pedestal{Name: info.Name, Shape: info.Shape, Samples: samples, Darks: info.Frames, CommonMode: o.CommonMode}
+	p := &Pedestal{Name: info.Name, Shape: info.Shape, Geometry: info.Geometry, Samples: samples, Darks: info.Frames, CommonMode: o.CommonMode}
 	m := newMeasurement(p, members, info, o)
 	warm := min(samples, info.Frames)
 	passes := []pass{{0, warm, m.addRaw, m.endRaw}}

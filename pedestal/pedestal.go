@@ -30,9 +30,10 @@ const (
 type Pedestal struct {
 	Name       string // what messages call it: the darks or the file that it came from
 	Shape      frame.Shape
-	Samples    int    // the memory of the moving average, in updates
-	Darks      int    // frames that it was measured from
-	CommonMode string // as in Options; the finder applies the same
+	Geometry   frame.Geometry // of its darks
+	Samples    int            // the memory of the moving average, in updates
+	Darks      int            // frames that it was measured from
+	CommonMode string         // as in Options; the finder applies the same
 	// Step is 0 for raw frames. For calibrated ones, which hold floats, it is
 	// what one step of the ADC became, and all values are in their unit.
 	Step float64
@@ -55,6 +56,9 @@ func (p *Pedestal) Check() error {
 func (p *Pedestal) CheckFor(info frame.Info) error {
 	if info.Shape != p.Shape {
 		return fmt.Errorf("the pedestal from %s is %v, but the frames of %s are %v (rows x columns)", p.Name, p.Shape, info.Name, info.Shape)
+	}
+	if err := info.CheckSamePixels(frame.Info{Name: "the pedestal from " + p.Name, Geometry: p.Geometry}); err != nil {
+		return err
 	}
 	if calibrated := adc.IsCalibrated(info); calibrated != (p.Step != 0) {
 		kinds := map[bool]string{false: "raw ADC values", true: "calibrated floats"}

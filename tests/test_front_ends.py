@@ -237,6 +237,32 @@ def test_runs_darks_and_flat_fields_with_different_rois_are_refused(command, tes
     assert "different ROIs" in command.fails(
         "find", data, "--dark", data, "--flat", master, "--image", tmp_path / "i.npy"
     )
+    command("convert", master, "-o", converted := tmp_path / "converted.npy")
+    assert "different ROIs" in command.fails("find", data, "--dark", converted, "-o", tmp_path / "found.clust")
+
+
+@pytest.mark.filterwarnings("ignore::sluice.DataWarning")
+def test_a_pedestal_serves_only_the_pixels_that_it_was_measured_from(command, folder):
+    order = np.arange(32 * 48, dtype=np.int32).reshape(32, 48)
+    np.save("map.npy", order[::-1])
+    np.save("gain.npy", np.ones((32, 48)))
+    data, dark = "run/data_master_0.json", "run/dark_master_0.json"
+    command("pedestal", dark, "--pixel-map", "map.npy", "-o", "saved.npy")
+    sluice.Pedestal.load("saved.npy").save("resaved.npy")
+    measured = sluice.pedestal(sluice.open(dark, pixel_map="map.npy"))
+    shutil.copy("map.npy", "copy.npy")
+    np.save("map.npy", order[:, ::-1])
+
+    for stage, *flags in (["find"], ["hist", "--range=0:9"], ["events"], ["energy", "--gain=gain.npy"]):
+        job = [stage, data, *flags, "--pedestal", "resaved.npy", "-o", f"{stage}.npy"]
+        for other in ([], ["--pixel-map", "map.npy"]):
+            assert "different pixel maps" in command.fails(*job, *other)
+            assert "different pixel maps" in command.fails("submit", *job, *other, "--dry-run")
+        command(*job, "--pixel-map", "copy.npy")
+    for attempt in (sluice.find, lambda data, pedestal: sluice.energy(data, pedestal=pedestal, gain="gain.npy")):
+        with pytest.raises(sluice.Error, match="different pixel maps"):
+            attempt(data, pedestal=measured)
+        assert len(attempt(sluice.open(data, pixel_map="copy.npy"), pedestal=measured))
 
 
 @pytest.mark.filterwarnings("ignore::sluice.DataWarning")

@@ -95,7 +95,7 @@ func (r *stageRun) openDarks(d Darks) (err error) {
 		if r.sensor != (frame.Shape{}) && darks.Shape != r.sensor {
 			return fmt.Errorf("the darks in %s are %v, but the frames of %s are %v (rows x columns)", d.Dark, darks.Shape, r.info.Name, r.sensor)
 		}
-		if err := r.checkBeside(darks); err != nil {
+		if err := r.info.CheckSamePixels(darks); err != nil {
 			return err
 		}
 	}

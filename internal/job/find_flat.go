@@ -49,7 +49,7 @@ func (s *search) openFlat(path string) (shape frame.Shape, err error) {
 		}
 	}
 	s.protect(s.flat.frames.Info().Files...)
-	return s.flat.frames.Info().Shape, s.checkBeside(s.flat.frames.Info())
+	return s.flat.frames.Info().Shape, s.info.CheckSamePixels(s.flat.frames.Info())
 }
 
 // learn readies the imaging for the finder's clusters.

@@ -181,14 +181,6 @@ func (r *stageRun) openBeside(path string) (frame.Source, error) {
 	return src, err
 }
 
-// checkBeside refuses other frames of the detector, such as darks, that hold other pixels than the data.
-func (r *stageRun) checkBeside(other frame.Info) error {
-	if r.streamed { // a stream is never cropped to its ROI
-		return nil
-	}
-	return r.info.CheckSamePixels(other)
-}
-
 // processing starts an activity over the chosen frames, and returns its options.
 func (r *stageRun) processing(activity string) compute.Options {
 	o, total := r.compute(), r.info.Frames

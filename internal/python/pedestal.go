@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -21,6 +22,7 @@ type pedestalFields struct {
 	Step       float64        `json:"step"`
 	Stages     Array[float64] `json:"stages"`
 	StageDarks [3]int         `json:"stage_darks"`
+	Details    map[string]any `json:"details"`
 }
 
 func fieldsOf(p *pedestal.Pedestal) *pedestalFields {
@@ -28,7 +30,7 @@ func fieldsOf(p *pedestal.Pedestal) *pedestalFields {
 		return nil
 	}
 	f := &pedestalFields{Mean: PlaneOf(p.Mean, p.Shape), Noise: PlaneOf(p.Noise, p.Shape), WarmNoise: PlaneOf(p.WarmNoise, p.Shape),
-		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, Step: p.Step}
+		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, Step: p.Step, Details: sls.GeometryDetails(p.Geometry)}
 	if p.Stages != nil {
 		f.Stages, f.StageDarks = ArrayOf(slices.Concat(p.Stages.Mean[:]...), 3, p.Shape.Rows, p.Shape.Cols), p.Stages.Darks
 	}
@@ -41,8 +43,12 @@ func (p *Pedestal) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, &f); err != nil || f == nil {
 		return err
 	}
+	geometry, err := sls.StoredGeometry(f.Details)
+	if err != nil {
+		return err
+	}
 	p.Pedestal = &pedestal.Pedestal{Name: "the Pedestal", Shape: f.Mean.Plane(), Samples: f.Samples, Darks: f.Darks, CommonMode: f.CommonMode, Step: f.Step,
-		Mean: slices.Clone(f.Mean.Values), Noise: slices.Clone(f.Noise.Values), WarmNoise: slices.Clone(f.WarmNoise.Values)}
+		Geometry: geometry, Mean: slices.Clone(f.Mean.Values), Noise: slices.Clone(f.Noise.Values), WarmNoise: slices.Clone(f.WarmNoise.Values)}
 	if f.Stages.Values != nil {
 		p.Stages = &pedestal.Stages{Mean: [3][]float64(slices.Collect(slices.Chunk(slices.Clone(f.Stages.Values), p.Shape.Pixels()))), Darks: f.StageDarks}
 	}

@@ -34,6 +34,8 @@ class Pedestal:
     stages: NDArray[np.float64] | None = field(default=None, repr=False)
     """A JUNGFRAU's mean in G0, G1 and G2."""
     stage_darks: tuple[int, ...] = field(default=(0, 0, 0), repr=False)
+    details: dict[str, Any] | None = field(default=None, repr=False)
+    """The geometry of the darks, by which frames of another ROI or pixel map are refused."""
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -69,6 +69,7 @@ func openRun(path string, role role, bySlot bool) (frame.Source, error) {
 	r.Keep, r.info.Frames, r.info.Detector = spareParts*len(r.ports), len(r.numbers), r.master.detector
 	r.info.Fields &= sls.FieldsOf(r.info.Detector)
 	r.info.Details["ports"] = len(r.ports)
+	maps.Copy(r.info.Details, sls.GeometryDetails(r.info.Geometry))
 	if r.info.Frames < r.master.totalFrames {
 		r.warn("%s: %s %s asked for, and the data files end after %d",
 			path, words.Count(r.master.totalFrames, "frame"), words.Pick(r.master.totalFrames, "was", "were"), r.info.Frames)

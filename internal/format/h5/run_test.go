@@ -177,7 +177,8 @@ func TestROIAcrossPorts(t *testing.T) {
 	r.data(3, 0, image.Pt(3, 2), 1)
 	info, batch := readAll(t, path, Options{})
 	equal(t, info.Shape, "2x5")
-	equal(t, info.Geometry, "{2x2 512x1024 (1022,515)-(1027,517) false }")
+	equal(t, info.Geometry, "{2x2 512x1024 (1022,515)-(1027,517) false  0}")
+	equal(t, info.Details["roi"], "map[x_end:1027 x_start:1022 y_end:517 y_start:515]")
 	equal(t, batch.Pixels[10:], []byte{17, 17, 17, 17, 49, 49, 49, 49, 49, 49})
 	equal(t, losses(batch), "[[1 2 [{2 5}]]]")
 }

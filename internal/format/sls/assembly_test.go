@@ -340,7 +340,8 @@ func TestAStreamsGeometrySurvivesInItsDetails(t *testing.T) {
 		want     frame.Geometry
 	}{
 		{frame.Jungfrau, Options{GapPixels: true}, frame.Geometry{Ports: frame.Shape{Rows: 4, Cols: 1}, Port: half, GapPixels: true}},
-		{frame.Moench, Options{MapName: "moench03"}, frame.Geometry{Ports: frame.Shape{Rows: 1, Cols: 1}, Port: moench, PixelMap: "moench03"}},
+		{frame.Moench, Options{MapName: "moench03"}, frame.Geometry{Ports: frame.Shape{Rows: 1, Cols: 1}, Port: moench, PixelMap: "moench03",
+			PixelMapCRC: 1239498849}}, // which saved pedestals hold, so it may not change
 	} {
 		g := Geometry{Code: Code(c.detector), Bits: 16, Port: c.want.Port, Grid: image.Pt(1, c.want.Ports.Rows), Bytes: 2 * c.want.Port.Pixels()}
 		info := must(NewAssembly("stream", g, c.options)).Info

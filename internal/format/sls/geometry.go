@@ -4,32 +4,49 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"image"
+	"maps"
 	"math"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
 
 // describe gives info its Shape and Geometry, and shows that in its Details.
 func (l layout) describe(info *frame.Info, pixelMap *PixelMap) {
 	g := frame.Geometry{Ports: frame.Shape{Rows: l.grid.Y, Cols: l.grid.X}, Port: l.port, GapPixels: l.gaps}
-	info.Shape, info.Details["geometry"], info.Details["port_shape"] = l.shape(), g.Ports, g.Port
+	info.Shape = l.shape()
 	if l.cropped {
 		g.ROI = l.view
-		info.Details["roi"] = map[string]int{"x_start": l.view.Min.X, "x_end": l.view.Max.X, "y_start": l.view.Min.Y, "y_end": l.view.Max.Y}
-	}
-	if l.gaps {
-		info.Details["gap_pixels"] = true
 	}
 	if pixelMap != nil {
-		info.Shape, g.PixelMap, info.Details["pixel_map"] = pixelMap.Shape, pixelMap.Name, pixelMap.Name
+		info.Shape, g.PixelMap, g.PixelMapCRC = pixelMap.Shape, pixelMap.Name, crc32.ChecksumIEEE(unsafeslice.Bytes(pixelMap.Index))
 	}
 	info.Geometry = g
+	maps.Copy(info.Details, GeometryDetails(g))
 }
 
-// StoredGeometry returns the geometry of a converted run, which the JSON beside
-// it keeps among the details.
+// GeometryDetails returns a geometry as files store it, or nil if it is zero.
+func GeometryDetails(g frame.Geometry) map[string]any {
+	if g == (frame.Geometry{}) {
+		return nil
+	}
+	details := map[string]any{"geometry": g.Ports, "port_shape": g.Port}
+	if !g.ROI.Empty() {
+		details["roi"] = map[string]int{"x_start": g.ROI.Min.X, "x_end": g.ROI.Max.X, "y_start": g.ROI.Min.Y, "y_end": g.ROI.Max.Y}
+	}
+	if g.GapPixels {
+		details["gap_pixels"] = true
+	}
+	if g.PixelMap != "" {
+		details["pixel_map"], details["pixel_map_crc32"] = g.PixelMap, g.PixelMapCRC
+	}
+	return details
+}
+
+// StoredGeometry reverses GeometryDetails, and ignores any other details.
 func StoredGeometry(details map[string]any) (frame.Geometry, error) {
 	var d struct {
 		Ports    frame.Shape    `json:"geometry"`
@@ -37,6 +54,7 @@ func StoredGeometry(details map[string]any) (frame.Geometry, error) {
 		ROI      map[string]int `json:"roi"`
 		Gaps     bool           `json:"gap_pixels"`
 		PixelMap string         `json:"pixel_map"`
+		CRC      uint32         `json:"pixel_map_crc32"`
 	}
 	text, err := json.Marshal(details)
 	if err != nil {
@@ -46,7 +64,7 @@ func StoredGeometry(details map[string]any) (frame.Geometry, error) {
 		return frame.Geometry{}, err
 	}
 	roi := image.Rect(d.ROI["x_start"], d.ROI["y_start"], d.ROI["x_end"], d.ROI["y_end"])
-	return frame.Geometry{Ports: d.Ports, Port: d.Port, ROI: roi, GapPixels: d.Gaps, PixelMap: d.PixelMap}, nil
+	return frame.Geometry{Ports: d.Ports, Port: d.Port, ROI: roi, GapPixels: d.Gaps, PixelMap: d.PixelMap, PixelMapCRC: d.CRC}, nil
 }
 
 // ModuleShape is that of a JUNGFRAU module.
