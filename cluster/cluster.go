@@ -94,3 +94,8 @@ func (l Layout) RecordBytes() int { return l.valuesAt() + l.Size*l.Size*l.Type.S
 func (l Layout) valuesAt() int { return max(4, l.Type.Size()) }
 
 func (l Layout) String() string { return fmt.Sprintf("%dx%d %s", l.Size, l.Size, l.Type) }
+
+// Saturated stands in a cluster for a value at the end of the ADC's range, whose
+// charge is not known. It is far above any measured value, and a window full of
+// it still sums within an int32. Only the Auto threshold marks values.
+const Saturated = 1 << 24
