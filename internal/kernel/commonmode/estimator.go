@@ -12,7 +12,7 @@ import (
 // call SetRow for the rows between them, then all call Measure, and then any
 // may read Shift until its next Measure.
 type Estimator struct {
-	kernels
+	Order
 	shape, group frame.Shape
 	stride       int
 	team         *parallel.Team
@@ -24,10 +24,7 @@ type Estimator struct {
 
 // NewEstimator returns an estimator for groups from Group.
 func NewEstimator(shape, group frame.Shape, members *parallel.Team, plain bool) *Estimator {
-	e := &Estimator{kernels: fastKernels, shape: shape, group: group, stride: simd.Padded(shape.Cols), team: members}
-	if plain {
-		e.kernels = plainKernels
-	}
+	e := &Estimator{Order: NewOrder(plain), shape: shape, group: group, stride: simd.Padded(shape.Cols), team: members}
 	e.keys = make([]int16, shape.Rows*e.stride)
 	e.shifts = make([]float32, ceilDiv(shape.Rows, group.Rows)*e.stride)
 	e.gathered, e.values = make([][]int16, members.Size()), make([][]float32, members.Size())
@@ -59,9 +56,7 @@ func (e *Estimator) Measure(member int) {
 				keys = append(keys, e.keys[y*e.stride+left:y*e.stride+right]...)
 			}
 		}
-		for len(keys)%keyLanes != 0 {
-			keys = append(keys, absentKey)
-		}
+		keys = Pad(keys)
 		shift, row := float32(e.median(keys))/keysPerADU, e.Shift(top)
 		for x := left; x < right; x++ {
 			row[x] = shift
@@ -71,21 +66,12 @@ func (e *Estimator) Measure(member int) {
 	e.team.Meet(member)
 }
 
-// median bisects on the key: counting is the one thing that vectors do well here.
 func (e *Estimator) median(keys []int16) int {
-	present := e.countBelow(keys, absentKey)
+	present := e.CountBelow(keys, absentKey)
 	if present < leastPresent {
 		return 0
 	}
-	rank, lo, hi := (present-1)/2, -largestKey, largestKey
-	for lo < hi {
-		if middle := (lo + hi + 1) >> 1; e.countBelow(keys, int32(middle)) <= rank {
-			lo = middle
-		} else {
-			hi = middle - 1
-		}
-	}
-	return lo
+	return e.Select(keys, (present-1)/2)
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -6,7 +6,8 @@ import "math"
 
 const (
 	keysPerADU = 4
-	largestKey = math.MaxInt16 - 1 // so a shift is at most 8191.5 ADU
+	// LargestKey is the largest that an Order takes, so a shift is at most 8191.5 ADU.
+	LargestKey = math.MaxInt16 - 1
 	absentKey  = math.MaxInt16
 	keyLanes   = 16
 )
@@ -27,7 +28,7 @@ var fastKernels = plainKernels
 
 func quantise(keys []int16, values []float32) {
 	for i, v := range values {
-		keys[i] = int16(math.RoundToEven(float64(min(max(v*keysPerADU, -largestKey), largestKey))))
+		keys[i] = int16(math.RoundToEven(float64(min(max(v*keysPerADU, -LargestKey), LargestKey))))
 		if math.Float32bits(v) == AbsentBits {
 			keys[i] = absentKey
 		}

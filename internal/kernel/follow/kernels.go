@@ -1,0 +1,111 @@
+package follow
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+)
+
+//go:generate go run -C ../../../tools/asm ./follow -out ../../internal/kernel/follow/avx2_amd64.s -stubs ../../internal/kernel/follow/avx2_amd64.go -pkg follow
+
+// margin is the number of zeros on each side of a line of loud marks.
+const margin = simd.WideLanes
+
+// kernels work on one row, padded to whole vectors, which is as long as their first
+// argument. The plain ones below define them. Wrap is as in groupLine.
+type kernels struct {
+	deviate       func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)
+	tally         func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)
+	total         func(sums, counts []int16) (sum, count int)
+	addSquares    func(squares []int32, distances []int16)
+	quantise      func(keys []uint16, raw, base []float32, scale float32)
+	subtract      func(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool)
+	subtractFloat func(v, raw, mean, shift []float32, wrap int, absent uint32) (anyOdd bool)
+}
+
+var plainKernels = kernels{deviate, tally, total, addSquares, quantise, subtract, subtractFloat}
+
+// fastKernels are replaced where there is assembly.
+var fastKernels = plainKernels
+
+// deviate gives the distances, and -1 for each that is loud. Its result may be
+// true though no key saturates.
+func deviate(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool) {
+	for x := range distances {
+		d := int16(distance(keys[x], reference[x], int32(rough[x&wrap])))
+		distances[x], loud[x] = d, 0
+		if max(d, -d) > limit[x] {
+			loud[x] = -1
+		}
+		saturated = saturated || saturates(keys[x], full, fullStaged)
+	}
+	return saturated
+}
+
+// tally adds up the quiet pixels, and sets the others' distances to 0. The lines
+// of loud marks start a margin before the row.
+func tally(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16) {
+	for x, d := range distances {
+		at := margin + x
+		quiet := ^(above[at] | below[at] | beside[at-1] | beside[at] | beside[at+1])
+		if limit[x] == maskedLimit {
+			quiet = 0
+		}
+		distances[x] = d & quiet
+		sums[x] += d & quiet
+		counts[x] += 256&^beside[at] - quiet
+		columnSums[x] += d & quiet
+		columnCounts[x] -= quiet
+	}
+}
+
+func total(sums, counts []int16) (sum, count int) {
+	for x, s := range sums {
+		sum, count = sum+int(s), count+int(counts[x])
+	}
+	return sum, count
+}
+
+func addSquares(squares []int32, distances []int16) {
+	for x := range squares {
+		squares[x] += int32(distances[x]) * int32(distances[x])
+	}
+}
+
+// quantise gives the keys of calibrated values.
+func quantise(keys []uint16, raw, base []float32, scale float32) {
+	for x := range keys {
+		keys[x] = math.MaxUint16
+		if max(raw[x], -raw[x]) <= adc.LargestFloat {
+			key := min(max(float32((raw[x]-base[x])*scale), -keyOfZero), fullKey-1-keyOfZero)
+			keys[x] = uint16(math.RoundToEven(float64(key)) + keyOfZero)
+		}
+	}
+}
+
+// subtract gives v, with the bits of absent where the mean is NaN. It leaves raw
+// values from odd on to its caller.
+func subtract(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool) {
+	for x := range v {
+		if v[x] = float32(raw[x]) - mean[x] - shift[x&wrap]; isNaN(v[x]) {
+			v[x] = math.Float32frombits(absent)
+		}
+		anyOdd = anyOdd || uint32(raw[x]) >= odd
+	}
+	return anyOdd
+}
+
+// subtractFloat is subtract for calibrated frames, whose odd values are the absent ones.
+func subtractFloat(v, raw, mean, shift []float32, wrap int, absent uint32) (anyOdd bool) {
+	for x, r := range raw[:len(v)] {
+		if r == 0 {
+			r = 0 // a stored -0 must not read as absent
+		}
+		if v[x] = r - mean[x] - shift[x&wrap]; isNaN(v[x]) {
+			v[x] = math.Float32frombits(absent)
+		}
+		anyOdd = anyOdd || !(max(r, -r) <= adc.LargestFloat)
+	}
+	return anyOdd
+}

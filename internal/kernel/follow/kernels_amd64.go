@@ -1,0 +1,11 @@
+//go:build amd64 && !noasm
+
+package follow
+
+import "github.com/sluice-xray/sluice/internal/base/simd"
+
+func init() {
+	if simd.AVX2 {
+		fastKernels = kernels{deviateAVX2, tallyAVX2, totalAVX2, addSquaresAVX2, quantiseAVX2, subtractAVX2, subtractFloatAVX2}
+	}
+}

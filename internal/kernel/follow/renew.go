@@ -1,0 +1,156 @@
+package follow
+
+// follow.cuh repeats these constants. The float32 conversions in this file keep
+// the compiler from fusing a product with a sum.
+const (
+	// With fewer quiet values in an epoch, a pixel may be under a steady light.
+	leastQuiet = 3
+	// A mean that is off by more than 4 of its errors shows that the pixel has moved.
+	surprise = 16
+	// movedDoubt is the variance that the level keeps after a move, since the
+	// window cuts off some of the values; idleDoubt is what an epoch without any adds.
+	movedDoubt, idleDoubt = 0.25, 0.01
+	// slopeKept lets a slope fade, since a group's shift would hide one that all its pixels share.
+	slopeKept = 1 - 1.0/128
+	// A pixel that is inside at most lostInside times is restarted, if
+	// leastSteady of its probes lie within the noise of the lowest.
+	lostInside, leastSteady = 4, 12
+	highestLevel            = fullKey
+)
+
+// groupMove is what an epoch says of a group. It mirrors Move in follow.cuh.
+type groupMove struct {
+	gauge    float32 // its mean shift, which moves into the levels
+	residual float32 // how far its shifts lay above the rough ones, which the pixels' sums are from
+	usable   uint32  // 1 if the pixels' sums are
+}
+
+func moveOf(shifts []shift, g, groups int) (m groupMove) {
+	var frames, applied, quiet, others, residual int64
+	for ; g < len(shifts); g += groups {
+		s := &shifts[g]
+		if s.measured != 0 {
+			frames, applied = frames+1, applied+int64(s.applied)
+		}
+		if s.measured > 0 {
+			quiet, residual = quiet+int64(s.quiet), residual+int64(s.quiet)*int64(s.applied-shiftScale*s.rough)
+		} else {
+			others += int64(s.quiet)
+		}
+	}
+	if frames > 0 {
+		m.gauge = float32(float32(int32(applied/frames)) / shiftScale)
+	}
+	if quiet > 2*others {
+		m.residual, m.usable = float32(float32(int32(residual/quiet))/shiftScale), 1
+	}
+	return m
+}
+
+func quietOf(counts int16) int32   { return int32(counts & 0xFF) }
+func outsideOf(counts int16) int32 { return Epoch - int32(counts>>8) }
+
+// renewRows ends the epoch for a member's pixels.
+func (m *member) renewRows() {
+	m.own.levels, m.own.hot, m.watchList = 0, 0, m.watchList[:0]
+	for y := m.top; y < m.bottom; y++ {
+		for x, column := range m.across {
+			at := y*m.stride + x
+			if m.limit[at] == maskedLimit {
+				continue
+			}
+			p, g, counts := &m.pixels[at], m.down[y]+column, m.counts[at]
+			moved := false
+			if level, steady := m.steadyLevel(at, g); steady {
+				p.level, p.slope, p.p11, p.p12, p.p22, moved = level, 0, movedDoubt, 0, startSlope, true
+				p.noteRestart()
+				m.own.Restarts++
+			} else if quiet := quietOf(counts); m.moves[g].usable != 0 && quiet >= leastQuiet {
+				mean := float32(m.sums[at])/float32(quiet) - (p.level - float32(int32(m.reference[at])+keyOfZero)) - m.moves[g].residual
+				moved = p.filter(mean, 1/float32(quiet), m.Agility)
+			} else if p.p11 < movedDoubt {
+				p.p11 += idleDoubt
+			}
+			if p.level += m.moves[g].gauge; !(p.level >= 0 && p.level <= highestLevel) {
+				p.level = min(max(p.level, 0), highestLevel)
+			}
+			p.judge(&m.watches[at], float32(outsideOf(counts)), m.outsideAround(at, x), m.Noise, moved)
+			if p.watched > 0 {
+				m.watchList = append(m.watchList, int32(at))
+			}
+			m.publishPixel(&m.planes, at, x, y, &m.own)
+		}
+	}
+}
+
+// filter takes the mean of an epoch's values and its variance, and steps on to
+// the next epoch. It reports whether the pixel has moved.
+func (p *pixel) filter(mean, variance, agility float32) (moved bool) {
+	p11, p12, p22 := p.p11, p.p12, p.p22
+	square := float32(mean * mean)
+	if moved = square > surprise*(p11+variance)*p.variance; moved {
+		p11 += square / p.variance
+	}
+	inverse := 1 / (p11 + variance)
+	levelGain, slopeGain := float32(p11*inverse), float32(p12*inverse)
+	p.slope = float32((p.slope + float32(slopeGain*mean)) * slopeKept)
+	p.level = p.level + float32(levelGain*mean) + p.slope
+	p11, p12, p22 = float32(levelGain*variance), float32(slopeGain*variance), p22-float32(slopeGain*p12)
+	if moved {
+		p11 += movedDoubt
+	}
+	p.p12 = p12 + p22
+	p.p11, p.p22 = p11+p12+p.p12, p22+agility
+	return moved
+}
+
+// steadyLevel returns the level at which a pixel that has left its window has settled, if it has.
+// Under a bright light its values are high too, but not steady.
+func (m *member) steadyLevel(at int, g int32) (level float32, steady bool) {
+	if outsideOf(m.counts[at]) < Epoch-lostInside {
+		return 0, false
+	}
+	largest, full, _ := m.keyRange()
+	var values [probes]int32
+	lowest := int32(1 << 30)
+	for k := range values {
+		key := uint32(m.probed[k*len(m.pixels)+at])
+		values[k] = int32(key) - wholeKeys(m.shifts[(Epoch-probes+k)*len(m.groups)+int(g)].applied)
+		if key > largest || key == full {
+			values[k] = 1 << 30
+		}
+		lowest = min(lowest, values[k])
+	}
+	var count, sum int32
+	for _, value := range values {
+		if value < 1<<30 && 2*(value-lowest) <= 3*int32(m.limit[at]) {
+			count, sum = count+1, sum+value
+		}
+	}
+	return float32(sum) / float32(max(count, 1)), count >= leastSteady
+}
+
+// outsideAround returns in how many frames of the epoch a pixel's four neighbours were outside, on average.
+func (m *member) outsideAround(at, x int) float32 {
+	var sum, count int32
+	add := func(at int) {
+		if m.limit[at] != maskedLimit {
+			sum, count = sum+outsideOf(m.counts[at]), count+1
+		}
+	}
+	if x > 0 {
+		add(at - 1)
+	}
+	if x+1 < m.stride {
+		add(at + 1)
+	}
+	if at >= m.stride {
+		add(at - m.stride)
+	}
+	if at+m.stride < len(m.limit) {
+		add(at + m.stride)
+	}
+	return float32(float32(sum) * inverses[count])
+}
+
+var inverses = [...]float32{0, 1, 0.5, 1.0 / 3, 0.25}

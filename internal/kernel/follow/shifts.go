@@ -1,0 +1,188 @@
+package follow
+
+import (
+	"sync/atomic"
+
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+)
+
+// measureRoughly starts a group's shift in a frame. The lower quartile of its
+// samples marks the noise peak, unless there is no such peak, as under a bright light.
+func (m *member) measureRoughly(keys []uint16, g group) shift {
+	largest, _, _ := m.keyRange()
+	values := m.sampled[:0]
+	for _, s := range m.samples[g.first:g.end] {
+		if key := keys[s.pixel]; uint32(key) <= largest {
+			values = append(values, int16(min(distance(key, m.reference[s.at], 0), commonmode.LargestKey)))
+		}
+	}
+	present := len(values)
+	if present == 0 {
+		return shift{}
+	}
+	values = commonmode.Pad(values)
+	lift, width := m.roughWindow()
+	rough := int32(m.order.Select(values, (present-1)/4)) + lift
+	below := func(limit int32) int { return m.order.CountBelow(values, clamp16(limit)) }
+	if 4*(below(rough+width+1)-below(rough-width)) < present || 8*below(rough-2*width) > present {
+		rough = 0
+	}
+	return shift{rough: clamp16(rough), sampled: int16(present)}
+}
+
+// blockRows returns how many rows go through a chunk's frames together, so that
+// their planes stay in the cache. A column's sum over them fits 16 bits.
+func (c *CPU) blockRows() int { return min(max(1<<15/c.stride, 8), Epoch) }
+
+// tallyBlock adds the quiet pixels of some rows of a frame to their own sums and to their groups'.
+func (m *member) tallyBlock(keys []uint16, phase, top, bottom int) {
+	shifts, stride := m.shiftsAt(phase), m.stride
+	_, full, fullStaged := m.keyRange()
+	loudOf := func(y int) []int16 {
+		if y < 0 || y >= m.Shape.Rows {
+			return m.silence
+		}
+		return m.loud[y%3]
+	}
+	m.rough.forget()
+	for y := max(top-1, 0); y <= bottom; y++ {
+		if y < m.Shape.Rows {
+			row := paddedRow(keys, y, m.Shape.Cols, m.keyRow)
+			rough := m.rough.of(&m.layout, y, shifts, func(s *shift) int16 { return int16(s.rough) })
+			saturated := m.deviate(m.distances[y%2], m.loud[y%3][margin:], row, m.reference[y*stride:], m.limit[y*stride:], rough, m.rough.wrap, full, fullStaged)
+			if y >= top && y < bottom {
+				m.noteRow(row, phase, y, saturated)
+			}
+		}
+		if y := y - 1; y >= top {
+			quiet, first := m.distances[y%2], y*stride
+			m.tally(quiet, loudOf(y-1), loudOf(y), loudOf(y+1), m.limit[first:], m.sums[first:], m.counts[first:], m.columnSums, m.columnCounts)
+			if m.survey != nil {
+				m.surveyRow(quiet, y)
+			}
+			if y+1 == bottom || m.down[y+1] != m.down[y] {
+				m.flushColumns(shifts[m.down[y]:])
+			}
+		}
+	}
+}
+
+// noteRow keeps a row of a probe, and counts the saturated values if there may be any.
+func (m *member) noteRow(keys []uint16, phase, y int, saturated bool) {
+	if probe := phase - (Epoch - probes); probe >= 0 && m.survey == nil {
+		copy(m.probed[probe*len(m.pixels)+y*m.stride:], keys[:m.Shape.Cols])
+	}
+	if !saturated {
+		return
+	}
+	_, full, fullStaged := m.keyRange()
+	for x, key := range keys[:m.Shape.Cols] {
+		if saturates(key, full, fullStaged) && !isNaN(m.mean[y*m.stride+x]) {
+			m.own.Saturated++
+		}
+	}
+}
+
+// flushColumns moves the columns' sums to a row of groups.
+func (m *member) flushColumns(shifts []shift) {
+	for g, right := range m.edges[1:] {
+		var sum, quiet int
+		left := m.edges[g]
+		if whole := (right - left) / simd.WideLanes * simd.WideLanes; whole > 0 {
+			sum, quiet = m.total(m.columnSums[left:left+whole], m.columnCounts[left:])
+			left += whole
+		}
+		for x := left; x < right; x++ {
+			sum, quiet = sum+int(m.columnSums[x]), quiet+int(m.columnCounts[x])
+		}
+		if s := &shifts[g]; len(m.members) == 1 {
+			s.sum, s.quiet = s.sum+int64(sum), s.quiet+int32(quiet)
+		} else {
+			atomic.AddInt64(&s.sum, int64(sum))
+			atomic.AddInt32(&s.quiet, int32(quiet))
+		}
+	}
+	clear(m.columnSums)
+	clear(m.columnCounts)
+}
+
+// resolve decides the shifts of a frame. A group with few quiet pixels takes the frame's.
+func (c *CPU) resolve(shifts []shift) (f Frame) {
+	var all, quiet, sum, sampled int64
+	for g := range shifts {
+		s := &shifts[g]
+		all, sampled = all+int64(s.quiet), sampled+int64(s.sampled)
+		if s.quiet >= c.groups[g].needs {
+			quiet, sum = quiet+int64(s.quiet), sum+s.scaledSum()
+		}
+	}
+	if quiet == 0 || brightRatio*all < int64(c.unmasked) {
+		if f.Status = Bright; 2*sampled <= int64(len(c.samples)) {
+			f.Status = Empty
+		}
+		return f
+	}
+	f.Shift = int32(sum / quiet)
+	dead := max(f.Shift, -f.Shift) < c.Deadband
+	if dead {
+		f.Shift = 0
+	}
+	for g := range shifts {
+		s := &shifts[g]
+		s.applied, s.measured = f.Shift, -1
+		if s.quiet >= c.groups[g].needs {
+			if s.measured = 1; !dead {
+				s.applied = int32(s.scaledSum() / int64(s.quiet))
+			}
+		}
+		apart := int64(s.applied-f.Shift) / 16
+		f.Spread += apart * apart
+	}
+	return f
+}
+
+// scaledSum is the sum of the quiet pixels' distances from their references.
+func (s *shift) scaledSum() int64 { return shiftScale * (int64(s.rough)*int64(s.quiet) + s.sum) }
+
+// groupLine holds a value of each column's group, for one row of groups.
+type groupLine[T int16 | float32] struct {
+	values []T
+	wrap   int   // what a kernel masks its column with: one vector serves a row that is one group
+	row    int32 // the first group of the row that it holds
+}
+
+func newGroupLine[T int16 | float32](l *layout, stride int) groupLine[T] {
+	if len(l.edges) == 2 {
+		return groupLine[T]{values: make([]T, simd.WideLanes), wrap: simd.WideLanes - 1}
+	}
+	return groupLine[T]{values: make([]T, stride), wrap: -1}
+}
+
+func (line *groupLine[T]) forget() { line.row = -1 }
+
+func (line *groupLine[T]) of(l *layout, y int, shifts []shift, value func(*shift) T) []T {
+	if line.row != l.down[y] {
+		line.row = l.down[y]
+		for g, right := range l.edges[1:] {
+			v, part := value(&shifts[int(line.row)+g]), line.values
+			if line.wrap < 0 {
+				part = part[l.edges[g]:right]
+			}
+			for x := range part {
+				part[x] = v
+			}
+		}
+	}
+	return line.values
+}
+
+// paddedRow returns a row of a frame, with anything in its padding.
+func paddedRow[T uint16 | float32](frame []T, y, cols int, scratch []T) []T {
+	row := frame[y*cols:]
+	if len(row) < len(scratch) {
+		copy(scratch, row)
+		return scratch
+	}
+	return row[:len(scratch)]
+}

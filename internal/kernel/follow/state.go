@@ -1,0 +1,243 @@
+package follow
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+)
+
+// Start is a pedestal to start from, in the frames' unit.
+type Start struct {
+	Level, Noise []float64 // the level is NaN where masked
+	Groups       commonmode.Tiling
+	Wander       float64 // σ of a frame's shift, if that is to stay uncorrected
+	Frames       int     // that the level was measured from
+	Samples      int     // the memory, in frames
+	KeepHot      bool
+}
+
+// State is all that is known of a sensor between two frames. Its planes have
+// rows that are padded with masked pixels. A back end changes the one it is given.
+type State struct {
+	Rule
+	Totals
+	Phase int // frames since the last renewal
+
+	stride  int
+	base    []float32 // what keyOfZero stands for; nil without a Unit
+	pixels  []pixel
+	watches []watch
+	// These two count through the epoch: the sum of a pixel's quiet distances, and
+	// their number plus 256 for each frame in which it was inside.
+	sums, counts []int16
+	probed       []uint16 // a plane of keys for each probe
+	shifts       []shift  // for each frame of the epoch, and each group
+}
+
+// pixel is a Kalman filter of one pixel's level, in keys, and of its slope in an
+// epoch. It mirrors Pixel in follow.cuh.
+type pixel struct {
+	level, slope    float32 // the level is NaN where masked
+	p11, p12, p22   float32 // their covariance, in units of the variance
+	variance        float32
+	excess          float32 // how many more frames of an epoch it is outside than its neighbours
+	watched, masked uint8   // the epochs for which it stays so
+	jumps           uint8   // rises with each restart, and falls with each epoch
+	hot             uint8   // 1 once it has been recognised
+}
+
+const (
+	// Raw values are the keys up to this noise, at which a limit is well below the widest.
+	noisiestRaw  = 100
+	keysPerSigma = 16
+	// The prior of a pixel: how far it has moved since the darks, and how fast it moves, in σ².
+	startMove, startSlope = 0.01, 0.0004
+	// leastWander is the error of a frame's shift, in σ, that adds 0.5% to the width of a 3×3 peak.
+	leastWander = 1.0 / 30
+	// fullADC is the end of the 14 bits of a MOENCH and a JUNGFRAU.
+	fullADC = 0x3FFF
+	// A JUNGFRAU's G1 and G2 count downwards, and so end at 0x4000 and 0xC000.
+	fullStages = 0xC000
+)
+
+// NewState returns the state at the start of a run of such frames.
+func NewState(info frame.Info, start Start) *State {
+	s := &State{Rule: newRule(info, start), stride: simd.Padded(info.Shape.Cols)}
+	size, unit := s.Shape.Rows*s.stride, float64(s.unit())
+	s.pixels, s.watches, s.shifts = make([]pixel, size), make([]watch, size), make([]shift, Epoch*s.Groups.Count(s.Shape))
+	s.sums, s.counts, s.probed = hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[uint16](probes*size)
+	if s.Unit != 0 {
+		s.base = hostmem.Large[float32](size)
+	}
+	doubt := float32(startMove + 1/float64(max(1, start.Frames)))
+	parallel.Split(size, func(first, end int) {
+		for at := first; at < end; at++ {
+			i, x := at/s.stride*s.Shape.Cols+at%s.stride, at%s.stride
+			if x >= s.Shape.Cols || math.IsNaN(start.Level[i]) {
+				s.pixels[at].level = nan
+				continue
+			}
+			level, noise := float32(start.Level[i]), max(start.Noise[i]/unit, 0.25)
+			if s.base != nil {
+				s.base[at], level = level, keyOfZero
+			}
+			s.pixels[at] = pixel{level: level, p11: doubt, p22: startSlope, variance: float32(noise * noise)}
+		}
+	})
+	return s
+}
+
+func newRule(info frame.Info, start Start) Rule {
+	r := Rule{Shape: info.Shape, Groups: start.Groups.Within(info.Shape), Float: adc.IsCalibrated(info), KeepHot: start.KeepHot,
+		Largest: uint32(info.Detector.LargestValue())}
+	noise := max(robust.RoughMedian(start.Noise), 1e-15)
+	if r.Float || noise > noisiestRaw {
+		r.Unit = float32(noise / keysPerSigma)
+	}
+	r.Full, r.FullStaged = FullValues(info, robust.RoughMedian(start.Level)+float64(6*noise))
+	r.Noise = float32(noise / float64(r.unit()))
+	if start.Wander > leastWander*noise {
+		r.Deadband = int32(min(4*shiftScale*start.Wander/float64(r.unit()), 1<<24))
+	}
+	// A filter with this gain is about as noisy as a plain mean over a quarter of the memory.
+	gain := min(3*Epoch/float64(start.Samples), 0.6)
+	r.Agility = float32(gain * gain * gain * gain / (4 * Epoch))
+	return r
+}
+
+// FullValues returns Rule.Full and Rule.FullStaged for frames whose darks reach up to a value.
+func FullValues(info frame.Info, darks float64) (full, fullStaged uint32) {
+	switch {
+	case adc.IsCalibrated(info):
+	case info.Detector == frame.Jungfrau:
+		return fullADC, fullStages
+	case darks < fullADC:
+		return fullADC, noValue
+	}
+	return noValue, noValue
+}
+
+var nan = float32(math.NaN())
+
+func isNaN(value float32) bool { return math.IsNaN(float64(value)) }
+
+// Fits says whether the state can go on with such frames and settings.
+func (s *State) Fits(info frame.Info, start Start) bool {
+	want := newRule(info, start)
+	want.Full = s.Full // which the drift of the levels must not change
+	return want == s.Rule
+}
+
+// Resume returns a copy that goes on where s left off, with its totals at 0. It
+// also masks the pixels for which level is NaN.
+func (s *State) Resume(level []float64) *State {
+	next := *s
+	next.Totals, next.pixels, next.watches, next.shifts = Totals{}, slices.Clone(s.pixels), slices.Clone(s.watches), slices.Clone(s.shifts)
+	next.sums, next.counts, next.probed = slices.Clone(s.sums), slices.Clone(s.counts), slices.Clone(s.probed)
+	for i, value := range level {
+		p := &next.pixels[s.at(i)]
+		if p.hot = min(p.masked, 1); math.IsNaN(value) {
+			*p = pixel{level: nan}
+		}
+	}
+	return &next
+}
+
+// at returns the place in a padded plane of a pixel of a frame.
+func (s *State) at(i int) int { return i/s.Shape.Cols*s.stride + i%s.Shape.Cols }
+
+// Level returns each pixel's level in the frames' unit, with the shifts since the last renewal.
+func (s *State) Level() []float64 {
+	level, groups := hostmem.Large[float64](s.Shape.Pixels()), s.Groups.Count(s.Shape)
+	moves := make([]groupMove, groups)
+	for g := range moves {
+		moves[g] = moveOf(s.shifts[:s.Phase*groups], g, groups)
+	}
+	down, across := s.Groups.Indices(s.Shape)
+	for y, row := range down {
+		for x, column := range across {
+			at := y*s.stride + x
+			level[y*s.Shape.Cols+x] = float64(s.inUnit(at, s.pixels[at].level+moves[row+column].gauge))
+		}
+	}
+	return level
+}
+
+// inUnit turns a level in keys into the frames' unit.
+func (s *State) inUnit(at int, level float32) float32 {
+	switch {
+	case isNaN(level):
+		return nan
+	case s.base == nil:
+		return level
+	}
+	return s.base[at] + float32((level-keyOfZero)*s.Unit)
+}
+
+// Hot returns the pixels that the run has recognised as hot, by their index in a frame.
+func (s *State) Hot() (hot []int) {
+	for at := range s.pixels {
+		if s.pixels[at].hot != 0 {
+			hot = append(hot, at/s.stride*s.Shape.Cols+at%s.stride)
+		}
+	}
+	return hot
+}
+
+// TypicalNoise returns that of the median pixel, in the frames' unit.
+func (r Rule) TypicalNoise() float64 { return float64(r.Noise) * float64(r.unit()) }
+
+// Measures returns a frame's mean level, but for a constant, its shift, and the
+// variance of its groups' shifts about that, in the frames' unit. So many pixels are not masked.
+func (r Rule) Measures(f Frame, pixels int) (level, shift, variance float64) {
+	unit := float64(r.unit())
+	return float64(f.Levels) * unit / float64(max(1, pixels)), float64(float64(f.Shift) * unit / shiftScale),
+		float64(f.Spread) * unit * unit / float64(256*r.Groups.Count(r.Shape))
+}
+
+// planes are what a State's pixels come to in the present epoch.
+type planes struct {
+	reference []int16   // the level in whole keys, less keyOfZero
+	limit     []int16   // the distance within which a pixel is inside
+	mean      []float32 // in the frames' unit, and NaN where masked
+}
+
+// publish derives the planes, and the totals of the epoch.
+func (s *State) publish() planes {
+	size := len(s.pixels)
+	p := planes{hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[float32](size)}
+	s.levels, s.hot = 0, 0
+	for _, part := range parallel.Gather(size, func(first, end int) (t Totals) {
+		for at := first; at < end; at++ {
+			if isNaN(s.pixels[at].level) {
+				p.limit[at], p.mean[at] = maskedLimit, nan
+				continue
+			}
+			p.limit[at] = int16(min(quietSigmas*math.Sqrt(float64(s.pixels[at].variance)), widestLimit-1) + 1)
+			s.publishPixel(&p, at, at%s.stride, at/s.stride, &t)
+		}
+		return t
+	}) {
+		s.levels, s.hot = s.levels+part.levels, s.hot+part.hot
+	}
+	return p
+}
+
+func (s *State) publishPixel(into *planes, at, x, y int, t *Totals) {
+	p := &s.pixels[at]
+	// Each pixel rounds at another fraction, so that the errors cancel in any group.
+	reference := int32(p.level+float32(float32(2*((x+3*y)&7)+1)/16)) - keyOfZero
+	into.reference[at], into.mean[at] = int16(reference), s.inUnit(at, p.level)
+	t.levels += int64(reference)
+	if p.masked > 0 && !s.KeepHot {
+		into.mean[at] = nan
+		t.hot++
+	}
+}

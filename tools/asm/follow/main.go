@@ -1,0 +1,185 @@
+// Command follow generates the AVX2 kernels of internal/kernel/follow. Their plain
+// Go twins in that package define what they compute.
+package main
+
+import (
+	"math"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-xray/sluice/tools/asm/emit"
+)
+
+const (
+	lanes, words = 8, 16 // in a vector
+	marginBytes  = 2 * words
+	signBit      = 1 << 31
+	// ahead is how many bytes ahead a frame is fetched.
+	ahead = 2048
+)
+
+// Predicates of VCMPPS.
+const (
+	unordered = operand.U8(3)
+	notAtMost = operand.U8(6) // true for NaN
+)
+
+func main() { emit.Generate(deviate, tally, total, addSquares, quantise, subtract, subtractFloat) }
+
+func splatWord(word uint16) reg.VecVirtual { return emit.Splat(uint32(word) * 0x10001) }
+
+func splatWordParam(name string) reg.VecVirtual {
+	return emit.Apply(build.VPBROADCASTW, emit.SplatParam(name).AsX())
+}
+
+// wrapped returns a column's place in a line of groups.
+func wrapped(x, wrap reg.Register) reg.Register {
+	at := build.GP64()
+	build.MOVQ(x, at)
+	build.ANDQ(wrap, at)
+	return at
+}
+
+// returnAny returns whether a vector has a bit set.
+func returnAny(v reg.VecVirtual) {
+	set := build.GP8()
+	build.VPTEST(v, v)
+	build.SETNE(set)
+	emit.Return(set)
+}
+
+func deviate() {
+	emit.Function("deviateAVX2", "func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)", "is deviate.")
+	distances, loud, keys := emit.Base("distances"), emit.Base("loud"), emit.Base("keys")
+	reference, limit, rough, wrap := emit.Base("reference"), emit.Base("limit"), emit.Base("rough"), emit.Param("wrap")
+	full, fullStaged, top, lowest, saturated := splatWordParam("full"), splatWordParam("fullStaged"), splatWord(0x8000), splatWord(0x8001), emit.Splat(0)
+	emit.Loop("next", emit.Len("distances"), words, func(x reg.GPVirtual) {
+		build.PREFETCHT0(emit.At(keys, x, 2, ahead))
+		key := emit.Load(emit.At(keys, x, 2, 0))
+		either := emit.Apply(build.VORPS, emit.Apply(build.VPCMPEQW, full, key), emit.Apply(build.VPCMPEQW, fullStaged, emit.Apply(build.VORPS, top, key)))
+		build.VPOR(either, saturated, saturated)
+		d := emit.Apply(build.VPSUBSW, emit.At(reference, x, 2, 0), emit.Apply(build.VXORPS, top, key))
+		build.VPSUBSW(emit.At(rough, wrapped(x, wrap), 2, 0), d, d)
+		build.VPMAXSW(lowest, d, d)
+		build.VMOVDQU(d, emit.At(distances, x, 2, 0))
+		build.VMOVDQU(emit.Apply(build.VPCMPGTW, emit.At(limit, x, 2, 0), emit.Apply(build.VPABSW, d)), emit.At(loud, x, 2, 0))
+	})
+	returnAny(saturated)
+}
+
+func tally() {
+	emit.Function("tallyAVX2", "func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)", "is tally.")
+	distances, above, beside, below, limit := emit.Base("distances"), emit.Base("above"), emit.Base("beside"), emit.Base("below"), emit.Base("limit")
+	sums, counts, columnSums, columnCounts := emit.Base("sums"), emit.Base("counts"), emit.Base("columnSums"), emit.Base("columnCounts")
+	masked, one, inside := splatWord(math.MaxInt16), splatWord(1), splatWord(256)
+	emit.Loop("next", emit.Len("distances"), words, func(x reg.GPVirtual) {
+		add := func(v reg.VecVirtual, line reg.Register) {
+			build.VMOVDQU(emit.Apply(build.VPADDW, emit.At(line, x, 2, 0), v), emit.At(line, x, 2, 0))
+		}
+		own := emit.Load(emit.At(beside, x, 2, marginBytes))
+		busy := emit.Apply(build.VORPS, own, emit.Apply(build.VPCMPEQW, emit.At(limit, x, 2, 0), masked))
+		for _, other := range []operand.Mem{emit.At(above, x, 2, marginBytes), emit.At(below, x, 2, marginBytes),
+			emit.At(beside, x, 2, marginBytes-2), emit.At(beside, x, 2, marginBytes+2)} {
+			build.VPOR(other, busy, busy)
+		}
+		d, quiet := emit.Apply(build.VANDNPS, emit.At(distances, x, 2, 0), busy), emit.Apply(build.VANDNPS, one, busy)
+		build.VMOVDQU(d, emit.At(distances, x, 2, 0))
+		add(d, sums)
+		add(emit.Apply(build.VORPS, quiet, emit.Apply(build.VANDNPS, inside, own)), counts)
+		add(d, columnSums)
+		add(quiet, columnCounts)
+	})
+	emit.Return()
+}
+
+func total() {
+	emit.Function("totalAVX2", "func(sums, counts []int16) (sum, count int)", "is total.")
+	sums, counts, one, sum, count := emit.Base("sums"), emit.Base("counts"), splatWord(1), emit.Splat(0), emit.Splat(0)
+	emit.Loop("next", emit.Len("sums"), words, func(x reg.GPVirtual) {
+		build.VPADDD(emit.Apply(build.VPMADDWD, emit.At(sums, x, 2, 0), one), sum, sum)
+		build.VPADDD(emit.Apply(build.VPMADDWD, emit.At(counts, x, 2, 0), one), count, count)
+	})
+	both, upper := build.YMM(), build.XMM()
+	build.VPHADDD(count, sum, both)
+	build.VEXTRACTI128(operand.U8(1), both, upper)
+	build.VPADDD(upper, both.AsX(), upper)
+	build.VPHADDD(upper, upper, upper)
+	first, second := build.GP64(), build.GP64()
+	build.VMOVQ(upper, second)
+	build.MOVLQSX(second.As32(), first)
+	build.SARQ(operand.U8(32), second)
+	emit.Return(first, second)
+}
+
+func addSquares() {
+	emit.Function("addSquaresAVX2", "func(squares []int32, distances []int16)", "is addSquares.")
+	squares, distances := emit.Base("squares"), emit.Base("distances")
+	emit.Loop("next", emit.Len("squares"), lanes, func(x reg.GPVirtual) {
+		d := emit.Apply(build.VPMOVZXWD, emit.At(distances, x, 2, 0))
+		build.VMOVDQU(emit.Apply(build.VPADDD, emit.At(squares, x, 4, 0), emit.Apply(build.VPMADDWD, d, d)), emit.At(squares, x, 4, 0))
+	})
+	emit.Return()
+}
+
+// absentFloats returns a function that finds the calibrated values that are absent.
+func absentFloats() func(raw reg.VecVirtual) reg.VecVirtual {
+	largest, sign := emit.Splat(math.Float32bits(1e12)), emit.Splat(signBit)
+	return func(raw reg.VecVirtual) reg.VecVirtual {
+		return emit.Compare(emit.Apply(build.VANDNPS, raw, sign), notAtMost, largest)
+	}
+}
+
+func quantise() {
+	emit.Function("quantiseAVX2", "func(keys []uint16, raw, base []float32, scale float32)", "is quantise.")
+	keys, raw, base, scale := emit.Base("keys"), emit.Base("raw"), emit.Base("base"), emit.Apply(build.VBROADCASTSS, emit.Address("scale"))
+	lo, hi, zeroKey, absentKey := emit.Splat(math.Float32bits(-0x8000)), emit.Splat(math.Float32bits(0x7FFD)), emit.Splat(0x8000), emit.Splat(0xFFFF)
+	absent := absentFloats()
+	emit.Loop("next", emit.Len("keys"), lanes, func(x reg.GPVirtual) {
+		r := emit.Load(emit.At(raw, x, 4, 0))
+		key := emit.Apply(build.VMULPS, scale, emit.Apply(build.VSUBPS, emit.At(base, x, 4, 0), r))
+		build.VCVTPS2DQ(emit.Apply(build.VMINPS, hi, emit.Apply(build.VMAXPS, lo, key)), key)
+		build.VBLENDVPS(absent(r), absentKey, emit.Apply(build.VPADDD, zeroKey, key), key)
+		upper := build.XMM()
+		build.VEXTRACTI128(operand.U8(1), key, upper)
+		build.VPACKUSDW(upper, key.AsX(), upper)
+		build.VMOVDQU(upper, emit.At(keys, x, 2, 0))
+	})
+	emit.Return()
+}
+
+// subtraction returns a function that stores a vector of v.
+func subtraction() func(x reg.Register, raw reg.VecVirtual) {
+	out, mean, shift, wrap, absent := emit.Base("v"), emit.Base("mean"), emit.Base("shift"), emit.Param("wrap"), emit.SplatParam("absent")
+	return func(x reg.Register, raw reg.VecVirtual) {
+		build.PREFETCHT0(emit.At(mean, x, 4, ahead))
+		v := emit.Apply(build.VSUBPS, emit.At(mean, x, 4, 0), raw)
+		build.VSUBPS(emit.At(shift, wrapped(x, wrap), 4, 0), v, v)
+		build.VBLENDVPS(emit.Compare(v, unordered, v), absent, v, v)
+		build.VMOVUPS(v, emit.At(out, x, 4, 0))
+	}
+}
+
+func subtract() {
+	emit.Function("subtractAVX2", "func(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool)", "is subtract.")
+	raw, store, highest := emit.Base("raw"), subtraction(), emit.Splat(0)
+	emit.Loop("next", emit.Len("v"), lanes, func(x reg.GPVirtual) {
+		build.PREFETCHT0(emit.At(raw, x, 2, ahead))
+		r := emit.Apply(build.VPMOVZXWD, emit.At(raw, x, 2, 0))
+		build.VPMAXUD(r, highest, highest)
+		store(x, emit.Apply(build.VCVTDQ2PS, r))
+	})
+	returnAny(emit.Apply(build.VPCMPEQD, highest, emit.Apply(build.VPMAXUD, emit.SplatParam("odd"), highest)))
+}
+
+func subtractFloat() {
+	emit.Function("subtractFloatAVX2", "func(v, raw, mean, shift []float32, wrap int, absent uint32) (anyOdd bool)", "is subtractFloat.")
+	raw, store, absent, zero, odd := emit.Base("raw"), subtraction(), absentFloats(), emit.Splat(0), emit.Splat(0)
+	emit.Loop("next", emit.Len("v"), lanes, func(x reg.GPVirtual) {
+		r := emit.Apply(build.VADDPS, emit.At(raw, x, 4, 0), zero)
+		build.VORPS(absent(r), odd, odd)
+		store(x, r)
+	})
+	returnAny(odd)
+}
