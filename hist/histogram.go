@@ -32,11 +32,19 @@ func (a Axis) Check() error {
 	return nil
 }
 
-// Bin returns the bin of a value in [Lo, Hi).
+// checkEdges refuses bins so narrow that rounding moves their edges by a good part of one.
+func (a Axis) checkEdges() error {
+	if width := (a.Hi - a.Lo) / float64(a.Bins); width < max(-a.Lo, a.Hi, 0x1p-900)*0x1p-48 {
+		return fmt.Errorf("float64 cannot tell %d bins over %v:%v apart; use fewer, or a wider range", a.Bins, a.Lo, a.Hi)
+	}
+	return nil
+}
+
+// Bin returns the bin of a value in [Lo, Hi), such that Edge(bin) <= value < Edge(bin+1).
 func (a Axis) Bin(value float64) int { return kernel.Axis(a).Bin(value) }
 
-// Edge returns where a bin starts.
-func (a Axis) Edge(bin int) float64 { return a.Lo + float64(bin)*(a.Hi-a.Lo)/float64(a.Bins) }
+// Edge returns where a bin starts. Edge(Bins) is Hi.
+func (a Axis) Edge(bin int) float64 { return kernel.Axis(a).Edge(bin) }
 
 // Quantity says what a histogram counts.
 type Quantity string
@@ -88,7 +96,7 @@ func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
 	return &Histogram{d, hostmem.Large[uint32](d.Pixels() * d.Bins)}, nil
 }
 
-func (d Description) check() error { return cmp.Or(d.Shape.Check(), d.Axis.Check()) }
+func (d Description) check() error { return cmp.Or(d.Shape.Check(), d.Axis.Check(), d.checkEdges()) }
 
 // Spectrum returns the counts of a pixel, counted in row-major order, sharing their storage.
 func (h *Histogram) Spectrum(pixel int) []uint32 { return h.Counts[pixel*h.Bins:][:h.Bins] }

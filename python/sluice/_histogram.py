@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from ._job import Report, path_text, range_text, run, shape_text
 from ._pedestal import MaskLike, Pedestal, pedestal_options
 from ._progress import Progress
 
+_Quantity = Literal["raw", "subtracted", "cluster_sums"]
+
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
@@ -23,7 +25,7 @@ class Histogram:
     counts: NDArray[np.uint32] = field(repr=False)
     range: tuple[float, float]
     _: KW_ONLY
-    quantity: Literal["raw", "subtracted", "cluster_sums"] = "raw"
+    quantity: _Quantity = "raw"
     whole_values: bool = False
     """Whether every value was a whole number, so that a bin stands for those in it."""
     totals: dict[str, int] = field(default_factory=dict)
@@ -31,9 +33,16 @@ class Histogram:
     summary: Report = field(default_factory=dict, repr=False)
     """What `sluice hist --json` prints, if histogram() made this."""
 
+    def __post_init__(self) -> None:
+        if self.quantity not in get_args(_Quantity):
+            raise Error(f"`quantity` is one of {', '.join(get_args(_Quantity))}, not {self.quantity!r}")
+
     @property
     def edges(self) -> NDArray[np.float64]:
-        return np.linspace(self.range[0], self.range[1], self.counts.shape[-1] + 1)
+        """A value v is counted in bin i if edges[i] <= v < edges[i + 1]."""
+        (lo, hi), bins = map(float, self.range), self.counts.shape[-1]
+        # In the order in which the counting rounds, which is not that of linspace.
+        return np.append(lo + np.arange(bins) * (hi - lo) / bins, hi)
 
     @classmethod
     def load(cls, path: Path) -> Self:

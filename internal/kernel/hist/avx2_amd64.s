@@ -85,36 +85,42 @@ next:
 	VZEROUPPER
 	RET
 
-// func locateAVX2(bins []int32, values []float32, axis *[3]float64)
+// func locateAVX2(bins []int32, values []float32, lo float64, hi float64, scale float64, count float64)
 // Requires: AVX, AVX2
-TEXT ·locateAVX2(SB), NOSPLIT, $0-56
+TEXT ·locateAVX2(SB), NOSPLIT, $0-80
 	MOVQ         bins_base+0(FP), AX
 	MOVQ         values_base+24(FP), CX
-	MOVQ         axis+48(FP), DX
-	VBROADCASTSD (DX), Y0
-	VBROADCASTSD 8(DX), Y1
-	VBROADCASTSD 16(DX), Y2
+	VBROADCASTSD lo+48(FP), Y0
+	VBROADCASTSD hi+56(FP), Y1
+	VBROADCASTSD scale+64(FP), Y2
+	VBROADCASTSD count+72(FP), Y3
 	MOVL         $0xffffffff, DX
-	VMOVD        DX, X3
-	VPBROADCASTD X3, Y3
-	VCVTDQ2PD    X3, Y3
-	VSUBPD       Y0, Y1, Y4
-	VADDPD       Y3, Y2, Y5
+	VMOVD        DX, X4
+	VPBROADCASTD X4, Y4
+	VCVTDQ2PD    X4, Y4
+	VSUBPD       Y0, Y1, Y5
+	VADDPD       Y4, Y3, Y6
 	MOVQ         values_len+32(FP), DX
 	XORL         BX, BX
 
 next:
-	VCVTPS2PD   (CX)(BX*4), Y6
-	VCMPPD      $0x01, Y0, Y6, Y7
-	VCMPPD      $0x05, Y1, Y6, Y8
-	VSUBPD      Y0, Y6, Y6
-	VMULPD      Y2, Y6, Y6
-	VDIVPD      Y4, Y6, Y6
-	VMINPD      Y5, Y6, Y6
-	VORPD       Y7, Y8, Y7
-	VBLENDVPD   Y7, Y3, Y6, Y6
-	VCVTTPD2DQY Y6, X6
-	VMOVDQU     X6, (AX)(BX*4)
+	VCVTPS2PD   (CX)(BX*4), Y7
+	VCMPPD      $0x01, Y0, Y7, Y8
+	VCMPPD      $0x05, Y1, Y7, Y9
+	VSUBPD      Y0, Y7, Y10
+	VMULPD      Y2, Y10, Y10
+	VROUNDPD    $0x08, Y10, Y10
+	VMINPD      Y6, Y10, Y10
+	VMULPD      Y5, Y10, Y11
+	VDIVPD      Y3, Y11, Y11
+	VADDPD      Y0, Y11, Y11
+	VCMPPD      $0x01, Y11, Y7, Y7
+	VANDPD      Y4, Y7, Y7
+	VADDPD      Y10, Y7, Y7
+	VORPD       Y8, Y9, Y8
+	VBLENDVPD   Y8, Y4, Y7, Y7
+	VCVTTPD2DQY Y7, X7
+	VMOVDQU     X7, (AX)(BX*4)
 	ADDQ        $0x04, BX
 	CMPQ        BX, DX
 	JL          next

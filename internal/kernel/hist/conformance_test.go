@@ -244,3 +244,49 @@ func TestTooLargeIsRefusedWithItsSize(t *testing.T) {
 		testenv.WantError(t, err, "2199.0 GB")
 	})
 }
+
+// aroundEdges is one frame of the numbers of a type that lie on and beside each edge.
+func aroundEdges[T float32 | float64](t frame.Type, a hist.Axis, next func(from, towards T) T) *stored {
+	var values []T
+	for bin := range a.Bins + 1 {
+		edge := T(a.Edge(bin))
+		values = append(values, edge, next(edge, -math.MaxFloat32), next(edge, math.MaxFloat32))
+	}
+	i := -1
+	return storedAs(t, frame.Shape{Rows: 1, Cols: len(values)}, 1, func() T { i++; return values[i] })
+}
+
+func TestExactCountsAgreeWithTheEdges(t *testing.T) {
+	tenths := hist.Axis{Bins: 10, Lo: 0.9, Hi: 1.1}
+	if bin := tenths.Bin(1); bin != 5 {
+		t.Errorf("1 is in bin %d, but edge 5 is %v", bin, tenths.Edge(5))
+	}
+	r, axes := rand.New(rand.NewPCG(1, 10)), []hist.Axis{tenths, {Bins: 200, Lo: 1e9, Hi: 1e9 + 1e-3}, {Bins: 1, Lo: -0.1, Hi: 0.3}}
+	for range 20 {
+		lo := r.IntN(400) - 200
+		axes = append(axes, hist.Axis{Bins: pick(r, 10, 100, 1+r.IntN(200)), Lo: float64(lo) / 10, Hi: float64(lo+1+r.IntN(100)) / 10})
+	}
+	onEachDevice(t, func(t *testing.T, device compute.Device) {
+		for _, a := range axes {
+			for _, s := range []*stored{aroundEdges(frame.Float32, a, math.Nextafter32), aroundEdges(frame.Float64, a, math.Nextafter)} {
+				for _, plain := range []bool{false, true} {
+					filler := testenv.Must(hist.NewFiller(s, hist.Options{Axis: a, Compute: compute.Options{Device: device, Plain: plain}}))
+					testenv.Must(filler.Fill(t.Context(), s))
+					h := testenv.Must(filler.Histogram())
+					testenv.Check(t, filler.Close())
+					for i, count := range h.Counts {
+						value, bin := s.values[i/a.Bins], i%a.Bins
+						if inside := a.Edge(bin) <= value && value < a.Edge(bin+1); inside != (count == 1) || inside && a.Bin(value) != bin {
+							t.Fatalf("%+v counts the %s %v %d times in bin %d, and Bin gives %d", a, s.info.Type, value, count, bin, a.Bin(value))
+						}
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestBinsThatFloat64CannotTellApartAreRefused(t *testing.T) {
+	_, err := hist.New(frame.Shape{Rows: 1, Cols: 1}, hist.Axis{Bins: 1000, Lo: 1e15, Hi: 1e15 + 1}, hist.Raw)
+	testenv.WantError(t, err, "cannot tell 1000 bins")
+}

@@ -29,7 +29,7 @@ type cpu struct {
 	Config
 	info     frame.Info
 	kernels  kernels
-	axis     [3]float64
+	ruler    *ruler
 	largest  uint32
 	counts   []uint32
 	table    *[1 << 16]int32 // for raw uint16
@@ -50,12 +50,12 @@ func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cp
 		return nil, err
 	}
 	c := &cpu{Config: config, info: info, kernels: fastKernels, counts: hostmem.Large[uint32](shape.Pixels() * bins), tiles: tilesOf(config.Masked),
-		axis: [3]float64{config.Lo, config.Hi, float64(bins)}, largest: uint32(info.Detector.LargestValue())}
+		ruler: newRuler(config.Axis), largest: uint32(info.Detector.LargestValue())}
 	if plain {
 		c.kernels = plainKernels
 	}
 	if c.Base == nil && info.Type == frame.Uint16 {
-		c.table = binTable(c.Axis)
+		c.table = binTable(c.ruler)
 	}
 	c.members = make([]member, max(1, min(threads, len(c.tiles))))
 	c.Host = offload.NewHost(offload.Plan{Batch: batch, Depth: cpuDepth, Readers: (len(c.members) + 2) / 2}, len(c.members), offload.Kernels(plain))
@@ -112,14 +112,14 @@ func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte) {
 		countWide(c, m, tile, unsafeslice.As[float64](pixels))
 		return
 	}
-	k.locate(bins, values, &c.axis)
+	k.locate(bins, values, c.ruler)
 	countLocated(c, m, tile, values)
 }
 
 // countWide counts values that float32 cannot hold.
 func countWide[T uint32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
 	for i, value := range values {
-		m.bins[i] = c.binOrNone(float64(value))
+		m.bins[i] = c.ruler.binOrNone(float64(value))
 	}
 	countLocated(c, m, tile, values)
 }

@@ -38,7 +38,12 @@ __device__ void add_up(unsigned long long *total, unsigned long long own) {
 
 template <typename T, bool TRACK>
 __device__ void fill(const Arguments &a) {
-    const double width = __dsub_rn(a.hi, a.lo), bins = a.bins;
+    const double width = __dsub_rn(a.hi, a.lo), bins = a.bins, scale = __ddiv_rn(bins, width);
+    // Axis.Bin in axis.go: the nearest edge, and then the value's side of it.
+    const auto bin_of = [&](double value) {
+        const int nearest = min(__double2int_rn(__dmul_rn(__dsub_rn(value, a.lo), scale)), a.bins - 1);
+        return nearest - (value < __dadd_rn(a.lo, __ddiv_rn(__dmul_rn(nearest, width), bins)));
+    };
     Outside own = {};
     for (int pixel = blockIdx.x * THREADS + threadIdx.x; pixel < a.pixels; pixel += gridDim.x * THREADS) {
         if (a.masked[pixel]) continue;
@@ -61,7 +66,7 @@ __device__ void fill(const Arguments &a) {
                     value = v;
                 }
                 if (value >= a.lo && value < a.hi)
-                    atomicAdd(&counts[min((int)__ddiv_rn(__dmul_rn(__dsub_rn(value, a.lo), bins), width), a.bins - 1)], 1);
+                    atomicAdd(&counts[bin_of(value)], 1);
                 else if (isnan(value))
                     own.absent++;
                 else if (isinf(value))

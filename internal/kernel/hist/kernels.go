@@ -12,7 +12,7 @@ import (
 type kernels struct {
 	trackUint16  func(values []float32, raw []uint16, base, offset, gate []float32, weight float32, largest uint32)
 	trackFloat32 func(values, raw, base, offset, gate []float32, weight float32, largest uint32)
-	locate       func(bins []int32, values []float32, axis *[3]float64)
+	locate       func(bins []int32, values []float32, r *ruler)
 	prefetch     func(memory []byte)
 }
 
@@ -45,26 +45,18 @@ func track(raw float32, present bool, base float32, offset *float32, gate, weigh
 	return v
 }
 
-// locate gives each value's bin, or -1. The axis is Lo, Hi and Bins.
-func locate(bins []int32, values []float32, axis *[3]float64) {
-	a := Axis{int(axis[2]), axis[0], axis[1]}
+// locate gives each value's bin, or -1.
+func locate(bins []int32, values []float32, r *ruler) {
 	for i, value := range values {
-		bins[i] = a.binOrNone(float64(value))
+		bins[i] = r.binOrNone(float64(value))
 	}
-}
-
-func (a Axis) binOrNone(value float64) int32 {
-	if value >= a.Lo && value < a.Hi {
-		return int32(a.Bin(value))
-	}
-	return -1
 }
 
 // binTable returns the bin of every uint16, or -1.
-func binTable(a Axis) *[1 << 16]int32 {
+func binTable(r *ruler) *[1 << 16]int32 {
 	var table [1 << 16]int32
 	for value := range table {
-		table[value] = a.binOrNone(float64(value))
+		table[value] = r.binOrNone(float64(value))
 	}
 	return &table
 }

@@ -16,18 +16,6 @@ import (
 // fetched into the cache once for each batch.
 const batchBytes = 40 << 20
 
-// Axis is Bins equal bins over [Lo, Hi).
-type Axis struct {
-	Bins   int
-	Lo, Hi float64
-}
-
-// Bin returns the bin of a value in [Lo, Hi). It divides last, because a
-// precomputed scale puts values on an edge into the wrong bin.
-func (a Axis) Bin(value float64) int {
-	return min(int((value-a.Lo)*float64(a.Bins)/(a.Hi-a.Lo)), a.Bins-1)
-}
-
 // Config is what a Stage counts.
 type Config struct {
 	Axis

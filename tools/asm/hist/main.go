@@ -19,6 +19,9 @@ const (
 	notAtMost = operand.U8(6)
 )
 
+// toNearest is a mode of VROUNDPD.
+const toNearest = operand.U8(8)
+
 func main() { emit.Generate(trackers, locate, prefetch) }
 
 func trackers() {
@@ -58,19 +61,20 @@ func track(name, rawType string, newLoader func() func(raw, i reg.Register) reg.
 }
 
 func locate() {
-	emit.Function("locateAVX2", "func(bins []int32, values []float32, axis *[3]float64)", "is locate for a positive multiple of 8 values.")
-	bins, values, axis := emit.Base("bins"), emit.Base("values"), emit.Param("axis")
-	constant := func(i int) reg.VecVirtual {
-		return emit.Apply(build.VBROADCASTSD, operand.Mem{Base: axis, Disp: 8 * i})
-	}
-	lo, hi, count := constant(0), constant(1), constant(2)
+	emit.Function("locateAVX2", "func(bins []int32, values []float32, lo, hi, scale, count float64)", "is locate for a positive multiple of 8 values.")
+	bins, values := emit.Base("bins"), emit.Base("values")
+	constant := func(name string) reg.VecVirtual { return emit.Apply(build.VBROADCASTSD, emit.Address(name)) }
+	lo, hi, scale, count := constant("lo"), constant("hi"), constant("scale"), constant("count")
 	minusOne := emit.Apply(build.VCVTDQ2PD, emit.Splat(math.MaxUint32).AsX())
 	width, last := emit.Apply(build.VSUBPD, lo, hi), emit.Apply(build.VADDPD, minusOne, count)
 	emit.Loop("next", emit.Len("values"), 4, func(i reg.GPVirtual) {
 		v, whole := emit.Apply(build.VCVTPS2PD, emit.At(values, i, 4, 0)), build.XMM()
 		below, above := emit.Apply(build.VCMPPD, less, lo, v), emit.Apply(build.VCMPPD, notLess, hi, v)
-		bin := emit.Apply(build.VDIVPD, width, emit.Apply(build.VMULPD, count, emit.Apply(build.VSUBPD, lo, v)))
-		build.VMINPD(last, bin, bin)
+		nearest := emit.Apply(build.VMULPD, scale, emit.Apply(build.VSUBPD, lo, v))
+		build.VROUNDPD(toNearest, nearest, nearest)
+		build.VMINPD(last, nearest, nearest)
+		edge := emit.Apply(build.VADDPD, lo, emit.Apply(build.VDIVPD, count, emit.Apply(build.VMULPD, width, nearest)))
+		bin := emit.Apply(build.VADDPD, nearest, emit.Apply(build.VANDPD, minusOne, emit.Apply(build.VCMPPD, less, edge, v)))
 		build.VBLENDVPD(emit.Apply(build.VORPD, below, above), minusOne, bin, bin)
 		build.VCVTTPD2DQY(bin, whole)
 		build.VMOVDQU(whole, emit.At(bins, i, 4, 0))
