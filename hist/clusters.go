@@ -42,22 +42,4 @@ func (s ClusterSums) Write(b *cluster.Batch) error {
 	return nil
 }
 
-// GuessClusterAxis is GuessAxis for the sums of the clusters in the first megabyte of src.
-func GuessClusterAxis(src cluster.Source, bins int) (Axis, error) {
-	const sampleBytes, frameHeaderBytes = 1 << 20, 8
-	var sums []float64
-	var scratch cluster.Batch
-	for position, bytes := 0, 0; position < src.Len() && bytes < sampleBytes; position++ {
-		f, err := src.ReadFrame(position, &scratch)
-		if err != nil {
-			return Axis{}, err
-		}
-		bytes += frameHeaderBytes + len(f.Records)
-		for i := range f.Len() {
-			sums = append(sums, f.At(i).Sum())
-		}
-	}
-	return axisOver(sums, bins, isWhole(src.Layout()), src.Name())
-}
-
 func isWhole(l cluster.Layout) bool { return l.Type == frame.Int32 || l.Type == frame.Int16 }

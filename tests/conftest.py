@@ -1,5 +1,6 @@
 """Runs the sluice command for tests that check it against other people's libraries."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -93,3 +94,15 @@ def testdata():
     if not os.environ.get("SLUICE_TESTDATA"):
         pytest.skip("SLUICE_TESTDATA is not set, so there is no recorded detector data")
     return Path(os.environ["SLUICE_TESTDATA"])
+
+
+@pytest.fixture(scope="session")
+def reference(testdata):
+    """The module sensor.py beside the recorded data: a synthetic sensor with real flaws, which owes nothing to Sluice."""
+    path = testdata.parent / "reference/sensor.py"
+    if not path.exists():
+        pytest.skip(f"{path} is missing")
+    spec = importlib.util.spec_from_file_location("sensor", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

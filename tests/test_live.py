@@ -268,6 +268,19 @@ def test_exact_live_equals_offline(beamline, sluice, run, tmp_path, stage, outpu
     assert "--image" not in stage or same_bytes(tmp_path, "live_image.npy", "offline_image.npy")
 
 
+def test_hist_chooses_the_range_of_a_file_when_the_shutter_opens_late(beamline, sluice, tmp_path):
+    random = np.random.default_rng(1)
+    frames = random.normal(4600, 17, (900, 16, 24))
+    frames[400:] += 1180 * (random.random((500, 16, 24)) < 0.01)
+    np.save(tmp_path / "late.npy", frames := frames.astype(np.uint16))
+    offline = sluice("hist", tmp_path / "late.npy", "--bins", 50, "-o", tmp_path / "offline.npy")
+    live, publisher = beamline.live("--once", "--stage", "hist", "--bins", 50, "-o", "live.npy")
+    publisher.acquire(frames)
+    result = live.finish()["acquisitions"][0]["result"]
+    assert (result["lo"], result["hi"]) == (offline["lo"], offline["hi"]) and 5900 < result["hi"] < 6500
+    assert same_bytes(tmp_path, "live.npy", "offline.npy")
+
+
 def test_hist_counts_together_the_losses_before_and_after_choosing_its_range(beamline, run):
     live, publisher = beamline.live("--once", "--stage", "hist", "--bins", 50, "-o", "out.npy")
     for i, pixels in enumerate(run.data):

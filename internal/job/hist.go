@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
@@ -19,7 +20,7 @@ import (
 type Hist struct {
 	Common `set:"data=Files of frames, or of clusters." set:"output=The histogram to write, as .npy."`
 	Bins   int         `json:"bins" default:"1000" placeholder:"N" help:"The number of equal bins."`
-	Range  closedRange `json:"range" placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the 0.1 to 99.9 percentiles of the first frames, with room above for photons)."`
+	Range  closedRange `json:"range" placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the noise peak and the photon peak, as the first frames with photons show them)."`
 	Darks
 	Gate float64 `json:"gate" default:"3" help:"Values within so many σ of the pedestal update it; 0 keeps it fixed."`
 
@@ -136,21 +137,33 @@ func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ 
 	return report, err
 }
 
-// Previewer is a stream that can show its first frames before it brings them.
+// Previewer is a stream that can show its next frames before it brings them.
 type Previewer interface {
-	// Preview returns so many frames, or fewer if the stream ends, and the stream that starts with them.
+	// Preview returns so many frames after those of the last call, or fewer if the stream ends, and the stream that starts with them.
 	Preview(ctx context.Context, frames int) (first, whole frame.Source, err error)
 }
 
-func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (_ hist.Axis, err error) {
-	const guessFrames, guessBytes = 100, 64 << 20 // at least what the guess looks at
-	first := r.data
-	if stream, ok := r.data.(Previewer); ok {
-		if first, r.data, err = stream.Preview(ctx, min(guessFrames, guessBytes/r.info.FrameBytes()+1)); err != nil {
-			return o.Axis, err
-		}
+// guessAxis leaves a stream with the frames that the guess has looked at.
+func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (hist.Axis, error) {
+	stream, ok := r.data.(Previewer)
+	if !ok {
+		return hist.GuessAxis(r.data, o)
 	}
-	return hist.GuessAxis(first, o)
+	info := r.data.Info()
+	var held []frame.Source
+	return hist.GuessStreamAxis(info, func(frames int) (frame.Source, error) {
+		piece, rest, err := stream.Preview(ctx, frames)
+		if err != nil {
+			return nil, err
+		}
+		parts := append(slices.Clone(held), rest)
+		whole, err := frame.Concat(parts[0], parts[1:]...)
+		if err != nil {
+			return nil, err
+		}
+		held, r.data = append(held, piece), frame.Wrap(whole, info, frame.Changes{})
+		return piece, nil
+	}, o)
 }
 
 func (h *Hist) settings(first int, p *pedestal.Pedestal) map[string]any {

@@ -99,7 +99,7 @@ def histogram(
 ) -> Histogram:
     """Counts each pixel's values, less a tracked pedestal if there is one, or the sums of its clusters.
 
-    The keywords are the flags of `sluice hist`. Without a `range`, the first frames choose one.
+    The keywords are the flags of `sluice hist`. Without a `range`, the first frames with photons choose one.
     An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
     With an `output` the counts go to that file without being held, and the result maps it.
     """
