@@ -25,7 +25,9 @@ type Files struct {
 	Dark  string `json:"dark"`  // the master of the dark frames
 	Data  string `json:"data"`  // the master of the frames with photons
 	Truth string `json:"truth"` // a .npy with the frame, x, y and energy of each photon
-	Gains string `json:"gains"` // a .npy with what a photon gives in each pixel, in ADU
+	Gains string `json:"gains"` // a .npy with what a photon of the first line gives in each pixel, in ADU
+	// BadPixels is a .npy with 1 for a hot pixel and 2 for a noisy one. A sensor without bad pixels has none.
+	BadPixels string `json:"bad_pixels,omitempty"`
 }
 
 // WriteOptions are the settings of Write.
@@ -47,7 +49,7 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 	}
 	darkMaster, darkFiles := layoutOf(darks).Files(filepath.Join(dir, "dark"))
 	dataMaster, dataFiles := layoutOf(data).Files(filepath.Join(dir, "data"))
-	paths := Files{darkMaster, dataMaster, filepath.Join(dir, "photons.npy"), filepath.Join(dir, "photon_adu.npy")}
+	paths := Files{Dark: darkMaster, Data: dataMaster, Truth: filepath.Join(dir, "photons.npy"), Gains: filepath.Join(dir, "photon_adu.npy")}
 
 	// Masters come last, so that a run is whole once it can be opened.
 	var files []*output.File
@@ -58,6 +60,19 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 		}
 		defer file.Discard()
 		files = append(files, file)
+	}
+	var mask []*output.File
+	if r.Hot.Pixels+r.Noisy.Pixels > 0 {
+		paths.BadPixels = filepath.Join(dir, "bad_pixels.npy")
+		file, err := output.Policy{Force: o.Force}.Create(paths.BadPixels)
+		if err != nil {
+			return Files{}, err
+		}
+		defer file.Discard()
+		if err := r.writeBadPixels(file); err != nil {
+			return Files{}, err
+		}
+		mask = append(mask, file)
 	}
 	progressFrom := func(before int) func(int) {
 		return func(done int) {
@@ -77,12 +92,24 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 	}
 	peaks := r.Gains()
 	for i := range peaks {
-		peaks[i] *= r.Energy
+		peaks[i] *= r.mainEnergy()
 	}
 	if err := npy.WriteArray(files[1], npy.Array{Shape: []int{r.Shape.Rows, r.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(peaks)}); err != nil {
 		return Files{}, err
 	}
-	return paths, output.Commit(files...)
+	return paths, output.Commit(append(mask, files...)...)
+}
+
+func (r Run) writeBadPixels(file *output.File) error {
+	flaws := make([]uint8, r.Shape.Pixels())
+	hot, noisy := r.BadPixels()
+	for _, pixel := range hot {
+		flaws[pixel] = 1
+	}
+	for _, pixel := range noisy {
+		flaws[pixel] = 2
+	}
+	return npy.WriteArray(file, npy.Array{Shape: []int{r.Shape.Rows, r.Shape.Cols}, Type: frame.Uint8, Data: flaws})
 }
 
 func layoutOf(src frame.Source) sls.Run {
@@ -111,7 +138,7 @@ var truthFields = []npy.Field{
 }
 
 func (r Run) writeTruth(ctx context.Context, file *output.File, frames int) error {
-	records := npy.RecordHeader(truthFields, int64(frames)*int64(r.Photons))
+	records := npy.RecordHeader(truthFields, r.TotalPhotons(frames))
 	var photons []Photon
 	var generator rand.PCG
 	for position := range frames {
@@ -121,9 +148,9 @@ func (r Run) writeTruth(ctx context.Context, file *output.File, frames int) erro
 		if ctx.Err() != nil {
 			return fmt.Errorf("stopped writing %s: %w", file.Path(), context.Cause(ctx))
 		}
-		records, photons = records[:0], r.appendPhotons(photons[:0], &generator, position)
+		records, photons = records[:0], r.appendPhotons(photons[:0], &generator, dataStreams, position)
 		for _, p := range photons {
-			for _, field := range [...]uint64{uint64(position + 1), math.Float64bits(p.X), math.Float64bits(p.Y), math.Float64bits(r.Energy)} {
+			for _, field := range [...]uint64{uint64(position + 1), math.Float64bits(p.X), math.Float64bits(p.Y), math.Float64bits(p.Energy)} {
 				records = binary.LittleEndian.AppendUint64(records, field)
 			}
 		}

@@ -16,6 +16,7 @@ const jsonRuns = `
 demo -o demo
 synth -o run --shape 16x16 --frames 2000 --darks 100 --photons 6
 synth -o hard --shape 16x16 --frames 2000 --darks 100 --photons 6 --energy 2360
+synth -o flawed --shape 4x4 --frames 1 --darks 2 --hot-pixels 1
 pedestal run/dark_master_0.json -o ped.npy --explain
 pedestal g0_master_0.json g1_master_0.json g2_master_0.json -o stages.npy
 find run/data_master_0.json --dark run/dark_master_0.json -o a.clust --write-mask bad.npy --trace trace.json --explain
