@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -33,7 +34,15 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	stage, err := finder.Start(src, rule, stateOf(start, o.Threshold), o.Compute)
+	var auto *autopedestal.Run
+	var first finder.State
+	if o.Threshold.IsPlain() {
+		first = stateOf(start, o.Threshold)
+	} else {
+		auto = autopedestal.Begin(start, src.Info(), frame.Mask{})
+		first, rule.Group, rule.Recover = finder.NewFollowing(&auto.Run, auto.Level, auto.Noise, start.Step), frame.Shape{}, false
+	}
+	stage, err := finder.Start(src, rule, first, o.Compute)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +57,9 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		numbers.Add(slot.Frames.Meta)
 		for i, counts := range result.Counts {
 			s.add(counts, rule.Recover)
-			watch.Add(slot.Frames.Meta[i].Number, counts)
+			if auto == nil {
+				watch.Add(slot.Frames.Meta[i].Number, counts)
+			}
 		}
 		return sink.Write(&batch)
 	})
@@ -60,7 +71,12 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	if err != nil {
 		return nil, err
 	}
-	s.Hits, s.Pedestal = state.Hits, pedestalOf(state, start)
+	if s.Hits = state.Hits; auto == nil {
+		s.Pedestal = pedestalOf(state, start)
+	} else {
+		s.Pedestal, s.Corrections = auto.End()
+		s.MaskedPixels += s.Corrections.MaskedHot()
+	}
 	stalls, stalledAtEnd := watch.Finish()
 	if s.Health, err = s.examine(src, rule, start, stalls); err != nil {
 		return nil, err
@@ -99,7 +115,7 @@ func stateOf(p *pedestal.Pedestal, threshold Threshold) finder.State {
 func pedestalOf(s finder.State, start *pedestal.Pedestal) *pedestal.Pedestal {
 	p := *start
 	p.Mean, p.Noise = s.MeanAndNoise()
-	p.WarmNoise = slices.Clone(start.WarmNoise)
+	p.WarmNoise, p.Auto = slices.Clone(start.WarmNoise), nil
 	return &p
 }
 

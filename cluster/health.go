@@ -11,10 +11,7 @@ import (
 )
 
 // Pixel is a place in a frame.
-type Pixel struct {
-	X int `json:"x"`
-	Y int `json:"y"`
-}
+type Pixel = pedestal.Pixel
 
 // Stall is a range of frames in which the pedestal of many pixels did not follow.
 type Stall struct {
@@ -26,7 +23,7 @@ type Stall struct {
 // Health names the pixels that misbehaved, in row-major order. All but Hot and
 // Stalls are judged on the run's last frames, and need at least 8.
 type Health struct {
-	Hot   []Pixel // fired far more often than the pixels around them
+	Hot   []Pixel // fired far more often than the pixels around them, and shared no charge with them
 	Stuck []Pixel // read one high value
 	Dead  []Pixel // read one value that is not high
 	// Adrift pixels vary, but stayed beyond the threshold, where nothing updates
@@ -53,16 +50,23 @@ func (s *Summary) examine(src frame.Source, rule finder.Rule, start *pedestal.Pe
 		}
 	}
 	found, err := health.Run{Source: src, Start: health.Pedestal{Mean: start.Mean, Noise: start.Noise, Step: start.Step},
-		End: health.Pedestal{Mean: s.Pedestal.Mean, Noise: s.Pedestal.Noise}, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits}.Examine()
+		End: health.Pedestal{Mean: s.Pedestal.Mean, Noise: s.Pedestal.Noise}, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits, Followed: s.Corrections != nil}.Examine()
 	places := func(indices []int) []Pixel {
 		pixels := make([]Pixel, len(indices))
 		for i, index := range indices {
-			pixels[i] = Pixel{index % rule.Shape.Cols, index / rule.Shape.Cols}
+			pixels[i] = Pixel{X: index % rule.Shape.Cols, Y: index / rule.Shape.Cols}
 		}
 		return pixels
 	}
 	h = Health{Hot: places(found.Hot), Stuck: places(found.Stuck), Dead: places(found.Dead),
 		Adrift: places(found.Adrift), AdriftSince: found.AdriftSince, Stalls: make([]Stall, len(stalls))}
+	if s.Corrections != nil {
+		// A pixel that is stuck fires too, but is named for what it is.
+		h.Hot = slices.DeleteFunc(append(h.Hot, s.Corrections.Hot...), func(p Pixel) bool {
+			_, stuck := slices.BinarySearch(found.Stuck, p.Y*rule.Shape.Cols+p.X)
+			return stuck
+		})
+	}
 	for i, one := range stalls {
 		h.Stalls[i] = Stall(one)
 	}

@@ -7,15 +7,17 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// Threshold says which σ sets a pixel's threshold.
-type Threshold string
+// Threshold says how the pedestal is followed, and which σ sets a pixel's threshold.
+type Threshold = pedestal.Threshold
 
-// The threshold modes.
+// The thresholds, as in package pedestal.
 const (
-	Track Threshold = "track" // the current σ
-	Fixed Threshold = "fixed" // σ at the end of the pedestal's warm-up, as in aare
+	Auto  = pedestal.Auto
+	Track = pedestal.Track
+	Fixed = pedestal.Fixed
 )
 
 // UsualRecoverAfter is a period in which, at a usual flux, even a pixel in
@@ -28,9 +30,10 @@ type Options struct {
 	Size      int        // of the window: 3 (the default), 5, 7 or 9
 	Type      frame.Type // of the values: int32 or float32, the default for raw frames and for calibrated ones
 	Sigma     float64    // the threshold in units of a pixel's noise; 5 by default
-	Threshold Threshold  // Track by default
+	Threshold Threshold  // Auto by default
 	// RecoverAfter, unless 0, cuts the run into periods of so many frames. A
 	// pixel that a whole period did not update takes its last value as its mean.
+	// Auto has no need of it.
 	RecoverAfter int
 	Compute      compute.Options
 }
@@ -57,10 +60,8 @@ func (o Options) Check() error {
 		return fmt.Errorf("the finder gives int32 or float32 values, not %q", layout.Type)
 	case !(o.sigma() >= leastSigma && o.sigma() <= largestSigma):
 		return fmt.Errorf("sigma must be from %v to %.0f, not %v", leastSigma, largestSigma, o.Sigma)
-	case o.Threshold != "" && o.Threshold != Track && o.Threshold != Fixed:
-		return fmt.Errorf("the threshold is track or fixed, not %q", o.Threshold)
 	case o.RecoverAfter < 0 || o.RecoverAfter > longestPeriod:
 		return fmt.Errorf("the period of recovery must be from 1 to %d frames, not %d", longestPeriod, o.RecoverAfter)
 	}
-	return o.Compute.Check()
+	return cmp.Or(o.Threshold.Check(), o.Compute.Check())
 }

@@ -19,12 +19,13 @@ import (
 // Summary is what Find met. All but Backend and Timeline is the same on every device.
 type Summary struct {
 	Totals
-	Health   Health
-	Warnings []error            // the source's, and whatever in Totals and Health needs a look
-	Hits     []uint32           // clusters centred on each pixel
-	Pedestal *pedestal.Pedestal // as it stood after the last frame
-	Backend  compute.Backend
-	Timeline *timeline.Timeline
+	Health      Health
+	Corrections *pedestal.Corrections // nil with a plain threshold
+	Warnings    []error               // the source's, and whatever in Totals and Health needs a look
+	Hits        []uint32              // clusters centred on each pixel
+	Pedestal    *pedestal.Pedestal    // as it stood after the last frame
+	Backend     compute.Backend
+	Timeline    *timeline.Timeline
 }
 
 // Totals counts the clusters, and all that was left out.
@@ -36,9 +37,9 @@ type Totals struct {
 	MaskedPixels int `json:"masked_pixels"`
 
 	// These are summed over the frames.
-	AbsentPixels    int64 `json:"absent_pixels"`   // in a lost packet, 0xFFFF or NaN
-	SwitchedPixels  int64 `json:"switched_pixels"` // of a JUNGFRAU, out of the first gain stage
-	RestartedPixels int64 `json:"restarted_pixels"`
+	AbsentPixels    int64 `json:"absent_pixels"`    // in a lost packet, 0xFFFF or NaN
+	SwitchedPixels  int64 `json:"switched_pixels"`  // of a JUNGFRAU, out of the first gain stage
+	RestartedPixels int64 `json:"restarted_pixels"` // by Options.RecoverAfter
 }
 
 func (t *Totals) add(c finder.Counts, recovers bool) {
@@ -58,7 +59,14 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []erro
 	values := int64(s.Frames) * int64(info.Shape.Pixels())
 	warn.If(10*(s.AbsentPixels+s.SwitchedPixels) > values, "%d of %d pixel values are absent or out of the first gain stage", s.AbsentPixels+s.SwitchedPixels, values)
 
-	advice := fmt.Errorf("; take new darks, or give %w", option.Named("recover"))
+	if c := s.Corrections; c != nil {
+		warn.If(c.BrightFrames > 0, "the flux is too high to tell photons apart in %d of %s, whose clusters are not single photons; "+
+			"sluice energy gives their energy, or their photons, in each pixel", c.BrightFrames, words.Count(s.Frames, "frame"))
+		warn.If(c.SaturatedValues > 0, "%s %s saturated, and marked as %d in the clusters",
+			words.Count(c.SaturatedValues, "pixel value"), words.Pick(c.SaturatedValues, "is", "are"), Saturated)
+	}
+
+	advice := fmt.Errorf("; take new darks, or give %w or the default, %w", option.Named("recover"), option.With("threshold", Auto))
 	if o.RecoverAfter > 0 {
 		advice = errors.New("")
 	}
@@ -77,7 +85,11 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []erro
 		pixels []Pixel
 		name   string
 	}{{s.Health.Hot, "hot pixel"}, {s.Health.Stuck, "stuck pixel"}, {s.Health.Dead, "dead pixel"}} {
-		warn.If(len(kind.pixels) > 0, "%w", health.BadPixels(list(kind.pixels, kind.name)))
+		if masked := kind.name == "hot pixel" && s.Corrections.MaskedHot() > 0; masked {
+			warn.If(len(kind.pixels) > 0, "masked %s; %w keeps hot pixels", list(kind.pixels, kind.name), option.Named("keep-hot"))
+		} else {
+			warn.If(len(kind.pixels) > 0, "%w", health.BadPixels(list(kind.pixels, kind.name)))
+		}
 	}
 	return warn.All
 }
@@ -92,7 +104,7 @@ func list(pixels []Pixel, noun string) string {
 	var places []string
 	lo, hi := pixels[0], pixels[0]
 	for i, p := range pixels {
-		lo, hi = Pixel{min(lo.X, p.X), min(lo.Y, p.Y)}, Pixel{max(hi.X, p.X), max(hi.Y, p.Y)}
+		lo, hi = Pixel{X: min(lo.X, p.X), Y: min(lo.Y, p.Y)}, Pixel{X: max(hi.X, p.X), Y: max(hi.Y, p.Y)}
 		if i < named {
 			places = append(places, fmt.Sprintf("(x=%d, y=%d)", p.X, p.Y))
 		}

@@ -3,12 +3,16 @@ package energy
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -36,19 +40,19 @@ type Constants struct {
 	Planes [][]float64
 	// Warnings say what is doubtful about them. Convert passes them on in its Summary.
 	Warnings []error
+
+	measured *pedestal.Pedestal // that they are from, whose noise lets the pedestal correct itself
 }
 
-// FromPedestal returns the means of each gain stage, sharing their storage.
+// FromPedestal returns the means of each gain stage, sharing their storage. Unlike
+// bare planes, these constants let Convert follow the pedestal of the first stage.
 func FromPedestal(p *pedestal.Pedestal) (Constants, error) {
 	if p.Step != 0 {
 		return Constants{}, fmt.Errorf("%s was measured from calibrated frames; energies need the pedestal of raw darks", p.Name)
 	}
-	c := Constants{Kind: Pedestal, Name: p.Name, Shape: p.Shape, Geometry: p.Geometry, Planes: [][]float64{p.Mean}}
+	c := Constants{Kind: Pedestal, Name: p.Name, Shape: p.Shape, Geometry: p.Geometry, Planes: [][]float64{p.Mean}, measured: p}
 	if p.Stages != nil {
 		c.Planes = p.Stages.Mean[:]
-	}
-	if p.CommonMode != "" {
-		c.Warnings = []error{fmt.Errorf("%s: its common mode (%s) is for finding photons, and is not subtracted from energies", p.Name, p.CommonMode)}
 	}
 	return c, nil
 }
@@ -78,21 +82,43 @@ func (c Constants) check(what Kind, info frame.Info) error {
 }
 
 // newTable checks that the constants suit a source, and lays them out for the kernels.
-func newTable(info frame.Info, pedestal, gain Constants, o Options) (*kernel.Table, error) {
+// It also starts the run of a pedestal that corrects itself, if the frames come in order.
+func newTable(info frame.Info, pedestal, gain Constants, o Options, inOrder bool) (_ *kernel.Table, auto *autopedestal.Run, _ error) {
 	if adc.IsCalibrated(info) {
-		return nil, fmt.Errorf("%s holds %s frames, which count as calibrated; energies are made from raw whole numbers", info.Name, info.Type)
+		return nil, nil, fmt.Errorf("%s holds %s frames, which count as calibrated; energies are made from raw whole numbers", info.Name, info.Type)
 	}
 	if err := cmp.Or(o.Check(), pedestal.check(Pedestal, info), gain.check(Gain, info), o.Mask.CheckFor(info)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Constants for three stages say that frames of an unnamed detector are a JUNGFRAU's.
 	staged := info.Detector == frame.Jungfrau || len(pedestal.Planes) == Stages || len(gain.Planes) == Stages
 	if staged {
 		if err := checkRange(pedestal); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return kernel.NewTable(pedestal.Planes, gain.Planes, o.Mask.Bad, staged, o.PhotonEnergy), nil
+	if staged {
+		info.Detector = frame.Jungfrau
+	}
+	masked := o.Mask.Bad
+	if p := pedestal.measured; p != nil && inOrder && !o.Threshold.IsPlain() {
+		if err := p.Check(); err != nil {
+			return nil, nil, err
+		}
+		auto, masked = autopedestal.Begin(p, info, o.Mask), make([]bool, len(p.Mean))
+		for i, level := range auto.Level {
+			// A pixel that lacks only the first stage's pedestal is counted as such.
+			masked[i] = o.Mask.Bad != nil && o.Mask.Bad[i] || math.IsNaN(level) && !math.IsNaN(p.Mean[i])
+		}
+	}
+	t := kernel.NewTable(pedestal.Planes, gain.Planes, masked, staged, o.PhotonEnergy)
+	if auto != nil {
+		t.Followed = &auto.Run
+		t.Saturate(auto.Full, auto.FullStaged)
+	} else if !o.Threshold.IsPlain() {
+		t.Saturate(follow.FullValues(info, robust.RoughMedian(pedestal.Planes[0])))
+	}
+	return t, auto, nil
 }
 
 // checkRange refuses a pedestal into which the gain bits were averaged.

@@ -1,6 +1,7 @@
 package energy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,10 +10,12 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Limits of PhotonEnergy, in keV. The upper one catches most values in eV.
@@ -26,8 +29,11 @@ type Options struct {
 	// PhotonEnergy, in keV, turns each energy into the nearest whole number of
 	// such photons. Ties go to the even number, and no count is below 0.
 	PhotonEnergy float64
-	Mask         frame.Mask
-	Compute      compute.Options
+	// Threshold is pedestal.Auto by default: saturated values are NaN, and a pedestal from
+	// FromPedestal corrects itself as in package cluster. With Track and Fixed it stays fixed.
+	Threshold pedestal.Threshold
+	Mask      frame.Mask
+	Compute   compute.Options
 }
 
 // Check returns an error if an option is out of range.
@@ -35,7 +41,7 @@ func (o Options) Check() error {
 	if inRange := o.PhotonEnergy >= leastPhotonEnergy && o.PhotonEnergy <= mostPhotonEnergy; !inRange && o.PhotonEnergy != 0 {
 		return fmt.Errorf("the photon energy must be from %v to %v keV, not %v", leastPhotonEnergy, mostPhotonEnergy, o.PhotonEnergy)
 	}
-	return o.Compute.Check()
+	return cmp.Or(o.Threshold.Check(), o.Compute.Check())
 }
 
 // Unit returns "keV" or "photons".
@@ -66,7 +72,7 @@ func (o Options) Output(raw frame.Info) frame.Info {
 // detector and either set of constants has three planes.
 func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, sink frame.Sink, o Options) (*Summary, error) {
 	info := src.Info()
-	t, err := newTable(info, pedestal, gain, o)
+	t, auto, err := newTable(info, pedestal, gain, o, true)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +83,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	}
 	defer stage.Close()
 
-	losses := lossTally{Tally: survey.NewTally(info), masked: o.Mask.Bad}
+	losses := lossTally{Tally: survey.NewTally(info), masked: t.Masked}
 	line, err := offload.RunFrames(ctx, stage, src, o.Compute, func(b frame.Batch) error {
 		losses.add(b.Meta)
 		return sink.Write(b)
@@ -91,18 +97,24 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	}
 	s := &Summary{Totals: newTotals(info, line.Frames, &losses, counts, switched), Switched: switched, Backend: stage.Backend(), Timeline: line}
 	s.Warnings = s.warnings(info, pedestal, gain)
+	switch p := pedestal.measured; {
+	case auto != nil:
+		s.Pedestal, s.Corrections = auto.End()
+	case p != nil && p.CommonMode != "":
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: its common mode (%s) is subtracted from energies only with %w", p.Name, p.CommonMode, option.With("threshold", "auto")))
+	}
 	return s, nil
 }
 
-// NewSource returns the frames that Convert would write, as a source for another
-// stage. It is a frame.Stream if src is one, and closing it closes src.
+// NewSource returns the frames that Convert would write with a fixed pedestal, as a source
+// for another stage, which can follow its own. It is a frame.Stream if src is one, and closing it closes src.
 //
 // Frames are calibrated on the CPU, by whichever goroutine reads them, so of
 // o.Compute only Plain applies. The stage that reads them counts their NaN as absent;
 // only Convert tells the causes apart.
 func NewSource(src frame.Source, pedestal, gain Constants, o Options) (frame.Source, error) {
 	raw := src.Info()
-	t, err := newTable(raw, pedestal, gain, o)
+	t, _, err := newTable(raw, pedestal, gain, o, false)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
+	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -15,6 +16,10 @@ import (
 type Summary struct {
 	Totals
 	Switched []uint32 // for each pixel, masked or not, the frames in which it was in G1 or G2
+	// These are nil unless the pedestal corrects itself.
+	Corrections *pedestal.Corrections
+	Pedestal    *pedestal.Pedestal // as it stood after the last frame
+
 	Warnings []error
 	Backend  compute.Backend
 	Timeline *timeline.Timeline
@@ -32,10 +37,11 @@ type Totals struct {
 
 // NaNs counts the NaN in all frames, each under the first cause that holds.
 type NaNs struct {
-	Masked       int64 `json:"masked"`
+	Masked       int64 `json:"masked"`        // hot pixels too
 	Lost         int64 `json:"lost"`          // in a lost packet
 	Absent       int64 `json:"absent"`        // 0xFFFF
 	InvalidStage int64 `json:"invalid_stage"` // gain bits 10
+	Saturated    int64 `json:"saturated"`     // at the end of the ADC's range
 	NoPedestal   int64 `json:"no_pedestal"`   // for the stage that the pixel was in
 	NoGain       int64 `json:"no_gain"`       // 0, NaN or infinite
 }
@@ -67,7 +73,7 @@ func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, sw
 		Frames: frames, Losses: tally.Losses().Totals(info),
 		NaN: NaNs{
 			Masked: counts[kernel.Masked], Lost: tally.pixels, Absent: counts[kernel.Absent] - tally.pixels,
-			InvalidStage: counts[kernel.Invalid], NoPedestal: counts[kernel.NoPedestal], NoGain: counts[kernel.NoGain],
+			InvalidStage: counts[kernel.Invalid], Saturated: counts[kernel.Saturated], NoPedestal: counts[kernel.NoPedestal], NoGain: counts[kernel.NoGain],
 		},
 	}
 	for _, frames := range switched {
@@ -86,6 +92,7 @@ func (s *Summary) warnings(info frame.Info, pedestal, gain Constants) []error {
 	having := func(n int64, what, advice string) { warnOfNaN(n, words.Pick(n, "has ", "have ")+what, advice) }
 	warnOfNaN(s.NaN.Lost, fmt.Sprintf("of %s %s in lost packets", words.Count(s.IncompleteFrames, "frame"), words.Pick(s.NaN.Lost, "lies", "lie")), "")
 	having(s.NaN.InvalidStage, "the invalid gain bits 10", "")
+	warnOfNaN(s.NaN.Saturated, words.Pick(s.NaN.Saturated, "is", "are")+" saturated", "")
 	advice := ""
 	if s.SwitchedPixels > 0 {
 		advice = "; G1 and G2 need darks taken with that gain forced"

@@ -13,6 +13,7 @@ package events
 import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -53,6 +54,10 @@ func (f SinkFunc) Write(found Frame) error { return f(found) }
 // Summary is what Find met.
 type Summary struct {
 	Totals
+	// These are nil unless the pedestal corrects itself.
+	Corrections *pedestal.Corrections
+	Pedestal    *pedestal.Pedestal // as it stood after the last frame
+
 	Warnings []error // the source's, and whatever in Totals needs a look
 	Backend  compute.Backend
 	Timeline *timeline.Timeline

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -61,7 +62,9 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 // stage turns a batch into events. The pedestal ties each frame to the one
 // before, so members first share the rows; they then share the frames.
 type stage struct {
-	picker
+	picker   // nil if there is a followed
+	followed *followed
+	auto     *autopedestal.Run
 	*offload.Host
 	picked    []picked   // for each member
 	labellers []labeller // for each member
@@ -84,6 +87,9 @@ func newStage(info frame.Info, start *pedestal.Pedestal, o Options, host *offloa
 		s.picker = subtractedPickers[info.Type](info, o, members)
 	case adc.IsCalibrated(info) != (start.Step != 0):
 		err = fmt.Errorf("of %s and the pedestal from %s, one holds raw ADC values and the other calibrated floats", info.Name, start.Name)
+	case !o.Threshold.IsPlain():
+		s.auto = autopedestal.Begin(start, info, o.Mask)
+		s.followed = newFollowed(s.auto, o, members)
 	case adc.IsCalibrated(info):
 		s.picker = newTracker[float32](info.Shape, -adc.LargestFloat, adc.LargestFloat, start, o, members)
 	default:
@@ -99,7 +105,10 @@ func (s *stage) Steps() []pipeline.Step {
 func (s *stage) work(member int, slot *pipeline.Slot) {
 	frames, mine := slot.Frames, &s.picked[member]
 	mine.candidates, mine.ends = mine.candidates[:0], append(mine.ends[:0], 0)
-	for i := range frames.Len() {
+	if s.followed != nil {
+		s.followed.pickAll(member, frames, mine)
+	}
+	for i := 0; s.picker != nil && i < frames.Len(); i++ {
 		s.pick(member, slot.First+i, frames.Frame(i), &frames.Meta[i], mine)
 		mine.ends = append(mine.ends, len(mine.candidates))
 	}
@@ -135,7 +144,13 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 		all.countAdrift(p.adrift, p.adriftAt)
 	}
 	s.Losses = losses.Totals(info)
-	s.MaskedPixels, s.AdriftPixels = work.masked(), all.adrift
+	if s.AdriftPixels = all.adrift; work.followed == nil {
+		s.MaskedPixels = work.masked()
+	} else {
+		_ = work.followed.Finish() // which fails only on a GPU
+		s.Pedestal, s.Corrections = work.auto.End()
+		s.MaskedPixels = s.Pedestal.Masked() + s.Corrections.MaskedHot()
+	}
 
 	warn := survey.Notes{Name: info.Name, All: losses.Warnings(info)}
 	warn.If(s.Frames == 0, "there are no frames")

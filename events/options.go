@@ -46,7 +46,7 @@ type Options struct {
 	Seed         Level // Sigma(5) by default
 	Neighbour    Level // the same as Seed by default
 	Connectivity int   // the pixels that touch a pixel: 4, or 8 (the default) with the corners
-	// Threshold says which σ of a pedestal counts: cluster.Track by default.
+	// Threshold says how a pedestal is followed, and which σ counts: cluster.Auto by default.
 	Threshold cluster.Threshold
 	// Noise is σ for frames without a pedestal, if a threshold needs it.
 	Noise   *cluster.NoiseMap

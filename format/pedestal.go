@@ -27,13 +27,14 @@ var (
 type pedestalSidecar struct {
 	sidecar.Header
 	frame.Shape
-	Planes     []string       `json:"planes"`
-	Samples    int            `json:"samples"`
-	Darks      int            `json:"darks"`
-	CommonMode string         `json:"common_mode"`
-	Step       float64        `json:"step"`
-	StageDarks *[3]int        `json:"stage_darks,omitempty"`
-	Details    map[string]any `json:"details,omitempty"` // the darks' geometry
+	Planes     []string         `json:"planes"`
+	Samples    int              `json:"samples"`
+	Darks      int              `json:"darks"`
+	CommonMode string           `json:"common_mode"`
+	Step       float64          `json:"step"`
+	StageDarks *[3]int          `json:"stage_darks,omitempty"`
+	Details    map[string]any   `json:"details,omitempty"` // the darks' geometry
+	Auto       *pedestal.Robust `json:"auto,omitempty"`    // whose planes are the file's second array
 }
 
 // PedestalWriter is a pedestal file that has been checked, but does not exist yet.
@@ -41,7 +42,7 @@ type PedestalWriter struct{ files }
 
 // CreatePedestal starts a float64 .npy of shape (3, rows, columns) with the
 // mean, the noise and the warm-up's noise. A JUNGFRAU's has three more planes,
-// the means in G0, G1 and G2. Defer Close.
+// the means in G0, G1 and G2. A second array in the same file has the robust level and noise. Defer Close.
 func CreatePedestal(path string, o CreateOptions) (*PedestalWriter, error) {
 	created, err := createArray(path, "a pedestal file", o)
 	if err != nil {
@@ -55,14 +56,20 @@ func (w *PedestalWriter) Commit(p *pedestal.Pedestal) error {
 	if err := p.Check(); err != nil {
 		return err
 	}
-	d := pedestalSidecar{pedestalHeader, p.Shape, pedestalPlanes, p.Samples, p.Darks, p.CommonMode, p.Step, nil, sls.GeometryDetails(p.Geometry)}
+	d := pedestalSidecar{pedestalHeader, p.Shape, pedestalPlanes, p.Samples, p.Darks, p.CommonMode, p.Step, nil, sls.GeometryDetails(p.Geometry), p.Auto}
 	values := [][]float64{p.Mean, p.Noise, p.WarmNoise}
 	if p.Stages != nil {
 		d.Planes, d.StageDarks, values = slices.Concat(pedestalPlanes, stagePlanes), &p.Stages.Darks, append(values, p.Stages.Mean[:]...)
 	}
-	planes := npy.Array{Shape: []int{len(values), p.Shape.Rows, p.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(slices.Concat(values...))}
-	if err := npy.WriteArray(w.main, planes); err != nil {
-		return err
+	arrays := [][][]float64{values}
+	if p.Auto != nil {
+		arrays = append(arrays, [][]float64{p.Auto.Level, p.Auto.Noise})
+	}
+	for _, planes := range arrays {
+		array := npy.Array{Shape: []int{len(planes), p.Shape.Rows, p.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(slices.Concat(planes...))}
+		if err := npy.WriteArray(w.main, array); err != nil {
+			return err
+		}
 	}
 	return w.commit(d)
 }
@@ -108,10 +115,30 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 	if d.StageDarks != nil {
 		p.Stages = &pedestal.Stages{Mean: [3][]float64(planes[len(pedestalPlanes):]), Darks: *d.StageDarks}
 	}
+	if p.Auto, err = readRobust(path, d); err != nil {
+		return nil, err
+	}
 	if err := p.Check(); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// readRobust returns nil if the file has no second array, as after its planes were changed and saved anew.
+func readRobust(path string, d pedestalSidecar) (*pedestal.Robust, error) {
+	if d.Auto == nil {
+		return nil, nil
+	}
+	array, err := npy.ReadSecondArray(path)
+	if err != nil || array.Data == nil {
+		return nil, err
+	}
+	if !slices.Equal(array.Shape, []int{2, d.Rows, d.Cols}) || array.Type != frame.Float64 {
+		return nil, fmt.Errorf("%s: %w: its second array is %v of %s, not 2 planes of %v", path, frame.ErrCorrupt, array.Shape, array.Type, d.Shape)
+	}
+	values := unsafeslice.As[float64](array.Data)
+	d.Auto.Level, d.Auto.Noise = values[:d.Pixels()], values[d.Pixels():]
+	return d.Auto, nil
 }
 
 // ReadEnergyPedestal reads the pedestal that package energy subtracts: from a

@@ -9,12 +9,14 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
+	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/timeline"
 )
 
@@ -26,6 +28,7 @@ type Filler struct {
 	masked      []bool
 	description Description
 	stage       kernel.Stage
+	auto        *autopedestal.Run // nil unless the pedestal corrects itself
 
 	mutex  sync.Mutex
 	closed bool
@@ -55,6 +58,13 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 	config := o.config(info.Shape)
 	f := &Filler{options: o, first: info, masked: config.Masked, description: d}
 	config.Around = f.count
+	if o.follows() {
+		f.auto = autopedestal.Begin(o.Pedestal, info, o.Mask)
+		config.Followed = &f.auto.Run
+		for i, level := range f.auto.Level {
+			f.masked[i] = math.IsNaN(level)
+		}
+	}
 	var err error
 	f.stage, err = kernel.Start(prepared, config, o.Compute)
 	if err != nil {
@@ -70,9 +80,12 @@ func (f *Filler) Backend() compute.Backend { return f.stage.Backend() }
 type Summary struct {
 	Frames int
 	frame.Losses
-	Warnings []error // the source's, and whatever in Losses needs a look
-	Backend  compute.Backend
-	Timeline *timeline.Timeline
+	// These are nil unless the pedestal corrects itself. They are of all calls so far.
+	Corrections *pedestal.Corrections
+	Pedestal    *pedestal.Pedestal
+	Warnings    []error // the source's, and whatever in Losses needs a look
+	Backend     compute.Backend
+	Timeline    *timeline.Timeline
 }
 
 // Fill counts the frames of src, which may be a frame.Stream. The pedestal goes
@@ -101,7 +114,14 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 		return nil, err
 	}
 	losses := f.losses.Losses()
-	return &Summary{Frames: line.Frames, Losses: losses.Totals(info), Warnings: losses.Warnings(info), Backend: f.Backend(), Timeline: line}, nil
+	s := &Summary{Frames: line.Frames, Losses: losses.Totals(info), Warnings: losses.Warnings(info), Backend: f.Backend(), Timeline: line}
+	if f.auto != nil {
+		if err := f.stage.Finish(); err != nil {
+			return nil, err
+		}
+		s.Pedestal, s.Corrections = f.auto.End()
+	}
+	return s, nil
 }
 
 func (f *Filler) checkRoom(name string, frames int) error {

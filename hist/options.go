@@ -21,7 +21,10 @@ type Options struct {
 	Axis Axis
 	// Pedestal, if set, is subtracted from each value and tracked.
 	Pedestal *pedestal.Pedestal
-	// Gate is how close to the pedestal a value must be to update it, in units
+	// Threshold is pedestal.Auto by default, which gives the values of package cluster.
+	// With Track or Fixed, or with a Gate, each pixel only follows a moving average.
+	Threshold pedestal.Threshold
+	// Gate is how close to that average a value must be to update it, in units
 	// of the pixel's noise at the start. 0 keeps the pedestal fixed, and nil means 3.
 	Gate    *float64
 	Mask    frame.Mask
@@ -31,13 +34,16 @@ type Options struct {
 // Check returns an error if an option is out of range.
 func (o Options) Check() error { return cmp.Or(o.Axis.Check(), o.checkGate(), o.Compute.Check()) }
 
+// follows says whether the pedestal corrects itself.
+func (o Options) follows() bool { return o.Pedestal != nil && o.Gate == nil && !o.Threshold.IsPlain() }
+
 func (o Options) gate() float64 { return *cmp.Or(o.Gate, new(defaultGate)) }
 
 func (o Options) checkGate() error {
 	if !(o.gate() >= 0) {
 		return fmt.Errorf("%w cannot be %v", option.Named("gate"), o.gate())
 	}
-	return nil
+	return o.Threshold.Check()
 }
 
 // prepared returns a source in a type that the kernels take.
@@ -52,8 +58,8 @@ func (o Options) checkFor(info frame.Info) error {
 	if err := cmp.Or(o.checkGate(), o.Compute.Check(), o.Mask.CheckFor(info)); err != nil || o.Pedestal == nil {
 		return err
 	}
-	if o.Pedestal.CommonMode != "" {
-		return fmt.Errorf("%s was measured with a common mode, which histograms do not correct", o.Pedestal.Name)
+	if o.Pedestal.CommonMode != "" && !o.follows() {
+		return fmt.Errorf("%s was measured with a common mode, which histograms correct only with %w", o.Pedestal.Name, option.With("threshold", pedestal.Auto))
 	}
 	return o.Pedestal.CheckFor(info)
 }

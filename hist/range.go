@@ -105,7 +105,11 @@ func (g *guess) values(src frame.Source, position int, scratch frame.Batch) ([]f
 }
 
 func (g *guess) subtractPedestal(values []float64) {
-	for pixel, mean := range g.Pedestal.Mean {
+	level := g.Pedestal.Mean
+	if g.follows() && g.Pedestal.Auto != nil {
+		level = g.Pedestal.Auto.Level
+	}
+	for pixel, mean := range level {
 		values[pixel] -= mean
 	}
 }

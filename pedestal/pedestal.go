@@ -42,6 +42,8 @@ type Pedestal struct {
 	Noise     []float64 // σ
 	WarmNoise []float64 // σ at the end of warm-up, which sets a fixed threshold
 	Stages    *Stages   // of a JUNGFRAU, whose planes above are from its darks in G0; otherwise nil
+	// Auto is where the Auto threshold starts. If it is nil, that starts from Mean and Noise.
+	Auto *Robust
 }
 
 // Check returns an error if the pedestal is not one that Measure could give.
@@ -90,7 +92,7 @@ func (p *Pedestal) check() error {
 		return fmt.Errorf("a step of %v with common mode %q fits neither raw nor calibrated frames", p.Step, p.CommonMode)
 	}
 	faults := parallel.Gather(len(p.Mean), func(first, end int) error { return p.checkPixels(first, end, limit) })
-	return cmp.Or(cmp.Or(faults...), p.Stages.check(p.Shape))
+	return cmp.Or(cmp.Or(faults...), p.Stages.check(p.Shape), p.Auto.check(p.Shape, limit))
 }
 
 func (p *Pedestal) checkPixels(first, end int, limit float64) error {

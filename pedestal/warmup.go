@@ -53,7 +53,7 @@ func newMeasurement(p *Pedestal, members *parallel.Team, info frame.Info, o Opti
 		Pedestal: p, team: members, info: info, bad: o.Mask.Bad, accumulate: fastAccumulate,
 		count: filled[uint32](pixels, 0), rows: make([][]float32, members.Size()),
 	}
-	if o.CommonMode != "" || p.Darks > p.Samples {
+	if p.CommonMode != "" || p.Darks > p.Samples {
 		m.variance = hostmem.Large[float64](pixels)
 	}
 	if adc.IsCalibrated(info) {
@@ -147,9 +147,6 @@ func (m *measurement) isMeasured(i int, f *flaws) bool {
 	}
 	return m.count[i] >= 2
 }
-
-// noisyFactor is how many times the median noise makes a pixel worth naming.
-const noisyFactor = 4
 
 // noisy returns the number of pixels with far more noise than the rest, and the first.
 func (m *measurement) noisy() (count, first int) {

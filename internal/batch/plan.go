@@ -34,7 +34,7 @@ func (s *submission) inFixedOrder(settings map[string]any) []any {
 		o := stage.Options()
 		own, placed = []any{o.Output(frame.Info{}), o.Sigma, o.Threshold, o.RecoverAfter}, placed+" size values sigma threshold recover recover_after"
 	case *job.Hist:
-		own, placed = []any{stage.Axis(), fmt.Sprint(stage.Gate)}, placed+" bins range gate"
+		own, placed = []any{stage.Axis(), fmt.Sprint(stage.GateName())}, placed+" bins range gate threshold"
 	}
 	for name := range strings.FieldsSeq(placed) {
 		delete(settings, name)

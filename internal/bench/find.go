@@ -37,7 +37,8 @@ type findCase struct {
 // findBench is the finder's cases at one window size.
 type findBench struct {
 	*suite
-	size int
+	size      int
+	threshold cluster.Threshold
 }
 
 // Find measures the finder. Times run from the first frame read to the last
@@ -54,7 +55,7 @@ func Find(ctx context.Context, o Options) ([]Result, error) {
 			s.gpu.resident, err = offload.Upload(s.device, repeated(s.file, min(o.frames(residentFrames), o.scaled(residentFrames))))
 		}
 		for i := 0; i < len(o.Sizes) && err == nil; i++ {
-			err = findBench{s, o.Sizes[i]}.measureAll(read)
+			err = findBench{s, o.Sizes[i], cluster.Auto}.measureAll(read)
 		}
 		return err
 	})
@@ -81,7 +82,7 @@ func (b findBench) measureAll(read Result) error {
 	if b.Compute.Device != compute.GPU {
 		var fastest Result
 		for _, n := range threadCounts(b.Compute.Threads) {
-			if fastest, err = b.find(findCase{"memory", memory, drop, compute.CPU, n, n * framesPerThread}, Result{}); err != nil {
+			if fastest, err = b.findBoth(findCase{"memory", memory, drop, compute.CPU, n, n * framesPerThread}, Result{}); err != nil {
 				return err
 			}
 		}
@@ -93,11 +94,11 @@ func (b findBench) measureAll(read Result) error {
 		return nil
 	}
 	for _, c := range []findCase{{"pinned memory", b.holding(gpu.pinned), drop, compute.GPU, 0, gpuFrames}, {"memory", memory, drop, compute.GPU, 0, gpuFrames}} {
-		if _, err := b.find(c, gpu.upload); err != nil {
+		if _, err := b.findBoth(c, gpu.upload); err != nil {
 			return err
 		}
 	}
-	if _, err := b.find(findCase{"GPU memory", gpu.resident, drop, compute.GPU, 0, residentFrames}, Result{}); err != nil {
+	if _, err := b.findBoth(findCase{"GPU memory", gpu.resident, drop, compute.GPU, 0, residentFrames}, Result{}); err != nil {
 		return err
 	}
 	return stored(compute.GPU, 0, gpu.upload)
@@ -116,9 +117,19 @@ func threadCounts(threads int) (counts []int) {
 	return append(counts, cores)
 }
 
+// findBoth measures a case with the default rule, whose result it returns, and then with the plain one.
+func (b findBench) findBoth(c findCase, floor Result) (Result, error) {
+	result, err := b.find(c, floor)
+	if err == nil {
+		b.threshold, c.name = cluster.Track, c.name+", plain rule"
+		_, err = b.find(c, floor)
+	}
+	return result, err
+}
+
 // find measures a case. Its floor is an engine that was measured alone, if there is one.
 func (b findBench) find(c findCase, floor Result) (Result, error) {
-	options := cluster.Options{Size: b.size, Compute: b.Compute}
+	options := cluster.Options{Size: b.size, Threshold: b.threshold, Compute: b.Compute}
 	options.Compute.Device, options.Compute.Threads = c.device, c.threads
 	return b.add(Result{Case: c.name, Device: c.device, Size: b.size, Floor: floor.Case}, floor.Warm, func(r *Result) (*timeline.Timeline, error) {
 		sink, done, err := c.to()

@@ -111,7 +111,7 @@ func (r *rig) onCPU(ctx context.Context, frames int) (sum digest, err error) {
 			sum.add(b.Frame(i).Len(), b.Frame(i).Records)
 		}
 		return nil
-	}), cluster.Options{Size: r.rule.Size, Compute: compute.Options{Device: compute.CPU}})
+	}), cluster.Options{Size: r.rule.Size, Threshold: cluster.Track, Compute: compute.Options{Device: compute.CPU}})
 	return sum, err
 }
 

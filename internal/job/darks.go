@@ -3,19 +3,24 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Darks say where a stage's pedestal comes from.
 type Darks struct {
-	Dark     string `json:"dark" placeholder:"DARK" help:"${dark=Dark frames, from which the pedestal is measured.}"`
+	Dark     string `json:"dark" placeholder:"DARK" help:"${dark=Dark frames, from which the pedestal is measured (default: it is seen between the photons of the first frames).}"`
 	Pedestal string `json:"pedestal" placeholder:"FILE" help:"${pedestal=A pedestal that sluice pedestal saved, in place of dark frames.}"`
 	Measuring
 }
@@ -24,16 +29,33 @@ type Darks struct {
 type Measuring struct {
 	Samples    *int   `json:"samples" placeholder:"N" help:"Darks that warm the pedestal up, and its memory from then on (default: 1000)."`
 	Mask       string `json:"mask" placeholder:"FILE" help:"A .npy or TIFF of one frame, not 0 for each pixel to leave out."`
-	CommonMode string `json:"common_mode" placeholder:"GROUP" help:"Subtract the median of each row, column, frame or ROWSxCOLS block."`
+	CommonMode string `json:"common_mode" placeholder:"GROUP" help:"Subtract the shift of each row, column, frame or ROWSxCOLS block; auto finds the groups, and none leaves it (default: auto, or none with a plain threshold)."`
+
+	Threshold pedestal.Threshold `json:"threshold" default:"" enum:",auto,track,fixed" placeholder:"RULE" help:"${threshold=auto (the default) lets the pedestal correct itself; track and fixed are aare's plain rules, with the current noise and with that of the warm-up.}"`
+	KeepHot   bool               `json:"keep_hot" help:"Leave pixels that flicker or are noisy unmasked."`
 }
 
 func (m Measuring) checkMeasuring() error {
 	if m.Samples != nil && (*m.Samples < pedestal.MinSamples || *m.Samples > pedestal.MaxSamples) {
 		return Usagef("%w must be from %d to %d, not %d", named("samples"), pedestal.MinSamples, pedestal.MaxSamples, *m.Samples)
 	}
+	if err := m.Threshold.Check(); err != nil || m.CommonMode == pedestal.AutoCommonMode || m.CommonMode == pedestal.NoCommonMode {
+		return Usage(err)
+	}
 	// The frames' shape is not known yet, so this checks the spelling alone.
 	_, err := commonmode.Group(m.CommonMode, frame.Shape{Rows: 1 << 14, Cols: 1 << 14})
 	return Usage(err)
+}
+
+// rule returns the threshold, or its default.
+func (m Measuring) rule() pedestal.Threshold { return cmp.Or(m.Threshold, pedestal.Auto) }
+
+// commonMode returns the setting that an output keeps. The Corrections name the groups that were found.
+func (m Measuring) commonMode(p *pedestal.Pedestal) string {
+	if !m.Threshold.IsPlain() && m.CommonMode == pedestal.NoCommonMode {
+		return m.CommonMode
+	}
+	return p.CommonMode
 }
 
 // Given reports whether the options name darks or a pedestal.
@@ -52,8 +74,11 @@ func (d Darks) darkFile() string {
 
 // checkOne is for a stage that cannot do without a pedestal.
 func (d Darks) checkOne() error {
-	if (d.Dark == "") == (d.Pedestal == "") {
+	switch {
+	case d.Dark != "" && d.Pedestal != "":
 		return Usagef("give either %w with dark frames, or %w with a saved pedestal", named("dark"), named("pedestal"))
+	case !d.Given() && d.Threshold.IsPlain():
+		return Usagef("%w needs either %w with dark frames, or %w with a saved pedestal", option.With("threshold", d.Threshold), named("dark"), named("pedestal"))
 	}
 	return d.checkMeasuring()
 }
@@ -117,9 +142,8 @@ func (r *stageRun) loadPedestal() (err error) {
 		}
 	}
 	p := *r.in.Pedestal
-	if d.CommonMode != "" && d.CommonMode != p.CommonMode {
-		return fmt.Errorf("%s was not measured with %w, which applies to the darks too; measure it again with that option",
-			d.Pedestal, option.With("common-mode", d.CommonMode))
+	if err := r.chooseCorrections(&p); err != nil {
+		return err
 	}
 	if d.Samples != nil {
 		p.Samples = *d.Samples
@@ -139,21 +163,107 @@ func (r *stageRun) loadPedestal() (err error) {
 	return p.Exclude(r.mask)
 }
 
-// start returns the loaded pedestal, or measures it. It is nil if the options name none.
-func (r *stageRun) start(ctx context.Context) (*pedestal.Pedestal, error) {
-	switch {
-	case r.darks.Dark == "":
-		return r.pedestal, nil
-	case r.in.Pedestal != nil:
-		return r.in.Pedestal, nil
+// chooseCorrections applies the options of the common mode and of hot pixels to a saved pedestal.
+func (r *stageRun) chooseCorrections(p *pedestal.Pedestal) error {
+	d, measured := r.darks, cmp.Or(p.CommonMode, pedestal.NoCommonMode)
+	fits := d.CommonMode == "" || d.CommonMode == measured || d.CommonMode == pedestal.AutoCommonMode && p.CommonMode != ""
+	if !d.Threshold.IsPlain() && r.sensor != (frame.Shape{}) && p.Shape == r.sensor {
+		if p.Auto == nil && d.CommonMode != pedestal.NoCommonMode && p.CommonMode == "" {
+			r.warnf("%s has only a plain mean and noise, so its readout groups are not known; measure it again to have the common mode found", d.Pedestal)
+		}
+		auto := *autopedestal.Of(p, r.info)
+		auto.KeepHot = auto.KeepHot || d.KeepHot
+		if p.Auto = &auto; d.CommonMode == pedestal.NoCommonMode {
+			p.Auto = auto.WithoutCommonMode()
+		}
+		fits = fits || d.CommonMode == pedestal.AutoCommonMode || d.CommonMode == p.Auto.CommonMode(p.Shape)
+	} else if !d.Threshold.IsPlain() {
+		fits = true // until the frames are known
 	}
-	p, _, err := r.measure(ctx, r.darkFrames)
+	if !fits {
+		return fmt.Errorf("%s was not measured with %w, which applies to the darks too; measure it again with that option",
+			d.Pedestal, option.With("common-mode", d.CommonMode))
+	}
+	return nil
+}
+
+// start returns the pedestal at the first chosen frame. It is nil if the options
+// name none, and the stage can do without.
+func (r *stageRun) start(ctx context.Context) (p *pedestal.Pedestal, err error) {
+	switch {
+	case r.pedestal != nil:
+		p = r.pedestal
+	case r.in.Pedestal != nil:
+		p = r.in.Pedestal
+	case r.darks.Dark != "":
+		p, _, err = r.measure(ctx, r.darkFrames, false)
+	case r.stage.Traits().NeedsPedestal:
+		p, err = r.measureData(ctx)
+	}
+	if err != nil || p == nil || r.in.Part == nil {
+		return p, err
+	}
+	return r.settle(ctx, p)
+}
+
+// ErrTooShort marks a run that has neither darks nor enough frames to do without.
+var ErrTooShort = errors.New("too few to see the pedestal between their photons")
+
+// leastDataFrames leave nearly every pixel some quiet values.
+const leastDataFrames = 16
+
+// measureData takes the run's first frames in place of darks.
+func (r *stageRun) measureData(ctx context.Context) (_ *pedestal.Pedestal, err error) {
+	var first frame.Source
+	samples := *cmp.Or(r.darks.Samples, new(pedestal.DefaultSamples))
+	if r.in.Part == nil {
+		first, err = r.peek(ctx, 0, max(samples, leastDataFrames))
+	} else if first, err = r.Frames.Of(r.whole); err == nil {
+		first, err = frame.Slice(first, 0, max(samples, leastDataFrames))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if frames := first.Info().Frames; frames < leastDataFrames {
+		return nil, fmt.Errorf("%s has %s, %w; give %w with dark frames, or %w with a saved pedestal",
+			r.info.Name, words.Count(frames, "frame"), ErrTooShort, named("dark"), named("pedestal"))
+	}
+	p, _, err := r.measure(ctx, first, true)
 	return p, err
 }
 
-func (r *stageRun) measure(ctx context.Context, darks frame.Source) (*pedestal.Pedestal, *pedestal.Summary, error) {
-	o := pedestal.Options{Samples: *cmp.Or(r.darks.Samples, new(0)), CommonMode: r.darks.CommonMode, Mask: r.mask, Compute: r.compute()}
-	o.Compute.Progress = r.env.Progress("darks", darks.Info().Frames)
+// settle leads the pedestal up to the first frame of a task.
+func (r *stageRun) settle(ctx context.Context, darks *pedestal.Pedestal) (p *pedestal.Pedestal, err error) {
+	o := cluster.Options{Threshold: r.darks.Threshold, Compute: r.compute()}
+	if find, ok := r.stage.(*Find); ok && o.Threshold.IsPlain() {
+		o = find.Options()
+	} else if o.Threshold.IsPlain() {
+		return darks, nil // the other stages cut a run only if this stays fixed
+	}
+	run, err := r.Frames.Of(r.whole)
+	if err != nil {
+		return nil, err
+	}
+	if darks.Stages != nil {
+		run = frame.WithDetector(run, frame.Jungfrau) // which energies take for granted
+	}
+	progress := func(frames int) func(int) { return r.env.Progress("settling", frames) }
+	p, r.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, run, r.first-r.Frames.First, darks, o, progress)
+	return p, err
+}
+
+// carry hands on the pedestal with which a run has ended, if that has corrected itself.
+func (r *stageRun) carry(p *pedestal.Pedestal, c *pedestal.Corrections) {
+	if c != nil && r.out.Pedestal != nil {
+		r.out.Pedestal(p)
+	}
+}
+
+// measure takes darks or, if lit, data.
+func (r *stageRun) measure(ctx context.Context, darks frame.Source, lit bool) (*pedestal.Pedestal, *pedestal.Summary, error) {
+	d := r.darks
+	o := pedestal.Options{Samples: *cmp.Or(d.Samples, new(0)), Threshold: d.Threshold, CommonMode: d.CommonMode, KeepHot: d.KeepHot, Lit: lit, Mask: r.mask, Compute: r.compute()}
+	o.Compute.Progress = r.env.Progress(map[bool]string{false: "darks", true: "pedestal"}[lit], darks.Info().Frames)
 	p, summary, err := pedestal.Measure(ctx, darks, o)
 	if err != nil {
 		return nil, nil, err
@@ -166,13 +276,13 @@ func (r *stageRun) measure(ctx context.Context, darks frame.Source) (*pedestal.P
 // of its runs as Inputs.Pedestal. The inputs are those that Rehearse returned.
 func Measure(ctx context.Context, s Stage, env Env, in Inputs) (p *pedestal.Pedestal, err error) {
 	t := s.Traits()
-	r := &stageRun{run: begin(env, in, Outputs{}, false), Common: t.Common, darks: *t.Darks, streamed: true, mask: *cmp.Or(in.Mask, new(frame.Mask))}
+	r := &stageRun{run: begin(env, in, Outputs{}, false), Common: t.Common, darks: t.darks(), streamed: true, mask: *cmp.Or(in.Mask, new(frame.Mask))}
 	defer r.close()
 	if in.Darks == nil {
 		if in.Darks, err = r.openBeside(t.Darks.Dark); err != nil {
 			return nil, err
 		}
 	}
-	p, _, err = r.measure(ctx, in.Darks)
+	p, _, err = r.measure(ctx, in.Darks, false)
 	return p, err
 }

@@ -10,15 +10,17 @@ import (
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sls"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Energy turns raw frames into keV or photon counts.
 type Energy struct {
 	Common `set:"data=The raw frames; several files make one run." set:"output=The frames to write: .npy, .h5 or .tif."`
-	Darks  `set:"dark=Dark frames; for a JUNGFRAU, one run with all gain stages." set:"pedestal=In place of dark frames: a pedestal that sluice pedestal saved, or a .npy of (rows, columns) or (3, rows, columns)."`
+	Darks  `set:"dark=Dark frames; for a JUNGFRAU, one run with all gain stages (default: the pedestal is seen between the photons of the first frames)." set:"threshold=auto (the default) lets the pedestal correct itself, and marks saturated values; with track or fixed it stays fixed." set:"pedestal=In place of dark frames: a pedestal that sluice pedestal saved, or a .npy of (rows, columns) or (3, rows, columns)."`
 
 	Gain          []string `json:"gain" required:"" sep:"none" placeholder:"FILE" help:"Gains in ADU per keV: such a .npy, or PSI's gain file. Repeat it for each module, in the run's order."`
 	HG0           bool     `json:"hg0" name:"hg0" help:"Take HG0 in place of G0 from PSI's gain files."`
@@ -27,27 +29,27 @@ type Energy struct {
 }
 
 func (e *Energy) options() energy.Options {
-	return energy.Options{PhotonEnergy: *cmp.Or(e.PhotonEnergy, new(0.0))}
+	return energy.Options{PhotonEnergy: *cmp.Or(e.PhotonEnergy, new(0.0)), Threshold: e.Threshold}
 }
 
 // Check implements Job.
 func (e *Energy) Check() error {
 	switch {
 	case len(e.Gain) == 0:
-		return Usagef("energy needs %w and %w; dark frames can stand in for the pedestal", named("pedestal"), named("gain"))
+		return Usagef("energy needs %w", named("gain"))
 	case e.PhotonEnergy != nil && *e.PhotonEnergy == 0:
 		return Usagef("%w cannot be 0", named("photon-energy"))
-	case e.CommonMode != "":
-		return Usagef("energies are not corrected for the common mode")
-	case e.Samples != nil && e.Dark == "":
-		return Usagef("%w applies only to dark frames, since the pedestal of energies stays fixed", named("samples"))
+	case e.Threshold.IsPlain() && e.CommonMode != "" && e.CommonMode != pedestal.NoCommonMode:
+		return Usagef("energies are corrected for the common mode only with %w", option.With("threshold", pedestal.Auto))
+	case e.Threshold.IsPlain() && e.Samples != nil && e.Dark == "":
+		return Usagef("with %w the pedestal stays fixed, so %w applies only to dark frames", option.With("threshold", e.Threshold), named("samples"))
 	}
 	return cmp.Or(e.checkOne(), Usage(e.options().Check()), output.CheckName(e.WriteSwitches, "a map of switches", ".npy"), e.checkCommon(e.WriteSwitches))
 }
 
 // Traits implements Stage.
 func (e *Energy) Traits() Traits {
-	return Traits{Common: &e.Common, Darks: &e.Darks, Outputs: []*string{&e.WriteSwitches}, Sources: e.Gain,
+	return Traits{Common: &e.Common, Darks: &e.Darks, NeedsPedestal: true, Outputs: []*string{&e.WriteSwitches}, Sources: e.Gain,
 		Activity: "converting to " + e.options().Unit(), Extension: ".npy"}
 }
 
@@ -76,10 +78,8 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.in.Pedestal == nil {
-		if _, err := load(&r.in.Levels, e.Pedestal, format.ReadEnergyPedestal); err != nil {
-			return nil, err
-		}
+	if err := e.loadLevels(r); err != nil {
+		return nil, err
 	}
 	if r.rehearsal {
 		err = e.tryConstants(r, o)
@@ -102,6 +102,7 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 			return nil, err
 		}
 		r.warn(s.Warnings...)
+		r.carry(s.Pedestal, s.Corrections)
 		if err := out.commit(); err != nil {
 			return nil, err
 		}
@@ -109,8 +110,20 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 			return nil, err
 		}
 		timing, err := r.finish(s.Timeline)
-		return energyReport{e.Output, e.WriteSwitches, r.info.Shape, o.Unit(), o.PhotonEnergy, s.Totals, s.Backend, timing}, err
+		return energyReport{e.Output, e.WriteSwitches, r.info.Shape, o.Unit(), o.PhotonEnergy, s.Totals, s.Corrections, s.Backend, timing}, err
 	}, err
+}
+
+// loadLevels reads a saved pedestal, or bare planes.
+func (e *Energy) loadLevels(r *stageRun) error {
+	if kind, _ := format.KindOf(e.Pedestal); r.in.Levels == nil && (kind == format.Pedestal || r.in.Pedestal != nil) {
+		return r.loadPedestal()
+	}
+	levels, err := load(&r.in.Levels, e.Pedestal, format.ReadEnergyPedestal)
+	if levels != nil && e.CommonMode != "" && e.CommonMode != pedestal.NoCommonMode {
+		return fmt.Errorf("%s has no noise, so the common mode cannot be corrected; give %w, or a pedestal that sluice pedestal saved", levels.Name, named("dark"))
+	}
+	return err
 }
 
 // tryConstants checks the gains, and any saved pedestal, without measuring the darks.
@@ -131,7 +144,6 @@ func (e *Energy) levels(ctx context.Context, r *stageRun) (energy.Constants, err
 	if r.in.Levels != nil {
 		return *r.in.Levels, nil
 	}
-	r.pedestal = r.in.Pedestal
 	p, err := r.start(ctx)
 	if err != nil {
 		return energy.Constants{}, err
@@ -161,6 +173,7 @@ type energyReport struct {
 	Unit         string  `json:"unit"`
 	PhotonEnergy float64 `json:"photon_energy,omitempty"`
 	energy.Totals
+	Corrections *pedestal.Corrections `json:"corrections,omitempty"`
 	compute.Backend
 	Timing
 }
@@ -180,8 +193,11 @@ func (r energyReport) WriteText(w io.Writer) {
 	}
 	fmt.Fprintf(w, "Values that are NaN: %s.\n", cmp.Or(Counted([]Tally{
 		{r.NaN.Masked, "masked"}, {r.NaN.Lost, "in lost packets"}, {r.NaN.Absent, "0xFFFF"},
-		{r.NaN.InvalidStage, "invalid gain bits"}, {r.NaN.NoPedestal, "no pedestal"}, {r.NaN.NoGain, "no gain"},
+		{r.NaN.InvalidStage, "invalid gain bits"}, {r.NaN.Saturated, "saturated"}, {r.NaN.NoPedestal, "no pedestal"}, {r.NaN.NoGain, "no gain"},
 	}), "none"))
+	if writeCorrections(w, r.Corrections); r.Corrections == nil {
+		fmt.Fprintln(w, "The pedestal stayed fixed.")
+	}
 	WriteWritten(w, r.Output, r.SwitchesFile)
 	r.writeExplanation(w)
 }

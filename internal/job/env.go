@@ -30,7 +30,7 @@ type Inputs struct {
 	// Frames are the whole run, from which the job chooses its frames. A stream
 	// brings only the chosen ones.
 	Frames, Darks frame.Source
-	// Pedestal is a saved one or, if the options name darks, what Measure made of them.
+	// Pedestal is a saved one, what Measure made of the darks, or what Outputs.Pedestal got from the run before.
 	Pedestal *pedestal.Pedestal
 	Mask     *frame.Mask
 	NoiseMap *cluster.NoiseMap
@@ -62,6 +62,9 @@ type Outputs struct {
 	// These are called before the first result, with what is to come.
 	Clusters func(layout cluster.Layout, from frame.Info) cluster.Sink
 	Frames   func(info frame.Info, unit string) (frame.Sink, error)
+
+	// Pedestal gets one that has corrected itself, after the last frame.
+	Pedestal func(*pedestal.Pedestal)
 
 	Events  events.Sink
 	Photons func(photons []eta.Photon, most int) error

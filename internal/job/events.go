@@ -22,13 +22,12 @@ type Events struct {
 	Darks
 	Subtracted bool `json:"subtracted" help:"The frames have no pedestal left in them, so they need no darks."`
 
-	SeedSigma      *float64          `json:"seed_sigma" xor:"seed" placeholder:"N" help:"An event needs a pixel above N times its noise (default: 5)."`
-	SeedValue      *float64          `json:"seed_value" xor:"seed" placeholder:"V" help:"An event needs a pixel above this value."`
-	NeighbourSigma *float64          `json:"neighbour_sigma" xor:"neighbour" placeholder:"N" help:"A pixel joins an event above N times its noise (default: as a seed)."`
-	NeighbourValue *float64          `json:"neighbour_value" xor:"neighbour" placeholder:"V" help:"A pixel joins an event above this value."`
-	Neighbours     int               `json:"neighbours" default:"8" enum:"4,8" help:"The pixels that touch a pixel: 4, or 8 with the corners."`
-	Threshold      cluster.Threshold `json:"threshold" default:"track" enum:"track,fixed" help:"track follows the noise; fixed keeps that of the warm-up."`
-	NoiseMap       string            `json:"noise_map" placeholder:"FILE" help:"For subtracted frames, a .npy with each pixel's noise, for thresholds in sigma."`
+	SeedSigma      *float64 `json:"seed_sigma" xor:"seed" placeholder:"N" help:"An event needs a pixel above N times its noise (default: 5)."`
+	SeedValue      *float64 `json:"seed_value" xor:"seed" placeholder:"V" help:"An event needs a pixel above this value."`
+	NeighbourSigma *float64 `json:"neighbour_sigma" xor:"neighbour" placeholder:"N" help:"A pixel joins an event above N times its noise (default: as a seed)."`
+	NeighbourValue *float64 `json:"neighbour_value" xor:"neighbour" placeholder:"V" help:"A pixel joins an event above this value."`
+	Neighbours     int      `json:"neighbours" default:"8" enum:"4,8" help:"The pixels that touch a pixel: 4, or 8 with the corners."`
+	NoiseMap       string   `json:"noise_map" placeholder:"FILE" help:"For subtracted frames, a .npy with each pixel's noise, for thresholds in sigma."`
 }
 
 func eventLevel(sigma, value *float64) events.Level {
@@ -50,7 +49,7 @@ func (e *Events) options() events.Options {
 func (e *Events) Check() error {
 	needsNoise := e.Subtracted && (e.SeedValue == nil || e.NeighbourSigma != nil)
 	switch err := e.options().Check(); {
-	case e.Subtracted == e.Given(), e.Dark != "" && e.Pedestal != "":
+	case e.Subtracted && e.Given(), e.Dark != "" && e.Pedestal != "", !e.Subtracted && !e.Given() && e.Threshold.IsPlain():
 		return Usagef("give one of %w with dark frames, %w with a saved pedestal, or %w", named("dark"), named("pedestal"), named("subtracted"))
 	case e.SeedSigma != nil && e.SeedValue != nil, e.NeighbourSigma != nil && e.NeighbourValue != nil:
 		return Usagef("a threshold is in sigma or a value, so give %w or %w, and %w or %w",
@@ -78,14 +77,14 @@ func (e *Events) companions() []string {
 
 // Traits implements Stage.
 func (e *Events) Traits() Traits {
-	return Traits{Common: &e.Common, Darks: &e.Darks, NeedsDarks: !e.Subtracted, Companions: e.companions(),
+	return Traits{Common: &e.Common, Darks: &e.Darks, NeedsPedestal: !e.Subtracted, Companions: e.companions(),
 		Sources: []string{e.NoiseMap}, Activity: "finding events", Extension: ".npy"}
 }
 
 // Split implements Stage.
 func (e *Events) Split(shards int) (int, error) {
-	if shards > 1 && !e.Subtracted {
-		return 0, Usagef("events track their pedestal, so a run cannot be cut into shards; submit whole runs")
+	if shards > 1 && !e.Subtracted && e.Threshold.IsPlain() {
+		return 0, Usagef("with a plain threshold, events cannot be cut into shards; submit whole runs")
 	}
 	return 0, nil
 }
@@ -141,10 +140,11 @@ func (e *Events) find(ctx context.Context, r *stageRun, file *format.EventWriter
 		return nil, err
 	}
 	r.warn(s.Warnings...)
-	report := eventsReport{Output: e.Output, PixelFile: at(e.companions(), 0), Shape: r.info.Shape, Totals: s.Totals, Settings: e.settings(r, start), Backend: s.Backend}
+	r.carry(s.Pedestal, s.Corrections)
+	report := eventsReport{Output: e.Output, PixelFile: at(e.companions(), 0), Shape: r.info.Shape, EventOutcome: shard.EventOutcome{Totals: s.Totals, Corrections: s.Corrections}, Settings: e.settings(r, start), Backend: s.Backend}
 	if file != nil {
 		r.sign()
-		if err := file.Commit(format.Description{Shape: report.Shape, Settings: report.Settings, Summary: report.Totals}); err != nil {
+		if err := file.Commit(format.Description{Shape: report.Shape, Settings: report.Settings, Summary: report.EventOutcome}); err != nil {
 			return nil, err
 		}
 	}
@@ -167,15 +167,16 @@ type eventsSettings struct {
 	Samples       int               `json:"samples,omitempty"`
 	Threshold     cluster.Threshold `json:"threshold,omitempty"`
 	CommonMode    string            `json:"common_mode,omitempty"`
+	KeepHot       bool              `json:"keep_hot,omitempty"`
 	Origin        shard.Origin      `json:"origin,omitzero"` // only in the part of a task
 }
 
 func (e *Events) settings(r *stageRun, start *pedestal.Pedestal) eventsSettings {
 	seed, neighbour := e.options().Thresholds()
 	s := eventsSettings{Data: e.Data, FirstPosition: r.first, Dark: e.darkFile(), Pedestal: e.Pedestal, Subtracted: e.Subtracted,
-		NoiseMap: e.NoiseMap, Mask: e.Mask, Seed: seed.String(), Neighbour: neighbour.String(), Neighbours: e.Neighbours}
+		NoiseMap: e.NoiseMap, Mask: e.Mask, Seed: seed.String(), Neighbour: neighbour.String(), Neighbours: e.Neighbours, KeepHot: e.KeepHot}
 	if start != nil {
-		s.Samples, s.Threshold, s.CommonMode = start.Samples, e.Threshold, start.CommonMode
+		s.Samples, s.Threshold, s.CommonMode = start.Samples, e.rule(), e.commonMode(start)
 	}
 	if r.in.Part != nil {
 		s.Origin = r.in.Part.Origin
@@ -187,7 +188,7 @@ type eventsReport struct {
 	Output    string `json:"output,omitempty"`
 	PixelFile string `json:"pixels_file,omitempty"`
 	frame.Shape
-	events.Totals
+	shard.EventOutcome
 	Settings eventsSettings `json:"settings"`
 	compute.Backend
 	Timing
@@ -198,6 +199,7 @@ func (r eventsReport) WriteText(w io.Writer) {
 		words.CountOf(r.Events, "event"), words.CountOf(r.Frames, "frame"), r.Shape, float64(r.Events)/float64(max(1, r.Frames)), words.CountOf(r.EventPixels, "pixel"), words.Grouped(r.Largest))
 	r.writeRun(w, r.Backend)
 	writeLeftOut(w, r.Losses, r.MaskedPixels, r.AbsentPixels, r.SwitchedPixels)
+	writeCorrections(w, r.Corrections)
 	if r.Output != "" {
 		fmt.Fprintf(w, "Wrote %s and %s.\n", r.Output, r.PixelFile)
 	}

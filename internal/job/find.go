@@ -14,7 +14,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Find finds the photons in frames, and may place them as Image does.
@@ -23,20 +22,19 @@ type Find struct {
 	Darks
 	Image string `json:"image" placeholder:"IMAGE" help:"Make an image as sluice image does, with or without a file of clusters."`
 
-	Size         int               `json:"size" default:"3" placeholder:"3|5|7|9" help:"The window's side, in pixels."`
-	Sigma        float64           `json:"sigma" default:"5" help:"The threshold, in units of a pixel's noise."`
-	Threshold    cluster.Threshold `json:"threshold" default:"track" enum:"track,fixed" help:"track follows the noise; fixed keeps that of the warm-up, as aare does."`
-	Values       frame.Type        `json:"values" placeholder:"TYPE" help:"The type of the clusters' values: int32, or float32 (the default for calibrated frames)."`
-	Recover      bool              `json:"recover" help:"Restart the pedestal of a pixel that has stopped following."`
-	RecoverAfter int               `json:"recover_after" placeholder:"N" help:"Recover after a period of N frames without an update (default: 256)."`
-	WriteMask    string            `json:"write_mask" placeholder:"OUT.npy" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
+	Size         int        `json:"size" default:"3" placeholder:"3|5|7|9" help:"The window's side, in pixels."`
+	Sigma        float64    `json:"sigma" default:"5" help:"The threshold, in units of a pixel's noise."`
+	Values       frame.Type `json:"values" placeholder:"TYPE" help:"The type of the clusters' values: int32, or float32 (the default for calibrated frames)."`
+	Recover      bool       `json:"recover" help:"With a plain threshold, restart the pedestal of a pixel that has stopped following."`
+	RecoverAfter int        `json:"recover_after" placeholder:"N" help:"Recover after a period of N frames without an update (default: 256)."`
+	WriteMask    string     `json:"write_mask" placeholder:"OUT.npy" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
 
 	Placing `group:"Placing photons"`
 }
 
 // Options returns those of the finder.
 func (f *Find) Options() cluster.Options {
-	o := cluster.Options{Size: f.Size, Type: f.Values, Sigma: f.Sigma, Threshold: f.Threshold, RecoverAfter: f.RecoverAfter, Compute: f.compute()}
+	o := cluster.Options{Size: f.Size, Type: f.Values, Sigma: f.Sigma, Threshold: f.rule(), RecoverAfter: f.RecoverAfter, Compute: f.compute()}
 	if f.Recover {
 		o.RecoverAfter = cmp.Or(f.RecoverAfter, cluster.UsualRecoverAfter)
 	}
@@ -60,7 +58,7 @@ func (f *Find) Check() error {
 
 // Traits implements Stage.
 func (f *Find) Traits() Traits {
-	return Traits{Common: &f.Common, Darks: &f.Darks, NeedsDarks: true, Outputs: []*string{&f.Image, &f.Photons, &f.WriteTables, &f.WriteMask},
+	return Traits{Common: &f.Common, Darks: &f.Darks, NeedsPedestal: true, Outputs: []*string{&f.Image, &f.Photons, &f.WriteTables, &f.WriteMask},
 		Activity: "finding clusters", Extension: ".clust"}
 }
 
@@ -134,11 +132,6 @@ func (s *search) find(ctx context.Context) (Report, error) {
 	if s.writes() {
 		fingerprinting.Go(func() { origin, originErr = s.origin() })
 	}
-	if s.in.Part != nil {
-		if start, err = s.settle(ctx, start); err != nil {
-			return nil, err
-		}
-	}
 	if s.imaging != nil {
 		if err := s.learn(ctx, start); err != nil {
 			return nil, err
@@ -154,19 +147,9 @@ func (s *search) find(ctx context.Context) (Report, error) {
 	if err := cmp.Or(err, originErr); err != nil {
 		return nil, err
 	}
+	s.carry(summary.Pedestal, summary.Corrections)
 	report := s.report(summary, origin)
 	return report, s.commit(ctx, report)
-}
-
-// settle leads the pedestal up to the first frame of a task.
-func (s *search) settle(ctx context.Context, darks *pedestal.Pedestal) (p *pedestal.Pedestal, err error) {
-	run, err := s.Frames.Of(s.whole)
-	if err != nil {
-		return nil, err
-	}
-	progress := func(frames int) func(int) { return s.env.Progress("settling", frames) }
-	p, s.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, run, s.first-s.Frames.First, darks, s.options, progress)
-	return p, err
 }
 
 func (s *search) Write(b *cluster.Batch) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // FindReport says what was found.
@@ -41,6 +42,7 @@ type findSettings struct {
 	Sigma         float64           `json:"sigma"`
 	Threshold     cluster.Threshold `json:"threshold"`
 	CommonMode    string            `json:"common_mode,omitempty"`
+	KeepHot       bool              `json:"keep_hot,omitempty"`
 	RecoverAfter  int               `json:"recover_after,omitempty"`
 	Origin        shard.Origin      `json:"origin,omitzero"`
 }
@@ -49,7 +51,7 @@ func (s *search) report(summary *cluster.Summary, origin shard.Origin) *FindRepo
 	f, o, p := s.job, s.options, summary.Pedestal
 	return &FindReport{Summary: summary, Output: f.Output, MaskFile: f.WriteMask, Shape: p.Shape, Layout: s.layout, Outcome: shard.NewOutcome(summary),
 		Backend: summary.Backend, Settings: findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.darkFile(), Pedestal: f.Pedestal, Mask: f.Mask,
-			Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: p.CommonMode, RecoverAfter: o.RecoverAfter, Origin: origin}}
+			Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: f.commonMode(p), KeepHot: f.KeepHot, RecoverAfter: o.RecoverAfter, Origin: origin}}
 }
 
 // BadPixels returns 1 for each pixel that is hot, stuck, dead or already masked, and otherwise 0.
@@ -80,8 +82,10 @@ func (r *FindReport) WriteText(w io.Writer) {
 
 func writeOutcome(w io.Writer, r shard.Outcome) {
 	writeLeftOut(w, r.Losses, r.MaskedPixels, r.AbsentPixels, r.SwitchedPixels)
+	writeCorrections(w, r.Corrections)
 	fmt.Fprintf(w, "Health: %s.\n", cmp.Or(Counted([]Tally{
 		{int64(r.Health.Hot.Count), "hot pixels"}, {int64(r.Health.Stuck.Count), "stuck pixels"}, {int64(r.Health.Dead.Count), "dead pixels"},
 		{int64(r.Health.Adrift.Count), "pixels adrift"}, {int64(len(r.Health.Stalls)), "stalls of the pedestal"}, {r.RestartedPixels, "pixel restarts"},
+		{int64(cmp.Or(r.Corrections, new(pedestal.Corrections)).BrightFrames), "frames with too high a flux"},
 	}), "no fault seen"))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
@@ -21,8 +20,8 @@ type Hist struct {
 	Common `set:"data=Files of frames, or of clusters." set:"output=The histogram to write, as .npy."`
 	Bins   int         `json:"bins" default:"1000" placeholder:"N" help:"The number of equal bins."`
 	Range  closedRange `json:"range" placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the noise peak and the photon peak, as the first frames with photons show them)."`
-	Darks
-	Gate float64 `json:"gate" default:"3" help:"Values within so many σ of the pedestal update it; 0 keeps it fixed."`
+	Darks  `set:"dark=Dark frames, whose pedestal is subtracted." set:"threshold=auto (the default with darks) lets the pedestal correct itself, and without darks starts it from the data; with track or fixed each pixel follows a moving average."`
+	Gate   *float64 `json:"gate" placeholder:"N" help:"Follow only a moving average of the values within N σ of the pedestal; 0 keeps it fixed (default with track or fixed: 3)."`
 
 	Sensor         bool `json:"sensor" group:"Reading clusters" help:"From clusters: one spectrum for the whole sensor, not one for each pixel."`
 	ClusterReading `group:"Reading clusters"`
@@ -36,6 +35,19 @@ func (h *Hist) Axis() hist.Axis {
 	return hist.Axis{Bins: h.Bins, Lo: h.Range.lo, Hi: h.Range.hi}
 }
 
+// follows says whether a pedestal is subtracted that corrects itself.
+func (h *Hist) follows() bool {
+	return h.Gate == nil && (h.Threshold == pedestal.Auto || h.Threshold == "" && h.Given())
+}
+
+// GateName returns the gate of the moving average, or "auto" if the pedestal corrects itself.
+func (h *Hist) GateName() any {
+	if h.follows() {
+		return pedestal.Auto
+	}
+	return *cmp.Or(h.Gate, new(3.0))
+}
+
 // Check implements Job.
 func (h *Hist) Check() error {
 	switch err := h.Axis().Check(); {
@@ -43,17 +55,19 @@ func (h *Hist) Check() error {
 		return UsageError{err}
 	case h.Dark != "" && h.Pedestal != "":
 		return Usagef("give either %w or %w", named("dark"), named("pedestal"))
-	case !(h.Gate >= 0) || math.IsInf(h.Gate, 0):
-		return Usagef("%w cannot be %v", named("gate"), h.Gate)
-	case h.CommonMode != "":
-		return Usagef("histograms do not correct the common mode")
+	case h.Gate != nil && (!(*h.Gate >= 0) || math.IsInf(*h.Gate, 0)):
+		return Usagef("%w cannot be %v", named("gate"), *h.Gate)
+	case h.Gate != nil && h.Threshold == pedestal.Auto:
+		return Usagef("%w is for a plain moving average, and does not go with %w", named("gate"), option.With("threshold", pedestal.Auto))
+	case h.CommonMode != "" && h.CommonMode != pedestal.NoCommonMode && !h.follows():
+		return Usagef("histograms correct the common mode only with a pedestal and %w", option.With("threshold", pedestal.Auto))
 	}
 	return cmp.Or(h.checkMeasuring(), h.checkCommon())
 }
 
 // Traits implements Stage.
 func (h *Hist) Traits() Traits {
-	return Traits{Common: &h.Common, Darks: &h.Darks, Activity: "counting spectra", Extension: ".npy"}
+	return Traits{Common: &h.Common, Darks: &h.Darks, NeedsPedestal: h.follows(), Plain: h.Gate != nil, Activity: "counting spectra", Extension: ".npy"}
 }
 
 // Split implements Stage.
@@ -61,8 +75,8 @@ func (h *Hist) Split(shards int) (int, error) {
 	switch kind, _ := format.KindOf(h.Data[0]); {
 	case !h.Range.given():
 		return 0, Usagef("give %w, or each task would choose bins of its own", named("range"))
-	case shards > 1 && h.Given() && h.Gate != 0:
-		return 0, Usagef("a histogram that tracks its pedestal cannot be cut into shards; give %w to keep the pedestal fixed, or submit whole runs",
+	case shards > 1 && h.Given() && !h.follows() && h.GateName() != 0.0:
+		return 0, Usagef("a histogram that tracks a plain pedestal cannot be cut into shards; give %w to keep the pedestal fixed, or submit whole runs",
 			option.With("gate", 0))
 	case kind == format.Clusters:
 		return 0, fmt.Errorf("%s holds clusters, and a job counts only frames; run sluice hist on it", h.Data[0])
@@ -97,7 +111,7 @@ func (h *Hist) prepare(r *stageRun) (work, error) {
 }
 
 func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ Report, err error) {
-	o := hist.Options{Axis: h.Axis(), Gate: &h.Gate, Compute: r.compute()}
+	o := hist.Options{Axis: h.Axis(), Threshold: h.Threshold, Gate: h.Gate, Compute: r.compute()}
 	if o.Pedestal, err = r.start(ctx); err != nil {
 		return nil, err
 	} else if o.Pedestal == nil {
@@ -119,11 +133,13 @@ func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ 
 		return nil, err
 	}
 	r.warn(summary.Warnings...)
+	r.carry(summary.Pedestal, summary.Corrections)
 	d, err := filler.ReadOut(func(counts []uint32) error { return out.write(ctx, counts) })
 	if err != nil {
 		return nil, err
 	}
 	report, settings := h.report(r.run, d, summary.Backend), h.settings(r.first, o.Pedestal)
+	report.Corrections = summary.Corrections
 	if out.file != nil && !r.streamed {
 		r.sign()
 		if settings["origin"], err = r.origin(); err != nil {
@@ -137,39 +153,23 @@ func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ 
 	return report, err
 }
 
-// Previewer is a stream that can show its next frames before it brings them.
-type Previewer interface {
-	// Preview returns so many frames after those of the last call, or fewer if the stream ends, and the stream that starts with them.
-	Preview(ctx context.Context, frames int) (first, whole frame.Source, err error)
-}
-
-// guessAxis leaves a stream with the frames that the guess has looked at.
 func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (hist.Axis, error) {
-	stream, ok := r.data.(Previewer)
-	if !ok {
-		return hist.GuessAxis(r.data, o)
-	}
-	info := r.data.Info()
-	var held []frame.Source
-	return hist.GuessStreamAxis(info, func(frames int) (frame.Source, error) {
-		piece, rest, err := stream.Preview(ctx, frames)
-		if err != nil {
-			return nil, err
-		}
-		parts := append(slices.Clone(held), rest)
-		whole, err := frame.Concat(parts[0], parts[1:]...)
-		if err != nil {
-			return nil, err
-		}
-		held, r.data = append(held, piece), frame.Wrap(whole, info, frame.Changes{})
-		return piece, nil
+	position := 0
+	return hist.GuessStreamAxis(r.info, func(frames int) (frame.Source, error) {
+		position += frames
+		return r.peek(ctx, position-frames, position)
 	}, o)
 }
 
 func (h *Hist) settings(first int, p *pedestal.Pedestal) map[string]any {
 	settings := map[string]any{"data": h.Data, "first_position": first, "mask": h.Mask}
 	if p != nil {
-		settings["dark"], settings["pedestal"], settings["samples"], settings["gate"] = h.darkFile(), h.Pedestal, p.Samples, h.Gate
+		settings["dark"], settings["pedestal"], settings["samples"] = h.darkFile(), h.Pedestal, p.Samples
+		if h.follows() {
+			settings["threshold"], settings["common_mode"], settings["keep_hot"] = pedestal.Auto, h.commonMode(p), h.KeepHot
+		} else {
+			settings["gate"] = h.GateName()
+		}
 	}
 	return settings
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // histOutput is where the counts go: to a file, to the front end, or both.
@@ -54,7 +55,8 @@ func (o histOutput) commit(d hist.Description, settings any) error {
 type HistReport struct {
 	Output string `json:"output,omitempty"`
 	hist.Description
-	InRangeShare float64 `json:"in_range_share"` // of the values that are numbers
+	InRangeShare float64               `json:"in_range_share"` // of the values that are numbers
+	Corrections  *pedestal.Corrections `json:"corrections,omitempty"`
 	compute.Backend
 	Timing
 }
@@ -76,6 +78,7 @@ func (r *HistReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Values left out: %s.\n", cmp.Or(Counted([]Tally{
 		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},
 	}), "nothing"))
+	writeCorrections(w, r.Corrections)
 	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
 	r.writeExplanation(w)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
@@ -17,8 +18,8 @@ import (
 
 // Pedestal measures a pedestal from dark frames.
 type Pedestal struct {
-	Common `set:"data=The dark frames; several files make one run. For a JUNGFRAU, give those of all gain stages." set:"output=The pedestal to write, as .npy."`
-	Measuring
+	Common    `set:"data=The dark frames; several files make one run. For a JUNGFRAU, give those of all gain stages." set:"output=The pedestal to write, as .npy."`
+	Measuring `set:"threshold=auto (the default) measures a pedestal for every rule; track and fixed measure only the plain mean and noise."`
 }
 
 // Check implements Job.
@@ -45,7 +46,7 @@ func (p *Pedestal) Run(ctx context.Context, env Env, in Inputs, out Outputs) (_ 
 		return nil, err
 	}
 
-	measured, summary, err := r.measure(ctx, r.data)
+	measured, summary, err := r.measure(ctx, r.data, false)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +58,12 @@ func (p *Pedestal) Run(ctx context.Context, env Env, in Inputs, out Outputs) (_ 
 	report := &PedestalReport{Pedestal: measured, Output: p.Output, Frames: r.info.Frames, Shape: measured.Shape, Samples: measured.Samples,
 		MedianMean: robust.RoughMedian(measured.Mean), MedianNoise: robust.RoughMedian(measured.Noise),
 		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Device: compute.CPU}
+	if auto := measured.Auto; auto != nil {
+		report.Auto = &robustReport{robust.RoughMedian(auto.Level), robust.RoughMedian(auto.Noise), auto.CommonMode(measured.Shape), 0, len(auto.Hot)}
+		if auto.Groups != (frame.Shape{}) {
+			report.Auto.CommonModeRMS = math.Hypot(auto.FrameWander, auto.GroupWander)
+		}
+	}
 	if stages := measured.Stages; stages != nil {
 		for stage, plane := range stages.Mean {
 			report.Stages = append(report.Stages, stageReport{stages.Darks[stage], robust.RoughMedian(plane)})
@@ -78,6 +85,15 @@ type stageReport struct {
 	MedianMean float64 `json:"median_mean"`
 }
 
+// robustReport is about where the threshold auto starts.
+type robustReport struct {
+	MedianLevel   float64 `json:"median_level"`
+	MedianNoise   float64 `json:"median_noise"`
+	CommonMode    string  `json:"common_mode"`
+	CommonModeRMS float64 `json:"common_mode_rms"`
+	HotPixels     int     `json:"hot_pixels"`
+}
+
 // PedestalReport describes a measured pedestal.
 type PedestalReport struct {
 	Pedestal *pedestal.Pedestal `json:"-"`
@@ -91,6 +107,7 @@ type PedestalReport struct {
 	MaskedPixels int            `json:"masked_pixels"`
 	AbsentPixels int64          `json:"absent_pixels"`
 	Stages       []stageReport  `json:"stages,omitempty"` // G0, G1 and G2
+	Auto         *robustReport  `json:"auto,omitempty"`
 	Device       compute.Device `json:"device"`
 	Timing
 }
@@ -100,6 +117,10 @@ func (r *PedestalReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Measured the pedestal of %s darks of %v on the CPU, which sums darks for every device: %s.\n", words.Grouped(r.Frames), r.Shape, r.Rate())
 	fmt.Fprintf(w, "The median pixel reads %.1f ADU with a noise of %.2f; %s %s masked.\n",
 		r.MedianMean, r.MedianNoise, words.CountOf(r.MaskedPixels, "pixel"), words.Pick(r.MaskedPixels, "is", "are"))
+	if a := r.Auto; a != nil {
+		fmt.Fprintf(w, "Without photons and the common mode it reads %.1f ADU with a noise of %.2f. Found %s and %s.\n",
+			a.MedianLevel, a.MedianNoise, commonModeInWords(a.CommonMode, a.CommonModeRMS), words.CountOf(a.HotPixels, "hot pixel"))
+	}
 	for stage, s := range r.Stages {
 		if s.Frames == 0 {
 			fmt.Fprintf(w, "G%d: no darks, so pixels that switch to it will have no energy.\n", stage)

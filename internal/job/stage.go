@@ -32,13 +32,23 @@ type work func(ctx context.Context) (Report, error)
 // Traits is what live and batch jobs need to know of a stage. Its pointers lead into the stage's options.
 type Traits struct {
 	*Common
-	Darks      *Darks    // nil if the stage takes no pedestal
-	NeedsDarks bool      // so a stream's first frames serve, unless the options name others
-	Outputs    []*string // besides the main one and the trace
-	Companions []string  // files that come with the main output, besides its JSON
-	Sources    []string  // the files that decide the result, besides the frames, the darks and the mask
-	Activity   string    // in words, such as "finding clusters"
-	Extension  string    // of the part that a task writes
+	Darks         *Darks    // nil if the stage takes no pedestal
+	NeedsPedestal bool      // so the first frames serve, unless the options name darks
+	Plain         bool      // the pedestal does not correct itself, whatever the threshold
+	Outputs       []*string // besides the main one and the trace
+	Companions    []string  // files that come with the main output, besides its JSON
+	Sources       []string  // the files that decide the result, besides the frames, the darks and the mask
+	Activity      string    // in words, such as "finding clusters"
+	Extension     string    // of the part that a task writes
+}
+
+// darks returns the options of the pedestal, with the threshold that applies.
+func (t Traits) darks() Darks {
+	d := *t.Darks
+	if t.Plain && !d.Threshold.IsPlain() {
+		d.Threshold = pedestal.Track
+	}
+	return d
 }
 
 // incidental names the options that cannot change what a stage makes of its
@@ -77,6 +87,7 @@ type stageRun struct {
 	rehearsal   bool
 	stage       Stage // nil in a job that is none
 	trace       *output.File
+	preview     preview
 
 	darks      Darks
 	darkFrames frame.Source
@@ -110,8 +121,8 @@ func (r *stageRun) prepare(s Stage) (work, error) {
 	if err := r.openFrames(); err != nil {
 		return nil, err
 	}
-	if darks := s.Traits().Darks; darks != nil {
-		if err := r.openDarks(*darks); err != nil {
+	if t := s.Traits(); t.Darks != nil {
+		if err := r.openDarks(t.darks()); err != nil {
 			return nil, err
 		}
 	}
@@ -155,6 +166,7 @@ func (r *stageRun) openFrames() (err error) {
 		}
 	}
 	r.info = r.data.Info()
+	r.preview.stream, _ = r.data.(Previewer)
 	r.sensor, r.info.Shape = r.info.Shape, cmp.Or(r.info.Shape, frame.Shape{Rows: 1, Cols: 1})
 	return nil
 }

@@ -26,6 +26,28 @@ func ReadArray(path string) (Array, error) {
 		return Array{}, err
 	}
 	defer file.Close()
+	return h.readArray(file, path)
+}
+
+// ReadSecondArray reads the array that follows the first, as a second numpy.save
+// to the same file leaves it. Its Data is nil if there is none.
+func ReadSecondArray(path string) (Array, error) {
+	file, h, err := openFile(path)
+	if err != nil {
+		return Array{}, err
+	}
+	defer file.Close()
+	if h.spareBytes == 0 {
+		return Array{}, nil
+	}
+	rest := io.NewSectionReader(file, h.dataAt+int64(h.dataBytes), h.spareBytes)
+	if h, err = readHeader(rest, rest.Size()); err != nil {
+		return Array{}, fmt.Errorf("%s: after its first array: %w", path, err)
+	}
+	return h.readArray(rest, path)
+}
+
+func (h header) readArray(file io.ReaderAt, path string) (Array, error) {
 	if h.structured {
 		return Array{}, fmt.Errorf("%s: it is a structured array (%s), not a plain one", path, h.fieldNames())
 	}

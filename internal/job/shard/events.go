@@ -11,7 +11,14 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/pedestal"
 )
+
+// EventOutcome is the summary in a file of events.
+type EventOutcome struct {
+	events.Totals
+	Corrections *pedestal.Corrections `json:"corrections,omitempty"`
+}
 
 // describeEvents accepts only what a batch job wrote, since other events do not say what they were made from.
 func (p *part) describeEvents() error {
@@ -19,7 +26,7 @@ func (p *part) describeEvents() error {
 		sidecar.Header
 		frame.Shape
 		Settings json.RawMessage
-		Summary  events.Totals
+		Summary  EventOutcome
 	}
 	_, text, err := sidecar.Read(p.path)
 	if err != nil || json.Unmarshal(text, &described) != nil || described.Kind != "events" {
@@ -51,7 +58,7 @@ func (s *Set) MergeEvents(ctx context.Context, path string, force bool, progress
 		return err
 	}
 	defer out.Close()
-	var all events.Totals
+	var all EventOutcome
 	advance := progress(len(s.parts))
 	for i, p := range s.parts {
 		if err := out.Append(ctx, p.path); err != nil {
@@ -61,8 +68,13 @@ func (s *Set) MergeEvents(ctx context.Context, path string, force bool, progress
 		if p.origin.Task != nil {
 			t.MissingFrames += p.origin.Task.Missing
 		}
-		all = events.Totals{Frames: all.Frames + t.Frames, Events: all.Events + t.Events, EventPixels: all.EventPixels + t.EventPixels,
-			Largest: max(all.Largest, t.Largest), MaskedPixels: t.MaskedPixels, AdriftPixels: max(all.AdriftPixels, t.AdriftPixels),
+		if i == 0 {
+			all.Corrections = t.Corrections
+		} else {
+			all.Corrections = all.Corrections.Then(t.Corrections)
+		}
+		all.Totals = events.Totals{Frames: all.Frames + t.Frames, Events: all.Events + t.Events, EventPixels: all.EventPixels + t.EventPixels,
+			Largest: max(all.Largest, t.Largest), MaskedPixels: t.MaskedPixels - t.Corrections.MaskedHot() + all.Corrections.MaskedHot(), AdriftPixels: max(all.AdriftPixels, t.AdriftPixels),
 			AbsentPixels: all.AbsentPixels + t.AbsentPixels, SwitchedPixels: all.SwitchedPixels + t.SwitchedPixels,
 			Losses: frame.Losses{MissingFrames: all.MissingFrames + t.MissingFrames, SkippedFrames: all.SkippedFrames + t.SkippedFrames,
 				IncompleteFrames: all.IncompleteFrames + t.IncompleteFrames, LostPackets: all.LostPackets + t.LostPackets}}

@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Outcome is the summary in a file of clusters.
 type Outcome struct {
 	cluster.Totals
-	Health struct {
+	Corrections *pedestal.Corrections `json:"corrections,omitempty"`
+	Health      struct {
 		Hot    PixelList       `json:"hot"`
 		Stuck  PixelList       `json:"stuck"`
 		Dead   PixelList       `json:"dead"`
@@ -34,7 +36,7 @@ func list(pixels []cluster.Pixel) PixelList {
 
 // NewOutcome returns that of a run of the finder.
 func NewOutcome(s *cluster.Summary) Outcome {
-	o := Outcome{Totals: s.Totals}
+	o := Outcome{Totals: s.Totals, Corrections: s.Corrections}
 	h := &o.Health
 	h.Hot, h.Stuck, h.Dead, h.Adrift, h.Stalls = list(s.Health.Hot), list(s.Health.Stuck), list(s.Health.Dead), list(s.Health.Adrift), s.Health.Stalls
 	return o
@@ -58,12 +60,13 @@ func (o *Outcome) addFrames(next Outcome) {
 	o.AbsentPixels += next.AbsentPixels
 	o.SwitchedPixels += next.SwitchedPixels
 	o.RestartedPixels += next.RestartedPixels
+	o.Corrections = o.Corrections.Then(next.Corrections)
 }
 
 // addRun adds another run of the same sensor.
 func (o *Outcome) addRun(next Outcome) {
 	o.addFrames(next)
-	o.MissingFrames, o.SkippedFrames, o.MaskedPixels = o.MissingFrames+next.MissingFrames, o.SkippedFrames+next.SkippedFrames, next.MaskedPixels
+	o.MissingFrames, o.SkippedFrames, o.MaskedPixels = o.MissingFrames+next.MissingFrames, o.SkippedFrames+next.SkippedFrames, next.MaskedPixels-next.Corrections.MaskedHot()+o.Corrections.MaskedHot()
 	h, n := &o.Health, next.Health
 	h.Hot, h.Stuck, h.Dead, h.Adrift = h.Hot.union(n.Hot), h.Stuck.union(n.Stuck), h.Dead.union(n.Dead), h.Adrift.union(n.Adrift)
 	h.Stalls = append(append([]cluster.Stall{}, h.Stalls...), n.Stalls[:max(0, min(len(n.Stalls), listed-len(h.Stalls)))]...)
@@ -83,6 +86,9 @@ func (o *Outcome) addShard(next Outcome) {
 			stalls[last], more = cluster.Stall{Frame: a.Frame, Frames: int(b.Frame-a.Frame) + b.Frames, Pixels: max(a.Pixels, b.Pixels)}, more[1:]
 		}
 	}
-	o.Health = next.Health
+	hot := o.Health.Hot.union(next.Health.Hot)
+	if o.Health = next.Health; o.Corrections != nil {
+		o.Health.Hot, o.MaskedPixels = hot, next.MaskedPixels-next.Corrections.MaskedHot()+o.Corrections.MaskedHot()
+	}
 	o.Health.Stalls = slices.Concat(stalls, more)
 }

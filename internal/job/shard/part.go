@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
@@ -34,7 +33,7 @@ type part struct {
 	outcome   Outcome
 	histogram hist.Description
 	frames    frame.Info
-	events    events.Totals
+	events    EventOutcome
 }
 
 func describe(path string) (p part, err error) {

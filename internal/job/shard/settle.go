@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -29,7 +30,7 @@ const (
 // Settle returns the pedestal that the finder has on reaching a position in a
 // run, and on how many frames before that position it settled.
 //
-// The darks are no start for settling: once the pedestal has drifted past the
+// With a plain threshold the darks are no start for settling: once the pedestal has drifted past the
 // threshold, nothing would update it. So a sketch leads up to those frames.
 func Settle(ctx context.Context, run frame.Source, position int, darks *pedestal.Pedestal, o cluster.Options,
 	progress func(frames int) func(done int)) (*pedestal.Pedestal, int, error) {
@@ -37,6 +38,9 @@ func Settle(ctx context.Context, run frame.Source, position int, darks *pedestal
 		return darks, 0, nil
 	}
 	o.Compute.Progress, o.Compute.Trace = nil, false
+	if !o.Threshold.IsPlain() {
+		return settleAuto(ctx, run, position, darks, o, progress)
+	}
 	s := settler{ctx, run, darks, o, sketchFrames}
 	first, start, err := s.chooseStart(position)
 	if err != nil {
@@ -52,6 +56,33 @@ func Settle(ctx context.Context, run frame.Source, position int, darks *pedestal
 		return nil, 0, err
 	}
 	return settled.Pedestal, position - first, nil
+}
+
+// longestSettling bounds, in memories, how far settling goes back past frames that were too bright to follow.
+const longestSettling = 64
+
+// settleAuto starts from the darks, since the self-correcting pedestal finds its way from anywhere.
+func settleAuto(ctx context.Context, run frame.Source, position int, darks *pedestal.Pedestal, o cluster.Options,
+	progress func(frames int) func(done int)) (*pedestal.Pedestal, int, error) {
+	// The mask of a hot pixel lasts some 5000 frames, whatever the memory.
+	memory := max(darks.Samples, pedestal.DefaultSamples/2)
+	o.Sigma = 1e6 // for no clusters
+	for length := leastMemories * memory; ; length = min(4*length, longestSettling*memory) {
+		// Epochs start where those of the whole run do.
+		first := roundDown(max(0, position-length), follow.Epoch)
+		frames, err := frame.Slice(run, first, position)
+		if err != nil {
+			return nil, 0, err
+		}
+		o.Compute.Progress = progress(position - first)
+		settled, err := cluster.Find(ctx, frames, darks, discard, o)
+		if err != nil {
+			return nil, 0, err
+		}
+		if first == 0 || settled.Frames-settled.Corrections.BrightFrames >= neededMemories*memory || length == longestSettling*memory {
+			return settled.Pedestal, position - first, nil
+		}
+	}
 }
 
 var discard = cluster.SinkFunc(func(*cluster.Batch) error { return nil })

@@ -7,4 +7,4 @@ package energy
 // convertAVX2 is convert for a positive multiple of 8 values.
 //
 //go:noescape
-func convertAVX2(out []float32, raw []uint16, pedestal []float32, gain []float32, switched []uint32, counts *[5]int64, stride int, largest uint32, stageBits uint32, photon float32)
+func convertAVX2(out []float32, raw []uint16, pedestal []float32, gain []float32, switched []uint32, counts *[6]int64, stride int, largest uint32, stageBits uint32, full uint32, fullStaged uint32, photon float32, followed bool)

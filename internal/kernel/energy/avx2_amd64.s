@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func convertAVX2(out []float32, raw []uint16, pedestal []float32, gain []float32, switched []uint32, counts *[5]int64, stride int, largest uint32, stageBits uint32, photon float32)
+// func convertAVX2(out []float32, raw []uint16, pedestal []float32, gain []float32, switched []uint32, counts *[6]int64, stride int, largest uint32, stageBits uint32, full uint32, fullStaged uint32, photon float32, followed bool)
 // Requires: AVX, AVX2, POPCNT
-TEXT ·convertAVX2(SB), NOSPLIT, $288-148
+TEXT ·convertAVX2(SB), NOSPLIT, $320-157
 	MOVQ         out_base+0(FP), AX
 	MOVQ         raw_base+24(FP), CX
 	MOVQ         pedestal_base+48(FP), DX
@@ -23,7 +23,7 @@ TEXT ·convertAVX2(SB), NOSPLIT, $288-148
 	MOVL         $0x00000000, R9
 	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
-	VBROADCASTSS photon+144(FP), Y3
+	VBROADCASTSS photon+152(FP), Y3
 	VMOVD        X3, R9
 	MOVL         $0x0000ffff, R10
 	VMOVD        R10, X4
@@ -41,100 +41,132 @@ TEXT ·convertAVX2(SB), NOSPLIT, $288-148
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
 	VMOVDQU      Y4, 96(SP)
-	MOVL         $0x7fc00000, R10
+	MOVL         full+144(FP), R10
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
-	VMOVDQU      Y4, 128(SP)
-	MOVL         $0x7fc00001, R10
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
-	VMOVDQU      Y4, 160(SP)
-	MOVL         $0x7fc00002, R10
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
-	VMOVDQU      Y4, 192(SP)
-	MOVL         $0x7fc00003, R10
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
-	VMOVDQU      Y4, 224(SP)
-	MOVL         $0x7fc00004, R10
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
-	VMOVDQU      Y4, 256(SP)
-	MOVQ         raw_len+32(FP), R10
-	XORL         R11, R11
+	MOVL         fullStaged+148(FP), R10
+	VMOVD        R10, X5
+	VPBROADCASTD X5, Y5
+	MOVB         followed+156(FP), R10
+	MOVL         $0x7fc00000, R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VMOVDQU      Y6, 128(SP)
+	MOVL         $0x7fc00001, R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VMOVDQU      Y6, 160(SP)
+	MOVL         $0x7fc00002, R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VMOVDQU      Y6, 192(SP)
+	MOVL         $0x7fc00003, R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VMOVDQU      Y6, 224(SP)
+	MOVL         $0x7fc00004, R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VMOVDQU      Y6, 256(SP)
+	MOVL         $0x7fc00005, R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VMOVDQU      Y6, 288(SP)
+	MOVQ         raw_len+32(FP), R11
+	XORL         R12, R12
 
 next:
-	VMOVUPS   (DX)(R11*4), Y5
-	VMOVUPS   (BX)(R11*4), Y6
-	VPMOVZXWD (CX)(R11*2), Y4
-	VPCMPGTD  Y0, Y4, Y7
-	VPTEST    Y7, Y7
+	VMOVUPS   (DX)(R12*4), Y7
+	VMOVUPS   (BX)(R12*4), Y8
+	VPMOVZXWD (CX)(R12*2), Y6
+	VPCMPGTD  Y0, Y6, Y9
+	VPTEST    Y9, Y9
 	JZ        chosen
-	VPCMPEQD  128(SP), Y5, Y7
-	VPCMPEQD  (SP), Y4, Y8
-	VANDPS    Y1, Y4, Y9
-	VMOVUPS   (SI)(R11*4), Y10
-	MOVQ      R11, R12
-	VPCMPEQD  32(SP), Y9, Y11
-	VANDNPS   Y11, Y8, Y11
-	ADDQ      R8, R12
-	VBLENDVPS Y11, (DX)(R12*4), Y5, Y5
-	VBLENDVPS Y11, (BX)(R12*4), Y6, Y6
-	VPSUBD    Y11, Y10, Y10
-	VPCMPEQD  96(SP), Y9, Y11
-	VANDNPS   Y11, Y8, Y11
-	ADDQ      R8, R12
-	VBLENDVPS Y11, (DX)(R12*4), Y5, Y5
-	VBLENDVPS Y11, (BX)(R12*4), Y6, Y6
-	VPSUBD    Y11, Y10, Y10
-	VMOVDQU   Y10, (SI)(R11*4)
-	VPCMPEQD  64(SP), Y9, Y9
-	VBLENDVPS Y9, 192(SP), Y5, Y5
-	VBLENDVPS Y8, 160(SP), Y5, Y5
-	VBLENDVPS Y7, 128(SP), Y5, Y5
-	VPANDN    Y4, Y1, Y4
+	VPCMPEQD  128(SP), Y7, Y9
+	VPCMPEQD  (SP), Y6, Y10
+	VANDPS    Y1, Y6, Y11
+	VMOVUPS   (SI)(R12*4), Y12
+	MOVQ      R12, R13
+	VPCMPEQD  32(SP), Y11, Y13
+	VANDNPS   Y13, Y10, Y13
+	ADDQ      R8, R13
+	VBLENDVPS Y13, (DX)(R13*4), Y7, Y7
+	VBLENDVPS Y13, (BX)(R13*4), Y8, Y8
+	VPSUBD    Y13, Y12, Y12
+	VPCMPEQD  96(SP), Y11, Y13
+	VANDNPS   Y13, Y10, Y13
+	ADDQ      R8, R13
+	VBLENDVPS Y13, (DX)(R13*4), Y7, Y7
+	VBLENDVPS Y13, (BX)(R13*4), Y8, Y8
+	VPSUBD    Y13, Y12, Y12
+	VMOVDQU   Y12, (SI)(R12*4)
+	VPCMPEQD  64(SP), Y11, Y11
+	VBLENDVPS Y11, 192(SP), Y7, Y7
+	VBLENDVPS Y10, 160(SP), Y7, Y7
+	VPCMPEQD  Y4, Y6, Y10
+	VORPS     64(SP), Y6, Y11
+	VPCMPEQD  Y5, Y11, Y11
+	VORPS     Y10, Y11, Y10
+	VBLENDVPS Y10, 288(SP), Y7, Y7
+	VBLENDVPS Y9, 128(SP), Y7, Y7
+	VPANDN    Y6, Y1, Y6
 
 chosen:
-	VCVTDQ2PS Y4, Y4
-	VSUBPS    Y5, Y4, Y4
-	VDIVPS    Y6, Y4, Y4
-	TESTL     R9, R9
-	JZ        scaled
-	VDIVPS    Y3, Y4, Y4
-	VROUNDPS  $0x08, Y4, Y4
-	VMAXPS    Y2, Y4, Y4
+	VCVTDQ2PS Y6, Y6
+	VSUBPS    Y7, Y6, Y6
+	TESTB     R10, R10
+	JZ        subtracted
+	VPMOVZXWD (CX)(R12*2), Y9
+	VANDPS    Y1, Y9, Y9
+	VPCMPEQD  Y2, Y9, Y9
+	VBLENDVPS Y9, (AX)(R12*4), Y6, Y6
+	VCMPPS    $0x03, Y6, Y6, Y9
+	VCMPPS    $0x03, Y7, Y7, Y10
+	VANDNPS   Y9, Y10, Y9
+	VBLENDVPS Y9, 128(SP), Y7, Y7
+
+subtracted:
+	VDIVPS   Y8, Y6, Y6
+	TESTL    R9, R9
+	JZ       scaled
+	VDIVPS   Y3, Y6, Y6
+	VROUNDPS $0x08, Y6, Y6
+	VMAXPS   Y2, Y6, Y6
 
 scaled:
-	VCMPPS    $0x03, Y5, Y5, Y6
-	VPTEST    Y6, Y6
+	VCMPPS    $0x03, Y7, Y7, Y8
+	VPTEST    Y8, Y8
 	JZ        counted
-	VPCMPEQD  128(SP), Y5, Y7
-	VMOVMSKPS Y7, R12
-	POPCNTQ   R12, R12
-	ADDQ      R12, (DI)
-	VPCMPEQD  160(SP), Y5, Y7
-	VMOVMSKPS Y7, R12
-	POPCNTQ   R12, R12
-	ADDQ      R12, 8(DI)
-	VPCMPEQD  192(SP), Y5, Y7
-	VMOVMSKPS Y7, R12
-	POPCNTQ   R12, R12
-	ADDQ      R12, 16(DI)
-	VPCMPEQD  224(SP), Y5, Y7
-	VMOVMSKPS Y7, R12
-	POPCNTQ   R12, R12
-	ADDQ      R12, 24(DI)
-	VPCMPEQD  256(SP), Y5, Y5
-	VMOVMSKPS Y5, R12
-	POPCNTQ   R12, R12
-	ADDQ      R12, 32(DI)
-	VBLENDVPS Y6, 128(SP), Y4, Y4
+	VPCMPEQD  128(SP), Y7, Y9
+	VMOVMSKPS Y9, R13
+	POPCNTQ   R13, R13
+	ADDQ      R13, (DI)
+	VPCMPEQD  160(SP), Y7, Y9
+	VMOVMSKPS Y9, R13
+	POPCNTQ   R13, R13
+	ADDQ      R13, 8(DI)
+	VPCMPEQD  192(SP), Y7, Y9
+	VMOVMSKPS Y9, R13
+	POPCNTQ   R13, R13
+	ADDQ      R13, 16(DI)
+	VPCMPEQD  224(SP), Y7, Y9
+	VMOVMSKPS Y9, R13
+	POPCNTQ   R13, R13
+	ADDQ      R13, 24(DI)
+	VPCMPEQD  256(SP), Y7, Y9
+	VMOVMSKPS Y9, R13
+	POPCNTQ   R13, R13
+	ADDQ      R13, 32(DI)
+	VPCMPEQD  288(SP), Y7, Y7
+	VMOVMSKPS Y7, R13
+	POPCNTQ   R13, R13
+	ADDQ      R13, 40(DI)
+	VBLENDVPS Y8, 128(SP), Y6, Y6
 
 counted:
-	VMOVUPS Y4, (AX)(R11*4)
-	ADDQ    $0x08, R11
-	CMPQ    R11, R10
+	VMOVUPS Y6, (AX)(R12*4)
+	ADDQ    $0x08, R12
+	CMPQ    R12, R11
 	JL      next
 	VZEROUPPER
 	RET

@@ -8,7 +8,7 @@ constexpr int WARP = 32, THREADS = 256;
 constexpr unsigned ALL_LANES = 0xFFFFFFFFu;
 constexpr uint32_t BITS_G1 = 0x4000, BITS_INVALID = 0x8000, BITS_G2 = 0xC000, ALL_ONES = 0xFFFF;
 constexpr uint32_t QUIET_NAN = 0x7FC00000u;
-constexpr uint32_t MASKED = 0, ABSENT = 1, INVALID = 2, CAUSES = 5;
+constexpr uint32_t MASKED = 0, ABSENT = 1, INVALID = 2, SATURATED = 5, CAUSES = 6;
 
 // Mirrors gpuArguments in gpu.go. Pedestals are loaded and results are stored
 // as bits, because a GPU's float instructions rewrite the payload of a NaN.
@@ -20,9 +20,10 @@ struct Arguments {
     const uint16_t *raw;
     uint32_t *out;
     uint32_t pixels, frames, stride, stage_bits;
+    uint32_t full, full_staged, followed;
     float photon;
 };
-static_assert(sizeof(Arguments) == 72, "gpu.go checks the same size");
+static_assert(sizeof(Arguments) == 80, "gpu.go checks the same size");
 
 extern "C" __global__ void __launch_bounds__(THREADS) convert(const Arguments a) {
     const uint32_t pixel = blockIdx.x * THREADS + threadIdx.x;
@@ -41,7 +42,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) convert(const Arguments a)
             const float g = in1 ? g1 : in2 ? g2 : g0;
             if (bits == BITS_INVALID) p = QUIET_NAN + INVALID;
             if (r == ALL_ONES) p = QUIET_NAN + ABSENT;
+            if (r == a.full || (r | 0x8000) == a.full_staged) p = QUIET_NAN + SATURATED;
             if (p0 == QUIET_NAN + MASKED) p = p0;
+            const bool first = a.followed && !bits;
+            const float signal = first ? __uint_as_float(a.out[at]) : __fsub_rn(__uint2float_rn(r & ~a.stage_bits), __uint_as_float(p));
+            if (first && isnan(signal) && p - QUIET_NAN >= CAUSES) p = QUIET_NAN + MASKED;
 
             const uint32_t cause = p - QUIET_NAN;
             uint32_t result = QUIET_NAN;
@@ -49,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) convert(const Arguments a)
 #pragma unroll
                 for (uint32_t c = 0; c < CAUSES; c++) counts[c] += cause == c;
             } else {
-                float value = __fdiv_rn(__fsub_rn(__uint2float_rn(r & ~a.stage_bits), __uint_as_float(p)), g);
+                float value = __fdiv_rn(signal, g);
                 result = __float_as_uint(value);
                 if (a.photon != 0) {
                     const int32_t rounded = __float_as_int(rintf(__fdiv_rn(value, a.photon)));

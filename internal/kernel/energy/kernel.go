@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 //go:generate go run -C ../../../tools/asm ./energy -out ../../internal/kernel/energy/avx2_amd64.s -stubs ../../internal/kernel/energy/avx2_amd64.go -pkg energy
@@ -25,6 +26,7 @@ const (
 	Invalid
 	NoPedestal
 	NoGain
+	Saturated
 	causes
 )
 
@@ -37,22 +39,25 @@ func failure(cause uint32) float32 { return math.Float32frombits(quietNaN + caus
 
 // rule is what a kernel needs besides the planes.
 type rule struct {
-	stride    int     // from a pixel's constants to those of its next stage; 0 without stages
-	largest   uint32  // the largest raw value that is in the first stage
-	stageBits uint32  // gainBits, or 0 without stages
-	photon    float32 // keV, or 0 for energies
+	stride           int     // from a pixel's constants to those of its next stage; 0 without stages
+	largest          uint32  // the largest raw value that is in the first stage and does not saturate
+	full, fullStaged uint32  // as in follow.Rule
+	stageBits        uint32  // gainBits, or 0 without stages
+	photon           float32 // keV, or 0 for energies
 }
 
 // A kernel converts a run of pixels. Pedestal and gain start at the first of
-// them, and reach on through the later stages.
-type kernel func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[causes]int64, stride int, largest, stageBits uint32, photon float32)
+// them, and reach on through the later stages. If followed is set, out already
+// holds the values of the first stage less their pedestal, or NaN for a hot pixel.
+type kernel func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[causes]int64, stride int, largest, stageBits, full, fullStaged uint32, photon float32, followed bool)
 
 // fastConvert takes whole vectors only. It is replaced where there is assembly.
 var fastConvert kernel = convert
 
-func convert(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[causes]int64, stride int, largest, stageBits uint32, photon float32) {
+func convert(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[causes]int64, stride int, largest, stageBits, full, fullStaged uint32, photon float32, followed bool) {
 	for i := range raw {
 		r, p, g := uint32(raw[i]), pedestal[i], gain[i]
+		first := followed && r&stageBits == 0
 		if r > largest {
 			masked := math.Float32bits(p) == quietNaN+Masked
 			switch bits := r & stageBits; {
@@ -67,17 +72,27 @@ func convert(out []float32, raw []uint16, pedestal, gain []float32, switched []u
 				p, g = pedestal[i+2*stride], gain[i+2*stride]
 				switched[i]++
 			}
+			if r == full || r|0x8000 == fullStaged {
+				p = failure(Saturated)
+			}
 			if masked {
 				p = failure(Masked)
 			}
 			r &^= stageBits
+		}
+		if first && math.IsNaN(float64(out[i])) && !math.IsNaN(float64(p)) {
+			p = failure(Masked)
 		}
 		if cause := math.Float32bits(p) - quietNaN; cause < causes {
 			counts[cause]++
 			out[i] = math.Float32frombits(quietNaN)
 			continue
 		}
-		value := (float32(r) - p) / g
+		value := float32(r) - p
+		if first {
+			value = out[i]
+		}
+		value /= g
 		if photon != 0 {
 			value = max(float32(math.RoundToEven(float64(value/photon))), 0)
 		}
@@ -96,12 +111,15 @@ type Table struct {
 	rule
 	pixels         int
 	pedestal, gain []float32
+	Masked         []bool // or nil
+	// Followed, if set, gives the values of the first stage.
+	Followed *follow.Run
 }
 
 // NewTable takes a plane for each gain stage that is known. Masked may be nil.
 // Staged frames carry a JUNGFRAU's gain bits. Photon is in keV, or 0 for energies.
 func NewTable(pedestal, gain [][]float64, masked []bool, staged bool, photon float64) *Table {
-	t, stages := &Table{pixels: len(pedestal[0]), rule: rule{largest: frame.Absent - 1, photon: float32(photon)}}, 1
+	t, stages := &Table{Masked: masked, pixels: len(pedestal[0]), rule: rule{largest: frame.Absent - 1, full: noValue, fullStaged: noValue, photon: float32(photon)}}, 1
 	if staged {
 		t.stride, t.largest, t.stageBits, stages = t.pixels, uint32(frame.Jungfrau.LargestValue()), gainBits, 3
 	}
@@ -113,6 +131,13 @@ func NewTable(pedestal, gain [][]float64, masked []bool, staged bool, photon flo
 		}
 	}
 	return t
+}
+
+const noValue = 1 << 16
+
+// Saturate has the kernels take some raw values for saturated, as in follow.Rule.
+func (t *Table) Saturate(full, fullStaged uint32) {
+	t.largest, t.full, t.fullStaged = min(t.largest, full-1), full, fullStaged
 }
 
 func (t *Table) entry(pedestal, gain float64, masked bool) (_, _ float32) {

@@ -12,6 +12,7 @@ import (
 type Stage interface {
 	offload.FrameStage
 	// Totals returns the NaN of each cause, and the switches of each pixel, after the run.
+	// It also brings the State of Table.Followed up to date.
 	Totals() (counts []int64, switched []uint32, err error)
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // band is one thread's rows. It passes over them once for each frame: subtract,
@@ -26,8 +28,10 @@ type band struct {
 	top, bottom           int
 	innerTop, innerBottom int // the rows that are not borders
 	above, below          *band
-	published             *parallel.Counter // frames whose borders are ready
-	endsPeriod            bool              // the present frame does
+	published             *parallel.Counter           // frames whose borders are ready
+	endsPeriod            bool                        // the present frame does
+	view                  *follow.View                // of the present frame, if the pedestal is followed
+	visit                 func(i int, v *follow.View) // findFollowed, bound once
 
 	ring, borders [][]float32 // the band's own lines
 	sums, peaks   []float32
@@ -64,7 +68,7 @@ func newBands(c *CPU) []*band {
 		}
 		b.hits = unsafeslice.Aligned[byte]((c.stride + 63) / 64 * 8)
 		b.columns = unsafeslice.Aligned[uint16](8 * len(b.hits))
-		bands[member] = b
+		bands[member], b.visit = b, b.findFollowed
 	}
 	return bands
 }
@@ -104,11 +108,18 @@ func (b *band) outBytes(i int) int {
 	return b.headerBytes() + int(b.counts[i].Clusters)*b.cpu.rule.recordBytes()
 }
 
+func (b *band) findFollowed(i int, view *follow.View) {
+	start := time.Now()
+	b.view = view
+	b.find(nil, b.cpu.done+i)
+	b.worked += time.Since(start)
+}
+
 // find appends the band's clusters in the frame at a position of the run.
 func (b *band) find(pixels []byte, position int) {
 	c, lines := b.cpu, b.cpu.lines[position%2][b.top:]
 	radius := c.rule.radius()
-	b.endsPeriod = (position+1)%c.rule.Period == 0
+	b.endsPeriod = b.view == nil && (position+1)%c.rule.Period == 0
 	if c.common != nil {
 		b.measureCommonMode(pixels)
 	}
@@ -157,8 +168,12 @@ func (b *band) await(neighbour *band, position int) {
 func (b *band) decideRow(y, position int, counts *Counts) {
 	c, out := b.cpu, b.out
 	window, first, end, seen := c.lines[position%2][y:][:c.rule.Size], y*c.stride, (y+1)*c.stride, c.seenRow(y)
-	counts.Updated += uint32(c.decide(window, b.sums, b.peaks,
-		c.state.Offset[first:end], c.state.Variance[first:end], c.state.Gate[first:end], b.hits, seen, &c.factors))
+	if b.view != nil {
+		c.detect(window, b.sums, b.peaks, nil, nil, c.state.Gate[first:end], b.hits, nil, &c.factors)
+	} else {
+		counts.Updated += uint32(c.decide(window, b.sums, b.peaks,
+			c.state.Offset[first:end], c.state.Variance[first:end], c.state.Gate[first:end], b.hits, seen, &c.factors))
+	}
 
 	recordBytes := c.rule.recordBytes()
 	if most := c.stride*recordBytes + overrun; cap(out)-len(out) < most {
@@ -173,6 +188,9 @@ func (b *band) decideRow(y, position int, counts *Counts) {
 }
 
 func (b *band) subtract(line []float32, pixels []byte, y int, shift []float32) (missing, unusable int) {
+	if b.view != nil {
+		return b.view.Row(line[margin:], y, commonmode.AbsentBits)
+	}
 	c, size := b.cpu, b.cpu.rule.Shape.Cols*b.cpu.rule.pixelBytes()
 	raw, first, end := pixels[y*size:][:size], y*c.stride, (y+1)*c.stride
 	if size != len(b.raw) {

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // leastBandRows is the largest radius, so that a window reaches no further than
@@ -24,17 +25,18 @@ const leastBandRows = 4
 type CPU struct {
 	*offload.Host
 	kernels
-	rule    Rule
-	factors factors
-	stride  int    // of a padded row
-	state   State  // in padded rows, whose padding is masked
-	masked  []bool // whether each padded row has a masked pixel
-	seen    []byte // a bit for each pixel updated in this period
-	fixed   bool
-	common  *commonmode.Estimator
-	bands   []*band
-	lines   [2][][]float32 // of v, from a radius above the first row, by the frame's parity
-	move    func([]*band)  // the bands' limits, between batches
+	rule     Rule
+	factors  factors
+	stride   int    // of a padded row
+	state    State  // in padded rows, whose padding is masked
+	masked   []bool // whether each padded row has a masked pixel
+	seen     []byte // a bit for each pixel updated in this period
+	fixed    bool
+	common   *commonmode.Estimator
+	follower *follow.CPU // or nil
+	bands    []*band
+	lines    [2][][]float32 // of v, from a radius above the first row, by the frame's parity
+	move     func([]*band)  // the bands' limits, between batches
 
 	results []Result // by slot
 	work    func(member int)
@@ -53,9 +55,9 @@ func bandsFor(rule Rule, threads int) int { return max(1, min(threads, rule.Shap
 
 func newCPU(rule Rule, start State, batch, threads int, k kernels) *CPU {
 	c := &CPU{kernels: k, rule: rule, factors: rule.factors(), stride: simd.Padded(rule.Shape.Cols), fixed: start.Gate != nil}
-	c.state = State{
-		Base: c.padded(start.Base, float32(math.NaN())), Offset: c.padded(start.Offset, 0), Variance: c.padded(start.Variance, 1),
-		Hits: hostmem.Large[uint32](rule.Shape.Rows * c.stride),
+	c.state.Hits = hostmem.Large[uint32](rule.Shape.Rows * c.stride)
+	if start.Followed == nil {
+		c.state.Base, c.state.Offset, c.state.Variance = c.padded(start.Base, float32(math.NaN())), c.padded(start.Offset, 0), c.padded(start.Variance, 1)
 	}
 	c.state.Gate = c.state.Variance
 	if c.fixed {
@@ -67,7 +69,9 @@ func newCPU(rule Rule, start State, batch, threads int, k kernels) *CPU {
 	threads = bandsFor(rule, threads)
 	// A thread reads several times as fast as it finds.
 	c.Host = offload.NewHost(offload.Plan{Batch: batch, Depth: offload.HostDepth, Readers: (threads + 2) / 2}, threads, k.name)
-	if rule.Group != (frame.Shape{}) {
+	if start.Followed != nil {
+		c.follower = follow.NewCPU(*start.Followed, c.Team, k.name == "go")
+	} else if rule.Group != (frame.Shape{}) {
 		c.common = commonmode.NewEstimator(rule.Shape, rule.Group, c.Team, k.name == "go")
 	}
 	c.bands, c.move, c.seen = newBands(c), balance, unsafeslice.Aligned[byte](rule.Shape.Rows*c.seenStride())
@@ -96,10 +100,14 @@ func (c *CPU) workOnBand(member int) {
 	b.out, b.counts, b.late = b.out[:0], b.counts[:0], b.late[:0]
 	start := time.Now()
 	b.layLines()
-	for i := range c.batch.Len() {
-		b.find(c.batch.Frame(i), c.done+i)
+	if c.follower != nil {
+		c.follower.Each(member, c.batch.Pixels, b.visit)
+	} else {
+		for i := range c.batch.Len() {
+			b.find(c.batch.Frame(i), c.done+i)
+		}
+		b.worked += time.Since(start)
 	}
-	b.worked += time.Since(start)
 	if len(c.bands) == 1 {
 		c.result.Data, b.out = b.out, c.result.Data
 		c.result.Counts, b.counts = b.counts, c.result.Counts
@@ -184,6 +192,9 @@ func unpadded[T float32 | uint32](c *CPU, rows []T) []T {
 
 // State implements Stage.
 func (c *CPU) State() (State, error) {
+	if c.follower != nil {
+		return State{Hits: unpadded(c, c.state.Hits)}, c.follower.Finish()
+	}
 	s := State{Base: unpadded(c, c.state.Base), Offset: unpadded(c, c.state.Offset), Variance: unpadded(c, c.state.Variance), Hits: unpadded(c, c.state.Hits)}
 	if c.fixed {
 		s.Gate = unpadded(c, c.state.Gate)

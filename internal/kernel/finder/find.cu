@@ -5,11 +5,12 @@
 // A batch takes two launches. find walks the frames in order, leaves v and a bit
 // for each hit, and sums up where each row's records belong. gather writes them
 // there, so their order does not depend on timing and their number has no cap.
+// With the self-correcting pedestal v is there already, and followed takes the place of find.
 
 #include <cooperative_groups.h>
 
+#include "detect.cuh"
 #include "gather.cuh"
-#include "walk.cuh"
 
 // One block replaces n counts by the sums of those before them, and returns the total.
 __device__ uint32_t scan(uint32_t *counts, int n) {
@@ -36,12 +37,8 @@ __device__ void clear(uint32_t *words, size_t n) {
 
 // Blocks stride over the tiles, so any grid that is resident covers any frame.
 template <int S>
-__device__ void find(const Arguments &a) {
-    const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+__device__ void walk_legs(const Arguments &a, const cooperative_groups::grid_group &grid) {
     const int inner = SIDE - 2 * a.halo, across = ceil_div(a.cols, inner), tiles = across * ceil_div(a.rows, inner);
-    clear(a.hit_bits, (size_t)a.frames * a.rows * ceil_div(a.cols, WARP));
-    clear(a.row_starts, (size_t)a.frames * a.rows);
-    grid.sync();
 
     // legs in gpu_steps.go cuts the batch in the same way.
     for (int first = 0, turn = 0; first < a.frames; turn ^= 1) {
@@ -55,6 +52,20 @@ __device__ void find(const Arguments &a) {
         grid.sync();
         first += frames;
     }
+}
+
+template <int S, bool FOLLOWED>
+__device__ void find(const Arguments &a) {
+    const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+    clear(a.hit_bits, (size_t)a.frames * a.rows * ceil_div(a.cols, WARP));
+    clear(a.row_starts, (size_t)a.frames * a.rows);
+    grid.sync();
+    if constexpr (FOLLOWED) {
+        detect<S>(a);
+        grid.sync();
+    } else {
+        walk_legs<S>(a, grid);
+    }
 
     for (int frame = blockIdx.x; frame < a.frames; frame += gridDim.x) {
         const uint32_t clusters = scan(a.row_starts + (size_t)frame * a.rows, a.rows);
@@ -67,8 +78,9 @@ __device__ void find(const Arguments &a) {
     scan(a.frame_starts, a.frames);
 }
 
-#define KERNELS(S)                                                                                     \
-    extern "C" __global__ void __launch_bounds__(FIND_THREADS, 1) find##S(Arguments a) { find<S>(a); } \
+#define KERNELS(S)                                                                                               \
+    extern "C" __global__ void __launch_bounds__(FIND_THREADS, 1) find##S(Arguments a) { find<S, false>(a); }    \
+    extern "C" __global__ void __launch_bounds__(FIND_THREADS, 2) followed##S(Arguments a) { find<S, true>(a); } \
     extern "C" __global__ void __launch_bounds__(GATHER_THREADS) gather##S(Arguments a) { gather<S>(a); }
 
 KERNELS(3)

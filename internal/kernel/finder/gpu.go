@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // GPU is the CUDA back end. The host reads results where the download put them,
@@ -21,7 +22,8 @@ type GPU struct {
 	rule Rule
 
 	find, gather cuda.Kernel
-	findBlocks   int // the most that may be launched
+	findBlocks   int         // the most that may be launched
+	follower     *follow.GPU // or nil
 
 	shared   gpuArguments // what every batch has in common, and the next one's planes
 	outWords int          // in a slot's buffer on the GPU
@@ -68,7 +70,11 @@ func newGPU(rule Rule, start State, plan offload.Plan, narrow bool, limits gpuLi
 	plan.FrameBytes = rule.pixelBytes() * rule.Shape.Pixels()
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
-		g.find, g.gather = s.Kernel(ptx, fmt.Sprint("find", rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), gatherThreads)
+		find := "find"
+		if start.Followed != nil {
+			find, g.follower = "followed", follow.NewGPU(s, *start.Followed)
+		}
+		g.find, g.gather = s.Kernel(ptx, fmt.Sprint(find, rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), gatherThreads)
 		resident := s.ResidentBlocks(g.find)
 		g.findBlocks = min(cmp.Or(limits.blocks, resident), resident)
 		g.allocate(s, start)
@@ -80,12 +86,14 @@ func (g *GPU) allocate(s *offload.Setup, start State) {
 	rule, pixels, countBytes := g.rule, g.rule.Shape.Pixels(), g.Batch*int(unsafe.Sizeof(Counts{}))
 	plane := func(values []float32) cuda.Pointer { return s.Copy(unsafeslice.Bytes(values)) }
 	g.shared = gpuArguments{
-		now:    gpuPlanes{plane(start.Base), plane(start.Offset), plane(start.Variance)},
-		spare:  gpuPlanes{s.Memory(4 * pixels), s.Memory(4 * pixels), s.Memory(4 * pixels)},
 		hitMap: s.Memory(4 * pixels), seen: s.Memory(pixels), counts: s.Memory(countBytes),
 		rows: int32(rule.Shape.Rows), cols: int32(rule.Shape.Cols), groupRows: int32(rule.Group.Rows), groupCols: int32(rule.Group.Cols),
 		period: int32(rule.Period), recover: flag(rule.Recover), largest: uint32(rule.Largest),
 		floatFrames: flag(rule.Step != 0), floatValues: flag(rule.Float), factors: rule.factors(),
+	}
+	if g.follower == nil {
+		g.shared.now = gpuPlanes{plane(start.Base), plane(start.Offset), plane(start.Variance)}
+		g.shared.spare = gpuPlanes{s.Memory(4 * pixels), s.Memory(4 * pixels), s.Memory(4 * pixels)}
 	}
 	if start.Gate != nil {
 		g.shared.gate = plane(start.Gate)
@@ -147,6 +155,10 @@ func (g *GPU) copyState(s State, move func(host []byte, device cuda.Pointer) err
 // State implements Stage.
 func (g *GPU) State() (State, error) {
 	pixels := g.rule.Shape.Pixels()
+	if g.follower != nil {
+		s := State{Hits: hostmem.Large[uint32](pixels)}
+		return s, cmp.Or(g.follower.Finish(), g.Device.Do(func() error { return g.Kernels.Get(unsafeslice.Bytes(s.Hits), g.shared.hitMap) }))
+	}
 	plane := func() []float32 { return hostmem.Large[float32](pixels) }
 	s := State{Base: plane(), Offset: plane(), Variance: plane(), Hits: hostmem.Large[uint32](pixels)}
 	if g.shared.gate != 0 {

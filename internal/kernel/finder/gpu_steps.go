@@ -1,8 +1,12 @@
 package finder
 
 import (
+	"unsafe"
+
 	"github.com/sluice-xray/sluice/internal/engine/cuda"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // widenedBytes is how much of a result one reader widens at a time.
@@ -20,7 +24,7 @@ func (g *GPU) Steps() []pipeline.Step {
 		}
 		return err
 	}
-	return steps
+	return g.follower.Logging(steps)
 }
 
 func (g *GPU) launch(slot *pipeline.Slot) error {
@@ -29,6 +33,9 @@ func (g *GPU) launch(slot *pipeline.Slot) error {
 	a.raw, a.now, a.spare = g.Frames(slot), g.shared.now, g.shared.spare
 	a.frames, a.phase, a.outFirst, a.outEnd = int32(frames), int32(g.done%g.rule.Period), 0, uint64(g.outWords)
 	a.narrowFrames, *s.tooWide() = a.frames*int32(flag(g.narrow)), 0
+	if g.follower != nil {
+		return g.launchFollowed(slot, s)
+	}
 	a.legFrames = int32(min(frames, widestHalo/g.rule.radius()))
 	if a.groupRows != 0 {
 		a.legFrames = 1 // a common mode needs all of a frame before any pixel is decided
@@ -42,6 +49,18 @@ func (g *GPU) launch(slot *pipeline.Slot) error {
 		return g.launchGraph(s)
 	}
 	return g.launchKernels(g.Kernels, s)
+}
+
+func (g *GPU) launchFollowed(slot *pipeline.Slot, s *gpuSlot) error {
+	a := &s.arguments
+	if err := g.follower.Launch(slot, follow.Target{Values: a.values, Pitch: int32(even(int(a.cols))), Absent: commonmode.AbsentBits,
+		Counts: a.counts + cuda.Pointer(unsafe.Offsetof(Counts{}.Missing)), CountWords: int32(unsafe.Sizeof(Counts{}) / 4)}); err != nil {
+		return err
+	}
+	if err := g.Kernels.LaunchCooperative(g.find, min(rowBlocks(a), g.findBlocks), s.launch); err != nil {
+		return err
+	}
+	return g.Kernels.Launch(g.gather, rowBlocks(a), s.launch)
 }
 
 // legs counts the pieces into which the find kernel cuts a batch.

@@ -22,12 +22,14 @@ const (
 
 // kernels work on one row, padded to whole vectors. The plain ones below define them.
 type kernels struct {
-	name          string
-	subtract      func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)
-	subtractFloat func(v, raw, base, offset []float32) (missing int)
-	decide        func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int)
-	gather        gatherKernel
+	name           string
+	subtract       func(v []float32, raw []uint16, base, offset, shift []float32, largest uint32, masked bool) (missing, unusable int)
+	subtractFloat  func(v, raw, base, offset []float32) (missing int)
+	decide, detect decideKernel
+	gather         gatherKernel
 }
+
+type decideKernel func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int)
 
 // A gatherKernel writes a record for each bit of hits, whose length is a
 // multiple of 8, and counts it in hitMap. Columns is scratch, with a place for each bit.
@@ -45,9 +47,9 @@ func kernelsFor(r Rule, plain bool) kernels {
 
 func plainKernels(r Rule) kernels {
 	if r.Float {
-		return kernels{"go", subtract, subtractFloat, decide, gatherAs(floatWord)}
+		return kernels{"go", subtract, subtractFloat, decide, detect, gatherAs(floatWord)}
 	}
-	return kernels{"go", subtract, subtractFloat, decide, gatherAs(intWord)}
+	return kernels{"go", subtract, subtractFloat, decide, detect, gatherAs(intWord)}
 }
 
 // subtract computes v. An empty shift means no common mode, and masked says
@@ -97,14 +99,14 @@ func isAbsent(v float32) bool { return math.Float32bits(v) == commonmode.AbsentB
 func decide(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *factors) (updated int) {
 	size, radius := len(lines), len(lines)/2
 	var column [9]float32
-	for x := margin; x < margin+len(offset); x++ {
+	for x := margin; x < margin+len(gate); x++ {
 		for i, line := range lines {
 			column[i] = line[x]
 		}
 		sums[x], peaks[x] = windowSum(column[:size]), windowPeak(column[:size])
 	}
-	clear(hits[:len(offset)/8])
-	for x := range offset {
+	clear(hits[:len(gate)/8])
+	for x := range gate {
 		left, v := margin+x-radius, lines[radius][margin+x]
 		peak := windowPeak(peaks[left : left+size])
 		level := max(windowSum(sums[left:left+size])*k[inverseSize], peak, -v)
@@ -112,7 +114,7 @@ func decide(lines [][]float32, sums, peaks, offset, variance, gate []float32, hi
 			if v == peak && v > 0 {
 				hits[x/8] |= 1 << (x % 8)
 			}
-		} else if !isAbsent(v) {
+		} else if offset != nil && !isAbsent(v) {
 			// The conversions keep the compiler from fusing a product with a sum.
 			step := float32(k[weight] * v)
 			offset[x] += step
@@ -122,6 +124,11 @@ func decide(lines [][]float32, sums, peaks, offset, variance, gate []float32, hi
 		}
 	}
 	return updated
+}
+
+// detect is decide for a pedestal that is kept elsewhere. It only sets the hits.
+func detect(lines [][]float32, sums, peaks, _, _, gate []float32, hits, _ []byte, k *factors) (updated int) {
+	return decide(lines, sums, peaks, nil, nil, gate, hits, nil, k)
 }
 
 func windowSum(values []float32) float32 {

@@ -15,6 +15,8 @@
 //	offset   = offset + step
 //	variance = max((1-w)·(variance + step·v), 1/12)
 //
+// With the self-correcting pedestal, package follow gives v and does the updates.
+//
 // Level is never negative, so comparing squares is the rule's three tests
 // against T at once, without a square root. Go fuses a*b+c on arm64 and with
 // GOAMD64=v3 unless the product is converted, and whatever is summed across
@@ -27,6 +29,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // LeastVariance returns the ADC's rounding noise, for Rule.Step. Below it a
@@ -95,6 +98,9 @@ type State struct {
 	Variance []float32
 	Gate     []float32 // the variance that sets a fixed threshold; nil to track
 	Hits     []uint32  // clusters centred on the pixel; nil at the start of a run
+	// Followed, if set, gives the values, and the finder updates nothing. Of the planes
+	// it then has the Gate, and at the start the Base, for packing.
+	Followed *follow.Run
 }
 
 // Counts is what happened in one frame. It mirrors Counts in arguments.cuh.

@@ -29,6 +29,16 @@ func decide3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []fl
 //go:noescape
 func decide3AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
+// detect3AVX2 is detect for 3 lines.
+//
+//go:noescape
+func detect3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
+// detect3AVX512 is detect for 3 lines. It needs no scratch lines.
+//
+//go:noescape
+func detect3AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
 // gather3IntAVX2 is a gatherKernel for 3 lines.
 //
 //go:noescape
@@ -58,6 +68,16 @@ func decide5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []fl
 //
 //go:noescape
 func decide5AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
+// detect5AVX2 is detect for 5 lines.
+//
+//go:noescape
+func detect5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
+// detect5AVX512 is detect for 5 lines. It needs no scratch lines.
+//
+//go:noescape
+func detect5AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
 // gather5IntAVX2 is a gatherKernel for 5 lines.
 //
@@ -89,6 +109,16 @@ func decide7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []fl
 //go:noescape
 func decide7AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
+// detect7AVX2 is detect for 7 lines.
+//
+//go:noescape
+func detect7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
+// detect7AVX512 is detect for 7 lines. It needs no scratch lines.
+//
+//go:noescape
+func detect7AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
 // gather7IntAVX2 is a gatherKernel for 7 lines.
 //
 //go:noescape
@@ -118,6 +148,16 @@ func decide9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []fl
 //
 //go:noescape
 func decide9AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
+// detect9AVX2 is detect for 9 lines.
+//
+//go:noescape
+func detect9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+
+// detect9AVX512 is detect for 9 lines. It needs no scratch lines.
+//
+//go:noescape
+func detect9AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
 
 // gather9IntAVX2 is a gatherKernel for 9 lines.
 //

@@ -306,7 +306,7 @@ TEXT ·decide3AVX2(SB), NOSPLIT, $0-208
 	MOVQ 48(AX), AX
 	MOVQ sums_base+24(FP), BX
 	MOVQ peaks_base+48(FP), SI
-	MOVQ offset_len+80(FP), DI
+	MOVQ gate_len+128(FP), DI
 	XORL R8, R8
 
 columns:
@@ -358,6 +358,7 @@ pixels:
 	VANDPS    Y6, Y7, Y7
 	VMOVMSKPS Y7, R13
 	MOVB      R13, (R9)
+	INCQ      R9
 	VPCMPEQD  Y4, Y8, Y7
 	VORPS     Y6, Y7, Y6
 	VMULPS    Y2, Y8, Y7
@@ -376,7 +377,6 @@ pixels:
 	ORB       R13, (R10)
 	POPCNTL   R13, R13
 	ADDQ      R13, R11
-	INCQ      R9
 	INCQ      R10
 	ADDQ      $0x08, R12
 	CMPQ      R12, DI
@@ -419,7 +419,7 @@ TEXT ·decide3AVX512(SB), NOSPLIT, $0-208
 	MOVQ         hits_base+144(FP), R8
 	MOVQ         seen_base+168(FP), R9
 	XORL         R10, R10
-	MOVQ         offset_len+80(FP), R11
+	MOVQ         gate_len+128(FP), R11
 	XORL         R12, R12
 
 pixels:
@@ -452,6 +452,7 @@ pixels:
 	VCMPPS     $0x0e, Z14, Z13, K1
 	VCMPPS     $0x00, Z8, Z7, K1, K2
 	KMOVW      K2, (R8)
+	ADDQ       $0x02, R8
 	VPCMPD     $0x04, Z5, Z7, K2
 	KANDNW     K2, K1, K2
 	VMULPS     Z2, Z7, Z8
@@ -468,13 +469,157 @@ pixels:
 	POPCNTL    R13, R14
 	ADDQ       R14, R10
 	ORW        R13, (R9)
-	VMOVAPS    Z12, Z7
-	ADDQ       $0x02, R8
 	ADDQ       $0x02, R9
+	VMOVAPS    Z12, Z7
 	ADDQ       $0x10, R12
 	CMPQ       R12, R11
 	JL         pixels
 	MOVQ       R10, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect3AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX2
+TEXT ·detect3AVX2(SB), NOSPLIT, $0-208
+	MOVQ lines_base+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), AX
+	MOVQ sums_base+24(FP), BX
+	MOVQ peaks_base+48(FP), SI
+	MOVQ gate_len+128(FP), DI
+	XORL R8, R8
+
+columns:
+	VMOVUPS      64(CX)(R8*4), Y0
+	VMOVUPS      64(DX)(R8*4), Y1
+	VMOVUPS      64(AX)(R8*4), Y2
+	VADDPS       Y1, Y0, Y3
+	VADDPS       Y2, Y3, Y3
+	VMOVUPS      Y3, 64(BX)(R8*4)
+	VMAXPS       Y1, Y0, Y0
+	VMAXPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 64(SI)(R8*4)
+	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JL           columns
+	MOVQ         offset_base+72(FP), AX
+	MOVQ         variance_base+96(FP), AX
+	MOVQ         gate_base+120(FP), AX
+	MOVQ         hits_base+144(FP), CX
+	MOVQ         seen_base+168(FP), R8
+	XORL         R8, R8
+	MOVQ         k+192(FP), R9
+	VBROADCASTSS (R9), Y0
+	VBROADCASTSS 4(R9), Y1
+	VBROADCASTSS 8(R9), Y2
+	VBROADCASTSS 12(R9), Y2
+	MOVL         $0x80000000, R10
+	VMOVD        R10, X2
+	VPBROADCASTD X2, Y2
+	VBROADCASTSS 16(R9), Y3
+	XORL         R9, R9
+
+pixels:
+	VMOVUPS   60(BX)(R9*4), Y3
+	VADDPS    64(BX)(R9*4), Y3, Y3
+	VADDPS    68(BX)(R9*4), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VMOVUPS   60(SI)(R9*4), Y4
+	VMAXPS    64(SI)(R9*4), Y4, Y4
+	VMAXPS    68(SI)(R9*4), Y4, Y4
+	VMOVUPS   64(DX)(R9*4), Y5
+	VXORPS    Y2, Y5, Y6
+	VMAXPS    Y6, Y4, Y4
+	VMAXPS    Y3, Y4, Y3
+	VMULPS    Y3, Y3, Y3
+	VMULPS    (AX)(R9*4), Y0, Y6
+	VCMPPS    $0x0e, Y6, Y3, Y3
+	VCMPPS    $0x00, Y4, Y5, Y4
+	VANDPS    Y3, Y4, Y3
+	VMOVMSKPS Y3, R10
+	MOVB      R10, (CX)
+	INCQ      CX
+	ADDQ      $0x08, R9
+	CMPQ      R9, DI
+	JL        pixels
+	MOVQ      R8, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect3AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·detect3AVX512(SB), NOSPLIT, $0-208
+	MOVQ         k+192(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS 16(AX), Z2
+	MOVL         $0x80000000, AX
+	VPBROADCASTD AX, Z2
+	MOVQ         lines_base+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), AX
+	XORL         BX, BX
+	VMOVUPS      64(CX)(BX*4), Z3
+	VMOVUPS      64(DX)(BX*4), Z4
+	VMOVUPS      64(AX)(BX*4), Z5
+	MOVL         $0x00000000, BX
+	VPBROADCASTD BX, Z6
+	VADDPS       Z4, Z3, Z7
+	VADDPS       Z5, Z7, Z7
+	MOVL         $0x00000000, BX
+	VPBROADCASTD BX, Z8
+	VMAXPS       Z4, Z3, Z3
+	VMAXPS       Z5, Z3, Z3
+	VMOVAPS      Z4, Z4
+	MOVQ         offset_base+72(FP), BX
+	MOVQ         variance_base+96(FP), BX
+	MOVQ         gate_base+120(FP), BX
+	MOVQ         hits_base+144(FP), SI
+	MOVQ         seen_base+168(FP), DI
+	XORL         DI, DI
+	MOVQ         gate_len+128(FP), R8
+	XORL         R9, R9
+
+pixels:
+	VMOVUPS    128(CX)(R9*4), Z5
+	VMOVUPS    128(DX)(R9*4), Z9
+	VMOVUPS    128(AX)(R9*4), Z10
+	PREFETCHT0 2048(BX)(R9*4)
+	VADDPS     Z9, Z5, Z11
+	VADDPS     Z10, Z11, Z11
+	VALIGND    $0x0f, Z6, Z7, Z6
+	VALIGND    $0x01, Z7, Z11, Z12
+	VADDPS     Z7, Z6, Z6
+	VADDPS     Z12, Z6, Z12
+	VMOVAPS    Z7, Z6
+	VMOVAPS    Z11, Z7
+	VMULPS     Z1, Z12, Z11
+	VXORPS     Z2, Z4, Z12
+	VMAXPS     Z9, Z5, Z5
+	VMAXPS     Z10, Z5, Z5
+	VALIGND    $0x0f, Z8, Z3, Z8
+	VALIGND    $0x01, Z3, Z5, Z10
+	VMAXPS     Z3, Z8, Z8
+	VMAXPS     Z10, Z8, Z10
+	VMOVAPS    Z3, Z8
+	VMOVAPS    Z5, Z3
+	VMAXPS     Z12, Z10, Z5
+	VMAXPS     Z11, Z5, Z10
+	VMULPS     (BX)(R9*4), Z0, Z11
+	VMULPS     Z10, Z10, Z10
+	VCMPPS     $0x0e, Z11, Z10, K1
+	VCMPPS     $0x00, Z5, Z4, K1, K1
+	KMOVW      K1, (SI)
+	ADDQ       $0x02, SI
+	VMOVAPS    Z9, Z4
+	ADDQ       $0x10, R9
+	CMPQ       R9, R8
+	JL         pixels
+	MOVQ       DI, updated+200(FP)
 	VZEROUPPER
 	RET
 
@@ -801,7 +946,7 @@ TEXT ·decide5AVX2(SB), NOSPLIT, $0-208
 	MOVQ 96(AX), AX
 	MOVQ sums_base+24(FP), DI
 	MOVQ peaks_base+48(FP), R8
-	MOVQ offset_len+80(FP), R9
+	MOVQ gate_len+128(FP), R9
 	XORL R10, R10
 
 columns:
@@ -863,6 +1008,7 @@ pixels:
 	VANDPS    Y6, Y7, Y7
 	VMOVMSKPS Y7, R13
 	MOVB      R13, (SI)
+	INCQ      SI
 	VPCMPEQD  Y4, Y8, Y7
 	VORPS     Y6, Y7, Y6
 	VMULPS    Y2, Y8, Y7
@@ -881,7 +1027,6 @@ pixels:
 	ORB       R13, (R10)
 	POPCNTL   R13, R13
 	ADDQ      R13, R11
-	INCQ      SI
 	INCQ      R10
 	ADDQ      $0x08, R12
 	CMPQ      R12, R9
@@ -944,7 +1089,7 @@ TEXT ·decide5AVX512(SB), NOSPLIT, $8-208
 	MOVQ         hits_base+144(FP), R10
 	MOVQ         seen_base+168(FP), R11
 	XORL         R12, R12
-	MOVQ         offset_len+80(FP), R13
+	MOVQ         gate_len+128(FP), R13
 	XORL         R14, R14
 
 pixels:
@@ -995,6 +1140,7 @@ pixels:
 	VCMPPS     $0x0e, Z11, Z10, K1
 	VCMPPS     $0x00, Z9, Z8, K1, K2
 	KMOVW      K2, (R10)
+	ADDQ       $0x02, R10
 	VPCMPD     $0x04, Z5, Z8, K2
 	KANDNW     K2, K1, K2
 	VMULPS     Z2, Z8, Z9
@@ -1011,13 +1157,207 @@ pixels:
 	POPCNTL    R15, BP
 	ADDQ       BP, R12
 	ORW        R15, (R11)
-	VMOVAPS    Z14, Z8
-	ADDQ       $0x02, R10
 	ADDQ       $0x02, R11
+	VMOVAPS    Z14, Z8
 	ADDQ       $0x10, R14
 	CMPQ       R14, R13
 	JL         pixels
 	MOVQ       R12, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect5AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX2
+TEXT ·detect5AVX2(SB), NOSPLIT, $0-208
+	MOVQ lines_base+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), AX
+	MOVQ sums_base+24(FP), DI
+	MOVQ peaks_base+48(FP), R8
+	MOVQ gate_len+128(FP), R9
+	XORL R10, R10
+
+columns:
+	VMOVUPS      64(CX)(R10*4), Y0
+	VMOVUPS      64(DX)(R10*4), Y1
+	VMOVUPS      64(BX)(R10*4), Y2
+	VMOVUPS      64(SI)(R10*4), Y3
+	VMOVUPS      64(AX)(R10*4), Y4
+	VADDPS       Y1, Y0, Y5
+	VADDPS       Y2, Y5, Y5
+	VADDPS       Y3, Y5, Y5
+	VADDPS       Y4, Y5, Y5
+	VMOVUPS      Y5, 64(DI)(R10*4)
+	VMAXPS       Y1, Y0, Y0
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y3, Y0, Y0
+	VMAXPS       Y4, Y0, Y0
+	VMOVUPS      Y0, 64(R8)(R10*4)
+	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JL           columns
+	MOVQ         offset_base+72(FP), AX
+	MOVQ         variance_base+96(FP), AX
+	MOVQ         gate_base+120(FP), AX
+	MOVQ         hits_base+144(FP), CX
+	MOVQ         seen_base+168(FP), DX
+	XORL         DX, DX
+	MOVQ         k+192(FP), SI
+	VBROADCASTSS (SI), Y0
+	VBROADCASTSS 4(SI), Y1
+	VBROADCASTSS 8(SI), Y2
+	VBROADCASTSS 12(SI), Y2
+	MOVL         $0x80000000, R10
+	VMOVD        R10, X2
+	VPBROADCASTD X2, Y2
+	VBROADCASTSS 16(SI), Y3
+	XORL         SI, SI
+
+pixels:
+	VMOVUPS   56(DI)(SI*4), Y3
+	VADDPS    60(DI)(SI*4), Y3, Y3
+	VADDPS    64(DI)(SI*4), Y3, Y3
+	VADDPS    68(DI)(SI*4), Y3, Y3
+	VADDPS    72(DI)(SI*4), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VMOVUPS   56(R8)(SI*4), Y4
+	VMAXPS    60(R8)(SI*4), Y4, Y4
+	VMAXPS    64(R8)(SI*4), Y4, Y4
+	VMAXPS    68(R8)(SI*4), Y4, Y4
+	VMAXPS    72(R8)(SI*4), Y4, Y4
+	VMOVUPS   64(BX)(SI*4), Y5
+	VXORPS    Y2, Y5, Y6
+	VMAXPS    Y6, Y4, Y4
+	VMAXPS    Y3, Y4, Y3
+	VMULPS    Y3, Y3, Y3
+	VMULPS    (AX)(SI*4), Y0, Y6
+	VCMPPS    $0x0e, Y6, Y3, Y3
+	VCMPPS    $0x00, Y4, Y5, Y4
+	VANDPS    Y3, Y4, Y3
+	VMOVMSKPS Y3, R10
+	MOVB      R10, (CX)
+	INCQ      CX
+	ADDQ      $0x08, SI
+	CMPQ      SI, R9
+	JL        pixels
+	MOVQ      DX, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect5AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·detect5AVX512(SB), NOSPLIT, $0-208
+	MOVQ         k+192(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS 16(AX), Z2
+	MOVL         $0x80000000, AX
+	VPBROADCASTD AX, Z2
+	MOVQ         lines_base+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), AX
+	XORL         DI, DI
+	VMOVUPS      64(CX)(DI*4), Z3
+	VMOVUPS      64(DX)(DI*4), Z4
+	VMOVUPS      64(BX)(DI*4), Z5
+	VMOVUPS      64(SI)(DI*4), Z6
+	VMOVUPS      64(AX)(DI*4), Z7
+	MOVL         $0x00000000, DI
+	VPBROADCASTD DI, Z8
+	VADDPS       Z4, Z3, Z9
+	VADDPS       Z5, Z9, Z9
+	VADDPS       Z6, Z9, Z9
+	VADDPS       Z7, Z9, Z9
+	MOVL         $0x00000000, DI
+	VPBROADCASTD DI, Z10
+	VALIGND      $0x0e, Z8, Z9, Z10
+	VALIGND      $0x0f, Z8, Z9, Z8
+	VADDPS       Z8, Z10, Z8
+	VADDPS       Z9, Z8, Z10
+	MOVL         $0x00000000, DI
+	VPBROADCASTD DI, Z8
+	VMAXPS       Z4, Z3, Z3
+	VMAXPS       Z5, Z3, Z3
+	VMAXPS       Z6, Z3, Z3
+	VMAXPS       Z7, Z3, Z3
+	MOVL         $0x00000000, DI
+	VPBROADCASTD DI, Z4
+	VALIGND      $0x0e, Z8, Z3, Z4
+	VALIGND      $0x0f, Z8, Z3, Z6
+	VMAXPS       Z6, Z4, Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVAPS      Z5, Z5
+	MOVQ         offset_base+72(FP), DI
+	MOVQ         variance_base+96(FP), DI
+	MOVQ         gate_base+120(FP), DI
+	MOVQ         hits_base+144(FP), R8
+	MOVQ         seen_base+168(FP), R9
+	XORL         R9, R9
+	MOVQ         gate_len+128(FP), R10
+	XORL         R11, R11
+
+pixels:
+	VMOVUPS    128(CX)(R11*4), Z6
+	VMOVUPS    128(DX)(R11*4), Z7
+	VMOVUPS    128(BX)(R11*4), Z11
+	VMOVUPS    128(SI)(R11*4), Z12
+	VMOVUPS    128(AX)(R11*4), Z13
+	PREFETCHT0 2048(DI)(R11*4)
+	VADDPS     Z7, Z6, Z8
+	VADDPS     Z11, Z8, Z8
+	VADDPS     Z12, Z8, Z8
+	VADDPS     Z13, Z8, Z14
+	VALIGND    $0x0e, Z9, Z14, Z8
+	VALIGND    $0x0f, Z9, Z14, Z15
+	VADDPS     Z15, Z8, Z8
+	VADDPS     Z14, Z8, Z8
+	VALIGND    $0x01, Z9, Z14, Z15
+	VADDPS     Z15, Z10, Z15
+	VALIGND    $0x02, Z9, Z14, Z16
+	VADDPS     Z16, Z15, Z15
+	VMOVAPS    Z10, Z10
+	VMOVAPS    Z8, Z10
+	VMOVAPS    Z9, Z8
+	VMOVAPS    Z14, Z9
+	VMULPS     Z1, Z15, Z14
+	VXORPS     Z2, Z5, Z15
+	VMAXPS     Z7, Z6, Z6
+	VMAXPS     Z11, Z6, Z6
+	VMAXPS     Z12, Z6, Z6
+	VMAXPS     Z13, Z6, Z6
+	VALIGND    $0x0e, Z3, Z6, Z7
+	VALIGND    $0x0f, Z3, Z6, Z8
+	VMAXPS     Z8, Z7, Z7
+	VMAXPS     Z6, Z7, Z8
+	VALIGND    $0x01, Z3, Z6, Z7
+	VMAXPS     Z7, Z4, Z7
+	VALIGND    $0x02, Z3, Z6, Z12
+	VMAXPS     Z12, Z7, Z7
+	VMOVAPS    Z4, Z4
+	VMOVAPS    Z8, Z4
+	VMOVAPS    Z3, Z8
+	VMOVAPS    Z6, Z3
+	VMAXPS     Z15, Z7, Z6
+	VMAXPS     Z14, Z6, Z7
+	VMULPS     (DI)(R11*4), Z0, Z8
+	VMULPS     Z7, Z7, Z7
+	VCMPPS     $0x0e, Z8, Z7, K1
+	VCMPPS     $0x00, Z6, Z5, K1, K1
+	KMOVW      K1, (R8)
+	ADDQ       $0x02, R8
+	VMOVAPS    Z11, Z5
+	ADDQ       $0x10, R11
+	CMPQ       R11, R10
+	JL         pixels
+	MOVQ       R9, updated+200(FP)
 	VZEROUPPER
 	RET
 
@@ -1360,7 +1700,7 @@ TEXT ·decide7AVX2(SB), NOSPLIT, $0-208
 	MOVQ 144(AX), AX
 	MOVQ sums_base+24(FP), R9
 	MOVQ peaks_base+48(FP), R10
-	MOVQ offset_len+80(FP), R11
+	MOVQ gate_len+128(FP), R11
 	XORL R12, R12
 
 columns:
@@ -1434,6 +1774,7 @@ pixels:
 	VANDPS    Y6, Y7, Y7
 	VMOVMSKPS Y7, R13
 	MOVB      R13, (BX)
+	INCQ      BX
 	VPCMPEQD  Y4, Y8, Y7
 	VORPS     Y6, Y7, Y6
 	VMULPS    Y2, Y8, Y7
@@ -1452,7 +1793,6 @@ pixels:
 	ORB       R13, (DI)
 	POPCNTL   R13, R13
 	ADDQ      R13, R8
-	INCQ      BX
 	INCQ      DI
 	ADDQ      $0x08, R12
 	CMPQ      R12, R11
@@ -1523,7 +1863,7 @@ TEXT ·decide7AVX512(SB), NOSPLIT, $0-208
 	MOVQ         hits_base+144(FP), SI
 	MOVQ         seen_base+168(FP), DI
 	XORL         R8, R8
-	MOVQ         offset_len+80(FP), R9
+	MOVQ         gate_len+128(FP), R9
 	XORL         R10, R10
 
 pixels:
@@ -1589,6 +1929,7 @@ pixels:
 	VCMPPS     $0x0e, Z12, Z11, K1
 	VCMPPS     $0x00, Z10, Z9, K1, K2
 	KMOVW      K2, (SI)
+	ADDQ       $0x02, SI
 	VPCMPD     $0x04, Z5, Z9, K2
 	KANDNW     K2, K1, K2
 	VMULPS     Z2, Z9, Z10
@@ -1605,13 +1946,244 @@ pixels:
 	POPCNTL    R11, R12
 	ADDQ       R12, R8
 	ORW        R11, (DI)
-	VMOVAPS    Z17, Z9
-	ADDQ       $0x02, SI
 	ADDQ       $0x02, DI
+	VMOVAPS    Z17, Z9
 	ADDQ       $0x10, R10
 	CMPQ       R10, R9
 	JL         pixels
 	MOVQ       R8, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect7AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX2
+TEXT ·detect7AVX2(SB), NOSPLIT, $0-208
+	MOVQ lines_base+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	MOVQ 120(AX), R8
+	MOVQ 144(AX), AX
+	MOVQ sums_base+24(FP), R9
+	MOVQ peaks_base+48(FP), R10
+	MOVQ gate_len+128(FP), R11
+	XORL R12, R12
+
+columns:
+	VMOVUPS      64(CX)(R12*4), Y0
+	VMOVUPS      64(DX)(R12*4), Y1
+	VMOVUPS      64(BX)(R12*4), Y2
+	VMOVUPS      64(SI)(R12*4), Y3
+	VMOVUPS      64(DI)(R12*4), Y4
+	VMOVUPS      64(R8)(R12*4), Y5
+	VMOVUPS      64(AX)(R12*4), Y6
+	VADDPS       Y1, Y0, Y7
+	VADDPS       Y2, Y7, Y7
+	VADDPS       Y4, Y3, Y8
+	VADDPS       Y5, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VADDPS       Y6, Y7, Y7
+	VMOVUPS      Y7, 64(R9)(R12*4)
+	VMAXPS       Y1, Y0, Y0
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y4, Y3, Y1
+	VMAXPS       Y5, Y1, Y1
+	VMAXPS       Y1, Y0, Y0
+	VMAXPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 64(R10)(R12*4)
+	ADDQ         $0x08, R12
+	CMPQ         R12, R11
+	JL           columns
+	MOVQ         offset_base+72(FP), AX
+	MOVQ         variance_base+96(FP), AX
+	MOVQ         gate_base+120(FP), AX
+	MOVQ         hits_base+144(FP), CX
+	MOVQ         seen_base+168(FP), DX
+	XORL         DX, DX
+	MOVQ         k+192(FP), BX
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y2
+	MOVL         $0x80000000, DI
+	VMOVD        DI, X2
+	VPBROADCASTD X2, Y2
+	VBROADCASTSS 16(BX), Y3
+	XORL         BX, BX
+
+pixels:
+	VMOVUPS   52(R9)(BX*4), Y3
+	VADDPS    56(R9)(BX*4), Y3, Y3
+	VADDPS    60(R9)(BX*4), Y3, Y3
+	VMOVUPS   64(R9)(BX*4), Y4
+	VADDPS    68(R9)(BX*4), Y4, Y4
+	VADDPS    72(R9)(BX*4), Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    76(R9)(BX*4), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VMOVUPS   52(R10)(BX*4), Y4
+	VMAXPS    56(R10)(BX*4), Y4, Y4
+	VMAXPS    60(R10)(BX*4), Y4, Y4
+	VMOVUPS   64(R10)(BX*4), Y5
+	VMAXPS    68(R10)(BX*4), Y5, Y5
+	VMAXPS    72(R10)(BX*4), Y5, Y5
+	VMAXPS    Y5, Y4, Y4
+	VMAXPS    76(R10)(BX*4), Y4, Y4
+	VMOVUPS   64(SI)(BX*4), Y5
+	VXORPS    Y2, Y5, Y6
+	VMAXPS    Y6, Y4, Y4
+	VMAXPS    Y3, Y4, Y3
+	VMULPS    Y3, Y3, Y3
+	VMULPS    (AX)(BX*4), Y0, Y6
+	VCMPPS    $0x0e, Y6, Y3, Y3
+	VCMPPS    $0x00, Y4, Y5, Y4
+	VANDPS    Y3, Y4, Y3
+	VMOVMSKPS Y3, DI
+	MOVB      DI, (CX)
+	INCQ      CX
+	ADDQ      $0x08, BX
+	CMPQ      BX, R11
+	JL        pixels
+	MOVQ      DX, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect7AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·detect7AVX512(SB), NOSPLIT, $0-208
+	MOVQ         k+192(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS 16(AX), Z2
+	MOVL         $0x80000000, AX
+	VPBROADCASTD AX, Z2
+	MOVQ         lines_base+0(FP), AX
+	XORL         CX, CX
+	MOVQ         (AX), DX
+	VMOVUPS      64(DX)(CX*4), Z3
+	MOVQ         24(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z4
+	MOVQ         48(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z5
+	MOVQ         72(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z6
+	MOVQ         96(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z7
+	MOVQ         120(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z8
+	MOVQ         144(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z9
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z10
+	VADDPS       Z4, Z3, Z11
+	VADDPS       Z5, Z11, Z11
+	VADDPS       Z7, Z6, Z12
+	VADDPS       Z8, Z12, Z12
+	VADDPS       Z12, Z11, Z11
+	VADDPS       Z9, Z11, Z11
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z12
+	VALIGND      $0x0e, Z10, Z11, Z13
+	VALIGND      $0x0f, Z10, Z11, Z10
+	VADDPS       Z10, Z13, Z10
+	VADDPS       Z11, Z10, Z13
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z10
+	VMAXPS       Z4, Z3, Z3
+	VMAXPS       Z5, Z3, Z3
+	VMAXPS       Z7, Z6, Z4
+	VMAXPS       Z8, Z4, Z4
+	VMAXPS       Z4, Z3, Z3
+	VMAXPS       Z9, Z3, Z3
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z4
+	VALIGND      $0x0e, Z10, Z3, Z5
+	VALIGND      $0x0f, Z10, Z3, Z7
+	VMAXPS       Z7, Z5, Z5
+	VMAXPS       Z3, Z5, Z5
+	VMOVAPS      Z6, Z6
+	MOVQ         offset_base+72(FP), CX
+	MOVQ         variance_base+96(FP), CX
+	MOVQ         gate_base+120(FP), CX
+	MOVQ         hits_base+144(FP), DX
+	MOVQ         seen_base+168(FP), BX
+	XORL         BX, BX
+	MOVQ         gate_len+128(FP), SI
+	XORL         DI, DI
+
+pixels:
+	MOVQ       (AX), R8
+	VMOVUPS    128(R8)(DI*4), Z7
+	MOVQ       24(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z8
+	MOVQ       48(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z9
+	MOVQ       72(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z14
+	MOVQ       96(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z15
+	MOVQ       120(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z16
+	MOVQ       144(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z17
+	PREFETCHT0 2048(CX)(DI*4)
+	VADDPS     Z8, Z7, Z10
+	VADDPS     Z9, Z10, Z10
+	VADDPS     Z15, Z14, Z18
+	VADDPS     Z16, Z18, Z18
+	VADDPS     Z18, Z10, Z10
+	VADDPS     Z17, Z10, Z18
+	VALIGND    $0x0e, Z11, Z18, Z10
+	VALIGND    $0x0f, Z11, Z18, Z19
+	VADDPS     Z19, Z10, Z10
+	VADDPS     Z18, Z10, Z10
+	VALIGND    $0x0f, Z12, Z13, Z12
+	VALIGND    $0x02, Z13, Z10, Z19
+	VADDPS     Z19, Z12, Z12
+	VALIGND    $0x03, Z11, Z18, Z19
+	VADDPS     Z19, Z12, Z19
+	VMOVAPS    Z13, Z12
+	VMOVAPS    Z10, Z13
+	VMOVAPS    Z11, Z10
+	VMOVAPS    Z18, Z11
+	VMULPS     Z1, Z19, Z18
+	VXORPS     Z2, Z6, Z19
+	VMAXPS     Z8, Z7, Z7
+	VMAXPS     Z9, Z7, Z7
+	VMAXPS     Z15, Z14, Z8
+	VMAXPS     Z16, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VMAXPS     Z17, Z7, Z7
+	VALIGND    $0x0e, Z3, Z7, Z8
+	VALIGND    $0x0f, Z3, Z7, Z9
+	VMAXPS     Z9, Z8, Z8
+	VMAXPS     Z7, Z8, Z9
+	VALIGND    $0x0f, Z4, Z5, Z4
+	VALIGND    $0x02, Z5, Z9, Z8
+	VMAXPS     Z8, Z4, Z4
+	VALIGND    $0x03, Z3, Z7, Z8
+	VMAXPS     Z8, Z4, Z8
+	VMOVAPS    Z5, Z4
+	VMOVAPS    Z9, Z5
+	VMOVAPS    Z3, Z10
+	VMOVAPS    Z7, Z3
+	VMAXPS     Z19, Z8, Z7
+	VMAXPS     Z18, Z7, Z8
+	VMULPS     (CX)(DI*4), Z0, Z9
+	VMULPS     Z8, Z8, Z8
+	VCMPPS     $0x0e, Z9, Z8, K1
+	VCMPPS     $0x00, Z7, Z6, K1, K1
+	KMOVW      K1, (DX)
+	ADDQ       $0x02, DX
+	VMOVAPS    Z14, Z6
+	ADDQ       $0x10, DI
+	CMPQ       DI, SI
+	JL         pixels
+	MOVQ       BX, updated+200(FP)
 	VZEROUPPER
 	RET
 
@@ -2008,7 +2580,7 @@ TEXT ·decide9AVX2(SB), NOSPLIT, $0-208
 	MOVQ 192(AX), AX
 	MOVQ sums_base+24(FP), R11
 	MOVQ peaks_base+48(FP), R12
-	MOVQ offset_len+80(FP), R13
+	MOVQ gate_len+128(FP), R13
 	XORL R14, R14
 
 columns:
@@ -2094,6 +2666,7 @@ pixels:
 	VANDPS    Y6, Y7, Y7
 	VMOVMSKPS Y7, R10
 	MOVB      R10, (BX)
+	INCQ      BX
 	VPCMPEQD  Y4, Y8, Y7
 	VORPS     Y6, Y7, Y6
 	VMULPS    Y2, Y8, Y7
@@ -2112,7 +2685,6 @@ pixels:
 	ORB       R10, (SI)
 	POPCNTL   R10, R10
 	ADDQ      R10, R8
-	INCQ      BX
 	INCQ      SI
 	ADDQ      $0x08, R9
 	CMPQ      R9, R13
@@ -2191,7 +2763,7 @@ TEXT ·decide9AVX512(SB), NOSPLIT, $0-208
 	MOVQ         hits_base+144(FP), SI
 	MOVQ         seen_base+168(FP), DI
 	XORL         R8, R8
-	MOVQ         offset_len+80(FP), R9
+	MOVQ         gate_len+128(FP), R9
 	XORL         R10, R10
 
 pixels:
@@ -2265,6 +2837,7 @@ pixels:
 	VCMPPS     $0x0e, Z12, Z11, K1
 	VCMPPS     $0x00, Z10, Z9, K1, K2
 	KMOVW      K2, (SI)
+	ADDQ       $0x02, SI
 	VPCMPD     $0x04, Z5, Z9, K2
 	KANDNW     K2, K1, K2
 	VMULPS     Z2, Z9, Z10
@@ -2281,13 +2854,274 @@ pixels:
 	POPCNTL    R11, R12
 	ADDQ       R12, R8
 	ORW        R11, (DI)
-	VMOVAPS    Z14, Z9
-	ADDQ       $0x02, SI
 	ADDQ       $0x02, DI
+	VMOVAPS    Z14, Z9
 	ADDQ       $0x10, R10
 	CMPQ       R10, R9
 	JL         pixels
 	MOVQ       R8, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect9AVX2(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX2
+TEXT ·detect9AVX2(SB), NOSPLIT, $0-208
+	MOVQ lines_base+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	MOVQ 120(AX), R8
+	MOVQ 144(AX), R9
+	MOVQ 168(AX), R10
+	MOVQ 192(AX), AX
+	MOVQ sums_base+24(FP), R11
+	MOVQ peaks_base+48(FP), R12
+	MOVQ gate_len+128(FP), R13
+	XORL R14, R14
+
+columns:
+	VMOVUPS      64(CX)(R14*4), Y0
+	VMOVUPS      64(DX)(R14*4), Y1
+	VMOVUPS      64(BX)(R14*4), Y2
+	VMOVUPS      64(SI)(R14*4), Y3
+	VMOVUPS      64(DI)(R14*4), Y4
+	VMOVUPS      64(R8)(R14*4), Y5
+	VMOVUPS      64(R9)(R14*4), Y6
+	VMOVUPS      64(R10)(R14*4), Y7
+	VMOVUPS      64(AX)(R14*4), Y8
+	VADDPS       Y1, Y0, Y9
+	VADDPS       Y2, Y9, Y9
+	VADDPS       Y4, Y3, Y10
+	VADDPS       Y5, Y10, Y10
+	VADDPS       Y10, Y9, Y9
+	VADDPS       Y7, Y6, Y10
+	VADDPS       Y8, Y10, Y10
+	VADDPS       Y10, Y9, Y9
+	VMOVUPS      Y9, 64(R11)(R14*4)
+	VMAXPS       Y1, Y0, Y0
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y4, Y3, Y1
+	VMAXPS       Y5, Y1, Y1
+	VMAXPS       Y1, Y0, Y0
+	VMAXPS       Y7, Y6, Y1
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 64(R12)(R14*4)
+	ADDQ         $0x08, R14
+	CMPQ         R14, R13
+	JL           columns
+	MOVQ         offset_base+72(FP), AX
+	MOVQ         variance_base+96(FP), AX
+	MOVQ         gate_base+120(FP), AX
+	MOVQ         hits_base+144(FP), CX
+	MOVQ         seen_base+168(FP), DX
+	XORL         DX, DX
+	MOVQ         k+192(FP), BX
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y2
+	MOVL         $0x80000000, SI
+	VMOVD        SI, X2
+	VPBROADCASTD X2, Y2
+	VBROADCASTSS 16(BX), Y3
+	XORL         BX, BX
+
+pixels:
+	VMOVUPS   48(R11)(BX*4), Y3
+	VADDPS    52(R11)(BX*4), Y3, Y3
+	VADDPS    56(R11)(BX*4), Y3, Y3
+	VMOVUPS   60(R11)(BX*4), Y4
+	VADDPS    64(R11)(BX*4), Y4, Y4
+	VADDPS    68(R11)(BX*4), Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   72(R11)(BX*4), Y4
+	VADDPS    76(R11)(BX*4), Y4, Y4
+	VADDPS    80(R11)(BX*4), Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VMOVUPS   48(R12)(BX*4), Y4
+	VMAXPS    52(R12)(BX*4), Y4, Y4
+	VMAXPS    56(R12)(BX*4), Y4, Y4
+	VMOVUPS   60(R12)(BX*4), Y5
+	VMAXPS    64(R12)(BX*4), Y5, Y5
+	VMAXPS    68(R12)(BX*4), Y5, Y5
+	VMAXPS    Y5, Y4, Y4
+	VMOVUPS   72(R12)(BX*4), Y5
+	VMAXPS    76(R12)(BX*4), Y5, Y5
+	VMAXPS    80(R12)(BX*4), Y5, Y5
+	VMAXPS    Y5, Y4, Y4
+	VMOVUPS   64(DI)(BX*4), Y5
+	VXORPS    Y2, Y5, Y6
+	VMAXPS    Y6, Y4, Y4
+	VMAXPS    Y3, Y4, Y3
+	VMULPS    Y3, Y3, Y3
+	VMULPS    (AX)(BX*4), Y0, Y6
+	VCMPPS    $0x0e, Y6, Y3, Y3
+	VCMPPS    $0x00, Y4, Y5, Y4
+	VANDPS    Y3, Y4, Y3
+	VMOVMSKPS Y3, SI
+	MOVB      SI, (CX)
+	INCQ      CX
+	ADDQ      $0x08, BX
+	CMPQ      BX, R13
+	JL        pixels
+	MOVQ      DX, updated+200(FP)
+	VZEROUPPER
+	RET
+
+// func detect9AVX512(lines [][]float32, sums []float32, peaks []float32, offset []float32, variance []float32, gate []float32, hits []byte, seen []byte, k *[5]float32) (updated int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·detect9AVX512(SB), NOSPLIT, $0-208
+	MOVQ         k+192(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS 16(AX), Z2
+	MOVL         $0x80000000, AX
+	VPBROADCASTD AX, Z2
+	MOVQ         lines_base+0(FP), AX
+	XORL         CX, CX
+	MOVQ         (AX), DX
+	VMOVUPS      64(DX)(CX*4), Z3
+	MOVQ         24(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z4
+	MOVQ         48(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z5
+	MOVQ         72(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z6
+	MOVQ         96(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z7
+	MOVQ         120(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z8
+	MOVQ         144(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z9
+	MOVQ         168(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z10
+	MOVQ         192(AX), DX
+	VMOVUPS      64(DX)(CX*4), Z11
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z12
+	VADDPS       Z4, Z3, Z13
+	VADDPS       Z5, Z13, Z13
+	VADDPS       Z7, Z6, Z14
+	VADDPS       Z8, Z14, Z14
+	VADDPS       Z14, Z13, Z13
+	VADDPS       Z10, Z9, Z14
+	VADDPS       Z11, Z14, Z14
+	VADDPS       Z14, Z13, Z13
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z14
+	VALIGND      $0x0e, Z12, Z13, Z15
+	VALIGND      $0x0f, Z12, Z13, Z12
+	VADDPS       Z12, Z15, Z12
+	VADDPS       Z13, Z12, Z15
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z12
+	VMAXPS       Z4, Z3, Z3
+	VMAXPS       Z5, Z3, Z3
+	VMAXPS       Z7, Z6, Z4
+	VMAXPS       Z8, Z4, Z4
+	VMAXPS       Z4, Z3, Z3
+	VMAXPS       Z10, Z9, Z4
+	VMAXPS       Z11, Z4, Z4
+	VMAXPS       Z4, Z3, Z3
+	MOVL         $0x00000000, CX
+	VPBROADCASTD CX, Z4
+	VALIGND      $0x0e, Z12, Z3, Z5
+	VALIGND      $0x0f, Z12, Z3, Z6
+	VMAXPS       Z6, Z5, Z5
+	VMAXPS       Z3, Z5, Z5
+	VMOVAPS      Z7, Z6
+	MOVQ         offset_base+72(FP), CX
+	MOVQ         variance_base+96(FP), CX
+	MOVQ         gate_base+120(FP), CX
+	MOVQ         hits_base+144(FP), DX
+	MOVQ         seen_base+168(FP), BX
+	XORL         BX, BX
+	MOVQ         gate_len+128(FP), SI
+	XORL         DI, DI
+
+pixels:
+	MOVQ       (AX), R8
+	VMOVUPS    128(R8)(DI*4), Z7
+	MOVQ       24(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z8
+	MOVQ       48(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z9
+	MOVQ       72(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z10
+	MOVQ       96(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z11
+	MOVQ       120(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z16
+	MOVQ       144(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z17
+	MOVQ       168(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z18
+	MOVQ       192(AX), R8
+	VMOVUPS    128(R8)(DI*4), Z19
+	PREFETCHT0 2048(CX)(DI*4)
+	VADDPS     Z8, Z7, Z12
+	VADDPS     Z9, Z12, Z12
+	VADDPS     Z11, Z10, Z20
+	VADDPS     Z16, Z20, Z20
+	VADDPS     Z20, Z12, Z12
+	VADDPS     Z18, Z17, Z20
+	VADDPS     Z19, Z20, Z20
+	VADDPS     Z20, Z12, Z20
+	VALIGND    $0x0e, Z13, Z20, Z12
+	VALIGND    $0x0f, Z13, Z20, Z21
+	VADDPS     Z21, Z12, Z12
+	VADDPS     Z20, Z12, Z12
+	VALIGND    $0x0e, Z14, Z15, Z14
+	VALIGND    $0x01, Z15, Z12, Z21
+	VADDPS     Z21, Z14, Z14
+	VALIGND    $0x04, Z15, Z12, Z21
+	VADDPS     Z21, Z14, Z21
+	VMOVAPS    Z15, Z14
+	VMOVAPS    Z12, Z15
+	VMOVAPS    Z13, Z12
+	VMOVAPS    Z20, Z13
+	VMULPS     Z1, Z21, Z20
+	VXORPS     Z2, Z6, Z21
+	VMAXPS     Z8, Z7, Z7
+	VMAXPS     Z9, Z7, Z7
+	VMAXPS     Z11, Z10, Z8
+	VMAXPS     Z16, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VMAXPS     Z18, Z17, Z8
+	VMAXPS     Z19, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VALIGND    $0x0e, Z3, Z7, Z8
+	VALIGND    $0x0f, Z3, Z7, Z9
+	VMAXPS     Z9, Z8, Z8
+	VMAXPS     Z7, Z8, Z9
+	VALIGND    $0x0e, Z4, Z5, Z4
+	VALIGND    $0x01, Z5, Z9, Z8
+	VMAXPS     Z8, Z4, Z4
+	VALIGND    $0x04, Z5, Z9, Z8
+	VMAXPS     Z8, Z4, Z8
+	VMOVAPS    Z5, Z4
+	VMOVAPS    Z9, Z5
+	VMOVAPS    Z3, Z12
+	VMOVAPS    Z7, Z3
+	VMAXPS     Z21, Z8, Z7
+	VMAXPS     Z20, Z7, Z8
+	VMULPS     (CX)(DI*4), Z0, Z9
+	VMULPS     Z8, Z8, Z8
+	VCMPPS     $0x0e, Z9, Z8, K1
+	VCMPPS     $0x00, Z7, Z6, K1, K1
+	KMOVW      K1, (DX)
+	ADDQ       $0x02, DX
+	VMOVAPS    Z11, Z6
+	ADDQ       $0x10, DI
+	CMPQ       DI, SI
+	JL         pixels
+	MOVQ       BX, updated+200(FP)
 	VZEROUPPER
 	RET
 

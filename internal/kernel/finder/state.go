@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // NewState returns the state for a pedestal, in which a masked pixel's mean is
@@ -31,6 +32,19 @@ func NewState(mean, noise, gateNoise []float64, step float64) State {
 		if gateNoise != nil {
 			setVariances(s.Gate[first:end], mean[first:end], gateNoise[first:end], step)
 		}
+	})
+	return s
+}
+
+// NewFollowing returns the state for a run of the self-correcting pedestal, which
+// starts from such a mean and has such a noise.
+func NewFollowing(run *follow.Run, mean, noise []float64, step float64) State {
+	s := State{Base: hostmem.Large[float32](len(mean)), Gate: hostmem.Large[float32](len(mean)), Followed: run}
+	parallel.Split(len(mean), func(first, end int) {
+		for i := first; i < end; i++ {
+			s.Base[i] = float32(math.Round(mean[i]))
+		}
+		setVariances(s.Gate[first:end], mean[first:end], noise[first:end], step)
 	})
 	return s
 }

@@ -43,6 +43,17 @@ __device__ float2 windows(const float *left, const float *right, Combine combine
     return {in_threes<S>(across, combine), in_threes<S>(across + 1, combine)};
 }
 
+// Hits has a bit for each pixel of a patch.
+__device__ void note_hits(const Arguments &a, int frame, int top, int left, unsigned hits) {
+    for (; hits; hits &= hits - 1) {
+        const int p = __ffs(hits) - 1, y = top + p / 2, x = left + p % 2;
+        const size_t line = (size_t)frame * a.rows + y;
+        atomicOr(&a.hit_bits[line * ceil_div(a.cols, WARP) + x / WARP], 1u << x % WARP);
+        atomicAdd(&a.row_starts[line], 1);
+        atomicAdd(&a.hit_map[y * a.cols + x], 1);
+    }
+}
+
 // A thread's pixels. Pixel p is in row p / 2 and column p % 2, and has bit p of a mask.
 struct Patch {
     int top, left;
@@ -144,16 +155,6 @@ struct Patch {
         return marks & (owned | owned << PATCH);
     }
 
-    __device__ void note_hits(const Arguments &a, int frame, unsigned hits) {
-        for (; hits; hits &= hits - 1) {
-            const int p = __ffs(hits) - 1, y = top + p / 2, x = left + p % 2;
-            const size_t line = (size_t)frame * a.rows + y;
-            atomicOr(&a.hit_bits[line * ceil_div(a.cols, WARP) + x / WARP], 1u << x % WARP);
-            atomicAdd(&a.row_starts[line], 1);
-            atomicAdd(&a.hit_map[y * a.cols + x], 1);
-        }
-    }
-
     // Stores the pedestal. updated is the mask of pixels that the leg has updated.
     __device__ void store(const Arguments &a, const Leg &leg, unsigned updated) {
         int stale = 0;
@@ -205,7 +206,7 @@ __device__ void walk(const Arguments &a, const Leg &leg, int top, int left) {
     }
     for (; frames_with_hits; frames_with_hits &= frames_with_hits - 1) {
         const int k = __ffs(frames_with_hits) - 1;
-        patch.note_hits(a, leg.first + k, marks[k][threadIdx.x] >> PATCH);
+        note_hits(a, leg.first + k, patch.top, patch.left, marks[k][threadIdx.x] >> PATCH);
     }
     patch.store(a, leg, updated);
 

@@ -48,7 +48,6 @@ type member struct {
 	loud                     [3][]int16
 	silence                  []int16
 	columnSums, columnCounts []int16
-	cubes                    int64    // of a survey
 	_                        [64]byte // keeps the next member off this cache line
 }
 

@@ -135,19 +135,26 @@ func (s *State) Fits(info frame.Info, start Start) bool {
 	return want == s.Rule
 }
 
-// Resume returns a copy that goes on where s left off, with its totals at 0. It
-// also masks the pixels for which level is NaN.
+// Clone returns a copy.
+func (s *State) Clone() *State {
+	c := *s
+	c.pixels, c.watches, c.shifts = slices.Clone(s.pixels), slices.Clone(s.watches), slices.Clone(s.shifts)
+	c.sums, c.counts, c.probed = slices.Clone(s.sums), slices.Clone(s.counts), slices.Clone(s.probed)
+	return &c
+}
+
+// Resume returns a copy for the next run, whose counts start anew. It also masks
+// the pixels for which level is NaN.
 func (s *State) Resume(level []float64) *State {
-	next := *s
-	next.Totals, next.pixels, next.watches, next.shifts = Totals{}, slices.Clone(s.pixels), slices.Clone(s.watches), slices.Clone(s.shifts)
-	next.sums, next.counts, next.probed = slices.Clone(s.sums), slices.Clone(s.counts), slices.Clone(s.probed)
+	next := s.Clone()
+	next.Totals = Totals{}
 	for i, value := range level {
 		p := &next.pixels[s.at(i)]
 		if p.hot = min(p.masked, 1); math.IsNaN(value) {
 			*p = pixel{level: nan}
 		}
 	}
-	return &next
+	return next
 }
 
 // at returns the place in a padded plane of a pixel of a frame.

@@ -23,6 +23,7 @@ type Survey struct {
 type pixelTally struct {
 	quiet, outside int32
 	sum, squares   int64
+	cubes          int64   // in the rows that have them
 	gauge          float32 // the sum of the groups' moves, one for each quiet value
 	residual       float32 // likewise
 }
@@ -48,11 +49,9 @@ const momentRows = 16
 func (m *member) surveyRow(quiet []int16, y int) {
 	m.addSquares(m.survey.squares[y*m.stride:][:m.stride], quiet)
 	if y%momentRows == m.Shape.Rows/2%momentRows {
-		var cubes int64
-		for _, d := range quiet {
-			cubes += int64(d) * int64(d) * int64(d)
+		for x, d := range quiet {
+			m.survey.tallies[y*m.stride+x].cubes += int64(d) * int64(d) * int64(d)
 		}
-		m.cubes += cubes
 	}
 }
 
@@ -86,7 +85,7 @@ type Findings struct {
 	Quiet, Outside  []int32 // frames
 	// QuietShare is the share of the values that were quiet, in the frames that are not Empty.
 	QuietShare float64
-	Skewness   float64
+	Skewness   float64 // of the median pixel's quiet values
 	// FrameWander is σ of the frames' shifts, and GroupWander that of the groups' about them.
 	FrameWander, GroupWander float64
 }
@@ -105,7 +104,7 @@ func (s *Survey) Finish() Findings {
 	pixels, unit := c.Shape.Pixels(), float64(c.unit())
 	f := Findings{Level: make([]float64, pixels), Variance: make([]float64, pixels), Quiet: make([]int32, pixels), Outside: make([]int32, pixels)}
 	var quiet float64
-	var moments [4]float64
+	var skews []float64
 	for y := range c.Shape.Rows {
 		for x := range c.Shape.Cols {
 			i, at := y*c.Shape.Cols+x, y*c.stride+x
@@ -113,7 +112,7 @@ func (s *Survey) Finish() Findings {
 			n := float64(t.quiet)
 			f.Level[i], f.Variance[i], f.Quiet[i], f.Outside[i], quiet = math.NaN(), math.NaN(), t.quiet, t.outside, quiet+n
 			if y%momentRows == c.Shape.Rows/2%momentRows {
-				moments[0], moments[1], moments[2] = moments[0]+n, moments[1]+float64(t.sum), moments[2]+float64(t.squares)
+				skews = append(skews, t.skewness())
 			}
 			if t.quiet < 2 {
 				continue
@@ -127,16 +126,15 @@ func (s *Survey) Finish() Findings {
 			f.Variance[i] = max(spread, 0) * unit * unit / keptVariance
 		}
 	}
-	for _, m := range c.members {
-		moments[3] += float64(m.cubes)
-	}
-	f.Skewness = skewness(moments)
+	f.Skewness = robust.RoughMedian(skews)
 	s.describeFrames(&f, quiet)
 	return f
 }
 
-func skewness(moments [4]float64) float64 {
-	mean, squares, cubes := moments[1]/moments[0], moments[2]/moments[0], moments[3]/moments[0]
+// skewness is NaN without values that differ.
+func (t *pixelTally) skewness() float64 {
+	n := float64(t.quiet)
+	mean, squares, cubes := float64(t.sum)/n, float64(t.squares)/n, float64(t.cubes)/n
 	variance := squares - float64(mean*mean)
 	return (cubes - float64(3*mean*variance) - float64(mean*mean*mean)) / (variance * math.Sqrt(variance))
 }

@@ -44,9 +44,16 @@ func (v *View) Row(into []float32, y int, absent uint32) (missing, unusable int)
 		missing, unusable = m.markOdd(values, raw[:cols], mean, absent)
 	}
 	if len(into) < m.stride {
-		copy(into, values)
+		copy(into, values[:cols])
 	}
 	return missing, unusable
+}
+
+// Rows writes some rows of a frame of values, with NaN for absent pixels.
+func (v *View) Rows(frame []float32, top, bottom int) {
+	for y, cols := top, v.member.Shape.Cols; y < bottom; y++ {
+		v.Row(frame[y*cols:bottom*cols], y, NaNBits)
+	}
 }
 
 func blankFloats(values, raw []float32, absent uint32) (missing int) {

@@ -38,6 +38,8 @@ type Run struct {
 	Sigma      float64
 	Group      frame.Shape // of the common mode
 	Hits       []uint32
+	// Followed says that the self-correcting pedestal has seen to pixels that are hot or adrift.
+	Followed bool
 }
 
 // Findings lists pixels by their index in a frame. Each is in one list at most.
@@ -81,6 +83,9 @@ func (r Run) Examine() (found Findings, err error) {
 		default:
 			found.Dead = append(found.Dead, i)
 		}
+	}
+	if r.Followed {
+		return found, nil
 	}
 	found.Hot = slices.DeleteFunc(HotPixels(r.Hits, r.Source.Info().Shape), func(i int) bool {
 		_, stuck := slices.BinarySearch(found.Stuck, i)
@@ -144,7 +149,7 @@ func (e *examiner) candidates(other *picture) []suspect {
 				i := start + x
 				value := e.last.at(i)
 				// An absent value fails both comparisons.
-				within := math.Abs(float64(value)-mean-float64(shift[x])) < e.Sigma*e.End.Noise[i]
+				within := e.Followed || math.Abs(float64(value)-mean-float64(shift[x])) < e.Sigma*e.End.Noise[i]
 				if change := value - other.at(i); !(within && change*change > 0) && !math.IsNaN(mean) {
 					found = append(found, suspect{pixel: int32(i)})
 				}
@@ -179,7 +184,7 @@ func (e *examiner) suspects() ([]suspect, error) {
 			if value := e.last.at(int(s.pixel)); !math.IsNaN(float64(value)) {
 				distance := e.distance(int(s.pixel))
 				s.varies = s.varies || s.frames > 0 && value != s.value
-				s.notUp, s.notDown = s.notUp || distance <= 1, s.notDown || distance >= -1
+				s.notUp, s.notDown = s.notUp || distance <= 1 || e.Followed, s.notDown || distance >= -1 || e.Followed
 				s.value = value
 				s.frames++
 			}

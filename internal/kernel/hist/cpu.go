@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 const (
@@ -36,12 +37,15 @@ type cpu struct {
 	tiles    []frame.Span
 	members  []member
 	nextTile atomic.Int64
+	follower *follow.CPU // or nil
+	values   []float32   // of a batch, from the follower
 }
 
 type member struct {
 	Outside
-	values [tilePixels]float32
-	bins   [tilePixels]int32
+	values   [tilePixels]float32
+	bins     [tilePixels]int32
+	subtract func(i int, view *follow.View)
 }
 
 func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cpu, error) {
@@ -59,8 +63,18 @@ func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cp
 	}
 	c.members = make([]member, max(1, min(threads, len(c.tiles))))
 	c.Host = offload.NewHost(offload.Plan{Batch: batch, Depth: cpuDepth, Readers: (len(c.members) + 2) / 2}, len(c.members), offload.Kernels(plain))
+	if config.Followed != nil {
+		c.follower, c.values = follow.NewCPU(*config.Followed, c.Team, plain), hostmem.Large[float32](batch*shape.Pixels())
+		c.info.Type, c.Base, c.table = frame.Float32, nil, nil
+		for index := range c.members {
+			top, bottom := c.Team.Share(index, shape.Rows)
+			c.members[index].subtract = func(i int, view *follow.View) { view.Rows(c.values[i*shape.Pixels():], top, bottom) }
+		}
+	}
 	return c, nil
 }
+
+func (c *cpu) Finish() error { return c.follower.Finish() }
 
 func (c *cpu) Steps() []pipeline.Step {
 	add := c.OnTeam(c.work)
@@ -72,6 +86,11 @@ func (c *cpu) Steps() []pipeline.Step {
 
 func (c *cpu) work(index int, batch *pipeline.Slot) {
 	pixels := batch.Frames.Pixels
+	if c.follower != nil {
+		c.follower.Each(index, pixels, c.members[index].subtract)
+		c.Team.Meet(index)
+		pixels = unsafeslice.Bytes(c.values[:batch.Frames.Len()*c.info.Shape.Pixels()])
+	}
 	m, size, frameBytes := &c.members[index], c.info.Type.Size(), c.info.FrameBytes()
 	for next := c.nextTile.Add(1); next <= int64(len(c.tiles)); next = c.nextTile.Add(1) {
 		tile, k := c.tiles[next-1], &c.kernels
@@ -144,7 +163,7 @@ func (c *cpu) ReadOut(visit func([]uint32) error) (total Outside, err error) {
 }
 
 func (c *cpu) Close() error {
-	c.counts = nil // a closed Filler may be held for long
+	c.counts, c.values = nil, nil // a closed Filler may be held for long
 	return c.Host.Close()
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 //go:embed fill.ptx
@@ -40,6 +41,8 @@ type gpu struct {
 	arguments gpuArguments
 	launch    cuda.Arguments
 	around    func(*pipeline.Slot, offload.Part) error
+	follower  *follow.GPU // or nil
+	values    follow.Target
 	bytes     int
 	pieces    [2][]byte // pinned: one is visited while the other is downloaded
 }
@@ -64,12 +67,15 @@ func newGPU(src frame.Source, c Config, batch int) (_ *gpu, err error) {
 			masked: s.Copy(unsafe.Slice((*byte)(unsafe.Pointer(&c.Masked[0])), pixels)),
 			lo:     c.Lo, hi: c.Hi, bins: int32(c.Bins), pixels: int32(pixels), largest: uint32(info.Detector.LargestValue()), weight: c.Weight,
 		}
-		kind := "raw_"
-		if a := &g.arguments; c.Base != nil {
-			kind = "track_"
+		kind := "raw_" + info.Type
+		if a := &g.arguments; c.Followed != nil {
+			kind, g.follower = "raw_"+frame.Float32, follow.NewGPU(s, *c.Followed)
+			g.values = follow.Target{Values: s.Memory(4 * batch * pixels), Pitch: int32(info.Shape.Cols), Absent: follow.NaNBits}
+		} else if c.Base != nil {
+			kind = "track_" + info.Type
 			a.base, a.gate, a.offset = s.Copy(unsafeslice.Bytes(c.Base)), s.Copy(unsafeslice.Bytes(c.Gate)), s.Copy(unsafeslice.Bytes(c.Offset))
 		}
-		g.kernel, g.launch = s.Kernel(ptx, kind+string(info.Type), gpuThreads), cuda.ArgumentsAt(&g.arguments)
+		g.kernel, g.launch = s.Kernel(ptx, string(kind), gpuThreads), cuda.ArgumentsAt(&g.arguments)
 		for i := range g.pieces {
 			g.pieces[i] = s.Pinned(min(g.bytes, 4*pieceCounts))
 		}
@@ -90,10 +96,18 @@ func (g *gpu) Steps() []pipeline.Step {
 	blocks := min(blocksPerMultiprocessor*g.Device.Multiprocessors, (int(g.arguments.pixels)+gpuThreads-1)/gpuThreads)
 	add := func(slot *pipeline.Slot) error {
 		g.arguments.frames, g.arguments.frameCount = g.Frames(slot), int32(slot.Frames.Len())
+		if g.follower != nil {
+			g.arguments.frames = g.values.Values
+			if err := g.follower.Launch(slot, g.values); err != nil {
+				return err
+			}
+		}
 		return g.Kernels.Launch(g.kernel, blocks, g.launch)
 	}
-	return g.Engine.Steps(func(slot *pipeline.Slot) error { return g.around(slot, add) }, nil)
+	return g.follower.Logging(g.Engine.Steps(func(slot *pipeline.Slot) error { return g.around(slot, add) }, nil))
 }
+
+func (g *gpu) Finish() error { return g.follower.Finish() }
 
 func (g *gpu) ReadOut(visit func([]uint32) error) (total Outside, err error) {
 	err = g.Device.Do(func() error {

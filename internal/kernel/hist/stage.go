@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // batchBytes is larger than the pipeline's usual batch: a pixel's busy bins are
@@ -24,6 +25,8 @@ type Config struct {
 	// and a value within Gate of that moves it by Weight times the difference.
 	Base, Offset, Gate []float32
 	Weight             float32
+	// Followed, if set, gives the values in their place. Base then serves only for packing.
+	Followed *follow.Run
 	// Around gets each batch, and calls add to count it or to queue that. It can
 	// thus keep a ReadOut from seeing half a batch.
 	Around func(batch *pipeline.Slot, add offload.Part) error
@@ -34,6 +37,8 @@ type Stage interface {
 	offload.Stage
 	// ReadOut visits the counts in order, in pieces that visit must leave as they were.
 	ReadOut(visit func(counts []uint32) error) (Outside, error)
+	// Finish brings the State of Config.Followed up to date, after a run.
+	Finish() error
 }
 
 // Start chooses the device for a source's frames, and prepares it. Defer Close.

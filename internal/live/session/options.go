@@ -25,7 +25,7 @@ type Options struct {
 	Record string `placeholder:"OUT.npy" help:"Keep the assembled frames, as .npy or .h5."`
 	Once   bool   `help:"Stop after one acquisition."`
 	HTTP   string `name:"http" placeholder:"[HOST:]PORT" help:"Serve a page, and Prometheus metrics at /metrics; on loopback unless HOST is given."`
-	Darks  int    `placeholder:"N" help:"Take the first N frames that come as darks (default for find and events: as many as the samples)."`
+	Darks  int    `placeholder:"N" help:"Take the first N frames that come as darks (default with a plain threshold: as many as the samples; otherwise the pedestal is seen between their photons)."`
 
 	Latency time.Duration `default:"20ms" help:"How long a frame may wait for its batch to fill."`
 	Timeout time.Duration `default:"10s" help:"The silence after which an acquisition has ended, or a port is lost."`
@@ -113,7 +113,7 @@ func (s *session) check() error {
 	case darks != nil && (darks.Dark != "" && darks.Pedestal != "" || s.Darks > 0 && darks.Given()):
 		return job.Usagef("give only one of %w, %w and %w", named("dark"), named("pedestal"), named("darks"))
 	}
-	if s.traits.NeedsDarks && !darks.Given() {
+	if s.traits.NeedsPedestal && !darks.Given() && darks.Threshold.IsPlain() {
 		s.Darks = cmp.Or(s.Darks, *cmp.Or(darks.Samples, new(pedestal.DefaultSamples)))
 	}
 	if s.Darks > 0 {

@@ -10,6 +10,7 @@ import (
 // toPage returns the outputs that feed the page. With them, find, energy and filter need no file.
 func (s *session) toPage() job.Outputs {
 	return job.Outputs{
+		Pedestal: s.keepPedestal,
 		Clusters: func(cluster.Layout, frame.Info) cluster.Sink {
 			scene := s.scene()
 			scene.Clusters = true

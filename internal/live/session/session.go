@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/monitor"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // session is also the Env of its stage, whose warnings it keeps for the reports.
@@ -155,27 +156,56 @@ func (s *session) process(ctx context.Context, a *live.Acquisition) (r acquisiti
 	return r, failure
 }
 
+// leastDarks is the fewest frames from which a session keeps a pedestal, unless it
+// asks for fewer. A shorter acquisition is a test shot.
+const leastDarks = 100
+
+// keepPedestal carries the pedestal on to the next acquisition.
+func (s *session) keepPedestal(p *pedestal.Pedestal) {
+	if s.traits.Darks.Given() || p.Darks >= min(leastDarks, p.Samples) {
+		s.inputs.Pedestal = p
+	}
+}
+
 // runStage first takes the darks that are due. Its report is nil if that ends the acquisition.
-func (s *session) runStage(ctx context.Context, a *live.Acquisition) (_ job.Report, err error) {
-	if info := a.Info(); s.Darks > 0 && (s.inputs.Pedestal == nil || s.inputs.Pedestal.CheckFor(info) != nil) {
-		s.showRaw(monitor.Scene{Activity: "taking " + words.Count(s.Darks, "dark")})
-		in := s.inputs
-		if in.Darks, err = a.Collect(ctx, s.Darks); err != nil {
+func (s *session) runStage(ctx context.Context, a *live.Acquisition) (job.Report, error) {
+	ownPedestal := s.Darks > 0 || s.traits.NeedsPedestal && !s.traits.Darks.Given()
+	if ownPedestal && s.inputs.Pedestal != nil && s.inputs.Pedestal.CheckFor(a.Info()) != nil {
+		s.inputs.Pedestal = nil
+	}
+	if s.Darks > 0 && s.inputs.Pedestal == nil {
+		if more, err := s.takeDarks(ctx, a); !more {
 			return nil, err
-		}
-		if s.inputs.Pedestal, err = job.Measure(ctx, s.stage, s, in); err != nil {
-			return nil, err
-		}
-		switch darks, more := s.inputs.Pedestal.Darks, a.HasMore(); {
-		case !more && s.Once:
-			return nil, fmt.Errorf("all %d frames of %s were taken as darks; give %w, %w or fewer %w",
-				darks, info.Name, option.Named("dark"), option.Named("pedestal"), option.Named("darks"))
-		case !more:
-			s.Warn(fmt.Errorf("%s: its %s %s the darks of the acquisitions to come", info.Name, words.Count(darks, "frame"), words.Pick(darks, "is", "are")))
-			return nil, nil
 		}
 	}
 	s.showRaw(s.scene())
 	s.inputs.Frames = a
-	return s.stage.Run(ctx, s, s.inputs, s.toPage())
+	report, err := s.stage.Run(ctx, s, s.inputs, s.toPage())
+	if errors.Is(err, job.ErrTooShort) && !s.Once {
+		s.Warn(err)
+		return nil, nil
+	}
+	return report, err
+}
+
+// takeDarks reports whether the acquisition has frames left for the stage.
+func (s *session) takeDarks(ctx context.Context, a *live.Acquisition) (more bool, err error) {
+	s.showRaw(monitor.Scene{Activity: "taking " + words.Count(s.Darks, "dark")})
+	in, name := s.inputs, a.Info().Name
+	if in.Darks, err = a.Collect(ctx, s.Darks); err != nil {
+		return false, err
+	}
+	darks, more := in.Darks.Info().Frames, a.HasMore()
+	switch {
+	case !more && s.Once:
+		return false, fmt.Errorf("all %d frames of %s were taken as darks; give %w, %w or fewer %w",
+			darks, name, option.Named("dark"), option.Named("pedestal"), option.Named("darks"))
+	case darks < min(s.Darks, leastDarks):
+		s.Warn(fmt.Errorf("%s: its %s too few for darks, so the next acquisition's will be taken", name, words.Count(darks, "frame")+words.Pick(darks, " is", " are")))
+		return false, nil
+	}
+	if s.inputs.Pedestal, err = job.Measure(ctx, s.stage, s, in); err == nil && !more {
+		s.Warn(fmt.Errorf("%s: its %s the darks of the acquisitions to come", name, words.Count(darks, "frame")+words.Pick(darks, " is", " are")))
+	}
+	return more && err == nil, err
 }

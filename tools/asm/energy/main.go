@@ -11,11 +11,12 @@ import (
 
 // As in internal/kernel/energy/kernel.go.
 const (
-	causeMasked  = 0
-	causeAbsent  = 1
-	causeInvalid = 2
-	causes       = 5
-	quietNaN     = 0x7FC00000
+	causeMasked    = 0
+	causeAbsent    = 1
+	causeInvalid   = 2
+	causeSaturated = 5
+	causes         = 6
+	quietNaN       = 0x7FC00000
 )
 
 const (
@@ -42,7 +43,7 @@ func main() { emit.Generate(convert) }
 
 func convert() {
 	emit.Function("convertAVX2",
-		"func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[5]int64, stride int, largest, stageBits uint32, photon float32)",
+		"func(out []float32, raw []uint16, pedestal, gain []float32, switched []uint32, counts *[6]int64, stride int, largest, stageBits, full, fullStaged uint32, photon float32, followed bool)",
 		"is convert for a positive multiple of 8 values.")
 	out, raw, pedestal, gain, switched := emit.Base("out"), emit.Base("raw"), emit.Base("pedestal"), emit.Base("gain"), emit.Base("switched")
 	counts, stride := emit.Param("counts"), emit.Param("stride")
@@ -50,6 +51,7 @@ func convert() {
 	photon, counting := emit.Apply(build.VBROADCASTSS, emit.Address("photon")), build.GP32()
 	build.VMOVD(photon.AsX(), counting)
 	allOnes, bitsG1, bitsInvalid, bitsG2 := stored(0xFFFF), stored(0x4000), stored(0x8000), stored(0xC000)
+	full, fullStaged, followed := emit.SplatParam("full"), emit.SplatParam("fullStaged"), build.Load(build.Param("followed"), build.GP8())
 	var failure [causes]operand.Mem
 	for cause := range failure {
 		failure[cause] = stored(quietNaN + uint32(cause))
@@ -75,12 +77,20 @@ func convert() {
 			build.VMOVDQU(count, emit.At(switched, i, 4, 0))
 			build.VBLENDVPS(equal(bitsInvalid, bits), failure[causeInvalid], p, p)
 			build.VBLENDVPS(absent, failure[causeAbsent], p, p)
+			saturated := emit.Apply(build.VORPS, equal(full, r), equal(fullStaged, emit.Apply(build.VORPS, bitsInvalid, r)))
+			build.VBLENDVPS(saturated, failure[causeSaturated], p, p)
 			build.VBLENDVPS(masked, failure[causeMasked], p, p)
 			build.VPANDN(r, stageBits, r)
 		})
 
 		v := emit.Apply(build.VCVTDQ2PS, r)
 		build.VSUBPS(p, v, v)
+		build.TESTB(followed, followed)
+		build.JZ(operand.LabelRef("subtracted"))
+		first := equal(zero, emit.Apply(build.VANDPS, stageBits, emit.Apply(build.VPMOVZXWD, emit.At(raw, i, 2, 0))))
+		build.VBLENDVPS(first, emit.At(out, i, 4, 0), v, v)
+		build.VBLENDVPS(emit.Apply(build.VANDNPS, emit.Compare(v, unordered, v), emit.Compare(p, unordered, p)), failure[causeMasked], p, p)
+		build.Label("subtracted")
 		build.VDIVPS(g, v, v)
 		build.TESTL(counting, counting)
 		build.JZ(operand.LabelRef("scaled"))

@@ -12,9 +12,12 @@ import (
 
 const decideSignature = "func(lines [][]float32, sums, peaks, offset, variance, gate []float32, hits, seen []byte, k *[5]float32) (updated int)"
 
-func decide(size int) {
-	emit.Function(fmt.Sprintf("decide%dAVX2", size), decideSignature, fmt.Sprintf("is decide for %d lines.", size))
-	lines, sums, peaks, end := lineBases(emit.Base("lines"), size), emit.Base("sums"), emit.Base("peaks"), emit.Len("offset")
+// verb names the kernel that updates the pedestal, and the one that does not.
+var verb = map[bool]string{true: "decide", false: "detect"}
+
+func decide(size int, updates bool) {
+	emit.Function(fmt.Sprintf("%s%dAVX2", verb[updates], size), decideSignature, fmt.Sprintf("is %s for %d lines.", verb[updates], size))
+	lines, sums, peaks, end := lineBases(emit.Base("lines"), size), emit.Base("sums"), emit.Base("peaks"), emit.Len("gate")
 
 	emit.Loop("columns", end, lanes, func(x reg.GPVirtual) {
 		var column []operand.Op
@@ -50,6 +53,10 @@ func decide(size int) {
 		bits := build.GP64()
 		build.VMOVMSKPS(emit.Apply(build.VANDPS, busy, emit.Compare(v, equal, peak)), bits.As32())
 		build.MOVB(bits.As8(), operand.Mem{Base: hits})
+		build.INCQ(hits)
+		if !updates {
+			return
+		}
 
 		skip := emit.Apply(build.VORPS, busy, emit.Apply(build.VPCMPEQD, sign, v))
 		step := emit.Apply(build.VMULPS, weight, v)
@@ -66,7 +73,6 @@ func decide(size int) {
 		build.ORB(bits.As8(), operand.Mem{Base: seen})
 		build.POPCNTL(bits.As32(), bits.As32())
 		build.ADDQ(bits, updated)
-		build.INCQ(hits)
 		build.INCQ(seen)
 	})
 	emit.Return(updated)
@@ -91,8 +97,8 @@ func fold(instruction func(...operand.Op), cells []operand.Op) reg.VecVirtual {
 	return result
 }
 
-func decideWide(size int) {
-	emit.Function(fmt.Sprintf("decide%dAVX512", size), decideSignature, fmt.Sprintf("is decide for %d lines. It needs no scratch lines.", size))
+func decideWide(size int, updates bool) {
+	emit.Function(fmt.Sprintf("%s%dAVX512", verb[updates], size), decideSignature, fmt.Sprintf("is %s for %d lines. It needs no scratch lines.", verb[updates], size))
 	k := emit.Param("k")
 	factor := func(i int) reg.VecVirtual { return apply(build.VBROADCASTSS, operand.Mem{Base: k, Disp: 4 * i}) }
 	sigma2, inverseSize, weight, keep, leastVariance, sign := factor(0), factor(1), factor(2), factor(3), factor(4), splat(signBit)
@@ -115,15 +121,20 @@ func decideWide(size int) {
 
 	offsets, variances, gates := emit.Base("offset"), emit.Base("variance"), emit.Base("gate")
 	hits, seen, updated := emit.Base("hits"), emit.Base("seen"), emit.Zero()
-	emit.Loop("pixels", emit.Len("offset"), wideLanes, func(x reg.GPVirtual) {
+	emit.Loop("pixels", emit.Len("gate"), wideLanes, func(x reg.GPVirtual) {
 		next := column(x, wideLanes)
-		build.PREFETCHT0(emit.At(variances, x, 4, ahead))
+		build.PREFETCHT0(emit.At(map[bool]reg.Register{true: variances, false: gates}[updates], x, 4, ahead))
 		mean := apply(build.VMULPS, inverseSize, sums.advance(next))
 		peak := apply(build.VMAXPS, apply(build.VXORPS, sign, v), peaks.advance(next))
 		level := apply(build.VMAXPS, mean, peak)
 		busy := test(build.VCMPPS, greater, apply(build.VMULPS, emit.At(gates, x, 4, 0), sigma2), apply(build.VMULPS, level, level))
 		// The peak includes -v, so a busy pixel that equals it is above 0.
 		build.KMOVW(test(build.VCMPPS, equal, peak, v, busy), operand.Mem{Base: hits})
+		build.ADDQ(operand.U8(2), hits)
+		defer build.VMOVAPS(next[size/2], v)
+		if !updates {
+			return
+		}
 
 		update := test(build.VPCMPD, notEqual, sign, v)
 		build.KANDNW(update, busy, update)
@@ -136,9 +147,6 @@ func decideWide(size int) {
 		build.VMAXPS(leastVariance, decayed, update, variance)
 		build.VMOVUPS(variance, emit.At(variances, x, 4, 0))
 		build.ORW(countInto(updated, update).As16(), operand.Mem{Base: seen})
-
-		build.VMOVAPS(next[size/2], v)
-		build.ADDQ(operand.U8(2), hits)
 		build.ADDQ(operand.U8(2), seen)
 	})
 	emit.Return(updated)

@@ -31,8 +31,10 @@ func main() { emit.Generate(subtract, subtractWide, subtractFloat, windows) }
 // windows emits the kernels for each size of window.
 func windows() {
 	for _, size := range []int{3, 5, 7, 9} {
-		decide(size)
-		decideWide(size)
+		for _, updates := range []bool{true, false} {
+			decide(size, updates)
+			decideWide(size, updates)
+		}
 		for _, float := range []bool{false, true} {
 			gather(size, float, "AVX2", walkBits)
 			gather(size, float, "AVX512", walkList)

@@ -1,0 +1,317 @@
+package cluster_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/synth"
+)
+
+// sensor is a synthetic one under copper light at a flux of 0.012, without a flaw in its pedestal.
+func sensor() synth.Run {
+	run := synth.Standard().Resized(frame.Shape{Rows: 64, Cols: 64})
+	run.Cloud, run.Absorption, run.GainSpread, run.ADCBits = 0.3, 0.22, 0.03, 14
+	run.Photons = atFlux(run, 0.012)
+	return run
+}
+
+func atFlux(run synth.Run, flux float64) int { return int(flux * float64(run.Shape.Pixels())) }
+
+// search takes the data for darks if there are to be none.
+func search(t *testing.T, run synth.Run, darks, frames int, measuring pedestal.Options, o cluster.Options) found {
+	t.Helper()
+	data, err := run.Data(frames)
+	testenv.Check(t, err)
+	first, err := run.Darks(darks)
+	if measuring.Lit = darks == 0; measuring.Lit {
+		first, err = frame.Slice(data, 0, pedestal.DefaultSamples)
+	}
+	testenv.Check(t, err)
+	start, _, err := pedestal.Measure(t.Context(), first, measuring)
+	testenv.Check(t, err)
+	return find(t, data, start, o)
+}
+
+func byDefault(t *testing.T, run synth.Run, darks, frames int) found {
+	t.Helper()
+	return search(t, run, darks, frames, pedestal.Options{}, cluster.Options{})
+}
+
+// peak returns the clusters in some frames, and the mean and σ of the sums near a photon's.
+func (f found) peak(first, end int) (clusters int, position, width float64) {
+	var n, sum, squares float64
+	for position := first; position < end; position++ {
+		one := f.frames[position]
+		for i := range one.Len() {
+			if total := one.At(i).Sum(); math.Abs(total-1180) < 300 {
+				n, sum, squares = n+1, sum+total, squares+total*total
+			}
+		}
+		clusters += one.Len()
+	}
+	return clusters, sum / n, math.Sqrt(squares/n - sum*sum/n/n)
+}
+
+// A scene has the photons and the noise of the clean run. That is searched with the
+// plain rule, which is right for it.
+func TestScenesGiveTheCleanRun(t *testing.T) {
+	type scene struct {
+		name       string
+		flaw       func(*synth.Run)
+		darks      int
+		first, end int
+		commonMode string
+	}
+	scenes := []scene{
+		{"nothing", func(*synth.Run) {}, 1000, 0, 500, "none"},
+		{"no darks", func(*synth.Run) {}, 0, 0, 500, "none"},
+		{"few darks", func(*synth.Run) {}, 100, 0, 500, "none"},
+		{"each pixel off by 50", func(r *synth.Run) { r.OffsetSpread = 50 }, 1000, 1000, 1500, "none"},
+		{"each pixel off by 150", func(r *synth.Run) { r.OffsetSpread = 150 }, 1000, 1000, 1500, "none"},
+		{"everything", func(r *synth.Run) {
+			r.Offset, r.OffsetSpread, r.Drift, r.DriftSpread, r.Wander, r.CommonMode = -120, 50, 0.02, 0.3, 25, "16x32"
+			r.Steps[0], r.DarkPhotons = synth.Step{Position: 1100, Height: 90}, atFlux(*r, 0.05)
+		}, 1000, 1000, 1500, "16x32"},
+		{"no darks, with drift, a step and rows", func(r *synth.Run) {
+			r.Drift, r.DriftSpread, r.Wander, r.CommonMode, r.Steps[0] = 0.02, 0.3, 20, "row", synth.Step{Position: 10, Height: 100}
+		}, 0, 0, 500, "row"},
+	}
+	add := func(name string, value any, first int, commonMode string, flaw func(*synth.Run)) {
+		scenes = append(scenes, scene{fmt.Sprint(name, " ", value), flaw, 1000, first, first + 500, commonMode})
+	}
+	for _, adu := range []float64{30, -30, 300, -300} {
+		add("offset", adu, 0, "none", func(r *synth.Run) { r.Offset = adu })
+	}
+	for _, adu := range []float64{40, -200} {
+		add("step", adu, 333, "none", func(r *synth.Run) { r.Steps[0] = synth.Step{Position: 333, Height: adu} })
+	}
+	for _, rate := range []float64{0.004, 0.02, -0.02} {
+		add("drift", rate, 3000, "none", func(r *synth.Run) { r.Drift, r.DriftSpread = rate, 0.3 })
+	}
+	for _, groups := range []string{"frame", "row", "column", "32x8"} {
+		for _, adu := range []float64{8, 50} {
+			add(groups, adu, 0, groups, func(r *synth.Run) { r.Wander, r.CommonMode = adu, groups })
+		}
+	}
+	for _, flux := range []float64{0.02, 0.1} {
+		add("darks at a flux of", flux, 0, "none", func(r *synth.Run) { r.DarkPhotons = atFlux(*r, flux) })
+	}
+	if testing.Short() {
+		scenes = scenes[:6]
+	}
+	clean := search(t, sensor(), 1000, 3500, pedestal.Options{Threshold: cluster.Fixed}, cluster.Options{Threshold: cluster.Fixed})
+	for _, s := range scenes {
+		t.Run(s.name, func(t *testing.T) {
+			run := sensor()
+			s.flaw(&run)
+			got := byDefault(t, run, s.darks, max(s.end, 1000))
+			clusters, position, width := got.peak(s.first, s.end)
+			wantClusters, wantPosition, wantWidth := clean.peak(s.first, s.end)
+			more, higher, wider := float64(clusters)/float64(wantClusters)-1, position/wantPosition-1, width/wantWidth-1
+			t.Logf("clusters %+.2f%%, position %+.3f%%, width %+.2f%%; %+v", 100*more, 100*higher, 100*wider, got.Corrections.Restarts)
+			if !(math.Abs(more) < 0.02 && math.Abs(higher) < 0.004 && math.Abs(wider) < 0.05) {
+				t.Error("that is not the clean run")
+			}
+			if c := got.Corrections; c.CommonMode != s.commonMode || len(c.Hot) > 0 || c.BrightFrames > 200 {
+				t.Errorf("the common mode is %q, with the hot pixels %v and %d bright frames", c.CommonMode, c.Hot, c.BrightFrames)
+			}
+			if s.name == "nothing" && wider > 0.01 {
+				t.Error("the corrections widen the peak of a sound sensor")
+			}
+		})
+	}
+}
+
+func TestCorrectionsAreReported(t *testing.T) {
+	run := sensor()
+	run.Offset, run.Drift, run.Wander, run.CommonMode = 120, -0.01, 12, "column"
+	c := byDefault(t, run, 300, 2064).Corrections
+	if math.Abs(c.Offset-119.7) > 1 || math.Abs(c.Drift+20) > 1 || math.Abs(c.CommonModeRMS-12) > 0.6 || c.Frames != 2064 {
+		t.Errorf("got %+v", c)
+	}
+	for i, shift := range c.Shift {
+		if want := 120 - 0.01*float64(min(i*c.ShiftFrames+c.ShiftFrames/2, 2064)); math.Abs(shift-want) > 2 {
+			t.Errorf("point %d is %v, not %v", i, shift, want)
+		}
+	}
+}
+
+func TestNoCommonModeLeavesItInButFollowsAnOffset(t *testing.T) {
+	for _, groups := range []string{"row", "frame"} {
+		run := sensor()
+		run.Offset, run.Wander, run.CommonMode = 300, 12, groups
+		got := search(t, run, 500, 500, pedestal.Options{CommonMode: "none"}, cluster.Options{})
+		_, position, width := got.peak(0, 500)
+		if _, _, corrected := byDefault(t, run, 500, 500).peak(0, 500); width < 1.25*corrected || math.Abs(position-1180) > 20 || got.Corrections.CommonMode != "none" {
+			t.Errorf("%s: a peak at %v of width %v, against %v", groups, position, width, corrected)
+		}
+	}
+}
+
+func TestDarksThatAreTooBrightAreRefused(t *testing.T) {
+	for _, flux := range []float64{0.3, 0.5, 1.6, 5} {
+		run := sensor()
+		run.DarkPhotons = atFlux(run, flux)
+		darks, err := run.Darks(100)
+		testenv.Check(t, err)
+		if _, _, err := pedestal.Measure(t.Context(), darks, pedestal.Options{}); err == nil || !strings.Contains(err.Error(), "too bright") {
+			t.Errorf("at a flux of %v: %v", flux, err)
+		}
+	}
+}
+
+func TestWeakPhotonsDoNotRaiseTheThreshold(t *testing.T) {
+	testenv.Long(t)
+	for _, energy := range []float64{147, 220} {
+		run := sensor().Resized(frame.Shape{Rows: 32, Cols: 32})
+		run.Energy, run.Absorption, run.Photons = energy, 0.002, atFlux(run, 0.05)
+		got := byDefault(t, run, 1000, 20000)
+		fixed := search(t, run, 1000, 20000, pedestal.Options{}, cluster.Options{Threshold: cluster.Fixed})
+		for _, first := range []int{0, 2000, 18000} {
+			clusters, _, _ := got.peak(first, first+2000)
+			want, _, _ := fixed.peak(first, first+2000)
+			if t.Logf("%v ADU from frame %d: %d clusters, and %d with a fixed threshold", energy, first, clusters, want); float64(clusters) < 0.97*float64(want) {
+				t.Fail()
+			}
+		}
+	}
+}
+
+func TestAHighFluxIsNamed(t *testing.T) {
+	run := sensor()
+	run.Photons = atFlux(run, 1.6)
+	got := byDefault(t, run, 200, 300)
+	if c := got.Corrections; c.BrightFrames != 300 || c.Restarts > 0 || len(c.Hot) > 0 || !strings.Contains(fmt.Sprint(got.Warnings), "sluice energy") {
+		t.Errorf("%+v, with the warnings %v", c, got.Warnings)
+	}
+}
+
+func TestLightInOnePlaceIsNotHot(t *testing.T) {
+	for _, pattern := range []synth.Pattern{synth.Spot, synth.NarrowLine} {
+		for _, cloud := range []float64{0.3, 0.12} {
+			for _, width := range []float64{0.1, 0.25, 1} {
+				for _, darks := range []int{300, 0} {
+					run := sensor().Resized(frame.Shape{Rows: 24, Cols: 24})
+					run.Pattern, run.Cloud, run.Photons, run.Focus = pattern, cloud, 7, synth.Focus{Width: width, Background: 0.95}
+					if pattern == synth.NarrowLine {
+						run.Photons, run.Focus.Background = 14, 0.5
+					}
+					if cloud+width > 0.3 { // a narrower beam would spill no charge at all
+						if hot := byDefault(t, run, darks, 2000).Health.Hot; len(hot) > 0 {
+							t.Errorf("a %s of width %v with a cloud of %v and %d darks has the hot pixels %v", pattern, width, cloud, darks, hot)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+// lastHitOn returns the last frame with a cluster on one of some pixels, or -1.
+func (f found) lastHitOn(pixels []int) int {
+	for position := len(f.frames) - 1; position >= 0; position-- {
+		for one, i := f.frames[position], 0; i < one.Len(); i++ {
+			if slices.Contains(pixels, one.At(i).Y()*f.Pedestal.Shape.Cols+one.At(i).X()) {
+				return position
+			}
+		}
+	}
+	return -1
+}
+
+func TestBadPixelsAreMasked(t *testing.T) {
+	for name, c := range map[string]struct {
+		hot         synth.Hot
+		noisy       synth.Noisy
+		darks, last int
+	}{
+		"in the darks":         {hot: synth.Hot{Pixels: 20}, darks: 1000, last: -1},
+		"in a few darks":       {hot: synth.Hot{Pixels: 20, Share: 0.3}, darks: 100, last: -1},
+		"seldom, in the darks": {hot: synth.Hot{Pixels: 20, Share: 0.03, Signal: 1180}, darks: 1000, last: -1},
+		"without darks":        {hot: synth.Hot{Pixels: 20}, last: -1},
+		"noisy":                {noisy: synth.Noisy{Pixels: 20, Factor: 6}, darks: 1000, last: -1},
+		"late":                 {hot: synth.Hot{Pixels: 20, Late: true, From: 250}, darks: 300, last: 749},
+		"late, like photons":   {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Signal: 1180}, darks: 300, last: 749},
+		"late and faint":       {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Signal: 120}, darks: 300, last: 749},
+		"late and seldom":      {hot: synth.Hot{Pixels: 20, Late: true, Share: 0.07}, darks: 300, last: 1800},
+		"stuck at the top":     {hot: synth.Hot{Pixels: 20, Late: true, Share: 1, Signal: 20000}, darks: 300, last: 499},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := sensor()
+			run.Hot, run.Noisy = c.hot, c.noisy
+			hot, noisy := run.BadPixels()
+			bad, got := slices.Sorted(slices.Values(slices.Concat(hot, noisy))), byDefault(t, run, c.darks, 2000)
+			var named []int
+			for _, p := range got.Corrections.Hot {
+				named = append(named, p.Y*run.Shape.Cols+p.X)
+			}
+			if last := got.lastHitOn(bad); !slices.Equal(named, bad) || got.MaskedPixels != len(bad) || last > c.last {
+				t.Errorf("of %v, %v are hot and %d masked, with clusters up to frame %d", bad, named, got.MaskedPixels, last)
+			}
+		})
+	}
+}
+
+func TestHotPixelsCanBeKept(t *testing.T) {
+	for _, late := range []bool{false, true} {
+		run := sensor()
+		run.Hot = synth.Hot{Pixels: 3, Late: late}
+		hot, _ := run.BadPixels()
+		got := search(t, run, 300, 800, pedestal.Options{KeepHot: true}, cluster.Options{})
+		if last := got.lastHitOn(hot); len(got.Health.Hot) != 3 || got.MaskedPixels != 0 || last < 780 {
+			t.Errorf("%v are hot and %d masked, with clusters up to frame %d", got.Health.Hot, got.MaskedPixels, last)
+		}
+	}
+}
+
+func TestSaturatedValuesAreMarked(t *testing.T) {
+	run := sensor()
+	run.Photons, run.Lines[0], run.Lines[1] = 10, synth.Line{Energy: 1180, Share: 9}, synth.Line{Energy: 60000, Share: 1}
+	got := byDefault(t, run, 100, 100)
+	data, err := run.Data(100)
+	testenv.Check(t, err)
+	all, full := frame.NewBatch(data.Info(), 100), 0
+	testenv.Check(t, data.Read(0, all))
+	for i, value := range frame.Values[uint16](all.Pixels) {
+		if value != 16383 {
+			continue
+		}
+		full++
+		one, pixel, marked := got.frames[i/run.Shape.Pixels()], i%run.Shape.Pixels(), false
+		for k := range one.Len() {
+			c := one.At(k)
+			marked = marked || c.Y()*run.Shape.Cols+c.X() == pixel && c.Sum() > cluster.Saturated/2
+		}
+		if !marked {
+			t.Errorf("the full value at %d has no marked cluster", i)
+		}
+	}
+	if full < 50 || got.Corrections.SaturatedValues != int64(full) {
+		t.Errorf("%d of %d saturated values were counted", got.Corrections.SaturatedValues, full)
+	}
+}
+
+func TestARunGoesOnFromItsPedestal(t *testing.T) {
+	run := sensor()
+	run.Drift, run.DriftSpread, run.Wander, run.CommonMode, run.Hot = 0.05, 0.3, 10, "row", synth.Hot{Pixels: 3, Late: true}
+	whole := byDefault(t, run, 200, 900)
+	parts := byDefault(t, run, 200, 101)
+	data, err := run.Data(900)
+	testenv.Check(t, err)
+	for _, cut := range [][2]int{{101, 104}, {104, 640}, {640, 900}} {
+		next, err := frame.Slice(data, cut[0], cut[1])
+		testenv.Check(t, err)
+		part := find(t, next, parts.Pedestal, cluster.Options{})
+		parts.Summary, parts.bytes = part.Summary, append(parts.bytes, part.bytes...)
+	}
+	if !slices.Equal(parts.bytes, whole.bytes) {
+		t.Error("the clusters of the parts differ from those of the whole")
+	}
+}

@@ -1,0 +1,119 @@
+// What the kernels of the self-correcting pedestal share. The Go files of the
+// same names define the constants and explain the fields.
+#pragma once
+
+#include <stdint.h>
+
+constexpr int THREADS = 128, WARP = 32;
+constexpr unsigned ALL_LANES = 0xFFFFFFFFu;
+
+constexpr int EPOCH = 64, PROBES = 16, SHIFT_SCALE = 256, MASKED_LIMIT = 32767, BRIGHT_RATIO = 32;
+constexpr int KEY_OF_ZERO = 0x8000, FULL_KEY = 0xFFFE;
+constexpr float SATURATED = 1 << 24, LARGEST_FLOAT = 1e12f;
+constexpr int FOLLOWED = 0, BRIGHT = 1, EMPTY = 2;
+
+struct Frame {
+    long long levels, spread;
+    int32_t shift, status;
+    long long hot;
+};
+
+struct Totals {
+    long long restarts, saturated, levels, hot;
+};
+
+struct Shift {
+    long long sum;
+    int32_t quiet, rough, applied;
+    int16_t sampled, measured;
+};
+
+struct __align__(16) Pixel {
+    float level, slope, p11, p12, p22, variance, excess;
+    uint8_t watched, masked, jumps, hot;
+};
+
+struct Watch {
+    int32_t alone, together, calm, beside, corners, spill;
+};
+
+struct Move {
+    float gauge, residual;
+    uint32_t usable;
+};
+
+struct Group {
+    int32_t first, end, needs;
+};
+
+struct Sample {
+    int32_t pixel, at;
+};
+
+struct Target {
+    uint32_t *values, *counts;
+    int32_t pitch, count_words;
+    uint32_t absent, unused;
+};
+
+// Mirrors gpuArguments in gpu.go. The frames are a chunk: part of one epoch, from a phase on.
+struct Arguments {
+    Target target;
+    const void *raw;
+    uint16_t *keys;
+    const float *base;  // null if the raw values are the keys
+    Pixel *pixels;
+    Watch *watches;
+    int16_t *sums, *counts;
+    uint16_t *probed;
+    Shift *shifts;
+    Move *moves;
+    Totals *totals;
+    Frame *log;  // the host's
+    int16_t *reference;
+    const int16_t *limit;
+    float *mean;
+    const int32_t *down, *across;
+    const Group *groups;
+    const Sample *samples;
+    int32_t rows, cols, stride, frames, phase;
+    int32_t group_count, sample_count, unmasked;
+    int32_t lift, width, deadband;
+    uint32_t largest, full, full_staged;
+    uint32_t key_largest, key_full, key_full_staged;
+    uint32_t float_frames, keep_hot;
+    float unit, scale, noise, agility;
+};
+
+__device__ size_t thread_index() { return (size_t)blockIdx.x * THREADS + threadIdx.x; }
+__device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
+__device__ int clamp16(int value) { return min(max(value, -32768), 32767); }
+__device__ int distance(int key, int reference, int rough) { return max(clamp16(clamp16(key - KEY_OF_ZERO - reference) - rough), -32767); }
+__device__ int whole_keys(int applied) { return (applied + SHIFT_SCALE / 2) >> 8; }
+__device__ bool saturates(uint32_t raw, uint32_t full, uint32_t full_staged) { return raw == full || (raw | 0x8000) == full_staged; }
+
+__device__ const uint16_t *keys_of(const Arguments &a, int frame) { return a.keys + (size_t)frame * (unsigned)(a.rows * a.cols); }
+__device__ Shift *shifts_at(const Arguments &a, int phase) { return a.shifts + (size_t)phase * (unsigned)a.group_count; }
+
+// Every lane of the warp calls it, and gets the sum.
+template <typename T>
+__device__ T warp_sum(T own) {
+    for (int step = WARP / 2; step; step /= 2) own += __shfl_xor_sync(ALL_LANES, own, step);
+    return own;
+}
+
+// Every thread of the block calls it, and gets the sum.
+__device__ long long block_sum(long long own) {
+    __shared__ long long warps[THREADS / WARP];
+    own = warp_sum(own);
+    __syncthreads();
+    if (threadIdx.x % WARP == 0) warps[threadIdx.x / WARP] = own;
+    __syncthreads();
+    long long sum = 0;
+    for (long long one : warps) sum += one;
+    return sum;
+}
+
+__device__ void add_to(long long *total, long long value) {
+    if (value) atomicAdd((unsigned long long *)total, (unsigned long long)value);
+}

@@ -1,0 +1,102 @@
+// The end of an epoch; renew.go is this file's twin.
+#pragma once
+
+#include "watch.cuh"
+
+constexpr int LEAST_QUIET = 3, LOST_INSIDE = 4, LEAST_STEADY = 12;
+constexpr float SURPRISE = 16, MOVED_DOUBT = 0.25f, IDLE_DOUBT = 0.01f, SLOPE_KEPT = 1 - 1.0f / 128, START_SLOPE = 0.0004f;
+
+// A warp takes a group.
+extern "C" __global__ void __launch_bounds__(THREADS) follow_move(const Arguments a) {
+    if (thread_index() == 0) a.totals->levels = a.totals->hot = 0;
+    const size_t g = thread_index() / WARP;
+    if (g >= a.group_count) return;
+    long long frames = 0, applied = 0, quiet = 0, others = 0, residual = 0;
+    for (int phase = threadIdx.x % WARP; phase < EPOCH; phase += WARP) {
+        const Shift s = shifts_at(a, phase)[g];
+        if (s.measured) frames++, applied += s.applied;
+        if (s.measured > 0)
+            quiet += s.quiet, residual += (long long)s.quiet * (s.applied - SHIFT_SCALE * s.rough);
+        else
+            others += s.quiet;
+    }
+    frames = warp_sum(frames), applied = warp_sum(applied), quiet = warp_sum(quiet), others = warp_sum(others), residual = warp_sum(residual);
+    Move move = {};
+    if (frames > 0) move.gauge = (float)(int)(applied / frames) / SHIFT_SCALE;
+    if (quiet > 2 * others) move.residual = (float)(int)(residual / quiet) / SHIFT_SCALE, move.usable = 1;
+    if (threadIdx.x % WARP == 0) a.moves[g] = move;
+}
+
+__device__ int outside_of(int counts) { return EPOCH - (counts >> 8); }
+
+__device__ bool filter(Pixel &p, float mean, float variance, float agility) {
+    const float square = mean * mean;
+    const bool moved = square > SURPRISE * (p.p11 + variance) * p.variance;
+    if (moved) p.p11 += square / p.variance;
+    const float inverse = 1 / (p.p11 + variance), level_gain = p.p11 * inverse, slope_gain = p.p12 * inverse;
+    p.slope = (p.slope + slope_gain * mean) * SLOPE_KEPT;
+    p.level = p.level + level_gain * mean + p.slope;
+    float p11 = level_gain * variance;
+    const float p12 = slope_gain * variance, p22 = p.p22 - slope_gain * p.p12;
+    if (moved) p11 += MOVED_DOUBT;
+    p.p12 = p12 + p22, p.p11 = p11 + p12 + p.p12, p.p22 = p22 + agility;
+    return moved;
+}
+
+__device__ bool steady_level(const Arguments &a, int at, int g, float &level) {
+    constexpr int NONE = 1 << 30;
+    if (outside_of(a.counts[at]) < EPOCH - LOST_INSIDE) return false;
+    int values[PROBES], lowest = NONE, count = 0, sum = 0;
+#pragma unroll
+    for (int k = 0; k < PROBES; k++) {
+        const uint32_t key = a.probed[(size_t)k * a.rows * a.stride + at];
+        values[k] = key > a.key_largest || key == a.key_full ? NONE : (int)key - whole_keys(shifts_at(a, EPOCH - PROBES + k)[g].applied);
+        lowest = min(lowest, values[k]);
+    }
+#pragma unroll
+    for (int value : values)
+        if (value < NONE && 2 * (value - lowest) <= 3 * a.limit[at]) count++, sum += value;
+    if (count >= LEAST_STEADY) level = (float)sum / (float)count;
+    return count >= LEAST_STEADY;
+}
+
+__device__ float outside_around(const Arguments &a, int x, int y) {
+    int sum = 0, count = 0;
+    const auto add = [&](bool exists, int at) {
+        if (exists && a.limit[at] != MASKED_LIMIT) sum += outside_of(a.counts[at]), count++;
+    };
+    const int at = y * a.stride + x;
+    add(x > 0, at - 1), add(x + 1 < a.cols, at + 1), add(y > 0, at - a.stride), add(y + 1 < a.rows, at + a.stride);
+    return count ? (float)sum * (1 / (float)count) : 0;
+}
+
+// A thread takes a pixel.
+extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Arguments a) {
+    const int pixel = thread_index(), x = pixel % a.cols, y = pixel / a.cols, at = y * a.stride + x;
+    int reference = 0, restarted = 0, hot = 0;
+    if (y < a.rows && a.limit[at] != MASKED_LIMIT) {
+        Pixel p = a.pixels[at];
+        const int g = a.down[y] + a.across[x], counts = a.counts[at], quiet = counts & 0xFF;
+        const Move move = a.moves[g];
+        bool moved = false;
+        if (steady_level(a, at, g, p.level)) {
+            p.slope = 0, p.p11 = MOVED_DOUBT, p.p12 = 0, p.p22 = START_SLOPE, moved = restarted = 1;
+            note_restart(p);
+        } else if (move.usable && quiet >= LEAST_QUIET) {
+            const float mean = (float)a.sums[at] / (float)quiet - (p.level - (float)(a.reference[at] + KEY_OF_ZERO)) - move.residual;
+            moved = filter(p, mean, 1 / (float)quiet, a.agility);
+        } else if (p.p11 < MOVED_DOUBT) {
+            p.p11 += IDLE_DOUBT;
+        }
+        p.level += move.gauge;
+        p.level = p.level < 0 ? 0 : p.level > FULL_KEY ? FULL_KEY : p.level;
+        judge(p, a.watches[at], outside_of(counts), outside_around(a, x, y), a.noise, moved);
+
+        reference = (int)(p.level + (float)(2 * ((x + 3 * y) & 7) + 1) / 16) - KEY_OF_ZERO, hot = p.masked && !a.keep_hot;
+        a.pixels[at] = p, a.reference[at] = reference;
+        a.mean[at] = hot ? nanf("") : a.base ? a.base[at] + (p.level - KEY_OF_ZERO) * a.unit : p.level;
+    }
+    const long long levels = block_sum(reference);
+    restarted = __syncthreads_count(restarted), hot = __syncthreads_count(hot);
+    if (threadIdx.x == 0) add_to(&a.totals->levels, levels), add_to(&a.totals->restarts, restarted), add_to(&a.totals->hot, hot);
+}

@@ -1,0 +1,218 @@
+package pedestal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/kernel/finder"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
+	"github.com/sluice-xray/sluice/timeline"
+)
+
+const (
+	// The first epoch is surveyed until its noise settles to this share, but at most so often.
+	settledNoise, mostRounds = 0.05, 6
+	// A flux of 0.1 leaves a third of the values quiet, and 0.3 a twentieth.
+	leastQuietShare = 0.1
+	// A flux of 1 or more leaves no noise peak. What passes for one then leans to the right.
+	mostSkewness = 0.2
+)
+
+// sight sees through the photons in some frames. It surveys their quiet values,
+// each time about the level and within the noise that the last survey gave.
+type sight struct {
+	ctx     context.Context
+	darks   frame.Source
+	frames  int
+	options Options
+	team    *parallel.Team
+	line    *timeline.Timeline
+
+	level, noise []float64
+	groups       commonmode.Tiling
+	sought       bool // the groups were not given
+	leastNoise   float64
+	warnings     []error
+}
+
+// measure follows a glance. It takes the plain planes for the pixels that are masked, or that the glance missed.
+func (s *sight) measure(p *Pedestal) (*Robust, error) {
+	s.leastNoise = math.Sqrt(finder.LeastVariance(p.Step))
+	for i, mean := range p.Mean {
+		if math.IsNaN(mean) || math.IsNaN(s.level[i]) {
+			s.level[i], s.noise[i] = mean, p.WarmNoise[i]
+		}
+		s.noise[i] = max(s.noise[i], s.leastNoise)
+	}
+	for round, before := 0, 0.0; round < mostRounds; round++ {
+		typical := robust.RoughMedian(s.noise)
+		if math.Abs(typical-before) <= settledNoise*typical {
+			break
+		}
+		_, found, err := s.survey(min(s.frames, follow.Epoch), nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		s.adopt(found)
+		before = typical
+	}
+	_, found, err := s.survey(s.frames, nil, s.options.Compute.Progress)
+	if err != nil {
+		return nil, err
+	}
+	s.adopt(found)
+	typical := robust.RoughMedian(s.noise)
+	if err := s.checkLight(found, typical); err != nil {
+		return nil, err
+	}
+	r := &Robust{Level: s.level, Noise: s.noise, Groups: s.groups.Shape, Origin: Pixel(s.groups.Origin),
+		FrameWander: found.FrameWander, GroupWander: found.GroupWander, KeepHot: s.options.KeepHot}
+	if r.Hot, err = s.findHot(found, typical); err != nil {
+		return nil, err
+	}
+	// The mean of a frame's quiet values wanders a little by their noise alone.
+	if quiet := float64(p.Shape.Pixels()-p.Masked()) * found.QuietShare; s.sought && r.Groups == p.Shape && !(r.FrameWander*math.Sqrt(quiet) > 2*typical) {
+		r.Groups = frame.Shape{}
+	}
+	if s.options.CommonMode == NoCommonMode {
+		r = r.WithoutCommonMode()
+	}
+	return r, nil
+}
+
+func (s *sight) survey(frames int, watched []int, progress func(int)) (*follow.Survey, follow.Findings, error) {
+	o := s.options.Compute
+	o.Progress = progress
+	darks, err := frame.Slice(s.darks, 0, frames)
+	if err != nil {
+		return nil, follow.Findings{}, err
+	}
+	survey := follow.NewSurvey(darks.Info(), follow.Start{Level: s.level, Noise: s.noise, Groups: s.groups, Samples: DefaultSamples}, watched, s.team, o.Plain)
+	line, err := runPasses(s.ctx, darks, []pass{{0, frames, survey.Add, func() {}}}, s.team, o)
+	if err != nil {
+		return nil, follow.Findings{}, err
+	}
+	appendBusyTimes(s.line, line)
+	return survey, survey.Finish(), nil
+}
+
+// adopt takes a survey's planes. It draws each variance towards the mean of all, as far as
+// their scatter is that of counting: a σ that is low by chance would give false clusters.
+func (s *sight) adopt(found follow.Findings) {
+	ceiling := 16 * robust.RoughMedian(found.Variance)
+	var pixels, sum, squares, chance float64
+	for i, variance := range found.Variance {
+		if variance <= ceiling {
+			pixels, sum, squares, chance = pixels+1, sum+variance, squares+float64(variance*variance), chance+2/float64(found.Quiet[i]-1)
+		}
+	}
+	mean := sum / max(pixels, 1)
+	// The relative variance of the true variances, which is taken to be at least (7%)².
+	scatter := 0.005
+	if mean > 0 {
+		scatter = max(scatter, squares/pixels/float64(mean*mean)/(1+chance/pixels)-1)
+	}
+	for i, variance := range found.Variance {
+		if math.IsNaN(variance) {
+			continue
+		}
+		own := 2 / float64(found.Quiet[i]-1)
+		if variance < mean*(1+float64(6*math.Sqrt(own+scatter))) {
+			variance = (float64(variance*scatter) + float64(mean*own)) / (scatter + own)
+		}
+		s.level[i], s.noise[i] = found.Level[i], max(math.Sqrt(variance), s.leastNoise)
+	}
+}
+
+func (s *sight) checkLight(found follow.Findings, noise float64) error {
+	// A noise of a few steps of the ADC is skewed by its rounding, and a few values by chance.
+	values := float64(s.frames) * float64(len(s.level)) / 16
+	skewed := noise > 10*s.leastNoise && found.Skewness > mostSkewness+10/math.Sqrt(values)
+	switch name := s.darks.Info().Name; {
+	case found.QuietShare >= leastQuietShare && !skewed:
+		return nil
+	case s.options.Lit:
+		return fmt.Errorf("%s: the flux is too high to see the pedestal between the photons, so give %w; "+
+			"at such a flux, sluice energy counts the photons in each pixel", name, option.Named("dark"))
+	default:
+		return fmt.Errorf("%s: the darks are too bright to see through: they contain so many photons that too few values show the pedestal; "+
+			"take darks with the shutter closed", name)
+	}
+}
+
+// noisyFactor is how many times the median noise makes a pixel noisy.
+const noisyFactor = 4
+
+// findHot returns the pixels that flicker or are noisy. Light in one place looks the
+// same until its neighbours are watched, which takes another reading.
+func (s *sight) findHot(found follow.Findings, typical float64) (hot []int, err error) {
+	info := s.darks.Info()
+	full, _ := follow.FullValues(info, robust.RoughMedian(s.level)+float64(6*typical))
+	var suspects []int
+	for i, level := range s.level {
+		switch {
+		case math.IsNaN(level):
+		case info.Type == frame.Uint16 && math.Abs(level-float64(full)) < typical:
+			hot = append(hot, i)
+		case s.noise[i] > 2*typical || s.standsOut(found, i) || int(found.Quiet[i]) < s.frames/50:
+			suspects = append(suspects, i)
+		}
+	}
+	if len(suspects) == 0 {
+		return hot, nil
+	}
+	own := slices.Clone(s.noise)
+	for _, i := range suspects {
+		s.noise[i] = typical
+	}
+	survey, _, err := s.survey(s.frames, suspects, nil)
+	if err != nil {
+		return nil, err
+	}
+	var lit []int
+	for _, i := range suspects {
+		s.noise[i] = own[i]
+		switch alone, together, shares := survey.Verdict(i); {
+		case shares && own[i] > 2*typical && s.options.Lit:
+			s.noise[i], lit = typical, append(lit, i)
+		case shares && int(found.Quiet[i]) < s.frames/50 && int(found.Outside[i]) > s.frames*9/10:
+			lit = append(lit, i)
+		case !shares && alone >= 5 && 4*alone > together && (own[i] > noisyFactor*typical || s.standsOut(found, i)):
+			hot = append(hot, i)
+		}
+	}
+	if len(lit) > 0 {
+		s.warnings = append(s.warnings, fmt.Errorf("%s: %s, the first at x=%d, y=%d, %s light in nearly every frame, so %s pedestal is not known; give %w with the shutter closed",
+			info.Name, words.Count(len(lit), "pixel"), lit[0]%info.Shape.Cols, lit[0]/info.Shape.Cols, words.Pick(len(lit), "sees", "see"),
+			words.Pick(len(lit), "its", "their"), option.Named("dark")))
+	}
+	slices.Sort(hot)
+	return hot, nil
+}
+
+// standsOut says whether a pixel left its window far more often than its neighbours.
+func (s *sight) standsOut(found follow.Findings, i int) bool {
+	// Noise alone does so in one frame of 2000.
+	least := 5 + float64(s.frames)/200
+	if float64(found.Outside[i]) < least {
+		return false
+	}
+	var sum, count float64
+	cols := s.darks.Info().Shape.Cols
+	for _, other := range [...]int{i - cols, i - 1, i + 1, i + cols} {
+		if other >= 0 && other < len(s.level) && !math.IsNaN(s.level[other]) {
+			sum, count = sum+float64(found.Outside[other]), count+1
+		}
+	}
+	around := sum / cmp.Or(count, 1)
+	return float64(found.Outside[i]) >= around+float64(4*math.Sqrt(around))+least
+}
