@@ -14,6 +14,11 @@ func transposeAVX2(records *byte, centre *uint32, cells *float32, integers uint3
 //go:noescape
 func edgesAVX2(centre *uint32, onEdge *uint64, last uint32, n int)
 
+// findValueAVX2 is findSaturatedPlain, given the mark's value.
+//
+//go:noescape
+func findValueAVX2(cells *float32, marks *uint64, value float32, n int)
+
 // sumAVX2 is sumPlain.
 //
 //go:noescape

@@ -127,6 +127,43 @@ next:
 	VZEROUPPER
 	RET
 
+// func findValueAVX2(cells *float32, marks *uint64, value float32, n int)
+// Requires: AVX, AVX2, SSE
+TEXT ·findValueAVX2(SB), NOSPLIT, $0-32
+	MOVQ         cells+0(FP), AX
+	MOVQ         marks+8(FP), CX
+	MOVSS        value+16(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         n+24(FP), DX
+	XORL         BX, BX
+
+next:
+	VPCMPEQD  (AX)(BX*4), Y0, Y1
+	VPCMPEQD  1024(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  2048(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  3072(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  4096(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  5120(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  6144(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  7168(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VPCMPEQD  8192(AX)(BX*4), Y0, Y2
+	VORPS     Y1, Y2, Y1
+	VMOVMSKPS Y1, SI
+	MOVB      SI, (CX)
+	INCQ      CX
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        next
+	VZEROUPPER
+	RET
+
 // func sumAVX2(cells *float32, energy *float32, n int)
 // Requires: AVX
 TEXT ·sumAVX2(SB), NOSPLIT, $0-24

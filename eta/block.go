@@ -2,7 +2,10 @@ package eta
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -19,6 +22,24 @@ const (
 
 type column[T any] = [columnLength]T
 
+// marks have a bit for each cluster of a block.
+type marks [columnLength / 64]uint64
+
+// among yields the marked ones of the first n clusters.
+func (m *marks) among(n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for word, set := range m {
+			for ; set != 0; set &= set - 1 {
+				if i := word*64 + bits.TrailingZeros64(set); i >= n || !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (m *marks) set(i int) { m[i/64] |= 1 << (i % 64) }
+
 // block holds clusters as columns, which each step fills in turn.
 type block struct {
 	cells        [9]column[float32] // the 3×3 around the centre
@@ -34,7 +55,8 @@ type block struct {
 	corner       column[int32]
 	binX, binY   column[int32]
 	frame        column[uint64]
-	onEdge       [columnLength / 64]uint64 // a bit for each cluster
+	onEdge       marks
+	saturated    marks
 	n            int
 }
 
@@ -46,6 +68,7 @@ type Totals struct {
 	NoGain        int64 `json:"no_gain"`        // centred on a pixel without a gain
 	NotFinite     int64 `json:"not_finite"`     // holding NaN or infinity
 	OffSensor     int64 `json:"off_sensor"`     // placed beyond the sensor's edge
+	Saturated     int64 `json:"saturated"`      // holding cluster.Saturated
 }
 
 // reading is what all workers need to take clusters to η.
@@ -57,6 +80,7 @@ type reading struct {
 	dither  Dither
 	seed    uint64
 	windows [][2]float32
+	uneven  *lighting // where photons teach nothing; or nil
 }
 
 // margin is how far the largest cluster reaches past the sensor's edge.
@@ -117,9 +141,10 @@ func totalsOf(workers []*worker) (t Totals) {
 		t.OutsideEnergy += w.totals.OutsideEnergy
 		t.NoGain += w.totals.NoGain
 		t.NotFinite += w.totals.NotFinite
+		t.Saturated += w.totals.Saturated
 		t.OffSensor += w.totals.OffSensor
 	}
-	t.Placed = t.Clusters - t.OutsideEnergy - t.NoGain - t.NotFinite - t.OffSensor
+	t.Placed = t.Clusters - t.OutsideEnergy - t.NoGain - t.NotFinite - t.OffSensor - t.Saturated
 	return t
 }
 
@@ -184,10 +209,22 @@ func loadAs[Stored int16 | int32 | float](w *worker, records []byte) {
 		for cell, value := range v {
 			b.cells[cell][i] = value
 		}
-		if size > 3 && !w.method.usesBlock() {
+		if size <= 3 {
+			continue
+		}
+		if !w.method.usesBlock() {
 			b.energy[i] = rimEnergy(w, stored, b.centre[i])
 		}
+		if holdsMark(stored) {
+			b.cells[4][i] = cluster.Saturated // since the kernels see only the 3×3
+		}
 	}
+}
+
+func holdsMark[Stored int16 | int32 | float](stored []Stored) bool {
+	saturated := int32(cluster.Saturated)
+	mark := Stored(saturated)
+	return int32(mark) == saturated && slices.Contains(stored, mark)
 }
 
 func rimEnergy[Stored int16 | int32 | float](w *worker, stored []Stored, centre uint32) (sum float32) {
@@ -219,6 +256,7 @@ func (w *worker) flush(visit func(*block)) error {
 	if err := w.findEdges(); err != nil {
 		return err
 	}
+	w.findSaturated(b) // before a gain of 0 can hide the mark
 	// Dither is there for the ratios. The energy is more exact without it.
 	if w.scale == nil {
 		w.sum(b)
@@ -259,8 +297,16 @@ func (w *worker) choose() {
 			}
 		}
 	}
+	var saturated int64
+	for i := range b.saturated.among(b.n) {
+		if w.scale == nil || b.scales[4][i] != 0 {
+			b.windows[i], b.energy[i] = 0, float32(math.NaN())
+			saturated++
+		}
+	}
 	finite, kept := w.count(b)
+	w.totals.Saturated += saturated
 	w.totals.NoGain += noGain
-	w.totals.NotFinite += int64(b.n) - finite - noGain
+	w.totals.NotFinite += int64(b.n) - finite - noGain - saturated
 	w.totals.OutsideEnergy += finite - kept
 }

@@ -21,6 +21,11 @@ type Correction struct {
 	// BlindBins lie in pixels that saw under a twentieth of the flat field's mean, and are NaN.
 	BlindBins    int   `json:"blind_bins"`
 	BlindPhotons int64 `json:"blind_photons"` // of the image, in those bins
+	// LineEnergy is that of the flat field's main line, if it stood in for the energy window.
+	LineEnergy float64 `json:"line_energy,omitempty"`
+	// Skipped says that the values are plain counts, since the flat field showed
+	// the shape of the light and not the sensor's response.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 const (
@@ -51,6 +56,7 @@ func zoneOf(x, y int, shape frame.Shape) int {
 // A flat field seldom has the photons for a division bin by bin. So the response
 // follows it from coarse to fine, through regions, pixels, the pattern within a
 // pixel and single bins, at each scale only as far as it shows more than noise.
+// With energy windows, use Flat, which also chooses the flat field's image.
 func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 	if m.Sensor != flat.Sensor || m.Zoom != flat.Zoom || len(m.Counts) != m.Shape().Pixels() || len(flat.Counts) != len(m.Counts) {
 		return nil, Correction{}, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
@@ -61,6 +67,13 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 		return nil, Correction{}, errors.New("the flat field has no photons")
 	}
 	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts))}
+	if c.Skipped = showsLightOnly(pixels, m.Sensor, slices.Equal(m.Counts, flat.Counts)); c.Skipped {
+		counts := hostmem.Large[float32](len(m.Counts))
+		for i, count := range m.Counts {
+			counts[i] = float32(count)
+		}
+		return counts, c, nil
+	}
 	hot := coolHotPixels(pixels, m.Sensor)
 	for i := range hot {
 		shares.leaveOut(flat, i)

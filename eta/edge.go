@@ -4,21 +4,10 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"math/bits"
 )
 
 // edgeClusters yields the clusters that the edges kernel marked.
-func (b *block) edgeClusters() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for word, marks := range b.onEdge {
-			for ; marks != 0; marks &= marks - 1 {
-				if i := word*64 + bits.TrailingZeros64(marks); i >= b.n || !yield(i) {
-					return
-				}
-			}
-		}
-	}
-}
+func (b *block) edgeClusters() iter.Seq[int] { return b.onEdge.among(b.n) }
 
 // findEdges marks the clusters on the sensor's edge, and refuses one beyond it.
 func (w *worker) findEdges() error {
@@ -30,13 +19,6 @@ func (w *worker) findEdges() error {
 		}
 	}
 	return nil
-}
-
-// dropEdges leaves out the clusters that lack some neighbours.
-func (b *block) dropEdges() {
-	for i := range b.edgeClusters() {
-		b.windows[i] = 0
-	}
 }
 
 // clearlyInward is an η that shows a photon in the inner half of its pixel.

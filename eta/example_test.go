@@ -35,14 +35,11 @@ func Example() {
 
 	options := eta.Options{Shape: chart.Shape, Zoom: 4, Windows: []cluster.EnergyRange{{Lo: 950, Hi: 1400}}}
 	tables := must(eta.Learn(ctx, cluster.FromMemory(&flat), options))
-	ofFlat, ofChart := must(eta.NewImager(tables, options)), must(eta.NewImager(tables, options))
-	if err := ofFlat.Add(ctx, cluster.FromMemory(&flat)); err != nil {
-		log.Fatal(err)
-	}
+	ofFlat, ofChart := must(eta.NewFlat(ctx, tables, cluster.FromMemory(&flat), options)), must(eta.NewImager(tables, options))
 	must(cluster.Find(ctx, must(chart.Data(6000)), start, ofChart, cluster.Options{}))
 
 	counts := must(ofChart.Images())[0]
-	image, _, err := counts.Corrected(must(ofFlat.Images())[0])
+	image, _, err := ofFlat.Correct(0, counts, ofChart.Totals())
 	if err != nil {
 		log.Fatal(err)
 	}

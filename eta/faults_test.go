@@ -161,3 +161,27 @@ func TestImagerNeedsTables(t *testing.T) {
 	_, err := eta.NewImager(new(eta.Tables), eta.Options{Shape: frame.Shape{Rows: 4, Cols: 4}})
 	testenv.WantError(t, err, "tables are empty")
 }
+
+func TestSaturatedClustersAreCountedAndTeachNothing(t *testing.T) {
+	for _, layout := range []cluster.Layout{int3x3, {Size: 3, Type: frame.Float32}, {Size: 5, Type: frame.Int32}, {Size: 2, Type: frame.Float64}} {
+		cells := layout.Size * layout.Size
+		marked := newBatch(layout)
+		f := marked.Add(1, 2*cells+1)
+		for i := range 2 * cells {
+			values := make([]float64, cells)
+			values[cells/2], values[i%cells] = 1180, cluster.Saturated
+			set(f, i, 5, 5, values...)
+		}
+		set(f, 2*cells, 20, 20, slices.Repeat([]float64{100}, cells)...)
+		// A gain of 0 would hide the mark, and a large one would make a photon of it.
+		noGains := withGain(cluster.Saturated / 8)
+		noGains.Gain[5*sensor.Shape.Cols+4] = 0
+		for _, o := range []eta.Options{{Shape: sensor.Shape}, {Shape: sensor.Shape, Method: eta.Eta2}, noGains} {
+			tables := learn(marked, o)
+			imager, _ := place(tables, marked, o)
+			if got := imager.Totals(); got != (eta.Totals{Clusters: int64(f.Len()), Placed: 1, Saturated: int64(2 * cells)}) || tables.Description().Photons[0] != 1 {
+				t.Errorf("%v: %+v, with tables of %+v", layout, got, tables.Description())
+			}
+		}
+	}
+}

@@ -1,6 +1,10 @@
 package eta
 
-import "math"
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/cluster"
+)
 
 //go:generate go run -C ../tools/asm ./eta -out ../../eta/avx2_amd64.s -stubs ../../eta/avx2_amd64.go -pkg eta
 
@@ -10,6 +14,7 @@ type kernels struct {
 	// transpose is loadAs for whole vectors of 3×3 clusters of int32 or float32. It may be nil.
 	transpose     func(b *block, records []byte, count int, integers, usesBlock bool)
 	edges         func(b *block, last uint32)
+	findSaturated func(b *block)
 	sum           func(b *block)
 	sumScaled     func(b *block, plane []float32, pitch int)
 	rescale       func(b *block)
@@ -23,7 +28,7 @@ type kernels struct {
 }
 
 var plainKernels = kernels{
-	edges: edgesPlain, sum: sumPlain, sumScaled: sumScaledPlain, rescale: rescalePlain,
+	edges: edgesPlain, findSaturated: findSaturatedPlain, sum: sumPlain, sumScaled: sumScaledPlain, rescale: rescalePlain,
 	ditherRounded: ditherRoundedPlain, measure: measurePlain, mark: markPlain, count: countPlain,
 	rank: rankPlain, condition: conditionPlain, bins: binsPlain,
 }
@@ -37,7 +42,18 @@ func edgesPlain(b *block, last uint32) {
 	lastX, lastY := split(last)
 	for i, centre := range b.centre[:b.n] {
 		if x, y := split(centre); x == 0 || y == 0 || x >= lastX || y >= lastY {
-			b.onEdge[i/64] |= 1 << (i % 64)
+			b.onEdge.set(i)
+		}
+	}
+}
+
+func findSaturatedPlain(b *block) {
+	clear(b.saturated[:])
+	for cell := range b.cells {
+		for i, value := range b.cells[cell][:b.n] {
+			if value == cluster.Saturated {
+				b.saturated.set(i)
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ package eta
 import (
 	"math"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/internal/base/simd"
 )
 
@@ -23,8 +24,9 @@ func init() {
 				bestBlockAVX2(&b.cells[0][b.n], &b.corner[b.n], count)
 			}
 		},
-		edges: func(b *block, last uint32) { edgesAVX2(&b.centre[0], &b.onEdge[0], last, b.n) },
-		sum:   func(b *block) { sumAVX2(&b.cells[0][0], &b.energy[0], b.n) },
+		edges:         func(b *block, last uint32) { edgesAVX2(&b.centre[0], &b.onEdge[0], last, b.n) },
+		findSaturated: func(b *block) { findValueAVX2(&b.cells[0][0], &b.saturated[0], cluster.Saturated, b.n) },
+		sum:           func(b *block) { sumAVX2(&b.cells[0][0], &b.energy[0], b.n) },
 		sumScaled: func(b *block, plane []float32, pitch int) {
 			clear(b.centre[b.n:][:simd.Lanes]) // keeps the rest of the last vector inside the plane
 			sumScaledAVX2(&b.cells[0][0], &b.scales[0][0], &b.energy[0], &b.centre[0], &plane[0], uint32(pitch), b.n)

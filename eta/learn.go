@@ -3,6 +3,7 @@ package eta
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +13,9 @@ import (
 )
 
 // Learn makes tables from a flat field: clusters of photons that lit each pixel
-// evenly. It uses those within the energy windows.
+// evenly. It uses those within the energy windows, or the flat field's main line
+// for a window in which it has no line. Of plainly uneven light it uses what a
+// Remedy allows, and it refuses a narrow spot.
 func Learn(ctx context.Context, flat cluster.Source, o Options) (*Tables, error) {
 	if err := o.checkAll(); err != nil {
 		return nil, err
@@ -24,14 +27,14 @@ func Learn(ctx context.Context, flat cluster.Source, o Options) (*Tables, error)
 
 	// A sample settles the energy bins, and ranks well enough to sort the whole
 	// flat field into the grid.
-	sample, err := r.sample(ctx, flat, o.threads())
+	sample, remedy, err := r.chooseTeachers(ctx, flat, o)
 	if err != nil {
 		return nil, err
 	}
-	spectrum := someEnergies(sample)
-	s.MedianEnergy = float64(spectrum[len(spectrum)/2])
+	energies := spectrumOf(sample)
+	s.MedianEnergy, s.Remedy = float64(energies.median()), remedy
 	if s.EnergyCuts == nil {
-		s.EnergyCuts = chooseCuts(spectrum, len(sample), r.windows)
+		s.EnergyCuts = chooseCuts(energies, len(sample), r.windows)
 	}
 	s.Bins = newCounts(len(s.EnergyCuts) + 1)
 	axes := newRanks(s.Method, s.EnergyCuts, nil)
@@ -52,6 +55,9 @@ func Learn(ctx context.Context, flat cluster.Source, o Options) (*Tables, error)
 	}
 	for _, bin := range s.Bins {
 		s.Photons = append(s.Photons, total(bin.X))
+		if remedy == AlongX || remedy == AlongY {
+			bin.mirror(remedy)
+		}
 	}
 	return &Tables{s, newLookup(s)}, nil
 }
@@ -61,26 +67,87 @@ func stepOf(share, steps float32) int {
 	return step
 }
 
-type sampled struct{ x, y, energy float32 }
+// ErrUneven is the cause when a flat field is too uneven to learn from.
+var ErrUneven = errors.New("its light is focused to about a pixel along both axes, so it cannot teach where in a pixel a photon lands")
+
+// chooseTeachers narrows the reading to the photons that can teach, and returns a sample of them.
+func (r *reading) chooseTeachers(ctx context.Context, flat cluster.Source, o Options) ([]sampled, Remedy, error) {
+	if len(o.EnergyCuts) == 0 { // given cuts ask for a table in each window
+		energies, err := r.wholeSpectrum(ctx, flat, o)
+		if err != nil {
+			return nil, "", err
+		}
+		r.windows = energies.teaching(r.windows)
+	}
+	sample, stride, err := r.sample(ctx, flat, sampleSize, o.threads())
+	if err != nil {
+		return nil, "", err
+	}
+	if len(sample) == 0 {
+		return nil, "", r.nothingToLearn(flat)
+	}
+	light := lightingOf(sample, stride, r.shape)
+	remedy, possible := light.remedy()
+	if !possible {
+		return nil, "", fmt.Errorf("%s: %w", flat.Name(), ErrUneven)
+	}
+	if remedy == EvenPart {
+		r.uneven = &light
+		if sample, _, err = r.sample(ctx, flat, sampleSize, o.threads()); err == nil && len(sample) == 0 {
+			err = r.nothingToLearn(flat)
+		}
+	}
+	return sample, remedy, err
+}
+
+func (r *reading) nothingToLearn(flat cluster.Source) error {
+	clusters, unit := clustersIn(flat), "ADU"
+	if r.scale != nil {
+		unit = "keV, with a gain map"
+	}
+	return fmt.Errorf("%s: %s is within the energy windows (in %s) and off the sensor's edge, so there is nothing to learn from",
+		flat.Name(), words.Pick(clusters, "no cluster", fmt.Sprintf("none of its %d clusters", clusters)), unit)
+}
+
+func clustersIn(src cluster.Source) (clusters int) {
+	for position := range src.Len() {
+		clusters += src.Count(position)
+	}
+	return clusters
+}
+
+// keepTeachers leaves out the clusters that lack some neighbours, or lie in uneven light.
+func (r *reading) keepTeachers(b *block) {
+	for i := range b.edgeClusters() {
+		b.windows[i] = 0
+	}
+	for i := 0; r.uneven != nil && i < b.n; i++ {
+		if r.uneven.isUneven(b.centre[i]) {
+			b.windows[i] = 0
+		}
+	}
+}
+
+type sampled struct {
+	x, y, energy float32
+	centre       uint32
+}
 
 const sampleSize = 1 << 17
 
-// sample returns the photons of frames spread evenly over the flat field.
-func (r *reading) sample(ctx context.Context, flat cluster.Source, threads int) ([]sampled, error) {
-	clusters := 0
-	for position := range flat.Len() {
-		clusters += flat.Count(position)
-	}
+// sample returns about so many photons, of one frame in every stride.
+func (r *reading) sample(ctx context.Context, flat cluster.Source, size, threads int) (all []sampled, stride int, err error) {
+	clusters := clustersIn(flat)
 	workers, pieces := r.newWorkers(threads), make([][]sampled, threads)
-	all := make([]sampled, 0, min(clusters, 2*sampleSize))
-	for stride := max(1, clusters/sampleSize); ; stride = max(1, stride/4) {
+	all = make([]sampled, 0, min(clusters, 2*size))
+	for stride = max(1, clusters/size); ; stride = max(1, stride/4) {
 		all = all[:0]
 		s := sweep{source: flat, stride: stride, block: func(worker int, b *block) {
 			piece := pieces[worker]
-			b.dropEdges()
+			r.keepTeachers(b)
 			for i, windows := range b.windows[:b.n] {
 				if windows != 0 {
-					piece = append(piece, sampled{b.etaX[i], b.etaY[i], b.energy[i]})
+					piece = append(piece, sampled{b.etaX[i], b.etaY[i], b.energy[i], b.centre[i]})
 				}
 			}
 			pieces[worker] = piece
@@ -88,18 +155,8 @@ func (r *reading) sample(ctx context.Context, flat cluster.Source, threads int) 
 			all, pieces[worker] = append(all, pieces[worker]...), pieces[worker][:0]
 			return nil
 		}}
-		switch err := s.run(ctx, workers); {
-		case err != nil:
-			return nil, err
-		case len(all) >= sampleSize/2 || stride == 1 && len(all) > 0:
-			return all, nil
-		case stride == 1:
-			unit := "ADU"
-			if r.scale != nil {
-				unit = "keV, with a gain map"
-			}
-			return nil, fmt.Errorf("%s: %s is within the energy windows (in %s) and off the sensor's edge, so there is nothing to learn from",
-				flat.Name(), words.Pick(clusters, "no cluster", fmt.Sprintf("none of its %d clusters", clusters)), unit)
+		if err := s.run(ctx, workers); err != nil || len(all) >= size/2 || stride == 1 {
+			return all, stride, err
 		}
 	}
 }
@@ -112,19 +169,10 @@ const (
 	leastInSample = 2000
 )
 
-// someEnergies returns a few thousand of a sample's energies, in rising order.
-func someEnergies(sample []sampled) (some []float32) {
-	for i := 0; i < len(sample); i += 1 + len(sample)/4096 {
-		some = append(some, sample[i].energy)
-	}
-	slices.Sort(some)
-	return some
-}
-
 // chooseCuts centres a bin on the median energy, and also cuts where windows end.
-func chooseCuts(some []float32, photons int, windows [][2]float32) []float64 {
+func chooseCuts(some spectrum, photons int, windows [][2]float32) []float64 {
 	var candidates []float32
-	up := float64(some[len(some)/2]) * math.Sqrt(binRatio)
+	up := float64(some.median()) * math.Sqrt(binRatio)
 	for i, down := 0, up/binRatio; i < binsEachWay; i, up, down = i+1, up*binRatio, down/binRatio {
 		candidates = append(candidates, float32(up), float32(down))
 	}
@@ -153,7 +201,7 @@ func (r *reading) tally(ctx context.Context, flat cluster.Source, ranks *lookup,
 		if shares[worker].X == nil {
 			shares[worker] = counts{make([]int64, len(bins)*rankNodes), make([]int64, len(bins)*rankNodes), make([]int64, len(bins)*gridCells)}
 		}
-		b.dropEdges()
+		r.keepTeachers(b)
 		r.rank(b, ranks)
 		share := shares[worker]
 		for i, windows := range b.windows[:b.n] {

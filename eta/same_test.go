@@ -24,6 +24,10 @@ func wild(random *rand.Rand, layout cluster.Layout, shape frame.Shape) *cluster.
 	if layout.Type == frame.Int16 || layout.Type == frame.Int32 {
 		odd = odd[:3]
 	}
+	mark := float64(cluster.Saturated)
+	if layout.Type == frame.Int16 {
+		mark = 0
+	}
 	b, values := newBatch(layout), make([]float64, layout.Size*layout.Size)
 	for number := range 40 {
 		f := b.Add(uint64(number), random.IntN(1+random.IntN(1500)))
@@ -35,6 +39,8 @@ func wild(random *rand.Rand, layout cluster.Layout, shape frame.Shape) *cluster.
 			switch random.IntN(50) {
 			case 0:
 				values[random.IntN(len(values))] = odd[random.IntN(len(odd))]
+			case 2:
+				values[random.IntN(len(values))] = mark
 			case 1:
 				clear(values)
 			}

@@ -36,6 +36,7 @@ type Description struct {
 	// Photons counts what each energy bin learnt from. Clusters on the sensor's
 	// edge teach nothing, since part of their charge is lost.
 	Photons []int64 `json:"photons"`
+	Remedy  Remedy  `json:"remedy,omitempty"` // if the light was plainly uneven
 }
 
 // Description says how the tables were learnt.

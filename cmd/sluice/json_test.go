@@ -16,6 +16,7 @@ const jsonRuns = `
 demo -o demo
 synth -o run --shape 16x16 --frames 2000 --darks 100 --photons 6
 synth -o hard --shape 16x16 --frames 2000 --darks 100 --photons 6 --energy 2360
+synth -o line --shape 16x16 --frames 500 --darks 2 --pattern line
 synth -o flawed --shape 4x4 --frames 1 --darks 2 --hot-pixels 1
 pedestal run/dark_master_0.json -o ped.npy --explain
 pedestal g0_master_0.json g1_master_0.json g2_master_0.json -o stages.npy
@@ -32,6 +33,9 @@ calibrate a.clust b.clust --energy 8.05,16.1 -o gain.npy
 fit h.npy --model Gaussian --range=-200:200 --start mu=0 --bound sigma=1: -o fits.npy
 energy run/data_master_0.json --pedestal ped.npy --gain gain.npy -o kev.npy --photon-energy 8.05 --write-switches switches.npy
 image a.clust --flat a.clust --gain gain.npy --energy 6:10 -o image.png --photons photons.npy --etas etas.npy --write-tables tables.json
+image b.clust --flat a.clust --energy 2000:2700 -o other_line.npy
+find line/data_master_0.json --pedestal ped.npy --flat line/data_master_0.json --image line.npy -o line.clust
+image line.clust --flat line.clust -o line_again.npy
 filter run/data_master_0.json --scale 4000:6000 --chain blur -o blurred.npy
 convert run/data_master_0.json -o frames.npy # of frames
 convert a.clust --energy 900: --roi 0:8,: --reduce 2 --noise-map gain_noise.npy -o chosen.clust # of clusters

@@ -68,19 +68,40 @@ func (r imagingReport) written() []string { return []string{r.Image, r.PhotonLis
 
 func (r imagingReport) writePlacement(w io.Writer) {
 	fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", r.Tables.Method, r.Tables.Transform, words.CountOf(learntFrom(r.Tables), "photon"), words.CountOf(len(r.Tables.Photons), "energy bin"))
+	if remedy := remedies[r.Tables.Remedy]; remedy != "" {
+		fmt.Fprintf(w, "The flat field is plainly uneven, so %s.\n", remedy)
+	}
 	if r.Image == "" && r.PhotonList == "" {
 		return
 	}
 	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", words.Grouped(r.Placed), words.CountOf(r.Clusters, "cluster"), cmp.Or(Counted([]Tally{
 		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
+		{r.Saturated, "saturated"},
 	}), "none"))
 	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
-		window, how := r.Windows[i], "not corrected"
-		if c := window.Correction; c != nil {
-			how = fmt.Sprintf("corrected %s by a flat field of %.3g photons per bin", finestCorrection(*c), c.PhotonsPerBin)
-		}
-		fmt.Fprintf(w, "Image of %v%s: %s, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), words.CountOf(window.Photons, "photon"), how)
+		window := r.Windows[i]
+		fmt.Fprintf(w, "Image of %v%s: %s, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), words.CountOf(window.Photons, "photon"), howCorrected(window.Correction))
 	}
+}
+
+var remedies = map[eta.Remedy]string{
+	eta.EvenPart: "only its evenly lit rows and columns taught the tables",
+	eta.AlongX:   "the table for x, along which it is even, serves for y too",
+	eta.AlongY:   "the table for y, along which it is even, serves for x too",
+}
+
+func howCorrected(c *eta.Correction) string {
+	switch {
+	case c == nil:
+		return "not corrected"
+	case c.Skipped:
+		return "not corrected, since the flat field shows the shape of the light and would erase it"
+	}
+	how := fmt.Sprintf("corrected %s by a flat field of %.3g photons per bin", finestCorrection(*c), c.PhotonsPerBin)
+	if c.LineEnergy != 0 {
+		how += fmt.Sprintf(" in its line at %.4g, since it hardly fills this window", c.LineEnergy)
+	}
+	return how
 }
 
 // finestCorrection names the finest scale at which the flat field was more than half signal.

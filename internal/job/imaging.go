@@ -26,7 +26,7 @@ type imaging struct {
 	options eta.Options
 	tables  *eta.Tables
 	imager  *eta.Imager // nil if only tables are wanted
-	flat    []eta.Image // nil if the image is not corrected
+	flat    *eta.Flat   // nil if the image is not corrected
 	advance func(done int)
 	report  imagingReport
 
@@ -112,7 +112,9 @@ func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster
 			o.Method = cmp.Or(o.Method, eta.DefaultMethod(layout))
 		}
 		o.Compute.Progress = m.env.Progress("tables", flat.Len())
-		if m.tables, err = eta.Learn(ctx, flat, o); err != nil {
+		if m.tables, err = eta.Learn(ctx, flat, o); errors.Is(err, eta.ErrUneven) {
+			return fmt.Errorf("%w; give %w with even light, or %w with tables that were learnt from it", err, named("flat"), named("tables"))
+		} else if err != nil {
 			return err
 		}
 	}
@@ -136,25 +138,18 @@ func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster
 	return err
 }
 
-// imageFlat makes the flat field's image in each energy window, none of which may be empty.
-func (m *imaging) imageFlat(ctx context.Context, flat cluster.Source, o eta.Options) error {
-	imager, err := eta.NewImager(m.tables, o)
-	if err != nil {
+// imageFlat readies the correction, which must cover each energy window.
+func (m *imaging) imageFlat(ctx context.Context, flat cluster.Source, o eta.Options) (err error) {
+	if m.flat, err = eta.NewFlat(ctx, m.tables, flat, o); err != nil {
 		return err
 	}
-	if err := imager.Add(ctx, flat); err != nil {
-		return err
-	}
-	if m.flat, err = imager.Images(); err != nil {
-		return about(flat.Name(), err)
-	}
-	for i, image := range m.flat {
-		if image.Photons() == 0 {
+	for i, window := range m.report.Windows {
+		if !m.flat.Covers(i) {
 			return fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; %w leaves images uncorrected",
-				flat.Name(), m.report.Windows[i].Energy, named("counts"))
+				flat.Name(), window.Energy, named("counts"))
 		}
 	}
-	m.report.FlatTotals = new(imager.Totals())
+	m.report.FlatTotals = new(m.flat.Totals())
 	return nil
 }
 
@@ -197,7 +192,7 @@ func (m *imaging) writeImages(ctx context.Context) error {
 		window, values := &m.report.Windows[i], unsafeslice.Bytes(image.Counts)
 		window.Photons = image.Photons()
 		if m.flat != nil {
-			corrected, c, err := image.Corrected(m.flat[i])
+			corrected, c, err := m.flat.Correct(i, image, m.report.Totals)
 			if err != nil {
 				return about(m.Flat, err)
 			}

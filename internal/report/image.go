@@ -88,7 +88,7 @@ func (b *builder) addImage(path string) error {
 	s.AddFact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
 	s.AddFact("Bins per pixel", "%d × %[1]d", m.Zoom)
 	s.addTable("Settings", pick(d.Settings, "flat", "gain", "dither", "seed", "tables"))
-	s.addTable("Totals", pick(d.Summary, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor"))
+	s.addTable("Totals", pick(d.Summary, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor", "saturated"))
 	for _, w := range m.Windows {
 		if c := w.Correction; c.BlindBins > 0 {
 			at := ""

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -75,7 +76,7 @@ type spectrum struct {
 // energies, which would otherwise draw a comb.
 func newSpectrum(sample []float64) *spectrum {
 	const mostBins = 400
-	sample = slices.DeleteFunc(sample, func(energy float64) bool { return !(math.Abs(energy) < 1e30) })
+	sample = slices.DeleteFunc(sample, func(energy float64) bool { return !(math.Abs(energy) < 1e30) || holdsMarks(energy) })
 	slices.Sort(sample)
 	lo, hi := 0.0, 0.0
 	if tail := len(sample) / 1000; len(sample) > 0 {
@@ -88,6 +89,11 @@ func newSpectrum(sample []float64) *spectrum {
 	width := plot.RoundStep(least)
 	first, end := math.Floor(lo/width), math.Floor(hi/width)+1
 	return &spectrum{Axis: hist.Axis{Bins: int(end - first), Lo: first * width, Hi: end * width}, counts: make([]float64, int(end-first))}
+}
+
+// holdsMarks reports whether a sum is of saturated values, and a few measured ones.
+func holdsMarks(sum float64) bool {
+	return sum > cluster.Saturated/2 && math.Abs(math.Remainder(sum, cluster.Saturated)) < cluster.Saturated/8
 }
 
 func (s *spectrum) add(energy float64) {

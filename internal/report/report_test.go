@@ -160,3 +160,10 @@ func FuzzDescriptions(f *testing.F) {
 		b.addProvenance(new(Section), provenance{shape: frame.Shape{Rows: 2, Cols: 2}, summary: text})
 	})
 }
+
+func TestSaturatedClustersDoNotStretchTheSpectrum(t *testing.T) {
+	sums := slices.Repeat([]float64{1180, 1200, cluster.Saturated - 40, 2*cluster.Saturated + 30000}, 100)
+	if s := newSpectrum(sums); s.Hi < 1200 || s.Hi > 1500 {
+		t.Errorf("the range ends at %v", s.Hi)
+	}
+}

@@ -14,7 +14,7 @@ from ._frames import Frames
 from ._job import Held, Report, range_text, run, shape_text
 from ._progress import Progress
 
-_TOTALS = ("clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor")
+_TOTALS = ("clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor", "saturated")
 _PHOTON = np.dtype([("frame", "u8"), ("x", "f8"), ("y", "f8"), ("energy", "f8")])
 
 

@@ -31,7 +31,7 @@ const (
 type vector = reg.VecVirtual
 
 func main() {
-	emit.Generate(transpose, edges, sum, gains, dither, matched, bestBlock, classics, mark, count, rank, condition, bins)
+	emit.Generate(transpose, edges, findValue, sum, gains, dither, matched, bestBlock, classics, mark, count, rank, condition, bins)
 }
 
 func constant(v float32) vector { return emit.Splat(math.Float32bits(v)) }
@@ -100,6 +100,20 @@ func edges() {
 		build.VMOVMSKPS(emit.Apply(build.VORPS, either, emit.Apply(build.VPSLLD, operand.U8(16), either)), bits)
 		build.MOVB(bits.As8(), operand.Mem{Base: onEdge})
 		build.INCQ(onEdge)
+	})
+}
+
+func findValue() {
+	emit.Function("findValueAVX2", "func(cells *float32, marks *uint64, value float32, n int)", "is findSaturatedPlain, given the mark's value.")
+	cells, marks, value := emit.Param("cells"), emit.Param("marks"), splatFloat("value")
+	eachVector(func(i reg.GPVirtual) {
+		found, bits := emit.Apply(build.VPCMPEQD, cellAt(cells, i, 0), value), build.GP32()
+		for cell := 1; cell < 9; cell++ {
+			found = emit.Apply(build.VORPS, found, emit.Apply(build.VPCMPEQD, cellAt(cells, i, cell), value))
+		}
+		build.VMOVMSKPS(found, bits)
+		build.MOVB(bits.As8(), operand.Mem{Base: marks})
+		build.INCQ(marks)
 	})
 }
 
