@@ -117,7 +117,7 @@ func TestPedestalStep(t *testing.T) {
 	p, _ := measure(t, load(run.Darks(1000)), pedestal.Options{})
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		for _, c := range []struct{ size, step int }{{3, 200}, {3, -200}, {9, 200}, {9, -200}} {
-			o := cluster.Options{Size: c.size, Compute: compute.Options{Device: compute.CPU}}
+			o := cluster.Options{Size: c.size, Threshold: cluster.Track, Compute: compute.Options{Device: compute.CPU}}
 			want := find(t, data.source(), p, o).count(settled, frames)
 			src := stepped(data, stepAt, 40, c.step).source()
 			o.RecoverAfter = cluster.UsualRecoverAfter
@@ -138,7 +138,7 @@ func TestStepOfPartOfTheSensorIsDated(t *testing.T) {
 	p, _ := measure(t, load(run.Darks(200)), pedestal.Options{})
 	data := stepped(load(run.Data(200)), 61, 10, 200)
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
-		f := find(t, data.source(), p, cluster.Options{Compute: backend})
+		f := find(t, data.source(), p, cluster.Options{Threshold: cluster.Track, Compute: backend})
 		requireWarning(t, f.Warnings, "within x=0..39, y=0..9")
 		requireWarning(t, f.Warnings, "stopped following near frame 61")
 	})
@@ -151,13 +151,29 @@ func TestPassingStepOfPartOfTheSensorIsDated(t *testing.T) {
 		data := stepped(stepped(load(run.Data(600)), from, 10, -2000), 550, 10, 2000)
 		onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 			for _, recoverAfter := range []int{0, 200} {
-				stalls := find(t, data.source(), p, cluster.Options{RecoverAfter: recoverAfter, Compute: backend}).Health.Stalls
+				stalls := find(t, data.source(), p, cluster.Options{Threshold: cluster.Track, RecoverAfter: recoverAfter, Compute: backend}).Health.Stalls
 				if len(stalls) != 1 || stalls[0].Frame != uint64(from) || stalls[0].Pixels < 380 || stalls[0].Pixels > 440 {
 					t.Errorf("a step of 400 pixels at frame %d gives %+v", from, stalls)
 				}
 			}
 		})
 	}
+}
+
+func TestTheDefaultFollowsAStepOfPartOfTheSensor(t *testing.T) {
+	const stepAt, settled, frames = 61, 561, 1000
+	run := smallRun(40, 40)
+	p, _ := measure(t, load(run.Darks(200)), pedestal.Options{})
+	data := load(run.Data(frames))
+	want := find(t, data.source(), p, cluster.Options{}).count(settled, frames)
+	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
+		for _, step := range []int{200, -200, -2000} {
+			f := find(t, stepped(data, stepAt, 10, step).source(), p, cluster.Options{Compute: backend})
+			if got, c := f.count(settled, frames), f.Corrections; math.Abs(got/want-1) > 0.02 || len(c.Hot) > 0 || math.Abs(c.Drift+c.Offset-float64(step)/4) > 2 {
+				t.Errorf("a step of %d: %v clusters, want %v; %d hot pixels, and a drift of %v", step, got, want, len(c.Hot), c.Drift)
+			}
+		}
+	})
 }
 
 func TestCommonModeRemovesWander(t *testing.T) {
@@ -168,16 +184,18 @@ func TestCommonModeRemovesWander(t *testing.T) {
 	want := find(t, testenv.Must(steady.Data(40)), clean, cluster.Options{}).count(0, 40)
 	darks, data := load(wandering.Darks(300)), load(wandering.Data(40))
 	plain, _ := measure(t, darks, pedestal.Options{})
-	if got := find(t, data.source(), plain, cluster.Options{}).count(0, 40); math.Abs(got/want-1) < 0.01 {
+	if got := find(t, data.source(), plain, cluster.Options{Threshold: cluster.Track}).count(0, 40); math.Abs(got/want-1) < 0.01 {
 		t.Fatalf("the wander does no harm: %v clusters against %v", got, want)
 	}
 	for _, group := range []string{"row", "column", "frame", "32x20"} {
 		p, _ := measure(t, darks, pedestal.Options{CommonMode: group})
 		t.Run(group, func(t *testing.T) {
 			onEveryBackend(t, func(t *testing.T, backend compute.Options) {
-				f := find(t, data.source(), p, cluster.Options{Compute: backend})
-				if noise := robust.RoughMedian(p.Noise); math.Abs(f.count(0, 40)/want-1) > 0.01 || math.Abs(noise-17.5) > 0.3 || len(f.Warnings) > 0 {
-					t.Errorf("%v clusters, want %v; noise %v; warnings %q", f.count(0, 40), want, noise, f.Warnings)
+				for _, threshold := range []cluster.Threshold{cluster.Auto, cluster.Track} {
+					f := find(t, data.source(), p, cluster.Options{Threshold: threshold, Compute: backend})
+					if noise := robust.RoughMedian(f.Pedestal.Noise); math.Abs(f.count(0, 40)/want-1) > 0.01 || math.Abs(noise-17.5) > 0.3 || len(f.Warnings) > 0 {
+						t.Errorf("%s: %v clusters, want %v; noise %v; warnings %q", threshold, f.count(0, 40), want, noise, f.Warnings)
+					}
 				}
 			})
 		})

@@ -79,17 +79,22 @@ func TestExactFromDarksToClusters(t *testing.T) {
 	}
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		r := rand.New(rand.NewPCG(5, 5))
-		for i, size := range []int{3, 5, 7, 9} {
+		for i, size := range []int{3, 5, 7, 9, 3, 5, 7, 9} {
+			threshold := []cluster.Threshold{cluster.Track, cluster.Fixed}[i%2]
+			if i >= 4 {
+				threshold = cluster.Auto
+			}
 			results := func(how compute.Options) found {
-				p, _ := measure(t, darks, pedestal.Options{Samples: 100, CommonMode: []string{"", "row", "", "8x16"}[i], Compute: how})
-				return find(t, data.source(), p, cluster.Options{Size: size, Type: []frame.Type{frame.Int32, frame.Float32}[i/2],
-					Threshold: []cluster.Threshold{cluster.Track, cluster.Fixed}[i%2], Compute: how})
+				p, _ := measure(t, darks, pedestal.Options{Samples: 100, CommonMode: []string{"", "row", "", "8x16"}[i%4], Compute: how})
+				return find(t, data.source(), p, cluster.Options{Size: size, Type: []frame.Type{frame.Int32, frame.Float32}[i/2%2],
+					Threshold: threshold, Compute: how})
 			}
 			backend.Threads, backend.Batch = 1+r.IntN(9), 1+r.IntN(40)
 			got, want := results(backend), results(compute.Options{Device: compute.CPU, Plain: true, Threads: 1})
 			if !bytes.Equal(got.bytes, want.bytes) || got.Totals != want.Totals || !reflect.DeepEqual(got.Health, want.Health) ||
-				!reflect.DeepEqual(got.Pedestal, want.Pedestal) || got.Clusters < 1000 {
-				t.Errorf("size %d with %+v: got %+v, want %+v", size, backend, got.Totals, want.Totals)
+				!reflect.DeepEqual(got.Pedestal.Mean, want.Pedestal.Mean) || !reflect.DeepEqual(got.Pedestal.Noise, want.Pedestal.Noise) ||
+				!reflect.DeepEqual(got.Corrections, want.Corrections) || threshold.IsPlain() && !reflect.DeepEqual(got.Pedestal, want.Pedestal) || got.Clusters < 1000 {
+				t.Errorf("%s at size %d with %+v: got %+v, want %+v", threshold, size, backend, got.Totals, want.Totals)
 			}
 		}
 	})
@@ -116,18 +121,29 @@ func TestCalibratedFramesGiveTheSamePhotonsInTheirUnit(t *testing.T) {
 		return testenv.Must(frame.FromMemory(s.shape, values))
 	}
 	raw, _ := measure(t, darks, pedestal.Options{Samples: 200})
-	want := find(t, data.source(), raw, cluster.Options{Type: frame.Float32})
 	p, _, err := pedestal.Measure(t.Context(), calibrated(darks), pedestal.Options{Samples: 200})
 	if err != nil || math.Abs(p.Step*gain-1) > 1e-3 {
 		t.Fatalf("step %v, error %v", p.Step, err)
 	}
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
-		got := find(t, calibrated(data), p, cluster.Options{Compute: backend})
-		if got.Totals != want.Totals || !slices.Equal(got.Hits, want.Hits) || !reflect.DeepEqual(got.Health, want.Health) {
-			t.Fatalf("got %+v and %+v, want %+v and %+v", got.Totals, got.Health, want.Totals, want.Health)
-		}
-		if keV, adu := got.frames[99].At(0).Sum(), want.frames[99].At(0).Sum(); math.Abs(keV*gain-adu) > 0.01 {
-			t.Errorf("%v keV for %v ADU", keV, adu)
+		// The default rounds its shifts in each unit, which can decide between two nearly equal maxima.
+		for threshold, slack := range map[cluster.Threshold]struct {
+			pixels int
+			adu    float64
+		}{cluster.Track: {0, 0.01}, cluster.Auto: {4, 1}} {
+			want := find(t, data.source(), raw, cluster.Options{Threshold: threshold, Type: frame.Float32})
+			got, otherHits := find(t, calibrated(data), p, cluster.Options{Threshold: threshold, Compute: backend}), 0
+			for i, hits := range got.Hits {
+				if hits != want.Hits[i] {
+					otherHits++
+				}
+			}
+			if got.Totals != want.Totals || otherHits > slack.pixels || !reflect.DeepEqual(got.Health, want.Health) {
+				t.Fatalf("%s: got %+v and %+v, want %+v and %+v; %d pixels have other hits", threshold, got.Totals, got.Health, want.Totals, want.Health, otherHits)
+			}
+			if keV, adu := got.frames[99].At(0).Sum(), want.frames[99].At(0).Sum(); math.Abs(keV*gain-adu) > slack.adu {
+				t.Errorf("%s: %v keV for %v ADU", threshold, keV, adu)
+			}
 		}
 	})
 	if _, err := cluster.Find(t.Context(), data.source(), p, discard, cluster.Options{}); err == nil || !strings.Contains(err.Error(), "calibrated") {
@@ -181,9 +197,11 @@ func TestQuietPixelsStayQuiet(t *testing.T) {
 	data := noisy(frames)
 	onEveryBackend(t, func(t *testing.T, backend compute.Options) {
 		backend.Batch = 4096
-		s := testenv.Must(cluster.Find(t.Context(), data.source(), p, discard, cluster.Options{Compute: backend}))
-		if end := s.Pedestal; s.Clusters > 0 || end.Masked() > 0 || math.Abs(end.Noise[0]-2) > 0.15 || math.Abs(end.Mean[0]-4655) > 0.3 {
-			t.Errorf("%d false clusters; mean %v, noise %v", s.Clusters, end.Mean, end.Noise)
+		for _, threshold := range []cluster.Threshold{cluster.Track, cluster.Auto} {
+			s := testenv.Must(cluster.Find(t.Context(), data.source(), p, discard, cluster.Options{Threshold: threshold, Compute: backend}))
+			if end := s.Pedestal; s.Clusters > 0 || end.Masked() > 0 || math.Abs(end.Noise[0]-2) > 0.15 || math.Abs(end.Mean[0]-4655) > 0.3 {
+				t.Errorf("%s: %d false clusters; mean %v, noise %v", threshold, s.Clusters, end.Mean, end.Noise)
+			}
 		}
 	})
 }

@@ -32,7 +32,7 @@ func TestWhatCannotBeKnownIsNaNAndCounted(t *testing.T) {
 	if keV := unsafeslice.As[float32](bits); math.Abs(float64(keV[0])-0.68) > 0.001 || keV[7] != 800 || !slices.Equal(bits[1:7], slices.Repeat([]uint32{0x7FC00000}, 6)) {
 		t.Errorf("got %v", keV)
 	}
-	want := Totals{Frames: 1, Losses: frame.Losses{IncompleteFrames: 1, LostPackets: 1}, SwitchedPixels: 2, SwitchingPixels: 2, NaN: NaNs{1, 1, 1, 1, 1, 1}}
+	want := Totals{Frames: 1, Losses: frame.Losses{IncompleteFrames: 1, LostPackets: 1}, SwitchedPixels: 2, SwitchingPixels: 2, NaN: NaNs{Masked: 1, Lost: 1, Absent: 1, InvalidStage: 1, NoPedestal: 1, NoGain: 1}}
 	if summary.Totals != want || len(summary.Warnings) != 4 {
 		t.Errorf("got %+v with %q", summary.Totals, summary.Warnings)
 	}

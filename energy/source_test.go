@@ -74,7 +74,7 @@ func TestStagesOnTheSourceEqualStagesOnConvertedFrames(t *testing.T) {
 	testenv.Must(Convert(ctx, data, means, gain, frame.SinkFunc(func(b frame.Batch) error {
 		keV = append(keV, frame.Values[float32](b.Pixels)...)
 		return nil
-	}), Options{}))
+	}), Options{Threshold: pedestal.Fixed}))
 
 	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
 		for name, stage := range map[string]func(frame.Source) []byte{

@@ -83,7 +83,7 @@ func TestEventsAreThoseOfAFloodFill(t *testing.T) {
 			Mask: frame.Mask{Shape: shape, Bad: bad}, Compute: compute.Options{Threads: 1 + random.IntN(4)}}
 		var start *pedestal.Pedestal
 		if random.IntN(2) == 0 {
-			start, o.Seed = clustertest.FlatPedestal(shape, 0, 2), Sigma(float64(seed)/2)
+			start, o.Seed, o.Threshold = clustertest.FlatPedestal(shape, 0, 2), Sigma(float64(seed)/2), cluster.Track
 		}
 		found, _ := collect(t, testenv.Must(frame.FromMemory(shape, values)), start, o)
 		var got [][]Pixel
@@ -99,7 +99,7 @@ func TestEventsAreThoseOfAFloodFill(t *testing.T) {
 func TestAWholeFrameIsOneEvent(t *testing.T) {
 	shape := frame.Shape{Rows: 400, Cols: 400}
 	src := testenv.Must(frame.FromMemory(shape, slices.Repeat([]uint16{5000}, shape.Pixels())))
-	found, s := collect(t, src, clustertest.FlatPedestal(shape, 4600, 17), Options{})
+	found, s := collect(t, src, clustertest.FlatPedestal(shape, 4600, 17), Options{Threshold: cluster.Track})
 	if e := found[0][0]; s.Events != 1 || len(e.Pixels) != 160000 || e.Energy != 400*160000 || e.X != 200 || e.Y != 200 || e.Max != (Pixel{0, 0, 400}) {
 		t.Errorf("got %+v, with energy %v at %v, %v", s.Totals, e.Energy, e.X, e.Y)
 	}
@@ -108,12 +108,13 @@ func TestAWholeFrameIsOneEvent(t *testing.T) {
 func TestThreadsAndBatchesChangeNothing(t *testing.T) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 23, Cols: 37})
 	run.Drift, run.Wander = 0.2, 5
-	for _, common := range []string{"", "column"} {
+	for i, common := range []string{"", "column", "", "column"} {
+		threshold := []cluster.Threshold{cluster.Auto, cluster.Track}[i/2]
 		start, data := pedestalOf(run, pedestal.Options{Samples: 50, CommonMode: common}), testenv.Must(run.Data(60))
-		want, wanted := collect(t, data, start, Options{Neighbour: Sigma(2), Compute: compute.Options{Threads: 1, Plain: true}})
+		want, wanted := collect(t, data, start, Options{Neighbour: Sigma(2), Threshold: threshold, Compute: compute.Options{Threads: 1, Plain: true}})
 		for _, c := range []compute.Options{{Threads: 2, Batch: 1}, {Threads: 3, Batch: 7}, {Threads: 40, Batch: 33}} {
-			if got, s := collect(t, data, start, Options{Neighbour: Sigma(2), Compute: c}); !reflect.DeepEqual(got, want) || s.Totals != wanted.Totals || s.Events < 500 {
-				t.Errorf("common mode %q, %+v: got %+v, want %+v", common, c, s.Totals, wanted.Totals)
+			if got, s := collect(t, data, start, Options{Neighbour: Sigma(2), Threshold: threshold, Compute: c}); !reflect.DeepEqual(got, want) || s.Totals != wanted.Totals || s.Events < 500 {
+				t.Errorf("%s, common mode %q, %+v: got %+v, want %+v", threshold, common, c, s.Totals, wanted.Totals)
 			}
 		}
 	}
@@ -123,16 +124,28 @@ func TestThePedestalFollowsDriftButNotPhotons(t *testing.T) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 20, Cols: 20})
 	run.Photons, run.Drift = 1, 0.05 // 150 ADU in all, or 8.6σ
 	start := pedestalOf(run, pedestal.Options{Samples: 100})
-	// Most photons stay below the second seed threshold, and must not raise the pedestal or the noise.
-	for _, seed := range []Level{Sigma(6), Value(900)} {
-		found, s := collect(t, testenv.Must(run.Data(3000)), start, Options{Seed: seed, Neighbour: Sigma(3)})
+	search := func(run synth.Run, seed Level, threshold cluster.Threshold) (count int, median float64) {
+		found, s := collect(t, testenv.Must(run.Data(3000)), start, Options{Seed: seed, Neighbour: Sigma(3), Threshold: threshold})
 		var energies []float64
 		for _, e := range slices.Concat(found[2000:]...) {
 			energies = append(energies, e.Energy)
 		}
 		slices.Sort(energies)
-		if len(energies) < 100 || len(energies) > 1010 || math.Abs(energies[len(energies)/2]-run.Energy) > 50 || len(s.Warnings) > 0 {
-			t.Errorf("seed %v: %d events of median %v in the last 1000 frames; %q", seed, len(energies), energies[len(energies)/2], s.Warnings)
+		if len(energies) < 100 || len(energies) > 1010 || len(s.Warnings) > 0 {
+			t.Fatalf("%s, seed %v: %d events in the last 1000 frames; %q", threshold, seed, len(energies), s.Warnings)
+		}
+		return len(energies), energies[len(energies)/2]
+	}
+	steady := run
+	steady.Drift = 0
+	// Most photons stay below the second seed threshold, and must not raise the pedestal or the noise.
+	for _, seed := range []Level{Sigma(6), Value(900)} {
+		if _, median := search(run, seed, cluster.Track); math.Abs(median-run.Energy) > 50 {
+			t.Errorf("seed %v: a median of %v with track", seed, median)
+		}
+		wantCount, wantMedian := search(steady, seed, cluster.Fixed)
+		if count, median := search(run, seed, cluster.Auto); math.Abs(float64(count)/float64(wantCount)-1) > 0.02 || math.Abs(median-wantMedian) > 5 {
+			t.Errorf("seed %v: %d events of median %v, but %d of %v without the drift", seed, count, median, wantCount, wantMedian)
 		}
 	}
 }
@@ -141,7 +154,7 @@ func TestAStepOfThePedestalIsReported(t *testing.T) {
 	shape := frame.Shape{Rows: 4, Cols: 5}
 	for _, step := range []int{-200, 200} {
 		pixels := append(slices.Repeat([]uint16{4600}, 10*20), slices.Repeat([]uint16{uint16(4600 + step)}, 400*20)...)
-		_, s := collect(t, testenv.Must(frame.FromMemory(shape, pixels)), clustertest.FlatPedestal(shape, 4600, 17), Options{Compute: compute.Options{Threads: 2}})
+		_, s := collect(t, testenv.Must(frame.FromMemory(shape, pixels)), clustertest.FlatPedestal(shape, 4600, 17), Options{Threshold: cluster.Track, Compute: compute.Options{Threads: 2}})
 		if s.AdriftPixels != 20 || len(s.Warnings) != 1 || !strings.Contains(testenv.Said(s.Warnings[0]), "64 frames up to frame 73") {
 			t.Errorf("step %d: %d adrift, %q", step, s.AdriftPixels, s.Warnings)
 		}

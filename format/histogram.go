@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 var histogramHeader = sidecar.HeaderOf(string(Histogram))
@@ -21,8 +22,9 @@ var histogramHeader = sidecar.HeaderOf(string(Histogram))
 type histogramSidecar struct {
 	sidecar.Header
 	hist.Description
-	Edges    []float64 `json:"edges"`
-	Settings any       `json:"settings,omitempty"`
+	Edges       []float64             `json:"edges"`
+	Settings    any                   `json:"settings,omitempty"`
+	Corrections *pedestal.Corrections `json:"corrections,omitempty"`
 }
 
 // HistogramWriter writes a uint32 .npy of shape (rows, columns, bins).
@@ -31,6 +33,8 @@ type HistogramWriter struct {
 	shape   frame.Shape
 	bins    int
 	missing int // counts
+
+	corrections *pedestal.Corrections
 }
 
 // CreateHistogram starts a histogram's file. Defer Close.
@@ -43,7 +47,7 @@ func CreateHistogram(path string, shape frame.Shape, bins int, o CreateOptions) 
 		created.Close()
 		return nil, err
 	}
-	return &HistogramWriter{created, shape, bins, shape.Pixels() * bins}, nil
+	return &HistogramWriter{created, shape, bins, shape.Pixels() * bins, nil}, nil
 }
 
 // Write appends counts.
@@ -52,6 +56,9 @@ func (w *HistogramWriter) Write(counts []uint32) error {
 	_, err := w.main.Write(unsafeslice.Bytes(counts))
 	return err
 }
+
+// SetCorrections stores what the pedestal corrected, which may be nil, with the histogram.
+func (w *HistogramWriter) SetCorrections(c *pedestal.Corrections) { w.corrections = c }
 
 // Commit completes the file and gives it its name. Settings is any value that
 // marshals to JSON, or nil.
@@ -67,7 +74,7 @@ func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
 	for bin := range edges {
 		edges[bin] = d.Edge(bin)
 	}
-	return w.commit(histogramSidecar{histogramHeader, d, edges, settings})
+	return w.commit(histogramSidecar{histogramHeader, d, edges, settings, w.corrections})
 }
 
 // DescribeHistogram reads the JSON beside a histogram.

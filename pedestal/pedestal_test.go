@@ -56,8 +56,8 @@ func TestExactOnEveryPathAndEqualToTheDefinition(t *testing.T) {
 			pixels[i] = []uint16{uint16(r.IntN(frame.Absent)), 65534, uint16(4655 + r.IntN(3)), frame.Absent}[(i%shape.Pixels()+r.IntN(8)/7)%4]
 		}
 		src := testenv.Must(frame.FromMemory(shape, pixels))
-		fast, _ := measured(t, src, Options{Samples: samples, Compute: compute.Options{Threads: 1 + r.IntN(5), Batch: 1 + r.IntN(20)}})
-		plain, _ := measured(t, src, Options{Samples: samples, Compute: compute.Options{Threads: 1, Plain: true}})
+		fast, _ := measured(t, src, Options{Samples: samples, Threshold: Track, Compute: compute.Options{Threads: 1 + r.IntN(5), Batch: 1 + r.IntN(20)}})
+		plain, _ := measured(t, src, Options{Samples: samples, Threshold: Track, Compute: compute.Options{Threads: 1, Plain: true}})
 		for i := range shape.Pixels() {
 			var values []uint16
 			for f := range frames {
@@ -128,9 +128,16 @@ func TestWarnings(t *testing.T) {
 			return value + 1180*uint16(position%2)*map[int]uint16{100: 1, 101: 1}[pixel]
 		},
 	} {
-		if _, warnings := measured(t, spoilt(spoil), Options{}); !strings.Contains(warnings, want) {
+		if _, warnings := measured(t, spoilt(spoil), Options{Threshold: Track}); !strings.Contains(warnings, want) {
 			t.Errorf("got %q, want %q", warnings, want)
 		}
+	}
+	// The default masks a pixel that flickers, and needs no warning of it.
+	flickering := spoilt(func(position, pixel int, value uint16) uint16 {
+		return value + 1180*uint16(position%2)*map[int]uint16{100: 1, 200: 1}[pixel]
+	})
+	if p, warnings := measured(t, flickering, Options{}); !slices.Equal(p.Auto.Hot, []int{100, 200}) || warnings != "" {
+		t.Errorf("%v are hot, with the warnings %q", p.Auto.Hot, warnings)
 	}
 	one, _ := run.Darks(1)
 	if _, _, err := Measure(t.Context(), one, Options{}); err == nil || !strings.Contains(err.Error(), "at least 2") {

@@ -27,9 +27,13 @@ func TestOnlyARunWithoutAMaskAdvisesOne(t *testing.T) {
 		}
 	}
 	for _, flag := range []string{"", "--write-mask bad.npy"} {
-		said := string(sh.run("sluice find data.bin --dark dark.bin --shape 16x16 --dtype uint16 -o a.clust --force 2>&1 " + flag))
+		said := string(sh.run("sluice find data.bin --dark dark.bin --shape 16x16 --dtype uint16 -o a.clust --force --threshold track 2>&1 " + flag))
 		if !strings.Contains(said, "1 hot pixel at (x=7, y=5)") || strings.Contains(said, "--write-mask") != (flag == "") {
 			t.Errorf("with %q:\n%s", flag, said)
 		}
+	}
+	said := string(sh.run("sluice find data.bin --dark dark.bin --shape 16x16 --dtype uint16 -o a.clust --force 2>&1"))
+	if !strings.Contains(said, "masked 1 hot pixel at (x=7, y=5)") || strings.Contains(said, "--write-mask") {
+		t.Errorf("by default:\n%s", said)
 	}
 }

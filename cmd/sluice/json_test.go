@@ -17,21 +17,26 @@ demo -o demo
 synth -o run --shape 16x16 --frames 2000 --darks 100 --photons 6
 synth -o hard --shape 16x16 --frames 2000 --darks 100 --photons 6 --energy 2360
 synth -o line --shape 16x16 --frames 500 --darks 2 --pattern line
-synth -o flawed --shape 4x4 --frames 1 --darks 2 --hot-pixels 1
+synth -o flawed --shape 16x16 --frames 100 --darks 100 --hot-pixels 1
+find flawed/data_master_0.json --dark flawed/dark_master_0.json -o flawed.clust --keep-hot
+events flawed/data_master_0.json --dark flawed/dark_master_0.json -o flawed_events.npy --keep-hot
+hist flawed/data_master_0.json --dark flawed/dark_master_0.json --bins 5 --range 0:9 -o flawed_spectra.npy
 pedestal run/dark_master_0.json -o ped.npy --explain
 pedestal g0_master_0.json g1_master_0.json g2_master_0.json -o stages.npy
 find run/data_master_0.json --dark run/dark_master_0.json -o a.clust --write-mask bad.npy --trace trace.json --explain
-find hard/data_master_0.json --pedestal ped.npy -o b.clust --mask bad.npy --recover
+find hard/data_master_0.json --pedestal ped.npy -o b.clust --mask bad.npy --recover --threshold track
 find hard/data_master_0.json --pedestal ped.npy -o b2.clust --frames 0:9
 find run/data_master_0.json --dark run/dark_master_0.json --common-mode frame --flat a.clust --image found.npy
 events run/data_master_0.json --dark run/dark_master_0.json -o events.npy --mask bad.npy --common-mode frame
 hist run/data_master_0.json --dark run/dark_master_0.json --bins 50 --range -200:1800 -o h.npy
+hist run/data_master_0.json --pedestal ped.npy --bins 50 --range -200:1800 --gate 3 -o gated.npy
 hist run/data_master_0.json --bins 50 --range 4000:6000 -o raw.npy
 hist hard/data_master_0.json --bins 50 --range 4000:6000 -o raw2.npy
 hist a.clust --sensor -o sums.npy
 calibrate a.clust b.clust --energy 8.05,16.1 -o gain.npy
 fit h.npy --model Gaussian --range=-200:200 --start mu=0 --bound sigma=1: -o fits.npy
 energy run/data_master_0.json --pedestal ped.npy --gain gain.npy -o kev.npy --photon-energy 8.05 --write-switches switches.npy
+energy flawed/data_master_0.json --dark flawed/dark_master_0.json --gain gain.npy -o flawed_kev.npy
 image a.clust --flat a.clust --gain gain.npy --energy 6:10 -o image.png --photons photons.npy --etas etas.npy --write-tables tables.json
 image b.clust --flat a.clust --energy 2000:2700 -o other_line.npy
 find line/data_master_0.json --pedestal ped.npy --flat line/data_master_0.json --image line.npy -o line.clust

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -17,8 +16,6 @@ type liveCommand struct {
 	Stage string `enum:",${stages}" default:"" placeholder:"NAME" help:"What to do with the frames: ${stages}."`
 	session.Options
 	Job any `embed:""`
-
-	hidden string // the flag that the stage hides, if any
 }
 
 // noStage is the options of a session that only records and shows its frames.
@@ -29,7 +26,7 @@ type noStage struct {
 func newLiveCommand(stage string) liveCommand {
 	for _, e := range job.Stages() {
 		if e.Name == stage {
-			return liveCommand{Job: e.New(), hidden: reflect.StructTag(e.Tags).Get("hide")}
+			return liveCommand{Job: e.New()}
 		}
 	}
 	return liveCommand{Job: new(noStage)}

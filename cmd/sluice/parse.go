@@ -51,9 +51,8 @@ func adapt(command *kong.Node) {
 	listed := func(tag, name string) bool {
 		return slices.Contains(strings.Split(strings.Join(command.Tag.GetAll(tag), ","), ","), name)
 	}
-	live, _ := command.Target.Interface().(liveCommand)
 	for _, flag := range command.Flags {
-		flag.Hidden = flag.Hidden || flag.Name == live.hidden || listed("hide", flag.Name) || flag.Group != nil && listed("hide", flag.Group.Key)
+		flag.Hidden = flag.Hidden || listed("hide", flag.Name) || flag.Group != nil && listed("hide", flag.Group.Key)
 		flag.Required = flag.Required && !listed("unrequired", flag.Name)
 		if flag.Default == "" {
 			continue

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/batch/slurm"
 	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 func (s *submission) locate() (err error) {
@@ -67,6 +68,9 @@ func (s *submission) advance(ctx context.Context) (r submitReport, err error) {
 	case replaces && len(queue) > 0:
 		return r, fmt.Errorf("a job with other inputs or settings is still writing to %s; wait for it, or end it with: %s",
 			folder.Path, slurm.CancelCommand(s.name()))
+	case replaces && !s.Force && folder.HasParts() && saved.Settings != s.plan.Settings && s.isPlannedWithTrack(saved):
+		return r, fmt.Errorf("%s holds the parts of a job with %w; give that to finish it, or %w to replace them",
+			folder.Path, option.With("threshold", pedestal.Track), option.Named("force"))
 	case replaces && !s.Force && folder.HasParts():
 		return r, fmt.Errorf("%s holds the parts of a job with other inputs or settings; give %w to replace them", folder.Path, option.Named("force"))
 	}

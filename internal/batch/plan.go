@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // newPlan returns a plan without tasks, with the fingerprints of the settings and of the files that they name.
@@ -23,6 +24,18 @@ func (s *submission) newPlan() (*shard.Plan, error) {
 		all = append(all, settings)
 	}
 	return shard.NewPlan(all, start), nil
+}
+
+// isPlannedWithTrack says whether a saved plan has these settings but for a threshold that
+// is left out here, and is track there. So are the plans of releases whose default that was.
+func (s *submission) isPlannedWithTrack(saved *shard.Plan) bool {
+	if s.Darks == nil || s.Darks.Threshold != "" {
+		return false
+	}
+	s.Darks.Threshold = pedestal.Track
+	defer func() { s.Darks.Threshold = "" }()
+	plan, err := s.newPlan()
+	return err == nil && plan.Settings == saved.Settings
 }
 
 // inFixedOrder takes out of the settings those whose place and form in the fingerprint are part of the plan's format.

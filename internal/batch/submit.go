@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/batch/slurm"
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Options are those of a batch job. The runs and all else are the stage's.
@@ -88,12 +89,19 @@ func (s *submission) runTask(ctx context.Context, index int) (job.Report, error)
 	if err != nil {
 		return nil, err
 	}
+	if plan == nil {
+		return nil, fmt.Errorf("%s holds no plan; save one with %w in place of %w", folder.Path, option.Named("plan-only"), option.Named("task"))
+	}
 	own, err := s.newPlan()
+	// A task that waited in the queue over an upgrade has to match the parts that are done.
+	if err == nil && plan.Settings != own.Settings && s.isPlannedWithTrack(plan) {
+		s.Darks.Threshold = pedestal.Track
+		s.env.Warn(fmt.Errorf("the plan in %s is for %w, so this task uses that too", folder.Path, option.With("threshold", pedestal.Track)))
+		own, err = s.newPlan()
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case plan == nil:
-		return nil, fmt.Errorf("%s holds no plan; save one with %w in place of %w", folder.Path, option.Named("plan-only"), option.Named("task"))
 	case plan.Settings != own.Settings:
 		return nil, fmt.Errorf("the plan in %s is for other settings or another number of runs", folder.Path)
 	case index < 0 || index >= len(plan.Tasks):

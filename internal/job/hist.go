@@ -146,7 +146,7 @@ func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ 
 			return nil, err
 		}
 	}
-	if err := out.commit(d, settings); err != nil {
+	if err := out.commit(report, settings); err != nil {
 		return nil, err
 	}
 	report.Timing, err = r.finish(summary.Timeline)

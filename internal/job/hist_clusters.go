@@ -67,7 +67,7 @@ func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 	if err := out.write(ctx, sums.Histogram.Counts); err != nil {
 		return nil, err
 	}
-	return report, out.commit(report.Description, h.settings(h.Frames.First, nil))
+	return report, out.commit(report, h.settings(h.Frames.First, nil))
 }
 
 func (h *Hist) newSums(r *run, first cluster.Source, shape frame.Shape) (sums hist.ClusterSums, err error) {

@@ -44,11 +44,12 @@ func (o histOutput) write(ctx context.Context, counts []uint32) error {
 	return err
 }
 
-func (o histOutput) commit(d hist.Description, settings any) error {
+func (o histOutput) commit(report *HistReport, settings any) error {
 	if o.file == nil {
 		return nil
 	}
-	return o.file.Commit(d, settings)
+	o.file.SetCorrections(report.Corrections)
+	return o.file.Commit(report.Description, settings)
 }
 
 // HistReport says what was counted.

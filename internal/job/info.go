@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Info describes a file.
@@ -207,6 +208,8 @@ type pedestalInfo struct {
 	MedianMean   float64 `json:"median_mean"`
 	MedianNoise  float64 `json:"median_noise"`
 	MaskedPixels int     `json:"masked_pixels"`
+
+	Auto *robustReport `json:"auto,omitempty"`
 }
 
 func (cmd *Info) describePedestal() (Report, error) {
@@ -216,7 +219,7 @@ func (cmd *Info) describePedestal() (Report, error) {
 	}
 	r := pedestalInfo{
 		Path: cmd.File, Kind: format.Pedestal, Format: "npy", Shape: p.Shape,
-		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, MaskedPixels: p.Masked(),
+		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, MaskedPixels: p.Masked(), Auto: robustReportOf(p),
 	}
 	r.MedianMean, r.MedianNoise = robust.RoughMedian(p.Mean), robust.RoughMedian(p.Noise)
 	return r, nil
@@ -228,7 +231,15 @@ func (r pedestalInfo) WriteText(w io.Writer) {
 	WriteField(w, "darks", "%s, with a memory of %s samples", words.Grouped(r.Darks), words.Grouped(r.Samples))
 	WriteField(w, "median", "%.1f ADU, with a noise of %.2f ADU", r.MedianMean, r.MedianNoise)
 	WriteField(w, "masked pixels", "%s", words.Grouped(r.MaskedPixels))
-	if r.CommonMode != "" {
+	if a := r.Auto; a != nil {
+		WriteField(w, "robust median", "%.1f ADU, with a noise of %.2f ADU", a.MedianLevel, a.MedianNoise)
+		WriteField(w, "hot pixels", "%s", words.Grouped(a.HotPixels))
+		if a.CommonMode == pedestal.NoCommonMode {
+			WriteField(w, "common mode", "%s", a.CommonMode)
+		} else {
+			WriteField(w, "common mode", "%s, of %s ADU rms", a.CommonMode, figure(a.CommonModeRMS))
+		}
+	} else if r.CommonMode != "" {
 		WriteField(w, "common mode", "%s", r.CommonMode)
 	}
 }

@@ -52,10 +52,10 @@ var Table = []Entry{
 	{"events", (*Events)(nil), "Photons and images", "Find events of any size, such as tracks, as connected pixels.", ""},
 	{"filter", (*Filter)(nil), "Photons and images", "Blur, find edges in and threshold 8-bit frames or video.", ""},
 
-	{"hist", (*Hist)(nil), "Spectra and gains", "Count a spectrum for each pixel, from frames or clusters.", `hide:"common-mode"`},
+	{"hist", (*Hist)(nil), "Spectra and gains", "Count a spectrum for each pixel, from frames or clusters.", ""},
 	{"calibrate", (*Calibrate)(nil), "Spectra and gains", "Find each pixel's gain from its spectrum, or from clusters.", ""},
 	{"fit", (*Fit)(nil), "Spectra and gains", "Fit a model to each pixel's spectrum or threshold scan.", ""},
-	{"energy", (*Energy)(nil), "Spectra and gains", "Turn raw frames into keV or photon counts, with a pedestal and gains.", `hide:"common-mode"`},
+	{"energy", (*Energy)(nil), "Spectra and gains", "Turn raw frames into keV or photon counts, with a pedestal and gains.", ""},
 
 	{"info", (*Info)(nil), "Files", "Describe a file, with its lost packets and missing frames.", ""},
 	{"report", (*Page)(nil), "Files", "Draw the files of a run on one HTML page.", ""},

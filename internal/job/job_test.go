@@ -33,8 +33,10 @@ func TestSettingsHoldWhatChangesTheResult(t *testing.T) {
 	for line, want := range map[string]string{
 		"filter a -o b --chain blur --threads 3 --device cpu --force": `{"chain":"blur","join":"number"}`,
 		"filter a -o b --chain blur --scale 0:9 --gap-pixels":         `{"chain":"blur","gap_pixels":true,"join":"number","scale":"0:9"}`,
-		"hist a -o b --range 1:5 --gate 0 --dark d":                   `{"bins":1000,"join":"number","range":"1:5"}`,
-		"energy a -o b --gain g --photon-energy 8 --hg0":              `{"hg0":true,"join":"number","photon_energy":8}`,
+		"hist a -o b --range 1:5 --gate 0 --dark d":                   `{"bins":1000,"gate":0,"join":"number","range":"1:5"}`,
+		"energy a -o b --gain g --photon-energy 8 --hg0":              `{"hg0":true,"join":"number","photon_energy":8,"threshold":"auto"}`,
+		"energy a -o b --gain g --threshold track":                    `{"join":"number"}`,
+		"events a -o b": `{"join":"number","neighbours":8,"threshold":"auto"}`,
 	} {
 		args := strings.Fields(line)
 		entry, _ := Named(args[0])

@@ -57,13 +57,7 @@ func (p *Pedestal) Run(ctx context.Context, env Env, in Inputs, out Outputs) (_ 
 	}
 	report := &PedestalReport{Pedestal: measured, Output: p.Output, Frames: r.info.Frames, Shape: measured.Shape, Samples: measured.Samples,
 		MedianMean: robust.RoughMedian(measured.Mean), MedianNoise: robust.RoughMedian(measured.Noise),
-		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Device: compute.CPU}
-	if auto := measured.Auto; auto != nil {
-		report.Auto = &robustReport{robust.RoughMedian(auto.Level), robust.RoughMedian(auto.Noise), auto.CommonMode(measured.Shape), 0, len(auto.Hot)}
-		if auto.Groups != (frame.Shape{}) {
-			report.Auto.CommonModeRMS = math.Hypot(auto.FrameWander, auto.GroupWander)
-		}
-	}
+		MaskedPixels: measured.Masked(), AbsentPixels: summary.AbsentPixels, Auto: robustReportOf(measured), Device: compute.CPU}
 	if stages := measured.Stages; stages != nil {
 		for stage, plane := range stages.Mean {
 			report.Stages = append(report.Stages, stageReport{stages.Darks[stage], robust.RoughMedian(plane)})
@@ -92,6 +86,19 @@ type robustReport struct {
 	CommonMode    string  `json:"common_mode"`
 	CommonModeRMS float64 `json:"common_mode_rms"`
 	HotPixels     int     `json:"hot_pixels"`
+}
+
+// robustReportOf returns nil for a pedestal with only plain planes.
+func robustReportOf(p *pedestal.Pedestal) *robustReport {
+	auto := p.Auto
+	if auto == nil {
+		return nil
+	}
+	r := &robustReport{robust.RoughMedian(auto.Level), robust.RoughMedian(auto.Noise), auto.CommonMode(p.Shape), 0, len(auto.Hot)}
+	if auto.Groups != (frame.Shape{}) {
+		r.CommonModeRMS = math.Hypot(auto.FrameWander, auto.GroupWander)
+	}
+	return r
 }
 
 // PedestalReport describes a measured pedestal.

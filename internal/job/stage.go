@@ -72,6 +72,15 @@ func Settings(s Stage) map[string]any {
 	maps.DeleteFunc(settings, func(name string, value any) bool {
 		return slices.Contains(incidental, name) || reflect.DeepEqual(value, zero[name])
 	})
+	switch s := s.(type) {
+	case *Events:
+		settings["threshold"] = s.rule()
+	case *Energy:
+		// Stored plans and parts that name no threshold are of a fixed pedestal.
+		if settings["threshold"] = s.rule(); s.Threshold.IsPlain() {
+			delete(settings, "threshold")
+		}
+	}
 	return settings
 }
 

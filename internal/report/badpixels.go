@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -22,6 +23,14 @@ const namedPixels = 12
 type pixelList struct {
 	Count  int             `json:"count"`
 	Pixels []cluster.Pixel `json:"pixels"`
+}
+
+// hasUnmasked says whether any of the pixels was not masked as hot, as a stuck one may be.
+func (l pixelList) hasUnmasked(c *pedestal.Corrections) bool {
+	if c.MaskedHot() == 0 || l.Count > c.MaskedHot() {
+		return l.Count > 0
+	}
+	return slices.ContainsFunc(l.Pixels, func(p cluster.Pixel) bool { return !slices.Contains(c.Hot, p) })
 }
 
 type badKind struct {
@@ -47,18 +56,36 @@ func (b *builder) addHealth(run provenance, start *pedestal.Pedestal) {
 			Stalls                   []cluster.Stall
 		}
 	}
-	if json.Unmarshal(run.summary, &summary) != nil || summary.Health == nil || run.shape.Check() != nil {
+	c, hotName := run.corrections, "Hot"
+	if c.MaskedHot() > 0 {
+		hotName = "Masked as hot"
+	}
+	if run.shape.Check() != nil {
+		return
+	}
+	if json.Unmarshal(run.summary, &summary) != nil || summary.Health == nil {
+		// Events and histograms know only of hot pixels.
+		if c != nil && len(c.Hot) > 0 {
+			b.drawBadPixels(run.path, run.shape, badKind{hotName, pixelList{len(c.Hot), c.Hot}})
+		}
 		return
 	}
 	var masked pixelList
 	if start != nil {
 		masked = listWhere(start.Shape, func(i int) bool { return math.IsNaN(start.Mean[i]) })
 	}
-	masked.Count = summary.Masked
+	masked.Count = summary.Masked - c.MaskedHot()
 	h := summary.Health
-	s := b.drawBadPixels(run.path, run.shape, badKind{"Hot", h.Hot}, badKind{"Stuck", h.Stuck}, badKind{"Dead", h.Dead}, badKind{"Adrift", h.Adrift}, badKind{"Masked", masked})
-	if bad := h.Hot.Count + h.Stuck.Count + h.Dead.Count; bad > 0 {
-		s.Warnings = append(s.Warnings, fmt.Errorf("%s: hot, stuck or dead pixels were not masked; %w saves a mask of them", run.path, option.Named("write-mask").Of("find")))
+	s := b.drawBadPixels(run.path, run.shape, badKind{hotName, h.Hot}, badKind{"Stuck", h.Stuck}, badKind{"Dead", h.Dead}, badKind{"Adrift", h.Adrift}, badKind{"Masked", masked})
+	unmasked := "hot, stuck or dead"
+	if c != nil {
+		unmasked = "stuck or dead"
+	}
+	if c == nil && h.Hot.Count > 0 || h.Stuck.hasUnmasked(c) || h.Dead.hasUnmasked(c) {
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: %s pixels were not masked; %w saves a mask of them", run.path, unmasked, option.Named("write-mask").Of("find")))
+	}
+	if c != nil && c.HotKept && h.Hot.Count > 0 {
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: the clusters of hot pixels were kept, as %w asks", run.path, option.Named("keep-hot").Of("find")))
 	}
 	if len(h.Stalls) > 0 {
 		s.Warnings = append(s.Warnings, fmt.Errorf("%s: the pedestal stopped following at frame %d, for %s, so their clusters are wrong (stalls in all: %d)",

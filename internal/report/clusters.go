@@ -23,13 +23,13 @@ func (b *builder) addClusters(path string) error {
 	info := file.Info()
 	s := b.section(photonsPlace, "Clusters", path, spectrumTopic, hitsTopic, etaTopic)
 	s.Warnings = info.Warnings
-	run := provenance{path: path, shape: info.Shape, settings: marshalled(info.Settings), summary: marshalled(info.Summary)}
+	run := provenance{path: path, shape: info.Shape, settings: marshalled(info.Settings), summary: marshalled(info.Summary), tellsPhotonsApart: true}
+	if run.corrections = correctionsIn(run.summary); info.Layout.Type == frame.Int32 || info.Layout.Type == frame.Int16 {
+		run.unit = "ADU"
+	}
 	p := photons{noun: "clusters", energy: fmt.Sprintf("%d×%[1]d sum", info.Layout.Size), unit: b.addProvenance(s, run),
 		count: info.Clusters, hits: newHitMap(info.Shape), rate: rateOf(file)}
 
-	if info.Layout.Type == frame.Int32 || info.Layout.Type == frame.Int16 {
-		p.unit = "ADU"
-	}
 	sums, etas, err := b.sampleClusters(file)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ const (
 )
 
 // sampleClusters returns the sums and the eta histogram of frames that are
-// evenly spaced by their clusters.
+// evenly spaced by their clusters. Saturated clusters have no η, and are left out.
 func (b *builder) sampleClusters(file *format.ClusterReader) (sums, etas []float64, err error) {
 	var batch cluster.Batch
 	var values []eta.Value
@@ -100,7 +100,11 @@ func (b *builder) sampleClusters(file *format.ClusterReader) (sums, etas []float
 			return nil, nil, fmt.Errorf("%s: %w", info.Name, err)
 		}
 		for i, v := range values {
-			sums = append(sums, f.At(i).Sum())
+			sum := f.At(i).Sum()
+			if holdsMarks(sum) {
+				continue
+			}
+			sums = append(sums, sum)
 			if x, y := (v.X-etaLo)*etaBins/(etaHi-etaLo), (v.Y-etaLo)*etaBins/(etaHi-etaLo); min(x, y) >= 0 && max(x, y) < etaBins {
 				etas[int(y)*etaBins+int(x)]++
 			}

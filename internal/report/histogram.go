@@ -56,7 +56,7 @@ func (b *builder) addHistogram(path string) error {
 
 	quantity := map[hist.Quantity]string{hist.Raw: "raw value", hist.Subtracted: "value less the pedestal", hist.Sums: "cluster sum"}[d.Quantity]
 	s := b.section(histogramPlace, "Histogram", path, spectrumTopic)
-	quantity, unit := cmp.Or(quantity, "value"), b.addProvenance(s, provenance{path: path, shape: d.Shape, settings: described.Settings})
+	quantity, unit := cmp.Or(quantity, "value"), b.addProvenance(s, provenance{path: path, shape: d.Shape, settings: described.Settings, corrections: described.Corrections})
 	if d.Whole {
 		unit = "ADU"
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // input is a file, and what makes its section.
@@ -109,9 +110,10 @@ const (
 type description struct {
 	sidecar.Header
 	frame.Shape
-	Settings json.RawMessage `json:"settings"`
-	Summary  json.RawMessage `json:"summary"`
-	White    []float64       `json:"white"`
+	Settings    json.RawMessage       `json:"settings"`
+	Summary     json.RawMessage       `json:"summary"`
+	White       []float64             `json:"white"`
+	Corrections *pedestal.Corrections `json:"corrections"` // of a histogram
 }
 
 // readDescription returns the zero description unless the file is of that kind.

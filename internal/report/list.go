@@ -41,7 +41,8 @@ func (b *builder) addList(path string) error {
 	var m imaging
 	if ofEvents.Kind != "" {
 		s.Title, p.noun, m.Sensor = "Events", "events", ofEvents.Shape
-		p.unit = b.addProvenance(s, provenance{path, ofEvents.Shape, ofEvents.Settings, ofEvents.Summary})
+		p.unit = b.addProvenance(s, provenance{path: path, shape: ofEvents.Shape, settings: ofEvents.Settings, summary: ofEvents.Summary,
+			corrections: correctionsIn(ofEvents.Summary), tellsPhotonsApart: true})
 		b.read[identity(format.EventPixelsPath(path))] = true
 	} else if m, err = ofPhotons.imaging(); err == nil {
 		p.unit = m.unit()

@@ -7,9 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/report/plot"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -22,23 +20,29 @@ type provenance struct {
 	path              string
 	shape             frame.Shape
 	settings, summary []byte
+	corrections       *pedestal.Corrections // or nil
+	unit              string                // if the file itself tells
+	// tellsPhotonsApart is set for results that a high flux spoils.
+	tellsPhotonsApart bool
 }
 
 type pedestalSettings struct {
-	Dark       string `json:"dark"`
-	Pedestal   string `json:"pedestal"`
-	Mask       string `json:"mask"`
-	Darks      int    `json:"darks"`
-	Samples    int    `json:"samples"`
-	CommonMode string `json:"common_mode"`
+	Data          []string           `json:"data"`
+	FirstPosition int                `json:"first_position"`
+	Threshold     pedestal.Threshold `json:"threshold"`
+	Dark          string             `json:"dark"`
+	Pedestal      string             `json:"pedestal"`
+	Mask          string             `json:"mask"`
+	Darks         int                `json:"darks"`
+	Samples       int                `json:"samples"`
+	CommonMode    string             `json:"common_mode"`
 }
 
 // addProvenance adds a run's settings and totals to its section, and sections
-// for its pedestal and bad pixels. It returns the unit of its values, if the
-// pedestal tells.
+// for its corrections, pedestal and bad pixels. It returns the unit of its values.
 func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 	s.addTable("Settings", run.settings)
-	s.addTable("Totals", run.summary, "health")
+	s.addTable("Totals", run.summary, "health", "corrections")
 	var totals map[string]any
 	_ = json.Unmarshal(run.summary, &totals)
 	for _, loss := range []struct{ key, one, many string }{
@@ -54,18 +58,24 @@ func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 
 	var used pedestalSettings
 	_ = json.Unmarshal(run.settings, &used)
+	used.Threshold = cmp.Or(used.Threshold, pedestal.Track) // a histogram with a gate names none
 	var start *pedestal.Pedestal
+	var err error
 	if name := cmp.Or(used.Pedestal, used.Dark); name != "" {
-		var err error
-		if start, err = b.addUsedPedestal(name, used, run); err != nil {
-			s.Warnings = append(s.Warnings, fmt.Errorf("cannot show the pedestal that %s was made with: %w", run.path, err))
-		}
+		start, err = b.addUsedPedestal(name, used, run)
+	} else if used.Threshold == pedestal.Auto {
+		start, err = b.addSeenPedestal(used, run)
 	}
+	if err != nil {
+		s.Warnings = append(s.Warnings, fmt.Errorf("cannot show the pedestal that %s was made with: %w", run.path, err))
+	}
+	if unit = run.unit; start != nil && start.Step == 0 {
+		unit = "ADU"
+	}
+	unit = cmp.Or(unit, unknownUnit)
+	b.addCorrections(run, unit)
 	b.addHealth(run, start)
-	if start == nil || start.Step != 0 {
-		return unknownUnit
-	}
-	return "ADU"
+	return unit
 }
 
 // addUsedPedestal shows the pedestal as it stood when the run began.
@@ -77,42 +87,122 @@ func (b *builder) addUsedPedestal(name string, used pedestalSettings, run proven
 	var p *pedestal.Pedestal
 	var warnings []error
 	if used.Pedestal != "" {
-		p, err = format.ReadPedestal(path)
+		p, err = used.read(path, run)
 	} else {
-		p, warnings, err = b.measure(path, used)
+		p, warnings, err = b.measureDarks(path, used, run)
 	}
-	switch {
-	case err != nil:
+	if err == nil {
+		err = used.check(path, p, run)
+	}
+	if err != nil {
 		return nil, err
-	case p.Shape != run.shape || used.Darks != 0 && p.Darks != used.Darks:
-		return nil, fmt.Errorf("%s now has %d darks of %v, not those of the run", path, p.Darks, p.Shape)
 	}
 	if !b.read[identity(path)] {
 		b.read[identity(path)] = true
-		b.drawPedestal(path, p).Warnings = warnings
-	}
-	// A mask that is gone leaves only its pixels undrawn: the totals count them.
-	if path, err := locate(used.Mask, run.path); used.Mask != "" && err == nil {
-		if mask, err := format.ReadMask(path); err == nil {
-			_ = p.Exclude(mask)
-		}
+		b.drawPedestal(path, p, "Darks").Warnings = warnings
 	}
 	return p, nil
 }
 
-func (b *builder) measure(path string, used pedestalSettings) (*pedestal.Pedestal, []error, error) {
+// addSeenPedestal shows the pedestal of a run without darks. Its frames are often
+// gone or were a stream, which is no fault, and then it returns nil.
+func (b *builder) addSeenPedestal(used pedestalSettings, run provenance) (*pedestal.Pedestal, error) {
+	var files []frame.Source
+	end := used.FirstPosition + cmp.Or(used.Darks, used.Samples)
+	for i, held := 0, 0; i < len(used.Data) && held < end; i++ {
+		path, err := locate(used.Data[i], run.path)
+		if err != nil {
+			return nil, nil //nolint:nilerr // as said above
+		}
+		file, err := b.OpenFrames(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		files, held = append(files, file), held+file.Info().Frames
+	}
+	if len(files) == 0 {
+		return nil, nil
+	}
+	first, err := frame.Concat(files[0], files[1:]...)
+	if err == nil {
+		first, err = frame.Slice(first, used.FirstPosition, end)
+	}
+	if err != nil {
+		return nil, err
+	}
+	name := files[0].Info().Name
+	p, warnings, err := b.measure(first, true, used, run)
+	if err == nil {
+		err = used.check(name, p, run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The frames may still get a section of their own.
+	if key := "the pedestal in " + identity(name); !b.read[key] {
+		b.read[key] = true
+		b.drawPedestal(name, p, "First frames, in place of darks").Warnings = warnings
+	}
+	return p, nil
+}
+
+func (used pedestalSettings) check(path string, p *pedestal.Pedestal, run provenance) error {
+	if p.Shape != run.shape || used.Darks != 0 && p.Darks != used.Darks {
+		return fmt.Errorf("%s now has %d darks of %v, not those of the run", path, p.Darks, p.Shape)
+	}
+	return nil
+}
+
+// mask returns the zero mask for one that is gone. That leaves only its pixels undrawn: the totals count them.
+func (used pedestalSettings) mask(run provenance) frame.Mask {
+	if path, err := locate(used.Mask, run.path); used.Mask != "" && err == nil {
+		if mask, err := format.ReadMask(path); err == nil && mask.Shape == run.shape {
+			return mask
+		}
+	}
+	return frame.Mask{}
+}
+
+// read returns a saved pedestal as the run's options left it.
+func (used pedestalSettings) read(path string, run provenance) (*pedestal.Pedestal, error) {
+	p, err := format.ReadPedestal(path)
+	if err != nil {
+		return nil, err
+	}
+	if used.Threshold.IsPlain() {
+		p.Auto = nil
+	} else if p.Auto != nil && used.CommonMode == pedestal.NoCommonMode {
+		p.Auto = p.Auto.WithoutCommonMode()
+	}
+	_ = p.Exclude(used.mask(run)) // a pedestal of another shape is refused later
+	return p, nil
+}
+
+func (b *builder) measureDarks(path string, used pedestalSettings, run provenance) (*pedestal.Pedestal, []error, error) {
 	darks, err := b.OpenFrames(path)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer darks.Close()
-	o := pedestal.Options{Samples: used.Samples, CommonMode: used.CommonMode}
-	o.Compute.Progress = b.Progress("darks", darks.Info().Frames)
-	p, summary, err := pedestal.Measure(b.ctx, darks, o)
+	p, warnings, err := b.measure(darks, false, used, run)
+	if err == nil {
+		b.markRest(darks.Info(), path)
+	}
+	return p, warnings, err
+}
+
+// measure takes darks or, if lit, data.
+func (b *builder) measure(frames frame.Source, lit bool, used pedestalSettings, run provenance) (*pedestal.Pedestal, []error, error) {
+	o := pedestal.Options{Samples: used.Samples, Threshold: used.Threshold, CommonMode: used.CommonMode, Lit: lit}
+	if frames.Info().Shape == run.shape {
+		o.Mask = used.mask(run)
+	}
+	o.Compute.Progress = b.Progress("pedestal", frames.Info().Frames)
+	p, summary, err := pedestal.Measure(b.ctx, frames, o)
 	if err != nil {
 		return nil, nil, err
 	}
-	b.markRest(darks.Info(), path)
 	return p, summary.Warnings, nil
 }
 
@@ -123,34 +213,4 @@ func (b *builder) markRest(info frame.Info, path string) {
 			b.read[identity(file)] = true
 		}
 	}
-}
-
-func (b *builder) addPedestal(path string) error {
-	p, err := format.ReadPedestal(path)
-	if err == nil {
-		b.drawPedestal(path, p)
-	}
-	return err
-}
-
-func (b *builder) drawPedestal(path string, p *pedestal.Pedestal) *Section {
-	s, unit := b.section(pedestalPlace, "Pedestal and noise", path, pedestalTopic), "ADU"
-	if p.Step != 0 {
-		unit = unknownUnit
-	}
-	mean, noise := robust.RoughMedian(p.Mean), robust.RoughMedian(p.Noise)
-	s.AddFact("Median pedestal", "%s %s", rounded(mean), unit)
-	s.AddFact("Median noise", "%s %s", rounded(noise), unit)
-	s.AddFact("Darks", "%s", words.Grouped(p.Darks))
-	s.AddFact("Pixels without a pedestal", "%s", words.Grouped(p.Masked()))
-	if p.CommonMode != "" {
-		s.AddFact("Common mode", "%s", p.CommonMode)
-	}
-	b.draw(s, "Pedestal", plot.Map(pixelAxes("Pedestal"), "mean ("+unit+")", p.Shape, p.Mean), "Each pixel's mean in the dark. Pixels without one are grey.")
-	b.draw(s, "Noise", plot.Map(pixelAxes("Noise"), "σ ("+unit+")", p.Shape, p.Noise), "Each pixel's standard deviation in the dark.")
-	for stage := 1; p.Stages != nil && stage < len(p.Stages.Mean); stage++ {
-		title := fmt.Sprintf("Pedestal in G%d", stage)
-		b.draw(s, title, plot.Map(pixelAxes(title), "mean (ADU)", p.Shape, p.Stages.Mean[stage]), "Grey where the darks never had this gain stage.")
-	}
-	return s
 }

@@ -64,6 +64,7 @@ const (
 	imagePlace place = iota
 	photonsPlace
 	histogramPlace
+	correctionsPlace
 	pedestalPlace
 	framesPlace
 	badPixelsPlace

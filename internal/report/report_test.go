@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/scenes"
 	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/synth"
 )
@@ -76,6 +77,83 @@ func TestBadPixelsAndLossesComeFromTheJSON(t *testing.T) {
 	if !strings.Contains(testenv.Said(clusters.Warnings[0]), "12,345 packets") || bad.Facts[0] != (fact{"Hot", "1,500"}) || !strings.Contains(testenv.Said(bad.Warnings[1]), "frame 77") ||
 		!strings.HasPrefix(bad.Tables[0].Rows[0][1], "(3,4)") || !strings.HasPrefix(bad.Figures[0].Caption, "Not all") {
 		t.Errorf("got %q, %v, %q, %v", clusters.Warnings, bad.Facts, bad.Warnings, bad.Tables)
+	}
+}
+
+func sectionOf(t *testing.T, page *Page, title string) *Section {
+	t.Helper()
+	at := slices.IndexFunc(page.Sections, func(s *Section) bool { return s.Title == title })
+	if at < 0 {
+		t.Fatalf("the page has no section %q", title)
+	}
+	return page.Sections[at]
+}
+
+func TestCorrectionsComeFromTheJSON(t *testing.T) {
+	c := pedestal.Corrections{Frames: 300, Offset: -31.5, Drift: 12, CommonMode: "<b>", CommonModeRMS: 8.25, BrightFrames: 7, Restarts: 3,
+		SaturatedValues: 1234, Hot: []cluster.Pixel{{X: 1, Y: 2}}, Shift: []float64{-31, -25, -20}, ShiftFrames: 100}
+	page := must(Build(t.Context(), []string{writeClusters(t, nil, map[string]any{"corrections": c})}, Options{}))
+	s := sectionOf(t, page, "Corrections")
+	want := []fact{{"Offset at the start", "-31.5 ADU"}, {"Drift over the run", "12 ADU"}, {"Common mode", "8.25 ADU rms"}, {"Readout groups", "<b>"},
+		{"Frames too bright to follow", "7 of 300"}, {"Pixel restarts", "3"}, {"Hot pixels masked", "1"}, {"Saturated values", "1,234"}}
+	if !slices.Equal(s.Facts, want) || len(s.Figures) != 1 || !strings.Contains(s.Figures[0].Caption, "100 frames") || !strings.Contains(testenv.Said(s.Warnings...), "in 7 frames") {
+		t.Errorf("got %v with %d figures and %q", s.Facts, len(s.Figures), s.Warnings)
+	}
+	var html bytes.Buffer
+	if err := page.WriteHTML(&html); err != nil || strings.Contains(html.String(), "<b>") || strings.Contains(html.String(), "shift frames") {
+		t.Errorf("the page has markup from the file, or the corrections among the totals: %v", err)
+	}
+
+	for _, odd := range []map[string]any{{"shift": []float64{1e308, -1e308}, "shift_frames": math.MaxInt}, {"shift": []float64{0}, "shift_frames": 1}, {"shift": []float64{1}}} {
+		odd["frames"] = 5
+		sectionOf(t, must(Build(t.Context(), []string{writeClusters(t, nil, map[string]any{"corrections": odd})}, Options{})), "Corrections")
+	}
+}
+
+func TestOnlyPixelsThatStayedInAreWarnedOf(t *testing.T) {
+	hot, stuck := cluster.Pixel{X: 3, Y: 4}, cluster.Pixel{X: 5, Y: 6}
+	for name, c := range map[string]struct {
+		corrections *pedestal.Corrections
+		want        string
+	}{
+		"a plain threshold": {nil, "hot, stuck or dead pixels were not masked"},
+		"both masked":       {&pedestal.Corrections{Hot: []cluster.Pixel{hot, stuck}}, ""},
+		"one masked":        {&pedestal.Corrections{Hot: []cluster.Pixel{hot}}, ": stuck or dead pixels were not masked"},
+		"kept":              {&pedestal.Corrections{Hot: []cluster.Pixel{hot}, HotKept: true}, "were kept"},
+	} {
+		path := writeClusters(t, nil, map[string]any{"corrections": c.corrections, "masked_pixels": c.corrections.MaskedHot(),
+			"health": map[string]any{"hot": pixelList{1, []cluster.Pixel{hot}}, "stuck": pixelList{1, []cluster.Pixel{stuck}}}})
+		s := sectionOf(t, must(Build(t.Context(), []string{path}, Options{})), "Bad pixels")
+		if said := testenv.Said(s.Warnings...); !strings.Contains(said, c.want) || (said == "") != (c.want == "") || strings.HasPrefix(s.Figures[0].Caption, "Not all") {
+			t.Errorf("%s: %q, under %q", name, said, s.Figures[0].Caption)
+		}
+	}
+}
+
+func TestSaturatedClustersHaveNoEta(t *testing.T) {
+	s, path := scenes.Of(t, scenes.Saturating(), 100, pedestal.Options{}), filepath.Join(t.TempDir(), "run.clust")
+	var found cluster.Batch
+	must(cluster.Find(t.Context(), s.Data, s.Start, &found, cluster.Options{}))
+	out := must(format.CreateClusters(path, found.Layout(), format.CreateOptions{}))
+	defer out.Close()
+	testenv.Check(t, errors.Join(out.Write(&found), out.Commit(format.Description{Shape: s.Shape})))
+	measured := 0
+	for position := range found.Len() {
+		for f, i := found.Frame(position), 0; i < f.Len(); i++ {
+			if f.At(i).Sum() < cluster.Saturated/2 {
+				measured++
+			}
+		}
+	}
+	file := must(format.OpenClusters(path, format.ClusterOptions{}))
+	defer file.Close()
+	sums, etas, err := (&builder{ctx: t.Context()}).sampleClusters(file)
+	drawn := 0.0
+	for _, count := range etas {
+		drawn += count
+	}
+	if err != nil || measured > int(found.Clusters())-20 || len(sums) != measured || drawn > float64(measured) || drawn < 0.95*float64(measured) {
+		t.Errorf("of %d clusters, %d are not saturated, and %v are drawn: %v", found.Clusters(), measured, drawn, err)
 	}
 }
 
@@ -148,6 +226,7 @@ func FuzzDescriptions(f *testing.F) {
 	}
 	f.Add(must(os.ReadFile(path + ".json")))
 	f.Add([]byte(`{"masked_pixels":1,"lost_packets":2,"health":{"hot":{"count":1,"pixels":[{"x":1,"y":1}]},"stalls":[{"frame":1,"frames":2}]}}`))
+	f.Add([]byte(`{"corrections":{"frames":9,"hot":[{"x":1,"y":7}],"shift":[1,2],"shift_frames":5}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if err := os.WriteFile(path+".json", text, 0o666); err != nil {
 			t.Fatal(err)
@@ -157,7 +236,7 @@ func FuzzDescriptions(f *testing.F) {
 		if err := b.addImage(path); err != nil && !strings.Contains(err.Error(), path) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
-		b.addProvenance(new(Section), provenance{shape: frame.Shape{Rows: 2, Cols: 2}, summary: text})
+		b.addProvenance(new(Section), provenance{shape: frame.Shape{Rows: 2, Cols: 2}, summary: text, corrections: correctionsIn(text)})
 	})
 }
 

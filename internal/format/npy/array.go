@@ -42,7 +42,7 @@ func ReadSecondArray(path string) (Array, error) {
 	}
 	rest := io.NewSectionReader(file, h.dataAt+int64(h.dataBytes), h.spareBytes)
 	if h, err = readHeader(rest, rest.Size()); err != nil {
-		return Array{}, fmt.Errorf("%s: after its first array: %w", path, err)
+		return Array{}, fmt.Errorf("%s: its second array: %w", path, err)
 	}
 	return h.readArray(rest, path)
 }

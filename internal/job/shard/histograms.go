@@ -61,6 +61,11 @@ func (s *Set) MergeHistograms(ctx context.Context, path string, force bool, prog
 	if err := s.checkCounts(addends); err != nil {
 		return d, err
 	}
+	corrections := s.parts[0].corrections
+	for _, p := range s.parts[1:] {
+		corrections = corrections.Then(p.corrections)
+	}
+	out.SetCorrections(corrections)
 	return d, out.Commit(d, s.settings())
 }
 

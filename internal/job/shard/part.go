@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // In a file without an Origin, byName and the run's paths stand in for the fingerprint of an input.
@@ -29,11 +30,12 @@ type part struct {
 	data     []string
 	origin   Origin
 
-	clusters  format.ClusterInfo
-	outcome   Outcome
-	histogram hist.Description
-	frames    frame.Info
-	events    EventOutcome
+	clusters    format.ClusterInfo
+	outcome     Outcome
+	histogram   hist.Description
+	corrections *pedestal.Corrections // of the histogram
+	frames      frame.Info
+	events      EventOutcome
 }
 
 func describe(path string) (p part, err error) {
@@ -90,6 +92,9 @@ func (p *part) describeHistogram() (err error) {
 	fields, err := readSidecar(p.path)
 	if err != nil {
 		return err
+	}
+	if text := fields["corrections"]; text != nil && json.Unmarshal(text, &p.corrections) != nil {
+		return fmt.Errorf("%s: %w: its corrections cannot be read", sidecar.Path(p.path), frame.ErrCorrupt)
 	}
 	return p.parseSettings(fields["settings"], int(d.Frames))
 }
@@ -153,7 +158,7 @@ func (p *part) knownByName() bool {
 // tracks reports whether a pedestal ran through the part's frames.
 func (p *part) tracks() bool {
 	gate, _ := p.settings["gate"].(float64)
-	return p.kind == format.Clusters || gate != 0 || p.kind == format.Records && p.settings["subtracted"] == nil
+	return p.kind == format.Clusters || gate != 0 || p.corrections != nil || p.kind == format.Records && p.settings["subtracted"] == nil
 }
 
 func replaceJSON(path string, value any) error {

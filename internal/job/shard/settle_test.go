@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
@@ -100,7 +101,7 @@ func TestShardAgreesUnderDrift(t *testing.T) {
 		if size > 3 && testenv.Race {
 			break
 		}
-		d := drifting{side: 28, size: size, samples: 160, position: 24_000, frames: 2500, drift: 0.004}
+		d := drifting{side: 28, size: size, samples: 160, position: 24_000, frames: 2500, drift: 0.004, threshold: cluster.Track}
 		t.Run(d.String(), func(t *testing.T) {
 			a := d.measure(t)
 			if a.stalled || a.settled < max(before, 5*d.samples) || a.settled > d.position/2 {
@@ -111,8 +112,26 @@ func TestShardAgreesUnderDrift(t *testing.T) {
 	}
 }
 
+func TestShardAgreesByDefaultWithoutGoingFarBack(t *testing.T) {
+	for _, d := range []drifting{
+		{side: 28, size: 3, samples: 160, position: 24_001, frames: 2500, drift: 0.004},
+		{side: 28, size: 9, samples: 160, position: 15_000, frames: 2500, drift: 0.03},
+		{side: 12, size: 3, samples: 64, position: 110_000, frames: 6000, drift: 0.1},
+	} {
+		d.threshold = cluster.Auto
+		t.Run(d.String(), func(t *testing.T) {
+			if a := d.measure(t); a.settled > 6500 {
+				t.Errorf("%+v", a)
+			}
+		})
+		if testenv.Race {
+			break
+		}
+	}
+}
+
 func TestShardOfStalledRunSettlesFromItsStart(t *testing.T) {
-	d := drifting{side: 28, size: 9, samples: 160, position: 6000, frames: 2000, drift: 0.03}
+	d := drifting{side: 28, size: 9, samples: 160, position: 6000, frames: 2000, drift: 0.03, threshold: cluster.Track}
 	if a := d.measure(t); !a.stalled || a.settled != d.position {
 		t.Errorf("%+v", a)
 	}
@@ -129,7 +148,7 @@ func TestShardFarIntoADriftStillSettlesNearby(t *testing.T) {
 	if testenv.Race {
 		t.Skip("too slow")
 	}
-	d := drifting{side: 12, size: 3, samples: 64, position: 110_000, frames: 6000, drift: 0.1}
+	d := drifting{side: 12, size: 3, samples: 64, position: 110_000, frames: 6000, drift: 0.1, threshold: cluster.Track}
 	if a := d.measure(t); a.stalled || a.settled > 2000 {
 		t.Errorf("%+v", a)
 	}
@@ -142,7 +161,9 @@ func TestLongAgreement(t *testing.T) {
 	for _, d := range []drifting{
 		{size: 3, samples: 1000}, {size: 5, samples: 1000}, {size: 7, samples: 1000}, {size: 9, samples: 1000},
 		{size: 7, samples: 250}, {size: 9, samples: 250}, {size: 3, samples: 1000, threshold: cluster.Fixed},
+		{size: 3, samples: 1000, threshold: cluster.Auto}, {size: 9, samples: 1000, threshold: cluster.Auto},
 	} {
+		d.threshold = cmp.Or(d.threshold, cluster.Track)
 		d.side, d.position, d.frames, d.drift = 96, 60_000, 3000, 0.004
 		t.Run(d.String(), func(t *testing.T) { d.measure(t) })
 	}
