@@ -22,11 +22,13 @@ func BenchmarkFind(b *testing.B) {
 		size       int
 		commonMode string
 		plain      bool
-	}{{3, "", false}, {5, "", false}, {7, "", false}, {9, "", false}, {3, "row", false}, {3, "column", false}, {3, "", true}} {
+		threshold  cluster.Threshold
+	}{{3, "", false, cluster.Auto}, {3, "", false, cluster.Track}, {5, "", false, cluster.Auto}, {7, "", false, cluster.Auto}, {9, "", false, cluster.Auto},
+		{3, "row", false, cluster.Auto}, {3, "column", false, cluster.Auto}, {3, "200x25", false, cluster.Auto}, {3, "", true, cluster.Auto}} {
 		p, _ := measure(b, darks, pedestal.Options{CommonMode: c.commonMode})
-		b.Run(fmt.Sprintf("size=%d,common=%s,plain=%t", c.size, c.commonMode, c.plain), func(b *testing.B) {
+		b.Run(fmt.Sprintf("size=%d,common=%s,plain=%t,%s", c.size, c.commonMode, c.plain, c.threshold), func(b *testing.B) {
 			src := testenv.Must(frame.Concat(data.source(), slices.Repeat([]frame.Source{data.source()}, b.N/data.frames())...))
-			o := cluster.Options{Size: c.size, Compute: compute.Options{Device: compute.CPU, Threads: 1, Plain: c.plain}}
+			o := cluster.Options{Size: c.size, Threshold: c.threshold, Compute: compute.Options{Device: compute.CPU, Threads: 1, Plain: c.plain}}
 			b.SetBytes(int64(src.Info().FrameBytes()))
 			b.ReportAllocs()
 			b.ResetTimer()

@@ -12,7 +12,10 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/followtest"
 )
 
 // scene is a run with its constants.
@@ -145,7 +148,7 @@ func TestExactAssemblyKeepsToItsSlices(t *testing.T) {
 		run := func(k kernel) (out, switched []uint32, counts [3][causes]int64) {
 			out, switched = slices.Repeat([]uint32{sentinel}, c.pixels), slices.Repeat([]uint32{sentinel}, c.pixels)
 			k(unsafeslice.As[float32](out[skip:skip+n]), s.Raw[skip:skip+n], c.pedestal[skip:], c.gain[skip:], switched[skip:skip+n],
-				&counts[1], c.stride, c.largest, c.stageBits, c.photon)
+				&counts[1], c.stride, c.largest, c.stageBits, c.full, c.fullStaged, c.photon, false)
 			return out, switched, counts
 		}
 		want, wantSwitched, wantCounts := run(convert)
@@ -156,7 +159,45 @@ func TestExactAssemblyKeepsToItsSlices(t *testing.T) {
 }
 
 func TestGPUArgumentsHaveTheKernelsSize(t *testing.T) {
-	if size := unsafe.Sizeof(gpuArguments{}); size != 72 {
-		t.Errorf("%d bytes, but energy.cu asserts 72", size)
+	if size := unsafe.Sizeof(gpuArguments{}); size != 80 {
+		t.Errorf("%d bytes, but energy.cu asserts 80", size)
 	}
+}
+
+// Package follow tests the values, so plain Go on one thread stands in for the model.
+func TestExactWithAFollowedPedestal(t *testing.T) {
+	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+		total := make([]int64, causes)
+		for seed := range uint64(12) {
+			r := rand.New(rand.NewPCG(seed, 5))
+			s := followtest.Random(r, frame.Shape{Rows: 1 + r.IntN(20), Cols: 1 + r.IntN(50)}, 1+r.IntN(400), false)
+			run := func(o compute.Options) (out []byte, counts []int64) {
+				staged := s.Source.Info().Detector == frame.Jungfrau
+				table := NewTable([][]float64{s.Level, s.Noise, s.Level}, [][]float64{s.Noise, s.Level, s.Level}, nil, staged, float64(seed%2))
+				table.Followed = s.Run(new([]follow.Frame))
+				table.Saturate(table.Followed.Full, table.Followed.FullStaged)
+				stage := testenv.Must(Start(s.Source, table, o))
+				defer stage.Close()
+				o.Batch = stage.Ring().Batch
+				testenv.Check(t, followtest.RunOnOneThread(offload.Job(stage, s.Source, o, func(slot *pipeline.Slot) error {
+					out = append(out, stage.Output(slot)...)
+					return nil
+				})))
+				counts, _, err := stage.Totals()
+				testenv.Check(t, err)
+				return out, counts
+			}
+			o.Threads, o.Batch = 1+r.IntN(3), 1+r.IntN(100)
+			want, wantCounts := run(compute.Options{Device: compute.CPU, Threads: 1, Plain: true})
+			if got, counts := run(o); !slices.Equal(got, want) || !slices.Equal(counts, wantCounts) {
+				t.Fatalf("%v: the energies differ, with the counts %v for %v", s, counts, wantCounts)
+			}
+			for cause, count := range wantCounts {
+				total[cause] += count
+			}
+		}
+		if total[Saturated] == 0 || total[Masked] == 0 {
+			t.Errorf("the scenes lack saturated values or hot pixels: %v", total)
+		}
+	})
 }

@@ -3,17 +3,16 @@ package finder
 import (
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/wire"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/followtest"
 )
 
 // A backend makes a stage, with the settings that must not matter drawn at random.
@@ -102,27 +101,4 @@ func runPipeline(t *testing.T, job pipeline.Job) error {
 	return err
 }
 
-// runOnOneThread is for compute-sanitizer's racecheck, which can hang when one
-// thread waits for an event while another launches.
-func runOnOneThread(_ *testing.T, job pipeline.Job) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	info := job.Source.Info()
-	ring := frame.NewBatch(info, job.Options.Batch)
-	for first := 0; first < info.Frames; first += ring.Len() {
-		slot := &pipeline.Slot{First: first, Frames: ring.Slice(0, min(ring.Len(), info.Frames-first))}
-		err := job.Source.Read(first, slot.Frames)
-		if job.Ring.Packed != nil {
-			slot.Packed = job.Ring.Packed[0]
-			slot.Packed.Reset(slot.Frames.Len())
-			slot.Packed.Pack(0, unsafeslice.As[uint16](slot.Frames.Pixels), 0, slot.Frames.Len()*slot.Packed.Blocks())
-		}
-		for i := 0; err == nil && i < len(job.Steps); i++ {
-			err = job.Steps[i].Do(slot)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func runOnOneThread(_ *testing.T, job pipeline.Job) error { return followtest.RunOnOneThread(job) }

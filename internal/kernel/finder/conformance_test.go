@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/followtest"
 )
 
 func requireSame(t *testing.T, s scene, got, want outcome) {
@@ -116,6 +118,43 @@ func TestExactAcrossTiles(t *testing.T) {
 			s := randomScene(r, frame.Shape{Rows: 79 + r.IntN(50), Cols: 79 + r.IntN(50)}, 13+r.IntN(24))
 			s.rule.Sigma, s.rule.Period = pick(r, 5, 2.5), pick(r, 128, 13, 24)
 			requireSame(t, s, runScene(t, r, newStage, s), runScene(t, r, oneThread, s))
+		}
+	})
+}
+
+// Package follow tests the values, so plain Go on one thread stands in for the model.
+func TestExactWithAFollowedPedestal(t *testing.T) {
+	scenes := 40
+	if testing.Short() {
+		scenes = 8
+	}
+	plain := func(_ *rand.Rand, s scene, _ int) (Stage, error) { return NewCPU(s.rule, s.start, 1, true), nil }
+	eachBackend(t, func(t *testing.T, newStage backend) {
+		var total Counts
+		for seed := range uint64(scenes) {
+			r := rand.New(rand.NewPCG(seed, 9))
+			shape := frame.Shape{Rows: pick(r, 1, 9, 1+r.IntN(40), 1+r.IntN(40)), Cols: pick(r, 1, 60, 1+r.IntN(130), 1+r.IntN(130))}
+			followed := followtest.Random(r, shape, 1+r.IntN(140), true)
+			s := scene{rule: Rule{Shape: shape, Size: pick(r, 3, 5, 7, 9), Float: followed.Step != 0 || r.IntN(2) == 0, Sigma: pick(r, 5, 2.5),
+				Samples: 1000, Step: followed.Step, Period: StallPeriod}}
+			if pixels := testenv.ReadAll(followed.Source).Pixels; followed.Step != 0 {
+				s.floats, s.pixels = frame.Values[float32](pixels), make([]uint16, len(pixels)/4)
+			} else {
+				s.pixels = frame.Values[uint16](pixels)
+			}
+			var logs [2][]follow.Frame
+			s.start = NewFollowing(followed.Run(&logs[0]), followed.Level, followed.Noise, followed.Step)
+			want := runScene(t, r, plain, s)
+			s.start.Followed = followed.Run(&logs[1])
+			if requireSame(t, s, runScene(t, r, newStage, s), want); !slices.Equal(logs[0], logs[1]) {
+				t.Fatalf("%v: the shifts differ", followed)
+			}
+			for _, counts := range want.counts {
+				total.add(counts)
+			}
+		}
+		if min(total.Clusters, total.Missing, total.Unusable-total.Missing) < 10 {
+			t.Errorf("the scenes hardly test something: %+v", total)
 		}
 	})
 }

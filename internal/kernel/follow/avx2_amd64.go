@@ -38,3 +38,8 @@ func subtractAVX2(v []float32, raw []uint16, mean []float32, shift []float32, wr
 //
 //go:noescape
 func subtractFloatAVX2(v []float32, raw []float32, mean []float32, shift []float32, wrap int, absent uint32) (anyOdd bool)
+
+// renewAVX2 is a renewKernel.
+//
+//go:noescape
+func renewAVX2(left []byte, pixels []float32, sums []int16, counts []int16, limit []int16, reference []int16, mean []float32, gauges []float32, residuals []float32, rounding *[8]float32, stride int, agility float32)

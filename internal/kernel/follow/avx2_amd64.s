@@ -307,3 +307,231 @@ next:
 	MOVB       AL, anyOdd+112(FP)
 	VZEROUPPER
 	RET
+
+// func renewAVX2(left []byte, pixels []float32, sums []int16, counts []int16, limit []int16, reference []int16, mean []float32, gauges []float32, residuals []float32, rounding *[8]float32, stride int, agility float32)
+// Requires: AVX, AVX2
+TEXT ·renewAVX2(SB), NOSPLIT, $512-236
+	MOVQ         left_base+0(FP), AX
+	MOVQ         pixels_base+24(FP), CX
+	MOVQ         sums_base+48(FP), DX
+	MOVQ         counts_base+72(FP), BX
+	MOVQ         limit_base+96(FP), SI
+	MOVQ         reference_base+120(FP), DI
+	MOVQ         mean_base+144(FP), R8
+	MOVQ         gauges_base+168(FP), R9
+	MOVQ         residuals_base+192(FP), R10
+	MOVQ         rounding+216(FP), R11
+	VMOVUPS      (R11), Y0
+	VBROADCASTSS agility+232(FP), Y1
+	MOVL         $0x00000000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, (SP)
+	MOVL         $0x3f800000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 32(SP)
+	MOVL         $0x3e800000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 64(SP)
+	MOVL         $0x40400000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 96(SP)
+	MOVL         $0x40800000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 128(SP)
+	MOVL         $0x40c00000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 160(SP)
+	MOVL         $0x42800000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 192(SP)
+	MOVL         $0x43800000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 224(SP)
+	MOVL         $0x41800000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 256(SP)
+	MOVL         $0x3f7e0000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 288(SP)
+	MOVL         $0x477ffe00, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 320(SP)
+	MOVL         $0x3f19999a, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 352(SP)
+	MOVL         $0x400ccccd, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 384(SP)
+	MOVL         $0x000000ff, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 416(SP)
+	MOVL         $0x00008000, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 448(SP)
+	MOVL         $0x00007fff, R11
+	VMOVD        R11, X2
+	VPBROADCASTD X2, Y2
+	VMOVDQU      Y2, 480(SP)
+	MOVQ         sums_len+56(FP), R11
+	XORL         R12, R12
+
+next:
+	VMOVUPS      224(CX), Y2
+	VPCMPEQD     (SP), Y2, Y2
+	VMOVUPS      (SP), Y3
+	VPMOVSXWD    -2(BX)(R12*2), Y4
+	VPSRLD       $0x08, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VPMOVSXWD    -2(SI)(R12*2), Y4
+	VPCMPEQD     480(SP), Y4, Y4
+	VANDNPS      Y2, Y4, Y2
+	VPMOVSXWD    2(BX)(R12*2), Y4
+	VPSRLD       $0x08, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VPMOVSXWD    2(SI)(R12*2), Y4
+	VPCMPEQD     480(SP), Y4, Y4
+	VANDNPS      Y2, Y4, Y2
+	MOVQ         R12, R13
+	SUBQ         stride+224(FP), R13
+	VPMOVSXWD    (BX)(R13*2), Y4
+	VPSRLD       $0x08, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VPMOVSXWD    (SI)(R13*2), Y4
+	VPCMPEQD     480(SP), Y4, Y4
+	VANDNPS      Y2, Y4, Y2
+	MOVQ         R12, R13
+	ADDQ         stride+224(FP), R13
+	VPMOVSXWD    (BX)(R13*2), Y4
+	VPSRLD       $0x08, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VPMOVSXWD    (SI)(R13*2), Y4
+	VPCMPEQD     480(SP), Y4, Y4
+	VANDNPS      Y2, Y4, Y2
+	VMOVUPS      224(SP), Y4
+	VCVTDQ2PS    Y3, Y3
+	VSUBPS       Y3, Y4, Y3
+	VMULPS       64(SP), Y3, Y3
+	VPMOVSXWD    (BX)(R12*2), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VCVTDQ2PS    Y5, Y5
+	VANDPS       416(SP), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VCMPPS       $0x0e, 128(SP), Y5, Y6
+	VANDPS       Y6, Y2, Y2
+	VCMPPS       $0x0d, 96(SP), Y4, Y6
+	VANDPS       Y6, Y2, Y2
+	VMOVUPS      192(SP), Y6
+	VSUBPS       Y5, Y6, Y5
+	VSUBPS       Y3, Y5, Y5
+	VSUBPS       192(CX), Y5, Y6
+	VMULPS       64(SP), Y6, Y6
+	VADDPS       192(CX), Y6, Y6
+	VSUBPS       128(SP), Y5, Y5
+	VCMPPS       $0x0e, (SP), Y5, Y7
+	VMULPS       Y5, Y5, Y5
+	VMULPS       160(SP), Y3, Y8
+	VCMPPS       $0x0e, Y8, Y5, Y5
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y2, Y5, Y2
+	VSUBPS       352(SP), Y6, Y5
+	VCMPPS       $0x0e, (SP), Y5, Y7
+	VMULPS       Y5, Y5, Y5
+	VMULPS       384(SP), Y3, Y3
+	VCMPPS       $0x0e, Y3, Y5, Y3
+	VANDPS       Y7, Y3, Y3
+	VANDNPS      Y2, Y3, Y2
+	VPMOVSXWD    (DI)(R12*2), Y3
+	VMOVUPS      (CX), Y5
+	VPADDD       448(SP), Y3, Y7
+	VCVTDQ2PS    Y7, Y7
+	VSUBPS       Y7, Y5, Y5
+	VPMOVSXWD    (DX)(R12*2), Y7
+	VCVTDQ2PS    Y7, Y7
+	VDIVPS       Y4, Y7, Y7
+	VSUBPS       Y5, Y7, Y5
+	VSUBPS       (R10)(R12*4), Y5, Y5
+	VMOVUPS      32(SP), Y7
+	VDIVPS       Y4, Y7, Y4
+	VADDPS       64(CX), Y4, Y7
+	VMULPS       Y5, Y5, Y8
+	VMULPS       256(SP), Y7, Y9
+	VMULPS       160(CX), Y9, Y9
+	VCMPPS       $0x02, Y9, Y8, Y8
+	VANDPS       Y8, Y2, Y2
+	VMOVUPS      32(SP), Y8
+	VDIVPS       Y7, Y8, Y7
+	VMULPS       64(CX), Y7, Y8
+	VMULPS       96(CX), Y7, Y7
+	VMULPS       Y5, Y7, Y9
+	VADDPS       32(CX), Y9, Y9
+	VMULPS       288(SP), Y9, Y9
+	VMULPS       Y5, Y8, Y5
+	VADDPS       (CX), Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VADDPS       (R9)(R12*4), Y5, Y5
+	VCMPPS       $0x0d, (SP), Y5, Y10
+	VANDPS       Y10, Y2, Y2
+	VCMPPS       $0x02, 320(SP), Y5, Y10
+	VANDPS       Y10, Y2, Y2
+	VMOVUPS      192(CX), Y10
+	VBLENDVPS    Y2, Y6, Y10, Y10
+	VMOVUPS      Y10, 192(CX)
+	VMOVUPS      32(CX), Y6
+	VBLENDVPS    Y2, Y9, Y6, Y6
+	VMOVUPS      Y6, 32(CX)
+	VMOVUPS      (CX), Y6
+	VBLENDVPS    Y2, Y5, Y6, Y6
+	VMOVUPS      Y6, (CX)
+	VMOVUPS      (R8)(R12*4), Y6
+	VBLENDVPS    Y2, Y5, Y6, Y6
+	VMOVUPS      Y6, (R8)(R12*4)
+	VMULPS       Y4, Y7, Y6
+	VMOVUPS      128(CX), Y9
+	VMULPS       96(CX), Y7, Y7
+	VSUBPS       Y7, Y9, Y7
+	VADDPS       Y7, Y6, Y9
+	VMULPS       Y4, Y8, Y4
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMOVUPS      64(CX), Y6
+	VBLENDVPS    Y2, Y4, Y6, Y6
+	VMOVUPS      Y6, 64(CX)
+	VMOVUPS      96(CX), Y4
+	VBLENDVPS    Y2, Y9, Y4, Y4
+	VMOVUPS      Y4, 96(CX)
+	VADDPS       Y1, Y7, Y4
+	VMOVUPS      128(CX), Y6
+	VBLENDVPS    Y2, Y4, Y6, Y6
+	VMOVUPS      Y6, 128(CX)
+	VADDPS       Y0, Y5, Y4
+	VCVTTPS2DQ   Y4, Y4
+	VPSUBD       448(SP), Y4, Y4
+	VBLENDVPS    Y2, Y4, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPACKSSDW    X4, X3, X4
+	VMOVDQU      X4, (DI)(R12*2)
+	VMOVMSKPS    Y2, R13
+	NOTL         R13
+	MOVB         R13, (AX)
+	INCQ         AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x08, R12
+	CMPQ         R12, R11
+	JL           next
+	VZEROUPPER
+	RET

@@ -46,6 +46,9 @@ type member struct {
 	rough                    groupLine[int16]
 	distances                [2][]int16
 	loud                     [3][]int16
+	gauges, residuals        []float32 // of each column, in a renewal
+	roundings                [lanes]float32
+	left                     []byte
 	silence                  []int16
 	columnSums, columnCounts []int16
 	_                        [64]byte // keeps the next member off this cache line
@@ -62,11 +65,12 @@ func NewCPU(run Run, team *parallel.Team, plain bool) *CPU {
 	for index := range team.Size() {
 		m := &member{CPU: c, sampled: make([]int16, 0, mostSamples), keyRow: make([]uint16, c.stride), floatRow: make([]float32, c.stride), rough: newGroupLine[int16](&c.layout, c.stride),
 			distances: [2][]int16{line()[:c.stride], line()[:c.stride]}, loud: [3][]int16{line(), line(), line()}, silence: line(),
+			gauges: make([]float32, c.stride), residuals: make([]float32, c.stride), left: make([]byte, c.stride/lanes),
 			columnSums: line()[:c.stride], columnCounts: line()[:c.stride]}
 		m.view = View{member: m, line: newGroupLine[float32](&c.layout, c.stride), scratch: unsafeslice.Aligned[float32](c.stride)}
 		m.top, m.bottom = team.Share(index, c.Shape.Rows)
 		for at := m.top * c.stride; at < m.bottom*c.stride; at++ {
-			if c.pixels[at].watched > 0 {
+			if c.pixels.load(at).watched > 0 {
 				m.watchList = append(m.watchList, int32(at))
 			}
 		}

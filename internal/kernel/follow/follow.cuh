@@ -28,7 +28,7 @@ struct Shift {
     int16_t sampled, measured;
 };
 
-struct __align__(16) Pixel {
+struct Pixel {
     float level, slope, p11, p12, p22, variance, excess;
     uint8_t watched, masked, jumps, hot;
 };
@@ -62,7 +62,7 @@ struct Arguments {
     const void *raw;
     uint16_t *keys;
     const float *base;  // null if the raw values are the keys
-    Pixel *pixels;
+    float *pixels;
     Watch *watches;
     int16_t *sums, *counts;
     uint16_t *probed;
@@ -84,6 +84,7 @@ struct Arguments {
     uint32_t float_frames, keep_hot;
     float unit, scale, noise, agility;
 };
+static_assert(sizeof(Arguments) == 280 && sizeof(Frame) == 32 && sizeof(Shift) == 24, "a test checks the same sizes in Go");
 
 __device__ size_t thread_index() { return (size_t)blockIdx.x * THREADS + threadIdx.x; }
 __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -94,6 +95,23 @@ __device__ bool saturates(uint32_t raw, uint32_t full, uint32_t full_staged) { r
 
 __device__ const uint16_t *keys_of(const Arguments &a, int frame) { return a.keys + (size_t)frame * (unsigned)(a.rows * a.cols); }
 __device__ Shift *shifts_at(const Arguments &a, int phase) { return a.shifts + (size_t)phase * (unsigned)a.group_count; }
+
+// Pixels lie in blocks of LANES, one field after the other.
+constexpr int LANES = 8;
+
+__device__ float *fields_of(const Arguments &a, int at) { return a.pixels + (size_t)(at / LANES) * LANES * 8 + at % LANES; }
+
+__device__ Pixel load_pixel(const Arguments &a, int at) {
+    const float *f = fields_of(a, at);
+    const uint32_t bits = __float_as_uint(f[7 * LANES]);
+    return {f[0], f[LANES], f[2 * LANES], f[3 * LANES], f[4 * LANES], f[5 * LANES], f[6 * LANES], (uint8_t)bits, (uint8_t)(bits >> 8), (uint8_t)(bits >> 16), (uint8_t)(bits >> 24)};
+}
+
+__device__ void store_pixel(const Arguments &a, int at, const Pixel &p) {
+    float *f = fields_of(a, at);
+    f[0] = p.level, f[LANES] = p.slope, f[2 * LANES] = p.p11, f[3 * LANES] = p.p12, f[4 * LANES] = p.p22, f[6 * LANES] = p.excess;
+    f[7 * LANES] = __uint_as_float(p.watched | p.masked << 8 | p.jumps << 16 | p.hot << 24);
+}
 
 // Every lane of the warp calls it, and gets the sum.
 template <typename T>

@@ -22,9 +22,10 @@ type kernels struct {
 	quantise      func(keys []uint16, raw, base []float32, scale float32)
 	subtract      func(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool)
 	subtractFloat func(v, raw, mean, shift []float32, wrap int, absent uint32) (anyOdd bool)
+	renewRow      renewKernel // whose twin is renewPixel
 }
 
-var plainKernels = kernels{deviate, tally, total, addSquares, quantise, subtract, subtractFloat}
+var plainKernels = kernels{deviate, tally, total, addSquares, quantise, subtract, subtractFloat, nil}
 
 // fastKernels are replaced where there is assembly.
 var fastKernels = plainKernels

@@ -6,6 +6,6 @@ import "github.com/sluice-xray/sluice/internal/base/simd"
 
 func init() {
 	if simd.AVX2 {
-		fastKernels = kernels{deviateAVX2, tallyAVX2, totalAVX2, addSquaresAVX2, quantiseAVX2, subtractAVX2, subtractFloatAVX2}
+		fastKernels = kernels{deviateAVX2, tallyAVX2, totalAVX2, addSquaresAVX2, quantiseAVX2, subtractAVX2, subtractFloatAVX2, renewAVX2}
 	}
 }

@@ -34,7 +34,7 @@ func (s *State) newLayout() layout {
 		members = members[:0]
 		for y := tops[row]; y < tops[row+1]; y++ {
 			for at := y*s.stride + lefts[column]; at < y*s.stride+lefts[column+1]; at++ {
-				if !isNaN(s.pixels[at].level) {
+				if !isNaN(s.pixels.level(at)) {
 					members = append(members, int32(at))
 				}
 			}
@@ -55,8 +55,8 @@ func (s *State) newLayout() layout {
 
 // Pixels returns the number of pixels that are not masked for good.
 func (s *State) Pixels() (count int) {
-	for at := range s.pixels {
-		if !isNaN(s.pixels[at].level) {
+	for at := range s.pixels.count() {
+		if !isNaN(s.pixels.level(at)) {
 			count++
 		}
 	}

@@ -75,7 +75,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Argumen
     const int pixel = thread_index(), x = pixel % a.cols, y = pixel / a.cols, at = y * a.stride + x;
     int reference = 0, restarted = 0, hot = 0;
     if (y < a.rows && a.limit[at] != MASKED_LIMIT) {
-        Pixel p = a.pixels[at];
+        Pixel p = load_pixel(a, at);
         const int g = a.down[y] + a.across[x], counts = a.counts[at], quiet = counts & 0xFF;
         const Move move = a.moves[g];
         bool moved = false;
@@ -93,7 +93,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Argumen
         judge(p, a.watches[at], outside_of(counts), outside_around(a, x, y), a.noise, moved);
 
         reference = (int)(p.level + (float)(2 * ((x + 3 * y) & 7) + 1) / 16) - KEY_OF_ZERO, hot = p.masked && !a.keep_hot;
-        a.pixels[at] = p, a.reference[at] = reference;
+        store_pixel(a, at, p), a.reference[at] = reference;
         a.mean[at] = hot ? nanf("") : a.base ? a.base[at] + (p.level - KEY_OF_ZERO) * a.unit : p.level;
     }
     const long long levels = block_sum(reference);

@@ -1,6 +1,11 @@
 package follow
 
-// follow.cuh repeats these constants. The float32 conversions in this file keep
+import (
+	"math/bits"
+	"slices"
+)
+
+// renew.cuh and the generator of the assembly repeat these constants. The float32 conversions in this file keep
 // the compiler from fusing a product with a sum.
 const (
 	// With fewer quiet values in an epoch, a pixel may be under a steady light.
@@ -50,37 +55,84 @@ func moveOf(shifts []shift, g, groups int) (m groupMove) {
 func quietOf(counts int16) int32   { return int32(counts & 0xFF) }
 func outsideOf(counts int16) int32 { return Epoch - int32(counts>>8) }
 
+// A renewKernel does what renewPixel does for the usual pixels of an inner row, and
+// sets a bit of left for each of the others. A pixel is not usual if its residual is NaN.
+// It gives the mean in keys, and reads the counts and limits around the row.
+type renewKernel func(left []byte, pixels []float32, sums, counts, limit, reference []int16, mean, gauges, residuals []float32, rounding *[lanes]float32, stride int, agility float32)
+
 // renewRows ends the epoch for a member's pixels.
 func (m *member) renewRows() {
 	m.own.levels, m.own.hot, m.watchList = 0, 0, m.watchList[:0]
 	for y := m.top; y < m.bottom; y++ {
-		for x, column := range m.across {
-			at := y*m.stride + x
-			if m.limit[at] == maskedLimit {
-				continue
+		if y == m.top || m.down[y] != m.down[y-1] {
+			m.spreadMoves(y)
+		}
+		m.renewUsual(y)
+		for i, left := range m.left {
+			for ; left != 0; left &= left - 1 {
+				m.renewPixel(i*lanes+bits.TrailingZeros8(left), y)
 			}
-			p, g, counts := &m.pixels[at], m.down[y]+column, m.counts[at]
-			moved := false
-			if level, steady := m.steadyLevel(at, g); steady {
-				p.level, p.slope, p.p11, p.p12, p.p22, moved = level, 0, movedDoubt, 0, startSlope, true
-				p.noteRestart()
-				m.own.Restarts++
-			} else if quiet := quietOf(counts); m.moves[g].usable != 0 && quiet >= leastQuiet {
-				mean := float32(m.sums[at])/float32(quiet) - (p.level - float32(int32(m.reference[at])+keyOfZero)) - m.moves[g].residual
-				moved = p.filter(mean, 1/float32(quiet), m.Agility)
-			} else if p.p11 < movedDoubt {
-				p.p11 += idleDoubt
-			}
-			if p.level += m.moves[g].gauge; !(p.level >= 0 && p.level <= highestLevel) {
-				p.level = min(max(p.level, 0), highestLevel)
-			}
-			p.judge(&m.watches[at], float32(outsideOf(counts)), m.outsideAround(at, x), m.Noise, moved)
-			if p.watched > 0 {
-				m.watchList = append(m.watchList, int32(at))
-			}
-			m.publishPixel(&m.planes, at, x, y, &m.own)
+		}
+		for row := range slices.Chunk(m.reference[y*m.stride:][:m.stride], 1<<14) { // whose sums fit 32 bits
+			sum, _ := m.total(row, row)
+			m.own.levels += int64(sum)
 		}
 	}
+}
+
+func (m *member) spreadMoves(y int) {
+	for x, column := range m.across {
+		move := m.moves[m.down[y]+column]
+		if m.gauges[x], m.residuals[x] = move.gauge, move.residual; move.usable == 0 || x == 0 || x == m.Shape.Cols-1 {
+			m.residuals[x] = nan
+		}
+	}
+}
+
+// renewUsual leaves all pixels to renewPixel where there is no assembly.
+func (m *member) renewUsual(y int) {
+	if m.renewRow == nil || y == 0 || y == m.Shape.Rows-1 {
+		for i := range m.left {
+			m.left[i] = 0xFF
+		}
+		return
+	}
+	for x := range m.roundings {
+		m.roundings[x] = rounding(x, y)
+	}
+	first, end := y*m.stride, (y+1)*m.stride
+	m.renewRow(m.left, m.pixels[first*pixelFields:], m.sums[first:end], m.counts[first:], m.limit[first:], m.reference[first:], m.mean[first:],
+		m.gauges, m.residuals, &m.roundings, m.stride, m.Agility)
+	for at := first; m.base != nil && at < end; at++ {
+		m.mean[at] = m.inUnit(at, m.mean[at])
+	}
+}
+
+func (m *member) renewPixel(x, y int) {
+	at := y*m.stride + x
+	if m.limit[at] == maskedLimit {
+		return
+	}
+	p, g, counts, moved := m.pixels.load(at), m.down[y]+m.across[x], m.counts[at], false
+	if level, steady := m.steadyLevel(at, g); steady {
+		p.level, p.slope, p.p11, p.p12, p.p22, moved = level, 0, movedDoubt, 0, startSlope, true
+		p.noteRestart()
+		m.own.Restarts++
+	} else if quiet := quietOf(counts); m.moves[g].usable != 0 && quiet >= leastQuiet {
+		mean := float32(m.sums[at])/float32(quiet) - (p.level - float32(int32(m.reference[at])+keyOfZero)) - m.moves[g].residual
+		moved = p.filter(mean, 1/float32(quiet), m.Agility)
+	} else if p.p11 < movedDoubt {
+		p.p11 += idleDoubt
+	}
+	if p.level += m.moves[g].gauge; !(p.level >= 0 && p.level <= highestLevel) {
+		p.level = min(max(p.level, 0), highestLevel)
+	}
+	p.judge(&m.watches[at], float32(outsideOf(counts)), m.outsideAround(at, x), m.Noise, moved)
+	if p.watched > 0 {
+		m.watchList = append(m.watchList, int32(at))
+	}
+	m.pixels.store(at, &p)
+	m.own.hot += m.publishPixel(&m.planes, &p, x, y)
 }
 
 // filter takes the mean of an epoch's values and its variance, and steps on to
@@ -114,7 +166,7 @@ func (m *member) steadyLevel(at int, g int32) (level float32, steady bool) {
 	var values [probes]int32
 	lowest := int32(1 << 30)
 	for k := range values {
-		key := uint32(m.probed[k*len(m.pixels)+at])
+		key := uint32(m.probed[k*len(m.sums)+at])
 		values[k] = int32(key) - wholeKeys(m.shifts[(Epoch-probes+k)*len(m.groups)+int(g)].applied)
 		if key > largest || key == full {
 			values[k] = 1 << 30

@@ -71,7 +71,7 @@ func (m *member) tallyBlock(keys []uint16, phase, top, bottom int) {
 // noteRow keeps a row of a probe, and counts the saturated values if there may be any.
 func (m *member) noteRow(keys []uint16, phase, y int, saturated bool) {
 	if probe := phase - (Epoch - probes); probe >= 0 && m.survey == nil {
-		copy(m.probed[probe*len(m.pixels)+y*m.stride:], keys[:m.Shape.Cols])
+		copy(m.probed[probe*len(m.sums)+y*m.stride:], keys[:m.Shape.Cols])
 	}
 	if !saturated {
 		return

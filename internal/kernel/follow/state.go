@@ -32,25 +32,13 @@ type State struct {
 
 	stride  int
 	base    []float32 // what keyOfZero stands for; nil without a Unit
-	pixels  []pixel
+	pixels  pixels
 	watches []watch
 	// These two count through the epoch: the sum of a pixel's quiet distances, and
 	// their number plus 256 for each frame in which it was inside.
 	sums, counts []int16
 	probed       []uint16 // a plane of keys for each probe
 	shifts       []shift  // for each frame of the epoch, and each group
-}
-
-// pixel is a Kalman filter of one pixel's level, in keys, and of its slope in an
-// epoch. It mirrors Pixel in follow.cuh.
-type pixel struct {
-	level, slope    float32 // the level is NaN where masked
-	p11, p12, p22   float32 // their covariance, in units of the variance
-	variance        float32
-	excess          float32 // how many more frames of an epoch it is outside than its neighbours
-	watched, masked uint8   // the epochs for which it stays so
-	jumps           uint8   // rises with each restart, and falls with each epoch
-	hot             uint8   // 1 once it has been recognised
 }
 
 const (
@@ -71,7 +59,7 @@ const (
 func NewState(info frame.Info, start Start) *State {
 	s := &State{Rule: newRule(info, start), stride: simd.Padded(info.Shape.Cols)}
 	size, unit := s.Shape.Rows*s.stride, float64(s.unit())
-	s.pixels, s.watches, s.shifts = make([]pixel, size), make([]watch, size), make([]shift, Epoch*s.Groups.Count(s.Shape))
+	s.pixels, s.watches, s.shifts = hostmem.Large[float32](pixelFields*size), make([]watch, size), make([]shift, Epoch*s.Groups.Count(s.Shape))
 	s.sums, s.counts, s.probed = hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[uint16](probes*size)
 	if s.Unit != 0 {
 		s.base = hostmem.Large[float32](size)
@@ -81,14 +69,14 @@ func NewState(info frame.Info, start Start) *State {
 		for at := first; at < end; at++ {
 			i, x := at/s.stride*s.Shape.Cols+at%s.stride, at%s.stride
 			if x >= s.Shape.Cols || math.IsNaN(start.Level[i]) {
-				s.pixels[at].level = nan
+				s.pixels.store(at, &pixel{level: nan})
 				continue
 			}
 			level, noise := float32(start.Level[i]), max(start.Noise[i]/unit, 0.25)
 			if s.base != nil {
 				s.base[at], level = level, keyOfZero
 			}
-			s.pixels[at] = pixel{level: level, p11: doubt, p22: startSlope, variance: float32(noise * noise)}
+			s.pixels.store(at, &pixel{level: level, p11: doubt, p22: startSlope, variance: float32(noise * noise)})
 		}
 	})
 	return s
@@ -149,10 +137,11 @@ func (s *State) Resume(level []float64) *State {
 	next := s.Clone()
 	next.Totals = Totals{}
 	for i, value := range level {
-		p := &next.pixels[s.at(i)]
+		p := next.pixels.load(s.at(i))
 		if p.hot = min(p.masked, 1); math.IsNaN(value) {
-			*p = pixel{level: nan}
+			p = pixel{level: nan}
 		}
+		next.pixels.store(s.at(i), &p)
 	}
 	return next
 }
@@ -171,7 +160,7 @@ func (s *State) Level() []float64 {
 	for y, row := range down {
 		for x, column := range across {
 			at := y*s.stride + x
-			level[y*s.Shape.Cols+x] = float64(s.inUnit(at, s.pixels[at].level+moves[row+column].gauge))
+			level[y*s.Shape.Cols+x] = float64(s.inUnit(at, s.pixels.level(at)+moves[row+column].gauge))
 		}
 	}
 	return level
@@ -190,8 +179,8 @@ func (s *State) inUnit(at int, level float32) float32 {
 
 // Hot returns the pixels that the run has recognised as hot, by their index in a frame.
 func (s *State) Hot() (hot []int) {
-	for at := range s.pixels {
-		if s.pixels[at].hot != 0 {
+	for at := range s.pixels.count() {
+		if s.pixels.load(at).hot != 0 {
 			hot = append(hot, at/s.stride*s.Shape.Cols+at%s.stride)
 		}
 	}
@@ -218,17 +207,19 @@ type planes struct {
 
 // publish derives the planes, and the totals of the epoch.
 func (s *State) publish() planes {
-	size := len(s.pixels)
+	size := s.pixels.count()
 	p := planes{hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[float32](size)}
 	s.levels, s.hot = 0, 0
 	for _, part := range parallel.Gather(size, func(first, end int) (t Totals) {
 		for at := first; at < end; at++ {
-			if isNaN(s.pixels[at].level) {
+			one := s.pixels.load(at)
+			if isNaN(one.level) {
 				p.limit[at], p.mean[at] = maskedLimit, nan
 				continue
 			}
-			p.limit[at] = int16(min(quietSigmas*math.Sqrt(float64(s.pixels[at].variance)), widestLimit-1) + 1)
-			s.publishPixel(&p, at, at%s.stride, at/s.stride, &t)
+			p.limit[at] = int16(min(quietSigmas*math.Sqrt(float64(one.variance)), widestLimit-1) + 1)
+			t.hot += s.publishPixel(&p, &one, at%s.stride, at/s.stride)
+			t.levels += int64(p.reference[at])
 		}
 		return t
 	}) {
@@ -237,14 +228,16 @@ func (s *State) publish() planes {
 	return p
 }
 
-func (s *State) publishPixel(into *planes, at, x, y int, t *Totals) {
-	p := &s.pixels[at]
-	// Each pixel rounds at another fraction, so that the errors cancel in any group.
-	reference := int32(p.level+float32(float32(2*((x+3*y)&7)+1)/16)) - keyOfZero
-	into.reference[at], into.mean[at] = int16(reference), s.inUnit(at, p.level)
-	t.levels += int64(reference)
+// rounding is added to a level before it is cut to its reference. It differs from
+// pixel to pixel, so that the errors cancel in any group.
+func rounding(x, y int) float32 { return float32(float32(2*((x+3*y)%lanes)+1) / (2 * lanes)) }
+
+// publishPixel returns 1 if the pixel is masked as hot.
+func (s *State) publishPixel(into *planes, p *pixel, x, y int) (hot int64) {
+	at := y*s.stride + x
+	into.reference[at], into.mean[at] = int16(int32(p.level+rounding(x, y))-keyOfZero), s.inUnit(at, p.level)
 	if p.masked > 0 && !s.KeepHot {
-		into.mean[at] = nan
-		t.hot++
+		into.mean[at], hot = nan, 1
 	}
+	return hot
 }

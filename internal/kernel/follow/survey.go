@@ -32,9 +32,11 @@ type pixelTally struct {
 func NewSurvey(info frame.Info, start Start, watched []int, team *parallel.Team, plain bool) *Survey {
 	state := NewState(info, start)
 	for _, i := range watched {
-		state.pixels[state.at(i)].watched = 1
+		p := state.pixels.load(state.at(i))
+		p.watched = 1
+		state.pixels.store(state.at(i), &p)
 	}
-	s := &Survey{squares: hostmem.Large[int32](len(state.pixels)), tallies: make([]pixelTally, len(state.pixels))}
+	s := &Survey{squares: hostmem.Large[int32](state.pixels.count()), tallies: make([]pixelTally, state.pixels.count())}
 	s.cpu = NewCPU(Run{state, func(f Frame) { s.frames = append(s.frames, f) }}, team, plain)
 	s.cpu.survey = s
 	return s

@@ -32,7 +32,7 @@ __device__ void watch_frame(const Arguments &a, int frame, int x, int y, Watch &
 // A thread looks at a pixel. Its warp then shares out the frames of each one that is watched.
 extern "C" __global__ void __launch_bounds__(THREADS) follow_watch(const Arguments a) {
     const int own = thread_index(), lane = threadIdx.x % WARP;
-    const bool watched = own < a.rows * a.cols && a.pixels[own / a.cols * a.stride + own % a.cols].watched;
+    const bool watched = own < a.rows * a.cols && load_pixel(a, own / a.cols * a.stride + own % a.cols).watched;
     for (unsigned lanes = __ballot_sync(ALL_LANES, watched); lanes; lanes &= lanes - 1) {
         const int pixel = own - lane + __ffs(lanes) - 1, x = pixel % a.cols, y = pixel / a.cols;
         Watch w = {};

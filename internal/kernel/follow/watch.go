@@ -4,7 +4,7 @@ import "math"
 
 // A pixel that is outside more often than its neighbours is watched. It is hot if
 // its neighbours take no part, for photons would share their charge with them.
-// follow.cuh repeats these constants.
+// watch.cuh repeats these constants.
 const (
 	watchEpochs = 8  // after it last stood out
 	maskEpochs  = 64 // after it was last found hot; shards settle for longer

@@ -105,7 +105,7 @@ func randomCase(r *rand.Rand) (*stored, hist.Options) {
 		for range shape.Pixels() {
 			o.Pedestal.Mean, o.Pedestal.Noise = append(o.Pedestal.Mean, pick(r, 90*r.Float64(), 50, 60, math.NaN())), append(o.Pedestal.Noise, 30*r.Float64())
 		}
-		o.Pedestal.WarmNoise = o.Pedestal.Noise
+		o.Pedestal.WarmNoise, o.Threshold = o.Pedestal.Noise, pedestal.Track
 	}
 	return s, o
 }
@@ -223,7 +223,7 @@ func TestTrackingFollowsADrift(t *testing.T) {
 	testenv.Check(t, err)
 	data := testenv.Must(run.Data(20_000))
 	onEachDevice(t, func(t *testing.T, device compute.Device) {
-		filler := testenv.Must(hist.NewFiller(data, hist.Options{Axis: hist.Axis{Bins: 400, Lo: -200, Hi: 200}, Pedestal: p, Compute: compute.Options{Device: device}}))
+		filler := testenv.Must(hist.NewFiller(data, hist.Options{Axis: hist.Axis{Bins: 400, Lo: -200, Hi: 200}, Pedestal: p, Threshold: pedestal.Track, Compute: compute.Options{Device: device}}))
 		defer filler.Close()
 		testenv.Must(filler.Fill(t.Context(), data))
 		h, lag := testenv.Must(filler.Histogram()), 0.0

@@ -26,7 +26,9 @@ const (
 	notAtMost = operand.U8(6) // true for NaN
 )
 
-func main() { emit.Generate(deviate, tally, total, addSquares, quantise, subtract, subtractFloat) }
+func main() {
+	emit.Generate(deviate, tally, total, addSquares, quantise, subtract, subtractFloat, renew)
+}
 
 func splatWord(word uint16) reg.VecVirtual { return emit.Splat(uint32(word) * 0x10001) }
 
