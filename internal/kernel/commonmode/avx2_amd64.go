@@ -13,3 +13,8 @@ func quantiseAVX2(keys []int16, values []float32)
 //
 //go:noescape
 func countBelowAVX2(keys []int16, limit int32) int
+
+// selectKeyAVX2 is selectKey for a positive multiple of 16 keys.
+//
+//go:noescape
+func selectKeyAVX2(keys []int16, rank int) int

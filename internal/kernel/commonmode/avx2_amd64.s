@@ -67,3 +67,36 @@ next:
 	MOVQ      CX, ret+32(FP)
 	VZEROUPPER
 	RET
+
+// func selectKeyAVX2(keys []int16, rank int) int
+// Requires: AVX, AVX2, CMOV, POPCNT
+TEXT ·selectKeyAVX2(SB), NOSPLIT, $0-40
+	MOVQ keys_base+0(FP), AX
+	MOVQ keys_len+8(FP), CX
+	MOVQ rank+24(FP), DX
+	ADDQ DX, DX
+	MOVQ $-32768, BX
+	MOVQ $0x00008000, SI
+
+bit:
+	XORL         R8, R8
+	LEAQ         (BX)(SI*1), DI
+	VMOVD        DI, X0
+	VPBROADCASTW X0, Y0
+	XORL         R9, R9
+
+next:
+	VPCMPGTW  (AX)(R9*2), Y0, Y1
+	VPMOVMSKB Y1, R10
+	POPCNTL   R10, R10
+	ADDQ      R10, R8
+	ADDQ      $0x10, R9
+	CMPQ      R9, CX
+	JL        next
+	CMPQ      R8, DX
+	CMOVQLE   DI, BX
+	SHRQ      $0x01, SI
+	JNZ       bit
+	MOVQ      BX, ret+32(FP)
+	VZEROUPPER
+	RET

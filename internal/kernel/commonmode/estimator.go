@@ -56,7 +56,9 @@ func (e *Estimator) Measure(member int) {
 				keys = append(keys, e.keys[y*e.stride+left:y*e.stride+right]...)
 			}
 		}
-		keys = Pad(keys)
+		for len(keys)%keyLanes != 0 {
+			keys = append(keys, absentKey)
+		}
 		shift, row := float32(e.median(keys))/keysPerADU, e.Shift(top)
 		for x := left; x < right; x++ {
 			row[x] = shift

@@ -19,9 +19,10 @@ const AbsentBits = 1 << 31
 type kernels struct {
 	quantise   func(keys []int16, values []float32)
 	countBelow func(keys []int16, limit int32) int
+	selectKey  func(keys []int16, rank int) int
 }
 
-var plainKernels = kernels{quantise, countBelow}
+var plainKernels = kernels{quantise, countBelow, selectKey}
 
 // fastKernels is replaced where there is assembly.
 var fastKernels = plainKernels
@@ -40,4 +41,15 @@ func countBelow(keys []int16, limit int32) (count int) {
 		count += int(uint32(int32(key)-limit) >> 31) // a branch here would be a coin toss
 	}
 	return count
+}
+
+// selectKey bisects, since counting is the one thing that vectors do well here.
+func selectKey(keys []int16, rank int) int {
+	key := int32(math.MinInt16)
+	for bit := int32(1 << 15); bit > 0; bit >>= 1 {
+		if countBelow(keys, key+bit) <= rank {
+			key += bit
+		}
+	}
+	return int(key)
 }

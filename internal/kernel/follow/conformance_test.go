@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
@@ -15,6 +16,15 @@ import (
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/followtest"
 )
+
+func eachBackend(t *testing.T, test func(*testing.T, compute.Options)) {
+	testenv.EachBackend(t, func(t *testing.T, kernels string, o compute.Options) {
+		follow.WithoutAVX512(func() { test(t, o) })
+		if kernels == "avx2" && simd.AVX512 {
+			t.Run("avx512", func(t *testing.T) { test(t, o) })
+		}
+	})
+}
 
 type outcome struct {
 	values []byte
@@ -84,7 +94,7 @@ func TestExactOnRandomScenes(t *testing.T) {
 	if testing.Short() {
 		scenes = 16
 	}
-	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+	eachBackend(t, func(t *testing.T, o compute.Options) {
 		met := map[string]bool{}
 		for seed := range uint64(scenes) {
 			r := rand.New(rand.NewPCG(seed, 1))
@@ -109,7 +119,7 @@ func TestExactOnRandomScenes(t *testing.T) {
 
 func TestExactOnLargeFrames(t *testing.T) {
 	testenv.Long(t)
-	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+	eachBackend(t, func(t *testing.T, o compute.Options) {
 		for i, shape := range []frame.Shape{{Rows: 200, Cols: 333}, {Rows: 3, Cols: 20000}, {Rows: 5000, Cols: 3}} {
 			r := rand.New(rand.NewPCG(uint64(i), 2))
 			check(t, r, followtest.Random(r, shape, 70, true), o)

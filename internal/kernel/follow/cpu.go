@@ -2,9 +2,11 @@ package follow
 
 import (
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 )
@@ -20,6 +22,7 @@ type CPU struct {
 	*State
 	planes
 	layout
+	sampler sampler
 	kernels
 	order   commonmode.Order
 	team    *parallel.Team
@@ -41,6 +44,7 @@ type member struct {
 	view        View
 
 	sampled                  []int16
+	sampledKeys              []uint16 // by slot
 	keyRow                   []uint16
 	floatRow                 []float32
 	rough                    groupLine[int16]
@@ -49,7 +53,6 @@ type member struct {
 	gauges, residuals        []float32 // of each column, in a renewal
 	roundings                [lanes]float32
 	left                     []byte
-	silence                  []int16
 	columnSums, columnCounts []int16
 	_                        [64]byte // keeps the next member off this cache line
 }
@@ -60,14 +63,15 @@ func NewCPU(run Run, team *parallel.Team, plain bool) *CPU {
 	if plain {
 		c.kernels = plainKernels
 	}
+	c.sampler = c.newSampler()
 	c.moves = make([]groupMove, len(c.groups))
 	line := func() []int16 { return unsafeslice.Aligned[int16](c.stride + 2*margin) }
 	for index := range team.Size() {
-		m := &member{CPU: c, sampled: make([]int16, 0, mostSamples), keyRow: make([]uint16, c.stride), floatRow: make([]float32, c.stride), rough: newGroupLine[int16](&c.layout, c.stride),
-			distances: [2][]int16{line()[:c.stride], line()[:c.stride]}, loud: [3][]int16{line(), line(), line()}, silence: line(),
+		m := &member{CPU: c, sampled: make([]int16, mostSamples), sampledKeys: slices.Repeat([]uint16{math.MaxUint16}, len(c.sampler.reference)), keyRow: make([]uint16, c.stride), floatRow: make([]float32, c.stride), rough: newGroupLine[int16](&c.layout, c.stride),
+			distances: [2][]int16{line()[:c.stride], line()[:c.stride]}, loud: [3][]int16{line(), line(), line()},
 			gauges: make([]float32, c.stride), residuals: make([]float32, c.stride), left: make([]byte, c.stride/lanes),
 			columnSums: line()[:c.stride], columnCounts: line()[:c.stride]}
-		m.view = View{member: m, line: newGroupLine[float32](&c.layout, c.stride), scratch: unsafeslice.Aligned[float32](c.stride)}
+		m.view = View{member: m, line: newGroupLine[float32](&c.layout, c.stride), scratch: unsafeslice.Aligned[float32](simd.Padded(c.Shape.Cols))}
 		m.top, m.bottom = team.Share(index, c.Shape.Rows)
 		for at := m.top * c.stride; at < m.bottom*c.stride; at++ {
 			if c.pixels.load(at).watched > 0 {
@@ -106,7 +110,7 @@ func (c *CPU) Each(index int, batch []byte, visit func(i int, v *View)) {
 
 // measure finds the shifts of a chunk, which is frames of one epoch.
 func (m *member) measure(index int, chunk []byte, phase int) {
-	frames, groups := len(chunk)/m.FrameBytes(), len(m.groups)
+	frames := len(chunk) / m.FrameBytes()
 	keysOf := func(i int) []uint16 {
 		if m.Unit != 0 {
 			return m.keys[i]
@@ -116,8 +120,9 @@ func (m *member) measure(index int, chunk []byte, phase int) {
 	if m.Unit != 0 {
 		m.makeKeys(index, chunk)
 	}
-	for item, end := m.team.Share(index, frames*groups); item < end; item++ {
-		m.shifts[phase*groups+item] = m.measureRoughly(keysOf(item/groups), m.groups[item%groups])
+	bands := len(m.sampler.bands)
+	for item, end := m.team.Share(index, frames*bands); item < end; item++ {
+		m.measureRoughly(keysOf(item/bands), item%bands, m.shiftsAt(phase+item/bands))
 	}
 	m.team.Meet(index)
 	for top := m.top; top < m.bottom; top += m.blockRows() {
@@ -186,6 +191,10 @@ func (m *member) renew(index int) {
 	m.team.Meet(index)
 	clear(m.sums[m.top*m.stride : m.bottom*m.stride])
 	clear(m.counts[m.top*m.stride : m.bottom*m.stride])
+	for band, end := m.team.Share(index, len(m.sampler.bands)); band < end; band++ {
+		m.sampler.takeReferences(band, m.reference)
+	}
+	m.team.Meet(index)
 	if index == 0 {
 		m.levels, m.hot = 0, 0
 		for _, other := range m.members {

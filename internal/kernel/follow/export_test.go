@@ -22,3 +22,10 @@ func (s *State) Watched() bool {
 
 // Sizes are those of the structs that follow.cuh mirrors.
 var Sizes = [...]uintptr{unsafe.Sizeof(gpuArguments{}), unsafe.Sizeof(Frame{}), unsafe.Sizeof(shift{})}
+
+// WithoutAVX512 runs a test with the kernels for AVX2.
+func WithoutAVX512(test func()) {
+	defer func(before kernels) { fastKernels = before }(fastKernels)
+	fastKernels = narrowKernels
+	test()
+}

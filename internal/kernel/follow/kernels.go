@@ -5,16 +5,21 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 )
 
-//go:generate go run -C ../../../tools/asm ./follow -out ../../internal/kernel/follow/avx2_amd64.s -stubs ../../internal/kernel/follow/avx2_amd64.go -pkg follow
+//go:generate go run -C ../../../tools/asm ./follow -out ../../internal/kernel/follow/simd_amd64.s -stubs ../../internal/kernel/follow/simd_amd64.go -pkg follow
 
 // margin is the number of zeros on each side of a line of loud marks.
 const margin = simd.WideLanes
 
+// wideKeys is the number of keys in the widest vector.
+const wideKeys = 2 * simd.WideLanes
+
 // kernels work on one row, padded to whole vectors, which is as long as their first
 // argument. The plain ones below define them. Wrap is as in groupLine.
 type kernels struct {
+	offsets       func(values []int16, keys []uint16, reference []int16, largest uint32) (present int)
 	deviate       func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)
 	tally         func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)
 	total         func(sums, counts []int16) (sum, count int)
@@ -25,10 +30,21 @@ type kernels struct {
 	renewRow      renewKernel // whose twin is renewPixel
 }
 
-var plainKernels = kernels{deviate, tally, total, addSquares, quantise, subtract, subtractFloat, nil}
+var plainKernels = kernels{offsets, deviate, tally, total, addSquares, quantise, subtract, subtractFloat, nil}
 
-// fastKernels are replaced where there is assembly.
-var fastKernels = plainKernels
+// fastKernels are replaced where there is assembly, and so are those for AVX2 alone.
+var fastKernels, narrowKernels = plainKernels, plainKernels
+
+// offsets gives the distances of samples, with a value that no commonmode.Order counts for the absent ones.
+func offsets(values []int16, keys []uint16, reference []int16, largest uint32) (present int) {
+	for i := range values {
+		if values[i] = math.MaxInt16; uint32(keys[i]) <= largest {
+			values[i] = int16(min(distance(keys[i], reference[i], 0), commonmode.LargestKey))
+			present++
+		}
+	}
+	return present
+}
 
 // deviate gives the distances, and -1 for each that is loud. Its result may be
 // true though no key saturates.
@@ -49,13 +65,14 @@ func deviate(distances, loud []int16, keys []uint16, reference, limit, rough []i
 func tally(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16) {
 	for x, d := range distances {
 		at := margin + x
-		quiet := ^(above[at] | below[at] | beside[at-1] | beside[at] | beside[at+1])
+		inside := ^beside[at]
 		if limit[x] == maskedLimit {
-			quiet = 0
+			inside = 0
 		}
+		quiet := inside &^ (above[at] | below[at] | beside[at-1] | beside[at+1])
 		distances[x] = d & quiet
 		sums[x] += d & quiet
-		counts[x] += 256&^beside[at] - quiet
+		counts[x] += 256&inside - quiet
 		columnSums[x] += d & quiet
 		columnCounts[x] -= quiet
 	}

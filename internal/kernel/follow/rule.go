@@ -1,4 +1,4 @@
-// Package follow is the self-correcting pedestal, in plain Go, AVX2 and CUDA. The
+// Package follow is the self-correcting pedestal, in plain Go, AVX2, AVX-512 and CUDA. The
 // finder, histograms, energies and events all take their values from it:
 //
 //	v = (raw - mean) - shift

@@ -1,4 +1,4 @@
-// The shifts of a chunk's frames; shifts.go is this file's twin.
+// The shifts of a chunk's frames; rough.go and shifts.go are this file's twins.
 #pragma once
 
 #include "follow.cuh"
@@ -89,7 +89,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_tally(const Argumen
             if (owns && top + r < a.rows) {
                 const int at = (top + r) * a.stride + x;
                 const bool quiet = !(busy >> r & 1) && limit[r] != MASKED_LIMIT;
-                sums[r] += quiet ? d[r] : 0, counts[r] += quiet + (loud >> r & 1 ? 0 : 256), packed += quiet ? 256 * d[r] + 1 : 0;
+                sums[r] += quiet ? d[r] : 0, counts[r] += quiet + (loud >> r & 1 || limit[r] == MASKED_LIMIT ? 0 : 256), packed += quiet ? 256 * d[r] + 1 : 0;
                 if (probe >= 0) a.probed[(size_t)probe * a.rows * a.stride + at] = key[r];
                 if (saturates(key[r], a.key_full, a.key_full_staged) && !isnan(a.mean[at])) saturated++;
             }

@@ -4,32 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/internal/base/simd"
-	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 )
-
-// measureRoughly starts a group's shift in a frame. The lower quartile of its
-// samples marks the noise peak, unless there is no such peak, as under a bright light.
-func (m *member) measureRoughly(keys []uint16, g group) shift {
-	largest, _, _ := m.keyRange()
-	values := m.sampled[:0]
-	for _, s := range m.samples[g.first:g.end] {
-		if key := keys[s.pixel]; uint32(key) <= largest {
-			values = append(values, int16(min(distance(key, m.reference[s.at], 0), commonmode.LargestKey)))
-		}
-	}
-	present := len(values)
-	if present == 0 {
-		return shift{}
-	}
-	values = commonmode.Pad(values)
-	lift, width := m.roughWindow()
-	rough := int32(m.order.Select(values, (present-1)/4)) + lift
-	below := func(limit int32) int { return m.order.CountBelow(values, clamp16(limit)) }
-	if 4*(below(rough+width+1)-below(rough-width)) < present || 8*below(rough-2*width) > present {
-		rough = 0
-	}
-	return shift{rough: clamp16(rough), sampled: int16(present)}
-}
 
 // blockRows returns how many rows go through a chunk's frames together, so that
 // their planes stay in the cache. A column's sum over them fits 16 bits.
@@ -39,27 +15,31 @@ func (c *CPU) blockRows() int { return min(max(1<<15/c.stride, 8), Epoch) }
 func (m *member) tallyBlock(keys []uint16, phase, top, bottom int) {
 	shifts, stride := m.shiftsAt(phase), m.stride
 	_, full, fullStaged := m.keyRange()
-	loudOf := func(y int) []int16 {
-		if y < 0 || y >= m.Shape.Rows {
-			return m.silence
-		}
-		return m.loud[y%3]
+	// The row before y has its neighbours once y has its marks.
+	above, beside, below, previous, current := m.loud[0], m.loud[1], m.loud[2], m.distances[0], m.distances[1]
+	if top == 0 {
+		clear(below)
 	}
 	m.rough.forget()
 	for y := max(top-1, 0); y <= bottom; y++ {
+		above, beside, below, previous, current = beside, below, above, current, previous
 		if y < m.Shape.Rows {
+			if m.rough.row != m.down[y] {
+				m.rough.fill(&m.layout, y, shifts, func(s *shift) int16 { return int16(s.rough) })
+			}
 			row := paddedRow(keys, y, m.Shape.Cols, m.keyRow)
-			rough := m.rough.of(&m.layout, y, shifts, func(s *shift) int16 { return int16(s.rough) })
-			saturated := m.deviate(m.distances[y%2], m.loud[y%3][margin:], row, m.reference[y*stride:], m.limit[y*stride:], rough, m.rough.wrap, full, fullStaged)
-			if y >= top && y < bottom {
+			saturated := m.deviate(current, below[margin:], row, m.reference[y*stride:], m.limit[y*stride:], m.rough.values, m.rough.wrap, full, fullStaged)
+			if (saturated || phase >= Epoch-probes) && y >= top && y < bottom {
 				m.noteRow(row, phase, y, saturated)
 			}
+		} else {
+			clear(below)
 		}
 		if y := y - 1; y >= top {
-			quiet, first := m.distances[y%2], y*stride
-			m.tally(quiet, loudOf(y-1), loudOf(y), loudOf(y+1), m.limit[first:], m.sums[first:], m.counts[first:], m.columnSums, m.columnCounts)
+			first := y * stride
+			m.tally(previous, above, beside, below, m.limit[first:], m.sums[first:], m.counts[first:], m.columnSums, m.columnCounts)
 			if m.survey != nil {
-				m.surveyRow(quiet, y)
+				m.surveyRow(previous, y)
 			}
 			if y+1 == bottom || m.down[y+1] != m.down[y] {
 				m.flushColumns(shifts[m.down[y]:])
@@ -154,27 +134,24 @@ type groupLine[T int16 | float32] struct {
 
 func newGroupLine[T int16 | float32](l *layout, stride int) groupLine[T] {
 	if len(l.edges) == 2 {
-		return groupLine[T]{values: make([]T, simd.WideLanes), wrap: simd.WideLanes - 1}
+		return groupLine[T]{values: unsafeslice.Aligned[T](wideKeys), wrap: wideKeys - 1}
 	}
-	return groupLine[T]{values: make([]T, stride), wrap: -1}
+	return groupLine[T]{values: unsafeslice.Aligned[T](stride), wrap: -1}
 }
 
 func (line *groupLine[T]) forget() { line.row = -1 }
 
-func (line *groupLine[T]) of(l *layout, y int, shifts []shift, value func(*shift) T) []T {
-	if line.row != l.down[y] {
-		line.row = l.down[y]
-		for g, right := range l.edges[1:] {
-			v, part := value(&shifts[int(line.row)+g]), line.values
-			if line.wrap < 0 {
-				part = part[l.edges[g]:right]
-			}
-			for x := range part {
-				part[x] = v
-			}
+func (line *groupLine[T]) fill(l *layout, y int, shifts []shift, value func(*shift) T) {
+	line.row = l.down[y]
+	for g, right := range l.edges[1:] {
+		v, part := value(&shifts[int(line.row)+g]), line.values
+		if line.wrap < 0 {
+			part = part[l.edges[g]:right]
+		}
+		for x := range part {
+			part[x] = v
 		}
 	}
-	return line.values
 }
 
 // paddedRow returns a row of a frame, with anything in its padding.

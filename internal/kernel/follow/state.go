@@ -8,7 +8,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/robust"
-	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 )
@@ -57,7 +56,7 @@ const (
 
 // NewState returns the state at the start of a run of such frames.
 func NewState(info frame.Info, start Start) *State {
-	s := &State{Rule: newRule(info, start), stride: simd.Padded(info.Shape.Cols)}
+	s := &State{Rule: newRule(info, start), stride: ceilDiv(info.Shape.Cols, wideKeys) * wideKeys}
 	size, unit := s.Shape.Rows*s.stride, float64(s.unit())
 	s.pixels, s.watches, s.shifts = hostmem.Large[float32](pixelFields*size), make([]watch, size), make([]shift, Epoch*s.Groups.Count(s.Shape))
 	s.sums, s.counts, s.probed = hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[uint16](probes*size)

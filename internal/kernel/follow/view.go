@@ -30,11 +30,14 @@ func (v *View) show(pixels []byte, shifts []shift) {
 // frame.Absent or NaN, and those above the largest value, which include them.
 func (v *View) Row(into []float32, y int, absent uint32) (missing, unusable int) {
 	m, values := v.member, v.scratch
-	if len(into) >= m.stride {
-		values = into[:m.stride]
+	if len(into) >= len(values) {
+		values = into[:len(values)]
 	}
-	scale, mean, cols := m.unit()/shiftScale, m.mean[y*m.stride:], m.Shape.Cols
-	shift := v.line.of(&m.layout, y, v.shifts, func(s *shift) float32 { return float32(s.applied) * scale })
+	if v.line.row != m.down[y] {
+		scale := m.unit() / shiftScale
+		v.line.fill(&m.layout, y, v.shifts, func(s *shift) float32 { return float32(s.applied) * scale })
+	}
+	mean, shift, cols := m.mean[y*m.stride:], v.line.values, m.Shape.Cols
 	if m.Float {
 		if raw := paddedRow(unsafeslice.As[float32](v.pixels), y, cols, m.floatRow); m.subtractFloat(values, raw, mean, shift, v.line.wrap, absent) {
 			missing = blankFloats(values, raw[:cols], absent)
@@ -43,7 +46,7 @@ func (v *View) Row(into []float32, y int, absent uint32) (missing, unusable int)
 	} else if raw := paddedRow(unsafeslice.As[uint16](v.pixels), y, cols, m.keyRow); m.subtract(values, raw, mean, shift, v.line.wrap, absent, min(m.Full, m.Largest+1)) {
 		missing, unusable = m.markOdd(values, raw[:cols], mean, absent)
 	}
-	if len(into) < m.stride {
+	if len(into) < len(values) {
 		copy(into, values[:cols])
 	}
 	return missing, unusable

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/tools/asm/emit"
 )
 
-func main() { emit.Generate(quantise, countBelow) }
+func main() { emit.Generate(quantise, countBelow, selectKey) }
 
 func quantise() {
 	emit.Function("quantiseAVX2", "func(keys []int16, values []float32)", "is quantise for a positive multiple of 8 values.")
@@ -44,4 +44,29 @@ func countBelow() {
 	})
 	build.SHRQ(operand.U8(1), count) // two bits for each key
 	emit.Return(count)
+}
+
+// selectKey finds the key's bits from the highest on, without a branch that depends on them.
+func selectKey() {
+	emit.Function("selectKeyAVX2", "func(keys []int16, rank int) int", "is selectKey for a positive multiple of 16 keys.")
+	keys, end, rank, key, bit := emit.Base("keys"), emit.Len("keys"), emit.Param("rank"), build.GP64(), build.GP64()
+	build.ADDQ(rank, rank) // two bits for each key
+	build.MOVQ(operand.I32(math.MinInt16), key)
+	build.MOVQ(operand.U32(1<<15), bit)
+	build.Label("bit")
+	trial, limit, count := build.GP64(), build.YMM(), emit.Zero()
+	build.LEAQ(emit.At(key, bit, 1, 0), trial)
+	build.VMOVD(trial.As32(), limit.AsX())
+	build.VPBROADCASTW(limit.AsX(), limit)
+	emit.Loop("next", end, 16, func(i reg.GPVirtual) {
+		bits := build.GP64()
+		build.VPMOVMSKB(emit.Apply(build.VPCMPGTW, emit.At(keys, i, 2, 0), limit), bits.As32())
+		build.POPCNTL(bits.As32(), bits.As32())
+		build.ADDQ(bits, count)
+	})
+	build.CMPQ(count, rank)
+	build.CMOVQLE(trial, key)
+	build.SHRQ(operand.U8(1), bit)
+	build.JNZ(operand.LabelRef("bit"))
+	emit.Return(key)
 }

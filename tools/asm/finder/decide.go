@@ -100,8 +100,10 @@ func fold(instruction func(...operand.Op), cells []operand.Op) reg.VecVirtual {
 func decideWide(size int, updates bool) {
 	emit.Function(fmt.Sprintf("%s%dAVX512", verb[updates], size), decideSignature, fmt.Sprintf("is %s for %d lines. It needs no scratch lines.", verb[updates], size))
 	k := emit.Param("k")
-	factor := func(i int) reg.VecVirtual { return apply(build.VBROADCASTSS, operand.Mem{Base: k, Disp: 4 * i}) }
-	sigma2, inverseSize, weight, keep, leastVariance, sign := factor(0), factor(1), factor(2), factor(3), factor(4), splat(signBit)
+	factor := func(i int) reg.VecVirtual {
+		return emit.ApplyWide(build.VBROADCASTSS, operand.Mem{Base: k, Disp: 4 * i})
+	}
+	sigma2, inverseSize, weight, keep, leastVariance, sign := factor(0), factor(1), factor(2), factor(3), factor(4), emit.SplatWide(signBit)
 
 	// There are too few registers for nine addresses, so lines are loaded from their slices.
 	headers := emit.Base("lines")
@@ -112,38 +114,38 @@ func decideWide(size int, updates bool) {
 	}
 	column := func(x reg.Register, pixels int) (cells []reg.VecVirtual) {
 		for i := range size {
-			cells = append(cells, load(emit.At(line(i), x, 4, marginBytes+4*pixels)))
+			cells = append(cells, emit.LoadWide(emit.At(line(i), x, 4, marginBytes+4*pixels)))
 		}
 		return cells
 	}
 	first := column(emit.Zero(), 0)
-	sums, peaks, v := newSlider(build.VADDPS, first), newSlider(build.VMAXPS, first), apply(build.VMOVAPS, first[size/2])
+	sums, peaks, v := newSlider(build.VADDPS, first), newSlider(build.VMAXPS, first), emit.ApplyWide(build.VMOVAPS, first[size/2])
 
 	offsets, variances, gates := emit.Base("offset"), emit.Base("variance"), emit.Base("gate")
 	hits, seen, updated := emit.Base("hits"), emit.Base("seen"), emit.Zero()
 	emit.Loop("pixels", emit.Len("gate"), wideLanes, func(x reg.GPVirtual) {
 		next := column(x, wideLanes)
 		build.PREFETCHT0(emit.At(map[bool]reg.Register{true: variances, false: gates}[updates], x, 4, ahead))
-		mean := apply(build.VMULPS, inverseSize, sums.advance(next))
-		peak := apply(build.VMAXPS, apply(build.VXORPS, sign, v), peaks.advance(next))
-		level := apply(build.VMAXPS, mean, peak)
-		busy := test(build.VCMPPS, greater, apply(build.VMULPS, emit.At(gates, x, 4, 0), sigma2), apply(build.VMULPS, level, level))
+		mean := emit.ApplyWide(build.VMULPS, inverseSize, sums.advance(next))
+		peak := emit.ApplyWide(build.VMAXPS, emit.ApplyWide(build.VXORPS, sign, v), peaks.advance(next))
+		level := emit.ApplyWide(build.VMAXPS, mean, peak)
+		busy := emit.Test(build.VCMPPS, greater, emit.ApplyWide(build.VMULPS, emit.At(gates, x, 4, 0), sigma2), emit.ApplyWide(build.VMULPS, level, level))
 		// The peak includes -v, so a busy pixel that equals it is above 0.
-		build.KMOVW(test(build.VCMPPS, equal, peak, v, busy), operand.Mem{Base: hits})
+		build.KMOVW(emit.Test(build.VCMPPS, equal, peak, v, busy), operand.Mem{Base: hits})
 		build.ADDQ(operand.U8(2), hits)
 		defer build.VMOVAPS(next[size/2], v)
 		if !updates {
 			return
 		}
 
-		update := test(build.VPCMPD, notEqual, sign, v)
+		update := emit.Test(build.VPCMPD, notEqual, sign, v)
 		build.KANDNW(update, busy, update)
-		step := apply(build.VMULPS, weight, v)
-		offset := load(emit.At(offsets, x, 4, 0))
+		step := emit.ApplyWide(build.VMULPS, weight, v)
+		offset := emit.LoadWide(emit.At(offsets, x, 4, 0))
 		build.VADDPS(step, offset, update, offset)
 		build.VMOVUPS(offset, emit.At(offsets, x, 4, 0))
-		variance := load(emit.At(variances, x, 4, 0))
-		decayed := apply(build.VMULPS, keep, apply(build.VADDPS, variance, apply(build.VMULPS, step, v)))
+		variance := emit.LoadWide(emit.At(variances, x, 4, 0))
+		decayed := emit.ApplyWide(build.VMULPS, keep, emit.ApplyWide(build.VADDPS, variance, emit.ApplyWide(build.VMULPS, step, v)))
 		build.VMAXPS(leastVariance, decayed, update, variance)
 		build.VMOVUPS(variance, emit.At(variances, x, 4, 0))
 		build.ORW(countInto(updated, update).As16(), operand.Mem{Base: seen})
@@ -166,9 +168,9 @@ type trio struct{ before, middle, after reg.VecVirtual }
 func (t trio) at(dx int) reg.VecVirtual {
 	switch {
 	case dx < 0:
-		return apply(build.VALIGND, operand.U8(wideLanes+dx), t.before, t.middle)
+		return emit.ApplyWide(build.VALIGND, operand.U8(wideLanes+dx), t.before, t.middle)
 	case dx > 0:
-		return apply(build.VALIGND, operand.U8(dx), t.middle, t.after)
+		return emit.ApplyWide(build.VALIGND, operand.U8(dx), t.middle, t.after)
 	}
 	return t.middle
 }
@@ -180,25 +182,25 @@ func (t trio) shift() {
 
 func newSlider(op instruction, first []reg.VecVirtual) *slider {
 	s := &slider{op: op}
-	s.columns = trio{before: splat(0), middle: s.down(first)}
+	s.columns = trio{before: emit.SplatWide(0), middle: s.down(first)}
 	if len(first) > 3 {
-		s.threes = trio{before: splat(0), middle: s.three(s.columns.at(-2), s.columns.at(-1), s.columns.middle)}
+		s.threes = trio{before: emit.SplatWide(0), middle: s.three(s.columns.at(-2), s.columns.at(-1), s.columns.middle)}
 	}
 	return s
 }
 
 func (s *slider) three(a, b, c reg.VecVirtual) reg.VecVirtual {
-	return apply(s.op, c, apply(s.op, b, a))
+	return emit.ApplyWide(s.op, c, emit.ApplyWide(s.op, b, a))
 }
 
 // down folds a column in threes from the first cell on, and then the rest one by one.
 func (s *slider) down(cells []reg.VecVirtual) reg.VecVirtual {
 	result := s.three(cells[0], cells[1], cells[2])
 	for cells = cells[3:]; len(cells) >= 3; cells = cells[3:] {
-		result = apply(s.op, s.three(cells[0], cells[1], cells[2]), result)
+		result = emit.ApplyWide(s.op, s.three(cells[0], cells[1], cells[2]), result)
 	}
 	for _, cell := range cells {
-		result = apply(s.op, cell, result)
+		result = emit.ApplyWide(s.op, cell, result)
 	}
 	return result
 }
@@ -217,10 +219,10 @@ func (s *slider) advance(next []reg.VecVirtual) reg.VecVirtual {
 	dx := 2 - radius
 	result := s.threes.at(dx)
 	for ; dx+3 <= radius; dx += 3 {
-		result = apply(s.op, s.threes.at(dx+3), result)
+		result = emit.ApplyWide(s.op, s.threes.at(dx+3), result)
 	}
 	for ; dx < radius; dx++ {
-		result = apply(s.op, s.columns.at(dx+1), result)
+		result = emit.ApplyWide(s.op, s.columns.at(dx+1), result)
 	}
 	return result
 }

@@ -101,7 +101,7 @@ var counting = sync.OnceValue(func() operand.Mem {
 // costs a mispredicted one for each word, and this only one for the row.
 func walkList(record func(x reg.GPVirtual)) {
 	hits, columns, count := emit.Base("hits"), emit.Base("columns"), emit.Zero()
-	xs, step := load(counting()), splat(words<<16|words)
+	xs, step := emit.LoadWide(counting()), emit.SplatWide(words<<16|words)
 	emit.Loop("list", emit.Len("hits"), words/8, func(at reg.GPVirtual) {
 		bits, mask := build.GP64(), build.K()
 		build.MOVL(emit.At(hits, at, 1, 0), bits.As32())

@@ -1,4 +1,4 @@
-// Command follow generates the AVX2 kernels of internal/kernel/follow. Their plain
+// Command follow generates the AVX2 and AVX-512 kernels of internal/kernel/follow. Their plain
 // Go twins in that package define what they compute.
 package main
 
@@ -26,8 +26,14 @@ const (
 	notAtMost = operand.U8(6) // true for NaN
 )
 
+const (
+	deviateSignature  = "func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)"
+	tallySignature    = "func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)"
+	subtractSignature = "func(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool)"
+)
+
 func main() {
-	emit.Generate(deviate, tally, total, addSquares, quantise, subtract, subtractFloat, renew)
+	emit.Generate(offsets, deviate, deviateWide, tally, tallyWide, total, addSquares, quantise, subtract, subtractWide, subtractFloat, renew)
 }
 
 func splatWord(word uint16) reg.VecVirtual { return emit.Splat(uint32(word) * 0x10001) }
@@ -52,8 +58,27 @@ func returnAny(v reg.VecVirtual) {
 	emit.Return(set)
 }
 
+func offsets() {
+	emit.Function("offsetsAVX2", "func(values []int16, keys []uint16, reference []int16, largest uint32) (present int)", "is offsets.")
+	values, keys, reference, present := emit.Base("values"), emit.Base("keys"), emit.Base("reference"), emit.Zero()
+	largest, top, lowest, highest, none := splatWordParam("largest"), splatWord(0x8000), splatWord(0x8001), splatWord(math.MaxInt16-1), splatWord(math.MaxInt16)
+	emit.Loop("next", emit.Len("values"), words, func(x reg.GPVirtual) {
+		key, bits := emit.Load(emit.At(keys, x, 2, 0)), build.GP64()
+		d := emit.Apply(build.VPSUBSW, emit.At(reference, x, 2, 0), emit.Apply(build.VXORPS, top, key))
+		d = emit.Apply(build.VPMINSW, highest, emit.Apply(build.VPMAXSW, lowest, d))
+		there := emit.Apply(build.VPCMPEQW, key, emit.Apply(build.VPMINUW, largest, key))
+		build.VPBLENDVB(there, d, none, d)
+		build.VMOVDQU(d, emit.At(values, x, 2, 0))
+		build.VPMOVMSKB(there, bits.As32())
+		build.POPCNTL(bits.As32(), bits.As32())
+		build.ADDQ(bits, present)
+	})
+	build.SHRQ(operand.U8(1), present) // two bits for each key
+	emit.Return(present)
+}
+
 func deviate() {
-	emit.Function("deviateAVX2", "func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)", "is deviate.")
+	emit.Function("deviateAVX2", deviateSignature, "is deviate.")
 	distances, loud, keys := emit.Base("distances"), emit.Base("loud"), emit.Base("keys")
 	reference, limit, rough, wrap := emit.Base("reference"), emit.Base("limit"), emit.Base("rough"), emit.Param("wrap")
 	full, fullStaged, top, lowest, saturated := splatWordParam("full"), splatWordParam("fullStaged"), splatWord(0x8000), splatWord(0x8001), emit.Splat(0)
@@ -72,28 +97,31 @@ func deviate() {
 }
 
 func tally() {
-	emit.Function("tallyAVX2", "func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)", "is tally.")
+	emit.Function("tallyAVX2", tallySignature, "is tally.")
 	distances, above, beside, below, limit := emit.Base("distances"), emit.Base("above"), emit.Base("beside"), emit.Base("below"), emit.Base("limit")
 	sums, counts, columnSums, columnCounts := emit.Base("sums"), emit.Base("counts"), emit.Base("columnSums"), emit.Base("columnCounts")
 	masked, one, inside := splatWord(math.MaxInt16), splatWord(1), splatWord(256)
 	emit.Loop("next", emit.Len("distances"), words, func(x reg.GPVirtual) {
-		add := func(v reg.VecVirtual, line reg.Register) {
-			build.VMOVDQU(emit.Apply(build.VPADDW, emit.At(line, x, 2, 0), v), emit.At(line, x, 2, 0))
-		}
 		own := emit.Load(emit.At(beside, x, 2, marginBytes))
-		busy := emit.Apply(build.VORPS, own, emit.Apply(build.VPCMPEQW, emit.At(limit, x, 2, 0), masked))
+		outside := emit.Apply(build.VORPS, own, emit.Apply(build.VPCMPEQW, emit.At(limit, x, 2, 0), masked))
+		busy := outside
 		for _, other := range []operand.Mem{emit.At(above, x, 2, marginBytes), emit.At(below, x, 2, marginBytes),
 			emit.At(beside, x, 2, marginBytes-2), emit.At(beside, x, 2, marginBytes+2)} {
-			build.VPOR(other, busy, busy)
+			busy = emit.Apply(build.VORPS, other, busy)
 		}
 		d, quiet := emit.Apply(build.VANDNPS, emit.At(distances, x, 2, 0), busy), emit.Apply(build.VANDNPS, one, busy)
-		build.VMOVDQU(d, emit.At(distances, x, 2, 0))
-		add(d, sums)
-		add(emit.Apply(build.VORPS, quiet, emit.Apply(build.VANDNPS, inside, own)), counts)
-		add(d, columnSums)
-		add(quiet, columnCounts)
+		plus := func(line reg.Register, v vector) vector { return emit.Apply(build.VPADDW, emit.At(line, x, 2, 0), v) }
+		storeAll(x, []reg.Register{distances, sums, counts, columnSums, columnCounts},
+			d, plus(sums, d), plus(counts, emit.Apply(build.VORPS, quiet, emit.Apply(build.VANDNPS, inside, outside))), plus(columnSums, d), plus(columnCounts, quiet))
 	})
 	emit.Return()
+}
+
+// storeAll comes after all loads: one that followed a store at the same offset of another page would wait for it.
+func storeAll(x reg.Register, lines []reg.Register, values ...vector) {
+	for i, v := range values {
+		build.VMOVUPS(v, emit.At(lines[i], x, 2, 0))
+	}
 }
 
 func total() {
@@ -164,7 +192,7 @@ func subtraction() func(x reg.Register, raw reg.VecVirtual) {
 }
 
 func subtract() {
-	emit.Function("subtractAVX2", "func(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool)", "is subtract.")
+	emit.Function("subtractAVX2", subtractSignature, "is subtract.")
 	raw, store, highest := emit.Base("raw"), subtraction(), emit.Splat(0)
 	emit.Loop("next", emit.Len("v"), lanes, func(x reg.GPVirtual) {
 		build.PREFETCHT0(emit.At(raw, x, 2, ahead))

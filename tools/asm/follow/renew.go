@@ -64,6 +64,9 @@ func renew() {
 			return emit.Apply(build.VPMOVSXWD, emit.At(line, at, 2, 2*offset))
 		}
 		insideOf := func(counts vector) vector { return emit.Apply(build.VPSRLD, operand.U8(8), counts) }
+		for line := 0; line < 4*lanes*fields; line += 64 {
+			build.PREFETCHT0(operand.Mem{Base: pixels, Disp: 2*ahead + line})
+		}
 		usual := emit.Apply(build.VPCMPEQD, zero, emit.Load(field(flags)))
 		require := func(mask vector) { build.VANDPS(mask, usual, usual) }
 		refuse := func(mask vector) { build.VANDNPS(usual, mask, usual) }
