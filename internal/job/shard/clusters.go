@@ -128,6 +128,9 @@ func (c *census) Write(b *cluster.Batch) error {
 
 func (c *census) complete(o *Outcome) {
 	o.MissingFrames = c.numbers.Losses().MissingFrames
+	if o.Corrections != nil {
+		return // each shard's pedestal has named its hot pixels
+	}
 	h := &o.Health
 	var hot []cluster.Pixel
 	for _, i := range health.HotPixels(c.hits, c.shape) {

@@ -53,6 +53,11 @@ func (l PixelList) union(other PixelList) PixelList {
 
 // addFrames adds what is counted frame by frame.
 func (o *Outcome) addFrames(next Outcome) {
+	if o.Frames == 0 {
+		o.Corrections = next.Corrections
+	} else {
+		o.Corrections = o.Corrections.Then(next.Corrections)
+	}
 	o.Frames += next.Frames
 	o.Clusters += next.Clusters
 	o.IncompleteFrames += next.IncompleteFrames
@@ -60,7 +65,6 @@ func (o *Outcome) addFrames(next Outcome) {
 	o.AbsentPixels += next.AbsentPixels
 	o.SwitchedPixels += next.SwitchedPixels
 	o.RestartedPixels += next.RestartedPixels
-	o.Corrections = o.Corrections.Then(next.Corrections)
 }
 
 // addRun adds another run of the same sensor.
