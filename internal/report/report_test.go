@@ -152,7 +152,7 @@ func TestSaturatedClustersHaveNoEta(t *testing.T) {
 	for _, count := range etas {
 		drawn += count
 	}
-	if err != nil || measured > int(found.Clusters())-20 || len(sums) != measured || drawn > float64(measured) || drawn < 0.95*float64(measured) {
+	if err != nil || measured > found.Clusters()-20 || len(sums) != measured || drawn > float64(measured) || drawn < 0.95*float64(measured) {
 		t.Errorf("of %d clusters, %d are not saturated, and %v are drawn: %v", found.Clusters(), measured, drawn, err)
 	}
 }
