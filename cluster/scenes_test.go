@@ -204,6 +204,11 @@ func TestLightInOnePlaceIsNotHot(t *testing.T) {
 						run.Photons, run.Focus.Background = 14, 0.5
 					}
 					if cloud+width > 0.3 { // a narrower beam would spill no charge at all
+						if darks > 0 && cloud == 0.3 {
+							if hot := search(t, run, darks, 2000, pedestal.Options{}, cluster.Options{Threshold: cluster.Track}).Health.Hot; len(hot) > 0 {
+								t.Errorf("the plain rule takes %v of a %s of width %v for hot", hot, pattern, width)
+							}
+						}
 						if hot := byDefault(t, run, darks, 2000).Health.Hot; len(hot) > 0 {
 							t.Errorf("a %s of width %v with a cloud of %v and %d darks has the hot pixels %v", pattern, width, cloud, darks, hot)
 						}

@@ -12,7 +12,7 @@
 // All that is summed over pixels or frames is a whole number of keys. A key is a
 // step of the ADC or, for frames that do not suit 16 bits as they are, a
 // sixteenth of the noise. Every back end does the remaining float32 operations in
-// the same order, and fuses none. docs/algorithm.md gives the method.
+// the same order, and fuses none. docs/pedestal.md gives the method.
 package follow
 
 import (

@@ -92,6 +92,9 @@ func (r Run) Examine() (found Findings, err error) {
 		_, dead := slices.BinarySearch(found.Dead, i)
 		return stuck || dead
 	})
+	if found.Hot, err = e.withoutLit(found.Hot); err != nil {
+		return found, err
+	}
 	found.Adrift = slices.DeleteFunc(found.Adrift, func(i int) bool {
 		_, hot := slices.BinarySearch(found.Hot, i)
 		return hot

@@ -52,3 +52,36 @@ func hotLimit(counts []uint32) float64 {
 	median := float64(counts[len(counts)/2])
 	return 3*median + float64(8*math.Sqrt(median)) + 12
 }
+
+// sharingFrames is how many frames of a run show whether a pixel shares its charge.
+const sharingFrames = 256
+
+// withoutLit leaves out the pixels whose neighbours mostly gain charge when they
+// fire, as they do under a focused beam.
+func (e *examiner) withoutLit(pixels []int) ([]int, error) {
+	shape, frames := e.info.Shape, min(e.info.Frames, sharingFrames)
+	votes := make(map[int]int, len(pixels))
+	for k := 0; k < frames && len(pixels) > 0; k++ {
+		if err := e.read(k * e.info.Frames / frames); err != nil {
+			return nil, err
+		}
+		for _, i := range pixels {
+			if !(e.distance(i) > 1) {
+				continue
+			}
+			spill, x := 0.0, i%shape.Cols
+			for _, other := range [...]int{i - shape.Cols, i - min(x, 1), i + min(shape.Cols-1-x, 1), i + shape.Cols} {
+				if other != i && other >= 0 && other < shape.Pixels() && !math.IsNaN(e.distance(other)) {
+					spill += e.distance(other) * e.Sigma
+				}
+			}
+			// The sum of four neighbours has a noise of 2σ.
+			if spill > 3 {
+				votes[i]++
+			} else {
+				votes[i]--
+			}
+		}
+	}
+	return slices.DeleteFunc(pixels, func(i int) bool { return votes[i] > 0 }), nil
+}
