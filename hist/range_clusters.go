@@ -39,8 +39,8 @@ func GuessClusterAxis(src cluster.Source, bins int) (Axis, error) {
 func highestLine(sums []float64) float64 {
 	const width = 0.8
 	for i, top := range slices.Backward(sums) {
-		start, before := len(upTo(sums, width*top)), len(upTo(sums, width*width*top))
-		if i-start >= max(20, len(sums)/30, 4*(start-before)) {
+		before, start, after := len(upTo(sums, width*width*top)), len(upTo(sums, width*top)), len(upTo(sums, top/width))
+		if i-start >= max(20, len(sums)/30, 4*(start-before), 4*(after-i)) {
 			return top
 		}
 	}
