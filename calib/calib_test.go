@@ -249,6 +249,56 @@ func TestAnyCountsGiveAResultOrAnError(t *testing.T) {
 	}
 }
 
+func TestSubtractedSpectraWithoutANoisePeakAreRefused(t *testing.T) {
+	for _, energies := range [][]float64{{8.05}, {4.5, 4.5, 8.05}} {
+		for _, axis := range []hist.Axis{usual, {Bins: 150, Lo: 0, Hi: 1500}, {Bins: 1000, Lo: -10, Hi: 1500}} {
+			s := newSensor(0.08)
+			h := testenv.Must(hist.New(s.shape, axis, hist.Subtracted))
+			for i := range 300 * len(s.gains) * len(energies) {
+				pixel := i / len(energies) % len(s.gains)
+				h.Add(pixel, s.gains[pixel]*energies[i%len(energies)]+17.5*s.random.NormFloat64())
+			}
+			_, err := calib.FromSpectra(t.Context(), h, calib.Options{Energies: []float64{8.05}})
+			testenv.WantError(t, err, "have none although their range holds 0")
+		}
+	}
+}
+
+func TestAnyPeaksGiveAResultOrAnError(t *testing.T) {
+	testenv.Long(t)
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 300 {
+		axis := hist.Axis{Bins: 1 + random.IntN(400), Lo: float64(100 * (random.IntN(4) - 2)), Hi: 200 + 2000*random.Float64()}
+		h := testenv.Must(hist.New(frame.Shape{Rows: 1, Cols: 1 + random.IntN(4)}, axis, []hist.Quantity{hist.Raw, hist.Subtracted, hist.Sums}[random.IntN(3)]))
+		h.Whole, h.Frames = random.IntN(2) == 0, int64(1000*random.IntN(2))
+		for range random.IntN(4) {
+			mu, sigma := float64(random.IntN(4))*500*random.Float64(), math.Exp(7*random.Float64()-1)
+			for range random.IntN(20_000) {
+				h.Add(random.IntN(h.Cols), mu+sigma*random.NormFloat64())
+			}
+		}
+		if _, err := calib.FromSpectra(t.Context(), h, calib.Options{Energies: []float64{8, 16}[:1+random.IntN(2)]}); err != nil && !errors.Is(err, calib.ErrNoPeak) {
+			t.Fatalf("%+v: %v", h.Description, err)
+		}
+	}
+}
+
+func TestSaturatedClustersAreLeftOut(t *testing.T) {
+	testenv.Long(t)
+	s := newSensor(0.27)
+	s.photons = 300
+	clean := s.clusters(8.05)
+	records := slices.Clone(testenv.Must(clean.ReadFrame(0, new(cluster.Batch))).Records)
+	for i := range int32(3000) {
+		records = append(records, unsafeslice.Bytes([]int32{i%12 | i%9<<16, -90, 0, 0, 0, cluster.Saturated, 40, 0, 40, 0})...)
+	}
+	o := calib.Options{Energies: []float64{8.05}}
+	want, got := testenv.Must(calib.FromClusters(t.Context(), clean, o)), testenv.Must(calib.FromClusters(t.Context(), oneFrame(records), o))
+	if !slices.Equal(got.Lines[0].Position, want.Lines[0].Position) || !slices.Equal(got.Noise, want.Noise) {
+		t.Error("saturated clusters changed the result")
+	}
+}
+
 func TestClustersGiveUnmixedGains(t *testing.T) {
 	testenv.Long(t)
 	s := newSensor(0.27)

@@ -12,7 +12,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
-// visit calls do with each cluster and its values until that returns false, and counts the frames.
+// visit calls do with each cluster and its values until that returns false, and counts
+// the frames. It leaves out saturated clusters, whose charge is not known.
 func visit(ctx context.Context, from cluster.Source, do func(x, y int, values []float64) bool) (frames int64, err error) {
 	var scratch cluster.Batch
 	values := make([]float64, from.Layout().Size*from.Layout().Size)
@@ -28,7 +29,7 @@ func visit(ctx context.Context, from cluster.Source, do func(x, y int, values []
 		for j := range f.Len() {
 			c := f.At(j)
 			widen(values, c, f.Layout)
-			if !do(c.X(), c.Y(), values) {
+			if !slices.Contains(values, cluster.Saturated) && !do(c.X(), c.Y(), values) {
 				return frames, nil
 			}
 		}
@@ -140,7 +141,7 @@ func FromClusters(ctx context.Context, from cluster.Source, o Options) (*Peaks, 
 			break
 		}
 	}
-	if err := s.addLines(ctx, p, strongest, o); err != nil {
+	if _, err := s.addLines(ctx, p, strongest, o); err != nil {
 		return nil, err
 	}
 	for _, line := range p.Lines {

@@ -17,8 +17,10 @@ type fitted struct {
 	peaks           []peak
 	positions       []float64 // above the noise peak
 	position, sigma float64   // medians
-	plateau         *float64
-	rivals          []bump // other peaks that might be the line
+	plateau         *float64  // that the fits were given
+	share           float64   // the median plateau, as a share of the height
+	kBeta           float64   // photons for each one of the line
+	rivals          []bump    // other peaks that might be the line
 }
 
 // strongest returns the bumps, and the strongest of them or that nearest to a position above 0.
@@ -105,11 +107,13 @@ func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(
 		return nil, fmt.Errorf("%w can be fitted in single pixels, although their sum has one at %.4g ADU: there are too few photons, or the range cuts it", ErrNoPeak, b.position)
 	}
 	f.position, f.sigma = robust.Median(f.positions), medianOf(f.peaks, func(p peak) float64 { return p.sigma })
+	f.share = medianOf(f.peaks, func(p peak) float64 { return p.plateau })
 	return f, nil
 }
 
 // addLines fits the other lines beside the strongest, and fills in the Lines and Status of p.
-func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o Options) error {
+// It returns the strongest without its Kβ.
+func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o Options) (alone *fitted, err error) {
 	// With the gains divided out, lines that their spread had merged come apart.
 	scale := func(pixel int) float64 { return strongest.positions[pixel] / strongest.position }
 	anchor, bumps := 0, []bump{{}}
@@ -121,22 +125,26 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 		all := s.overview(scale)
 		anchor, bumps = assign(all, strongest.position, o)
 		if bumps == nil {
-			return fmt.Errorf("%w pattern fits lines of %v keV; there are peaks at %s", ErrNoPeak, o.Energies, listed(all))
+			return nil, fmt.Errorf("%w pattern fits lines of %v keV; there are peaks at %s", ErrNoPeak, o.Energies, listed(all))
 		}
 	}
 	for i, b := range bumps {
 		f := strongest
 		if i != anchor {
-			var err error
 			slack := min(2*b.sigma, math.Abs(b.position-strongest.position)/3)
 			if f, err = s.fitLine(ctx, b, false, func(pixel int) (lo, hi float64) {
 				middle := s.zero[pixel] + b.position*scale(pixel)
 				return middle - slack, middle + slack
 			}); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		line := Line{Energy: o.Energies[i], Position: slices.Clone(f.positions), Errors: unknown(s.Pixels()), Width: s.unbinned(f.sigma), Samples: s.samples(f)}
+		if f, err = s.withoutKBeta(f, o.Energies[i], o.Energies); err != nil {
+			return nil, err
+		} else if i == anchor {
+			alone = f
+		}
+		line := Line{Energy: o.Energies[i], KBeta: f.kBeta, Position: slices.Clone(f.positions), Errors: unknown(s.Pixels()), Width: s.unbinned(f.sigma), Samples: s.samples(f)}
 		for pixel, peak := range f.peaks {
 			line.Errors[pixel] = peak.muError
 			if !peak.found() {
@@ -145,7 +153,7 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 		}
 		p.Lines = append(p.Lines, line)
 	}
-	return nil
+	return alone, nil
 }
 
 // assign returns which line lies at a position, and a bump for each line.

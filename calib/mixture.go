@@ -195,9 +195,13 @@ func (m *mixture) losses(ctx context.Context, f *fitted) (map[uint16]float64, er
 	s := &search{spectra: newSpectra(h, 1), plateau: f.plateau, within: func(int) (lo, hi float64) { return 0.6 * f.position, 1.2 * f.position }}
 	s.leaks = func(row int) bool { return row > 0 }
 	peaks, err := s.run(ctx, s.some(len(sets)), f.sigma)
-	losses := map[uint16]float64{}
+	losses, whole := map[uint16]float64{}, peaks[0].mu
+	// With Kβ and so many counts, the fit may not settle on the plateau that it was given.
+	if math.IsNaN(whole) {
+		whole = f.position
+	}
 	for row := range peaks {
-		losses[sets[row]] = peaks[row].mu / peaks[0].mu
+		losses[sets[row]] = peaks[row].mu / whole
 		if math.IsNaN(losses[sets[row]]) {
 			losses[sets[row]] = 1
 		}

@@ -14,7 +14,7 @@ var ErrNoPeak = errors.New("no photon peak")
 
 // Options describe an exposure.
 type Options struct {
-	Energies []float64 // of its lines, in keV
+	Energies []float64 // of its lines, in keV; see KAlpha
 	// Near, unless 0, is roughly where the first line lies, in ADU above the
 	// noise peak. Without it the strongest peak counts as one of the lines.
 	Near float64
@@ -65,6 +65,7 @@ type Line struct {
 	Energy           float64   // in keV
 	Position, Errors []float64 // in ADU above the noise peak
 	Width            float64   // the median σ of the peak, in ADU
+	KBeta            float64   // the photons of Kβ that were allowed for, for each one of the line
 	Samples          []Sample  // the fits of the pixels with the lowest, the median and the highest position
 }
 

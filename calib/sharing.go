@@ -25,7 +25,6 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 	if s.unbinned(f.sigma) > math.Hypot(s.noise, widestLine*f.position) {
 		return tooWide
 	}
-	plateau := medianOf(f.peaks, func(p peak) float64 { return p.plateau })
 	search := &search{spectra: s}
 	fitter, err := fit.New(search.options())
 	if err != nil {
@@ -44,7 +43,7 @@ func (s *spectra) undoSharing(p *Peaks, f *fitted) error {
 			}
 			seen, noise = seen*r.Values[2]/f.position, noise*s.unbinned(f.sigma)/s.unbinned(r.Values[3])
 		}
-		if r.Values[5] < plateau {
+		if r.Values[5] < f.share {
 			lo = p.Cloud
 		} else {
 			hi = p.Cloud

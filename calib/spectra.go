@@ -114,7 +114,7 @@ func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, err
 	case distance < leastClear:
 		p.warnf("the peak is only %.1fσ above the noise, so gains may be too low by a few percent; use a higher energy", distance)
 	}
-	if err := s.addLines(ctx, p, strongest, o); err != nil {
+	if strongest, err = s.addLines(ctx, p, strongest, o); err != nil {
 		return nil, err
 	}
 	if zero, reach := robust.Median(s.zero), strongest.position+3*robust.Spread(strongest.positions); zero+reach+2*strongest.sigma > h.Hi {
@@ -191,8 +191,19 @@ func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 	if !slices.Contains(p.Status, Good) {
 		return fmt.Errorf("%w can be measured from the noise peak, since no pixel shows one in bins of %.3g ADU; use narrower bins, or subtract the pedestal", ErrNoPeak, s.step)
 	}
+	if !raw && !s.isNoise(peaks) {
+		return fmt.Errorf("%w can be measured from the noise peak, since these subtracted values have none although their range holds 0; if they are cluster sums, say so, or else start the range above 0", ErrNoPeak)
+	}
 	if typical > resolved*s.step {
 		s.noise, p.Noise, p.NoiseSource = robust.Median(noise), noise, NoisePeak
 	}
 	return nil
+}
+
+// isNoise reports whether the tallest peaks of subtracted values are the noise's. Stale
+// darks move that from 0, but it still has a count for most frames, which photons have not.
+func (s *spectra) isNoise(peaks []peak) bool {
+	distance := medianOf(peaks, func(p peak) float64 { return math.Abs(p.mu) / p.sigma })
+	everyFrame := s.Frames > 0 && 3*s.InRange > s.Frames*int64(len(s.some(s.Pixels())))
+	return distance < 5 || everyFrame && !math.IsNaN(distance)
 }

@@ -126,3 +126,24 @@ def test_a_second_line_is_pointed_out(sluice, tmp_path):
 def test_biased_gains_draw_a_warning(sluice, tmp_path, first, sensor, warning):
     run, _ = own_run(tmp_path, gain=147, noise=17.5, **sensor)
     assert warning in calibrate(sluice, tmp_path, run, first=first)[1]
+
+
+@pytest.mark.parametrize(
+    ("first", "lines", "names"),
+    [
+        ("find", ((6.4, 0.88), (7.06, 0.12)), ("6.4", "Fe")),
+        ("find", ((4.51, 0.88), (4.93, 0.12)), ("4.51", "Ti")),
+        ("find", ((6.4, 1),), ("6.4",)),
+        ("find", ((4.51, 1),), ("4.51",)),
+        ("hist", ((4.51, 0.88), (4.93, 0.12)), ("4.51", "Ti")),
+    ],
+)
+def test_k_beta_does_not_move_the_gains(sluice, reference, tmp_path, first, lines, names):
+    s = reference.Sensor(1, (16, 16), cloud=0.3 if first == "find" else 0.08)
+    np.save(tmp_path / "dark.npy", s.read(1000))
+    np.save(tmp_path / "data.npy", s.read(50_000, s.light(50_000, 0.012, lines)))
+    sluice(first, tmp_path / "data.npy", "--dark", tmp_path / "dark.npy", "-o", tmp_path / "between.npy")
+    for name in names:
+        report = sluice("calibrate", tmp_path / "between.npy", "--energy", name, "-o", tmp_path / "gain.npy", "--force")
+        assert np.mean(np.load(report["output"]) / s.gain) == pytest.approx(1, abs=0.003)
+        assert (report["lines"][0].get("k_beta", 0) > 0.1) == (len(lines) == 2)

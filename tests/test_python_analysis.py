@@ -206,3 +206,24 @@ FRAMES, LINES = np.zeros((2, 4, 4), np.uint16), np.ones((2, 3), [("p0", "f8"), (
 def test_usual_mistakes_are_named(library, work, message):
     with pytest.raises((sluice.Error, TypeError), match=message):
         work()
+
+
+def test_a_histogram_agrees_with_its_edges():
+    assert sluice.histogram(np.ones((1, 1, 1)), bins=10, range=(0.9, 1.1)).counts[0, 0, 5] == 1
+    edges = sluice.Histogram(np.zeros((1, 1, 97), np.uint32), (-0.7, 12.3)).edges
+    values = np.concatenate([edges, np.nextafter(edges, -np.inf)]).reshape(-1, 1, 1)
+    assert (sluice.histogram(values, bins=97, range=(-0.7, 12.3)).counts == 2).all()
+
+
+def test_a_histogram_refuses_an_unknown_quantity():
+    with pytest.raises(sluice.Error, match="not 'nonsense'"):
+        sluice.Histogram(np.zeros((1, 1, 2), np.uint32), (0, 1), quantity="nonsense")
+
+
+def test_an_element_names_its_lines():
+    sums = np.random.default_rng(1).normal(np.repeat([1182, 1309], [8700, 1300]), 55)
+    spectrum = sluice.Histogram(np.histogram(sums, 200, (0, 2000))[0][None, None], (0, 2000), quantity="cluster_sums")
+    with pytest.warns(sluice.DataWarning):
+        assert sluice.calibrate(spectrum, energy="Cu").gain[0, 0] == pytest.approx(147, rel=0.002)
+    with pytest.raises(sluice.Error, match="one of the elements"):
+        sluice.calibrate(spectrum, energy=[6.4, "copper"])

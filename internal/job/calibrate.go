@@ -20,9 +20,9 @@ import (
 type Calibrate struct {
 	Spectra []string `json:"data" arg:"" sep:"none" help:"Histograms from sluice hist, or files of clusters: one with all lines, or one for each."`
 	Writing `set:"output=The gain map to write, as .npy. Its noise map, mask and plots are named after it."`
-	Energy  []float64 `json:"energy" required:"" placeholder:"KEV" help:"The energy of each line, such as 8.05 or 8.05,17.48. Several give an offset too."`
-	Peak    []float64 `json:"peak" placeholder:"ADU" help:"Roughly how far above the noise peak each file's first line lies (default: the strongest peak is a line)."`
-	Threads int       `json:"threads" placeholder:"N" help:"Compute threads (default: all cores)."`
+	Energy  []lineEnergy `json:"energy" required:"" placeholder:"KEV" help:"The energy of each line, or the element that emits it, such as 8.05, Cu or Fe,Mo. Several give an offset too."`
+	Peak    []float64    `json:"peak" placeholder:"ADU" help:"Roughly how far above the noise peak each file's first line lies (default: the strongest peak is a line)."`
+	Threads int          `json:"threads" placeholder:"N" help:"Compute threads (default: all cores)."`
 
 	OnlyClusters `group:"Reading clusters"`
 	Shape        Shape `json:"shape" placeholder:"ROWSxCOLS" group:"Reading clusters" help:"The sensor's shape, if the file does not say (default: as far as the clusters reach)."`
@@ -30,9 +30,9 @@ type Calibrate struct {
 
 // lines returns the options of one exposure.
 func (k *Calibrate) lines(exposure int) calib.Options {
-	o := calib.Options{Energies: k.Energy, Near: at(k.Peak, exposure), Threads: k.Threads}
+	o := calib.Options{Energies: retyped[float64](k.Energy), Near: at(k.Peak, exposure), Threads: k.Threads}
 	if len(k.Spectra) > 1 {
-		o.Energies = k.Energy[exposure : exposure+1]
+		o.Energies = o.Energies[exposure : exposure+1]
 	}
 	return o
 }

@@ -17,6 +17,7 @@ type lineSummary struct {
 	Energy   float64  `json:"energy"`
 	Position nullable `json:"median_position"`
 	Width    nullable `json:"median_width"`
+	KBeta    float64  `json:"k_beta,omitempty"` // photons for each one of the line
 	Lift     float64  `json:"sharing_correction,omitempty"`
 	Passes   int      `json:"passes,omitempty"`
 }
@@ -56,7 +57,7 @@ type sampleFit struct {
 // addLines keeps three pixels of the first line, and the median pixel of each other.
 func (c *Exposures) addLines(path string, p *calib.Peaks) {
 	for _, line := range p.Lines {
-		c.Lines = append(c.Lines, lineSummary{path, line.Energy, nullable(robust.Median(line.Position)), nullable(line.Width), p.Lift, p.Passes})
+		c.Lines = append(c.Lines, lineSummary{path, line.Energy, nullable(robust.Median(line.Position)), nullable(line.Width), line.KBeta, p.Lift, p.Passes})
 		for i, rank := range []string{"lowest", "median", "highest"} {
 			if s := line.Samples[i]; len(c.Lines) == 1 || i == 1 {
 				c.Fits = append(c.Fits, sampleFit{fmt.Sprintf("%v keV, the %s peak: x = %d, y = %d", line.Energy, rank, s.X, s.Y),
@@ -101,6 +102,9 @@ func (r *CalibrateReport) WriteText(w io.Writer) {
 			fmt.Fprintf(w, ", after %d %s", line.Passes, words.Pick(line.Passes, "pass", "passes"))
 		}
 		fmt.Fprintln(w, ".")
+		if line.KBeta > 0 {
+			fmt.Fprintf(w, "That allows for a shoulder at the energy of Kβ, with %.0f%% as many photons.\n", 100*line.KBeta)
+		}
 	}
 	fmt.Fprintf(w, "The median gain is %.5g ADU/keV. Gains spread by %.2f%%, and each has a statistical error of about %.2f%%.\n", r.MedianGain, 100*r.GainSpread, 100*r.GainError)
 	if r.Calibration.Offset != nil {

@@ -77,10 +77,18 @@ def _exposures_option(exposures: Sequence[Any]) -> Held:
     return Held(names, inputs)
 
 
+def _energies(energy: Any) -> list[float | str]:
+    if isinstance(energy, str):
+        return [energy]
+    if isinstance(energy, list | tuple):
+        return [line for each in energy for line in _energies(each)]
+    return cast(list[float | str], dense("energy", energy, np.float64).reshape(-1).tolist())
+
+
 def calibrate(
     spectra: Exposure | Sequence[Exposure],
     *,
-    energy: float | Sequence[float],
+    energy: float | str | Sequence[float | str],
     peak: float | Sequence[float] | None = None,
     shape: tuple[int, int] | None = None,
     threads: int | None = None,
@@ -88,10 +96,11 @@ def calibrate(
 ) -> Calibration:
     """Finds each pixel's gain from a histogram or clusters with lines of `energy` keV, as `sluice calibrate` does.
 
+    An element's symbol, such as "Cu", names its K lines.
     Give one exposure with all lines, or a list with one for each. `peak` is roughly where each one's first line lies.
     """
     each = spectra if isinstance(spectra, list | tuple) else [spectra]
-    energies = dense("energy", energy, np.float64).reshape(-1).tolist()
+    energies = _energies(energy)
     peaks = None if peak is None else dense("peak", peak, np.float64).reshape(-1).tolist()
     if not each or len(each) > 1 and len(each) != len(energies) or peaks is not None and len(each) != len(peaks):
         raise Error(f"{len(each)} exposures need as many energies, and as many peaks if any")

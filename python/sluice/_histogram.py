@@ -62,7 +62,7 @@ class Histogram:
         d = description
         totals = {name: d[name] for name in ("frames", "in_range", "below", "above", "absent", "infinite", "masked")}
         counts = counts.view(np.uint32).reshape(_shape(d))
-        kind = {"quantity": d["quantity"], "whole_values": d["whole_values"]}
+        kind = {"quantity": d["quantity"] or "raw", "whole_values": d["whole_values"]}
         return cls(counts, (d["lo"], d["hi"]), totals=totals, summary=summary, **kind)
 
     def _argument(self) -> dict[str, Any]:
