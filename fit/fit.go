@@ -67,6 +67,7 @@ type Fitter struct {
 	plan
 	work workspace
 	part workspace // some of work's points, for a guess
+	scan scan
 	// scattered says that the errors of the points are unknown.
 	scattered bool
 	// rounding is a cost that rounding alone explains.
@@ -105,6 +106,11 @@ func (f *Fitter) Fit(c Curve) (Result, error) {
 		return Result{}, err
 	}
 	r := Result{Skipped: f.work.load(&c, f.within, f.objective)}
+	photons, narrowed := f.photonRange(c.Start)
+	if narrowed {
+		f.work.unweighted = false // or the points would stay as they are
+		r.Skipped = f.work.load(&c, photons, f.objective)
+	}
 	r.Points, f.scattered = f.work.points, c.Errors == nil && f.objective == ChiSquare
 	switch {
 	case r.Points < max(len(f.parameters)-bits.OnesCount(uint(f.fixed)), 1):
@@ -114,6 +120,9 @@ func (f *Fitter) Fit(c Curve) (Result, error) {
 	default:
 		f.begin(c.Start)
 		r.Status = f.minimise(&r)
+	}
+	if mu := r.Values[scurveMu]; narrowed && r.Status.OK() && (mu < photons.Lo || mu > photons.Hi) {
+		r.Status = Singular
 	}
 	if !r.Status.OK() {
 		r.Cost = math.NaN()

@@ -31,14 +31,16 @@ var everything = Range{math.Inf(-1), math.Inf(1)}
 
 // Options are the settings of a fit. The maps go by the parameters' names.
 type Options struct {
-	Model      Model
-	Objective  Objective          // ChiSquare by default
-	Start      map[string]float64 // the others are estimated from each curve
-	Fixed      map[string]float64
-	Bounds     map[string]Range // both ends included
-	Range      *Range           // of x; Hi is not included
-	Iterations int              // the most evaluations of the model in a fit; 200 by default
-	Threads    int              // of Each; all cores by default
+	Model     Model
+	Objective Objective          // ChiSquare by default
+	Start     map[string]float64 // the others are estimated from each curve
+	Fixed     map[string]float64
+	Bounds    map[string]Range // both ends included
+	// Range is that of x; Hi is not included. Without one, an S-curve that shows the edge
+	// of the noise and that of the photons is fitted only around the latter.
+	Range      *Range
+	Iterations int // the most evaluations of the model in a fit; 200 by default
+	Threads    int // of Each; all cores by default
 }
 
 // leastSigma keeps a width positive.
@@ -57,8 +59,9 @@ type plan struct {
 	iterations    int
 	start, lo, hi vector // NaN starts are estimated
 	fixed         set
-	shape         set // of the parameters that are not heights
-	sigma         int // or -1
+	shape         set     // of the parameters that are not heights
+	sigma         int     // or -1
+	direction     float64 // of an S-curve whose range is left open, or 0
 }
 
 // Check returns an error if the options contradict the model or each other.
@@ -86,6 +89,9 @@ func (o Options) plan() (plan, error) {
 		if !slices.Contains(p.parameters, name) {
 			return plan{}, fmt.Errorf("%s has no parameter %q; it has %s", model, name, strings.Join(p.parameters, ", "))
 		}
+	}
+	if o.Range == nil {
+		p.direction = map[Model]float64{RisingScurve: rising, FallingScurve: falling}[model]
 	}
 	p.sigma = slices.Index(p.parameters, "sigma")
 	for k := range p.parameters {

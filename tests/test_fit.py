@@ -6,6 +6,7 @@ import tarfile
 import aare
 import numpy as np
 import pytest
+from helpers import unpack
 from scipy.optimize import curve_fit, least_squares
 from scipy.special import erfc, xlogy
 
@@ -179,6 +180,17 @@ def test_finds_the_measured_copper_peak(fit, testdata, model, flags, within):
     y = np.array(spectrum["counts"])
     fits, _ = fit(y, model, *flags, x=spectrum["edge0"] + spectrum["bin_width"] * (np.arange(len(y)) + 0.5))
     assert fits["mu"][0] == pytest.approx(1182, abs=within)
+
+
+def test_the_measured_threshold_scan_without_a_range(fit, testdata, tmp_path):
+    master = unpack(testdata, "public/hdf5maker", tmp_path) / "TiScan_master_0.raw"
+    ranged, _ = fit(master, "FallingScurve", "--range", "1060:1300")
+    fits, report = fit(master, "FallingScurve")
+    assert report["failed"] < 200 and report["beyond_noise"] > 2100
+    assert np.mean(fits["A"] > 5000) < 0.005, "the noise has hundreds of times the photons' counts"
+    both = (ranged["mu"] > 1100) & (ranged["mu"] < 1200)
+    assert np.mean(abs(fits["mu"] - ranged["mu"])[both] < 10) > 0.95
+    assert np.nanmean(fits["mu"][both]) == pytest.approx(ranged["mu"][both].mean(), abs=3)
 
 
 def test_the_measured_threshold_scan(sluice, fit, testdata, tmp_path):

@@ -28,7 +28,7 @@ type Fit struct {
 	Objective  fit.Objective      `json:"objective" enum:"chi2,poisson" default:"chi2" help:"What to minimise; poisson is for counts that the model describes all over the range."`
 	X          string             `json:"x" placeholder:"FILE|FIRST:LAST" help:"A .npy with each point's x, or the x of the first and last of evenly spaced points."`
 	Errors     string             `json:"errors" placeholder:"FILE" help:"A .npy with the error of each value, or of each point for all pixels. An error of 0 skips a point."`
-	Range      openRange          `json:"range" placeholder:"LO:HI" help:"Only the points with x at least LO and below HI."`
+	Range      openRange          `json:"range" placeholder:"LO:HI" help:"Only the points with x at least LO and below HI (default: all, but only the photons' edge of a scan that runs into the noise)."`
 	Start      map[string]float64 `json:"start" mapsep:"," placeholder:"NAME=VALUE" help:"Start values (default: from each curve)."`
 	Fix        map[string]float64 `json:"fix" mapsep:"," placeholder:"NAME=VALUE" help:"Parameters that are not fitted."`
 	Bound      map[string]string  `json:"bound" mapsep:"," placeholder:"NAME=LO:HI" help:"Limits of parameters; either end may be left out."`
@@ -98,11 +98,15 @@ func (f *Fit) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report,
 			advance(pixel)
 		}
 	}, o)
+	beyondNoise := 0
+	if err == nil {
+		beyondNoise, err = leaveNoiseEdges(ctx, curves, o, results)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("stopped fitting %s: %w", f.Cube, err)
 	}
 	advance(len(results))
-	report := &fitReport{Output: f.Output, Threads: o.Threads, Seconds: time.Since(start).Seconds()}
+	report := &fitReport{Output: f.Output, BeyondNoise: beyondNoise, Threads: o.Threads, Seconds: time.Since(start).Seconds()}
 	report.summarise(curves, o, results)
 	r.warn(curves.Review(o.Model, results)...)
 

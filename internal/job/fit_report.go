@@ -27,6 +27,7 @@ type fitSummary struct {
 type fitReport struct {
 	Output string `json:"output"`
 	fitSummary
+	BeyondNoise   int      `json:"beyond_noise,omitempty"` // scans whose edge of the noise was left out
 	Threads       int      `json:"threads"`
 	Seconds       float64  `json:"seconds"` // of the fits, without reading and writing
 	FitsPerSecond nullable `json:"fits_per_second"`
@@ -91,6 +92,9 @@ func (r fitReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Fitted %s by %s in %.2f s: %s.\n", r.Model, r.Objective, r.Seconds, page.ListCounts(r.Statuses))
 	if r.SkippedPoints > 0 {
 		fmt.Fprintf(w, "Skipped %s that %s no value or no error.\n", words.CountOf(r.SkippedPoints, "point"), words.Pick(r.SkippedPoints, "has", "have"))
+	}
+	if r.BeyondNoise > 0 {
+		fmt.Fprintf(w, "Left out the edge of the noise in %s, and fitted that of the photons.\n", words.CountOf(r.BeyondNoise, "scan"))
 	}
 	if r.Fits > 1 {
 		fmt.Fprintln(w, "The medians are:")
