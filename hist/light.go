@@ -62,6 +62,7 @@ func newLight(shape frame.Shape, first [][]float64, whole bool) *light {
 	_, l.highest = extent(levels)
 	var heights []float64
 	for _, values := range first {
+		values = slices.Clone(values)
 		l.subtractLevels(values)
 		heights = append(heights, thinned(values, sampleValues/len(first))...)
 	}

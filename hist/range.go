@@ -6,9 +6,12 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 )
 
 // A guess looks at pieces that double in length, until it has seen photons.
@@ -68,19 +71,23 @@ func GuessStreamAxis(info frame.Info, next func(frames int) (frame.Source, error
 // guess is what the frames so far say of a range.
 type guess struct {
 	Options
-	whole  bool
-	masked []bool
-	lo, hi float64 // of the bulk of the values
-	light  *light  // nil until there are values
+	whole    bool
+	masked   []bool
+	lo, hi   float64     // of the bulk of the values
+	follower *follow.CPU // nil unless the pedestal corrects itself
+	light    *light      // nil until there are values
 }
 
 // The saturated values of a 14-bit ADC, and of a JUNGFRAU's last gain stage.
 const fullADC, fullJungfrau = 0x3FFF, 0xC000
 
-// values returns a frame as it would be counted, with NaN for what is no measurement.
+// values returns a frame as it would be counted, with NaN for what is no measurement. It takes each frame once, in order.
 func (g *guess) values(src frame.Source, position int, scratch frame.Batch) ([]float64, error) {
 	if err := src.Read(position, scratch); err != nil {
 		return nil, err
+	}
+	if g.follower != nil {
+		return g.followed(scratch), nil
 	}
 	info, largest := src.Info(), math.MaxFloat32/1024
 	if info.Type == frame.Uint16 {
@@ -98,31 +105,39 @@ func (g *guess) values(src frame.Source, position int, scratch frame.Batch) ([]f
 	for _, span := range scratch.Meta[0].Lost {
 		copy(values[span.Start:], slices.Repeat([]float64{math.NaN()}, span.End-span.Start))
 	}
-	if g.Pedestal != nil {
-		g.subtractPedestal(values)
+	for pixel := 0; g.Pedestal != nil && pixel < len(values); pixel++ {
+		values[pixel] -= g.Pedestal.Mean[pixel]
 	}
 	return values, nil
 }
 
-func (g *guess) subtractPedestal(values []float64) {
-	level := g.Pedestal.Mean
-	if g.follows() && g.Pedestal.Auto != nil {
-		level = g.Pedestal.Auto.Level
+// followed returns the values of the next frame, as the self-correcting pedestal gives them.
+func (g *guess) followed(next frame.Batch) []float64 {
+	shape := g.follower.Shape
+	values := make([]float32, shape.Pixels())
+	g.follower.Each(0, next.Pixels, func(_ int, view *follow.View) { view.Rows(values, 0, shape.Rows) })
+	wide := make([]float64, len(values))
+	for pixel, value := range values {
+		if wide[pixel] = float64(value); value == follow.Saturated {
+			wide[pixel] = math.NaN()
+		}
 	}
-	for pixel, mean := range level {
-		values[pixel] -= mean
-	}
+	return wide
 }
 
 func (g *guess) look(src frame.Source) error {
 	info := src.Info()
 	scratch := frame.NewBatch(info, 1)
+	var first [][]float64
 	if g.light == nil {
 		if err := g.checkFor(info); err != nil {
 			return err
 		}
 		g.masked = g.config(info.Shape).Masked
-		first := make([][]float64, min(info.Frames, levelFrames))
+		if g.follows() && g.follower == nil {
+			g.follower = follow.NewCPU(autopedestal.Begin(g.Pedestal, info, g.Mask).Run, parallel.NewTeam(1), g.Compute.Plain)
+		}
+		first = make([][]float64, min(info.Frames, levelFrames))
 		for position := range first {
 			var err error
 			if first[position], err = g.values(src, position, scratch); err != nil {
@@ -134,8 +149,11 @@ func (g *guess) look(src frame.Source) error {
 	var bulk []float64
 	step := max(info.Frames*info.Shape.Pixels()/sampleValues, 1)
 	for position := range info.Frames {
-		values, err := g.values(src, position, scratch)
-		if err != nil {
+		var values []float64
+		var err error
+		if position < len(first) {
+			values = first[position]
+		} else if values, err = g.values(src, position, scratch); err != nil {
 			return err
 		}
 		for pixel := position % step; pixel < len(values); pixel += step {
