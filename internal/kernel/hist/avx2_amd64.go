@@ -17,7 +17,7 @@ func trackFloat32AVX2(values []float32, raw []float32, base []float32, offset []
 // locateAVX2 is locate for a positive multiple of 8 values.
 //
 //go:noescape
-func locateAVX2(bins []int32, values []float32, lo float64, hi float64, scale float64, count float64)
+func locateAVX2(bins []int32, values []float32, lo float64, width float64, scale float64, count float64, lo32 float32, hi32 float32, last uint32)
 
 // prefetchAVX2 starts loading memory into the cache.
 //

@@ -85,45 +85,60 @@ next:
 	VZEROUPPER
 	RET
 
-// func locateAVX2(bins []int32, values []float32, lo float64, hi float64, scale float64, count float64)
+// func locateAVX2(bins []int32, values []float32, lo float64, width float64, scale float64, count float64, lo32 float32, hi32 float32, last uint32)
 // Requires: AVX, AVX2
-TEXT ·locateAVX2(SB), NOSPLIT, $0-80
+TEXT ·locateAVX2(SB), NOSPLIT, $0-92
 	MOVQ         bins_base+0(FP), AX
 	MOVQ         values_base+24(FP), CX
 	VBROADCASTSD lo+48(FP), Y0
-	VBROADCASTSD hi+56(FP), Y1
+	VBROADCASTSD width+56(FP), Y1
 	VBROADCASTSD scale+64(FP), Y2
 	VBROADCASTSD count+72(FP), Y3
-	MOVL         $0xffffffff, DX
-	VMOVD        DX, X4
-	VPBROADCASTD X4, Y4
-	VCVTDQ2PD    X4, Y4
-	VSUBPD       Y0, Y1, Y5
-	VADDPD       Y4, Y3, Y6
+	MOVL         last+88(FP), DX
+	VMOVD        DX, X6
+	VPBROADCASTD X6, Y6
+	VBROADCASTSS lo32+80(FP), Y4
+	VBROADCASTSS hi32+84(FP), Y5
+	MOVL         $0x59c00000, DX
+	VMOVD        DX, X7
+	VPBROADCASTD X7, Y7
+	VCVTPS2PD    X7, Y7
 	MOVQ         values_len+32(FP), DX
 	XORL         BX, BX
 
 next:
-	VCVTPS2PD   (CX)(BX*4), Y7
-	VCMPPD      $0x01, Y0, Y7, Y8
-	VCMPPD      $0x05, Y1, Y7, Y9
-	VSUBPD      Y0, Y7, Y10
-	VMULPD      Y2, Y10, Y10
-	VROUNDPD    $0x08, Y10, Y10
-	VMINPD      Y6, Y10, Y10
-	VMULPD      Y5, Y10, Y11
-	VDIVPD      Y3, Y11, Y11
-	VADDPD      Y0, Y11, Y11
-	VCMPPD      $0x01, Y11, Y7, Y7
-	VANDPD      Y4, Y7, Y7
-	VADDPD      Y10, Y7, Y7
-	VORPD       Y8, Y9, Y8
-	VBLENDVPD   Y8, Y4, Y7, Y7
-	VCVTTPD2DQY Y7, X7
-	VMOVDQU     X7, (AX)(BX*4)
-	ADDQ        $0x04, BX
-	CMPQ        BX, DX
-	JL          next
+	VCVTPS2PD (CX)(BX*4), Y8
+	VSUBPD    Y0, Y8, Y9
+	VMULPD    Y2, Y9, Y9
+	VADDPD    Y7, Y9, Y9
+	VSUBPD    Y7, Y9, Y10
+	VMULPD    Y1, Y10, Y10
+	VDIVPD    Y3, Y10, Y10
+	VADDPD    Y0, Y10, Y10
+	VCMPPD    $0x01, Y10, Y8, Y8
+	VPADDD    Y9, Y8, Y8
+	VCVTPS2PD 16(CX)(BX*4), Y9
+	VSUBPD    Y0, Y9, Y10
+	VMULPD    Y2, Y10, Y10
+	VADDPD    Y7, Y10, Y10
+	VSUBPD    Y7, Y10, Y11
+	VMULPD    Y1, Y11, Y11
+	VDIVPD    Y3, Y11, Y11
+	VADDPD    Y0, Y11, Y11
+	VCMPPD    $0x01, Y11, Y9, Y9
+	VPADDD    Y10, Y9, Y9
+	VSHUFPS   $0x88, Y9, Y8, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VMOVUPS   (CX)(BX*4), Y9
+	VCMPPS    $0x01, Y4, Y9, Y10
+	VCMPPS    $0x05, Y5, Y9, Y9
+	VORPS     Y10, Y9, Y9
+	VPMINSD   Y6, Y8, Y8
+	VORPS     Y9, Y8, Y8
+	VMOVUPS   Y8, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        next
 	VZEROUPPER
 	RET
 

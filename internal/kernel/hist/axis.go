@@ -1,5 +1,7 @@
 package hist
 
+import "math"
+
 // Axis is Bins equal bins over [Lo, Hi).
 type Axis struct {
 	Bins   int
@@ -36,23 +38,24 @@ func (a Axis) scale() float64 { return float64(a.Bins) / (a.Hi - a.Lo) }
 
 // ruler is an Axis with its divisions done, for many values.
 type ruler struct {
-	lo, hi, scale, bins float64
-	edges               []float64
+	lo, hi, scale float64
+	origin        float64 // half a bin below lo, so that truncating gives the nearest edge
+	lo32, hi32    float32 // the limits, for values that are float32
+	edges         []float64
+}
+
+// roundedUp returns the least float32 that is not below a limit.
+func roundedUp(limit float64) float32 {
+	if float64(float32(limit)) < limit {
+		return math.Nextafter32(float32(limit), math.MaxFloat32)
+	}
+	return float32(limit)
 }
 
 func newRuler(a Axis) *ruler {
-	r := &ruler{a.Lo, a.Hi, a.scale(), float64(a.Bins), make([]float64, a.Bins+1)}
+	r := &ruler{a.Lo, a.Hi, a.scale(), a.Lo - 0.5/a.scale(), roundedUp(a.Lo), roundedUp(a.Hi), make([]float64, a.Bins+1)}
 	for bin := range r.edges {
 		r.edges[bin] = a.Edge(bin)
 	}
 	return r
-}
-
-// binOrNone is Axis.Bin, or -1 for a value outside the range.
-func (r *ruler) binOrNone(value float64) int32 {
-	if !(value >= r.lo && value < r.hi) {
-		return -1
-	}
-	nearest := int((value-r.lo)*r.scale + 0.5)
-	return int32(nearest - oneIf(value < r.edges[nearest]))
 }

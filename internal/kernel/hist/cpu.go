@@ -118,9 +118,7 @@ func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte) {
 
 // countWide counts values that float32 cannot hold.
 func countWide[T uint32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
-	for i, value := range values {
-		m.bins[i] = c.ruler.binOrNone(float64(value))
-	}
+	locate(m.bins[:], values, c.ruler)
 	countLocated(c, m, tile, values)
 }
 

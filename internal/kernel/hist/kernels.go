@@ -16,7 +16,7 @@ type kernels struct {
 	prefetch     func(memory []byte)
 }
 
-var plainKernels = kernels{trackUint16, trackFloat32, locate, func([]byte) {}}
+var plainKernels = kernels{trackUint16, trackFloat32, locate[float32], func([]byte) {}}
 
 // fastKernels take whole vectors only. They are replaced where there is assembly.
 var fastKernels = plainKernels
@@ -45,20 +45,28 @@ func track(raw float32, present bool, base float32, offset *float32, gate, weigh
 	return v
 }
 
-// locate gives each value's bin, or -1.
-func locate(bins []int32, values []float32, r *ruler) {
-	for i, value := range values {
-		bins[i] = r.binOrNone(float64(value))
+// locate gives each value's bin, as Axis.Bin does, or -1.
+func locate[T uint16 | uint32 | float32 | float64](bins []int32, values []T, r *ruler) {
+	lo, hi, origin, scale, edges := r.lo, r.hi, r.origin, r.scale, r.edges
+	bins = bins[:len(values)]
+	for i, stored := range values {
+		bin := -1
+		if value := float64(stored); value >= lo && value < hi {
+			nearest := int((value - origin) * scale)
+			bin = nearest - oneIf(value < edges[nearest])
+		}
+		bins[i] = int32(bin)
 	}
 }
 
 // binTable returns the bin of every uint16, or -1.
 func binTable(r *ruler) *[1 << 16]int32 {
-	var table [1 << 16]int32
-	for value := range table {
-		table[value] = r.binOrNone(float64(value))
+	table, values := new([1 << 16]int32), make([]uint16, 1<<16)
+	for value := range values {
+		values[value] = uint16(value)
 	}
-	return &table
+	locate(table[:], values, r)
+	return table
 }
 
 // increment counts the located values, and says whether any had no bin. Its

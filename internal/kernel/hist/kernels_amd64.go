@@ -11,5 +11,6 @@ func init() {
 }
 
 func locateByRuler(bins []int32, values []float32, r *ruler) {
-	locateAVX2(bins, values, r.lo, r.hi, r.scale, r.bins)
+	count := len(r.edges) - 1
+	locateAVX2(bins, values, r.lo, r.hi-r.lo, r.scale, float64(count), r.lo32, r.hi32, uint32(count-1))
 }

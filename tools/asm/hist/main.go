@@ -19,9 +19,6 @@ const (
 	notAtMost = operand.U8(6)
 )
 
-// toNearest is a mode of VROUNDPD.
-const toNearest = operand.U8(8)
-
 func main() { emit.Generate(trackers, locate, prefetch) }
 
 func trackers() {
@@ -61,23 +58,30 @@ func track(name, rawType string, newLoader func() func(raw, i reg.Register) reg.
 }
 
 func locate() {
-	emit.Function("locateAVX2", "func(bins []int32, values []float32, lo, hi, scale, count float64)", "is locate for a positive multiple of 8 values.")
+	emit.Function("locateAVX2", "func(bins []int32, values []float32, lo, width, scale, count float64, lo32, hi32 float32, last uint32)",
+		"is locate for a positive multiple of 8 values.")
 	bins, values := emit.Base("bins"), emit.Base("values")
-	constant := func(name string) reg.VecVirtual { return emit.Apply(build.VBROADCASTSD, emit.Address(name)) }
-	lo, hi, scale, count := constant("lo"), constant("hi"), constant("scale"), constant("count")
-	minusOne := emit.Apply(build.VCVTDQ2PD, emit.Splat(math.MaxUint32).AsX())
-	width, last := emit.Apply(build.VSUBPD, lo, hi), emit.Apply(build.VADDPD, minusOne, count)
-	emit.Loop("next", emit.Len("values"), 4, func(i reg.GPVirtual) {
-		v, whole := emit.Apply(build.VCVTPS2PD, emit.At(values, i, 4, 0)), build.XMM()
-		below, above := emit.Apply(build.VCMPPD, less, lo, v), emit.Apply(build.VCMPPD, notLess, hi, v)
-		nearest := emit.Apply(build.VMULPD, scale, emit.Apply(build.VSUBPD, lo, v))
-		build.VROUNDPD(toNearest, nearest, nearest)
-		build.VMINPD(last, nearest, nearest)
+	double := func(name string) reg.VecVirtual { return emit.Apply(build.VBROADCASTSD, emit.Address(name)) }
+	lo, width, scale, count := double("lo"), double("width"), double("scale"), double("count")
+	lo32, hi32, last := build.YMM(), build.YMM(), emit.SplatParam("last")
+	build.VBROADCASTSS(emit.Address("lo32"), lo32)
+	build.VBROADCASTSS(emit.Address("hi32"), hi32)
+	// Adding this rounds to a whole number, and leaves that in the low 32 bits.
+	rounder := emit.Apply(build.VCVTPS2PD, emit.Splat(math.Float32bits(0x1.8p52)).AsX())
+	fourBins := func(from operand.Mem) reg.VecVirtual {
+		v := emit.Apply(build.VCVTPS2PD, from)
+		rounded := emit.Apply(build.VADDPD, rounder, emit.Apply(build.VMULPD, scale, emit.Apply(build.VSUBPD, lo, v)))
+		nearest := emit.Apply(build.VSUBPD, rounder, rounded)
 		edge := emit.Apply(build.VADDPD, lo, emit.Apply(build.VDIVPD, count, emit.Apply(build.VMULPD, width, nearest)))
-		bin := emit.Apply(build.VADDPD, nearest, emit.Apply(build.VANDPD, minusOne, emit.Apply(build.VCMPPD, less, edge, v)))
-		build.VBLENDVPD(emit.Apply(build.VORPD, below, above), minusOne, bin, bin)
-		build.VCVTTPD2DQY(bin, whole)
-		build.VMOVDQU(whole, emit.At(bins, i, 4, 0))
+		return emit.Apply(build.VPADDD, rounded, emit.Apply(build.VCMPPD, less, edge, v))
+	}
+	emit.Loop("next", emit.Len("values"), 8, func(i reg.GPVirtual) {
+		const evenLanes, inOrder = operand.U8(0b10_00_10_00), operand.U8(0b11_01_10_00)
+		first, second := fourBins(emit.At(values, i, 4, 0)), fourBins(emit.At(values, i, 4, 16))
+		bin := emit.Apply(build.VPERMQ, inOrder, emit.Apply(build.VSHUFPS, evenLanes, second, first))
+		v := emit.Load(emit.At(values, i, 4, 0))
+		outside := emit.Apply(build.VORPS, emit.Compare(v, less, lo32), emit.Compare(v, notLess, hi32))
+		build.VMOVUPS(emit.Apply(build.VORPS, outside, emit.Apply(build.VPMINSD, last, bin)), emit.At(bins, i, 4, 0))
 	})
 	emit.Return()
 }
