@@ -18,7 +18,7 @@ func writeCorrections(w io.Writer, c *pedestal.Corrections) {
 	if c.BrightFrames == c.Frames {
 		fmt.Fprintln(w, "The pedestal stayed fixed: at this flux no frame has enough quiet pixels to follow it.")
 	} else {
-		fmt.Fprintf(w, "Corrected: an offset of %s from the darks, a drift of %s over the run, and %s.\n", figure(c.Offset), figure(c.Drift), commonModeInWords(c.CommonMode, c.CommonModeRMS))
+		fmt.Fprintf(w, "Corrected: an offset of %s at the start, a drift of %s over the run, and %s.\n", figure(c.Offset), figure(c.Drift), commonModeInWords(c.CommonMode, c.CommonModeRMS))
 	}
 	if c.BrightFrames > 0 && c.BrightFrames < c.Frames {
 		fmt.Fprintf(w, "The pedestal stayed fixed in %s, whose flux leaves too few quiet pixels.\n", words.CountOf(c.BrightFrames, "frame"))
