@@ -246,6 +246,7 @@ func TestBadPixelsAreMasked(t *testing.T) {
 		"late, like photons":   {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Signal: 1180}, darks: 300, last: 749},
 		"late and faint":       {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Signal: 120}, darks: 300, last: 749},
 		"late and seldom":      {hot: synth.Hot{Pixels: 20, Late: true, Share: 0.07}, darks: 300, last: 1800},
+		"late and often":       {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Share: 0.7}, darks: 300, last: 749},
 		"stuck at the top":     {hot: synth.Hot{Pixels: 20, Late: true, Share: 1, Signal: 20000}, darks: 300, last: 499},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -261,6 +262,32 @@ func TestBadPixelsAreMasked(t *testing.T) {
 				t.Errorf("of %v, %v are hot and %d masked, with clusters up to frame %d", bad, named, got.MaskedPixels, last)
 			}
 		})
+	}
+}
+
+func TestMildlyNoisyPixelsKeepTheirOwnThreshold(t *testing.T) {
+	for _, factor := range []float64{1.5, 2, 2.5, 3.3} {
+		run := sensor()
+		run.Noisy, run.Photons = synth.Noisy{Pixels: 20, Factor: factor}, 0
+		_, noisy := run.BadPixels()
+		got := byDefault(t, run, 1000, 600)
+		for _, i := range noisy {
+			if noise := got.Pedestal.Auto.Noise[i]; math.Abs(noise/(factor*run.Noise)-1) > 0.12 || len(got.Health.Hot) > 0 {
+				t.Fatalf("at %v times the noise, σ is %v and %v are hot", factor, noise, got.Health.Hot)
+			}
+		}
+	}
+}
+
+// Their shift is too uncertain to be subtracted frame by frame.
+func TestSmallFramesFollowADriftWithoutLag(t *testing.T) {
+	for _, side := range []int{12, 32} {
+		run := sensor().Resized(frame.Shape{Rows: side, Cols: side})
+		_, want, _ := search(t, run, 1000, 3000, pedestal.Options{}, cluster.Options{Threshold: cluster.Fixed}).peak(500, 3000)
+		run.Offset, run.Drift = 100, 0.02
+		if _, got, _ := byDefault(t, run, 1000, 3000).peak(500, 3000); math.Abs(got/want-1) > 0.002 {
+			t.Errorf("with a side of %d the peak is at %v, not %v", side, got, want)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
 )
 
 // Pixel is a place in a frame.
@@ -52,9 +53,9 @@ func (c *Corrections) Then(next *Corrections) *Corrections {
 	both := *c
 	both.Frames, both.BrightFrames = c.Frames+next.Frames, c.BrightFrames+next.BrightFrames
 	both.Restarts, both.SaturatedValues, both.HotValues = c.Restarts+next.Restarts, c.SaturatedValues+next.SaturatedValues, c.HotValues+next.HotValues
-	both.Drift = next.Offset + next.Drift - c.Offset
+	both.Drift = rounded(next.Offset + next.Drift - c.Offset)
 	squares := func(c *Corrections) float64 { return float64(c.CommonModeRMS * c.CommonModeRMS * float64(c.Frames)) }
-	both.CommonModeRMS = math.Sqrt((squares(c) + squares(next)) / float64(max(1, both.Frames)))
+	both.CommonModeRMS = rounded(math.Sqrt((squares(c) + squares(next)) / float64(max(1, both.Frames))))
 	both.Hot = append(append([]Pixel{}, c.Hot...), next.Hot...)
 	slices.SortFunc(both.Hot, func(a, b Pixel) int { return cmp.Or(a.Y-b.Y, a.X-b.X) })
 	both.Hot = slices.Compact(both.Hot)
@@ -66,9 +67,15 @@ func (c *Corrections) Then(next *Corrections) *Corrections {
 	}
 	for first := 0; first < both.Frames; first += both.ShiftFrames {
 		end := min(first+both.ShiftFrames, both.Frames)
-		both.Shift = append(both.Shift, (c.sumOfShifts(first, end)+next.sumOfShifts(first-c.Frames, end-c.Frames))/float64(end-first))
+		both.Shift = append(both.Shift, rounded((c.sumOfShifts(first, end)+next.sumOfShifts(first-c.Frames, end-c.Frames))/float64(end-first)))
 	}
 	return &both
+}
+
+// rounded keeps five digits, which are more than any shift is known to.
+func rounded(value float64) float64 {
+	short, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 5, 64), 64)
+	return short
 }
 
 // sumOfShifts sums over those of the frames [first, end) that the run has.

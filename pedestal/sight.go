@@ -65,11 +65,10 @@ func (s *sight) measure(p *Pedestal) (*Robust, error) {
 		s.adopt(found)
 		before = typical
 	}
-	_, found, err := s.survey(s.frames, nil, s.options.Compute.Progress)
+	found, err := s.surveyAll()
 	if err != nil {
 		return nil, err
 	}
-	s.adopt(found)
 	typical := robust.RoughMedian(s.noise)
 	if err := s.checkLight(found, typical); err != nil {
 		return nil, err
@@ -80,13 +79,30 @@ func (s *sight) measure(p *Pedestal) (*Robust, error) {
 		return nil, err
 	}
 	// The mean of a frame's quiet values wanders a little by their noise alone.
-	if quiet := float64(p.Shape.Pixels()-p.Masked()) * found.QuietShare; s.sought && r.Groups == p.Shape && !(r.FrameWander*math.Sqrt(quiet) > 2*typical) {
-		r.Groups = frame.Shape{}
-	}
-	if s.options.CommonMode == NoCommonMode {
+	if quiet := float64(p.Shape.Pixels()-p.Masked()) * found.QuietShare; s.sought && r.Groups == p.Shape && !(r.FrameWander*math.Sqrt(quiet) > 2*typical) ||
+		s.options.CommonMode == NoCommonMode {
 		r = r.WithoutCommonMode()
 	}
 	return r, nil
+}
+
+// surveyAll surveys all the frames, and again while a pixel proves much noisier than its window allowed for.
+func (s *sight) surveyAll() (found follow.Findings, err error) {
+	const mostReadings, growth = 4, 1.25
+	progress := s.options.Compute.Progress
+	for reading, grown := 0, true; reading < mostReadings && grown; reading++ {
+		if _, found, err = s.survey(s.frames, nil, progress); err != nil {
+			return found, err
+		}
+		before := slices.Clone(s.noise)
+		s.adopt(found)
+		ceiling := noisyFactor * robust.RoughMedian(s.noise)
+		progress, grown = nil, false
+		for i, noise := range s.noise {
+			grown = grown || noise > growth*before[i] && noise < ceiling
+		}
+	}
+	return found, nil
 }
 
 func (s *sight) survey(frames int, watched []int, progress func(int)) (*follow.Survey, follow.Findings, error) {

@@ -2,18 +2,13 @@ package job
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
-	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -168,9 +163,6 @@ func (r *stageRun) chooseCorrections(p *pedestal.Pedestal) error {
 	d, measured := r.darks, cmp.Or(p.CommonMode, pedestal.NoCommonMode)
 	fits := d.CommonMode == "" || d.CommonMode == measured || d.CommonMode == pedestal.AutoCommonMode && p.CommonMode != ""
 	if !d.Threshold.IsPlain() && r.sensor != (frame.Shape{}) && p.Shape == r.sensor {
-		if p.Auto == nil && d.CommonMode != pedestal.NoCommonMode && p.CommonMode == "" {
-			r.warnf("%s has only a plain mean and noise, so its readout groups are not known; measure it again to have the common mode found", d.Pedestal)
-		}
 		auto := *autopedestal.Of(p, r.info)
 		auto.KeepHot = auto.KeepHot || d.KeepHot
 		if p.Auto = &auto; d.CommonMode == pedestal.NoCommonMode {
@@ -185,104 +177,4 @@ func (r *stageRun) chooseCorrections(p *pedestal.Pedestal) error {
 			d.Pedestal, option.With("common-mode", d.CommonMode))
 	}
 	return nil
-}
-
-// start returns the pedestal at the first chosen frame. It is nil if the options
-// name none, and the stage can do without.
-func (r *stageRun) start(ctx context.Context) (p *pedestal.Pedestal, err error) {
-	switch {
-	case r.pedestal != nil:
-		p = r.pedestal
-	case r.in.Pedestal != nil:
-		p = r.in.Pedestal
-	case r.darks.Dark != "":
-		p, _, err = r.measure(ctx, r.darkFrames, false)
-	case r.stage.Traits().NeedsPedestal:
-		p, err = r.measureData(ctx)
-	}
-	if err != nil || p == nil || r.in.Part == nil {
-		return p, err
-	}
-	return r.settle(ctx, p)
-}
-
-// ErrTooShort marks a run that has neither darks nor enough frames to do without.
-var ErrTooShort = errors.New("too few to see the pedestal between their photons")
-
-// leastDataFrames leave nearly every pixel some quiet values.
-const leastDataFrames = 16
-
-// measureData takes the run's first frames in place of darks.
-func (r *stageRun) measureData(ctx context.Context) (_ *pedestal.Pedestal, err error) {
-	var first frame.Source
-	samples := *cmp.Or(r.darks.Samples, new(pedestal.DefaultSamples))
-	if r.in.Part == nil {
-		first, err = r.peek(ctx, 0, max(samples, leastDataFrames))
-	} else if first, err = r.Frames.Of(r.whole); err == nil {
-		first, err = frame.Slice(first, 0, max(samples, leastDataFrames))
-	}
-	if err != nil {
-		return nil, err
-	}
-	if frames := first.Info().Frames; frames < leastDataFrames {
-		return nil, fmt.Errorf("%s has %s, %w; give %w with dark frames, or %w with a saved pedestal",
-			r.info.Name, words.Count(frames, "frame"), ErrTooShort, named("dark"), named("pedestal"))
-	}
-	p, _, err := r.measure(ctx, first, true)
-	return p, err
-}
-
-// settle leads the pedestal up to the first frame of a task.
-func (r *stageRun) settle(ctx context.Context, darks *pedestal.Pedestal) (p *pedestal.Pedestal, err error) {
-	o := cluster.Options{Threshold: r.darks.Threshold, Compute: r.compute()}
-	if find, ok := r.stage.(*Find); ok && o.Threshold.IsPlain() {
-		o = find.Options()
-	} else if o.Threshold.IsPlain() {
-		return darks, nil // the other stages cut a run only if this stays fixed
-	}
-	run, err := r.Frames.Of(r.whole)
-	if err != nil {
-		return nil, err
-	}
-	if darks.Stages != nil {
-		run = frame.WithDetector(run, frame.Jungfrau) // which energies take for granted
-	}
-	progress := func(frames int) func(int) { return r.env.Progress("settling", frames) }
-	p, r.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, run, r.first-r.Frames.First, darks, o, progress)
-	return p, err
-}
-
-// carry hands on the pedestal with which a run has ended, if that has corrected itself.
-func (r *stageRun) carry(p *pedestal.Pedestal, c *pedestal.Corrections) {
-	if c != nil && r.out.Pedestal != nil {
-		r.out.Pedestal(p)
-	}
-}
-
-// measure takes darks or, if lit, data.
-func (r *stageRun) measure(ctx context.Context, darks frame.Source, lit bool) (*pedestal.Pedestal, *pedestal.Summary, error) {
-	d := r.darks
-	o := pedestal.Options{Samples: *cmp.Or(d.Samples, new(0)), Threshold: d.Threshold, CommonMode: d.CommonMode, KeepHot: d.KeepHot, Lit: lit, Mask: r.mask, Compute: r.compute()}
-	o.Compute.Progress = r.env.Progress(map[bool]string{false: "darks", true: "pedestal"}[lit], darks.Info().Frames)
-	p, summary, err := pedestal.Measure(ctx, darks, o)
-	if err != nil {
-		return nil, nil, err
-	}
-	r.warn(summary.Warnings...)
-	return p, summary, nil
-}
-
-// Measure returns the pedestal of a stage's darks, which then serves any number
-// of its runs as Inputs.Pedestal. The inputs are those that Rehearse returned.
-func Measure(ctx context.Context, s Stage, env Env, in Inputs) (p *pedestal.Pedestal, err error) {
-	t := s.Traits()
-	r := &stageRun{run: begin(env, in, Outputs{}, false), Common: t.Common, darks: t.darks(), streamed: true, mask: *cmp.Or(in.Mask, new(frame.Mask))}
-	defer r.close()
-	if in.Darks == nil {
-		if in.Darks, err = r.openBeside(t.Darks.Dark); err != nil {
-			return nil, err
-		}
-	}
-	p, _, err = r.measure(ctx, in.Darks, false)
-	return p, err
 }

@@ -97,8 +97,10 @@ func (c *copier) copyRun(shards []part, out cluster.Sink) (Outcome, error) {
 type census struct {
 	next    cluster.Sink
 	shape   frame.Shape
+	side    int // of a cluster
 	numbers survey.Tally
 	hits    []uint32
+	shared  []int32 // for each pixel, its clusters that share their charge less those that do not
 }
 
 func newCensus(shards []part, next cluster.Sink) (*census, error) {
@@ -110,7 +112,7 @@ func newCensus(shards []part, next cluster.Sink) (*census, error) {
 	for _, held := range (&Set{parts: shards}).origin().Inputs {
 		run.Starts, run.Frames = append(run.Starts, run.Frames), run.Frames+held.End-held.First
 	}
-	return &census{next, shape, survey.NewTally(run), make([]uint32, shape.Pixels())}, nil
+	return &census{next, shape, shards[0].clusters.Layout.Size, survey.NewTally(run), make([]uint32, shape.Pixels()), make([]int32, shape.Pixels())}, nil
 }
 
 func (c *census) Write(b *cluster.Batch) error {
@@ -119,11 +121,25 @@ func (c *census) Write(b *cluster.Batch) error {
 		c.numbers.Add([]frame.Meta{{Number: f.Number}})
 		for j := range f.Len() {
 			if at := f.At(j); at.X() < c.shape.Cols && at.Y() < c.shape.Rows {
-				c.hits[at.Y()*c.shape.Cols+at.X()]++
+				c.count(at)
 			}
 		}
 	}
 	return c.next.Write(b)
+}
+
+// leastSpill is the share of the centre's value that even a photon in the middle of a pixel leaves in the four beside it.
+const leastSpill = 0.06
+
+func (c *census) count(one cluster.Cluster) {
+	pixel, side := one.Y()*c.shape.Cols+one.X(), c.side
+	c.hits[pixel]++
+	centre := side * side / 2
+	if one.Value(centre-side)+one.Value(centre-1)+one.Value(centre+1)+one.Value(centre+side) > leastSpill*one.Value(centre) {
+		c.shared[pixel]++
+	} else {
+		c.shared[pixel]--
+	}
 }
 
 func (c *census) complete(o *Outcome) {
@@ -134,7 +150,7 @@ func (c *census) complete(o *Outcome) {
 	h := &o.Health
 	var hot []cluster.Pixel
 	for _, i := range health.HotPixels(c.hits, c.shape) {
-		if p := (cluster.Pixel{X: i % c.shape.Cols, Y: i / c.shape.Cols}); !slices.Contains(h.Stuck.Pixels, p) && !slices.Contains(h.Dead.Pixels, p) {
+		if p := (cluster.Pixel{X: i % c.shape.Cols, Y: i / c.shape.Cols}); c.shared[i] <= 0 && !slices.Contains(h.Stuck.Pixels, p) && !slices.Contains(h.Dead.Pixels, p) {
 			hot = append(hot, p)
 		}
 	}

@@ -180,7 +180,7 @@ func (m *member) makeKeys(index int, chunk []byte) {
 // renew ends an epoch.
 func (m *member) renew(index int) {
 	for g, end := m.team.Share(index, len(m.groups)); g < end; g++ {
-		m.moves[g] = moveOf(m.shifts, g, len(m.groups))
+		m.moves[g] = moveOf(m.shifts, g, len(m.groups), m.Deadband, &m.trend)
 	}
 	m.team.Meet(index)
 	if m.survey != nil {

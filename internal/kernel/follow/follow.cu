@@ -35,6 +35,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_subtract(const Argu
         const int frame = min(first + k, a.frames - 1);
         const size_t i = (size_t)frame * pixels + pixel;
         stored[k] = a.float_frames ? ((const uint32_t *)a.raw)[i] : ((const uint16_t *)a.raw)[i], applied[k] = shifts_at(a, a.phase + frame)[g].applied;
+        if (abs(applied[k]) < a.deadband) applied[k] = 0;
     }
 #pragma unroll
     for (int k = 0; k < SUBTRACT_FRAMES; k++) {

@@ -19,7 +19,7 @@ struct Frame {
 };
 
 struct Totals {
-    long long restarts, saturated, levels, hot;
+    long long restarts, saturated, levels, hot, trend;
 };
 
 struct Shift {
@@ -34,7 +34,7 @@ struct Pixel {
 };
 
 struct Watch {
-    int32_t alone, together, calm, beside, corners, spill;
+    int32_t alone, together, calm, beside, corners, spill, rest;
 };
 
 struct Move {

@@ -41,6 +41,9 @@ func (s *State) newLayout() layout {
 		}
 		size, first := len(members), len(l.samples)
 		count := min(size, max(leastSamples, min(size/sampleRatio, mostSamples)))
+		if s.Shape.Pixels() < leastPixels {
+			count = 0
+		}
 		for k := range count {
 			// One from each equal share, at an irregular place, so that no column is favoured.
 			from, to := k*size/count, (k+1)*size/count

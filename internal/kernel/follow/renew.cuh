@@ -21,10 +21,18 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_move(const Argument
             others += s.quiet;
     }
     frames = warp_sum(frames), applied = warp_sum(applied), quiet = warp_sum(quiet), others = warp_sum(others), residual = warp_sum(residual);
+    if (threadIdx.x % WARP > 0) return;
     Move move = {};
-    if (frames > 0) move.gauge = (float)(int)(applied / frames) / SHIFT_SCALE;
+    if (frames > 0) {
+        long long mean = applied / frames;
+        if (a.deadband > 0) {
+            if (llabs(mean) < a.deadband) a.totals->trend += mean / 4;
+            mean += a.totals->trend;
+        }
+        move.gauge = (float)(int)mean / SHIFT_SCALE;
+    }
     if (quiet > 2 * others) move.residual = (float)(int)(residual / quiet) / SHIFT_SCALE, move.usable = 1;
-    if (threadIdx.x % WARP == 0) a.moves[g] = move;
+    a.moves[g] = move;
 }
 
 __device__ int outside_of(int counts) { return EPOCH - (counts >> 8); }
@@ -81,7 +89,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Argumen
         bool moved = false;
         if (steady_level(a, at, g, p.level)) {
             p.slope = 0, p.p11 = MOVED_DOUBT, p.p12 = 0, p.p22 = START_SLOPE, moved = restarted = 1;
-            note_restart(p);
+            note_restart(p, outside_of(counts) == EPOCH);
         } else if (move.usable && quiet >= LEAST_QUIET) {
             const float mean = (float)a.sums[at] / (float)quiet - (p.level - (float)(a.reference[at] + KEY_OF_ZERO)) - move.residual;
             moved = filter(p, mean, 1 / (float)quiet, a.agility);

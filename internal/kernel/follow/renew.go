@@ -30,7 +30,8 @@ type groupMove struct {
 	usable   uint32  // 1 if the pixels' sums are
 }
 
-func moveOf(shifts []shift, g, groups int) (m groupMove) {
+// moveOf also renews the trend, if there is a deadband.
+func moveOf(shifts []shift, g, groups int, deadband int32, trend *int64) (m groupMove) {
 	var frames, applied, quiet, others, residual int64
 	for ; g < len(shifts); g += groups {
 		s := &shifts[g]
@@ -44,7 +45,14 @@ func moveOf(shifts []shift, g, groups int) (m groupMove) {
 		}
 	}
 	if frames > 0 {
-		m.gauge = float32(float32(int32(applied/frames)) / shiftScale)
+		mean := applied / frames
+		if deadband > 0 {
+			if max(mean, -mean) < int64(deadband) {
+				*trend += mean / 4
+			}
+			mean += *trend
+		}
+		m.gauge = float32(float32(int32(mean)) / shiftScale)
 	}
 	if quiet > 2*others {
 		m.residual, m.usable = float32(float32(int32(residual/quiet))/shiftScale), 1
@@ -116,7 +124,7 @@ func (m *member) renewPixel(x, y int) {
 	p, g, counts, moved := m.pixels.load(at), m.down[y]+m.across[x], m.counts[at], false
 	if level, steady := m.steadyLevel(at, g); steady {
 		p.level, p.slope, p.p11, p.p12, p.p22, moved = level, 0, movedDoubt, 0, startSlope, true
-		p.noteRestart()
+		p.noteRestart(outsideOf(counts) == Epoch)
 		m.own.Restarts++
 	} else if quiet := quietOf(counts); m.moves[g].usable != 0 && quiet >= leastQuiet {
 		mean := float32(m.sums[at])/float32(quiet) - (p.level - float32(int32(m.reference[at])+keyOfZero)) - m.moves[g].residual

@@ -41,6 +41,9 @@ const (
 	// A frame is too bright if fewer than one pixel in brightRatio is quiet.
 	brightRatio = 32
 
+	// In a frame of fewer pixels, a shift could not be told from one pixel's noise.
+	leastPixels = 16
+
 	keyOfZero, fullKey = 0x8000, 0xFFFE
 	noValue            = 1 << 16 // which no uint16 equals
 )
@@ -56,7 +59,8 @@ type Rule struct {
 	// FullStaged is compared with the value's top bit set.
 	Largest, Full, FullStaged uint32
 	Noise                     float32 // of the median pixel, in keys
-	// Deadband is the size below which a shift is taken for noise.
+	// Deadband is the size below which a frame's shift is not subtracted at once. The
+	// levels then follow it from epoch to epoch, with its trend. It is only for a single group.
 	Deadband int32
 	// Agility is the variance, in units of a pixel's, by which its slope may change in an epoch.
 	Agility float32
@@ -110,6 +114,7 @@ type Frame struct {
 type Totals struct {
 	Restarts, Saturated int64
 	levels, hot         int64 // as in Frame, for this epoch
+	trend               int64 // of the shift in an epoch, with a Deadband
 }
 
 // shift is what is known of one group in one frame. It mirrors Shift in follow.cuh.
@@ -127,6 +132,14 @@ func clamp16(value int32) int32 { return min(max(value, math.MinInt16), math.Max
 // distance is how far a key lies from a pixel's reference and its group's rough shift.
 func distance(key uint16, reference int16, rough int32) int32 {
 	return max(clamp16(clamp16(int32(key)-keyOfZero-int32(reference))-rough), -math.MaxInt16)
+}
+
+// subtracted returns what a group's values lose, in the frames' unit.
+func (r *Rule) subtracted(s *shift) float32 {
+	if max(s.applied, -s.applied) < r.Deadband {
+		return 0
+	}
+	return float32(s.applied) * (r.unit() / shiftScale)
 }
 
 // wholeKeys rounds a shift.

@@ -133,12 +133,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_resolve(const Argum
         frame.status = 2 * sampled <= a.sample_count ? EMPTY : BRIGHT;
     } else {
         frame.shift = sum / quiet;
-        const bool dead = abs(frame.shift) < a.deadband;
-        if (dead) frame.shift = 0;
         for (int g = threadIdx.x; g < a.group_count; g += THREADS) {
             Shift &s = shifts[g];
             const bool own = s.quiet >= a.groups[g].needs;
-            const int applied = own && !dead ? (int)(scaled_sum(s) / s.quiet) : frame.shift;
+            const int applied = own ? (int)(scaled_sum(s) / s.quiet) : frame.shift;
             const long long apart = (applied - frame.shift) / 16;
             s.applied = applied, s.measured = own ? 1 : -1, spread += apart * apart;
         }

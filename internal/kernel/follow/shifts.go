@@ -104,17 +104,11 @@ func (c *CPU) resolve(shifts []shift) (f Frame) {
 		return f
 	}
 	f.Shift = int32(sum / quiet)
-	dead := max(f.Shift, -f.Shift) < c.Deadband
-	if dead {
-		f.Shift = 0
-	}
 	for g := range shifts {
 		s := &shifts[g]
 		s.applied, s.measured = f.Shift, -1
 		if s.quiet >= c.groups[g].needs {
-			if s.measured = 1; !dead {
-				s.applied = int32(s.scaledSum() / int64(s.quiet))
-			}
+			s.applied, s.measured = int32(s.scaledSum()/int64(s.quiet)), 1
 		}
 		apart := int64(s.applied-f.Shift) / 16
 		f.Spread += apart * apart

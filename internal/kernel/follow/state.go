@@ -90,7 +90,9 @@ func newRule(info frame.Info, start Start) Rule {
 	}
 	r.Full, r.FullStaged = FullValues(info, robust.RoughMedian(start.Level)+float64(6*noise))
 	r.Noise = float32(noise / float64(r.unit()))
-	if start.Wander > leastWander*noise {
+	if r.Shape.Pixels() < leastPixels {
+		r.Groups, r.Deadband = commonmode.Tiling{Shape: r.Shape}, math.MaxInt32
+	} else if start.Wander > leastWander*noise && r.Groups.Count(r.Shape) == 1 {
 		r.Deadband = int32(min(4*shiftScale*start.Wander/float64(r.unit()), 1<<24))
 	}
 	// A filter with this gain is about as noisy as a plain mean over a quarter of the memory.
@@ -134,7 +136,7 @@ func (s *State) Clone() *State {
 // the pixels for which level is NaN.
 func (s *State) Resume(level []float64) *State {
 	next := s.Clone()
-	next.Totals = Totals{}
+	next.Totals = Totals{trend: s.trend}
 	for i, value := range level {
 		p := next.pixels.load(s.at(i))
 		if p.hot = min(p.masked, 1); math.IsNaN(value) {
@@ -153,7 +155,7 @@ func (s *State) Level() []float64 {
 	level, groups := hostmem.Large[float64](s.Shape.Pixels()), s.Groups.Count(s.Shape)
 	moves := make([]groupMove, groups)
 	for g := range moves {
-		moves[g] = moveOf(s.shifts[:s.Phase*groups], g, groups)
+		moves[g] = moveOf(s.shifts[:s.Phase*groups], g, groups, 0, nil)
 	}
 	down, across := s.Groups.Indices(s.Shape)
 	for y, row := range down {

@@ -15,6 +15,7 @@ type Survey struct {
 	squares []int32 // through the epoch
 	tallies []pixelTally
 	frames  []Frame
+	shifted bool // false if the frames are too small for shifts
 
 	// Over the groups and frames with a shift of their own, by their quiet pixels.
 	weight, residuals float64
@@ -38,7 +39,7 @@ func NewSurvey(info frame.Info, start Start, watched []int, team *parallel.Team,
 	}
 	s := &Survey{squares: hostmem.Large[int32](state.pixels.count()), tallies: make([]pixelTally, state.pixels.count())}
 	s.cpu = NewCPU(Run{state, func(f Frame) { s.frames = append(s.frames, f) }}, team, plain)
-	s.cpu.survey = s
+	s.cpu.survey, s.shifted, state.Deadband = s, state.Deadband == 0, 0
 	return s
 }
 
@@ -72,7 +73,7 @@ func (m *member) foldSurvey(index, frames int) {
 			s.squares[at] = 0
 		}
 	}
-	for i := 0; index == 0 && i < frames*len(m.groups); i++ {
+	for i := 0; index == 0 && s.shifted && i < frames*len(m.groups); i++ {
 		if one := &m.shifts[i]; one.measured > 0 {
 			apart := float64(float64(one.applied)/shiftScale) - float64(one.rough) - float64(m.moves[i%len(m.groups)].residual)
 			s.weight, s.residuals = s.weight+float64(one.quiet), s.residuals+float64(float64(one.quiet)*apart*apart)
@@ -99,7 +100,7 @@ const keptVariance = 0.9939
 func (s *Survey) Finish() Findings {
 	c := s.cpu
 	for g := range c.moves {
-		c.moves[g] = moveOf(c.shifts[:c.Phase*len(c.moves)], g, len(c.moves))
+		c.moves[g] = moveOf(c.shifts[:c.Phase*len(c.moves)], g, len(c.moves), 0, nil)
 	}
 	c.team.Run(func(index int) { c.members[index].foldSurvey(index, c.Phase) })
 
@@ -148,7 +149,7 @@ func (s *Survey) describeFrames(f *Findings, quiet float64) {
 		if one.Status != Empty {
 			frames++
 		}
-		if _, shift, variance := s.cpu.Measures(one, 1); one.Status == Followed {
+		if _, shift, variance := s.cpu.Measures(one, 1); one.Status == Followed && s.shifted {
 			steps, variances, last = append(steps, math.Abs(shift-last)), append(variances, variance), shift
 		}
 	}

@@ -34,8 +34,7 @@ func (v *View) Row(into []float32, y int, absent uint32) (missing, unusable int)
 		values = into[:len(values)]
 	}
 	if v.line.row != m.down[y] {
-		scale := m.unit() / shiftScale
-		v.line.fill(&m.layout, y, v.shifts, func(s *shift) float32 { return float32(s.applied) * scale })
+		v.line.fill(&m.layout, y, v.shifts, m.subtracted)
 	}
 	mean, shift, cols := m.mean[y*m.stride:], v.line.values, m.Shape.Cols
 	if m.Float {

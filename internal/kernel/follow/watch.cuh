@@ -26,7 +26,7 @@ __device__ void watch_frame(const Arguments &a, int frame, int x, int y, Watch &
             w.corners += outside;
     }
     w.together += fired && joined, w.alone += fired && !joined, w.beside += !fired && joined, w.calm += !fired && !joined;
-    if (fired && !joined) w.spill += spill;
+    w.spill += fired && !joined ? spill : 0, w.rest += !fired && !joined ? spill : 0;
 }
 
 // A thread looks at a pixel. Its warp then shares out the frames of each one that is watched.
@@ -37,26 +37,31 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_watch(const Argumen
         const int pixel = own - lane + __ffs(lanes) - 1, x = pixel % a.cols, y = pixel / a.cols;
         Watch w = {};
         for (int frame = lane; frame < a.frames; frame += WARP) watch_frame(a, frame, x, y, w);
-        w = {warp_sum(w.alone), warp_sum(w.together), warp_sum(w.calm), warp_sum(w.beside), warp_sum(w.corners), warp_sum(w.spill)};
+        w = {warp_sum(w.alone), warp_sum(w.together), warp_sum(w.calm), warp_sum(w.beside), warp_sum(w.corners), warp_sum(w.spill), warp_sum(w.rest)};
         if (lane > 0) continue;
         Watch &all = a.watches[y * a.stride + x];
-        all.alone += w.alone, all.together += w.together, all.calm += w.calm, all.beside += w.beside, all.corners += w.corners, all.spill += w.spill;
+        all.alone += w.alone, all.together += w.together, all.calm += w.calm, all.beside += w.beside, all.corners += w.corners, all.spill += w.spill, all.rest += w.rest;
     }
 }
 
 __device__ bool shares(const Watch &w, float noise, float errors) {
     const float alone = w.alone;
-    if ((float)w.spill > noise * (0.4f * alone + 2 * errors * sqrtf(alone))) return true;
+    float spill = w.spill, variance = alone;
+    if (w.calm >= LEAST_FIRINGS) {
+        const float ratio = alone / (float)w.calm;
+        spill -= ratio * (float)w.rest, variance += ratio * alone;
+    }
+    if (spill > noise * (0.4f * alone + 2 * errors * sqrtf(variance))) return true;
     if (w.calm < LEAST_FIRINGS) return w.together > 2 * w.alone;
     const float explained = alone * (float)w.beside / (float)w.calm + 0.25f * (float)w.corners;
     return (float)w.together > explained + 0.1f * alone + errors * sqrtf(explained + 4);
 }
 
-__device__ void note_restart(Pixel &p) {
+__device__ void note_restart(Pixel &p, bool throughout) {
     p.jumps = min((int)p.jumps, 255 - JUMP_WEIGHT) + JUMP_WEIGHT;
     if (p.jumps > MOST_JUMPS)
         p.masked = MASK_EPOCHS, p.hot = 1;
-    else if (p.masked > MASK_EPOCHS - WATCH_EPOCHS && p.jumps == JUMP_WEIGHT && p.watched)
+    else if (throughout && p.masked > MASK_EPOCHS - WATCH_EPOCHS && p.jumps == JUMP_WEIGHT && p.watched)
         p.masked = p.hot = 0;
 }
 
@@ -75,7 +80,7 @@ __device__ void judge(Pixel &p, Watch &w, float own, float around, float noise, 
                 p.masked = 0;
             }
         }
-        if (w.alone + w.together + w.calm + w.beside > 64 * EPOCH) w = {w.alone / 2, w.together / 2, w.calm / 2, w.beside / 2, w.corners / 2, w.spill / 2};
+        if (w.alone + w.together + w.calm + w.beside > 64 * EPOCH) w = {w.alone / 2, w.together / 2, w.calm / 2, w.beside / 2, w.corners / 2, w.spill / 2, w.rest / 2};
     }
     const float sudden = now - 4, lasting = p.excess - LEAST_EXCESS;
     if ((sudden > 0 && sudden * sudden > 6 * around) || (lasting > 0 && lasting * lasting > 2.2f * around)) p.watched = WATCH_EPOCHS;

@@ -20,7 +20,7 @@ type watch struct {
 	alone, together int32 // it was outside, without and with one of its four neighbours
 	calm, beside    int32 // it was inside, likewise
 	corners         int32 // how often those diagonal to it were outside
-	spill           int32 // the sum of the neighbours' distances when it was alone
+	spill, rest     int32 // the sum of the neighbours' distances when it was alone, and when it was calm
 }
 
 // watchFrame adds a frame to the watches of a member's pixels.
@@ -55,7 +55,7 @@ func (m *member) watchFrame(keys []uint16, shifts []shift) {
 		case joined:
 			w.beside++
 		default:
-			w.calm++
+			w.calm, w.rest = w.calm+1, w.rest+spill
 		}
 	}
 }
@@ -64,9 +64,14 @@ func (m *member) watchFrame(keys []uint16, shifts []shift) {
 // Noise is in keys.
 func (w *watch) shares(noise, errors float32) bool {
 	alone := float32(w.alone)
-	root := float32(math.Sqrt(float64(alone)))
+	spill, variance := float32(w.spill), alone
+	if w.calm >= leastFirings {
+		// The neighbours of a pixel that fires often are seldom quiet, so their levels may be off.
+		ratio := alone / float32(w.calm)
+		spill, variance = spill-float32(ratio*float32(w.rest)), alone+float32(ratio*alone)
+	}
 	// The sum of four neighbours has twice the noise of one.
-	if float32(w.spill) > noise*(float32(0.4*alone)+float32(2*errors*root)) {
+	if spill > noise*(float32(0.4*alone)+float32(2*errors*float32(math.Sqrt(float64(variance))))) {
 		return true
 	}
 	if w.calm < leastFirings {
@@ -85,10 +90,11 @@ func (w *watch) isConclusive() bool {
 // The margins of shares: to keep a pixel from being masked, and to lift a mask.
 const maskMargin, unmaskMargin = 1.5, 5
 
-func (p *pixel) noteRestart() {
+// noteRestart takes whether the pixel was outside for the whole epoch.
+func (p *pixel) noteRestart(throughout bool) {
 	if p.jumps = min(p.jumps, 255-jumpWeight) + jumpWeight; p.jumps > mostJumps {
 		p.masked, p.hot = maskEpochs, 1
-	} else if p.masked > maskEpochs-watchEpochs && p.jumps == jumpWeight && p.watched > 0 {
+	} else if throughout && p.masked > maskEpochs-watchEpochs && p.jumps == jumpWeight && p.watched > 0 {
 		p.masked, p.hot = 0, 0 // it had only moved
 	}
 }
@@ -112,7 +118,7 @@ func (p *pixel) judge(w *watch, own, around, noise float32, moved bool) {
 			p.masked = 0
 		}
 		if w.alone+w.together+w.calm+w.beside > 64*Epoch {
-			*w = watch{w.alone / 2, w.together / 2, w.calm / 2, w.beside / 2, w.corners / 2, w.spill / 2}
+			*w = watch{w.alone / 2, w.together / 2, w.calm / 2, w.beside / 2, w.corners / 2, w.spill / 2, w.rest / 2}
 		}
 	}
 	// Both bounds lie beyond what the counting noise of an even light gives.

@@ -1,0 +1,151 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// start returns the pedestal at the first chosen frame. It is nil if the options
+// name none, and the stage can do without.
+func (r *stageRun) start(ctx context.Context) (p *pedestal.Pedestal, err error) {
+	switch {
+	case r.pedestal != nil:
+		p, err = r.completed(ctx, r.pedestal)
+	case r.in.Pedestal != nil:
+		p = r.in.Pedestal
+	case r.darks.Dark != "":
+		p, _, err = r.measure(ctx, r.darkFrames, false)
+	case r.stage.Traits().NeedsPedestal:
+		p, err = r.measureData(ctx)
+	}
+	if err != nil || p == nil || r.in.Part == nil {
+		return p, err
+	}
+	return r.settle(ctx, p)
+}
+
+// ErrTooShort marks a run that has neither darks nor enough frames to do without.
+var ErrTooShort = errors.New("too few to see the pedestal between their photons")
+
+// leastDataFrames leave nearly every pixel some quiet values.
+const leastDataFrames = 16
+
+// measureData takes the run's first frames in place of darks.
+func (r *stageRun) measureData(ctx context.Context) (*pedestal.Pedestal, error) {
+	first, err := r.firstFrames(ctx, max(*cmp.Or(r.darks.Samples, new(pedestal.DefaultSamples)), leastDataFrames))
+	if err != nil {
+		return nil, err
+	}
+	if frames := first.Info().Frames; frames < leastDataFrames {
+		return nil, fmt.Errorf("%s has %s, %w; give %w with dark frames, or %w with a saved pedestal",
+			r.info.Name, words.Count(frames, "frame"), ErrTooShort, named("dark"), named("pedestal"))
+	}
+	p, _, err := r.measure(ctx, first, true)
+	return p, err
+}
+
+// firstFrames are the same for every task of a run.
+func (r *stageRun) firstFrames(ctx context.Context, frames int) (frame.Source, error) {
+	if r.in.Part == nil {
+		return r.peek(ctx, 0, frames)
+	}
+	run, err := r.Frames.Of(r.whole)
+	if err != nil {
+		return nil, err
+	}
+	return frame.Slice(run, 0, frames)
+}
+
+// completingFrames give a pixel's noise to 5%.
+const completingFrames = 256
+
+// completed makes up for what a pedestal lacks that was measured with only plain planes. Their
+// noise includes any common mode or photons in the darks, which the first frames can tell.
+func (r *stageRun) completed(ctx context.Context, p *pedestal.Pedestal) (*pedestal.Pedestal, error) {
+	if r.darks.Threshold.IsPlain() || r.in.Pedestal.Auto != nil || p.Darks == 0 {
+		return p, nil
+	}
+	first, err := r.firstFrames(ctx, completingFrames)
+	if err != nil || first.Info().Frames < leastDataFrames {
+		return p, err
+	}
+	o := pedestal.Options{CommonMode: cmp.Or(r.darks.CommonMode, p.CommonMode), KeepHot: r.darks.KeepHot, Lit: true, Mask: r.mask, Compute: r.compute()}
+	seen, _, err := pedestal.Measure(ctx, first, o)
+	if err != nil {
+		return p, context.Cause(ctx) // they are too bright, and the run meets any other error again
+	}
+	if seen.Auto.Groups != (frame.Shape{}) || robust.RoughMedian(seen.Auto.Noise) < 0.9*robust.RoughMedian(p.Noise) {
+		p.Auto = seen.Auto
+		for i, level := range p.Auto.Level {
+			if p.Auto.Level[i] = p.Mean[i]; math.IsNaN(level) {
+				p.Auto.Noise[i] = p.Noise[i]
+			}
+		}
+	}
+	return p, nil
+}
+
+// settle leads the pedestal up to the first frame of a task.
+func (r *stageRun) settle(ctx context.Context, darks *pedestal.Pedestal) (p *pedestal.Pedestal, err error) {
+	o := cluster.Options{Threshold: r.darks.Threshold, Compute: r.compute()}
+	if find, ok := r.stage.(*Find); ok && o.Threshold.IsPlain() {
+		o = find.Options()
+	} else if o.Threshold.IsPlain() {
+		return darks, nil // the other stages cut a run only if this stays fixed
+	}
+	run, err := r.Frames.Of(r.whole)
+	if err != nil {
+		return nil, err
+	}
+	if darks.Stages != nil {
+		run = frame.WithDetector(run, frame.Jungfrau) // which energies take for granted
+	}
+	progress := func(frames int) func(int) { return r.env.Progress("settling", frames) }
+	p, r.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, run, r.first-r.Frames.First, darks, o, progress)
+	return p, err
+}
+
+// carry hands on the pedestal with which a run has ended, if that has corrected itself.
+func (r *stageRun) carry(p *pedestal.Pedestal, c *pedestal.Corrections) {
+	if c != nil && r.out.Pedestal != nil {
+		r.out.Pedestal(p)
+	}
+}
+
+// measure takes darks or, if lit, data.
+func (r *stageRun) measure(ctx context.Context, darks frame.Source, lit bool) (*pedestal.Pedestal, *pedestal.Summary, error) {
+	d := r.darks
+	o := pedestal.Options{Samples: *cmp.Or(d.Samples, new(0)), Threshold: d.Threshold, CommonMode: d.CommonMode, KeepHot: d.KeepHot, Lit: lit, Mask: r.mask, Compute: r.compute()}
+	o.Compute.Progress = r.env.Progress(map[bool]string{false: "darks", true: "pedestal"}[lit], darks.Info().Frames)
+	p, summary, err := pedestal.Measure(ctx, darks, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.warn(summary.Warnings...)
+	return p, summary, nil
+}
+
+// Measure returns the pedestal of a stage's darks, which then serves any number
+// of its runs as Inputs.Pedestal. The inputs are those that Rehearse returned.
+func Measure(ctx context.Context, s Stage, env Env, in Inputs) (p *pedestal.Pedestal, err error) {
+	t := s.Traits()
+	r := &stageRun{run: begin(env, in, Outputs{}, false), Common: t.Common, darks: t.darks(), streamed: true, mask: *cmp.Or(in.Mask, new(frame.Mask))}
+	defer r.close()
+	if in.Darks == nil {
+		if in.Darks, err = r.openBeside(t.Darks.Dark); err != nil {
+			return nil, err
+		}
+	}
+	p, _, err = r.measure(ctx, in.Darks, false)
+	return p, err
+}
