@@ -75,6 +75,10 @@ func TestScenesGiveTheCleanRun(t *testing.T) {
 		{"few darks", func(*synth.Run) {}, 100, 0, 500, "none"},
 		{"each pixel off by 50", func(r *synth.Run) { r.OffsetSpread = 50 }, 1000, 1000, 1500, "none"},
 		{"each pixel off by 150", func(r *synth.Run) { r.OffsetSpread = 150 }, 1000, 1000, 1500, "none"},
+		{"each pixel off by 80, and rows", func(r *synth.Run) { r.OffsetSpread, r.Wander, r.CommonMode = 80, 20, "row" }, 1000, 1000, 1500, "row"},
+		{"each pixel off by 200, and columns", func(r *synth.Run) { r.OffsetSpread, r.Wander, r.CommonMode = 200, 50, "column" }, 1000, 1000, 1500, "column"},
+		{"each pixel off by 50, and wild rows", func(r *synth.Run) { r.OffsetSpread, r.Wander, r.CommonMode = 50, 50, "row" }, 1000, 1000, 1500, "row"},
+		{"each pixel off by 120, and a wild frame", func(r *synth.Run) { r.OffsetSpread, r.Offset, r.Wander = 120, 200, 50 }, 1000, 1000, 1500, "frame"},
 		{"everything", func(r *synth.Run) {
 			r.Offset, r.OffsetSpread, r.Drift, r.DriftSpread, r.Wander, r.CommonMode = -120, 50, 0.02, 0.3, 25, "16x32"
 			r.Steps[0], r.DarkPhotons = synth.Step{Position: 1100, Height: 90}, atFlux(*r, 0.05)
@@ -190,6 +194,17 @@ func TestAHighFluxIsNamed(t *testing.T) {
 	got := byDefault(t, run, 200, 300)
 	if c := got.Corrections; c.BrightFrames != 300 || c.Restarts > 0 || len(c.Hot) > 0 || !strings.Contains(fmt.Sprint(got.Warnings), "sluice energy") {
 		t.Errorf("%+v, with the warnings %v", c, got.Warnings)
+	}
+}
+
+// Without charge sharing, many values lie in the peak of one photon, which is as narrow as the noise peak.
+func TestABrightLightDoesNotBecomePedestal(t *testing.T) {
+	for _, flux := range []float64{0.7, 1.6, 3} {
+		run := sensor()
+		run.Cloud, run.GainSpread, run.Photons = 0.001, 0, atFlux(run, flux)
+		if c := byDefault(t, run, 200, 640).Corrections; c.Restarts > 0 || len(c.Hot) > 0 || math.Abs(c.Offset)+math.Abs(c.Drift) > 1 {
+			t.Errorf("at a flux of %v: %+v", flux, c)
+		}
 	}
 }
 

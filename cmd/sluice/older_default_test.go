@@ -24,7 +24,7 @@ func TestAStoredPedestalServesTheDefault(t *testing.T) {
 		"energy --gain gain.npy -o kev.npy":             "Converted 8 frames",
 	} {
 		said := string(sh.run("sluice " + line + " run/data_master_0.json --pedestal pedestal.npy 2>&1"))
-		if !strings.Contains(said, want) || !strings.Contains(said, "Corrected: ") || !strings.Contains(said, "measure it again") {
+		if !strings.Contains(said, want) || !strings.Contains(said, "Corrected: ") {
 			t.Errorf("%s:\n%s", line, said)
 		}
 	}

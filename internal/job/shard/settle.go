@@ -64,8 +64,7 @@ const longestSettling = 64
 // settleAuto starts from the darks, since the self-correcting pedestal finds its way from anywhere.
 func settleAuto(ctx context.Context, run frame.Source, position int, darks *pedestal.Pedestal, o cluster.Options,
 	progress func(frames int) func(done int)) (*pedestal.Pedestal, int, error) {
-	// The mask of a hot pixel lasts some 5000 frames, whatever the memory.
-	memory := max(darks.Samples, pedestal.DefaultSamples/2)
+	memory := max(darks.Samples, follow.LeastMemory)
 	o.Sigma = 1e6 // for no clusters
 	for length := leastMemories * memory; ; length = min(4*length, longestSettling*memory) {
 		// Epochs start where those of the whole run do.

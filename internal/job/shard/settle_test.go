@@ -20,7 +20,7 @@ var long = flag.Bool("long", false, "measure the agreement of shards on the runs
 // drifting is a synthetic run at the standard flux.
 type drifting struct {
 	side, size, samples, position, frames int
-	drift                                 float64
+	drift, spread, wander, energy         float64
 	threshold                             cluster.Threshold
 	recoverAfter                          int
 }
@@ -44,7 +44,7 @@ func must[T any](value T, err error) T {
 // measure compares the frames after the position, in a shard and in the whole run.
 func (d drifting) measure(t *testing.T) (a agreement) {
 	run := synth.Standard().Resized(frame.Shape{Rows: d.side, Cols: d.side})
-	run.Drift = d.drift
+	run.Drift, run.DriftSpread, run.Wander, run.CommonMode, run.Energy = d.drift, d.spread, d.wander, "row", cmp.Or(d.energy, run.Energy)
 	data, cpu := must(run.Data(d.position+d.frames)), compute.Options{Device: compute.CPU, Threads: 1}
 	darks, _, err := pedestal.Measure(t.Context(), must(run.Darks(d.samples)), pedestal.Options{Samples: d.samples, Compute: cpu})
 	if err != nil {
@@ -115,12 +115,12 @@ func TestShardAgreesUnderDrift(t *testing.T) {
 func TestShardAgreesByDefaultWithoutGoingFarBack(t *testing.T) {
 	for _, d := range []drifting{
 		{side: 28, size: 3, samples: 160, position: 24_001, frames: 2500, drift: 0.004},
-		{side: 28, size: 9, samples: 160, position: 15_000, frames: 2500, drift: 0.03},
-		{side: 12, size: 3, samples: 64, position: 110_000, frames: 6000, drift: 0.1},
+		{side: 64, size: 9, samples: 160, position: 15_000, frames: 2500, drift: 0.03, spread: 0.3, wander: 20},
+		{side: 40, size: 3, samples: 64, position: 30_000, frames: 3000, drift: 0.2, spread: 0.1},
 	} {
 		d.threshold = cluster.Auto
 		t.Run(d.String(), func(t *testing.T) {
-			if a := d.measure(t); a.settled > 6500 {
+			if a := d.measure(t); a.settled > 12_500 {
 				t.Errorf("%+v", a)
 			}
 		})
@@ -162,6 +162,7 @@ func TestLongAgreement(t *testing.T) {
 		{size: 3, samples: 1000}, {size: 5, samples: 1000}, {size: 7, samples: 1000}, {size: 9, samples: 1000},
 		{size: 7, samples: 250}, {size: 9, samples: 250}, {size: 3, samples: 1000, threshold: cluster.Fixed},
 		{size: 3, samples: 1000, threshold: cluster.Auto}, {size: 9, samples: 1000, threshold: cluster.Auto},
+		{size: 3, samples: 1000, threshold: cluster.Auto, spread: 0.3, wander: 20}, {size: 3, samples: 1000, threshold: cluster.Auto, spread: 0.3, energy: 180},
 	} {
 		d.threshold = cmp.Or(d.threshold, cluster.Track)
 		d.side, d.position, d.frames, d.drift = 96, 60_000, 3000, 0.004

@@ -128,7 +128,7 @@ func TestExactOnLargeFrames(t *testing.T) {
 }
 
 func TestStructsHaveTheKernelsSizes(t *testing.T) {
-	if follow.Sizes != [...]uintptr{280, 32, 24} {
+	if follow.Sizes != [...]uintptr{288, 32, 24} {
 		t.Errorf("%v bytes are not what follow.cuh asserts", follow.Sizes)
 	}
 }

@@ -30,9 +30,10 @@ type CPU struct {
 	log     func(Frame)
 	survey  *Survey // which takes the place of the renewals, or nil
 
-	keys   [Epoch][]uint16 // of a chunk's frames, if they have a Unit
-	frames [Epoch]Frame
-	moves  []groupMove
+	keys      [Epoch][]uint16 // of a chunk's frames, if they have a Unit
+	frames    [Epoch]Frame
+	fractions []int64 // the sum of each group's
+	moves     []groupMove
 }
 
 // member is one thread's share of the rows, and its scratch.
@@ -51,7 +52,6 @@ type member struct {
 	distances                [2][]int16
 	loud                     [3][]int16
 	gauges, residuals        []float32 // of each column, in a renewal
-	roundings                [lanes]float32
 	left                     []byte
 	columnSums, columnCounts []int16
 	_                        [64]byte // keeps the next member off this cache line
@@ -63,7 +63,7 @@ func NewCPU(run Run, team *parallel.Team, plain bool) *CPU {
 	if plain {
 		c.kernels = plainKernels
 	}
-	c.sampler = c.newSampler()
+	c.sampler, c.fractions = c.newSampler(), c.fractionsOf(c.fraction, c.stride)
 	c.moves = make([]groupMove, len(c.groups))
 	line := func() []int16 { return unsafeslice.Aligned[int16](c.stride + 2*margin) }
 	for index := range team.Size() {
@@ -193,6 +193,7 @@ func (m *member) renew(index int) {
 	clear(m.counts[m.top*m.stride : m.bottom*m.stride])
 	for band, end := m.team.Share(index, len(m.sampler.bands)); band < end; band++ {
 		m.sampler.takeReferences(band, m.reference)
+		m.sumFractions(m.fractions, band, m.fraction, m.stride)
 	}
 	m.team.Meet(index)
 	if index == 0 {

@@ -24,7 +24,9 @@ struct Totals {
 
 struct Shift {
     long long sum;
-    int32_t quiet, rough, applied;
+    int32_t quiet;
+    int16_t quartile, rough;
+    int32_t applied;
     int16_t sampled, measured;
 };
 
@@ -43,7 +45,7 @@ struct Move {
 };
 
 struct Group {
-    int32_t first, end, needs;
+    int32_t first, end, size, needs;
 };
 
 struct Sample {
@@ -76,6 +78,7 @@ struct Arguments {
     const int32_t *down, *across;
     const Group *groups;
     const Sample *samples;
+    long long *fractions;
     int32_t rows, cols, stride, frames, phase;
     int32_t group_count, sample_count, unmasked;
     int32_t lift, width, deadband;
@@ -84,7 +87,7 @@ struct Arguments {
     uint32_t float_frames, keep_hot;
     float unit, scale, noise, agility;
 };
-static_assert(sizeof(Arguments) == 280 && sizeof(Frame) == 32 && sizeof(Shift) == 24, "a test checks the same sizes in Go");
+static_assert(sizeof(Arguments) == 288 && sizeof(Frame) == 32 && sizeof(Shift) == 24, "a test checks the same sizes in Go");
 
 __device__ size_t thread_index() { return (size_t)blockIdx.x * THREADS + threadIdx.x; }
 __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }

@@ -32,19 +32,19 @@ type Target struct {
 
 // gpuArguments mirrors Arguments in follow.cuh.
 type gpuArguments struct {
-	target                                Target
-	raw, keys, base                       cuda.Pointer
-	pixels, watches, sums, counts, probed cuda.Pointer
-	shifts, moves, totals, log            cuda.Pointer
-	reference, limit, mean                cuda.Pointer
-	down, across, groups, samples         cuda.Pointer
-	rows, cols, stride, frames, phase     int32
-	groupCount, sampleCount, unmasked     int32
-	lift, width, deadband                 int32
-	largest, full, fullStaged             uint32
-	keyLargest, keyFull, keyFullStaged    uint32
-	floatFrames, keepHot                  uint32
-	unit, scale, noise, agility           float32
+	target                                   Target
+	raw, keys, base                          cuda.Pointer
+	pixels, watches, sums, counts, probed    cuda.Pointer
+	shifts, moves, totals, log               cuda.Pointer
+	reference, limit, mean                   cuda.Pointer
+	down, across, groups, samples, fractions cuda.Pointer
+	rows, cols, stride, frames, phase        int32
+	groupCount, sampleCount, unmasked        int32
+	lift, width, deadband                    int32
+	largest, full, fullStaged                uint32
+	keyLargest, keyFull, keyFullStaged       uint32
+	floatFrames, keepHot                     uint32
+	unit, scale, noise, agility              float32
 }
 
 // GPU follows a pedestal on the stream of a stage's kernels.
@@ -85,8 +85,9 @@ func NewGPU(s *offload.Setup, run Run) *GPU {
 		moves:     s.Memory(len(l.groups) * int(unsafe.Sizeof(groupMove{}))),
 		reference: s.Copy(bytesOf(p.reference)), limit: s.Copy(bytesOf(p.limit)), mean: s.Copy(bytesOf(p.mean)),
 		down: s.Copy(bytesOf(l.down)), across: s.Copy(bytesOf(l.across)), groups: s.Copy(bytesOf(l.groups)),
-		samples: s.Copy(bytesOf(append(l.samples, sample{}))), // which is not empty though all pixels are masked
-		rows:    int32(g.Shape.Rows), cols: int32(g.Shape.Cols), stride: int32(g.stride),
+		fractions: s.Copy(bytesOf(l.fractionsOf(p.fraction, g.stride))),
+		samples:   s.Copy(bytesOf(append(l.samples, sample{}))), // which is not empty though all pixels are masked
+		rows:      int32(g.Shape.Rows), cols: int32(g.Shape.Cols), stride: int32(g.stride),
 		groupCount: int32(len(l.groups)), sampleCount: int32(len(l.samples)), unmasked: int32(l.unmasked), deadband: g.Deadband,
 		largest: g.Largest, full: g.Full, fullStaged: g.FullStaged, floatFrames: flag(g.Float), keepHot: flag(g.KeepHot),
 		unit: g.unit(), scale: 1 / g.unit(), noise: g.Noise, agility: g.Agility,

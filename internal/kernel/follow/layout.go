@@ -11,6 +11,7 @@ type sample struct{ pixel, at int32 }
 // group mirrors Group in follow.cuh.
 type group struct {
 	first, end int32 // of its samples
+	size       int32 // its pixels that are not masked
 	needs      int32 // quiet pixels, for a shift of its own
 }
 
@@ -18,6 +19,7 @@ type group struct {
 type layout struct {
 	down, across []int32 // a pixel's group is the sum of its row's and its column's
 	edges        []int   // the columns at which groups begin, and the frame's width
+	tops         []int   // likewise, the rows
 	groups       []group
 	samples      []sample
 	unmasked     int // pixels
@@ -27,7 +29,7 @@ func (s *State) newLayout() layout {
 	l := layout{groups: make([]group, s.Groups.Count(s.Shape))}
 	l.down, l.across = s.Groups.Indices(s.Shape)
 	tops, lefts := s.Groups.Edges(s.Shape)
-	l.edges = lefts
+	l.tops, l.edges = tops, lefts
 	var members []int32
 	for g := range l.groups {
 		row, column := g/(len(lefts)-1), g%(len(lefts)-1)
@@ -50,10 +52,35 @@ func (s *State) newLayout() layout {
 			at := members[from+int(uint64(uint32(k)*0x9E3779B9)*uint64(to-from)>>32)]
 			l.samples = append(l.samples, sample{at/int32(s.stride)*int32(s.Shape.Cols) + at%int32(s.stride), at})
 		}
-		l.groups[g] = group{int32(first), int32(len(l.samples)), int32(max(1, size/16, min(4, size/4)))}
+		l.groups[g] = group{int32(first), int32(len(l.samples)), int32(size), int32(max(1, size/16, min(4, size/4)))}
 		l.unmasked += size
 	}
 	return l
+}
+
+// sumFractions sums a row of groups' fractions. A shift has to allow for them, or it would
+// jump whenever a level passed a whole key, and the pedestals of shards would never meet.
+func (l *layout) sumFractions(sums []int64, band int, fraction []int16, stride int) {
+	sums = sums[band*(len(l.edges)-1):][:len(l.edges)-1]
+	clear(sums)
+	for y := l.tops[band]; y < l.tops[band+1]; y++ {
+		for g := range sums {
+			sum := 0
+			for _, one := range fraction[y*stride:][l.edges[g]:l.edges[g+1]] {
+				sum += int(one)
+			}
+			sums[g] += int64(sum)
+		}
+	}
+}
+
+// fractionsOf returns the sums of all groups.
+func (l *layout) fractionsOf(fraction []int16, stride int) []int64 {
+	sums := make([]int64, len(l.groups))
+	for band := range l.tops[1:] {
+		l.sumFractions(sums, band, fraction, stride)
+	}
+	return sums
 }
 
 // Pixels returns the number of pixels that are not masked for good.

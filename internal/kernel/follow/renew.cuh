@@ -3,8 +3,8 @@
 
 #include "watch.cuh"
 
-constexpr int LEAST_QUIET = 3, LOST_INSIDE = 4, LEAST_STEADY = 12;
-constexpr float SURPRISE = 16, MOVED_DOUBT = 0.25f, IDLE_DOUBT = 0.01f, SLOPE_KEPT = 1 - 1.0f / 128, START_SLOPE = 0.0004f;
+constexpr int LEAST_QUIET = 3, LOST_INSIDE = 4, LEAST_STEADY = 12, LEAST_STEADY_IN_BRIGHT = 14;
+constexpr float SURPRISE = 16, MOVED_DOUBT = 0.25f, IDLE_DOUBT = 0.01f, SLOPE_KEPT = 47.0f / 48, START_SLOPE = 0.0004f;
 
 // A warp takes a group.
 extern "C" __global__ void __launch_bounds__(THREADS) follow_move(const Arguments a) {
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_move(const Argument
         move.gauge = (float)(int)mean / SHIFT_SCALE;
     }
     if (quiet > 2 * others) move.residual = (float)(int)(residual / quiet) / SHIFT_SCALE, move.usable = 1;
-    a.moves[g] = move;
+    a.moves[g] = move, a.fractions[g] = 0;
 }
 
 __device__ int outside_of(int counts) { return EPOCH - (counts >> 8); }
@@ -51,21 +51,28 @@ __device__ bool filter(Pixel &p, float mean, float variance, float agility) {
     return moved;
 }
 
-__device__ bool steady_level(const Arguments &a, int at, int g, float &level) {
+__device__ bool steady_level(const Arguments &a, int at, int g, const Move &group, float &level) {
+    const bool usable = group.usable;
     constexpr int NONE = 1 << 30;
-    if (outside_of(a.counts[at]) < EPOCH - LOST_INSIDE) return false;
-    int values[PROBES], lowest = NONE, count = 0, sum = 0;
+    const int outside = outside_of(a.counts[at]), limit = a.limit[at];
+    if (2 * outside < EPOCH) return false;
+    int guided[PROBES], values[PROBES], lowest = NONE, count = 0, sum = 0;
 #pragma unroll
     for (int k = 0; k < PROBES; k++) {
         const uint32_t key = a.probed[(size_t)k * a.rows * a.stride + at];
-        values[k] = key > a.key_largest || key == a.key_full ? NONE : (int)key - whole_keys(shifts_at(a, EPOCH - PROBES + k)[g].applied);
-        lowest = min(lowest, values[k]);
+        const Shift &s = shifts_at(a, EPOCH - PROBES + k)[g];
+        values[k] = (int)key - (s.measured ? whole_keys(s.applied) : (int)group.gauge);
+        guided[k] = key > a.key_largest || key == a.key_full ? NONE : usable ? values[k] : (int)key - s.quartile;
+        lowest = min(lowest, guided[k]);
     }
 #pragma unroll
-    for (int value : values)
-        if (value < NONE && 2 * (value - lowest) <= 3 * a.limit[at]) count++, sum += value;
-    if (count >= LEAST_STEADY) level = (float)sum / (float)count;
-    return count >= LEAST_STEADY;
+    for (int k = 0; k < PROBES; k++)
+        if (guided[k] < NONE && 2 * (guided[k] - lowest) <= 3 * limit) count++, sum += values[k];
+    if (count < (usable ? LEAST_STEADY : LEAST_STEADY_IN_BRIGHT)) return false;
+    const int move = 2 * abs(sum / count - KEY_OF_ZERO - a.reference[at]);
+    const bool steady = outside >= EPOCH - LOST_INSIDE || (move > limit && move < 5 * limit);
+    if (steady) level = (float)sum / (float)count;
+    return steady;
 }
 
 __device__ float outside_around(const Arguments &a, int x, int y) {
@@ -81,15 +88,16 @@ __device__ float outside_around(const Arguments &a, int x, int y) {
 // A thread takes a pixel.
 extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Arguments a) {
     const int pixel = thread_index(), x = pixel % a.cols, y = pixel / a.cols, at = y * a.stride + x;
-    int reference = 0, restarted = 0, hot = 0;
+    int reference = 0, fraction = 0, g = -1, restarted = 0, hot = 0;
     if (y < a.rows && a.limit[at] != MASKED_LIMIT) {
         Pixel p = load_pixel(a, at);
-        const int g = a.down[y] + a.across[x], counts = a.counts[at], quiet = counts & 0xFF;
+        g = a.down[y] + a.across[x];
+        const int counts = a.counts[at], quiet = counts & 0xFF;
         const Move move = a.moves[g];
         bool moved = false;
-        if (steady_level(a, at, g, p.level)) {
+        if (steady_level(a, at, g, move, p.level)) {
             p.slope = 0, p.p11 = MOVED_DOUBT, p.p12 = 0, p.p22 = START_SLOPE, moved = restarted = 1;
-            note_restart(p, outside_of(counts) == EPOCH);
+            if (move.usable && outside_of(counts) >= EPOCH - LOST_INSIDE) note_restart(p, outside_of(counts) == EPOCH);
         } else if (move.usable && quiet >= LEAST_QUIET) {
             const float mean = (float)a.sums[at] / (float)quiet - (p.level - (float)(a.reference[at] + KEY_OF_ZERO)) - move.residual;
             moved = filter(p, mean, 1 / (float)quiet, a.agility);
@@ -100,11 +108,15 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Argumen
         p.level = p.level < 0 ? 0 : p.level > FULL_KEY ? FULL_KEY : p.level;
         judge(p, a.watches[at], outside_of(counts), outside_around(a, x, y), a.noise, moved);
 
-        reference = (int)(p.level + (float)(2 * ((x + 3 * y) & 7) + 1) / 16) - KEY_OF_ZERO, hot = p.masked && !a.keep_hot;
+        const int whole = p.level + 0.5f;
+        reference = whole - KEY_OF_ZERO, fraction = (p.level - (float)whole) * SHIFT_SCALE, hot = p.masked && !a.keep_hot;
         store_pixel(a, at, p), a.reference[at] = reference;
         a.mean[at] = hot ? nanf("") : a.base ? a.base[at] + (p.level - KEY_OF_ZERO) * a.unit : p.level;
     }
-    const long long levels = block_sum(reference);
+    // The lanes of the last lane's group, which is usually all of them, add their fractions together.
+    const int last = __shfl_sync(ALL_LANES, g, WARP - 1), together = warp_sum(g == last ? fraction : 0);
+    if (g >= 0 && (g != last || threadIdx.x % WARP == WARP - 1)) add_to(&a.fractions[g], g == last ? together : fraction);
+    const long long levels = block_sum(SHIFT_SCALE * reference + fraction);
     restarted = __syncthreads_count(restarted), hot = __syncthreads_count(hot);
     if (threadIdx.x == 0) add_to(&a.totals->levels, levels), add_to(&a.totals->restarts, restarted), add_to(&a.totals->hot, hot);
 }

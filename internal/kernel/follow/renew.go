@@ -2,7 +2,6 @@ package follow
 
 import (
 	"math/bits"
-	"slices"
 )
 
 // renew.cuh and the generator of the assembly repeat these constants. The float32 conversions in this file keep
@@ -16,11 +15,15 @@ const (
 	// window cuts off some of the values; idleDoubt is what an epoch without any adds.
 	movedDoubt, idleDoubt = 0.25, 0.01
 	// slopeKept lets a slope fade, since a group's shift would hide one that all its pixels share.
-	slopeKept = 1 - 1.0/128
-	// A pixel that is inside at most lostInside times is restarted, if
-	// leastSteady of its probes lie within the noise of the lowest.
-	lostInside, leastSteady = 4, 12
-	highestLevel            = fullKey
+	// It fades within the frames on which a shard settles.
+	slopeKept = 1 - 1.0/48
+	// A pixel that is inside at most lostInside times may have moved by any amount, and one
+	// that is inside at most half the time by a few σ.
+	lostInside = 4
+	// So many probes have to lie within the noise of the lowest. It takes more where
+	// a whole group is not quiet, since a bright light gives every pixel its chance.
+	leastSteady, leastSteadyInBright = 12, 14
+	highestLevel                     = fullKey
 )
 
 // groupMove is what an epoch says of a group. It mirrors Move in follow.cuh.
@@ -39,7 +42,7 @@ func moveOf(shifts []shift, g, groups int, deadband int32, trend *int64) (m grou
 			frames, applied = frames+1, applied+int64(s.applied)
 		}
 		if s.measured > 0 {
-			quiet, residual = quiet+int64(s.quiet), residual+int64(s.quiet)*int64(s.applied-shiftScale*s.rough)
+			quiet, residual = quiet+int64(s.quiet), residual+int64(s.quiet)*int64(s.applied-shiftScale*int32(s.rough))
 		} else {
 			others += int64(s.quiet)
 		}
@@ -66,7 +69,10 @@ func outsideOf(counts int16) int32 { return Epoch - int32(counts>>8) }
 // A renewKernel does what renewPixel does for the usual pixels of an inner row, and
 // sets a bit of left for each of the others. A pixel is not usual if its residual is NaN.
 // It gives the mean in keys, and reads the counts and limits around the row.
-type renewKernel func(left []byte, pixels []float32, sums, counts, limit, reference []int16, mean, gauges, residuals []float32, rounding *[lanes]float32, stride int, agility float32)
+type renewKernel func(left []byte, pixels []float32, sums, counts, limit, reference, fraction []int16, mean, gauges, residuals []float32, stride int, agility float32)
+
+// longestTotal is how many words are sure to sum within 32 bits.
+const longestTotal = 1 << 14
 
 // renewRows ends the epoch for a member's pixels.
 func (m *member) renewRows() {
@@ -81,9 +87,9 @@ func (m *member) renewRows() {
 				m.renewPixel(i*lanes+bits.TrailingZeros8(left), y)
 			}
 		}
-		for row := range slices.Chunk(m.reference[y*m.stride:][:m.stride], 1<<14) { // whose sums fit 32 bits
-			sum, _ := m.total(row, row)
-			m.own.levels += int64(sum)
+		for first, end := y*m.stride, (y+1)*m.stride; first < end; first += longestTotal {
+			whole, rest := m.total(m.reference[first:min(first+longestTotal, end)], m.fraction[first:])
+			m.own.levels += shiftScale*int64(whole) + int64(rest)
 		}
 	}
 }
@@ -105,12 +111,9 @@ func (m *member) renewUsual(y int) {
 		}
 		return
 	}
-	for x := range m.roundings {
-		m.roundings[x] = rounding(x, y)
-	}
 	first, end := y*m.stride, (y+1)*m.stride
-	m.renewRow(m.left, m.pixels[first*pixelFields:], m.sums[first:end], m.counts[first:], m.limit[first:], m.reference[first:], m.mean[first:],
-		m.gauges, m.residuals, &m.roundings, m.stride, m.Agility)
+	m.renewRow(m.left, m.pixels[first*pixelFields:], m.sums[first:end], m.counts[first:], m.limit[first:], m.reference[first:], m.fraction[first:], m.mean[first:],
+		m.gauges, m.residuals, m.stride, m.Agility)
 	for at := first; m.base != nil && at < end; at++ {
 		m.mean[at] = m.inUnit(at, m.mean[at])
 	}
@@ -124,7 +127,9 @@ func (m *member) renewPixel(x, y int) {
 	p, g, counts, moved := m.pixels.load(at), m.down[y]+m.across[x], m.counts[at], false
 	if level, steady := m.steadyLevel(at, g); steady {
 		p.level, p.slope, p.p11, p.p12, p.p22, moved = level, 0, movedDoubt, 0, startSlope, true
-		p.noteRestart(outsideOf(counts) == Epoch)
+		if m.moves[g].usable != 0 && outsideOf(counts) >= Epoch-lostInside {
+			p.noteRestart(outsideOf(counts) == Epoch)
+		}
 		m.own.Restarts++
 	} else if quiet := quietOf(counts); m.moves[g].usable != 0 && quiet >= leastQuiet {
 		mean := float32(m.sums[at])/float32(quiet) - (p.level - float32(int32(m.reference[at])+keyOfZero)) - m.moves[g].residual
@@ -140,7 +145,7 @@ func (m *member) renewPixel(x, y int) {
 		m.watchList = append(m.watchList, int32(at))
 	}
 	m.pixels.store(at, &p)
-	m.own.hot += m.publishPixel(&m.planes, &p, x, y)
+	m.own.hot += m.publishPixel(&m.planes, &p, at)
 }
 
 // filter takes the mean of an epoch's values and its variance, and steps on to
@@ -167,27 +172,40 @@ func (p *pixel) filter(mean, variance, agility float32) (moved bool) {
 // steadyLevel returns the level at which a pixel that has left its window has settled, if it has.
 // Under a bright light its values are high too, but not steady.
 func (m *member) steadyLevel(at int, g int32) (level float32, steady bool) {
-	if outsideOf(m.counts[at]) < Epoch-lostInside {
+	outside, limit := outsideOf(m.counts[at]), int32(m.limit[at])
+	if 2*outside < Epoch {
 		return 0, false
 	}
+	const none = 1 << 30
 	largest, full, _ := m.keyRange()
-	var values [probes]int32
-	lowest := int32(1 << 30)
+	var guided, values [probes]int32
+	lowest := int32(none)
 	for k := range values {
-		key := uint32(m.probed[k*len(m.sums)+at])
-		values[k] = int32(key) - wholeKeys(m.shifts[(Epoch-probes+k)*len(m.groups)+int(g)].applied)
-		if key > largest || key == full {
-			values[k] = 1 << 30
+		key, s := uint32(m.probed[k*len(m.sums)+at]), &m.shifts[(Epoch-probes+k)*len(m.groups)+int(g)]
+		if values[k] = int32(key) - wholeKeys(s.applied); s.measured == 0 {
+			values[k] = int32(key) - int32(m.moves[g].gauge) // which the level is about to gain
 		}
-		lowest = min(lowest, values[k])
+		// A group whose pixels have all moved apart has no shift, but its quartile shows the common mode.
+		if guided[k] = values[k]; m.moves[g].usable == 0 {
+			guided[k] = int32(key) - int32(s.quartile)
+		}
+		if key > largest || key == full {
+			guided[k] = none
+		}
+		lowest = min(lowest, guided[k])
 	}
 	var count, sum int32
-	for _, value := range values {
-		if value < 1<<30 && 2*(value-lowest) <= 3*int32(m.limit[at]) {
-			count, sum = count+1, sum+value
+	for k, value := range guided {
+		if value < none && 2*(value-lowest) <= 3*limit {
+			count, sum = count+1, sum+values[k]
 		}
 	}
-	return float32(sum) / float32(max(count, 1)), count >= leastSteady
+	if count < leastSteady || count < leastSteadyInBright && m.moves[g].usable == 0 {
+		return 0, false
+	}
+	move := sum/count - keyOfZero - int32(m.reference[at])
+	move = 2 * max(move, -move)
+	return float32(sum) / float32(count), outside >= Epoch-lostInside || move > limit && move < 5*limit
 }
 
 // outsideAround returns in how many frames of the epoch a pixel's four neighbours were outside, on average.

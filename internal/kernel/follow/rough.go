@@ -62,10 +62,11 @@ func (m *member) measureRoughly(keys []uint16, band int, shifts []shift) {
 		if shifts[g] = (shift{sampled: int16(present)}); present == 0 {
 			continue
 		}
-		rough := int32(m.order.Select(values, (present-1)/4)) + lift
+		shifts[g].quartile = int16(m.order.Select(values, (present-1)/4))
+		rough := int32(shifts[g].quartile) + lift
 		below := func(limit int32) int { return m.order.CountBelow(values, clamp16(limit)) }
 		if 4*(below(rough+width+1)-below(rough-width)) >= present && 8*below(rough-2*width) <= present {
-			shifts[g].rough = clamp16(rough)
+			shifts[g].rough = int16(clamp16(rough))
 		}
 	}
 }

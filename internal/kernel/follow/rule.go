@@ -103,7 +103,7 @@ const (
 
 // Frame is what happened in one frame. It mirrors Frame in follow.cuh.
 type Frame struct {
-	Levels int64 // the sum of the pixels' references
+	Levels int64 // the sum of the pixels' levels, less keyOfZero and scaled as a shift
 	Spread int64 // the sum of the squares of the groups' shifts about Shift, in sixteenths of a key
 	Shift  int32 // of all quiet pixels
 	Status int32
@@ -119,12 +119,12 @@ type Totals struct {
 
 // shift is what is known of one group in one frame. It mirrors Shift in follow.cuh.
 type shift struct {
-	sum      int64 // of the quiet pixels' distances from rough
-	quiet    int32
-	rough    int32 // in keys
-	applied  int32
-	sampled  int16 // pixels that were present for rough
-	measured int16 // 1 if applied is the group's own, -1 if it is the frame's, and 0 if there is none
+	sum             int64 // of the quiet pixels' distances from rough
+	quiet           int32
+	quartile, rough int16 // in keys; rough is 0 unless the quartile lies in a noise peak
+	applied         int32
+	sampled         int16 // pixels that were present for rough
+	measured        int16 // 1 if applied is the group's own, -1 if it is the frame's, and 0 if there is none
 }
 
 func clamp16(value int32) int32 { return min(max(value, math.MinInt16), math.MaxInt16) }

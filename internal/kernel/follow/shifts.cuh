@@ -38,7 +38,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_rough(const Argumen
         const int near = below(rough + a.width + 1) - below(rough - a.width), under = below(rough - 2 * a.width);
         if (4 * near < present || 8 * under > present) rough = 0;
     }
-    if (threadIdx.x % WARP == 0) shifts_at(a, a.phase)[item] = {0, 0, clamp16(rough), 0, (int16_t)present, 0};
+    if (threadIdx.x % WARP == 0) shifts_at(a, a.phase)[item] = {0, 0, (int16_t)(present ? lo : 0), (int16_t)clamp16(rough), 0, (int16_t)present, 0};
 }
 
 constexpr int STRIP_ROWS = 4, STRIP_COLS = WARP - 2, LINES = STRIP_ROWS + 2;
@@ -115,7 +115,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_tally(const Argumen
     add_to(&a.totals->saturated, saturated);
 }
 
-__device__ long long scaled_sum(const Shift &s) { return SHIFT_SCALE * ((long long)s.rough * s.quiet + s.sum); }
+__device__ long long scaled_sum(const Arguments &a, const Shift &s, int g) {
+    return SHIFT_SCALE * s.sum + s.quiet * (SHIFT_SCALE * (long long)s.rough - a.fractions[g] / a.groups[g].size);
+}
 
 // A block takes a frame.
 extern "C" __global__ void __launch_bounds__(THREADS) follow_resolve(const Arguments a) {
@@ -124,7 +126,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_resolve(const Argum
     for (int g = threadIdx.x; g < a.group_count; g += THREADS) {
         const Shift s = shifts[g];
         all += s.quiet, sampled += s.sampled;
-        if (s.quiet >= a.groups[g].needs) quiet += s.quiet, sum += scaled_sum(s);
+        if (s.quiet >= a.groups[g].needs) quiet += s.quiet, sum += scaled_sum(a, s, g);
     }
     all = block_sum(all), quiet = block_sum(quiet), sum = block_sum(sum), sampled = block_sum(sampled);
 
@@ -136,7 +138,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_resolve(const Argum
         for (int g = threadIdx.x; g < a.group_count; g += THREADS) {
             Shift &s = shifts[g];
             const bool own = s.quiet >= a.groups[g].needs;
-            const int applied = own ? (int)(scaled_sum(s) / s.quiet) : frame.shift;
+            const int applied = own ? (int)(scaled_sum(a, s, g) / s.quiet) : frame.shift;
             const long long apart = (applied - frame.shift) / 16;
             s.applied = applied, s.measured = own ? 1 : -1, spread += apart * apart;
         }

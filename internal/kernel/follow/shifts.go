@@ -25,7 +25,7 @@ func (m *member) tallyBlock(keys []uint16, phase, top, bottom int) {
 		above, beside, below, previous, current = beside, below, above, current, previous
 		if y < m.Shape.Rows {
 			if m.rough.row != m.down[y] {
-				m.rough.fill(&m.layout, y, shifts, func(s *shift) int16 { return int16(s.rough) })
+				m.rough.fill(&m.layout, y, shifts, func(s *shift) int16 { return s.rough })
 			}
 			row := paddedRow(keys, y, m.Shape.Cols, m.keyRow)
 			saturated := m.deviate(current, below[margin:], row, m.reference[y*stride:], m.limit[y*stride:], m.rough.values, m.rough.wrap, full, fullStaged)
@@ -94,7 +94,7 @@ func (c *CPU) resolve(shifts []shift) (f Frame) {
 		s := &shifts[g]
 		all, sampled = all+int64(s.quiet), sampled+int64(s.sampled)
 		if s.quiet >= c.groups[g].needs {
-			quiet, sum = quiet+int64(s.quiet), sum+s.scaledSum()
+			quiet, sum = quiet+int64(s.quiet), sum+c.scaledSum(s, g)
 		}
 	}
 	if quiet == 0 || brightRatio*all < int64(c.unmasked) {
@@ -108,7 +108,7 @@ func (c *CPU) resolve(shifts []shift) (f Frame) {
 		s := &shifts[g]
 		s.applied, s.measured = f.Shift, -1
 		if s.quiet >= c.groups[g].needs {
-			s.applied, s.measured = int32(s.scaledSum()/int64(s.quiet)), 1
+			s.applied, s.measured = int32(c.scaledSum(s, g)/int64(s.quiet)), 1
 		}
 		apart := int64(s.applied-f.Shift) / 16
 		f.Spread += apart * apart
@@ -116,8 +116,10 @@ func (c *CPU) resolve(shifts []shift) (f Frame) {
 	return f
 }
 
-// scaledSum is the sum of the quiet pixels' distances from their references.
-func (s *shift) scaledSum() int64 { return shiftScale * (int64(s.rough)*int64(s.quiet) + s.sum) }
+// scaledSum is the sum of the quiet pixels' distances from their levels.
+func (c *CPU) scaledSum(s *shift, g int) int64 {
+	return shiftScale*s.sum + int64(s.quiet)*(shiftScale*int64(s.rough)-c.fractions[g]/int64(c.groups[g].size))
+}
 
 // groupLine holds a value of each column's group, for one row of groups.
 type groupLine[T int16 | float32] struct {

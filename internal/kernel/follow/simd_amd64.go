@@ -62,4 +62,4 @@ func subtractFloatAVX2(v []float32, raw []float32, mean []float32, shift []float
 // renewAVX2 is a renewKernel.
 //
 //go:noescape
-func renewAVX2(left []byte, pixels []float32, sums []int16, counts []int16, limit []int16, reference []int16, mean []float32, gauges []float32, residuals []float32, rounding *[8]float32, stride int, agility float32)
+func renewAVX2(left []byte, pixels []float32, sums []int16, counts []int16, limit []int16, reference []int16, fraction []int16, mean []float32, gauges []float32, residuals []float32, stride int, agility float32)

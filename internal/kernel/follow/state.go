@@ -40,6 +40,10 @@ type State struct {
 	shifts       []shift  // for each frame of the epoch, and each group
 }
 
+// LeastMemory is the shortest that Start.Samples can make the memory. A shorter one is
+// not needed to follow a drift, and would let single values move a level too far for shards to agree.
+const LeastMemory = 1000
+
 const (
 	// Raw values are the keys up to this noise, at which a limit is well below the widest.
 	noisiestRaw  = 100
@@ -96,7 +100,7 @@ func newRule(info frame.Info, start Start) Rule {
 		r.Deadband = int32(min(4*shiftScale*start.Wander/float64(r.unit()), 1<<24))
 	}
 	// A filter with this gain is about as noisy as a plain mean over a quarter of the memory.
-	gain := min(3*Epoch/float64(start.Samples), 0.6)
+	gain := 3 * Epoch / float64(max(start.Samples, LeastMemory))
 	r.Agility = float32(gain * gain * gain * gain / (4 * Epoch))
 	return r
 }
@@ -195,13 +199,14 @@ func (r Rule) TypicalNoise() float64 { return float64(r.Noise) * float64(r.unit(
 // variance of its groups' shifts about that, in the frames' unit. So many pixels are not masked.
 func (r Rule) Measures(f Frame, pixels int) (level, shift, variance float64) {
 	unit := float64(r.unit())
-	return float64(f.Levels) * unit / float64(max(1, pixels)), float64(float64(f.Shift) * unit / shiftScale),
+	return float64(f.Levels) * unit / float64(shiftScale*max(1, pixels)), float64(float64(f.Shift) * unit / shiftScale),
 		float64(f.Spread) * unit * unit / float64(256*r.Groups.Count(r.Shape))
 }
 
 // planes are what a State's pixels come to in the present epoch.
 type planes struct {
 	reference []int16   // the level in whole keys, less keyOfZero
+	fraction  []int16   // the rest of the level, scaled as a shift
 	limit     []int16   // the distance within which a pixel is inside
 	mean      []float32 // in the frames' unit, and NaN where masked
 }
@@ -209,7 +214,7 @@ type planes struct {
 // publish derives the planes, and the totals of the epoch.
 func (s *State) publish() planes {
 	size := s.pixels.count()
-	p := planes{hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[float32](size)}
+	p := planes{hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[int16](size), hostmem.Large[float32](size)}
 	s.levels, s.hot = 0, 0
 	for _, part := range parallel.Gather(size, func(first, end int) (t Totals) {
 		for at := first; at < end; at++ {
@@ -219,8 +224,8 @@ func (s *State) publish() planes {
 				continue
 			}
 			p.limit[at] = int16(min(quietSigmas*math.Sqrt(float64(one.variance)), widestLimit-1) + 1)
-			t.hot += s.publishPixel(&p, &one, at%s.stride, at/s.stride)
-			t.levels += int64(p.reference[at])
+			t.hot += s.publishPixel(&p, &one, at)
+			t.levels += shiftScale*int64(p.reference[at]) + int64(p.fraction[at])
 		}
 		return t
 	}) {
@@ -229,14 +234,10 @@ func (s *State) publish() planes {
 	return p
 }
 
-// rounding is added to a level before it is cut to its reference. It differs from
-// pixel to pixel, so that the errors cancel in any group.
-func rounding(x, y int) float32 { return float32(float32(2*((x+3*y)%lanes)+1) / (2 * lanes)) }
-
 // publishPixel returns 1 if the pixel is masked as hot.
-func (s *State) publishPixel(into *planes, p *pixel, x, y int) (hot int64) {
-	at := y*s.stride + x
-	into.reference[at], into.mean[at] = int16(int32(p.level+rounding(x, y))-keyOfZero), s.inUnit(at, p.level)
+func (s *State) publishPixel(into *planes, p *pixel, at int) (hot int64) {
+	whole := int32(p.level + 0.5)
+	into.reference[at], into.fraction[at], into.mean[at] = int16(whole-keyOfZero), int16((p.level-float32(whole))*shiftScale), s.inUnit(at, p.level)
 	if p.masked > 0 && !s.KeepHot {
 		into.mean[at], hot = nan, 1
 	}

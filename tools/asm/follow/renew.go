@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/mmcloughlin/avo/build"
@@ -32,11 +33,17 @@ const (
 
 type vector = reg.VecVirtual
 
-// constant keeps a vector on the stack, for lack of registers.
+var constants = map[uint32]operand.Mem{}
+
+// constant keeps a vector in memory, for lack of registers.
 func constant(bits uint32) operand.Mem {
-	place := build.AllocLocal(32)
-	build.VMOVDQU(emit.Splat(bits), place)
-	return place
+	if _, known := constants[bits]; !known {
+		constants[bits] = build.GLOBL(fmt.Sprintf("all%08X", bits), build.RODATA|build.NOPTR)
+		for lane := range lanes {
+			build.DATA(4*lane, operand.U32(bits))
+		}
+	}
+	return constants[bits]
 }
 
 func number(value float32) operand.Mem { return constant(math.Float32bits(value)) }
@@ -49,13 +56,13 @@ func toFloat(a vector) vector           { return emit.Apply(build.VCVTDQ2PS, a) 
 
 // renew repeats the constants of renew.go and watch.go.
 func renew() {
-	emit.Function("renewAVX2", "func(left []byte, pixels []float32, sums, counts, limit, reference []int16, mean, gauges, residuals []float32, rounding *[8]float32, stride int, agility float32)",
+	emit.Function("renewAVX2", "func(left []byte, pixels []float32, sums, counts, limit, reference, fraction []int16, mean, gauges, residuals []float32, stride int, agility float32)",
 		"is a renewKernel.")
 	left, pixels, sums, counts, limit := emit.Base("left"), emit.Base("pixels"), emit.Base("sums"), emit.Base("counts"), emit.Base("limit")
 	reference, mean, gauges, residuals := emit.Base("reference"), emit.Base("mean"), emit.Base("gauges"), emit.Base("residuals")
-	rounding, agility := emit.Load(operand.Mem{Base: emit.Param("rounding")}), emit.Apply(build.VBROADCASTSS, emit.Address("agility"))
+	fractions, half, shiftScale, agility := emit.Base("fraction"), number(0.5), number(256), emit.Apply(build.VBROADCASTSS, emit.Address("agility"))
 	zero, one, quarter, three, four, six := number(0), number(1), number(0.25), number(3), number(4), number(6)
-	epoch, fourEpochs, surprise, slopeKept, highest := number(64), number(256), number(16), number(1-1.0/128), number(0xFFFE)
+	epoch, fourEpochs, surprise, slopeKept, highest := number(64), number(256), number(16), number(1-1.0/48), number(0xFFFE)
 	leastExcess, lastingBound, lowByte, keyOfZero, masked := number(0.6), number(2.2), constant(0xFF), constant(0x8000), constant(math.MaxInt16)
 
 	emit.Loop("next", emit.Len("sums"), lanes, func(x reg.GPVirtual) {
@@ -85,7 +92,7 @@ func renew() {
 		}
 		around, own := mul(sub(emit.Load(fourEpochs), toFloat(inside)), quarter), word(counts, x, 0)
 		ownInside, quiet := toFloat(insideOf(own)), toFloat(emit.Apply(build.VANDPS, lowByte, own))
-		require(emit.Compare(ownInside, greater, four))
+		require(emit.Compare(ownInside, greater, number(32)))
 		require(emit.Compare(quiet, atLeast, three))
 		now := sub(sub(emit.Load(epoch), ownInside), around)
 		newExcess := add(mul(sub(now, field(excess)), quarter), field(excess))
@@ -122,11 +129,16 @@ func renew() {
 		store(new12, field(p12))
 		store(add(next22, agility), field(p22))
 
-		build.VBLENDVPS(usual, emit.Apply(build.VPSUBD, keyOfZero, emit.Apply(build.VCVTTPS2DQ, add(newLevel, rounding))), oldReference, oldReference)
-		upper, bits := build.XMM(), build.GP32()
-		build.VEXTRACTI128(operand.U8(1), oldReference, upper)
-		build.VPACKSSDW(upper, oldReference.AsX(), upper)
-		build.VMOVDQU(upper, emit.At(reference, x, 2, 0))
+		storeWords := func(v vector, line reg.Register) {
+			old, upper := word(line, x, 0), build.XMM()
+			build.VBLENDVPS(usual, v, old, old)
+			build.VEXTRACTI128(operand.U8(1), old, upper)
+			build.VPACKSSDW(upper, old.AsX(), upper)
+			build.VMOVDQU(upper, emit.At(line, x, 2, 0))
+		}
+		whole, bits := emit.Apply(build.VCVTTPS2DQ, add(newLevel, half)), build.GP32()
+		storeWords(emit.Apply(build.VPSUBD, keyOfZero, whole), reference)
+		storeWords(emit.Apply(build.VCVTTPS2DQ, mul(sub(newLevel, toFloat(whole)), shiftScale)), fractions)
 		build.VMOVMSKPS(usual, bits)
 		build.NOTL(bits)
 		build.MOVB(bits.As8(), operand.Mem{Base: left})
