@@ -23,6 +23,15 @@ type pedestalFields struct {
 	Stages     Array[float64] `json:"stages"`
 	StageDarks [3]int         `json:"stage_darks"`
 	Details    map[string]any `json:"details"`
+	Auto       *robustFields  `json:"auto"`
+}
+
+// robustFields are those of a sluice.RobustPedestal.
+type robustFields struct {
+	pedestal.Robust
+	Level  Array[float64] `json:"level"`
+	Noise  Array[float64] `json:"noise"`
+	Resume *Held[any]     `json:"resume"`
 }
 
 func fieldsOf(p *pedestal.Pedestal) *pedestalFields {
@@ -33,6 +42,12 @@ func fieldsOf(p *pedestal.Pedestal) *pedestalFields {
 		Samples: p.Samples, Darks: p.Darks, CommonMode: p.CommonMode, Step: p.Step, Details: sls.GeometryDetails(p.Geometry)}
 	if p.Stages != nil {
 		f.Stages, f.StageDarks = ArrayOf(slices.Concat(p.Stages.Mean[:]...), 3, p.Shape.Rows, p.Shape.Cols), p.Stages.Darks
+	}
+	if a := p.Auto; a != nil {
+		f.Auto = &robustFields{Robust: *a, Level: PlaneOf(a.Level, p.Shape), Noise: PlaneOf(a.Noise, p.Shape)}
+		if a.Resume != nil {
+			f.Auto.Resume = new(Hold(a.Resume))
+		}
 	}
 	return f
 }
@@ -51,6 +66,13 @@ func (p *Pedestal) UnmarshalJSON(text []byte) error {
 		Geometry: geometry, Mean: slices.Clone(f.Mean.Values), Noise: slices.Clone(f.Noise.Values), WarmNoise: slices.Clone(f.WarmNoise.Values)}
 	if f.Stages.Values != nil {
 		p.Stages = &pedestal.Stages{Mean: [3][]float64(slices.Collect(slices.Chunk(slices.Clone(f.Stages.Values), p.Shape.Pixels()))), Darks: f.StageDarks}
+	}
+	if a := f.Auto; a != nil {
+		p.Auto = &a.Robust
+		p.Auto.Level, p.Auto.Noise = slices.Clone(a.Level.Values), slices.Clone(a.Noise.Values)
+		if a.Resume != nil {
+			p.Auto.Resume = a.Resume.Value
+		}
 	}
 	return p.Check()
 }

@@ -16,6 +16,7 @@ from ._frames import Frames, open
 from ._histogram import Histogram, histogram
 from ._image import Image, Tables, image
 from ._pedestal import Pedestal, pedestal
+from ._robust import RobustPedestal
 from ._synth import SyntheticRun, synth
 
 __version__ = (_files_of(__name__) / "VERSION").read_text().strip()
@@ -32,6 +33,7 @@ __all__ = [
     "Image",
     "InternalError",
     "Pedestal",
+    "RobustPedestal",
     "Search",
     "SyntheticRun",
     "Tables",

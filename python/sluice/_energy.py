@@ -10,7 +10,7 @@ from ._calibrate import GainLike, gain_option
 from ._errors import Error
 from ._frames import Device, FramesLike, make_frames, paths_in
 from ._job import Held
-from ._pedestal import MaskLike, Pedestal, pedestal_options
+from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._progress import Progress
 
 
@@ -21,6 +21,9 @@ def energy(
     pedestal: Pedestal | Path | ArrayLike | None = None,
     dark: FramesLike | None = None,
     samples: int | None = None,
+    threshold: Threshold = "auto",
+    common_mode: str | None = None,
+    keep_hot: bool = False,
     hg0: bool = False,
     photon_energy: float | None = None,
     mask: MaskLike = None,
@@ -35,20 +38,22 @@ def energy(
 ) -> Any:
     """Returns float32 frames in keV, or in photons of `photon_energy` keV, as `sluice energy` does.
 
-    What is unknown is NaN. Give either a `pedestal` or `dark` frames.
+    What is unknown is NaN. Without a `pedestal` or `dark` frames, the pedestal is seen between the photons of the
+    first frames. One that is a bare array has no noise, and so stays fixed.
     With an `output` the frames go to that file without being held, and the result is the command's report.
     """
     if pedestal is None or isinstance(pedestal, Pedestal):
-        options = pedestal_options(frames, dark, pedestal, samples, None, mask)
+        options = pedestal_options(frames, dark, pedestal, samples, mask)
     elif paths := paths_in(pedestal):
         if len(paths) > 1:
             raise Error("`pedestal` takes one file here, not several")
-        options = pedestal_options(frames, dark, paths[0], samples, None, mask)
+        options = pedestal_options(frames, dark, paths[0], samples, mask)
     else:
         planes = dense("pedestal", cast(ArrayLike, pedestal), np.float64, 2, 3)
         # As in a file of aare's, 0 says that a gain stage never occurred.
         levels = Held("the array", {"levels": np.where(planes == 0, np.nan, planes)})
-        options = pedestal_options(frames, dark, None, samples, None, mask) | {"pedestal": levels}
+        options = pedestal_options(frames, dark, None, samples, mask) | {"pedestal": levels}
     options |= {"gain": gain_option(gain, several=True), "hg0": hg0, "photon_energy": photon_energy}
+    options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot}
     options |= {"write_switches": write_switches, "force": force}
     return make_frames("energy", frames, "float32", output, (device, threads, batch, trace), progress, options)

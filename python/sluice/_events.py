@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._bridge import Path, dense, is_path
 from ._frames import Device, FramesLike, frames_options
 from ._job import Held, Report, path_text, run
-from ._pedestal import MaskLike, Pedestal, pedestal_options
+from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._progress import Progress
 
 _EVENT = np.dtype(
@@ -47,11 +47,12 @@ def events(
     neighbour_sigma: float | None = None,
     neighbour_value: float | None = None,
     neighbours: Literal[4, 8] = 8,
-    threshold: Literal["track", "fixed"] = "track",
+    threshold: Threshold = "auto",
     noise_map: Path | ArrayLike | None = None,
     samples: int | None = None,
     mask: MaskLike = None,
     common_mode: str | None = None,
+    keep_hot: bool = False,
     output: Path | None = None,
     force: bool = False,
     trace: Path | None = None,
@@ -69,7 +70,7 @@ def events(
         progress,
         *(["events"] if output is None else []),
         **frames_options(frames, device, threads, batch, trace),
-        **pedestal_options(frames, dark, pedestal, samples, common_mode, mask),
+        **pedestal_options(frames, dark, pedestal, samples, mask),
         subtracted=subtracted,
         seed_sigma=seed_sigma,
         seed_value=seed_value,
@@ -77,6 +78,8 @@ def events(
         neighbour_value=neighbour_value,
         neighbours=neighbours,
         threshold=threshold,
+        common_mode=common_mode,
+        keep_hot=keep_hot,
         noise_map=noise_map_option(noise_map),
         output=path_text("output", output),
         force=force,

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Generator
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,15 +14,16 @@ from ._errors import Error
 from ._frames import Device, FramesLike, frames_options, open
 from ._image import placing_options
 from ._job import arguments, path_text, run
-from ._pedestal import MaskLike, Pedestal, pedestal_options
+from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._progress import Progress
 
 
 class Search:
     """The photons in frames: batch by batch when iterated, all at once from clusters(), or in a file from write().
 
-    Each of those runs the finder from the first frame. The keywords are the flags of `sluice find`:
-    give either `dark` frames or a `pedestal`. `values` is the clusters' type, int32 or float32.
+    Each of those runs the finder from the first frame. The keywords are the flags of `sluice find`.
+    Without `dark` frames or a `pedestal`, the pedestal is seen between the photons of the first frames.
+    `values` is the clusters' type, int32 or float32.
     """
 
     def __init__(
@@ -34,10 +35,11 @@ class Search:
         size: int = 3,
         sigma: float = 5,
         samples: int | None = None,
-        threshold: Literal["track", "fixed"] = "track",
+        threshold: Threshold = "auto",
         values: DTypeLike | None = None,
         mask: MaskLike = None,
         common_mode: str | None = None,
+        keep_hot: bool = False,
         recover: bool = False,
         recover_after: int | None = None,
         device: Device = "auto",
@@ -45,14 +47,17 @@ class Search:
         batch: int | None = None,
         progress: Progress = None,
     ) -> None:
-        if dark is None and pedestal is None:
-            raise Error("give either `dark` frames or a `pedestal`")
-        self._options = pedestal_options(frames, dark, pedestal, samples, common_mode, mask)
+        self._options = pedestal_options(frames, dark, pedestal, samples, mask)
         source = open(frames)
         self._options |= frames_options(source, device, threads, batch, None)
         self._options |= source._arguments["options"]  # by which a flat field's file is read too
         self._options |= {"size": size, "sigma": sigma, "threshold": threshold, "values": type_name(values)}
-        self._options |= {"recover": recover, "recover_after": recover_after}
+        self._options |= {
+            "common_mode": common_mode,
+            "keep_hot": keep_hot,
+            "recover": recover,
+            "recover_after": recover_after,
+        }
         self._progress = progress
         self._found: dict[str, Any] | None = None
 

@@ -12,7 +12,7 @@ from ._clusters import ClustersLike, clusters_option, is_clusters
 from ._errors import CorruptFileError, Error
 from ._frames import Device, FramesLike, frames_options
 from ._job import Report, path_text, range_text, run, shape_text
-from ._pedestal import MaskLike, Pedestal, pedestal_options
+from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._progress import Progress
 
 _Quantity = Literal["raw", "subtracted", "cluster_sums"]
@@ -85,7 +85,10 @@ def histogram(
     dark: FramesLike | None = None,
     pedestal: Pedestal | Path | None = None,
     samples: int | None = None,
-    gate: float = 3,
+    threshold: Threshold | None = None,
+    common_mode: str | None = None,
+    keep_hot: bool = False,
+    gate: float | None = None,
     mask: MaskLike = None,
     shape: tuple[int, int] | None = None,
     sensor: bool = False,
@@ -97,14 +100,17 @@ def histogram(
     batch: int | None = None,
     progress: Progress = None,
 ) -> Histogram:
-    """Counts each pixel's values, less a tracked pedestal if there is one, or the sums of its clusters.
+    """Counts each pixel's values, less the pedestal if there is one, or the sums of its clusters.
 
     The keywords are the flags of `sluice hist`. Without a `range`, the first frames with photons choose one.
+    The pedestal corrects itself, unless a `gate` or a plain `threshold` asks for a moving average. Without darks,
+    threshold="auto" starts it from the data.
     An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
     With an `output` the counts go to that file without being held, and the result maps it.
     """
-    options = pedestal_options(data, dark, pedestal, samples, None, mask) | {"output": path_text("output", output)}
+    options = pedestal_options(data, dark, pedestal, samples, mask) | {"output": path_text("output", output)}
     options |= {"bins": bins, "range": range_text("range", range, closed=True), "gate": gate, "force": force}
+    options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot}
     if is_clusters(data):
         options |= {"data": clusters_option(cast(ClustersLike, data)), "shape": shape_text(shape), "sensor": sensor}
         options |= {"device": device, "trace": trace}

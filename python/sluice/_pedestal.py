@@ -1,7 +1,7 @@
 """What each pixel reads in the dark."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,9 +11,12 @@ from ._errors import Error
 from ._frames import FramesLike, frames_options, open_darks
 from ._job import Held, run
 from ._progress import Progress
+from ._robust import RobustPedestal
 
 type MaskLike = Path | ArrayLike | None
 """A (rows, columns) array or its file, true or not 0 for each pixel to leave out."""
+type Threshold = Literal["auto", "track", "fixed"]
+"""With "auto" the pedestal corrects itself. The other two are aare's plain rules."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,8 @@ class Pedestal:
     stage_darks: tuple[int, ...] = field(default=(0, 0, 0), repr=False)
     details: dict[str, Any] | None = field(default=None, repr=False)
     """The geometry of the darks, by which frames of another ROI or pixel map are refused."""
+    auto: RobustPedestal | None = field(default=None, repr=False)
+    """Where the threshold "auto" starts. It takes `mean` and `noise` without this, and wherever they were changed."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -49,6 +54,7 @@ class Pedestal:
     @classmethod
     def _of(cls, fields: dict[str, Any]) -> Self:
         fields["stage_darks"] = tuple(fields["stage_darks"])
+        fields["auto"] = fields["auto"] and RobustPedestal._of(fields["auto"], fields)
         return cls(**fields)
 
     def _argument(self) -> dict[str, Any]:
@@ -59,24 +65,32 @@ class Pedestal:
                 fields[name] = dense(name, fields[name], np.float64)
                 if fields[name].shape != shape:
                     raise Error(f"the pedestal's {name} must have the shape {shape}, not {fields[name].shape}")
-        return fields
+        if not isinstance(self.auto, RobustPedestal | None):
+            raise TypeError(
+                f"the pedestal's `auto` is that of a measured one, or None, not a {type(self.auto).__name__}"
+            )
+        return fields | {"auto": self.auto and self.auto._beside(fields)}
 
 
 def pedestal(
     dark: FramesLike,
     *,
     samples: int = 1000,
+    threshold: Threshold = "auto",
     common_mode: str | None = None,
+    keep_hot: bool = False,
     mask: MaskLike = None,
     threads: int | None = None,
     progress: Progress = None,
 ) -> Pedestal:
-    """Measures the pedestal of dark frames, as `sluice pedestal` does. One serves any number of runs."""
+    """Measures the pedestal of dark frames, as `sluice pedestal` does. One serves any number of runs.
+
+    One for the threshold "auto" also serves the plain rules. With "track" or "fixed" it has only a mean and a noise.
+    """
     if isinstance(dark, Pedestal):
         raise TypeError("`dark` takes dark frames, not a Pedestal")
-    options = frames_options(dark, "auto", threads, None, None) | pedestal_options(
-        dark, None, None, samples, common_mode, mask
-    )
+    options = frames_options(dark, "auto", threads, None, None) | pedestal_options(dark, None, None, samples, mask)
+    options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot}
     return Pedestal._of(run("pedestal", progress, **options)["pedestal"])
 
 
@@ -91,7 +105,6 @@ def pedestal_options(
     dark: FramesLike | None,
     pedestal: Pedestal | Path | None,
     samples: int | None,
-    common_mode: str | None,
     mask: MaskLike,
 ) -> dict[str, Any]:
     """Returns the options that say where a stage's pedestal comes from."""
@@ -104,6 +117,5 @@ def pedestal_options(
         "dark": None if darks is None else Held(darks.name, {"darks": darks}),
         "pedestal": Held("the Pedestal", {"pedestal": pedestal}) if isinstance(pedestal, Pedestal) else pedestal,
         "samples": samples,
-        "common_mode": common_mode,
         "mask": mask_option(mask),
     }

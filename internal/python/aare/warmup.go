@@ -33,7 +33,7 @@ func startWarmUp(shape frame.Shape, samples int) *warmUp {
 	go func() {
 		defer close(w.ended)
 		w.err = parallel.Guard(func() (err error) {
-			w.pedestal, w.summary, err = pedestal.Measure(w.ctx, w, pedestal.Options{Samples: samples, Compute: compute.Options{Threads: 1}})
+			w.pedestal, w.summary, err = pedestal.Measure(w.ctx, w, pedestal.Options{Samples: samples, Threshold: pedestal.Track, Compute: compute.Options{Threads: 1}})
 			return err
 		})
 	}()

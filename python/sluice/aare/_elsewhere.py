@@ -12,7 +12,7 @@ _ADVICE = {
     r"apply_calibration|load_calibration|calibration": "use sluice.energy(frames, pedestal=..., gain=...)",
     r"count_switching_pixels": "sluice.Search counts them all in its summary, as switched_pixels",
     r"VarClusterFinder": "use the command `sluice events`",
-    r"ClusterFinderCUDA\w*": "use sluice.find(frames, dark=..., device='gpu')",
+    r"ClusterFinderCUDA\w*": "use sluice.find(frames, dark=..., threshold='track', device='gpu')",
     r"\w+HistogramCUDA": "use sluice.histogram(frames, device='gpu')",
     r"(Cluster[A-Za-z]*_)?Cluster\dx\d\w+": "use the class without that suffix, and give it cluster_size and dtype",
     r"JungfrauDataFile|RawSubFile|experimental": "use File, or sluice.open(path)",

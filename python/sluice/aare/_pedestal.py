@@ -73,7 +73,7 @@ class Pedestal:
     def _planes_so_far(self) -> dict[str, NDArray[np.float64]]:
         if len(self._darks) < 2:
             raise RuntimeError(f"the pedestal has {count_of(len(self._darks), 'frame')}, and needs at least 2")
-        measured = pedestal(self._darks, samples=self.n_samples, progress=False)
+        measured = pedestal(self._darks, samples=self.n_samples, threshold="track", progress=False)
         return {"mean": measured.mean, "noise": measured.noise}
 
     def mean(self) -> NDArray[Any]:
