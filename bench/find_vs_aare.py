@@ -1,5 +1,7 @@
 """Times Sluice beside aare on the standard synthetic run, in one run on one machine.
 
+Sluice runs with its default rule, and with the plain one, which does aare's work.
+
 python bench/find_vs_aare.py PATH/TO/sluice [--all-cores]
 """
 
@@ -20,6 +22,7 @@ import aare
 
 SHAPE = (400, 400)
 DARKS = 1000
+RULES = {"default": ("memory", "auto"), "plain": ("memory, plain rule", "track")}  # sluice bench's case, and threshold
 
 
 def sluice(binary: str, *args: object) -> Any:
@@ -64,6 +67,10 @@ def median_writing(folder: Path, repeats: int, work: Callable[[Path], object]) -
     return statistics.median(times)
 
 
+def beside(aare_us: float, ours: dict[str, float]) -> dict[str, Any]:
+    return {"aare_us": aare_us} | {rule: {"sluice_us": us, "ratio": aare_us / us} for rule, us in ours.items()}
+
+
 def compare(binary: str, folder: Path, run: dict[str, Any], size: int, repeats: int) -> dict[str, Any]:
     """In memory leaves the darks out. File to file is the whole job, darks and Sluice's start included."""
     one_thread = ("--device", "cpu", "--threads", 1, "--size", size)
@@ -72,16 +79,17 @@ def compare(binary: str, folder: Path, run: dict[str, Any], size: int, repeats: 
     finder = warmed_finder(run["dark"], size)
     theirs = statistics.median(seconds(partial(aare_in_memory, finder, frames)) for _ in range(repeats))
     report = sluice(binary, "bench", "find", *one_thread, "--repeats", repeats, "--dir", folder)
-    ours = next(result["warm_us"] for result in report.pop("results") if result["case"] == "memory")
-    memory = {"aare_us": 1e6 * theirs / len(frames), "sluice_us": ours}
+    ours = {result["case"]: result["warm_us"] for result in report.pop("results")}
+    memory = beside(1e6 * theirs / len(frames), {rule: ours[case] for rule, (case, _) in RULES.items()})
 
-    command = partial(sluice, binary, "find", run["data"], "--dark", run["dark"], *one_thread, "-o")
-    files = {
-        "aare_us": 1e6 * median_writing(folder, repeats, partial(aare_file_to_file, run, size)) / run["frames"],
-        "sluice_us": 1e6 * median_writing(folder, repeats, command) / run["frames"],
-    }
-    for times in (memory, files):
-        times["ratio"] = times["aare_us"] / times["sluice_us"]
+    def writing_us(work: Callable[[Path], object]) -> float:
+        return float(1e6 * median_writing(folder, repeats, work) / run["frames"])
+
+    command = partial(sluice, binary, "find", run["data"], "--dark", run["dark"], *one_thread, "--threshold")
+    files = beside(
+        writing_us(partial(aare_file_to_file, run, size)),
+        {rule: writing_us(partial(command, threshold, "-o")) for rule, (_, threshold) in RULES.items()},
+    )
     return {"size": size, "in_memory": memory, "file_to_file": files, "aare": version("aare"), **report}
 
 
@@ -100,19 +108,26 @@ def compare_all_cores(binary: str, folder: Path, run: dict[str, Any], size: int,
     """In memory, each at its best number of threads. aare's threads keep their clusters, so both ratios are given."""
     report = sluice(binary, "bench", "find", "--device", "cpu", "--size", size, "--repeats", repeats, "--dir", folder)
     results = report.pop("results")
-    ours = {result["threads"]: result["warm_us"] for result in results if result["case"] == "memory"}
+    ours = {
+        rule: {result["threads"]: result["warm_us"] for result in results if result["case"] == case}
+        for rule, (case, _) in RULES.items()
+    }
     kept = next(result["warm_us"] for result in results if result["case"] == "memory, results kept")
     with aare.File(run["data"]) as data:
         frames = data.read_n(run["frames"])
     theirs = {}
-    for threads in ours:
+    for threads in ours["default"]:
         finder = warmed_finder(run["dark"], size, partial(aare.ClusterFinderMT, n_threads=threads))
         finder.stop()
         times = [seconds(partial(aare_threaded, finder, frames)) for _ in range(repeats)]
         theirs[threads] = 1e6 * statistics.median(times) / len(frames)
     best = min(theirs.values())
-    ratios = {"ratio": best / min(ours.values()), "ratio_kept": best / kept, "scaling": ours[1] / min(ours.values())}
-    return {"size": size, "sluice_us": ours, "sluice_kept_us": kept, "aare_us": theirs, **ratios, **report}
+    rules = {
+        rule: {"sluice_us": us, "ratio": best / min(us.values()), "scaling": us[1] / min(us.values())}
+        for rule, us in ours.items()
+    }
+    rules["default"] |= {"sluice_kept_us": kept, "ratio_kept": best / kept}
+    return {"size": size, "aare_us": theirs, **rules, **report}
 
 
 def main() -> None:

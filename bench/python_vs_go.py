@@ -2,10 +2,12 @@
 
 go build -o build/gorate ./bench/gorate && python bench/python_vs_go.py build/gorate
 
-It needs only NumPy and the sluice package. Times are those of whole calls on the standard synthetic run.
+It needs only NumPy and the sluice package. Times are those of whole calls on the standard synthetic run, with
+the default rule and with the plain one.
 """
 
 import argparse
+import itertools
 import json
 import resource
 import statistics
@@ -48,7 +50,7 @@ def busy(search: sluice.Search) -> dict[str, float]:
 
 def compare(go: subprocess.Popen[str], frames: Any, repeats: int, **options: Any) -> dict[str, Any]:
     batched, search = sluice.Search(frames, **options), sluice.Search(frames, **options)
-    request = f"{options['device']} {options['threads']}"
+    request = f"{options['device']} {options['threads']} {options['threshold']}"
     cases: dict[str, Callable[[], tuple[float, int]]] = {
         "go_dropping": partial(in_go, go, f"{request} drop"),
         "python_batches": partial(timed, lambda: sum(map(len, batched))),
@@ -61,6 +63,7 @@ def compare(go: subprocess.Popen[str], frames: Any, repeats: int, **options: Any
     return {
         "device": search.summary.get("gpu", "cpu"),
         "threads": search.summary.get("threads"),
+        "threshold": options["threshold"],
         "frames": len(frames),
         "cold_seconds": {name: round(seconds, 3) for name, (seconds, _) in turns[0].items()},
         "frames_per_second": {name: round(rate) for name, rate in rates.items()},
@@ -110,8 +113,9 @@ def main() -> None:
             # NumPy's own memory would have huge pages, which Go's frames lack.
             frames = np.frombuffer(distinct.tobytes() * copies, np.uint16).reshape(-1, *distinct.shape[1:])
             options = {"pedestal": sluice.Pedestal.load(pedestal), "threads": args.threads, "progress": False}
-            for device in args.device:
-                print(json.dumps(compare(go, frames, args.repeats, device=device, **options)), flush=True)
+            for device, threshold in itertools.product(args.device, ("auto", "track")):
+                result = compare(go, frames, args.repeats, device=device, threshold=threshold, **options)
+                print(json.dumps(result), flush=True)
         del frames, distinct
         small = sluice.synth(folder / "small", shape=(64, 64), frames=32, darks=200)
         for device in args.device:

@@ -4,7 +4,7 @@
 //	gorate FRAMES PEDESTAL COPIES
 //
 // It holds so many copies of the frames in memory. For each line "DEVICE THREADS
-// keep|drop" on standard input it prints the seconds and the clusters of a run.
+// THRESHOLD keep|drop" on standard input it prints the seconds and the clusters of a run.
 package main
 
 import (
@@ -48,7 +48,7 @@ func main() {
 	for {
 		var o cluster.Options
 		var results string
-		if _, err := fmt.Scan(&o.Compute.Device, &o.Compute.Threads, &results); err != nil {
+		if _, err := fmt.Scan(&o.Compute.Device, &o.Compute.Threads, &o.Threshold, &results); err != nil {
 			return
 		}
 		var kept []*cluster.Batch
