@@ -98,7 +98,7 @@ def testdata():
 
 @pytest.fixture(scope="session")
 def reference(testdata):
-    """The module sensor.py beside the recorded data: a synthetic sensor with real flaws, which owes nothing to Sluice."""
+    """The module sensor.py beside the recorded data: a synthetic sensor with real flaws, independent of Sluice."""
     path = testdata.parent / "reference/sensor.py"
     if not path.exists():
         pytest.skip(f"{path} is missing")

@@ -14,6 +14,7 @@ SHAPE = (24, 45)
 MODULE = (512, 1024)
 BITS = np.array([0, 0x4000, 0xC000], dtype=np.uint16)
 LEVELS = np.array([3000.0, 14000.0, 15000.0])
+PLAIN = ("--threshold", "fixed")  # as in aare, whose pedestal stays and which marks no saturated value
 GAINS = np.array([40.0, -1.5, -0.1, 100.0])
 
 
@@ -67,7 +68,7 @@ def test_one_pedestal_serves_energy_and_find(sluice, run, tmp_path, one_run):
     assert json.loads((tmp_path / "ours.npy.json").read_text())["planes"][3:] == ["g0", "g1", "g2"]
     np.testing.assert_array_equal(np.load(ours)[3:], run.pedestal)
 
-    run.energy(sluice, tmp_path / "keV.npy", pedestal=ours)
+    run.energy(sluice, tmp_path / "keV.npy", *PLAIN, pedestal=ours)
     np.testing.assert_array_equal(np.load(tmp_path / "keV.npy"), aare_energy(run.data, run.pedestal, run.gain))
 
     find = ("find", run.files["data"], "--detector", "jungfrau")
@@ -105,6 +106,7 @@ def test_what_aare_gives_a_number_is_nan_and_counted(sluice, run, tmp_path):
         "lost": 0,
         "absent": 3,
         "invalid_stage": 2,
+        "saturated": 0,
         "no_pedestal": in_g2,
         "no_gain": len(data),
     }
@@ -127,7 +129,8 @@ def test_plain_constants_serve_any_detector(sluice, run, tmp_path):
     gain[3, 4] = np.nan
     darks = run.darks[0] + 20000  # all 16 bits are the value
     sluice("pedestal", saved(tmp_path / "darks.npy", darks), "-o", tmp_path / "p.npy")
-    report = run.energy(sluice, tmp_path / "keV.h5", pedestal=tmp_path / "p.npy", gain=saved(tmp_path / "g.npy", gain))
+    files = {"pedestal": tmp_path / "p.npy", "gain": saved(tmp_path / "g.npy", gain)}
+    report = run.energy(sluice, tmp_path / "keV.h5", *PLAIN, **files)
     assert (report["nan"]["no_gain"], report["switched_pixels"]) == (len(run.data), 0)
     with h5py.File(tmp_path / "keV.h5") as file:
         ours = file[sluice("info", tmp_path / "keV.h5")["details"]["dataset"]][:]
@@ -149,7 +152,7 @@ def test_a_measured_run_with_a_psi_gain_file(sluice, testdata, tmp_path, hg0):
     theirs = aare.calculate_pedestal(raw)
     np.testing.assert_array_equal(np.nan_to_num(np.load(pedestal)[3:]), theirs)
 
-    report = sluice("energy", master, "--pedestal", pedestal, "--gain", gain, "-o", out, *["--hg0"] * hg0)
+    report = sluice("energy", master, "--pedestal", pedestal, "--gain", gain, "-o", out, *PLAIN, *["--hg0"] * hg0)
     ours = np.load(out)
     known = ~np.isnan(ours)
     assert known.mean() > 0.999
@@ -177,5 +180,8 @@ def test_each_module_gets_its_own_gains(sluice, testdata, tmp_path, name, grid):
     flags = ["--pedestal", saved(tmp_path / "p.npy", pedestal), *(word for file in files for word in ("--gain", file))]
     expected = np.where((raw == 0xFFFF) | (raw >> 14 == 2), np.nan, aare_energy(raw, pedestal, gain))
     for data in (master, tmp_path / "raw.npy"):
-        sluice("energy", data, *flags, "-o", tmp_path / "keV.npy", "--force")
+        sluice("energy", data, *flags, *PLAIN, "-o", tmp_path / "keV.npy", "--force")
         np.testing.assert_array_equal(np.load(tmp_path / "keV.npy"), expected)
+    sluice("energy", master, *flags, "-o", tmp_path / "keV.npy", "--force")
+    saturated = np.isin(raw, (0x3FFF, 0x4000, 0xC000))
+    np.testing.assert_array_equal(np.load(tmp_path / "keV.npy"), np.where(saturated, np.nan, expected))

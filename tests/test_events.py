@@ -58,14 +58,14 @@ def test_subtracted_frames_match_scipy(sluice, tmp_path, neighbours, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["uint16", "float32"])
-def test_the_pedestal_follows_the_documented_rule(sluice, tmp_path, dtype):
+def test_the_plain_pedestal_follows_the_documented_rule(sluice, tmp_path, dtype):
     rng, samples = np.random.default_rng(2), 100
     level = rng.normal(4600, 150, (48, 61))
     darks = rng.normal(level, 17, (samples, 48, 61)).round().astype(dtype)
     drift = 0.5 * np.arange(40)[:, None, None]
     frames = rng.normal(level + drift + 400 * np.maximum(blobs(40) - 2, 0), 17).round().astype(dtype)
     np.save(tmp_path / "darks.npy", darks)
-    flags = ["--dark", tmp_path / "darks.npy", "--samples", samples, "--neighbour-sigma", 2.5]
+    flags = ["--dark", tmp_path / "darks.npy", "--samples", samples, "--neighbour-sigma", 2.5, "--threshold", "track"]
     events, pixels, _ = find(sluice, tmp_path, frames, *flags)
 
     mean, variance = darks.mean(axis=0, dtype=float), darks.var(axis=0, dtype=float)

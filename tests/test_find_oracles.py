@@ -103,11 +103,10 @@ def test_measured_jungfrau_equals_the_reference(sluice, reference, jungfrau, tmp
     master, out = jungfrau / f"jungfrau_{name}_master_0.json", tmp_path / "out.clust"
     frames = frames_of(master)
     np.save(tmp_path / "frames.npy", frames)
-    summary = sluice("find", master, "--dark", master, "--sigma", 2.1, "--samples", 10, "-o", tmp_path / "raw.clust")
+    flags = ["--sigma", 2.1, "--samples", 10, "--threshold", "track"]
+    summary = sluice("find", master, "--dark", master, *flags, "-o", tmp_path / "raw.clust")
     assert summary["switched_pixels"] + summary["absent_pixels"] == (frames > 0x3FFF).sum()
-    sluice(
-        "find", tmp_path / "frames.npy", "--dark", tmp_path / "frames.npy", "--sigma", 2.1, "--samples", 10, "-o", out
-    )
+    sluice("find", tmp_path / "frames.npy", "--dark", tmp_path / "frames.npy", *flags, "-o", out)
     assert_agree(read_clust(out, 3, "<i4"), reference(frames, frames, sigma=2.1), least=10_000)
 
 

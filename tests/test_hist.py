@@ -60,7 +60,8 @@ def run(sluice, tmp_path_factory):
 
 def test_tracking_agrees_with_aare(sluice, run, tmp_path, device):
     out = tmp_path / "out.npy"
-    sluice("hist", run["data"], "--dark", run["dark"], "--bins", 200, "--range", "-200:1800", *device, "-o", out)
+    flags = ["--threshold", "track", "--bins", 200, "--range", "-200:1800", *device]
+    sluice("hist", run["data"], "--dark", run["dark"], *flags, "-o", out)
     theirs = aare.PedestalTrackingPixelHistogram(rows=16, cols=24, n_bins=200, xmin=-200, xmax=1800, n_sigma=3)
     for frame in aare.RawFile(run["dark"]).read()[1]:
         theirs.push_pedestal_no_update(frame)

@@ -38,7 +38,9 @@ def clusters(frames, pedestal):
     [
         {},
         {"size": 7, "sigma": 4.5, "threshold": "fixed"},
-        {"values": "float32", "common_mode": "row", "recover_after": 50},
+        {"values": "float32", "common_mode": "row", "keep_hot": True},
+        {"common_mode": "none"},
+        {"threshold": "track", "common_mode": "row", "recover_after": 50},
         {"recover": True},
     ],
 )
@@ -202,7 +204,7 @@ def test_pedestal(command, small_run, frames, pedestal, clusters, tmp_path):
 def test_a_run_goes_on_from_the_last_pedestal(frames, pedestal, clusters):
     search = sluice.Search(frames[:120], pedestal=pedestal)
     parts = [search.clusters(), sluice.find(sluice.open(frames).part(120), pedestal=search.pedestal)]
-    np.testing.assert_array_equal(np.concatenate(parts)[["frame", "x", "y"]], clusters[["frame", "x", "y"]])
+    np.testing.assert_array_equal(np.concatenate(parts), clusters)
 
 
 def test_mask_leaves_the_pedestal_as_it_was(frames, pedestal, tmp_path):
@@ -263,7 +265,10 @@ def test_open_runs_are_never_read_to_make_an_array(small_run, monkeypatch):
         ({"frames": np.zeros((2, 0, 64), np.uint16)}, sluice.Error, "0x64"),
         ({"frames": np.zeros((2, 64, 48), np.uint16)}, sluice.Error, "48x64"),
         ({"frames": np.full((2, 48, 64), 70000)}, sluice.Error, "70000"),
-        ({"pedestal": None}, sluice.Error, "give either"),
+        ({"pedestal": None, "threshold": "track"}, sluice.Error, "needs either `dark`"),
+        ({"pedestal": None, "frames": np.zeros((3, 48, 64), np.uint16)}, sluice.Error, "3 frames, too few"),
+        ({"threshold": "clever"}, sluice.Error, "auto, track or fixed"),
+        ({"keep_hot": 1}, TypeError, "keep_hot must be True or False"),
         ({"pedestal": np.zeros((48, 64))}, TypeError, "a Pedestal or its file"),
         (
             {"pedestal": sluice.Pedestal(np.zeros((48, 64)), np.ones((64, 48)))},
