@@ -107,6 +107,15 @@ def test_histogram_merges_exactly(client, command, run):
     np.testing.assert_array_equal(np.load("out.npy"), np.load("whole.npy"))
 
 
+def test_keywords_of_the_pedestal_reach_the_tasks(client, command, run):
+    flags = ["--bins", 64, "--range", "-100:1500", "--threshold", "auto", "--common-mode", "row", "--keep-hot"]
+    command("hist", run["data"], *flags, "-o", "whole.npy")
+    options = {"bins": 64, "range": (-100, 1500), "threshold": "auto", "common_mode": "row", "keep_hot": True}
+    sluice.dask.histogram(client, run["data"], "out.npy", shards=2, **options)
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("whole.npy"))
+    assert json.loads(Path("out.npy.json").read_text())["settings"]["keep_hot"]
+
+
 def test_bad_arguments_fail_before_any_task(client, run):
     with pytest.raises(sluice.Error, match="every worker can reach"):
         sluice.dask.find(client, np.zeros((2, 4, 4)), "out.clust", dark=run["dark"])

@@ -62,12 +62,13 @@ def from_python(stage, options, output):
 
 DARKS = {"dark": "dark.npy", "mask": "mask.npy"}
 STAGES = {
-    "find": DARKS | {"size": 5, "sigma": 4.5, "threshold": "fixed", "common_mode": "frame"},
-    "hist": DARKS | {"bins": 40, "range": (-200, 1800), "gate": 0},
+    "find": DARKS | {"size": 5, "sigma": 4.5, "common_mode": "frame"},
+    "hist": DARKS | {"bins": 40, "range": (-200, 1800), "common_mode": "row"},
     "energy": DARKS | {"gain": "gain.npy", "photon_energy": 8.05},
     "filter": {"chain": "blur,sobel", "scale": (4000, 7000)},
     "events": DARKS | {"seed_sigma": 6, "neighbour_sigma": 3, "neighbours": 4},
 }
+PLAIN = {"find": {"threshold": "fixed"}, "hist": {"gate": 0, "common_mode": "none"}}
 
 
 def test_every_stage_is_tried(command):
@@ -76,9 +77,9 @@ def test_every_stage_is_tried(command):
     )
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_all_front_ends_give_the_same_outputs_report_and_warnings(command, folder, stage):
-    flags, extension = flags_of(STAGES[stage]), ".clust" if stage == "find" else ".npy"
+@pytest.mark.parametrize(("stage", "options"), [*STAGES.items(), *((s, STAGES[s] | o) for s, o in PLAIN.items())])
+def test_all_front_ends_give_the_same_outputs_report_and_warnings(command, folder, stage, options):
+    flags, extension = flags_of(options), ".clust" if stage == "find" else ".npy"
     said = {}
 
     report = command(stage, "data.npy", *flags, "-o", "command" + extension)
@@ -94,7 +95,7 @@ def test_all_front_ends_give_the_same_outputs_report_and_warnings(command, folde
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        report = from_python(stage, STAGES[stage], "python" + extension)
+        report = from_python(stage, options, "python" + extension)
     assert report["warnings"] == [str(warning.message) for warning in caught]
     said["python"] = report, report["warnings"]
 

@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 import zmq
 from helpers import unpack, wait_for
+from scenes import Scenes, step
 
 PATIENCE = 60
 MARKUP = '<img src=x onerror="document.title=1">/../../escape'
@@ -292,10 +293,10 @@ def test_hist_counts_together_the_losses_before_and_after_choosing_its_range(bea
     assert "5 frames are missing upstream" in receivers and "5 frames are missing: the frame numbers" in stages
 
 
-def test_first_frames_are_darks_and_each_acquisition_has_its_outputs(beamline, sluice, run, tmp_path):
-    sluice("find", run.data_file, "--dark", run.dark_file, "-o", tmp_path / "offline.clust")
+def test_a_plain_rule_takes_the_first_frames_as_darks_for_each_acquisition(beamline, sluice, run, tmp_path):
+    sluice("find", run.data_file, "--dark", run.dark_file, "--threshold", "track", "-o", tmp_path / "offline.clust")
     (tmp_path / "out_2.clust").write_text("taken")
-    live, publisher = beamline.live("--stage", "find", "-o", "out.clust", "--record", "raw.npy")
+    live, publisher = beamline.live("--stage", "find", "--threshold", "track", "-o", "out.clust", "--record", "raw.npy")
     publisher.acquire(run.darks)
     publisher.end()  # a repeat
     publisher.acquire(run.data, first=0)
@@ -307,6 +308,75 @@ def test_first_frames_are_darks_and_each_acquisition_has_its_outputs(beamline, s
     assert same_bytes(tmp_path, "out_3.clust", "offline.clust") and same_bytes(tmp_path, "out_4.clust", "offline.clust")
     assert np.array_equal(np.load(tmp_path / "raw.npy"), run.darks)
     assert (tmp_path / "out_2.clust").read_text() == "taken" and not list(tmp_path.glob(".sluice-*"))
+
+
+def drifting(reference, folder, lengths):
+    """Saves a run that drifts, steps and wanders, with its darks and gains, and returns it as acquisitions."""
+    scenes, frames = Scenes(reference, (32, 48)), sum(lengths)
+    shift = scenes.drift(frames, 0.03) + step(frames, frames // 2, 60) + scenes.wander(frames, 15, (1, 48))
+    np.save(folder / "data.npy", data := scenes.data(frames, shift))
+    np.save(folder / "dark.npy", scenes.darks(300, scenes.wander(300, 15, (1, 48), draw=1)))
+    np.save(folder / "gain.npy", scenes.sensor.gain)
+    return np.split(data, np.cumsum(lengths)[:-1])
+
+
+def serve(beamline, acquisitions, *flags):
+    """Returns the report of a session whose frames are numbered as those of one run."""
+    live, publisher = beamline.live("--timeout", "10m", "--buffer", 4096, *flags)
+    first = 0
+    for frames in acquisitions:
+        publisher.acquire(frames, first)
+        first += len(frames)
+    publisher.socket.send(b"marks the end")
+    live.says("malformed")
+    report = live.finish(interrupt=True)
+    assert [a["frames"] for a in report["acquisitions"]] == list(map(len, acquisitions))
+    return report
+
+
+def outputs(report, folder):
+    return [np.load(folder / a["result"]["output"]) for a in report["acquisitions"] if a.get("result")]
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "find --dark dark.npy",
+        "hist --dark dark.npy --bins 200 --range -200:1800",
+        "energy --dark dark.npy --gain gain.npy",
+        "events --dark dark.npy",
+        "find",
+    ],
+)
+def test_drifting_acquisitions_equal_one_run_from_files(beamline, reference, tmp_path, stage):
+    acquisitions, words = drifting(reference, tmp_path, [1100, 333, 500, 7, 450]), stage.split()
+    whole = beamline.start(*words, "data.npy", "-o", "whole.npy").finish()
+    assert whole["corrections"]["drift"] > 100 and whole["corrections"]["common_mode"] == "row"
+    parts = outputs(serve(beamline, acquisitions, "--stage", *words, "-o", "live.npy"), tmp_path)
+    joined, expected = sum(parts) if "hist" in words else np.concatenate(parts), np.load(tmp_path / "whole.npy")
+    if "events" in words:  # each file counts the rows of its own pixels
+        joined["first"] = np.cumsum(joined["size"]) - joined["size"]
+    assert len(parts) == 5 and joined.tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("frames", [150, 1200])
+def test_live_without_darks_equals_find_without_darks(beamline, reference, tmp_path, frames):
+    (data,) = drifting(reference, tmp_path, [frames])
+    assert beamline.start("find", "data.npy", "-o", "offline.clust").finish()["clusters"] > 10 * frames
+    serve(beamline, [data], "--stage", "find", "-o", "live.clust")
+    assert same_bytes(tmp_path, "live.clust", "offline.clust")
+
+
+@pytest.mark.parametrize("with_darks", [False, True])
+def test_a_test_shot_never_becomes_the_darks(beamline, reference, tmp_path, with_darks):
+    (data,), darks = drifting(reference, tmp_path, [400]), np.load(tmp_path / "dark.npy")
+    beamline.start("find", "data.npy", *["--dark", "dark.npy"] * with_darks, "-o", "offline.npy").finish()
+    acquisitions = [data[:3] + 500, *[darks] * with_darks, data]
+    report = serve(beamline, acquisitions, "--stage", "find", *["--darks", 300] * with_darks, "-o", "live.npy")
+    (found,) = outputs(report, tmp_path)
+    found["frame"] -= 3 + 300 * with_darks
+    assert found.tobytes() == np.load(tmp_path / "offline.npy").tobytes()
+    assert any(re.search("3 frames.* too few", warning) for warning in report["warnings"])
 
 
 def test_darks_within_an_acquisition_and_a_range_of_frames(beamline, sluice, run, tmp_path):
@@ -445,7 +515,7 @@ def test_silence_ends_an_acquisition_that_was_thinned(beamline, run):
         ("ipc:///tmp/x", "write tcp://HOST:PORT"),
         ("ADDRESS ADDRESS", "given twice"),
         ("ADDRESS --size 5", "--size goes with --stage find"),
-        ("ADDRESS --stage energy", "needs --pedestal and --gain"),
+        ("ADDRESS --stage energy", "needs --gain"),
         ("ADDRESS --stage find -o DIR/x.txt", "x.txt"),
         ("ADDRESS --record DIR/none/x.npy", "no folder"),
         ("ADDRESS --record DIR/x.tif", "in advance"),

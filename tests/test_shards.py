@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scenes import K_ALPHA, Scenes, step
 
 FIND = ["find", "--dark", "dark.npy", "--samples", 100]
 HIST = ["hist", "--bins", 64, "--range", "4000:6400"]
@@ -93,12 +94,12 @@ def damage(first_missing):
 @pytest.mark.parametrize(
     "options", [[], ["--frames", "100:"], ["--recover-after", 50], ["--size", 5, "--values", "float32"]]
 )
-def test_shards_count_what_the_whole_run_does(sluice, options):
+def test_shards_count_what_the_whole_run_does_with_a_plain_rule(sluice, options):
     damage(first_missing=200)  # just where two shards meet
     mask = np.zeros((24, 32), bool)
     mask[0, :3] = True
     np.save("mask.npy", mask)
-    args = [*FIND, "run_9.npy", "--mask", "mask.npy", *options]
+    args = [*FIND, "run_9.npy", "--mask", "mask.npy", "--threshold", "track", *options]
     whole = sluice(*args, "-o", "whole.clust")
     assert whole["missing_frames"] >= 7 and whole["masked_pixels"] == 3 and len(whole["health"]["stalls"]) == 1
     if not options:
@@ -110,26 +111,81 @@ def test_shards_count_what_the_whole_run_does(sluice, options):
     assert agree(sluice, "whole.clust", "merged.clust")
 
 
+def same_summaries(merged, whole):
+    """The corrections are merged from rounded figures, and so only come close."""
+    ours, theirs = (sidecar(path)["summary"] for path in (merged, whole))
+    pieced, measured = ours.pop("corrections"), theirs.pop("corrections")
+    del pieced["shift"], measured["shift"], pieced["shift_frames"], measured["shift_frames"]
+    assert ours == theirs and pieced.pop("hot") == measured.pop("hot")
+    assert pieced == pytest.approx(measured, abs=0.5)
+
+
+@pytest.mark.parametrize("options", [[], ["--frames", "100:"], ["--keep-hot"], ["--size", 5, "--values", "float32"]])
+def test_shards_count_what_the_whole_run_does(sluice, options):
+    damage(first_missing=200)
+    args = [*FIND, "run_9.npy", *options]
+    whole = sluice(*args, "-o", "whole.clust")
+    assert whole["missing_frames"] >= 7 and {"x": 25, "y": 20} in whole["corrections"]["hot"]
+    assert "7 frames are missing" in run_job(sluice, *args, "-o", "merged.clust", "--shards", 6)
+    assert Path("merged.clust").read_bytes() == Path("whole.clust").read_bytes()
+    same_summaries("merged.clust", "whole.clust")
+
+
+@pytest.mark.parametrize(("threshold", "frames", "settling"), [("track", 9000, 3000), ("auto", 12_000, 8000)])
 @pytest.mark.parametrize("kind", ["faulty", "wandering", "calibrated"])
-def test_shards_settle_on_a_sensor_that_is_not_ideal(sluice, kind):
+def test_shards_settle_on_a_sensor_that_is_not_ideal(sluice, kind, threshold, frames, settling):
     wander = ["--wander", 30] if kind == "wandering" else []
-    made = sluice("synth", "-o", "long", "--shape", "32x32", "--frames", 9000, "--darks", 120, "--drift", 0.02, *wander)
+    flags = ["--shape", "32x32", "--frames", frames, "--darks", 120, "--drift", 0.02, *wander]
+    made = sluice("synth", "-o", "long", *flags)
     for name in ("data", "dark"):
         sluice("convert", made[name], "-o", "stack.npy", "--force")
-        frames = np.load("stack.npy")
+        stack = np.load("stack.npy")
         if kind == "faulty" and name == "data":
-            frames[:, 4, 4], frames[:, 20, 9] = 9000, 0
-            frames[:, :, 16:] -= (np.arange(9000) * 0.03).astype(np.uint16)[:, None, None]  # the other way
-        np.save(f"long_{name}.npy", frames / np.float32(147) if kind == "calibrated" else frames)
-    args = ["find", "long_data.npy", "--dark", "long_dark.npy", "--samples", 100]
+            stack[:, 4, 4], stack[:, 20, 9] = 9000, 0
+            stack[:, :, 16:] -= (np.arange(frames) * 0.03).astype(np.uint16)[:, None, None]  # the other way
+        np.save(f"long_{name}.npy", stack / np.float32(147) if kind == "calibrated" else stack)
+    args = ["find", "long_data.npy", "--dark", "long_dark.npy", "--samples", 100, "--threshold", threshold]
     np.save("mask.npy", np.arange(32 * 32).reshape(32, 32) == 4 * 32 + 4)
     args += ["--mask", "mask.npy", *(["--common-mode", "frame"] if wander else [])]
     whole = sluice(*args, "-o", "whole.clust")
     run_job(sluice, *args, "--shards", 3, "-o", "merged.clust")
-    assert 500 <= sidecar("merged.clust.parts/part-0002.clust")["settings"]["origin"]["task"]["settled_frames"] < 3000
+    task = sidecar("merged.clust.parts/part-0002.clust")["settings"]["origin"]["task"]
+    assert 500 <= task["settled_frames"] < settling
     tolerance = 1 / 147 if kind == "calibrated" else 1
     found = json.loads(sluice.run("compare", "whole.clust", "merged.clust", "--tolerance", tolerance, "--json").stdout)
     assert found["only_in_a"] + found["only_in_b"] + found["values_differ"] <= whole["clusters"] / 10_000, found
+
+
+@pytest.fixture(scope="module")
+def flawed_run(reference, tmp_path_factory):
+    """A run that drifts, wanders and steps. One pixel flickers throughout, and another from frame 9000 on."""
+    scenes, frames, folder = Scenes(reference, (24, 32)), 39_000, tmp_path_factory.mktemp("flawed")
+    shift = scenes.drift(frames, 0.01) + scenes.wander(frames, 20, (12, 16))
+    shift += step(frames, 6000, 150) + step(frames, 25_900, -80)
+    fires = K_ALPHA * (np.random.default_rng(1).random((2, frames)) < 0.2)
+    shift[:, 5, 6] += fires[0]
+    shift[9000:, 17, 25] += fires[1, 9000:]
+    np.save(folder / "data.npy", scenes.data(frames, shift))
+    np.save(folder / "dark.npy", scenes.darks(shift=scenes.wander(1000, 20, (12, 16), draw=1)))
+    return folder
+
+
+@pytest.mark.parametrize("with_darks", [True, False])
+def test_shards_of_a_flawed_run_agree_with_the_whole(sluice, flawed_run, record_property, with_darks):
+    args = ["find", flawed_run / "data.npy", *["--dark", flawed_run / "dark.npy"] * with_darks]
+    whole = sluice(*args, "-o", "whole.clust")
+    run_job(sluice, *args, "--shards", 3, "-o", "merged.clust")
+    for task, first in ((1, 13_000), (2, 26_000)):
+        settings = sidecar(f"merged.clust.parts/part-000{task}.clust")["settings"]
+        assert 0 < settings["origin"]["task"]["settled_frames"] < first == settings["first_position"]
+    found = json.loads(sluice.run("compare", "whole.clust", "merged.clust", "--tolerance", 1, "--json").stdout)
+    differing = found["only_in_a"] + found["only_in_b"] + found["values_differ"]
+    record_property("off", (differing, whole["clusters"]))
+    assert differing <= whole["clusters"] / 10_000, found
+
+    ours, merged = whole["corrections"], sidecar("merged.clust")["summary"]["corrections"]
+    assert ours["hot"] == merged["hot"] == [{"x": 6, "y": 5}, {"x": 25, "y": 17}]
+    assert merged["common_mode"] == "12x16" and merged["drift"] == pytest.approx(ours["drift"], abs=2)
 
 
 def test_files_of_one_run_and_frames_stored_in_part(sluice):
@@ -137,7 +193,7 @@ def test_files_of_one_run_and_frames_stored_in_part(sluice):
     args = [*FIND, "run_9/data_master_0.json", "run_10.npy"]
     assert sluice(*args, "-o", "whole.clust")["skipped_frames"] == 1
     run_job(sluice, *args, "-o", "merged.clust", "--one-run", "--shards", 5)
-    assert sidecar("merged.clust")["summary"] == sidecar("whole.clust")["summary"]
+    same_summaries("merged.clust", "whole.clust")
     assert (
         sidecar("merged.clust")["settings"]["origin"]["inputs"]
         == sidecar("whole.clust")["settings"]["origin"]["inputs"]
@@ -156,8 +212,16 @@ def test_shards_of_a_histogram_merge_exactly(sluice, options):
     assert merged == whole and whole["absent"] > 0
 
 
+@pytest.mark.parametrize("stage", [["hist", "--bins", 64, "--range", "-100:1500"], ["events"]])
+def test_other_stages_are_cut_into_shards_with_the_default_rule(sluice, stage):
+    args = [*stage, "run_9.npy", "--dark", "dark.npy"]
+    sluice(*args, "-o", "whole.npy")
+    run_job(sluice, *args, "-o", "merged.npy", "--shards", 3)
+    assert np.load("merged.npy").tobytes() == np.load("whole.npy").tobytes() and np.load("whole.npy").size > 1000
+
+
 def test_tracked_histograms_merge_as_whole_runs_only(sluice):
-    args = ["hist", "--dark", "dark.npy", "--bins", 50, "--range", "-100:1500"]
+    args = ["hist", "--dark", "dark.npy", "--threshold", "track", "--bins", 50, "--range", "-100:1500"]
     run_job(sluice, *args, "run_9.npy", "run_10.npy", "-o", "job.npy")
     for run in ("run_9", "run_10"):
         sluice(*args, f"{run}.npy", "-o", f"h_{run}.npy")
