@@ -11,7 +11,8 @@ import pytest
 import sluice
 import sluice.aare
 
-pytestmark = pytest.mark.filterwarnings("error::sluice.DataWarning")
+# The flaws here are meant, and so are the warnings about them.
+pytestmark = pytest.mark.filterwarnings("ignore::sluice.DataWarning")
 SHAPE = (48, 64)
 
 
@@ -49,7 +50,6 @@ def test_the_robust_part_says_what_the_darks_showed(flawed):
 
 @pytest.mark.parametrize("options", [{}, {"keep_hot": True}, {"common_mode": "none"}, {"threshold": "track"}])
 @pytest.mark.parametrize("stage", STAGES)
-@pytest.mark.filterwarnings("ignore::sluice.DataWarning")
 def test_a_pedestal_gives_the_bytes_of_its_darks(command, flawed, tmp_path, stage, options):
     flags = [f"--{name.replace('_', '-')}={str(value).lower()}" for name, value in options.items()]
     for name, array in {"dark": flawed.dark, "data": flawed.data, "gain": np.full(SHAPE, 147.0)}.items():
@@ -105,10 +105,10 @@ def test_changes_to_the_mean_and_the_noise_count(flawed, after_a_run):
         return search
 
     start = searched(flawed.pedestal).pedestal if after_a_run else copy.deepcopy(flawed.pedestal)
-    before, left = searched(start), np.arange(64) < 32
+    before, left = searched(start), np.arange(64) < 16
     deaf = searched(dataclasses.replace(start, noise=np.where(left, 1000, start.noise)))
-    assert deaf.hits[:, :31].sum() == 0 and deaf.hits[:, 34:].sum() == pytest.approx(
-        before.hits[:, 34:].sum(), rel=0.01
+    assert deaf.hits[:, :15].sum() == 0 and deaf.hits[:, 18:].sum() == pytest.approx(
+        before.hits[:, 18:].sum(), rel=0.01
     )
     assert deaf.summary["corrections"]["common_mode"] == "24x16"
 
@@ -120,6 +120,7 @@ def test_changes_to_the_mean_and_the_noise_count(flawed, after_a_run):
     assert searched(start).mask[5, 6] and not before.mask[5, 6]
 
 
+@pytest.mark.filterwarnings("error::sluice.DataWarning")
 def test_a_pedestal_of_mean_and_noise_alone_corrects_itself(small_run):
     darks, frames = sluice.open(small_run.dark)[:], sluice.open(small_run.data)[:]
     measured = sluice.pedestal(darks)

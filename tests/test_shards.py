@@ -125,7 +125,7 @@ def test_shards_count_what_the_whole_run_does(sluice, options):
     damage(first_missing=200)
     args = [*FIND, "run_9.npy", *options]
     whole = sluice(*args, "-o", "whole.clust")
-    assert whole["missing_frames"] >= 7 and {"x": 25, "y": 20} in whole["corrections"]["hot"]
+    assert whole["missing_frames"] >= 7 and whole["corrections"]["hot"] == [{"x": 6, "y": 5}]
     assert "7 frames are missing" in run_job(sluice, *args, "-o", "merged.clust", "--shards", 6)
     assert Path("merged.clust").read_bytes() == Path("whole.clust").read_bytes()
     same_summaries("merged.clust", "whole.clust")
