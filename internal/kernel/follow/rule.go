@@ -1,4 +1,4 @@
-// Package follow is the self-correcting pedestal, in plain Go, AVX2 and CUDA. The
+// Package follow is the self-correcting pedestal, in plain Go, AVX2, AVX-512 and CUDA. The
 // finder, histograms, energies and events all take their values from it:
 //
 //	v = (raw - mean) - shift
@@ -12,7 +12,7 @@
 // All that is summed over pixels or frames is a whole number of keys. A key is a
 // step of the ADC or, for frames that do not suit 16 bits as they are, a
 // sixteenth of the noise. Every back end does the remaining float32 operations in
-// the same order, and fuses none. docs/algorithm.md gives the method.
+// the same order, and fuses none. docs/pedestal.md gives the method.
 package follow
 
 import (
