@@ -123,5 +123,5 @@ def test_go_library_from_another_module(sluice, small_run, expected, tmp_path):
     (tmp_path / "go.mod").write_text(f'{requirements}\nrequire {module} v0.0.0\nreplace {module} => "{ROOT}"\n')
     output("go", "build", "-o", "user", cwd=tmp_path, env=os.environ | {"CGO_ENABLED": "0", "GOPROXY": "off"})
     sluice("pedestal", small_run.dark, "--samples=200", "-o", tmp_path / "pedestal.npy")
-    found = output(tmp_path / "user", small_run.data, tmp_path / "pedestal.npy", 1, input="cpu 1 keep\n")
+    found = output(tmp_path / "user", small_run.data, tmp_path / "pedestal.npy", 1, input="cpu 1 auto keep\n")
     assert int(found.split()[1]) == len(expected)
