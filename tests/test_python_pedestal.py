@@ -127,8 +127,7 @@ def test_a_pedestal_of_mean_and_noise_alone_corrects_itself(small_run):
     expected = sluice.find(frames[:, :24], dark=darks[:, :24])
     cut = {name: getattr(measured, name)[:24] for name in ("mean", "noise", "warm_noise")}
     built = sluice.find(frames[:, :24] + 200, pedestal=sluice.Pedestal(darks[:, :24].mean(0), darks[:, :24].std(0)))
-    with pytest.warns(sluice.DataWarning, match="measure it again"):
-        cropped = sluice.find(frames[:, :24] + 200, pedestal=dataclasses.replace(measured, **cut))
+    cropped = sluice.find(frames[:, :24] + 200, pedestal=dataclasses.replace(measured, **cut))
     for found in (built, cropped):
         assert len(found) == pytest.approx(len(expected), rel=0.01)
         sums = [np.median(each["data"].sum((1, 2))) for each in (found, expected)]
@@ -138,8 +137,8 @@ def test_a_pedestal_of_mean_and_noise_alone_corrects_itself(small_run):
 def test_a_pedestal_for_a_plain_rule_has_no_robust_part(small_run):
     plain, both = sluice.pedestal(small_run.dark, threshold="track"), sluice.pedestal(small_run.dark)
     assert plain.auto is None and np.array_equal([plain.mean, plain.noise], [both.mean, both.noise])
-    with pytest.warns(sluice.DataWarning, match="measure it again"):
-        sluice.find(small_run.data, pedestal=plain)
+    found, expected = (sluice.find(small_run.data, pedestal=each) for each in (plain, both))
+    assert len(found) == pytest.approx(len(expected), rel=0.01)
     with pytest.raises(TypeError, match="not a dict"):
         sluice.find(small_run.data, pedestal=sluice.Pedestal(**dataclasses.asdict(both)))
     with pytest.raises(sluice.Error, match="level must have the shape"):

@@ -12,7 +12,6 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/job"
 )
 
@@ -32,10 +31,6 @@ type inputs struct {
 func (a inputs) forJob() (in job.Inputs, err error) {
 	in = job.Inputs{Frames: a.Frames.Source, Darks: a.Darks.Source, Pedestal: a.Pedestal.Pedestal, Flat: a.Flat.Source,
 		FlatFrames: a.FlatFrames.Source, Curves: a.Curves.npy(), X: a.X.npy(), Errors: a.Errors.npy()}
-	// One that a user built has no darks to measure again, so a job is not to advise that.
-	if p := in.Pedestal; p != nil && p.Darks == 0 && in.Frames != nil && p.Shape == in.Frames.Info().Shape {
-		p.Auto = autopedestal.Of(p, in.Frames.Info())
-	}
 	if a.Mask.Shape != nil {
 		in.Mask = &frame.Mask{Name: "the mask", Shape: a.Mask.Plane(), Bad: make([]bool, len(a.Mask.Values))}
 		for i, value := range a.Mask.Values {
