@@ -103,11 +103,10 @@ def test_measured_jungfrau_equals_the_reference(sluice, reference, jungfrau, tmp
     master, out = jungfrau / f"jungfrau_{name}_master_0.json", tmp_path / "out.clust"
     frames = frames_of(master)
     np.save(tmp_path / "frames.npy", frames)
-    summary = sluice("find", master, "--dark", master, "--sigma", 2.1, "--samples", 10, "-o", tmp_path / "raw.clust")
+    flags = ["--sigma", 2.1, "--samples", 10, "--threshold", "track"]
+    summary = sluice("find", master, "--dark", master, *flags, "-o", tmp_path / "raw.clust")
     assert summary["switched_pixels"] + summary["absent_pixels"] == (frames > 0x3FFF).sum()
-    sluice(
-        "find", tmp_path / "frames.npy", "--dark", tmp_path / "frames.npy", "--sigma", 2.1, "--samples", 10, "-o", out
-    )
+    sluice("find", tmp_path / "frames.npy", "--dark", tmp_path / "frames.npy", *flags, "-o", out)
     assert_agree(read_clust(out, 3, "<i4"), reference(frames, frames, sigma=2.1), least=10_000)
 
 
@@ -141,11 +140,13 @@ def test_common_mode_steadies_measured_jungfrau(sluice, jungfrau, tmp_path, name
 )
 def test_runs_on_receiver_files(sluice, testdata, tmp_path, case, frames, lost_packets, absent):
     (master,) = unpack(testdata, f"receiver/{case}", tmp_path).glob("*_master_*.json")
-    summary = sluice("find", master, "--dark", master, "--sigma", 0.5, "-o", tmp_path / "raw.clust")
+    # The simulated detector sends ramps, which in seven frames wrap around and so no longer pass for darks.
+    flags = ["--sigma", 0.5, *["--threshold", "track"] * (case == "moench_split")]
+    summary = sluice("find", master, "--dark", master, *flags, "-o", tmp_path / "raw.clust")
     assert (summary["frames"], summary["lost_packets"], summary["absent_pixels"]) == (frames, lost_packets, absent)
     assert summary["clusters"] > 0
 
     stack = tmp_path / "frames.npy"
     sluice("convert", master, "-o", stack)
-    sluice("find", stack, "--dark", stack, "--sigma", 0.5, "-o", tmp_path / "converted.clust")
+    sluice("find", stack, "--dark", stack, *flags, "-o", tmp_path / "converted.clust")
     assert (tmp_path / "raw.clust").read_bytes() == (tmp_path / "converted.clust").read_bytes()
