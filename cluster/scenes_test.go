@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -169,6 +170,52 @@ func TestDarksThatAreTooBrightAreRefused(t *testing.T) {
 			t.Errorf("at a flux of %v: %v", flux, err)
 		}
 	}
+}
+
+// Rows this short make no group, so the rough shifts of pairs of them skew the quiet values.
+func TestAnUncorrectedCommonModeIsNotTakenForLight(t *testing.T) {
+	run := sensor().Resized(frame.Shape{Rows: 101, Cols: 13})
+	run.Wander, run.CommonMode = 20, "row"
+	if start, _ := measure(t, load(run.Darks(1000)), pedestal.Options{}); start.Auto.Groups != (frame.Shape{Rows: 2, Cols: 13}) {
+		t.Errorf("the groups are %v", start.Auto.Groups)
+	}
+}
+
+func TestDarksWithTheShutterOpenAtFirst(t *testing.T) {
+	run := sensor()
+	run.Wander, run.CommonMode = 20, "row"
+	want := byDefault(t, run, 1000, 300)
+	for _, lit := range []int{30, 400} {
+		bright := run
+		bright.DarkPhotons = atFlux(run, 1)
+		darks := load(run.Darks(1000))
+		copy(darks.pixels, load(bright.Darks(lit)).pixels)
+		start, _ := measure(t, darks, pedestal.Options{})
+		got := find(t, testenv.Must(run.Data(300)), start, cluster.Options{})
+		if math.Abs(float64(got.Clusters)/float64(want.Clusters)-1) > 0.002 || len(got.Health.Hot) > 0 || got.Corrections.CommonMode != "row" {
+			t.Errorf("with %d lit darks: %d clusters for %d, and %+v", lit, got.Clusters, want.Clusters, got.Corrections)
+		}
+	}
+}
+
+func TestWhatIsNotCorrectedAtOnceIsNamed(t *testing.T) {
+	run := sensor()
+	run.Wander, run.CommonMode, run.OffsetSpread = 20, "row", 100
+	darks, columns := load(run.Darks(100)), rand.New(rand.NewPCG(1, 1))
+	start, summary := measure(t, darks, pedestal.Options{})
+	if len(summary.Warnings) > 0 {
+		t.Errorf("rows alone give the warnings %v", summary.Warnings)
+	}
+	requireWarning(t, find(t, testenv.Must(run.Data(200)), start, cluster.Options{}).Warnings, "were restarted")
+	for f := range darks.frames() {
+		for x := range run.Shape.Cols {
+			for shift, y := uint16(100+10*columns.NormFloat64()), 0; y < run.Shape.Rows; y++ {
+				*darks.at(f, x, y) += shift
+			}
+		}
+	}
+	_, summary = measure(t, darks, pedestal.Options{})
+	requireWarning(t, summary.Warnings, "a second one (column) of 0.6 times the noise")
 }
 
 func TestWeakPhotonsDoNotRaiseTheThreshold(t *testing.T) {

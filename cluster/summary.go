@@ -3,10 +3,10 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
@@ -80,38 +80,21 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []erro
 	}
 	// Where all pixels have stalled, that warning has said it.
 	warn.If(len(s.Health.Adrift) > 0 && !stalledAtEnd, "the pedestal of %s stopped following %s frame %d%w",
-		list(s.Health.Adrift, "pixel"), onset, s.Health.AdriftSince, advice)
+		autopedestal.List(s.Health.Adrift, "pixel"), onset, s.Health.AdriftSince, advice)
 	for _, kind := range []struct {
 		pixels []Pixel
 		name   string
 	}{{s.Health.Hot, "hot pixel"}, {s.Health.Stuck, "stuck pixel"}, {s.Health.Dead, "dead pixel"}} {
-		if masked := kind.name == "hot pixel" && s.Corrections.MaskedHot() > 0; masked {
-			warn.If(len(kind.pixels) > 0, "masked %s; %w keeps hot pixels", list(kind.pixels, kind.name), option.Named("keep-hot"))
-		} else {
-			warn.If(len(kind.pixels) > 0, "%w", health.BadPixels(list(kind.pixels, kind.name)))
-		}
+		masked := kind.name == "hot pixel" && s.Corrections.MaskedHot() > 0
+		warn.If(len(kind.pixels) > 0 && !masked, "%w", health.BadPixels(autopedestal.List(kind.pixels, kind.name)))
 	}
-	return warn.All
+	if s.Corrections == nil {
+		return warn.All
+	}
+	unnamed := *s.Corrections
+	unnamed.Hot = s.Health.Hot // without the stuck pixels
+	return append(warn.All, autopedestal.Warnings(&unnamed, info)...)
 }
 
-// named is how many things of one kind a warning names.
+// named is how many stalls a warning names.
 const named = 5
-
-func list(pixels []Pixel, noun string) string {
-	if len(pixels) == 0 {
-		return ""
-	}
-	var places []string
-	lo, hi := pixels[0], pixels[0]
-	for i, p := range pixels {
-		lo, hi = Pixel{X: min(lo.X, p.X), Y: min(lo.Y, p.Y)}, Pixel{X: max(hi.X, p.X), Y: max(hi.Y, p.Y)}
-		if i < named {
-			places = append(places, fmt.Sprintf("(x=%d, y=%d)", p.X, p.Y))
-		}
-	}
-	count := words.Count(len(pixels), noun)
-	if len(pixels) > named {
-		return fmt.Sprintf("%s within x=%d..%d, y=%d..%d, first %s", count, lo.X, hi.X, lo.Y, hi.Y, strings.Join(places, ", "))
-	}
-	return fmt.Sprintf("%s at %s", count, strings.Join(places, ", "))
-}

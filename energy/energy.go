@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
@@ -100,6 +101,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	switch p := pedestal.measured; {
 	case auto != nil:
 		s.Pedestal, s.Corrections = auto.End()
+		s.Warnings = append(s.Warnings, autopedestal.Warnings(s.Corrections, info)...)
 	case p != nil && p.CommonMode != "":
 		s.Warnings = append(s.Warnings, fmt.Errorf("%s: its common mode (%s) is subtracted from energies only with %w", p.Name, p.CommonMode, option.With("threshold", "auto")))
 	}

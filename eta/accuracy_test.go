@@ -127,7 +127,8 @@ func TestDitherRemovesTheLinesOfIntegerClusters(t *testing.T) {
 				}
 				return chi2
 			}
-			if with, without := lines(dither), lines(eta.NoDither); with > 1.3 || without < 3 && m != eta.Matched {
+			// Counting alone gives 1 ± 0.14.
+			if with, without := lines(dither), lines(eta.NoDither); with > 1.6 || without < 3 && m != eta.Matched {
 				t.Errorf("%s: χ² per bin is %.2f with %s dither, and %.2f without", m, with, dither, without)
 			}
 		}

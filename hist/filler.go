@@ -120,6 +120,7 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 			return nil, err
 		}
 		s.Pedestal, s.Corrections = f.auto.End()
+		s.Warnings = append(s.Warnings, autopedestal.Warnings(s.Corrections, info)...)
 	}
 	return s, nil
 }

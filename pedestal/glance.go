@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
@@ -20,36 +21,77 @@ const (
 	searchValues = 1 << 22
 )
 
-// glance takes a rough level and noise from low quantiles of the first frames,
-// which photons hardly move. Unless the groups are given, it finds them there too.
-func (s *sight) glance() error {
-	info := s.darks.Info()
-	pixels := info.Shape.Pixels()
-	var frames [][]float32
-	var shifts []float32
-	batch, differences := frame.NewBatch(info, 1), make([]float64, 0, 1<<12)
-	for position := 0; position < s.frames && len(frames) < max(leastGlance, min(mostGlance, glanceValues/pixels)); position++ {
+// spread returns at most so many of the frames, from all over, since a shutter may be open at either end.
+func (s *sight) spread(most int) frame.Source {
+	positions := make([]int, min(most, s.frames))
+	for i := range positions {
+		positions[i] = (2*i + 1) * s.frames / (2 * len(positions))
+	}
+	return chosenFrames{s.darks, positions}
+}
+
+// hold reads frames as floats, with NaN for the pixels that are absent or masked.
+func (s *sight) hold(src frame.Source) (frames [][]float32, _ error) {
+	info := src.Info()
+	batch := frame.NewBatch(info, 1)
+	for position := range info.Frames {
 		if s.ctx.Err() != nil {
-			return fmt.Errorf("stopped reading %s: %w", info.Name, context.Cause(s.ctx))
+			return nil, fmt.Errorf("stopped reading %s: %w", info.Name, context.Cause(s.ctx))
 		}
-		if err := s.darks.Read(position, batch); err != nil {
-			return err
+		if err := src.Read(position, batch); err != nil {
+			return nil, err
 		}
-		values := hostmem.Large[float32](pixels)
+		values := hostmem.Large[float32](info.Shape.Pixels())
 		adc.Widen(values, batch.Pixels, info)
 		for i, bad := range s.options.Mask.Bad {
 			if bad {
 				values[i] = float32(math.NaN())
 			}
 		}
-		frames, differences = append(frames, values), differences[:0]
-		for i := 0; i < pixels; i += pixels>>12 | 1 {
-			differences = append(differences, float64(values[i]-frames[0][i]))
+		frames = append(frames, values)
+	}
+	return frames, nil
+}
+
+// differences returns those of a sample of the pixels.
+func differences(a, b []float32) (sample []float64) {
+	for i := 0; i < len(a); i += len(a)>>12 | 1 {
+		sample = append(sample, float64(a[i]-b[i]))
+	}
+	return sample
+}
+
+// withoutBright leaves out the frames that differ from both their neighbours far more than most do.
+func withoutBright(frames [][]float32) (kept [][]float32) {
+	var spreads []float64
+	for f := range frames[1:] {
+		spreads = append(spreads, robust.Spread(differences(frames[f], frames[f+1])))
+	}
+	known := slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(spreads), math.IsNaN)))
+	if len(known) < leastGlance || known[len(known)/4] == 0 {
+		return frames
+	}
+	for f, values := range frames {
+		if limit := 3 * known[len(known)/4]; spreads[max(f-1, 0)] <= limit || spreads[min(f, len(spreads)-1)] <= limit {
+			kept = append(kept, values)
 		}
-		// In a tiny frame the median would be a pixel's own noise.
-		if shifts = append(shifts, 0); pixels >= 16 {
-			shifts[len(shifts)-1] = float32(robust.RoughMedian(differences))
-		}
+	}
+	return kept
+}
+
+// glance takes a rough level and noise from low quantiles of a few frames,
+// which photons hardly move. Unless the groups are given, it finds them there too.
+func (s *sight) glance() error {
+	pixels := s.darks.Info().Shape.Pixels()
+	frames, err := s.hold(s.spread(max(leastGlance, min(mostGlance, glanceValues/pixels))))
+	if err != nil {
+		return err
+	}
+	frames = withoutBright(frames)
+	shifts := make([]float32, len(frames))
+	// In a tiny frame the median would be a pixel's own noise.
+	for f := 0; f < len(frames) && pixels >= 16; f++ {
+		shifts[f] = float32(robust.RoughMedian(differences(frames[f], frames[len(frames)/2])))
 	}
 
 	s.level, s.noise = hostmem.Large[float64](pixels), hostmem.Large[float64](pixels)
@@ -66,9 +108,12 @@ func (s *sight) glance() error {
 		}
 		s.level[i] += float64(0.6 * typical)
 	}
-	if s.groups == (commonmode.Tiling{}) {
-		count := min(len(frames), max(leastGlance/2, searchValues/pixels))
-		s.groups, s.sought = s.seekGroups(frames[:count], shifts, typical), true
+	residuals := s.residuals(frames[:min(len(frames), max(leastGlance/2, searchValues/pixels))], shifts, typical)
+	if s.skewness = skewnessOf(residuals); s.groups == (commonmode.Tiling{}) {
+		s.sought = true
+		if s.groups, _ = commonmode.Seek(s.darks.Info(), residuals); s.groups.Count(s.darks.Info().Shape) > 1 {
+			s.seekRest(residuals)
+		}
 	}
 	return nil
 }
@@ -98,44 +143,4 @@ func lowQuantiles(frames [][]float32, shifts []float32, i int) (quartile, noise 
 		return quartile, float64(lowest[count-1]-lowest[0]) / (0.7 * math.Sqrt(float64(count)))
 	}
 	return quartile, (quartile - float64(lowest[count/16])) / 0.85
-}
-
-// seekGroups leaves out the photons and their neighbours, and each pixel's own mean.
-func (s *sight) seekGroups(frames [][]float32, shifts []float32, noise float64) commonmode.Tiling {
-	info := s.darks.Info()
-	shape, pixels := info.Shape, info.Shape.Pixels()
-	if !(noise > 0) {
-		return commonmode.Tiling{Shape: shape}
-	}
-	const keysPerSigma, limit = 64, 4 * 64
-	residuals, sums, counts := make([][]int16, len(frames)), make([]int16, pixels), make([]int16, pixels)
-	loud := make([]bool, pixels+2*shape.Cols)
-	for f, values := range frames {
-		residuals[f] = hostmem.Large[int16](pixels)
-		for i, value := range values {
-			r := (float64(value-shifts[f]) - s.level[i]) * (keysPerSigma / noise)
-			if residuals[f][i], loud[shape.Cols+i] = commonmode.Absent, r > limit; r >= -limit && r <= limit {
-				residuals[f][i] = int16(math.Round(r))
-			}
-		}
-		for i, r := range residuals[f] {
-			if at := shape.Cols + i; loud[at-1] || loud[at+1] || loud[at-shape.Cols] || loud[at+shape.Cols] {
-				residuals[f][i] = commonmode.Absent
-			} else if r != commonmode.Absent {
-				sums[i], counts[i] = sums[i]+r, counts[i]+1
-			}
-		}
-	}
-	search := commonmode.NewSearch(info)
-	for _, one := range residuals {
-		for i, r := range one {
-			if counts[i] < 2 {
-				one[i] = commonmode.Absent
-			} else if r != commonmode.Absent {
-				one[i] -= sums[i] / counts[i]
-			}
-		}
-		search.Add(one)
-	}
-	return search.Best()
 }

@@ -90,7 +90,7 @@ func Measure(ctx context.Context, darks frame.Source, o Options) (*Pedestal, *Su
 	sight := &sight{ctx: ctx, darks: darks, frames: warm, options: o, team: members, groups: commonmode.Tiling{Shape: group}}
 	// A stream can be read only once, which is for the plain planes.
 	isRobust := !o.Threshold.IsPlain() && pipeline.StreamOf(darks) == nil
-	if isRobust || o.CommonMode == AutoCommonMode {
+	if isRobust || o.CommonMode == AutoCommonMode && pipeline.StreamOf(darks) == nil {
 		if err := sight.glance(); err != nil {
 			return nil, nil, err
 		}

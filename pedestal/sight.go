@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// The first epoch is surveyed until its noise settles to this share, but at most so often.
+	// An epoch's worth of the frames is surveyed until its noise settles to this share, but at most so often.
 	settledNoise, mostRounds = 0.05, 6
 	// A flux of 0.1 leaves a third of the values quiet, and 0.3 a twentieth.
 	leastQuietShare = 0.1
@@ -39,7 +39,8 @@ type sight struct {
 
 	level, noise []float64
 	groups       commonmode.Tiling
-	sought       bool // the groups were not given
+	sought       bool    // the groups were not given
+	skewness     float64 // of the glance's values, which no rough shift has touched
 	leastNoise   float64
 	warnings     []error
 }
@@ -58,7 +59,7 @@ func (s *sight) measure(p *Pedestal) (*Robust, error) {
 		if math.Abs(typical-before) <= settledNoise*typical {
 			break
 		}
-		_, found, err := s.survey(min(s.frames, follow.Epoch), nil, nil)
+		_, found, err := s.survey(s.spread(follow.Epoch), nil, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +92,7 @@ func (s *sight) surveyAll() (found follow.Findings, err error) {
 	const mostReadings, growth = 4, 1.25
 	progress := s.options.Compute.Progress
 	for reading, grown := 0, true; reading < mostReadings && grown; reading++ {
-		if _, found, err = s.survey(s.frames, nil, progress); err != nil {
+		if _, found, err = s.survey(s.all(), nil, progress); err != nil {
 			return found, err
 		}
 		before := slices.Clone(s.noise)
@@ -105,15 +106,16 @@ func (s *sight) surveyAll() (found follow.Findings, err error) {
 	return found, nil
 }
 
-func (s *sight) survey(frames int, watched []int, progress func(int)) (*follow.Survey, follow.Findings, error) {
+func (s *sight) all() frame.Source {
+	all, _ := frame.Slice(s.darks, 0, s.frames) // which starts at 0
+	return all
+}
+
+func (s *sight) survey(darks frame.Source, watched []int, progress func(int)) (*follow.Survey, follow.Findings, error) {
 	o := s.options.Compute
 	o.Progress = progress
-	darks, err := frame.Slice(s.darks, 0, frames)
-	if err != nil {
-		return nil, follow.Findings{}, err
-	}
 	survey := follow.NewSurvey(darks.Info(), follow.Start{Level: s.level, Noise: s.noise, Groups: s.groups, Samples: DefaultSamples}, watched, s.team, o.Plain)
-	line, err := runPasses(s.ctx, darks, []pass{{0, frames, survey.Add, func() {}}}, s.team, o)
+	line, err := runPasses(s.ctx, darks, []pass{{0, darks.Info().Frames, survey.Add, func() {}}}, s.team, o)
 	if err != nil {
 		return nil, follow.Findings{}, err
 	}
@@ -152,7 +154,7 @@ func (s *sight) adopt(found follow.Findings) {
 func (s *sight) checkLight(found follow.Findings, noise float64) error {
 	// A noise of a few steps of the ADC is skewed by its rounding, and a few values by chance.
 	values := float64(s.frames) * float64(len(s.level)) / 16
-	skewed := noise > 10*s.leastNoise && found.Skewness > mostSkewness+10/math.Sqrt(values)
+	skewed := noise > 10*s.leastNoise && found.Skewness > mostSkewness+10/math.Sqrt(values) && s.skewness > mostSkewness/2
 	switch name := s.darks.Info().Name; {
 	case found.QuietShare >= leastQuietShare && !skewed:
 		return nil
@@ -190,7 +192,7 @@ func (s *sight) findHot(found follow.Findings, typical float64) (hot []int, err 
 	for _, i := range suspects {
 		s.noise[i] = typical
 	}
-	survey, _, err := s.survey(s.frames, suspects, nil)
+	survey, _, err := s.survey(s.all(), suspects, nil)
 	if err != nil {
 		return nil, err
 	}

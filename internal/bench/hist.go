@@ -22,6 +22,7 @@ type histCase struct {
 	pedestal    *pedestal.Pedestal
 	bins, batch int
 	remark      string
+	threshold   pedestal.Threshold
 }
 
 // Hist measures filling a histogram from memory (pinned, for the GPU, unless a case says otherwise), and reading it out.
@@ -60,11 +61,11 @@ func (s *suite) measureHistCases(raw []byte, floats []float32, device compute.De
 	for _, bins := range s.Bins {
 		usual := batches[len(batches)/2]
 		for _, batch := range batches {
-			cases = append(cases, histCase{rawSource, nil, bins, batch, ""})
+			cases = append(cases, histCase{rawSource, nil, bins, batch, "", ""})
 		}
-		cases = append(cases, histCase{rawSource, s.pedestal, bins, usual, ""}, histCase{floatSource, nil, bins, usual, ""})
+		cases = append(cases, histCase{rawSource, s.pedestal, bins, usual, "", ""}, histCase{rawSource, s.pedestal, bins, usual, "", pedestal.Track}, histCase{floatSource, nil, bins, usual, "", ""})
 		if device == compute.GPU {
-			cases = append(cases, histCase{ordinary, nil, bins, usual, ", ordinary memory"}, histCase{ordinary, s.pedestal, bins, usual, ", ordinary memory"})
+			cases = append(cases, histCase{ordinary, nil, bins, usual, ", ordinary memory", ""}, histCase{ordinary, s.pedestal, bins, usual, ", ordinary memory", ""})
 		}
 	}
 	for i, c := range cases {
@@ -78,11 +79,11 @@ func (s *suite) measureHistCases(raw []byte, floats []float32, device compute.De
 
 func (s *suite) measureHist(c histCase, device compute.Device, floors links, readOut bool) error {
 	info, frames := c.source.Info(), histCPUFrames
-	options := hist.Options{Axis: hist.Axis{Bins: c.bins, Lo: 3500, Hi: 7500}, Pedestal: c.pedestal, Compute: s.Compute}
+	options := hist.Options{Axis: hist.Axis{Bins: c.bins, Lo: 3500, Hi: 7500}, Pedestal: c.pedestal, Threshold: c.threshold, Compute: s.Compute}
 	options.Compute.Device, options.Compute.Batch = device, c.batch
 	name := fmt.Sprint("fill ", info.Type)
 	if c.pedestal != nil {
-		options.Axis.Lo, options.Axis.Hi, name = -500, 3500, name+", tracked"
+		options.Axis.Lo, options.Axis.Hi, name = -500, 3500, name+map[bool]string{false: ", corrected", true: ", tracked"}[c.threshold.IsPlain()]
 	}
 	if device == compute.GPU {
 		frames = histGPUFrames

@@ -151,7 +151,11 @@ func (r *stageRun) loadPedestal() (err error) {
 	}
 	r.pedestal = &p
 	if r.sensor != (frame.Shape{}) {
-		if err := p.CheckFor(r.info); err != nil {
+		info := r.info
+		if _, isEnergy := r.stage.(*Energy); isEnergy {
+			info = asRead(&p, r.data).Info()
+		}
+		if err := p.CheckFor(info); err != nil {
 			return err
 		}
 	}

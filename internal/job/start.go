@@ -8,7 +8,9 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/autopedestal"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/shard"
@@ -27,6 +29,9 @@ func (r *stageRun) start(ctx context.Context) (p *pedestal.Pedestal, err error) 
 		p, _, err = r.measure(ctx, r.darkFrames, false)
 	case r.stage.Traits().NeedsPedestal:
 		p, err = r.measureData(ctx)
+	}
+	if err == nil && r.darks.Given() && !r.darks.Threshold.IsPlain() && (p.Auto == nil || p.Auto.Resume == nil) {
+		p, err = r.refitted(ctx, p)
 	}
 	if err != nil || p == nil || r.in.Part == nil {
 		return p, err
@@ -66,8 +71,8 @@ func (r *stageRun) firstFrames(ctx context.Context, frames int) (frame.Source, e
 	return frame.Slice(run, 0, frames)
 }
 
-// completingFrames give a pixel's noise to 5%.
-const completingFrames = 256
+// framesAhead give a pixel's noise to 5%, and bring back nearly any pixel that has moved.
+const framesAhead = 256
 
 // completed makes up for what a pedestal lacks that was measured with only plain planes. Their
 // noise includes any common mode or photons in the darks, which the first frames can tell.
@@ -75,12 +80,12 @@ func (r *stageRun) completed(ctx context.Context, p *pedestal.Pedestal) (*pedest
 	if r.darks.Threshold.IsPlain() || r.in.Pedestal.Auto != nil || p.Darks == 0 {
 		return p, nil
 	}
-	first, err := r.firstFrames(ctx, completingFrames)
+	first, err := r.firstFrames(ctx, framesAhead)
 	if err != nil || first.Info().Frames < leastDataFrames {
 		return p, err
 	}
 	o := pedestal.Options{CommonMode: cmp.Or(r.darks.CommonMode, p.CommonMode), KeepHot: r.darks.KeepHot, Lit: true, Mask: r.mask, Compute: r.compute()}
-	seen, _, err := pedestal.Measure(ctx, first, o)
+	seen, _, err := pedestal.Measure(ctx, asRead(p, first), o)
 	if err != nil {
 		return p, context.Cause(ctx) // they are too bright, and the run meets any other error again
 	}
@@ -95,6 +100,39 @@ func (r *stageRun) completed(ctx context.Context, p *pedestal.Pedestal) (*pedest
 	return p, nil
 }
 
+// refitted looks ahead if the pixels have moved apart since the darks. They would otherwise
+// be wrong in the first frames, until each has been brought back.
+func (r *stageRun) refitted(ctx context.Context, p *pedestal.Pedestal) (*pedestal.Pedestal, error) {
+	first, err := r.firstFrames(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	if first = asRead(p, first); first.Info().Frames == 0 || p.CheckFor(first.Info()) != nil {
+		return p, nil // the stage says what does not fit
+	}
+	if moved, err := autopedestal.MovedApart(p, first); err != nil || !moved {
+		return p, err
+	}
+	if first, err = r.firstFrames(ctx, framesAhead); err != nil {
+		return nil, err
+	}
+	o := cluster.Options{Sigma: 1e6, Compute: compute.Options{Device: compute.CPU, Threads: r.Threads}}
+	later, err := cluster.Find(ctx, asRead(p, first), p, cluster.SinkFunc(func(*cluster.Batch) error { return nil }), o)
+	if err != nil || 2*later.Corrections.BrightFrames > later.Frames {
+		return p, err
+	}
+	r.warnf("%s: its pixels have moved by different amounts since the darks, so their pedestal was taken anew from its first %s", r.info.Name, words.Count(later.Frames, "frame"))
+	return autopedestal.Refitted(p, later.Pedestal, first.Info()), nil
+}
+
+// asRead returns frames as a stage reads them with a pedestal. Energies take one with three stages to mean a JUNGFRAU.
+func asRead(p *pedestal.Pedestal, frames frame.Source) frame.Source {
+	if p.Stages != nil && frames.Info().Detector == "" {
+		return frame.WithDetector(frames, frame.Jungfrau)
+	}
+	return frames
+}
+
 // settle leads the pedestal up to the first frame of a task.
 func (r *stageRun) settle(ctx context.Context, darks *pedestal.Pedestal) (p *pedestal.Pedestal, err error) {
 	o := cluster.Options{Threshold: r.darks.Threshold, Compute: r.compute()}
@@ -107,11 +145,8 @@ func (r *stageRun) settle(ctx context.Context, darks *pedestal.Pedestal) (p *ped
 	if err != nil {
 		return nil, err
 	}
-	if darks.Stages != nil {
-		run = frame.WithDetector(run, frame.Jungfrau) // which energies take for granted
-	}
 	progress := func(frames int) func(int) { return r.env.Progress("settling", frames) }
-	p, r.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, run, r.first-r.Frames.First, darks, o, progress)
+	p, r.in.Part.Origin.Task.Settled, err = shard.Settle(ctx, asRead(darks, run), r.first-r.Frames.First, darks, o, progress)
 	return p, err
 }
 

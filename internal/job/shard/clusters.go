@@ -135,7 +135,12 @@ func (c *census) count(one cluster.Cluster) {
 	pixel, side := one.Y()*c.shape.Cols+one.X(), c.side
 	c.hits[pixel]++
 	centre := side * side / 2
-	if one.Value(centre-side)+one.Value(centre-1)+one.Value(centre+1)+one.Value(centre+side) > leastSpill*one.Value(centre) {
+	// A flash raises the pixels at the corners as much as those beside.
+	spill := 0.0
+	for _, step := range [...][2]int{{1, side}, {side, -1}, {-1, -side}, {-side, 1}} {
+		spill += one.Value(centre+step[0]) - one.Value(centre+step[0]+step[1])
+	}
+	if spill > leastSpill*one.Value(centre) {
 		c.shared[pixel]++
 	} else {
 		c.shared[pixel]--

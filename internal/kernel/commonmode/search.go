@@ -2,17 +2,30 @@ package commonmode
 
 import (
 	"image"
+	"math"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 )
 
-// Search finds the tiling whose groups share their noise, from some frames.
+// Seek returns the tiling whose groups share their noise, which may be the whole frame, and σ
+// of what they share in units of the rest. Residuals are frames of values less their pedestal,
+// in units well below the noise.
 //
 // A tiling scores the variance that its groups' means explain, less twice what
 // they would explain of pure noise (Mallows' Cp). So the best one leaves the least
 // of the common mode, counting the error that its own means add.
-type Search struct {
+func Seek(info frame.Info, residuals [][]int16) (Tiling, float64) {
+	s := search{info: info}
+	for _, one := range residuals {
+		s.add(one)
+	}
+	best := s.try(s.best())
+	noise := (s.squares - best.explained) / max(1, s.values-best.groups)
+	return best.Tiling, math.Sqrt(max(best.explained-float64(noise*best.groups), 0) / s.values / noise)
+}
+
+type search struct {
 	info    frame.Info
 	tables  [][]corner // for each frame, the sums above and left of each corner of a pixel
 	squares float64
@@ -25,11 +38,7 @@ type corner struct{ sum, count int32 }
 // Absent marks a residual that holds a photon, or no value.
 const Absent = absentKey
 
-// NewSearch starts a search in such frames.
-func NewSearch(info frame.Info) *Search { return &Search{info: info} }
-
-// Add takes a frame's values less their pedestal, in units well below the noise.
-func (s *Search) Add(residuals []int16) {
+func (s *search) add(residuals []int16) {
 	cols := s.info.Shape.Cols
 	table := make([]corner, (s.info.Shape.Rows+1)*(cols+1))
 	var squares, values int64
@@ -52,7 +61,7 @@ type candidate struct {
 	explained, groups float64 // over all frames
 }
 
-func (s *Search) try(t Tiling) candidate {
+func (s *search) try(t Tiling) candidate {
 	c, width := candidate{Tiling: t}, s.info.Shape.Cols+1
 	tops, lefts := t.Edges(s.info.Shape)
 	for _, table := range s.tables {
@@ -75,8 +84,7 @@ func (s *Search) try(t Tiling) candidate {
 // the whole frame, or the detector's own. Among hundreds, one would do so by chance.
 const lead = 8
 
-// Best returns the best tiling, which may be the whole frame.
-func (s *Search) Best() Tiling {
+func (s *search) best() Tiling {
 	shape, roi, tried := s.info.Shape, s.info.Geometry.ROI.Min, map[Tiling]candidate{}
 	whole := s.try(Tiling{Shape: shape})
 	best, noise := whole, (s.squares-whole.explained)/max(1, s.values-whole.groups)

@@ -3,7 +3,7 @@
 
 #include "watch.cuh"
 
-constexpr int LEAST_QUIET = 3, LOST_INSIDE = 4, LEAST_STEADY = 12, LEAST_STEADY_IN_BRIGHT = 14;
+constexpr int LEAST_QUIET = 3, LOST_INSIDE = 4, LEAST_STEADY = 12, LEAST_STEADY_IN_BRIGHT = 14, LEAST_STEADY_BELOW = 6;
 constexpr float SURPRISE = 16, MOVED_DOUBT = 0.25f, IDLE_DOUBT = 0.01f, SLOPE_KEPT = 47.0f / 48, START_SLOPE = 0.0004f;
 
 // A warp takes a group.
@@ -68,9 +68,9 @@ __device__ bool steady_level(const Arguments &a, int at, int g, const Move &grou
 #pragma unroll
     for (int k = 0; k < PROBES; k++)
         if (guided[k] < NONE && 2 * (guided[k] - lowest) <= 3 * limit) count++, sum += values[k];
-    if (count < (usable ? LEAST_STEADY : LEAST_STEADY_IN_BRIGHT)) return false;
-    const int move = 2 * abs(sum / count - KEY_OF_ZERO - a.reference[at]);
-    const bool steady = outside >= EPOCH - LOST_INSIDE || (move > limit && move < 5 * limit);
+    if (count < LEAST_STEADY_BELOW) return false;
+    const int move = 2 * (sum / count - KEY_OF_ZERO - a.reference[at]), needs = !usable ? LEAST_STEADY_IN_BRIGHT : move < -limit ? LEAST_STEADY_BELOW : LEAST_STEADY;
+    const bool steady = count >= needs && (outside >= EPOCH - LOST_INSIDE || move < -limit || (move > limit && move < 5 * limit));
     if (steady) level = (float)sum / (float)count;
     return steady;
 }

@@ -18,12 +18,13 @@ const (
 	// It fades within the frames on which a shard settles.
 	slopeKept = 1 - 1.0/48
 	// A pixel that is inside at most lostInside times may have moved by any amount, and one
-	// that is inside at most half the time by a few σ.
+	// that is inside at most half the time downwards, or by a few σ.
 	lostInside = 4
 	// So many probes have to lie within the noise of the lowest. It takes more where
-	// a whole group is not quiet, since a bright light gives every pixel its chance.
-	leastSteady, leastSteadyInBright = 12, 14
-	highestLevel                     = fullKey
+	// a whole group is not quiet, since a bright light gives every pixel its chance,
+	// and fewer below the level, where no light puts them.
+	leastSteady, leastSteadyInBright, leastSteadyBelow = 12, 14, 6
+	highestLevel                                       = fullKey
 )
 
 // groupMove is what an epoch says of a group. It mirrors Move in follow.cuh.
@@ -200,12 +201,16 @@ func (m *member) steadyLevel(at int, g int32) (level float32, steady bool) {
 			count, sum = count+1, sum+values[k]
 		}
 	}
-	if count < leastSteady || count < leastSteadyInBright && m.moves[g].usable == 0 {
+	if count < leastSteadyBelow {
 		return 0, false
 	}
-	move := sum/count - keyOfZero - int32(m.reference[at])
-	move = 2 * max(move, -move)
-	return float32(sum) / float32(count), outside >= Epoch-lostInside || move > limit && move < 5*limit
+	move, needs := 2*(sum/count-keyOfZero-int32(m.reference[at])), int32(leastSteady)
+	if m.moves[g].usable == 0 {
+		needs = leastSteadyInBright
+	} else if move < -limit {
+		needs = leastSteadyBelow
+	}
+	return float32(sum) / float32(count), count >= needs && (outside >= Epoch-lostInside || move < -limit || move > limit && move < 5*limit)
 }
 
 // outsideAround returns in how many frames of the epoch a pixel's four neighbours were outside, on average.

@@ -423,7 +423,8 @@ TEXT ·subtractAVX512(SB), NOSPLIT, $0-113
 	MOVQ         mean_base+48(FP), DX
 	MOVQ         shift_base+72(FP), BX
 	MOVQ         wrap+96(FP), SI
-	VPBROADCASTD absent+104(FP), Z0
+	MOVL         absent+104(FP), DI
+	VPBROADCASTD DI, Z0
 	MOVL         $0x00000000, DI
 	VPBROADCASTD DI, Z1
 	MOVQ         v_len+8(FP), DI
@@ -445,7 +446,8 @@ next:
 	ADDQ         $0x10, R8
 	CMPQ         R8, DI
 	JL           next
-	VPBROADCASTD odd+108(FP), Z0
+	MOVL         odd+108(FP), AX
+	VPBROADCASTD AX, Z0
 	VPCMPUD      $0x05, Z0, Z1, K1
 	KORTESTD     K1, K1
 	SETNE        AL

@@ -69,13 +69,14 @@ func (e *examiner) withoutLit(pixels []int) ([]int, error) {
 			if !(e.distance(i) > 1) {
 				continue
 			}
-			spill, x := 0.0, i%shape.Cols
-			for _, other := range [...]int{i - shape.Cols, i - min(x, 1), i + min(shape.Cols-1-x, 1), i + shape.Cols} {
-				if other != i && other >= 0 && other < shape.Pixels() && !math.IsNaN(e.distance(other)) {
-					spill += e.distance(other) * e.Sigma
+			// A flash raises the pixels at the corners as much as those beside. The noise of this sum is 2.8σ.
+			spill := 0.0
+			for k, weight := range [...]float64{-1, 1, -1, 1, 0, 1, -1, 1, -1} {
+				x, y := i%shape.Cols+k%3-1, i/shape.Cols+k/3-1
+				if x >= 0 && x < shape.Cols && y >= 0 && y < shape.Rows && !math.IsNaN(e.distance(y*shape.Cols+x)) {
+					spill += float64(weight * e.distance(y*shape.Cols+x) * e.Sigma)
 				}
 			}
-			// The sum of four neighbours has a noise of 2σ.
 			if spill > 3 {
 				votes[i]++
 			} else {

@@ -84,7 +84,7 @@ func tallyWide() {
 func subtractWide() {
 	emit.Function("subtractAVX512", subtractSignature, "is subtract.")
 	out, raw, mean, shift, wrap := emit.Base("v"), emit.Base("raw"), emit.Base("mean"), emit.Base("shift"), emit.Param("wrap")
-	param := func(name string) vector { return emit.ApplyWide(build.VPBROADCASTD, emit.Address(name)) }
+	param := func(name string) vector { return emit.ApplyWide(build.VPBROADCASTD, build.Load(build.Param(name), build.GP32())) }
 	absent, highest := param("absent"), emit.SplatWide(0)
 	emit.Loop("next", emit.Len("v"), 2*lanes, func(x reg.GPVirtual) {
 		build.PREFETCHT0(emit.At(raw, x, 2, ahead))

@@ -1,0 +1,49 @@
+package autopedestal
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
+	"github.com/sluice-xray/sluice/pedestal"
+)
+
+// MovedApart says whether the pixels of a source's first frame have moved by different
+// amounts since their pedestal was measured. Photons only add, so those far below it tell.
+func MovedApart(p *pedestal.Pedestal, src frame.Source) (bool, error) {
+	src = adc.Native(src)
+	info, first := src.Info(), frame.NewBatch(src.Info(), 1)
+	if err := src.Read(0, first); err != nil {
+		return false, err
+	}
+	r, team := Begin(p, info, frame.Mask{}), parallel.NewTeam(1)
+	defer team.Close()
+	values, below := make([]float32, info.Shape.Pixels()), 0
+	follow.NewCPU(r.Run, team, false).Each(0, first.Pixels, func(_ int, v *follow.View) { v.Rows(values, 0, info.Shape.Rows) })
+	for i, v := range values {
+		if float64(v) < -3.5*r.Noise[i] {
+			below++
+		}
+	}
+	// Noise alone puts one pixel in 4300 there.
+	return below > 4+len(values)/300, nil
+}
+
+// Refitted returns a pedestal with the levels of a later one, less their mean shift, which its run is to report.
+func Refitted(p, later *pedestal.Pedestal, info frame.Info) *pedestal.Pedestal {
+	refitted, auto := *p, *Of(p, info)
+	var sum, count float64
+	for i, level := range later.Auto.Level {
+		if shift := level - auto.Level[i]; !math.IsNaN(shift) {
+			sum, count = sum+shift, count+1
+		}
+	}
+	auto.Level = make([]float64, len(auto.Level))
+	for i, level := range later.Auto.Level {
+		auto.Level[i] = level - sum/max(count, 1)
+	}
+	refitted.Auto = &auto
+	return &refitted
+}
