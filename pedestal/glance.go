@@ -18,7 +18,7 @@ const (
 	// A glance holds so many frames in memory, or as few as leastGlance if they are large.
 	mostGlance, leastGlance, glanceValues = 24, 8, 1 << 26
 	// searchValues bounds the frames in which the groups are sought.
-	searchValues = 1 << 22
+	searchValues = 1 << 20
 )
 
 // spread returns at most so many of the frames, from all over, since a shutter may be open at either end.
@@ -120,20 +120,22 @@ func (s *sight) glance() error {
 
 // lowQuantiles returns a pixel's lower quartile, which lies 0.6 σ below its mean, and σ. Both are NaN without values.
 func lowQuantiles(frames [][]float32, shifts []float32, i int) (quartile, noise float64) {
-	var lowest [mostGlance/4 + 1]float32
-	count := 0
+	// Whole numbers sort without a branch, which here would be a coin toss.
+	ordered := func(bits int32) int32 { return bits ^ int32(uint32(bits>>31)>>1) }
+	const top = math.MaxInt32
+	keys, count := [mostGlance/4 + 1]int32{top, top, top, top, top, top, top}, 0
 	for f, values := range frames {
-		value, at := values[i]-shifts[f], min(count, len(lowest)-1)
-		if math.IsNaN(float64(value)) {
-			continue
+		if value := values[i] - shifts[f]; !math.IsNaN(float64(value)) {
+			key := ordered(int32(math.Float32bits(value)))
+			for k, other := range keys {
+				keys[k], key = min(key, other), max(key, other)
+			}
+			count++
 		}
-		if count++; count > len(lowest) && value >= lowest[at] {
-			continue
-		}
-		for ; at > 0 && lowest[at-1] > value; at-- {
-			lowest[at] = lowest[at-1]
-		}
-		lowest[at] = value
+	}
+	var lowest [len(keys)]float32
+	for k, key := range keys {
+		lowest[k] = math.Float32frombits(uint32(ordered(key)))
 	}
 	switch quartile = float64(lowest[count/4]); {
 	case count < 2:

@@ -1,11 +1,13 @@
 package commonmode
 
 import (
+	"context"
 	"image"
 	"math"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
 // Seek returns the tiling whose groups share their noise, which may be the whole frame, and σ
@@ -81,28 +83,30 @@ func (s *search) try(t Tiling) candidate {
 }
 
 // lead is by how many groups' worth of noise in each frame a tiling has to beat
-// the whole frame, or the detector's own. Among hundreds, one would do so by chance.
+// one with fewer groups, or the detector's own. Among hundreds, one would do so by chance.
 const lead = 8
 
 func (s *search) best() Tiling {
-	shape, roi, tried := s.info.Shape, s.info.Geometry.ROI.Min, map[Tiling]candidate{}
+	shape, roi, tried := s.info.Shape, s.info.Geometry.ROI.Min, map[Tiling]bool{}
 	whole := s.try(Tiling{Shape: shape})
 	best, noise := whole, (s.squares-whole.explained)/max(1, s.values-whole.groups)
 	score := func(c candidate) float64 { return c.explained - float64(2*noise*c.groups) }
 	var all []candidate
 	tryAll := func(heights, widths []int) {
+		fresh := len(all)
 		for _, rows := range heights {
 			for _, cols := range widths {
 				// Groups start at the frame's first pixel, or at that of the detector.
 				for _, origin := range []image.Point{{}, {originOf(roi.X, cols, shape.Cols), originOf(roi.Y, rows, shape.Rows)}} {
-					t := Tiling{frame.Shape{Rows: rows, Cols: cols}, origin}
-					if _, known := tried[t]; !known && t.Pixels() >= leastGroup {
-						tried[t] = s.try(t)
-						all = append(all, tried[t])
-						noise = min(noise, (s.squares-tried[t].explained)/max(1, s.values-tried[t].groups))
+					if t := (Tiling{frame.Shape{Rows: rows, Cols: cols}, origin}); !tried[t] && t.Pixels() >= leastGroup {
+						tried[t], all = true, append(all, candidate{Tiling: t})
 					}
 				}
 			}
+		}
+		_ = parallel.Each(context.Background(), len(all)-fresh, func(i int) error { all[fresh+i] = s.try(all[fresh+i].Tiling); return nil })
+		for _, c := range all[fresh:] {
+			noise = min(noise, (s.squares-c.explained)/max(1, s.values-c.groups))
 		}
 		for _, c := range all {
 			if score(c) > score(best) {
@@ -115,12 +119,14 @@ func (s *search) best() Tiling {
 		tryAll(allSides(shape.Rows), []int{best.Cols})
 		tryAll([]int{best.Rows}, allSides(shape.Cols))
 	}
-	margin := float64(lead * noise * float64(len(s.tables)))
-	if score(best) <= score(whole)+margin {
-		return whole.Tiling
-	}
-	if known := Known(s.info); known != (Tiling{}) && score(best) <= score(s.try(known))+margin {
+	least := score(best) - float64(lead*noise*float64(len(s.tables)))
+	if known := Known(s.info); known != (Tiling{}) && score(whole) < least && score(s.try(known)) >= least {
 		return known
+	}
+	for _, c := range append(all, whole) {
+		if score(c) >= least && (c.groups < best.groups || c.Tiling == whole.Tiling) {
+			best = c
+		}
 	}
 	return best.Tiling
 }

@@ -49,8 +49,7 @@ type member struct {
 	keyRow                   []uint16
 	floatRow                 []float32
 	rough                    groupLine[int16]
-	distances                [2][]int16
-	loud                     [3][]int16
+	distances, loud          []int16   // of a block, with the rows above and below
 	gauges, residuals        []float32 // of each column, in a renewal
 	left                     []byte
 	columnSums, columnCounts []int16
@@ -65,12 +64,12 @@ func NewCPU(run Run, team *parallel.Team, plain bool) *CPU {
 	}
 	c.sampler, c.fractions = c.newSampler(), c.fractionsOf(c.fraction, c.stride)
 	c.moves = make([]groupMove, len(c.groups))
-	line := func() []int16 { return unsafeslice.Aligned[int16](c.stride + 2*margin) }
+	lines := c.blockRows() + 2
 	for index := range team.Size() {
 		m := &member{CPU: c, sampled: make([]int16, mostSamples), sampledKeys: slices.Repeat([]uint16{math.MaxUint16}, len(c.sampler.reference)), keyRow: make([]uint16, c.stride), floatRow: make([]float32, c.stride), rough: newGroupLine[int16](&c.layout, c.stride),
-			distances: [2][]int16{line()[:c.stride], line()[:c.stride]}, loud: [3][]int16{line(), line(), line()},
+			distances: unsafeslice.Aligned[int16](lines * c.stride), loud: unsafeslice.Aligned[int16](lines * (c.stride + 2*margin)),
 			gauges: make([]float32, c.stride), residuals: make([]float32, c.stride), left: make([]byte, c.stride/lanes),
-			columnSums: line()[:c.stride], columnCounts: line()[:c.stride]}
+			columnSums: unsafeslice.Aligned[int16](c.stride), columnCounts: unsafeslice.Aligned[int16](c.stride)}
 		m.view = View{member: m, line: newGroupLine[float32](&c.layout, c.stride), scratch: unsafeslice.Aligned[float32](simd.Padded(c.Shape.Cols))}
 		m.top, m.bottom = team.Share(index, c.Shape.Rows)
 		for at := m.top * c.stride; at < m.bottom*c.stride; at++ {

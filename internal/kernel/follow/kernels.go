@@ -16,12 +16,12 @@ const margin = simd.WideLanes
 // wideKeys is the number of keys in the widest vector.
 const wideKeys = 2 * simd.WideLanes
 
-// kernels work on one row, padded to whole vectors, which is as long as their first
-// argument. The plain ones below define them. Wrap is as in groupLine.
+// kernels work on rows that are padded to whole vectors: deviate and tally on several, and the
+// others on one that is as long as their first argument. The plain ones below define them. Wrap is as in groupLine.
 type kernels struct {
 	offsets       func(values []int16, keys []uint16, reference []int16, largest uint32) (present int)
-	deviate       func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)
-	tally         func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)
+	deviate       func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, rows, cols, stride, wrap int, full, fullStaged uint32) (saturated bool)
+	tally         func(distances, loud, limit, sums, counts, columnSums, columnCounts []int16, rows, stride int)
 	total         func(sums, counts []int16) (sum, count int)
 	addSquares    func(squares []int32, distances []int16)
 	quantise      func(keys []uint16, raw, base []float32, scale float32)
@@ -46,35 +46,40 @@ func offsets(values []int16, keys []uint16, reference []int16, largest uint32) (
 	return present
 }
 
-// deviate gives the distances, and -1 for each that is loud. Its result may be
-// true though no key saturates.
-func deviate(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool) {
-	for x := range distances {
-		d := int16(distance(keys[x], reference[x], int32(rough[x&wrap])))
-		distances[x], loud[x] = d, 0
-		if max(d, -d) > limit[x] {
-			loud[x] = -1
+// deviate gives the distances, and a mark for each that is loud, in a form that only its
+// own tally need understand. Its result may be true though no key saturates.
+func deviate(distances, loud []int16, keys []uint16, reference, limit, rough []int16, rows, cols, stride, wrap int, full, fullStaged uint32) (saturated bool) {
+	for y := range rows {
+		for x, key := range keys[y*cols:][:stride] {
+			i, mark := y*stride+x, &loud[y*(stride+2*margin)+margin+x]
+			d := int16(distance(key, reference[i], int32(rough[x&wrap])))
+			if distances[i], *mark = d, 0; max(d, -d) > limit[i] {
+				*mark = -1
+			}
+			saturated = saturated || saturates(key, full, fullStaged)
 		}
-		saturated = saturated || saturates(keys[x], full, fullStaged)
 	}
 	return saturated
 }
 
 // tally adds up the quiet pixels, and sets the others' distances to 0. The lines
-// of loud marks start a margin before the row.
-func tally(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16) {
-	for x, d := range distances {
-		at := margin + x
-		inside := ^beside[at]
-		if limit[x] == maskedLimit {
-			inside = 0
+// of loud marks start with that of the row above.
+func tally(distances, loud, limit, sums, counts, columnSums, columnCounts []int16, rows, stride int) {
+	pitch := stride + 2*margin
+	for y := range rows {
+		for x := range stride {
+			i, at := y*stride+x, (y+1)*pitch+margin+x
+			inside := ^loud[at]
+			if limit[i] == maskedLimit {
+				inside = 0
+			}
+			quiet := inside &^ (loud[at-pitch] | loud[at+pitch] | loud[at-1] | loud[at+1])
+			distances[i] &= quiet
+			sums[i] += distances[i]
+			counts[i] += 256&inside - quiet
+			columnSums[x] += distances[i]
+			columnCounts[x] -= quiet
 		}
-		quiet := inside &^ (above[at] | below[at] | beside[at-1] | beside[at+1])
-		distances[x] = d & quiet
-		sums[x] += d & quiet
-		counts[x] += 256&inside - quiet
-		columnSums[x] += d & quiet
-		columnCounts[x] -= quiet
 	}
 }
 

@@ -9,43 +9,53 @@ import (
 
 // blockRows returns how many rows go through a chunk's frames together, so that
 // their planes stay in the cache. A column's sum over them fits 16 bits.
-func (c *CPU) blockRows() int { return min(max(1<<15/c.stride, 8), Epoch) }
+func (c *CPU) blockRows() int { return min(max(1<<14/c.stride, 8), Epoch) }
+
+// runEnd returns where a row's groups end, or else at a bound.
+func (l *layout) runEnd(y, bound int) int {
+	return min(l.tops[int(l.down[y])/(len(l.edges)-1)+1], bound)
+}
 
 // tallyBlock adds the quiet pixels of some rows of a frame to their own sums and to their groups'.
+// The lines of distances and marks start with the row above.
 func (m *member) tallyBlock(keys []uint16, phase, top, bottom int) {
-	shifts, stride := m.shiftsAt(phase), m.stride
-	_, full, fullStaged := m.keyRange()
-	// The row before y has its neighbours once y has its marks.
-	above, beside, below, previous, current := m.loud[0], m.loud[1], m.loud[2], m.distances[0], m.distances[1]
+	shifts, stride, pitch := m.shiftsAt(phase), m.stride, m.stride+2*margin
 	if top == 0 {
-		clear(below)
+		clear(m.loud[:pitch])
 	}
-	m.rough.forget()
-	for y := max(top-1, 0); y <= bottom; y++ {
-		above, beside, below, previous, current = beside, below, above, current, previous
-		if y < m.Shape.Rows {
-			if m.rough.row != m.down[y] {
-				m.rough.fill(&m.layout, y, shifts, func(s *shift) int16 { return s.rough })
-			}
-			row := paddedRow(keys, y, m.Shape.Cols, m.keyRow)
-			saturated := m.deviate(current, below[margin:], row, m.reference[y*stride:], m.limit[y*stride:], m.rough.values, m.rough.wrap, full, fullStaged)
-			if (saturated || phase >= Epoch-probes) && y >= top && y < bottom {
-				m.noteRow(row, phase, y, saturated)
-			}
-		} else {
-			clear(below)
-		}
-		if y := y - 1; y >= top {
-			first := y * stride
-			m.tally(previous, above, beside, below, m.limit[first:], m.sums[first:], m.counts[first:], m.columnSums, m.columnCounts)
-			if m.survey != nil {
-				m.surveyRow(previous, y)
-			}
-			if y+1 == bottom || m.down[y+1] != m.down[y] {
-				m.flushColumns(shifts[m.down[y]:])
-			}
-		}
+	if bottom == m.Shape.Rows {
+		clear(m.loud[(bottom-top+1)*pitch:][:pitch])
 	}
+	saturated := m.deviateBlock(keys, shifts, top, min(bottom+1, m.Shape.Rows))
+	for y := top; y < bottom && (saturated || phase >= Epoch-probes); y++ {
+		m.noteRow(keys[y*m.Shape.Cols:], phase, y, saturated)
+	}
+	for y, end := top, 0; y < bottom; y = end {
+		end = m.runEnd(y, bottom)
+		quiet, first := m.distances[(y-top+1)*stride:], y*stride
+		m.tally(quiet, m.loud[(y-top)*pitch:], m.limit[first:], m.sums[first:], m.counts[first:], m.columnSums, m.columnCounts, end-y, stride)
+		for row := y; m.survey != nil && row < end; row++ {
+			m.surveyRow(quiet[(row-y)*stride:][:stride], row)
+		}
+		m.flushColumns(shifts[m.down[y]:])
+	}
+}
+
+func (m *member) deviateBlock(keys []uint16, shifts []shift, top, bound int) (saturated bool) {
+	cols, stride := m.Shape.Cols, m.stride
+	_, full, fullStaged := m.keyRange()
+	for y, end := max(top-1, 0), 0; y < bound; y = end {
+		m.rough.fill(&m.layout, y, shifts, func(s *shift) int16 { return s.rough })
+		// The padding of the last rows would lie past the frame.
+		rows := keys[y*cols:]
+		if end = m.runEnd(y, min(bound, m.Shape.Rows-(stride-1)/cols)); end <= y {
+			rows, end = paddedRow(keys, y, cols, m.keyRow), y+1
+		}
+		line := y - top + 1
+		saturated = m.deviate(m.distances[line*stride:], m.loud[line*(stride+2*margin):], rows, m.reference[y*stride:], m.limit[y*stride:],
+			m.rough.values, end-y, cols, stride, m.rough.wrap, full, fullStaged) || saturated
+	}
+	return saturated
 }
 
 // noteRow keeps a row of a probe, and counts the saturated values if there may be any.

@@ -12,22 +12,22 @@ func offsetsAVX2(values []int16, keys []uint16, reference []int16, largest uint3
 // deviateAVX2 is deviate.
 //
 //go:noescape
-func deviateAVX2(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, wrap int, full uint32, fullStaged uint32) (saturated bool)
+func deviateAVX2(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, rows int, cols int, stride int, wrap int, full uint32, fullStaged uint32) (saturated bool)
 
 // deviateAVX512 is deviate.
 //
 //go:noescape
-func deviateAVX512(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, wrap int, full uint32, fullStaged uint32) (saturated bool)
+func deviateAVX512(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, rows int, cols int, stride int, wrap int, full uint32, fullStaged uint32) (saturated bool)
 
 // tallyAVX2 is tally.
 //
 //go:noescape
-func tallyAVX2(distances []int16, above []int16, beside []int16, below []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16)
+func tallyAVX2(distances []int16, loud []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16, rows int, stride int)
 
 // tallyAVX512 is tally.
 //
 //go:noescape
-func tallyAVX512(distances []int16, above []int16, beside []int16, below []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16)
+func tallyAVX512(distances []int16, loud []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16, rows int, stride int)
 
 // totalAVX2 is total.
 //

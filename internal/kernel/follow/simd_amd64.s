@@ -51,21 +51,21 @@ next:
 	VZEROUPPER
 	RET
 
-// func deviateAVX2(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, wrap int, full uint32, fullStaged uint32) (saturated bool)
+// func deviateAVX2(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, rows int, cols int, stride int, wrap int, full uint32, fullStaged uint32) (saturated bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·deviateAVX2(SB), NOSPLIT, $0-161
+TEXT ·deviateAVX2(SB), NOSPLIT, $8-185
 	MOVQ         distances_base+0(FP), AX
 	MOVQ         loud_base+24(FP), CX
 	MOVQ         keys_base+48(FP), DX
 	MOVQ         reference_base+72(FP), BX
 	MOVQ         limit_base+96(FP), SI
 	MOVQ         rough_base+120(FP), DI
-	MOVQ         wrap+144(FP), R8
-	MOVL         full+152(FP), R9
+	MOVQ         wrap+168(FP), R8
+	MOVL         full+176(FP), R9
 	VMOVD        R9, X0
 	VPBROADCASTD X0, Y0
 	VPBROADCASTW X0, Y0
-	MOVL         fullStaged+156(FP), R9
+	MOVL         fullStaged+180(FP), R9
 	VMOVD        R9, X1
 	VPBROADCASTD X1, Y1
 	VPBROADCASTW X1, Y1
@@ -78,49 +78,61 @@ TEXT ·deviateAVX2(SB), NOSPLIT, $0-161
 	MOVL         $0x00000000, R9
 	VMOVD        R9, X4
 	VPBROADCASTD X4, Y4
-	MOVQ         distances_len+8(FP), R9
-	XORL         R10, R10
+	MOVQ         rows+144(FP), R9
+	MOVQ         R9, (SP)
+
+row:
+	XORL R9, R9
 
 next:
-	PREFETCHT0 2048(DX)(R10*2)
-	VMOVUPS    (DX)(R10*2), Y5
+	PREFETCHT0 2048(DX)(R9*2)
+	VMOVUPS    (DX)(R9*2), Y5
 	VPCMPEQW   Y0, Y5, Y6
 	VORPS      Y2, Y5, Y7
 	VPCMPEQW   Y1, Y7, Y7
 	VORPS      Y6, Y7, Y6
 	VPOR       Y6, Y4, Y4
 	VXORPS     Y2, Y5, Y5
-	VPSUBSW    (BX)(R10*2), Y5, Y5
-	MOVQ       R10, R11
-	ANDQ       R8, R11
-	VPSUBSW    (DI)(R11*2), Y5, Y5
+	VPSUBSW    (BX)(R9*2), Y5, Y5
+	MOVQ       R9, R10
+	ANDQ       R8, R10
+	VPSUBSW    (DI)(R10*2), Y5, Y5
 	VPMAXSW    Y3, Y5, Y5
-	VMOVDQU    Y5, (AX)(R10*2)
+	VMOVDQU    Y5, (AX)(R9*2)
 	VPABSW     Y5, Y5
-	VPCMPGTW   (SI)(R10*2), Y5, Y5
-	VMOVDQU    Y5, (CX)(R10*2)
-	ADDQ       $0x10, R10
-	CMPQ       R10, R9
+	VPCMPGTW   (SI)(R9*2), Y5, Y5
+	VMOVDQU    Y5, 32(CX)(R9*2)
+	ADDQ       $0x10, R9
+	CMPQ       R9, stride+160(FP)
 	JL         next
+	MOVQ       stride+160(FP), R9
+	LEAQ       (AX)(R9*2), AX
+	LEAQ       (BX)(R9*2), BX
+	LEAQ       (SI)(R9*2), SI
+	LEAQ       64(CX)(R9*2), CX
+	MOVQ       cols+152(FP), R9
+	LEAQ       (DX)(R9*2), DX
+	DECQ       (SP)
+	JNZ        row
 	VPTEST     Y4, Y4
 	SETNE      AL
-	MOVB       AL, saturated+160(FP)
+	MOVB       AL, saturated+184(FP)
 	VZEROUPPER
 	RET
 
-// func deviateAVX512(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, wrap int, full uint32, fullStaged uint32) (saturated bool)
-// Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·deviateAVX512(SB), NOSPLIT, $0-161
+// func deviateAVX512(distances []int16, loud []int16, keys []uint16, reference []int16, limit []int16, rough []int16, rows int, cols int, stride int, wrap int, full uint32, fullStaged uint32) (saturated bool)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·deviateAVX512(SB), NOSPLIT, $8-185
 	MOVQ         distances_base+0(FP), AX
 	MOVQ         loud_base+24(FP), CX
 	MOVQ         keys_base+48(FP), DX
 	MOVQ         reference_base+72(FP), BX
 	MOVQ         limit_base+96(FP), SI
 	MOVQ         rough_base+120(FP), DI
-	MOVQ         wrap+144(FP), R8
-	MOVL         full+152(FP), R9
+	MOVQ         wrap+168(FP), R8
+	MOVL         full+176(FP), R9
 	VPBROADCASTW R9, Z0
-	MOVL         fullStaged+156(FP), R9
+	MOVL         fullStaged+180(FP), R9
 	VPBROADCASTW R9, Z1
 	MOVL         $0x80008000, R9
 	VPBROADCASTD R9, Z2
@@ -128,50 +140,62 @@ TEXT ·deviateAVX512(SB), NOSPLIT, $0-161
 	VPBROADCASTD R9, Z3
 	MOVL         $0xffffffff, R9
 	VPBROADCASTD R9, Z4
-	MOVQ         distances_len+8(FP), R9
-	XORL         R10, R10
+	MOVQ         rows+144(FP), R9
+	MOVQ         R9, (SP)
+
+row:
+	XORL R9, R9
 
 next:
-	PREFETCHT0 2048(DX)(R10*2)
-	VMOVUPS    (DX)(R10*2), Z5
-	VPORD      Z2, Z5, Z6
-	VPXORD     Z1, Z6, Z6
+	PREFETCHT0 2048(DX)(R9*2)
+	VMOVUPS    (DX)(R9*2), Z5
+	VPXORD     Z2, Z5, Z6
+	VPSUBSW    (BX)(R9*2), Z6, Z6
 	VPXORD     Z0, Z5, Z7
-	VPMINUW    Z6, Z7, Z6
-	VPMINUW    Z6, Z4, Z4
-	VPXORD     Z2, Z5, Z5
-	VPSUBSW    (BX)(R10*2), Z5, Z5
-	MOVQ       R10, R11
-	ANDQ       R8, R11
-	VPSUBSW    (DI)(R11*2), Z5, Z5
-	VPMAXSW    Z3, Z5, Z5
-	VPABSW     Z5, Z6
-	VPCMPGTW   (SI)(R10*2), Z6, K1
-	KMOVD      K1, (CX)
-	VMOVUPS    Z5, (AX)(R10*2)
-	ADDQ       $0x04, CX
-	ADDQ       $0x20, R10
-	CMPQ       R10, R9
+	VPTERNLOGD $0x56, Z1, Z2, Z5
+	VPMINUW    Z5, Z7, Z5
+	VPMINUW    Z5, Z4, Z4
+	MOVQ       R9, R10
+	ANDQ       R8, R10
+	VPSUBSW    (DI)(R10*2), Z6, Z6
+	VPMAXSW    Z3, Z6, Z6
+	VPABSW     Z6, Z5
+	VPCMPGTW   (SI)(R9*2), Z5, K1
+	RORXQ      $0x03, R9, R10
+	KMOVD      K1, 32(CX)(R10*1)
+	VMOVUPS    Z6, (AX)(R9*2)
+	ADDQ       $0x20, R9
+	CMPQ       R9, stride+160(FP)
 	JL         next
+	MOVQ       stride+160(FP), R9
+	LEAQ       (AX)(R9*2), AX
+	LEAQ       (BX)(R9*2), BX
+	LEAQ       (SI)(R9*2), SI
+	LEAQ       64(CX)(R9*2), CX
+	MOVQ       cols+152(FP), R9
+	LEAQ       (DX)(R9*2), DX
+	DECQ       (SP)
+	JNZ        row
 	VPTESTNMW  Z4, Z4, K1
 	KORTESTD   K1, K1
 	SETNE      AL
-	MOVB       AL, saturated+160(FP)
+	MOVB       AL, saturated+184(FP)
 	VZEROUPPER
 	RET
 
-// func tallyAVX2(distances []int16, above []int16, beside []int16, below []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16)
+// func tallyAVX2(distances []int16, loud []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16, rows int, stride int)
 // Requires: AVX, AVX2
-TEXT ·tallyAVX2(SB), NOSPLIT, $0-216
-	MOVQ         distances_base+0(FP), AX
-	MOVQ         above_base+24(FP), CX
-	MOVQ         beside_base+48(FP), DX
-	MOVQ         below_base+72(FP), BX
-	MOVQ         limit_base+96(FP), SI
-	MOVQ         sums_base+120(FP), DI
-	MOVQ         counts_base+144(FP), R8
-	MOVQ         columnSums_base+168(FP), R9
-	MOVQ         columnCounts_base+192(FP), R10
+TEXT ·tallyAVX2(SB), NOSPLIT, $8-184
+	MOVQ         loud_base+24(FP), AX
+	MOVQ         stride+176(FP), DX
+	LEAQ         64(AX)(DX*2), CX
+	LEAQ         64(CX)(DX*2), DX
+	MOVQ         distances_base+0(FP), BX
+	MOVQ         limit_base+48(FP), SI
+	MOVQ         sums_base+72(FP), DI
+	MOVQ         counts_base+96(FP), R8
+	MOVQ         columnSums_base+120(FP), R9
+	MOVQ         columnCounts_base+144(FP), R10
 	MOVL         $0x7fff7fff, R11
 	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
@@ -181,89 +205,115 @@ TEXT ·tallyAVX2(SB), NOSPLIT, $0-216
 	MOVL         $0x01000100, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	MOVQ         distances_len+8(FP), R11
-	XORL         R12, R12
+	MOVQ         rows+168(FP), R11
+	MOVQ         R11, (SP)
+
+row:
+	XORL R11, R11
 
 next:
-	VMOVUPS  32(DX)(R12*2), Y3
-	VPCMPEQW (SI)(R12*2), Y0, Y4
+	VMOVUPS  32(CX)(R11*2), Y3
+	VPCMPEQW (SI)(R11*2), Y0, Y4
 	VORPS    Y3, Y4, Y3
-	VORPS    32(CX)(R12*2), Y3, Y4
-	VORPS    32(BX)(R12*2), Y4, Y4
-	VORPS    30(DX)(R12*2), Y4, Y4
-	VORPS    34(DX)(R12*2), Y4, Y4
-	VANDNPS  (AX)(R12*2), Y4, Y5
+	VORPS    32(AX)(R11*2), Y3, Y4
+	VORPS    32(DX)(R11*2), Y4, Y4
+	VORPS    30(CX)(R11*2), Y4, Y4
+	VORPS    34(CX)(R11*2), Y4, Y4
+	VANDNPS  (BX)(R11*2), Y4, Y5
 	VANDNPS  Y1, Y4, Y4
-	VPADDW   (DI)(R12*2), Y5, Y6
+	VPADDW   (DI)(R11*2), Y5, Y6
 	VANDNPS  Y2, Y3, Y3
 	VORPS    Y4, Y3, Y3
-	VPADDW   (R8)(R12*2), Y3, Y3
-	VPADDW   (R9)(R12*2), Y5, Y7
-	VPADDW   (R10)(R12*2), Y4, Y4
-	VMOVUPS  Y5, (AX)(R12*2)
-	VMOVUPS  Y6, (DI)(R12*2)
-	VMOVUPS  Y3, (R8)(R12*2)
-	VMOVUPS  Y7, (R9)(R12*2)
-	VMOVUPS  Y4, (R10)(R12*2)
-	ADDQ     $0x10, R12
-	CMPQ     R12, R11
+	VPADDW   (R8)(R11*2), Y3, Y3
+	VPADDW   (R9)(R11*2), Y5, Y7
+	VPADDW   (R10)(R11*2), Y4, Y4
+	VMOVUPS  Y5, (BX)(R11*2)
+	VMOVUPS  Y6, (DI)(R11*2)
+	VMOVUPS  Y3, (R8)(R11*2)
+	VMOVUPS  Y7, (R9)(R11*2)
+	VMOVUPS  Y4, (R10)(R11*2)
+	ADDQ     $0x10, R11
+	CMPQ     R11, stride+176(FP)
 	JL       next
+	MOVQ     stride+176(FP), R11
+	LEAQ     (BX)(R11*2), BX
+	LEAQ     (SI)(R11*2), SI
+	LEAQ     (DI)(R11*2), DI
+	LEAQ     (R8)(R11*2), R8
+	LEAQ     64(AX)(R11*2), AX
+	LEAQ     64(CX)(R11*2), CX
+	LEAQ     64(DX)(R11*2), DX
+	DECQ     (SP)
+	JNZ      row
 	VZEROUPPER
 	RET
 
-// func tallyAVX512(distances []int16, above []int16, beside []int16, below []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·tallyAVX512(SB), NOSPLIT, $0-216
-	MOVQ         distances_base+0(FP), AX
-	MOVQ         above_base+24(FP), CX
-	MOVQ         beside_base+48(FP), DX
-	MOVQ         below_base+72(FP), BX
-	MOVQ         limit_base+96(FP), SI
-	MOVQ         sums_base+120(FP), DI
-	MOVQ         counts_base+144(FP), R8
-	MOVQ         columnSums_base+168(FP), R9
-	MOVQ         columnCounts_base+192(FP), R10
+// func tallyAVX512(distances []int16, loud []int16, limit []int16, sums []int16, counts []int16, columnSums []int16, columnCounts []int16, rows int, stride int)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·tallyAVX512(SB), NOSPLIT, $8-184
+	MOVQ         loud_base+24(FP), AX
+	MOVQ         stride+176(FP), DX
+	LEAQ         64(AX)(DX*2), CX
+	LEAQ         64(CX)(DX*2), DX
+	MOVQ         distances_base+0(FP), BX
+	MOVQ         limit_base+48(FP), SI
+	MOVQ         sums_base+72(FP), DI
+	MOVQ         counts_base+96(FP), R8
+	MOVQ         columnSums_base+120(FP), R9
+	MOVQ         columnCounts_base+144(FP), R10
 	MOVL         $0x7fff7fff, R11
 	VPBROADCASTD R11, Z0
 	MOVL         $0x00010001, R11
 	VPBROADCASTD R11, Z1
 	MOVL         $0x01000100, R11
 	VPBROADCASTD R11, Z2
-	MOVQ         distances_len+8(FP), R11
-	XORL         R12, R12
+	MOVQ         rows+168(FP), R11
+	MOVQ         R11, (SP)
+
+row:
+	XORL R11, R11
 
 next:
-	MOVQ        R12, R13
-	SHRQ        $0x03, R13
-	MOVQ        31(DX)(R13*1), R14
-	LEAQ        (R14)(R14*1), R15
-	ORQ         R14, R15
-	SHRQ        $0x01, R14
-	ORQ         R14, R15
-	SHRQ        $0x08, R15
-	ORL         32(CX)(R13*1), R15
-	ORL         32(BX)(R13*1), R15
-	VPCMPGTW    (SI)(R12*2), Z0, K1
-	KMOVD       R15, K2
+	RORXQ       $0x03, R11, R12
+	MOVQ        31(CX)(R12*1), R13
+	LEAQ        (R13)(R13*1), R14
+	ORQ         R13, R14
+	SHRQ        $0x01, R13
+	ORQ         R13, R14
+	SHRQ        $0x08, R14
+	ORL         32(AX)(R12*1), R14
+	ORL         32(DX)(R12*1), R14
+	VPCMPGTW    (SI)(R11*2), Z0, K1
+	KMOVD       R14, K2
 	KANDND      K1, K2, K2
-	KMOVD       32(DX)(R13*1), K3
+	KMOVD       32(CX)(R12*1), K3
 	KANDND      K1, K3, K3
-	VMOVUPS     (R8)(R12*2), Z4
-	VMOVDQU16.Z (AX)(R12*2), K2, Z3
+	VMOVUPS     (R8)(R11*2), Z4
+	VMOVDQU16.Z (BX)(R11*2), K2, Z3
 	VPADDW      Z2, Z4, K3, Z4
 	VPADDW      Z1, Z4, K2, Z4
-	VMOVUPS     (R10)(R12*2), Z5
+	VMOVUPS     (R10)(R11*2), Z5
 	VPADDW      Z1, Z5, K2, Z5
-	VPADDW      (DI)(R12*2), Z3, Z6
-	VPADDW      (R9)(R12*2), Z3, Z7
-	VMOVUPS     Z3, (AX)(R12*2)
-	VMOVUPS     Z6, (DI)(R12*2)
-	VMOVUPS     Z4, (R8)(R12*2)
-	VMOVUPS     Z7, (R9)(R12*2)
-	VMOVUPS     Z5, (R10)(R12*2)
-	ADDQ        $0x20, R12
-	CMPQ        R12, R11
+	VPADDW      (DI)(R11*2), Z3, Z6
+	VPADDW      (R9)(R11*2), Z3, Z7
+	VMOVUPS     Z3, (BX)(R11*2)
+	VMOVUPS     Z6, (DI)(R11*2)
+	VMOVUPS     Z4, (R8)(R11*2)
+	VMOVUPS     Z7, (R9)(R11*2)
+	VMOVUPS     Z5, (R10)(R11*2)
+	ADDQ        $0x20, R11
+	CMPQ        R11, stride+176(FP)
 	JL          next
+	MOVQ        stride+176(FP), R11
+	LEAQ        (BX)(R11*2), BX
+	LEAQ        (SI)(R11*2), SI
+	LEAQ        (DI)(R11*2), DI
+	LEAQ        (R8)(R11*2), R8
+	LEAQ        64(AX)(R11*2), AX
+	LEAQ        64(CX)(R11*2), CX
+	LEAQ        64(DX)(R11*2), DX
+	DECQ        (SP)
+	JNZ         row
 	VZEROUPPER
 	RET
 

@@ -14,14 +14,19 @@ const NaNBits = 0x7FC00000
 // View gives one thread the values of one frame.
 type View struct {
 	member  *member
-	pixels  []byte
+	raw     []uint16
+	floats  []float32 // in its place, for calibrated frames
 	shifts  []shift
 	line    groupLine[float32]
 	scratch []float32
 }
 
 func (v *View) show(pixels []byte, shifts []shift) {
-	v.pixels, v.shifts = pixels, shifts
+	if v.shifts = shifts; v.member.Float {
+		v.floats = unsafeslice.As[float32](pixels)
+	} else {
+		v.raw = unsafeslice.As[uint16](pixels)
+	}
 	v.line.forget()
 }
 
@@ -38,11 +43,11 @@ func (v *View) Row(into []float32, y int, absent uint32) (missing, unusable int)
 	}
 	mean, shift, cols := m.mean[y*m.stride:], v.line.values, m.Shape.Cols
 	if m.Float {
-		if raw := paddedRow(unsafeslice.As[float32](v.pixels), y, cols, m.floatRow); m.subtractFloat(values, raw, mean, shift, v.line.wrap, absent) {
+		if raw := paddedRow(v.floats, y, cols, m.floatRow); m.subtractFloat(values, raw, mean, shift, v.line.wrap, absent) {
 			missing = blankFloats(values, raw[:cols], absent)
 		}
 		unusable = missing
-	} else if raw := paddedRow(unsafeslice.As[uint16](v.pixels), y, cols, m.keyRow); m.subtract(values, raw, mean, shift, v.line.wrap, absent, min(m.Full, m.Largest+1)) {
+	} else if raw := paddedRow(v.raw, y, cols, m.keyRow); m.subtract(values, raw, mean, shift, v.line.wrap, absent, min(m.Full, m.Largest+1)) {
 		missing, unusable = m.markOdd(values, raw[:cols], mean, absent)
 	}
 	if len(into) < len(values) {

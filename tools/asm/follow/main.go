@@ -27,8 +27,8 @@ const (
 )
 
 const (
-	deviateSignature  = "func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, wrap int, full, fullStaged uint32) (saturated bool)"
-	tallySignature    = "func(distances, above, beside, below, limit, sums, counts, columnSums, columnCounts []int16)"
+	deviateSignature  = "func(distances, loud []int16, keys []uint16, reference, limit, rough []int16, rows, cols, stride, wrap int, full, fullStaged uint32) (saturated bool)"
+	tallySignature    = "func(distances, loud, limit, sums, counts, columnSums, columnCounts []int16, rows, stride int)"
 	subtractSignature = "func(v []float32, raw []uint16, mean, shift []float32, wrap int, absent, odd uint32) (anyOdd bool)"
 )
 
@@ -58,6 +58,38 @@ func returnAny(v reg.VecVirtual) {
 	emit.Return(set)
 }
 
+// eachRow emits a loop over the rows, and one over each row's vectors of so many keys. After
+// a row it moves the planes on by a stride, the lines of marks by that and their margins, and calls next.
+func eachRow(step int, planes, marks []reg.Register, next func(), body func(x reg.GPVirtual)) {
+	left := build.AllocLocal(8)
+	build.MOVQ(emit.Param("rows"), left)
+	build.Label("row")
+	emit.Loop("next", emit.Address("stride"), step, body)
+	stride := emit.Param("stride")
+	for _, plane := range planes {
+		build.LEAQ(emit.At(plane, stride, 2, 0), plane)
+	}
+	for _, line := range marks {
+		build.LEAQ(emit.At(line, stride, 2, 2*marginBytes), line)
+	}
+	next()
+	build.DECQ(left)
+	build.JNZ(operand.LabelRef("row"))
+}
+
+// nextKeys moves on to the next row of a frame.
+func nextKeys(keys reg.Register) func() {
+	return func() { build.LEAQ(emit.At(keys, emit.Param("cols"), 2, 0), keys) }
+}
+
+// threeLines returns the lines of marks above, of and below the first row.
+func threeLines() (above, beside, below reg.Register) {
+	above, beside, below, stride := emit.Base("loud"), build.GP64(), build.GP64(), emit.Param("stride")
+	build.LEAQ(emit.At(above, stride, 2, 2*marginBytes), beside)
+	build.LEAQ(emit.At(beside, stride, 2, 2*marginBytes), below)
+	return above, beside, below
+}
+
 func offsets() {
 	emit.Function("offsetsAVX2", "func(values []int16, keys []uint16, reference []int16, largest uint32) (present int)", "is offsets.")
 	values, keys, reference, present := emit.Base("values"), emit.Base("keys"), emit.Base("reference"), emit.Zero()
@@ -82,7 +114,7 @@ func deviate() {
 	distances, loud, keys := emit.Base("distances"), emit.Base("loud"), emit.Base("keys")
 	reference, limit, rough, wrap := emit.Base("reference"), emit.Base("limit"), emit.Base("rough"), emit.Param("wrap")
 	full, fullStaged, top, lowest, saturated := splatWordParam("full"), splatWordParam("fullStaged"), splatWord(0x8000), splatWord(0x8001), emit.Splat(0)
-	emit.Loop("next", emit.Len("distances"), words, func(x reg.GPVirtual) {
+	eachRow(words, []reg.Register{distances, reference, limit}, []reg.Register{loud}, nextKeys(keys), func(x reg.GPVirtual) {
 		build.PREFETCHT0(emit.At(keys, x, 2, ahead))
 		key := emit.Load(emit.At(keys, x, 2, 0))
 		either := emit.Apply(build.VORPS, emit.Apply(build.VPCMPEQW, full, key), emit.Apply(build.VPCMPEQW, fullStaged, emit.Apply(build.VORPS, top, key)))
@@ -91,17 +123,18 @@ func deviate() {
 		build.VPSUBSW(emit.At(rough, wrapped(x, wrap), 2, 0), d, d)
 		build.VPMAXSW(lowest, d, d)
 		build.VMOVDQU(d, emit.At(distances, x, 2, 0))
-		build.VMOVDQU(emit.Apply(build.VPCMPGTW, emit.At(limit, x, 2, 0), emit.Apply(build.VPABSW, d)), emit.At(loud, x, 2, 0))
+		build.VMOVDQU(emit.Apply(build.VPCMPGTW, emit.At(limit, x, 2, 0), emit.Apply(build.VPABSW, d)), emit.At(loud, x, 2, marginBytes))
 	})
 	returnAny(saturated)
 }
 
 func tally() {
 	emit.Function("tallyAVX2", tallySignature, "is tally.")
-	distances, above, beside, below, limit := emit.Base("distances"), emit.Base("above"), emit.Base("beside"), emit.Base("below"), emit.Base("limit")
+	above, beside, below := threeLines()
+	distances, limit := emit.Base("distances"), emit.Base("limit")
 	sums, counts, columnSums, columnCounts := emit.Base("sums"), emit.Base("counts"), emit.Base("columnSums"), emit.Base("columnCounts")
 	masked, one, inside := splatWord(math.MaxInt16), splatWord(1), splatWord(256)
-	emit.Loop("next", emit.Len("distances"), words, func(x reg.GPVirtual) {
+	eachRow(words, []reg.Register{distances, limit, sums, counts}, []reg.Register{above, beside, below}, func() {}, func(x reg.GPVirtual) {
 		own := emit.Load(emit.At(beside, x, 2, marginBytes))
 		outside := emit.Apply(build.VORPS, own, emit.Apply(build.VPCMPEQW, emit.At(limit, x, 2, 0), masked))
 		busy := outside

@@ -14,6 +14,13 @@ import (
 
 func splatWide(word uint16) vector { return emit.SplatWide(uint32(word) * 0x10001) }
 
+// byteOf returns where the mark of a column lies that is a multiple of 8.
+func byteOf(x reg.Register) reg.Register {
+	at := build.GP64()
+	build.RORXQ(operand.U8(3), x, at)
+	return at
+}
+
 func deviateWide() {
 	emit.Function("deviateAVX512", deviateSignature, "is deviate.")
 	distances, loud, keys := emit.Base("distances"), emit.Base("loud"), emit.Base("keys")
@@ -22,18 +29,18 @@ func deviateWide() {
 		return emit.ApplyWide(build.VPBROADCASTW, build.Load(build.Param(name), build.GP32()))
 	}
 	full, fullStaged, top, lowest, nearest := word("full"), word("fullStaged"), splatWide(0x8000), splatWide(0x8001), splatWide(0xFFFF)
-	emit.Loop("next", emit.Len("distances"), 2*words, func(x reg.GPVirtual) {
+	eachRow(2*words, []reg.Register{distances, reference, limit}, []reg.Register{loud}, nextKeys(keys), func(x reg.GPVirtual) {
 		build.PREFETCHT0(emit.At(keys, x, 2, ahead))
 		key := emit.LoadWide(emit.At(keys, x, 2, 0))
 		// A key that equals a full value differs from it by 0.
-		staged := emit.ApplyWide(build.VPXORD, fullStaged, emit.ApplyWide(build.VPORD, top, key))
-		build.VPMINUW(emit.ApplyWide(build.VPMINUW, staged, emit.ApplyWide(build.VPXORD, full, key)), nearest, nearest)
-		d := emit.ApplyWide(build.VPSUBSW, emit.At(reference, x, 2, 0), emit.ApplyWide(build.VPXORD, top, key))
+		d, apart := emit.ApplyWide(build.VPSUBSW, emit.At(reference, x, 2, 0), emit.ApplyWide(build.VPXORD, top, key)), emit.ApplyWide(build.VPXORD, full, key)
+		const orThenXor = operand.U8(0x56)
+		build.VPTERNLOGD(orThenXor, fullStaged, top, key)
+		build.VPMINUW(emit.ApplyWide(build.VPMINUW, key, apart), nearest, nearest)
 		build.VPSUBSW(emit.At(rough, wrapped(x, wrap), 2, 0), d, d)
 		build.VPMAXSW(lowest, d, d)
-		build.KMOVD(emit.Test(build.VPCMPGTW, emit.At(limit, x, 2, 0), emit.ApplyWide(build.VPABSW, d)), operand.Mem{Base: loud})
+		build.KMOVD(emit.Test(build.VPCMPGTW, emit.At(limit, x, 2, 0), emit.ApplyWide(build.VPABSW, d)), emit.At(loud, byteOf(x), 1, marginBytes))
 		build.VMOVUPS(d, emit.At(distances, x, 2, 0))
-		build.ADDQ(operand.U8(4), loud)
 	})
 	returnAnyMask(emit.Test(build.VPTESTNMW, nearest, nearest))
 }
@@ -47,14 +54,13 @@ func returnAnyMask(mask reg.OpmaskVirtual) {
 
 func tallyWide() {
 	emit.Function("tallyAVX512", tallySignature, "is tally.")
-	distances, above, beside, below, limit := emit.Base("distances"), emit.Base("above"), emit.Base("beside"), emit.Base("below"), emit.Base("limit")
+	above, beside, below := threeLines()
+	distances, limit := emit.Base("distances"), emit.Base("limit")
 	sums, counts, columnSums, columnCounts := emit.Base("sums"), emit.Base("counts"), emit.Base("columnSums"), emit.Base("columnCounts")
 	masked, one, inside := splatWide(math.MaxInt16), splatWide(1), splatWide(256)
-	emit.Loop("next", emit.Len("distances"), 2*words, func(x reg.GPVirtual) {
+	eachRow(2*words, []reg.Register{distances, limit, sums, counts}, []reg.Register{above, beside, below}, func() {}, func(x reg.GPVirtual) {
 		// The word from a byte before has the pixels' own marks from its bit 8 on.
-		at, marks, busy := build.GP64(), build.GP64(), build.GP64()
-		build.MOVQ(x, at)
-		build.SHRQ(operand.U8(3), at)
+		at, marks, busy := byteOf(x), build.GP64(), build.GP64()
 		build.MOVQ(emit.At(beside, at, 1, marginBytes-1), marks)
 		build.LEAQ(emit.At(marks, marks, 1, 0), busy)
 		build.ORQ(marks, busy)
@@ -84,7 +90,9 @@ func tallyWide() {
 func subtractWide() {
 	emit.Function("subtractAVX512", subtractSignature, "is subtract.")
 	out, raw, mean, shift, wrap := emit.Base("v"), emit.Base("raw"), emit.Base("mean"), emit.Base("shift"), emit.Param("wrap")
-	param := func(name string) vector { return emit.ApplyWide(build.VPBROADCASTD, build.Load(build.Param(name), build.GP32())) }
+	param := func(name string) vector {
+		return emit.ApplyWide(build.VPBROADCASTD, build.Load(build.Param(name), build.GP32()))
+	}
 	absent, highest := param("absent"), emit.SplatWide(0)
 	emit.Loop("next", emit.Len("v"), 2*lanes, func(x reg.GPVirtual) {
 		build.PREFETCHT0(emit.At(raw, x, 2, ahead))
