@@ -63,6 +63,7 @@ func (f found) peak(first, end int) (clusters int, position, width float64) {
 // A scene has the photons and the noise of the clean run. That is searched with the
 // plain rule, which is right for it.
 func TestScenesGiveTheCleanRun(t *testing.T) {
+	testenv.Long(t)
 	type scene struct {
 		name       string
 		flaw       func(*synth.Run)
@@ -108,9 +109,6 @@ func TestScenesGiveTheCleanRun(t *testing.T) {
 	for _, flux := range []float64{0.02, 0.1} {
 		add("darks at a flux of", flux, 0, "none", func(r *synth.Run) { r.DarkPhotons = atFlux(*r, flux) })
 	}
-	if testing.Short() {
-		scenes = scenes[:6]
-	}
 	clean := search(t, sensor(), 1000, 3500, pedestal.Options{Threshold: cluster.Fixed}, cluster.Options{Threshold: cluster.Fixed})
 	for _, s := range scenes {
 		t.Run(s.name, func(t *testing.T) {
@@ -135,6 +133,7 @@ func TestScenesGiveTheCleanRun(t *testing.T) {
 }
 
 func TestCorrectionsAreReported(t *testing.T) {
+	testenv.Long(t)
 	run := sensor()
 	run.Offset, run.Drift, run.Wander, run.CommonMode = 120, -0.01, 12, "column"
 	c := byDefault(t, run, 300, 2064).Corrections
@@ -149,6 +148,7 @@ func TestCorrectionsAreReported(t *testing.T) {
 }
 
 func TestNoCommonModeLeavesItInButFollowsAnOffset(t *testing.T) {
+	testenv.Long(t)
 	for _, groups := range []string{"row", "frame"} {
 		run := sensor()
 		run.Offset, run.Wander, run.CommonMode = 300, 12, groups
@@ -161,6 +161,7 @@ func TestNoCommonModeLeavesItInButFollowsAnOffset(t *testing.T) {
 }
 
 func TestDarksThatAreTooBrightAreRefused(t *testing.T) {
+	testenv.Long(t)
 	for _, flux := range []float64{0.3, 0.5, 1.6, 5} {
 		run := sensor()
 		run.DarkPhotons = atFlux(run, flux)
@@ -174,6 +175,7 @@ func TestDarksThatAreTooBrightAreRefused(t *testing.T) {
 
 // Rows this short make no group, so the rough shifts of pairs of them skew the quiet values.
 func TestAnUncorrectedCommonModeIsNotTakenForLight(t *testing.T) {
+	testenv.Long(t)
 	run := sensor().Resized(frame.Shape{Rows: 101, Cols: 13})
 	run.Wander, run.CommonMode = 20, "row"
 	if start, _ := measure(t, load(run.Darks(1000)), pedestal.Options{}); start.Auto.Groups != (frame.Shape{Rows: 2, Cols: 13}) {
@@ -182,6 +184,7 @@ func TestAnUncorrectedCommonModeIsNotTakenForLight(t *testing.T) {
 }
 
 func TestDarksWithTheShutterOpenAtFirst(t *testing.T) {
+	testenv.Long(t)
 	run := sensor()
 	run.Wander, run.CommonMode = 20, "row"
 	want := byDefault(t, run, 1000, 300)
@@ -236,6 +239,7 @@ func TestWeakPhotonsDoNotRaiseTheThreshold(t *testing.T) {
 }
 
 func TestAHighFluxIsNamed(t *testing.T) {
+	testenv.Long(t)
 	run := sensor()
 	run.Photons = atFlux(run, 1.6)
 	got := byDefault(t, run, 200, 300)
@@ -246,6 +250,7 @@ func TestAHighFluxIsNamed(t *testing.T) {
 
 // Without charge sharing, many values lie in the peak of one photon, which is as narrow as the noise peak.
 func TestABrightLightDoesNotBecomePedestal(t *testing.T) {
+	testenv.Long(t)
 	for _, flux := range []float64{0.7, 1.6, 3} {
 		run := sensor()
 		run.Cloud, run.GainSpread, run.Photons = 0.001, 0, atFlux(run, flux)
@@ -256,6 +261,7 @@ func TestABrightLightDoesNotBecomePedestal(t *testing.T) {
 }
 
 func TestLightInOnePlaceIsNotHot(t *testing.T) {
+	testenv.Long(t)
 	for _, pattern := range []synth.Pattern{synth.Spot, synth.NarrowLine} {
 		for _, cloud := range []float64{0.3, 0.12} {
 			for _, width := range []float64{0.1, 0.25, 1} {
@@ -294,6 +300,7 @@ func (f found) lastHitOn(pixels []int) int {
 }
 
 func TestBadPixelsAreMasked(t *testing.T) {
+	testenv.Long(t)
 	for name, c := range map[string]struct {
 		hot         synth.Hot
 		noisy       synth.Noisy
@@ -328,6 +335,7 @@ func TestBadPixelsAreMasked(t *testing.T) {
 }
 
 func TestMildlyNoisyPixelsKeepTheirOwnThreshold(t *testing.T) {
+	testenv.Long(t)
 	for _, factor := range []float64{1.5, 2, 2.5, 3.3} {
 		run := sensor()
 		run.Noisy, run.Photons = synth.Noisy{Pixels: 20, Factor: factor}, 0
@@ -343,6 +351,7 @@ func TestMildlyNoisyPixelsKeepTheirOwnThreshold(t *testing.T) {
 
 // Their shift is too uncertain to be subtracted frame by frame.
 func TestSmallFramesFollowADriftWithoutLag(t *testing.T) {
+	testenv.Long(t)
 	for _, side := range []int{12, 32} {
 		run := sensor().Resized(frame.Shape{Rows: side, Cols: side})
 		_, want, _ := search(t, run, 1000, 3000, pedestal.Options{}, cluster.Options{Threshold: cluster.Fixed}).peak(500, 3000)
@@ -354,6 +363,7 @@ func TestSmallFramesFollowADriftWithoutLag(t *testing.T) {
 }
 
 func TestHotPixelsCanBeKept(t *testing.T) {
+	testenv.Long(t)
 	for _, late := range []bool{false, true} {
 		run := sensor()
 		run.Hot = synth.Hot{Pixels: 3, Late: late}

@@ -160,5 +160,6 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 		words.Count(s.SwitchedPixels, "pixel value"), option.Named("subtracted"))
 	warn.If(s.AdriftPixels > 0, "the pedestal of %s stopped following, first in the %d frames up to frame %d; take new darks, or mask them",
 		words.Count(s.AdriftPixels, "pixel"), adriftFrames, all.adriftAt)
-	s.Warnings = append(warn.All, autopedestal.Warnings(s.Corrections, info)...)
+	s.Warnings = warn.All
+	s.Warnings = append(s.Warnings, autopedestal.Warnings(s.Corrections, info)...)
 }

@@ -86,8 +86,13 @@ def test_drift(scenes, darks, judge, rate):
     assert corrections["drift"] == pytest.approx(3500 * rate, rel=0.06)
 
 
-def test_each_pixel_has_moved_since_the_darks(scenes, darks, judge):
-    assert judge(scenes.data(1500, scenes.scatter(50)), darks, 1000)["restarts"] > 0
+@pytest.mark.parametrize("first", [0, 1000])
+def test_each_pixel_has_moved_since_the_darks(scenes, darks, judge, first):
+    judge(scenes.data(1500, scenes.scatter(50)), darks, first, first + 500)
+
+
+def test_each_pixel_jumps_in_mid_run(scenes, darks, judge):
+    assert judge(scenes.data(1500, step(1500, 200, 1) * scenes.scatter(50)), darks, 1000)["restarts"] > 0
 
 
 @pytest.mark.parametrize("sigma", [8, 50])

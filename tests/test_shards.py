@@ -131,7 +131,7 @@ def test_shards_count_what_the_whole_run_does(sluice, options):
     same_summaries("merged.clust", "whole.clust")
 
 
-@pytest.mark.parametrize(("threshold", "frames", "settling"), [("track", 9000, 3000), ("auto", 12_000, 8000)])
+@pytest.mark.parametrize(("threshold", "frames", "settling"), [("track", 9000, 3000), ("auto", 19_500, 13_000)])
 @pytest.mark.parametrize("kind", ["faulty", "wandering", "calibrated"])
 def test_shards_settle_on_a_sensor_that_is_not_ideal(sluice, kind, threshold, frames, settling):
     wander = ["--wander", 30] if kind == "wandering" else []

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
+	"runtime/debug"
+	"sync"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -14,6 +17,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/shard"
+	"github.com/sluice-xray/sluice/internal/kernel/follow"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -113,8 +117,8 @@ func (r *stageRun) refitted(ctx context.Context, p *pedestal.Pedestal) (*pedesta
 	if moved, err := autopedestal.MovedApart(p, first); err != nil || !moved {
 		return p, err
 	}
-	if first, err = r.firstFrames(ctx, framesAhead); err != nil {
-		return nil, err
+	if first, err = r.firstFrames(ctx, framesAhead); err != nil || first.Info().Frames < follow.Epoch {
+		return p, err
 	}
 	o := cluster.Options{Sigma: 1e6, Compute: compute.Options{Device: compute.CPU, Threads: r.Threads}}
 	later, err := cluster.Find(ctx, asRead(p, first), p, cluster.SinkFunc(func(*cluster.Batch) error { return nil }), o)
@@ -157,10 +161,24 @@ func (r *stageRun) carry(p *pedestal.Pedestal, c *pedestal.Corrections) {
 	}
 }
 
+var usualGC = sync.OnceValue(func() int { return debug.SetGCPercent(100) })
+
+// collectPromptly keeps the planes that each reading of the darks leaves behind from piling
+// up, which would double a run's peak of memory. They hold no pointers, so that costs little.
+func collectPromptly() (restore func()) {
+	usual := usualGC()
+	debug.SetGCPercent(5)
+	return func() {
+		runtime.GC()
+		debug.SetGCPercent(usual)
+	}
+}
+
 // measure takes darks or, if lit, data.
 func (r *stageRun) measure(ctx context.Context, darks frame.Source, lit bool) (*pedestal.Pedestal, *pedestal.Summary, error) {
 	d := r.darks
 	o := pedestal.Options{Samples: *cmp.Or(d.Samples, new(0)), Threshold: d.Threshold, CommonMode: d.CommonMode, KeepHot: d.KeepHot, Lit: lit, Mask: r.mask, Compute: r.compute()}
+	defer collectPromptly()()
 	o.Compute.Progress = r.env.Progress(map[bool]string{false: "darks", true: "pedestal"}[lit], darks.Info().Frames)
 	p, summary, err := pedestal.Measure(ctx, darks, o)
 	if err != nil {
