@@ -75,7 +75,7 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		s.Pedestal = pedestalOf(state, start)
 	} else {
 		s.Pedestal, s.Corrections = auto.End()
-		s.MaskedPixels += s.Corrections.MaskedHot()
+		s.MaskedPixels += s.Corrections.MaskedHot() + s.Corrections.DeadPixels
 	}
 	stalls, stalledAtEnd := watch.Finish()
 	if s.Health, err = s.examine(src, rule, start, stalls); err != nil {

@@ -49,7 +49,11 @@ func (s *Summary) examine(src frame.Source, rule finder.Rule, start *pedestal.Pe
 			return Health{}, err
 		}
 	}
-	found, err := health.Run{Source: src, Start: health.Pedestal{Mean: start.Mean, Noise: start.Noise, Step: start.Step},
+	noise := start.Noise
+	if s.Corrections != nil {
+		noise = s.Pedestal.Auto.Noise // which leaves out the dead pixels
+	}
+	found, err := health.Run{Source: src, Start: health.Pedestal{Mean: start.Mean, Noise: noise, Step: start.Step},
 		End: health.Pedestal{Mean: s.Pedestal.Mean, Noise: s.Pedestal.Noise}, Sigma: rule.Sigma, Group: rule.Group, Hits: s.Hits, Followed: s.Corrections != nil}.Examine()
 	places := func(indices []int) []Pixel {
 		pixels := make([]Pixel, len(indices))

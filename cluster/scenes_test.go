@@ -173,12 +173,12 @@ func TestDarksThatAreTooBrightAreRefused(t *testing.T) {
 	}
 }
 
-// Rows this short make no group, so the rough shifts of pairs of them skew the quiet values.
+// Rows this short make no group, so the rough shifts of a few together skew the quiet values.
 func TestAnUncorrectedCommonModeIsNotTakenForLight(t *testing.T) {
 	testenv.Long(t)
 	run := sensor().Resized(frame.Shape{Rows: 101, Cols: 13})
 	run.Wander, run.CommonMode = 20, "row"
-	if start, _ := measure(t, load(run.Darks(1000)), pedestal.Options{}); start.Auto.Groups != (frame.Shape{Rows: 2, Cols: 13}) {
+	if start, _ := measure(t, load(run.Darks(1000)), pedestal.Options{}); start.Auto.Groups != (frame.Shape{Rows: 3, Cols: 13}) {
 		t.Errorf("the groups are %v", start.Auto.Groups)
 	}
 }
@@ -287,6 +287,23 @@ func TestLightInOnePlaceIsNotHot(t *testing.T) {
 	}
 }
 
+// As Bragg spots on a JUNGFRAU, whose photons mostly stay within one pixel.
+func TestSpotsOnASensorWithASmallCloudAreNotHot(t *testing.T) {
+	testenv.Long(t)
+	for _, width := range []float64{0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.4, 2} {
+		for _, photons := range []int{1, 2, 4} {
+			for seed := range uint64(20) {
+				run := sensor().Resized(frame.Shape{Rows: 20, Cols: 20})
+				run.Seed, run.Pattern, run.Cloud, run.Photons = seed, synth.Spot, 0.12, photons
+				run.Focus = synth.Focus{Width: width, X: 0.1 * float64(seed%5), Y: 0.1 * float64(seed/5), Background: 0.4}
+				if hot := byDefault(t, run, 200, 1500).Health.Hot; len(hot) > 0 {
+					t.Errorf("a spot of %d photons and width %v has the hot pixels %v", photons, width, hot)
+				}
+			}
+		}
+	}
+}
+
 // lastHitOn returns the last frame with a cluster on one of some pixels, or -1.
 func (f found) lastHitOn(pixels []int) int {
 	for position := len(f.frames) - 1; position >= 0; position-- {
@@ -316,13 +333,14 @@ func TestBadPixelsAreMasked(t *testing.T) {
 		"late and faint":       {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Signal: 120}, darks: 300, last: 749},
 		"late and seldom":      {hot: synth.Hot{Pixels: 20, Late: true, Share: 0.07}, darks: 300, last: 1800},
 		"late and often":       {hot: synth.Hot{Pixels: 20, Late: true, From: 250, Share: 0.7}, darks: 300, last: 749},
+		"late and rare":        {hot: synth.Hot{Pixels: 20, Late: true, Share: 0.035}, darks: 300, last: 3500},
 		"stuck at the top":     {hot: synth.Hot{Pixels: 20, Late: true, Share: 1, Signal: 20000}, darks: 300, last: 499},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run := sensor()
 			run.Hot, run.Noisy = c.hot, c.noisy
 			hot, noisy := run.BadPixels()
-			bad, got := slices.Sorted(slices.Values(slices.Concat(hot, noisy))), byDefault(t, run, c.darks, 2000)
+			bad, got := slices.Sorted(slices.Values(slices.Concat(hot, noisy))), byDefault(t, run, c.darks, max(2000, c.last+200))
 			var named []int
 			for _, p := range got.Corrections.Hot {
 				named = append(named, p.Y*run.Shape.Cols+p.X)
@@ -359,6 +377,71 @@ func TestSmallFramesFollowADriftWithoutLag(t *testing.T) {
 		if _, got, _ := byDefault(t, run, 1000, 3000).peak(500, 3000); math.Abs(got/want-1) > 0.002 {
 			t.Errorf("with a side of %d the peak is at %v, not %v", side, got, want)
 		}
+	}
+}
+
+func TestDeadPixelsTakeNoPartInTheShifts(t *testing.T) {
+	testenv.Long(t)
+	run := sensor()
+	run.Offset, run.Wander, run.CommonMode = -100, 20, "row"
+	for _, columns := range []int{1, 16, 40} {
+		darks, data := load(run.Darks(200)), load(run.Data(300))
+		dead := frame.Mask{Shape: run.Shape, Bad: make([]bool, run.Shape.Pixels())}
+		for i := range dead.Bad {
+			dead.Bad[i] = i%run.Shape.Cols < columns
+		}
+		masked, _ := measure(t, darks, pedestal.Options{Mask: dead})
+		want := find(t, data.source(), masked, cluster.Options{})
+		for _, pixels := range [][]uint16{darks.pixels, data.pixels} {
+			for i := range pixels {
+				if i%run.Shape.Cols < columns {
+					pixels[i] = 0
+				}
+			}
+		}
+		start, _ := measure(t, darks, pedestal.Options{})
+		got, count := find(t, data.source(), start, cluster.Options{}), columns*run.Shape.Rows
+		if got.Clusters != want.Clusters || got.MaskedPixels != count || len(got.Health.Dead) != count || math.Abs(got.Corrections.Offset+100) > 2 {
+			t.Errorf("with %d dead columns: %d clusters for %d, %d dead pixels, and %+v", columns, got.Clusters, want.Clusters, len(got.Health.Dead), got.Corrections)
+		}
+	}
+}
+
+func TestNoisyNeighboursAreMasked(t *testing.T) {
+	run, noise := sensor(), rand.New(rand.NewPCG(2, 2))
+	darks := load(run.Darks(200))
+	for f := range darks.frames() {
+		for k := range 9 {
+			*darks.at(f, 10+k%3, 20+k/3) += uint16(1000 + 170*noise.NormFloat64())
+		}
+	}
+	if start, _ := measure(t, darks, pedestal.Options{}); len(start.Auto.Hot) != 9 {
+		t.Errorf("the hot pixels are %v", start.Auto.Hot)
+	}
+}
+
+func TestAHighFluxOnAPartIsNamed(t *testing.T) {
+	run, bright := sensor(), sensor()
+	bright.Photons = atFlux(run, 1.6)
+	start, _ := measure(t, load(run.Darks(100)), pedestal.Options{})
+	for _, frames := range []int{20, 130} {
+		data, lit := load(run.Data(frames)), load(bright.Data(frames))
+		for f := range frames {
+			copy(data.frame(f)[:1000], lit.frame(f))
+		}
+		got := find(t, data.source(), start, cluster.Options{})
+		if requireWarning(t, got.Warnings, "sluice energy"); got.Corrections.BrightPixels < 900 || got.Corrections.BrightPixels > 1000 {
+			t.Errorf("of 1000 bright pixels in %d frames, %d were counted", frames, got.Corrections.BrightPixels)
+		}
+	}
+}
+
+func TestWeakPhotonsNeedNoDarks(t *testing.T) {
+	testenv.Long(t)
+	run := sensor()
+	run.Energy, run.Absorption, run.Photons = 200, 0.002, atFlux(run, 0.05)
+	if got, want := byDefault(t, run, 0, 1000).Clusters, byDefault(t, run, 1000, 1000).Clusters; float64(got) < 0.97*float64(want) {
+		t.Errorf("%d clusters without darks, and %d with them", got, want)
 	}
 }
 

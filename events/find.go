@@ -149,7 +149,7 @@ func (s *Summary) finish(info frame.Info, work *stage, losses survey.Losses) {
 	} else {
 		_ = work.followed.Finish() // which fails only on a GPU
 		s.Pedestal, s.Corrections = work.auto.End()
-		s.MaskedPixels = s.Pedestal.Masked() + s.Corrections.MaskedHot()
+		s.MaskedPixels = s.Pedestal.Masked() + s.Corrections.MaskedHot() + s.Corrections.DeadPixels
 	}
 
 	warn := survey.Notes{Name: info.Name, All: losses.Warnings(info)}

@@ -24,8 +24,11 @@ type Corrections struct {
 	CommonModeRMS float64 `json:"common_mode_rms"`
 
 	// BrightFrames had too few quiet pixels, so the pedestal stayed fixed in them.
-	BrightFrames    int   `json:"bright_frames"`
-	Restarts        int64 `json:"restarts"` // of pixels that had moved
+	BrightFrames int `json:"bright_frames"`
+	// BrightPixels is how many pixels saw light in three frames of four, on average over the run.
+	BrightPixels    int   `json:"bright_pixels"`
+	DeadPixels      int   `json:"dead_pixels"` // masked, since they read one value in the darks
+	Restarts        int64 `json:"restarts"`    // of pixels that had moved
 	SaturatedValues int64 `json:"saturated_values"`
 	// Hot is in row-major order. Unless HotKept, these pixels were masked, for HotValues values over all frames.
 	Hot       []Pixel `json:"hot"`
@@ -45,6 +48,11 @@ func (c *Corrections) MaskedHot() int {
 	return len(c.Hot)
 }
 
+// TooBright says whether some frames of so many pixels, or a part of them, had too high a flux for single photons.
+func (c *Corrections) TooBright(pixels int) bool {
+	return c != nil && (c.BrightFrames > 0 || c.BrightPixels > len(c.Hot)+max(8, pixels/1000))
+}
+
 // Then returns the corrections of two runs, one after the other. It is nil if either is.
 func (c *Corrections) Then(next *Corrections) *Corrections {
 	if c == nil || next == nil {
@@ -54,6 +62,7 @@ func (c *Corrections) Then(next *Corrections) *Corrections {
 	both.Frames, both.BrightFrames = c.Frames+next.Frames, c.BrightFrames+next.BrightFrames
 	both.Restarts, both.SaturatedValues, both.HotValues = c.Restarts+next.Restarts, c.SaturatedValues+next.SaturatedValues, c.HotValues+next.HotValues
 	both.Drift = rounded(next.Offset + next.Drift - c.Offset)
+	both.BrightPixels = (c.BrightPixels*c.Frames + next.BrightPixels*next.Frames) / max(1, both.Frames)
 	squares := func(c *Corrections) float64 { return float64(c.CommonModeRMS * c.CommonModeRMS * float64(c.Frames)) }
 	both.CommonModeRMS = rounded(math.Sqrt((squares(c) + squares(next)) / float64(max(1, both.Frames))))
 	both.Hot = append(append([]Pixel{}, c.Hot...), next.Hot...)

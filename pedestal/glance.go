@@ -87,6 +87,7 @@ func (s *sight) glance() error {
 	if err != nil {
 		return err
 	}
+	s.dead = blankDead(frames)
 	frames = withoutBright(frames)
 	shifts := make([]float32, len(frames))
 	// In a tiny frame the median would be a pixel's own noise.

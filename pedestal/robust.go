@@ -52,7 +52,7 @@ func namedGroups(setting string) string {
 // Robust is a pedestal as photons, drift and the common mode leave it untouched.
 // The Mean of its Pedestal says which pixels are masked.
 type Robust struct {
-	Level []float64 `json:"-"`
+	Level []float64 `json:"-"` // NaN too for a dead pixel, which read one value in the darks
 	Noise []float64 `json:"-"` // σ, without the common mode of the Groups
 	// Groups is the shape of the blocks that share a common mode, or zero if there is none.
 	// The frame's first pixel lies Origin within its block.

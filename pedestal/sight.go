@@ -23,8 +23,9 @@ const (
 	settledNoise, mostRounds = 0.05, 6
 	// A flux of 0.1 leaves a third of the values quiet, and 0.3 a twentieth.
 	leastQuietShare = 0.1
-	// A flux of 1 or more leaves no noise peak. What passes for one then leans to the right.
-	mostSkewness = 0.2
+	// A flux of 1 or more leaves no noise peak. What passes for one then leans to the right, and is
+	// wider than any detector's noise, in steps of its ADC. Weak photons make a true peak lean less.
+	someSkewness, widestNoise, mostSkewness = 0.2, 80, 0.6
 )
 
 // sight sees through the photons in some frames. It surveys their quiet values,
@@ -38,6 +39,7 @@ type sight struct {
 	line    *timeline.Timeline
 
 	level, noise []float64
+	dead         []int
 	groups       commonmode.Tiling
 	sought       bool    // the groups were not given
 	skewness     float64 // of the glance's values, which no rough shift has touched
@@ -53,6 +55,9 @@ func (s *sight) measure(p *Pedestal) (*Robust, error) {
 			s.level[i], s.noise[i] = mean, p.WarmNoise[i]
 		}
 		s.noise[i] = max(s.noise[i], s.leastNoise)
+	}
+	for _, i := range s.dead {
+		s.level[i], s.noise[i] = math.NaN(), math.NaN()
 	}
 	for round, before := 0, 0.0; round < mostRounds; round++ {
 		typical := robust.RoughMedian(s.noise)
@@ -74,13 +79,21 @@ func (s *sight) measure(p *Pedestal) (*Robust, error) {
 	if err := s.checkLight(found, typical); err != nil {
 		return nil, err
 	}
+	// Photons that stay within the window skew the quiet values, and add about this share of their variance.
+	if skewness := s.skewnessOf(found); typical > 10*s.leastNoise && skewness > 0 {
+		kept := math.Sqrt(1 - float64(0.45*skewness))
+		for i, noise := range s.noise {
+			s.noise[i] = noise * kept
+		}
+		typical *= kept
+	}
 	r := &Robust{Level: s.level, Noise: s.noise, Groups: s.groups.Shape, Origin: Pixel(s.groups.Origin),
 		FrameWander: found.FrameWander, GroupWander: found.GroupWander, KeepHot: s.options.KeepHot}
 	if r.Hot, err = s.findHot(found, typical); err != nil {
 		return nil, err
 	}
 	// The mean of a frame's quiet values wanders a little by their noise alone.
-	if quiet := float64(p.Shape.Pixels()-p.Masked()) * found.QuietShare; s.sought && r.Groups == p.Shape && !(r.FrameWander*math.Sqrt(quiet) > 2*typical) ||
+	if quiet := float64(p.Shape.Pixels()-p.Masked()-len(s.dead)) * found.QuietShare; s.sought && r.Groups == p.Shape && !(r.FrameWander*math.Sqrt(quiet) > 2*typical) ||
 		s.options.CommonMode == NoCommonMode {
 		r = r.WithoutCommonMode()
 	}
@@ -151,10 +164,20 @@ func (s *sight) adopt(found follow.Findings) {
 	}
 }
 
+// skewnessOf returns that of the quiet values, less what chance could give. The rough shifts
+// of small groups skew them too, but not the glance's.
+func (s *sight) skewnessOf(found follow.Findings) float64 {
+	chance := 10 / math.Sqrt(float64(s.frames)*float64(len(s.level))/16)
+	if skewness := min(found.Skewness-chance, 2*s.skewness); skewness > 0 {
+		return skewness
+	}
+	return 0
+}
+
 func (s *sight) checkLight(found follow.Findings, noise float64) error {
-	// A noise of a few steps of the ADC is skewed by its rounding, and a few values by chance.
-	values := float64(s.frames) * float64(len(s.level)) / 16
-	skewed := noise > 10*s.leastNoise && found.Skewness > mostSkewness+10/math.Sqrt(values) && s.skewness > mostSkewness/2
+	// A noise of a few steps of the ADC is skewed by its rounding.
+	skewness, step := s.skewnessOf(found), s.leastNoise*math.Sqrt(12)
+	skewed := noise > 3*step && skewness > mostSkewness || noise > widestNoise*step && skewness > someSkewness
 	switch name := s.darks.Info().Name; {
 	case found.QuietShare >= leastQuietShare && !skewed:
 		return nil
@@ -196,15 +219,26 @@ func (s *sight) findHot(found follow.Findings, typical float64) (hot []int, err 
 	if err != nil {
 		return nil, err
 	}
+	// More than a tenth of the sensor is not faulty, but of another kind.
+	isNoisy := func(i int) bool { return own[i] > noisyFactor*typical }
+	noisy := len(slices.DeleteFunc(slices.Clone(suspects), func(i int) bool { return !isNoisy(i) }))
+	fewNoisy := noisy <= max(1, len(s.level)/10)
+	if !fewNoisy {
+		s.warnings = append(s.warnings, fmt.Errorf("%s: %d pixels have over %d times the median noise, which raises their thresholds; so many are not masked", info.Name, noisy, noisyFactor))
+	}
 	var lit []int
 	for _, i := range suspects {
 		s.noise[i] = own[i]
-		switch alone, together, shares := survey.Verdict(i); {
+		switch alone, together, shares, telling := survey.Verdict(i); {
+		case isNoisy(i) && (!shares || !s.options.Lit):
+			if fewNoisy {
+				hot = append(hot, i)
+			}
 		case shares && own[i] > 2*typical && s.options.Lit:
 			s.noise[i], lit = typical, append(lit, i)
 		case shares && int(found.Quiet[i]) < s.frames/50 && int(found.Outside[i]) > s.frames*9/10:
 			lit = append(lit, i)
-		case !shares && alone >= 5 && 4*alone > together && (own[i] > noisyFactor*typical || s.standsOut(found, i)):
+		case !shares && (telling || !s.options.Lit) && alone >= 5 && 4*alone > together && s.standsOut(found, i):
 			hot = append(hot, i)
 		}
 	}

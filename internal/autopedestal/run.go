@@ -19,10 +19,10 @@ type Run struct {
 	follow.Run
 	Level, Noise []float64 // at the start; the level is NaN where masked
 
-	start  *pedestal.Pedestal
-	robust pedestal.Robust
-	hot    []int // of the darks, and not masked otherwise
-	log    log
+	start     *pedestal.Pedestal
+	robust    pedestal.Robust
+	hot, dead []int // of the darks, and not masked otherwise
+	log       log
 }
 
 // resume is what a pedestal carries from one run to the next.
@@ -53,6 +53,8 @@ func Begin(p *pedestal.Pedestal, info frame.Info, mask frame.Mask) *Run {
 	for i, mean := range p.Mean {
 		if math.IsNaN(mean) || mask.Bad != nil && mask.Bad[i] {
 			r.Level[i] = math.NaN()
+		} else if math.IsNaN(r.Level[i]) {
+			r.dead = append(r.dead, i)
 		}
 	}
 	for _, i := range r.robust.Hot {
@@ -93,8 +95,12 @@ func (r *Run) End() (*pedestal.Pedestal, *pedestal.Corrections) {
 			p.Noise[i] = mean
 		}
 	}
+	for _, i := range r.dead {
+		p.Mean[i], p.Noise[i] = r.start.Mean[i], r.start.Noise[i]
+	}
 
 	c := r.log.corrections()
+	c.DeadPixels, c.BrightPixels = len(r.dead), r.BrightPixels(r.log.frames)
 	c.CommonMode, c.Restarts, c.SaturatedValues = after.CommonMode(p.Shape), r.Restarts, r.Saturated
 	if after.Groups == (frame.Shape{}) {
 		c.CommonModeRMS = 0

@@ -24,7 +24,7 @@ func writeCorrections(w io.Writer, c *pedestal.Corrections) {
 		fmt.Fprintf(w, "The pedestal stayed fixed in %s, whose flux leaves too few quiet pixels.\n", words.CountOf(c.BrightFrames, "frame"))
 	}
 	hot := map[bool]string{false: "masked as hot", true: "hot but kept"}[c.HotKept]
-	if pixels := Counted([]Tally{{int64(len(c.Hot)), hot}, {c.Restarts, "restarted after a jump"}, {c.SaturatedValues, "saturated values"}}); pixels != "" {
+	if pixels := Counted([]Tally{{int64(len(c.Hot)), hot}, {int64(c.DeadPixels), "masked as dead"}, {c.Restarts, "restarted after a jump"}, {c.SaturatedValues, "saturated values"}}); pixels != "" {
 		fmt.Fprintf(w, "Pixels: %s.\n", pixels)
 	}
 }

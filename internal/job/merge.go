@@ -71,6 +71,6 @@ type mergedClusters struct {
 func (r mergedClusters) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Merged %s: %s of %v in %s of %v.\n",
 		words.Count(len(r.Parts), "part"), words.CountOf(r.Clusters, "cluster"), r.Layout, words.CountOf(r.Frames, "frame"), r.Shape)
-	writeOutcome(w, r.Outcome)
+	writeOutcome(w, r.Outcome, r.Shape)
 	WriteWritten(w, r.Output)
 }

@@ -98,10 +98,11 @@ type stageRun struct {
 	trace       *output.File
 	preview     preview
 
-	darks      Darks
-	darkFrames frame.Source
-	mask       frame.Mask
-	pedestal   *pedestal.Pedestal
+	darks       Darks
+	darkFrames  frame.Source
+	mask        frame.Mask
+	pedestal    *pedestal.Pedestal
+	provisional bool // the start needed more frames than the run has, so a later run is to start anew
 }
 
 // runStage is the Run of every stage.

@@ -46,6 +46,9 @@ func (r *stageRun) start(ctx context.Context) (p *pedestal.Pedestal, err error) 
 // ErrTooShort marks a run that has neither darks nor enough frames to do without.
 var ErrTooShort = errors.New("too few to see the pedestal between their photons")
 
+// LeastKeptFrames is the fewest from which a pedestal is taken for later runs. A shorter run is a test shot.
+const LeastKeptFrames = 100
+
 // leastDataFrames leave nearly every pixel some quiet values.
 const leastDataFrames = 16
 
@@ -59,6 +62,7 @@ func (r *stageRun) measureData(ctx context.Context) (*pedestal.Pedestal, error) 
 		return nil, fmt.Errorf("%s has %s, %w; give %w with dark frames, or %w with a saved pedestal",
 			r.info.Name, words.Count(frames, "frame"), ErrTooShort, named("dark"), named("pedestal"))
 	}
+	r.provisional = first.Info().Frames < min(LeastKeptFrames, *cmp.Or(r.darks.Samples, new(pedestal.DefaultSamples)))
 	p, _, err := r.measure(ctx, first, true)
 	return p, err
 }
@@ -85,19 +89,25 @@ func (r *stageRun) completed(ctx context.Context, p *pedestal.Pedestal) (*pedest
 		return p, nil
 	}
 	first, err := r.firstFrames(ctx, framesAhead)
-	if err != nil || first.Info().Frames < leastDataFrames {
-		return p, err
+	if err != nil {
+		return nil, err
+	}
+	if r.provisional = first.Info().Frames < LeastKeptFrames; first.Info().Frames < leastDataFrames {
+		return p, nil
 	}
 	o := pedestal.Options{CommonMode: cmp.Or(r.darks.CommonMode, p.CommonMode), KeepHot: r.darks.KeepHot, Lit: true, Mask: r.mask, Compute: r.compute()}
 	seen, _, err := pedestal.Measure(ctx, asRead(p, first), o)
 	if err != nil {
 		return p, context.Cause(ctx) // they are too bright, and the run meets any other error again
 	}
-	if seen.Auto.Groups != (frame.Shape{}) || robust.RoughMedian(seen.Auto.Noise) < 0.9*robust.RoughMedian(p.Noise) {
+	dead := (&pedestal.Pedestal{Mean: seen.Auto.Level}).Masked() - seen.Masked()
+	if seen.Auto.Groups != (frame.Shape{}) || dead+len(seen.Auto.Hot) > 0 || robust.RoughMedian(seen.Auto.Noise) < 0.9*robust.RoughMedian(p.Noise) {
 		p.Auto = seen.Auto
 		for i, level := range p.Auto.Level {
-			if p.Auto.Level[i] = p.Mean[i]; math.IsNaN(level) {
-				p.Auto.Noise[i] = p.Noise[i]
+			if math.IsNaN(seen.Mean[i]) {
+				p.Auto.Level[i], p.Auto.Noise[i] = p.Mean[i], p.Noise[i]
+			} else if !math.IsNaN(level) { // and so not dead
+				p.Auto.Level[i] = p.Mean[i]
 			}
 		}
 	}
@@ -117,8 +127,11 @@ func (r *stageRun) refitted(ctx context.Context, p *pedestal.Pedestal) (*pedesta
 	if moved, err := autopedestal.MovedApart(p, first); err != nil || !moved {
 		return p, err
 	}
-	if first, err = r.firstFrames(ctx, framesAhead); err != nil || first.Info().Frames < follow.Epoch {
-		return p, err
+	if first, err = r.firstFrames(ctx, framesAhead); err != nil {
+		return nil, err
+	}
+	if r.provisional = first.Info().Frames < LeastKeptFrames; first.Info().Frames < follow.Epoch {
+		return p, nil
 	}
 	o := cluster.Options{Sigma: 1e6, Compute: compute.Options{Device: compute.CPU, Threads: r.Threads}}
 	later, err := cluster.Find(ctx, asRead(p, first), p, cluster.SinkFunc(func(*cluster.Batch) error { return nil }), o)
@@ -156,7 +169,7 @@ func (r *stageRun) settle(ctx context.Context, darks *pedestal.Pedestal) (p *ped
 
 // carry hands on the pedestal with which a run has ended, if that has corrected itself.
 func (r *stageRun) carry(p *pedestal.Pedestal, c *pedestal.Corrections) {
-	if c != nil && r.out.Pedestal != nil {
+	if c != nil && r.out.Pedestal != nil && !r.provisional {
 		r.out.Pedestal(p)
 	}
 }

@@ -34,6 +34,8 @@ func (b *builder) addCorrections(run provenance, unit string) {
 		s.AddFact("Pedestal", "stayed fixed")
 	}
 	s.AddFact("Frames too bright to follow", "%s of %s", words.Grouped(c.BrightFrames), words.Grouped(c.Frames))
+	s.AddFact("Pixels too bright to follow", "%s", words.Grouped(c.BrightPixels))
+	s.AddFact("Dead pixels masked", "%s", words.Grouped(c.DeadPixels))
 	s.AddFact("Pixel restarts", "%s", words.Grouped(c.Restarts))
 	s.AddFact(map[bool]string{false: "Hot pixels masked", true: "Hot pixels kept"}[c.HotKept], "%s", words.Grouped(len(c.Hot)))
 	s.AddFact("Saturated values", "%s", words.Grouped(c.SaturatedValues))

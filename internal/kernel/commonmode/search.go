@@ -98,7 +98,7 @@ func (s *search) best() Tiling {
 			for _, cols := range widths {
 				// Groups start at the frame's first pixel, or at that of the detector.
 				for _, origin := range []image.Point{{}, {originOf(roi.X, cols, shape.Cols), originOf(roi.Y, rows, shape.Rows)}} {
-					if t := (Tiling{frame.Shape{Rows: rows, Cols: cols}, origin}); !tried[t] && t.Pixels() >= leastGroup {
+					if t := (Tiling{frame.Shape{Rows: rows, Cols: cols}, origin}); !tried[t] && t.Pixels() >= leastGroup && (origin != image.Point{} || lastSide(shape.Rows, rows)*lastSide(shape.Cols, cols) >= leastGroup) {
 						tried[t], all = true, append(all, candidate{Tiling: t})
 					}
 				}
@@ -130,6 +130,9 @@ func (s *search) best() Tiling {
 	}
 	return best.Tiling
 }
+
+// lastSide returns that of the block which the frame's edge cuts.
+func lastSide(length, side int) int { return (length-1)%side + 1 }
 
 func originOf(roi, side, length int) int {
 	if side == length {

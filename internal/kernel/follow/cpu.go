@@ -207,7 +207,8 @@ func (m *member) renew(index int) {
 func (c *CPU) Finish() error {
 	for _, m := range c.members {
 		c.Restarts, c.Saturated = c.Restarts+m.own.Restarts, c.Saturated+m.own.Saturated
-		m.own.Restarts, m.own.Saturated = 0, 0
+		c.bright += m.own.bright
+		m.own.Restarts, m.own.Saturated, m.own.bright = 0, 0, 0
 	}
 	return nil
 }

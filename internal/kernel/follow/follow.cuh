@@ -19,7 +19,7 @@ struct Frame {
 };
 
 struct Totals {
-    long long restarts, saturated, levels, hot, trend;
+    long long restarts, saturated, levels, hot, bright, trend;
 };
 
 struct Shift {
@@ -36,7 +36,7 @@ struct Pixel {
 };
 
 struct Watch {
-    int32_t alone, together, calm, beside, corners, spill, rest;
+    int32_t alone, together, calm, beside, sides, corners, joined_corners, spill, rest;
 };
 
 struct Move {

@@ -5,6 +5,10 @@ import "math"
 // A group's rough shift comes from one pixel in sampleRatio, within these bounds.
 const leastSamples, mostSamples, sampleRatio = 48, 256, 16
 
+// leastGroup is the fewest pixels that have a shift of their own, which in fewer could be a photon.
+// An ROI or a mask may leave a group so few.
+const leastGroup = 8
+
 // sample is a pixel's place in a frame, and in a padded plane.
 type sample struct{ pixel, at int32 }
 
@@ -43,8 +47,11 @@ func (s *State) newLayout() layout {
 		}
 		size, first := len(members), len(l.samples)
 		count := min(size, max(leastSamples, min(size/sampleRatio, mostSamples)))
+		needs := max(1, size/16, min(4, size/4))
 		if s.Shape.Pixels() < leastPixels {
 			count = 0
+		} else if size < leastGroup && len(l.groups) > 1 {
+			count, needs = 0, math.MaxInt32
 		}
 		for k := range count {
 			// One from each equal share, at an irregular place, so that no column is favoured.
@@ -52,7 +59,7 @@ func (s *State) newLayout() layout {
 			at := members[from+int(uint64(uint32(k)*0x9E3779B9)*uint64(to-from)>>32)]
 			l.samples = append(l.samples, sample{at/int32(s.stride)*int32(s.Shape.Cols) + at%int32(s.stride), at})
 		}
-		l.groups[g] = group{int32(first), int32(len(l.samples)), int32(size), int32(max(1, size/16, min(4, size/4)))}
+		l.groups[g] = group{int32(first), int32(len(l.samples)), int32(size), int32(needs)}
 		l.unmasked += size
 	}
 	return l

@@ -88,7 +88,7 @@ __device__ float outside_around(const Arguments &a, int x, int y) {
 // A thread takes a pixel.
 extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Arguments a) {
     const int pixel = thread_index(), x = pixel % a.cols, y = pixel / a.cols, at = y * a.stride + x;
-    int reference = 0, fraction = 0, g = -1, restarted = 0, hot = 0;
+    int reference = 0, fraction = 0, g = -1, restarted = 0, hot = 0, bright = 0;
     if (y < a.rows && a.limit[at] != MASKED_LIMIT) {
         Pixel p = load_pixel(a, at);
         g = a.down[y] + a.across[x];
@@ -104,6 +104,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Argumen
         } else if (p.p11 < MOVED_DOUBT) {
             p.p11 += IDLE_DOUBT;
         }
+        bright = !moved && 4 * outside_of(counts) >= 3 * EPOCH;
         p.level += move.gauge;
         p.level = p.level < 0 ? 0 : p.level > FULL_KEY ? FULL_KEY : p.level;
         judge(p, a.watches[at], outside_of(counts), outside_around(a, x, y), a.noise, moved);
@@ -117,6 +118,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_renew(const Argumen
     const int last = __shfl_sync(ALL_LANES, g, WARP - 1), together = warp_sum(g == last ? fraction : 0);
     if (g >= 0 && (g != last || threadIdx.x % WARP == WARP - 1)) add_to(&a.fractions[g], g == last ? together : fraction);
     const long long levels = block_sum(SHIFT_SCALE * reference + fraction);
-    restarted = __syncthreads_count(restarted), hot = __syncthreads_count(hot);
-    if (threadIdx.x == 0) add_to(&a.totals->levels, levels), add_to(&a.totals->restarts, restarted), add_to(&a.totals->hot, hot);
+    restarted = __syncthreads_count(restarted), hot = __syncthreads_count(hot), bright = __syncthreads_count(bright);
+    if (threadIdx.x > 0) return;
+    add_to(&a.totals->levels, levels), add_to(&a.totals->restarts, restarted), add_to(&a.totals->hot, hot), add_to(&a.totals->bright, bright);
 }

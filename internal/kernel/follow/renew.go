@@ -138,6 +138,9 @@ func (m *member) renewPixel(x, y int) {
 	} else if p.p11 < movedDoubt {
 		p.p11 += idleDoubt
 	}
+	if !moved && 4*outsideOf(counts) >= 3*Epoch {
+		m.own.bright++
+	}
 	if p.level += m.moves[g].gauge; !(p.level >= 0 && p.level <= highestLevel) {
 		p.level = min(max(p.level, 0), highestLevel)
 	}

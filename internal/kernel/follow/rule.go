@@ -114,6 +114,7 @@ type Frame struct {
 type Totals struct {
 	Restarts, Saturated int64
 	levels, hot         int64 // as in Frame, for this epoch
+	bright              int64 // pixels in epochs
 	trend               int64 // of the shift in an epoch, with a Deadband
 }
 

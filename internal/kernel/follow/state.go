@@ -79,6 +79,7 @@ func NewState(info frame.Info, start Start) *State {
 			if s.base != nil {
 				s.base[at], level = level, keyOfZero
 			}
+			level = min(max(level, 0), highestLevel)
 			s.pixels.store(at, &pixel{level: level, p11: doubt, p22: startSlope, variance: float32(noise * noise)})
 		}
 	})
@@ -180,6 +181,20 @@ func (s *State) inUnit(at int, level float32) float32 {
 		return level
 	}
 	return s.base[at] + float32((level-keyOfZero)*s.Unit)
+}
+
+// BrightPixels returns how many pixels were outside in three frames of four, on average over a run of so many.
+func (s *State) BrightPixels(frames int) int {
+	if epochs := (frames - s.Phase + Epoch - 1) / Epoch; epochs > 0 || s.Phase < probes {
+		return int(s.bright) / max(1, epochs)
+	}
+	count := 0
+	for at, counts := range s.counts {
+		if !isNaN(s.pixels.level(at)) && 4*int(counts>>8) <= s.Phase {
+			count++
+		}
+	}
+	return count
 }
 
 // Hot returns the pixels that the run has recognised as hot, by their index in a frame.

@@ -161,8 +161,9 @@ func (s *Survey) describeFrames(f *Findings, quiet float64) {
 	f.FrameWander, f.GroupWander = robust.RoughMedian(steps)/0.954, math.Sqrt(robust.RoughMedian(variances))
 }
 
-// Verdict says of a watched pixel how often it fired alone, and whether its neighbours take part.
-func (s *Survey) Verdict(i int) (alone, together int, shares bool) {
+// Verdict says of a watched pixel how often it fired alone, whether its neighbours take part,
+// and whether light would have shown so.
+func (s *Survey) Verdict(i int) (alone, together int, shares, telling bool) {
 	w := &s.cpu.watches[s.cpu.at(i)]
-	return int(w.alone), int(w.together), w.shares(s.cpu.Noise, 2*maskMargin)
+	return int(w.alone), int(w.together), w.shares(s.cpu.Noise, 2*maskMargin), w.isTelling()
 }

@@ -19,7 +19,8 @@ const (
 type watch struct {
 	alone, together int32 // it was outside, without and with one of its four neighbours
 	calm, beside    int32 // it was inside, likewise
-	corners         int32 // how often those diagonal to it were outside
+	sides, corners  int32 // how often those four were outside, and those diagonal to it
+	joinedCorners   int32 // the times that one of the two between was outside with a corner
 	spill, rest     int32 // the sum of the neighbours' distances when it was alone, and when it was calm
 }
 
@@ -40,11 +41,20 @@ func (m *member) watchFrame(keys []uint16, shifts []shift) {
 			continue
 		}
 		w, spill, joined := &m.watches[at], int32(0), false
-		for _, step := range [...][2]int{{1, 0}, {0, 1}, {-1, 0}, {0, -1}} {
-			d, outside := look(x+step[0], y+step[1])
-			spill, joined = spill+d, joined || outside
-			if _, outside := look(x+step[0]-step[1], y+step[1]+step[0]); outside {
-				w.corners++
+		var sides [4]bool // to the left, right, above and below
+		for k, step := range [...][2]int{{-1, 0}, {1, 0}, {0, -1}, {0, 1}} {
+			var d int32
+			if d, sides[k] = look(x+step[0], y+step[1]); sides[k] {
+				joined, w.sides = true, w.sides+1
+			}
+			spill += d
+		}
+		for k := range 4 {
+			column, row := mirrored(x, k%2*2-1, m.Shape.Cols), mirrored(y, k/2*2-1, m.Shape.Rows)
+			if _, outside := look(column, row); outside {
+				if w.corners++; sides[(column-x+1)/2] || sides[2+(row-y+1)/2] {
+					w.joinedCorners++
+				}
 			}
 		}
 		switch _, fired := look(x, y); {
@@ -58,6 +68,14 @@ func (m *member) watchFrame(keys []uint16, shifts []shift) {
 			w.calm, w.rest = w.calm+1, w.rest+spill
 		}
 	}
+}
+
+// mirrored takes a step the other way at the frame's edge.
+func mirrored(at, step, length int) int {
+	if at+step < 0 || at+step >= length {
+		return at - step
+	}
+	return at + step
 }
 
 // shares says whether the neighbours take part, with a margin of so many errors.
@@ -83,6 +101,18 @@ func (w *watch) shares(noise, errors float32) bool {
 	return float32(w.together) > explained+float32(0.1*alone)+float32(errors*float32(math.Sqrt(float64(explained+4))))
 }
 
+// isTelling says whether light would have shown as sharing. In a sensor with a small charge
+// cloud, a spot of a pixel's width hardly does. So the pixel has to fire about three times as
+// often as its neighbours, unless an even light around it shows that the cloud is large.
+func (w *watch) isTelling() bool {
+	if fired := w.alone + w.together; 4*fired >= 3*w.sides || 20*fired >= 11*w.sides && w.alone >= 3*leastFirings {
+		return true
+	}
+	// A corner is joined by chance unless both pixels between are inside.
+	bothInside := float32(math.Sqrt(float64(float32(w.calm) / float32(max(1, w.calm+w.beside)))))
+	return 20*w.sides < 23*w.corners && w.corners >= leastFirings && float32(w.corners-w.joinedCorners) < 0.45*bothInside*float32(w.corners)
+}
+
 func (w *watch) isConclusive() bool {
 	return w.alone >= manyFirings || w.alone >= leastFirings && w.calm >= leastFirings
 }
@@ -102,7 +132,7 @@ func (p *pixel) noteRestart(throughout bool) {
 // judge ends an epoch in which the pixel and its neighbours were outside so many times.
 func (p *pixel) judge(w *watch, own, around, noise float32, moved bool) {
 	now := own - around
-	p.excess += float32(0.25 * (now - p.excess))
+	p.excess += float32(0.125 * (now - p.excess))
 	p.jumps, p.masked = p.jumps-min(p.jumps, 1), p.masked-min(p.masked, 1)
 	if p.watched > 0 {
 		p.watched--
@@ -111,19 +141,19 @@ func (p *pixel) judge(w *watch, own, around, noise float32, moved bool) {
 			*w = watch{}
 		case !w.isConclusive():
 		case !w.shares(noise, maskMargin):
-			if p.excess > leastExcess {
+			if p.excess > leastExcess && w.isTelling() {
 				p.masked, p.hot = maskEpochs, 1
 			}
 		case w.shares(noise, unmaskMargin) && p.jumps == 0:
 			p.masked = 0
 		}
 		if w.alone+w.together+w.calm+w.beside > 64*Epoch {
-			*w = watch{w.alone / 2, w.together / 2, w.calm / 2, w.beside / 2, w.corners / 2, w.spill / 2, w.rest / 2}
+			*w = watch{w.alone / 2, w.together / 2, w.calm / 2, w.beside / 2, w.sides / 2, w.corners / 2, w.joinedCorners / 2, w.spill / 2, w.rest / 2}
 		}
 	}
 	// Both bounds lie beyond what the counting noise of an even light gives.
 	sudden, lasting := now-4, p.excess-leastExcess
-	if sudden > 0 && sudden*sudden > 6*around || lasting > 0 && lasting*lasting > 2.2*around {
+	if sudden > 0 && sudden*sudden > 6*around || lasting > 0 && lasting*lasting > 0.6*around {
 		p.watched = watchEpochs
 	}
 }

@@ -5,12 +5,14 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/live/monitor"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// toPage returns the outputs that feed the page. With them, find, energy and filter need no file.
+// toPage returns the outputs that feed the page, and the next acquisition's pedestal.
+// With them, find, energy and filter need no file.
 func (s *session) toPage() job.Outputs {
 	return job.Outputs{
-		Pedestal: s.keepPedestal,
+		Pedestal: func(p *pedestal.Pedestal) { s.inputs.Pedestal = p },
 		Clusters: func(cluster.Layout, frame.Info) cluster.Sink {
 			scene := s.scene()
 			scene.Clusters = true

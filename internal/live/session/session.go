@@ -13,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/monitor"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // session is also the Env of its stage, whose warnings it keeps for the reports.
@@ -156,17 +155,6 @@ func (s *session) process(ctx context.Context, a *live.Acquisition) (r acquisiti
 	return r, failure
 }
 
-// leastDarks is the fewest frames from which a session keeps a pedestal, unless it
-// asks for fewer. A shorter acquisition is a test shot.
-const leastDarks = 100
-
-// keepPedestal carries the pedestal on to the next acquisition.
-func (s *session) keepPedestal(p *pedestal.Pedestal) {
-	if s.traits.Darks.Given() || p.Darks >= min(leastDarks, p.Samples) {
-		s.inputs.Pedestal = p
-	}
-}
-
 // runStage first takes the darks that are due. Its report is nil if that ends the acquisition.
 func (s *session) runStage(ctx context.Context, a *live.Acquisition) (job.Report, error) {
 	ownPedestal := s.Darks > 0 || s.traits.NeedsPedestal && !s.traits.Darks.Given()
@@ -200,7 +188,7 @@ func (s *session) takeDarks(ctx context.Context, a *live.Acquisition) (more bool
 	case !more && s.Once:
 		return false, fmt.Errorf("all %d frames of %s were taken as darks; give %w, %w or fewer %w",
 			darks, name, option.Named("dark"), option.Named("pedestal"), option.Named("darks"))
-	case darks < min(s.Darks, leastDarks):
+	case darks < min(s.Darks, job.LeastKeptFrames):
 		s.Warn(fmt.Errorf("%s: its %s too few for darks, so the next acquisition's will be taken", name, words.Count(darks, "frame")+words.Pick(darks, " is", " are")))
 		return false, nil
 	}

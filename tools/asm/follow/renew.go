@@ -63,7 +63,7 @@ func renew() {
 	fractions, half, shiftScale, agility := emit.Base("fraction"), number(0.5), number(256), emit.Apply(build.VBROADCASTSS, emit.Address("agility"))
 	zero, one, quarter, three, four, six := number(0), number(1), number(0.25), number(3), number(4), number(6)
 	epoch, fourEpochs, surprise, slopeKept, highest := number(64), number(256), number(16), number(1-1.0/48), number(0xFFFE)
-	leastExcess, lastingBound, lowByte, keyOfZero, masked := number(0.6), number(2.2), constant(0xFF), constant(0x8000), constant(math.MaxInt16)
+	leastExcess, lastingBound, lowByte, keyOfZero, masked := number(0.6), number(0.6), constant(0xFF), constant(0x8000), constant(math.MaxInt16)
 
 	emit.Loop("next", emit.Len("sums"), lanes, func(x reg.GPVirtual) {
 		field := func(i int) operand.Mem { return operand.Mem{Base: pixels, Disp: 4 * lanes * i} }
@@ -95,7 +95,7 @@ func renew() {
 		require(emit.Compare(ownInside, greater, number(32)))
 		require(emit.Compare(quiet, atLeast, three))
 		now := sub(sub(emit.Load(epoch), ownInside), around)
-		newExcess := add(mul(sub(now, field(excess)), quarter), field(excess))
+		newExcess := add(mul(sub(now, field(excess)), number(0.125)), field(excess))
 		standsOut := func(by vector, bound operand.Mem) {
 			refuse(emit.Apply(build.VANDPS, emit.Compare(by, greater, zero), emit.Compare(mul(by, by), greater, mul(around, bound))))
 		}
