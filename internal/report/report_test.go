@@ -91,11 +91,12 @@ func sectionOf(t *testing.T, page *Page, title string) *Section {
 
 func TestCorrectionsComeFromTheJSON(t *testing.T) {
 	c := pedestal.Corrections{Frames: 300, Offset: -31.5, Drift: 12, CommonMode: "<b>", CommonModeRMS: 8.25, BrightFrames: 7, Restarts: 3,
-		SaturatedValues: 1234, Hot: []cluster.Pixel{{X: 1, Y: 2}}, Shift: []float64{-31, -25, -20}, ShiftFrames: 100}
+		BrightPixels: 40, DeadPixels: 5, SaturatedValues: 1234, Hot: []cluster.Pixel{{X: 1, Y: 2}}, Shift: []float64{-31, -25, -20}, ShiftFrames: 100}
 	page := must(Build(t.Context(), []string{writeClusters(t, nil, map[string]any{"corrections": c})}, Options{}))
 	s := sectionOf(t, page, "Corrections")
 	want := []fact{{"Offset at the start", "-31.5 ADU"}, {"Drift over the run", "12 ADU"}, {"Common mode", "8.25 ADU rms"}, {"Readout groups", "<b>"},
-		{"Frames too bright to follow", "7 of 300"}, {"Pixel restarts", "3"}, {"Hot pixels masked", "1"}, {"Saturated values", "1,234"}}
+		{"Frames too bright to follow", "7 of 300"}, {"Pixels too bright to follow", "40"}, {"Dead pixels masked", "5"},
+		{"Pixel restarts", "3"}, {"Hot pixels masked", "1"}, {"Saturated values", "1,234"}}
 	if !slices.Equal(s.Facts, want) || len(s.Figures) != 1 || !strings.Contains(s.Figures[0].Caption, "100 frames") || !strings.Contains(testenv.Said(s.Warnings...), "in 7 frames") {
 		t.Errorf("got %v with %d figures and %q", s.Facts, len(s.Figures), s.Warnings)
 	}
