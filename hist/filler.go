@@ -119,7 +119,7 @@ func (f *Filler) Fill(ctx context.Context, src frame.Source) (*Summary, error) {
 		if err := f.stage.Finish(); err != nil {
 			return nil, err
 		}
-		s.Pedestal, s.Corrections = f.auto.End()
+		s.Pedestal, s.Corrections = f.auto.SoFar()
 		s.Warnings = append(s.Warnings, autopedestal.Warnings(s.Corrections, info)...)
 	}
 	return s, nil

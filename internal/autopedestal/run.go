@@ -81,9 +81,15 @@ func Begin(p *pedestal.Pedestal, info frame.Info, mask frame.Mask) *Run {
 }
 
 // End returns the pedestal as it stands, and what was corrected. The back end must have finished.
-func (r *Run) End() (*pedestal.Pedestal, *pedestal.Corrections) {
+// The pedestal takes over the run's state, which is large.
+func (r *Run) End() (*pedestal.Pedestal, *pedestal.Corrections) { return r.outcome(r.State) }
+
+// SoFar is End for a run that may go on.
+func (r *Run) SoFar() (*pedestal.Pedestal, *pedestal.Corrections) { return r.outcome(r.Clone()) }
+
+func (r *Run) outcome(state *follow.State) (*pedestal.Pedestal, *pedestal.Corrections) {
 	p, after := *r.start, r.robust
-	after.Level, after.Resume, p.Auto = r.State.Level(), resume{r.Clone(), r.log.zero}, &after
+	after.Level, after.Resume, p.Auto = r.State.Level(), resume{state, r.log.zero}, &after
 	for _, i := range r.hot {
 		if math.IsNaN(after.Level[i]) {
 			after.Level[i] = r.robust.Level[i]
