@@ -34,7 +34,7 @@ func (s *State) newLayout() layout {
 	l.down, l.across = s.Groups.Indices(s.Shape)
 	tops, lefts := s.Groups.Edges(s.Shape)
 	l.tops, l.edges = tops, lefts
-	members := make([]int32, 0, s.Groups.Pixels())
+	members := make([]int32, 0, min(s.Groups.Pixels(), s.Shape.Pixels()))
 	for g := range l.groups {
 		row, column := g/(len(lefts)-1), g%(len(lefts)-1)
 		members = members[:0]
