@@ -420,6 +420,31 @@ func TestNoisyNeighboursAreMasked(t *testing.T) {
 	}
 }
 
+func TestWildPixelsAreAllMasked(t *testing.T) {
+	testenv.Long(t)
+	run, noise := sensor(), rand.New(rand.NewPCG(3, 3))
+	darks := load(run.Darks(1000))
+	wild := noise.Perm(run.Shape.Pixels())[:600]
+	for f := range darks.frames() {
+		for _, i := range wild {
+			darks.frame(f)[i] = uint16(min(max(7000+1500*noise.NormFloat64(), 0), 16000))
+		}
+	}
+	if start, _ := measure(t, darks, pedestal.Options{}); !slices.Equal(start.Auto.Hot, slices.Sorted(slices.Values(wild))) {
+		t.Errorf("%d of %d pixels are hot", len(start.Auto.Hot), len(wild))
+	}
+}
+
+func TestAPhotonInAFewDarksMakesNoPixelNoisy(t *testing.T) {
+	run := sensor()
+	run.DarkPhotons = 10
+	for _, darks := range []int{2, 4, 7} {
+		if start, _ := measure(t, load(run.Darks(darks)), pedestal.Options{}); len(start.Auto.Hot) > 0 {
+			t.Errorf("%d darks give the hot pixels %v", darks, start.Auto.Hot)
+		}
+	}
+}
+
 func TestAHighFluxOnAPartIsNamed(t *testing.T) {
 	run, bright := sensor(), sensor()
 	bright.Photons = atFlux(run, 1.6)

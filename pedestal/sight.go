@@ -1,7 +1,6 @@
 package pedestal
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,7 +10,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/robust"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/kernel/follow"
@@ -178,8 +176,10 @@ func (s *sight) checkLight(found follow.Findings, noise float64) error {
 	// A noise of a few steps of the ADC is skewed by its rounding.
 	skewness, step := s.skewnessOf(found), s.leastNoise*math.Sqrt(12)
 	skewed := noise > 3*step && skewness > mostSkewness || noise > widestNoise*step && skewness > someSkewness
+	// The noise of a few frames is their whole range, which any photon would widen.
+	steady := s.frames < leastGlance && noise <= s.leastNoise
 	switch name := s.darks.Info().Name; {
-	case found.QuietShare >= leastQuietShare && !skewed:
+	case found.QuietShare >= leastQuietShare && !skewed || steady:
 		return nil
 	case s.options.Lit:
 		return fmt.Errorf("%s: the flux is too high to see the pedestal between the photons, so give %w; "+
@@ -188,83 +188,4 @@ func (s *sight) checkLight(found follow.Findings, noise float64) error {
 		return fmt.Errorf("%s: the darks are too bright to see through: they contain so many photons that too few values show the pedestal; "+
 			"take darks with the shutter closed", name)
 	}
-}
-
-// noisyFactor is how many times the median noise makes a pixel noisy.
-const noisyFactor = 4
-
-// findHot returns the pixels that flicker or are noisy. Light in one place looks the
-// same until its neighbours are watched, which takes another reading.
-func (s *sight) findHot(found follow.Findings, typical float64) (hot []int, err error) {
-	info := s.darks.Info()
-	full, _ := follow.FullValues(info, robust.RoughMedian(s.level)+float64(6*typical))
-	var suspects []int
-	for i, level := range s.level {
-		switch {
-		case math.IsNaN(level):
-		case info.Type == frame.Uint16 && math.Abs(level-float64(full)) < typical:
-			hot = append(hot, i)
-		case s.noise[i] > 2*typical || s.standsOut(found, i) || int(found.Quiet[i]) < s.frames/50:
-			suspects = append(suspects, i)
-		}
-	}
-	if len(suspects) == 0 {
-		return hot, nil
-	}
-	own := slices.Clone(s.noise)
-	for _, i := range suspects {
-		s.noise[i] = typical
-	}
-	survey, _, err := s.survey(s.all(), suspects, nil)
-	if err != nil {
-		return nil, err
-	}
-	// More than a tenth of the sensor is not faulty, but of another kind.
-	isNoisy := func(i int) bool { return own[i] > noisyFactor*typical }
-	noisy := len(slices.DeleteFunc(slices.Clone(suspects), func(i int) bool { return !isNoisy(i) }))
-	fewNoisy := noisy <= max(1, len(s.level)/10)
-	if !fewNoisy {
-		s.warnings = append(s.warnings, fmt.Errorf("%s: %d pixels have over %d times the median noise, which raises their thresholds; so many are not masked", info.Name, noisy, noisyFactor))
-	}
-	var lit []int
-	for _, i := range suspects {
-		s.noise[i] = own[i]
-		switch alone, together, shares, telling := survey.Verdict(i); {
-		case isNoisy(i) && (!shares || !s.options.Lit):
-			if fewNoisy {
-				hot = append(hot, i)
-			}
-		case shares && own[i] > 2*typical && s.options.Lit:
-			s.noise[i], lit = typical, append(lit, i)
-		case shares && int(found.Quiet[i]) < s.frames/50 && int(found.Outside[i]) > s.frames*9/10:
-			lit = append(lit, i)
-		case !shares && (telling || !s.options.Lit) && alone >= 5 && 4*alone > together && s.standsOut(found, i):
-			hot = append(hot, i)
-		}
-	}
-	if len(lit) > 0 {
-		s.warnings = append(s.warnings, fmt.Errorf("%s: %s, the first at x=%d, y=%d, %s light in nearly every frame, so %s pedestal is not known; give %w with the shutter closed",
-			info.Name, words.Count(len(lit), "pixel"), lit[0]%info.Shape.Cols, lit[0]/info.Shape.Cols, words.Pick(len(lit), "sees", "see"),
-			words.Pick(len(lit), "its", "their"), option.Named("dark")))
-	}
-	slices.Sort(hot)
-	return hot, nil
-}
-
-// standsOut says whether a pixel left its window far more often than its neighbours.
-func (s *sight) standsOut(found follow.Findings, i int) bool {
-	// Noise alone does so in one frame of 2000.
-	least := 5 + float64(s.frames)/200
-	if float64(found.Outside[i]) < least {
-		return false
-	}
-	var sum, count float64
-	cols := s.darks.Info().Shape.Cols
-	for _, other := range [...]int{i - cols, i - 1, i + 1, i + cols} {
-		if other >= 0 && other < len(s.level) && !math.IsNaN(s.level[other]) {
-			sum, count = sum+float64(found.Outside[other]), count+1
-		}
-	}
-	around := sum / cmp.Or(count, 1)
-	return float64(found.Outside[i]) >= around+float64(4*math.Sqrt(around))+least
 }

@@ -140,8 +140,7 @@ def test_common_mode_steadies_measured_jungfrau(sluice, jungfrau, tmp_path, name
 )
 def test_runs_on_receiver_files(sluice, testdata, tmp_path, case, frames, lost_packets, absent):
     (master,) = unpack(testdata, f"receiver/{case}", tmp_path).glob("*_master_*.json")
-    # The simulated detector sends ramps, which in seven frames wrap around and so no longer pass for darks.
-    flags = ["--sigma", 0.5, *["--threshold", "track"] * (case == "moench_split")]
+    flags = ["--sigma", 0.5]
     summary = sluice("find", master, "--dark", master, *flags, "-o", tmp_path / "raw.clust")
     assert (summary["frames"], summary["lost_packets"], summary["absent_pixels"]) == (frames, lost_packets, absent)
     assert summary["clusters"] > 0
