@@ -24,7 +24,7 @@ import numpy as np
 
 import sluice
 
-DISTINCT_FRAMES = 250
+DISTINCT_FRAMES = 1000  # in repeats of fewer, many pixels stand out and are watched as hot
 CALLS, CALLS_SECONDS = 1000, 8
 
 
