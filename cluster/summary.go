@@ -62,7 +62,7 @@ func (s *Summary) warnings(info frame.Info, o Options, stalledAtEnd bool) []erro
 	if c := s.Corrections; c != nil {
 		warn.If(c.BrightFrames > 0, "the flux is too high to tell photons apart in %d of %s, whose clusters are not single photons; "+
 			"sluice energy gives their energy, or their photons, in each pixel", c.BrightFrames, words.Count(s.Frames, "frame"))
-		warn.If(c.BrightFrames == 0 && c.TooBright(info.Shape.Pixels()), "the flux is too high to tell photons apart on some %d pixels, whose clusters are not single photons; "+
+		warn.If(c.BrightPart(info.Shape.Pixels()) > 0, "the flux is too high to tell photons apart on some %d pixels, whose clusters are not single photons; "+
 			"sluice energy gives their energy, or their photons, in each pixel", c.BrightPixels)
 		warn.If(c.SaturatedValues > 0, "%s %s saturated, and marked as %d in the clusters",
 			words.Count(c.SaturatedValues, "pixel value"), words.Pick(c.SaturatedValues, "is", "are"), Saturated)

@@ -85,8 +85,15 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	defer stage.Close()
 
 	losses := lossTally{Tally: survey.NewTally(info), masked: t.Masked}
+	var weak *weakLight
+	if auto != nil && o.PhotonEnergy == 0 { // whole photons are rounded by far more
+		weak = &weakLight{shape: info.Shape, gain: gain.Planes[0], noise: auto.Noise}
+	}
 	line, err := offload.RunFrames(ctx, stage, src, o.Compute, func(b frame.Batch) error {
 		losses.add(b.Meta)
+		if weak != nil {
+			weak.add(b)
+		}
 		return sink.Write(b)
 	})
 	if err != nil {
@@ -102,6 +109,10 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	case auto != nil:
 		s.Pedestal, s.Corrections = auto.End()
 		s.Warnings = append(s.Warnings, autopedestal.Warnings(s.Corrections, info)...)
+		if weak != nil && weak.isLost() {
+			s.Warnings = append(s.Warnings, fmt.Errorf("%s: its photons are so weak that the pedestal takes part of their charge for an offset, "+
+				"so sums of these energies are too low; for true sums, take fresh darks and give %w", info.Name, option.With("threshold", "fixed")))
+		}
 	case p != nil && p.CommonMode != "":
 		s.Warnings = append(s.Warnings, fmt.Errorf("%s: its common mode (%s) is subtracted from energies only with %w", p.Name, p.CommonMode, option.With("threshold", "auto")))
 	}

@@ -48,9 +48,13 @@ func (c *Corrections) MaskedHot() int {
 	return len(c.Hot)
 }
 
-// TooBright says whether some frames of so many pixels, or a part of them, had too high a flux for single photons.
-func (c *Corrections) TooBright(pixels int) bool {
-	return c != nil && (c.BrightFrames > 0 || c.BrightPixels > len(c.Hot)+max(8, pixels/1000))
+// BrightPart returns BrightPixels if the flux was too high for single photons on only a part of
+// a sensor of so many pixels, and otherwise 0.
+func (c *Corrections) BrightPart(pixels int) int {
+	if c == nil || c.BrightFrames > 0 || c.BrightPixels <= len(c.Hot)+max(8, pixels/1000) {
+		return 0
+	}
+	return c.BrightPixels
 }
 
 // Then returns the corrections of two runs, one after the other. It is nil if either is.

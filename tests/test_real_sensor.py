@@ -297,3 +297,11 @@ def test_measured_jungfrau_darks_have_their_common_mode_corrected(sluice, testda
     wander, left = (np.nanmean(each, (1, 2)).std() for each in (plain, corrected))
     assert wander > 10 and left < 0.05 * wander
     assert np.nanstd(corrected) ** 2 < np.nanvar(plain) - 0.9 * wander**2 and np.isnan(corrected).mean() < 0.01
+
+
+@pytest.mark.parametrize(("kev", "warned"), [(0.5, True), (1, True), (4, False), (8.05, False)])
+def test_energy_names_light_that_its_pedestal_takes(sluice, scenes, darks, run, gain, kev, warned):
+    data = scenes.data(1000, photons=scenes.light(1000, 0.05, lines=((kev, 1),)))
+    found, fixed = (run("energy", data, darks, *gain, *flags)[0].mean() for flags in ([], ["--threshold", "fixed"]))
+    assert (found < 0.99 * fixed) == warned
+    assert ("photons are so weak" in run("energy", data, darks, *gain, through=sluice.run).stderr) == warned

@@ -81,16 +81,12 @@ func (r *FindReport) WriteText(w io.Writer) {
 }
 
 func writeOutcome(w io.Writer, r shard.Outcome, shape frame.Shape) {
-	var brightPixels int64
-	if c := r.Corrections; c.TooBright(shape.Pixels()) && c.BrightFrames == 0 {
-		brightPixels = int64(c.BrightPixels)
-	}
 	writeLeftOut(w, r.Losses, r.MaskedPixels, r.AbsentPixels, r.SwitchedPixels)
 	writeCorrections(w, r.Corrections)
 	fmt.Fprintf(w, "Health: %s.\n", cmp.Or(Counted([]Tally{
 		{int64(r.Health.Hot.Count), "hot pixels"}, {int64(r.Health.Stuck.Count), "stuck pixels"}, {int64(r.Health.Dead.Count), "dead pixels"},
 		{int64(r.Health.Adrift.Count), "pixels adrift"}, {int64(len(r.Health.Stalls)), "stalls of the pedestal"}, {r.RestartedPixels, "pixel restarts"},
 		{int64(cmp.Or(r.Corrections, new(pedestal.Corrections)).BrightFrames), "frames with too high a flux"},
-		{brightPixels, "pixels with too high a flux"},
+		{int64(r.Corrections.BrightPart(shape.Pixels())), "pixels with too high a flux"},
 	}), "no fault seen"))
 }
