@@ -19,6 +19,7 @@ type Batch struct {
 	data    []byte
 	numbers []uint64 // in full: the headers in data hold only 32 bits
 	ends    []int    // where each frame ends in data
+	lost    []int    // packets, of the first so many frames
 }
 
 // Sink receives batches in order. A batch is valid only until Write returns.
@@ -34,7 +35,7 @@ func (f SinkFunc) Write(b *Batch) error { return f(b) }
 
 // Reset empties the batch, keeping its storage.
 func (b *Batch) Reset(layout Layout) {
-	*b = Batch{layout, b.data[:0], b.numbers[:0], b.ends[:0]}
+	*b = Batch{layout, b.data[:0], b.numbers[:0], b.ends[:0], b.lost[:0]}
 }
 
 // Add appends a frame of count clusters, and returns it for the caller to fill
@@ -66,6 +67,14 @@ func (b *Batch) Frame(i int) Frame {
 	return Frame{b.numbers[i], b.layout, b.data[start:b.ends[i]:b.ends[i]]}
 }
 
+// LostPackets returns how many packets frame i lacked. Only a batch from Find knows of any.
+func (b *Batch) LostPackets(i int) int {
+	if i >= len(b.lost) {
+		return 0
+	}
+	return b.lost[i]
+}
+
 // Bytes returns the batch as a .clust file holds it, sharing its storage.
 func (b *Batch) Bytes() []byte { return b.data }
 
@@ -73,5 +82,5 @@ func (b *Batch) Bytes() []byte { return b.data }
 func (b *Batch) Clone() *Batch {
 	data := hostmem.Fresh(len(b.data))
 	_ = hostmem.Fill(context.Background(), data, b.data) // only its context could stop it
-	return &Batch{b.layout, data, slices.Clone(b.numbers), slices.Clone(b.ends)}
+	return &Batch{b.layout, data, slices.Clone(b.numbers), slices.Clone(b.ends), slices.Clone(b.lost)}
 }

@@ -121,12 +121,12 @@ func pedestalOf(s finder.State, start *pedestal.Pedestal) *pedestal.Pedestal {
 
 // adopt makes the batch a view of a stage's result, and fills in its headers.
 func (b *Batch) adopt(result finder.Result, meta []frame.Meta) {
-	b.data, b.numbers, b.ends = result.Data, b.numbers[:0], b.ends[:0]
+	b.data, b.numbers, b.ends, b.lost = result.Data, b.numbers[:0], b.ends[:0], b.lost[:0]
 	end := 0
 	for i, counts := range result.Counts {
 		binary.LittleEndian.PutUint32(b.data[end:], uint32(meta[i].Number))
 		binary.LittleEndian.PutUint32(b.data[end+4:], counts.Clusters)
 		end += headerBytes + int(counts.Clusters)*b.layout.RecordBytes()
-		b.numbers, b.ends = append(b.numbers, meta[i].Number), append(b.ends, end)
+		b.numbers, b.ends, b.lost = append(b.numbers, meta[i].Number), append(b.ends, end), append(b.lost, meta[i].LostPackets)
 	}
 }

@@ -22,8 +22,9 @@ type Description struct {
 // clusterEncoder writes one format.
 type clusterEncoder interface {
 	cluster.Sink
-	// Finish completes the file. A format without a sidecar stores the metadata.
-	Finish(metadata []byte) error
+	// Finish completes the file with the frames described, which may be only the first
+	// that it holds. A format without a sidecar stores the metadata, which is their JSON.
+	Finish(m *records.Meta, metadata []byte) error
 }
 
 // ClusterWriter is a cluster.Sink that writes a file.
@@ -31,6 +32,7 @@ type ClusterWriter struct {
 	files
 	encoder clusterEncoder
 	meta    records.Meta
+	kept    keptClusters
 	err     error // a failed Write leaves a file that must not be committed
 }
 
@@ -56,9 +58,11 @@ func (w *ClusterWriter) Write(b *cluster.Batch) error {
 	case w.err != nil || b.Len() == 0:
 	case b.Layout() != w.meta.Layout:
 		w.err = fmt.Errorf("cannot write %s: it holds clusters of %v, not %v", w.main.Path(), w.meta.Layout, b.Layout())
+	case w.main.Journal() != nil:
+		w.keep(b)
 	default:
 		w.meta.Add(b)
-		w.err = w.rename(w.encoder.Write(b))
+		w.err = w.encoder.Write(b)
 	}
 	return w.err
 }
@@ -81,14 +85,24 @@ func (w *ClusterWriter) Commit(d Description) error {
 		return w.err
 	}
 	w.err = fmt.Errorf("cannot write %s: it is closed", w.main.Path())
+	return w.main.Journal().Attempt(func() error {
+		files, err := w.finish(d)
+		if err != nil {
+			return err
+		}
+		return output.Commit(files...)
+	})
+}
+
+func (w *ClusterWriter) finish(d Description) ([]*output.File, error) {
 	metadata, err := w.metadata(d)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", w.main.Path(), err)
+		return nil, fmt.Errorf("cannot write %s: %w", w.main.Path(), err)
 	}
-	if err := w.encoder.Finish(metadata); err != nil {
-		return w.rename(err)
+	if err := w.encoder.Finish(&w.meta, metadata); err != nil {
+		return nil, err
 	}
-	return w.commit(json.RawMessage(metadata))
+	return w.describe(json.RawMessage(metadata))
 }
 
 func (w *ClusterWriter) metadata(d Description) (text []byte, err error) {

@@ -2,32 +2,42 @@ package format
 
 import (
 	"os"
-	"strings"
 
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
-// CreateOptions say what a new file may replace.
+// CreateOptions say what a new file may replace, and with what it appears.
 type CreateOptions struct {
 	Force  bool     // replace existing files
 	Inputs []string // but never these
+	Group  *Group   // if set, the writer's Commit leaves the naming to the group's
 }
+
+// Group is outputs that appear all together or not at all. The zero Group is ready.
+// Its Commit names the files of the writers that have been committed, and its
+// Discard removes them unless that was done.
+type Group = output.Group
 
 // files is an output and, for some formats, the JSON beside it. Each writer embeds it.
-type files struct {
-	main, sidecar *output.File
-	held          interface{ Close() } // an encoder that holds something outside Go
-}
+type files struct{ main, sidecar *output.File }
 
 func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err error) {
-	policy := output.Policy(o)
-	f.main, err = policy.Create(path)
+	f.main, err = output.Policy(o).Create(path)
 	if err == nil && withSidecar {
-		f.sidecar, err = policy.Create(output.Sidecar(path))
+		f.sidecar, err = f.main.Sidecar()
 	}
 	if err != nil {
 		f.Close()
+	}
+	return f, err
+}
+
+// reopenFiles is createFiles for an output that was not completed.
+func reopenFiles(u *output.Unfinished, withSidecar bool) (f files, err error) {
+	f.main, err = u.Main()
+	if err == nil && withSidecar {
+		f.sidecar, err = u.Sidecar()
 	}
 	return f, err
 }
@@ -46,31 +56,38 @@ func startEncoder[E, T any](path string, withSidecar bool, o CreateOptions, crea
 	if err != nil {
 		return f, encoder, err
 	}
-	encoder, err = create(f.main, contents)
-	if err != nil {
+	if encoder, err = create(f.main, contents); err != nil {
 		f.Close()
-		return f, encoder, f.rename(err)
 	}
-	f.held, _ = any(encoder).(interface{ Close() })
-	return f, encoder, nil
+	return f, encoder, err
 }
 
-// commit writes the description into the JSON, if there is one, and names the files.
-func (f *files) commit(description any) error {
+// describe writes the description into the JSON, if there is one, and returns the files in the order of their naming.
+func (f *files) describe(description any) ([]*output.File, error) {
 	if f.sidecar == nil {
-		return output.Commit(f.main)
+		return []*output.File{f.main}, nil
 	}
-	if err := f.sidecar.WriteJSON(description); err != nil {
+	return []*output.File{f.sidecar, f.main}, sidecar.Write(f.sidecar, description, f.main)
+}
+
+// commit describes the files, and names them.
+func (f *files) commit(description any) error {
+	all, err := f.describe(description)
+	if err != nil {
 		return err
 	}
-	return output.Commit(f.sidecar, f.main)
+	return output.Commit(all...)
+}
+
+// reserve takes the room for a JSON with so many bytes more than the least.
+func (f *files) reserve(bytes int) {
+	if j := f.main.Journal(); f.sidecar != nil && j.Err() == nil {
+		j.Fail(f.sidecar.Reserve(int64(output.SidecarRoom + bytes)))
+	}
 }
 
 // Close discards the file unless it was committed.
 func (f *files) Close() error {
-	if f.held != nil {
-		f.held.Close()
-	}
 	f.main.Discard()
 	f.sidecar.Discard()
 	return nil
@@ -82,21 +99,4 @@ func withSidecar(path string) []string {
 		return []string{path}
 	}
 	return []string{path, sidecar.Path(path)}
-}
-
-// renamedError speaks of an output where libhdf5 knows only its hidden name.
-type renamedError struct {
-	error
-	hidden, path string
-}
-
-func (e renamedError) Error() string { return strings.ReplaceAll(e.error.Error(), e.hidden, e.path) }
-
-func (e renamedError) Unwrap() error { return e.error }
-
-func (f *files) rename(err error) error {
-	if err == nil {
-		return nil
-	}
-	return renamedError{err, f.main.Name(), f.main.Path()}
 }

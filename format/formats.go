@@ -1,6 +1,7 @@
 package format
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -35,6 +36,7 @@ type fileFormat struct {
 	// numbers and descriptions. Images always have one.
 	sidecar bool
 	counted bool // its writer needs the number of frames first
+	trailer bool // its writer needs room after the last frame
 
 	kindOf         func(path string) (Kind, error) // if it opens both frames and clusters
 	openFrames     func(path string, o FrameOptions) (frame.Source, error)
@@ -48,13 +50,13 @@ type fileFormat struct {
 // Raw runs and headerless frames have no extension of their own.
 var formats = []fileFormat{
 	{name: formatClust, extensions: []string{".clust"}, sidecar: true, openClusters: clust.Open, createClusters: createClust},
-	{name: "parquet", extensions: []string{".parquet"}, openClusters: openParquet, createClusters: createParquet},
+	{name: "parquet", extensions: []string{".parquet"}, trailer: true, openClusters: openParquet, createClusters: createParquet},
 	{name: formatNpy, extensions: []string{".npy"}, sidecar: true, kindOf: kindOfArray,
 		openFrames: byPath(npy.Open), createFrames: createNpyFrames, createImages: createNpyImages,
 		openClusters: openNpyClusters, createClusters: createNpyClusters},
 	{name: "tiff", extensions: []string{".tif", ".tiff"}, sidecar: true, counted: true,
 		openFrames: byPath(tiff.Open), createFrames: createTIFF, createImages: createTIFF},
-	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, kindOf: kindOfHDF5,
+	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, trailer: true, kindOf: kindOfHDF5,
 		openFrames: openHDF5Frames, createFrames: createHDF5Frames, createImages: createHDF5Frames,
 		openClusters: openHDF5Clusters, createClusters: createHDF5Clusters},
 	{name: "y4m", extensions: []string{".y4m"}, sidecar: true, openFrames: byPath(y4m.Open), createFrames: createY4M},
@@ -95,25 +97,35 @@ func byPath(open func(string) (frame.Source, error)) func(string, FrameOptions) 
 	return func(path string, _ FrameOptions) (frame.Source, error) { return open(path) }
 }
 
+type tiffEncoder struct{ *tiff.Writer }
+
 func createTIFF(f *output.File, info frame.Info) (frameEncoder, error) {
 	w, err := tiff.NewWriter(f, info.Shape, info.Type, info.Frames)
-	return w, cannotWrite(f, err)
+	return tiffEncoder{w}, cannotWrite(f, err)
+}
+
+func (e tiffEncoder) Finish(*frameMeta) error { return e.Writer.Finish() }
+
+type y4mEncoder struct {
+	*y4m.Writer
+	file *output.File
 }
 
 func createY4M(f *output.File, info frame.Info) (frameEncoder, error) {
 	w, err := y4m.NewWriter(f, info)
-	return w, cannotWrite(f, err)
+	if err != nil {
+		return nil, cannotWrite(f, err)
+	}
+	return y4mEncoder{w, f}, w.Flush()
 }
+
+func (e y4mEncoder) Finish(m *frameMeta) error { return e.file.Truncate(e.Size(m.Frames)) }
 
 func cannotWrite(f *output.File, err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("cannot write %s: %w", f.Path(), err)
-}
-
-func createParquet(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
-	return parquet.NewWriter(f, layout), nil
 }
 
 func openParquet(path string, _ clust.Options) (*records.File, error) { return parquet.Open(path) }
@@ -129,7 +141,7 @@ func (e clustEncoder) Write(b *cluster.Batch) error {
 	return err
 }
 
-func (clustEncoder) Finish([]byte) error { return nil }
+func (e clustEncoder) Finish(m *records.Meta, _ []byte) error { return e.file.Truncate(m.Bytes) }
 
 func kindOfHDF5(path string) (Kind, error) {
 	clusters, err := h5.HoldsClusters(path)
@@ -143,12 +155,39 @@ func openHDF5Frames(path string, o FrameOptions) (frame.Source, error) {
 	return h5.Open(path, h5.Options{Dataset: o.Dataset, BySlot: o.ByPosition})
 }
 
+type hdf5FrameEncoder struct{ *h5.FrameWriter }
+
 func createHDF5Frames(f *output.File, info frame.Info) (frameEncoder, error) {
-	return h5.CreateFrames(f.Name(), info)
+	w, err := h5.CreateFrames(f, info)
+	return hdf5FrameEncoder{w}, err
 }
 
+func (e hdf5FrameEncoder) Finish(m *frameMeta) error {
+	attributes := map[string]any{}
+	if m.Recording {
+		attributes[output.RecordingMark] = 1
+	}
+	if cut := m.Details[cutShortKey]; cut != nil {
+		text, _ := json.Marshal(cut)
+		attributes[cutShortKey] = string(text)
+	}
+	return e.FrameWriter.Finish(m.each, attributes)
+}
+
+type hdf5ClusterEncoder struct{ *h5.ClusterWriter }
+
 func createHDF5Clusters(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
-	return h5.CreateClusters(f.Name(), layout)
+	w, err := h5.CreateClusters(f, layout)
+	return hdf5ClusterEncoder{w}, err
+}
+
+func (e hdf5ClusterEncoder) Finish(_ *records.Meta, metadata []byte) error {
+	return e.ClusterWriter.Finish(metadata)
+}
+
+func (e hdf5ClusterEncoder) resume(_ *unfinishedClusters, frames records.Index) (int, error) {
+	e.Resume(frames)
+	return frames.Len(), nil
 }
 
 func openHDF5Clusters(path string, _ clust.Options) (*records.File, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"maps"
 	"slices"
 
@@ -18,13 +19,15 @@ var framesHeader = sidecar.HeaderOf("frames")
 // frameMeta is the JSON that keeps what a stack of bare pixels cannot.
 type frameMeta struct {
 	sidecar.Header
-	Frames int `json:"frames"`
+	Recording bool `json:"sluice_recording,omitempty"` // an output.RecordingMark
+	Frames    int  `json:"frames"`
 	frame.Shape
 	Type     frame.Type     `json:"dtype"`
 	Detector frame.Detector `json:"detector,omitempty"`
-	// Checksums of the first and last frame tie the JSON to its file.
+	// Checksums of the first and last frame tie a JSON without a seal to its file.
 	Checksums [2]uint32      `json:"crc32"`
 	Details   map[string]any `json:"details,omitempty"`
+	Settings  any            `json:"settings,omitempty"`
 	Runs      []frameRun     `json:"runs"`
 }
 
@@ -42,13 +45,20 @@ func newFrameMeta(info frame.Info) frameMeta {
 	return frameMeta{Header: framesHeader, Shape: info.Shape, Type: info.Type, Detector: info.Detector, Details: info.Details, Runs: []frameRun{}}
 }
 
-func (m *frameMeta) add(b frame.Batch) {
-	if m.Frames == 0 {
+// add leaves out the checksums unless it is asked for them.
+func (m *frameMeta) add(b frame.Batch, checksums bool) {
+	if checksums && m.Frames == 0 {
 		m.Checksums[0] = crc32.ChecksumIEEE(b.Frame(0))
 	}
-	m.Checksums[1] = crc32.ChecksumIEEE(b.Frame(b.Len() - 1))
-	m.Frames += b.Len()
-	for _, f := range b.Meta {
+	if checksums {
+		m.Checksums[1] = crc32.ChecksumIEEE(b.Frame(b.Len() - 1))
+	}
+	m.addFrames(slices.Values(b.Meta))
+}
+
+func (m *frameMeta) addFrames(frames iter.Seq[frame.Meta]) {
+	for f := range frames {
+		m.Frames++
 		if last := len(m.Runs) - 1; last >= 0 && m.Runs[last].continuesWith(f) {
 			m.Runs[last].Frames++
 			continue
@@ -58,6 +68,27 @@ func (m *frameMeta) add(b frame.Batch) {
 			run.Lost = append(run.Lost, [2]int{span.Start, span.End})
 		}
 		m.Runs = append(m.Runs, run)
+	}
+}
+
+// each is an iter.Seq of the frames. One is valid only until the next.
+func (m *frameMeta) each(yield func(frame.Meta) bool) {
+	var f frame.Meta
+	for _, run := range m.Runs {
+		for i := range run.Frames {
+			if run.describe(i, &f); !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+// describe fills in the run's frame i.
+func (r *frameRun) describe(i int, f *frame.Meta) {
+	f.Reset(r.First + uint64(i))
+	f.LostPackets = r.LostPackets
+	for _, span := range r.Lost {
+		f.Lost = append(f.Lost, frame.Span{Start: span[0], End: span[1]})
 	}
 }
 
@@ -106,7 +137,7 @@ func (m *frameMeta) describes(src frame.Source) (bool, error) {
 func restoreMeta(src frame.Source) (frame.Source, error) {
 	info := src.Info()
 	var m frameMeta
-	name, found, err := sidecar.Load(info.Name, framesHeader.Kind, &m)
+	name, found, err := sidecar.Load(info.Name, framesHeader.Kind, sidecar.Sample, &m)
 	if !found {
 		return src, err
 	}
@@ -141,11 +172,6 @@ func (m *frameMeta) describe(first int, into []frame.Meta) {
 		if !exact {
 			at--
 		}
-		run, f := &m.Runs[at], &into[i]
-		f.Reset(run.First + uint64(first+i-run.position))
-		f.LostPackets = run.LostPackets
-		for _, span := range run.Lost {
-			f.Lost = append(f.Lost, frame.Span{Start: span[0], End: span[1]})
-		}
+		m.Runs[at].describe(first+i-m.Runs[at].position, &into[i])
 	}
 }

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -63,6 +64,14 @@ func TestFramesKeepTheirMeta(t *testing.T) {
 	})
 }
 
+// unseal makes the JSON beside a file as release 0.1.0 wrote it.
+func unseal(t *testing.T, path string) {
+	var keys map[string]json.RawMessage
+	testenv.Check(t, json.Unmarshal(testenv.Must(os.ReadFile(path+".json")), &keys))
+	delete(keys, "seal")
+	testenv.Check(t, os.WriteFile(path+".json", testenv.Must(json.Marshal(keys)), 0o666))
+}
+
 func TestStaleFrameSidecar(t *testing.T) {
 	info, b := lossyFrames()
 	eachFormat(t, "npy tif", func(t *testing.T, path string) {
@@ -73,6 +82,9 @@ func TestStaleFrameSidecar(t *testing.T) {
 		writeFrames(t, path, info, b)
 		testenv.Check(t, os.WriteFile(path+".json", old, 0o666))
 
+		testenv.WantError(t, failure(OpenFrames(path, FrameOptions{})), "does not belong with "+path+".json")
+
+		unseal(t, path)
 		src := openedFrames(t, path)
 		got := frame.NewBatch(info, 1)
 		testenv.Check(t, src.Read(2, got))

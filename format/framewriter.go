@@ -1,7 +1,6 @@
 package format
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -13,7 +12,8 @@ import (
 // frameEncoder writes one format.
 type frameEncoder interface {
 	Write(frame.Batch) error
-	Finish() error
+	// Finish completes the file with the frames described, which may be only the first that it holds.
+	Finish(*frameMeta) error
 }
 
 // FrameWriter writes a stack of frames with their numbers and lost packets.
@@ -22,6 +22,7 @@ type FrameWriter struct {
 	encoder frameEncoder
 	info    frame.Info
 	meta    frameMeta
+	room    int   // that the JSON of a kept file may need
 	err     error // a failed Write leaves a file that must not be committed
 }
 
@@ -46,7 +47,11 @@ func CreateFrames(path string, info frame.Info, o CreateOptions) (*FrameWriter, 
 	if err != nil {
 		return nil, err
 	}
-	return &FrameWriter{files: f, encoder: encoder, info: info, meta: newFrameMeta(info)}, nil
+	w := &FrameWriter{files: f, encoder: encoder, info: info, meta: newFrameMeta(info)}
+	if j := f.main.Journal(); j != nil {
+		w.begin(j)
+	}
+	return w, nil
 }
 
 // Write appends the frames of a batch.
@@ -56,14 +61,18 @@ func (w *FrameWriter) Write(b frame.Batch) error {
 	case len(b.Pixels) != b.Len()*w.info.FrameBytes():
 		w.err = fmt.Errorf("cannot write %s: %s %s not %s of %v %s",
 			w.main.Path(), words.Count(len(b.Pixels), "byte"), words.Pick(len(b.Pixels), "is", "are"), words.Count(b.Len(), "frame"), w.info.Shape, w.info.Type)
-	case b.Len() > 0:
-		if w.sidecar != nil {
-			w.meta.add(b)
-		}
-		w.err = w.rename(w.encoder.Write(b))
+	case b.Len() == 0:
+	case w.main.Journal() != nil:
+		w.keep(b)
+	default:
+		w.meta.add(b, w.sidecar != nil)
+		w.err = w.encoder.Write(b)
 	}
 	return w.err
 }
+
+// SetSettings stores any value that marshals to JSON in the JSON beside the file, if the format has one.
+func (w *FrameWriter) SetSettings(settings any) { w.meta.Settings = settings }
 
 // Commit completes the file and gives it its name.
 func (w *FrameWriter) Commit() error {
@@ -71,15 +80,10 @@ func (w *FrameWriter) Commit() error {
 		return w.err
 	}
 	w.err = fmt.Errorf("cannot write %s: it is closed", w.main.Path())
-	if err := w.encoder.Finish(); err != nil {
-		return w.rename(err)
-	}
-	if w.sidecar == nil {
-		return w.commit(nil)
-	}
-	// Not indented: a lossy run has an entry for every loss.
-	if err := json.NewEncoder(w.sidecar).Encode(w.meta); err != nil {
-		return err
-	}
-	return output.Commit(w.sidecar, w.main)
+	return w.main.Journal().Attempt(func() error {
+		if err := w.encoder.Finish(&w.meta); err != nil {
+			return err
+		}
+		return w.commit(w.meta)
+	})
 }

@@ -77,13 +77,13 @@ func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
 	return w.commit(histogramSidecar{histogramHeader, d, edges, settings, w.corrections})
 }
 
-// DescribeHistogram reads the JSON beside a histogram.
+// DescribeHistogram reads the JSON beside a histogram, and checks that it was written with those counts.
 func DescribeHistogram(path string) (hist.Description, error) {
 	if _, err := os.Stat(path); err != nil {
 		return hist.Description{}, err
 	}
 	var s histogramSidecar
-	name, found, err := sidecar.Load(path, histogramHeader.Kind, &s)
+	name, found, err := sidecar.Load(path, histogramHeader.Kind, sidecar.Whole, &s)
 	if err != nil {
 		return hist.Description{}, err
 	}

@@ -62,7 +62,7 @@ func (w *ImageWriter) Write(values []byte) error {
 	if err == nil {
 		w.written++
 	}
-	return w.rename(err)
+	return err
 }
 
 // Commit completes the file and gives it its name. Settings and summary are any
@@ -71,8 +71,8 @@ func (w *ImageWriter) Commit(settings, summary any) error {
 	if w.written != w.info.Frames {
 		return fmt.Errorf("cannot write %s: it has %d of its %s", w.main.Path(), w.written, words.Count(w.info.Frames, "image"))
 	}
-	if err := w.encoder.Finish(); err != nil {
-		return w.rename(err)
+	if err := w.encoder.Finish(&frameMeta{Frames: w.written, Runs: []frameRun{{Frames: w.written}}}); err != nil {
+		return err
 	}
 	s := imageSidecar{Header: sidecar.HeaderOf("image"), Settings: settings, Summary: summary}
 	if picture, ok := w.encoder.(*pngEncoder); ok {
@@ -129,7 +129,7 @@ func appendGreys[T uint32 | float32](greys []uint8, values []T) (_ []uint8, whit
 	return greys, white
 }
 
-func (e *pngEncoder) Finish() error {
+func (e *pngEncoder) Finish(*frameMeta) error {
 	shape, out := e.info.Shape, bufio.NewWriter(e.file)
 	picture := image.Gray{Pix: e.greys, Stride: shape.Cols, Rect: image.Rect(0, 0, shape.Cols, shape.Rows*len(e.white))}
 	if err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(out, &picture); err != nil {

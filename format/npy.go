@@ -34,8 +34,8 @@ func kindOfArray(path string) (Kind, error) {
 
 type npyFrameEncoder struct {
 	file *output.File
-	info frame.Info // with the frames written so far
-	skip int        // 1 to leave out the axis of frames
+	info frame.Info
+	skip int // 1 to leave out the axis of frames
 }
 
 func createNpyFrames(f *output.File, info frame.Info) (frameEncoder, error) {
@@ -50,34 +50,42 @@ func createNpyImages(f *output.File, info frame.Info) (frameEncoder, error) {
 }
 
 func startNpy(f *output.File, info frame.Info, skip int) (frameEncoder, error) {
-	info.Frames = 0
 	e := &npyFrameEncoder{f, info, skip}
-	_, err := f.Write(e.header())
+	_, err := f.Write(e.header(0))
 	return e, err
 }
 
-func (e *npyFrameEncoder) header() []byte {
-	return npy.Header(e.info.Type, []int{e.info.Frames, e.info.Shape.Rows, e.info.Shape.Cols}[e.skip:])
+func (e *npyFrameEncoder) header(frames int) []byte {
+	return npy.Header(e.info.Type, []int{frames, e.info.Shape.Rows, e.info.Shape.Cols}[e.skip:])
 }
 
 func (e *npyFrameEncoder) Write(b frame.Batch) error {
-	e.info.Frames += b.Len()
 	_, err := e.file.Write(b.Pixels)
 	return err
 }
 
-func (e *npyFrameEncoder) Finish() error {
-	_, err := e.file.WriteAt(e.header(), 0)
-	return err
+func (e *npyFrameEncoder) Finish(m *frameMeta) error {
+	return finishNpy(e.file, e.header(m.Frames), int64(m.Frames)*int64(e.info.FrameBytes()))
+}
+
+func finishNpy(file *output.File, header []byte, dataBytes int64) error {
+	if _, err := file.WriteAt(header, 0); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(header)) + dataBytes)
 }
 
 func openNpyClusters(path string, _ clust.Options) (*records.File, error) {
-	meta, err := records.ReadMeta(path)
+	meta, seal, err := records.ReadMeta(path)
 	if err != nil {
 		return nil, err
 	}
 	table, err := npyclusters.Open(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := sidecar.Verify(path, sidecar.Path(path), seal, sidecar.Sample); err != nil {
+		_ = table.Close()
 		return nil, err
 	}
 	return records.FromTable(path, table, meta)
@@ -91,17 +99,15 @@ func createNpyClusters(f *output.File, layout cluster.Layout) (clusterEncoder, e
 type npyClusterEncoder struct {
 	file   *output.File
 	layout cluster.Layout
-	count  int64
 	rows   []byte
 }
 
 func (e *npyClusterEncoder) Write(b *cluster.Batch) error {
-	e.rows, e.count = npyclusters.Append(e.rows[:0], b), e.count+int64(b.Clusters())
+	e.rows = npyclusters.Append(e.rows[:0], b)
 	_, err := e.file.Write(e.rows)
 	return err
 }
 
-func (e *npyClusterEncoder) Finish([]byte) error {
-	_, err := e.file.WriteAt(npyclusters.Header(e.layout, e.count), 0)
-	return err
+func (e *npyClusterEncoder) Finish(m *records.Meta, _ []byte) error {
+	return finishNpy(e.file, npyclusters.Header(e.layout, m.Clusters), m.Clusters*int64(npyclusters.RowBytes(e.layout)))
 }

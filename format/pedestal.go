@@ -87,7 +87,7 @@ func ReadPedestal(path string) (*pedestal.Pedestal, error) {
 			path, output.Sidecar(path), option.Named("dark"))
 	}
 	var d pedestalSidecar
-	name, _, err := sidecar.Load(path, pedestalHeader.Kind, &d)
+	name, _, err := sidecar.Load(path, pedestalHeader.Kind, sidecar.Whole, &d)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,8 @@ func TestAPedestalKeepsItsRobustPlanes(t *testing.T) {
 	}
 	// NumPy loads and saves only the first array.
 	testenv.Check(t, os.WriteFile(path, first, 0o600))
+	testenv.WantError(t, failure(ReadPedestal(path)), "does not belong with", `remove its key "seal"`)
+	unseal(t, path)
 	if got := testenv.Must(ReadPedestal(path)); got.Auto != nil || !slices.Equal(got.Mean, p.Mean) {
 		t.Error("the first array alone does not give the plain pedestal")
 	}
@@ -44,6 +46,7 @@ func TestAPedestalKeepsItsRobustPlanes(t *testing.T) {
 
 func TestADamagedSecondArrayIsRefused(t *testing.T) {
 	_, path, first, second := savedRobust(t)
+	unseal(t, path)
 	replaced := func(old, with string) []byte { return bytes.Replace(second, []byte(old), []byte(with), 1) }
 	for name, damaged := range map[string][]byte{
 		"cut in its magic":  second[:3],

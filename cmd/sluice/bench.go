@@ -202,7 +202,7 @@ func (r benchLiveReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Sent %s synthetic frames of 400x400 over loopback (ports: %d) in %.1f s: %s of the %s frames/s asked for.\n",
 		words.Grouped(x.Sent), x.Ports, x.Seconds, words.Grouped(int(x.FramesPerSecond+0.5)), words.Grouped(int(x.Rate)))
 	fmt.Fprintf(w, "Found %.0f clusters of size %d per frame on %v.\n", x.ClustersPerFrame, x.Size, x.Backend)
-	fmt.Fprintf(w, "Processed %s The longest latency was %.1f ms.\n", session.DescribeCounts(x.Counts, x.Latency), x.Latency.Longest)
+	fmt.Fprintf(w, "Processed %s The longest latency was %.1f ms.\n", session.DescribeCounts(x.Counts, x.Latency, 0), x.Latency.Longest)
 	var engines []string
 	for _, load := range x.Engines {
 		engines = append(engines, fmt.Sprintf("%s %.0f%%", load.Engine, 100*load.Share))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,10 +12,11 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/python"
-	"golang.org/x/term"
 )
 
 // console is where a command reports: results on standard output, and progress
@@ -78,10 +80,37 @@ func (c *console) fail(err error) {
 	if call, ok := errors.AsType[*fs.PathError](err); ok { // whose name means nothing to a user
 		text = strings.Replace(text, call.Error(), call.Path+": "+call.Err.Error(), 1)
 	}
+	partly, hasReport := errors.AsType[job.Incomplete](err)
+	if hasReport && !c.json {
+		partly.Report.WriteText(c.stdout)
+	}
 	fmt.Fprintf(c.stderr, "sluice: %s\n", text)
 	if c.json {
-		_ = c.printJSON(job.WithWarnings(map[string]string{"error": text}, c.warnings))
+		_ = c.printJSON(job.WithWarnings(failure{text, partly.Report}, c.warnings))
 	}
+}
+
+// failure marshals to the key error, with the keys of the report if there is one.
+type failure struct {
+	text   string
+	report job.Report
+}
+
+func (f failure) MarshalJSON() ([]byte, error) {
+	keys := map[string]json.RawMessage{}
+	text, err := json.Marshal(f.report)
+	if err == nil && f.report != nil {
+		err = json.Unmarshal(text, &keys)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	_ = newEncoder(&out).Encode(f.text)
+	keys["error"] = bytes.Clone(out.Bytes())
+	out.Reset()
+	err = newEncoder(&out).Encode(keys)
+	return out.Bytes(), err
 }
 
 // Progress starts the progress line for so many frames, and returns the
@@ -116,17 +145,22 @@ func (c *console) Notef(format string, args ...any) { fmt.Fprintf(c.stderr, form
 
 // Tell takes the place of the progress line, which only the stage's goroutine may end.
 func (c *console) Tell(warning string) {
-	eraseLine := ""
+	fmt.Fprintf(c.stderr, "%swarning: %s\n", c.eraseLine(), warning)
+}
+
+func (c *console) eraseLine() string {
 	if isTerminal(c.stderr) {
-		eraseLine = "\r\x1b[K"
+		return "\r\x1b[K"
 	}
-	fmt.Fprintf(c.stderr, "%swarning: %s\n", eraseLine, warning)
+	return ""
 }
 
 func (c *console) Show(r job.Report) {
-	c.endProgress()
 	if !c.json {
-		r.WriteText(c.stdout)
+		var text bytes.Buffer
+		r.WriteText(&text)
+		fmt.Fprint(c.stderr, c.eraseLine())
+		_, _ = text.WriteTo(c.stdout)
 	}
 }
 

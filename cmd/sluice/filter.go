@@ -30,7 +30,7 @@ func (c *console) runFilter(ctx context.Context, f *job.Filter) (job.Report, err
 	if err != nil {
 		return nil, err
 	}
-	if err := video.Finish(); err != nil {
+	if err := video.Flush(); err != nil {
 		return nil, err
 	}
 	c.endProgress()

@@ -105,7 +105,7 @@ func (o calibrationOutput) commit(ctx context.Context, r *run, c Calibration) er
 		func() error { return writePlane(to[o.names.Offset], c.Shape, c.Offset) },
 		func() error { return writePlane(to[o.names.Noise], c.Shape, noise) },
 		func() error { return writePlane(to[o.names.Mask], c.Shape, mask) },
-		func() error { return to[output.Sidecar(o.names.Gain)].WriteJSON(description) },
+		func() error { return sidecar.Write(to[output.Sidecar(o.names.Gain)], description, to[o.names.Gain]) },
 		func() error { return plotCalibration(to[o.names.Maps], &c.Calibration) },
 		func() error { return plotSampleFits(to[o.names.Fits], c.Fits) },
 	} {

@@ -54,7 +54,7 @@ func (c *Convert) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Rep
 		}
 		r.keep(r.in.Frames)
 	}
-	return c.convertFrames(ctx, &stageRun{run: r, Common: c.common()})
+	return c.convertFrames(ctx, &stageRun{run: r.together(), Common: c.common()})
 }
 
 // kindOf says what a file holds, and refuses the options of the other kind.

@@ -115,12 +115,14 @@ func (r *stageRun) openDarks(d Darks) (err error) {
 		if r.sensor != (frame.Shape{}) && darks.Shape != r.sensor {
 			return fmt.Errorf("the darks in %s are %v, but the frames of %s are %v (rows x columns)", d.Dark, darks.Shape, r.info.Name, r.sensor)
 		}
-		if err := r.info.CheckSamePixels(darks); err != nil {
+		if err := cmp.Or(r.info.CheckSamePixels(darks), r.expect(d.Dark, darks.Shape)); err != nil {
 			return err
 		}
 	}
-	if r.mask, err = r.readMask(d.Mask); err != nil || r.sensor == (frame.Shape{}) {
+	if r.mask, err = r.readMask(d.Mask); err != nil {
 		return err
+	} else if r.sensor == (frame.Shape{}) {
+		return r.expect(d.Mask, r.mask.Shape)
 	}
 	return r.mask.CheckFor(r.info)
 }
@@ -137,7 +139,7 @@ func (r *stageRun) loadPedestal() (err error) {
 		}
 	}
 	p := *r.in.Pedestal
-	if err := r.chooseCorrections(&p); err != nil {
+	if err := cmp.Or(r.expect(d.Pedestal, p.Shape), r.chooseCorrections(&p)); err != nil {
 		return err
 	}
 	if d.Samples != nil {

@@ -110,7 +110,7 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 			return nil, err
 		}
 		timing, err := r.finish(s.Timeline)
-		return energyReport{e.Output, e.WriteSwitches, r.info.Shape, o.Unit(), o.PhotonEnergy, s.Totals, s.Corrections, s.Backend, timing}, err
+		return &energyReport{e.Output, e.WriteSwitches, r.info.Shape, o.Unit(), o.PhotonEnergy, s.Totals, s.Corrections, s.Backend, timing}, err
 	}, err
 }
 
@@ -129,6 +129,15 @@ func (e *Energy) loadLevels(r *stageRun) error {
 // tryConstants checks the gains, and any saved pedestal, without measuring the darks.
 func (e *Energy) tryConstants(r *stageRun, o energy.Options) error {
 	gain, err := e.readGain(r)
+	if err != nil {
+		return err
+	}
+	if levels := r.in.Levels; levels != nil {
+		err = r.expect(levels.Name, levels.Shape)
+	}
+	if err == nil && gain.Shape != sls.ModuleShape { // a module's are placed when the detector is known
+		err = r.expect(gain.Name, gain.Shape)
+	}
 	if err != nil {
 		return err
 	}

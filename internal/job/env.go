@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -49,6 +50,11 @@ type Inputs struct {
 
 	Files []string // that no output may replace, besides the job's own inputs
 	Part  *Part    // set for a task of a batch job
+	// Kept, if set, takes a stage's outputs, and it is the caller who concludes it.
+	Kept  *output.Group
+	NoGPU bool // the front end has found none
+
+	learnt *learnt // by AwaitStream
 }
 
 // Part is the share of a run that one task does.

@@ -99,6 +99,11 @@ func (e *Events) prepare(r *stageRun) (_ work, err error) {
 	if o.Noise, err = r.readNoiseMap(e.NoiseMap); err != nil {
 		return nil, err
 	}
+	if o.Noise != nil {
+		if err := r.expect(e.NoiseMap, o.Noise.Shape); err != nil {
+			return nil, err
+		}
+	}
 	if e.Subtracted {
 		o.Mask = r.mask
 		err = r.tryEmpty(func(ctx context.Context, none frame.Source, c compute.Options) error {
@@ -126,6 +131,9 @@ func (e *Events) find(ctx context.Context, r *stageRun, file *format.EventWriter
 	if err != nil {
 		return nil, err
 	}
+	if file != nil {
+		file.Begin(format.Description{Shape: r.info.Shape, Settings: e.settings(r, start)})
+	}
 	o.Compute = r.processing("events")
 	s, err := events.Find(ctx, r.data, start, events.SinkFunc(func(f events.Frame) (err error) {
 		if r.out.Events != nil {
@@ -141,7 +149,7 @@ func (e *Events) find(ctx context.Context, r *stageRun, file *format.EventWriter
 	}
 	r.warn(s.Warnings...)
 	r.carry(s.Pedestal, s.Corrections)
-	report := eventsReport{Output: e.Output, PixelFile: at(e.companions(), 0), Shape: r.info.Shape, EventOutcome: shard.EventOutcome{Totals: s.Totals, Corrections: s.Corrections}, Settings: e.settings(r, start), Backend: s.Backend}
+	report := &eventsReport{Output: e.Output, PixelFile: at(e.companions(), 0), Shape: r.info.Shape, EventOutcome: shard.EventOutcome{Totals: s.Totals, Corrections: s.Corrections}, Settings: e.settings(r, start), Backend: s.Backend}
 	if file != nil {
 		r.sign()
 		if err := file.Commit(format.Description{Shape: report.Shape, Settings: report.Settings, Summary: report.EventOutcome}); err != nil {

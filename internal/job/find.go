@@ -137,12 +137,21 @@ func (s *search) find(ctx context.Context) (Report, error) {
 			return nil, err
 		}
 	}
+	stopCheckpoints := func() {}
+	if s.imaging != nil && s.imaging.imager != nil {
+		sink := &imageSink{imaging: s.imaging}
+		s.sinks, stopCheckpoints = append(s.sinks, sink), s.keepCheckpoints(ctx, sink.checkpointed())
+	}
+	if s.clusters != nil {
+		s.clusters.Begin(format.Description{Shape: s.info.Shape, Settings: s.settings(start, shard.Origin{})})
+	}
 	if s.out.Clusters != nil {
 		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
 	}
 	o := s.options
 	o.Compute = s.processing("photons")
 	summary, err := cluster.Find(ctx, s.data, start, s, o)
+	stopCheckpoints()
 	fingerprinting.Wait()
 	if err := cmp.Or(err, originErr); err != nil {
 		return nil, err

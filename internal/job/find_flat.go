@@ -22,6 +22,9 @@ type flatField struct {
 
 func (s *search) prepareImaging() (err error) {
 	f, sensor := s.job, &sensor{s.sensor, errors.New(s.info.Name)}
+	if s.whole == Awaited {
+		sensor, s.trial = &s.expected, s.tryLearning
+	}
 	if f.Flat != "" {
 		shape, err := s.openFlat(f.Flat)
 		if err != nil {
@@ -59,13 +62,32 @@ func (s *search) learn(ctx context.Context, start *pedestal.Pedestal) error {
 			return fmt.Errorf("finding the photons of the flat field: %w", err)
 		}
 	}
-	if err := s.imaging.learn(ctx, s.flat.clusters, s.layout, 0); err != nil {
+	if err := s.imaging.learn(ctx, s.flat.clusters, s.layout); err != nil {
 		return err
 	}
-	if s.imaging.imager != nil {
-		s.sinks = append(s.sinks, s.imaging.imager)
+	return s.imaging.begin(0)
+}
+
+// tryLearning learns before a stream's first frame. What clusters teach serves all its acquisitions. The
+// frames of a flat field are searched again for each, from the pedestal that the acquisition starts with.
+func (s *search) tryLearning(ctx context.Context) (err error) {
+	start := cmp.Or(s.pedestal, s.in.Pedestal)
+	if s.flat.frames != nil && start == nil {
+		first, _ := frame.Slice(s.flat.frames, 0, pedestal.DefaultSamples)
+		s.options.Threshold, s.options.RecoverAfter = pedestal.Auto, 0
+		if start, _, err = pedestal.Measure(ctx, first, pedestal.Options{Lit: true, Mask: s.mask, Compute: s.compute()}); err != nil {
+			return context.Cause(ctx) // it takes the stream's own pedestal to tell
+		}
 	}
-	return nil
+	if s.expected.shape == (frame.Shape{}) && s.flat.clusters != nil {
+		if s.imaging.options.Shape, err = reach(ctx, []cluster.Source{s.flat.clusters}); err != nil {
+			return err
+		}
+	}
+	if err = s.learn(ctx, start); err == nil && s.flat.frames == nil {
+		s.in.learnt = &s.imaging.learnt
+	}
+	return err
 }
 
 // findFlat puts the flat field's clusters in a hidden file beside an output, since they are read more than once.

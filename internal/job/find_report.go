@@ -48,10 +48,14 @@ type findSettings struct {
 }
 
 func (s *search) report(summary *cluster.Summary, origin shard.Origin) *FindReport {
-	f, o, p := s.job, s.options, summary.Pedestal
-	return &FindReport{Summary: summary, Output: f.Output, MaskFile: f.WriteMask, Shape: p.Shape, Layout: s.layout, Outcome: shard.NewOutcome(summary),
-		Backend: summary.Backend, Settings: findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.darkFile(), Pedestal: f.Pedestal, Mask: f.Mask,
-			Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: f.commonMode(p), KeepHot: f.KeepHot, RecoverAfter: o.RecoverAfter, Origin: origin}}
+	return &FindReport{Summary: summary, Output: s.Output, MaskFile: s.job.WriteMask, Shape: summary.Pedestal.Shape, Layout: s.layout,
+		Outcome: shard.NewOutcome(summary), Backend: summary.Backend, Settings: s.settings(summary.Pedestal, origin)}
+}
+
+func (s *search) settings(p *pedestal.Pedestal, origin shard.Origin) findSettings {
+	f, o := s.job, s.options
+	return findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.darkFile(), Pedestal: f.Pedestal, Mask: f.Mask,
+		Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: f.commonMode(p), KeepHot: f.KeepHot, RecoverAfter: o.RecoverAfter, Origin: origin}
 }
 
 // BadPixels returns 1 for each pixel that is hot, stuck, dead or already masked, and otherwise 0.

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/job/cube"
 )
 
@@ -117,11 +118,11 @@ func (f *Fit) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report,
 		}
 		return report, out.Values(file.Bytes(), file.Len())
 	}
-	if err := files[1].WriteJSON(report.sidecar(f)); err != nil {
-		return nil, err
-	}
 	if err := curves.WriteResults(files[0], o.Model, results); err != nil || ctx.Err() != nil {
 		return nil, cmp.Or(err, context.Cause(ctx))
+	}
+	if err := sidecar.Write(files[1], report.sidecar(f), files[0]); err != nil {
+		return nil, err
 	}
 	return report, output.Commit(files[1], files[0])
 }

@@ -3,7 +3,6 @@ package job
 import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/job/shard"
 )
 
 // frameOutput is where a stage's frames go: to a file, to the front end, or both.
@@ -56,11 +55,11 @@ func (o *frameOutput) commit() error {
 	if o.file == nil {
 		return nil
 	}
-	if err := o.file.Commit(); err != nil || o.in.Part == nil {
-		return err
+	if o.in.Part != nil { // which only its settings make a task's part
+		o.sign()
+		settings := Settings(o.stage)
+		settings["data"], settings["origin"] = o.Data, o.in.Part.Origin
+		o.file.SetSettings(settings)
 	}
-	o.sign()
-	settings := Settings(o.stage)
-	settings["data"], settings["origin"] = o.Data, o.in.Part.Origin
-	return shard.StampFrames(o.Output, settings)
+	return o.file.Commit()
 }

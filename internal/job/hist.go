@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
@@ -103,8 +104,8 @@ func (h *Hist) prepare(r *stageRun) (work, error) {
 	}
 	out, err := h.create(r.run, r.info.Shape)
 	// Said before the darks are read. A GPU says it when it starts, and may hold what the host cannot.
-	// A rehearsal may be on another machine.
-	if err == nil && !r.rehearsal && (h.Device == compute.CPU || r.out.Values != nil) {
+	// The rehearsal of a task may be on another machine.
+	if err == nil && (!r.rehearsal || r.streamed) && (h.Device == compute.CPU || r.out.Values != nil || r.in.NoGPU) {
 		err = hostmem.CheckHistogram(r.info.Shape.Rows, r.info.Shape.Cols, h.Bins)
 	}
 	return func(ctx context.Context) (Report, error) { return h.countFrames(ctx, r, out) }, err
@@ -122,13 +123,21 @@ func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ 
 			return nil, err
 		}
 	}
+	var counted atomic.Int64
 	o.Compute = r.processing("counting")
+	advance := o.Compute.Progress
+	o.Compute.Progress = func(done int) {
+		counted.Store(int64(done))
+		advance(done)
+	}
 	filler, err := hist.NewFiller(r.data, o)
 	if err != nil {
 		return nil, err
 	}
 	defer filler.Close()
+	stopCheckpoints := r.keepCheckpoints(ctx, checkpointed{h.Output, out.bytes, counted.Load, h.copying(filler, h.settings(r.first, o.Pedestal))})
 	summary, err := filler.Fill(ctx, r.data)
+	stopCheckpoints()
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
@@ -52,6 +53,31 @@ func (o histOutput) commit(report *HistReport, settings any) error {
 	return o.file.Commit(report.Description, settings)
 }
 
+// copying returns the copy of a checkpointed histogram.
+func (h *Hist) copying(filler *hist.Filler, settings map[string]any) func() (int64, func(context.Context, format.CreateOptions) error, error) {
+	settings["checkpoint"] = true
+	path := h.Output
+	return func() (int64, func(context.Context, format.CreateOptions) error, error) {
+		copied, err := filler.Histogram()
+		if err != nil {
+			return 0, nil, err
+		}
+		return copied.Frames, func(ctx context.Context, o format.CreateOptions) error {
+			file, err := format.CreateHistogram(path, copied.Shape, copied.Bins, o)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			for piece := range slices.Chunk(copied.Counts, 1<<20) {
+				if err := (histOutput{file: file}).write(ctx, piece); err != nil {
+					return err
+				}
+			}
+			return file.Commit(copied.Description, settings)
+		}, nil
+	}
+}
+
 // HistReport says what was counted.
 type HistReport struct {
 	Output string `json:"output,omitempty"`
@@ -80,6 +106,6 @@ func (r *HistReport) WriteText(w io.Writer) {
 		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},
 	}), "nothing"))
 	writeCorrections(w, r.Corrections)
-	fmt.Fprintf(w, "Wrote %s.\n", r.Output)
+	WriteWritten(w, r.Output)
 	r.writeExplanation(w)
 }

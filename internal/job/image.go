@@ -39,7 +39,7 @@ func (i *Image) Check() error {
 
 // Run implements Job. Its report is an *ImageReport.
 func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
-	r, start := begin(env, in, out, i.Force), time.Now()
+	r, start := begin(env, in, out, i.Force).together(), time.Now()
 	defer r.close()
 	wanted := i.wanted(i.Output) || out.Values != nil
 	if !wanted && i.Etas == "" {
@@ -57,7 +57,7 @@ func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Repor
 	if err != nil {
 		return nil, err
 	}
-	etas, err := r.createRecords(i.Etas, "etas", etaFields)
+	etas, err := r.createRecords(i.Etas, etaList)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,10 @@ func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Repor
 		if err := etas.writeEtas(ctx, samples, cmp.Or(i.Method, m.report.Tables.Method, eta.DefaultMethod(samples[0].Layout()))); err != nil {
 			return nil, err
 		}
-		m.report.Clusters = etas.rows
+		m.report.Clusters = etas.Main.Rows
+	}
+	if err := r.commit(); err != nil {
+		return nil, err
 	}
 	return &ImageReport{m.tables, i.Output, i.Etas, m.report, time.Since(start).Seconds()}, nil
 }
@@ -112,7 +115,10 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 		}
 	}
 	smallest := slices.MinFunc(samples, func(a, b cluster.Source) int { return a.Layout().Size - b.Layout().Size })
-	if err := m.learn(ctx, flat, smallest.Layout(), clusters); err != nil {
+	if err := m.learn(ctx, flat, smallest.Layout()); err != nil {
+		return err
+	}
+	if err := m.begin(clusters); err != nil {
 		return err
 	}
 	for i := 0; m.imager != nil && i < len(samples); i++ {

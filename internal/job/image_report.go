@@ -34,6 +34,7 @@ type imagingOutcome struct {
 	eta.Totals
 	Windows    []windowReport `json:"windows,omitempty"`
 	FlatTotals *eta.Totals    `json:"flat_totals,omitempty"`
+	Checkpoint int64          `json:"checkpoint_frames,omitempty"` // that it holds, if its stream had not ended
 }
 
 type windowReport struct {

@@ -15,24 +15,31 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/rows"
 )
 
-// imaging is the work that Image and Find share: open, create, learn, then
+// imaging is the work that Image and Find share: open, create, learn, begin, then
 // clusters into its imager, then commit.
 type imaging struct {
 	*run
 	Placing
 	path    string // of the image
 	options eta.Options
-	tables  *eta.Tables
+	learnt
 	imager  *eta.Imager // nil if only tables are wanted
-	flat    *eta.Flat   // nil if the image is not corrected
 	advance func(done int)
 	report  imagingReport
 
 	image      *format.ImageWriter
 	photons    *recordFile
 	tablesFile *output.File
+}
+
+// learnt is what a flat field has taught.
+type learnt struct {
+	sensor frame.Shape
+	tables *eta.Tables
+	flat   *eta.Flat // nil if the image is not corrected
 }
 
 // openImaging reads the saved tables, and the gain map, whose shape must be the sensor's.
@@ -74,21 +81,24 @@ func (m *imaging) create(sensor frame.Shape) (err error) {
 	}
 	m.report = m.newReport()
 	if m.path != "" {
-		values := frame.Uint32
-		if m.corrects() {
-			values = frame.Float32
-		}
-		shape := eta.Image{Sensor: sensor, Zoom: o.Zoom}.Shape()
-		if m.image, err = format.CreateImages(m.path, shape, values, len(m.report.Windows), m.createOptions()); err != nil {
+		if m.image, err = m.createImage(m.createOptions()); err != nil {
 			return err
 		}
 		m.keep(m.image)
 	}
-	if m.photons, err = m.createRecords(m.Photons, "photons", photonFields); err != nil {
+	if m.photons, err = m.createRecords(m.Photons, photonList); err != nil {
 		return err
 	}
 	m.tablesFile, err = m.run.create(m.WriteTables)
 	return err
+}
+
+func (m *imaging) createImage(o format.CreateOptions) (*format.ImageWriter, error) {
+	values := frame.Uint32
+	if m.corrects() {
+		values = frame.Float32
+	}
+	return format.CreateImages(m.path, eta.Image{Sensor: m.options.Shape, Zoom: m.options.Zoom}.Shape(), values, len(m.report.Windows), o)
 }
 
 func checkImageMemory(o eta.Options) error {
@@ -103,10 +113,13 @@ func checkImageMemory(o eta.Options) error {
 	return hostmem.Check(what, max(1, len(o.Windows))*o.Shape.Pixels()*o.Zoom*o.Zoom*bytesPerBin)
 }
 
-// learn takes what it needs from the flat field, which may be nil, and readies
-// the imager for clusters of a layout. It is told their number, if that is known.
-func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster.Layout, clusters int) (err error) {
+// learn takes what it needs for clusters of a layout from the flat field, which may be nil.
+func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster.Layout) (err error) {
 	o := m.options
+	if m.in.learnt != nil && m.in.learnt.sensor == o.Shape {
+		m.learnt = *m.in.learnt
+	}
+	m.sensor = o.Shape
 	if m.tables == nil {
 		if layout.Size == 2 {
 			o.Method = cmp.Or(o.Method, eta.DefaultMethod(layout))
@@ -120,13 +133,23 @@ func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster
 	}
 	m.report.Tables = m.tables.Description()
 	m.warnOfFewPhotons(cmp.Or(m.Tables, m.Flat), m.report.Tables)
-	if m.corrects() {
+	if m.corrects() && m.flat == nil {
 		o.Compute.Progress = m.env.Progress("flat field", flat.Len())
 		if err := m.imageFlat(ctx, flat, o); err != nil {
 			return err
 		}
 	}
+	if m.flat != nil {
+		m.report.FlatTotals = new(m.flat.Totals())
+	}
+	return nil
+}
+
+// begin readies the imager. It is told the number of clusters, if that is known.
+func (m *imaging) begin(clusters int) (err error) {
+	o := m.options
 	if m.photons != nil {
+		m.photons.Begin(nil, m.report.imagingSettings)
 		o.Photons = m.photons.writePhotons
 	} else if m.out.Photons != nil {
 		o.Photons = func(photons []eta.Photon) error { return m.out.Photons(photons, clusters) }
@@ -149,7 +172,6 @@ func (m *imaging) imageFlat(ctx context.Context, flat cluster.Source, o eta.Opti
 				flat.Name(), window.Energy, named("counts"))
 		}
 	}
-	m.report.FlatTotals = new(m.flat.Totals())
 	return nil
 }
 
@@ -163,17 +185,16 @@ func (m *imaging) commit(ctx context.Context) error {
 		}
 	}
 	if m.options.Zoom > 0 {
-		if err := m.writeImages(ctx); err != nil {
-			return err
+		images, err := m.imager.Images()
+		if err == nil {
+			err = m.writeImages(ctx, images, r, m.image, m.warnf)
 		}
-	}
-	if m.image != nil {
-		if err := m.image.Commit(r.imagingSettings, r.imagingOutcome); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	if m.photons != nil {
-		if err := m.photons.commit(r.imagingSettings, r.imagingOutcome); err != nil {
+		if err := m.photons.Commit(rows.Description{Settings: r.imagingSettings, Summary: r.imagingOutcome}); err != nil {
 			return err
 		}
 	}
@@ -183,30 +204,27 @@ func (m *imaging) commit(ctx context.Context) error {
 	return commitTables(m.tablesFile, m.tables)
 }
 
-func (m *imaging) writeImages(ctx context.Context) error {
-	images, err := m.imager.Images()
-	if err != nil {
-		return err
-	}
+// writeImages corrects the images, completes their report, and commits the file, which may be nil.
+func (m *imaging) writeImages(ctx context.Context, images []eta.Image, r *imagingReport, file *format.ImageWriter, warnf func(string, ...any)) (err error) {
 	for i, image := range images {
-		window, values := &m.report.Windows[i], unsafeslice.Bytes(image.Counts)
+		window, values := &r.Windows[i], unsafeslice.Bytes(image.Counts)
 		window.Photons = image.Photons()
 		if m.flat != nil {
-			corrected, c, err := m.flat.Correct(i, image, m.report.Totals)
+			corrected, c, err := m.flat.Correct(i, image, r.Totals)
 			if err != nil {
 				return about(m.Flat, err)
 			}
 			window.Correction, values = &c, unsafeslice.Bytes(corrected)
 			if c.BlindBins > 0 {
-				m.warnf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
+				warnf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
 					m.Flat, words.CountOf(c.BlindBins, "bin"), window.at(), words.CountOf(c.BlindPhotons, "photon"))
 			}
 		}
 		switch {
 		case ctx.Err() != nil:
 			err = fmt.Errorf("stopped writing %s: %w", m.path, context.Cause(ctx))
-		case m.image != nil:
-			err = m.image.Write(values)
+		case file != nil:
+			err = file.Write(values)
 		}
 		if err == nil && m.out.Values != nil {
 			err = m.out.Values(values, len(images)*len(values))
@@ -215,5 +233,8 @@ func (m *imaging) writeImages(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	if file == nil {
+		return nil
+	}
+	return file.Commit(r.imagingSettings, r.imagingOutcome)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -30,7 +31,8 @@ func (cmd *Info) Check() error { return nil }
 // Run implements Job.
 func (cmd *Info) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report, error) {
 	if r := ownJSON(cmd.File); r != nil {
-		return r, nil
+		_, _, err := sidecar.ReadSealed(cmd.File, sidecar.Whole) // of a PNG
+		return r, err
 	}
 	if isTrace(cmd.File) { // or it would be taken for a misnamed master
 		return nil, fmt.Errorf("%s is a trace; sluice report draws it, and Perfetto opens it", cmd.File)

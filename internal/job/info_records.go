@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/internal/engine/busy"
+	"github.com/sluice-xray/sluice/internal/format/rows"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
@@ -19,6 +21,9 @@ type recordsReport map[string]any
 
 func (cmd *Info) describeRecords() (Report, error) {
 	name, text, err := sidecar.Read(cmd.File)
+	if err == nil {
+		err = rows.Verify(cmd.File, format.EventPixelsPath(cmd.File))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -26,8 +31,18 @@ func (cmd *Info) describeRecords() (Report, error) {
 	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	r["path"] = cmd.File
-	return r, nil
+	return r.of(cmd.File), nil
+}
+
+// of names the file, and leaves out what is no reading matter.
+func (r recordsReport) of(path string) recordsReport {
+	r["path"] = path
+	delete(r, "seal")
+	delete(r, "parts_seal")
+	if r["kind"] == "eta_tables" {
+		delete(r, "bins")
+	}
+	return r
 }
 
 // isMap reports whether an array is an image or a gain map, of which its JSON says more than its pixels.
@@ -66,11 +81,7 @@ func ownJSON(path string) recordsReport {
 	if err != nil || json.Unmarshal(text, &r) != nil || r["kind"] == nil || r["format_version"] == nil {
 		return nil
 	}
-	if r["kind"] == "eta_tables" { // whose counts are no reading matter
-		delete(r, "bins")
-	}
-	r["path"] = path
-	return r
+	return r.of(path)
 }
 
 func (r recordsReport) WriteText(w io.Writer) {

@@ -61,6 +61,7 @@ var Table = []Entry{
 	{"report", (*Page)(nil), "Files", "Draw the files of a run on one HTML page.", ""},
 	{"convert", (*Convert)(nil), "Files", "Write frames or clusters in another format.", ""},
 	{"compare", (*Compare)(nil), "Files", "Find the differences between two files of clusters.", ""},
+	{"salvage", (*Salvage)(nil), "Files", "Finish the outputs that a kill or a power cut left unfinished.", ""},
 	{"merge", (*Merge)(nil), "Files", "Join the parts that shards or whole runs gave.", ""},
 }
 
@@ -96,6 +97,15 @@ func Usage(err error) error {
 	}
 	return UsageError{err}
 }
+
+// Incomplete is the error of work that failed only in part, and so has a report as well.
+type Incomplete struct {
+	Report Report
+	Err    error
+}
+
+func (e Incomplete) Error() string { return e.Err.Error() }
+func (e Incomplete) Unwrap() error { return e.Err }
 
 // named is short for the many messages that name an option.
 var named = option.Named

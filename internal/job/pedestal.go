@@ -27,7 +27,7 @@ func (p *Pedestal) Check() error { return cmp.Or(p.checkMeasuring(), p.checkComm
 
 // Run implements Job. Its report is a *PedestalReport.
 func (p *Pedestal) Run(ctx context.Context, env Env, in Inputs, out Outputs) (_ Report, err error) {
-	r := &stageRun{run: begin(env, in, out, p.Force), Common: &p.Common}
+	r := &stageRun{run: begin(env, in, out, p.Force).together(), Common: &p.Common}
 	defer r.close()
 	if err := r.openFrames(); err != nil {
 		return nil, err

@@ -29,6 +29,23 @@ func begin(env Env, in Inputs, out Outputs, force bool, inputs ...string) *run {
 	return &run{env: env, given: in, in: in, out: out, policy: output.Policy{Force: force, Inputs: slices.Concat(in.Files, WithSidecars(inputs...))}}
 }
 
+// together has all the run's outputs wait for commit, and returns the run.
+func (r *run) together() *run {
+	if r.policy.Group = r.in.Kept; r.in.Kept == nil {
+		r.policy.Group = new(output.Group)
+		r.opened = append(r.opened, r.policy.Group.Discard)
+	}
+	return r
+}
+
+// commit names the outputs that wait together.
+func (r *run) commit() error {
+	if r.in.Kept != nil {
+		return nil
+	}
+	return r.policy.Group.Commit()
+}
+
 // close closes the inputs, and discards the outputs that were not committed.
 func (r *run) close() {
 	for _, release := range slices.Backward(r.opened) {

@@ -97,6 +97,8 @@ type stageRun struct {
 	stage       Stage // nil in a job that is none
 	trace       *output.File
 	preview     preview
+	expected    sensor                          // of an awaited stream, as far as the other inputs show
+	trial       func(ctx context.Context) error // what else may be tried while a stream is awaited
 
 	darks       Darks
 	darkFrames  frame.Source
@@ -107,7 +109,7 @@ type stageRun struct {
 
 // runStage is the Run of every stage.
 func runStage(ctx context.Context, s Stage, env Env, in Inputs, out Outputs) (Report, error) {
-	r := &stageRun{run: begin(env, in, out, s.Traits().Force), Common: s.Traits().Common}
+	r := &stageRun{run: begin(env, in, out, s.Traits().Force).together(), Common: s.Traits().Common}
 	defer r.close()
 	finish, err := r.prepare(s)
 	if err != nil {
@@ -119,9 +121,16 @@ func runStage(ctx context.Context, s Stage, env Env, in Inputs, out Outputs) (Re
 // Rehearse does all of a stage that can fail before the first frame, and leaves
 // no output. It returns the inputs with those that it read, and with all their files.
 func Rehearse(s Stage, env Env, in Inputs, out Outputs) (Inputs, error) {
-	r := &stageRun{run: begin(env, in, out, s.Traits().Force), Common: s.Traits().Common, rehearsal: true}
+	return rehearse(s, env, in, out, func(*stageRun) error { return nil })
+}
+
+func rehearse(s Stage, env Env, in Inputs, out Outputs, then func(*stageRun) error) (Inputs, error) {
+	r := &stageRun{run: begin(env, in, out, s.Traits().Force).together(), Common: s.Traits().Common, rehearsal: true}
 	defer r.close()
 	_, err := r.prepare(s)
+	if err == nil {
+		err = then(r)
+	}
 	r.in.Files = r.policy.Inputs
 	return r.in, err
 }
@@ -181,15 +190,6 @@ func (r *stageRun) openFrames() (err error) {
 	return nil
 }
 
-// Awaited stands for a stream in a rehearsal, before the shape of its frames is known.
-var Awaited frame.Source = awaited{}
-
-type awaited struct{ frame.Source }
-
-func (awaited) Info() frame.Info {
-	return frame.Info{Name: "the stream", Type: frame.Uint16, Frames: frame.Endless}
-}
-
 // openBeside opens other frames of the same detector, such as darks.
 func (r *stageRun) openBeside(path string) (frame.Source, error) {
 	reading := r.Reading
@@ -213,17 +213,19 @@ func (r *stageRun) processing(activity string) compute.Options {
 	return o
 }
 
-// finish writes the trace, and returns the part of the report about time.
+// finish writes the trace and names all outputs. It returns the part of the report about time.
 func (r *stageRun) finish(line *timeline.Timeline) (Timing, error) {
 	t := timingOf(line.Frames, line.Wall)
 	if r.Explain {
 		t.Explain = new(line.Explain())
 	}
-	if r.trace == nil {
-		return t, nil
+	if r.trace != nil {
+		if err := line.WriteTrace(r.trace); err != nil {
+			return t, err
+		}
+		if err := output.Commit(r.trace); err != nil {
+			return t, err
+		}
 	}
-	if err := line.WriteTrace(r.trace); err != nil {
-		return t, err
-	}
-	return t, output.Commit(r.trace)
+	return t, r.commit()
 }

@@ -201,17 +201,12 @@ func (r *stageRun) measure(ctx context.Context, darks frame.Source, lit bool) (*
 	return p, summary, nil
 }
 
-// Measure returns the pedestal of a stage's darks, which then serves any number
-// of its runs as Inputs.Pedestal. The inputs are those that Rehearse returned.
+// Measure returns the pedestal of Inputs.Darks, which then serves any number of a stage's
+// runs as Inputs.Pedestal. The other inputs are those that AwaitStream returned.
 func Measure(ctx context.Context, s Stage, env Env, in Inputs) (p *pedestal.Pedestal, err error) {
 	t := s.Traits()
 	r := &stageRun{run: begin(env, in, Outputs{}, false), Common: t.Common, darks: t.darks(), streamed: true, mask: *cmp.Or(in.Mask, new(frame.Mask))}
 	defer r.close()
-	if in.Darks == nil {
-		if in.Darks, err = r.openBeside(t.Darks.Dark); err != nil {
-			return nil, err
-		}
-	}
 	p, _, err = r.measure(ctx, in.Darks, false)
 	return p, err
 }

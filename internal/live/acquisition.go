@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -33,13 +34,15 @@ type Acquisition struct {
 	wake       chan struct{}
 	timer      *time.Timer
 	tapped     []frame.Meta
+	completing sync.Mutex
 
 	// The rest is guarded by the receiver's mutex.
 	members              []member // for each address
 	placed               int      // how many of them have a place in the detector
 	pending              []*entry // in assembly, by number
 	ready                []*entry // from position released on
-	wanted               int      // how many unannounced frames Await is waiting for
+	recording            recording
+	wanted               int // how many unannounced frames Await is waiting for
 	released             int
 	processed, announced int
 	counts               Counts
@@ -47,7 +50,8 @@ type Acquisition struct {
 	position             int    // how many frames have left assembly
 	passed               uint64 // the number of the last
 	began, heard         moment
-	progressed, complete bool // the progress was below 100%, and has now reached it
+	pace                 pace
+	progressed, full     bool // the progress was below 100%, and has now reached it
 	progress             int  // the highest, in percent
 	dropping             bool
 	stopped              bool // by the receiver's own end
@@ -59,8 +63,9 @@ type Acquisition struct {
 
 func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
 	a := &Acquisition{Number: r.begun + 1, receiver: r, geometry: h.Geometry, fileIndex: h.fileIndex, firstIndex: h.index,
-		members: slices.Repeat([]member{{index: -1}}, len(r.ports)), began: r.now(), heard: r.now(),
-		wake: make(chan struct{}, 1), timer: time.NewTimer(math.MaxInt64), busy: map[string]time.Duration{}}
+		members: slices.Repeat([]member{{index: -1}}, len(r.ports)), began: r.now(), heard: r.now(), pace: pace{since: r.now()},
+		wake: make(chan struct{}, 1), timer: time.NewTimer(math.MaxInt64), busy: map[string]time.Duration{},
+		recording: recording{wake: make(chan struct{}, 1), open: r.options.Record}}
 	var err error
 	if a.assembly, err = sls.NewAssembly(fmt.Sprint("acquisition ", a.Number), h.Geometry, r.options.Assembly); err != nil {
 		return nil, err
@@ -116,12 +121,20 @@ func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
 	r := a.receiver
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	waiting := a.ready[first-a.released:]
+	count, a.wanted, wait = a.nextBatch(a.ready[first-a.released:], most, r.options.Latency)
+	if count > 0 {
+		a.announced = first + count
+	}
+	return count, wait
+}
+
+// nextBatch says how many of the waiting frames to take now. If none, it says how many
+// to be woken for and how long to wait at most, which is no time if no more will come.
+func (a *Acquisition) nextBatch(waiting []*entry, most int, latency time.Duration) (count, wanted int, wait time.Duration) {
 	if len(waiting) == 0 && a.over() {
-		return 0, 0
+		return 0, math.MaxInt, 0
 	} else if len(waiting) == 0 {
-		a.wanted = 1
-		return 0, time.Hour
+		return 0, 1, time.Hour
 	}
 	// A batch is one stretch of memory.
 	start, size := waiting[0], a.info.FrameBytes()
@@ -129,13 +142,11 @@ func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
 	for count < min(most, len(waiting)) && waiting[count].block == start.block && waiting[count].offset == start.offset+count*size {
 		count++
 	}
-	wait = start.arrived + r.options.Latency - r.now()
+	wait = start.arrived + latency - a.receiver.now()
 	if wait > 0 && count == len(waiting) && count < most && !a.over() {
-		a.wanted = most
-		return 0, wait
+		return 0, most, wait
 	}
-	a.announced, a.wanted = first+count, math.MaxInt
-	return count, 0
+	return count, math.MaxInt, 0
 }
 
 // entry returns a frame that has been announced, and so is no port's any more.
@@ -145,10 +156,19 @@ func (a *Acquisition) entry(position int) *entry {
 	return a.ready[position-a.released]
 }
 
+// complete marks a frame's absent pixels, for whichever of its readers comes first.
+func (a *Acquisition) complete(e *entry) {
+	a.completing.Lock()
+	defer a.completing.Unlock()
+	if !e.completed {
+		a.assembly.Finish(&e.Meta, e.pixels, e.present)
+		e.completed = true
+	}
+}
+
 func (a *Acquisition) finish(first, count int) {
 	for i := range count {
-		e := a.entry(first + i)
-		a.assembly.Finish(&e.Meta, e.pixels, e.present)
+		a.complete(a.entry(first + i))
 	}
 	if a.Tap != nil && count > 0 {
 		a.tapped = slices.Grow(a.tapped[:0], count)[:count]
@@ -161,8 +181,7 @@ func (a *Acquisition) View(first int, meta []frame.Meta) []byte {
 	for i := range meta {
 		a.entry(first + i).describe(&meta[i])
 	}
-	start := a.entry(first)
-	return start.block.memory[start.offset:][:len(meta)*len(start.pixels)]
+	return a.entry(first).stretch(len(meta))
 }
 
 func (e *entry) describe(m *frame.Meta) {
@@ -216,7 +235,7 @@ func (a *Acquisition) release(end int) {
 		a.processed = end
 	}
 	for _, e := range a.ready[:end-a.released] {
-		a.receiver.buffer.giveBack(e)
+		a.receiver.buffer.letGo(e)
 	}
 	a.ready, a.released = slices.Delete(a.ready, 0, end-a.released), end
 }
@@ -235,7 +254,7 @@ func (a *Acquisition) dropUntil(end int) {
 	clear(a.busy)
 }
 
-// Close drops the frames that are left, and any that are still to come.
+// Close drops the frames that are left, and any that are still to come. They are still recorded.
 func (a *Acquisition) Close() error {
 	r := a.receiver
 	r.mutex.Lock()
@@ -246,12 +265,13 @@ func (a *Acquisition) Close() error {
 	return nil
 }
 
-// retire forgets the acquisitions that have ended and are closed.
+// retire forgets the acquisitions that have ended, and are closed and recorded.
 func (r *Receiver) retire() {
 	r.open = slices.DeleteFunc(r.open, func(a *Acquisition) bool {
-		if a.ended && a.closed {
+		done := a.ended && a.closed && !a.recording.open
+		if done {
 			r.retired.add(a.counts)
 		}
-		return a.ended && a.closed
+		return done
 	})
 }

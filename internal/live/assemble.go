@@ -2,6 +2,8 @@ package live
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -95,10 +97,13 @@ func (a *Acquisition) admit(p *port) *entry {
 		return nil
 	}
 	m.portState, p.heard, a.heard = expected, now, now
-	a.complete = h.progress == 100 && a.progressed
+	a.full = h.progress == 100 && a.progressed
 	a.progressed, a.progress = a.progressed || h.progress < 100, max(a.progress, h.progress)
 	at, found := a.find(h.number)
 	if !found {
+		if p.options.Record {
+			p.makeRoom(a.info.FrameBytes())
+		}
 		e := p.buffer.take(a.info.FrameBytes(), a.assembly.Ports())
 		e.Number, e.arrived = h.number, now
 		a.pending = slices.Insert(a.pending, at, e)
@@ -136,10 +141,17 @@ func (a *Acquisition) settle() {
 		}
 	}
 	if a.over() || len(a.ready)+a.released-a.announced >= a.wanted {
-		select {
-		case a.wake <- struct{}{}:
-		default:
-		}
+		nudge(a.wake)
+	}
+	if a.over() || len(a.recording.waiting) >= a.recording.wanted {
+		nudge(a.recording.wake)
+	}
+}
+
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
 	}
 }
 
@@ -168,29 +180,58 @@ func (a *Acquisition) pass(e *entry, skipped bool) {
 		return
 	}
 	a.counts.Missing += int64(min(a.steps.add(e.Number), math.MaxUint32))
+	records := a.receiver.options.Record
 	switch {
-	case e.block == nil || a.closed:
-		a.counts.Dropped++
-		if !a.dropping && !a.closed {
-			a.receiver.Report(BufferFull, "%s: processing cannot keep up, so frames are dropped from frame %d on", a.info.Name, e.Number)
+	case e.block == nil:
+		if a.counts.Dropped++; records {
+			a.counts.Unrecorded++
+		}
+		if !a.dropping && (records || !a.closed) {
+			what := map[bool]string{false: "processing", true: "recording"}[records]
+			a.receiver.Report(BufferFull, "%s: %s cannot keep up, so frames are dropped from frame %d on", a.info.Name, what, e.Number)
 		}
 		a.dropping = true
 	case skipped:
 		a.counts.Skipped++
 	default:
-		a.ready, a.dropping = append(a.ready, e), false
-		return
+		if a.dropping = false; a.closed {
+			a.counts.Dropped++
+		} else {
+			a.ready, e.readers = append(a.ready, e), 1
+		}
+		if records {
+			a.recording.waiting, e.readers, e.unrecorded = append(a.recording.waiting, e), e.readers+1, true
+		}
 	}
-	a.receiver.buffer.giveBack(e)
+	if e.readers == 0 {
+		a.receiver.buffer.giveBack(e)
+	}
+}
+
+// isPaused says whether silence is only a wait for the next trigger.
+func (a *Acquisition) isPaused() bool {
+	r := a.receiver
+	for i, p := range r.ports {
+		if r.patient && a.progress < 100 && p.Connected && a.members[i].brought && a.members[i].portState == expected {
+			return true
+		}
+	}
+	return false
 }
 
 // checkTimeouts gives up on what has been silent for too long.
 func (a *Acquisition) checkTimeouts() {
 	r, now := a.receiver, a.receiver.now()
 	someLeft := a.has(finished)
-	if silence := now - a.heard; !someLeft && a.has(expected) && (silence > r.options.Timeout || a.complete && silence > shortTimeout && len(a.pending) == 0) {
-		r.Report(LostEnd, "%s: no end message came, and no frame for %v, so it is taken as ended; if its frames are so far apart, raise %w",
-			a.info.Name, silence.Round(100*time.Millisecond), option.Named("timeout"))
+	a.pace.add(now, a.counts.Received)
+	silence := now - a.heard
+	timedOut := silence > r.options.Timeout && !a.isPaused()
+	if !someLeft && a.has(expected) && (timedOut || a.full && silence > shortTimeout && len(a.pending) == 0) {
+		advice := errors.New("")
+		if !r.patient {
+			advice = fmt.Errorf("; if its frames are so far apart, leave out %w", option.Named("timeout"))
+		}
+		r.Report(LostEnd, "%s: no end message came, and no frame for %v, so it is taken as ended%w", a.info.Name, silence.Round(100*time.Millisecond), advice)
 		for i := range a.members {
 			if a.members[i].portState == expected {
 				a.members[i].portState = lost
@@ -207,7 +248,7 @@ func (a *Acquisition) checkTimeouts() {
 			since = max(since, a.pending[0].arrived)
 		}
 		limit := r.options.Timeout
-		if !p.Connected || a.assemblyIsFull() || a.complete && len(a.pending) == 0 {
+		if !p.Connected || a.assemblyIsFull() || a.full && len(a.pending) == 0 {
 			limit = min(limit, shortTimeout)
 		}
 		if now-since <= limit {
@@ -257,4 +298,26 @@ func (s *steps) add(number uint64) (missing uint64) {
 	}
 	missing, s.last = number-s.last-1, number
 	return missing
+}
+
+// pace follows the highest rate of frames, over half seconds.
+type pace struct {
+	since   moment
+	frames  int64
+	highest float64
+}
+
+func (p *pace) add(now moment, frames int64) {
+	if now-p.since >= 10*tick {
+		p.since, p.frames, p.highest = now, frames, max(p.highest, float64(frames-p.frames)/(now-p.since).Seconds())
+	}
+}
+
+// Slack returns how long the stage may pause before the buffer is full, at the highest rate so far.
+func (a *Acquisition) Slack() time.Duration {
+	r := a.receiver
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	free := r.buffer.capacity(a.info.FrameBytes()) - r.buffer.frames
+	return time.Duration(float64(free) / max(1, a.pace.highest) * float64(time.Second))
 }

@@ -46,7 +46,14 @@ type entry struct {
 	present []bool // for each port of the detector
 	speaker int    // the port that gave the Header
 	writers int    // ports that are reading into pixels
+
+	readers    int  // the stage and the recording, once it has left assembly
+	unrecorded bool // the recording is still among them
+	completed  bool // guarded by the acquisition's completing
 }
+
+// stretch returns the pixels of so many frames that follow each other in the block.
+func (e *entry) stretch(frames int) []byte { return e.block.memory[e.offset:][:frames*len(e.pixels)] }
 
 // take returns a new entry, which has no pixels if the buffer is full.
 func (b *buffer) take(frameBytes, ports int) *entry {
@@ -69,6 +76,12 @@ func (b *buffer) take(frameBytes, ports int) *entry {
 		c.used, c.frames, b.frames = c.used+frameBytes, c.frames+1, b.frames+1
 	}
 	return e
+}
+
+// hasRoom says whether take would find room.
+func (b *buffer) hasRoom(frameBytes int) bool {
+	c := b.current
+	return b.frames < maxFrames && (len(b.free) > 0 || b.made < blocks || c != nil && (c.frames == 0 || frameBytes == b.frameBytes && c.hasRoom(frameBytes)))
 }
 
 func (k *block) hasRoom(bytes int) bool { return k.used+bytes <= len(k.memory) }
@@ -96,6 +109,13 @@ func (b *buffer) emptyBlock() *block {
 		hostmem.PreferHugePages(k.memory)
 	}
 	return k
+}
+
+// letGo gives a frame back when its last reader is done.
+func (b *buffer) letGo(e *entry) {
+	if e.readers--; e.readers == 0 {
+		b.giveBack(e)
+	}
 }
 
 func (b *buffer) giveBack(e *entry) {

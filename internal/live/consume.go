@@ -125,6 +125,7 @@ func (a *Acquisition) Summary() Summary {
 	warn.If(s.Skipped > 0, "%s %s skipped, since not every port brought %s",
 		words.Count(s.Skipped, "frame"), words.Pick(s.Skipped, "was", "were"), words.Pick(s.Skipped, "it", "them"))
 	warn.If(s.Dropped > 0, "%s %s dropped here, unprocessed", words.Count(s.Dropped, "frame"), words.Pick(s.Dropped, "was", "were"))
+	warn.If(s.Unrecorded > 0, "%s %s not recorded", words.Count(s.Unrecorded, "frame"), words.Pick(s.Unrecorded, "was", "were"))
 	warn.If(s.Incomplete > 0, "%s %s packets or ports, whose pixels are absent",
 		words.Count(s.Incomplete, "frame"), words.Pick(s.Incomplete, "lacks", "lack"))
 	s.Warnings = option.Flags.Texts(warn.All)

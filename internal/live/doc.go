@@ -8,5 +8,8 @@
 // for the pipeline: when the buffer is full, frames are dropped here, where they
 // can be counted. Nothing is allocated for a frame.
 //
+// A recording reads the same frames by itself. While there is one, a full buffer
+// first takes frames away from the pipeline.
+//
 // One mutex, the Receiver's, guards all but the pixels.
 package live

@@ -24,10 +24,12 @@ const (
 	LostEnd        Fault = "lost_end"
 	BufferFull     Fault = "buffer_full"
 	Failed         Fault = "failed"
+	LowSpace       Fault = "low_space"
+	AtRisk         Fault = "at_risk"
 	StalledBrowser Fault = "stalled_browser"
 )
 
-var allFaults = []Fault{Unreachable, Disconnected, BadHeader, WrongSize, Oversized, ShapeChanged, Misplaced, LostPort, LostEnd, BufferFull, Failed, StalledBrowser}
+var allFaults = []Fault{Unreachable, Disconnected, BadHeader, WrongSize, Oversized, ShapeChanged, Misplaced, LostPort, LostEnd, BufferFull, Failed, LowSpace, AtRisk, StalledBrowser}
 
 // A kind of fault is told freeNotices times, and then once in noticePause.
 const (

@@ -251,9 +251,9 @@ func (p *port) begin() *Acquisition {
 	if p.options.Once && p.begun > 0 {
 		return nil
 	}
-	if len(p.open) == maxWaiting {
-		p.Report(BufferFull, "%s: %d acquisitions are waiting, so frame %d is dropped", p.Address, maxWaiting, h.number)
-		p.retired.add(Counts{Received: 1, Dropped: 1})
+	if len(p.open) == MostWaiting {
+		p.Report(BufferFull, "%s: %d acquisitions are waiting, so frame %d is dropped", p.Address, MostWaiting, h.number)
+		p.retired.add(Counts{Received: 1, Dropped: 1, Unrecorded: map[bool]int64{true: 1}[p.options.Record]})
 		return nil
 	}
 	a, frameBytes := (*Acquisition)(nil), h.Bytes*h.Grid.X*h.Grid.Y

@@ -28,9 +28,11 @@ const (
 
 const (
 	maxAddresses = 1024
-	maxWaiting   = 1024 // acquisitions that have begun and are not closed
 	tick         = 50 * time.Millisecond
 )
+
+// MostWaiting is how many acquisitions may have begun and not be closed.
+const MostWaiting = 1024
 
 // Threads returns the default for compute threads. They wait for each other at
 // every frame, so they must not have to share their cores with the sockets.
@@ -41,8 +43,11 @@ type Options struct {
 	Addresses []string      // tcp://HOST:PORT
 	Buffer    int           // bytes
 	Latency   time.Duration // how long a frame may wait for its batch to fill
-	Timeout   time.Duration // the silence that ends an acquisition, or loses a port
-	Once      bool          // ignore all but the first acquisition
+	// Timeout is the silence that ends an acquisition, or loses a port. The default ends
+	// none whose publisher is connected and whose progress is under 100%.
+	Timeout time.Duration
+	Record  bool // each acquisition's Record is called
+	Once    bool // ignore all but the first acquisition
 	// First and End choose frames by their position in each acquisition. End 0 is no end.
 	First, End int
 	Assembly   sls.Options
@@ -76,6 +81,7 @@ func (o Options) Check() error {
 // long as it runs.
 type Receiver struct {
 	options Options
+	patient bool // the Timeout is the default
 	start   time.Time
 	faults  *faultLog
 	stop    context.CancelFunc
@@ -104,9 +110,10 @@ func Connect(ctx context.Context, o Options) (*Receiver, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
+	patient := o.Timeout == 0
 	o.Latency, o.Timeout = cmp.Or(o.Latency, DefaultLatency), cmp.Or(o.Timeout, DefaultTimeout)
 	o.End = cmp.Or(o.End, math.MaxInt)
-	r := &Receiver{options: o, start: time.Now(), faults: newFaultLog(o.Tell), queue: make(chan *Acquisition, maxWaiting),
+	r := &Receiver{options: o, patient: patient, start: time.Now(), faults: newFaultLog(o.Tell), queue: make(chan *Acquisition, MostWaiting),
 		buffer: buffer{blockBytes: cmp.Or(o.Buffer, DefaultBuffer) / blocks, gpu: o.GPU}, busy: map[string]time.Duration{}}
 	r.settled.L = &r.mutex
 	for order, address := range o.Addresses {

@@ -15,6 +15,10 @@ type Counts struct {
 	Skipped    int64 `json:"skipped_frames"`    // passed over by one of the ports
 	Missing    int64 `json:"missing_frames"`    // upstream: numbers that no port brought
 	Incomplete int64 `json:"incomplete_frames"` // processed with absent pixels
+
+	// With a recording, each that was not skipped is also one of these.
+	Recorded   int64 `json:"recorded_frames"`
+	Unrecorded int64 `json:"unrecorded_frames"` // for want of room in the buffer, or after a write had failed
 }
 
 func (c *Counts) add(other Counts) {
@@ -24,6 +28,8 @@ func (c *Counts) add(other Counts) {
 	c.Skipped += other.Skipped
 	c.Missing += other.Missing
 	c.Incomplete += other.Incomplete
+	c.Recorded += other.Recorded
+	c.Unrecorded += other.Unrecorded
 }
 
 // The bounds of the bins of Latency rise by 4% each, from 0.1 ms to 105 s.
@@ -100,13 +106,6 @@ const (
 	Receive = "receive" // reads payloads; its time is the mean over the ports
 	Record  = "record"
 )
-
-// Charge adds to an engine's busy time.
-func (r *Receiver) Charge(engine string, busy time.Duration) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.busy[engine] += busy
-}
 
 // Status is a Receiver's state, and its totals since it began.
 type Status struct {

@@ -118,10 +118,7 @@ type description struct {
 
 // readDescription returns the zero description unless the file is of that kind.
 func readDescription(path, kind string) (d description, err error) {
-	name, text, err := sidecar.Read(path)
-	if err == nil {
-		_, err = sidecar.Parse(name, text, kind, &d)
-	}
+	_, _, err = sidecar.Load(path, kind, sidecar.Whole, &d)
 	return d, err
 }
 

@@ -1,38 +1,19 @@
 package slurm
 
 import (
-	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-)
 
-var plainWord = regexp.MustCompile(`^[\w./:,+-][\w./:,+=%-]*$`)
+	"github.com/sluice-xray/sluice/internal/base/words"
+)
 
 // Quote returns a line from which bash reads exactly these words. It is one
 // line, since sbatch obeys #PBS at the start of any, and refuses a carriage return.
-func Quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		switch {
-		case word == TaskIndex:
+func Quote(line ...string) string {
+	quoted := make([]string, len(line))
+	for i, word := range line {
+		if quoted[i] = words.Shell(word); word == TaskIndex {
 			quoted[i] = `"$SLURM_ARRAY_TASK_ID"`
-		case plainWord.MatchString(word):
-			quoted[i] = word
-		case utf8.ValidString(word) && !strings.ContainsFunc(word, unicode.IsControl):
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		default:
-			var text strings.Builder
-			for _, b := range []byte(word) {
-				if b < ' ' || b > '~' || b == '\'' || b == '\\' {
-					fmt.Fprintf(&text, `\x%02x`, b)
-				} else {
-					text.WriteByte(b)
-				}
-			}
-			quoted[i] = "$'" + text.String() + "'"
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
 // Options say how to read a file.
@@ -30,11 +31,21 @@ type Options struct {
 // Open checks the chain of frames in a file, and indexes it.
 func Open(path string, o Options) (*records.File, error) {
 	return series.Open(path, func(file *os.File, size int64) (*records.File, error) {
-		meta, err := records.ReadMeta(path)
+		meta, seal, err := records.ReadMeta(path)
+		if seal != nil && size < seal.Bytes {
+			seal = nil // it cannot vouch for a file that is cut short
+		}
+		if err == nil {
+			err = sidecar.Verify(path, sidecar.Path(path), seal, sidecar.Sample)
+		}
 		if err != nil {
 			return nil, err
 		}
-		f, err := index(contents{file, path, size}, meta, o)
+		c := contents{file, path, size}
+		f, err := index(c, meta, o)
+		if err == nil && meta != nil && seal == nil {
+			err = c.checkValues(meta.Layout)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 const (
@@ -86,6 +87,33 @@ func (c candidate) plausible() bool {
 		}
 	}
 	return true
+}
+
+// checkValues refuses a JSON without a seal that would take integers for floats, or the
+// reverse. Their records are of one size, so nothing else shows that.
+func (c contents) checkValues(stated cluster.Layout) error {
+	other := cluster.Layout{Size: stated.Size, Type: map[frame.Type]frame.Type{frame.Int32: frame.Float32, frame.Float32: frame.Int32}[stated.Type]}
+	if other.Type == "" {
+		return nil
+	}
+	start := c
+	start.size = min(c.size, 16<<20)
+	ch, err := start.follow(stated.RecordBytes())
+	if err != nil {
+		return err
+	}
+	// One odd value is a measurement's, but not that every cluster is odd.
+	recordBytes, sampled := stated.RecordBytes(), len(ch.sample)
+	for record := range slices.Chunk(ch.sample, recordBytes) {
+		if one := (&chain{sample: record}); (candidate{stated, one}).plausible() || !(candidate{other, one}).plausible() {
+			return nil
+		}
+	}
+	if sampled < 4*recordBytes {
+		return nil
+	}
+	return fmt.Errorf("%w: its values are %s, but %s describes %s, and so was written for another file; remove the JSON",
+		frame.ErrCorrupt, other.Type, output.Sidecar(c.path), stated.Type)
 }
 
 // isPlainNonFinite accepts the infinities and NaNs of arithmetic, but not the

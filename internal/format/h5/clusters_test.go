@@ -9,9 +9,9 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/hdf5test"
 )
 
 // clusterBatch returns frames [first, end) of a made-up run with empty frames and one dense one.
@@ -33,9 +33,8 @@ func clusterBatch(layout cluster.Layout, first, end int) *cluster.Batch {
 
 func writeClusters(t testing.TB, layout cluster.Layout, frames, step int) string {
 	path := filepath.Join(t.TempDir(), "clusters.h5")
-	w, err := CreateClusters(path, layout)
+	w, err := CreateClusters(create(t, path), layout)
 	testenv.Check(t, err)
-	defer w.Close()
 	for at := 0; at < frames; at += step {
 		testenv.Check(t, w.Write(clusterBatch(layout, at, min(frames, at+step))))
 	}
@@ -84,7 +83,7 @@ func TestClustersRoundTrip(t *testing.T) {
 
 // writeColumns writes 2×2 clusters as a user might, with a table of frames if counts is not nil.
 func writeColumns(t testing.TB, frames, x, counts []int64) string {
-	return writeFile(t, filepath.Join(t.TempDir(), "columns.h5"), func(w *hdf5.Writer) {
+	return hdf5test.Write(t, filepath.Join(t.TempDir(), "columns.h5"), func(w *hdf5test.Writer) {
 		appendAll(w.Array(clusterFrames, frame.Int64, 4096), frames...)
 		appendAll(w.Array(clusterX, frame.Int64, 4096), x...)
 		appendAll(w.Array(clusterY, frame.Int64, 4096), x...)

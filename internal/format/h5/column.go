@@ -89,8 +89,3 @@ func loadAll(row, n int, all ...*column) error {
 	}
 	return nil
 }
-
-// appendAll adds values to an array.
-func appendAll[T unsafeslice.Number](array *hdf5.Array, values ...T) {
-	array.Append(unsafeslice.Bytes(values))
-}

@@ -17,59 +17,6 @@ const (
 	detectorAttribute = "detector"
 )
 
-// FrameWriter writes a stack of frames as a NeXus file.
-type FrameWriter struct {
-	*hdf5.Writer
-	pixels, numbers, packets, spans, spanRows *hdf5.Array
-	spansWritten                              int
-}
-
-// CreateFrames starts a file for frames of info's shape, type and detector,
-// which the caller has checked.
-func CreateFrames(path string, info frame.Info) (*FrameWriter, error) {
-	file, err := create(path, framesFormat)
-	if err != nil {
-		return nil, err
-	}
-	file.Attribute("/", "default", "entry")
-	file.Attribute("/", detectorAttribute, string(info.Detector))
-	file.Group("/entry")
-	file.Attribute("/entry", "NX_class", "NXentry")
-	file.Attribute("/entry", "default", "data")
-	file.Group("/entry/data")
-	file.Attribute("/entry/data", "NX_class", "NXdata")
-	file.Attribute("/entry/data", "signal", "data")
-	w := &FrameWriter{
-		Writer:   file,
-		pixels:   file.Array(framesDataset, info.Type, valueChunkBytes, info.Shape.Rows, info.Shape.Cols),
-		numbers:  file.Array(numbersDataset, frame.Uint64, tableChunkBytes),
-		packets:  file.Array(packetsDataset, frame.Uint32, tableChunkBytes),
-		spans:    file.Array(spansDataset, frame.Uint32, tableChunkBytes, 2),
-		spanRows: file.Array(spanRowsDataset, frame.Uint64, tableChunkBytes, 2),
-	}
-	if err := file.Err(); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return w, nil
-}
-
-// Write appends the frames of a batch, which must fit the file.
-func (w *FrameWriter) Write(batch frame.Batch) error {
-	// Going frame by frame makes the file's bytes independent of the batch size.
-	for i, meta := range batch.Meta {
-		w.pixels.AppendLarge(batch.Frame(i))
-		appendAll(w.numbers, meta.Number)
-		appendAll(w.packets, uint32(meta.LostPackets))
-		appendAll(w.spanRows, uint64(w.spansWritten), uint64(w.spansWritten+len(meta.Lost)))
-		for _, span := range meta.Lost {
-			appendAll(w.spans, uint32(span.Start), uint32(span.End))
-		}
-		w.spansWritten += len(meta.Lost)
-	}
-	return w.Err()
-}
-
 // storedMeta reads back the frame.Meta that a FrameWriter wrote.
 type storedMeta struct {
 	file                              *hdf5.File

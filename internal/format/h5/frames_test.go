@@ -11,31 +11,32 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/hdf5test"
 )
 
 func writeFrames(t testing.TB, info frame.Info, batch frame.Batch, step int) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "frames.h5")
-	w, err := CreateFrames(path, info)
+	w, err := CreateFrames(create(t, path), info)
 	testenv.Check(t, err)
-	defer w.Close()
 	for at := 0; at < batch.Len(); at += step {
 		testenv.Check(t, w.Write(batch.Slice(at, min(batch.Len(), at+step))))
 	}
-	testenv.Check(t, w.Finish())
+	testenv.Check(t, w.Finish(slices.Values(batch.Meta), nil))
 	return path
 }
 
-// writeFile makes a file with any contents.
-func writeFile(t testing.TB, path string, fill func(w *hdf5.Writer)) string {
-	t.Helper()
-	w, err := hdf5.Create(path)
+func create(t testing.TB, path string) *os.File {
+	file, err := os.Create(path)
 	testenv.Check(t, err)
-	fill(w)
-	testenv.Check(t, w.Finish())
-	return path
+	t.Cleanup(func() { _ = file.Close() })
+	return file
+}
+
+func appendAll[T unsafeslice.Number](array *hdf5test.Array, values ...T) {
+	array.Append(unsafeslice.Bytes(values))
 }
 
 func sameMeta(a, b frame.Meta) bool {
@@ -87,7 +88,7 @@ func TestSeriesReadsConcurrently(t *testing.T) {
 	needLibrary(t)
 	const parts, frameBytes = 3 * spareParts, 6
 	want := noise(1, make([]byte, parts*2*frameBytes))
-	path := writeFile(t, filepath.Join(t.TempDir(), "series.h5"), func(w *hdf5.Writer) {
+	path := hdf5test.Write(t, filepath.Join(t.TempDir(), "series.h5"), func(w *hdf5test.Writer) {
 		w.Group("/entry")
 		w.Group("/entry/data")
 		for i := range parts {
@@ -112,7 +113,7 @@ func TestSeriesReadsConcurrently(t *testing.T) {
 
 func TestChoosingADataset(t *testing.T) {
 	needLibrary(t)
-	path := writeFile(t, filepath.Join(t.TempDir(), "two.h5"), func(w *hdf5.Writer) {
+	path := hdf5test.Write(t, filepath.Join(t.TempDir(), "two.h5"), func(w *hdf5test.Writer) {
 		w.Group("/g")
 		w.Array("/a", frame.Uint8, 1, 1, 2).Append([]byte{1, 2})
 		w.Array("/g/b", frame.Uint8, 1, 1, 2).Append([]byte{3, 4})
@@ -132,7 +133,7 @@ func TestChoosingADataset(t *testing.T) {
 func TestNewerVersionIsRefused(t *testing.T) {
 	needLibrary(t)
 	newer := func(format string) string {
-		return writeFile(t, filepath.Join(t.TempDir(), "new.h5"), func(w *hdf5.Writer) {
+		return hdf5test.Write(t, filepath.Join(t.TempDir(), "new.h5"), func(w *hdf5test.Writer) {
 			w.Attribute("/", formatAttribute, format)
 			w.Attribute("/", versionAttribute, formatVersion+1)
 		})

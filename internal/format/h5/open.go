@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/hdf5/compose"
 	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
@@ -103,20 +104,11 @@ const (
 	formatVersion  = 1
 )
 
-// The chunks of written files: large enough to stream, small enough for short runs.
-const (
-	valueChunkBytes = 256 << 10
-	tableChunkBytes = 32 << 10
-)
-
-func create(path, format string) (*hdf5.Writer, error) {
-	w, err := hdf5.Create(path)
-	if err != nil {
-		return nil, err
-	}
-	w.Attribute("/", formatAttribute, format)
-	w.Attribute("/", versionAttribute, formatVersion)
-	return w, nil
+func newFile(format string) *compose.File {
+	f := compose.New()
+	f.Attribute("/", formatAttribute, format)
+	f.Attribute("/", versionAttribute, formatVersion)
+	return f
 }
 
 // isOwn reports whether Sluice wrote the file in that format, and refuses a

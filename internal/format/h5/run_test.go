@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/hdf5test"
 )
 
 // fakeRun writes the files of a receiver.
@@ -31,7 +31,7 @@ func newRun(t testing.TB, packets int) *fakeRun {
 }
 
 func (r *fakeRun) master(detector string, geometry, size image.Point, more map[string]any) string {
-	return writeFile(r.t, filepath.Join(r.dir, "a_d0_b_master_7.h5"), func(w *hdf5.Writer) {
+	return hdf5test.Write(r.t, filepath.Join(r.dir, "a_d0_b_master_7.h5"), func(w *hdf5test.Writer) {
 		for _, group := range []string{"/entry", "/entry/instrument", masterGroup} {
 			w.Group(group)
 		}
@@ -51,9 +51,9 @@ func mark(port, number int) byte { return byte(16*port + number) }
 
 // data writes a data file with those frame numbers in its slots, 0 for a hole.
 func (r *fakeRun) data(port, place int, size image.Point, numbers ...int) string {
-	return writeFile(r.t, filepath.Join(r.dir, fmt.Sprintf("a_d0_b_d%d_f%d_7.h5", port, place)), func(w *hdf5.Writer) {
+	return hdf5test.Write(r.t, filepath.Join(r.dir, fmt.Sprintf("a_d0_b_d%d_f%d_7.h5", port, place)), func(w *hdf5test.Writer) {
 		pixels, masks := w.Array(runPixels, r.typ, 1, size.Y, size.X), w.Array(runMasks, frame.Uint8, 1, maskBytes)
-		columns := map[string]*hdf5.Array{}
+		columns := map[string]*hdf5test.Array{}
 		names := []string{runNumbers, runCaught, runDetector, runRow, runColumn}
 		for _, name := range slices.Concat(names, r.stamps) {
 			columns[name] = w.Array(name, frame.Int64, 1)

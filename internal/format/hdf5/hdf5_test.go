@@ -3,19 +3,17 @@ package hdf5
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/hdf5test"
 )
 
 func needLibrary(t *testing.T) {
@@ -47,12 +45,8 @@ func TestWithoutTheLibrary(t *testing.T) {
 	if !inChild(t, "SLUICE_HDF5="+filepath.Join(t.TempDir(), "absent.so")) {
 		return
 	}
-	_, openErr := Open(os.Args[0])
-	_, createErr := Create(filepath.Join(t.TempDir(), "new.h5"))
-	for _, err := range []error{openErr, createErr} {
-		if !errors.Is(err, ErrNoLibrary) || !strings.Contains(err.Error(), "install") || !strings.Contains(err.Error(), "absent.so") {
-			t.Errorf("got %v", err)
-		}
+	if _, err := Open(os.Args[0]); !errors.Is(err, ErrNoLibrary) || !strings.Contains(err.Error(), "install") || !strings.Contains(err.Error(), "absent.so") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -74,17 +68,13 @@ func TestErrorsAreSilentOnEveryThread(t *testing.T) {
 	group.Wait()
 }
 
-func writeSample(path string, values []byte) error {
-	w, err := Create(path)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	w.Group("/g")
-	w.Attribute("/g", "count", 7)
-	w.Array("/g/a", frame.Uint16, 4096, 3).Append(values)
-	w.Value("/text", strings.Repeat("µ", 3000))
-	return w.Finish()
+func writeSample(t *testing.T, values []byte, chunkBytes int) string {
+	return hdf5test.Write(t, filepath.Join(t.TempDir(), "sample.h5"), func(w *hdf5test.Writer) {
+		w.Group("/g")
+		w.Attribute("/g", "count", 7)
+		w.Array("/g/a", frame.Uint16, chunkBytes, 3).Append(values)
+		w.Value("/text", strings.Repeat("µ", 3000))
+	})
 }
 
 func checkSample(t *testing.T, path string, want []byte) {
@@ -106,28 +96,14 @@ func checkSample(t *testing.T, path string, want []byte) {
 	}
 }
 
-// A limit on the size of files stands in for a full disk, at every stage of writing.
-func TestFullDisk(t *testing.T) {
+// The index of chunks has one level up to 64, and three from 4097.
+func TestTheLibraryReadsWhatWasComposed(t *testing.T) {
 	needLibrary(t)
-	if !inChild(t) {
-		return
-	}
-	signal.Ignore(syscall.SIGXFSZ)
-	var original syscall.Rlimit
-	testenv.Check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &original))
-	defer func() { _ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &original) }()
-	dir, values := t.TempDir(), bytes.Repeat([]byte("sluice"), 3000)
-	for limit := uint64(0); limit < 1<<20; limit += 499 {
-		testenv.Check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: original.Max}))
-		path := filepath.Join(dir, fmt.Sprint(limit))
-		err := writeSample(path, values)
-		if err == nil {
-			checkSample(t, path, values)
-			return
+	for _, chunks := range []int{1, 64, 65, 4096, 4097, 9000} {
+		values := make([]byte, 12*chunks-6)
+		for i := range values {
+			values[i] = byte(i * i >> 3)
 		}
-		if !errors.Is(err, syscall.EFBIG) {
-			t.Fatalf("with room for %d bytes: %v", limit, err)
-		}
+		checkSample(t, writeSample(t, values, 12), values)
 	}
-	t.Fatal("no write succeeded")
 }

@@ -2,7 +2,6 @@ package hdf5
 
 import (
 	"fmt"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -73,22 +72,4 @@ func (s *session) readText(datatype id, read func(buffer uintptr)) string {
 	buffer := make([]byte, size)
 	read(first(s, buffer))
 	return unix.ByteSliceToString(buffer)
-}
-
-// scalar returns the datatype and the memory of a string or an int. Strings are
-// variable-length UTF-8, which h5py takes for its own.
-func (s *session) scalar(value any) (datatype id, memory uintptr) {
-	switch value := value.(type) {
-	case int:
-		return s.typeID(frame.Int64), ref(s, &value)
-	case string:
-		const variable, utf8 = ^uintptr(0), 1
-		datatype = s.borrow("H5Tcopy", s.global("H5T_C_S1_g"))
-		s.do("H5Tset_size", datatype, variable)
-		s.do("H5Tset_cset", datatype, utf8)
-		text := unsafe.SliceData(append([]byte(value), 0))
-		return datatype, ref(s, &text)
-	default:
-		panic(fmt.Sprintf("hdf5: cannot store a %T", value))
-	}
 }

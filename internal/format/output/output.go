@@ -1,51 +1,120 @@
 // Package output creates files that get their name only when they are
 // complete, and that never replace an input.
+//
+// The files of a Group get their names together. Before it moves any, a group
+// writes down its moves, so that a commit that was cut off can be finished.
+//
+// What a stream gives cannot be made again, so its group is a kept one. Each of
+// its outputs has a Journal, from which the whole frames that reached the disk
+// become a valid file: at once if a write fails, and by Salvage after a kill.
 package output
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
 )
 
-// Policy says what an output may replace.
+// Policy says what an output may replace, and with what it appears.
 type Policy struct {
 	Force  bool     // replace an existing file
 	Inputs []string // never replace these
+	Group  *Group   // if set, the file gets its name when that is committed
 }
 
-// File is an output under a hidden name beside its final one. Name returns the
-// hidden name, for libraries that open files themselves.
+// File is an output under an unfinished name beside its final one.
 type File struct {
-	*os.File
-	path   string
-	policy Policy
-	done   bool
+	handle     Handle // nil once closed
+	name       name
+	unfinished string
+	policy     Policy
+	found      *stamp   // what had the name at the start
+	journal    *Journal // nil unless the group is kept
+	noted      bool     // the journal notes its writes
+	offset     int64
+	reserved   int64
+	done       bool // it is a group's now, or discarded
 }
 
-// Create checks that path may be written, and starts it.
+// Create checks that path may be written, and starts it. In a kept group a name
+// that is taken is no error, since the file can move to the next one.
 func (p Policy) Create(path string) (*File, error) {
+	g := p.Group
+	switch {
+	case g != nil && g.checkpointOf != nil:
+		return p.start(g.checkpointOf.name, g.id, nil)
+	case g != nil && g.keeping != nil:
+		if _, err := os.Lstat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, failure(path, err)
+		}
+		j, err := g.startJournal(nameOf(path, g.keeping.Number))
+		if err != nil {
+			return nil, err
+		}
+		return p.start(j.name, j.id, j)
+	}
 	if err := p.Check(path); err != nil {
 		return nil, err
 	}
-	hidden := filepath.Join(filepath.Dir(path), ".sluice-"+rand.Text()[:10]+".partial")
-	file, err := os.OpenFile(hidden, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	return p.start(nameOf(path, 0), "", nil)
+}
+
+func newID() string { return rand.Text()[:idLength] }
+
+// start takes the id of a kept output, or none.
+func (p Policy) start(n name, id string, j *Journal) (*File, error) {
+	f := &File{name: n, unfinished: n.unfinished(id, unfinishedEnding), policy: p, journal: j, found: stampOf(n.path())}
+	if id == "" {
+		f.unfinished = n.hidden(newID(), partialEnding)
+	}
+	var err error
+	if f.handle, err = create(f.unfinished, n.path()); err != nil {
+		return nil, err
+	}
+	if j != nil {
+		j.adopt(f)
+	}
+	return f, nil
+}
+
+// create makes a new file on behalf of the output at path.
+func create(file, path string) (Handle, error) {
+	handle, err := Storage.Open(file, os.O_RDWR|os.O_CREATE|os.O_EXCL)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot write %s: there is no folder %s that takes files", path, filepath.Dir(path))
 	}
-	if err != nil {
-		return nil, failure(path, err)
-	}
-	return &File{File: file, path: path, policy: p}, nil
+	return handle, failure(path, err)
 }
+
+// Beside starts a file that belongs to f, and whose name has an ending of its own in place of f's extension.
+func (f *File) Beside(ending string) (*File, error) {
+	n, g := f.name, f.policy.Group
+	n.Ending = escaped(ending)
+	switch {
+	case f.journal != nil:
+		return f.policy.start(n, f.journal.id, f.journal)
+	case g != nil && g.checkpointOf != nil:
+		return f.policy.start(n, g.id, nil)
+	}
+	return f.policy.Create(n.path())
+}
+
+// Sidecar starts the JSON that describes f.
+func (f *File) Sidecar() (*File, error) { return f.Beside(Sidecar(string(f.name.Ending))) }
+
+// Sidecar returns the name of the JSON file that describes the file at path.
+func Sidecar(path string) string { return path + ".json" }
+
+// RecordingMark stands near the start of a recording, or of its JSON.
+const RecordingMark = "sluice_recording"
 
 // Check returns an error if something at path must not be replaced.
 func (p Policy) Check(path string) error {
@@ -64,16 +133,32 @@ func (p Policy) Check(path string) error {
 			return fmt.Errorf("cannot write %s: it is an input", path)
 		}
 	}
-	if !existing.Mode().IsRegular() {
+	switch {
+	case !existing.Mode().IsRegular():
 		return fmt.Errorf("cannot write %s: it exists and is not a regular file", path)
+	case p.Force:
+		return nil
+	case startHolds(path, RecordingMark) || startHolds(Sidecar(path), RecordingMark):
+		return fmt.Errorf("cannot write %s: %w, and it is a recording; choose another name", path, fs.ErrExist)
 	}
-	if !p.Force {
-		return fmt.Errorf("cannot write %s: %w; give %w to replace it", path, fs.ErrExist, option.Named("force"))
-	}
-	return nil
+	return fmt.Errorf("cannot write %s: %w; give %w to replace it", path, fs.ErrExist, option.Named("force"))
 }
 
-// failure names the output rather than its hidden file.
+// startHolds reports whether a regular file has the text within its first 4 KiB.
+func startHolds(path, text string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 4096))
+	return bytes.Contains(start, []byte(text))
+}
+
+// failure names the output rather than its unfinished file.
 func failure(path string, err error) error {
 	if err == nil {
 		return nil
@@ -86,18 +171,54 @@ func failure(path string, err error) error {
 	return fmt.Errorf("cannot write %s: %w", path, err)
 }
 
+func (f *File) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure(f.Path(), err)
+}
+
 // Path returns the final name.
-func (f *File) Path() string { return f.path }
+func (f *File) Path() string { return f.name.path() }
+
+// Journal returns nil unless the file is of a kept group.
+func (f *File) Journal() *Journal { return f.journal }
 
 func (f *File) Write(data []byte) (int, error) {
-	n, err := f.File.Write(data)
-	return n, failure(f.path, err)
+	n, err := f.WriteAt(data, f.offset)
+	f.offset += int64(n)
+	return n, err
 }
 
 // WriteAt writes at an offset.
 func (f *File) WriteAt(data []byte, offset int64) (int, error) {
-	n, err := f.File.WriteAt(data, offset)
-	return n, failure(f.path, err)
+	if f.handle == nil {
+		return 0, f.failure(fs.ErrClosed)
+	}
+	n, err := f.handle.WriteAt(data, offset)
+	if f.noted && err == nil {
+		f.journal.note(f, offset, data)
+	}
+	return n, f.failure(err)
+}
+
+// ReadAt reads back what was written.
+func (f *File) ReadAt(into []byte, offset int64) (int, error) { return f.handle.ReadAt(into, offset) }
+
+// Truncate ends the file at a size.
+func (f *File) Truncate(size int64) error { return f.failure(f.handle.Truncate(size)) }
+
+// SidecarRoom is enough for the JSON of an output that was cut short, but for its settings and its runs.
+const SidecarRoom = 4096
+
+// Reserve takes room for so many bytes before they are written, so that they will fit a disk that fills meanwhile.
+func (f *File) Reserve(bytes int64) error {
+	if bytes <= f.reserved {
+		return nil
+	}
+	n, err := f.WriteAt(make([]byte, bytes+bytes/2-f.reserved), f.reserved)
+	f.reserved += int64(n)
+	return err
 }
 
 // WriteJSON writes value as indented JSON.
@@ -109,71 +230,39 @@ func (f *File) WriteJSON(value any) error {
 }
 
 // Discard removes the file unless it was committed. Defer it after Create.
+// A kept file stays, for its group to save what it holds.
 func (f *File) Discard() {
-	if f != nil && !f.done {
-		f.done = true
-		_ = f.Close()
-		_ = os.Remove(f.Name())
+	if f != nil && !f.done && f.journal == nil {
+		f.remove()
 	}
 }
 
-// Commit closes the files and then names them, in order. Put the main file
-// last, so that it never appears without its companions.
-//
-// It does not wait for the disk. That would add half to the time of writing a
-// large file, which can be made again, and readers refuse one that a power cut
-// has left short.
-func Commit(files ...*File) error {
-	for _, f := range files {
-		// Network file systems report a full disk only here.
-		if err := f.Close(); err != nil {
-			return failure(f.path, err)
-		}
-		if err := f.policy.Check(f.path); err != nil {
-			return err
-		}
-	}
-	for _, f := range files {
-		if err := os.Rename(f.Name(), f.path); err != nil {
-			return failure(f.path, err)
-		}
-		f.done = true
-	}
-	return nil
+func (f *File) remove() {
+	f.done = true
+	_ = f.close()
+	_ = Storage.Remove(f.unfinished)
 }
 
-// Sidecar returns the name of the JSON file that describes the file at path.
-func Sidecar(path string) string { return path + ".json" }
-
-// NameError is an output whose extension names no format that could hold it.
-type NameError struct {
-	Path       string
-	What       string // such as "a mask"
-	Extensions []string
-}
-
-func (e NameError) Error() string {
-	return fmt.Sprintf("cannot write %s: the name of %s ends in %s", e.Path, e.What, Choice(e.Extensions))
-}
-
-// Choice writes extensions as ".npy, .tif or .h5".
-func Choice(extensions []string) string {
-	last := len(extensions) - 1
-	if last == 0 {
-		return extensions[0]
-	}
-	return strings.Join(extensions[:last], ", ") + " or " + extensions[last]
-}
-
-// WrongName returns the NameError for path.
-func WrongName(path, what string, extensions ...string) error {
-	return NameError{path, what, extensions}
-}
-
-// CheckName returns a NameError unless path has one of the extensions, or is empty.
-func CheckName(path, what string, extensions ...string) error {
-	if path == "" || slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) {
+func (f *File) close() error {
+	if f.handle == nil {
 		return nil
 	}
-	return WrongName(path, what, extensions...)
+	handle := f.handle
+	f.handle = nil
+	return f.failure(handle.Close())
+}
+
+// settle ends the writing, and perhaps waits for the disk. Network file systems report a full disk only here.
+func (f *File) settle(sync bool) (err error) {
+	if f.reserved > 0 {
+		err, f.reserved = f.Truncate(f.offset), 0
+	}
+	switch {
+	case err != nil || !sync:
+	case f.handle != nil:
+		err = f.failure(f.handle.Sync())
+	default:
+		err = f.failure(syncPath(f.unfinished))
+	}
+	return errors.Join(err, f.close())
 }

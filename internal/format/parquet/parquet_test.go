@@ -18,13 +18,25 @@ var usual = cluster.Layout{Size: 3, Type: frame.Int32}
 
 func encode(t testing.TB, l cluster.Layout, batches ...*cluster.Batch) []byte {
 	t.Helper()
-	var file bytes.Buffer
-	w := NewWriter(&file, l)
+	var file memory
+	w := NewWriter(&file, l, nil)
 	for _, b := range batches {
 		testenv.Check(t, w.Write(b))
 	}
 	testenv.Check(t, w.Finish([]byte("{}")))
-	return file.Bytes()
+	return file
+}
+
+type memory []byte
+
+func (m *memory) WriteAt(data []byte, offset int64) (int, error) {
+	_ = m.Truncate(max(int64(len(*m)), offset+int64(len(data))))
+	return copy((*m)[offset:], data), nil
+}
+
+func (m *memory) Truncate(size int64) error {
+	*m = append(*m, make([]byte, max(0, int(size)-len(*m)))...)[:size]
+	return nil
 }
 
 func decode(file []byte) (*Table, error) {

@@ -12,16 +12,17 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 )
 
+// GroupBytes of records make a row group, which ends with a frame and is held in memory until then. Only tests change it.
+var GroupBytes = 32 << 20
+
 const (
-	// groupBytes bounds the records in a row group, which is held in memory
-	// until it is complete.
-	groupBytes = 32 << 20
 	// sliceRows keeps the records in the cache while each column visits them.
 	sliceRows = 512
 	// Fewer records than this are not worth sharing between cores.
@@ -33,6 +34,8 @@ const (
 
 // Writer writes clusters of one layout.
 type Writer struct {
+	target    Target
+	splice    splice
 	file      *parquet.GenericWriter[any]
 	layout    cluster.Layout
 	groupSize int     // bytes of records in the open row group
@@ -52,11 +55,19 @@ type share struct {
 	err    error
 }
 
-// NewWriter starts a file.
-func NewWriter(w io.Writer, layout cluster.Layout) *Writer {
+// Target is the file.
+type Target interface {
+	io.WriterAt
+	Truncate(size int64) error
+}
+
+// NewWriter starts a file, or goes on after the row groups that it holds.
+func NewWriter(t Target, layout cluster.Layout, groups []Group) *Writer {
 	// Columns differ in cost, so more shares than cores even the load out.
-	shares := make([]share, min(firstCellColumn+layout.Size*layout.Size, 2*runtime.GOMAXPROCS(0)))
-	return &Writer{layout: layout, shares: shares, file: parquet.NewGenericWriter[any](w, schema(layout),
+	w := &Writer{target: t, layout: layout, shares: make([]share, min(firstCellColumn+layout.Size*layout.Size, 2*runtime.GOMAXPROCS(0)))}
+	w.splice.start(t, slices.Clip(groups))
+	w.file = parquet.NewGenericWriter[any](&w.splice, schema(layout),
+		parquet.WriteBufferSize(0),
 		parquet.DefaultEncodingFor(parquet.Int32, &parquet.DeltaBinaryPacked),
 		parquet.DefaultEncodingFor(parquet.Int64, &parquet.DeltaBinaryPacked),
 		parquet.DictionaryMaxBytes(dictionaryBytes),
@@ -65,8 +76,12 @@ func NewWriter(w io.Writer, layout cluster.Layout) *Writer {
 		parquet.DataPageStatistics(false),
 		// The default names the library's version, which is not part of the result.
 		parquet.CreatedBy("sluice", "1", "0"),
-	)}
+	)
+	return w
 }
+
+// Groups returns the row groups that are in the file.
+func (w *Writer) Groups() []Group { return w.splice.groups }
 
 // Write appends the clusters of a batch. The bytes written do not depend on
 // how frames are grouped into batches.
@@ -77,19 +92,30 @@ func (w *Writer) Write(b *cluster.Batch) error {
 		for records := range slices.Chunk(f.Records, sliceRows*w.layout.RecordBytes()) {
 			w.pending, written = append(w.pending, slice{f.Number, records}), written+len(records)
 			w.groupSize += len(records)
-			if w.groupSize < groupBytes {
-				continue
-			}
-			if err := w.encodePending(len(w.shares), true); err != nil {
+		}
+		if w.groupSize >= GroupBytes {
+			if _, err := w.endGroup(); err != nil {
 				return err
 			}
-			if err := w.file.Flush(); err != nil {
-				return err
-			}
-			w.groupSize = 0
 		}
 	}
 	return w.encodePending(min(len(w.shares), 1+written/sharedBytes), false)
+}
+
+func (w *Writer) endGroup() (meta format.FileMetaData, err error) {
+	if err := w.encodePending(len(w.shares), true); err != nil {
+		return meta, err
+	}
+	if err := w.file.Flush(); err != nil {
+		return meta, err
+	}
+	w.splice.inFooter = true
+	if err := w.file.Close(); err != nil {
+		return meta, err
+	}
+	w.file.Reset(&w.splice)
+	w.groupSize = 0
+	return w.splice.join()
 }
 
 func (w *Writer) encodePending(shares int, endGroup bool) (err error) {
@@ -166,7 +192,17 @@ func (s slot) load(values []parquet.Value, records []byte, recordBytes int) {
 // Finish completes the file, with metadata in its footer.
 func (w *Writer) Finish(metadata []byte) error {
 	w.file.SetKeyValueMetadata(metadataKey, string(metadata))
-	return w.file.Close()
+	meta, err := w.endGroup()
+	if err == nil {
+		err = w.splice.finish(meta)
+	}
+	if err == nil {
+		_, err = w.target.WriteAt([]byte(magic), 0)
+	}
+	if err != nil {
+		return err
+	}
+	return w.target.Truncate(w.splice.end)
 }
 
 // entropyCodec is zstd that entropy-codes a page even if nothing in it repeats.

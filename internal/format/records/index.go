@@ -22,6 +22,11 @@ func (x *Index) Add(number uint64, clusters int64) {
 	x.Numbers, x.ends = append(x.Numbers, number), append(x.ends, x.Clusters()+clusters)
 }
 
+// Prefix returns the first so many frames, sharing their storage.
+func (x *Index) Prefix(frames int) Index {
+	return Index{x.Numbers[:frames:frames], x.ends[:frames:frames]}
+}
+
 // Len returns the number of frames.
 func (x *Index) Len() int { return len(x.ends) }
 

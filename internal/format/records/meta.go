@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
@@ -47,17 +48,21 @@ func NewMeta(layout cluster.Layout) Meta {
 // Add counts the frames of a batch.
 func (m *Meta) Add(b *cluster.Batch) {
 	for i := range b.Len() {
-		f, last := b.Frame(i), len(m.Runs)-1
-		if last < 0 || f.Number != m.Runs[last].First+uint64(m.Runs[last].Frames) {
-			m.Runs, last = append(m.Runs, Run{First: f.Number}), last+1
-		}
-		m.Runs[last].Frames++
-		m.Runs[last].Clusters += int64(f.Len())
-		m.FirstFrame = m.Runs[0].First
+		m.AddFrame(b.Frame(i).Number, b.Frame(i).Len())
 	}
-	m.Frames += int64(b.Len())
-	m.Clusters += int64(b.Clusters())
-	m.Bytes += int64(len(b.Bytes()))
+}
+
+// AddFrame counts a frame.
+func (m *Meta) AddFrame(number uint64, clusters int) {
+	last := len(m.Runs) - 1
+	if last < 0 || number != m.Runs[last].First+uint64(m.Runs[last].Frames) {
+		m.Runs, last = append(m.Runs, Run{First: number}), last+1
+	}
+	const headerBytes = 8
+	m.Runs[last].Frames++
+	m.Runs[last].Clusters += int64(clusters)
+	m.FirstFrame, m.Frames, m.Clusters = m.Runs[0].First, m.Frames+1, m.Clusters+int64(clusters)
+	m.Bytes += int64(headerBytes + clusters*m.RecordBytes())
 }
 
 // ParseMeta reads metadata that the file called name holds. It returns nil for
@@ -73,13 +78,17 @@ func ParseMeta(name string, text []byte) (*Meta, error) {
 	return &m, nil
 }
 
-// ReadMeta reads the JSON beside the file at path, or returns nil without one.
-func ReadMeta(path string) (*Meta, error) {
+// ReadMeta reads the JSON beside the file at path, or returns nil without one. The
+// seal, which may be nil, is for the caller to verify.
+func ReadMeta(path string) (meta *Meta, seal *output.Seal, err error) {
 	name, text, err := sidecar.Read(path)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		meta, err = ParseMeta(name, text)
 	}
-	return ParseMeta(name, text)
+	if meta != nil {
+		seal, err = sidecar.SealIn(name, text)
+	}
+	return meta, seal, err
 }
 
 func (m *Meta) check() error {

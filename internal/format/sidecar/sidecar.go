@@ -91,11 +91,14 @@ func Parse(name string, text []byte, kind string, value any) (found bool, err er
 	return true, nil
 }
 
-// Load is Parse of the JSON beside the file at path, whose name it returns.
-func Load(path, kind string, value any) (name string, found bool, err error) {
+// Load is Parse of the JSON beside the file at path, whose name it returns. It refuses one of that kind which was written with another file.
+func Load(path, kind string, depth Depth, value any) (name string, found bool, err error) {
 	name, text, err := Read(path)
 	if err == nil {
 		found, err = Parse(name, text, kind, value)
 	}
-	return name, found, err
+	if found {
+		err = verifyText(path, name, text, depth)
+	}
+	return name, found && err == nil, err
 }

@@ -9,9 +9,12 @@ var versions = map[string]int{
 	"events": 1, "image": 1, "photons": 1, "etas": 1, "eta_tables": 1, "plan": 1,
 }
 
+// IsKind reports whether a kind is one of ours.
+func IsKind(kind string) bool { return versions[kind] != 0 }
+
 // HeaderOf returns the header that this Sluice writes for a kind.
 func HeaderOf(kind string) Header {
-	if versions[kind] == 0 {
+	if !IsKind(kind) {
 		panic("sidecar: the kind " + kind + " has no version")
 	}
 	return Header{kind, versions[kind]}

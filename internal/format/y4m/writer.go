@@ -9,7 +9,10 @@ import (
 )
 
 // Writer writes grey video. It holds nothing back, so it suits a pipe.
-type Writer struct{ w *bufio.Writer }
+type Writer struct {
+	w                       *bufio.Writer
+	headerBytes, frameBytes int
+}
 
 // NewWriter starts a video of uint8 or uint16 frames.
 func NewWriter(w io.Writer, info frame.Info) (*Writer, error) {
@@ -27,7 +30,7 @@ func NewWriter(w io.Writer, info frame.Info) (*Writer, error) {
 		fmt.Fprintf(out, " %c%s", tag.letter, value)
 	}
 	fmt.Fprintf(out, " C%s XCOLORRANGE=FULL\n", colour)
-	return &Writer{out}, nil
+	return &Writer{out, out.Buffered(), info.FrameBytes()}, nil
 }
 
 // Write appends the frames of a batch.
@@ -40,5 +43,10 @@ func (w *Writer) Write(b frame.Batch) error {
 	return w.w.Flush()
 }
 
-// Finish writes the header of a video without frames.
-func (w *Writer) Finish() error { return w.w.Flush() }
+// Flush writes the header before the first frame.
+func (w *Writer) Flush() error { return w.w.Flush() }
+
+// Size returns that of the video with so many frames.
+func (w *Writer) Size(frames int) int64 {
+	return int64(w.headerBytes) + int64(frames)*int64(len(frameMark)+1+w.frameBytes)
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/rows"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/pedestal"
 )
@@ -36,17 +37,21 @@ func (p *part) describeEvents() error {
 	if err := p.parseSettings(described.Settings, p.events.Frames); err != nil || p.origin.Job == "" {
 		return p.errKind()
 	}
-	return cmp.Or(checkRows(p.path, p.events.Events), checkRows(format.EventPixelsPath(p.path), p.events.EventPixels))
+	pixels := format.EventPixelsPath(p.path)
+	if err := cmp.Or(checkRows(p.path, p.events.Events), checkRows(pixels, p.events.EventPixels)); err != nil {
+		return err
+	}
+	return rows.Verify(p.path, pixels)
 }
 
-func checkRows(path string, rows int64) error {
+func checkRows(path string, count int64) error {
 	table, err := npy.OpenTable(path)
 	if err != nil {
 		return err
 	}
 	defer table.Close()
-	if table.Rows() != rows {
-		return fmt.Errorf("%s: %w: it has %d rows, but the JSON of its events counts %d", path, frame.ErrCorrupt, table.Rows(), rows)
+	if table.Rows() != count {
+		return fmt.Errorf("%s: %w: it has %d rows, but the JSON of its events counts %d", path, frame.ErrCorrupt, table.Rows(), count)
 	}
 	return nil
 }

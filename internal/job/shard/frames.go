@@ -2,15 +2,11 @@ package shard
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/convert"
 )
 
@@ -31,18 +27,6 @@ func (p *part) describeFrames() error {
 		return p.frames.Warnings[0]
 	}
 	return p.parseSettings(fields["settings"], p.frames.Frames)
-}
-
-// StampFrames adds settings to the JSON beside frames. Only then are they a task's part.
-func StampFrames(path string, settings map[string]any) error {
-	fields, err := readSidecar(path)
-	if err != nil {
-		return err
-	}
-	if fields["settings"], err = json.Marshal(settings); err != nil {
-		return err
-	}
-	return replaceJSON(output.Sidecar(path), fields)
 }
 
 // MergeFrames writes the parts' frames one after another.
@@ -72,11 +56,6 @@ func (s *Set) MergeFrames(ctx context.Context, path string, force bool, progress
 		}
 		before += p.frames.Frames
 	}
-	if err := out.Commit(); err != nil {
-		return err
-	}
-	if extension := strings.ToLower(filepath.Ext(path)); extension != ".npy" { // which alone is sure to have JSON beside it
-		return nil
-	}
-	return StampFrames(path, s.settings())
+	out.SetSettings(s.settings())
+	return out.Commit()
 }

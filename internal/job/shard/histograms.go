@@ -26,6 +26,9 @@ func (s *Set) MergeHistograms(ctx context.Context, path string, force bool, prog
 	d.Totals = hist.Totals{}
 	addends := make([]addend, len(s.parts))
 	for i, p := range s.parts {
+		if _, err := format.DescribeHistogram(p.path); err != nil {
+			return d, err
+		}
 		counts, err := p.openCounts()
 		if err != nil {
 			return d, err

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,8 +80,13 @@ func (p *part) describeClusters() error {
 }
 
 func (p *part) describeHistogram() (err error) {
-	if p.histogram, err = format.DescribeHistogram(p.path); err != nil {
-		return err
+	// All its counts are checked only when they are merged, since a job's state is asked for often.
+	name, found, err := sidecar.Load(p.path, string(format.Histogram), sidecar.Sample, &p.histogram)
+	if !found {
+		return cmp.Or(err, p.errKind())
+	}
+	if err := p.histogram.Axis.Check(); err != nil {
+		return fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)
 	}
 	d := p.histogram
 	p.layout = fmt.Sprintf("a histogram (%s) of %v pixels with %s over %v:%v", d.Quantity, d.Shape, words.Count(d.Bins, "bin"), d.Lo, d.Hi)

@@ -36,6 +36,8 @@ func metrics(s live.Status) []byte {
 	single("frames_missing_total", "counter", "Frame numbers that no port brought.", s.Missing)
 	single("frames_skipped_total", "counter", "Frames that one of the ports passed over.", s.Skipped)
 	single("frames_incomplete_total", "counter", "Frames processed with absent packets or ports.", s.Incomplete)
+	single("frames_recorded_total", "counter", "Frames written to a recording.", s.Recorded)
+	single("frames_unrecorded_total", "counter", "Frames that their recording lacks.", s.Unrecorded)
 	single("acquisitions_total", "counter", "Acquisitions begun.", s.Acquisitions)
 	single("acquiring", "gauge", "1 during an acquisition.", number[s.Acquiring])
 	single("buffer_used_ratio", "gauge", "The share of the buffer that holds frames.", s.Buffer)

@@ -27,9 +27,9 @@ type Options struct {
 	HTTP   string `name:"http" placeholder:"[HOST:]PORT" help:"Serve a page, and Prometheus metrics at /metrics; on loopback unless HOST is given."`
 	Darks  int    `placeholder:"N" help:"Take the first N frames that come as darks (default with a plain threshold: as many as the samples; otherwise the pedestal is seen between their photons)."`
 
-	Latency time.Duration `default:"20ms" help:"How long a frame may wait for its batch to fill."`
-	Timeout time.Duration `default:"10s" help:"The silence after which an acquisition has ended, or a port is lost."`
-	Buffer  int           `default:"640" placeholder:"MB" help:"Memory for frames that wait; beyond it they are dropped."`
+	Latency time.Duration  `default:"20ms" help:"How long a frame may wait for its batch to fill."`
+	Timeout *time.Duration `placeholder:"10s" help:"The silence after which an acquisition has ended, or a port is lost (default: 10s, but an acquisition goes on while its publisher is connected and its progress is under 100%)."`
+	Buffer  int            `default:"640" placeholder:"MB" help:"Memory for frames that wait; beyond it they are dropped."`
 }
 
 // Console is how a session reaches its user.
@@ -39,7 +39,7 @@ type Console interface {
 	Notef(format string, args ...any)
 	// Tell gives a warning at once, from any goroutine.
 	Tell(warning string)
-	// Show gives the report of an acquisition that has ended.
+	// Show gives the report of an acquisition that has ended, from any one goroutine.
 	Show(job.Report)
 }
 
@@ -50,14 +50,12 @@ func Run(ctx context.Context, c Console, o Options, common *job.Common, stage jo
 	if stage != nil {
 		s.traits = stage.Traits()
 	}
+	s.names = newNames(s.traits, o.Record)
 	if err := s.check(); err != nil {
 		return nil, err
 	}
 	common.Threads = cmp.Or(common.Threads, live.Threads())
-	if err := s.prepare(ctx); err != nil {
-		return nil, err
-	}
-	receiving := live.Options{Addresses: common.Data, Buffer: o.Buffer << 20, Latency: o.Latency, Timeout: o.Timeout, Once: o.Once,
+	receiving := live.Options{Addresses: common.Data, Buffer: o.Buffer << 20, Latency: o.Latency, Timeout: *cmp.Or(o.Timeout, new(time.Duration)), Once: o.Once, Record: o.Record != "",
 		Detector: common.Detector, First: common.Frames.First, End: common.Frames.End, Tell: c.Tell}
 	receiving.Assembly.GapPixels = common.GapPixels
 	err := receiving.Assembly.SetMap(common.PixelMap)
@@ -74,6 +72,10 @@ func Run(ctx context.Context, c Console, o Options, common *job.Common, stage jo
 		} else if common.Device == compute.GPU {
 			return nil, err
 		}
+	}
+	s.inputs.NoGPU = receiving.GPU == nil
+	if err := s.prepare(ctx); err != nil {
+		return nil, err
 	}
 	var server *monitor.Server
 	if o.HTTP != "" {
@@ -95,6 +97,7 @@ func Run(ctx context.Context, c Console, o Options, common *job.Common, stage jo
 	if server != nil {
 		go server.Serve(ctx, s.receiver)
 	}
+	go s.watchSpace(ctx)
 	return s.run(ctx)
 }
 
@@ -102,7 +105,7 @@ func (s *session) check() error {
 	const mostMB, mostDarks = 1 << 24, 1 << 24
 	darks, named := s.traits.Darks, option.Named
 	switch {
-	case s.Latency <= 0 || s.Timeout <= 0:
+	case s.Latency <= 0 || s.Timeout != nil && *s.Timeout <= 0:
 		return job.Usagef("%w and %w must be above 0, such as 20ms and 10s", named("latency"), named("timeout"))
 	case s.Buffer < 1 || s.Buffer > mostMB:
 		return job.Usagef("%w is from 1 to %d MB, not %d", named("buffer"), mostMB, s.Buffer)
@@ -124,6 +127,6 @@ func (s *session) check() error {
 			return err
 		}
 	}
-	return cmp.Or(job.Usage(live.Options{Addresses: s.traits.Data}.Check()), job.DistinctOutputs(s.files()...),
+	return cmp.Or(job.Usage(live.Options{Addresses: s.traits.Data}.Check()), job.DistinctOutputs(s.names.files(1)...),
 		job.Usage(compute.Options{Threads: s.traits.Threads, Batch: s.traits.Batch}.Check()), hostmem.Check(option.Flags(named("buffer")), s.Buffer<<20))
 }

@@ -15,7 +15,7 @@ func TestLiveSummaryNamesEveryLoss(t *testing.T) {
 		"skipped by a port 2":        {Processed: 4, Skipped: 2},
 		"frames that came in part 2": {Processed: 4, Incomplete: 2},
 	} {
-		if got := DescribeCounts(counts, live.Quantiles{}); !strings.HasSuffix(got, "Lost: "+want+".") {
+		if got := DescribeCounts(counts, live.Quantiles{}, 0); !strings.HasSuffix(got, "Lost: "+want+".") {
 			t.Errorf("%+v gives %q, want the loss %q", counts, got, want)
 		}
 	}

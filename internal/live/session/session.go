@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/live"
 	"github.com/sluice-xray/sluice/internal/live/monitor"
@@ -22,9 +22,8 @@ type session struct {
 	stage    job.Stage // nil if there is none
 	traits   job.Traits
 	inputs   job.Inputs // that every acquisition shares, the pedestal among them
-	given    []string   // the outputs' names
-	named    int        // the number in the last ones
-	warnings []string   // since they were last taken
+	names    *names
+	warnings []string // since they were last taken
 	receiver *live.Receiver
 	view     *monitor.View // nil without a page
 
@@ -44,115 +43,52 @@ func (s *session) takeWarnings() (taken []string) {
 
 // prepare does all that can be done, and can fail, before the first frame.
 func (s *session) prepare(ctx context.Context) (err error) {
-	for _, path := range s.outputs() {
-		s.given = append(s.given, *path)
-	}
-	s.inputs.Frames, s.inputs.Files = job.Awaited, []string{s.traits.PixelMap}
-	if s.stage != nil {
-		if s.inputs, err = job.Rehearse(s.stage, s, s.inputs, s.toPage()); err != nil {
-			return err
-		}
-	}
-	trial, err := s.createRecord(frame.Info{Shape: frame.Shape{Rows: 1, Cols: 1}, Type: frame.Uint8})
-	if err != nil {
+	s.Warn(s.names.findUnfinished()...)
+	s.inputs.Files = []string{s.traits.PixelMap}
+	s.names.policy.Force = s.traits.Force
+	if err := s.tryRecord(); err != nil {
 		return err
-	} else if trial != nil {
-		_ = trial.Close()
 	}
-	s.inputs.Darks = nil
-	if s.Darks == 0 && s.traits.Darks != nil && s.traits.Darks.Dark != "" {
-		s.inputs.Pedestal, err = job.Measure(ctx, s.stage, s, s.inputs)
+	if s.stage != nil {
+		s.inputs.Kept = output.Kept(output.Keeping{})
+		defer output.Conclude(s.inputs.Kept, nil)
+		s.inputs, err = job.AwaitStream(ctx, s.stage, s, s.inputs, s.toPage())
 	}
+	s.names.policy.Inputs = s.inputs.Files
 	return err
 }
 
-// keptAcquisitions bounds the report of a session that runs for weeks.
-const keptAcquisitions = 1000
-
-func (s *session) run(ctx context.Context) (job.Report, error) {
-	r := liveReport{Acquisitions: []acquisitionReport{}, Warnings: s.takeWarnings()}
-	var failure error
-	succeeded := false
-	for a := range s.receiver.Acquisitions() {
-		done, err := s.process(ctx, a)
-		r.Acquisitions = append(r.Acquisitions[max(0, len(r.Acquisitions)+1-keptAcquisitions):], done)
-		s.Show(done)
-		failure, succeeded = cmp.Or(failure, err), succeeded || err == nil
-		if s.Once {
-			break
-		}
-	}
-	s.receiver.Close()
-	if failure != nil && !succeeded {
-		return nil, failure
-	}
-	r.complete(s.receiver.Status())
-	return r, nil
-}
-
-// process goes on recording if the stage fails, and the other way round.
-func (s *session) process(ctx context.Context, a *live.Acquisition) (r acquisitionReport, failure error) {
-	// The one failure of a session that ends with it is told by the command's error.
-	goesOn := !s.Once || s.Record != "" && s.stage != nil
-	fail := func(err error) {
-		if err != nil && goesOn {
-			s.receiver.Report(live.Failed, "%s failed: %w", a.Info().Name, err)
-		}
-		failure = errors.Join(failure, err)
-	}
+// process takes an acquisition through the stage. If that fails, the recording goes on.
+func (s *session) process(ctx context.Context, t *turn) {
+	a := t.Acquisition
 	s.Warn(a.Advice()...)
-	s.nameNext()
-	record, err := s.createRecord(a.Info())
-	fail(err)
+	s.names.apply(t.number)
+	s.acquisition, t.outputs = a, output.Kept(s.keeping(t))
 	a.Tap = func(b frame.Batch) {
 		if s.showsRaw {
 			s.view.Show(b)
 		}
-		if record == nil {
-			return
-		}
-		start := time.Now()
-		err := record.Write(b)
-		s.receiver.Charge(live.Record, time.Since(start))
-		if err != nil {
-			fail(err)
-			_ = record.Close()
-			record = nil
-		}
 	}
-
-	s.acquisition = a
 	if s.stage != nil {
-		if r.Result, err = s.runStage(ctx, a); err != nil {
-			r.Result = nil
+		s.inputs.Kept = t.outputs
+		if t.result, t.err = s.runStage(ctx, a); t.err != nil {
+			t.result = nil
+			// The one failure of a session that ends with it is told by the command's error.
+			if !s.Once || s.Record != "" {
+				s.receiver.Report(live.Failed, "%s failed: %w", a.Info().Name, t.err)
+			}
 		}
-		fail(err)
 		a.Resume()
 	}
-	if s.stage == nil || err != nil && record != nil {
-		s.showRaw(monitor.Scene{Activity: map[bool]string{true: "recording", false: "watching"}[record != nil]})
-		fail(a.Drain(ctx, s.Progress(a.Info().Name, -1)))
-	}
-	if record != nil {
-		if err = record.Commit(); err == nil {
-			r.Record = s.Record
-		}
-		fail(err)
-		_ = record.Close()
+	if s.stage == nil || t.err != nil && s.Record != "" {
+		s.showRaw(monitor.Scene{Activity: map[bool]string{true: "recording", false: "watching"}[s.Record != ""]})
+		t.err = cmp.Or(t.err, a.Drain(ctx, s.Progress(a.Info().Name, -1)))
 	}
 	_ = a.Close()
 	if !s.Once {
 		a.AwaitEnd()
 	}
-	r.Summary = a.Summary()
-	for _, warning := range r.Warnings {
-		s.Console.Warn(errors.New(warning))
-	}
-	r.Warnings = append(r.Warnings, s.takeWarnings()...)
-	if failure != nil {
-		r.Error = s.Spelling().Text(failure)
-	}
-	return r, failure
+	t.warnings = s.takeWarnings()
 }
 
 // runStage first takes the darks that are due. Its report is nil if that ends the acquisition.

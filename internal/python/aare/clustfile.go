@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/clust"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
+	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/python"
 )
 
@@ -116,7 +117,7 @@ func newClustWriter(c *python.Call, args struct {
 
 // takeMeta removes the JSON beside a file that is about to change, and returns it.
 func takeMeta(path string) (*records.Meta, error) {
-	meta, err := records.ReadMeta(path)
+	meta, _, err := records.ReadMeta(path)
 	if meta == nil {
 		return nil, err
 	}
@@ -172,13 +173,13 @@ func (w *clustWriter) Close() error {
 		return err
 	}
 	w.meta.Summary = nil // it was of the earlier frames alone
-	sidecar, err := output.Policy{}.Create(output.Sidecar(w.file.Name()))
+	file, err := output.Policy{}.Create(output.Sidecar(w.file.Name()))
 	if err != nil {
 		return err
 	}
-	defer sidecar.Discard()
-	if err := sidecar.WriteJSON(w.meta); err != nil {
+	defer file.Discard()
+	if err := sidecar.WriteFor(file, w.meta, w.file.Name()); err != nil {
 		return err
 	}
-	return output.Commit(sidecar)
+	return output.Commit(file)
 }

@@ -1,0 +1,129 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/output"
+)
+
+// frameMark is what a journal notes of a batch of frames.
+type frameMark struct {
+	Checksums [2]uint32  `json:"crc32"` // of the file's first frame, and of its last so far
+	Runs      []frameRun `json:"runs"`
+}
+
+// cutShortKey is the detail of frames that end before their stream did.
+const cutShortKey = "cut_short"
+
+// The most bytes of JSON that a run and a span of lost pixels take.
+const runRoom, spanRoom = 96, 24
+
+func (w *FrameWriter) begin(j *output.Journal) {
+	w.meta.Recording = j.IsRecording()
+	j.Begin(output.Contents{Holds: string(Frames), Unit: "frame", Start: w.meta, Finish: finishFrames, Files: []*output.File{w.main}})
+	details, _ := json.Marshal(w.meta.Details)
+	w.room = len(details)
+}
+
+// keep is Write for a file with a journal.
+func (w *FrameWriter) keep(b frame.Batch) {
+	var batch frameMeta
+	batch.add(b, false)
+	room := w.room
+	for _, run := range batch.Runs {
+		room += runRoom + spanRoom*len(run.Lost)
+	}
+	w.reserve(room)
+	w.main.Journal().Add(output.Batch{
+		Frames: b.Len(),
+		Write:  func(i int) error { return w.encoder.Write(b.Slice(i, i+1)) },
+		Mark: func(frames int) any {
+			var whole frameMeta
+			whole.add(b.Slice(0, frames), false)
+			before := len(w.meta.Runs)
+			w.meta.add(b.Slice(0, frames), w.sidecar != nil)
+			for _, run := range w.meta.Runs[before:] {
+				w.room += runRoom + spanRoom*len(run.Lost)
+			}
+			return frameMark{w.meta.Checksums, whole.Runs}
+		},
+	})
+}
+
+// finishFrames is the output.Finisher of frames.
+func finishFrames(u *output.Unfinished) (finished []*output.File, count int64, err error) {
+	all, err := framesOf(u)
+	if err != nil {
+		return nil, 0, err
+	}
+	format, info := formatOf(u.Path()), frame.Info{Shape: all.Shape, Type: all.Type, Detector: all.Detector, Details: all.Details}
+	if format.createFrames == nil || format.counted || info.Shape.Check() != nil || info.Type.Size() == 0 {
+		return nil, 0, fmt.Errorf("%w: it describes no file of frames", frame.ErrCorrupt)
+	}
+	finish := func(frames int) error {
+		m := all.prefix(frames)
+		count = int64(frames)
+		m.Details[cutShortKey] = u.CutShort(count)
+		if err := u.GiveUp(count); err != nil {
+			return err
+		}
+		f, err := reopenFiles(u, format.sidecar)
+		if err != nil {
+			return err
+		}
+		encoder, err := format.createFrames(f.main, info)
+		if err == nil {
+			err = encoder.Finish(&m)
+		}
+		if err == nil {
+			finished, err = f.describe(m)
+		}
+		return err
+	}
+	if format.trailer {
+		err = finishFitting(u, all.Frames, func(frames int) int64 { return int64(frames) * int64(info.FrameBytes()) }, finish)
+	} else {
+		err = finish(all.Frames)
+	}
+	return finished, count, err
+}
+
+// framesOf describes all the frames that a journal has marks of.
+func framesOf(u *output.Unfinished) (all frameMeta, err error) {
+	if err := json.Unmarshal(u.Start, &all); err != nil {
+		return all, err
+	}
+	all.Header, all.Frames, all.Runs = framesHeader, 0, nil
+	if all.Details == nil {
+		all.Details = map[string]any{}
+	}
+	for _, text := range u.Marks {
+		batch := frameMeta{Shape: all.Shape}
+		if err := json.Unmarshal(text, &batch); err != nil {
+			return all, err
+		}
+		for _, run := range batch.Runs {
+			batch.Frames += run.Frames
+		}
+		if !batch.placeRuns() || int64(all.Frames+batch.Frames) > u.Count() {
+			return all, fmt.Errorf("%w: its marks do not fit its count of frames", frame.ErrCorrupt)
+		}
+		all.addFrames(batch.each)
+		all.Checksums = batch.Checksums
+	}
+	return all, u.CheckHolds(int64(all.Frames), int64(all.Pixels()*all.Type.Size()))
+}
+
+// prefix describes the first so many frames.
+func (m frameMeta) prefix(frames int) frameMeta {
+	all := m.Runs
+	m.Frames, m.Runs = frames, nil
+	for _, run := range all {
+		if run.Frames = min(run.Frames, frames); run.Frames > 0 {
+			m.Runs, frames = append(m.Runs, run), frames-run.Frames
+		}
+	}
+	return m
+}

@@ -1,0 +1,30 @@
+package format
+
+import (
+	"context"
+
+	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/rows"
+)
+
+// Salvaged is what Salvage did.
+type Salvaged = output.Salvaged
+
+// Salvage finishes the outputs in a folder whose writers were cut off, as by a power cut.
+// Of a stream's output it keeps the whole frames that reached the disk, or the last
+// checkpoint. Whatever it cannot finish stays as it is, and is listed in the result.
+func Salvage(ctx context.Context, folder string) (Salvaged, error) {
+	return output.Salvage(ctx, folder, map[string]output.Finisher{string(Frames): finishFrames, string(Clusters): finishClusters, rows.Holds: rows.Finish})
+}
+
+// finishFitting finishes a file with all its frames or, if the description that ends it finds no room, with
+// somewhat fewer. bytesOf is the size of the first so many, and finish first gives up the others.
+func finishFitting(u *output.Unfinished, frames int, bytesOf func(frames int) int64, finish func(frames int) error) error {
+	// No description is as large. On a disk that copies on writing, giving up frames frees nothing.
+	most := 64<<20 + bytesOf(frames)/100
+	err := finish(frames)
+	for fewer := 1; u.MayGiveWay(err) && fewer < frames && bytesOf(frames)-bytesOf(frames-fewer/2) < most; fewer = max(fewer+1, fewer*5/4) {
+		err = finish(frames - fewer)
+	}
+	return err
+}

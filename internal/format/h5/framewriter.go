@@ -1,0 +1,76 @@
+package h5
+
+import (
+	"bufio"
+	"encoding/binary"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/hdf5/compose"
+)
+
+// FrameWriter writes a stack of frames as a NeXus file. Its pixels are one stretch of the file.
+type FrameWriter struct {
+	file compose.Target
+	info frame.Info
+	end  int64
+}
+
+// CreateFrames starts a file for frames of info's shape, type and detector,
+// which the caller has checked.
+func CreateFrames(file compose.Target, info frame.Info) (*FrameWriter, error) {
+	return &FrameWriter{file: file, info: info, end: compose.Head}, compose.Start(file)
+}
+
+// Write appends the pixels of a batch, which must fit the file.
+func (w *FrameWriter) Write(batch frame.Batch) error {
+	n, err := w.file.WriteAt(batch.Pixels, w.end)
+	w.end += int64(n)
+	return err
+}
+
+// Finish completes the file with as many of its first frames as are described. It goes through
+// them several times. The attributes are strings or ints for the root.
+func (w *FrameWriter) Finish(described iter.Seq[frame.Meta], attributes map[string]any) error {
+	frames, spans := 0, 0
+	for meta := range described {
+		frames, spans = frames+1, spans+len(meta.Lost)
+	}
+	f := newFile(framesFormat)
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
+		f.Attribute("/", key, attributes[key])
+	}
+	f.Attribute("/", "default", "entry")
+	f.Attribute("/", detectorAttribute, string(w.info.Detector))
+	f.Group("/entry")
+	f.Attribute("/entry", "NX_class", "NXentry")
+	f.Attribute("/entry", "default", "data")
+	f.Group("/entry/data")
+	f.Attribute("/entry/data", "NX_class", "NXdata")
+	f.Attribute("/entry/data", "signal", "data")
+	f.Stretch(framesDataset, w.info.Type, []int{frames, w.info.Shape.Rows, w.info.Shape.Cols}, compose.Head)
+
+	le, spansBefore := binary.LittleEndian, 0
+	table := func(name string, t frame.Type, dims []int, add func(to []byte, meta frame.Meta) []byte) {
+		f.Array(name, t, dims, func(w *bufio.Writer) {
+			for meta := range described {
+				_, _ = w.Write(add(w.AvailableBuffer(), meta))
+			}
+		})
+	}
+	table(numbersDataset, frame.Uint64, []int{frames}, func(to []byte, meta frame.Meta) []byte { return le.AppendUint64(to, meta.Number) })
+	table(packetsDataset, frame.Uint32, []int{frames}, func(to []byte, meta frame.Meta) []byte { return le.AppendUint32(to, uint32(meta.LostPackets)) })
+	table(spansDataset, frame.Uint32, []int{spans, 2}, func(to []byte, meta frame.Meta) []byte {
+		for _, span := range meta.Lost {
+			to = le.AppendUint32(le.AppendUint32(to, uint32(span.Start)), uint32(span.End))
+		}
+		return to
+	})
+	table(spanRowsDataset, frame.Uint64, []int{frames, 2}, func(to []byte, meta frame.Meta) []byte {
+		spansBefore += len(meta.Lost)
+		return le.AppendUint64(le.AppendUint64(to, uint64(spansBefore-len(meta.Lost))), uint64(spansBefore))
+	})
+	return f.Finish(w.file, compose.Head+int64(frames)*int64(w.info.FrameBytes()))
+}

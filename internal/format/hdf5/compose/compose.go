@@ -1,0 +1,191 @@
+// Package compose makes an HDF5 file around values that lie in it already.
+//
+// libhdf5 cannot save a file whose disk has filled or whose writer was killed. Here
+// the caller streams its values to places that it chooses, and everything that
+// describes them is written at the end. So any start of them can become a valid file.
+//
+// The structures are those that HDF5 1.8 and later read, as The HDF Group's
+// "HDF5 File Format Specification" defines them.
+package compose
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// Head is the bytes at the start of a file that are this package's. A short
+// file is all described there, and so needs no more room to be finished.
+const Head = 64 << 10
+
+// Target is the file.
+type Target interface {
+	io.WriterAt
+	Truncate(size int64) error
+}
+
+// Start takes the room of the head.
+func Start(t Target) error {
+	_, err := t.WriteAt(make([]byte, Head), 0)
+	return err
+}
+
+// File is the description of a file. Names are absolute, and a group is added before its members.
+type File struct {
+	objects []*object // the root first
+	byName  map[string]*object
+	texts   []string
+	blocks  []*block
+}
+
+// object is a group or a dataset.
+type object struct {
+	at         int64
+	members    []member
+	attributes []attribute
+	dataset    *dataset // nil for a group
+}
+
+type member struct {
+	name string
+	*object
+}
+
+type attribute struct {
+	name  string
+	value any // an int, or a text
+}
+
+// text is a string's place among the File's.
+type text int
+
+type dataset struct {
+	t         frame.Type // nothing for a text
+	dims      []int
+	values    *block // or the index of its chunks
+	chunkRows int    // 0 unless it is chunked
+}
+
+// block is a stretch of the file. Finish finds a place for those that it has to write.
+type block struct {
+	at, bytes int64
+	write     func(w *bufio.Writer)
+}
+
+// New returns a file with only its root.
+func New() *File {
+	root := new(object)
+	return &File{objects: []*object{root}, byName: map[string]*object{"/": root}, blocks: []*block{new(block)}}
+}
+
+// heap is the block of the texts.
+func (f *File) heap() *block { return f.blocks[0] }
+
+func (f *File) add(name string, d *dataset) {
+	o, parent := &object{dataset: d}, f.byName[path.Dir(name)]
+	parent.members, f.objects, f.byName[name] = append(parent.members, member{path.Base(name), o}), append(f.objects, o), o
+}
+
+func (f *File) later(bytes int64, write func(w *bufio.Writer)) *block {
+	f.blocks = append(f.blocks, &block{bytes: bytes, write: write})
+	return f.blocks[len(f.blocks)-1]
+}
+
+func (f *File) scalar(value any) any {
+	if s, ok := value.(string); ok {
+		f.texts = append(f.texts, s)
+		return text(len(f.texts) - 1)
+	}
+	return value.(int)
+}
+
+// Group adds a group.
+func (f *File) Group(name string) { f.add(name, nil) }
+
+// Attribute sets an attribute of an object to a string or an int.
+func (f *File) Attribute(name, key string, value any) {
+	o := f.byName[name]
+	o.attributes = append(o.attributes, attribute{key, f.scalar(value)})
+}
+
+// Value adds a dataset of one string or int.
+func (f *File) Value(name string, value any) {
+	value = f.scalar(value)
+	write := func(w *bufio.Writer) { _, _ = w.Write(f.encodeScalar(value)) }
+	f.add(name, &dataset{t: scalarType(value), values: f.later(int64(len(f.encodeScalar(value))), write)})
+}
+
+// Array adds a dataset whose little-endian values Finish gets from write.
+func (f *File) Array(name string, t frame.Type, dims []int, write func(w *bufio.Writer)) {
+	f.add(name, &dataset{t: t, dims: dims, values: f.later(sizeOf(t, dims), write)})
+}
+
+// Stretch adds a dataset whose values lie one after another from an offset on.
+func (f *File) Stretch(name string, t frame.Type, dims []int, at int64) {
+	f.add(name, &dataset{t: t, dims: dims, values: &block{at: at, bytes: sizeOf(t, dims)}})
+}
+
+// Chunks adds a dataset that lies in chunks of so many rows. The last has room for as many.
+func (f *File) Chunks(name string, t frame.Type, dims []int, rows int, at func(chunk int) int64) {
+	index := chunkIndex{chunks: (dims[0] + rows - 1) / rows, rows: rows, rank: len(dims), chunkBytes: int64(rows) * sizeOf(t, dims[1:]), at: at}
+	d := &dataset{t: t, dims: dims, chunkRows: rows}
+	d.values = f.later(index.bytes(), func(w *bufio.Writer) { index.write(w, d.values.at) })
+	f.add(name, d)
+}
+
+func sizeOf(t frame.Type, dims []int) int64 {
+	size := int64(t.Size())
+	for _, dim := range dims {
+		size *= int64(dim)
+	}
+	return size
+}
+
+// Finish writes the description into the head and, as far as that is full, after the caller's
+// values, which end at an offset. The signature comes last, so the file is no HDF5 until then.
+func (f *File) Finish(t Target, end int64) error {
+	*f.heap() = block{bytes: heapBytes(f.texts), write: func(w *bufio.Writer) { writeHeap(w, f.texts) }}
+	next := int64(superblockBytes)
+	for _, o := range f.objects {
+		o.at, next = next, next+int64(len(f.encodeObject(o))) // whose length depends on no address
+	}
+	if next > Head {
+		return errors.New("an HDF5 file cannot describe so many objects")
+	}
+	for _, b := range f.blocks {
+		free := &end
+		if align(next)+b.bytes <= Head {
+			free = &next
+		}
+		b.at = align(*free)
+		*free = b.at + b.bytes
+	}
+
+	w := bufio.NewWriterSize(nil, 1<<16)
+	for _, b := range f.blocks {
+		out := io.NewOffsetWriter(t, b.at)
+		w.Reset(out)
+		b.write(w)
+		if err := w.Flush(); err != nil {
+			return err
+		}
+		if written, _ := out.Seek(0, io.SeekCurrent); written != b.bytes {
+			panic(fmt.Sprintf("compose: %d bytes for a block of %d", written, b.bytes))
+		}
+	}
+	if err := t.Truncate(end); err != nil {
+		return err
+	}
+	start := encodeSuperblock(end)
+	for _, o := range f.objects {
+		start = append(start, f.encodeObject(o)...)
+	}
+	_, err := t.WriteAt(start, 0)
+	return err
+}
+
+func align(n int64) int64 { return (n + 7) &^ 7 }

@@ -1,0 +1,241 @@
+package compose
+
+import (
+	"bufio"
+	"encoding/binary"
+	"strings"
+
+	"github.com/sluice-xray/sluice/frame"
+)
+
+// undefined is the address of nothing, and the length of an axis without a limit.
+const undefined = int64(-1)
+
+// fields appends little-endian numbers of their own widths, and bytes as they are.
+func fields(to []byte, values ...any) []byte {
+	for _, value := range values {
+		var err error
+		if to, err = binary.Append(to, binary.LittleEndian, value); err != nil {
+			panic(err)
+		}
+	}
+	return to
+}
+
+func padded(b []byte) []byte { return append(b, make([]byte, -len(b)&7)...) }
+
+const (
+	superblockBytes = 96
+	// chunkNodeChildren is twice the K that a superblock of version 0 implies.
+	chunkNodeChildren = 64
+)
+
+// encodeSuperblock gives version 0, with the root's header right after it.
+func encodeSuperblock(end int64) []byte {
+	const addressBytes, leafK, innerK = 8, 4, 16
+	return fields([]byte("\x89HDF\r\n\x1a\n"), []byte{0, 0, 0, 0, 0, addressBytes, addressBytes, 0}, uint16(leafK), uint16(innerK), uint32(0),
+		int64(0), undefined, end, undefined, // the base, free space, the end, and a driver's block
+		int64(0), int64(superblockBytes), [24]byte{}) // the root's entry, with nothing cached
+}
+
+// The types of an object header's messages.
+const (
+	dataspaceMessage = 0x01
+	linkInfoMessage  = 0x02
+	datatypeMessage  = 0x03
+	fillMessage      = 0x05
+	linkMessage      = 0x06
+	layoutMessage    = 0x08
+	groupInfoMessage = 0x0A
+	attributeMessage = 0x0C
+)
+
+// encodeObject gives a header of version 1. A group keeps its links in the header.
+func (f *File) encodeObject(o *object) []byte {
+	var messages []byte
+	var count uint16
+	add := func(kind uint16, body []byte) {
+		body = padded(body)
+		messages, count = fields(messages, kind, uint16(len(body)), uint32(0), body), count+1
+	}
+	if d := o.dataset; d != nil {
+		const late, incremental, ifSet = 2, 3, 2
+		allocation := byte(late)
+		if d.chunkRows > 0 {
+			allocation = incremental
+		}
+		add(dataspaceMessage, encodeDataspace(d.dims, d.chunkRows > 0))
+		add(datatypeMessage, encodeType(d.t))
+		add(fillMessage, fields([]byte{2, allocation, ifSet, 1}, uint32(0)))
+		add(layoutMessage, d.encodeLayout())
+	} else {
+		add(linkInfoMessage, fields([]byte{0, 0}, undefined, undefined))
+		add(groupInfoMessage, []byte{0, 0})
+	}
+	for _, m := range o.members {
+		add(linkMessage, fields([]byte{1, 0, byte(len(m.name))}, []byte(m.name), m.at))
+	}
+	for _, a := range o.attributes {
+		name, datatype, space := []byte(a.name+"\x00"), encodeType(scalarType(a.value)), encodeDataspace(nil, false)
+		add(attributeMessage, fields([]byte{1, 0}, uint16(len(name)), uint16(len(datatype)), uint16(len(space)),
+			padded(name), padded(datatype), padded(space), f.encodeScalar(a.value)))
+	}
+	const links = 1
+	return fields([]byte{1, 0}, count, uint32(links), uint32(len(messages)), uint32(0), messages)
+}
+
+// encodeDataspace lets the first axis grow without limit, if asked to.
+func encodeDataspace(dims []int, grows bool) []byte {
+	space := []byte{1, byte(len(dims)), 0, 0, 0, 0, 0, 0}
+	for _, dim := range dims {
+		space = fields(space, int64(dim))
+	}
+	if grows {
+		space[2] = 1
+		space = fields(space, undefined, space[16:])
+	}
+	return space
+}
+
+func scalarType(value any) frame.Type {
+	if _, ok := value.(text); ok {
+		return ""
+	}
+	return frame.Int64
+}
+
+// textBytes is the size of a reference to a text.
+const textBytes = 16
+
+// encodeType takes no type for a UTF-8 string of any length, which h5py takes for its own.
+func encodeType(t frame.Type) []byte {
+	const integer, float, variable = 0x10, 0x11, 0x19 // version 1, and the class
+	const signed, impliedOne, isString, utf8 = 0x08, 0x20, 0x01, 0x01
+	size := uint32(t.Size())
+	switch t {
+	case "":
+		return fields([]byte{variable, isString, utf8, 0}, uint32(textBytes), encodeType(frame.Uint8))
+	case frame.Float32: // the places and lengths of the exponent and the mantissa, and the bias
+		return fields([]byte{float, impliedOne, 31, 0}, size, uint16(0), uint16(32), []byte{23, 8, 0, 23}, uint32(127))
+	case frame.Float64:
+		return fields([]byte{float, impliedOne, 63, 0}, size, uint16(0), uint16(64), []byte{52, 11, 0, 52}, uint32(1023))
+	}
+	flags := byte(signed)
+	if strings.HasPrefix(string(t), "u") {
+		flags = 0
+	}
+	return fields([]byte{integer, flags, 0, 0}, size, uint16(0), uint16(8*size))
+}
+
+func (d *dataset) encodeLayout() []byte {
+	const version, contiguous, chunked = 3, 1, 2
+	at := d.values.at
+	if d.values.bytes == 0 {
+		at = undefined
+	}
+	if d.chunkRows == 0 {
+		return fields([]byte{version, contiguous}, at, d.values.bytes)
+	}
+	layout := fields([]byte{version, chunked, byte(len(d.dims) + 1)}, at, uint32(d.chunkRows))
+	for _, dim := range d.dims[1:] {
+		layout = fields(layout, uint32(dim))
+	}
+	return fields(layout, uint32(d.t.Size()))
+}
+
+func (f *File) encodeScalar(value any) []byte {
+	if t, ok := value.(text); ok {
+		return fields(nil, uint32(len(f.texts[t])), f.heap().at, uint32(t+1))
+	}
+	return fields(nil, int64(value.(int)))
+}
+
+// The texts are the objects of one global heap, which ends with an object of its free space.
+const heapHeaderBytes, leastHeapBytes = 16, 4096
+
+func heapBytes(texts []string) int64 {
+	bytes := int64(2 * heapHeaderBytes)
+	for _, t := range texts {
+		bytes += heapHeaderBytes + align(int64(len(t)))
+	}
+	return max(bytes, leastHeapBytes)
+}
+
+func writeHeap(w *bufio.Writer, texts []string) {
+	heap := fields([]byte("GCOL\x01\x00\x00\x00"), heapBytes(texts))
+	for i, t := range texts {
+		heap = padded(append(fields(heap, uint16(i+1), [6]byte{}, int64(len(t))), t...))
+	}
+	free := heapBytes(texts) - int64(len(heap))
+	_, _ = w.Write(fields(heap, int64(0), free, make([]byte, free-heapHeaderBytes)))
+}
+
+// chunkIndex is a B-tree of version 1, whose levels follow each other from the root down.
+type chunkIndex struct {
+	chunks, rows, rank int
+	chunkBytes         int64
+	at                 func(chunk int) int64
+}
+
+// spans returns how many chunks a child of a node covers, for each level from the root down.
+func (x chunkIndex) spans() []int {
+	spans := []int{1}
+	for spans[0]*chunkNodeChildren < x.chunks {
+		spans = append([]int{spans[0] * chunkNodeChildren}, spans...)
+	}
+	return spans
+}
+
+func (x chunkIndex) nodes(span int) int {
+	return (x.chunks + span*chunkNodeChildren - 1) / (span * chunkNodeChildren)
+}
+
+func (x chunkIndex) keyBytes() int { return 8 + 8*(x.rank+1) }
+
+func (x chunkIndex) nodeBytes() int64 {
+	return int64(24 + 8*chunkNodeChildren + x.keyBytes()*(chunkNodeChildren+1))
+}
+
+func (x chunkIndex) bytes() (bytes int64) {
+	for _, span := range x.spans() {
+		bytes += int64(x.nodes(span)) * x.nodeBytes()
+	}
+	return bytes
+}
+
+func (x chunkIndex) write(w *bufio.Writer, levelAt int64) {
+	le, spans := binary.LittleEndian, x.spans()
+	for depth, span := range spans {
+		nodes := x.nodes(span)
+		below := levelAt + int64(nodes)*x.nodeBytes()
+		sibling := func(n int) int64 {
+			if n < 0 || n == nodes {
+				return undefined
+			}
+			return levelAt + int64(n)*x.nodeBytes()
+		}
+		for n := range nodes {
+			first := n * span * chunkNodeChildren
+			children := min(chunkNodeChildren, (x.chunks-first+span-1)/span)
+			const ofChunks = 1
+			node := fields([]byte("TREE"), byte(ofChunks), byte(len(spans)-1-depth), uint16(children), sibling(n-1), sibling(n+1))
+			// A key is a chunk's size, a mask of filters, and its offset on each axis.
+			key := func(chunk int) {
+				node = le.AppendUint64(le.AppendUint64(node, uint64(x.chunkBytes)), uint64(min(chunk, x.chunks)*x.rows))
+				node = append(node, make([]byte, 8*x.rank)...)
+			}
+			for child := range children {
+				chunk := first + child*span
+				at := below + int64(chunk/span)*x.nodeBytes()
+				if span == 1 {
+					at = x.at(chunk)
+				}
+				key(chunk)
+				node = le.AppendUint64(node, uint64(at))
+			}
+			key(first + children*span)
+			_, _ = w.Write(append(node, make([]byte, x.nodeBytes()-int64(len(node)))...))
+		}
+		levelAt = below
+	}
+}
