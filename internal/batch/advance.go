@@ -59,15 +59,14 @@ func (s *submission) advance(ctx context.Context) (r submitReport, err error) {
 	// The queue comes before the parts, so that a task that ends now is seen in one of them.
 	var queue []slurm.Entry
 	if saved != nil && !s.PlanOnly && (!s.DryRun || slurm.Installed()) {
-		if queue, err = slurm.Queue(ctx, s.name()); err != nil {
+		if queue, err = s.underWay(ctx); err != nil {
 			return r, err
 		}
 	}
 	replaces := saved != nil && saved.Job() != id
 	switch {
 	case replaces && len(queue) > 0:
-		return r, fmt.Errorf("a job with other inputs or settings is still writing to %s; wait for it, or end it with: %s",
-			folder.Path, slurm.CancelCommand(s.name()))
+		return r, s.waitOrCancel("a job with other inputs or settings is still writing to "+folder.Path, queue[0])
 	case replaces && !s.Force && folder.HasParts() && saved.Settings != s.plan.Settings && s.isPlannedWithTrack(saved):
 		return r, fmt.Errorf("%s holds the parts of a job with %w; give that to finish it, or %w to replace them",
 			folder.Path, option.With("threshold", pedestal.Track), option.Named("force"))

@@ -39,6 +39,7 @@ type taskReport struct {
 type slurmReport struct {
 	Role    string   `json:"role"`
 	ID      string   `json:"id,omitempty"`
+	Cluster string   `json:"cluster,omitempty"`
 	Command []string `json:"command"`
 	Script  string   `json:"script"`
 }
@@ -77,7 +78,11 @@ func (r submitReport) WriteText(w io.Writer) {
 		return
 	}
 	for _, job := range r.Jobs {
-		fmt.Fprintf(w, "Submitted the %s as job %s.\n", job.Role, job.ID)
+		where := ""
+		if job.Cluster != "" {
+			where = " on cluster " + job.Cluster
+		}
+		fmt.Fprintf(w, "Submitted the %s as job %s%s.\n", job.Role, job.ID, where)
 	}
 	fmt.Fprintf(w, "The merge will write %s, and the logs are in %s. Call this again to rerun what fails.\n", r.Output, shard.Folder{Path: r.Folder}.Logs())
 }

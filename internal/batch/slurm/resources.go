@@ -43,6 +43,7 @@ func (r Resources) Options(device compute.Device, threads int) (tasks, merge []s
 		return options
 	}
 	tasks = append(given("--partition", r.Partition, "--account", r.Account, "--time", r.Time, "--mem", r.Mem, "--gpus", r.GPUs, "--gres", r.Gres), r.Sbatch...)
+	tasks = slices.DeleteFunc(tasks, clustersOption.MatchString) // a Job names its own
 	merge = append(slices.DeleteFunc(slices.Clone(tasks), aboutGPUs.MatchString), given("--partition", r.MergePartition)...)
 	if device == compute.GPU && !slices.ContainsFunc(tasks, asksForGPUs.MatchString) {
 		tasks = append(tasks, "--gpus=1")
@@ -64,6 +65,3 @@ func (r Resources) Check() error {
 	}
 	return nil
 }
-
-// CancelCommand is what ends all jobs of a name.
-func CancelCommand(name string) string { return "scancel --name=" + name }

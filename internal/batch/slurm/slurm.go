@@ -3,11 +3,13 @@ package slurm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +19,12 @@ import (
 
 // Job is a batch job, or an array of them.
 type Job struct {
-	Name    string   // only letters, digits and dashes
-	Options []string // for sbatch
-	Array   []int    // ascending indices; none for a plain job
-	Limit   int      // on the array's tasks that run at once, or 0
-	After   []string // jobs that must have ended, well or not
+	Name     string   // only letters, digits and dashes
+	Options  []string // for sbatch
+	Clusters Clusters // among which sbatch chooses
+	Array    []int    // ascending indices; none for a plain job
+	Limit    int      // on the array's tasks that run at once, or 0
+	After    []string // jobs that must have ended, well or not
 
 	Folder  string   // where it runs
 	Log     string   // an absolute path, to which an array's index and ".log" are added
@@ -35,7 +38,7 @@ const TaskIndex = "\x00"
 func (j Job) Arguments() []string {
 	log := strings.ReplaceAll(j.Log, "%", "%%")
 	// Of two equal options the last counts, so the user's cannot undo these.
-	args := slices.Concat(j.Options, []string{"--parsable", "--job-name=" + j.Name, "--open-mode=append"})
+	args := slices.Concat(j.Options, j.Clusters.options(), []string{"--parsable", "--job-name=" + j.Name, "--open-mode=append"})
 	if j.Array != nil {
 		array := "--array=" + ranges(j.Array)
 		if j.Limit > 0 {
@@ -67,32 +70,43 @@ func (j Job) Script() string {
 	return strings.Join(lines, "\n")
 }
 
-// Submit queues the job, and returns its number.
-func (j Job) Submit(ctx context.Context) (string, error) {
+// Submit queues the job, and returns its number and the cluster that took it.
+func (j Job) Submit(ctx context.Context) (Entry, error) {
 	out, err := call(ctx, j.Script(), "sbatch", j.Arguments()...)
 	if err != nil {
-		return "", err
+		return Entry{}, err
 	}
 	// A site's plug-in may print lines of its own first.
-	id, _, _ := strings.Cut(out[strings.LastIndex(out, "\n")+1:], ";")
+	id, cluster, _ := strings.Cut(out[strings.LastIndex(out, "\n")+1:], ";")
 	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
-		return "", fmt.Errorf("sbatch answered %q, which is not a job's number", out)
+		return Entry{}, fmt.Errorf("sbatch answered %q, which is not a job's number", out)
 	}
-	return id, nil
+	return Entry{ID: id, Index: -1, Cluster: cmp.Or(Clusters(cluster), j.Clusters)}, nil
 }
 
 // Entry is a job, or a task of an array, that is waiting or running.
 type Entry struct {
-	ID    string // of the job or the whole array
-	Index int    // -1 for a plain job
+	ID      string   // of the job or the whole array
+	Index   int      // -1 for a plain job
+	Cluster Clusters // the one on which the ID means this job
 }
 
 // Queue returns the user's jobs of a name that have not ended.
-func Queue(ctx context.Context, name string) (entries []Entry, err error) {
-	out, err := call(ctx, "", "squeue", "--me", "--all", "--array", "--noheader", "--name="+name, "--format=%F %K %T")
+func Queue(ctx context.Context, on Clusters, name string) (entries []Entry, err error) {
+	args := append(on.options(), "--me", "--all", "--array", "--name="+name, "--format=%F %K %T")
+	if !on.isSeveral() { // or else the headers tell them apart
+		args = append(args, "--noheader")
+	}
+	out, err := call(ctx, "", "squeue", args...)
 	for line := range strings.Lines(out) {
 		fields := strings.Fields(line)
-		if len(fields) != 3 {
+		switch {
+		case len(fields) == 2 && fields[0] == "CLUSTER:":
+			on = Clusters(fields[1])
+			continue
+		case len(fields) == 0 || fields[0] == "ARRAY_JOB_ID":
+			continue
+		case len(fields) != 3:
 			return nil, fmt.Errorf("squeue answered %q, which is not a job", line)
 		}
 		index, notTask := strconv.Atoi(fields[1])
@@ -100,16 +114,21 @@ func Queue(ctx context.Context, name string) (entries []Entry, err error) {
 			index = -1
 		}
 		if fields[2] != "COMPLETING" {
-			entries = append(entries, Entry{fields[0], index})
+			entries = append(entries, Entry{fields[0], index, on})
 		}
 	}
 	return entries, err
 }
 
-// Cancel ends a job.
-func Cancel(ctx context.Context, id string) error {
-	_, err := call(ctx, "", "scancel", id)
+// Cancel ends the job.
+func (e Entry) Cancel(ctx context.Context) error {
+	_, err := call(ctx, "", "scancel", append(e.Cluster.options(), e.ID)...)
 	return err
+}
+
+// CancelCommand is what ends all jobs of a name.
+func CancelCommand(on Clusters, name string) string {
+	return Quote(slices.Concat([]string{"scancel"}, on.options(), []string{"--name=" + name})...)
 }
 
 // Installed reports whether this machine has Slurm's commands.
@@ -118,13 +137,13 @@ func Installed() bool {
 	return err == nil
 }
 
+// These variables would filter the queue, turn a call to another cluster than it
+// names, or make a job something else than was asked for.
+var misleading = regexp.MustCompile(`^(SQUEUE_|SCANCEL_|SLURM_ARRAY_|SBATCH_ARRAY_INX=|(SBATCH|SLURM)_CLUSTERS=)`)
+
 func call(ctx context.Context, input, program string, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, program, args...)
-	// These would filter the queue, or make a job something else than was asked for.
-	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "SQUEUE_") || strings.HasPrefix(entry, "SCANCEL_") ||
-			strings.HasPrefix(entry, "SBATCH_ARRAY_INX=") || strings.HasPrefix(entry, "SLURM_ARRAY_")
-	})
+	command.Env = slices.DeleteFunc(os.Environ(), misleading.MatchString)
 	var stderr bytes.Buffer
 	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
 	out, err := command.Output()
