@@ -29,7 +29,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MailProg=/bin/true
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=1000
+GresTypes=gpu,lscratch
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=1000 Gres=gpu:a100:1,lscratch:100
 PartitionName=ci Nodes=ALL Default=YES State=UP
 PartitionName=other Nodes=ALL State=UP
 """
@@ -66,6 +67,7 @@ def slurm():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp")))
         folder.chmod(0o755)
         (folder / "slurm.conf").write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder))
+        (folder / "gres.conf").write_text("Name=gpu Type=a100 File=/dev/zero\nName=lscratch Count=100\n")
         (folder / "key").write_bytes(os.urandom(128))
         (folder / "key").chmod(0o600)
         # A user's own filter must not hide the queue from submit.
@@ -150,3 +152,27 @@ def test_histogram_in_a_folder_with_a_backslash(sluice, slurm, tmp_path):
     np.testing.assert_array_equal(np.load(folder / "out.npy"), np.load(tmp_path / "whole.npy"))
     assert "Counted" in (folder / "out.npy.parts/logs/task-1.log").read_text()
     assert "Merged 2 parts" in (folder / "out.npy.parts/logs/merge.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "cards"),
+    [
+        ([], [], ""),
+        (["--gres", "lscratch:10"], ["SBATCH_GRES=gpu:1"], ""),
+        ([], ["SLURM_JOB_GPUS=3", "SLURM_GPUS_ON_NODE=1", "CUDA_VISIBLE_DEVICES=3"], ""),
+        (["--gres", "lscratch:10", "--device", "gpu"], [], "0"),
+        (["--gres", "gpu:a100:1,lscratch:10"], [], "0"),
+        (["--sbatch=--gpus=1"], [], "0"),
+        ([], ["SBATCH_GRES=gpu:1"], "0"),
+        (["--device", "gpu"], ["SBATCH_GPUS_PER_NODE=a100:1"], "0"),
+    ],
+)
+def test_a_task_sees_only_the_cards_that_it_was_given(sluice, slurm, tmp_path, flags, variables, cards):
+    np.save(tmp_path / "run.npy", np.zeros((2, 4, 4), "u2"))
+    # Each script then prints what the program would see, in place of running it.
+    (tmp_path / "spy.sh").write_text('exec() { echo "cards=${CUDA_VISIBLE_DEVICES-all}"; }')
+    command = [sluice.binary, "submit", "hist", "run.npy", "--range", "0:9", "-o", "out.npy", *flags]
+    slurm("env", f"BASH_ENV={tmp_path}/spy.sh", *variables, *command, cwd=tmp_path)
+    slurm.drain()
+    assert (tmp_path / "out.npy.parts/logs/task-0.log").read_text() == f"cards={cards}\n"
+    assert (tmp_path / "out.npy.parts/logs/merge.log").read_text() == "cards=\n"

@@ -52,7 +52,7 @@ func (s *submission) submit(ctx context.Context, r *submitReport, queue []slurm.
 		arrays, on = append(arrays, array.ID), array.Cluster
 	}
 	// It runs after failures too, to say in its log what is missing.
-	merge := slurm.Job{Options: mergeOptions, Clusters: on, After: arrays, Log: filepath.Join(logs, "merge"), Command: s.mergeCommand()}
+	merge := slurm.Job{Options: mergeOptions, Clusters: on, After: arrays, NoGPU: true, Log: filepath.Join(logs, "merge"), Command: s.mergeCommand()}
 	if _, err := s.start(ctx, r, "merge", arrays == nil, merge); err != nil {
 		return fmt.Errorf("the tasks are queued or done, but not their merge; call submit again once this is mended: %w", err)
 	}

@@ -3,7 +3,6 @@ package slurm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,16 +20,10 @@ type Resources struct {
 	Mem            string   `placeholder:"SIZE" help:"The memory of a task, such as 8G."`
 	CPUs           int      `name:"cpus" placeholder:"N" help:"The cores of a task (default: --threads, or else the cluster's default)."`
 	GPUs           string   `name:"gpus" placeholder:"[TYPE:]N" help:"The GPUs of a task (default: 1 with --device gpu)."`
-	Gres           string   `placeholder:"LIST" help:"Slurm's other way to ask for them, such as gpu:h100:1."`
+	Gres           string   `placeholder:"LIST" help:"A task's generic resources, such as gpu:h100:1 or lscratch:10."`
 	MaxRunning     int      `placeholder:"N" help:"The most tasks that run at once."`
 	Sbatch         []string `sep:"none" placeholder:"OPTION" help:"One more option for sbatch, such as --sbatch=--qos=short. Repeat it for others."`
 }
-
-// Among the options of sbatch, some ask for GPUs, and others, such as --mem-per-gpu, only make sense with them.
-var (
-	asksForGPUs = regexp.MustCompile(`^(-G|--gpus|--gres=|--tres-per-task=.*gpu)`)
-	aboutGPUs   = regexp.MustCompile(asksForGPUs.String() + `|^--(gres|[\w-]*gpu)`)
-)
 
 // Options returns those of sbatch for the tasks, and for the merge.
 func (r Resources) Options(device compute.Device, threads int) (tasks, merge []string) {
@@ -45,7 +38,7 @@ func (r Resources) Options(device compute.Device, threads int) (tasks, merge []s
 	tasks = append(given("--partition", r.Partition, "--account", r.Account, "--time", r.Time, "--mem", r.Mem, "--gpus", r.GPUs, "--gres", r.Gres), r.Sbatch...)
 	tasks = slices.DeleteFunc(tasks, clustersOption.MatchString) // a Job names its own
 	merge = append(slices.DeleteFunc(slices.Clone(tasks), aboutGPUs.MatchString), given("--partition", r.MergePartition)...)
-	if device == compute.GPU && !slices.ContainsFunc(tasks, asksForGPUs.MatchString) {
+	if device == compute.GPU && !asksForGPUs(tasks) {
 		tasks = append(tasks, "--gpus=1")
 	}
 	if cores := cmp.Or(r.CPUs, threads); cores > 0 {

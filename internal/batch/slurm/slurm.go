@@ -25,6 +25,7 @@ type Job struct {
 	Array    []int    // ascending indices; none for a plain job
 	Limit    int      // on the array's tasks that run at once, or 0
 	After    []string // jobs that must have ended, well or not
+	NoGPU    bool     // even if the environment asks for one
 
 	Folder  string   // where it runs
 	Log     string   // an absolute path, to which an array's index and ".log" are added
@@ -66,13 +67,16 @@ func (j Job) Script() string {
 	}
 	lines = append(lines, "cd "+Quote(j.Folder),
 		// Not every cluster confines a job to the cores that it was given.
-		`export GOMAXPROCS="$SLURM_CPUS_ON_NODE"`, "exec "+Quote(j.Command...), "")
+		`export GOMAXPROCS="$SLURM_CPUS_ON_NODE"`, hideOthersGPUs, "exec "+Quote(j.Command...), "")
 	return strings.Join(lines, "\n")
 }
 
 // Submit queues the job, and returns its number and the cluster that took it.
 func (j Job) Submit(ctx context.Context) (Entry, error) {
-	out, err := call(ctx, j.Script(), "sbatch", j.Arguments()...)
+	env := slices.DeleteFunc(environment(), func(entry string) bool {
+		return givenGPUs.MatchString(entry) || j.NoGPU && variableAboutGPU.MatchString(entry)
+	})
+	out, err := call(ctx, env, j.Script(), "sbatch", j.Arguments()...)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -97,7 +101,7 @@ func Queue(ctx context.Context, on Clusters, name string) (entries []Entry, err 
 	if !on.isSeveral() { // or else the headers tell them apart
 		args = append(args, "--noheader")
 	}
-	out, err := call(ctx, "", "squeue", args...)
+	out, err := call(ctx, environment(), "", "squeue", args...)
 	for line := range strings.Lines(out) {
 		fields := strings.Fields(line)
 		switch {
@@ -122,7 +126,7 @@ func Queue(ctx context.Context, on Clusters, name string) (entries []Entry, err 
 
 // Cancel ends the job.
 func (e Entry) Cancel(ctx context.Context) error {
-	_, err := call(ctx, "", "scancel", append(e.Cluster.options(), e.ID)...)
+	_, err := call(ctx, environment(), "", "scancel", append(e.Cluster.options(), e.ID)...)
 	return err
 }
 
@@ -141,9 +145,11 @@ func Installed() bool {
 // names, or make a job something else than was asked for.
 var misleading = regexp.MustCompile(`^(SQUEUE_|SCANCEL_|SLURM_ARRAY_|SBATCH_ARRAY_INX=|(SBATCH|SLURM)_CLUSTERS=)`)
 
-func call(ctx context.Context, input, program string, args ...string) (string, error) {
+func environment() []string { return slices.DeleteFunc(os.Environ(), misleading.MatchString) }
+
+func call(ctx context.Context, env []string, input, program string, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, program, args...)
-	command.Env = slices.DeleteFunc(os.Environ(), misleading.MatchString)
+	command.Env = env
 	var stderr bytes.Buffer
 	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
 	out, err := command.Output()
