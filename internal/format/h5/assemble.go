@@ -27,6 +27,18 @@ func (r *run) Read(first int, into frame.Batch) error {
 	if err := r.info.CheckRead(first, into); err != nil {
 		return err
 	}
+	return r.read(first, into)
+}
+
+// ReadMeta is Read without the pixels.
+func (r *run) ReadMeta(first int, into []frame.Meta) error {
+	if err := r.info.CheckRange(first, len(into)); err != nil {
+		return err
+	}
+	return r.read(first, frame.Batch{Meta: into})
+}
+
+func (r *run) read(first int, into frame.Batch) error {
 	scratch := portScratches.Get().(*portScratch)
 	defer portScratches.Put(scratch)
 	for i := range into.Meta {
@@ -38,7 +50,11 @@ func (r *run) Read(first int, into frame.Batch) error {
 				meta.Header = rec.stamps.Header(r.info.Detector)
 				meta.Header.Fields = r.info.Fields
 			}
-			if err := r.readPort(p, rec, into.Frame(i), meta, scratch); err != nil {
+			err := r.readLosses(p, rec, meta, &scratch.mask)
+			if err == nil && into.Pixels != nil {
+				err = r.readPort(p, rec, into.Frame(i), scratch)
+			}
+			if err != nil {
 				return fmt.Errorf("%w (frame %d)", err, first+i)
 			}
 		}
@@ -48,7 +64,7 @@ func (r *run) Read(first int, into frame.Batch) error {
 }
 
 // readPort puts one port's record into a frame.
-func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scratch *portScratch) error {
+func (r *run) readPort(p *port, rec record, pixels []byte, scratch *portScratch) error {
 	size, at := r.info.Type.Size(), p.kept.Min.Sub(r.area.Min)
 	stride, width := r.area.Dx()*size, p.kept.Dx()*size
 	pixels = pixels[at.Y*stride+at.X*size:]
@@ -60,7 +76,7 @@ func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scr
 		scratch.pixels = slices.Grow(scratch.pixels[:0], storedBytes)[:storedBytes]
 		stored = scratch.pixels
 	}
-	if err := r.readRecord(p, rec, stored, &scratch.mask); err != nil {
+	if err := r.readRecord(rec, stored); err != nil {
 		return err
 	}
 	for y := 0; !inPlace && y < p.kept.Dy(); y++ {
@@ -71,7 +87,11 @@ func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scr
 			sls.Unpack4(line, stored[y*width/2:])
 		}
 	}
+	return nil
+}
 
+// readLosses adds the packets that one port's record lacks to meta.
+func (r *run) readLosses(p *port, rec record, meta *frame.Meta, mask *[maskBytes]byte) error {
 	if int(rec.caught) >= p.packets {
 		return nil
 	}
@@ -80,9 +100,19 @@ func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scr
 		r.markLost(p, 0, p.whole.Dx()*p.whole.Dy(), meta)
 		return nil
 	}
+	err := r.Use(rec.part, func(file *openPart) error {
+		masks := file.datasets[1]
+		if masks.RowBytes() != maskBytes {
+			return corrupt(file.Path(), "%s does not hold %d bytes for each frame", runMasks, maskBytes)
+		}
+		return masks.Read(int(rec.slot), mask[:], masks.Type)
+	})
+	if err != nil {
+		return err
+	}
 	packetBits, pixelBits := r.master.packing()
 	for packet := range p.packets {
-		if scratch.mask[packet/8]>>(packet%8)&1 == 0 {
+		if mask[packet/8]>>(packet%8)&1 == 0 {
 			// A 12-bit pixel may straddle two packets.
 			r.markLost(p, packet*packetBits/pixelBits, ((packet+1)*packetBits+pixelBits-1)/pixelBits, meta)
 		}
@@ -90,9 +120,8 @@ func (r *run) readPort(p *port, rec record, pixels []byte, meta *frame.Meta, scr
 	return nil
 }
 
-// readRecord reads a port's values and, if packets were lost, their mask. A
-// hole gets the fill value of the receiver's files.
-func (r *run) readRecord(p *port, rec record, values []byte, mask *[maskBytes]byte) error {
+// readRecord reads a port's values. A hole gets the fill value of the receiver's files.
+func (r *run) readRecord(rec record, values []byte) error {
 	if rec.part == nil {
 		for i := range values {
 			values[i] = 0xFF
@@ -100,14 +129,7 @@ func (r *run) readRecord(p *port, rec record, values []byte, mask *[maskBytes]by
 		return nil
 	}
 	return r.Use(rec.part, func(file *openPart) error {
-		pixels, masks := file.datasets[0], file.datasets[1]
-		if err := pixels.Read(int(rec.slot), values, r.info.Type); err != nil || int(rec.caught) >= p.packets {
-			return err
-		}
-		if masks.RowBytes() != maskBytes {
-			return corrupt(file.Path(), "%s does not hold %d bytes for each frame", runMasks, maskBytes)
-		}
-		return masks.Read(int(rec.slot), mask[:], masks.Type)
+		return file.datasets[0].Read(int(rec.slot), values, r.info.Type)
 	})
 }
 

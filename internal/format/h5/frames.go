@@ -17,12 +17,16 @@ const (
 	detectorAttribute = "detector"
 )
 
+// pieceRows is how many rows are fetched at once. A call of libhdf5 costs as much as a thousand of them.
+const pieceRows = 2048
+
 // storedMeta reads back the frame.Meta that a FrameWriter wrote.
 type storedMeta struct {
 	file                              *hdf5.File
 	pixels                            int
 	numbers, packets, spans, spanRows *column
-	mu                                sync.Mutex // guards their cells
+	frameRows, lostRows               piece      // of the columns with a row for each frame, and of spans
+	mu                                sync.Mutex // guards the cells and the pieces
 }
 
 // openStoredMeta also restores info.Detector.
@@ -56,29 +60,61 @@ func openStoredMeta(info *frame.Info) (*storedMeta, error) {
 func (m *storedMeta) read(first int, into []frame.Meta) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	path := m.file.Path()
-	if err := loadAll(first, len(into), m.numbers, m.packets); err != nil {
-		return err
-	}
-	if err := m.spanRows.load(first, 2*len(into)); err != nil {
-		return err
-	}
 	for i := range into {
-		into[i].Reset(m.numbers.cells[i])
-		into[i].LostPackets = int(uint32(m.packets.cells[i]))
-		from, to := m.spanRows.cells[2*i], m.spanRows.cells[2*i+1]
-		if from > to || to > uint64(m.spans.Dims[0]) || to-from > uint64(m.pixels) {
-			return corrupt(path, "frame %d has the rows %d:%d of %s, which has %d", first+i, from, to, spansDataset, m.spans.Dims[0])
-		}
-		if err := m.spans.load(int(from), 2*int(to-from)); err != nil {
+		if err := m.describe(first+i, &into[i]); err != nil {
 			return err
 		}
-		for cells := m.spans.cells; len(cells) > 0; cells = cells[2:] {
-			if cells[0] > cells[1] || cells[1] > uint64(m.pixels) {
-				return corrupt(path, "frame %d has lost the pixels %d:%d of its %d", first+i, cells[0], cells[1], m.pixels)
-			}
-			into[i].Lost = append(into[i].Lost, frame.Span{Start: int(cells[0]), End: int(cells[1])})
+	}
+	return nil
+}
+
+func (m *storedMeta) describe(position int, into *frame.Meta) error {
+	if !m.frameRows.holds(position, position+1) {
+		first := position - position%pieceRows
+		if err := m.frameRows.load(first, min(first+pieceRows, m.numbers.Dims[0]), m.numbers, m.packets, m.spanRows); err != nil {
+			return err
 		}
 	}
+	i := position - m.frameRows.first
+	into.Reset(m.numbers.cells[i])
+	into.LostPackets = int(uint32(m.packets.cells[i]))
+	from, to := m.spanRows.cells[2*i], m.spanRows.cells[2*i+1]
+	switch {
+	case from > to || to > uint64(m.spans.Dims[0]) || to-from > uint64(m.pixels):
+		return corrupt(m.file.Path(), "frame %d has the rows %d:%d of %s, which has %d", position, from, to, spansDataset, m.spans.Dims[0])
+	case from == to:
+		return nil
+	}
+	return m.addSpans(position, int(from), int(to), into)
+}
+
+func (m *storedMeta) addSpans(position, from, to int, into *frame.Meta) error {
+	if !m.lostRows.holds(from, to) {
+		if err := m.lostRows.load(from, max(to, min(from+pieceRows, m.spans.Dims[0])), m.spans); err != nil {
+			return err
+		}
+	}
+	for cells := m.spans.cells[2*(from-m.lostRows.first):][:2*(to-from)]; len(cells) > 0; cells = cells[2:] {
+		if cells[0] > cells[1] || cells[1] > uint64(m.pixels) {
+			return corrupt(m.file.Path(), "frame %d has lost the pixels %d:%d of its %d", position, cells[0], cells[1], m.pixels)
+		}
+		into.Lost = append(into.Lost, frame.Span{Start: int(cells[0]), End: int(cells[1])})
+	}
+	return nil
+}
+
+// piece is the rows [first, end) that some columns have in their cells.
+type piece struct{ first, end int }
+
+func (p piece) holds(first, end int) bool { return p.first <= first && end <= p.end }
+
+func (p *piece) load(first, end int, all ...*column) error {
+	*p = piece{}
+	for _, c := range all {
+		if err := c.load(first, (end-first)*c.RowBytes()/c.Type.Size()); err != nil {
+			return err
+		}
+	}
+	*p = piece{first, end}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -31,6 +32,11 @@ func readAll(t testing.TB, path string, o Options) (frame.Info, frame.Batch) {
 	testenv.Check(t, err)
 	batch := frame.NewBatch(source.Info(), source.Info().Frames)
 	testenv.Check(t, source.Read(0, batch))
+	meta := make([]frame.Meta, batch.Len())
+	testenv.Check(t, source.(frame.MetaReader).ReadMeta(0, meta))
+	if !slices.EqualFunc(meta, batch.Meta, func(a, b frame.Meta) bool { return sameMeta(a, b) && a.Header == b.Header }) {
+		t.Errorf("without their pixels the frames are %v, and with them %v", meta, batch.Meta)
+	}
 	testenv.Check(t, source.Close())
 	return source.Info(), batch
 }

@@ -127,10 +127,18 @@ func (s *stack) Read(first int, into frame.Batch) error {
 		}
 		done = end
 	}
-	if s.meta != nil {
-		return s.meta.read(first, into.Meta)
+	return s.ReadMeta(first, into.Meta)
+}
+
+// ReadMeta is Read without the pixels.
+func (s *stack) ReadMeta(first int, into []frame.Meta) error {
+	if err := s.info.CheckRange(first, len(into)); err != nil {
+		return err
 	}
-	frame.Renumber(first, into.Meta)
+	if s.meta != nil {
+		return s.meta.read(first, into)
+	}
+	frame.Renumber(first, into)
 	return nil
 }
 
