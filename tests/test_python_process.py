@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 
@@ -23,6 +24,8 @@ import numpy as np, sluice
 pedestal = sluice.Pedestal(np.zeros((64, 64)), np.ones((64, 64)))
 endless = np.broadcast_to(np.uint16(0), (10**9, 64, 64))
 """
+# With conda's or a distribution's h5py, both load one libhdf5.
+ONE_LIBRARY = {"SLUICE_HDF5": str(next((Path(h5py.__file__).parent.parent / "h5py.libs").glob("libhdf5-*")))}
 
 
 def script(text, *args):
@@ -243,6 +246,63 @@ def test_beside_h5py_and_hdf5plugin(library, tmp_path, one_library):
                 assert file["data"].id.get_storage_size() < frames.nbytes
                 assert (file["data"][:] == frames).all() and (sluice.open(file["data"])[:] == frames).all()
     """
-    # With conda's or a distribution's h5py, both load one libhdf5.
-    shared = next((Path(h5py.__file__).parent.parent / "h5py.libs").glob("libhdf5-*"))
-    run(text, tmp_path, **({"SLUICE_HDF5": str(shared)} if one_library else {}))
+    run(text, tmp_path, **(ONE_LIBRARY if one_library else {}))
+
+
+@pytest.mark.parametrize("start", ["h5py first", "sluice first", "global symbols"])
+@pytest.mark.parametrize("plugin_from", [0, 1, 2], ids=["plugin before", "plugin between", "plugin after"])
+def test_a_libhdf5_that_h5py_uses_too_is_left_as_it_was(library, tmp_path, start, plugin_from):
+    frames = np.arange(6 * 16 * 16, dtype=np.uint16).reshape(6, 16, 16)
+    with h5py.File(tmp_path / "source.h5", "w") as file:
+        layout = h5py.VirtualLayout(frames.shape, frames.dtype)
+        layout[:] = h5py.VirtualSource(file.create_dataset("data", data=frames, **hdf5plugin.Bitshuffle()))
+    with h5py.File(tmp_path / "virtual.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    text = """
+        import ctypes, os, sys
+        os.chdir(sys.argv[1])
+        frames = np.arange(6 * 16 * 16, dtype=np.uint16).reshape(6, 16, 16)
+        if sys.argv[2] == "sluice first":
+            assert (sluice.open("virtual.h5")[:] == frames).all()
+        import h5py
+        mode = ctypes.RTLD_GLOBAL if sys.argv[2] == "global symbols" else ctypes.RTLD_LOCAL
+        shared = ctypes.CDLL(os.environ["SLUICE_HDF5"], mode)
+        on_error = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64, ctypes.c_void_p)(lambda *_: 0)
+
+        def state():
+            paths = [h5py.h5pl.get(i) for i in range(h5py.h5pl.size())]
+            return paths, h5py.h5z.filter_avail(32008), h5py.h5f.get_obj_count()
+
+        assert not h5py.h5z.filter_avail(32008)
+        for turn in range(3):
+            if turn == int(sys.argv[3]):
+                import hdf5plugin
+            # While h5py has such a dataset open, libhdf5 lets nobody unregister its filter.
+            with h5py.File("source.h5") as file, sluice.open("source.h5") as source:
+                dataset = file["data"]
+                before, handler = state(), ctypes.c_void_p()
+                shared.H5Eset_auto2(ctypes.c_int64(0), on_error, None)
+                with sluice.open("virtual.h5") as virtual:
+                    assert (virtual[:] == frames).all() and (source[1] == frames[1]).all()
+                    source.save(f"ours{turn}.h5")
+                    shared.H5Eget_auto2(ctypes.c_int64(0), ctypes.byref(handler), None)
+                    assert (handler.value, state()) == (ctypes.cast(on_error, ctypes.c_void_p).value, before)
+
+        with h5py.File("theirs.h5", "w") as file:
+            file.create_dataset("data", data=frames, **hdf5plugin.Bitshuffle())
+        with h5py.File("theirs.h5") as file, h5py.File("virtual.h5") as virtual:
+            assert file["data"].id.get_storage_size() < frames.nbytes
+            assert (file["data"][:] == frames).all() and (virtual["data"][:] == frames).all()
+    """
+    run(text, tmp_path, start, plugin_from, **ONE_LIBRARY)
+
+
+def test_a_plugin_serves_sluice_without_being_registered_for_h5py(library, tmp_path):
+    with h5py.File(tmp_path / "zstd.h5", "w") as file:
+        file.create_dataset("data", data=np.full((2, 16, 16), 7), **hdf5plugin.Zstd())
+    text = """
+        import ctypes, os, sys, h5py
+        assert (sluice.open(sys.argv[1])[:] == 7).all()
+        print(ctypes.CDLL(os.environ["SLUICE_HDF5"]).H5Zget_filter_info(32015, ctypes.byref(ctypes.c_uint())))
+    """
+    assert run(text, tmp_path / "zstd.h5", HDF5_PLUGIN_PATH=hdf5plugin.PLUGIN_PATH, **ONE_LIBRARY) == "-1"

@@ -66,7 +66,7 @@ type filterClass struct {
 var bitshuffleName = []byte("bitshuffle\x00")
 
 // registerBitshuffle waits until a read needs it, and leaves another's filter
-// alone: h5py may share this libhdf5, and ours serves only our own reads.
+// alone: the library may be shared after all, and ours serves only our own reads.
 func (s *session) registerBitshuffle() {
 	if int32(s.try("H5Zget_filter_info", bitshuffleID, ref(s, new(uint32)))) >= 0 {
 		return

@@ -44,6 +44,9 @@ var Load = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
+	if mayBeShared() {
+		handle = privateCopy(handle)
+	}
 	library.handle, library.symbols = handle, map[string]uintptr{}
 	library.onError, library.onLink = purego.NewCallback(onError), purego.NewCallback(onLink)
 	library.onBitshuffle = purego.NewCallback(onBitshuffle)
@@ -67,19 +70,20 @@ var Load = sync.OnceValue(func() error {
 	return nil
 })
 
+const loadMode = purego.RTLD_NOW | purego.RTLD_LOCAL
+
 func findLibrary(named string) (uintptr, error) {
-	const mode = purego.RTLD_NOW | purego.RTLD_LOCAL
 	if named != "" {
 		runtime.LockOSThread() // the cause of a failure is kept for each thread
 		defer runtime.UnlockOSThread()
-		handle, err := purego.Dlopen(named, mode)
+		handle, err := purego.Dlopen(named, loadMode)
 		if err != nil {
 			return 0, fmt.Errorf("%w (SLUICE_HDF5: %w)", ErrNoLibrary, err)
 		}
 		return handle, nil
 	}
 	for _, name := range libraryNames() {
-		if handle, err := purego.Dlopen(name, mode); err == nil {
+		if handle, err := purego.Dlopen(name, loadMode); err == nil {
 			return handle, nil
 		}
 	}
