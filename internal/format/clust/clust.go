@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
@@ -41,7 +42,7 @@ func Open(path string, o Options) (*records.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := contents{file, path, size}
+		c := contents{shrink.Guarded{File: file, Size: size}, path, size}
 		f, err := index(c, meta, o)
 		if err == nil && meta != nil && seal == nil {
 			err = c.checkValues(meta.Layout)

@@ -1,6 +1,7 @@
 package hdf5
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,7 +37,8 @@ type Dataset struct {
 	Files []string
 
 	id           id
-	where        string
+	home, where  string // the path of its File, and that with its name
+	holder       extent // the file that it is in
 	elementBytes int
 	chunk        []int // nil unless chunked
 	chunkSizes   []int // in bytes, those of a virtual dataset's sources too
@@ -44,7 +46,8 @@ type Dataset struct {
 	direct       bool  // whether chunks can be decoded without the library
 	plain        bool  // whether each chunk is one row, stored as it is in memory
 
-	sources                     []source
+	route                       []extent // of a source: the files that lead to it
+	sources                     []*source
 	sourcesStored, sourcePieces int
 }
 
@@ -64,7 +67,7 @@ func (f *File) Dims(name string) ([]int, error) {
 func (f *File) Dataset(name string) (*Dataset, error) {
 	s := begin()
 	d := s.inspect(f.id, name, &ancestry{seen: map[[2]string]*Dataset{}})
-	d.where = f.path + ": " + name
+	d.home, d.where = f.path, f.path+": "+name
 	// A dataset's cache is set when it is first opened.
 	s.releaseFrom(0)
 	access := s.borrow("H5Pcreate", s.global("H5P_CLS_DATASET_ACCESS_ID_g"))
@@ -74,6 +77,7 @@ func (f *File) Dataset(name string) (*Dataset, error) {
 	d.id = s.open("H5Dopen2", f.id, s.cString(name), access)
 	if s.err == nil {
 		f.datasets = append(f.datasets, d)
+		d.holder = s.extentOf(d.id)
 	}
 	if err := f.end(s, name); err != nil {
 		return nil, err
@@ -90,6 +94,9 @@ func (s *session) inspect(file id, name string, above *ancestry) *Dataset {
 		return d
 	}
 	datatype, list := s.borrow("H5Dget_type", object), s.borrow("H5Dget_create_plist", object)
+	if above.depth > 0 {
+		d.route = s.route(object, d.Files)
+	}
 	d.id, d.Dims = object, s.dims(s.borrow("H5Dget_space", object))
 	d.Type, d.elementBytes = s.numberType(datatype), s.size("H5Tget_size", datatype)
 	if s.do("H5Pget_external_count", list) > 0 {
@@ -211,6 +218,15 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 		return fmt.Errorf("%s: %d bytes from row %d do not fit its shape %v", d.where, len(dst), row, d.Dims)
 	}
 	rows := len(dst) / rowBytes
+	err := d.read(row, rows, dst, t)
+	if err != nil { // the library may have stumbled over the source of other rows
+		row, rows = 0, d.Dims[0]
+	}
+	// A lost end is also the cause of whatever the library has made of the zeros.
+	return describe(cmp.Or(d.holder.checkFrom(d.home), d.checkSources(row, rows), err), d.where)
+}
+
+func (d *Dataset) read(row, rows int, dst []byte, t frame.Type) error {
 	if d.plain && t == d.Type && rows == 1 && d.readPlain(row, dst) {
 		return nil
 	}
@@ -235,8 +251,7 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 	}
 	memory, stored := s.selectRows(d.id, d.Dims, row, rows)
 	s.do("H5Dread", d.id, datatype, memory, stored, 0, first(s, dst))
-	s.confirmSources(d, row, rows)
-	return describe(s.unlock(), d.where)
+	return s.unlock()
 }
 
 // RowBytes returns the size of one row in the dataset's own type.

@@ -190,6 +190,7 @@ func (f *File) Attribute(name, attribute string) (any, error) {
 		value = s.value(s.borrow("H5Aget_space", a), s.borrow("H5Aget_type", a), func(datatype id, buffer uintptr) {
 			s.do("H5Aread", a, datatype, buffer)
 		})
+		s.confirm(object, f.path)
 	}
 	return value, f.end(s, name)
 }
@@ -203,6 +204,7 @@ func (f *File) Value(name string) (any, error) {
 		value = s.value(s.borrow("H5Dget_space", d), s.borrow("H5Dget_type", d), func(datatype id, buffer uintptr) {
 			s.do("H5Dread", d, datatype, 0, 0, 0, buffer)
 		})
+		s.confirm(d, f.path)
 	}
 	return value, f.end(s, name)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 )
 
 // libhdf5 reads a missing or short source of a virtual dataset as the fill
@@ -20,9 +21,23 @@ const (
 
 // source is a file that supplies rows [first, end) of a virtual dataset.
 type source struct {
-	path       string
-	first, end int
-	confirmed  bool
+	extent
+	first, end  int
+	wasReadable atomic.Bool
+}
+
+// addSource lists a file once for rows that follow or overlap each other.
+func (d *Dataset) addSource(file extent, first, end int) {
+	if first >= end {
+		return
+	}
+	if n := len(d.sources); n > 0 {
+		if last := d.sources[n-1]; last.extent == file && first <= last.end && end >= last.first {
+			last.first, last.end = min(last.first, first), max(last.end, end)
+			return
+		}
+	}
+	d.sources = append(d.sources, &source{extent: file, first: first, end: end})
 }
 
 // ancestry is the state of a descent through virtual datasets.
@@ -69,15 +84,22 @@ func (s *session) inspectMapping(d *Dataset, list id, i uintptr, home string, ab
 		if s.err != nil {
 			return
 		}
-		held, needed := s.selection(s.borrow("H5Pget_virtual_srcspace", list, i), from.Dims).points, target.points/blocks
-		if held < needed {
+		held, filled := s.selection(s.borrow("H5Pget_virtual_srcspace", list, i), from.Dims), target
+		if numbered {
+			filled = target.block(block)
+		}
+		if held.points < filled.points {
 			s.fail(fmt.Errorf("its source %s in %s, of shape %v, lacks values that it should supply", from.Name, expand(file, block), from.Dims))
 		}
 		d.Files, d.chunkSizes = appendNew(d.Files, from.Files...), appendNew(d.chunkSizes, from.chunkSizes...)
 		d.bitshuffled = d.bitshuffled || from.bitshuffled
 		d.Filters = appendNew(d.Filters, from.Filters...)
-		for _, path := range from.Files {
-			d.sources = append(d.sources, source{path: path, first: target.first, end: target.end})
+		for _, file := range from.route {
+			d.addSource(file, filled.first, filled.end)
+		}
+		for _, inner := range from.sources {
+			first, end := filled.rowsFrom(held, inner.first, inner.end)
+			d.addSource(inner.extent, first, end)
 		}
 	}
 	// The library ends a series at its first gap.
@@ -105,6 +127,19 @@ func (s *session) inspectSource(d *Dataset, home, file, name string, above *ance
 		}
 	}
 	return above.seen[key]
+}
+
+// route describes the files that lead to a source, whose own is among them.
+func (s *session) route(dataset id, paths []string) (files []extent) {
+	holder := s.extentOf(dataset)
+	for _, path := range paths {
+		file := s.extentAt(path)
+		if path == holder.path {
+			file.bytes = holder.bytes
+		}
+		files = append(files, file)
+	}
+	return files
 }
 
 func expand(pattern string, block int) string {
@@ -141,8 +176,28 @@ func findSource(home, name string) string {
 // selection sums up the part of a dataspace's selection that lies inside a shape.
 type selection struct {
 	points     int
-	first, end int // bounds on the first axis
-	blocks     int // along the unlimited axis; -1 without one
+	first, end int  // bounds on the first axis
+	blocks     int  // along the unlimited axis; -1 without one
+	step       int  // in rows between those blocks, or 0 if the axis is not the first
+	solid      bool // whether each row within the bounds has the same points
+}
+
+// block returns the part of an unlimited selection that one numbered source fills.
+func (target selection) block(i int) selection {
+	one := selection{points: target.points / max(1, target.blocks), first: target.first + i*target.step, end: target.end}
+	if target.step > 0 {
+		one.end = min(target.end, one.first+target.step)
+	}
+	return one
+}
+
+// rowsFrom returns bounds on the rows of a target that the rows [first, end) of its source fill.
+func (target selection) rowsFrom(held selection, first, end int) (int, int) {
+	if !target.solid || !held.solid || held.points != target.points || held.end-held.first != target.end-target.first {
+		return target.first, target.end
+	}
+	shift := target.first - held.first
+	return max(first+shift, target.first), min(end+shift, target.end)
 }
 
 func (s *session) selection(space id, dims []int) selection {
@@ -152,6 +207,9 @@ func (s *session) selection(space id, dims []int) selection {
 	switch {
 	case kind == selectAll:
 		result.points = product(dims)
+		if rank > 0 {
+			result.end, result.solid = dims[0], true
+		}
 	case kind == selectNone || rank == 0 || s.do("H5Sget_simple_extent_ndims", space) != rank:
 	case kind == selectHyperslab && s.do("H5Sis_regular_hyperslab", space) > 0:
 		var start, stride, count, block [maxRank]int
@@ -171,13 +229,16 @@ func (s *session) selection(space id, dims []int) selection {
 			}
 			result.points *= max(0, (n-1)*width+min(width, room-(n-1)*step))
 			if axis == 0 {
-				result.end = start[0] + (n-1)*step + width
+				result.end, result.solid = start[0]+(n-1)*step+width, n == 1 || step == width
+				if count[0] == unlimited {
+					result.step = step
+				}
 			}
 		}
 	default:
 		var low, high [maxRank]int
 		s.do("H5Sget_select_bounds", space, ref(s, &low), ref(s, &high))
-		result.points = s.size("H5Sget_select_npoints", space)
+		result.points, result.first, result.end = s.size("H5Sget_select_npoints", space), low[0], high[0]+1
 		for axis, dim := range dims {
 			if high[axis] >= dim {
 				result.points = 0
@@ -187,20 +248,24 @@ func (s *session) selection(space id, dims []int) selection {
 	return result
 }
 
-// confirmSources checks that the files behind rows just read could be opened
-// then. The library opens each at its first use, and keeps it open.
-func (s *session) confirmSources(d *Dataset, row, rows int) {
-	for i := range d.sources {
-		src := &d.sources[i]
-		if src.confirmed || src.end <= row || src.first >= row+rows || s.err != nil {
+// checkSources checks the files behind rows that were just read. The library
+// opens each at its first use, and keeps it open.
+func (d *Dataset) checkSources(row, rows int) error {
+	for _, src := range d.sources {
+		if src.end <= row || src.first >= row+rows {
 			continue
 		}
-		file, err := os.Open(src.path)
-		if err != nil {
-			s.fail(fmt.Errorf("a source has become unreadable: %w", err))
-			return
+		if !src.wasReadable.Load() {
+			file, err := os.Open(src.fullPath)
+			if err != nil {
+				return fmt.Errorf("a source has become unreadable: %w", err)
+			}
+			file.Close()
+			src.wasReadable.Store(true)
 		}
-		file.Close()
-		src.confirmed = true
+		if err := src.check(); err != nil {
+			return fmt.Errorf("its source %s: %w", src.path, err)
+		}
 	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
 // Array is a whole array in memory, little-endian and in C order.
@@ -53,8 +54,7 @@ func (h header) readArray(file io.ReaderAt, path string) (Array, error) {
 	}
 	a := Array{h.shape, h.fields[0].Type, hostmem.Large[byte](h.dataBytes)}
 	failures := parallel.Gather(len(a.Data), func(first, end int) error {
-		_, err := file.ReadAt(a.Data[first:end], h.dataAt+int64(first))
-		return err
+		return shrink.ReadAt(file, a.Data[first:end], h.dataAt+int64(first))
 	})
 	if err := cmp.Or(failures...); err != nil {
 		return Array{}, fmt.Errorf("reading %s: %w", path, err)

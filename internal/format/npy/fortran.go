@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
 const (
@@ -85,7 +86,7 @@ func gather[T unsafeslice.Number](c *fortranCache, first, frames int, out []T) e
 		count := min(group, pixels-start)
 		size := ((count-1)*series + frames) * item
 		c.scratch = slices.Grow(c.scratch[:0], size)[:size]
-		if _, err := c.File.ReadAt(c.scratch, c.header.dataAt+int64(start*series+first)*int64(item)); err != nil {
+		if err := shrink.ReadAt(c.File, c.scratch, c.header.dataAt+int64(start*series+first)*int64(item)); err != nil {
 			return err
 		}
 		values := unsafeslice.As[T](c.scratch)

@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
 // stack is a frame.MetaReader.
@@ -61,7 +62,7 @@ func (s *stack) readPixels(first int, into frame.Batch) (err error) {
 	if s.fortran != nil {
 		err = s.fortran.read(first, into.Pixels)
 	} else {
-		_, err = s.File.ReadAt(into.Pixels, s.header.dataAt+int64(first)*int64(s.Stated.FrameBytes()))
+		err = shrink.ReadAt(s.File, into.Pixels, s.header.dataAt+int64(first)*int64(s.Stated.FrameBytes()))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: reading frames %d:%d: %w", s.Stated.Name, first, first+into.Len(), err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
 // IsStructured reports whether a file holds a structured array.
@@ -64,7 +65,7 @@ func (t *Table) Visit(first int64, count int, visit func(i int, row []byte) erro
 	for done := 0; done < count; {
 		size := min(count-done, max(1, scratchBytes/rowBytes)) * rowBytes
 		t.rows = slices.Grow(t.rows[:0], size)[:size]
-		if _, err := t.file.ReadAt(t.rows, t.header.dataAt+(first+int64(done))*int64(rowBytes)); err != nil {
+		if err := shrink.ReadAt(t.file, t.rows, t.header.dataAt+(first+int64(done))*int64(rowBytes)); err != nil {
 			return fmt.Errorf("%s: reading row %d: %w", t.file.Name(), first+int64(done), err)
 		}
 		for row := range slices.Chunk(t.rows, rowBytes) {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/format/series"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
 const (
@@ -46,7 +47,7 @@ func Open(path string) (*records.File, error) {
 	var meta *records.Meta
 	table, err := series.Open(path, func(file *os.File, size int64) (*Table, error) {
 		t := &Table{path: path, closer: file}
-		err := t.readFooter(file, size)
+		err := t.readFooter(shrink.Guarded{File: file, Size: size}, size)
 		if err == nil {
 			meta, err = records.ParseMeta(path, []byte(t.metadata))
 		}
@@ -143,7 +144,7 @@ func (t *Table) readColumn(column int, first int64, count int) ([]parquet.Value,
 		return values, nil
 	}
 	t.columns[column].close()
-	if !errors.Is(err, errNull) {
+	if !errors.Is(err, errNull) && !errors.Is(err, frame.ErrCorrupt) {
 		err = fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
 	}
 	return nil, fmt.Errorf("column %s from row %d: %w", columnName(column), first, err)
