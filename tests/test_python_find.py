@@ -123,7 +123,11 @@ def test_parts_keep_their_numbers_and_outlive_the_whole(small_run, frames, pedes
         assert (run.shape, run.dtype, run.detector) == ((200, 48, 64), np.uint16, "moench")
         part = run.part(20, 60).part(-10)
         with pytest.warns(sluice.DataWarning, match="no frames"):
-            assert len(run.part(200)) == len(sluice.find(run.part(200), pedestal=pedestal)) == 0
+            assert len(run.part(5, 5)) == len(sluice.find(run.part(5, 5), pedestal=pedestal)) == 0
+        with pytest.raises(sluice.Error, match="has 200 frames, counted from 0, so none starts a range at 200"):
+            run.part(200)
+        with pytest.warns(sluice.DataWarning, match="part of .* has 10 frames, so the range 4:11 stops at 10"):
+            assert len(part.part(4, 11)) == 6
         with pytest.raises(IndexError, match="outside the 200 frames"):
             run[200]
     with pytest.raises(sluice.Error, match="is closed"):

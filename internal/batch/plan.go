@@ -98,6 +98,11 @@ func (s *submission) addRun(paths []string) (frame.Info, error) {
 		return frame.Info{}, err
 	}
 	defer run.Close()
+	warnings, err := s.Frames.Within(run.Info().Name, run.Info().Frames)
+	if err != nil {
+		return frame.Info{}, err
+	}
+	s.env.Warn(warnings...)
 	chosen, err := s.Frames.Of(run)
 	if err != nil {
 		return frame.Info{}, err

@@ -110,6 +110,9 @@ func (c *Convert) convertClusters(ctx context.Context, r *run) (Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkRange(c.Frames, c.File, src.Len()); err != nil {
+		return nil, err
+	}
 	out, err := format.CreateClusters(c.Output, src.Layout(), r.createOptions())
 	if err != nil {
 		return nil, err

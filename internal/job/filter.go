@@ -81,8 +81,8 @@ func (f *Filter) prepare(r *stageRun) (work, error) {
 		}
 		if pipe, piped := r.data.(*y4m.Pipe); piped {
 			outcome := pipe.Outcome()
-			if r.first > 0 && s.Frames == 0 {
-				return nil, fmt.Errorf("%s ended after %s, so it has no frame %d", r.info.Name, words.Count(outcome.Frames, "frame"), r.first)
+			if err := r.checkRange(f.Frames, r.info.Name, outcome.Frames); err != nil {
+				return nil, err
 			}
 			s.SkippedFrames, s.Warnings = outcome.Skipped, slices.Concat(s.Warnings, outcome.Warnings[len(r.info.Warnings):])
 		}

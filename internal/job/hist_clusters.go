@@ -11,7 +11,6 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/option"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/convert"
 )
 
@@ -40,8 +39,12 @@ func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 	for _, src := range sources {
 		frames += src.Len()
 	}
-	if first := h.Frames.First; first > 0 && first >= frames {
-		return nil, fmt.Errorf("%s has %s, counted from 0, so none starts a range at %d", h.Data[0], words.Count(frames, "frame"), first)
+	name := h.Data[0]
+	if len(h.Data) > 1 {
+		name = fmt.Sprintf("%s and %d more", name, len(h.Data)-1)
+	}
+	if err := r.checkRange(h.Frames, name, frames); err != nil {
+		return nil, err
 	}
 	sums, err := h.newSums(r, sources[0], sensor.shape)
 	if err != nil {

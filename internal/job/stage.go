@@ -179,6 +179,11 @@ func (r *stageRun) openFrames() (err error) {
 		chosen = FrameRange{true, part.First, part.End}
 	}
 	r.data, r.first, r.streamed = r.whole, chosen.First, r.whole.Info().Frames == frame.Endless
+	if !r.streamed && !r.rehearsal && r.in.Part == nil { // a batch job checks its runs as it plans
+		if err := r.checkRange(chosen, r.whole.Info().Name, r.whole.Info().Frames); err != nil {
+			return err
+		}
+	}
 	if !r.streamed {
 		if r.data, err = chosen.Of(r.whole); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
 // These are the values of options that users type as text.
@@ -37,6 +38,24 @@ func (r FrameRange) Of(src frame.Source) (frame.Source, error) {
 		return src, nil
 	}
 	return frame.Slice(src, r.First, r.End)
+}
+
+// Within refuses a range that starts past the frames of a run, and warns of one that ends past them.
+func (r FrameRange) Within(name string, frames int) (warnings []error, err error) {
+	switch {
+	case r.Given && r.First >= frames:
+		return nil, fmt.Errorf("%s has %s, counted from 0, so none starts a range at %d", name, words.Count(frames, "frame"), r.First)
+	case r.Given && r.End > frames && r.End != math.MaxInt:
+		return []error{fmt.Errorf("%s has %s, so the range %d:%d stops at %d", name, words.Count(frames, "frame"), r.First, r.End, frames)}, nil
+	}
+	return nil, nil
+}
+
+// checkRange holds a range of frames against the length of a run.
+func (r *run) checkRange(chosen FrameRange, name string, frames int) error {
+	warnings, err := chosen.Within(name, frames)
+	r.warn(warnings...)
+	return err
 }
 
 // end returns the position after the last chosen frame, if there are that many.

@@ -13,7 +13,7 @@ from ._bridge import Handle, Path, call, is_path, numbers, type_name
 from ._cuda_array import CudaArray
 from ._errors import Error
 from ._job import Held, path_text, run, shape_text
-from ._messages import count_of
+from ._messages import count_of, warn
 from ._progress import Progress, Reporter
 
 type FramesLike = Frames | Path | Sequence[Path] | ArrayLike
@@ -56,7 +56,20 @@ class Frames:
         return f"<sluice.Frames of {self.name}: {self.shape} {self.dtype}>"
 
     def part(self, first: int | None = None, end: int | None = None) -> Self:
-        """Returns the frames [first:end] without reading them. They keep their numbers."""
+        """Returns the frames [first:end] without reading them. They keep their numbers.
+
+        A `first` past the last frame is an error, and an `end` past it gives a warning.
+        """
+        length = f"{self.name} has {count_of(len(self), 'frame')}"
+        if self._positions != self._whole:
+            length = f"this part of {length}"
+        if first is not None and first >= len(self):
+            raise Error(f"{length}, counted from 0, so none starts a range at {first}")
+        if end is not None and end > len(self):
+            warn(f"{length}, so the range {first or 0}:{end} stops at {len(self)}")
+        return self._slice(first, end)
+
+    def _slice(self, first: int | None, end: int | None) -> Self:
         part = copy.copy(self)
         part._positions = self._positions[first:end]
         return part
@@ -91,7 +104,7 @@ class Frames:
         rising = chosen if chosen.step > 0 else chosen[::-1]
         into = np.empty((len(chosen), *self._plane), self.dtype)
         if chosen:
-            call("read", None, frames=self.part(rising[0]), step=rising.step, into=into)
+            call("read", None, frames=self._slice(rising[0], None), step=rising.step, into=into)
         return into if chosen.step > 0 else into[::-1]
 
     def _gather(self, pieces: list[range], within: list[Any]) -> NDArray[Any]:

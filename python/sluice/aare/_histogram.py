@@ -204,7 +204,7 @@ class PedestalTrackingPixelHistogram(_Histogram):
         reader_chunk_size: int = 4,
     ) -> None:
         """Counts a file's frames. `verbose` shows the progress, and the readers are chosen for you."""
-        frames = _frames.open(os.fsdecode(fname)).part(0, None if max_frames < 0 else max_frames)
+        frames = _frames.open(os.fsdecode(fname))._slice(0, None if max_frames < 0 else max_frames)
         with self._turn:
             self.flush()
             call("fill", bool(verbose), filler=self._filler(), frames=frames)
