@@ -21,7 +21,7 @@ func TestADataFileThatShrinksIsNamed(t *testing.T) {
 		if isOpen {
 			testenv.Check(t, source.Read(0, batch))
 		}
-		testenv.Check(t, os.Truncate(path, testenv.Must(os.Stat(path)).Size()-1))
+		testenv.Check(t, os.Truncate(path, testenv.Must(os.Stat(path)).Size()*3/4))
 		testenv.WantError(t, source.Read(0, batch), filepath.Base(path), "damaged")
 	}
 }

@@ -218,18 +218,19 @@ func (d *Dataset) Read(row int, dst []byte, t frame.Type) error {
 		return fmt.Errorf("%s: %d bytes from row %d do not fit its shape %v", d.where, len(dst), row, d.Dims)
 	}
 	rows := len(dst) / rowBytes
-	err := d.read(row, rows, dst, t)
-	if err != nil { // the library may have stumbled over the source of other rows
-		row, rows = 0, d.Dims[0]
+	var err error
+	if d.plain && t == d.Type && rows == 1 && d.readPlain(row, dst) {
+		if dst[len(dst)-1] != 0 { // so the file reached that far
+			return nil
+		}
+	} else if err = d.read(row, rows, dst, t); err != nil {
+		row, rows = 0, d.Dims[0] // the library may have stumbled over the source of other rows
 	}
 	// A lost end is also the cause of whatever the library has made of the zeros.
 	return describe(cmp.Or(d.holder.checkFrom(d.home), d.checkSources(row, rows), err), d.where)
 }
 
 func (d *Dataset) read(row, rows int, dst []byte, t frame.Type) error {
-	if d.plain && t == d.Type && rows == 1 && d.readPlain(row, dst) {
-		return nil
-	}
 	// Chunks longer than the read are better decoded once, into the library's cache.
 	if d.direct && t == d.Type && d.chunk[0] <= rows && d.readDirect(row, rows, dst) {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
-// libhdf5 reads zeros past the end of a file, without a word. So every read is
-// followed by a look at the length of its files.
+// libhdf5 reads zeros past the end of a file, without a word. So every read that
+// may have met the end is followed by a look at the length of its files.
 
 // extent is a file with the length that it had when libhdf5 opened it.
 type extent struct {
