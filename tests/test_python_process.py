@@ -297,12 +297,21 @@ def test_a_libhdf5_that_h5py_uses_too_is_left_as_it_was(library, tmp_path, start
     run(text, tmp_path, start, plugin_from, **ONE_LIBRARY)
 
 
-def test_a_plugin_serves_sluice_without_being_registered_for_h5py(library, tmp_path):
-    with h5py.File(tmp_path / "zstd.h5", "w") as file:
-        file.create_dataset("data", data=np.full((2, 16, 16), 7), **hdf5plugin.Zstd())
+@pytest.mark.parametrize("one_library", [False, True])
+def test_the_filters_of_hdf5plugin_serve_sluice_too(library, tmp_path, one_library):
+    for name in ("Zstd", "LZ4", "Blosc"):
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file.create_dataset("data", data=np.full((2, 16, 16), 7), **getattr(hdf5plugin, name)())
     text = """
-        import ctypes, os, sys, h5py
-        assert (sluice.open(sys.argv[1])[:] == 7).all()
-        print(ctypes.CDLL(os.environ["SLUICE_HDF5"]).H5Zget_filter_info(32015, ctypes.byref(ctypes.c_uint())))
+        import os, sys, h5py, pytest
+        os.chdir(sys.argv[1])
+        with pytest.raises(sluice.Error, match="lacks filter 32015"):
+            sluice.open("Zstd.h5")
+        import hdf5plugin
+        paths = h5py.h5pl.size()
+        assert all((sluice.open(f"{name}.h5")[:] == 7).all() for name in ("Zstd", "LZ4", "Blosc"))
+        assert h5py.h5pl.size() == paths
+        with h5py.File("theirs.h5", "w") as file:
+            assert (file.create_dataset("data", data=np.full(999, 7), **hdf5plugin.Blosc())[:] == 7).all()
     """
-    assert run(text, tmp_path / "zstd.h5", HDF5_PLUGIN_PATH=hdf5plugin.PLUGIN_PATH, **ONE_LIBRARY) == "-1"
+    run(text, tmp_path, HDF5_PLUGIN_PATH=str(tmp_path / "none"), **(ONE_LIBRARY if one_library else {}))

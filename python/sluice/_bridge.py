@@ -9,6 +9,7 @@ import math
 import operator
 import os
 import reprlib
+import sys
 import types
 from collections.abc import Generator
 from typing import Any
@@ -26,6 +27,7 @@ type Interval = tuple[float | None, float | None]
 """(low, high), where None leaves an end open."""
 
 _POLL_MILLISECONDS = 50  # how soon Ctrl-C is noticed
+_OFFER_PLUGINS = "offer hdf5 plugins"
 _EXCEPTIONS = {"MemoryError": MemoryError} | vars(_errors)
 _KINDS = {
     "int": "a whole number",
@@ -130,12 +132,20 @@ def _encode(lent: list[object], value: Any) -> Any:
     raise TypeError(f"Sluice cannot use a {type(value).__name__} here")
 
 
+@functools.cache
+def _offer_plugins(folder: str) -> None:
+    """hdf5plugin registers its filters with h5py's libhdf5, and Sluice has its own."""
+    call(_OFFER_PLUGINS, folder=folder)
+
+
 def stream(operation: str, progress: Progress = False, **arguments: Any) -> Generator[Any, None, Any]:
     """Yields an operation's items and returns its result. Closing the generator stops the operation.
 
     An argument is what JSON can hold, an array, a path, a Handle, or an object whose _argument() returns those.
     """
     library, job, reporter = _library(), next(_jobs), Reporter(progress)
+    if operation != _OFFER_PLUGINS and (folder := getattr(sys.modules.get("hdf5plugin"), "PLUGIN_PATH", None)):
+        _offer_plugins(folder)
     lent: list[object] = []
     for name, value in arguments.items():
         if isinstance(value, float) and not math.isfinite(value):

@@ -3,6 +3,7 @@ package hdf5
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,12 +47,26 @@ func (s *session) filters(list id) []filter {
 		if c := parseBitshuffle(f.parameters).compression; f.id == bitshuffleID && c != bitshufflePlain && c != bitshuffleLZ4 {
 			s.fail(fmt.Errorf("bitshuffle is read with LZ4 or without compression, and this has compression %d (3 is Zstandard)", c))
 		}
-		if s.err == nil && f.id != bitshuffleID && int32(s.try("H5Zfilter_avail", uintptr(f.id))) <= 0 {
+		if s.err == nil && f.id != bitshuffleID && !s.hasFilter(f.id) {
 			s.fail(fmt.Errorf("libhdf5 lacks filter %d (%s): set HDF5_PLUGIN_PATH to a folder with its plugin", f.id, f.name))
 		}
 		filters = append(filters, f)
 	}
 	return filters
+}
+
+var offeredPlugins atomic.Pointer[string]
+
+// OfferPlugins names one more folder to search for a filter that is lacking. It does not load libhdf5.
+func OfferPlugins(folder string) { offeredPlugins.Store(&folder) }
+
+func (s *session) hasFilter(number int) bool {
+	if int32(s.try("H5Zfilter_avail", uintptr(number))) > 0 {
+		return true
+	}
+	// It goes first, since some versions end their search at a folder that does not exist.
+	folder := offeredPlugins.Swap(nil)
+	return folder != nil && s.do("H5PLprepend", s.cString(*folder)) >= 0 && s.hasFilter(number)
 }
 
 // filterClass is an H5Z_class2_t.
