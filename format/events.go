@@ -43,7 +43,7 @@ func CreateEvents(path string, o CreateOptions) (*EventWriter, error) {
 	if formatOf(path).name != formatNpy {
 		return nil, output.WrongName(path, "a file of events", ".npy")
 	}
-	list, err := rows.Create(path, rows.List{Kind: "events", Unit: "event", Fields: eventFields, PartsEnding: pixelsEnding, PartFields: eventPixelFields}, output.Policy(o))
+	list, err := rows.Create(path, rows.List{Kind: "events", Unit: "event", Fields: eventFields, PartsEnding: pixelsEnding, PartFields: eventPixelFields}, o.policy())
 	if err != nil {
 		return nil, err
 	}

@@ -137,7 +137,7 @@ func TestTheOutputsOfAGroupAppearTogetherOrNotAtAll(t *testing.T) {
 // stream writes a sample as live does. It returns the units that were written, and synced, before the fault.
 func stream(s sample, path string, disk *errorfs.Disk) (outcome output.Outcome, written, synced int) {
 	group, batches := output.Kept(output.Keeping{SyncEvery: time.Hour}), 0
-	err := s.write(path, newSeed, CreateOptions{Group: group}, func(units int) {
+	err := s.write(path, newSeed, CreateOptions{Group: (*Group)(group)}, func(units int) {
 		if !disk.Struck() {
 			written = units
 		}

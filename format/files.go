@@ -14,16 +14,24 @@ type CreateOptions struct {
 	Group  *Group   // if set, the writer's Commit leaves the naming to the group's
 }
 
+func (o CreateOptions) policy() output.Policy {
+	return output.Policy{Force: o.Force, Inputs: o.Inputs, Group: (*output.Group)(o.Group)}
+}
+
 // Group is outputs that appear all together or not at all. The zero Group is ready.
-// Its Commit names the files of the writers that have been committed, and its
-// Discard removes them unless that was done.
-type Group = output.Group
+type Group output.Group
+
+// Commit names the files of the writers that have been committed. If it fails, all names are as they were.
+func (g *Group) Commit() error { return (*output.Group)(g).Commit() }
+
+// Discard removes the files that Commit has not named. Defer it.
+func (g *Group) Discard() { (*output.Group)(g).Discard() }
 
 // files is an output and, for some formats, the JSON beside it. Each writer embeds it.
 type files struct{ main, sidecar *output.File }
 
 func createFiles(path string, withSidecar bool, o CreateOptions) (f files, err error) {
-	f.main, err = output.Policy(o).Create(path)
+	f.main, err = o.policy().Create(path)
 	if err == nil && withSidecar {
 		f.sidecar, err = f.main.Sidecar()
 	}

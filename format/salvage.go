@@ -8,13 +8,31 @@ import (
 )
 
 // Salvaged is what Salvage did.
-type Salvaged = output.Salvaged
+type Salvaged struct {
+	Saved  []Saved
+	Named  []string // the complete files of commands that were cut off while naming them
+	InUse  []string // the outputs that a command is still writing
+	Left   []string // unfinished files that no journal describes
+	Failed []error  // each names a file that stays as it is
+}
+
+// Saved is the output of a stream that Salvage has finished.
+type Saved struct {
+	Intended string
+	Path     string // another if that name was taken, and nothing if the output held nothing
+	Count    int64
+	Unit     string // "frame", "photon" or "event"
+}
 
 // Salvage finishes the outputs in a folder whose writers were cut off, as by a power cut.
-// Of a stream's output it keeps the whole frames that reached the disk, or the last
-// checkpoint. Whatever it cannot finish stays as it is, and is listed in the result.
+// Of a stream's output it keeps the whole frames that reached the disk, or the last checkpoint.
 func Salvage(ctx context.Context, folder string) (Salvaged, error) {
-	return output.Salvage(ctx, folder, map[string]output.Finisher{string(Frames): finishFrames, string(Clusters): finishClusters, rows.Holds: rows.Finish})
+	done, err := output.Salvage(ctx, folder, map[string]output.Finisher{string(Frames): finishFrames, string(Clusters): finishClusters, rows.Holds: rows.Finish})
+	s := Salvaged{Named: done.Named, InUse: done.InUse, Left: done.Left, Failed: done.Failed}
+	for _, saved := range done.Saved {
+		s.Saved = append(s.Saved, Saved(saved))
+	}
+	return s, err
 }
 
 // finishFitting finishes a file with all its frames or, if the description that ends it finds no room, with

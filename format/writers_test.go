@@ -154,7 +154,7 @@ func readSampleEvents(path string) ([]string, error) {
 }
 
 func writeSamplePhotons(path string, seed uint64, o CreateOptions, wrote func(int)) error {
-	w, err := rows.Create(path, rows.List{Kind: "photons", Unit: "photon", Fields: eventFields[:2]}, output.Policy(o))
+	w, err := rows.Create(path, rows.List{Kind: "photons", Unit: "photon", Fields: eventFields[:2]}, o.policy())
 	if err != nil {
 		return err
 	}
@@ -196,10 +196,10 @@ func checkpointed(start func(path string, seed uint64, o CreateOptions) (started
 			return err
 		}
 		defer func() { _ = final.close() }()
-		if journal := output.JournalOf(o.Group, path); journal != nil {
+		if journal := output.JournalOf(o.policy().Group, path); journal != nil {
 			for frames := 1; frames < sampleBatches; frames++ {
 				group := journal.Checkpoint(int64(frames))
-				if w, err := start(path, seed, CreateOptions{Group: group}); err == nil {
+				if w, err := start(path, seed, CreateOptions{Group: (*Group)(group)}); err == nil {
 					if w.commit(frames) == nil && group.Commit() == nil {
 						wrote(frames)
 					}

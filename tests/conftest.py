@@ -106,3 +106,11 @@ def reference(testdata):
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@pytest.fixture
+def beamline(sluice, tmp_path):
+    from beamline import beamline_in  # which needs libzmq
+
+    with beamline_in(sluice, tmp_path) as made:
+        yield made

@@ -1,6 +1,5 @@
 """sluice live and replay against real libzmq, and the page in Chromium."""
 
-import contextlib
 import hashlib
 import json
 import os
@@ -17,123 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import zmq
+from beamline import MARKUP, PATIENCE, beamline_in, unfinished
 from helpers import unpack, wait_for
 from scenes import Scenes, step
-
-PATIENCE = 60
-MARKUP = '<img src=x onerror="document.title=1">/../../escape'
-
-
-class Publisher:
-    """A receiver's port. XPUB is PUB that shows when a subscriber has joined."""
-
-    def __init__(self, port=None, heartbeat_timeout=PATIENCE):
-        self.context = zmq.Context()
-        self.socket = self.context.socket(zmq.XPUB)
-        self.socket.setsockopt(zmq.SNDHWM, 0)
-        self.socket.setsockopt(zmq.HEARTBEAT_IVL, 10)
-        self.socket.setsockopt(zmq.HEARTBEAT_TIMEOUT, int(1000 * heartbeat_timeout))
-        self.socket.bind(f"tcp://127.0.0.1:{port or '*'}")
-        self.address = self.socket.last_endpoint.decode()
-
-    def await_subscriber(self):
-        assert self.socket.poll(1000 * PATIENCE)
-        assert self.socket.recv() == b"\x01"
-
-    def send(self, pixels, number, first=1, payload=None, **keys):
-        header = {
-            "jsonversion": 5,
-            "bitmode": 8 * pixels.itemsize,
-            "detshape": [1, 1],
-            "shape": pixels.shape[::-1],
-            "size": pixels.nbytes,
-            "frameNumber": number,
-            "frameIndex": number - first,
-            "fname": MARKUP,
-            "data": 1,
-            "detType": 5,
-        }
-        self.socket.send_multipart([json.dumps(header | keys).encode(), payload or pixels.tobytes()])
-
-    def acquire(self, frames, first=1, end=True, **keys):
-        for i, pixels in enumerate(frames):
-            self.send(pixels, first + i, first, **keys)
-        if end:
-            self.end()
-
-    def end(self):
-        self.socket.send(b'{"jsonversion":5, "data":0}\n')
-
-    def close(self):
-        self.context.destroy(linger=0)
-
-
-class Process:
-    def __init__(self, sluice, folder, *args):
-        self.log = folder / f"{args[0]}{time.monotonic_ns()}.log"
-        with self.log.open("w") as log:
-            command = [sluice.binary, *map(str, args), "--json"]
-            self.process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=log)
-
-    def says(self, pattern):
-        def found():
-            ended = self.process.poll() is not None
-            match = re.search(pattern, self.log.read_text())
-            assert match or not ended, self.log.read_text()
-            return match
-
-        return wait_for(found)
-
-    def get(self, path):
-        with urllib.request.urlopen(self.says(r"http://\S+")[0] + path, timeout=PATIENCE) as answer:
-            return answer.read().decode()
-
-    def metric(self, name):
-        return float(re.search(rf"(?m)^sluice_{re.escape(name)} (\S+)$", self.get("metrics"))[1])
-
-    def reaches(self, name, value):
-        wait_for(lambda: self.metric(name) >= value)
-
-    def finish(self, interrupt=False, status=0):
-        if interrupt:
-            self.process.send_signal(signal.SIGINT)
-        out, _ = self.process.communicate(timeout=PATIENCE)
-        assert self.process.returncode == status, self.log.read_text()
-        return json.loads(out)
-
-
-@contextlib.contextmanager
-def beamline_in(sluice, folder):
-    with contextlib.ExitStack() as cleanup:
-
-        class Beamline:
-            def publisher(self, *args, **keys):
-                return cleanup.enter_context(contextlib.closing(Publisher(*args, **keys)))
-
-            def start(self, *args):
-                started = Process(sluice, folder, *args)
-                cleanup.enter_context(started.process)
-                cleanup.callback(started.process.kill)
-                return started
-
-            def live(self, *args, ports=1, **keys):
-                publishers = [self.publisher(**keys) for _ in range(ports)]
-                started = self.start("live", *[p.address for p in publishers], "--http", "0", *args)
-                for publisher in publishers:
-                    publisher.await_subscriber()
-                return started, *publishers
-
-            def replay(self, *args, ports=1):
-                started = self.start("replay", *args, *["--bind", "tcp://127.0.0.1:0"] * ports)
-                return started, re.findall(r"tcp://\S+", started.says(r"Publishing.*\n")[0])
-
-        yield Beamline()
-
-
-@pytest.fixture
-def beamline(sluice, tmp_path):
-    with beamline_in(sluice, tmp_path) as made:
-        yield made
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -307,7 +192,7 @@ def test_a_plain_rule_takes_the_first_frames_as_darks_for_each_acquisition(beaml
     assert [a["record_file"] for a in report["acquisitions"]] == ["raw.npy", "raw_3.npy", "raw_4.npy"]
     assert same_bytes(tmp_path, "out_3.clust", "offline.clust") and same_bytes(tmp_path, "out_4.clust", "offline.clust")
     assert np.array_equal(np.load(tmp_path / "raw.npy"), run.darks)
-    assert (tmp_path / "out_2.clust").read_text() == "taken" and not list(tmp_path.glob(".sluice-*"))
+    assert (tmp_path / "out_2.clust").read_text() == "taken" and not unfinished(tmp_path)
 
 
 def drifting(reference, folder, lengths):
@@ -435,7 +320,7 @@ def test_killed_publisher_lost_end_and_new_shape(beamline, run, tmp_path):
     publisher.acquire(run.data[:5, :32], first=0)
     publisher.acquire(run.data[:6], first=20)
     wait_for((tmp_path / "raw_4.npy").exists)
-    report = live.finish(interrupt=True)
+    report = live.finish(interrupt=True, status=1)
     assert [a["frames"] for a in report["acquisitions"][1:]] == [4, 5, 6]
     assert [report["faults"][kind] for kind in ("disconnected", "lost_end", "shape_changed", "failed")] == [1, 2, 2, 1]
     assert "32x96" in report["acquisitions"][2]["error"] and np.load(tmp_path / "raw_3.npy").shape == (5, 32, 96)
@@ -459,7 +344,7 @@ def test_failed_stage_is_told_at_once_and_claims_no_output(beamline, run, tmp_pa
     publisher.end()
     publisher.acquire(run.data[:2].astype(np.uint8))
     wait_for((tmp_path / "out_2.npy").exists)
-    failed, good = live.finish(interrupt=True)["acquisitions"]
+    failed, good = live.finish(interrupt=True, status=1)["acquisitions"]
     assert "result" not in failed and (failed["dropped_frames"], good["result"]["frames"]) == (5, 2)
 
 

@@ -96,7 +96,7 @@ func (r *stageRun) checkRoomFor(c checkpointed, copying time.Duration) error {
 
 func writeCheckpoint(ctx context.Context, group *output.Group, write func(context.Context, format.CreateOptions) error) error {
 	defer group.Discard()
-	if err := write(ctx, format.CreateOptions{Group: group}); err != nil {
+	if err := write(ctx, CreateOptions(output.Policy{Group: group})); err != nil {
 		return err
 	}
 	return group.Commit()

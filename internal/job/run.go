@@ -58,7 +58,12 @@ func (r *run) keep(file io.Closer) { r.opened = append(r.opened, func() { _ = fi
 // protect keeps all outputs from replacing these files.
 func (r *run) protect(files ...string) { r.policy.Inputs = append(r.policy.Inputs, files...) }
 
-func (r *run) createOptions() format.CreateOptions { return format.CreateOptions(r.policy) }
+func (r *run) createOptions() format.CreateOptions { return CreateOptions(r.policy) }
+
+// CreateOptions is a policy as package format takes it.
+func CreateOptions(p output.Policy) format.CreateOptions {
+	return format.CreateOptions{Force: p.Force, Inputs: p.Inputs, Group: (*format.Group)(p.Group)}
+}
 
 // create starts an output. It is nil if the path is empty.
 func (r *run) create(path string) (*output.File, error) {

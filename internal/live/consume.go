@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
@@ -122,6 +123,9 @@ func (a *Acquisition) Summary() Summary {
 	// No later number shows a gap at the end.
 	warn.If(a.ended && !a.stopped && !subsampled && a.position < a.receiver.options.End && a.progress > 0 && a.progress < 100,
 		"it ended at a progress of %d%%: it was stopped early, or its last frames are missing upstream, uncounted", a.progress)
+	o := a.receiver.options
+	warn.If(a.ended && (a.position <= o.First && o.First > 0 || a.position < o.End && o.End != math.MaxInt), "it had only %s, so %w reaches past its end",
+		words.Count(a.position, "frame"), option.Named("frames"))
 	warn.If(s.Skipped > 0, "%s %s skipped, since not every port brought %s",
 		words.Count(s.Skipped, "frame"), words.Pick(s.Skipped, "was", "were"), words.Pick(s.Skipped, "it", "them"))
 	warn.If(s.Dropped > 0, "%s %s dropped here, unprocessed", words.Count(s.Dropped, "frame"), words.Pick(s.Dropped, "was", "were"))

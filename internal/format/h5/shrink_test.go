@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/hdf5test"
 )
 
 func TestADataFileThatShrinksIsNamed(t *testing.T) {
@@ -29,7 +30,7 @@ func TestADataFileThatShrinksIsNamed(t *testing.T) {
 // libhdf5 checks the length only of a file that it does not have open yet.
 func TestAFileThatShrankBetweenTwoOpenings(t *testing.T) {
 	needLibrary(t)
-	path := writeFile(t, filepath.Join(t.TempDir(), "a.h5"), func(w *hdf5.Writer) {
+	path := hdf5test.Write(t, filepath.Join(t.TempDir(), "a.h5"), func(w *hdf5test.Writer) {
 		w.Value("/count", 7)
 		w.Array("/data", frame.Uint8, 1, 100, 100).Append(noise(1, make([]byte, 30_000)))
 	})

@@ -8,13 +8,16 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/job"
 )
 
 func (s *session) createRecord(path string, info frame.Info, group *output.Group) (*format.FrameWriter, error) {
 	if strings.HasPrefix(strings.ToLower(filepath.Ext(path)), ".tif") {
 		return nil, fmt.Errorf("cannot write %s: a TIFF needs to know its frames in advance; write .npy or .h5, and use sluice convert", path)
 	}
-	return format.CreateFrames(path, info, format.CreateOptions{Force: s.names.policy.Force, Inputs: s.names.policy.Inputs, Group: group})
+	policy := s.names.policy
+	policy.Group = group
+	return format.CreateFrames(path, info, job.CreateOptions(policy))
 }
 
 // tryRecord refuses a recording that could not be started.

@@ -25,11 +25,13 @@ type Replay struct {
 	Input  job.Reading    `embed:"" group:"Reading frames"`
 }
 
-func (cmd *Replay) open(path string) (frame.Source, error) {
+func (cmd *Replay) open(c Console, path string) (frame.Source, error) {
 	all, err := cmd.Input.Open(path)
 	if err != nil {
 		return nil, err
 	}
+	warnings, _ := cmd.Frames.Within(path, all.Info().Frames) // Of has the error
+	c.Warn(warnings...)
 	src, err := cmd.Frames.Of(all)
 	if err == nil {
 		src, err = live.Replayable(src, len(cmd.Bind))
@@ -48,7 +50,7 @@ func (cmd *Replay) Run(ctx context.Context, c Console) (job.Report, error) {
 	var sources []frame.Source
 	var r replayReport
 	for _, path := range cmd.Data {
-		src, err := cmd.open(path)
+		src, err := cmd.open(c, path)
 		if err != nil {
 			return nil, err
 		}

@@ -46,8 +46,10 @@ func (w *spaceWatch) add(now time.Time, free int64) (lasts time.Duration, short 
 func (s *session) watchSpace(ctx context.Context) {
 	folders := s.names.folders()
 	watches := make([]spaceWatch, len(folders))
-	for len(folders) > 0 {
-		acquiring := s.receiver.Status().Acquiring
+	for received := int64(0); len(folders) > 0; {
+		status := s.receiver.Status()
+		acquiring := status.Acquiring || status.Received > received
+		received = status.Received
 		for i, folder := range folders {
 			if !acquiring {
 				watches[i].samples = nil
