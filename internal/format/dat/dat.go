@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -26,6 +27,13 @@ const (
 var shapes = []frame.Shape{{Rows: 512, Cols: 1024}, {Rows: 256, Cols: 1024}, {Rows: 256, Cols: 256}}
 
 var fileName = regexp.MustCompile(`(?s)^(.*_)(\d{6})\.dat$`)
+
+var folders = series.Folders{RunOf: func(name string) string {
+	if !strings.HasSuffix(name, ".dat") {
+		return ""
+	}
+	return name[:strings.LastIndexByte(name, '_')+1]
+}}
 
 type source struct {
 	info       frame.Info
@@ -89,14 +97,15 @@ func listFiles(path string) (files []series.File, warnings []error, err error) {
 	base := parts[1]
 	own, _ := strconv.Atoi(parts[2])
 	numbers := []int{own}
-	err = series.List(dir, base, func(other string) {
-		if m := fileName.FindStringSubmatch(other); m != nil && m[1] == base && m[2] != parts[2] {
+	siblings, err := folders.Siblings(dir, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, other := range siblings {
+		if m := fileName.FindStringSubmatch(other); m != nil && m[2] != parts[2] {
 			n, _ := strconv.Atoi(m[2])
 			numbers = append(numbers, n)
 		}
-	})
-	if err != nil {
-		return nil, nil, err
 	}
 	slices.Sort(numbers)
 	pathOf := func(n int) string { return fmt.Sprintf("%s%s%06d.dat", dir, base, n) }

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sluice-xray/sluice/internal/format/series"
 )
@@ -71,17 +72,32 @@ func findMaster(path string) (string, names, error) {
 		path, n.master(".json"))
 }
 
+// folders knows a data file's run by what stands before its port and after its file number.
+var folders = series.Folders{RunOf: func(name string) string {
+	port := strings.LastIndex(name, "_d")
+	if port < 0 {
+		return ""
+	}
+	return name[:port] + name[strings.LastIndexByte(name, '_'):]
+}}
+
+// DataFiles returns the names in a folder that look like BASE_d…_END.
+func DataFiles(dir, base, end string) ([]string, error) {
+	return folders.Siblings(dir, base+"_d0_f0_"+end)
+}
+
 // listData returns the sorted values of F that exist for each port.
 func (n *names) listData() (map[int][]int, error) {
 	found := map[int][]int{}
-	err := series.List(n.dir, n.base, func(name string) {
+	files, err := DataFiles(n.dir, n.base, n.index+".raw")
+	for _, name := range files {
 		if m := dataName.FindStringSubmatch(name); m != nil && m[1] == n.base && m[4] == n.index {
 			port, _ := strconv.Atoi(m[2])
 			f, _ := strconv.Atoi(m[3])
 			found[port] = append(found[port], f)
 			n.countsFrames = n.countsFrames || len(m[3]) == countDigits
 		}
-	})
+	}
 	for port, numbers := range found {
 		slices.Sort(numbers)
 		found[port] = slices.Compact(numbers)
