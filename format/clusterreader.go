@@ -77,7 +77,16 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 	if format.openClusters == nil {
 		return nil, fmt.Errorf("%s: a file of clusters ends in %s", path, output.Choice(extensionsOf(func(f fileFormat) bool { return f.openClusters != nil })))
 	}
-	file, err := format.openClusters(path, clust.Options{Stated: stated, Salvage: o.Salvage})
+	open := func(path string) (*records.File, error) {
+		return format.openClusters(path, clust.Options{Stated: stated, Salvage: o.Salvage})
+	}
+	var file *records.File
+	var err error
+	if format.name == formatClust {
+		file, err = open(path) // which has no buffers
+	} else {
+		file, err = records.OpenOnDemand(path, open)
+	}
 	if err != nil {
 		return nil, err
 	}

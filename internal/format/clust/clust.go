@@ -10,7 +10,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -31,7 +30,7 @@ type Options struct {
 
 // Open checks the chain of frames in a file, and indexes it.
 func Open(path string, o Options) (*records.File, error) {
-	return series.Open(path, func(file *os.File, size int64) (*records.File, error) {
+	return series.Open(path, func(file *series.Handle, size int64) (*records.File, error) {
 		meta, seal, err := records.ReadMeta(path)
 		if seal != nil && size < seal.Bytes {
 			seal = nil // it cannot vouch for a file that is cut short

@@ -3,7 +3,6 @@ package headerless
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -19,7 +18,7 @@ func Open(path string, shape frame.Shape, t frame.Type) (frame.Source, error) {
 	if t.Size() == 0 {
 		return nil, fmt.Errorf("%s: %q is not a type of pixel, such as uint16 or float32", path, t)
 	}
-	return series.Open(path, func(file *os.File, bytes int64) (frame.Source, error) {
+	return series.Open(path, func(file *series.Handle, bytes int64) (frame.Source, error) {
 		info := frame.Info{Name: path, Format: "headerless", Shape: shape, Type: t, Files: []string{path}}
 		size := int64(info.FrameBytes())
 		info.Frames = int(bytes / size)

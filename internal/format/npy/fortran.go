@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
@@ -34,9 +35,15 @@ type block struct {
 	pixels []byte // empty until loaded
 }
 
-func newFortranCache(s *stack, blockBytes int) *fortranCache {
-	return &fortranCache{stack: s, blockFrames: max(1, blockBytes/s.Stated.FrameBytes())}
+// cacheFortran returns a cache that is dropped when too many other files have buffers.
+func cacheFortran(s *stack, blockBytes int) *series.Single[*fortranCache] {
+	return series.NewSingle(s.File.Name(), func(string) (*fortranCache, error) {
+		return &fortranCache{stack: s, blockFrames: max(1, blockBytes/s.Stated.FrameBytes())}, nil
+	})
 }
+
+// Close leaves the file to the stack.
+func (c *fortranCache) Close() error { return nil }
 
 func (c *fortranCache) read(first int, into []byte) error {
 	c.mu.Lock()

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,21 +60,14 @@ type header struct {
 }
 
 // openFile opens a file whose header is valid and whose data is all there.
-func openFile(path string) (*os.File, header, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, header{}, err
-	}
-	stat, err := file.Stat()
-	var h header
-	if err == nil {
-		h, err = readHeader(file, stat.Size())
-	}
-	if err != nil {
-		file.Close()
-		return nil, header{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return file, h, nil
+func openFile(path string) (file *series.Handle, h header, err error) {
+	file, err = series.Open(path, func(file *series.Handle, size int64) (_ *series.Handle, err error) {
+		if h, err = readHeader(file, size); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return file, nil
+	})
+	return file, h, err
 }
 
 func corrupt(format string, args ...any) error {

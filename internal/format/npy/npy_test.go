@@ -73,7 +73,7 @@ func TestFortranAcrossBlocks(t *testing.T) {
 		src, err := Open(testenv.TempFile(t, "a.npy", file))
 		testenv.Check(t, err)
 		s, size := src.(*stack), src.Info().FrameBytes()
-		s.fortran = newFortranCache(s, 3*size)
+		s.fortran = cacheFortran(s, 3*size)
 		b := frame.NewBatch(src.Info(), 8)
 		for _, first := range []int{0, 8, 1, n - 8, 5} {
 			if err := src.Read(first, b); err != nil || !bytes.Equal(b.Pixels, want[first*size:][:8*size]) {

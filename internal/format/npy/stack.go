@@ -13,7 +13,7 @@ import (
 type stack struct {
 	series.Stack
 	header  header
-	fortran *fortranCache // nil in C order
+	fortran *series.Single[*fortranCache] // nil in C order
 }
 
 // Open opens a (frames, rows, columns) stack, or a 2-D array as one frame.
@@ -35,7 +35,7 @@ func Open(path string) (frame.Source, error) {
 	s := &stack{header: h}
 	s.Stack = series.Stack{File: file, Stated: info, ReadPixels: s.readPixels}
 	if h.fortran {
-		s.fortran = newFortranCache(s, blockBytes)
+		s.fortran = cacheFortran(s, blockBytes)
 	}
 	return s, nil
 }
@@ -60,7 +60,7 @@ func (h header) stackInfo(path string) (frame.Info, error) {
 
 func (s *stack) readPixels(first int, into frame.Batch) (err error) {
 	if s.fortran != nil {
-		err = s.fortran.read(first, into.Pixels)
+		err = s.fortran.Use(func(c *fortranCache) error { return c.read(first, into.Pixels) })
 	} else {
 		err = shrink.ReadAt(s.File, into.Pixels, s.header.dataAt+int64(first)*int64(s.Stated.FrameBytes()))
 	}
@@ -69,6 +69,14 @@ func (s *stack) readPixels(first int, into frame.Batch) (err error) {
 	}
 	s.header.fields[0].toLittleEndian(into.Pixels)
 	return nil
+}
+
+// Close implements frame.Source.
+func (s *stack) Close() error {
+	if s.fortran != nil {
+		s.fortran.Close()
+	}
+	return s.Stack.Close()
 }
 
 // ReadMeta numbers frames by their position, without reading the file.

@@ -3,10 +3,10 @@ package npy
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
@@ -21,7 +21,7 @@ func IsStructured(path string) (bool, error) {
 
 // Table is a 1-D structured array.
 type Table struct {
-	file   *os.File
+	file   *series.Handle
 	header header
 	rows   []byte
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -45,7 +44,7 @@ type block struct {
 // Open opens a file that Sluice wrote, or another with the same columns.
 func Open(path string) (*records.File, error) {
 	var meta *records.Meta
-	table, err := series.Open(path, func(file *os.File, size int64) (*Table, error) {
+	table, err := series.Open(path, func(file *series.Handle, size int64) (*Table, error) {
 		t := &Table{path: path, closer: file}
 		err := t.readFooter(shrink.Guarded{File: file, Size: size}, size)
 		if err == nil {

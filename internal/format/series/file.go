@@ -1,13 +1,11 @@
 package series
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math/bits"
 	"os"
-	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
@@ -31,26 +29,9 @@ func Stat(path string) (File, error) {
 	return File{path, info.Size()}, nil
 }
 
-// Open opens a file for a reader that start makes of it, and that then owns it.
-// If start fails, Open closes the file.
-func Open[R any](path string, start func(file *os.File, size int64) (R, error)) (reader R, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return reader, err
-	}
-	stat, err := file.Stat()
-	if err == nil {
-		reader, err = start(file, stat.Size())
-	}
-	if err != nil {
-		file.Close()
-	}
-	return reader, err
-}
-
 // Stack is a frame.Source on one file, whose frames are numbered by position.
 type Stack struct {
-	File   *os.File
+	File   *Handle
 	Stated frame.Info
 	// ReadPixels fills in the pixels of a batch that has been checked.
 	ReadPixels func(first int, into frame.Batch) error
@@ -80,8 +61,13 @@ func (f File) Peek(dst []byte, offset int64) error {
 	return ReadAt(file, dst, offset)
 }
 
+type namedReader interface {
+	io.ReaderAt
+	Name() string
+}
+
 // ReadAt fills dst from a place that the file is known to have held. Its errors name the file.
-func ReadAt(file *os.File, dst []byte, offset int64) error {
+func ReadAt(file namedReader, dst []byte, offset int64) error {
 	_, err := file.ReadAt(dst, offset)
 	return readError(file.Name(), err)
 }
@@ -91,29 +77,6 @@ func readError(path string, err error) error {
 		return fmt.Errorf("%s: %w: it has become shorter since it was opened", path, frame.ErrCorrupt)
 	}
 	return err
-}
-
-// List calls visit with each name in a folder that starts with the prefix.
-// The folder is as filepath.Split gives it, and may be huge.
-func List(dir, prefix string, visit func(name string)) error {
-	folder, err := os.Open(cmp.Or(dir, "."))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	for {
-		names, err := folder.Readdirnames(1024)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, name := range names {
-			if strings.HasPrefix(name, prefix) {
-				visit(name)
-			}
-		}
-	}
 }
 
 // SwapBytes reverses the byte order of values of that size, in place.

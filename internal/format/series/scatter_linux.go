@@ -13,14 +13,14 @@ const maxVectors = 1024
 // Scatter collects the buffers that consecutive bytes of a file go to, and
 // fills many with one system call. Its zero value is ready, and is worth reusing.
 type Scatter struct {
-	file    *handle
+	file    *descriptor
 	offset  int64
 	err     error
 	n       int
 	vectors [maxVectors]syscall.Iovec
 }
 
-func (s *Scatter) start(file *handle, offset int64) { s.file, s.offset, s.err = file, offset, nil }
+func (s *Scatter) start(file *descriptor, offset int64) { s.file, s.offset, s.err = file, offset, nil }
 
 // Add names the place of the next len(dst) bytes, which is at least one.
 func (s *Scatter) Add(dst []byte) {

@@ -4,12 +4,12 @@ package series
 
 // Scatter fills buffers with consecutive bytes of a file. Its zero value is ready.
 type Scatter struct {
-	file   *handle
+	file   *descriptor
 	offset int64
 	err    error
 }
 
-func (s *Scatter) start(file *handle, offset int64) { s.file, s.offset, s.err = file, offset, nil }
+func (s *Scatter) start(file *descriptor, offset int64) { s.file, s.offset, s.err = file, offset, nil }
 
 // Add names the place of the next len(dst) bytes, which is at least one.
 func (s *Scatter) Add(dst []byte) {

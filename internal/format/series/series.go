@@ -20,30 +20,30 @@ const keptOpen = 2
 type Series struct {
 	files   []File
 	size    int64
-	starts  []int             // the first record of each file, then the total
-	members []Member[*handle] // one for each file
-	pool    Pool[*handle]
+	starts  []int                 // the first record of each file, then the total
+	members []Member[*descriptor] // one for each file
+	pool    Pool[*descriptor]
 }
 
-type handle struct {
+type descriptor struct {
 	*os.File
 	fd uintptr
 }
 
-func openHandle(path string) (*handle, error) {
+func openDescriptor(path string) (*descriptor, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return &handle{file, file.Fd()}, nil
+	return &descriptor{file, file.Fd()}, nil
 }
 
 // New returns the series of records of that size in the files.
 func New(files []File, size int) *Series {
-	s := &Series{files: files, size: int64(size), starts: make([]int, len(files)+1), pool: Pool[*handle]{Keep: keptOpen}}
+	s := &Series{files: files, size: int64(size), starts: make([]int, len(files)+1), pool: Pool[*descriptor]{Keep: keptOpen, bare: true}}
 	for i, file := range files {
 		s.starts[i+1] = s.starts[i] + int(file.Bytes/s.size)
-		s.members = append(s.members, Member[*handle]{Path: file.Path, Open: openHandle})
+		s.members = append(s.members, Member[*descriptor]{Path: file.Path, Open: openDescriptor})
 	}
 	return s
 }
@@ -78,7 +78,7 @@ func (s *Series) Cut(file int) error {
 // ReadStart fills dst with the first bytes of a record.
 func (s *Series) ReadStart(record int, dst []byte) error {
 	file := s.Find(record)
-	return s.pool.Use(&s.members[file], func(h *handle) error {
+	return s.pool.Use(&s.members[file], func(h *descriptor) error {
 		return ReadAt(h.File, dst, int64(record-s.starts[file])*s.size)
 	})
 }
@@ -88,7 +88,7 @@ func (s *Series) ReadStart(record int, dst []byte) error {
 func (s *Series) Read(first, n int, to *Scatter, place func(i int)) error {
 	for i := 0; i < n; {
 		file := s.Find(first + i)
-		err := s.pool.Use(&s.members[file], func(h *handle) error {
+		err := s.pool.Use(&s.members[file], func(h *descriptor) error {
 			to.start(h, int64(first+i-s.starts[file])*s.size)
 			for end := min(n, s.starts[file+1]-first); i < end; i++ {
 				place(i)

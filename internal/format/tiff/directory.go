@@ -3,7 +3,6 @@ package tiff
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -21,7 +20,7 @@ const (
 // parser reads the structure of a file, and checks every offset against its size.
 type parser struct {
 	flavour
-	file      *os.File
+	file      *series.Handle
 	size      uint64
 	bigEndian bool
 }

@@ -2,7 +2,6 @@ package tiff
 
 import (
 	"fmt"
-	"os"
 	"sort"
 	"strings"
 	"sync"
@@ -16,7 +15,7 @@ const maxPages = 1 << 22
 
 type source struct {
 	info      frame.Info
-	file      *os.File
+	file      *series.Handle
 	bigEndian bool
 	pages     []page
 	claimed   uint64 // frames, by an ImageJ description
@@ -25,7 +24,7 @@ type source struct {
 
 // Open opens a stack. All its pages must have one shape and type.
 func Open(path string) (frame.Source, error) {
-	return series.Open(path, func(file *os.File, size int64) (frame.Source, error) {
+	return series.Open(path, func(file *series.Handle, size int64) (frame.Source, error) {
 		s := &source{file: file, info: frame.Info{Name: path, Format: "tiff", Files: []string{path}}}
 		s.decoders.New = func() any { return new(decoder) }
 		if err := s.readPages(&parser{file: file, size: uint64(size)}); err != nil {

@@ -3,7 +3,6 @@ package y4m
 import (
 	"bufio"
 	"io"
-	"os"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/series"
@@ -11,13 +10,13 @@ import (
 
 type fileSource struct {
 	header
-	file   *os.File
+	file   *series.Handle
 	starts []int64 // of each frame's brightness
 }
 
 // Open opens a regular file. A last frame that is cut short gives a warning.
 func Open(path string) (frame.Source, error) {
-	return series.Open(path, func(file *os.File, size int64) (frame.Source, error) {
+	return series.Open(path, func(file *series.Handle, size int64) (frame.Source, error) {
 		s := &fileSource{file: file}
 		if err := s.index(path, size); err != nil {
 			return nil, err
@@ -28,7 +27,7 @@ func Open(path string) (frame.Source, error) {
 
 // index visits every frame, because each may have tags of its own.
 func (s *fileSource) index(path string, size int64) (err error) {
-	r := bufio.NewReaderSize(s.file, maxLine)
+	r := bufio.NewReaderSize(io.NewSectionReader(s.file, 0, size), maxLine)
 	if s.header, err = readHeader(path, r); err != nil {
 		return err
 	}
