@@ -23,15 +23,17 @@ const pieceRows = 2048
 // storedMeta reads back the frame.Meta that a FrameWriter wrote.
 type storedMeta struct {
 	file                              *hdf5.File
+	detector                          frame.Detector
 	pixels                            int
 	numbers, packets, spans, spanRows *column
 	frameRows, lostRows               piece      // of the columns with a row for each frame, and of spans
 	mu                                sync.Mutex // guards the cells and the pieces
 }
 
-// openStoredMeta also restores info.Detector.
-func openStoredMeta(info *frame.Info) (*storedMeta, error) {
-	file, err := hdf5.Open(info.Name)
+func (m *storedMeta) Close() error { return m.file.Close() }
+
+func openStoredMeta(path string, info frame.Info) (*storedMeta, error) {
+	file, err := hdf5.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +55,7 @@ func openStoredMeta(info *frame.Info) (*storedMeta, error) {
 		file.Close()
 		return nil, err
 	}
-	info.Detector = frame.Detector(detector)
+	m.detector = frame.Detector(detector)
 	return m, nil
 }
 

@@ -98,17 +98,19 @@ func listRunFiles(path string) (runFiles, error) {
 	match := memberPattern.FindStringSubmatch(name)
 	base, index := match[1], match[2]
 	files := runFiles{prefix: folder + base, index: index, data: map[int]map[int]string{}}
-	entries, err := os.ReadDir(folder + ".")
-	for _, entry := range entries {
-		if entry.Name() == base+"_master_"+index+".h5" {
-			files.master = folder + entry.Name()
-		} else if m := dataPattern.FindStringSubmatch(entry.Name()); m != nil && m[1] == base && m[4] == index {
+	master := files.prefix + "_master_" + index + ".h5"
+	if _, err := os.Lstat(master); err == nil {
+		files.master = master
+	}
+	names, err := sls.DataFiles(folder, base, index+".h5")
+	for _, other := range names {
+		if m := dataPattern.FindStringSubmatch(other); m != nil && m[1] == base && m[4] == index {
 			port, _ := strconv.Atoi(m[2])
 			place, _ := strconv.Atoi(m[3])
 			if files.data[port] == nil {
 				files.data[port] = map[int]string{}
 			}
-			files.data[port][place] = folder + entry.Name()
+			files.data[port][place] = folder + other
 		}
 	}
 	return files, err

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
+	"github.com/sluice-xray/sluice/internal/format/series"
 )
 
 const formatName = "hdf5"
@@ -19,8 +20,8 @@ type stack struct {
 	pool
 	info   frame.Info
 	parts  []*part
-	starts []int       // the position of each part's first frame, then the total
-	meta   *storedMeta // nil unless Sluice wrote the file
+	starts []int                       // the position of each part's first frame, then the total
+	meta   *series.Single[*storedMeta] // nil unless Sluice wrote the file
 }
 
 func openStack(path string, names []string, withMeta bool) (frame.Source, error) {
@@ -39,8 +40,8 @@ func openStack(path string, names []string, withMeta bool) (frame.Source, error)
 		}
 	}
 	if withMeta {
-		var err error
-		if s.meta, err = openStoredMeta(&s.info); err != nil {
+		s.meta = series.NewSingle(path, func(path string) (*storedMeta, error) { return openStoredMeta(path, s.info) })
+		if err := s.meta.Use(func(m *storedMeta) error { s.info.Detector = m.detector; return nil }); err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -136,7 +137,7 @@ func (s *stack) ReadMeta(first int, into []frame.Meta) error {
 		return err
 	}
 	if s.meta != nil {
-		return s.meta.read(first, into)
+		return s.meta.Use(func(m *storedMeta) error { return m.read(first, into) })
 	}
 	frame.Renumber(first, into)
 	return nil
@@ -144,7 +145,7 @@ func (s *stack) ReadMeta(first int, into []frame.Meta) error {
 
 func (s *stack) Close() error {
 	if s.meta != nil {
-		s.meta.file.Close()
+		s.meta.Close()
 	}
 	return s.pool.Close()
 }
