@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
@@ -44,16 +45,18 @@ func (r Reading) openOne(path string) (frame.Source, error) {
 // checkDistinct refuses two paths that lead to one first file. A shell
 // pattern easily names a run twice: by its master and by a data file.
 func checkDistinct(paths, firstFiles []string) error {
-	var seen []os.FileInfo
+	seen := map[[2]uint64]int{} // by device and inode
 	for i, name := range firstFiles {
 		file, err := os.Stat(name)
 		if err != nil {
 			return err
 		}
-		if earlier := slices.IndexFunc(seen, func(other os.FileInfo) bool { return os.SameFile(file, other) }); earlier >= 0 {
+		stat := file.Sys().(*syscall.Stat_t)
+		id := [2]uint64{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is an int32 on macOS
+		if earlier, twice := seen[id]; twice {
 			return fmt.Errorf("%s and %s belong to one run, whose frames would be counted twice; give it once", paths[earlier], paths[i])
 		}
-		seen = append(seen, file)
+		seen[id] = i
 	}
 	return nil
 }
