@@ -24,7 +24,7 @@ func (s *spectra) beating() bool {
 func (s *spectra) wave(pixel int, period float64) complex128 {
 	var sum complex128
 	total := 0.0
-	for bin, count := range s.Spectrum(pixel) {
+	for bin, count := range s.spectrum(pixel) {
 		if count > 0 {
 			sum, total = sum+cmplx.Rect(float64(count), 2*math.Pi*s.x[bin]/period), total+float64(count)
 		}
@@ -60,7 +60,7 @@ func (s *spectra) uncombed() (*spectra, error) {
 	for pixel := range teeth.zero {
 		shift := cmplx.Phase(s.wave(pixel, 1)) / (2 * math.Pi)
 		teeth.zero[pixel] = -shift
-		for bin, count := range s.Spectrum(pixel) {
+		for bin, count := range s.spectrum(pixel) {
 			if tooth := math.Round(s.x[bin] - shift); tooth >= first && tooth <= last {
 				h.Spectrum(pixel)[int(tooth-first)] += count
 			}

@@ -91,7 +91,7 @@ func (s *spectra) pooled(f *fitted, ratio float64) (c fit.Curve) {
 		}
 		zero, scale, photons := s.zero[pixel], f.positions[pixel]/f.position, 0.0
 		first, end := s.bin(zero+lo*scale), s.bin(zero+hi*scale)+1
-		counts := s.Spectrum(pixel)[first:end]
+		counts := s.spectrum(pixel)[first:end]
 		for _, count := range counts {
 			photons += float64(count)
 		}

@@ -20,7 +20,8 @@ type fitted struct {
 	plateau         *float64  // that the fits were given
 	share           float64   // the median plateau, as a share of the height
 	kBeta           float64   // photons for each one of the line
-	rivals          []bump    // other peaks that might be the line
+	samples         []Sample
+	rivals          []bump // other peaks that might be the line
 }
 
 // strongest returns the bumps, and the strongest of them or that nearest to a position above 0.
@@ -50,7 +51,7 @@ func (s *spectra) fitStrongest(ctx context.Context, near float64) (*fitted, erro
 	}
 	lo, hi := territory(b, bumps)
 	_, lineAtHalf := nearest(bumps, b.position/2, 0.2)
-	f, err := s.fitLine(ctx, b, !lineAtHalf, func(pixel int) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
+	f, err := s.fitLine(ctx, b, !lineAtHalf, func(pixel int, _ []uint32) (float64, float64) { return s.zero[pixel] + lo, s.zero[pixel] + hi })
 	if err == nil {
 		f.rivals = rivals(b, bumps)
 	}
@@ -63,8 +64,9 @@ func (s *spectra) piledUp(pixel int, p peak) bool {
 	if !(p.mu-half > 8*p.sigma) {
 		return false // one photon would be lost in the noise
 	}
-	_, own := s.tallest(s.Spectrum(pixel), p.mu, p.mu, p.sigma)
-	_, other := s.tallest(s.Spectrum(pixel), half-p.sigma, half+p.sigma, p.sigma)
+	counts := s.spectrum(pixel)
+	_, own := s.tallest(counts, p.mu, p.mu, p.sigma)
+	_, other := s.tallest(counts, half-p.sigma, half+p.sigma, p.sigma)
 	return own > 0 && other > 3*own
 }
 
@@ -76,8 +78,41 @@ func listed(bumps []bump) string {
 	return fmt.Sprintf("%.4g ADU", positions)
 }
 
+// Chance makes some fits pass, but barely: where the others are certain, such a one is false.
+const likely, certain = 4, 5
+
+func usualSignificance(peaks []peak) float64 {
+	return medianOf(peaks, func(p peak) float64 { return p.significance })
+}
+
+func checkFits(b bump, found, pixels int, usual float64) error {
+	if found == 0 || !(usual > likely) || 2*found < pixels && usual < certain {
+		return fmt.Errorf("%w can be fitted in single pixels, although their sum has one at %.4g ADU: there are too few photons, or the range cuts it; %s",
+			ErrNoPeak, b.position, photonAdvice)
+	}
+	return nil
+}
+
+// try fits the overview's pixels of a large sensor, since fits that fail are the slowest.
+func (s *search) try(ctx context.Context, b bump, typical float64) error {
+	if s.kept() < 4*overviewPixels {
+		return nil
+	}
+	pixels, found := s.some(overviewPixels), 0
+	peaks, err := s.run(ctx, len(pixels), func(i int) int { return pixels[i] }, typical)
+	if err != nil {
+		return err
+	}
+	for _, p := range peaks {
+		if p.found() {
+			found++
+		}
+	}
+	return checkFits(b, found, len(peaks), usualSignificance(peaks))
+}
+
 // fitLine fits a bump in each pixel. Lowest says that no line lies at half its energy.
-func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(pixel int) (lo, hi float64)) (*fitted, error) {
+func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(pixel int, counts []uint32) (lo, hi float64)) (*fitted, error) {
 	search := &search{spectra: s, within: within}
 	sigma, plateau, err := search.learn(ctx, max(b.sigma/2, s.step))
 	if err != nil {
@@ -86,14 +121,17 @@ func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(
 	if !math.IsNaN(plateau) {
 		search.plateau = &plateau
 	}
-	pixels := s.some(s.Pixels())
+	if !s.tried {
+		if err := search.try(ctx, b, sigma); err != nil {
+			return nil, err
+		}
+		s.tried = true
+	}
 	f := &fitted{positions: unknown(s.Pixels()), plateau: search.plateau}
-	if f.peaks, err = search.run(ctx, pixels, sigma); err != nil {
+	if f.peaks, err = search.runAll(ctx, sigma); err != nil {
 		return nil, err
 	}
-	// Chance makes some fits pass, but barely: where the others are certain, such a one is false.
-	const likely, certain = 4, 5
-	found, usual := 0, medianOf(f.peaks, func(p peak) float64 { return p.significance })
+	found, usual := 0, usualSignificance(f.peaks)
 	for pixel, p := range f.peaks {
 		weak := p.significance < min(certain, usual/2.5) && !s.leaks(pixel)
 		f.positions[pixel] = p.mu - s.zero[pixel]
@@ -103,12 +141,15 @@ func (s *spectra) fitLine(ctx context.Context, b bump, lowest bool, within func(
 			found++
 		}
 	}
-	if found == 0 || !(usual > likely) || 2*found < len(pixels) && usual < certain {
-		return nil, fmt.Errorf("%w can be fitted in single pixels, although their sum has one at %.4g ADU: there are too few photons, or the range cuts it", ErrNoPeak, b.position)
+	if err := checkFits(b, found, s.kept(), usual); err != nil {
+		return nil, err
 	}
+	dropGarbage(s.Shape)
 	f.position, f.sigma = robust.Median(f.positions), medianOf(f.peaks, func(p peak) float64 { return p.sigma })
 	f.share = medianOf(f.peaks, func(p peak) float64 { return p.plateau })
-	return f, nil
+	dropGarbage(s.Shape)
+	f.samples, err = search.samples(f, sigma)
+	return f, err
 }
 
 // addLines fits the other lines beside the strongest, and fills in the Lines and Status of p.
@@ -132,7 +173,7 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 		f := strongest
 		if i != anchor {
 			slack := min(2*b.sigma, math.Abs(b.position-strongest.position)/3)
-			if f, err = s.fitLine(ctx, b, false, func(pixel int) (lo, hi float64) {
+			if f, err = s.fitLine(ctx, b, false, func(pixel int, _ []uint32) (lo, hi float64) {
 				middle := s.zero[pixel] + b.position*scale(pixel)
 				return middle - slack, middle + slack
 			}); err != nil {
@@ -144,7 +185,7 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 		} else if i == anchor {
 			alone = f
 		}
-		line := Line{Energy: o.Energies[i], KBeta: f.kBeta, Position: slices.Clone(f.positions), Errors: unknown(s.Pixels()), Width: s.unbinned(f.sigma), Samples: s.samples(f)}
+		line := Line{Energy: o.Energies[i], KBeta: f.kBeta, Position: slices.Clone(f.positions), Errors: unknown(s.Pixels()), Width: s.unbinned(f.sigma), Samples: f.samples}
 		for pixel, peak := range f.peaks {
 			line.Errors[pixel] = peak.muError
 			if !peak.found() {
@@ -152,6 +193,7 @@ func (s *spectra) addLines(ctx context.Context, p *Peaks, strongest *fitted, o O
 			}
 		}
 		p.Lines = append(p.Lines, line)
+		dropGarbage(s.Shape)
 	}
 	return alone, nil
 }
@@ -177,15 +219,36 @@ func assign(bumps []bump, position float64, o Options) (anchor int, chosen []bum
 	return anchor, chosen
 }
 
-func (s *spectra) samples(f *fitted) (samples []Sample) {
-	pixels := slices.DeleteFunc(s.some(s.Pixels()), func(pixel int) bool { return !f.peaks[pixel].found() })
-	slices.SortStableFunc(pixels, func(a, b int) int { return cmp.Compare(f.positions[a], f.positions[b]) })
-	for _, pixel := range []int{pixels[0], pixels[len(pixels)/2], pixels[len(pixels)-1]} {
-		p := f.peaks[pixel]
+// samples fits the pixels with the lowest, the median and the highest position again.
+func (s *search) samples(f *fitted, typical float64) (samples []Sample, err error) {
+	lowest, median, highest := -1, -1, -1
+	for pixel, position := range f.positions {
+		if math.IsNaN(position) {
+			continue
+		}
+		if lowest < 0 || position < f.positions[lowest] {
+			lowest = pixel
+		}
+		if position >= f.position && (median < 0 || position < f.positions[median]) {
+			median = pixel
+		}
+		if highest < 0 || position >= f.positions[highest] {
+			highest = pixel
+		}
+	}
+	fitter, err := s.newFitter()
+	if err != nil {
+		return nil, err
+	}
+	for _, pixel := range []int{lowest, median, highest} {
+		p, err := fitter.fitPixel(pixel, typical)
+		if err != nil {
+			return nil, err
+		}
 		margin := (p.end - p.first) / 2
 		first, end := max(p.first-margin, 0), min(p.end+margin, s.Bins)
 		sample := Sample{X: pixel % s.Cols, Y: pixel / s.Cols, Lo: s.Edge(first), Hi: s.Edge(end), Model: unknown(end - first)}
-		for _, count := range s.Spectrum(pixel)[first:end] {
+		for _, count := range s.spectrum(pixel)[first:end] {
 			sample.Counts = append(sample.Counts, float64(count))
 		}
 		for i, value := range fit.GaussianChargeSharing.Evaluate(s.x[p.first:p.end], p.values) {
@@ -193,5 +256,5 @@ func (s *spectra) samples(f *fitted) (samples []Sample) {
 		}
 		samples = append(samples, sample)
 	}
-	return samples
+	return samples, nil
 }

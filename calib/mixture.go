@@ -3,7 +3,6 @@ package calib
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -20,11 +19,14 @@ const cells, centre = 9, 4
 // mixture is how cluster sums mix the gains of their cells. A pixel's peak is
 // Σ share·gain over its cells, so the gains follow from a linear system.
 type mixture struct {
-	*hist.Histogram
-	size int
+	hist.Description
+	counts *byteCounts
+	size   int
 	// gains are relative to the typical pixel's, and NaN for a pixel that has failed.
 	gains   []float64
 	tallies []tally
+	// missing has a bit for each middle cell that is outside the sensor or has failed.
+	missing []uint16
 	// whole holds some clusters that have all their middle cells.
 	whole []middle
 }
@@ -32,7 +34,7 @@ type mixture struct {
 // tally is what the clusters centred on a pixel add up to.
 type tally struct {
 	clusters float64
-	charge   [cells]float64
+	shares   [cells]float64 // of the charge; while they are counted, the charge itself
 	// The negative values of this pixel, where it is a corner without charge, show its noise.
 	squares, negatives float64
 }
@@ -42,8 +44,12 @@ type middle struct {
 	sum    float32
 }
 
-func newMixture(h *hist.Histogram, size int) *mixture {
-	return &mixture{Histogram: h, size: size, gains: slices.Repeat([]float64{1}, h.Pixels()), tallies: make([]tally, h.Pixels())}
+func newMixture(shape frame.Shape, axis hist.Axis, size int) *mixture {
+	pixels := shape.Pixels()
+	m := &mixture{Description: hist.Description{Shape: shape, Axis: axis, Quantity: hist.Sums}, counts: newByteCounts(pixels, axis), size: size,
+		gains: slices.Repeat([]float64{1}, pixels), tallies: make([]tally, pixels), missing: make([]uint16, pixels)}
+	m.findMissing()
+	return m
 }
 
 func widen(into []float64, c cluster.Cluster, layout cluster.Layout) {
@@ -58,58 +64,36 @@ func widen(into []float64, c cluster.Cluster, layout cluster.Layout) {
 	}
 }
 
-// neighbour returns the pixel in a middle cell, or -1 if that is outside or has failed.
-func (m *mixture) neighbour(pixel, cell int) int {
-	x, y := pixel%m.Cols+cell%3-1, pixel/m.Cols+cell/3-1
-	if x < 0 || x >= m.Cols || y < 0 || y >= m.Rows || math.IsNaN(m.gains[y*m.Cols+x]) {
-		return -1
-	}
-	return y*m.Cols + x
-}
-
-// missing returns a bit for each middle cell that has no neighbour.
-func (m *mixture) missing(pixel int) (bits uint16) {
-	for cell := range cells {
-		if m.neighbour(pixel, cell) < 0 {
-			bits |= 1 << cell
+func (m *mixture) findMissing() {
+	for pixel := range m.missing {
+		column, row, bits := pixel%m.Cols, pixel/m.Cols, uint16(0)
+		for cell := range cells {
+			if x, y := column+cell%3-1, row+cell/3-1; x < 0 || x >= m.Cols || y < 0 || y >= m.Rows || math.IsNaN(m.gains[y*m.Cols+x]) {
+				bits |= 1 << cell
+			}
 		}
+		m.missing[pixel] = bits
 	}
-	return bits
 }
 
-func (m *mixture) share(pixel, cell int) float64 {
-	total := 0.0
-	for _, charge := range m.tallies[pixel].charge {
-		total += charge
-	}
-	return m.tallies[pixel].charge[cell] / total
-}
-
-// fill histograms the corrected sums. Only those near the last pass's peak, if
-// there was one, count for the shares.
-func (m *mixture) fill(ctx context.Context, from cluster.Source, last *fitted) error {
+// fill histograms the corrected sums. Only those from lo to hi count for the shares.
+func (m *mixture) fill(ctx context.Context, from cluster.Source, lo, hi float64) error {
 	const enough = 1 << 18
-	lo, hi := m.Lo, m.Hi
-	if last != nil {
-		lo, hi = 0.6*last.position, last.position+3*last.sigma
-	}
 	// A margin of zeros around the factors leaves out the cells beyond the sensor.
 	margin := m.size / 2
 	stride := m.Cols + 2*margin
-	factors, complete := make([]float64, stride*(m.Rows+2*margin)), make([]bool, m.Pixels())
+	factors := make([]float64, stride*(m.Rows+2*margin))
 	for pixel, gain := range m.gains {
-		complete[pixel] = m.missing(pixel) == 0
 		if !math.IsNaN(gain) {
 			factors[(pixel/m.Cols+margin)*stride+pixel%m.Cols+margin] = 1 / gain
 		}
 	}
-	clear(m.Counts)
+	m.counts.reset()
 	clear(m.tallies)
-	m.whole = m.whole[:0]
+	m.whole = slices.Grow(m.whole[:0], enough)
 	var outside error
 	frames, err := visit(ctx, from, func(x, y int, values []float64) bool {
-		if x >= m.Cols || y >= m.Rows {
-			outside = fmt.Errorf("a cluster at x = %d, y = %d lies outside the sensor of %v", x, y, m.Shape)
+		if outside = checkInside(m.Shape, x, y); outside != nil {
 			return false
 		}
 		pixel, sum := y*m.Cols+x, 0.0
@@ -121,9 +105,9 @@ func (m *mixture) fill(ctx context.Context, from cluster.Source, last *fitted) e
 				sum += line[column]
 			}
 		}
-		m.Add(pixel, sum)
+		m.counts.add(pixel, sum)
 		m.tallies[pixel].clusters++
-		kept, charge := middle{sum: float32(sum)}, &m.tallies[pixel].charge
+		kept, charge := middle{sum: float32(sum)}, &m.tallies[pixel].shares
 		for row := range 3 {
 			for column, v := range values[(margin-1+row)*m.size+margin-1:][:3] {
 				kept.values[3*row+column] = float32(v)
@@ -132,12 +116,21 @@ func (m *mixture) fill(ctx context.Context, from cluster.Source, last *fitted) e
 				}
 			}
 		}
-		if complete[pixel] && len(m.whole) < enough {
+		if m.missing[pixel] == 0 && len(m.whole) < enough {
 			m.whole = append(m.whole, kept)
 		}
 		return true
 	})
 	m.Frames = frames
+	for pixel := range m.tallies {
+		shares, total := &m.tallies[pixel].shares, 0.0
+		for _, charge := range shares {
+			total += charge
+		}
+		for cell := range shares {
+			shares[cell] /= total
+		}
+	}
 	return cmp.Or(err, outside)
 }
 
@@ -176,7 +169,7 @@ func (m *mixture) noise() []float64 {
 func (m *mixture) losses(ctx context.Context, f *fitted) (map[uint16]float64, error) {
 	sets, rows := []uint16{0}, map[uint16]int{0: 0}
 	for pixel := range m.gains {
-		if bits := m.missing(pixel); bits != 0 && f.peaks[pixel].found() && rows[bits] == 0 {
+		if bits := m.missing[pixel]; bits != 0 && f.peaks[pixel].found() && rows[bits] == 0 {
 			sets, rows[bits] = append(sets, bits), len(sets)
 		}
 	}
@@ -192,9 +185,9 @@ func (m *mixture) losses(ctx context.Context, f *fitted) (map[uint16]float64, er
 			h.Add(row, float64(c.sum))
 		}
 	}
-	s := &search{spectra: newSpectra(h, 1), plateau: f.plateau, within: func(int) (lo, hi float64) { return 0.6 * f.position, 1.2 * f.position }}
+	s := &search{spectra: newSpectra(h, 1), plateau: f.plateau, within: func(int, []uint32) (lo, hi float64) { return 0.6 * f.position, 1.2 * f.position }}
 	s.leaks = func(row int) bool { return row > 0 }
-	peaks, err := s.run(ctx, s.some(len(sets)), f.sigma)
+	peaks, err := s.runAll(ctx, f.sigma)
 	losses, whole := map[uint16]float64{}, peaks[0].mu
 	// With Kβ and so many counts, the fit may not settle on the plateau that it was given.
 	if math.IsNaN(whole) {
@@ -217,41 +210,34 @@ func (m *mixture) update(ctx context.Context, f *fitted, first bool) (change flo
 	if err != nil {
 		return 0, err
 	}
-	type equation struct {
-		neighbours [cells]int
-		shares     [cells]float64
-		peak       float64
-	}
-	equations, factors := make([]equation, len(m.gains)), make([]float64, len(m.gains))
-	for pixel := range equations {
-		e := &equations[pixel]
-		e.peak, factors[pixel] = f.positions[pixel]/f.position/losses[m.missing(pixel)], 1
-		for cell := range cells {
-			e.neighbours[cell], e.shares[cell] = m.neighbour(pixel, cell), m.share(pixel, cell)
-		}
-		if e.neighbours[centre] < 0 || !(e.shares[centre] > 0.1) {
-			e.peak = math.NaN()
+	// A pixel's peak is NaN if it has no equation.
+	peaks, factors := make([]float64, len(m.gains)), make([]float64, len(m.gains))
+	for pixel, missing := range m.missing {
+		peaks[pixel], factors[pixel] = f.positions[pixel]/f.position/losses[missing], 1
+		if missing&(1<<centre) != 0 || !(m.tallies[pixel].shares[centre] > 0.1) {
+			peaks[pixel] = math.NaN()
 		}
 	}
 	// Gauss–Seidel: the centre's share outweighs the others.
 	for range 25 {
-		for pixel := range equations {
-			if e := &equations[pixel]; !math.IsNaN(e.peak) {
-				rest := e.peak
-				for cell, neighbour := range e.neighbours {
-					if neighbour >= 0 && cell != centre {
-						rest -= e.shares[cell] * factors[neighbour]
+		for pixel, rest := range peaks {
+			if !math.IsNaN(rest) {
+				shares := &m.tallies[pixel].shares
+				for cell := range shares {
+					if m.missing[pixel]&(1<<cell) == 0 && cell != centre {
+						rest -= shares[cell] * factors[pixel+(cell/3-1)*m.Cols+cell%3-1]
 					}
 				}
-				factors[pixel] = min(max(rest/e.shares[centre], 0.5), 2)
+				factors[pixel] = min(max(rest/shares[centre], 0.5), 2)
 			}
 		}
 	}
 	for pixel := range factors {
-		if e := &equations[pixel]; math.IsNaN(e.peak) && (!first || math.IsNaN(e.shares[centre])) {
+		if math.IsNaN(peaks[pixel]) && (!first || math.IsNaN(m.tallies[pixel].shares[centre])) {
 			factors[pixel] = math.NaN()
 		}
 		m.gains[pixel] *= factors[pixel]
 	}
+	m.findMissing()
 	return robust.Spread(factors), nil
 }

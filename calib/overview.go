@@ -13,11 +13,13 @@ type bump struct {
 	valley          float64 // the position of that on its left
 }
 
+const overviewPixels = 8192
+
 // overview adds up spectra, each counted from its zero and divided by its
 // scale, and returns the bumps beyond the noise, strongest first.
 func (s *spectra) overview(scale func(pixel int) float64) []bump {
-	const mostBins, mostPixels = 2048, 8192
-	pixels, reach := s.some(mostPixels), 0.0
+	const mostBins = 2048
+	pixels, reach := s.some(overviewPixels), 0.0
 	for _, pixel := range pixels {
 		reach = max(reach, s.Hi-s.zero[pixel])
 	}
@@ -28,7 +30,7 @@ func (s *spectra) overview(scale func(pixel int) float64) []bump {
 	sums := make([]float64, int(reach/step)+2)
 	for _, pixel := range pixels {
 		binsPerADU := 1 / (scale(pixel) * step)
-		for bin, count := range s.Spectrum(pixel) {
+		for bin, count := range s.spectrum(pixel) {
 			if at := (s.x[bin] - s.zero[pixel]) * binsPerADU; count > 0 && at >= 0 && at < float64(len(sums)-1) && s.exposures[bin] > 0 {
 				whole, part := math.Modf(at)
 				sums[int(whole)] += (1 - part) * float64(count) / s.exposures[bin]

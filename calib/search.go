@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
+	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
@@ -20,8 +21,13 @@ type peak struct {
 	mu, sigma, muError float64
 	plateau            float64 // as a share of the height
 	significance       float64 // the height over its error
-	first, end         int     // the fitted bins
-	values             [fit.MaxParameters]float64
+}
+
+// peakFit is a peak with all that it takes to fit it again, or to draw it.
+type peakFit struct {
+	peak
+	first, end int // the fitted bins
+	values     [fit.MaxParameters]float64
 }
 
 var noPeak = peak{mu: math.NaN(), sigma: math.NaN(), muError: math.NaN(), plateau: math.NaN(), significance: math.NaN()}
@@ -36,13 +42,13 @@ type search struct {
 	// plateau, if set, is that of every pixel that does not leak, which steadies fits of few photons.
 	plateau *float64
 	// within returns the values among which a pixel's peak lies.
-	within func(pixel int) (lo, hi float64)
+	within func(pixel int, counts []uint32) (lo, hi float64)
 }
 
 func noiseSearch(s *spectra, raw bool) *search {
-	return &search{spectra: s, noise: true, within: func(pixel int) (lo, hi float64) {
+	return &search{spectra: s, noise: true, within: func(_ int, counts []uint32) (lo, hi float64) {
 		var counted int64
-		for _, count := range s.Spectrum(pixel) {
+		for _, count := range counts {
 			counted += int64(count)
 		}
 		// Without the noise peak, the tallest would be a photon's.
@@ -107,13 +113,13 @@ func (s *spectra) tallest(counts []uint32, lo, hi, sigma float64) (x, height flo
 }
 
 // load sets up the fit of a pixel's peak, from an earlier one if there is one.
-func (s *search) load(c *fit.Curve, pixel int, p *peak, typical float64) {
+func (s *search) load(c *fit.Curve, pixel int, counts []uint32, p *peakFit, typical float64) {
 	c.X, c.Y, c.Exposures, c.Start = nil, c.Y[:0], nil, nil
-	lo, hi := s.within(pixel)
+	lo, hi := s.within(pixel, counts)
 	if !(lo < s.Hi && hi > s.Lo) {
 		return
 	}
-	counts, sigma := s.Spectrum(pixel), typical
+	sigma := typical
 	if !p.found() {
 		mu, height := s.tallest(counts, lo, hi, typical)
 		p.mu, p.values = mu, [fit.MaxParameters]float64{height / 50, 0, mu, typical, height, 0.1}
@@ -135,14 +141,14 @@ func (s *search) load(c *fit.Curve, pixel int, p *peak, typical float64) {
 }
 
 // accept takes a fit if it shows a peak beyond doubt, and where it should be.
-func (s *search) accept(r *fit.Result, pixel int, p *peak, typical float64) {
+func (s *search) accept(r *fit.Result, pixel int, counts []uint32, p *peakFit, typical float64) {
 	height, mu := 4, 2
 	if s.noise {
 		height, mu = 0, 1
 	}
 	p.values, p.mu, p.sigma, p.muError, p.plateau = r.Values, r.Values[mu], r.Values[mu+1], r.Errors[mu], r.Values[5]
 	p.significance = r.Values[height] / r.Errors[height]
-	lo, hi := s.within(pixel)
+	lo, hi := s.within(pixel, counts)
 	good := r.Status.OK() && p.significance > 3 && p.mu > lo-typical && p.mu < hi+typical
 	if s.noise {
 		// Subtracted values have their noise peak at 0, even if the range cuts it.
@@ -153,57 +159,89 @@ func (s *search) accept(r *fit.Result, pixel int, p *peak, typical float64) {
 			p.sigma < 2*noisyFactor*typical && p.muError < typical && p.plateau < 2
 	}
 	if !good {
-		*p = noPeak
+		*p = peakFit{peak: noPeak}
 	}
 }
 
-// run fits some pixels, whose peaks have about a typical σ, and returns the peaks of all.
-func (s *search) run(ctx context.Context, pixels []int, typical float64) ([]peak, error) {
-	peaks, free := slices.Repeat([]peak{noPeak}, s.Pixels()), *s
+// fitter fits a search's pixels on one thread.
+type fitter struct {
+	*search
+	spectrum     reader
+	usual, leaky *fit.Fitter
+	curve        fit.Curve
+	fit          peakFit
+}
+
+func (s *search) newFitter() (f *fitter, err error) {
+	f = &fitter{search: s, spectrum: s.newReader()}
+	if f.usual, err = fit.New(s.options()); err != nil {
+		return nil, err
+	}
+	free := *s
 	free.plateau = nil
-	var usual, leaky []int
-	for _, pixel := range pixels {
-		if s.leaks(pixel) {
-			leaky = append(leaky, pixel)
-		} else {
-			usual = append(usual, pixel)
-		}
-	}
-	if err := s.refine(ctx, usual, peaks, typical); err != nil {
-		return peaks, err
-	}
-	return peaks, free.refine(ctx, leaky, peaks, typical)
+	f.leaky, err = fit.New(free.options())
+	return f, err
 }
 
-// refine fits twice: the second window is centred on the first fit or, since a
+// fitPixel fits twice: the second window is centred on the first fit or, since a
 // wide peak looks flat in a narrow window, is wider where that failed.
-func (s *search) refine(ctx context.Context, pixels []int, peaks []peak, typical float64) error {
-	for _, widening := range []float64{1, 3} {
-		o := s.options()
-		o.Threads = s.threads
-		results, err := fit.Each(ctx, len(pixels), func(i int, c *fit.Curve) {
-			p, sigma := &peaks[pixels[i]], typical
-			if !p.found() {
-				sigma *= widening
-			}
-			s.load(c, pixels[i], p, sigma)
-		}, o)
-		if err != nil {
-			return err
-		}
-		for i, pixel := range pixels {
-			s.accept(&results[i], pixel, &peaks[pixel], typical)
-		}
+func (f *fitter) fitPixel(pixel int, typical float64) (peakFit, error) {
+	counts, model, p := f.spectrum(pixel), f.usual, &f.fit
+	if f.leaks(pixel) {
+		model = f.leaky
 	}
-	return nil
+	*p = peakFit{peak: noPeak}
+	for _, widening := range [...]float64{1, 3} {
+		sigma := typical
+		if !p.found() {
+			sigma *= widening
+		}
+		f.load(&f.curve, pixel, counts, p, sigma)
+		r, err := model.Fit(f.curve)
+		if err != nil {
+			return *p, err
+		}
+		f.accept(&r, pixel, counts, p, typical)
+	}
+	return *p, nil
+}
+
+// run returns the peaks of n pixels, which have about a typical σ.
+func (s *search) run(ctx context.Context, n int, pixelOf func(i int) int, typical float64) ([]peak, error) {
+	const share = 64 // pixels that a thread takes at a time
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	peaks := make([]peak, n)
+	var taken atomic.Int64
+	var workers parallel.Group
+	for range min(parallel.AllThreads(s.threads), n/share+1) {
+		workers.Go(func() {
+			f, err := s.newFitter()
+			for end := 0; end < n && err == nil && ctx.Err() == nil; {
+				end = int(taken.Add(share))
+				for i := end - share; i < min(end, n) && err == nil; i++ {
+					p := peakFit{peak: noPeak}
+					if pixel := pixelOf(i); !math.IsNaN(s.zero[pixel]) {
+						p, err = f.fitPixel(pixel, typical)
+					}
+					peaks[i] = p.peak
+				}
+			}
+			if err != nil {
+				stop(err)
+			}
+		})
+	}
+	workers.Wait()
+	return peaks, context.Cause(ctx)
+}
+
+func (s *search) runAll(ctx context.Context, typical float64) ([]peak, error) {
+	return s.run(ctx, s.Pixels(), func(pixel int) int { return pixel }, typical)
 }
 
 func medianOf(peaks []peak, value func(peak) float64) float64 {
-	values := make([]float64, len(peaks))
-	for i, p := range peaks {
-		values[i] = value(p)
-	}
-	return robust.Median(values)
+	return robust.MedianOf(len(peaks), func(i int) float64 { return value(peaks[i]) })
 }
 
 // learn returns the typical σ and plateau of the peak in a few pixels, starting from a guess of σ.
@@ -211,7 +249,7 @@ func (s *search) learn(ctx context.Context, guess float64) (sigma, plateau float
 	sigma = guess
 	pixels := s.some(256)
 	for range 8 {
-		peaks, err := s.run(ctx, pixels, sigma)
+		peaks, err := s.run(ctx, len(pixels), func(i int) int { return pixels[i] }, sigma)
 		if err != nil {
 			return 0, 0, err
 		}

@@ -14,20 +14,27 @@ import (
 
 // spectra is a histogram, with what is known of it so far.
 type spectra struct {
-	*hist.Histogram
+	hist.Description
+	spectrum     reader
+	newReader    func() reader // for another thread
 	x, exposures []float64
 	step         float64 // between the bins that can hold counts
 	threads      int
 	zero         []float64 // of each pixel; NaN leaves the pixel out
 	noise        float64   // the median σ of the noise peak, or 0
+	tried        bool      // some pixels have shown that the photons suffice
 	// leaks tells the pixels whose clusters lose charge, and so have a plateau of their own.
 	leaks func(pixel int) bool
 }
 
 func newSpectra(h *hist.Histogram, threads int) *spectra {
-	s := &spectra{Histogram: h, step: (h.Hi - h.Lo) / float64(h.Bins), threads: threads, zero: make([]float64, h.Pixels())}
+	return readSpectra(h.Description, func() reader { return h.Spectrum }, threads)
+}
+
+func readSpectra(h hist.Description, newReader func() reader, threads int) *spectra {
+	s := &spectra{Description: h, spectrum: newReader(), newReader: newReader, step: (h.Hi - h.Lo) / float64(h.Bins), threads: threads, zero: make([]float64, h.Pixels())}
 	s.leaks = func(int) bool { return false }
-	s.x, s.exposures = fit.Bins(h.Description)
+	s.x, s.exposures = fit.Bins(h)
 	if h.Whole {
 		s.step = max(s.step, 1)
 	}
@@ -50,7 +57,7 @@ func (s *spectra) unbinned(sigma float64) float64 {
 func (s *spectra) leaveOutEmpty() []Status {
 	statuses := make([]Status, s.Pixels())
 	for pixel := range statuses {
-		if !slices.ContainsFunc(s.Spectrum(pixel), func(count uint32) bool { return count > 0 }) {
+		if !slices.ContainsFunc(s.spectrum(pixel), func(count uint32) bool { return count > 0 }) {
 			statuses[pixel], s.zero[pixel] = Empty, math.NaN()
 		}
 	}
@@ -59,17 +66,28 @@ func (s *spectra) leaveOutEmpty() []Status {
 
 // some returns at most so many of the pixels that are not left out, from all over the sensor.
 func (s *spectra) some(most int) []int {
-	var pixels []int
+	all, seen := s.kept(), 0
+	count := min(most, all)
+	pixels := make([]int, 0, count)
 	for pixel, zero := range s.zero {
 		if !math.IsNaN(zero) {
-			pixels = append(pixels, pixel)
+			if seen == len(pixels)*all/count {
+				pixels = append(pixels, pixel)
+			}
+			seen++
 		}
 	}
-	count := min(most, len(pixels))
-	for i := range count {
-		pixels[i] = pixels[i*len(pixels)/count]
+	return pixels
+}
+
+// kept counts the pixels that are not left out.
+func (s *spectra) kept() (count int) {
+	for _, zero := range s.zero {
+		if !math.IsNaN(zero) {
+			count++
+		}
 	}
-	return pixels[:count]
+	return count
 }
 
 // Limits of the bins' width, as shares of the way from the noise to the photon peak.
@@ -84,6 +102,9 @@ func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, err
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
+	if err := checkMemory(h.Shape, noisePeakBytes, o); err != nil {
+		return nil, err
+	}
 	s, err := newSpectra(h, o.Threads).uncombed()
 	if err != nil {
 		return nil, err
@@ -95,6 +116,7 @@ func FromSpectra(ctx context.Context, h *hist.Histogram, o Options) (*Peaks, err
 	if err := s.findZeros(ctx, p); err != nil {
 		return nil, err
 	}
+	dropGarbage(s.Shape)
 	strongest, err := s.fitStrongest(ctx, o.Near)
 	if err != nil {
 		return nil, err
@@ -145,7 +167,7 @@ func (s *spectra) quietShare() float64 {
 	var shares []float64
 	for _, pixel := range s.some(256) {
 		var quiet, all float64
-		for bin, count := range s.Spectrum(pixel) {
+		for bin, count := range s.spectrum(pixel) {
 			all += float64(count)
 			if s.x[bin] < s.zero[pixel]+3*s.noise {
 				quiet += float64(count)
@@ -175,7 +197,7 @@ func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 	}
 	// Half a peak tells its width, but not its middle.
 	search.pinned = !raw && s.Lo > -2*typical
-	peaks, err := search.run(ctx, s.some(s.Pixels()), typical)
+	peaks, err := search.runAll(ctx, typical)
 	if err != nil {
 		return err
 	}
@@ -204,6 +226,6 @@ func (s *spectra) findZeros(ctx context.Context, p *Peaks) error {
 // darks move that from 0, but it still has a count for most frames, which photons have not.
 func (s *spectra) isNoise(peaks []peak) bool {
 	distance := medianOf(peaks, func(p peak) float64 { return math.Abs(p.mu) / p.sigma })
-	everyFrame := s.Frames > 0 && 3*s.InRange > s.Frames*int64(len(s.some(s.Pixels())))
+	everyFrame := s.Frames > 0 && 3*s.InRange > s.Frames*int64(s.kept())
 	return distance < 5 || everyFrame && !math.IsNaN(distance)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 )
@@ -67,9 +68,16 @@ func (k *Calibrate) Run(ctx context.Context, env Env, in Inputs, out Outputs) (R
 		r.warnf("%w is in keV; if %v is in eV, give %v", named("energy"), highest, highest/1000)
 	}
 
-	start, exposures, advance := time.Now(), make([]*calib.Peaks, len(k.Spectra)), env.Progress("exposures", len(k.Spectra))
+	// No exposure is measured before all are known to be fit for it.
+	start, measures := time.Now(), make([]func() (*calib.Peaks, error), len(k.Spectra))
+	for i := range k.Spectra {
+		if measures[i], err = k.prepare(ctx, r, i); err != nil {
+			return nil, err
+		}
+	}
+	exposures, advance := make([]*calib.Peaks, len(k.Spectra)), env.Progress("exposures", len(k.Spectra))
 	for i, path := range k.Spectra {
-		if exposures[i], err = k.measure(ctx, r, i); err != nil {
+		if exposures[i], err = measures[i](); err != nil {
 			return nil, err
 		}
 		if first, own := exposures[0].Shape, exposures[i].Shape; own != first {
@@ -97,9 +105,17 @@ func (k *Calibrate) Run(ctx context.Context, env Env, in Inputs, out Outputs) (R
 	return report, nil
 }
 
-func (k *Calibrate) measure(ctx context.Context, r *run, exposure int) (peaks *calib.Peaks, err error) {
+// prepare checks an exposure, and returns what measures it.
+func (k *Calibrate) prepare(ctx context.Context, r *run, exposure int) (measure func() (*calib.Peaks, error), err error) {
 	path, h, clusters, o := k.Spectra[exposure], at(r.in.Spectra, exposure), at(r.in.Clusters, exposure), k.lines(exposure)
-	if h == nil && clusters == nil {
+	fromSpectra := func(h *hist.Histogram) (*calib.Peaks, error) {
+		peaks, err := calib.FromSpectra(ctx, h, o)
+		return peaks, about(path, err)
+	}
+	if h != nil {
+		return func() (*calib.Peaks, error) { return fromSpectra(h) }, nil
+	}
+	if clusters == nil {
 		switch kind, err := format.KindOf(path); {
 		case err != nil:
 			return nil, err
@@ -107,14 +123,15 @@ func (k *Calibrate) measure(ctx context.Context, r *run, exposure int) (peaks *c
 		case !isNpy(path):
 			return nil, fmt.Errorf("%s is neither a histogram nor clusters; make one with sluice hist or sluice find", path)
 		default:
-			if h, err = format.ReadHistogram(path); err != nil {
-				return nil, err
-			}
+			// Only one histogram is in memory at a time.
+			return func() (*calib.Peaks, error) {
+				h, err := format.ReadHistogram(path)
+				if err != nil {
+					return nil, err
+				}
+				return fromSpectra(h)
+			}, nil
 		}
-	}
-	if h != nil {
-		peaks, err = calib.FromSpectra(ctx, h, o)
-		return peaks, about(path, err)
 	}
 	reading, err := k.clusterOptions(k.Dtype)
 	if err != nil {
@@ -125,8 +142,13 @@ func (k *Calibrate) measure(ctx context.Context, r *run, exposure int) (peaks *c
 		return nil, err
 	}
 	o.Shape = cmp.Or(frame.Shape(k.Shape), shape)
-	peaks, err = calib.FromClusters(ctx, clusters, o)
-	return peaks, about(path, err)
+	if o.Shape, err = calib.CheckClusters(ctx, clusters, o); err != nil {
+		return nil, about(path, err)
+	}
+	return func() (*calib.Peaks, error) {
+		peaks, err := calib.FromClusters(ctx, clusters, o)
+		return peaks, about(path, err)
+	}, nil
 }
 
 func (r *run) review(s calibrationSummary) {

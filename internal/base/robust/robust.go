@@ -8,7 +8,17 @@ import (
 
 // Median returns the median of the finite values, or NaN if there are none.
 func Median(values []float64) float64 {
-	finite := slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+	return MedianOf(len(values), func(i int) float64 { return values[i] })
+}
+
+// MedianOf is Median for n values that are not in a slice.
+func MedianOf(n int, value func(i int) float64) float64 {
+	finite := make([]float64, 0, n)
+	for i := range n {
+		if v := value(i); math.Abs(v) <= math.MaxFloat64 {
+			finite = append(finite, v)
+		}
+	}
 	if len(finite) == 0 {
 		return math.NaN()
 	}
@@ -48,11 +58,8 @@ func place(values []float64, k int) {
 
 // Spread returns the σ of a Gaussian with the finite values' median deviation.
 func Spread(values []float64) float64 {
-	median, deviations := Median(values), make([]float64, len(values))
-	for i, v := range values {
-		deviations[i] = math.Abs(v - median)
-	}
-	return 1.4826 * Median(deviations)
+	median := Median(values)
+	return 1.4826 * MedianOf(len(values), func(i int) float64 { return math.Abs(values[i] - median) })
 }
 
 // RoughMedian returns the median of a sample of the values that are not NaN, or 0
