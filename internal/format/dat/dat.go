@@ -36,15 +36,16 @@ var folders = series.Folders{RunOf: func(name string) string {
 }}
 
 type source struct {
-	info       frame.Info
-	records    *series.Series
-	workspaces sync.Pool
+	info    frame.Info
+	records *series.Series
 }
 
 type workspace struct {
 	scatter series.Scatter
 	headers [maxStep]header
 }
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 type header [headerSize]byte
 
@@ -64,7 +65,7 @@ func Open(path string) (frame.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{records: series.New(files, int(recordSize(shape))), workspaces: sync.Pool{New: func() any { return new(workspace) }}}
+	s := &source{records: series.New(files, int(recordSize(shape)))}
 	s.info = frame.Info{
 		Name: path, Format: "dat", Shape: shape, Type: frame.Uint16, Detector: frame.Jungfrau,
 		Frames: s.records.Len(), Fields: frame.HasBunchID, Warnings: warnings,
@@ -165,8 +166,8 @@ func (s *source) Read(first int, into frame.Batch) error {
 	if err := s.info.CheckRead(first, into); err != nil {
 		return err
 	}
-	w := s.workspaces.Get().(*workspace)
-	defer s.workspaces.Put(w)
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
 	for done := 0; done < into.Len(); done += maxStep {
 		step := into.Slice(done, min(done+maxStep, into.Len()))
 		err := s.records.Read(first+done, step.Len(), &w.scatter, func(i int) {

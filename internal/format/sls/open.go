@@ -2,7 +2,6 @@ package sls
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -37,7 +36,7 @@ func Open(path string, o Options) (*Source, error) {
 	if r.found, err = r.names.listData(); err != nil {
 		return nil, err
 	}
-	s := &Source{byPosition: o.ByPosition, workspaces: sync.Pool{New: func() any { return new(workspace) }}}
+	s := &Source{byPosition: o.ByPosition}
 	if err := r.open(s, o); err != nil {
 		s.Close()
 		return nil, err

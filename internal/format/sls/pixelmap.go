@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
@@ -121,7 +122,18 @@ func (r *run) chooseMap(l layout, o Options) (*PixelMap, error) {
 				r.path, samples, m.Name, sample, i/m.Shape.Cols, i%m.Shape.Cols)
 		}
 	}
-	return m, nil
+	return m.shared(), nil
+}
+
+var latestMap atomic.Pointer[PixelMap]
+
+// shared returns an earlier run's map if that is the same, since thousands of runs would hold gigabytes of them.
+func (m *PixelMap) shared() *PixelMap {
+	if last := latestMap.Load(); last != nil && last.Name == m.Name && last.Shape == m.Shape && slices.Equal(last.Index, m.Index) {
+		return last
+	}
+	latestMap.Store(m)
+	return m
 }
 
 func (m *PixelMap) apply(dst, samples []uint16) {

@@ -24,7 +24,6 @@ type Source struct {
 	byPosition bool
 
 	assembledBytes int // of a frame before any pixel map
-	workspaces     sync.Pool
 }
 
 // workspace is the memory that one Read needs besides its batch.
@@ -35,6 +34,9 @@ type workspace struct {
 	assembled []byte // a frame before its pixel map
 	lost      []bool // for each sample of it
 }
+
+// workspaces serve all runs, of which a command may read thousands.
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // Info implements frame.Source.
 func (s *Source) Info() frame.Info { return s.info }
@@ -77,8 +79,8 @@ func (s *Source) ReadHeaders(position int, into []byte) error {
 }
 
 func (s *Source) read(first int, meta []frame.Meta, pixels []byte) error {
-	w := s.workspaces.Get().(*workspace)
-	defer s.workspaces.Put(w)
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
 
 	step := maxStep
 	if s.pixelMap != nil || s.layout.bits%8 != 0 {

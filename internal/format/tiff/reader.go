@@ -19,14 +19,15 @@ type source struct {
 	bigEndian bool
 	pages     []page
 	claimed   uint64 // frames, by an ImageJ description
-	decoders  sync.Pool
 }
+
+// decoders serve all files, of which a command may read thousands.
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 // Open opens a stack. All its pages must have one shape and type.
 func Open(path string) (frame.Source, error) {
 	return series.Open(path, func(file *series.Handle, size int64) (frame.Source, error) {
 		s := &source{file: file, info: frame.Info{Name: path, Format: "tiff", Files: []string{path}}}
-		s.decoders.New = func() any { return new(decoder) }
 		if err := s.readPages(&parser{file: file, size: uint64(size)}); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -131,8 +132,8 @@ func (s *source) readFrame(p *page, position int, pixels []byte) error {
 		}
 		return err
 	}
-	d := s.decoders.Get().(*decoder)
-	defer s.decoders.Put(d)
+	d := decoders.Get().(*decoder)
+	defer decoders.Put(d)
 
 	rowBytes, blockRowBytes := p.shape.Cols*size, p.block.Cols*size
 	for i, e := range p.extents {
