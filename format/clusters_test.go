@@ -326,3 +326,22 @@ func BenchmarkClusters(b *testing.B) {
 		}
 	}
 }
+
+func TestAJSONWithoutASealCannotSwapIntegersAndFloats(t *testing.T) {
+	dir := t.TempDir()
+	write := func(typ frame.Type) string {
+		layout, path := cluster.Layout{Size: 3, Type: typ}, filepath.Join(dir, string(typ)+".clust")
+		var b cluster.Batch
+		b.Reset(layout)
+		clustertest.Add(&b, 1, slices.Repeat([][]byte{clustertest.Record(layout, 5, 6, 3, -8, 0, 21, 900, 250, -1, 7, 12)}, 5)...)
+		writeClusters(t, path, Description{}, &b)
+		unseal(t, path)
+		readClusters(t, path, ClusterOptions{})
+		return path
+	}
+	a, b := write(frame.Int32), write(frame.Float32)
+	textA, textB := testenv.Must(os.ReadFile(a+".json")), testenv.Must(os.ReadFile(b+".json"))
+	testenv.Check(t, errors.Join(os.WriteFile(a+".json", textB, 0o666), os.WriteFile(b+".json", textA, 0o666)))
+	testenv.WantError(t, failure(OpenClusters(a, ClusterOptions{})), "its values are int32")
+	testenv.WantError(t, failure(OpenClusters(b, ClusterOptions{})), "its values are float32")
+}

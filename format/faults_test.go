@@ -243,3 +243,34 @@ func TestSalvageCanItselfBeCutOff(t *testing.T) {
 		})
 	})
 }
+
+// FuzzSalvage changes a journal. Whatever it says, the files of others stay, and nothing is made outside the folder.
+func FuzzSalvage(f *testing.F) {
+	var killed []string
+	for _, s := range samples() {
+		if !isKept(s) {
+			continue
+		}
+		folder, written := "", 0
+		for at := 0; written < 2; at++ {
+			folder = f.TempDir()
+			disk := errorfs.Inject(errorfs.Kill, at, 1)
+			_, written, _ = stream(s, filepath.Join(folder, s.file), disk)
+			disk.Restore()
+		}
+		f.Add(uint8(len(killed)), testenv.Must(os.ReadFile(testenv.Must(filepath.Glob(folder + "/*.journal"))[0])))
+		killed = append(killed, folder)
+	}
+	f.Fuzz(func(t *testing.T, which uint8, journal []byte) {
+		root := t.TempDir()
+		folder := filepath.Join(root, "out")
+		testenv.Check(t, os.CopyFS(folder, os.DirFS(killed[int(which)%len(killed)])))
+		testenv.Check(t, os.WriteFile(testenv.Must(filepath.Glob(folder + "/*.journal"))[0], journal, 0o666))
+		testenv.Check(t, os.WriteFile(filepath.Join(folder, "frames.npy"), []byte("other"), 0o666))
+		defer errorfs.Inject(errorfs.Error, 1<<30, 0).Restore()
+		_, err := Salvage(t.Context(), folder)
+		if other, _ := os.ReadFile(filepath.Join(folder, "frames.npy")); err != nil || string(other) != "other" || len(namesIn(root)) != 1 {
+			t.Errorf("%v, with %v", err, namesIn(root))
+		}
+	})
+}

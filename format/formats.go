@@ -36,6 +36,7 @@ type fileFormat struct {
 	// numbers and descriptions. Images always have one.
 	sidecar bool
 	counted bool // its writer needs the number of frames first
+	bare    bool // its frames follow each other with nothing between them
 	trailer bool // its writer needs room after the last frame
 
 	kindOf         func(path string) (Kind, error) // if it opens both frames and clusters
@@ -51,12 +52,12 @@ type fileFormat struct {
 var formats = []fileFormat{
 	{name: formatClust, extensions: []string{".clust"}, sidecar: true, openClusters: clust.Open, createClusters: createClust},
 	{name: "parquet", extensions: []string{".parquet"}, trailer: true, openClusters: openParquet, createClusters: createParquet},
-	{name: formatNpy, extensions: []string{".npy"}, sidecar: true, kindOf: kindOfArray,
+	{name: formatNpy, extensions: []string{".npy"}, sidecar: true, bare: true, kindOf: kindOfArray,
 		openFrames: byPath(npy.Open), createFrames: createNpyFrames, createImages: createNpyImages,
 		openClusters: openNpyClusters, createClusters: createNpyClusters},
 	{name: "tiff", extensions: []string{".tif", ".tiff"}, sidecar: true, counted: true,
 		openFrames: byPath(tiff.Open), createFrames: createTIFF, createImages: createTIFF},
-	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, trailer: true, kindOf: kindOfHDF5,
+	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, bare: true, trailer: true, kindOf: kindOfHDF5,
 		openFrames: openHDF5Frames, createFrames: createHDF5Frames, createImages: createHDF5Frames,
 		openClusters: openHDF5Clusters, createClusters: createHDF5Clusters},
 	{name: "y4m", extensions: []string{".y4m"}, sidecar: true, openFrames: byPath(y4m.Open), createFrames: createY4M},

@@ -35,7 +35,9 @@ func (w *FrameWriter) keep(b frame.Batch) {
 	for _, run := range batch.Runs {
 		room += runRoom + spanRoom*len(run.Lost)
 	}
-	w.reserve(room)
+	if w.reserve(room); formatOf(w.main.Path()).bare && w.main.Journal().Err() == nil {
+		w.main.WriteAhead(b.Pixels)
+	}
 	w.main.Journal().Add(output.Batch{
 		Frames: b.Len(),
 		Write:  func(i int) error { return w.encoder.Write(b.Slice(i, i+1)) },

@@ -13,9 +13,9 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
-	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/format/sls"
 	"github.com/sluice-xray/sluice/internal/testenv"
+	"github.com/sluice-xray/sluice/internal/testenv/hdf5test"
 )
 
 // More files than a test may hold open.
@@ -65,14 +65,13 @@ func writeInput(t testing.TB, dir, kind string, i int) string {
 }
 
 func writeReceiverFile(t testing.TB, path string, pixels []byte) {
-	w := testenv.Must(hdf5.Create(path))
-	defer w.Close()
-	w.Array("/data", frame.Uint16, 1, tinyShape.Rows, tinyShape.Cols).Append(pixels)
-	w.Array("/packets caught bit mask", frame.Uint8, 1, 64).Append(append([]byte{1}, make([]byte, 63)...))
-	for name, value := range map[string]byte{"/frame number": 1, "/packets caught": 1, "/detector type": 5, "/row": 0, "/column": 0} {
-		w.Array(name, frame.Uint8, 1).Append([]byte{value})
-	}
-	testenv.Check(t, w.Finish())
+	hdf5test.Write(t, path, func(w *hdf5test.Writer) {
+		w.Array("/data", frame.Uint16, 1, tinyShape.Rows, tinyShape.Cols).Append(pixels)
+		w.Array("/packets caught bit mask", frame.Uint8, 1, 64).Append(append([]byte{1}, make([]byte, 63)...))
+		for name, value := range map[string]byte{"/frame number": 1, "/packets caught": 1, "/detector type": 5, "/row": 0, "/column": 0} {
+			w.Array(name, frame.Uint8, 1).Append([]byte{value})
+		}
+	})
 }
 
 func writeInputs(t testing.TB, kind string, count int) (paths []string) {
@@ -148,6 +147,7 @@ func TestMoreFilesOfClustersThanDescriptors(t *testing.T) {
 		}
 		writeOneCluster(t, path, 999)
 		testenv.Check(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Hour)))
+		_ = os.Rename(path+".json", files[0].Name()+".json")
 		testenv.Check(t, os.Rename(path, files[0].Name()))
 		t.Chdir(t.TempDir())
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -227,3 +229,12 @@ def test_an_element_names_its_lines():
         assert sluice.calibrate(spectrum, energy="Cu").gain[0, 0] == pytest.approx(147, rel=0.002)
     with pytest.raises(sluice.Error, match="one of the elements"):
         sluice.calibrate(spectrum, energy=[6.4, "copper"])
+
+
+def test_salvage_gives_the_report_of_the_command(tmp_path):
+    shutil.copytree(Path(__file__).parent.parent / "cmd/sluice/testdata/format-1/files/unfinished", tmp_path / "left")
+    assert [(Path(s["output"]).name, s["kept"]) for s in sluice.salvage(tmp_path / "left")["salvaged"]] == [
+        ("clusters.parquet", 7),
+        ("frames.npy", 7),
+    ]
+    assert len(sluice.open(tmp_path / "left/frames.npy")) == 7

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 // jsonRuns make each command print as many of its keys as they can without
@@ -50,6 +52,7 @@ info a.clust # of clusters
 info ped.npy # of a pedestal
 info h.npy # of a histogram
 report a.clust trace.json -o page.html
+salvage unfinished
 merge raw.npy raw2.npy -o merged.npy # of histograms
 submit find run/data_master_0.json --pedestal ped.npy -o all.clust --dry-run
 submit find run/data_master_0.json --pedestal ped.npy -o all.clust --plan-only
@@ -83,6 +86,7 @@ func TestJSONKeysAreListed(t *testing.T) {
 	t.Parallel()
 	keys, sh := keyListing{t, listing{}}, newShell(t)
 	writeJungfrau(t, sh.dir)
+	testenv.Check(t, os.CopyFS(filepath.Join(sh.dir, "unfinished"), os.DirFS("testdata/format-1/files/unfinished")))
 	sh.run("sluice sim example matmul.star > kernel.star")
 	for line := range strings.Lines(strings.TrimSpace(jsonRuns)) {
 		words := strings.Fields(line)

@@ -37,28 +37,29 @@ type Acquisition struct {
 	completing sync.Mutex
 
 	// The rest is guarded by the receiver's mutex.
-	members              []member // for each address
-	placed               int      // how many of them have a place in the detector
-	pending              []*entry // in assembly, by number
-	ready                []*entry // from position released on
-	recording            recording
-	wanted               int // how many unannounced frames Await is waiting for
-	released             int
-	processed, announced int
-	counts               Counts
-	steps                steps
-	position             int    // how many frames have left assembly
-	passed               uint64 // the number of the last
-	began, heard         moment
-	pace                 pace
-	progressed, full     bool // the progress was below 100%, and has now reached it
-	progress             int  // the highest, in percent
-	dropping             bool
-	stopped              bool // by the receiver's own end
-	ended, closed        bool
-	latency              Latency
-	explained            moment
-	busy                 map[string]time.Duration // of the current run of the pipeline
+	members               []member // for each address
+	placed                int      // how many of them have a place in the detector
+	pending               []*entry // in assembly, by number
+	ready                 []*entry // from position released on
+	recording             recording
+	wanted                int // how many unannounced frames Await is waiting for
+	released              int
+	processed, announced  int
+	counts                Counts
+	steps                 steps
+	position              int    // how many frames have left assembly
+	passed                uint64 // the number of the last
+	began, heard, offered moment
+	draining              bool // no stage takes the frames
+	pace                  pace
+	progressed, full      bool // the progress was below 100%, and has now reached it
+	progress              int  // the highest, in percent
+	dropping              bool
+	stopped               bool // by the receiver's own end
+	ended, closed         bool
+	latency               Latency
+	explained             moment
+	busy                  map[string]time.Duration // of the current run of the pipeline
 }
 
 func (r *Receiver) newAcquisition(h *header) (*Acquisition, error) {
@@ -122,8 +123,10 @@ func (a *Acquisition) offer(first, most int) (count int, wait time.Duration) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	count, a.wanted, wait = a.nextBatch(a.ready[first-a.released:], most, r.options.Latency)
-	if count > 0 {
-		a.announced = first + count
+	if count > 0 && a.givesWay() {
+		return 0, recordLatency
+	} else if count > 0 {
+		a.announced, a.offered = first+count, r.now()
 	}
 	return count, wait
 }

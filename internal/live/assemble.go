@@ -201,6 +201,7 @@ func (a *Acquisition) pass(e *entry, skipped bool) {
 		}
 		if records {
 			a.recording.waiting, e.readers, e.unrecorded = append(a.recording.waiting, e), e.readers+1, true
+			a.receiver.toRecord++
 		}
 	}
 	if e.readers == 0 {

@@ -17,6 +17,7 @@ import (
 // Drain takes the rest of the frames, and shows them to nothing but the Tap.
 func (a *Acquisition) Drain(ctx context.Context, progress func(done int)) error {
 	defer a.Resume()
+	a.draining = true
 	_, err := pipeline.Job{Source: a, Options: compute.Options{Progress: progress}, Steps: []pipeline.Step{{Do: func(*pipeline.Slot) error { return nil }}}}.Run(ctx)
 	return err
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"image"
 	"testing"
 	"time"
@@ -21,6 +22,12 @@ type rig struct {
 
 func newRig(t testing.TB, ports int, port frame.Shape, o Options) *rig {
 	t.Helper()
+	o.Timeout = cmp.Or(o.Timeout, time.Hour)
+	return startRig(t, ports, port, o)
+}
+
+func startRig(t testing.TB, ports int, port frame.Shape, o Options) *rig {
+	t.Helper()
 	r := &rig{t: t, geometry: sls.Geometry{Bits: 8, Port: port, Grid: image.Pt(1, ports), Bytes: port.Pixels()}}
 	for range ports {
 		p, err := zmtp.Publish("127.0.0.1:0")
@@ -32,9 +39,6 @@ func newRig(t testing.TB, ports int, port frame.Shape, o Options) *rig {
 	}
 	var err error
 	o.Tell = func(string) {}
-	if o.Timeout == 0 {
-		o.Timeout = time.Hour
-	}
 	if r.Receiver, err = Connect(t.Context(), o); err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +74,10 @@ func (r *rig) until(condition func(Status) bool) {
 
 // take drains the next acquisition, and checks that each port's pixels are right or absent.
 func (r *rig) take() (numbers, incomplete []uint64, s Summary) {
-	a := <-r.Acquisitions()
+	return r.drain(<-r.Acquisitions())
+}
+
+func (r *rig) drain(a *Acquisition) (numbers, incomplete []uint64, s Summary) {
 	a.Tap = func(b frame.Batch) {
 		for i, m := range b.Meta {
 			want := make([]byte, 0, a.info.FrameBytes())

@@ -93,6 +93,7 @@ type Receiver struct {
 	buffer   buffer
 	open     []*Acquisition // oldest first, until they are closed
 	begun    int
+	toRecord int          // frames
 	geometry sls.Geometry // of the last acquisition
 	retired  Counts
 	latency  Latency

@@ -67,7 +67,7 @@ func (a *Acquisition) recorded(frames int, written bool, busy time.Duration) {
 		e.unrecorded = false
 		r.buffer.letGo(e)
 	}
-	a.recording.waiting = slices.Delete(a.recording.waiting, 0, frames)
+	a.recording.waiting, r.toRecord = slices.Delete(a.recording.waiting, 0, frames), r.toRecord-frames
 	if r.busy[Record] += busy; written {
 		a.counts.Recorded += int64(frames)
 	} else {
@@ -82,6 +82,14 @@ func (a *Acquisition) EndRecording(kept int64) {
 	a.counts.Recorded, a.counts.Unrecorded = kept, a.counts.Unrecorded+a.counts.Recorded-kept
 	a.recording.open = false
 	a.receiver.retire()
+}
+
+// givesWay says whether the stage must leave the cores and the disk to a recording that is
+// behind. Its own frames wait meanwhile, and it takes a batch now and then to keep the page alive.
+func (a *Acquisition) givesWay() bool {
+	const behindShare, mostPause = 8, 250 * time.Millisecond
+	r := a.receiver
+	return !a.draining && r.toRecord > r.buffer.capacity(a.info.FrameBytes())/behindShare && r.now()-a.offered < mostPause
 }
 
 // makeRoom frees the buffer for a frame that is to be recorded. It takes the newest

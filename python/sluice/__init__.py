@@ -8,7 +8,7 @@ from ._clusters import read_clusters
 from ._energy import energy
 from ._errors import CorruptFileError, DataWarning, Error, GPUError, InternalError
 from ._events import Events, events
-from ._files import compare, convert, report
+from ._files import compare, convert, report, salvage
 from ._filter import filter
 from ._find import Search, find
 from ._fit import evaluate, fit
@@ -52,6 +52,7 @@ __all__ = [
     "pedestal",
     "read_clusters",
     "report",
+    "salvage",
     "sim",
     "synth",
 ]

@@ -130,3 +130,8 @@ def report(
     return cast(
         Report, run("report", progress, data=paths, force=force, size=size, salvage=salvage, **reading)["report"]
     )
+
+
+def salvage(folder: Path = ".") -> Report:
+    """Finishes the outputs that a kill or a power cut left unfinished, as `sluice salvage` does."""
+    return cast(Report, run("salvage", None, data=os.fsdecode(folder))["report"])

@@ -15,19 +15,17 @@ import (
 type FrameWriter struct {
 	file compose.Target
 	info frame.Info
-	end  int64
 }
 
 // CreateFrames starts a file for frames of info's shape, type and detector,
 // which the caller has checked.
 func CreateFrames(file compose.Target, info frame.Info) (*FrameWriter, error) {
-	return &FrameWriter{file: file, info: info, end: compose.Head}, compose.Start(file)
+	return &FrameWriter{file: file, info: info}, compose.Start(file)
 }
 
 // Write appends the pixels of a batch, which must fit the file.
 func (w *FrameWriter) Write(batch frame.Batch) error {
-	n, err := w.file.WriteAt(batch.Pixels, w.end)
-	w.end += int64(n)
+	_, err := w.file.Write(batch.Pixels)
 	return err
 }
 

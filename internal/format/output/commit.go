@@ -115,7 +115,7 @@ func (c *commit) writeDown() (err error) {
 
 // relative spells a path from a folder, so that the two can be moved together.
 func relative(folder string, path escaped) escaped {
-	real := func(folder string) string {
+	resolved := func(folder string) string {
 		target, _ := filepath.EvalSymlinks(cmp.Or(folder, "."))
 		full, _ := filepath.Abs(target)
 		return full
@@ -124,7 +124,7 @@ func relative(folder string, path escaped) escaped {
 	if path == "" || own == folder {
 		return escaped(file)
 	}
-	way, _ := filepath.Rel(real(folder), real(own))
+	way, _ := filepath.Rel(resolved(folder), resolved(own))
 	return escaped(filepath.Join(way, file))
 }
 

@@ -40,6 +40,7 @@ type File struct {
 	journal    *Journal // nil unless the group is kept
 	noted      bool     // the journal notes its writes
 	offset     int64
+	ahead      int64 // where WriteAhead got to
 	reserved   int64
 	done       bool // it is a group's now, or discarded
 }
@@ -185,9 +186,22 @@ func (f *File) Path() string { return f.name.path() }
 func (f *File) Journal() *Journal { return f.journal }
 
 func (f *File) Write(data []byte) (int, error) {
+	if end := f.offset + int64(len(data)); f.ahead > 0 && end <= f.ahead {
+		f.journal.note(f, f.offset, data)
+		f.offset = end
+		return len(data), nil
+	}
 	n, err := f.WriteAt(data, f.offset)
 	f.offset += int64(n)
 	return n, err
+}
+
+// WriteAhead hands the system in one call what the next Writes to a kept file will bring. After
+// each call a goroutine has to wait for a core again, which a busy stage makes a long wait.
+// If it fails, so will the Write that meets the cause.
+func (f *File) WriteAhead(data []byte) {
+	n, _ := f.handle.WriteAt(data, f.offset)
+	f.ahead = f.offset + int64(n)
 }
 
 // WriteAt writes at an offset.

@@ -112,7 +112,7 @@ func (u *Unfinished) Count() int64 {
 type CutShort struct {
 	Cause string `json:"cause"`
 	Unit  string `json:"unit"`
-	Lost  *int64 `json:"lost"` // null if nothing was left to count them
+	Lost  *int64 `json:"lost,omitempty"` // nil if nothing was left to count them
 }
 
 // CutShort describes the output's end after so many units.

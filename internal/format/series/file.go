@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/format/shrink"
 )
 
 // File is one file of a series.
@@ -74,7 +75,7 @@ func ReadAt(file namedReader, dst []byte, offset int64) error {
 
 func readError(path string, err error) error {
 	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: %w: it has become shorter since it was opened", path, frame.ErrCorrupt)
+		return fmt.Errorf("%s: %w", path, shrink.ErrShorter)
 	}
 	return err
 }

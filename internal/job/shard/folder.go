@@ -58,7 +58,7 @@ func (f Folder) Save(p *Plan) error {
 func (f Folder) Sweep(parts bool) error {
 	entries, _ := os.ReadDir(f.Path)
 	for _, e := range entries {
-		partial, _ := filepath.Match(".sluice-*.partial", e.Name())
+		partial, _ := filepath.Match(".sluice-*", e.Name())
 		if part, _ := filepath.Match(partPrefix+"[0-9]*", e.Name()); partial || parts && part {
 			if err := os.Remove(filepath.Join(f.Path, e.Name())); err != nil {
 				return err

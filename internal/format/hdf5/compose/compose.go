@@ -24,13 +24,14 @@ const Head = 64 << 10
 
 // Target is the file.
 type Target interface {
+	io.Writer
 	io.WriterAt
 	Truncate(size int64) error
 }
 
-// Start takes the room of the head.
+// Start takes the room of the head, in a file that has just been opened.
 func Start(t Target) error {
-	_, err := t.WriteAt(make([]byte, Head), 0)
+	_, err := t.Write(make([]byte, Head))
 	return err
 }
 
