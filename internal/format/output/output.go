@@ -121,7 +121,7 @@ const RecordingMark = "sluice_recording"
 func (p Policy) Check(path string) error {
 	existing, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Lstat(path); err == nil && !p.Force {
+		if link, err := os.Lstat(path); err == nil && link.Mode()&fs.ModeSymlink != 0 && !p.Force {
 			return fmt.Errorf("cannot write %s: it is a link to nothing; give %w to replace it", path, option.Named("force"))
 		}
 		return nil
