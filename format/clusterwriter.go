@@ -99,6 +99,7 @@ func (w *ClusterWriter) finish(d Description) ([]*output.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", w.main.Path(), err)
 	}
+	w.main.ReleaseEnd()
 	if err := w.encoder.Finish(&w.meta, metadata); err != nil {
 		return nil, err
 	}

@@ -147,11 +147,7 @@ func stream(s sample, path string, disk *errorfs.Disk) (outcome output.Outcome, 
 			}
 		}
 	})
-	outcome = output.Conclude(group, err)
-	if err != nil && outcome.Losses == nil {
-		outcome.Losses = []output.Loss{{Err: err}}
-	}
-	return outcome, written, synced
+	return output.Conclude(group, err), written, synced
 }
 
 func isKept(s sample) bool { return s.grows || s.stays }
@@ -182,14 +178,14 @@ func TestAStreamKeepsWhatIsWholeWhenAWriteFails(t *testing.T) {
 				return
 			}
 			loss := outcome.Losses[0]
-			if left := strings.Contains(loss.Err.Error(), "sluice salvage"); left && (fault == errorfs.Error || formatOf(path).trailer) {
+			// A fault in the naming, or a disk that fills just after the room for the file's end was released.
+			if left := strings.Contains(loss.Err.Error(), "sluice salvage"); left && (fault == errorfs.Error || written == len(whole) && !formatOf(path).sidecar) {
 				salvage(t, folder)
 				kept, loss.Count, loss.Lost = prefix(t, s, path, whole), 0, 0
-			} else if int(loss.Count) != kept || kept > 0 && kept+int(loss.Lost) != len(whole) || left {
+			} else if int(loss.Count) != kept || kept+int(loss.Lost) != len(whole) || left {
 				t.Errorf("it holds %d of %d, but is told as %+v", kept, len(whole), loss)
 			}
-			// Where a description ends the file, the last frames may have had to make room for it.
-			if kept < written && (fault == errorfs.Error || !formatOf(path).trailer) {
+			if kept < written {
 				t.Errorf("it holds %d of the %d that were written", kept, written)
 			}
 		})

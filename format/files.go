@@ -87,11 +87,20 @@ func (f *files) commit(description any) error {
 	return output.Commit(all...)
 }
 
-// reserve takes the room for a JSON with so many bytes more than the least.
-func (f *files) reserve(bytes int) {
-	if j := f.main.Journal(); f.sidecar != nil && j.Err() == nil {
-		j.Fail(f.sidecar.Reserve(int64(output.SidecarRoom + bytes)))
+// reserve takes the room for the description of a kept file: that of a JSON with so many
+// bytes more than the least, and what the encoder needs at the end of the file.
+func (f *files) reserve(jsonBytes int, encoder any, frames int64) {
+	if f.sidecar != nil {
+		f.sidecar.Reserve(int64(output.SidecarRoom + jsonBytes))
+	} else if e, ok := encoder.(endingEncoder); ok {
+		f.main.ReserveEnd(e.EndBytes(frames, jsonBytes))
 	}
+}
+
+// endingEncoder writes a description after the last frame.
+type endingEncoder interface {
+	// EndBytes is the most that takes after so many frames, if their JSON has so many bytes.
+	EndBytes(frames int64, jsonBytes int) int64
 }
 
 // Close discards the file unless it was committed.

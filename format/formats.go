@@ -37,7 +37,6 @@ type fileFormat struct {
 	sidecar bool
 	counted bool // its writer needs the number of frames first
 	bare    bool // its frames follow each other with nothing between them
-	trailer bool // its writer needs room after the last frame
 
 	kindOf         func(path string) (Kind, error) // if it opens both frames and clusters
 	openFrames     func(path string, o FrameOptions) (frame.Source, error)
@@ -51,13 +50,13 @@ type fileFormat struct {
 // Raw runs and headerless frames have no extension of their own.
 var formats = []fileFormat{
 	{name: formatClust, extensions: []string{".clust"}, sidecar: true, openClusters: clust.Open, createClusters: createClust},
-	{name: "parquet", extensions: []string{".parquet"}, trailer: true, openClusters: openParquet, createClusters: createParquet},
+	{name: "parquet", extensions: []string{".parquet"}, openClusters: openParquet, createClusters: createParquet},
 	{name: formatNpy, extensions: []string{".npy"}, sidecar: true, bare: true, kindOf: kindOfArray,
 		openFrames: byPath(npy.Open), createFrames: createNpyFrames, createImages: createNpyImages,
 		openClusters: openNpyClusters, createClusters: createNpyClusters},
 	{name: "tiff", extensions: []string{".tif", ".tiff"}, sidecar: true, counted: true,
 		openFrames: byPath(tiff.Open), createFrames: createTIFF, createImages: createTIFF},
-	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, bare: true, trailer: true, kindOf: kindOfHDF5,
+	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, bare: true, kindOf: kindOfHDF5,
 		openFrames: openHDF5Frames, createFrames: createHDF5Frames, createImages: createHDF5Frames,
 		openClusters: openHDF5Clusters, createClusters: createHDF5Clusters},
 	{name: "y4m", extensions: []string{".y4m"}, sidecar: true, openFrames: byPath(y4m.Open), createFrames: createY4M},
@@ -186,9 +185,9 @@ func (e hdf5ClusterEncoder) Finish(_ *records.Meta, metadata []byte) error {
 	return e.ClusterWriter.Finish(metadata)
 }
 
-func (e hdf5ClusterEncoder) resume(_ *unfinishedClusters, frames records.Index) (int, error) {
+func (e hdf5ClusterEncoder) resume(u *unfinishedClusters, frames records.Index) error {
 	e.Resume(frames)
-	return frames.Len(), nil
+	return u.GiveUp(int64(frames.Len()))
 }
 
 func openHDF5Clusters(path string, _ clust.Options) (*records.File, error) {

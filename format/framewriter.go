@@ -81,6 +81,7 @@ func (w *FrameWriter) Commit() error {
 	}
 	w.err = fmt.Errorf("cannot write %s: it is closed", w.main.Path())
 	return w.main.Journal().Attempt(func() error {
+		w.main.ReleaseEnd()
 		if err := w.encoder.Finish(&w.meta); err != nil {
 			return err
 		}

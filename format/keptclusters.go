@@ -13,8 +13,8 @@ import (
 
 // holdingEncoder holds clusters back, and so has to be told what an earlier one wrote.
 type holdingEncoder interface {
-	// resume takes over the frames of an unfinished file, and returns how many of them it can.
-	resume(u *unfinishedClusters, frames records.Index) (int, error)
+	// resume takes over the first frames of an unfinished file.
+	resume(u *unfinishedClusters, frames records.Index) error
 }
 
 // keptClusters is what a ClusterWriter with a journal needs besides.
@@ -50,7 +50,14 @@ func (w *ClusterWriter) keep(b *cluster.Batch) {
 	if !w.kept.begun {
 		w.Begin(Description{})
 	}
-	w.reserve(w.kept.room + runRoom*(len(w.meta.Runs)+b.Len()))
+	runs := len(w.meta.Runs) + 1
+	for i := 1; i < b.Len(); i++ {
+		if b.Frame(i).Number != b.Frame(i-1).Number+1 {
+			runs++
+		}
+	}
+	w.reserve(w.kept.room+runRoom*runs, w.encoder, w.meta.Frames+int64(b.Len()))
+	groups := make([][]parquet.Group, b.Len()) // after each frame
 	w.main.Journal().Add(output.Batch{
 		Frames: b.Len(),
 		Write: func(i int) error {
@@ -59,6 +66,9 @@ func (w *ClusterWriter) keep(b *cluster.Batch) {
 			err := w.encoder.Write(&w.kept.one)
 			if holding, ok := w.encoder.(interface{ Flush() error }); ok && err == nil {
 				err = holding.Flush()
+			}
+			if p, ok := w.encoder.(*parquetEncoder); ok {
+				groups[i] = p.Groups()
 			}
 			return err
 		},
@@ -72,9 +82,7 @@ func (w *ClusterWriter) keep(b *cluster.Batch) {
 					mark.Lost[i] = lost
 				}
 			}
-			if p, ok := w.encoder.(*parquetEncoder); ok {
-				mark.Groups, w.kept.groups = p.Groups()[w.kept.groups:], len(p.Groups())
-			}
+			mark.Groups, w.kept.groups = groups[frames-1][w.kept.groups:], len(groups[frames-1])
 			return mark
 		},
 	})
@@ -87,7 +95,6 @@ type unfinishedClusters struct {
 	frames records.Index
 	lost   map[int]int // packets, by position
 	groups []parquet.Group
-	spool  parquetSpool
 }
 
 func (u *unfinishedClusters) read() error {
@@ -159,9 +166,6 @@ func finishClusters(unfinished *output.Unfinished) (finished []*output.File, cou
 		return nil, 0, err
 	}
 	finish := func(frames int) (err error) {
-		if err := u.GiveUp(int64(frames)); err != nil {
-			return err
-		}
 		w := new(ClusterWriter)
 		if w.files, err = reopenFiles(unfinished, format.sidecar); err != nil {
 			return err
@@ -170,7 +174,7 @@ func finishClusters(unfinished *output.Unfinished) (finished []*output.File, cou
 			return err
 		}
 		if holding, ok := w.encoder.(holdingEncoder); ok {
-			if frames, err = holding.resume(u, u.frames.Prefix(frames)); err != nil {
+			if err = holding.resume(u, u.frames.Prefix(frames)); err != nil {
 				return err
 			}
 		}
@@ -180,16 +184,10 @@ func finishClusters(unfinished *output.Unfinished) (finished []*output.File, cou
 		finished, err = w.finish(d)
 		return err
 	}
-	if !format.trailer {
+	if format.sidecar {
 		err = finish(u.frames.Len())
-		return finished, count, err
+	} else {
+		err = finishFitting(unfinished, u.frames.Len(), finish)
 	}
-	err = finishFitting(unfinished, u.frames.Len(), func(frames int) int64 { return u.frames.Start(frames) * int64(u.start.RecordBytes()) }, func(frames int) error {
-		err := finish(frames)
-		if u.MayGiveWay(err) && u.spool.free() {
-			err = finish(frames)
-		}
-		return err
-	})
 	return finished, count, err
 }

@@ -35,7 +35,7 @@ func (w *FrameWriter) keep(b frame.Batch) {
 	for _, run := range batch.Runs {
 		room += runRoom + spanRoom*len(run.Lost)
 	}
-	if w.reserve(room); formatOf(w.main.Path()).bare && w.main.Journal().Err() == nil {
+	if w.reserve(room, w.encoder, int64(w.meta.Frames+b.Len())); formatOf(w.main.Path()).bare {
 		w.main.WriteAhead(b.Pixels)
 	}
 	w.main.Journal().Add(output.Batch{
@@ -77,6 +77,7 @@ func finishFrames(u *output.Unfinished) (finished []*output.File, count int64, e
 		}
 		encoder, err := format.createFrames(f.main, info)
 		if err == nil {
+			f.main.ReleaseEnd()
 			err = encoder.Finish(&m)
 		}
 		if err == nil {
@@ -84,10 +85,10 @@ func finishFrames(u *output.Unfinished) (finished []*output.File, count int64, e
 		}
 		return err
 	}
-	if format.trailer {
-		err = finishFitting(u, all.Frames, func(frames int) int64 { return int64(frames) * int64(info.FrameBytes()) }, finish)
-	} else {
+	if format.sidecar {
 		err = finish(all.Frames)
+	} else {
+		err = finishFitting(u, all.Frames, finish)
 	}
 	return finished, count, err
 }

@@ -1,10 +1,9 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/internal/format/output"
@@ -16,8 +15,10 @@ import (
 // minutes. So for a file with a journal, it also spools the group's records.
 type parquetEncoder struct {
 	*parquet.Writer
-	file  *output.File
-	spool *output.File
+	file     *output.File
+	spool    *output.File
+	spooled  int64
+	reserved int64 // for the end, besides the spool's contents
 }
 
 func createParquet(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
@@ -27,82 +28,68 @@ func createParquet(f *output.File, layout cluster.Layout) (clusterEncoder, error
 func spoolEnding(group int) string { return fmt.Sprint(".group-", group) }
 
 // Write takes one frame at a time if it spools.
-func (e *parquetEncoder) Write(b *cluster.Batch) (err error) {
+func (e *parquetEncoder) Write(b *cluster.Batch) error {
 	if e.file.Journal() == nil {
 		return e.Writer.Write(b)
 	}
 	group := len(e.Groups())
 	if e.spool == nil {
-		if e.spool, err = e.file.Spool(spoolEnding(group)); err != nil {
-			return err
-		}
+		e.spool, e.spooled = e.file.Spool(spoolEnding(group)), 0
 	}
-	if _, err := e.spool.Write(b.Frame(0).Records); err != nil {
+	records := b.Frame(0).Records
+	e.spooled += int64(len(records))
+	e.file.ReserveEnd(e.reserved + e.spooled)
+	if _, err := e.spool.Write(records); err != nil {
 		return err
 	}
-	if err = e.Writer.Write(b); err == nil && len(e.Groups()) > group {
+	if err := cmp.Or(e.Writer.Write(b), e.file.Journal().Err()); err != nil {
+		return err
+	}
+	if len(e.Groups()) > group {
 		e.spool.Retire()
 		e.spool = nil
 	}
-	return err
+	return nil
+}
+
+// EndBytes leaves out the open row group, for which Write reserves as much as its records take.
+func (e *parquetEncoder) EndBytes(_ int64, jsonBytes int) int64 {
+	e.reserved = e.FooterBytes() + int64(jsonBytes)
+	return e.reserved + e.spooled
 }
 
 func (e *parquetEncoder) Finish(_ *records.Meta, metadata []byte) error {
 	return e.Writer.Finish(metadata)
 }
 
-// parquetSpool is the records of the row group that an unfinished file lacks.
-type parquetSpool struct {
-	file    *output.File
-	group   int
-	records []byte
-}
-
-// load reads as many of some bytes as there are. Those of an earlier group are gone.
-func (s *parquetSpool) load(u *output.Unfinished, group int, bytes int64) (err error) {
-	if s.records != nil && s.group == group {
+// resume writes the rows after the last group again from their spool, which it leaves as it is.
+func (e *parquetEncoder) resume(u *unfinishedClusters, frames records.Index) error {
+	layout, rows := u.start.Layout, int64(0)
+	for _, group := range u.groups {
+		rows += group.Rows
+	}
+	if rows > frames.Clusters() {
+		return errors.New("its row groups leave no room for its footer")
+	}
+	e.Writer = parquet.NewWriter(e.file, layout, u.groups)
+	if rows == frames.Clusters() {
 		return nil
 	}
-	*s = parquetSpool{group: group, records: []byte{}}
-	if s.file, err = u.Spool(spoolEnding(group)); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err == nil {
-		s.records, err = io.ReadAll(io.NewSectionReader(s.file, 0, bytes))
-	}
-	return err
-}
-
-// free gives the spool's room back to the disk, and reports whether it had any.
-func (s *parquetSpool) free() bool {
-	file := s.file
-	s.file = nil
-	return file != nil && file.Truncate(0) == nil
-}
-
-func (e *parquetEncoder) resume(u *unfinishedClusters, frames records.Index) (int, error) {
-	layout, groups, rows := u.start.Layout, 0, int64(0)
-	for ; groups < len(u.groups) && rows+u.groups[groups].Rows <= frames.Clusters(); groups++ {
-		rows += u.groups[groups].Rows
-	}
-	e.Writer = parquet.NewWriter(e.file, layout, u.groups[:groups])
-	if err := u.spool.load(u.Unfinished, groups, (frames.Clusters()-rows)*int64(layout.RecordBytes())); err != nil {
-		return 0, err
+	spool, err := u.Spool(spoolEnding(len(u.groups)))
+	if err != nil {
+		return err
 	}
 	var one cluster.Batch
-	rest := u.spool.records
 	for position, number := range frames.Numbers {
-		bytes := frames.Count(position) * layout.RecordBytes()
-		if frames.Start(position) < rows {
-			continue
-		} else if bytes > len(rest) {
-			return position, nil
+		if start := frames.Start(position); start >= rows {
+			one.Reset(layout)
+			if _, err := spool.ReadAt(one.Add(number, frames.Count(position)).Records, (start-rows)*int64(layout.RecordBytes())); err != nil {
+				return fmt.Errorf("reading its last clusters: %w", err)
+			}
+			if err := e.Writer.Write(&one); err != nil {
+				return err
+			}
 		}
-		one.Reset(layout)
-		one.Append(cluster.Frame{Number: number, Layout: layout, Records: rest[:bytes]})
-		if err := e.Writer.Write(&one); err != nil {
-			return 0, err
-		}
-		rest = rest[bytes:]
 	}
-	return frames.Len(), nil
+	return nil
 }

@@ -35,13 +35,11 @@ func Salvage(ctx context.Context, folder string) (Salvaged, error) {
 	return s, err
 }
 
-// finishFitting finishes a file with all its frames or, if the description that ends it finds no room, with
-// somewhat fewer. bytesOf is the size of the first so many, and finish first gives up the others.
-func finishFitting(u *output.Unfinished, frames int, bytesOf func(frames int) int64, finish func(frames int) error) error {
-	// No description is as large. On a disk that copies on writing, giving up frames frees nothing.
-	most := 64<<20 + bytesOf(frames)/100
+// finishFitting finishes a file with all its frames or, if it has reached the limit of a file's size and its encoder
+// writes a description after them, with as few less as that takes.
+func finishFitting(u *output.Unfinished, frames int, finish func(frames int) error) error {
 	err := finish(frames)
-	for fewer := 1; u.MayGiveWay(err) && fewer < frames && bytesOf(frames)-bytesOf(frames-fewer/2) < most; fewer = max(fewer+1, fewer*5/4) {
+	for fewer := 1; u.MayGiveWay(err) && fewer < frames; fewer = max(fewer+1, fewer*5/4) {
 		err = finish(frames - fewer)
 	}
 	return err

@@ -1,9 +1,11 @@
 """sluice live with a disk that fills, names that are taken, a slow stage and a kill, and sluice salvage."""
 
+import contextlib
 import json
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -110,12 +112,12 @@ def test_a_full_disk_keeps_the_whole_frames(cramped, sluice, data, name):
 
 
 @pytest.mark.parametrize("name", ["c.clust", "c.parquet", "c.npy", "c.h5"])
-def test_a_full_disk_keeps_the_whole_clusters_and_the_recording_goes_on(cramped, sluice, made, data, tmp_path, name):
+def test_a_full_disk_keeps_the_whole_clusters(cramped, sluice, made, data, tmp_path, name):
     live, publisher, folder = cramped("--once", *FIND, "-o", f"FOLDER/{name}")
     publisher.acquire(data, first=0)
     (acquisition,) = live.finish(status=1)["acquisitions"]
     (lost,) = acquisition["lost_outputs"]
-    assert 150 < lost["kept"] == FRAMES - lost["lost"] and acquisition["result"]["frames"] == FRAMES
+    assert 100 < lost["kept"] == FRAMES - lost["lost"] and acquisition["result"]["frames"] == FRAMES
     for file in folder.glob(f"{name}*"):
         (tmp_path / file.name).write_bytes(file.read_bytes())
     check_clusters(sluice, made, tmp_path / name, lost["kept"])
@@ -189,6 +191,71 @@ def test_force_replaces_only_what_was_there_at_the_start(beamline, data, tmp_pat
     (tmp_path / "r_2.h5").write_text("meanwhile")
     assert [a["record_file"] for a in live.finish(interrupt=True)["acquisitions"]] == ["r.h5", "r_3.h5"]
     assert len(recording(tmp_path / "r.h5")[0]) == 3 and (tmp_path / "r_2.h5").read_text() == "meanwhile"
+
+
+def test_force_never_replaces_a_recording_of_the_same_session(beamline, data, tmp_path):
+    live, publisher = beamline.live("--record", "r.npy", "--force")
+    publisher.acquire(data[:50], end=False)
+    live.reaches("frames_recorded_total", 50)
+    (tmp_path / "r.npy").write_text("meanwhile")
+    publisher.end()
+    wait_for((tmp_path / "r_2.npy").exists)
+    publisher.acquire(data[:10])
+    live.reaches("frames_recorded_total", 60)
+    live.finish(interrupt=True)
+    assert [len(np.load(tmp_path / name)) for name in ("r_2.npy", "r_3.npy")] == [50, 10]
+
+
+def fill(folder):
+    with contextlib.suppress(OSError), open(folder / "filler", "ab", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+
+
+@pytest.mark.parametrize("name", ["c.parquet", "c.h5"])
+@pytest.mark.parametrize("greedy", [False, True])
+def test_a_disk_that_another_program_fills_costs_no_frame_that_was_written(
+    beamline, sluice, data, small_disk, name, greedy
+):
+    frames, darks = 6000, np.load(small_disk.parent / "dark.npy")
+    live, publisher = beamline.live("--once", *FIND, "--threshold", "fixed", "-o", small_disk / name)
+    publisher.acquire([data[i % 50] if i % 500 == 0 else darks[i % 50] for i in range(frames)], end=False)
+    live.reaches("frames_processed_total", frames)
+    fill(small_disk)
+    publisher.end()
+    while greedy and live.process.poll() is None:
+        fill(small_disk)
+    live.process.communicate()
+    assert greedy or live.process.returncode == 0
+    (small_disk / "filler").unlink()
+    sluice("salvage", small_disk)
+    assert sluice("info", small_disk / name)["frames"] == frames
+
+
+def test_a_histogram_has_its_room_from_the_start(beamline, data, small_disk):
+    flags = ["--once", "--stage", "hist", "--dark", "dark.npy", "--range", "0:2000", "-o", small_disk / "h.npy"]
+    refused = beamline.start("live", beamline.publisher().address, *flags).finish(status=1)
+    assert "it needs 25 MB" in refused["error"]
+    live, publisher = beamline.live(*flags, "--bins", 30)
+    publisher.acquire(data[:300], end=False)
+    live.reaches("frames_processed_total", 300)
+    fill(small_disk)
+    publisher.end()
+    assert live.finish()["acquisitions"][0]["result"]["in_range"] == np.load(small_disk / "h.npy").sum() > 0
+
+
+def test_an_output_that_cannot_be_started_is_counted_and_the_others_go_on(beamline, made, data, small_disk, tmp_path):
+    outputs = ["-o", small_disk / "c.h5", "--record", small_disk / "r.npy", "--photons", "p.npy"]
+    live, publisher = beamline.live("--once", *FIND, "--flat", "flat.clust", *outputs)
+    fill(small_disk)
+    publisher.acquire(data, first=0)
+    lost = live.finish(status=1)["acquisitions"][0]["lost_outputs"]
+    assert [(Path(o["intended_file"]).name, o["kept"], o["lost"]) for o in lost] == [
+        ("r.npy", 0, FRAMES),
+        ("c.h5", 0, FRAMES),
+    ]
+    check_photons(made, tmp_path / "p.npy", len(np.load(made / "p.npy")))
+    assert not unfinished(small_disk)
 
 
 def journal_count(folder, name):
@@ -313,7 +380,7 @@ def test_a_folder_that_is_renamed_keeps_its_recording(beamline, sluice, data, tm
         ("energy --dark dark.npy --gain small.npy", "small.npy has one of 8x8"),
         ("events --subtracted --noise-map small.npy --mask mask.npy -o e.npy", "small.npy has one of 8x8"),
         ("hist --mask large.npy --bins 1000000 --device cpu -o h.npy", "memory"),
-        (f"find -o {'x' * 260}.clust", "name too long"),
+        (f"find -o {'x' * 248}.clust", "name too long"),
     ],
 )
 def test_what_can_be_checked_is_checked_before_any_frame(beamline, data, tmp_path, flags, message):

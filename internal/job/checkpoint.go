@@ -20,8 +20,9 @@ type Buffered interface {
 
 // checkpointed is an output that is written only at the end.
 type checkpointed struct {
-	path  string
-	bytes int
+	path      string
+	bytes     int
+	jsonBytes int // besides a few pages of settings and totals
 	// frames returns how many it holds so far.
 	frames func() int64
 	// copy takes it as it stands, which pauses the stage, and returns what writes the copy.
@@ -32,6 +33,8 @@ const (
 	leastCheckpointPause = 500 * time.Millisecond
 	// checkpointShare keeps checkpoints to a twentieth of the time, and of the disk's.
 	checkpointShare = 20
+	// usualJSONBytes is also room for a file's header.
+	usualJSONBytes = 128 << 10
 	// copyBytesPerSecond is the guess before the first copy, into memory that is new.
 	copyBytesPerSecond = 2e9
 )
@@ -41,6 +44,9 @@ func (r *stageRun) keepCheckpoints(ctx context.Context, c checkpointed) (stop fu
 	journal := output.JournalOf(r.policy.Group, c.path)
 	if journal == nil {
 		return func() {}
+	}
+	if err := journal.Allocate(int64(c.bytes)+usualJSONBytes, int64(c.jsonBytes)+usualJSONBytes); err != nil {
+		journal.Warn(fmt.Errorf("%w; free %s before the acquisition ends", err, hostmem.Size(c.bytes)))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var done sync.WaitGroup
@@ -89,7 +95,18 @@ func (r *stageRun) checkRoomFor(c checkpointed, copying time.Duration) error {
 		return fmt.Errorf("copying it takes %v, in which the buffer would fill; enlarge %w", copying.Round(time.Millisecond), named("buffer"))
 	}
 	if free, err := output.FreeBytes(filepath.Dir(c.path)); err == nil && free < 3*int64(c.bytes) {
-		return fmt.Errorf("the %s that are free are kept for the output itself", hostmem.Size(int(free)))
+		return fmt.Errorf("its disk has only %s free", hostmem.Size(int(free)))
+	}
+	return nil
+}
+
+// checkFits refuses an output of an awaited stream that is larger than the free space.
+func (r *stageRun) checkFits(path string, bytes int) error {
+	if r.whole != Awaited || path == "" {
+		return nil
+	}
+	if free, err := output.FreeBytes(filepath.Dir(path)); err == nil && free < int64(bytes) {
+		return fmt.Errorf("cannot write %s: it needs %s, and its disk has %s free", path, hostmem.Size(bytes), hostmem.Size(int(free)))
 	}
 	return nil
 }

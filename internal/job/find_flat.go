@@ -37,7 +37,10 @@ func (s *search) prepareImaging() (err error) {
 	if s.imaging, err = s.openImaging(f.Placing, f.Image, s.options.Compute, sensor); err != nil {
 		return err
 	}
-	return s.imaging.create(cmp.Or(sensor.shape, s.info.Shape))
+	if err := s.imaging.create(cmp.Or(sensor.shape, s.info.Shape)); err != nil {
+		return err
+	}
+	return s.checkFits(f.Image, s.imaging.bytes())
 }
 
 func (s *search) openFlat(path string) (shape frame.Shape, err error) {

@@ -108,7 +108,7 @@ func (h *Hist) prepare(r *stageRun) (work, error) {
 	if err == nil && (!r.rehearsal || r.streamed) && (h.Device == compute.CPU || r.out.Values != nil || r.in.NoGPU) {
 		err = hostmem.CheckHistogram(r.info.Shape.Rows, r.info.Shape.Cols, h.Bins)
 	}
-	return func(ctx context.Context) (Report, error) { return h.countFrames(ctx, r, out) }, err
+	return func(ctx context.Context) (Report, error) { return h.countFrames(ctx, r, out) }, cmp.Or(err, r.checkFits(h.Output, out.bytes))
 }
 
 func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ Report, err error) {
@@ -135,7 +135,8 @@ func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ 
 		return nil, err
 	}
 	defer filler.Close()
-	stopCheckpoints := r.keepCheckpoints(ctx, checkpointed{h.Output, out.bytes, counted.Load, h.copying(filler, h.settings(r.first, o.Pedestal))})
+	const edgeBytes = 32
+	stopCheckpoints := r.keepCheckpoints(ctx, checkpointed{h.Output, out.bytes, edgeBytes * h.Bins, counted.Load, h.copying(filler, h.settings(r.first, o.Pedestal))})
 	summary, err := filler.Fill(ctx, r.data)
 	stopCheckpoints()
 	if err != nil {

@@ -25,10 +25,6 @@ func (s *imageSink) Write(b *cluster.Batch) error {
 	return s.imager.Write(b)
 }
 
-func (s *imageSink) bytes() int {
-	return 4 * len(s.report.Windows) * s.options.Shape.Pixels() * s.options.Zoom * s.options.Zoom
-}
-
 func (s *imageSink) checkpointed() checkpointed {
 	return checkpointed{path: s.path, bytes: s.bytes(), frames: s.frames.Load, copy: s.copy}
 }

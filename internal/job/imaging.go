@@ -93,6 +93,11 @@ func (m *imaging) create(sensor frame.Shape) (err error) {
 	return err
 }
 
+// bytes returns the size of the images.
+func (m *imaging) bytes() int {
+	return 4 * len(m.report.Windows) * m.options.Shape.Pixels() * m.options.Zoom * m.options.Zoom
+}
+
 func (m *imaging) createImage(o format.CreateOptions) (*format.ImageWriter, error) {
 	values := frame.Uint32
 	if m.corrects() {

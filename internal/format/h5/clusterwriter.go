@@ -90,6 +90,12 @@ func (w *ClusterWriter) Flush() error {
 // Resume takes over frames whose clusters an earlier writer has flushed to the file.
 func (w *ClusterWriter) Resume(frames records.Index) { w.index, w.flushed = frames, frames.Clusters() }
 
+// EndBytes is the most that Finish writes after so many frames, with a description of so many bytes.
+func (w *ClusterWriter) EndBytes(frames int64, jsonBytes int) int64 {
+	const ofAStripe, ofTheRoots = 200, 32 << 10 // in the indexes of the chunks
+	return compose.EndBytes(12*frames + ofAStripe*(w.flushed/stripeRows) + ofTheRoots + int64(jsonBytes))
+}
+
 // Finish completes the file with a description in JSON.
 func (w *ClusterWriter) Finish(descriptionJSON []byte) error {
 	if err := w.Flush(); err != nil {

@@ -13,8 +13,9 @@ import (
 
 // FrameWriter writes a stack of frames as a NeXus file. Its pixels are one stretch of the file.
 type FrameWriter struct {
-	file compose.Target
-	info frame.Info
+	file  compose.Target
+	info  frame.Info
+	spans int64 // of lost pixels
 }
 
 // CreateFrames starts a file for frames of info's shape, type and detector,
@@ -25,8 +26,16 @@ func CreateFrames(file compose.Target, info frame.Info) (*FrameWriter, error) {
 
 // Write appends the pixels of a batch, which must fit the file.
 func (w *FrameWriter) Write(batch frame.Batch) error {
+	for _, meta := range batch.Meta {
+		w.spans += int64(len(meta.Lost))
+	}
 	_, err := w.file.Write(batch.Pixels)
 	return err
+}
+
+// EndBytes is the most that Finish writes after so many frames. The size of their JSON stands for the spans still to come.
+func (w *FrameWriter) EndBytes(frames int64, jsonBytes int) int64 {
+	return compose.EndBytes(28*frames + 8*w.spans + int64(jsonBytes))
 }
 
 // Finish completes the file with as many of its first frames as are described. It goes through

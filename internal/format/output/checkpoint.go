@@ -33,6 +33,9 @@ func (j *Journal) Reached(frames int64) {
 
 func (g *Group) commitCheckpoint() error {
 	j, line := g.checkpointOf, entry{Checkpoint: g.id, Count: g.frames}
+	if err := j.Err(); err != nil {
+		return err
+	}
 	for _, f := range g.files {
 		if err := f.settle(true); err != nil {
 			return err

@@ -218,11 +218,11 @@ func (c *commit) close(remove bool) {
 }
 
 // nameFreely commits moves under their own names or, if one of those is taken, under
-// the next number at which all are free. The caller closes the commit.
-func nameFreely(moves []move) (*commit, error) {
+// the next number at which all are free. spare is as in Keeping. The caller closes the commit.
+func nameFreely(moves []move, spare func(i int) int) (*commit, error) {
 	const mostTries = 1 << 20
 	moves = slices.Clone(moves)
-	for range mostTries {
+	for try := range mostTries {
 		if !slices.ContainsFunc(moves, move.isBlocked) {
 			c := &commit{Moves: slices.Clone(moves), sync: true, kept: true}
 			for i, m := range c.Moves {
@@ -235,8 +235,12 @@ func nameFreely(moves []move) (*commit, error) {
 			}
 			c.close(true)
 		}
+		number := max(1, moves[0].Number) + 1
+		if spare != nil {
+			number = spare(try)
+		}
 		for i := range moves {
-			moves[i].Number, moves[i].Replaces = max(1, moves[i].Number)+1, nil
+			moves[i].Number, moves[i].Replaces = number, nil
 		}
 	}
 	return new(commit), failure(moves[0].path(), os.ErrExist)

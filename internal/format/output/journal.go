@@ -77,6 +77,7 @@ type Journal struct {
 	wrote []extent
 	crc   uint32
 	count int64
+	unit  string
 
 	syncing sync.Mutex // held for a whole Sync
 	unsound bool       // a sync has failed, and a later one could only seem to succeed
@@ -96,20 +97,19 @@ type Journal struct {
 	checkpoints int
 }
 
-func (g *Group) startJournal(n name) (*Journal, error) {
-	j := &Journal{name: n, id: newID(), keeping: g.keeping, stop: make(chan struct{})}
-	var err error
-	if j.handle, err = create(j.path(), n.path()); err != nil {
-		return nil, err
-	}
-	_ = lock(j.handle) // where there are no locks, Salvage goes by the journal's age
-	if err := j.append(entry{header: newHeader(journalKind), Name: &n}); err != nil {
-		j.release(true)
-		return nil, err
-	}
+// startJournal returns one that has failed if the disk does not take it.
+func (g *Group) startJournal(n name) *Journal {
+	j := &Journal{name: n, id: newID(), keeping: g.keeping, stop: make(chan struct{}), unit: "frame"}
 	g.journals = append(g.journals, j)
-	go j.keepSynced()
-	return j, nil
+	var err error
+	if j.handle, err = create(j.path(), n.path()); err == nil {
+		_ = lock(j.handle) // where there are no locks, Salvage goes by the journal's age
+		err = j.append(entry{header: newHeader(journalKind), Name: &n})
+	}
+	if j.Fail(err); err == nil {
+		go j.keepSynced()
+	}
+	return j
 }
 
 func (j *Journal) path() string { return j.name.unfinished(j.id, journalEnding) }
@@ -158,7 +158,9 @@ type Contents struct {
 
 // Begin says what the output holds, before the first Add. A failure shows in Err.
 func (j *Journal) Begin(c Contents) {
-	j.finish = c.Finish
+	if j.finish, j.unit = c.Finish, c.Unit; j.Err() != nil {
+		return
+	}
 	for _, f := range c.Files {
 		j.follow(f)
 	}
@@ -217,7 +219,7 @@ func (j *Journal) Add(b Batch) {
 		if extents > 0 {
 			last = j.wrote[extents-1]
 		}
-		if err = b.Write(whole); err != nil {
+		if err = cmp.Or(b.Write(whole), j.Err()); err != nil {
 			if j.wrote, j.crc = j.wrote[:extents], crc; extents > 0 {
 				j.wrote[extents-1] = last
 			}
@@ -277,12 +279,10 @@ func (j *Journal) Err() error {
 }
 
 // Spool starts a file for what a writer holds back from its output.
-func (f *File) Spool(ending string) (*File, error) {
-	spool, err := f.Beside(string(f.name.Ending) + ending)
-	if err == nil {
-		f.journal.follow(spool)
-	}
-	return spool, err
+func (f *File) Spool(ending string) *File {
+	spool, _ := f.Beside(string(f.name.Ending) + ending)
+	f.journal.follow(spool)
+	return spool
 }
 
 // Retire has a spool removed, once the output that holds its contents is on the disk.
@@ -381,7 +381,9 @@ func (j *Journal) release(remove bool) {
 			f.remove()
 		}
 	}
-	if remove {
+	if j.handle == nil {
+		return
+	} else if remove {
 		_ = Storage.Remove(j.path())
 	}
 	j.mutex.Lock()

@@ -14,7 +14,9 @@ type Keeping struct {
 	Recording bool // they are a detector's own frames
 	// These may be nil, and are called from any goroutine. Failed is told once for each output.
 	Failed, Warn func(error)
-	SyncEvery    time.Duration // the default is a second
+	// Spare returns the i-th number, from 0, to which the outputs may move. By default they count on from Number.
+	Spare     func(i int) int
+	SyncEvery time.Duration // the default is a second
 }
 
 // Kept returns a group that is ended by Conclude.
@@ -25,6 +27,14 @@ type Outcome struct {
 	// Paths gives the name that each file got, by the one that it was to get.
 	Paths  map[string]string
 	Losses []Loss
+}
+
+// Err returns the cause of the first loss, if there is one.
+func (o Outcome) Err() error {
+	if len(o.Losses) == 0 {
+		return nil
+	}
+	return o.Losses[0].Err
 }
 
 // Loss is an output that was not completed.
@@ -50,7 +60,7 @@ func Conclude(g *Group, cause error) Outcome {
 	}
 	g.files, g.journals = nil, nil
 
-	c, err := nameFreely(moves)
+	c, err := nameFreely(moves, g.keeping.Spare)
 	for _, j := range complete {
 		j.release(err == nil)
 		if err != nil {
@@ -109,7 +119,12 @@ func (j *Journal) rescue(reason error, paths map[string]string) Loss {
 	}
 	j.syncing.Unlock()
 
-	loss := Loss{Saved: Saved{Intended: j.name.path()}}
+	loss := Loss{Saved: Saved{Intended: j.name.path(), Unit: j.unit}}
+	if j.lines == 0 { // it could not even be started
+		j.release(true)
+		loss.Lost = j.offered
+		return loss
+	}
 	text, err := io.ReadAll(io.NewSectionReader(j.handle, 0, j.end))
 	var u *Unfinished
 	if err == nil {
@@ -121,13 +136,13 @@ func (j *Journal) rescue(reason error, paths map[string]string) Loss {
 		return loss
 	}
 	u.journal, u.journalEnd, u.Cause, u.offered = j.handle, j.end, reason, j.offered
-	saved, c, err := u.save(j.finish)
+	saved, c, err := u.save(j.finish, j.keeping.Spare)
 	j.release(err == nil)
 	u.removeOpened(err == nil)
 	c.close(err == nil)
 	if err != nil {
 		loss.Err = j.leftUnfinished(cmp.Or(reason, err))
-		loss.Unit, loss.Lost = u.unit, j.offered-u.Count()
+		loss.Lost = j.offered - u.Count()
 		return loss
 	}
 	for _, m := range c.Moves {
@@ -135,6 +150,6 @@ func (j *Journal) rescue(reason error, paths map[string]string) Loss {
 		intended.Ending = m.Ending
 		paths[intended.path()] = m.path()
 	}
-	loss.Saved, loss.Lost = saved, j.offered-saved.Count
+	loss.Path, loss.Count, loss.Lost = saved.Path, saved.Count, j.offered-saved.Count
 	return loss
 }

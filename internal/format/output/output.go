@@ -30,7 +30,8 @@ type Policy struct {
 	Group  *Group   // if set, the file gets its name when that is committed
 }
 
-// File is an output under an unfinished name beside its final one.
+// File is an output under an unfinished name beside its final one. A kept file returns no errors of
+// the disk, so that a stream's other outputs go on. Its journal has the first, and it is not written after that.
 type File struct {
 	handle     Handle // nil once closed
 	name       name
@@ -42,7 +43,9 @@ type File struct {
 	offset     int64
 	ahead      int64 // where WriteAhead got to
 	reserved   int64
-	done       bool // it is a group's now, or discarded
+	allocated  bool
+	room       *File // for its end
+	done       bool  // it is a group's now, or discarded
 }
 
 // Create checks that path may be written, and starts it. In a kept group a name
@@ -53,13 +56,7 @@ func (p Policy) Create(path string) (*File, error) {
 	case g != nil && g.checkpointOf != nil:
 		return p.start(g.checkpointOf.name, g.id, nil)
 	case g != nil && g.keeping != nil:
-		if _, err := os.Lstat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, failure(path, err)
-		}
-		j, err := g.startJournal(nameOf(path, g.keeping.Number))
-		if err != nil {
-			return nil, err
-		}
+		j := g.startJournal(nameOf(path, g.keeping.Number))
 		return p.start(j.name, j.id, j)
 	}
 	if err := p.Check(path); err != nil {
@@ -76,13 +73,22 @@ func (p Policy) start(n name, id string, j *Journal) (*File, error) {
 	if id == "" {
 		f.unfinished = n.hidden(newID(), partialEnding)
 	}
-	var err error
-	if f.handle, err = create(f.unfinished, n.path()); err != nil {
-		return nil, err
+	if j == nil {
+		var err error
+		if f.handle, err = create(f.unfinished, n.path()); err != nil {
+			return nil, err
+		}
+		return f, nil
 	}
-	if j != nil {
-		j.adopt(f)
+	if _, err := os.Lstat(n.path()); !errors.Is(err, fs.ErrNotExist) {
+		j.Fail(failure(n.path(), err))
 	}
+	if j.Err() == nil {
+		var err error
+		f.handle, err = create(f.unfinished, j.name.path())
+		j.Fail(err)
+	}
+	j.adopt(f)
 	return f, nil
 }
 
@@ -173,11 +179,17 @@ func failure(path string, err error) error {
 }
 
 func (f *File) failure(err error) error {
-	if err == nil {
-		return nil
+	switch {
+	case err == nil:
+	case f.journal != nil:
+		f.journal.Fail(failure(f.journal.name.path(), err))
+	default:
+		return failure(f.Path(), err)
 	}
-	return failure(f.Path(), err)
+	return nil
 }
+
+func (f *File) hasFailed() bool { return f.journal != nil && f.journal.Err() != nil }
 
 // Path returns the final name.
 func (f *File) Path() string { return f.name.path() }
@@ -200,39 +212,38 @@ func (f *File) Write(data []byte) (int, error) {
 // each call a goroutine has to wait for a core again, which a busy stage makes a long wait.
 // If it fails, so will the Write that meets the cause.
 func (f *File) WriteAhead(data []byte) {
-	n, _ := f.handle.WriteAt(data, f.offset)
-	f.ahead = f.offset + int64(n)
+	if !f.hasFailed() {
+		n, _ := f.handle.WriteAt(data, f.offset)
+		f.ahead = f.offset + int64(n)
+	}
 }
 
 // WriteAt writes at an offset.
 func (f *File) WriteAt(data []byte, offset int64) (int, error) {
-	if f.handle == nil {
-		return 0, f.failure(fs.ErrClosed)
+	if f.hasFailed() {
+		return len(data), nil
+	} else if f.handle == nil {
+		return 0, failure(f.Path(), fs.ErrClosed)
 	}
 	n, err := f.handle.WriteAt(data, offset)
 	if f.noted && err == nil {
 		f.journal.note(f, offset, data)
 	}
-	return n, f.failure(err)
+	if err := f.failure(err); err != nil {
+		return n, err
+	}
+	return len(data), nil
 }
 
 // ReadAt reads back what was written.
 func (f *File) ReadAt(into []byte, offset int64) (int, error) { return f.handle.ReadAt(into, offset) }
 
 // Truncate ends the file at a size.
-func (f *File) Truncate(size int64) error { return f.failure(f.handle.Truncate(size)) }
-
-// SidecarRoom is enough for the JSON of an output that was cut short, but for its settings and its runs.
-const SidecarRoom = 4096
-
-// Reserve takes room for so many bytes before they are written, so that they will fit a disk that fills meanwhile.
-func (f *File) Reserve(bytes int64) error {
-	if bytes <= f.reserved {
+func (f *File) Truncate(size int64) error {
+	if f.hasFailed() {
 		return nil
 	}
-	n, err := f.WriteAt(make([]byte, bytes+bytes/2-f.reserved), f.reserved)
-	f.reserved += int64(n)
-	return err
+	return f.failure(f.handle.Truncate(size))
 }
 
 // WriteJSON writes value as indented JSON.
@@ -268,6 +279,11 @@ func (f *File) close() error {
 
 // settle ends the writing, and perhaps waits for the disk. Network file systems report a full disk only here.
 func (f *File) settle(sync bool) (err error) {
+	if f.hasFailed() {
+		return nil
+	} else if f.allocated {
+		f.trim()
+	}
 	if f.reserved > 0 {
 		err, f.reserved = f.Truncate(f.offset), 0
 	}

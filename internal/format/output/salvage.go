@@ -171,13 +171,13 @@ func (s *Salvaged) finishJournal(l listing, path string, finishers map[string]Fi
 		l.removeAll(id) // it was cut off before its output had a file
 		return nil
 	}
-	saved, c, err := u.save(finishers[u.Holds])
+	saved, c, err := u.save(finishers[u.Holds], nil)
 	u.removeOpened(false)
 	if err == nil {
 		l.removeAll(u.id)
 		s.Saved = append(s.Saved, saved)
 	}
-	c.close(err == nil)
+	c.close(err == nil || c.undone)
 	return err
 }
 
@@ -221,7 +221,7 @@ func (s *Salvaged) finishCommit(_ listing, path string) error {
 		for i := range moves {
 			moves[i].Aside = ""
 		}
-		if done, err = nameFreely(moves); err != nil {
+		if done, err = nameFreely(moves, nil); err != nil {
 			done.close(done.undone)
 			return err
 		}

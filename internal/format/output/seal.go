@@ -23,6 +23,9 @@ const (
 
 // Seal returns that of a file whose contents are complete.
 func (f *File) Seal(whole bool) (Seal, error) {
+	if f.hasFailed() {
+		return Seal{}, nil
+	}
 	s, err := sealOf(f.handle, whole)
 	return s, f.failure(err)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 )
 
 // Unfinished is a kept output as its journal describes it.
@@ -124,7 +125,13 @@ func (u *Unfinished) CutShort(count int64) *CutShort {
 }
 
 // Main opens the output's main file again.
-func (u *Unfinished) Main() (*File, error) { return u.Open(string(u.name.Ending)) }
+func (u *Unfinished) Main() (*File, error) {
+	f, err := u.Open(string(u.name.Ending))
+	if err == nil {
+		f.room, _ = u.Spool(roomEnding) // which only some have
+	}
+	return f, err
+}
 
 // Open opens the file with an ending again.
 func (u *Unfinished) Open(ending string) (*File, error) { return u.open(ending, 0) }
@@ -220,10 +227,11 @@ func (u *Unfinished) checkLengths() error {
 	return nil
 }
 
-// MayGiveWay reports whether the last frames may make room for the end of their file
-// after an error. That is so only for the stream's own writer, which would have had to
-// refuse them. Salvage leaves it to the user to make room.
-func (u *Unfinished) MayGiveWay(err error) bool { return u.Cause != nil && LacksRoom(err) }
+// MayGiveWay reports whether the last frames may make room for the end of their file after an error. That is so
+// only at the limit of a file's size, and for the stream's own writer, which would have had to refuse them.
+func (u *Unfinished) MayGiveWay(err error) bool {
+	return u.Cause != nil && errors.Is(err, syscall.EFBIG)
+}
 
 // GiveUp takes all after so many units out of the journal, before their bytes are overwritten.
 func (u *Unfinished) GiveUp(count int64) error {
@@ -239,13 +247,13 @@ func (u *Unfinished) GiveUp(count int64) error {
 }
 
 // save names what the output holds, and replaces nothing. The caller closes the commit.
-func (u *Unfinished) save(finish Finisher) (Saved, *commit, error) {
+func (u *Unfinished) save(finish Finisher, spare func(int) int) (Saved, *commit, error) {
 	saved := Saved{Intended: u.Path(), Unit: u.unit}
 	moves, count, err := u.complete(finish)
 	if err != nil {
 		return saved, new(commit), err
 	}
-	c, err := nameFreely(moves)
+	c, err := nameFreely(moves, spare)
 	if err == nil && len(moves) > 0 {
 		saved.Path, saved.Count = c.Moves[len(c.Moves)-1].path(), count
 	}

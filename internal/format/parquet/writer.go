@@ -80,6 +80,12 @@ func NewWriter(t Target, layout cluster.Layout, groups []Group) *Writer {
 	return w
 }
 
+// FooterBytes is the most that the footer and the last group's indexes and headers take, without the metadata.
+func (w *Writer) FooterBytes() int64 {
+	const ofAColumn, ofAColumnInAGroup = 1024, 192
+	return int64(len(w.file.ColumnWriters()) * (ofAColumn + ofAColumnInAGroup*len(w.splice.groups)))
+}
+
 // Groups returns the row groups that are in the file.
 func (w *Writer) Groups() []Group { return w.splice.groups }
 

@@ -120,7 +120,7 @@ func (w *Writer) Begin(shape *frame.Shape, settings any) {
 		files = append(files, t.file)
 	}
 	w.journal.Begin(output.Contents{Holds: Holds, Unit: w.list.Unit, Start: start{w.list, shape, text}, Finish: Finish, Files: files})
-	w.journal.Fail(w.sidecar.Reserve(int64(output.SidecarRoom + 4*len(text))))
+	w.sidecar.Reserve(int64(output.SidecarRoom + 4*len(text)))
 }
 
 // Write has add append the rows of each of some frames. The first so many frames have rowsOf rows in the main array.
@@ -131,14 +131,11 @@ func (w *Writer) Write(frames int, rowsOf func(frames int) int64, add func(frame
 		}
 		return w.flush(1 << 20)
 	}
-	var whole [2]int64
-	w.journal.Add(output.Batch{Frames: frames, Units: rowsOf, Mark: func(int) any { return whole }, Write: func(frame int) error {
+	var ends [][2]int64
+	w.journal.Add(output.Batch{Frames: frames, Units: rowsOf, Mark: func(frames int) any { return ends[frames-1] }, Write: func(frame int) error {
 		add(frame)
-		err := w.flush(1)
-		if err == nil {
-			whole = [2]int64{w.Main.Rows, w.Parts.Rows}
-		}
-		return err
+		ends = append(ends, [2]int64{w.Main.Rows, w.Parts.Rows})
+		return w.flush(1)
 	}})
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job"
@@ -22,7 +23,9 @@ type names struct {
 
 	policy  output.Policy
 	waiting []string // the names of unfinished outputs, which salvage is to give them
-	last    int
+
+	mutex sync.Mutex
+	last  int
 }
 
 func newNames(t job.Traits, record string) *names {
@@ -92,6 +95,8 @@ func (n *names) isTaken(path string) bool {
 // next passes over the numbers at which a name is taken, since refusing it would lose an
 // acquisition. It returns the first such name too.
 func (n *names) next() (number int, taken string) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
 	for {
 		n.last++
 		files := n.files(n.last)
@@ -101,6 +106,20 @@ func (n *names) next() (number int, taken string) {
 		} else if taken == "" {
 			taken = files[at]
 		}
+	}
+}
+
+// spares returns the numbers to which one acquisition's files may move. No other acquisition gets
+// those, so none can replace such a file, and the files with one number are of one acquisition.
+func (n *names) spares() func(i int) int {
+	var numbers []int
+	return func(i int) int {
+		n.mutex.Lock()
+		defer n.mutex.Unlock()
+		for ; i >= len(numbers); n.last++ {
+			numbers = append(numbers, n.last+1)
+		}
+		return numbers[i]
 	}
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -26,9 +27,8 @@ func (s *session) tryRecord() error {
 		return nil
 	}
 	group := output.Kept(output.Keeping{})
-	defer output.Conclude(group, nil)
 	_, err := s.createRecord(s.Record, frame.Info{Shape: frame.Shape{Rows: 1, Cols: 1}, Type: frame.Uint8}, group)
-	return err
+	return cmp.Or(output.Conclude(group, nil).Err(), err)
 }
 
 // record writes an acquisition's frames as they come, however far behind the stage is.
@@ -51,7 +51,7 @@ func (s *session) record(t *turn) (outcome output.Outcome) {
 		err = file.Commit()
 	}
 	outcome = output.Conclude(group, err)
-	if err != nil && outcome.Losses == nil { // it had not even a journal
+	if err != nil && outcome.Losses == nil { // its format cannot hold these frames
 		outcome.Losses = []output.Loss{{Saved: output.Saved{Intended: path}, Err: err}}
 	}
 	kept := offered

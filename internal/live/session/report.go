@@ -1,7 +1,9 @@
 package session
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -27,6 +29,21 @@ type acquisitionReport struct {
 	Result      job.Report   `json:"result,omitempty"` // the stage's
 	LostOutputs []lostOutput `json:"lost_outputs"`
 	Error       string       `json:"error,omitempty"`
+}
+
+// storedResult is a stage's report as JSON. The report itself leads to the stage's planes and images.
+type storedResult struct{ json.RawMessage }
+
+func (storedResult) WriteText(io.Writer) {}
+
+func stored(r job.Report) job.Report {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if r == nil || encoder.Encode(r) != nil {
+		return r
+	}
+	return storedResult{text.Bytes()}
 }
 
 // lostOutput is an output that lacks its end, or all of it.

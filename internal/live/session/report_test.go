@@ -1,10 +1,15 @@
 package session
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 	"testing"
 
+	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/job"
 	"github.com/sluice-xray/sluice/internal/live"
+	"github.com/sluice-xray/sluice/internal/testenv"
 )
 
 func TestLiveSummaryNamesEveryLoss(t *testing.T) {
@@ -18,5 +23,13 @@ func TestLiveSummaryNamesEveryLoss(t *testing.T) {
 		if got := DescribeCounts(counts, live.Quantiles{}, 0); !strings.HasSuffix(got, "Lost: "+want+".") {
 			t.Errorf("%+v gives %q, want the loss %q", counts, got, want)
 		}
+	}
+}
+
+func TestAKeptReportHoldsOnlyItsJSON(t *testing.T) {
+	report := &job.FindReport{Summary: new(cluster.Summary), Output: "a<b.clust"}
+	kept := stored(report)
+	if _, isJSON := kept.(storedResult); !isJSON || !bytes.Equal(testenv.Must(json.Marshal(kept)), testenv.Must(json.Marshal(report))) {
+		t.Errorf("got %+v", kept)
 	}
 }

@@ -51,8 +51,8 @@ func (s *session) prepare(ctx context.Context) (err error) {
 	}
 	if s.stage != nil {
 		s.inputs.Kept = output.Kept(output.Keeping{})
-		defer output.Conclude(s.inputs.Kept, nil)
 		s.inputs, err = job.AwaitStream(ctx, s.stage, s, s.inputs, s.toPage())
+		err = cmp.Or(output.Conclude(s.inputs.Kept, nil).Err(), err)
 	}
 	s.names.policy.Inputs = s.inputs.Files
 	return err

@@ -18,7 +18,8 @@ import (
 // stage takes one acquisition after another, and does not wait for the disk between them.
 type turn struct {
 	*live.Acquisition
-	number   int    // in its files' names
+	number   int // in its files' names
+	spare    func(int) int
 	taken    string // a name that it had to pass over
 	recorded chan output.Outcome
 
@@ -46,13 +47,14 @@ func (s *session) run(ctx context.Context) (job.Report, error) {
 		defer close(closed)
 		for t := range processed {
 			done, err := s.conclude(t)
+			s.Show(done)
+			done.Result = stored(done.Result)
 			r.Acquisitions = append(r.Acquisitions[max(0, len(r.Acquisitions)+1-keptAcquisitions):], done)
 			r.LostOutputs += len(done.LostOutputs)
 			if len(done.LostOutputs) > 0 && r.LostOutputs == len(done.LostOutputs) || failure == nil {
 				failure = err
 			}
 			succeeded = succeeded || err == nil
-			s.Show(done)
 		}
 	}()
 	for t := range begun {
@@ -73,7 +75,7 @@ func (s *session) begin(begun chan<- *turn) {
 	defer close(begun)
 	recorders := make(chan struct{}, mostClosing)
 	for a := range s.receiver.Acquisitions() {
-		t := &turn{Acquisition: a, recorded: make(chan output.Outcome, 1)}
+		t := &turn{Acquisition: a, spare: s.names.spares(), recorded: make(chan output.Outcome, 1)}
 		if t.number, t.taken = s.names.next(); s.Record == "" {
 			close(t.recorded)
 		} else {
@@ -90,7 +92,7 @@ func (s *session) begin(begun chan<- *turn) {
 }
 
 func (s *session) keeping(t *turn) output.Keeping {
-	return output.Keeping{Number: t.number,
+	return output.Keeping{Number: t.number, Spare: t.spare,
 		Failed: func(err error) {
 			s.receiver.Report(live.Failed, "%s failed: %w; what is whole of it is kept, and the rest is lost", t.Info().Name, err)
 		},
@@ -115,11 +117,14 @@ func (s *session) conclude(t *turn) (r acquisitionReport, failure error) {
 	for _, outcome := range []output.Outcome{recorded, staged} {
 		for _, intended := range slices.Sorted(maps.Keys(outcome.Paths)) {
 			if path := outcome.Paths[intended]; path != intended && !strings.HasSuffix(intended, output.Sidecar("")) {
-				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: a name was taken meanwhile, so %s is %s now", t.Info().Name, intended, path))
+				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: a name is taken, so %s is %s now", t.Info().Name, intended, path))
 			}
 		}
 		for _, loss := range outcome.Losses {
-			r.LostOutputs = append(r.LostOutputs, lostOutput{loss.Intended, loss.Path, loss.Count, loss.Lost, cmp.Or(loss.Unit, "frame"), s.Spelling().Text(loss.Err)})
+			if loss.Unit = cmp.Or(loss.Unit, "frame"); t.err != nil && errors.Is(loss.Err, t.err) && loss.Unit == "frame" {
+				loss.Lost = r.Received - r.Skipped - loss.Count // since the stage did not see them all
+			}
+			r.LostOutputs = append(r.LostOutputs, lostOutput{loss.Intended, loss.Path, loss.Count, loss.Lost, loss.Unit, s.Spelling().Text(loss.Err)})
 			if !slices.Contains(failures, loss.Err) {
 				failures = append(failures, loss.Err)
 			}

@@ -183,11 +183,7 @@ func (h handle) WriteAt(data []byte, offset int64) (int, error) {
 
 func (h handle) Truncate(size int64) error {
 	return h.disk.call(func() error {
-		grows := size - sizeOf(h.file.File)
-		if grows > h.disk.free {
-			return syscall.ENOSPC
-		}
-		h.disk.free -= grows
+		h.disk.free += max(0, sizeOf(h.file.File)-size) // and a hole takes no room
 		return h.Handle.Truncate(size)
 	})
 }

@@ -35,6 +35,15 @@ func Start(t Target) error {
 	return err
 }
 
+// EndBytes returns the most that Finish writes after the caller's values, if its arrays, indexes and texts have so many bytes.
+func EndBytes(described int64) int64 {
+	const rest = 16 << 10 // the objects' headers, the heap, and the pages that they touch
+	if described+rest <= Head {
+		return 0
+	}
+	return described + rest
+}
+
 // File is the description of a file. Names are absolute, and a group is added before its members.
 type File struct {
 	objects []*object // the root first
