@@ -235,6 +235,9 @@ func (j *Journal) Add(b Batch) {
 	if err == nil {
 		err = j.append(entry{Count: j.count, Mark: mark, Wrote: j.wrote, CRC: j.crc})
 	}
+	for i := 0; j.keeping.Grown != nil && i < len(j.wrote); i++ {
+		j.keeping.Grown.Add(j.wrote[i].Bytes)
+	}
 	j.wrote, j.crc = j.wrote[:0], 0
 	j.Fail(err)
 }

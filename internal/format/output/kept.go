@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +17,7 @@ type Keeping struct {
 	Failed, Warn func(error)
 	// Spare returns the i-th number, from 0, to which the outputs may move. By default they count on from Number.
 	Spare     func(i int) int
+	Grown     *atomic.Int64 // if set, counts the bytes that frames have added
 	SyncEvery time.Duration // the default is a second
 }
 

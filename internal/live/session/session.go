@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
@@ -25,6 +26,7 @@ type session struct {
 	names    *names
 	warnings []string // since they were last taken
 	receiver *live.Receiver
+	grown    atomic.Int64  // the bytes that frames have added to all outputs
 	view     *monitor.View // nil without a page
 
 	acquisition *live.Acquisition

@@ -23,19 +23,23 @@ type spaceWatch struct {
 }
 
 type spaceSample struct {
-	at   time.Time
-	free int64
+	at          time.Time
+	free, grown int64
 }
 
 // add returns for how long the space will last, if that is short and has not just been told.
-func (w *spaceWatch) add(now time.Time, free int64) (lasts time.Duration, short bool) {
-	w.samples = append(w.samples, spaceSample{now, free})
-	for now.Sub(w.samples[0].at) > spaceWindow {
+func (w *spaceWatch) add(s spaceSample) (lasts time.Duration, short bool) {
+	w.samples = append(w.samples, s)
+	for len(w.samples) > 1 && s.at.Sub(w.samples[1].at) >= spaceWindow {
 		w.samples = w.samples[1:]
 	}
-	first := w.samples[0]
-	seconds := now.Sub(first.at).Seconds() * float64(free) / float64(first.free-free)
-	if free >= first.free || seconds >= shortSpace.Seconds() || now.Sub(w.told) < shortSpace/2 {
+	first, now := w.samples[0], s.at
+	used, span := first.free-s.free, now.Sub(first.at)
+	if span < spaceWindow { // too short to tell a rate from room that is taken once
+		used = min(used, s.grown-first.grown)
+	}
+	seconds := span.Seconds() * float64(s.free) / float64(used)
+	if used <= 0 || seconds >= shortSpace.Seconds() || now.Sub(w.told) < shortSpace/2 {
 		return 0, false
 	}
 	w.told = now
@@ -56,7 +60,7 @@ func (s *session) watchSpace(ctx context.Context) {
 			}
 			if free, err := output.FreeBytes(folder); err != nil {
 				continue
-			} else if lasts, short := watches[i].add(time.Now(), free); short {
+			} else if lasts, short := watches[i].add(spaceSample{time.Now(), free, s.grown.Load()}); short {
 				s.receiver.Report(live.LowSpace, "the disk of the folder %s has %s of free space, which will last about %.0f s", folder, hostmem.Size(int(free)), lasts.Seconds())
 			}
 		}

@@ -7,18 +7,24 @@ import (
 )
 
 func TestSpaceIsToldWhenItWillLastUnderAMinute(t *testing.T) {
-	var filling, steady spaceWatch
-	var told []time.Duration
-	for second := range int64(100) {
-		now := time.Unix(second, 0)
-		if lasts, short := filling.add(now, (100-second)<<30); short {
-			told = append(told, lasts.Round(time.Second))
+	for name, c := range map[string]struct {
+		free, grown func(second int64) int64
+		want        []time.Duration
+	}{
+		"a recording":     {func(s int64) int64 { return 100 - s }, func(s int64) int64 { return s }, []time.Duration{59, 29}},
+		"on a small disk": {func(s int64) int64 { return max(0, 5-s) }, func(s int64) int64 { return min(s, 5) }, []time.Duration{4}},
+		"another program": {func(s int64) int64 { return 100 - s }, func(int64) int64 { return 0 }, []time.Duration{59, 29}},
+		"a histogram":     {func(s int64) int64 { return 20 - min(s, 2) }, func(int64) int64 { return 0 }, nil},
+	} {
+		var watch spaceWatch
+		var told []time.Duration
+		for second := range int64(100) {
+			if lasts, short := watch.add(spaceSample{time.Unix(second, 0), c.free(second) << 30, c.grown(second) << 30}); short {
+				told = append(told, lasts.Round(time.Second)/time.Second)
+			}
 		}
-		if _, short := steady.add(now, 1); short {
-			t.Error("a full disk to which nothing is written was told")
+		if !slices.Equal(told, c.want) {
+			t.Errorf("%s: told at %d s, want %d", name, told, c.want)
 		}
-	}
-	if want := []time.Duration{59 * time.Second, 29 * time.Second}; !slices.Equal(told, want) {
-		t.Errorf("told at %v, want %v", told, want)
 	}
 }

@@ -92,7 +92,7 @@ func (s *session) begin(begun chan<- *turn) {
 }
 
 func (s *session) keeping(t *turn) output.Keeping {
-	return output.Keeping{Number: t.number, Spare: t.spare,
+	return output.Keeping{Number: t.number, Spare: t.spare, Grown: &s.grown,
 		Failed: func(err error) {
 			s.receiver.Report(live.Failed, "%s failed: %w; what is whole of it is kept, and the rest is lost", t.Info().Name, err)
 		},
