@@ -66,9 +66,12 @@ func (g *Group) tryCommit() error {
 		}
 		c.Moves = append(c.Moves, m)
 	}
-	c.sync = slices.ContainsFunc(c.Moves, func(m move) bool { return m.Replaces != nil })
-	for _, f := range g.files {
-		if err := f.settle(c.sync); err != nil {
+	// A JSON whose file is gone is no result to protect, so it keeps no other file waiting.
+	c.sync = slices.ContainsFunc(c.Moves, func(m move) bool {
+		return m.Replaces != nil && !slices.ContainsFunc(c.Moves, func(described move) bool { return Sidecar(described.path()) == m.path() })
+	})
+	for i, f := range g.files {
+		if err := f.settle(c.sync || c.Moves[i].Replaces != nil); err != nil {
 			return err
 		}
 	}
