@@ -327,6 +327,16 @@ func BenchmarkClusters(b *testing.B) {
 	}
 }
 
+func TestOtherValuesInTheSameFramesAreRefused(t *testing.T) {
+	eachFormat(t, "clust npy", func(t *testing.T, path string) {
+		writeClusters(t, path, Description{}, clustertest.Random(1, usual, clustertest.Run(1, 2, 0, 3)...))
+		text := testenv.Must(os.ReadFile(path + ".json"))
+		writeClusters(t, path, Description{}, clustertest.Random(2, usual, clustertest.Run(1, 2, 0, 3)...))
+		testenv.Check(t, os.WriteFile(path+".json", text, 0o666))
+		testenv.WantError(t, failure(OpenClusters(path, ClusterOptions{})), "does not belong")
+	})
+}
+
 func TestAJSONWithoutASealCannotSwapIntegersAndFloats(t *testing.T) {
 	dir := t.TempDir()
 	write := func(typ frame.Type) string {

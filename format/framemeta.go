@@ -24,7 +24,7 @@ type frameMeta struct {
 	frame.Shape
 	Type     frame.Type     `json:"dtype"`
 	Detector frame.Detector `json:"detector,omitempty"`
-	// Checksums of the first and last frame tie a JSON without a seal to its file.
+	// Checksums of the first and last frame tie the JSON to its file.
 	Checksums [2]uint32      `json:"crc32"`
 	Details   map[string]any `json:"details,omitempty"`
 	Settings  any            `json:"settings,omitempty"`
@@ -133,16 +133,31 @@ func (m *frameMeta) describes(src frame.Source) (bool, error) {
 	return true, nil
 }
 
+// needsSeal reports whether a mistake about the JSON could go unseen, or cost photons. Otherwise the
+// first and the last frame decide, so that a user may edit a stack in place, or save another over it.
+func (m *frameMeta) needsSeal(fits bool) bool {
+	if fits {
+		return m.Frames > 1 && m.Checksums[0] == m.Checksums[1] // as with blank frames, which prove nothing
+	}
+	return m.Recording || slices.ContainsFunc(m.Runs, func(r frameRun) bool { return r.LostPackets > 0 || len(r.Lost) > 0 })
+}
+
 // restoreMeta applies the JSON beside a stack, if there is one.
 func restoreMeta(src frame.Source) (frame.Source, error) {
 	info := src.Info()
 	var m frameMeta
-	name, found, err := sidecar.Load(info.Name, framesHeader.Kind, sidecar.Sample, &m)
-	if !found {
+	name, text, err := sidecar.Read(info.Name)
+	if err != nil {
+		return nil, err
+	}
+	if found, err := sidecar.Parse(name, text, framesHeader.Kind, &m); !found {
 		return src, err
 	}
 	info.Files = append(slices.Clone(info.Files), name)
 	fits, err := m.describes(src)
+	if err == nil && m.needsSeal(fits) {
+		err = sidecar.VerifyText(info.Name, name, text, sidecar.Sample)
+	}
 	if err != nil {
 		return nil, err
 	}

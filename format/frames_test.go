@@ -72,6 +72,23 @@ func unseal(t *testing.T, path string) {
 	testenv.Check(t, os.WriteFile(path+".json", testenv.Must(json.Marshal(keys)), 0o666))
 }
 
+func TestFramesThatWereEditedInPlaceKeepTheirJSONUnlessTheirEndsAreAlike(t *testing.T) {
+	info, b := lossyFrames()
+	path := filepath.Join(t.TempDir(), "a.npy")
+	edit := func() {
+		writeFrames(t, path, info, b)
+		stored := testenv.Must(os.ReadFile(path))
+		stored[len(stored)-2*info.FrameBytes()]++
+		testenv.Check(t, os.WriteFile(path, stored, 0o666))
+	}
+	if edit(); openedFrames(t, path).Info().Detector != info.Detector {
+		t.Error("the JSON was left out")
+	}
+	clear(b.Pixels)
+	edit()
+	testenv.WantError(t, failure(OpenFrames(path, FrameOptions{})), "does not belong")
+}
+
 func TestStaleFrameSidecar(t *testing.T) {
 	info, b := lossyFrames()
 	eachFormat(t, "npy tif", func(t *testing.T, path string) {

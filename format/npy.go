@@ -84,11 +84,16 @@ func openNpyClusters(path string, _ clust.Options) (*records.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A JSON that does not fit the rows, as after they were filtered, is left out with a warning.
+	file, err := records.FromTable(path, table, meta)
+	if err != nil || file.Meta == nil {
+		return file, err
+	}
 	if err := sidecar.Verify(path, sidecar.Path(path), seal, sidecar.Sample); err != nil {
-		_ = table.Close()
+		_ = file.Close()
 		return nil, err
 	}
-	return records.FromTable(path, table, meta)
+	return file, nil
 }
 
 func createNpyClusters(f *output.File, layout cluster.Layout) (clusterEncoder, error) {

@@ -1,6 +1,7 @@
 """What the tests of several subjects share."""
 
 import contextlib
+import json
 import os
 import tarfile
 import time
@@ -22,6 +23,16 @@ def stalled_pipe(path):
     finally:
         os.remove(path)
         os.close(pipe)
+
+
+def unseal(path):
+    """Lets an output that was edited in place keep its JSON."""
+    with open(f"{path}.json", "r+") as file:
+        keys = json.load(file)
+        del keys["seal"]
+        file.seek(0)
+        json.dump(keys, file)
+        file.truncate()
 
 
 def wait_for(condition, seconds=180):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import unseal
 from scipy.special import ndtr
 
 
@@ -53,6 +54,7 @@ def test_two_files_give_an_offset_and_other_commands_read_the_maps(sluice, tmp_p
     counts = np.load(files[1], mmap_mode="r+")
     counts[3, 5] = 0
     counts.flush()
+    unseal(files[1])
     report = sluice("calibrate", *files, "--energy", "8.05,16.1", "-o", tmp_path / "gain.npy")
     gain, truth = np.load(report["output"]), np.load(low["gains"]) / 8.05
     truth[3, 5] = np.nan

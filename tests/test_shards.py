@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import unseal
 from scenes import K_ALPHA, Scenes, step
 
 FIND = ["find", "--dark", "dark.npy", "--samples", 100]
@@ -247,6 +248,7 @@ def test_histograms_cut_by_hand(sluice):
     np.save("damaged.npy", np.load("damaged.npy") // 2)
     sluice(*HIST, "run_10.npy", "-o", "full.npy")
     np.save("full.npy", np.full((24, 32, 64), 2**32 - 1, np.uint32))
+    unseal("full.npy")
     for other, cause in {
         "again": "both hold frames 0:600",
         "respelt": "both hold frames 100:600",

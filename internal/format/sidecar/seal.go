@@ -95,10 +95,11 @@ func ReadSealed(path string, depth Depth) (name string, text []byte, err error) 
 	if name, text, err = Read(path); err != nil {
 		return name, nil, err
 	}
-	return name, text, verifyText(path, name, text, depth)
+	return name, text, VerifyText(path, name, text, depth)
 }
 
-func verifyText(path, name string, text []byte, depth Depth) error {
+// VerifyText is Verify of the seal in a JSON's text.
+func VerifyText(path, name string, text []byte, depth Depth) error {
 	seal, err := SealIn(name, text)
 	if err != nil {
 		return err

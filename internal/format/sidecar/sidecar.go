@@ -98,7 +98,7 @@ func Load(path, kind string, depth Depth, value any) (name string, found bool, e
 		found, err = Parse(name, text, kind, value)
 	}
 	if found {
-		err = verifyText(path, name, text, depth)
+		err = VerifyText(path, name, text, depth)
 	}
 	return name, found && err == nil, err
 }
