@@ -50,16 +50,12 @@ func CreateEvents(path string, o CreateOptions) (*EventWriter, error) {
 	return &EventWriter{list: list}, nil
 }
 
-// Begin gives what is known before the first frame. A stream's file keeps that if it is never committed.
-func (w *EventWriter) Begin(d Description) {
-	w.begun = true
-	w.list.Begin(&d.Shape, d.Settings)
-}
-
 // Write appends the events of a frame.
 func (w *EventWriter) Write(f events.Frame) error {
-	if !w.begun {
-		w.Begin(Description{})
+	if j := w.list.Journal(); j != nil && !w.begun {
+		d, _ := j.Known.(Description)
+		w.list.Begin(&d.Shape, d.Settings)
+		w.begun = true
 	}
 	place := func(p events.Pixel) uint64 { return uint64(p.X) | uint64(p.Y)<<32 }
 	bits, all, pixels := math.Float64bits, &w.list.Main, &w.list.Parts

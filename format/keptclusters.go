@@ -33,12 +33,8 @@ type clusterMark struct {
 	Groups  []parquet.Group `json:"groups,omitempty"`
 }
 
-// Begin gives what is known before the first frame. A stream's file keeps that if it is never committed.
-func (w *ClusterWriter) Begin(d Description) {
-	j := w.main.Journal()
-	if j == nil {
-		return
-	}
+func (w *ClusterWriter) begin(j *output.Journal) {
+	d, _ := j.Known.(Description)
 	start, err := w.metadata(d)
 	j.Fail(err)
 	j.Begin(output.Contents{Holds: string(Clusters), Unit: "frame", Start: json.RawMessage(start), Finish: finishClusters, Files: []*output.File{w.main}})
@@ -48,7 +44,7 @@ func (w *ClusterWriter) Begin(d Description) {
 // keep is Write for a file with a journal.
 func (w *ClusterWriter) keep(b *cluster.Batch) {
 	if !w.kept.begun {
-		w.Begin(Description{})
+		w.begin(w.main.Journal())
 	}
 	runs := len(w.meta.Runs) + 1
 	for i := 1; i < b.Len(); i++ {

@@ -99,7 +99,9 @@ func writeSampleClusters(path string, seed uint64, o CreateOptions, wrote func(i
 	}
 	defer w.Close()
 	d := Description{Shape: frame.Shape{Rows: 400, Cols: 400}, Settings: seed}
-	w.Begin(d)
+	if j := w.main.Journal(); j != nil {
+		j.Known = d
+	}
 	for batch := range sampleBatches {
 		if err := w.Write(clustertest.Random(seed+uint64(batch), usual, clustertest.Run(1<<40+uint64(4*batch), 30, 0, 20+batch)...)); err != nil {
 			return err

@@ -329,7 +329,9 @@ def test_salvaged_clusters_count_their_lost_packets(beamline, sluice, data, tmp_
     live.reaches("frames_processed_total", 11)
     kill(live)
     sluice("salvage", tmp_path)
-    summary = sluice("info", tmp_path / "c.clust")["summary"]
+    info = sluice("info", tmp_path / "c.clust")
+    assert (info["rows"], info["cols"], info["settings"]["dark"]) == (64, 96, "dark.npy")
+    summary = info["summary"]
     assert (summary["missing_frames"], summary["incomplete_frames"]) == (2, 1) and summary["lost_packets"] > 0
 
 

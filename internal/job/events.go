@@ -131,9 +131,7 @@ func (e *Events) find(ctx context.Context, r *stageRun, file *format.EventWriter
 	if err != nil {
 		return nil, err
 	}
-	if file != nil {
-		file.Begin(format.Description{Shape: r.info.Shape, Settings: e.settings(r, start)})
-	}
+	r.describeAhead(e.settings(r, start))
 	o.Compute = r.processing("events")
 	s, err := events.Find(ctx, r.data, start, events.SinkFunc(func(f events.Frame) (err error) {
 		if r.out.Events != nil {

@@ -142,9 +142,7 @@ func (s *search) find(ctx context.Context) (Report, error) {
 		sink := &imageSink{imaging: s.imaging}
 		s.sinks, stopCheckpoints = append(s.sinks, sink), s.keepCheckpoints(ctx, sink.checkpointed())
 	}
-	if s.clusters != nil {
-		s.clusters.Begin(format.Description{Shape: s.info.Shape, Settings: s.settings(start, shard.Origin{})})
-	}
+	s.describeAhead(s.settings(start, shard.Origin{}))
 	if s.out.Clusters != nil {
 		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
 	}

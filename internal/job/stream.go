@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/output"
 )
 
 // Awaited stands for a stream in a rehearsal, before the shape of its frames is known.
@@ -42,6 +44,13 @@ func (r *stageRun) expect(name string, shape frame.Shape) error {
 	err := r.expected.agree(errors.New(name), shape)
 	r.info.Shape = cmp.Or(r.expected.shape, r.info.Shape)
 	return err
+}
+
+// describeAhead gives what a stream's main output is to say of itself if it is never completed.
+func (r *stageRun) describeAhead(settings any) {
+	if j := output.JournalOf(r.policy.Group, r.Output); j != nil {
+		j.Known = format.Description{Shape: r.info.Shape, Settings: settings}
+	}
 }
 
 // namedFiles is a report with the names of outputs.

@@ -78,6 +78,8 @@ type Journal struct {
 	crc   uint32
 	count int64
 	unit  string
+	// Known is what a stage knows of the output before its first frame, for the writer to put into Contents.Start.
+	Known any
 
 	syncing sync.Mutex // held for a whole Sync
 	unsound bool       // a sync has failed, and a later one could only seem to succeed

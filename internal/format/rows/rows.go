@@ -101,6 +101,9 @@ func (w *Writer) tables() []*Table {
 	return []*Table{&w.Parts, &w.Main}
 }
 
+// Journal returns nil unless the list is of a kept group.
+func (w *Writer) Journal() *output.Journal { return w.journal }
+
 // start is what a journal needs to finish a list.
 type start struct {
 	List
