@@ -88,10 +88,10 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 		file, err = records.OpenOnDemand(path, open)
 	}
 	if err != nil {
-		return nil, err
+		return nil, unlessPhotons(path, Clusters, err)
 	}
 	r := &ClusterReader{file: file, options: o, layout: file.Layout, info: ClusterInfo{
-		Name: path, Format: format.name, Layout: file.Layout, Frames: file.Index.Len(), Clusters: file.Index.Clusters(),
+		Name: path, Format: format.name, Layout: file.Layout, Frames: file.Index.Len(), Clusters: file.Index.Rows(),
 		Description: describe(file.Meta), Files: withSidecar(path), Warnings: file.Warnings,
 	}}
 	if err := r.applyOptions(); err != nil {
@@ -101,18 +101,11 @@ func OpenClusters(path string, o ClusterOptions) (*ClusterReader, error) {
 	return r, nil
 }
 
-func describe(meta *records.Meta) (d Description) {
+func describe(meta *records.Meta) Description {
 	if meta == nil {
-		return d
+		return Description{}
 	}
-	d.Shape = frame.Shape{Rows: meta.Rows, Cols: meta.Cols}
-	if meta.Settings != nil {
-		d.Settings = meta.Settings
-	}
-	if meta.Summary != nil {
-		d.Summary = meta.Summary
-	}
-	return d
+	return storedDescription(meta.Rows, meta.Cols, meta.Settings, meta.Summary)
 }
 
 func (r *ClusterReader) applyOptions() (err error) {

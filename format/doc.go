@@ -1,10 +1,11 @@
-// Package format reads and writes files: of frames, clusters, pedestals, gains,
-// masks, histograms, events and images. The extension chooses the format.
+// Package format reads and writes files: of frames, clusters, photons, pedestals,
+// gains, masks, histograms, events and images. The extension chooses the format.
 //
 //	            read                                     write
 //	frames      slsReceiver runs (.json, .raw), .dat,    .npy, HDF5, TIFF, Y4M
 //	            .npy, HDF5, TIFF, Y4M, headerless
 //	clusters    .clust, .parquet, .npy, HDF5             the same
+//	photons     .parquet, .npy, HDF5                     the same
 //
 // HDF5 (.h5, .hdf5, .nxs) needs the system's libhdf5 when it is first read.
 //
@@ -14,7 +15,7 @@
 //
 // What a format cannot hold itself goes into a JSON file beside it, named by
 // adding ".json". That is how frame numbers, lost packets and frames without
-// clusters survive every conversion. A file beside the JSON of another is refused.
+// clusters or photons survive every conversion. A file beside the JSON of another is refused.
 //
 // Writers keep no reference to a batch, and readers none to the batch that they
 // fill. A frame.Source and a ClusterReader's ReadFrame may be used concurrently;

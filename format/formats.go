@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/parquet"
+	"github.com/sluice-xray/sluice/internal/format/photonlist"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/format/tiff"
 	"github.com/sluice-xray/sluice/internal/format/y4m"
@@ -32,33 +33,36 @@ const (
 type fileFormat struct {
 	name       string   // as Info and ClusterInfo give it
 	extensions []string // messages list the first
-	// sidecar says that its frames and clusters need a JSON beside them for their
+	// sidecar says that its frames, clusters and photons need a JSON beside them for their
 	// numbers and descriptions. Images always have one.
 	sidecar bool
 	counted bool // its writer needs the number of frames first
 	bare    bool // its frames follow each other with nothing between them
 
-	kindOf         func(path string) (Kind, error) // if it opens both frames and clusters
+	kindOf         func(path string) (Kind, error) // if it holds several kinds
 	openFrames     func(path string, o FrameOptions) (frame.Source, error)
 	openClusters   func(path string, o clust.Options) (*records.File, error)
+	openPhotons    photonlist.Opener
 	createFrames   func(f *output.File, info frame.Info) (frameEncoder, error)
 	createImages   func(f *output.File, info frame.Info) (frameEncoder, error)
-	createClusters func(f *output.File, layout cluster.Layout) (clusterEncoder, error)
+	createClusters func(f *output.File, layout cluster.Layout) (listEncoder, error)
+	createPhotons  func(f *output.File) (listEncoder, error)
 }
 
 // formats is every format that an extension names, in the order of messages.
 // Raw runs and headerless frames have no extension of their own.
 var formats = []fileFormat{
 	{name: formatClust, extensions: []string{".clust"}, sidecar: true, openClusters: clust.Open, createClusters: createClust},
-	{name: "parquet", extensions: []string{".parquet"}, openClusters: openParquet, createClusters: createParquet},
+	{name: "parquet", extensions: []string{".parquet"}, kindOf: kindOfParquet,
+		openClusters: openParquet, createClusters: createParquetClusters, openPhotons: parquet.OpenPhotons, createPhotons: createParquetPhotons},
 	{name: formatNpy, extensions: []string{".npy"}, sidecar: true, bare: true, kindOf: kindOfArray,
 		openFrames: byPath(npy.Open), createFrames: createNpyFrames, createImages: createNpyImages,
-		openClusters: openNpyClusters, createClusters: createNpyClusters},
+		openClusters: openNpyClusters, createClusters: createNpyClusters, openPhotons: photonlist.OpenArray, createPhotons: createNpyPhotons},
 	{name: "tiff", extensions: []string{".tif", ".tiff"}, sidecar: true, counted: true,
 		openFrames: byPath(tiff.Open), createFrames: createTIFF, createImages: createTIFF},
 	{name: formatHDF5, extensions: []string{".h5", ".hdf5", ".nxs"}, bare: true, kindOf: kindOfHDF5,
 		openFrames: openHDF5Frames, createFrames: createHDF5Frames, createImages: createHDF5Frames,
-		openClusters: openHDF5Clusters, createClusters: createHDF5Clusters},
+		openClusters: openHDF5Clusters, createClusters: createHDF5Clusters, openPhotons: h5.OpenPhotons, createPhotons: createHDF5Photons},
 	{name: "y4m", extensions: []string{".y4m"}, sidecar: true, openFrames: byPath(y4m.Open), createFrames: createY4M},
 	{name: formatDat, extensions: []string{".dat"}, openFrames: byPath(dat.Open)},
 	{name: "png", extensions: []string{".png"}, createImages: createPNG},
@@ -130,23 +134,45 @@ func cannotWrite(f *output.File, err error) error {
 
 func openParquet(path string, _ clust.Options) (*records.File, error) { return parquet.Open(path) }
 
-type clustEncoder struct{ file *output.File }
-
-func createClust(f *output.File, _ cluster.Layout) (clusterEncoder, error) {
-	return clustEncoder{f}, nil
+type clustEncoder struct {
+	file   *output.File
+	layout cluster.Layout
+	batch  cluster.Batch
 }
 
-func (e clustEncoder) Write(b *cluster.Batch) error {
+func createClust(f *output.File, layout cluster.Layout) (listEncoder, error) {
+	return &clustEncoder{file: f, layout: layout}, nil
+}
+
+func (e *clustEncoder) Write(frames []records.Frame) error {
+	e.batch.Reset(e.layout)
+	for _, f := range frames {
+		e.batch.Append(cluster.Frame{Number: f.Number, Layout: e.layout, Records: f.Records})
+	}
+	return e.writeBatch(&e.batch)
+}
+
+// writeBatch needs no copy, since a batch is a piece of such a file.
+func (e *clustEncoder) writeBatch(b *cluster.Batch) error {
 	_, err := e.file.Write(b.Bytes())
 	return err
 }
 
-func (e clustEncoder) Finish(m *records.Meta, _ []byte) error { return e.file.Truncate(m.Bytes) }
+func (e *clustEncoder) Finish(t records.Tally, _ []byte) error {
+	m := records.NewMeta(e.layout)
+	m.SetFrames(t)
+	return e.file.Truncate(m.Bytes)
+}
 
 func kindOfHDF5(path string) (Kind, error) {
-	clusters, err := h5.HoldsClusters(path)
-	if clusters {
+	if clusters, err := h5.HoldsClusters(path); clusters {
 		return Clusters, err
+	} else if err != nil {
+		return Frames, err
+	}
+	photons, err := h5.HoldsPhotons(path)
+	if photons {
+		return Photons, err
 	}
 	return Frames, err
 }
@@ -174,20 +200,25 @@ func (e hdf5FrameEncoder) Finish(m *frameMeta) error {
 	return e.FrameWriter.Finish(m.each, attributes)
 }
 
-type hdf5ClusterEncoder struct{ *h5.ClusterWriter }
+type hdf5ListEncoder struct{ *h5.ListWriter }
 
-func createHDF5Clusters(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
+func createHDF5Clusters(f *output.File, layout cluster.Layout) (listEncoder, error) {
 	w, err := h5.CreateClusters(f, layout)
-	return hdf5ClusterEncoder{w}, err
+	return hdf5ListEncoder{w}, err
 }
 
-func (e hdf5ClusterEncoder) Finish(_ *records.Meta, metadata []byte) error {
-	return e.ClusterWriter.Finish(metadata)
+func createHDF5Photons(f *output.File) (listEncoder, error) {
+	w, err := h5.CreatePhotons(f)
+	return hdf5ListEncoder{w}, err
 }
 
-func (e hdf5ClusterEncoder) resume(u *unfinishedClusters, frames records.Index) error {
+func (e hdf5ListEncoder) Finish(_ records.Tally, metadata []byte) error {
+	return e.ListWriter.Finish(metadata)
+}
+
+func (e hdf5ListEncoder) resume(u *unfinishedList, frames records.Index) error {
 	e.Resume(frames)
-	return u.GiveUp(int64(frames.Len()))
+	return u.GiveUp(u.kind.units(frames))
 }
 
 func openHDF5Clusters(path string, _ clust.Options) (*records.File, error) {
@@ -201,9 +232,10 @@ type Kind string
 const (
 	Frames    Kind = "frames"
 	Clusters  Kind = "clusters"
+	Photons   Kind = "photons"
 	Pedestal  Kind = "pedestal"
 	Histogram Kind = "histogram"
-	Records   Kind = "records" // a table of events, photons or fits
+	Records   Kind = "records" // a table of events, etas or fits
 )
 
 // KindOf says what a file holds. A name that it does not know means Frames,

@@ -43,10 +43,10 @@ func OpenFrames(path string, o FrameOptions) (frame.Source, error) {
 		// A link to a master has the run's other files beside its target.
 		target, linkErr := filepath.EvalSymlinks(path)
 		if linkErr != nil || target == filepath.Clean(path) {
-			return nil, err
+			return nil, unlessPhotons(path, Frames, err)
 		}
 		if src, linkErr = openFrameFile(target, o); linkErr != nil {
-			return nil, err
+			return nil, unlessPhotons(path, Frames, err)
 		}
 	}
 	full, err := complete(src, path, o)

@@ -1,12 +1,16 @@
 package format
 
 import (
+	"encoding/binary"
+	"slices"
+
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/clust"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/npyclusters"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/photonlist"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
@@ -22,8 +26,10 @@ func kindOfArray(path string) (Kind, error) {
 	}
 	header, err := sidecar.ParseHeader(name, text)
 	switch kind := Kind(header.Kind); {
-	case structured && kind != "" && kind != Clusters:
+	case structured && kind != "" && kind != Clusters && kind != Photons:
 		return Records, err
+	case structured && photonlist.IsArray(path):
+		return Photons, err
 	case structured:
 		return Clusters, err
 	case kind == Pedestal || kind == Histogram:
@@ -96,7 +102,7 @@ func openNpyClusters(path string, _ clust.Options) (*records.File, error) {
 	return file, nil
 }
 
-func createNpyClusters(f *output.File, layout cluster.Layout) (clusterEncoder, error) {
+func createNpyClusters(f *output.File, layout cluster.Layout) (listEncoder, error) {
 	_, err := f.Write(npyclusters.Header(layout, 0))
 	return &npyClusterEncoder{file: f, layout: layout}, err
 }
@@ -107,12 +113,40 @@ type npyClusterEncoder struct {
 	rows   []byte
 }
 
-func (e *npyClusterEncoder) Write(b *cluster.Batch) error {
-	e.rows = npyclusters.Append(e.rows[:0], b)
+func (e *npyClusterEncoder) Write(frames []records.Frame) error {
+	e.rows = e.rows[:0]
+	for _, f := range frames {
+		e.rows = npyclusters.Append(e.rows, cluster.Frame{Number: f.Number, Layout: e.layout, Records: f.Records})
+	}
 	_, err := e.file.Write(e.rows)
 	return err
 }
 
-func (e *npyClusterEncoder) Finish(m *records.Meta, _ []byte) error {
-	return finishNpy(e.file, npyclusters.Header(e.layout, m.Clusters), m.Clusters*int64(npyclusters.RowBytes(e.layout)))
+func (e *npyClusterEncoder) Finish(t records.Tally, _ []byte) error {
+	return finishNpy(e.file, npyclusters.Header(e.layout, t.Rows), t.Rows*int64(npyclusters.RowBytes(e.layout)))
+}
+
+type npyPhotonEncoder struct {
+	file *output.File
+	rows []byte
+}
+
+func createNpyPhotons(f *output.File) (listEncoder, error) {
+	_, err := f.Write(photonlist.ArrayHeader(0))
+	return &npyPhotonEncoder{file: f}, err
+}
+
+func (e *npyPhotonEncoder) Write(frames []records.Frame) error {
+	e.rows = e.rows[:0]
+	for _, f := range frames {
+		for record := range slices.Chunk(f.Records, photonlist.RecordBytes) {
+			e.rows = append(binary.LittleEndian.AppendUint64(e.rows, f.Number), record...)
+		}
+	}
+	_, err := e.file.Write(e.rows)
+	return err
+}
+
+func (e *npyPhotonEncoder) Finish(t records.Tally, _ []byte) error {
+	return finishNpy(e.file, photonlist.ArrayHeader(t.Rows), t.Rows*photonlist.RowBytes)
 }

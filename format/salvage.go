@@ -27,7 +27,9 @@ type Saved struct {
 // Salvage finishes the outputs in a folder whose writers were cut off, as by a power cut.
 // Of a stream's output it keeps the whole frames that reached the disk, or the last checkpoint.
 func Salvage(ctx context.Context, folder string) (Salvaged, error) {
-	done, err := output.Salvage(ctx, folder, map[string]output.Finisher{string(Frames): finishFrames, string(Clusters): finishClusters, rows.Holds: rows.Finish})
+	done, err := output.Salvage(ctx, folder, map[string]output.Finisher{
+		string(Frames): finishFrames, string(Clusters): finishClusters, string(Photons): finishPhotons, rows.Holds: rows.Finish,
+	})
 	s := Salvaged{Named: done.Named, InUse: done.InUse, Left: done.Left, Failed: done.Failed}
 	for _, saved := range done.Saved {
 		s.Saved = append(s.Saved, Saved(saved))

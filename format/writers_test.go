@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // sample is a writer, with contents that depend on a seed.
@@ -39,13 +40,15 @@ func samples() (all []sample) {
 	for _, extension := range []string{"clust", "parquet", "npy", "h5"} {
 		all = append(all, sample{file: "clusters." + extension, write: writeSampleClusters, read: readSampleClusters, grows: true})
 	}
+	for _, extension := range []string{"parquet", "npy", "h5"} {
+		all = append(all, sample{file: "photons." + extension, write: writeSamplePhotons, read: readSamplePhotons, grows: true})
+	}
 	for _, extension := range []string{"npy", "tif", "h5", "png"} {
 		all = append(all, sample{file: "image." + extension, write: checkpointed(writeSampleImage), read: readSealed, stays: true})
 	}
 	return append(all,
 		sample{file: "frames.tif", write: writeSampleFrames, read: readSampleFrames},
 		sample{file: "events.npy", write: writeSampleEvents, read: readSampleEvents, grows: true},
-		sample{file: "photons.npy", write: writeSamplePhotons, read: readRows, grows: true},
 		sample{file: "histogram.npy", write: checkpointed(writeSampleHistogram), read: readSealed, stays: true},
 		sample{file: "pedestal.npy", write: writeSamplePedestal, read: readSealed},
 	)
@@ -156,19 +159,32 @@ func readSampleEvents(path string) ([]string, error) {
 }
 
 func writeSamplePhotons(path string, seed uint64, o CreateOptions, wrote func(int)) error {
-	w, err := rows.Create(path, rows.List{Kind: "photons", Unit: "photon", Fields: eventFields[:2]}, o.policy())
+	w, err := CreatePhotons(path, PhotonFacts{Unit: photon.KeV}, o)
 	if err != nil {
 		return err
 	}
 	defer w.Close()
-	w.Begin(nil, seed)
+	d := Description{Shape: photonSensor, Settings: seed}
+	if j := w.main.Journal(); j != nil {
+		j.Known = d
+	}
 	for batch := range sampleBatches {
-		if err := w.Write(3, func(frames int) int64 { return int64(frames) }, func(i int) { w.Main.Add(uint64(3*batch+i), seed) }); err != nil {
+		if err := w.Write(randomPhotons(seed+uint64(batch), 1<<40+uint64(4*batch), 50, 0, 30)); err != nil {
 			return err
 		}
-		wrote(3 * (batch + 1))
+		wrote(80 * (batch + 1))
 	}
-	return w.Commit(rows.Description{})
+	return w.Commit(d)
+}
+
+func readSamplePhotons(path string) (units []string, err error) {
+	all, info, err := readPhotons(path, PhotonOptions{})
+	for i := range all.Len() {
+		for _, p := range all.Frame(i) {
+			units = append(units, fmt.Sprintf("%v %v %s %d %v", info.Shape, info.PhotonFacts, info.Settings, i, p))
+		}
+	}
+	return units, errors.Join(append(info.Warnings, err)...)
 }
 
 func readRows(path string) (units []string, err error) {

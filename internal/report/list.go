@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -26,7 +25,7 @@ func (b *builder) addList(path string) error {
 	}
 	defer array.Close()
 	l := list{array, path, array.Column("frame"), array.Column("x"), array.Column("y"), array.Column("energy")}
-	if !l.number.IsInteger() || !isReal(l.x) || !isReal(l.y) || !isReal(l.energy) {
+	if !l.number.IsInteger() || !l.x.IsReal() || !l.y.IsReal() || !l.energy.IsReal() {
 		return fmt.Errorf("%s has the fields %s, but photons have a whole frame and a real x, y and energy, and clusters have x, y and data", path, array.Names())
 	}
 	ofEvents, err := readDescription(path, eventsKind)
@@ -58,19 +57,6 @@ func (b *builder) addList(path string) error {
 	return nil
 }
 
-func isReal(c npy.Column) bool {
-	return len(c.Shape) == 0 && (c.Type == frame.Float32 || c.Type == frame.Float64)
-}
-
-func realOf(c *npy.Column, row []byte) float64 {
-	var stored [8]byte
-	c.Copy(stored[:], row)
-	if c.Type == frame.Float32 {
-		return float64(math.Float32frombits(binary.LittleEndian.Uint32(stored[:])))
-	}
-	return math.Float64frombits(binary.LittleEndian.Uint64(stored[:]))
-}
-
 func (b *builder) eachRow(l list, visit func(row []byte)) error {
 	const piece = 1 << 16
 	for first := int64(0); first < l.Rows(); first += piece {
@@ -94,7 +80,7 @@ func (b *builder) countList(l list, p *photons) error {
 		first, last = min(first, number), max(last, number)
 		seen++
 		if seen%(l.Rows()/sampleSize+1) == 0 {
-			sample = append(sample, realOf(&l.energy, row))
+			sample = append(sample, l.energy.Real(row))
 		}
 	})
 	if err != nil || seen == 0 {
@@ -110,8 +96,8 @@ func (b *builder) countList(l list, p *photons) error {
 		if number, _ := l.number.Integer(row); number >= first && number <= last {
 			r.hits[r.bin(number)]++
 		}
-		p.spectrum.add(realOf(&l.energy, row))
-		if x, y := realOf(&l.x, row), realOf(&l.y, row); min(x, y) >= 0 && max(x, y) < frame.MaxPixels {
+		p.spectrum.add(l.energy.Real(row))
+		if x, y := l.x.Real(row), l.y.Real(row); min(x, y) >= 0 && max(x, y) < frame.MaxPixels {
 			p.hits.add(int(x), int(y))
 		}
 	})

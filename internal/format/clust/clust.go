@@ -134,7 +134,7 @@ func restoreNumbers(x *records.Index, meta *records.Meta, sameSize bool) bool {
 			x.Numbers[position] = number
 		}
 	}
-	return position == x.Len() && (!sameSize || int64(position) == meta.Frames && x.Clusters() == meta.Clusters)
+	return position == x.Len() && (!sameSize || int64(position) == meta.Frames && x.Rows() == meta.Clusters)
 }
 
 const (

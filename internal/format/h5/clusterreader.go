@@ -35,7 +35,7 @@ func holdsClusters(file *hdf5.File) (bool, error) {
 	if format, err := textAttribute(file, "/", formatAttribute); format != "" || err != nil {
 		return format == clustersFormat, err
 	}
-	for _, name := range []string{clusterFrames, clusterX, clusterY} {
+	for _, name := range []string{listFrames, clusterX, clusterY} {
 		if dims, err := file.Dims(name); len(dims) != 1 {
 			return false, err
 		}
@@ -92,7 +92,7 @@ func (r *clusterReader) openColumns(file *hdf5.File) (err error) {
 		return fmt.Errorf("%s: %s: %w", r.path, clusterData, err)
 	}
 	c := columns{file: file}
-	r.frames, r.x, r.y = c.open(clusterFrames, dims[0]), c.open(clusterX, dims[0]), c.open(clusterY, dims[0])
+	r.frames, r.x, r.y = c.open(listFrames, dims[0]), c.open(clusterX, dims[0]), c.open(clusterY, dims[0])
 	return c.checkWritten(r.data)
 }
 
@@ -102,11 +102,7 @@ func (r *clusterReader) index(file *hdf5.File) error {
 	case kind != hdf5.IsMissing:
 		err = r.readTable(file)
 	case err == nil:
-		err = r.Index.AddRows(int64(r.data.Dims[0]), func(first int64, into []uint64) error {
-			err := r.frames.load(int(first), len(into))
-			copy(into, r.frames.cells)
-			return err
-		})
+		err = r.Index.AddRows(int64(r.data.Dims[0]), r.frames.readInto)
 	}
 	if err != nil {
 		return err
@@ -137,26 +133,30 @@ func (r *clusterReader) readTable(file *hdf5.File) error {
 			return err
 		}
 		for i, count := range counts.cells {
-			if count > uint64(clusters-r.Index.Clusters()) {
+			if count > uint64(clusters-r.Index.Rows()) {
 				return mismatch
 			}
 			r.Index.Add(numbers.cells[i], int64(count))
 		}
 	}
-	if r.Index.Clusters() != clusters {
+	if r.Index.Rows() != clusters {
 		return mismatch
 	}
 	return nil
 }
 
-// describe reads what was given to ClusterWriter.Finish.
-func (r *clusterReader) describe(file *hdf5.File) error {
+// descriptionOf returns what was given to ListWriter.Finish, or nothing.
+func descriptionOf(file *hdf5.File) (string, error) {
 	value, err := file.Value(description)
-	if err != nil {
-		return err
-	}
 	text, _ := value.(string)
-	r.Meta, err = records.ParseMeta(r.path, []byte(text))
+	return text, err
+}
+
+func (r *clusterReader) describe(file *hdf5.File) error {
+	text, err := descriptionOf(file)
+	if err == nil {
+		r.Meta, err = records.ParseMeta(r.path, []byte(text))
+	}
 	return err
 }
 

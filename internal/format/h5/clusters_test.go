@@ -36,7 +36,7 @@ func writeClusters(t testing.TB, layout cluster.Layout, frames, step int) string
 	w, err := CreateClusters(create(t, path), layout)
 	testenv.Check(t, err)
 	for at := 0; at < frames; at += step {
-		testenv.Check(t, w.Write(clusterBatch(layout, at, min(frames, at+step))))
+		testenv.Check(t, w.Write(records.AppendClusters(nil, clusterBatch(layout, at, min(frames, at+step)))))
 	}
 	testenv.Check(t, w.Finish(fmt.Appendf(nil, `{"kind": "clusters", "size": %d, "dtype": %q, "settings": "σ"}`, layout.Size, layout.Type)))
 	return path
@@ -84,7 +84,7 @@ func TestClustersRoundTrip(t *testing.T) {
 // writeColumns writes 2×2 clusters as a user might, with a table of frames if counts is not nil.
 func writeColumns(t testing.TB, frames, x, counts []int64) string {
 	return hdf5test.Write(t, filepath.Join(t.TempDir(), "columns.h5"), func(w *hdf5test.Writer) {
-		appendAll(w.Array(clusterFrames, frame.Int64, 4096), frames...)
+		appendAll(w.Array(listFrames, frame.Int64, 4096), frames...)
 		appendAll(w.Array(clusterX, frame.Int64, 4096), x...)
 		appendAll(w.Array(clusterY, frame.Int64, 4096), x...)
 		appendAll(w.Array(clusterData, frame.Int16, 4096, 2, 2), make([]int16, 4*len(x))...)

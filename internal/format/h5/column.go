@@ -80,6 +80,13 @@ func (c *column) load(row, n int) error {
 	return nil
 }
 
+// readInto is load for a caller that keeps the values.
+func (c *column) readInto(first int64, into []uint64) error {
+	err := c.load(int(first), len(into))
+	copy(into, c.cells)
+	return err
+}
+
 // loadAll loads the same n rows of several columns of one axis.
 func loadAll(row, n int, all ...*column) error {
 	for _, c := range all {

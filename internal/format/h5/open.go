@@ -1,4 +1,4 @@
-// Package h5 reads and writes frames and clusters in HDF5 files: the runs of
+// Package h5 reads and writes frames, clusters and photons in HDF5 files: the runs of
 // slsReceiver, NeXus files, any 2-D or 3-D dataset, and Sluice's own layouts.
 // docs/hdf5.md describes them.
 package h5
@@ -101,6 +101,7 @@ const (
 
 	framesFormat   = "frames"
 	clustersFormat = "clusters"
+	photonsFormat  = "photons"
 	formatVersion  = 1
 )
 

@@ -3,6 +3,7 @@ package npy
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -97,4 +98,19 @@ func (c *Column) Integer(row []byte) (uint64, bool) {
 	c.Copy(stored[:], row)
 	v := binary.LittleEndian.Uint64(stored[:])
 	return v, v>>(8*c.size-1) == 0 || c.Type[0] == 'u'
+}
+
+// IsReal reports whether the column holds one float in each row.
+func (c *Column) IsReal() bool {
+	return len(c.Shape) == 0 && (c.Type == frame.Float32 || c.Type == frame.Float64)
+}
+
+// Real returns such a column's value in a row.
+func (c *Column) Real(row []byte) float64 {
+	var stored [8]byte
+	c.Copy(stored[:], row)
+	if c.size == 4 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(stored[:])))
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(stored[:]))
 }

@@ -38,13 +38,10 @@ func RowBytes(l cluster.Layout) int {
 	return numberBytes + coordinateBytes + l.RecordBytes() - valuesAt(l)
 }
 
-// Append appends the rows of a batch, as Header describes them.
-func Append(rows []byte, b *cluster.Batch) []byte {
-	rows = slices.Grow(rows, b.Clusters()*RowBytes(b.Layout()))
-	for i := range b.Len() {
-		rows = rows[:len(rows)+Put(rows[len(rows):cap(rows)], b.Frame(i))]
-	}
-	return rows
+// Append appends the rows of a frame, as Header describes them.
+func Append(rows []byte, f cluster.Frame) []byte {
+	rows = slices.Grow(rows, f.Len()*RowBytes(f.Layout))
+	return rows[:len(rows)+Put(rows[len(rows):cap(rows)], f)]
 }
 
 // Put writes the rows of a frame, and returns their size.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/internal/testenv/clustertest"
 )
@@ -19,9 +20,9 @@ var usual = cluster.Layout{Size: 3, Type: frame.Int32}
 func encode(t testing.TB, l cluster.Layout, batches ...*cluster.Batch) []byte {
 	t.Helper()
 	var file memory
-	w := NewWriter(&file, l, nil)
+	w := NewWriter(&file, Clusters(l), nil)
 	for _, b := range batches {
-		testenv.Check(t, w.Write(b))
+		testenv.Check(t, w.Write(records.AppendClusters(nil, b)))
 	}
 	testenv.Check(t, w.Finish([]byte("{}")))
 	return file
@@ -40,7 +41,7 @@ func (m *memory) Truncate(size int64) error {
 }
 
 func decode(file []byte) (*Table, error) {
-	t := &Table{path: "a.parquet", closer: io.NopCloser(nil)}
+	t := &Table{columnFile: columnFile{path: "a.parquet", closer: io.NopCloser(nil)}}
 	return t, t.readFooter(bytes.NewReader(file), int64(len(file)))
 }
 

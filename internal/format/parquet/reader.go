@@ -1,16 +1,12 @@
 package parquet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
-
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/records"
 	"github.com/sluice-xray/sluice/internal/format/series"
 	"github.com/sluice-xray/sluice/internal/format/shrink"
@@ -26,14 +22,9 @@ const (
 
 // Table is a records.Table on a Parquet file. Other columns are ignored.
 type Table struct {
-	path     string
-	closer   io.Closer
-	layout   cluster.Layout
-	rows     int64
-	metadata string // what was given to Writer.Finish, if the file still has it
-	columns  []cursor
-	values   [sliceRows]parquet.Value
-	blocks   [cachedBlocks]block
+	columnFile
+	layout cluster.Layout
+	blocks [cachedBlocks]block
 }
 
 type block struct {
@@ -45,7 +36,7 @@ type block struct {
 func Open(path string) (*records.File, error) {
 	var meta *records.Meta
 	table, err := series.Open(path, func(file *series.Handle, size int64) (*Table, error) {
-		t := &Table{path: path, closer: file}
+		t := &Table{columnFile: columnFile{path: path, closer: file}}
 		err := t.readFooter(shrink.Guarded{File: file, Size: size}, size)
 		if err == nil {
 			meta, err = records.ParseMeta(path, []byte(t.metadata))
@@ -58,52 +49,24 @@ func Open(path string) (*records.File, error) {
 	return records.FromTable(path, table, meta)
 }
 
-// explain names the file in an error, and makes one of the panics with which
-// the library meets some damaged files. It must be deferred.
-func (t *Table) explain(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("%w: %v", frame.ErrCorrupt, cause)
-	}
-	if *err != nil {
-		*err = fmt.Errorf("%s: %w", t.path, *err)
-	}
-}
-
 func (t *Table) readFooter(r io.ReaderAt, size int64) (err error) {
 	defer t.explain(&err)
-	file, err := parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	f, err := t.openFooter(r, size)
 	if err != nil {
-		return fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
+		return err
 	}
-	for _, group := range file.RowGroups() {
-		t.rows += group.NumRows()
-		if group.NumRows() < 0 || t.rows < 0 {
-			return fmt.Errorf("%w: a row group claims %d rows", frame.ErrCorrupt, group.NumRows())
-		}
-	}
-	if t.rows != file.NumRows() {
-		return fmt.Errorf("%w: it claims %d rows, and its row groups %d", frame.ErrCorrupt, file.NumRows(), t.rows)
-	}
-	t.metadata, _ = file.Lookup(metadataKey)
 	for i := 0; ; i++ {
-		leaf := file.Root().Column(columnName(i))
+		leaf := f.Root().Column(columnName(i))
 		if leaf == nil && i > firstCellColumn {
 			return t.findLayout()
 		}
-		typ := columnType(leaf)
-		if typ == "" || i < firstCellColumn && (typ == frame.Float32 || typ == frame.Float64) {
+		if typ := columnType(leaf); typ == "" || i < firstCellColumn && isReal(typ) {
 			return fmt.Errorf("its column %q is missing or of the wrong type; clusters have the integers frame, x and y, "+
 				"and the numbers data_0, data_1 and so on", columnName(i))
 		}
-		for _, group := range file.Metadata().RowGroups {
-			if group.NumRows == 0 {
-				continue
-			}
-			if err := checkPages(r, size, &group.Columns[leaf.Index()].MetaData, group.NumRows); err != nil {
-				return fmt.Errorf("%w: column %s: %w", frame.ErrCorrupt, leaf.Name(), err)
-			}
+		if err := t.addColumn(f, r, leaf); err != nil {
+			return err
 		}
-		t.columns = append(t.columns, cursor{groups: file.RowGroups(), leaf: leaf})
 	}
 }
 
@@ -123,55 +86,6 @@ func (t *Table) findLayout() error {
 
 // Layout returns the layout of the records.
 func (t *Table) Layout() cluster.Layout { return t.layout }
-
-// Rows returns the number of clusters.
-func (t *Table) Rows() int64 { return t.rows }
-
-// Close closes the file.
-func (t *Table) Close() error {
-	for i := range t.columns {
-		t.columns[i].close()
-	}
-	return t.closer.Close()
-}
-
-// readColumn returns up to sliceRows values, valid until the next call.
-func (t *Table) readColumn(column int, first int64, count int) ([]parquet.Value, error) {
-	values := t.values[:min(count, sliceRows)]
-	err := t.columns[column].read(first, values)
-	if err == nil {
-		return values, nil
-	}
-	t.columns[column].close()
-	if !errors.Is(err, errNull) && !errors.Is(err, frame.ErrCorrupt) {
-		err = fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
-	}
-	return nil, fmt.Errorf("column %s from row %d: %w", columnName(column), first, err)
-}
-
-// ReadNumbers fills in the frame numbers of the rows from first on.
-func (t *Table) ReadNumbers(first int64, into []uint64) (err error) {
-	defer t.explain(&err)
-	typ := columnType(t.columns[frameColumn].leaf)
-	for len(into) > 0 {
-		values, err := t.readColumn(frameColumn, first, len(into))
-		if err != nil {
-			return err
-		}
-		for i, v := range values {
-			n := integer(v)
-			if typ == frame.Uint32 {
-				n = int64(uint32(n))
-			}
-			if n < 0 && typ != frame.Uint64 {
-				return fmt.Errorf("row %d has the negative frame number %d", first+int64(i), n)
-			}
-			into[i] = uint64(n)
-		}
-		first, into = first+int64(len(values)), into[len(values):]
-	}
-	return nil
-}
 
 // ReadRecords fills in the records of the rows from first on.
 func (t *Table) ReadRecords(first int64, into []byte) (err error) {

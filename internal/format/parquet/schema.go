@@ -1,6 +1,6 @@
-// Package parquet stores clusters as a Parquet table with one row for each:
-// frame (uint64), x and y (uint16), and data_0, data_1 and so on for the cells
-// in row-major order.
+// Package parquet stores clusters and photons as Parquet tables with one row for
+// each. Clusters have frame (uint64), x and y (uint16), and data_0, data_1 and so
+// on for the cells in row-major order.
 //
 // Each cell has its own column, because cells differ in range. Frame and y
 // rise slowly and are delta-encoded. Cells are noise with rare large values,
@@ -13,6 +13,7 @@ import (
 	"reflect"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
@@ -62,20 +63,42 @@ func storage(l cluster.Layout, column int) string {
 	return ",uncompressed"
 }
 
-// schema goes through a struct type because parquet.Group sorts its columns by name.
-func schema(l cluster.Layout) *parquet.Schema {
+// Schema is the columns of a file. The first is the frame's number, and the others lie in a record.
+type Schema struct {
+	name        string
+	recordBytes int
+	columns     []column
+	pageBytes   int
+	codec       compress.Codec
+}
+
+type column struct {
+	name string
+	slot
+	storage string // its encoding and codec, as options of a struct tag
+}
+
+var numberColumn = column{name: columnName(frameColumn), slot: slot{typ: frame.Uint64}}
+
+// Clusters returns the schema of clusters of a layout.
+func Clusters(l cluster.Layout) Schema {
+	s := Schema{name: "clusters", recordBytes: l.RecordBytes(), columns: []column{numberColumn}, pageBytes: 64 << 10, codec: new(entropyCodec)}
+	for i := xColumn; i < firstCellColumn+l.Size*l.Size; i++ {
+		s.columns = append(s.columns, column{columnName(i), slotOf(l, i), storage(l, i)})
+	}
+	return s
+}
+
+// forLibrary goes through a struct type because parquet.Group sorts its columns by name.
+func (s Schema) forLibrary() *parquet.Schema {
 	types := map[frame.Type]reflect.Type{
-		frame.Uint16: reflect.TypeFor[uint16](), frame.Int16: reflect.TypeFor[int16](), frame.Int32: reflect.TypeFor[int32](),
+		frame.Uint8: reflect.TypeFor[uint8](), frame.Uint16: reflect.TypeFor[uint16](), frame.Uint64: reflect.TypeFor[uint64](),
+		frame.Int16: reflect.TypeFor[int16](), frame.Int32: reflect.TypeFor[int32](),
 		frame.Float32: reflect.TypeFor[float32](), frame.Float64: reflect.TypeFor[float64](),
 	}
-	fields := make([]reflect.StructField, firstCellColumn+l.Size*l.Size)
-	for i := range fields {
-		fields[i] = reflect.StructField{
-			Name: fmt.Sprint("Column", i),
-			Type: types[slotOf(l, i).typ],
-			Tag:  reflect.StructTag(fmt.Sprintf("parquet:%q", columnName(i)+storage(l, i))),
-		}
+	fields := make([]reflect.StructField, len(s.columns))
+	for i, c := range s.columns {
+		fields[i] = reflect.StructField{Name: fmt.Sprint("Column", i), Type: types[c.typ], Tag: reflect.StructTag(fmt.Sprintf("parquet:%q", c.name+c.storage))}
 	}
-	fields[frameColumn].Type = reflect.TypeFor[uint64]()
-	return parquet.NewSchema("clusters", parquet.SchemaOf(reflect.New(reflect.StructOf(fields)).Interface()))
+	return parquet.NewSchema(s.name, parquet.SchemaOf(reflect.New(reflect.StructOf(fields)).Interface()))
 }

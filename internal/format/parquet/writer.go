@@ -7,16 +7,13 @@ import (
 	"math"
 	"runtime"
 	"slices"
-	"sync"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/format/records"
 )
 
 // GroupBytes of records make a row group, which ends with a frame and is held in memory until then. Only tests change it.
@@ -27,17 +24,16 @@ const (
 	sliceRows = 512
 	// Fewer records than this are not worth sharing between cores.
 	sharedBytes = 64 << 10
-	pageBytes   = 64 << 10
 	// A column with more distinct values than this holds goes on without a dictionary.
 	dictionaryBytes = 256 << 10
 )
 
-// Writer writes clusters of one layout.
+// Writer writes the records of one schema.
 type Writer struct {
 	target    Target
 	splice    splice
 	file      *parquet.GenericWriter[any]
-	layout    cluster.Layout
+	schema    Schema
 	groupSize int     // bytes of records in the open row group
 	pending   []slice // of the batch being written
 	shares    []share
@@ -62,17 +58,17 @@ type Target interface {
 }
 
 // NewWriter starts a file, or goes on after the row groups that it holds.
-func NewWriter(t Target, layout cluster.Layout, groups []Group) *Writer {
+func NewWriter(t Target, schema Schema, groups []Group) *Writer {
 	// Columns differ in cost, so more shares than cores even the load out.
-	w := &Writer{target: t, layout: layout, shares: make([]share, min(firstCellColumn+layout.Size*layout.Size, 2*runtime.GOMAXPROCS(0)))}
+	w := &Writer{target: t, schema: schema, shares: make([]share, min(len(schema.columns), 2*runtime.GOMAXPROCS(0)))}
 	w.splice.start(t, slices.Clip(groups))
-	w.file = parquet.NewGenericWriter[any](&w.splice, schema(layout),
+	w.file = parquet.NewGenericWriter[any](&w.splice, schema.forLibrary(),
 		parquet.WriteBufferSize(0),
 		parquet.DefaultEncodingFor(parquet.Int32, &parquet.DeltaBinaryPacked),
 		parquet.DefaultEncodingFor(parquet.Int64, &parquet.DeltaBinaryPacked),
 		parquet.DictionaryMaxBytes(dictionaryBytes),
-		parquet.Compression(new(entropyCodec)),
-		parquet.PageBufferSize(pageBytes),
+		parquet.Compression(schema.codec),
+		parquet.PageBufferSize(schema.pageBytes),
 		parquet.DataPageStatistics(false),
 		// The default names the library's version, which is not part of the result.
 		parquet.CreatedBy("sluice", "1", "0"),
@@ -89,13 +85,11 @@ func (w *Writer) FooterBytes() int64 {
 // Groups returns the row groups that are in the file.
 func (w *Writer) Groups() []Group { return w.splice.groups }
 
-// Write appends the clusters of a batch. The bytes written do not depend on
-// how frames are grouped into batches.
-func (w *Writer) Write(b *cluster.Batch) error {
+// Write appends frames. The bytes written do not depend on how they are grouped into calls.
+func (w *Writer) Write(frames []records.Frame) error {
 	written := 0
-	for i := range b.Len() {
-		f := b.Frame(i)
-		for records := range slices.Chunk(f.Records, sliceRows*w.layout.RecordBytes()) {
+	for _, f := range frames {
+		for records := range slices.Chunk(f.Records, sliceRows*w.schema.recordBytes) {
 			w.pending, written = append(w.pending, slice{f.Number, records}), written+len(records)
 			w.groupSize += len(records)
 		}
@@ -144,7 +138,7 @@ func (w *Writer) encodePending(shares int, endGroup bool) (err error) {
 }
 
 func (w *Writer) encode(s *share, first, end int, endGroup bool) error {
-	recordBytes, writers := w.layout.RecordBytes(), w.file.ColumnWriters()
+	recordBytes, writers := w.schema.recordBytes, w.file.ColumnWriters()
 	for _, p := range w.pending {
 		values := s.values[:len(p.records)/recordBytes]
 		for column := first; column < end; column++ {
@@ -153,7 +147,7 @@ func (w *Writer) encode(s *share, first, end int, endGroup bool) error {
 					values[i] = parquet.Int64Value(int64(p.number))
 				}
 			} else {
-				slotOf(w.layout, column).load(values, p.records, recordBytes)
+				w.schema.columns[column].load(values, p.records, recordBytes)
 			}
 			if _, err := writers[column].WriteRowValues(values); err != nil {
 				return err
@@ -172,6 +166,10 @@ func (w *Writer) encode(s *share, first, end int, endGroup bool) error {
 func (s slot) load(values []parquet.Value, records []byte, recordBytes int) {
 	le, records := binary.LittleEndian, records[s.offset:]
 	switch s.typ {
+	case frame.Uint8:
+		for i := range values {
+			values[i] = parquet.Int32Value(int32(records[i*recordBytes]))
+		}
 	case frame.Uint16:
 		for i := range values {
 			values[i] = parquet.Int32Value(int32(le.Uint16(records[i*recordBytes:])))
@@ -209,21 +207,4 @@ func (w *Writer) Finish(metadata []byte) error {
 		return err
 	}
 	return w.target.Truncate(w.splice.end)
-}
-
-// entropyCodec is zstd that entropy-codes a page even if nothing in it repeats.
-// The library's codec stores such a page as it is, and noise never repeats.
-type entropyCodec struct{ parquetzstd.Codec }
-
-var entropyEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
-		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
-})
-
-func (*entropyCodec) Encode(dst, src []byte) ([]byte, error) {
-	encoder, err := entropyEncoder()
-	if err != nil {
-		return nil, err
-	}
-	return encoder.EncodeAll(src, dst[:0]), nil
 }

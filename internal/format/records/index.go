@@ -1,6 +1,6 @@
-// Package records holds what the cluster formats share: the index of a file's
-// frames, the metadata that Sluice stores with it, and tables with one row for
-// each cluster.
+// Package records holds what the formats of clusters and photons share: the index
+// of a file's frames, the metadata that Sluice stores with it, and tables with one
+// row for each cluster or photon.
 package records
 
 import (
@@ -11,15 +11,15 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 )
 
-// Index lists the frames of a cluster file, in 16 bytes for each.
+// Index lists the frames of a file, in 16 bytes for each.
 type Index struct {
 	Numbers []uint64
-	ends    []int64 // the clusters up to the end of each frame
+	ends    []int64 // the rows up to the end of each frame
 }
 
 // Add appends a frame.
-func (x *Index) Add(number uint64, clusters int64) {
-	x.Numbers, x.ends = append(x.Numbers, number), append(x.ends, x.Clusters()+clusters)
+func (x *Index) Add(number uint64, rows int64) {
+	x.Numbers, x.ends = append(x.Numbers, number), append(x.ends, x.Rows()+rows)
 }
 
 // Prefix returns the first so many frames, sharing their storage.
@@ -30,10 +30,10 @@ func (x *Index) Prefix(frames int) Index {
 // Len returns the number of frames.
 func (x *Index) Len() int { return len(x.ends) }
 
-// Clusters returns the number of clusters in all frames.
-func (x *Index) Clusters() int64 { return x.Start(x.Len()) }
+// Rows returns the number of rows in all frames.
+func (x *Index) Rows() int64 { return x.Start(x.Len()) }
 
-// Start returns the number of clusters before the frame at a position.
+// Start returns the number of rows before the frame at a position.
 func (x *Index) Start(position int) int64 {
 	if position == 0 {
 		return 0
@@ -41,7 +41,7 @@ func (x *Index) Start(position int) int64 {
 	return x.ends[position-1]
 }
 
-// Count returns the number of clusters in the frame at a position.
+// Count returns the number of rows in the frame at a position.
 func (x *Index) Count(position int) int { return int(x.ends[position] - x.Start(position)) }
 
 // File is an open cluster file of any format.
@@ -76,7 +76,7 @@ func FromTable(path string, table Table, meta *Meta) (*File, error) {
 		return nil, err
 	}
 	if meta != nil {
-		if full, fits := f.Index.withRuns(meta.Runs); fits && meta.Layout == f.Layout {
+		if full, fits := f.Index.WithRuns(meta.Runs); fits && meta.Layout == f.Layout {
 			f.Index, f.Meta = full, meta
 			return f, nil
 		}
@@ -84,12 +84,18 @@ func FromTable(path string, table Table, meta *Meta) (*File, error) {
 			"%s: its metadata describes other clusters (%d of %v) and is ignored, so frames without clusters are unknown",
 			path, meta.Clusters, meta.Layout))
 	}
-	if distinct := len(slices.Compact(slices.Sorted(slices.Values(f.Index.Numbers)))); distinct < f.Index.Len() {
-		f.Warnings = append(f.Warnings, fmt.Errorf(
-			"%s: the rows of a frame are not all together, so its %s %s read as %d frames; sort the rows by frame to join them",
-			path, words.Count(distinct, "frame number"), words.Pick(distinct, "is", "are"), f.Index.Len()))
-	}
+	f.Warnings = append(f.Warnings, f.Index.Scattered(path)...)
 	return f, nil
+}
+
+// Scattered warns if the rows that AddRows has read are not sorted by frame.
+func (x *Index) Scattered(path string) []error {
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(x.Numbers))))
+	if distinct == x.Len() {
+		return nil
+	}
+	return []error{fmt.Errorf("%s: the rows of a frame are not all together, so its %s %s read as %d frames; sort the rows by frame to join them",
+		path, words.Count(distinct, "frame number"), words.Pick(distinct, "is", "are"), x.Len())}
 }
 
 // AddRows makes a frame of each stretch of rows with one frame number.
@@ -112,25 +118,25 @@ func (x *Index) AddRows(rows int64, readNumbers func(first int64, into []uint64)
 	return nil
 }
 
-// withRuns deals the rows out to the frames of the runs, and reports whether
+// WithRuns deals the rows out to the frames of the runs, and reports whether
 // each row found its frame.
-func (x *Index) withRuns(runs []Run) (Index, bool) {
+func (x *Index) WithRuns(runs []Run) (Index, bool) {
 	var full Index
 	for _, run := range runs {
-		if run.Clusters > x.Clusters()-full.Clusters() {
+		if run.Rows > x.Rows()-full.Rows() {
 			return Index{}, false
 		}
-		end := full.Clusters() + run.Clusters
+		end := full.Rows() + run.Rows
 		for i := range run.Frames {
-			number, row, count := run.First+uint64(i), full.Clusters(), int64(0)
+			number, row, count := run.First+uint64(i), full.Rows(), int64(0)
 			if at, _ := slices.BinarySearch(x.ends, row+1); row < end && x.Numbers[at] == number {
 				count = min(x.ends[at], end) - row
 			}
 			full.Add(number, count)
 		}
-		if full.Clusters() != end {
+		if full.Rows() != end {
 			return Index{}, false
 		}
 	}
-	return full, full.Clusters() == x.Clusters()
+	return full, full.Rows() == x.Rows()
 }

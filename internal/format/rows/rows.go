@@ -1,4 +1,4 @@
-// Package rows writes lists, such as those of photons and of events: structured
+// Package rows writes lists, such as those of events: structured
 // .npy arrays whose length is known only at their end, with one JSON.
 package rows
 
