@@ -54,21 +54,24 @@ type block struct {
 	windows      column[uint32]  // a bit for each that holds the energy; 0 if the cluster is left out
 	corner       column[int32]
 	binX, binY   column[int32]
-	frame        column[uint64]
+	frame        column[uint64] // a place among the worker's numbers
 	onEdge       marks
 	saturated    marks
 	n            int
 }
 
-// Totals counts the clusters. Each one is placed, or left out for one reason.
+// Totals counts the clusters, and the photons that came placed already. Each one is placed, or left out for one reason.
 type Totals struct {
 	Clusters      int64 `json:"clusters"`
+	Photons       int64 `json:"photons,omitzero"`
+	Overlapped    int64 `json:"overlapped,omitzero"` // of those photons, the ones that shared their patch
 	Placed        int64 `json:"placed"`
-	OutsideEnergy int64 `json:"outside_energy"` // in no window
-	NoGain        int64 `json:"no_gain"`        // centred on a pixel without a gain
-	NotFinite     int64 `json:"not_finite"`     // holding NaN or infinity
-	OffSensor     int64 `json:"off_sensor"`     // placed beyond the sensor's edge
-	Saturated     int64 `json:"saturated"`      // holding cluster.Saturated
+	OutsideEnergy int64 `json:"outside_energy"`    // in no window
+	NoGain        int64 `json:"no_gain"`           // centred on a pixel without a gain
+	NotFinite     int64 `json:"not_finite"`        // holding NaN or infinity
+	OffSensor     int64 `json:"off_sensor"`        // placed beyond the sensor's edge
+	Saturated     int64 `json:"saturated"`         // holding cluster.Saturated
+	NotLone       int64 `json:"not_lone,omitzero"` // left out by Options.Lone
 }
 
 // reading is what all workers need to take clusters to η.
@@ -87,12 +90,9 @@ type reading struct {
 const margin = 4
 
 func newReading(m Method, o Options) *reading {
-	r := &reading{kernels: fastKernels, method: m, shape: o.Shape, dither: o.Dither, seed: o.Seed}
+	r := &reading{kernels: fastKernels, method: m, shape: o.Shape, dither: o.Dither, seed: o.Seed, windows: o.roundedWindows()}
 	if o.Compute.Plain {
 		r.kernels = plainKernels
-	}
-	for _, w := range o.windows() {
-		r.windows = append(r.windows, [2]float32{roundUp(w.Lo), roundUp(w.Hi)})
 	}
 	if o.Gain != nil {
 		r.scale = make([]float32, (o.Shape.Rows+2*margin)*(o.Shape.Cols+2*margin))
@@ -103,6 +103,13 @@ func newReading(m Method, o Options) *reading {
 		}
 	}
 	return r
+}
+
+func (o Options) roundedWindows() (windows [][2]float32) {
+	for _, w := range o.windows() {
+		windows = append(windows, [2]float32{roundUp(w.Lo), roundUp(w.Hi)})
+	}
+	return windows
 }
 
 // roundUp returns the float32 limit that sorts every float32 as limit does.
@@ -124,6 +131,7 @@ type worker struct {
 	*reading
 	scratch cluster.Batch
 	layout  cluster.Layout
+	numbers []uint64 // of the frames in its piece of work
 	totals  Totals
 }
 
@@ -135,7 +143,8 @@ func (r *reading) newWorkers(count int) []*worker {
 	return workers
 }
 
-func totalsOf(workers []*worker) (t Totals) {
+// totalsOf adds those of some workers to t.
+func totalsOf(t Totals, workers []*worker) Totals {
 	for _, w := range workers {
 		t.Clusters += w.totals.Clusters
 		t.OutsideEnergy += w.totals.OutsideEnergy
@@ -144,20 +153,20 @@ func totalsOf(workers []*worker) (t Totals) {
 		t.Saturated += w.totals.Saturated
 		t.OffSensor += w.totals.OffSensor
 	}
-	t.Placed = t.Clusters - t.OutsideEnergy - t.NoGain - t.NotFinite - t.OffSensor - t.Saturated
+	t.Placed = t.Clusters + t.Photons - t.NotLone - t.OutsideEnergy - t.NoGain - t.NotFinite - t.OffSensor - t.Saturated
 	return t
 }
 
 // add loads a frame, and visits each block that fills up.
 func (w *worker) add(f cluster.Frame, visit func(*block)) error {
 	b, stride := &w.block, f.Layout.RecordBytes()
-	w.layout = f.Layout
+	w.layout, w.numbers = f.Layout, append(w.numbers, f.Number)
 	// A .clust file keeps only 32 bits of a frame's number.
 	key := mix(mix(mix(uint32(f.Number))^uint32(w.seed)) ^ uint32(w.seed>>32))
 	for records := f.Records; len(records) > 0; {
 		count := min(len(records)/stride, blockClusters-b.n)
 		fill(b.key[b.n:][:count], key)
-		fill(b.frame[b.n:][:count], f.Number)
+		fill(b.frame[b.n:][:count], uint64(len(w.numbers)-1))
 		w.load(records, count)
 		records = records[count*stride:]
 		if b.n == blockClusters {

@@ -4,7 +4,8 @@
 // into two ratios, ηx and ηy, that rise with the photon's position. Under even
 // light positions are uniform, so a photon's rank among the η of a flat field is
 // its position: Learn makes those Tables. An Imager applies them to clusters from
-// a file or straight from the finder, and a Flat divides by the flat field.
+// a file or straight from the finder, and a Flat divides by the flat field. Both
+// also take photons that are placed already, and need no tables for those.
 //
 // x is the column, y the row, and pixel x covers [x, x+1). Energies are in the
 // unit of the clusters, which is ADU, or in keV with a gain map.

@@ -15,7 +15,7 @@ func (w *worker) findEdges() error {
 	w.edges(b, uint32(w.shape.Cols-1)|uint32(w.shape.Rows-1)<<16)
 	for i := range b.edgeClusters() {
 		if x, y := split(b.centre[i]); x >= w.shape.Cols || y >= w.shape.Rows {
-			return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside the sensor of %v (rows x columns)", b.frame[i], x, y, w.shape)
+			return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside the sensor of %v (rows x columns)", w.numbers[b.frame[i]], x, y, w.shape)
 		}
 	}
 	return nil

@@ -59,7 +59,7 @@ func TestPrecomputedEtasGiveTheSamePositions(t *testing.T) {
 		_, photons := place(tables, addFrames(newBatch(int3x3), smallFlat(), 0, 1), o)
 		for i, value := range must(m.Append(nil, f)) {
 			x, y := tables.Place(f.At(i), value)
-			if got := (eta.Photon{Frame: f.Number, X: x, Y: y, Energy: value.Sum}); got != photons[i] && len(inner(photons[i:i+1])) > 0 {
+			if got := (eta.Photon{Frame: f.Number, X: x, Y: y, Energy: value.Sum, Shared: 1}); got != photons[i] && len(inner(photons[i:i+1])) > 0 {
 				t.Fatalf("%s: %+v from η, and %+v from the cluster", m, got, photons[i])
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // Flat holds the images of a flat field, and corrects those of a sample.
@@ -20,18 +21,43 @@ type Flat struct {
 
 // NewFlat places the photons of a flat field. It takes the options of the sample's Imager.
 func NewFlat(ctx context.Context, t *Tables, flat cluster.Source, o Options) (*Flat, error) {
-	o.Photons = nil
-	images, totals, err := imagesOf(ctx, t, flat, o)
+	fill := func(o Options) (*Imager, error) {
+		imager, err := NewImager(t, o)
+		if err != nil {
+			return nil, err
+		}
+		return imager, imager.Add(ctx, flat)
+	}
+	return newFlat(flat.Name(), o, fill, func() (spectrum, error) { return newReading(t.stored.Method, o).wholeSpectrum(ctx, flat, o) })
+}
+
+// NewPhotonFlat is NewFlat for a flat field whose photons are placed already.
+func NewPhotonFlat(ctx context.Context, flat photon.Source, o Options) (*Flat, error) {
+	fill := func(o Options) (*Imager, error) {
+		imager, err := NewPhotonImager(o)
+		if err != nil {
+			return nil, err
+		}
+		return imager, imager.AddPhotons(ctx, flat)
+	}
+	return newFlat(flat.Name(), o, fill, func() (spectrum, error) { return photonSpectrum(ctx, flat, o) })
+}
+
+// filler returns an Imager with a flat field's photons.
+type filler func(Options) (*Imager, error)
+
+func newFlat(name string, o Options, fill filler, wholeSpectrum func() (spectrum, error)) (*Flat, error) {
+	o.Sink, o.Photons = nil, nil
+	images, totals, err := fill.images(name, o)
 	if err != nil {
 		return nil, err
 	}
-	r := newReading(t.stored.Method, o)
-	energies, err := r.wholeSpectrum(ctx, flat, o)
+	energies, err := wholeSpectrum()
 	if err != nil {
 		return nil, err
 	}
 	f := &Flat{images: images, totals: totals, filling: slices.Repeat([]float64{wellFilled}, len(images))}
-	for i, window := range r.windows {
+	for i, window := range o.roundedWindows() {
 		if energies.hardlyFills(window) {
 			f.filling[i] = energies.filling(window)
 		}
@@ -41,29 +67,26 @@ func NewFlat(ctx context.Context, t *Tables, flat cluster.Source, o Options) (*F
 	}
 	line := band(energies.mainLine(), binRatio)
 	o.Windows, o.Compute.Progress = []cluster.EnergyRange{{Lo: float64(line[0]), Hi: float64(line[1])}}, nil
-	if images, _, err = imagesOf(ctx, t, flat, o); err != nil {
+	if images, _, err = fill.images(name, o); err != nil {
 		return nil, err
 	}
 	f.line, f.lineEnergy = images[0], float64(energies.mainLine())
 	return f, nil
 }
 
-func imagesOf(ctx context.Context, t *Tables, src cluster.Source, o Options) ([]Image, Totals, error) {
-	imager, err := NewImager(t, o)
+func (fill filler) images(name string, o Options) ([]Image, Totals, error) {
+	imager, err := fill(o)
 	if err != nil {
-		return nil, Totals{}, err
-	}
-	if err := imager.Add(ctx, src); err != nil {
 		return nil, Totals{}, err
 	}
 	images, err := imager.Images()
 	if err != nil {
-		return nil, Totals{}, fmt.Errorf("%s: %w", src.Name(), err)
+		return nil, Totals{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return images, imager.Totals(), nil
 }
 
-// Totals counts the flat field's clusters.
+// Totals counts the flat field's clusters or photons.
 func (f *Flat) Totals() Totals { return f.totals }
 
 // Covers reports whether the flat field can correct the image of an energy window, counted from 0.
@@ -89,6 +112,6 @@ func (f *Flat) Correct(window int, image Image, totals Totals) ([]float32, Corre
 // only that window's own flat field shows.
 func (f *Flat) sameLight(window int, image Image, totals Totals) bool {
 	const goodPart, alike = 0.1, 1.25
-	share := func(m Image, t Totals) float64 { return float64(m.Photons()) / float64(t.Clusters) }
+	share := func(m Image, t Totals) float64 { return float64(m.Photons()) / float64(t.Clusters+t.Photons) }
 	return f.filling[window] >= goodPart && share(image, totals) <= alike*share(f.images[window], f.totals)
 }

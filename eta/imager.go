@@ -10,22 +10,21 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/photon"
 )
 
-// Photon is a placed photon.
-type Photon struct {
-	Frame        uint64
-	X, Y, Energy float64
-}
+// Photon is a placed photon. Those of a Method have their cluster to themselves.
+type Photon = photon.Photon
 
 // Imager places photons, and counts them into an image for each energy window.
 // It is a cluster.Sink, so it can follow the finder directly. It is not safe for
 // concurrent use, and is of no use after an error.
 type Imager struct {
 	options Options
-	tables  *Tables
+	tables  *Tables // nil if it takes only photons
 	workers []*worker
 	pieces  []piece
+	given   Totals // of the photons that came placed already
 	// canvases are counts for all windows. Workers borrow one for each piece, which
 	// is faster than atomic additions, and takes less memory than one each.
 	canvases chan []uint32
@@ -35,8 +34,15 @@ type Imager struct {
 // piece is what a worker has placed and not yet handed on.
 type piece struct {
 	bins    []int
-	photons []Photon
+	photons photon.Batch
 	_       [64]byte // keeps workers off each other's cache lines
+}
+
+// addFrames adds those of the numbers that its photons do not have yet.
+func (p *piece) addFrames(numbers []uint64) {
+	for _, number := range numbers[p.photons.Len():] {
+		p.photons.Add(number, 0)
+	}
 }
 
 // spareCanvasBytes bounds the memory that is spent on more than one canvas.
@@ -48,22 +54,30 @@ func (o Options) canvases() int { return min((o.threads()+1)/2, 1+spareCanvasByt
 
 // NewImager returns an empty Imager.
 func NewImager(t *Tables, o Options) (*Imager, error) {
-	if err := o.checkAll(); err != nil {
+	switch err := o.checkAll(); {
+	case err != nil:
 		return nil, err
-	}
-	if err := hostmem.Check(fmt.Sprintf("counting %v at a zoom of %d", o.Shape, o.Zoom), o.canvases()*o.bins()*4); err != nil {
-		return nil, err
-	}
-	switch {
 	case t == nil || t.stored.Bins == nil:
-		return nil, errors.New("the tables are empty; learn them from a flat field, or load saved ones")
+		return nil, errNoTables
 	case t.stored.Gain && o.Gain == nil:
 		return nil, errors.New("the tables were learnt with a gain map, so they need one")
 	case !t.stored.Gain && o.Gain != nil:
 		return nil, errors.New("the tables were learnt without a gain map, so they take none")
 	}
-	m := &Imager{options: o, tables: t, workers: newReading(t.stored.Method, o).newWorkers(o.threads()),
-		pieces: make([]piece, o.threads()), canvases: make(chan []uint32, o.canvases())}
+	m, err := newImager(o, o.canvases())
+	if err == nil {
+		m.tables, m.workers = t, newReading(t.stored.Method, o).newWorkers(o.threads())
+	}
+	return m, err
+}
+
+var errNoTables = errors.New("the tables are empty; learn them from a flat field, or load saved ones")
+
+func newImager(o Options, canvases int) (*Imager, error) {
+	if err := hostmem.Check(fmt.Sprintf("counting %v at a zoom of %d", o.Shape, o.Zoom), canvases*o.bins()*4); err != nil {
+		return nil, err
+	}
+	m := &Imager{options: o, pieces: make([]piece, o.threads()), canvases: make(chan []uint32, canvases)}
 	for range cap(m.canvases) {
 		m.canvases <- hostmem.Large[uint32](o.bins()) // in huge pages, since photons land all over an image
 	}
@@ -81,16 +95,31 @@ func (m *Imager) Write(b *cluster.Batch) error {
 }
 
 func (m *Imager) add(ctx context.Context, src cluster.Source, progress func(int)) error {
+	if m.tables == nil {
+		return errNoTables
+	}
 	s := sweep{source: src, progress: progress, block: m.place, endPiece: m.paint}
-	if m.options.Photons != nil {
+	if m.options.handsOn() {
 		s.inOrder = func(worker int) error {
-			p := &m.pieces[worker]
-			photons := p.photons
-			p.photons = photons[:0]
-			return m.options.Photons(photons)
+			m.pieces[worker].addFrames(m.workers[worker].numbers)
+			return m.handOn(&m.pieces[worker].photons)
 		}
 	}
 	return s.run(ctx, m.workers)
+}
+
+func (o Options) handsOn() bool { return o.Sink != nil || o.Photons != nil }
+
+// handOn also empties the batch.
+func (m *Imager) handOn(b *photon.Batch) (err error) {
+	defer b.Reset()
+	if m.options.Sink != nil {
+		err = m.options.Sink.Write(b)
+	}
+	if m.options.Photons != nil && err == nil {
+		err = m.options.Photons(b.Photons())
+	}
+	return err
 }
 
 func (m *Imager) place(worker int, b *block) {
@@ -112,9 +141,10 @@ func (m *Imager) place(worker int, b *block) {
 	for window := 0; m.options.Zoom > 0 && window < len(w.windows); window++ {
 		p.bins = b.appendBins(p.bins, window, width, window*width*height)
 	}
-	for i := 0; m.options.Photons != nil && i < b.n; i++ {
+	for i := 0; m.options.handsOn() && i < b.n; i++ {
 		if x, y := b.position(i, usesBlock); b.windows[i] != 0 {
-			p.photons = append(p.photons, Photon{b.frame[i], float64(x) / pixel, float64(y) / pixel, float64(b.energy[i])})
+			p.addFrames(w.numbers[:b.frame[i]+1])
+			p.photons.Append(Photon{X: float64(x) / pixel, Y: float64(y) / pixel, Energy: float64(b.energy[i]), Shared: 1})
 		}
 	}
 }
@@ -146,8 +176,8 @@ func (m *Imager) paint(worker int) {
 	p.bins = p.bins[:0]
 }
 
-// Totals counts the clusters so far.
-func (m *Imager) Totals() Totals { return totalsOf(m.workers) }
+// Totals counts the clusters and photons so far.
+func (m *Imager) Totals() Totals { return totalsOf(m.given, m.workers) }
 
 // Images returns the counts so far, for each energy window. They share the
 // Imager's storage, so they are valid until more photons are added.

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // Transform says how a pair of η becomes a position.
@@ -68,9 +69,12 @@ type Options struct {
 	EnergyCuts []float64
 
 	// These are for an Imager.
-	Zoom int // bins of the image along a pixel's side; 0 makes no image
-	// Photons, if set, receives every placed photon in the order of the clusters,
-	// one call at a time. The slice is valid only until it returns.
+	Zoom int  // bins of the image along a pixel's side; 0 makes no image
+	Lone bool // leaves out the photons that shared their patch of charge
+	// Sink, if set, receives every frame with its placed photons in the order of the
+	// clusters, one call at a time.
+	Sink photon.Sink
+	// Photons, if set, receives the same without the frames. The slice is valid only until it returns.
 	Photons func([]Photon) error
 
 	// Compute's Threads (by default all cores), Plain and Progress apply. Photons

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // spectrum is a few thousand of a flat field's energies, in rising order.
@@ -29,6 +30,32 @@ func (r reading) wholeSpectrum(ctx context.Context, flat cluster.Source, o Optio
 	r.windows = [][2]float32{{math.SmallestNonzeroFloat32, math.MaxFloat32}}
 	sample, _, err := r.sample(ctx, flat, 4*spectrumSize, o.threads())
 	return spectrumOf(sample), err
+}
+
+// photonSpectrum is wholeSpectrum for photons that are placed already.
+func photonSpectrum(ctx context.Context, flat photon.Source, o Options) (s spectrum, err error) {
+	if len(o.Windows) == 0 {
+		return nil, nil
+	}
+	seen, stride := 0, 1
+	err = photon.Copy(ctx, flat, photon.SinkFunc(func(b *photon.Batch) error {
+		for _, p := range b.Photons() {
+			if energy := float32(p.Energy); energy > 0 && energy < math.MaxFloat32 && (!o.Lone || p.Shared == 1) {
+				if seen++; seen%stride == 0 {
+					s = append(s, energy)
+				}
+			}
+			if len(s) == spectrumSize {
+				for i := range spectrumSize / 2 {
+					s[i] = s[2*i+1]
+				}
+				s, stride = s[:spectrumSize/2], 2*stride
+			}
+		}
+		return nil
+	}), nil)
+	slices.Sort(s)
+	return s, err
 }
 
 func (s spectrum) within(window [2]float32) spectrum {

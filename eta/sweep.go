@@ -88,6 +88,7 @@ func (s *sweep) read(ctx context.Context, w *worker, first, end int, visit func(
 	if ctx.Err() != nil {
 		return fmt.Errorf("stopped reading %s: %w", s.source.Name(), context.Cause(ctx))
 	}
+	w.numbers = w.numbers[:0]
 	for position := first; position < end; position += s.stride {
 		f, err := s.source.ReadFrame(position, &w.scratch)
 		if err != nil {

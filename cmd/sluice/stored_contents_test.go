@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // printContents is "contents KIND FILE", which prints what package format reads.
@@ -61,6 +63,22 @@ func printContents(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(json.Unmarshal(text, &described))
 		say("%v on %v, records %s\nnumbers %v\ncounts %v", info.Layout, info.Shape, checksum(records), numbers, counts)
 		say("sigma %v, missing frames %d", described.Settings.Sigma, described.Summary.MissingFrames)
+	case "photons":
+		reader, err := format.OpenPhotons(path, format.PhotonOptions{})
+		ts.Check(err)
+		defer reader.Close()
+		var all photon.Batch
+		ts.Check(photon.Copy(context.Background(), reader, &all, nil))
+		var values []float64
+		var numbers []uint64
+		var shared []int
+		for i := range all.Len() {
+			numbers = append(numbers, all.Number(i))
+		}
+		for _, p := range all.Photons() {
+			values, shared = append(values, float64(p.Frame), p.X, p.Y, p.Energy), append(shared, p.Shared)
+		}
+		say("%v in %s, photons %s\nnumbers %v\nshared %v", reader.Info().Shape, reader.Info().Unit, checksum(values), numbers, shared)
 	case "pedestal":
 		p, err := format.ReadPedestal(path)
 		ts.Check(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // Env is how a running job reaches its user.
@@ -40,11 +41,13 @@ type Inputs struct {
 
 	// These have a place for each of the job's arguments, which is nil for a file.
 	Clusters []cluster.Source
+	Photons  []photon.Source
 	Spectra  []*hist.Histogram
 
-	Flat       cluster.Source
-	FlatFrames frame.Source
-	Tables     *eta.Tables
+	Flat        cluster.Source
+	FlatPhotons photon.Source
+	FlatFrames  frame.Source
+	Tables      *eta.Tables
 
 	Curves, X, Errors *npy.Array // of a fit
 
@@ -73,7 +76,7 @@ type Outputs struct {
 	Pedestal func(*pedestal.Pedestal)
 
 	Events  events.Sink
-	Photons func(photons []eta.Photon, most int) error
+	Photons func(photons []photon.Photon, most int) error
 	// Values takes a histogram's counts, images, or a .npy of fits, a piece at a time.
 	Values func(piece []byte, totalBytes int) error
 }

@@ -47,8 +47,8 @@ func (f *Find) Check() error {
 	case err != nil:
 		return err
 	case !reflect.ValueOf(f.Placing).IsZero() && !f.wanted(f.Image):
-		return Usagef("%w, %w, %w and the other options for placing photons leave the clusters as they are; they need %w, %w or %w",
-			named("flat"), named("energy"), named("gain"), named("image"), named("photons"), named("write-tables"))
+		return Usagef("%w, %w, %w and the other options for placing photons leave the clusters as they are; they need %w, %w, %w or %w",
+			named("flat"), named("energy"), named("gain"), named("image"), named("photons"), named("photon-counts"), named("write-tables"))
 	case f.Size == 0 || f.Sigma == 0:
 		return Usagef("%w and %w cannot be 0", named("size"), named("sigma"))
 	}
@@ -58,7 +58,7 @@ func (f *Find) Check() error {
 
 // Traits implements Stage.
 func (f *Find) Traits() Traits {
-	return Traits{Common: &f.Common, Darks: &f.Darks, NeedsPedestal: true, Outputs: []*string{&f.Image, &f.Photons, &f.WriteTables, &f.WriteMask},
+	return Traits{Common: &f.Common, Darks: &f.Darks, NeedsPedestal: true, Outputs: []*string{&f.Image, &f.Photons, &f.PhotonCounts, &f.WriteTables, &f.WriteMask},
 		Activity: "finding clusters", Extension: ".clust"}
 }
 
@@ -66,7 +66,7 @@ func (f *Find) Traits() Traits {
 func (f *Find) Split(int) (int, error) {
 	switch {
 	case f.wanted(f.Image):
-		return 0, Usagef("a job writes only clusters, since images and photons do not merge; run sluice image on the merged clusters")
+		return 0, Usagef("a job writes only clusters, not images or photons; run sluice image on the merged clusters")
 	case f.WriteMask != "":
 		return 0, Usagef("all tasks would write the one file of %w; make the mask first, with %w", named("write-mask"), named("frames").Of("find"))
 	}
@@ -117,7 +117,9 @@ func (f *Find) prepare(r *stageRun) (_ work, err error) {
 	return s.find, err
 }
 
-func (s *search) writes() bool { return cmp.Or(s.Output, s.job.Image, s.job.Photons) != "" }
+func (s *search) writes() bool {
+	return cmp.Or(s.Output, s.job.Image, s.job.Photons, s.job.PhotonCounts) != ""
+}
 
 func (s *search) find(ctx context.Context) (Report, error) {
 	start, err := s.start(ctx)

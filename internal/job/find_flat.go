@@ -37,14 +37,19 @@ func (s *search) prepareImaging() (err error) {
 	if s.imaging, err = s.openImaging(f.Placing, f.Image, s.options.Compute, sensor); err != nil {
 		return err
 	}
-	if err := s.imaging.create(cmp.Or(sensor.shape, s.info.Shape)); err != nil {
+	run := placedRun{name: s.info.Name, sensor: cmp.Or(sensor.shape, s.info.Shape), frames: s.info.Frames}
+	run.Unit = s.imaging.unitOf(s.layout)
+	if err := s.imaging.create(run); err != nil {
 		return err
 	}
 	return s.checkFits(f.Image, s.imaging.bytes())
 }
 
 func (s *search) openFlat(path string) (shape frame.Shape, err error) {
-	if kind, _ := format.KindOf(path); s.in.FlatFrames == nil && kind == format.Clusters || s.in.Flat != nil {
+	if s.in.FlatPhotons != nil {
+		return shape, Usagef("%w must be clusters or frames, not photons", named("flat"))
+	}
+	if kind, _ := format.KindOf(path); s.in.FlatFrames == nil && (kind == format.Clusters || kind == format.Photons) || s.in.Flat != nil {
 		s.flat.clusters, shape, err = s.openClusters(path, s.in.Flat, format.ClusterOptions{})
 		return shape, err
 	}
@@ -95,7 +100,7 @@ func (s *search) tryLearning(ctx context.Context) (err error) {
 
 // findFlat puts the flat field's clusters in a hidden file beside an output, since they are read more than once.
 func (s *search) findFlat(ctx context.Context, start *pedestal.Pedestal) error {
-	scratch, err := os.MkdirTemp(filepath.Dir(cmp.Or(s.job.Image, s.job.Photons, s.Output)), ".sluice-*.partial")
+	scratch, err := os.MkdirTemp(filepath.Dir(cmp.Or(s.job.Image, s.job.Photons, s.job.PhotonCounts, s.Output)), ".sluice-*.partial")
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 
 // Image places photons within their pixels, and makes images of them.
 type Image struct {
-	Clusters []string `json:"data" arg:"" sep:"none" help:"The sample's clusters; several files make one image."`
+	Clusters []string `json:"data" arg:"" sep:"none" help:"The sample's clusters, or its list of photons; several files make one image."`
 	Output   string   `json:"output" short:"o" placeholder:"IMAGE" help:"The image to write: .npy, .tif, .h5 or .png."`
 	Etas     string   `json:"etas" placeholder:"OUT.npy" help:"Write each cluster's η as aare computes it, without gain or dither. This needs no flat field."`
 	Force    bool     `json:"force" help:"Replace outputs that exist."`
@@ -28,12 +28,12 @@ type Image struct {
 
 	Placing      `group:"Placing photons"`
 	OnlyClusters `group:"Reading clusters"`
-	Shape        Shape `json:"shape" placeholder:"ROWSxCOLS" group:"Reading clusters" help:"The sensor's shape, where no file states it (default: as far as the clusters reach)."`
+	Shape        Shape `json:"shape" placeholder:"ROWSxCOLS" group:"Reading clusters" help:"The sensor's shape, where no file states it (default: as far as the clusters or photons reach)."`
 }
 
 // Check implements Job.
 func (i *Image) Check() error {
-	return cmp.Or(Usage(compute.Options{Threads: i.Threads}.Check()), i.checkPlacing(i.wanted(i.Output)),
+	return cmp.Or(Usage(compute.Options{Threads: i.Threads}.Check()), i.checkPlacing(false),
 		DistinctOutputs(slices.Concat(i.outputs(i.Output), WithSidecars(i.Etas))...))
 }
 
@@ -43,21 +43,39 @@ func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Repor
 	defer r.close()
 	wanted := i.wanted(i.Output) || out.Values != nil
 	if !wanted && i.Etas == "" {
-		return nil, Usagef("give %w with the image to write, or %w, %w or %w", named("output"), named("photons"), named("write-tables"), named("etas"))
+		return nil, Usagef("give %w with the image to write, or %w, %w, %w or %w", named("output"), named("photons"), named("photon-counts"), named("write-tables"), named("etas"))
 	}
-	if err := i.checkPlacing(wanted); err != nil {
+	var m *imaging
+	var err error
+	if r.holdsPhotons(i.Clusters) {
+		m, err = i.fromPhotons(ctx, r)
+	} else {
+		m, err = i.fromClusters(ctx, r, wanted)
+	}
+	if err == nil {
+		err = r.commit()
+	}
+	if err != nil {
 		return nil, err
 	}
+	return &ImageReport{m.tables, i.Output, i.Etas, m.report, time.Since(start).Seconds()}, nil
+}
+
+// fromClusters is told whether photons are placed at all.
+func (i *Image) fromClusters(ctx context.Context, r *run, wanted bool) (*imaging, error) {
 	sensor := stated(i.Shape)
 	samples, flat, err := i.open(r, sensor)
 	if err != nil {
+		return nil, err
+	}
+	if err := i.checkPlacing(wanted); err != nil {
 		return nil, err
 	}
 	m, err := r.openImaging(i.Placing, i.Output, compute.Options{Threads: i.Threads}, sensor)
 	if err != nil {
 		return nil, err
 	}
-	etas, err := r.createRecords(i.Etas, etaList)
+	etas, err := r.createEtas(i.Etas)
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +90,7 @@ func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Repor
 		}
 		m.report.Clusters = etas.Main.Rows
 	}
-	if err := r.commit(); err != nil {
-		return nil, err
-	}
-	return &ImageReport{m.tables, i.Output, i.Etas, m.report, time.Since(start).Seconds()}, nil
+	return m, nil
 }
 
 // open returns the sample's clusters, and the flat field's if there is one.
@@ -86,6 +101,9 @@ func (i *Image) open(r *run, s *sensor) (samples []cluster.Source, flat cluster.
 	}
 	if samples, err = r.openAllClusters(i.Clusters, reading, s); err != nil || i.Flat == "" {
 		return samples, nil, err
+	}
+	if r.in.FlatPhotons != nil {
+		return nil, nil, Usagef("%w must be clusters too, not photons", named("flat"))
 	}
 	if k := slices.Index(i.Clusters, i.Flat); k >= 0 && r.in.Flat == nil {
 		return samples, samples[k], nil
@@ -105,7 +123,14 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 		}
 		m.warnf("no file states the sensor's shape, so it is taken as %v, as far as the clusters reach; %w sets it", shape, named("shape"))
 	}
-	if err := m.create(shape); err != nil {
+	run := placedRun{name: samples[0].Name(), sensor: shape}
+	run.Unit = m.unitOf(samples[0].Layout())
+	for _, src := range samples {
+		if run.frames += src.Len(); m.unitOf(src.Layout()) != run.Unit {
+			run.Unit = ""
+		}
+	}
+	if err := m.create(run); err != nil {
 		return err
 	}
 	clusters := 0
@@ -148,7 +173,7 @@ func reach(ctx context.Context, sources []cluster.Source) (frame.Shape, error) {
 
 // ImageReport says what was placed.
 type ImageReport struct {
-	Learnt *eta.Tables `json:"-"`
+	Learnt *eta.Tables `json:"-"` // nil for lists of photons
 	Output string      `json:"output,omitempty"`
 	Etas   string      `json:"etas_file,omitempty"`
 	imagingReport
@@ -157,9 +182,7 @@ type ImageReport struct {
 
 // WriteText implements Report.
 func (r *ImageReport) WriteText(w io.Writer) {
-	if r.Tables.Method != "" {
-		r.writePlacement(w)
-	}
+	r.writePlacement(w)
 	WriteWritten(w, append(r.written(), r.Etas)...)
 }
 

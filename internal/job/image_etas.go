@@ -13,53 +13,32 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/rows"
 )
 
-var (
-	photonList = rows.List{Kind: "photons", Unit: "photon", Fields: []npy.Field{
-		{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Float64}, {Name: "y", Type: frame.Float64}, {Name: "energy", Type: frame.Float64},
-	}}
-	etaList = rows.List{Kind: "etas", Unit: "cluster", Fields: []npy.Field{
-		{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Uint16}, {Name: "y", Type: frame.Uint16}, {Name: "corner", Type: frame.Uint32},
-		{Name: "eta_x", Type: frame.Float64}, {Name: "eta_y", Type: frame.Float64}, {Name: "sum", Type: frame.Float64},
-	}}
-)
+var etaList = rows.List{Kind: "etas", Unit: "cluster", Fields: []npy.Field{
+	{Name: "frame", Type: frame.Uint64}, {Name: "x", Type: frame.Uint16}, {Name: "y", Type: frame.Uint16}, {Name: "corner", Type: frame.Uint32},
+	{Name: "eta_x", Type: frame.Float64}, {Name: "eta_y", Type: frame.Float64}, {Name: "sum", Type: frame.Float64},
+}}
 
-// recordFile is a list of photons or of η.
-type recordFile struct {
+// etaFile is a list of η.
+type etaFile struct {
 	*rows.Writer
-	path   string
-	starts []int // of each frame among some photons, and then their end
+	path string
 }
 
-// createRecords returns nil if the path is empty.
-func (r *run) createRecords(path string, list rows.List) (*recordFile, error) {
-	if err := output.CheckName(path, "a list of "+list.Kind, ".npy"); err != nil || path == "" {
+// createEtas returns nil if the path is empty.
+func (r *run) createEtas(path string) (*etaFile, error) {
+	if err := output.CheckName(path, "a list of etas", ".npy"); err != nil || path == "" {
 		return nil, err
 	}
-	w, err := rows.Create(path, list, r.policy)
+	w, err := rows.Create(path, etaList, r.policy)
 	if err != nil {
 		return nil, err
 	}
 	r.keep(w)
-	return &recordFile{Writer: w, path: path}, nil
-}
-
-func (f *recordFile) writePhotons(photons []eta.Photon) error {
-	f.starts = f.starts[:0]
-	for i := range photons {
-		if i == 0 || photons[i].Frame != photons[i-1].Frame {
-			f.starts = append(f.starts, i)
-		}
-	}
-	f.starts = append(f.starts, len(photons))
-	return f.Write(len(f.starts)-1, func(frames int) int64 { return int64(f.starts[frames]) }, func(i int) {
-		for _, p := range photons[f.starts[i]:f.starts[i+1]] {
-			f.Main.Add(p.Frame, math.Float64bits(p.X), math.Float64bits(p.Y), math.Float64bits(p.Energy))
-		}
-	})
+	return &etaFile{w, path}, nil
 }
 
 // writeEtas fills the file, and commits it.
-func (f *recordFile) writeEtas(ctx context.Context, sources []cluster.Source, method eta.Method) error {
+func (f *etaFile) writeEtas(ctx context.Context, sources []cluster.Source, method eta.Method) error {
 	for _, src := range sources {
 		if err := f.addEtas(ctx, src, method); err != nil {
 			return err
@@ -68,7 +47,7 @@ func (f *recordFile) writeEtas(ctx context.Context, sources []cluster.Source, me
 	return f.Commit(rows.Description{Settings: map[string]eta.Method{"method": method}})
 }
 
-func (f *recordFile) addEtas(ctx context.Context, src cluster.Source, method eta.Method) error {
+func (f *etaFile) addEtas(ctx context.Context, src cluster.Source, method eta.Method) error {
 	var scratch cluster.Batch
 	var values []eta.Value
 	for position := range src.Len() {

@@ -8,11 +8,13 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 type imagingReport struct {
 	Image       string `json:"image_file,omitempty"`
 	PhotonList  string `json:"photons_file,omitempty"`
+	CountFrames string `json:"photon_counts_file,omitempty"`
 	SavedTables string `json:"tables_file,omitempty"`
 	imagingSettings
 	imagingOutcome
@@ -26,7 +28,9 @@ type imagingSettings struct {
 	Flat   string          `json:"flat,omitempty"`
 	Tables eta.Description `json:"tables,omitzero"`
 	Gain   string          `json:"gain,omitempty"`
-	Dither eta.Dither      `json:"dither"`
+	Unit   photon.Unit     `json:"energy_unit,omitempty"`
+	Lone   bool            `json:"lone,omitempty"`
+	Dither eta.Dither      `json:"dither,omitempty"`
 	Seed   uint64          `json:"seed"`
 }
 
@@ -52,10 +56,10 @@ func (w windowReport) at() string {
 	return " at " + w.Energy
 }
 
-func (m *imaging) newReport() imagingReport {
+func (m *imaging) newReport(unit photon.Unit) imagingReport {
 	o := m.options
-	r := imagingReport{Image: m.path, PhotonList: m.Photons, SavedTables: m.WriteTables,
-		imagingSettings: imagingSettings{Sensor: o.Shape, Zoom: o.Zoom, Flat: m.Flat, Gain: m.Gain, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
+	r := imagingReport{Image: m.path, PhotonList: m.Photons, CountFrames: m.PhotonCounts, SavedTables: m.WriteTables,
+		imagingSettings: imagingSettings{Sensor: o.Shape, Zoom: o.Zoom, Flat: m.Flat, Gain: m.Gain, Unit: unit, Lone: m.Lone, Dither: cmp.Or(o.Dither, eta.Rounded), Seed: o.Seed}}
 	for _, window := range m.Energy {
 		r.Windows = append(r.Windows, windowReport{Energy: window.text})
 	}
@@ -65,19 +69,31 @@ func (m *imaging) newReport() imagingReport {
 	return r
 }
 
-func (r imagingReport) written() []string { return []string{r.Image, r.PhotonList, r.SavedTables} }
+func (r imagingReport) written() []string {
+	return []string{r.Image, r.PhotonList, r.CountFrames, r.SavedTables}
+}
+
+// given counts what there was to place.
+func (r imagingReport) given() (count int64, noun string) {
+	if r.Photons > 0 || r.Tables.Method == "" {
+		return r.Photons, "photon"
+	}
+	return r.Clusters, "cluster"
+}
 
 func (r imagingReport) writePlacement(w io.Writer) {
-	fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", r.Tables.Method, r.Tables.Transform, words.CountOf(learntFrom(r.Tables), "photon"), words.CountOf(len(r.Tables.Photons), "energy bin"))
+	if r.Tables.Method != "" {
+		fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", r.Tables.Method, r.Tables.Transform, words.CountOf(learntFrom(r.Tables), "photon"), words.CountOf(len(r.Tables.Photons), "energy bin"))
+	}
 	if remedy := remedies[r.Tables.Remedy]; remedy != "" {
 		fmt.Fprintf(w, "The flat field is plainly uneven, so %s.\n", remedy)
 	}
-	if r.Image == "" && r.PhotonList == "" {
+	if cmp.Or(r.Image, r.PhotonList, r.CountFrames) == "" {
 		return
 	}
-	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", words.Grouped(r.Placed), words.CountOf(r.Clusters, "cluster"), cmp.Or(Counted([]Tally{
+	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", words.Grouped(r.Placed), words.CountOf(r.given()), cmp.Or(Counted([]Tally{
 		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
-		{r.Saturated, "saturated"},
+		{r.Saturated, "saturated"}, {r.NotLone, "not lone"},
 	}), "none"))
 	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
 		window := r.Windows[i]

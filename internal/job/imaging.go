@@ -15,7 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
-	"github.com/sluice-xray/sluice/internal/format/rows"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // imaging is the work that Image and Find share: open, create, learn, begin, then
@@ -31,7 +31,7 @@ type imaging struct {
 	report  imagingReport
 
 	image      *format.ImageWriter
-	photons    *recordFile
+	photons    photonFiles
 	tablesFile *output.File
 }
 
@@ -72,21 +72,32 @@ func (r *run) openImaging(p Placing, image string, c compute.Options, s *sensor)
 
 func (m *imaging) corrects() bool { return m.options.Zoom > 0 && m.Flat != "" && !m.Counts }
 
+// unitOf returns the unit of the photons that clusters give. Floats may be of raw or of calibrated frames.
+func (m *imaging) unitOf(layout cluster.Layout) photon.Unit {
+	switch {
+	case m.options.Gain != nil:
+		return photon.KeV
+	case layout.Type == frame.Int16 || layout.Type == frame.Int32:
+		return photon.ADU
+	}
+	return ""
+}
+
 // create checks the memory and starts the outputs.
-func (m *imaging) create(sensor frame.Shape) (err error) {
-	m.options.Shape = sensor
+func (m *imaging) create(run placedRun) (err error) {
+	m.options.Shape = run.sensor
 	o := m.options
 	if err := checkImageMemory(o); err != nil {
 		return err
 	}
-	m.report = m.newReport()
+	m.report = m.newReport(run.Unit)
 	if m.path != "" {
 		if m.image, err = m.createImage(m.createOptions()); err != nil {
 			return err
 		}
 		m.keep(m.image)
 	}
-	if m.photons, err = m.createRecords(m.Photons, photonList); err != nil {
+	if m.photons, err = m.createPhotonFiles(m.Photons, m.PhotonCounts, run, o.Windows); err != nil {
 		return err
 	}
 	m.tablesFile, err = m.run.create(m.WriteTables)
@@ -140,7 +151,10 @@ func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster
 	m.warnOfFewPhotons(cmp.Or(m.Tables, m.Flat), m.report.Tables)
 	if m.corrects() && m.flat == nil {
 		o.Compute.Progress = m.env.Progress("flat field", flat.Len())
-		if err := m.imageFlat(ctx, flat, o); err != nil {
+		if m.flat, err = eta.NewFlat(ctx, m.tables, flat, o); err != nil {
+			return err
+		}
+		if err := m.checkCovered(flat.Name()); err != nil {
 			return err
 		}
 	}
@@ -150,31 +164,29 @@ func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster
 	return nil
 }
 
-// begin readies the imager. It is told the number of clusters, if that is known.
-func (m *imaging) begin(clusters int) (err error) {
+// begin readies the imager, which takes only photons if there are no tables. It is told the most photons to come, if that is known.
+func (m *imaging) begin(most int) (err error) {
 	o := m.options
-	if m.photons != nil {
-		m.photons.Begin(nil, m.report.imagingSettings)
-		o.Photons = m.photons.writePhotons
-	} else if m.out.Photons != nil {
-		o.Photons = func(photons []eta.Photon) error { return m.out.Photons(photons, clusters) }
+	if o.Sink = m.photons.begin(m.report.imagingSettings); m.out.Photons != nil {
+		o.Photons = func(photons []photon.Photon) error { return m.out.Photons(photons, most) }
 	}
 	o.Compute.Progress = func(done int) { m.advance(done) }
-	if o.Zoom > 0 || o.Photons != nil {
+	switch {
+	case o.Zoom == 0 && o.Sink == nil && o.Photons == nil:
+	case m.tables == nil:
+		m.imager, err = eta.NewPhotonImager(o)
+	default:
 		m.imager, err = eta.NewImager(m.tables, o)
 	}
 	return err
 }
 
-// imageFlat readies the correction, which must cover each energy window.
-func (m *imaging) imageFlat(ctx context.Context, flat cluster.Source, o eta.Options) (err error) {
-	if m.flat, err = eta.NewFlat(ctx, m.tables, flat, o); err != nil {
-		return err
-	}
+// checkCovered refuses a flat field that does not cover each energy window.
+func (m *imaging) checkCovered(flat string) error {
 	for i, window := range m.report.Windows {
 		if !m.flat.Covers(i) {
 			return fmt.Errorf("%s has no photons in the energy window %s, so it cannot correct that image; %w leaves images uncorrected",
-				flat.Name(), window.Energy, named("counts"))
+				flat, window.Energy, named("counts"))
 		}
 	}
 	return nil
@@ -186,7 +198,8 @@ func (m *imaging) commit(ctx context.Context) error {
 	if m.imager != nil {
 		r.Totals = m.imager.Totals()
 		if r.Placed == 0 {
-			m.warnf("%s was placed", words.Pick(r.Clusters, "no cluster", "none of the "+words.Grouped(r.Clusters)+" clusters"))
+			count, noun := r.given()
+			m.warnf("%s was placed", words.Pick(count, "no "+noun, "none of the "+words.Grouped(count)+" "+noun+"s"))
 		}
 	}
 	if m.options.Zoom > 0 {
@@ -198,10 +211,8 @@ func (m *imaging) commit(ctx context.Context) error {
 			return err
 		}
 	}
-	if m.photons != nil {
-		if err := m.photons.Commit(rows.Description{Settings: r.imagingSettings, Summary: r.imagingOutcome}); err != nil {
-			return err
-		}
+	if err := m.photons.commit(r.imagingSettings, r.imagingOutcome); err != nil {
+		return err
 	}
 	if m.tablesFile == nil {
 		return nil

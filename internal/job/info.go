@@ -44,7 +44,7 @@ func (cmd *Info) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report,
 		return cmd.describeClusters(env)
 	case kind == format.Pedestal:
 		return cmd.describePedestal()
-	case kind == format.Records || isMap(cmd.File):
+	case kind == format.Records || kind == format.Photons || isMap(cmd.File):
 		return cmd.describeRecords()
 	case kind == format.Histogram:
 		return cmd.describeHistogram()

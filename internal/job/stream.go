@@ -48,8 +48,12 @@ func (r *stageRun) expect(name string, shape frame.Shape) error {
 
 // describeAhead gives what a stream's main output is to say of itself if it is never completed.
 func (r *stageRun) describeAhead(settings any) {
-	if j := output.JournalOf(r.policy.Group, r.Output); j != nil {
-		j.Known = format.Description{Shape: r.info.Shape, Settings: settings}
+	r.describeUnfinished(r.Output, format.Description{Shape: r.info.Shape, Settings: settings})
+}
+
+func (r *run) describeUnfinished(path string, d format.Description) {
+	if j := output.JournalOf(r.policy.Group, path); j != nil {
+		j.Known = d
 	}
 }
 
@@ -69,7 +73,7 @@ func Rename(report Report, nameOf func(intended string) string) {
 
 func (r *FindReport) files() []*string {
 	if m := r.Imaging; m != nil {
-		return []*string{&r.Output, &r.MaskFile, &m.Image, &m.PhotonList, &m.SavedTables}
+		return []*string{&r.Output, &r.MaskFile, &m.Image, &m.PhotonList, &m.CountFrames, &m.SavedTables}
 	}
 	return []*string{&r.Output, &r.MaskFile}
 }

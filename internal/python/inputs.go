@@ -22,14 +22,16 @@ type inputs struct {
 	Mask                      Array[uint8]
 	NoiseMap, Levels, Gain    Array[float64]
 	Clusters                  []clusterRows
+	Photons                   []photonRows
 	Spectra                   []*histogram
 	Flat                      clusterRows
+	FlatPhotons               photonRows
 	Tables                    string
 	Curves, X, Errors         *ndarray
 }
 
 func (a inputs) forJob() (in job.Inputs, err error) {
-	in = job.Inputs{Frames: a.Frames.Source, Darks: a.Darks.Source, Pedestal: a.Pedestal.Pedestal, Flat: a.Flat.Source,
+	in = job.Inputs{Frames: a.Frames.Source, Darks: a.Darks.Source, Pedestal: a.Pedestal.Pedestal, Flat: a.Flat.Source, FlatPhotons: a.FlatPhotons.Source,
 		FlatFrames: a.FlatFrames.Source, Curves: a.Curves.npy(), X: a.X.npy(), Errors: a.Errors.npy()}
 	if a.Mask.Shape != nil {
 		in.Mask = &frame.Mask{Name: "the mask", Shape: a.Mask.Plane(), Bad: make([]bool, len(a.Mask.Values))}
@@ -45,6 +47,9 @@ func (a inputs) forJob() (in job.Inputs, err error) {
 	}
 	for _, rows := range a.Clusters {
 		in.Clusters = append(in.Clusters, rows.Source)
+	}
+	for _, rows := range a.Photons {
+		in.Photons = append(in.Photons, rows.Source)
 	}
 	for _, h := range a.Spectra {
 		spectra, err := h.shared()

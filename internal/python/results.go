@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/cluster"
-	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
@@ -43,10 +42,7 @@ func (c *Call) outputs(keep []string, results Object) (out job.Outputs) {
 		case "events":
 			out.Events = &eventRows{call: c, events: gather(name, "the events"), pixels: gather("pixels", "the events' pixels")}
 		case "photons":
-			photons := gather(name, "the photons")
-			out.Photons = func(p []eta.Photon, most int) error {
-				return photons.Add(c, bytesOf(p), most*int(unsafe.Sizeof(eta.Photon{})))
-			}
+			out.Photons = gatherPhotons(gather(name, "the photons"))
 		case "values":
 			values := gather(name, "the result")
 			out.Values = func(piece []byte, totalBytes int) error { return values.Add(c, piece, totalBytes) }
@@ -95,6 +91,9 @@ func addResultsOf(report job.Report, results Object) error {
 	case *job.CalibrateReport:
 		results["calibration"] = calibrationOf(r.Calibration)
 	case *job.ImageReport:
+		if r.Learnt == nil {
+			return nil
+		}
 		text, err := json.Marshal(r.Learnt)
 		results["tables"] = string(text)
 		return err

@@ -31,6 +31,7 @@ type imaging struct {
 	Sensor frame.Shape `json:"sensor"`
 	Zoom   int         `json:"zoom"`
 	Gain   string      `json:"gain"`
+	Unit   string      `json:"energy_unit"`
 	eta.Totals
 	Windows []struct {
 		Energy     string         `json:"energy"`
@@ -50,7 +51,7 @@ func (m imaging) unit() string {
 	if m.Gain != "" {
 		return "keV"
 	}
-	return "ADU"
+	return cmp.Or(m.Unit, "ADU")
 }
 
 func (b *builder) addImage(path string) error {

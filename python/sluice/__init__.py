@@ -16,6 +16,7 @@ from ._frames import Frames, open
 from ._histogram import Histogram, histogram
 from ._image import Image, Tables, image
 from ._pedestal import Pedestal, pedestal
+from ._photons import read_photons
 from ._robust import RobustPedestal
 from ._synth import SyntheticRun, synth
 
@@ -51,6 +52,7 @@ __all__ = [
     "open",
     "pedestal",
     "read_clusters",
+    "read_photons",
     "report",
     "salvage",
     "sim",

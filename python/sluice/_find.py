@@ -105,19 +105,20 @@ class Search:
         trace: Path | None = None,
         image: Path | None = None,
         photons: Path | None = None,
+        photon_counts: Path | None = None,
         write_tables: Path | None = None,
         **placing: Any,
     ) -> None:
         """Writes the clusters to a .clust, .parquet, .npy or HDF5 file, without holding them.
 
-        It also writes the other outputs of `sluice find`. For an `image` or `photons`, the further keywords are
-        those by which image() places photons, such as `flat`, which may here be frames too. A file of
+        It also writes the other outputs of `sluice find`. For an `image`, `photons` or `photon_counts`, the further
+        keywords are those by which image() places photons, such as `flat`, which may here be frames too. A file of
         them is read with the options that the data were opened with.
         """
-        if path is None and image is None and photons is None:
+        if path is None and image is None and photons is None and photon_counts is None:
             raise Error("give `path` with the clusters to write, or `image` or `photons`")
         files = {"output": path_text("path", path), "write_mask": write_mask, "trace": trace}
-        files |= {"image": image, "photons": photons, "write_tables": write_tables}
+        files |= {"image": image, "photons": photons, "photon_counts": photon_counts, "write_tables": write_tables}
         self._finish(run("find", self._progress, force=force, **self._options | files | placing_options(**placing)))
 
     def _batches(self) -> Generator[dict[str, Any], None, None]:

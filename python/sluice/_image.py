@@ -12,10 +12,11 @@ from ._calibrate import GainLike, gain_option
 from ._clusters import ClustersLike, cluster_input, clusters_option
 from ._frames import Frames
 from ._job import Held, Report, range_text, run, shape_text
+from ._photons import PHOTON, PhotonsLike, is_photon_array, is_photons, photon_input, photons_option
 from ._progress import Progress
 
 _TOTALS = ("clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor", "saturated")
-_PHOTON = np.dtype([("frame", "u8"), ("x", "f8"), ("y", "f8"), ("energy", "f8")])
+_PHOTON_TOTALS = ("photons", "overlapped", "not_lone")
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,11 @@ class Image:
     values: NDArray[Any] = field(repr=False)
     """Photons in each bin, as float32 if corrected and else uint32. A list of energy windows adds a first axis."""
     photons: NDArray[np.void] | None = field(repr=False)
-    """If asked for, a row for each photon, with the fields frame, x, y and energy."""
-    tables: Tables = field(repr=False)
+    """If asked for, a row for each photon, with the fields frame, x, y, energy and shared."""
+    tables: Tables | None = field(repr=False)
+    """None for an image of photons, which needs none."""
     totals: dict[str, int]
-    """The clusters, by whether they were placed or why not."""
+    """The clusters or photons, by whether they were placed or why not."""
     summary: Report = field(default_factory=dict, repr=False)
     """What `sluice image --json` prints."""
 
@@ -52,6 +54,8 @@ class Image:
 def _flat_option(flat: ClustersLike | Frames | None) -> Any:
     if isinstance(flat, Frames):
         return Held(flat.name, {"flatframes": flat})
+    if is_photon_array(flat):
+        return Held("the flat field", {"flatphotons": photon_input(flat)})
     return flat if flat is None or is_path(flat) else Held("the flat field", {"flat": cluster_input(flat)})
 
 
@@ -67,37 +71,41 @@ def placing_options(
     energy_cuts: Sequence[float] | None = None,
     dither: str | None = None,
     seed: int = 0,
+    lone: bool = False,
 ) -> dict[str, Any]:
     """Returns the options that say how photons are placed."""
     if isinstance(flat, list | tuple):
-        raise TypeError("`flat` is one file or array of clusters")
+        raise TypeError("`flat` is one file or array of clusters or photons")
     windows: Any = () if energy is None else energy if np.ndim(cast(Any, energy)) == 2 else [energy]
     return {
         "flat": _flat_option(flat),
         "tables": Held("the Tables", {"tables": tables._json}) if isinstance(tables, Tables) else tables,
         "energy": [range_text("energy", window) for window in windows] or None,
+        "lone": lone,
         "gain": None if gain is None else gain_option(gain),
         "energy_cuts": None if energy_cuts is None else dense("energy_cuts", energy_cuts, np.float64, 1).tolist(),
     } | {"zoom": zoom, "counts": counts, "method": method, "transform": transform, "dither": dither, "seed": seed}
 
 
 def image(
-    clusters: ClustersLike | Sequence[ClustersLike],
+    clusters: ClustersLike | PhotonsLike | Sequence[ClustersLike | PhotonsLike],
     *,
-    flat: ClustersLike | None = None,
+    flat: ClustersLike | PhotonsLike | None = None,
     tables: Tables | Path | None = None,
     energy: Interval | Sequence[Interval] | None = None,
     zoom: int = 4,
     gain: GainLike | None = None,
     shape: tuple[int, int] | None = None,
     photons: bool = False,
+    lone: bool = False,
+    photon_counts: Path | None = None,
     counts: bool = False,
     etas: Path | None = None,
     force: bool = False,
     method: Literal["matched", "eta2", "full-eta2", "eta3", "cross-eta3"] | None = None,
     transform: Literal["rosenblatt", "conditional"] | None = None,
     energy_cuts: Sequence[float] | None = None,
-    dither: Literal["rounded", "truncated", "none"] = "rounded",
+    dither: Literal["rounded", "truncated", "none"] | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = None,
@@ -105,19 +113,24 @@ def image(
     """Places photons within their pixels, and makes an image corrected by a flat field, as `sluice image` does.
 
     `energy` is (low, high) or a list of such, in ADU, or in keV with `gain`. Arrays do not state the sensor's `shape`.
+    Photons that are placed already may stand in for the clusters, and then for those of `flat` too.
     """
     if isinstance(flat, Frames):
         raise TypeError("`flat` takes clusters here; Search.write also takes the frames of a flat field")
-    options = placing_options(flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed)
-    options |= {"data": clusters_option(clusters), "shape": shape_text(shape), "etas": etas, "force": force}
+    options = placing_options(
+        flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone
+    )
+    placed = is_photons(clusters)
+    options |= {"data": photons_option(clusters) if placed else clusters_option(clusters), "shape": shape_text(shape)}
+    options |= {"photon_counts": photon_counts, "etas": etas, "force": force}
     made = run("image", progress, "values", *(["photons"] if photons else []), threads=threads, **options)
     summary = made["report"]
     values = made["values"].view(np.uint32 if flat is None or counts else np.float32)
     values = values.reshape(-1, summary["sensor"]["rows"] * zoom, summary["sensor"]["cols"] * zoom)
     return Image(
         values=values if np.ndim(cast(Any, energy)) == 2 else values[0],
-        photons=made["photons"].view(_PHOTON) if photons else None,
-        tables=Tables(made["tables"]),
-        totals={name: summary[name] for name in _TOTALS},
+        photons=made["photons"].view(PHOTON) if photons else None,
+        tables=None if placed else Tables(made["tables"]),
+        totals={name: summary.get(name, 0) for name in _TOTALS + (_PHOTON_TOTALS if placed else ())},
         summary=summary,
     )
