@@ -30,6 +30,9 @@ type Cluster struct {
 	record []byte
 }
 
+// Layout returns that of the record.
+func (c Cluster) Layout() Layout { return c.layout }
+
 // X returns the column of the centre.
 func (c Cluster) X() int { return int(binary.LittleEndian.Uint16(c.record)) }
 

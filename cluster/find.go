@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
+	"github.com/sluice-xray/sluice/internal/pileup"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -42,7 +43,8 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		auto = autopedestal.Begin(start, src.Info(), frame.Mask{})
 		first, rule.Group, rule.Recover = finder.NewFollowing(&auto.Run, auto.Level, auto.Noise, start.Step), frame.Shape{}, false
 	}
-	stage, err := finder.Start(src, rule, first, o.Compute)
+	tap, _ := sink.(finder.Tap)
+	stage, err := finder.Start(src, rule, first, tap, o.Compute)
 	if err != nil {
 		return nil, err
 	}
@@ -51,27 +53,38 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	batch := Batch{layout: o.layout()}
 	s := &Summary{Backend: stage.Backend(), Totals: Totals{MaskedPixels: start.Masked()}}
 	numbers, watch := survey.NewTally(src.Info()), finder.NewStallWatch(rule, s.MaskedPixels)
+	census := pileup.Census{Shape: rule.Shape, Size: rule.Size}
 	job := offload.Job(stage, src, o.Compute, func(slot *pipeline.Slot) error {
 		result := stage.Result(slot)
-		batch.adopt(result, slot.Frames.Meta)
 		numbers.Add(slot.Frames.Meta)
 		for i, counts := range result.Counts {
 			s.add(counts, rule.Recover)
+			census.AddFrame(int(counts.Clusters))
 			if auto == nil {
 				watch.Add(slot.Frames.Meta[i].Number, counts)
 			}
 		}
+		if tap != nil {
+			if err := tap.Deliver(slot); err != nil || !tap.WantsClusters() {
+				return err
+			}
+		}
+		batch.adopt(result, slot.Frames.Meta)
 		return sink.Write(&batch)
 	})
 	job.Keep = health.LastFrames
-	if s.Timeline, err = job.Run(ctx); err != nil {
+	if s.Timeline, err = job.Run(ctx); tap != nil {
+		err = cmp.Or(err, tap.Finish())
+	}
+	if err != nil {
 		return nil, err
 	}
 	state, err := stage.State()
 	if err != nil {
 		return nil, err
 	}
-	if s.Hits = state.Hits; auto == nil {
+	census.Hits = state.Hits
+	if s.Hits, s.PileUp = state.Hits, pileUpOf(&census); auto == nil {
 		s.Pedestal = pedestalOf(state, start)
 	} else {
 		s.Pedestal, s.Corrections = auto.End()

@@ -19,6 +19,14 @@ type Source interface {
 	ReadFrame(position int, scratch *Batch) (Frame, error)
 }
 
+// Count returns at most how many clusters a source holds.
+func Count(src Source) (clusters int) {
+	for position := range src.Len() {
+		clusters += src.Count(position)
+	}
+	return clusters
+}
+
 // FromMemory returns a Source of the frames in a batch, which it shares.
 func FromMemory(b *Batch) Source { return memory{b} }
 

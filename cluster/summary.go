@@ -19,6 +19,7 @@ import (
 // Summary is what Find met. All but Backend and Timeline is the same on every device.
 type Summary struct {
 	Totals
+	PileUp      PileUp
 	Health      Health
 	Corrections *pedestal.Corrections // nil with a plain threshold
 	Warnings    []error               // the source's, and whatever in Totals and Health needs a look

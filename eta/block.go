@@ -60,10 +60,12 @@ type block struct {
 	n            int
 }
 
-// Totals counts the clusters, and the photons that came placed already. Each one is placed, or left out for one reason.
+// Totals counts what an Imager took. Each photon is placed, or left out for one reason, and so is each cluster of
+// a method that makes one photon of it. With Resolve, NoGain, NotFinite and Saturated count clusters, and the other reasons photons.
 type Totals struct {
+	Frames        int64 `json:"frames"`
 	Clusters      int64 `json:"clusters"`
-	Photons       int64 `json:"photons,omitzero"`
+	Photons       int64 `json:"photons,omitzero"`    // that were resolved, or came placed already
 	Overlapped    int64 `json:"overlapped,omitzero"` // of those photons, the ones that shared their patch
 	Placed        int64 `json:"placed"`
 	OutsideEnergy int64 `json:"outside_energy"`    // in no window
@@ -72,6 +74,11 @@ type Totals struct {
 	OffSensor     int64 `json:"off_sensor"`        // placed beyond the sensor's edge
 	Saturated     int64 `json:"saturated"`         // holding cluster.Saturated
 	NotLone       int64 `json:"not_lone,omitzero"` // left out by Options.Lone
+
+	// These are for Resolve.
+	Unresolved    int64 `json:"unresolved,omitzero"`     // about so many photons could not be told from another
+	OffLine       int64 `json:"off_line,omitzero"`       // lone photons in none of the spectrum's lines, if it has any
+	CrowdedFrames int64 `json:"crowded_frames,omitzero"` // with too much light to resolve
 }
 
 // reading is what all workers need to take clusters to η.
@@ -146,6 +153,7 @@ func (r *reading) newWorkers(count int) []*worker {
 // totalsOf adds those of some workers to t.
 func totalsOf(t Totals, workers []*worker) Totals {
 	for _, w := range workers {
+		t.Frames += w.totals.Frames
 		t.Clusters += w.totals.Clusters
 		t.OutsideEnergy += w.totals.OutsideEnergy
 		t.NoGain += w.totals.NoGain
@@ -161,6 +169,7 @@ func totalsOf(t Totals, workers []*worker) Totals {
 func (w *worker) add(f cluster.Frame, visit func(*block)) error {
 	b, stride := &w.block, f.Layout.RecordBytes()
 	w.layout, w.numbers = f.Layout, append(w.numbers, f.Number)
+	w.totals.Frames++
 	// A .clust file keeps only 32 bits of a frame's number.
 	key := mix(mix(mix(uint32(f.Number))^uint32(w.seed)) ^ uint32(w.seed>>32))
 	for records := f.Records; len(records) > 0; {

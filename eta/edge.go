@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"math"
+
+	"github.com/sluice-xray/sluice/frame"
 )
 
 // edgeClusters yields the clusters that the edges kernel marked.
@@ -15,10 +17,14 @@ func (w *worker) findEdges() error {
 	w.edges(b, uint32(w.shape.Cols-1)|uint32(w.shape.Rows-1)<<16)
 	for i := range b.edgeClusters() {
 		if x, y := split(b.centre[i]); x >= w.shape.Cols || y >= w.shape.Rows {
-			return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside the sensor of %v (rows x columns)", w.numbers[b.frame[i]], x, y, w.shape)
+			return outsideSensor(w.numbers[b.frame[i]], x, y, w.shape)
 		}
 	}
 	return nil
+}
+
+func outsideSensor(number uint64, x, y int, sensor frame.Shape) error {
+	return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside the sensor of %v (rows x columns)", number, x, y, sensor)
 }
 
 // clearlyInward is an η that shows a photon in the inner half of its pixel.

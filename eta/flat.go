@@ -1,6 +1,7 @@
 package eta
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,7 +29,12 @@ func NewFlat(ctx context.Context, t *Tables, flat cluster.Source, o Options) (*F
 		}
 		return imager, imager.Add(ctx, flat)
 	}
-	return newFlat(flat.Name(), o, fill, func() (spectrum, error) { return newReading(t.stored.Method, o).wholeSpectrum(ctx, flat, o) })
+	return newFlat(flat.Name(), o, fill, func() (spectrum, error) {
+		if t.stored.Method == Resolve {
+			return t.spectrum(ctx, exposureOf(flat, enoughForLight, o), o)
+		}
+		return t.spectrum(ctx, exposure{clusters: flat}, o)
+	})
 }
 
 // NewPhotonFlat is NewFlat for a flat field whose photons are placed already.
@@ -112,6 +118,6 @@ func (f *Flat) Correct(window int, image Image, totals Totals) ([]float32, Corre
 // only that window's own flat field shows.
 func (f *Flat) sameLight(window int, image Image, totals Totals) bool {
 	const goodPart, alike = 0.1, 1.25
-	share := func(m Image, t Totals) float64 { return float64(m.Photons()) / float64(t.Clusters+t.Photons) }
+	share := func(m Image, t Totals) float64 { return float64(m.Photons()) / float64(cmp.Or(t.Photons, t.Clusters)) }
 	return f.filling[window] >= goodPart && share(image, totals) <= alike*share(f.images[window], f.totals)
 }

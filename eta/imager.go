@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/kernel/resolve"
 	"github.com/sluice-xray/sluice/photon"
 )
 
@@ -17,8 +19,8 @@ import (
 type Photon = photon.Photon
 
 // Imager places photons, and counts them into an image for each energy window.
-// It is a cluster.Sink, so it can follow the finder directly. It is not safe for
-// concurrent use, and is of no use after an error.
+// It is a cluster.Sink, so it can follow the finder directly. But for Snapshot it is not safe
+// for concurrent use, and it is of no use after an error.
 type Imager struct {
 	options Options
 	tables  *Tables // nil if it takes only photons
@@ -29,6 +31,8 @@ type Imager struct {
 	// is faster than atomic additions, and takes less memory than one each.
 	canvases chan []uint32
 	overflow atomic.Bool
+	resolver *resolver  // takes the place of the workers, for Resolve
+	mutex    sync.Mutex // keeps Snapshot and Write apart
 }
 
 // piece is what a worker has placed and not yet handed on.
@@ -57,18 +61,27 @@ func NewImager(t *Tables, o Options) (*Imager, error) {
 	switch err := o.checkAll(); {
 	case err != nil:
 		return nil, err
-	case t == nil || t.stored.Bins == nil:
+	case t == nil || t.stored.Method == "":
 		return nil, errNoTables
 	case t.stored.Gain && o.Gain == nil:
 		return nil, errors.New("the tables were learnt with a gain map, so they need one")
 	case !t.stored.Gain && o.Gain != nil:
 		return nil, errors.New("the tables were learnt without a gain map, so they take none")
 	}
-	m, err := newImager(o, o.canvases())
-	if err == nil {
-		m.tables, m.workers = t, newReading(t.stored.Method, o).newWorkers(o.threads())
+	canvases := o.canvases()
+	if t.stored.Method == Resolve {
+		canvases = 1
 	}
-	return m, err
+	m, err := newImager(o, canvases)
+	if err != nil {
+		return nil, err
+	}
+	if m.tables = t; t.stored.Method == Resolve {
+		m.startResolver()
+	} else {
+		m.workers = newReading(t.stored.Method, o).newWorkers(o.threads())
+	}
+	return m, nil
 }
 
 var errNoTables = errors.New("the tables are empty; learn them from a flat field, or load saved ones")
@@ -86,17 +99,27 @@ func newImager(o Options, canvases int) (*Imager, error) {
 
 // Add places the photons of a whole source.
 func (m *Imager) Add(ctx context.Context, src cluster.Source) error {
+	if m.resolver != nil {
+		if err := m.adapt(ctx, exposureOf(src, enoughForLight, m.options)); err != nil {
+			return err
+		}
+	}
 	return m.add(ctx, src, m.options.Compute.Progress)
 }
 
 // Write places the photons of a batch.
 func (m *Imager) Write(b *cluster.Batch) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	return m.add(context.Background(), cluster.FromMemory(b), nil)
 }
 
 func (m *Imager) add(ctx context.Context, src cluster.Source, progress func(int)) error {
 	if m.tables == nil {
 		return errNoTables
+	}
+	if m.resolver != nil {
+		return m.resolveWindows(ctx, src, progress)
 	}
 	s := sweep{source: src, progress: progress, block: m.place, endPiece: m.paint}
 	if m.options.handsOn() {
@@ -177,11 +200,53 @@ func (m *Imager) paint(worker int) {
 }
 
 // Totals counts the clusters and photons so far.
-func (m *Imager) Totals() Totals { return totalsOf(m.given, m.workers) }
+func (m *Imager) Totals() (t Totals) {
+	_ = m.look(func(_ []uint32, totals Totals) { t = totals }) // Images meets the same error
+	return t
+}
 
 // Images returns the counts so far, for each energy window. They share the
 // Imager's storage, so they are valid until more photons are added.
-func (m *Imager) Images() ([]Image, error) {
+func (m *Imager) Images() (images []Image, err error) {
+	err = m.look(func(counts []uint32, _ Totals) { images = m.options.images(counts) })
+	return images, err
+}
+
+// Snapshot returns a copy of the Images, and their Totals. It may be called during Find or Write, which it holds up.
+func (m *Imager) Snapshot() (images []Image, t Totals, err error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	err = m.look(func(counts []uint32, totals Totals) { images, t = m.options.images(slices.Clone(counts)), totals })
+	return images, t, err
+}
+
+func (o Options) images(counts []uint32) []Image {
+	images := make([]Image, len(o.windows()))
+	for i := range images {
+		plane := len(counts) / len(images)
+		images[i] = Image{o.Shape, o.Zoom, counts[i*plane:][:plane:plane]}
+	}
+	return images
+}
+
+// look calls a function with the counts of all windows, while they stand still.
+func (m *Imager) look(at func([]uint32, Totals)) (err error) {
+	given := totalsOf(m.given, m.workers)
+	if r := m.resolver; r == nil {
+		at(m.joinCanvases(), given)
+	} else {
+		err = r.canvas.Look(func(t resolve.Totals) {
+			m.overflow.CompareAndSwap(false, t.Overflows > 0)
+			at(r.canvas.Counts, r.totals(t, given))
+		})
+	}
+	if m.overflow.Load() {
+		return errors.New("a bin of the image has passed 4,294,967,295 photons; raise the zoom, or split the run")
+	}
+	return err
+}
+
+func (m *Imager) joinCanvases() []uint32 {
 	sums := <-m.canvases
 	for range cap(m.canvases) - 1 {
 		canvas := <-m.canvases
@@ -195,15 +260,7 @@ func (m *Imager) Images() ([]Image, error) {
 		m.canvases <- canvas
 	}
 	m.canvases <- sums
-	if m.overflow.Load() {
-		return nil, errors.New("a bin of the image has passed 4,294,967,295 photons; raise the zoom, or split the run")
-	}
-	images := make([]Image, len(m.options.windows()))
-	for i := range images {
-		plane := len(sums) / len(images)
-		images[i] = Image{m.options.Shape, m.options.Zoom, sums[i*plane:][:plane:plane]}
-	}
-	return images, nil
+	return sums
 }
 
 // Image counts photons in Zoom×Zoom bins for each pixel of a sensor.

@@ -16,12 +16,18 @@ import (
 // evenly. It uses those within the energy windows, or the flat field's main line
 // for a window in which it has no line. Of plainly uneven light it uses what a
 // Remedy allows, and it refuses a narrow spot.
+//
+// Resolve learns from all energies, and refuses nothing: from a spot or from few
+// photons it takes only their shapes. So a sample may serve as its own flat field.
 func Learn(ctx context.Context, flat cluster.Source, o Options) (*Tables, error) {
 	if err := o.checkAll(); err != nil {
 		return nil, err
 	}
+	if o.Method = o.MethodFor(flat.Layout()); o.Method == Resolve {
+		return exposureOf(flat, enoughForRanks, o).learn(ctx, o)
+	}
 	s := storedTables{Header: tablesHeader, Description: Description{
-		Method: cmp.Or(o.Method, DefaultMethod(flat.Layout())), Transform: cmp.Or(o.Transform, Rosenblatt), Gain: o.Gain != nil, EnergyCuts: o.EnergyCuts,
+		Method: o.Method, Transform: cmp.Or(o.Transform, Rosenblatt), Gain: o.Gain != nil, EnergyCuts: o.EnergyCuts,
 	}}
 	r := newReading(s.Method, o)
 
@@ -59,7 +65,7 @@ func Learn(ctx context.Context, flat cluster.Source, o Options) (*Tables, error)
 			bin.mirror(remedy)
 		}
 	}
-	return &Tables{s, newLookup(s)}, nil
+	return &Tables{stored: s, lookup: newLookup(s)}, nil
 }
 
 func stepOf(share, steps float32) int {
@@ -101,19 +107,12 @@ func (r *reading) chooseTeachers(ctx context.Context, flat cluster.Source, o Opt
 }
 
 func (r *reading) nothingToLearn(flat cluster.Source) error {
-	clusters, unit := clustersIn(flat), "ADU"
+	clusters, unit := cluster.Count(flat), "ADU"
 	if r.scale != nil {
 		unit = "keV, with a gain map"
 	}
 	return fmt.Errorf("%s: %s is within the energy windows (in %s) and off the sensor's edge, so there is nothing to learn from",
 		flat.Name(), words.Pick(clusters, "no cluster", fmt.Sprintf("none of its %d clusters", clusters)), unit)
-}
-
-func clustersIn(src cluster.Source) (clusters int) {
-	for position := range src.Len() {
-		clusters += src.Count(position)
-	}
-	return clusters
 }
 
 // keepTeachers leaves out the clusters that lack some neighbours, or lie in uneven light.
@@ -137,7 +136,7 @@ const sampleSize = 1 << 17
 
 // sample returns about so many photons, of one frame in every stride.
 func (r *reading) sample(ctx context.Context, flat cluster.Source, size, threads int) (all []sampled, stride int, err error) {
-	clusters := clustersIn(flat)
+	clusters := cluster.Count(flat)
 	workers, pieces := r.newWorkers(threads), make([][]sampled, threads)
 	all = make([]sampled, 0, min(clusters, 2*size))
 	for stride = max(1, clusters/size); ; stride = max(1, stride/4) {

@@ -1,6 +1,7 @@
 package eta
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -13,10 +14,12 @@ import (
 // Method is a way to measure how a photon's charge is shared.
 type Method string
 
-// The methods. All but Matched are aare's, and give its values.
+// The methods. All but Resolve place one photon for each cluster. Those after Matched are aare's, and give its values.
 const (
+	// Resolve fits a charge cloud to each photon, and so finds those that overlap. The η that it reports is Matched's.
+	Resolve Method = "resolve"
 	// Matched weights each cell of the middle 3×3 by the signal that it can hold,
-	// and so lets in the least noise. It is the most accurate.
+	// and so lets in the least noise. It is the most accurate η.
 	Matched   Method = "matched"
 	Eta2      Method = "eta2"       // the centre and one neighbour in the best 2×2 block
 	FullEta2  Method = "full-eta2"  // the columns and rows of the best 2×2 block
@@ -29,7 +32,15 @@ func DefaultMethod(layout cluster.Layout) Method {
 	if layout.Size == 2 {
 		return FullEta2
 	}
-	return Matched
+	return Resolve
+}
+
+// MethodFor returns the method to learn for clusters of a layout. Only an η has a transform and energy bins.
+func (o Options) MethodFor(layout cluster.Layout) Method {
+	if m := DefaultMethod(layout); o.Method == "" && (m != Resolve || o.Transform == "" && o.EnergyCuts == nil) {
+		return m
+	}
+	return cmp.Or(o.Method, Matched)
 }
 
 // Value is the η of a cluster.
@@ -56,10 +67,10 @@ func (m Method) span() (low, high float32) {
 
 func (m Method) check() error {
 	switch m {
-	case Matched, Eta2, FullEta2, Eta3, CrossEta3:
+	case Resolve, Matched, Eta2, FullEta2, Eta3, CrossEta3:
 		return nil
 	}
-	return fmt.Errorf("the method is matched, eta2, full-eta2, eta3 or cross-eta3, not %q", m)
+	return fmt.Errorf("the method is resolve, matched, eta2, full-eta2, eta3 or cross-eta3, not %q", m)
 }
 
 func (m Method) accepts(layout cluster.Layout) error {

@@ -62,7 +62,7 @@ type Options struct {
 	Seed    uint64 // of the dither
 
 	// These are for Learn. An Imager takes them from its tables.
-	Method    Method    // Matched by default, or FullEta2 for clusters of 2×2
+	Method    Method    // DefaultMethod by default, but Matched with a Transform or EnergyCuts
 	Transform Transform // Rosenblatt by default
 	// EnergyCuts are the rising energies at which one table gives way to the next.
 	// If nil, they are chosen from the flat field's spectrum.
@@ -89,6 +89,8 @@ func (o Options) Check() error {
 		return fmt.Errorf("the zoom must be from 1 to %d, not %d", MaxZoom, o.Zoom)
 	case len(o.Windows) > maxWindows:
 		return fmt.Errorf("%d energy windows are past the limit of %d", len(o.Windows), maxWindows)
+	case o.Method == Resolve && (o.Transform != "" || o.EnergyCuts != nil):
+		return fmt.Errorf("the method %s has no transform and no energy cuts; those are for %s and the other methods of η", Resolve, Matched)
 	case o.Dither != "" && o.Dither != Rounded && o.Dither != Truncated && o.Dither != NoDither:
 		return fmt.Errorf("the dither is rounded, truncated or none, not %q", o.Dither)
 	}

@@ -26,6 +26,7 @@ func (m *Imager) AddPhotons(ctx context.Context, src photon.Source) error {
 func (m *Imager) WritePhotons(b *photon.Batch) error {
 	o, p, windows := &m.options, &m.pieces[0], m.options.windows()
 	handsOn, width, plane := o.handsOn(), o.Shape.Cols*o.Zoom, o.Shape.Pixels()*o.Zoom*o.Zoom
+	m.given.Frames += int64(b.Len())
 	for i := range b.Len() {
 		if handsOn {
 			p.photons.Add(b.Number(i), 0)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
+	"github.com/sluice-xray/sluice/internal/pileup"
 )
 
 var tablesHeader = sidecar.HeaderOf("eta_tables")
@@ -17,7 +19,8 @@ var tablesHeader = sidecar.HeaderOf("eta_tables")
 type storedTables struct {
 	sidecar.Header
 	Description
-	Bins []counts `json:"bins"`
+	Bins      []counts   `json:"bins,omitempty"`
+	Resolving *resolving `json:"resolving,omitempty"` // in their place, for Resolve
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -34,11 +37,14 @@ func (t *Tables) UnmarshalJSON(text []byte) error {
 	if err := s.check(); err != nil {
 		return fmt.Errorf("%w: %w", frame.ErrCorrupt, err)
 	}
-	*t = Tables{s, newLookup(s)}
+	*t = Tables{stored: s, lookup: newLookup(s)}
 	return nil
 }
 
 func (s storedTables) check() error {
+	if s.Method == Resolve {
+		return s.checkResolving()
+	}
 	if err := cmp.Or(s.Method.check(), s.Transform.check(), checkCuts(s.EnergyCuts)); err != nil {
 		return err
 	}
@@ -56,8 +62,35 @@ func (s storedTables) check() error {
 	return nil
 }
 
+func (s storedTables) checkResolving() error {
+	r, light := s.Resolving, s.Light
+	switch {
+	case r == nil || r.Places == nil || light == nil || len(s.Photons) != 1 || s.Bins != nil:
+		return errors.New("its tables are not those of its method")
+	case !pileup.Falls(r.cloud()):
+		return errors.New("its charge cloud does not fall off from a half")
+	case len(light.Lines) > photonfit.MostLines:
+		return fmt.Errorf("its %d lines are past the limit of %d", len(light.Lines), photonfit.MostLines)
+	}
+	const span = 1e9 // far more than any sensor's, and little enough for the fits
+	sound := light.Noise > 1/largestEnergy && light.Noise < largestEnergy && min(light.Flux, light.Mean, light.Spread, light.Highest) >= 0 &&
+		max(light.Mean, light.Spread, light.Highest) < span*light.Noise
+	for _, line := range light.Lines {
+		sound = sound && min(line.Energy, line.Width, line.Share) > 0 && max(line.Energy, line.Width) < span*light.Noise && line.Share <= 1
+	}
+	if !sound {
+		return errors.New("its spectrum has a noise, an energy or a share that no light has")
+	}
+	for _, class := range r.Places {
+		if err := cmp.Or(checkCounts(class[0][:], len(class[0])), checkCounts(class[1][:], len(class[1]))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func checkCounts(counts []int64, length int) error {
-	const maxCount = 1 << 48 // so that no total overflows
+	const maxCount = 1 << 36 // so that no total overflows
 	if len(counts) != length {
 		return fmt.Errorf("a table has %d counts, not %d", len(counts), length)
 	}

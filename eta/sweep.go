@@ -27,6 +27,7 @@ type sweep struct {
 	block    func(worker int, b *block)
 	endPiece func(worker int)
 	inOrder  func(worker int) error
+	frame    func(worker int, f cluster.Frame) error // if set, it takes the place of block
 
 	lock           sync.Mutex
 	turn           sync.Cond
@@ -52,7 +53,6 @@ func (s *sweep) run(ctx context.Context, workers []*worker) error {
 }
 
 func (s *sweep) work(ctx context.Context, id int, w *worker) {
-	visit := func(b *block) { s.block(id, b) }
 	for s.failure.Load() == nil {
 		first, end := s.take()
 		if first == end {
@@ -63,7 +63,7 @@ func (s *sweep) work(ctx context.Context, id int, w *worker) {
 			if s.endPiece != nil {
 				defer s.endPiece(id)
 			}
-			return s.read(ctx, w, first, end, visit)
+			return s.read(ctx, id, w, first, end)
 		})
 		if s.inOrder != nil || err != nil {
 			s.finishInOrder(id, first, end, err)
@@ -84,7 +84,8 @@ func (s *sweep) take() (first, end int) {
 	return first, s.next
 }
 
-func (s *sweep) read(ctx context.Context, w *worker, first, end int, visit func(*block)) error {
+func (s *sweep) read(ctx context.Context, id int, w *worker, first, end int) error {
+	visit := func(b *block) { s.block(id, b) }
 	if ctx.Err() != nil {
 		return fmt.Errorf("stopped reading %s: %w", s.source.Name(), context.Cause(ctx))
 	}
@@ -94,7 +95,12 @@ func (s *sweep) read(ctx context.Context, w *worker, first, end int, visit func(
 		if err != nil {
 			return err
 		}
-		if err := w.add(f, visit); err != nil {
+		if s.frame != nil {
+			err = s.frame(id, f)
+		} else {
+			err = w.add(f, visit)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.source.Name(), err)
 		}
 	}

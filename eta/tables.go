@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/kernel/resolve"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // The resolution of the tables.
@@ -23,13 +25,17 @@ const (
 // that of the two ranks together, which is nearly even and so needs few photons.
 type Tables struct {
 	stored storedTables
-	lookup *lookup
+	lookup *lookup // nil for Resolve
+	alone  struct {
+		sync.Once
+		*resolve.Rule
+	}
 }
 
 // Description says how tables were learnt.
 type Description struct {
 	Method       Method    `json:"method"`
-	Transform    Transform `json:"transform"`
+	Transform    Transform `json:"transform,omitempty"`
 	Gain         bool      `json:"gain"` // with a gain map, so that energies are in keV
 	EnergyCuts   []float64 `json:"energy_cuts"`
 	MedianEnergy float64   `json:"median_energy"`
@@ -37,6 +43,10 @@ type Description struct {
 	// edge teach nothing, since part of their charge is lost.
 	Photons []int64 `json:"photons"`
 	Remedy  Remedy  `json:"remedy,omitempty"` // if the light was plainly uneven
+
+	// These are for Resolve.
+	Cloud float64       `json:"cloud,omitzero"` // the σ in pixels of a Gaussian that shares as much charge
+	Light *photon.Light `json:"light,omitempty"`
 }
 
 // Description says how the tables were learnt.
@@ -46,8 +56,11 @@ func (t *Tables) Description() Description { return t.stored.Description }
 var singles = sync.Pool{New: func() any { return &block{n: 1} }}
 
 // Place returns the position of the photon that gave a cluster, from the η that
-// the tables' method measured. It knows nothing of the sensor's edge.
+// the tables' method measured. It knows nothing of the sensor's edge, or of other photons.
 func (t *Tables) Place(c cluster.Cluster, value Value) (x, y float64) {
+	if t.stored.Method == Resolve {
+		return t.placeAlone(c, value.Sum)
+	}
 	b := singles.Get().(*block)
 	defer singles.Put(b)
 	b.centre[0], b.corner[0] = uint32(c.X()|c.Y()<<16), int32(value.Corner)
@@ -118,6 +131,9 @@ func newRanks(m Method, cuts []float64, bins []counts) *lookup {
 }
 
 func newLookup(s storedTables) *lookup {
+	if s.Method == Resolve {
+		return nil
+	}
 	t := newRanks(s.Method, s.EnergyCuts, s.Bins)
 	for _, bin := range s.Bins {
 		density := jointDensity(bin.Joint)

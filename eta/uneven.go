@@ -16,6 +16,8 @@ const (
 	EvenPart Remedy = "even-part" // only the evenly lit rows and columns taught
 	AlongX   Remedy = "along-x"   // the light was even only along x, whose table serves y too
 	AlongY   Remedy = "along-y"   // the reverse
+	// ShapesOnly is for Resolve: the light was a spot, so the cloud is the Gaussian that fits its photons.
+	ShapesOnly Remedy = "shapes-only"
 )
 
 // profile counts the photons in each column or row, without the two on the sensor's edge.

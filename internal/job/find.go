@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
+	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Find finds the photons in frames, and may place them as Image does.
@@ -53,7 +56,7 @@ func (f *Find) Check() error {
 		return Usagef("%w and %w cannot be 0", named("size"), named("sigma"))
 	}
 	return cmp.Or(Usage(f.Options().Check()), output.CheckName(f.WriteMask, "a mask", ".npy"),
-		f.checkCommon(append(f.outputs(f.Image), f.WriteMask)...), f.checkPlacing(f.wanted(f.Image)))
+		f.checkCommon(append(f.outputs(f.Image), f.WriteMask)...), f.checkPlacing())
 }
 
 // Traits implements Stage.
@@ -139,19 +142,11 @@ func (s *search) find(ctx context.Context) (Report, error) {
 			return nil, err
 		}
 	}
-	stopCheckpoints := func() {}
-	if s.imaging != nil && s.imaging.imager != nil {
-		sink := &imageSink{imaging: s.imaging}
-		s.sinks, stopCheckpoints = append(s.sinks, sink), s.keepCheckpoints(ctx, sink.checkpointed())
-	}
 	s.describeAhead(s.settings(start, shard.Origin{}))
 	if s.out.Clusters != nil {
 		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
 	}
-	o := s.options
-	o.Compute = s.processing("photons")
-	summary, err := cluster.Find(ctx, s.data, start, s, o)
-	stopCheckpoints()
+	summary, err := s.process(ctx, start)
 	fingerprinting.Wait()
 	if err := cmp.Or(err, originErr); err != nil {
 		return nil, err
@@ -159,6 +154,27 @@ func (s *search) find(ctx context.Context) (Report, error) {
 	s.carry(summary.Pedestal, summary.Corrections)
 	report := s.report(summary, origin)
 	return report, s.commit(ctx, report)
+}
+
+// process takes the frames through the finder, and through the imager if there is one.
+func (s *search) process(ctx context.Context, start *pedestal.Pedestal) (*cluster.Summary, error) {
+	o := s.options
+	o.Compute = s.processing("photons")
+	if s.imaging == nil || s.imaging.imager == nil {
+		return cluster.Find(ctx, s.data, start, s, o)
+	}
+	var frames atomic.Int64
+	advance := o.Compute.Progress
+	o.Compute.Progress = func(done int) {
+		frames.Store(int64(done))
+		advance(done)
+	}
+	defer s.keepCheckpoints(ctx, s.imaging.checkpointed(&frames))()
+	var clusters cluster.Sink
+	if len(s.sinks) > 0 {
+		clusters = s
+	}
+	return s.imaging.imager.Find(ctx, &eta.Frames{Source: s.data, Pedestal: start, Options: o}, clusters)
 }
 
 func (s *search) Write(b *cluster.Batch) error {
@@ -186,6 +202,7 @@ func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
 		s.warn(s.clusters.Warnings()...)
 	}
 	if s.imaging != nil {
+		s.imaging.ofClusters = r.PileUp
 		if err := s.imaging.commit(ctx); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/pedestal"
@@ -63,22 +64,57 @@ func (s *search) openFlat(path string) (shape frame.Shape, err error) {
 	return s.flat.frames.Info().Shape, s.info.CheckSamePixels(s.flat.frames.Info())
 }
 
-// learn readies the imaging for the finder's clusters.
+// learn readies the imaging for the run's frames.
 func (s *search) learn(ctx context.Context, start *pedestal.Pedestal) error {
-	if s.flat.frames != nil {
-		if err := s.findFlat(ctx, start); err != nil {
-			return fmt.Errorf("finding the photons of the flat field: %w", err)
-		}
+	own := &eta.Frames{Source: s.data, Pedestal: start, Options: s.options, Peek: s.peekAhead}
+	from, err := s.teacher(ctx, own)
+	if err == nil {
+		err = s.imaging.learn(ctx, from, s.layout)
 	}
-	if err := s.imaging.learn(ctx, s.flat.clusters, s.layout); err != nil {
+	if err == nil {
+		err = s.imaging.begin(0)
+	}
+	if err != nil || s.imaging.imager == nil || s.whole == Awaited {
 		return err
 	}
-	return s.imaging.begin(0)
+	return s.imaging.imager.Adapt(ctx, own)
+}
+
+// mostHeldBytes bounds the frames that a stream is held up for, to learn from.
+const mostHeldBytes = 1 << 30
+
+func (s *search) peekAhead(ctx context.Context, first, end int) (frame.Source, error) {
+	if s.streamed {
+		end = min(end, max(mostHeldBytes/s.info.FrameBytes(), 1))
+	}
+	return s.peek(ctx, min(first, end), end)
+}
+
+// teacher returns the flat field, or else the run's own frames.
+func (s *search) teacher(ctx context.Context, own *eta.Frames) (teacher, error) {
+	method := s.imaging.options.MethodFor(s.layout)
+	if t := s.imaging.tables; t != nil {
+		method = t.Description().Method
+	}
+	switch {
+	case s.flat.frames != nil && method == eta.Resolve:
+		return rawFrames{&eta.Frames{Source: s.flat.frames, Pedestal: own.Pedestal, Options: s.options}, s.warn}, nil
+	case s.flat.frames != nil:
+		if err := s.findFlat(ctx, own.Pedestal); err != nil {
+			return nil, fmt.Errorf("finding the photons of the flat field: %w", err)
+		}
+	case s.flat.clusters == nil:
+		return rawFrames{own, s.warn}, nil
+	}
+	return storedClusters{s.flat.clusters}, nil
 }
 
 // tryLearning learns before a stream's first frame. What clusters teach serves all its acquisitions. The
 // frames of a flat field are searched again for each, from the pedestal that the acquisition starts with.
 func (s *search) tryLearning(ctx context.Context) (err error) {
+	if s.job.Flat == "" && s.job.Tables == "" {
+		return nil // each acquisition teaches itself
+	}
 	start := cmp.Or(s.pedestal, s.in.Pedestal)
 	if s.flat.frames != nil && start == nil {
 		first, _ := frame.Slice(s.flat.frames, 0, pedestal.DefaultSamples)

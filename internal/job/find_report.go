@@ -75,6 +75,9 @@ func (r *FindReport) WriteText(w io.Writer) {
 		words.CountOf(r.Clusters, "cluster"), r.Layout, words.CountOf(r.Frames, "frame"), r.Shape, float64(r.Clusters)/float64(max(1, r.Frames)))
 	r.writeRun(w, r.Backend)
 	writeOutcome(w, r.Outcome, r.Shape)
+	if r.Output != "" || r.Imaging == nil || !r.Imaging.hasPhotons() {
+		writeClusterPileUp(w, r.PileUp)
+	}
 	written := []string{r.Output, r.MaskFile}
 	if r.Imaging != nil {
 		r.Imaging.writePlacement(w)

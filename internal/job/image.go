@@ -33,7 +33,7 @@ type Image struct {
 
 // Check implements Job.
 func (i *Image) Check() error {
-	return cmp.Or(Usage(compute.Options{Threads: i.Threads}.Check()), i.checkPlacing(false),
+	return cmp.Or(Usage(compute.Options{Threads: i.Threads}.Check()), i.checkPlacing(),
 		DistinctOutputs(slices.Concat(i.outputs(i.Output), WithSidecars(i.Etas))...))
 }
 
@@ -68,9 +68,6 @@ func (i *Image) fromClusters(ctx context.Context, r *run, wanted bool) (*imaging
 	if err != nil {
 		return nil, err
 	}
-	if err := i.checkPlacing(wanted); err != nil {
-		return nil, err
-	}
 	m, err := r.openImaging(i.Placing, i.Output, compute.Options{Threads: i.Threads}, sensor)
 	if err != nil {
 		return nil, err
@@ -85,12 +82,19 @@ func (i *Image) fromClusters(ctx context.Context, r *run, wanted bool) (*imaging
 		}
 	}
 	if etas != nil {
-		if err := etas.writeEtas(ctx, samples, cmp.Or(i.Method, m.report.Tables.Method, eta.DefaultMethod(samples[0].Layout()))); err != nil {
+		if err := etas.writeEtas(ctx, samples, etaMethod(cmp.Or(i.Method, m.report.Tables.Method, eta.DefaultMethod(samples[0].Layout())))); err != nil {
 			return nil, err
 		}
 		m.report.Clusters = etas.Main.Rows
 	}
 	return m, nil
+}
+
+func etaMethod(m eta.Method) eta.Method {
+	if m == eta.Resolve {
+		return eta.Matched
+	}
+	return m
 }
 
 // open returns the sample's clusters, and the flat field's if there is one.
@@ -135,12 +139,14 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 	}
 	clusters := 0
 	for i := 0; m.out.Photons != nil && i < len(samples); i++ {
-		for position := range samples[i].Len() {
-			clusters += samples[i].Count(position)
-		}
+		clusters += cluster.Count(samples[i])
 	}
 	smallest := slices.MinFunc(samples, func(a, b cluster.Source) int { return a.Layout().Size - b.Layout().Size })
-	if err := m.learn(ctx, flat, smallest.Layout()); err != nil {
+	teacher := storedClusters{flat}
+	if flat == nil {
+		teacher.Source = slices.MaxFunc(samples, func(a, b cluster.Source) int { return cluster.Count(a) - cluster.Count(b) })
+	}
+	if err := m.learn(ctx, teacher, smallest.Layout()); err != nil {
 		return err
 	}
 	if err := m.begin(clusters); err != nil {
@@ -151,6 +157,9 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 		if err := m.imager.Add(ctx, samples[i]); err != nil {
 			return err
 		}
+	}
+	if m.ofClusters, err = pileUpOf(ctx, samples, shape); err != nil {
+		return err
 	}
 	return m.commit(ctx)
 }
@@ -182,6 +191,9 @@ type ImageReport struct {
 
 // WriteText implements Report.
 func (r *ImageReport) WriteText(w io.Writer) {
+	if r.Frames > 0 && !r.hasPhotons() {
+		writeClusterPileUp(w, r.PileUp)
+	}
 	r.writePlacement(w)
 	WriteWritten(w, append(r.written(), r.Etas)...)
 }

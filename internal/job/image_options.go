@@ -12,7 +12,7 @@ const defaultZoom = 4
 
 // Placing says how clusters become photons and images, in Image and in Find.
 type Placing struct {
-	Flat         string        `json:"flat" placeholder:"FILE" help:"The clusters of a flat field, which teach the tables and correct the image. find also takes its frames, and a list of photons takes its photons."`
+	Flat         string        `json:"flat" placeholder:"FILE" help:"The clusters of a flat field, which correct the image, and teach the tables in place of the sample. find also takes its frames, and a list of photons takes its photons."`
 	Tables       string        `json:"tables" placeholder:"FILE" help:"Saved tables, in place of learning them. Without a flat field the image is not corrected."`
 	Energy       []energyRange `json:"energy" sep:"none" placeholder:"LO:HI" help:"Only photons of this energy, in ADU, or in keV with a gain map. Repeat it for an image of each window."`
 	Zoom         *int          `json:"zoom" placeholder:"N" help:"Bins of the image along a pixel's side (default: 4)."`
@@ -22,10 +22,10 @@ type Placing struct {
 	Lone         bool          `json:"lone" help:"Only photons that had their patch of charge to themselves."`
 	WriteTables  string        `json:"write_tables" placeholder:"OUT.json" help:"Save the tables for later runs."`
 	Counts       bool          `json:"counts" help:"Write plain counts, without dividing by the flat field."`
-	Method       eta.Method    `json:"method" placeholder:"NAME" help:"matched (the default and most accurate), eta2, full-eta2, eta3 or cross-eta3."`
-	Transform    eta.Transform `json:"transform" placeholder:"NAME" help:"rosenblatt (the default) or conditional."`
-	EnergyCuts   []float64     `json:"energy_cuts" placeholder:"E" help:"The energies between one table and the next (default: from the flat field's spectrum)."`
-	Dither       eta.Dither    `json:"dither" placeholder:"KIND" help:"For integer clusters: rounded (the default), truncated (aare before 2026.3.17) or none."`
+	Method       eta.Method    `json:"method" placeholder:"NAME" help:"resolve (the default), which also finds photons that overlap, or one photon for each cluster: matched, eta2, full-eta2, eta3 or cross-eta3."`
+	Transform    eta.Transform `json:"transform" placeholder:"NAME" help:"For matched and the other eta methods: rosenblatt (the default) or conditional."`
+	EnergyCuts   []float64     `json:"energy_cuts" placeholder:"E" help:"For those methods, the energies between one table and the next (default: from the flat field's spectrum)."`
+	Dither       eta.Dither    `json:"dither" placeholder:"KIND" help:"For those methods and integer clusters: rounded (the default), truncated (aare before 2026.3.17) or none."`
 	Seed         uint64        `json:"seed" placeholder:"N" help:"The dither's seed."`
 }
 
@@ -37,8 +37,7 @@ func (p Placing) options(c compute.Options) eta.Options {
 	return o
 }
 
-// checkPlacing is told whether photons are placed at all.
-func (p Placing) checkPlacing(wanted bool) error {
+func (p Placing) checkPlacing() error {
 	switch err := p.options(compute.Options{}).Check(); {
 	case p.Zoom != nil && *p.Zoom < 1:
 		return Usagef("the zoom must be from 1 to %d, not %d", eta.MaxZoom, *p.Zoom)
@@ -46,8 +45,6 @@ func (p Placing) checkPlacing(wanted bool) error {
 		return UsageError{err}
 	case p.Tables != "" && p.EnergyCuts != nil:
 		return Usagef("%w is for learning tables, so it does not go with %w", named("energy-cuts"), named("tables"))
-	case wanted && p.Flat == "" && p.Tables == "":
-		return Usagef("give %w with a flat field, or %w with saved tables", named("flat"), named("tables"))
 	}
 	return nil
 }

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/pileup"
 	"github.com/sluice-xray/sluice/photon"
 )
 
@@ -36,6 +38,9 @@ type imagingSettings struct {
 
 type imagingOutcome struct {
 	eta.Totals
+	// PileUp is estimated from the clusters where each is one photon, and else counted. Lost is then the share beyond their windows.
+	PileUp     cluster.PileUp `json:"pile_up"`
+	Light      *photon.Light  `json:"light,omitempty"` // that Resolve expected
 	Windows    []windowReport `json:"windows,omitempty"`
 	FlatTotals *eta.Totals    `json:"flat_totals,omitempty"`
 	Checkpoint int64          `json:"checkpoint_frames,omitempty"` // that it holds, if its stream had not ended
@@ -73,24 +78,77 @@ func (r imagingReport) written() []string {
 	return []string{r.Image, r.PhotonList, r.CountFrames, r.SavedTables}
 }
 
+// hasPhotons reports whether photons were counted, rather than clusters.
+func (r imagingReport) hasPhotons() bool {
+	return r.Tables.Method == "" || r.Tables.Method == eta.Resolve
+}
+
 // given counts what there was to place.
 func (r imagingReport) given() (count int64, noun string) {
-	if r.Photons > 0 || r.Tables.Method == "" {
+	if r.hasPhotons() {
 		return r.Photons, "photon"
 	}
 	return r.Clusters, "cluster"
 }
 
+// take fills in the totals.
+func (r *imagingReport) take(t eta.Totals) {
+	if r.Totals = t; !r.hasPhotons() {
+		return
+	}
+	photons := float64(max(t.Photons-t.OffSensor, 1))
+	r.PileUp = cluster.PileUp{Flux: pileup.Rounded(float64(t.Photons-t.OffSensor) / float64(max(t.Frames, 1)) / float64(r.Sensor.Pixels())), Overlapped: pileup.Rounded(float64(t.Overlapped) / photons)}
+}
+
+func (r imagingReport) warnings() (all []error) {
+	if count, noun := r.given(); r.Placed == 0 {
+		all = append(all, fmt.Errorf("%s was placed", words.Pick(count, "no "+noun, "none of the "+words.Grouped(count)+" "+noun+"s")))
+	}
+	if r.CrowdedFrames > 0 {
+		all = append(all, fmt.Errorf("%s of %s had too much light to resolve, so photons are missing or misplaced there; sluice energy gives the photons in each pixel of such frames",
+			words.Grouped(r.CrowdedFrames), words.CountOf(r.Frames, "frame")))
+	}
+	return all
+}
+
+func (r imagingReport) writeTables(w io.Writer) {
+	t, teacher := r.Tables, "flat field"
+	if r.Flat == "" {
+		teacher = "light"
+	}
+	if t.Method == eta.Resolve {
+		fmt.Fprintf(w, "Tables (%s) learnt from %s: a charge cloud of %.2f pixel.\n", t.Method, words.CountOf(learntFrom(t), "photon"), t.Cloud)
+	} else if t.Method != "" {
+		fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", t.Method, t.Transform, words.CountOf(learntFrom(t), "photon"), words.CountOf(len(t.Photons), "energy bin"))
+	}
+	if remedy := remedies[t.Remedy]; remedy != "" {
+		fmt.Fprintf(w, "The %s is plainly uneven, so %s.\n", teacher, remedy)
+	}
+}
+
+func (r imagingReport) writePileUp(w io.Writer) {
+	if r.Light != nil {
+		writeLight(w, *r.Light)
+	}
+	if !r.hasPhotons() {
+		return
+	}
+	fmt.Fprintf(w, "%s.", fluxText(r.PileUp.Flux, r.PileUp.Overlapped))
+	if r.Unresolved > 0 {
+		fmt.Fprintf(w, " About %s could not be told from another.", percent(float64(r.Unresolved)/float64(r.Photons)))
+	}
+	if r.PileUp.Lost > 0 {
+		fmt.Fprintf(w, " About %s more lay beyond the clusters' windows; sluice find resolves those from the frames.", percent(r.PileUp.Lost))
+	}
+	fmt.Fprintln(w)
+}
+
 func (r imagingReport) writePlacement(w io.Writer) {
-	if r.Tables.Method != "" {
-		fmt.Fprintf(w, "Tables (%s, %s) learnt from %s in %s.\n", r.Tables.Method, r.Tables.Transform, words.CountOf(learntFrom(r.Tables), "photon"), words.CountOf(len(r.Tables.Photons), "energy bin"))
-	}
-	if remedy := remedies[r.Tables.Remedy]; remedy != "" {
-		fmt.Fprintf(w, "The flat field is plainly uneven, so %s.\n", remedy)
-	}
+	r.writeTables(w)
 	if cmp.Or(r.Image, r.PhotonList, r.CountFrames) == "" {
 		return
 	}
+	r.writePileUp(w)
 	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", words.Grouped(r.Placed), words.CountOf(r.given()), cmp.Or(Counted([]Tally{
 		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},
 		{r.Saturated, "saturated"}, {r.NotLone, "not lone"},
@@ -102,9 +160,10 @@ func (r imagingReport) writePlacement(w io.Writer) {
 }
 
 var remedies = map[eta.Remedy]string{
-	eta.EvenPart: "only its evenly lit rows and columns taught the tables",
-	eta.AlongX:   "the table for x, along which it is even, serves for y too",
-	eta.AlongY:   "the table for y, along which it is even, serves for x too",
+	eta.EvenPart:   "only its evenly lit rows and columns taught the tables",
+	eta.AlongX:     "the table for x, along which it is even, serves for y too",
+	eta.AlongY:     "the table for y, along which it is even, serves for x too",
+	eta.ShapesOnly: "the cloud is taken from the photons' shapes alone, and positions are rougher than with a flat field",
 }
 
 func howCorrected(c *eta.Correction) string {

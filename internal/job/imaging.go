@@ -29,6 +29,8 @@ type imaging struct {
 	imager  *eta.Imager // nil if only tables are wanted
 	advance func(done int)
 	report  imagingReport
+	// ofClusters is what the sample's clusters say of its pile-up.
+	ofClusters cluster.PileUp
 
 	image      *format.ImageWriter
 	photons    photonFiles
@@ -129,41 +131,6 @@ func checkImageMemory(o eta.Options) error {
 	return hostmem.Check(what, max(1, len(o.Windows))*o.Shape.Pixels()*o.Zoom*o.Zoom*bytesPerBin)
 }
 
-// learn takes what it needs for clusters of a layout from the flat field, which may be nil.
-func (m *imaging) learn(ctx context.Context, flat cluster.Source, layout cluster.Layout) (err error) {
-	o := m.options
-	if m.in.learnt != nil && m.in.learnt.sensor == o.Shape {
-		m.learnt = *m.in.learnt
-	}
-	m.sensor = o.Shape
-	if m.tables == nil {
-		if layout.Size == 2 {
-			o.Method = cmp.Or(o.Method, eta.DefaultMethod(layout))
-		}
-		o.Compute.Progress = m.env.Progress("tables", flat.Len())
-		if m.tables, err = eta.Learn(ctx, flat, o); errors.Is(err, eta.ErrUneven) {
-			return fmt.Errorf("%w; give %w with even light, or %w with tables that were learnt from it", err, named("flat"), named("tables"))
-		} else if err != nil {
-			return err
-		}
-	}
-	m.report.Tables = m.tables.Description()
-	m.warnOfFewPhotons(cmp.Or(m.Tables, m.Flat), m.report.Tables)
-	if m.corrects() && m.flat == nil {
-		o.Compute.Progress = m.env.Progress("flat field", flat.Len())
-		if m.flat, err = eta.NewFlat(ctx, m.tables, flat, o); err != nil {
-			return err
-		}
-		if err := m.checkCovered(flat.Name()); err != nil {
-			return err
-		}
-	}
-	if m.flat != nil {
-		m.report.FlatTotals = new(m.flat.Totals())
-	}
-	return nil
-}
-
 // begin readies the imager, which takes only photons if there are no tables. It is told the most photons to come, if that is known.
 func (m *imaging) begin(most int) (err error) {
 	o := m.options
@@ -196,11 +163,9 @@ func (m *imaging) checkCovered(flat string) error {
 func (m *imaging) commit(ctx context.Context) error {
 	r := &m.report
 	if m.imager != nil {
-		r.Totals = m.imager.Totals()
-		if r.Placed == 0 {
-			count, noun := r.given()
-			m.warnf("%s was placed", words.Pick(count, "no "+noun, "none of the "+words.Grouped(count)+" "+noun+"s"))
-		}
+		r.PileUp, r.Light = m.ofClusters, m.imager.Light()
+		r.take(m.imager.Totals())
+		m.warn(r.warnings()...)
 	}
 	if m.options.Zoom > 0 {
 		images, err := m.imager.Images()

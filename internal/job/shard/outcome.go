@@ -11,6 +11,7 @@ import (
 // Outcome is the summary in a file of clusters.
 type Outcome struct {
 	cluster.Totals
+	PileUp      cluster.PileUp        `json:"pile_up"`
 	Corrections *pedestal.Corrections `json:"corrections,omitempty"`
 	Health      struct {
 		Hot    PixelList       `json:"hot"`
@@ -36,7 +37,7 @@ func list(pixels []cluster.Pixel) PixelList {
 
 // NewOutcome returns that of a run of the finder.
 func NewOutcome(s *cluster.Summary) Outcome {
-	o := Outcome{Totals: s.Totals, Corrections: s.Corrections}
+	o := Outcome{Totals: s.Totals, PileUp: s.PileUp, Corrections: s.Corrections}
 	h := &o.Health
 	h.Hot, h.Stuck, h.Dead, h.Adrift, h.Stalls = list(s.Health.Hot), list(s.Health.Stuck), list(s.Health.Dead), list(s.Health.Adrift), s.Health.Stalls
 	return o
@@ -58,6 +59,7 @@ func (o *Outcome) addFrames(next Outcome) {
 	} else {
 		o.Corrections = o.Corrections.Then(next.Corrections)
 	}
+	o.PileUp = o.PileUp.Joined(o.Frames, next.PileUp, next.Frames)
 	o.Frames += next.Frames
 	o.Clusters += next.Clusters
 	o.IncompleteFrames += next.IncompleteFrames

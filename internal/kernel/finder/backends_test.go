@@ -34,7 +34,7 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 	t.Run("cuda", func(t *testing.T) {
 		testenv.NeedGPU(t)
 		test(t, func(r *rand.Rand, s scene, batch int) (Stage, error) {
-			return startGPU(s.rule, s.start, frame.Info{Frames: s.frames()}, batch, r.IntN(4) == 0)
+			return startGPU(s.rule, s.start, nil, frame.Info{Frames: s.frames()}, batch, r.IntN(4) == 0)
 		})
 	})
 	for name, blocks := range map[string]int{"cuda in one block": 1, "cuda on a tiny card": 3} {
@@ -46,7 +46,7 @@ func eachBackend(t *testing.T, test func(*testing.T, backend)) {
 				if s.rule.Step == 0 && r.IntN(2) == 0 {
 					plan.Baseline = wire.Baseline(s.start.Base)
 				}
-				return newGPU(s.rule, s.start, plan, r.IntN(3) > 0, gpuLimits{blocks: blocks, outWords: words})
+				return newGPU(s.rule, s.start, nil, plan, r.IntN(3) > 0, gpuLimits{blocks: blocks, outWords: words})
 			})
 		})
 	}

@@ -117,7 +117,7 @@ func (b *band) findFollowed(i int, view *follow.View) {
 
 // find appends the band's clusters in the frame at a position of the run.
 func (b *band) find(pixels []byte, position int) {
-	c, lines := b.cpu, b.cpu.lines[position%2][b.top:]
+	c, lines := b.cpu, b.cpu.linesOf(position)[b.top:]
 	radius := c.rule.radius()
 	b.endsPeriod = b.view == nil && (position+1)%c.rule.Period == 0
 	if c.common != nil {
@@ -156,6 +156,9 @@ func (b *band) find(pixels []byte, position int) {
 		b.decideRow(y, position, &counts)
 	}
 	b.counts, b.late = append(b.counts, counts), append(b.late, len(b.out)-early)
+	if i := position - c.done; c.take != nil && len(c.bands) == 1 {
+		c.take(0, c.slot, i, c.kept[i].Frame)
+	}
 }
 
 func (b *band) await(neighbour *band, position int) {
@@ -167,7 +170,7 @@ func (b *band) await(neighbour *band, position int) {
 // decideRow updates a row's pedestal and appends its clusters.
 func (b *band) decideRow(y, position int, counts *Counts) {
 	c, out := b.cpu, b.out
-	window, first, end, seen := c.lines[position%2][y:][:c.rule.Size], y*c.stride, (y+1)*c.stride, c.seenRow(y)
+	window, first, end, seen := c.linesOf(position)[y:][:c.rule.Size], y*c.stride, (y+1)*c.stride, c.seenRow(y)
 	if b.view != nil {
 		c.detect(window, b.sums, b.peaks, nil, nil, c.state.Gate[first:end], b.hits, nil, &c.factors)
 	} else {
@@ -182,6 +185,9 @@ func (b *band) decideRow(y, position int, counts *Counts) {
 	clusters := c.gather(out[len(out):cap(out)], window, b.hits, b.columns, c.state.Hits[first:end], y)
 	b.out = out[:len(out)+clusters*recordBytes]
 	counts.Clusters += uint32(clusters)
+	if c.take != nil {
+		b.keepPeaks(c.kept[position-c.done], y)
+	}
 	if b.endsPeriod {
 		counts.Stale += endPeriod(window[c.rule.radius()][margin:], c.state.Base[first:end], c.state.Offset[first:end], seen, c.rule.Recover)
 	}

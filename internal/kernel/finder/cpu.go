@@ -3,6 +3,7 @@ package finder
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -38,7 +39,16 @@ type CPU struct {
 	lines    [2][][]float32 // of v, from a radius above the first row, by the frame's parity
 	move     func([]*band)  // the bands' limits, between batches
 
+	// These are for a Tap.
+	take        func(member int, batch *pipeline.Slot, i int, f Frame)
+	kept        []*keptFrame // by their place in the batch
+	taken       atomic.Int64
+	detectPeaks decideKernel // nil if the hits are the peaks
+	peakGate    []float32
+	peakFactors factors
+
 	results []Result // by slot
+	slot    *pipeline.Slot
 	work    func(member int)
 	batch   frame.Batch
 	result  *Result
@@ -87,7 +97,8 @@ func (c *CPU) seenRow(y int) []byte { return c.seen[y*c.seenStride():][:c.stride
 // Steps implements Stage.
 func (c *CPU) Steps() []pipeline.Step {
 	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(slot *pipeline.Slot) error {
-		c.batch, c.result = slot.Frames, &c.results[slot.Index]
+		c.slot, c.batch, c.result = slot, slot.Frames, &c.results[slot.Index]
+		c.taken.Store(0)
 		c.Team.Run(c.work)
 		c.done += c.batch.Len()
 		c.move(c.bands)
@@ -119,6 +130,17 @@ func (c *CPU) workOnBand(member int) {
 	}
 	c.Team.Meet(member)
 	c.place(member)
+	if c.take != nil {
+		c.shareFrames(member)
+	}
+}
+
+// linesOf returns those of the frame at a position of the run.
+func (c *CPU) linesOf(position int) [][]float32 {
+	if c.take != nil {
+		return c.kept[position-c.done].lines
+	}
+	return c.lines[position%2]
 }
 
 func (c *CPU) sizeResult() {

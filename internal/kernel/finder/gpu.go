@@ -24,6 +24,8 @@ type GPU struct {
 	find, gather cuda.Kernel
 	findBlocks   int         // the most that may be launched
 	follower     *follow.GPU // or nil
+	tap          *gpuTap     // or nil
+	countsOnly   bool        // no clusters are gathered
 
 	shared   gpuArguments // what every batch has in common, and the next one's planes
 	outWords int          // in a slot's buffer on the GPU
@@ -48,13 +50,13 @@ type gpuSlot struct {
 // gpuLimits makes a large card behave as a small one, for tests.
 type gpuLimits struct{ blocks, outWords int }
 
-func startGPU(rule Rule, start State, info frame.Info, batch int, resident bool) (*GPU, error) {
+func startGPU(rule Rule, start State, tap Tap, info frame.Info, batch int, resident bool) (*GPU, error) {
 	plan := offload.NewPlan(info, batch, offload.Depth)
 	plan.Resident, plan.Eager = resident, true
 	if rule.Step == 0 {
 		plan.Baseline = wire.Baseline(start.Base)
 	}
-	return newGPU(rule, start, plan, narrows(rule, resident), gpuLimits{})
+	return newGPU(rule, start, tap, plan, narrows(rule, resident), gpuLimits{})
 }
 
 // narrows says whether clusters come down with 16-bit values. That halves the
@@ -64,9 +66,12 @@ func narrows(rule Rule, resident bool) bool {
 	return pipeline.Readers() >= 8 && (rule.Size > 5 || rule.Size == 5 && resident)
 }
 
-func newGPU(rule Rule, start State, plan offload.Plan, narrow bool, limits gpuLimits) (*GPU, error) {
+func newGPU(rule Rule, start State, tap Tap, plan offload.Plan, narrow bool, limits gpuLimits) (*GPU, error) {
 	// A word for each pixel holds the standard run at 9×9. More goes out in several passes.
 	g := &GPU{rule: rule, narrow: narrow && !rule.Float, outWords: cmp.Or(limits.outWords, plan.Batch*(rule.Shape.Pixels()+HeaderBytes/4))}
+	if g.countsOnly = tap != nil && !tap.WantsClusters(); g.countsOnly {
+		g.narrow, g.outWords = false, 1
+	}
 	plan.FrameBytes = rule.pixelBytes() * rule.Shape.Pixels()
 	_, err := offload.Start(plan, func(s *offload.Setup) {
 		g.Engine = s.Engine
@@ -77,7 +82,9 @@ func newGPU(rule Rule, start State, plan offload.Plan, narrow bool, limits gpuLi
 		g.find, g.gather = s.Kernel(ptx, fmt.Sprint(find, rule.Size), findThreads), s.Kernel(ptx, fmt.Sprint("gather", rule.Size), gatherThreads)
 		resident := s.ResidentBlocks(g.find)
 		g.findBlocks = min(cmp.Or(limits.blocks, resident), resident)
-		g.allocate(s, start)
+		if g.allocate(s, start); tap != nil {
+			g.startTap(s, tap, start)
+		}
 	})
 	return g, err
 }
@@ -103,7 +110,7 @@ func (g *GPU) allocate(s *offload.Setup, start State) {
 	}
 	lines := g.Batch * rule.Shape.Rows
 	// Enough for the standard run, so that pinning seldom stalls a run.
-	usualClusters := g.Batch * pixels / (42 + 6*rule.Size)
+	usualClusters := int(flag(!g.countsOnly)) * g.Batch * pixels / (42 + 6*rule.Size)
 	for range g.Depth {
 		report := s.Pinned(countBytes + 4)
 		slot := &gpuSlot{arguments: g.shared, host: s.Pinned(g.Batch*HeaderBytes + usualClusters*rule.recordBytes())}

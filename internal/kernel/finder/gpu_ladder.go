@@ -8,7 +8,7 @@ import (
 // NewDeepGPU returns the GPU back end with a ring of any depth, for comparing schedules. Its
 // frames and clusters cross the link as they are.
 func NewDeepGPU(rule Rule, start State, batch, depth int) (*GPU, error) {
-	g, err := newGPU(rule, start, offload.Plan{Batch: batch, Depth: depth}, false, gpuLimits{})
+	g, err := newGPU(rule, start, nil, offload.Plan{Batch: batch, Depth: depth}, false, gpuLimits{})
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,11 @@ const widenedBytes = 512 << 10
 
 // Steps implements Stage.
 func (g *GPU) Steps() []pipeline.Step {
-	steps := g.Engine.Steps(g.launch, g.download)
+	launch, download := g.launch, g.download
+	if g.tap != nil {
+		launch, download = g.launchTapped, g.downloadTapped
+	}
+	steps := g.Engine.Steps(launch, download)
 	last, widen := &steps[len(steps)-1], g.widen
 	await := last.Do
 	last.Do = func(slot *pipeline.Slot) error {
@@ -57,7 +61,7 @@ func (g *GPU) launchFollowed(slot *pipeline.Slot, s *gpuSlot) error {
 		Counts: a.counts + cuda.Pointer(unsafe.Offsetof(Counts{}.Missing)), CountWords: int32(unsafe.Sizeof(Counts{}) / 4)}); err != nil {
 		return err
 	}
-	if err := g.Kernels.LaunchCooperative(g.find, min(rowBlocks(a), g.findBlocks), s.launch); err != nil {
+	if err := g.Kernels.LaunchCooperative(g.find, min(rowBlocks(a), g.findBlocks), s.launch); err != nil || g.countsOnly {
 		return err
 	}
 	return g.Kernels.Launch(g.gather, rowBlocks(a), s.launch)
@@ -78,7 +82,7 @@ func (g *GPU) launchKernels(stream cuda.Stream, s *gpuSlot) error {
 	if a.groupRows != 0 {
 		blocks = max(blocks, g.groups())
 	}
-	if err := stream.LaunchCooperative(g.find, min(blocks, g.findBlocks), s.launch); err != nil {
+	if err := stream.LaunchCooperative(g.find, min(blocks, g.findBlocks), s.launch); err != nil || g.countsOnly {
 		return err
 	}
 	return stream.Launch(g.gather, rowBlocks(a), s.launch)

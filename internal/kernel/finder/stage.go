@@ -15,16 +15,30 @@ type Stage interface {
 	State() (State, error)
 }
 
-// Start chooses the device for a source's frames, and prepares it. Defer Close.
-func Start(src frame.Source, rule Rule, start State, o compute.Options) (Stage, error) {
+// Start chooses the device for a source's frames, and prepares it. The tap may be nil. Defer Close.
+func Start(src frame.Source, rule Rule, start State, tap Tap, o compute.Options) (Stage, error) {
 	info, resident := src.Info(), pipeline.IsResident(src)
-	return offload.Choose(o, offload.Work{Info: info, SIMD: 1, Plain: 20, Resident: resident}, func(batch, threads int) (Stage, error) {
+	work, batches := offload.Work{Info: info, SIMD: 1, Plain: 20, Resident: resident}, gpuBatches(rule, src, o)
+	if tap != nil {
+		work.SIMD, work.Plain = 3*work.SIMD, 2*work.Plain
+		if batches > 1 {
+			batches = tappedBatches
+		}
+	}
+	return offload.Choose(o, work, func(batch, threads int) (Stage, error) {
 		batch = min(batch, pipeline.CachedBatch(info, o, bandsFor(rule, threads)))
-		return newCPU(rule, start, batch, threads, kernelsFor(rule, o.Plain)), nil
+		c := newCPU(rule, start, batch, threads, kernelsFor(rule, o.Plain))
+		if tap != nil {
+			c.startTap(tap, start)
+		}
+		return c, nil
 	}, func(batch int) (Stage, error) {
-		return startGPU(rule, start, info, max(1, min(batch*gpuBatches(rule, src, o), info.Frames)), resident)
+		return startGPU(rule, start, tap, info, max(1, min(batch*batches, info.Frames)), resident)
 	})
 }
+
+// tappedBatches is gpuBatches with a Tap, whose work takes about as long for few frames as for many.
+const tappedBatches = 8
 
 // gpuBatches returns how many of the pipeline's batches make one for the GPU. With
 // small windows, or with nothing to upload, one would take hardly longer than its hand-overs.

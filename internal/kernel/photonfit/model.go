@@ -1,0 +1,74 @@
+package photonfit
+
+// MostLines is how many lines of a spectrum the fits know.
+const MostLines = 6
+
+// Model is what the fits know of the sensor and the light. A cost is a χ², or twice a negative log-probability.
+type Model struct {
+	Cloud Cloud
+	// Spread is the square of the share by which a value may be off, through its pixel's
+	// gain and the depth of absorption. SingleSpread leaves out what a position can absorb.
+	Spread, SingleSpread float32
+	// Lines that the spectrum lacks have a cost that nothing reaches.
+	Lines [MostLines]Line
+	Usual Line // covers the whole spectrum
+	// Any other energy costs OtherCost, and ExcessCost more for each unit above Highest.
+	OtherCost, ExcessCost, Highest float32
+	// Divisible is the least energy that two photons would give.
+	Divisible float32
+}
+
+// Line is a Gaussian peak of the spectrum.
+type Line struct {
+	Energy float32
+	Pull   float32 // 1/σ²
+	Cost   float32 // of a photon at its centre
+}
+
+// Cloud gives the share of a photon's charge that lies beyond a pixel's edge. At a distance
+// t it is g³·P(g), with g = 1 - t·Steepness, until g reaches 0.
+type Cloud struct {
+	Steepness float32
+	P         [4]float32
+}
+
+// Photon is a position and an energy.
+type Photon struct{ X, Y, Energy float32 }
+
+// beyond returns the share at a distance, and its derivative.
+func (c *Cloud) beyond(distance float32) (share, slope float32) {
+	g := most(1-mul(distance, c.Steepness), 0)
+	p := mul(mul(mul(c.P[3], g)+c.P[2], g)+c.P[1], g) + c.P[0]
+	d := mul(mul(mul(6*c.P[3], g)+mul(5, c.P[2]), g)+mul(4, c.P[1]), g) + mul(3, c.P[0])
+	return mul(g*g, g*p), mul(g*g, d*(0-c.Steepness))
+}
+
+// Shares returns the charge in a photon's own column and the two beside it, from its place in its pixel.
+func (c *Cloud) Shares(within float32) (before, own, after float32) {
+	before, _ = c.beyond(within)
+	after, _ = c.beyond(1 - within)
+	return before, 1 - before - after, after
+}
+
+// feeblePull leaves an energy to the values, unless those say nothing of it.
+const feeblePull = 1e-4
+
+// likeliest returns the line that explains an energy best, and the cost of such a photon.
+// An energy in no line is its own.
+func (m *Model) likeliest(energy float32) (best Line, cost float32) {
+	best = Line{energy, feeblePull, 0}
+	cost = m.OtherCost + mul(m.ExcessCost, most(energy-m.Highest, 0))
+	for i := range m.Lines {
+		off := energy - m.Lines[i].Energy
+		if c := m.Lines[i].Cost + mul(off*off, m.Lines[i].Pull); c < cost {
+			best, cost = m.Lines[i], c
+		}
+	}
+	return best, cost
+}
+
+// mayBeTwo reports whether an energy is enough for two photons, and in no line that is as likely as they are.
+func (m *Model) mayBeTwo(energy float32) bool {
+	_, cost := m.likeliest(energy)
+	return energy > m.Divisible && cost > 2*m.Usual.Cost
+}

@@ -1,0 +1,129 @@
+// Package resolve finds how many photons share each patch of charge in a frame, and where each
+// landed, in plain Go, AVX2 and CUDA. docs/resolving.md gives the method.
+//
+// Each peak starts as one photon. Then come rounds of small tasks, each of which fits one or two
+// photons to a window anew, with all others held still, and may add or remove one. A round has three parts:
+//
+//	propose  each photon that is awake names a task, and claims the middle 3×3 of its window
+//	fit      each task that holds all its claims is fitted, and wakes the photons that it disturbs
+//	commit   the answers take the place of the photons
+//
+// Within a part nothing reads what another task writes, and nothing depends on where a photon is
+// stored. So a GPU, which takes the tasks in any order, gives the same bytes.
+package resolve
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
+)
+
+// resolve.cuh repeats these constants.
+const (
+	// Reach is the distance along both axes, in pixels, within which photons share a patch.
+	Reach = 2
+	// Within closeReach, two photons may look like one.
+	closeReach = 1.5
+	// fitReach is that of the photons that are fitted together. Others barely touch.
+	fitReach = 1.8
+	// A photon that moves by less, or for a smaller gain, disturbs no other.
+	stillDistance, stillGain = 0.15, 1
+
+	// These bound the work on a frame.
+	mostRounds, mostTasks, mostPartners = 48, 12, 3
+
+	// PositionBits is the precision of a position, and RankBits that of the ranks.
+	PositionBits, RankBits = 12, 8
+	// energyBits is the precision of an energy, which is far below the noise, and lets lists compress.
+	energyBits = 13
+	// largestValue keeps every product in the fits finite.
+	largestValue = 1e5
+
+	// margin is how far a search for neighbours reaches past the sensor.
+	margin = 3
+)
+
+// Classes of photons, each of which has its own ranks. The first are those of lone photons in each line of the spectrum.
+const (
+	OffLine = photonfit.MostLines
+	// FirstShared is the first of the classes by how crowded a patch is.
+	FirstShared = OffLine + 1
+	Classes     = FirstShared + 4
+)
+
+// Ranks give the share of a class's photons that the fits put below each step across a pixel, in
+// steps of a position. Taking that share as the position keeps even light even.
+type Ranks [Classes][2][1<<RankBits + 1]uint16
+
+// EvenRanks returns those that leave positions where they are.
+func EvenRanks() *Ranks {
+	r := new(Ranks)
+	for class := range r {
+		for step := range r[class][0] {
+			r[class][0][step] = uint16(step << (PositionBits - RankBits))
+		}
+		r[class][1] = r[class][0]
+	}
+	return r
+}
+
+// Rule holds all that decides the photons.
+type Rule struct {
+	Shape frame.Shape
+	Model photonfit.Model
+	Ranks *Ranks
+	// Noise is the energy of one unit of the fits.
+	Noise float32
+	// Scale is the energy of a value of 1 in each pixel, or 0 where that is not known. Without it, values are energies.
+	Scale []float32
+	// Typical is the energy by which charge is counted that stays in one heap, or 0 if the spectrum has no lines.
+	Typical float32
+	Seed    uint32
+}
+
+// mostPhotons is the number from which a frame gets no more. Its peaks are fewer, since no two touch.
+func (r *Rule) mostPhotons() int { return r.Shape.Pixels()/2 + 1024 }
+
+// room adds what the last round may bring.
+func (r *Rule) room() int { return r.mostPhotons() + ceilDiv(r.Shape.Rows, 3)*ceilDiv(r.Shape.Cols, 3) }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// factors returns what takes each pixel's value to the unit of the fits, or nil if that is the same for all.
+func (r *Rule) factors() (factors []float32) {
+	for _, scale := range r.Scale {
+		factors = append(factors, scale/r.Noise)
+	}
+	return factors
+}
+
+// Record is a photon, or a heap of them. It mirrors Record in resolve.cuh.
+type Record struct {
+	X, Y   int32   // with PositionBits below the pixel
+	Energy float32 // of each
+	Copies uint8
+	Class  uint8
+	// Close and Far count the other records within Reach, by whether they are within closeReach.
+	Close, Far uint8
+}
+
+// Lone reports whether the photon had its patch to itself.
+func (r *Record) Lone() bool { return r.Class < FirstShared }
+
+// Counts is what a frame held besides its records. It mirrors Counts in resolve.cuh.
+type Counts struct {
+	Records   uint32
+	OffSensor uint32 // photons that landed beyond the edge
+	// Peaks that were left out.
+	NoGain, Saturated uint32
+	// Unsettled photons may be several, but the work on the frame had reached its bounds.
+	Unsettled uint32
+}
+
+var absent = float32(math.Inf(1))
+
+// Add is for a frame that is resolved in parts.
+func (c *Counts) Add(part Counts) {
+	*c = Counts{c.Records + part.Records, c.OffSensor + part.OffSensor, c.NoGain + part.NoGain, c.Saturated + part.Saturated, c.Unsettled + part.Unsettled}
+}

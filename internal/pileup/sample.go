@@ -1,0 +1,111 @@
+package pileup
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/simd"
+	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
+	"github.com/sluice-xray/sluice/photon"
+)
+
+// Cluster is the middle 3×3 of one that has no other beside it, as energies.
+type Cluster struct {
+	Cells [3][3]float32
+	X, Y  int
+}
+
+// Energy returns the sum of the cells.
+func (c *Cluster) Energy() (sum float64) {
+	for _, row := range c.Cells {
+		sum += float64(row[0] + row[1] + row[2])
+	}
+	return sum
+}
+
+// Sample is clusters from a run, with the estimate of all that were found there.
+type Sample struct {
+	Clusters []Cluster
+	Estimate
+	Noise float64 // of a pixel; 0 if only the clusters can tell
+}
+
+// noise looks at the corner that lies away from the charge. Other photons can only raise that, so its negative values are noise alone.
+func (s *Sample) noise() float64 {
+	const (
+		enough  = 20
+		usually = 1.0 / 60 // of a photon
+		// Without a floor, a sensor's smallest flaw would look like a further photon.
+		least = 1.0 / 400
+	)
+	var low, energies []float64
+	for i := range s.Clusters {
+		c := &s.Clusters[i].Cells
+		energies = append(energies, math.Abs(s.Clusters[i].Energy()))
+		if corner := c[2*oneIf(c[0][1] > c[2][1])][2*oneIf(c[1][0] > c[1][2])]; corner < 0 {
+			low = append(low, float64(-corner))
+		}
+	}
+	if len(energies) == 0 {
+		return cmp.Or(s.Noise, 1)
+	}
+	typical, noise := robust.Median(energies), s.Noise
+	switch {
+	case noise > 0:
+	case len(low) < enough:
+		noise = usually * typical
+	default:
+		cut, squares := 6*robust.Median(low), 0.0
+		low = slices.DeleteFunc(low, func(v float64) bool { return v > cut })
+		for _, v := range low {
+			squares += float64(v * v)
+		}
+		noise = math.Sqrt(squares / float64(len(low)))
+	}
+	return Rounded(cmp.Or(max(noise, least*typical), 1))
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// misfits returns the χ² of each cluster as one photon of any energy.
+func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32 {
+	model, kernels := Model(photon.Light{Noise: noise}, cloud), photonfit.NewKernels(false)
+	all, singles := make([]float32, 0, len(clusters)), make([]photonfit.Single, 8*simd.Lanes)
+	for some := range slices.Chunk(clusters, len(singles)) {
+		for i := range some {
+			for y, row := range some[i].Cells {
+				singles[i].Values[y] = [3]float32{row[0] / float32(noise), row[1] / float32(noise), row[2] / float32(noise)}
+			}
+		}
+		kernels.Singles(singles[:len(some)], &model)
+		for _, fitted := range singles[:len(some)] {
+			all = append(all, fitted.ChiSquared)
+		}
+	}
+	return all
+}
+
+// Light returns what a sample shows, and its clusters that look like one photon each.
+func (s *Sample) Light() (light photon.Light, lone []Cluster) {
+	const wellFitted = 16 // χ²
+	noise := s.noise()
+	var energies []float64
+	for i, misfit := range misfits(s.Clusters, CloudOfShapes(s.Clusters, noise), noise) {
+		if energy := s.Clusters[i].Energy(); misfit < wellFitted && energy > 0 {
+			lone, energies = append(lone, s.Clusters[i]), append(energies, energy/noise)
+		}
+	}
+	light = spectrumOf(energies, s.Estimate)
+	light.Noise, light.Mean, light.Spread, light.Highest = noise, Rounded(light.Mean*noise), Rounded(light.Spread*noise), Rounded(light.Highest*noise)
+	for i, line := range light.Lines {
+		light.Lines[i] = photon.Line{Energy: Rounded(line.Energy * noise), Width: Rounded(line.Width * noise), Share: Rounded(line.Share)}
+	}
+	return light, lone
+}

@@ -1,0 +1,191 @@
+package pileup
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
+	"github.com/sluice-xray/sluice/photon"
+)
+
+// Energies in this file are in units of a pixel's noise, so that of a sum of 3×3 is 3.
+const sumNoise = 3
+
+// widthAt returns the σ of a line on a sensor whose gains differ by a share.
+func widthAt(energy, gains float64) float64 { return math.Hypot(sumNoise, gains*energy) }
+
+// histogram counts energies in bins that are a fixed part of a usual line's width.
+type histogram struct {
+	counts []float64
+	total  float64
+}
+
+const (
+	usualGains   = 0.035
+	binsPerWidth = 4
+)
+
+func binOf(energy float64) float64 {
+	return binsPerWidth * math.Asinh(usualGains*energy/sumNoise) / usualGains
+}
+func energyOf(bin float64) float64 {
+	return sumNoise / usualGains * math.Sinh(bin/binsPerWidth*usualGains)
+}
+
+func newHistogram(energies []float64) histogram {
+	h := histogram{make([]float64, int(binOf(slices.Max(energies)))+8*binsPerWidth), float64(len(energies))}
+	for _, energy := range energies {
+		h.counts[int(binOf(energy))]++
+	}
+	return h
+}
+
+// around returns the counts near a bin, under a triangle that reaches so many bins to each side.
+func (h histogram) around(bin, reach int) (sum float64) {
+	for i := max(bin-reach+1, 0); i < min(bin+reach, len(h.counts)); i++ {
+		sum += float64(h.counts[i] * float64(reach-max(i-bin, bin-i)) / float64(reach))
+	}
+	return sum
+}
+
+// peaks returns the places where the counts stand above those on both sides by more than their noise.
+func (h histogram) peaks() (lines []photon.Line) {
+	const sigmas, prominent = 3, 0.1
+	smooth := make([]float64, len(h.counts))
+	for bin := range smooth {
+		smooth[bin] = h.around(bin, binsPerWidth+1)
+	}
+	for bin, top := range smooth {
+		// The lowest point on each side, before the counts rise above the peak.
+		valleys := [2]float64{top, top}
+		for side, step := range []int{-1, 1} {
+			for i := bin + step; i >= 0 && i < len(smooth) && (smooth[i] < top || smooth[i] == top && step > 0); i += step {
+				valleys[side] = min(valleys[side], smooth[i])
+			}
+		}
+		if valley := max(valleys[0], valleys[1]); top-valley > max(sigmas*math.Sqrt(top+valley), prominent*top) {
+			energy := energyOf(float64(bin) + 0.5)
+			lines = append(lines, photon.Line{Energy: energy, Width: widthAt(energy, usualGains), Share: min(2*top/h.total, 0.9)})
+		}
+	}
+	return lines
+}
+
+// fit adjusts Gaussians and an even ground to the counts, by expectation and maximisation.
+func (h histogram) fit(lines []photon.Line) {
+	const turns = 40
+	span, ground := energyOf(float64(len(h.counts))), 0.1
+	parts := make([]float64, len(lines))
+	for range turns {
+		moments, inGround := make([][3]float64, len(lines)), 0.0
+		for bin, count := range h.counts {
+			energy, all := energyOf(float64(bin)+0.5), ground/span
+			for i, line := range lines {
+				off := (energy - line.Energy) / line.Width
+				parts[i] = line.Share * math.Exp(-off*off/2) / (line.Width * math.Sqrt(2*math.Pi))
+				all += parts[i]
+			}
+			for i, part := range parts {
+				m, held := &moments[i], count*part/all
+				m[0], m[1], m[2] = m[0]+held, m[1]+float64(held*energy), m[2]+float64(held*energy*energy)
+			}
+			inGround += count * ground / span / all
+		}
+		ground = max(inGround/h.total, 1e-3)
+		for i, m := range moments {
+			if m[0] > 1 {
+				mean := m[1] / m[0]
+				lines[i] = photon.Line{Energy: mean, Width: math.Sqrt(max(m[2]/m[0]-float64(mean*mean), sumNoise)), Share: m[0] / h.total}
+			}
+		}
+	}
+}
+
+// The noise that passes a usual threshold stays far below this energy, and this flux.
+const clearEnergy, noiseFlux = 20, 1e-4
+
+// isLine reports whether a peak is narrow enough to count photons by, and is not the noise that passes a threshold.
+func isLine(peak photon.Line, flux float64) bool {
+	const widestGains, least = 0.11, 11
+	return peak.Width < 1.1*widthAt(peak.Energy, widestGains) && peak.Energy > least && (peak.Energy > clearEnergy || peak.Share*flux > noiseFlux)
+}
+
+// isPileUp reports whether a peak lies at the sum of two lower ones, and holds no more than chance would put into one cluster.
+func isPileUp(peak photon.Line, lower []photon.Line, flux float64, photons float64) bool {
+	// Two photons look like one within about half a pixel², or four times that where the cloud is small.
+	const area = 4
+	chance := 0.0
+	for _, a := range lower {
+		for _, b := range lower {
+			if math.Abs(a.Energy+b.Energy-peak.Energy) < max(0.07*peak.Energy, peak.Width) {
+				chance += float64(a.Share * b.Share * flux * area)
+			}
+		}
+	}
+	var all float64
+	for _, line := range lower {
+		all += line.Share
+	}
+	return chance > 0 && peak.Share < chance/all+3*math.Sqrt(chance/all/photons)
+}
+
+// spectrumOf takes the energies of clusters that look like one photon.
+func spectrumOf(energies []float64, e Estimate) photon.Light {
+	light := photon.Light{Photons: len(energies), Flux: e.LocalFlux, Lines: []photon.Line{}}
+	if len(energies) == 0 {
+		return light
+	}
+	h := newHistogram(energies)
+	peaks := h.peaks()
+	h.fit(peaks)
+	slices.SortFunc(peaks, func(a, b photon.Line) int { return cmp.Compare(a.Energy, b.Energy) })
+	var narrow []photon.Line
+	single := 1.0
+	for _, peak := range peaks {
+		if isPileUp(peak, narrow, e.LocalFlux, h.total) {
+			single -= peak.Share
+		} else if isLine(peak, e.LocalFlux) {
+			light.Lines = append(light.Lines, peak)
+		} else {
+			continue
+		}
+		narrow = append(narrow, peak)
+	}
+	slices.SortStableFunc(light.Lines, func(a, b photon.Line) int { return cmp.Compare(b.Share, a.Share) })
+	light.Lines = light.Lines[:min(len(light.Lines), photonfit.MostLines)]
+	// What is off the lines at a high flux is mostly a photon with part of another.
+	single = max(single-min(float64(2*e.LocalFlux), 0.5), light.InLines())
+	for i := range light.Lines {
+		light.Lines[i].Share /= single
+	}
+	describe(&light, energies)
+	return light
+}
+
+// HasLines reports whether a spectrum is known well enough by its lines that energies tell how many photons there are.
+func HasLines(light photon.Light) bool { return light.InLines() > 0.7 }
+
+// describe fills in what holds for the whole spectrum.
+func describe(light *photon.Light, energies []float64) {
+	var squares float64
+	for _, line := range light.Lines {
+		share := line.Share / light.InLines()
+		light.Mean, squares = light.Mean+float64(share*line.Energy), squares+float64(share*line.Energy*line.Energy)
+		light.Highest = max(light.Highest, line.Energy)
+	}
+	if !HasLines(*light) {
+		slices.Sort(energies)
+		energies = energies[:len(energies)-len(energies)/100]
+		light.Mean, squares, light.Highest = 0, 0, energies[len(energies)-1]
+		for _, energy := range energies {
+			light.Mean, squares = light.Mean+energy/float64(len(energies)), squares+energy*energy/float64(len(energies))
+		}
+	}
+	light.Spread = math.Sqrt(max(squares-float64(light.Mean*light.Mean), 0))
+}
+
+// IsMoreThanNoise reports whether a light cannot be what passes the threshold in the dark.
+func IsMoreThanNoise(light photon.Light) bool {
+	return light.Photons > 0 && (light.Mean > clearEnergy*light.Noise || light.Flux > noiseFlux)
+}
