@@ -45,7 +45,7 @@ linters:
             - pkg: github.com/sluice-xray/sluice/internal/report
         # A stage knows nothing of files.
         stages:
-          files: ["**/calib/*.go", "**/cluster/*.go", "**/energy/*.go", "**/eta/*.go", "**/events/*.go", "**/filter/*.go", "**/fit/*.go", "**/hist/*.go", "**/pedestal/*.go", "**/internal/kernel/**", "**/internal/engine/**", "**/internal/base/**", "!$test"]
+          files: ["**/calib/*.go", "**/cluster/*.go", "**/energy/*.go", "**/eta/*.go", "**/events/*.go", "**/filter/*.go", "**/fit/*.go", "**/hist/*.go", "**/pedestal/*.go", "**/photon/*.go", "**/internal/kernel/**", "**/internal/engine/**", "**/internal/base/**", "!$test"]
           deny:
             - pkg: github.com/sluice-xray/sluice/format
         # A format knows nothing of devices.

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"image"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/photonlist"
 	"github.com/sluice-xray/sluice/photon"
@@ -87,6 +89,16 @@ func (r *PhotonReader) Number(position int) uint64 { return r.list.Index.Numbers
 
 // Count returns how many photons the file holds in the frame at a position.
 func (r *PhotonReader) Count(position int) int { return r.list.Index.Count(position) }
+
+// Flux returns the file's photons for each frame and each pixel of a sensor. Where empty
+// frames are unknown, it takes every number from the lowest to the highest for a frame.
+func (r *PhotonReader) Flux(sensor frame.Shape) float64 {
+	frames, numbers := float64(r.Len()), r.list.Index.Numbers
+	if r.info.EmptyFramesUnknown && len(numbers) > 0 {
+		frames = float64(slices.Max(numbers)-slices.Min(numbers)) + 1
+	}
+	return float64(r.info.Photons) / max(1, frames) / float64(sensor.Pixels())
+}
 
 // Read implements photon.Source. It fails at a photon that is not finite, or not on the list's sensor.
 func (r *PhotonReader) Read(first, end int, into *photon.Batch) error {

@@ -44,7 +44,7 @@ func readPhotons(path string, o PhotonOptions) (*photon.Batch, PhotonInfo, error
 	return all, r.Info(), photon.Copy(context.Background(), r, all, nil)
 }
 
-func writePhotons(t *testing.T, name string, sensor frame.Shape, batches ...*photon.Batch) string {
+func writePhotons(t testing.TB, name string, sensor frame.Shape, batches ...*photon.Batch) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	w, err := CreatePhotons(path, PhotonFacts{Unit: photon.KeV}, CreateOptions{})
@@ -146,5 +146,28 @@ func TestBadListsOfPhotonsAreRefusedByName(t *testing.T) {
 		b.Photons()[7].Y = math.NaN()
 		testenv.WantError(t, w.Write(b), name, "y = NaN")
 		testenv.WantError(t, w.Commit(Description{}), "y = NaN")
+	})
+}
+
+// Whatever opens gives only photons that pass their check, and as many as it states.
+func FuzzPhotons(f *testing.F) {
+	for _, name := range []string{"a.npy", "a.parquet"} {
+		path := writePhotons(f, name, photonSensor, randomPhotons(1, 1, 3, 0, 2))
+		description, _ := os.ReadFile(path + ".json")
+		f.Add(name == "a.npy", testenv.Must(os.ReadFile(path)), bytes.Replace(description, []byte(`"seal"`), []byte(`"none"`), 1))
+	}
+	f.Fuzz(func(t *testing.T, isArray bool, file, description []byte) {
+		path := testenv.TempFile(t, map[bool]string{true: "a.npy", false: "a.parquet"}[isArray], file)
+		testenv.Check(t, os.WriteFile(path+".json", description, 0o666))
+		all, info, err := readPhotons(path, PhotonOptions{})
+		if err != nil {
+			return
+		}
+		if all.Len() != info.Frames || int64(len(all.Photons())) != info.Photons {
+			t.Errorf("read %d photons in %d frames of %+v", len(all.Photons()), all.Len(), info)
+		}
+		for _, p := range all.Photons() {
+			testenv.Check(t, p.Check(info.Shape))
+		}
 	})
 }

@@ -53,7 +53,7 @@ type Quantity string
 const (
 	Raw        Quantity = "raw"          // pixel values as stored
 	Subtracted Quantity = "subtracted"   // pixel values less their pedestal
-	Sums       Quantity = "cluster_sums" // at the cluster's centre
+	Sums       Quantity = "cluster_sums" // at the cluster's centre, or the energies of placed photons
 )
 
 // Totals counts the values that went in, by what became of them.

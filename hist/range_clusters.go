@@ -15,6 +15,11 @@ func GuessClusterAxis(src cluster.Source, bins int) (Axis, error) {
 	if err != nil {
 		return Axis{}, err
 	}
+	return axisOfHits(src.Name(), byCentre, bins, isWhole(src.Layout()))
+}
+
+// axisOfHits takes a sample of energies by their pixel.
+func axisOfHits(name string, byCentre map[[2]int][]float64, bins int, whole bool) (Axis, error) {
 	// A hot pixel counts for no more than a few others.
 	var counts, sums []float64
 	for _, own := range byCentre {
@@ -25,13 +30,13 @@ func GuessClusterAxis(src cluster.Source, bins int) (Axis, error) {
 		sums = append(sums, own[:min(len(own), int(most))]...)
 	}
 	if len(sums) == 0 {
-		return Axis{}, nothingToGuessFrom(src.Name())
+		return Axis{}, nothingToGuessFrom(name)
 	}
 	sums = sorted(sums)
 	sums = upTo(sums, max(wildFactor*math.Abs(quantile(sums, 0.5)), headroom*highestLine(sums)))
 	lo, hi := quantile(sums, 0.001), quantile(sums, 0.999)
 	// A small sample ends within the peak.
-	return axisOver(lo, hi+math.Abs(hi)/10, bins, isWhole(src.Layout()))
+	return axisOver(lo, hi+math.Abs(hi)/10, bins, whole)
 }
 
 // highestLine returns the top of the highest narrow peak that holds a good share of

@@ -307,6 +307,21 @@ def test_salvage_after_a_kill_gives_clusters_photons_and_the_image(beamline, slu
     sluice("report", *[tmp_path / file for file in (name, "p.npy", "i.npy")], "-o", tmp_path / "page.html")
 
 
+@pytest.mark.parametrize("name", ["p.parquet", "p.h5"])
+def test_salvage_after_a_kill_gives_a_list_and_its_counts(beamline, sluice, made, data, tmp_path, name):
+    live, publisher = beamline.live(*FIND, "--flat", "flat.clust", "--photons", name, "--photon-counts", "n.npy")
+    publisher.acquire(data, first=0, end=False)
+    live.reaches("frames_processed_total", FRAMES)
+    wait_for(lambda: journal_count(tmp_path, "n.npy") == FRAMES)
+    kill(live)
+    assert len(sluice("salvage", tmp_path)["salvaged"]) == 2 and not unfinished(tmp_path)
+    info = sluice("info", tmp_path / name)
+    assert (info["frames"], info["rows"], info["cut_short"]["unit"]) == (FRAMES, 64, "photon")
+    sluice("image", tmp_path / name, "--photons", tmp_path / "p.npy", "--photon-counts", tmp_path / "again.npy")
+    check_photons(made, tmp_path / "p.npy", len(np.load(made / "p.npy")))
+    assert (tmp_path / "n.npy").read_bytes() == (tmp_path / "again.npy").read_bytes()
+
+
 @pytest.mark.parametrize("stage", ["hist --bins 50 --range -200:1800", "events", "energy --gain gain.npy"])
 def test_salvage_after_a_kill_gives_the_other_stages(beamline, sluice, data, tmp_path, stage):
     np.save(tmp_path / "gain.npy", np.full(data.shape[1:], 150.0))

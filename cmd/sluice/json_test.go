@@ -40,6 +40,11 @@ fit h.npy --model Gaussian --range=-200:200 --start mu=0 --bound sigma=1: -o fit
 energy run/data_master_0.json --pedestal ped.npy --gain gain.npy -o kev.npy --photon-energy 8.05 --write-switches switches.npy
 energy flawed/data_master_0.json --dark flawed/dark_master_0.json --gain gain.npy -o flawed_kev.npy
 image a.clust --flat a.clust --gain gain.npy --energy 6:10 -o image.png --photons photons.npy --etas etas.npy --write-tables tables.json
+image photons.npy --flat photons.npy --lone --photon-counts counts.npy -o from_photons.npy
+image b.clust --flat a.clust --gain gain.npy --photons hard.parquet
+convert photons.npy --lone -o lone.parquet # of photons
+info photons.npy # of photons
+merge photons.npy hard.parquet -o both.parquet # of photons
 image b.clust --flat a.clust --energy 2000:2700 -o other_line.npy
 find line/data_master_0.json --pedestal ped.npy --flat line/data_master_0.json --image line.npy -o line.clust
 image line.clust --flat line.clust -o line_again.npy

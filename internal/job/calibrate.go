@@ -120,6 +120,8 @@ func (k *Calibrate) prepare(ctx context.Context, r *run, exposure int) (measure 
 		case err != nil:
 			return nil, err
 		case kind == format.Clusters:
+		case kind == format.Photons:
+			return nil, fmt.Errorf("%s holds photons, not a histogram or clusters; sluice hist makes a histogram from it", path)
 		case !isNpy(path):
 			return nil, fmt.Errorf("%s is neither a histogram nor clusters; make one with sluice hist or sluice find", path)
 		default:

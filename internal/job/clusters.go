@@ -24,9 +24,9 @@ type OnlyClusters struct {
 
 // Selection chooses among clusters.
 type Selection struct {
-	ROI      region      `json:"roi" name:"roi" placeholder:"X0:X1,Y0:Y1" help:"Only clusters centred in these columns and rows; the ends are not included."`
+	ROI      region      `json:"roi" name:"roi" placeholder:"X0:X1,Y0:Y1" help:"Only clusters or photons in these columns and rows; the ends are not included."`
 	NoiseMap string      `json:"noise_map" placeholder:"FILE" help:"Only clusters whose centre, best 2x2 and sum exceed 1, 2 and 3 times the value in this .npy."`
-	Energy   energyRange `json:"energy" placeholder:"LO:HI" help:"Only clusters whose sum in ADU is at least LO and below HI."`
+	Energy   energyRange `json:"energy" placeholder:"LO:HI" help:"Only clusters whose sum in ADU, or photons whose energy, is at least LO and below HI."`
 	Reduce   int         `json:"reduce" placeholder:"3|2" help:"Cut the chosen clusters down to their middle 3x3 or their best 2x2."`
 }
 

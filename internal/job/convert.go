@@ -14,13 +14,14 @@ import (
 	"github.com/sluice-xray/sluice/internal/job/convert"
 )
 
-// Convert writes frames or clusters in another format.
+// Convert writes frames, clusters or photons in another format.
 type Convert struct {
-	File           string `json:"data" arg:"" help:"A file of frames or of clusters."`
-	Writing        `set:"output=The file to write: frames as .npy, .h5, .tif or .y4m, or clusters as .clust, .parquet, .npy or .h5."`
+	File           string `json:"data" arg:"" help:"A file of frames, of clusters or of photons."`
+	Writing        `set:"output=The file to write: frames as .npy, .h5, .tif or .y4m, clusters as .clust, .parquet, .npy or .h5, or photons as .parquet, .npy or .h5."`
 	Reading        `group:"Reading frames"`
 	ClusterReading `group:"Reading clusters"`
 	Selection      `group:"Choosing clusters"`
+	Lone           bool `json:"lone" group:"Choosing clusters" help:"From photons: only those that had their patch of charge to themselves."`
 	Running        `group:"Running"`
 }
 
@@ -38,6 +39,11 @@ func (c *Convert) common() *Common { return &Common{[]string{c.File}, c.Writing,
 func (c *Convert) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
 	r := begin(env, in, out, c.Force)
 	defer r.close()
+	if r.holdsPhotons([]string{c.File}) {
+		return c.convertPhotons(ctx, r)
+	} else if c.Lone {
+		return nil, errNotPhotons(c.File)
+	}
 	forClusters := c.ClusterReading != ClusterReading{} || c.Selection != Selection{}
 	if in.Frames != nil && forClusters {
 		return nil, errNotClusters(c.File)
@@ -65,8 +71,8 @@ func kindOf(path string, frames Reading, forClusters bool) (format.Kind, error) 
 		return "", err
 	case kind != format.Clusters && forClusters:
 		return "", errNotClusters(path)
-	case kind == format.Clusters && frames != Reading{Dtype: frames.Dtype, Join: frames.Join}:
-		return "", fmt.Errorf("%s holds clusters, so the options that read frames do not apply", path)
+	case kind == format.Clusters && frames != Reading{Dtype: frames.Dtype, Join: frames.Join}, kind == format.Photons && frames != Reading{Shape: frames.Shape, Join: frames.Join}:
+		return "", fmt.Errorf("%s holds %s, so the options that read frames do not apply", path, kind)
 	}
 	return kind, nil
 }
@@ -99,7 +105,7 @@ func (c *Convert) convertFrames(ctx context.Context, r *stageRun) (Report, error
 }
 
 func (c *Convert) convertClusters(ctx context.Context, r *run) (Report, error) {
-	if err := c.checkForClusters(c.File); err != nil {
+	if err := c.checkForList(c.File, format.Clusters); err != nil {
 		return nil, err
 	}
 	reading, err := r.selecting(c.ClusterReading, c.Dtype, c.Selection)
@@ -138,6 +144,7 @@ type derivation struct {
 	NoiseMap       string `json:"noise_map,omitempty"`
 	Energy         string `json:"energy,omitempty"`
 	Reduce         int    `json:"reduce,omitempty"`
+	Lone           bool   `json:"lone,omitempty"`
 	Salvage        bool   `json:"salvage,omitempty"`
 	SourceSettings any    `json:"source_settings,omitempty"`
 	SourceSummary  any    `json:"source_summary,omitempty"`
@@ -147,12 +154,12 @@ type derivation struct {
 // summary no longer counts what the file holds, and moves into the settings.
 func (c *Convert) describe(source format.Description, first, end int) format.Description {
 	s := c.Selection
-	if s == (Selection{}) && !c.Frames.Given && !c.Salvage {
+	if s == (Selection{}) && !c.Frames.Given && !c.Salvage && !c.Lone {
 		return source
 	}
 	return format.Description{Shape: source.Shape, Settings: derivation{
 		Source: c.File, Frames: fmt.Sprintf("%d:%d", first, end), ROI: s.ROI.text, NoiseMap: s.NoiseMap, Energy: s.Energy.text,
-		Reduce: s.Reduce, Salvage: c.Salvage, SourceSettings: source.Settings, SourceSummary: source.Summary,
+		Reduce: s.Reduce, Lone: c.Lone, Salvage: c.Salvage, SourceSettings: source.Settings, SourceSummary: source.Summary,
 	}}
 }
 

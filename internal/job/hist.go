@@ -16,15 +16,16 @@ import (
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// Hist counts a spectrum for each pixel, from frames or clusters.
+// Hist counts a spectrum for each pixel, from frames, clusters or photons.
 type Hist struct {
-	Common `set:"data=Files of frames, or of clusters." set:"output=The histogram to write, as .npy."`
+	Common `set:"data=Files of frames, of clusters or of photons." set:"output=The histogram to write, as .npy."`
 	Bins   int         `json:"bins" default:"1000" placeholder:"N" help:"The number of equal bins."`
 	Range  closedRange `json:"range" placeholder:"LO:HI" help:"What the bins cover; HI is not included (default: the noise peak and the photon peak, as the first frames with photons show them)."`
 	Darks  `set:"dark=Dark frames, whose pedestal is subtracted." set:"threshold=auto (the default with darks) lets the pedestal correct itself, and without darks starts it from the data; with track or fixed each pixel follows a moving average."`
 	Gate   *float64 `json:"gate" placeholder:"N" help:"Follow only a moving average of the values within N σ of the pedestal; 0 keeps it fixed (default with track or fixed: 3)."`
 
-	Sensor         bool `json:"sensor" group:"Reading clusters" help:"From clusters: one spectrum for the whole sensor, not one for each pixel."`
+	Sensor         bool `json:"sensor" group:"Reading clusters" help:"From clusters or photons: one spectrum for the whole sensor, not one for each pixel."`
+	Lone           bool `json:"lone" group:"Reading clusters" help:"From photons: only those that had their patch of charge to themselves."`
 	ClusterReading `group:"Reading clusters"`
 }
 
@@ -79,23 +80,28 @@ func (h *Hist) Split(shards int) (int, error) {
 	case shards > 1 && h.Given() && !h.follows() && h.GateName() != 0.0:
 		return 0, Usagef("a histogram that tracks a plain pedestal cannot be cut into shards; give %w to keep the pedestal fixed, or submit whole runs",
 			option.With("gate", 0))
-	case kind == format.Clusters:
-		return 0, fmt.Errorf("%s holds clusters, and a job counts only frames; run sluice hist on it", h.Data[0])
+	case kind == format.Clusters || kind == format.Photons:
+		return 0, fmt.Errorf("%s holds %s, and a job counts only frames; run sluice hist on it", h.Data[0], kind)
 	}
 	return 0, nil
 }
 
 // Run implements Job. Its report is a *HistReport.
 func (h *Hist) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report, error) {
-	if in.Frames == nil {
+	if r := begin(env, in, out, h.Force); r.holdsPhotons(h.Data) {
+		return h.countPhotons(ctx, r)
+	} else if in.Frames == nil {
 		if kind, _ := format.KindOf(h.Data[0]); kind == format.Clusters || at(in.Clusters, 0) != nil {
-			return h.countClusters(ctx, begin(env, in, out, h.Force))
+			return h.countClusters(ctx, r)
 		}
 	}
 	return runStage(ctx, h, env, in, out)
 }
 
 func (h *Hist) prepare(r *stageRun) (work, error) {
+	if h.Lone {
+		return nil, errNotPhotons(h.Data[0])
+	}
 	if h.Sensor || h.ClusterReading != (ClusterReading{}) {
 		return nil, fmt.Errorf("%s is not a file of clusters, so %w, %w and %w do not apply", h.Data[0], named("sensor"), named("size"), named("salvage"))
 	}
@@ -173,6 +179,9 @@ func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (hist.Axis, er
 
 func (h *Hist) settings(first int, p *pedestal.Pedestal) map[string]any {
 	settings := map[string]any{"data": h.Data, "first_position": first, "mask": h.Mask}
+	if h.Lone {
+		settings["lone"] = true
+	}
 	if p != nil {
 		settings["dark"], settings["pedestal"], settings["samples"] = h.darkFile(), h.Pedestal, p.Samples
 		if h.follows() {

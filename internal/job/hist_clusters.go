@@ -8,23 +8,41 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/job/convert"
 )
 
+// checkForList refuses the options that only frames need.
+func (h *Hist) checkForList(kind format.Kind) error {
+	switch path := h.Data[0]; {
+	case h.Dark != "":
+		return onlyForFrames(path, kind, named("dark"))
+	case h.Pedestal != "":
+		return onlyForFrames(path, kind, named("pedestal"))
+	case h.Device == compute.GPU:
+		return onlyForFrames(path, kind, option.With("device", compute.GPU))
+	}
+	return h.Running.checkForList(h.Data[0], kind)
+}
+
+// checkFrames holds the chosen range against the frames of all lists.
+func (h *Hist) checkFrames(r *run, frames int) error {
+	name := h.Data[0]
+	if len(h.Data) > 1 {
+		name = fmt.Sprintf("%s and %d more", name, len(h.Data)-1)
+	}
+	return r.checkRange(h.Frames, name, frames)
+}
+
 func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 	defer r.close()
-	switch {
-	case h.Dark != "":
-		return nil, onlyForFrames(h.Data[0], named("dark"))
-	case h.Pedestal != "":
-		return nil, onlyForFrames(h.Data[0], named("pedestal"))
-	case h.Device == compute.GPU:
-		return nil, onlyForFrames(h.Data[0], option.With("device", compute.GPU))
+	if h.Lone {
+		return nil, errNotPhotons(h.Data[0])
 	}
-	if err := h.checkForClusters(h.Data[0]); err != nil {
+	if err := h.checkForList(format.Clusters); err != nil {
 		return nil, err
 	}
 	reading, err := h.clusterOptions(h.Dtype)
@@ -39,14 +57,10 @@ func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 	for _, src := range sources {
 		frames += src.Len()
 	}
-	name := h.Data[0]
-	if len(h.Data) > 1 {
-		name = fmt.Sprintf("%s and %d more", name, len(h.Data)-1)
-	}
-	if err := r.checkRange(h.Frames, name, frames); err != nil {
+	if err := h.checkFrames(r, frames); err != nil {
 		return nil, err
 	}
-	sums, err := h.newSums(r, sources[0], sensor.shape)
+	sums, err := h.newSums(r, sources[0].Name(), sensor.shape, func() (hist.Axis, error) { return hist.GuessClusterAxis(sources[0], h.Bins) })
 	if err != nil {
 		return nil, err
 	}
@@ -65,30 +79,35 @@ func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 		}
 		before += src.Len()
 	}
-	report := h.report(r, sums.Histogram.Description, compute.Backend{Device: compute.CPU, Kernels: "go", Threads: 1})
+	return h.commitSums(ctx, r, sums.Histogram, out, start)
+}
+
+func (h *Hist) commitSums(ctx context.Context, r *run, sums *hist.Histogram, out histOutput, start time.Time) (*HistReport, error) {
+	report := h.report(r, sums.Description, compute.Backend{Device: compute.CPU, Kernels: "go", Threads: 1})
 	report.Timing = timingOf(int(report.Frames), time.Since(start))
-	if err := out.write(ctx, sums.Histogram.Counts); err != nil {
+	if err := out.write(ctx, sums.Counts); err != nil {
 		return nil, err
 	}
 	return report, out.commit(report, h.settings(h.Frames.First, nil))
 }
 
-func (h *Hist) newSums(r *run, first cluster.Source, shape frame.Shape) (sums hist.ClusterSums, err error) {
+// newSums takes the name of the first input.
+func (h *Hist) newSums(r *run, name string, shape frame.Shape, guess func() (hist.Axis, error)) (sums hist.ClusterSums, err error) {
 	if sums.Mask, err = r.readMask(h.Mask); err != nil {
 		return sums, err
 	}
 	shape = cmp.Or(shape, sums.Mask.Shape)
-	if err := sums.Mask.CheckFor(frame.Info{Name: first.Name(), Shape: shape}); err != nil {
+	if err := sums.Mask.CheckFor(frame.Info{Name: name, Shape: shape}); err != nil {
 		return sums, err
 	}
 	if h.Sensor {
 		shape = frame.Shape{Rows: 1, Cols: 1}
 	} else if shape == (frame.Shape{}) {
-		return sums, fmt.Errorf("%s does not say the shape of its frames; give %w", first.Name(), named("shape"))
+		return sums, fmt.Errorf("%s does not say the shape of its frames; give %w", name, named("shape"))
 	}
 	axis := h.Axis()
 	if !h.Range.given() {
-		if axis, err = hist.GuessClusterAxis(first, h.Bins); err != nil {
+		if axis, err = guess(); err != nil {
 			return sums, err
 		}
 	}

@@ -86,6 +86,8 @@ type HistReport struct {
 	Corrections  *pedestal.Corrections `json:"corrections,omitempty"`
 	compute.Backend
 	Timing
+
+	ofPhotons bool
 }
 
 func (h *Hist) report(r *run, d hist.Description, backend compute.Backend) *HistReport {
@@ -99,6 +101,9 @@ func (h *Hist) report(r *run, d hist.Description, backend compute.Backend) *Hist
 // WriteText implements Report.
 func (r *HistReport) WriteText(w io.Writer) {
 	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
+	if r.ofPhotons {
+		what = "photon energies"
+	}
 	fmt.Fprintf(w, "Counted the %s of %s into %s over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
 		what, words.CountOf(r.Frames, "frame"), words.CountOf(r.Bins, "bin"), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
 	r.writeRun(w, r.Backend)

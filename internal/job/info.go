@@ -20,7 +20,7 @@ import (
 
 // Info describes a file.
 type Info struct {
-	File           string `json:"data" arg:"" help:"Frames, clusters, or any output with a JSON beside it."`
+	File           string `json:"data" arg:"" help:"Frames, clusters, photons, or any output with a JSON beside it."`
 	Reading        `group:"Reading frames"`
 	ClusterReading `group:"Reading clusters"`
 }
@@ -42,9 +42,11 @@ func (cmd *Info) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report,
 		return nil, err
 	case kind == format.Clusters:
 		return cmd.describeClusters(env)
+	case kind == format.Photons:
+		return cmd.describePhotons(ctx, env)
 	case kind == format.Pedestal:
 		return cmd.describePedestal()
-	case kind == format.Records || kind == format.Photons || isMap(cmd.File):
+	case kind == format.Records || isMap(cmd.File):
 		return cmd.describeRecords()
 	case kind == format.Histogram:
 		return cmd.describeHistogram()
@@ -173,15 +175,33 @@ func (cmd *Info) describeClusters(env Env) (Report, error) {
 		Path: i.Name, Kind: format.Clusters, Format: i.Format, Layout: i.Layout, Rows: i.Shape.Rows, Cols: i.Shape.Cols,
 		Frames: i.Frames, Clusters: i.Clusters, Settings: i.Settings, Summary: i.Summary,
 	}
+	r.Numbering, r.EmptyFrames = surveyList(reader)
+	return r, nil
+}
+
+// indexedList is a file of clusters or photons.
+type indexedList interface {
+	Len() int
+	Number(position int) uint64
+	Count(position int) int
+}
+
+func surveyList(list indexedList) (_ survey.Numbering, emptyFrames int) {
 	var tally survey.Tally
-	for position := range i.Frames {
-		tally.AddNumber(reader.Number(position))
-		if reader.Count(position) == 0 {
-			r.EmptyFrames++
+	for position := range list.Len() {
+		tally.AddNumber(list.Number(position))
+		if list.Count(position) == 0 {
+			emptyFrames++
 		}
 	}
-	r.Numbering = tally.Losses().Numbering
-	return r, nil
+	return tally.Losses().Numbering, emptyFrames
+}
+
+func writeDescription(w io.Writer, settings, summary any) {
+	for _, part := range []map[string]any{{"settings": settings}, {"summary": summary}} {
+		maps.DeleteFunc(part, func(_ string, value any) bool { return value == nil })
+		writeDetails(w, part)
+	}
 }
 
 func (r clustersReport) WriteText(w io.Writer) {
@@ -193,10 +213,7 @@ func (r clustersReport) WriteText(w io.Writer) {
 	writeNumbers(w, r.Frames, r.Numbering)
 	WriteField(w, "empty frames", "%s", words.Grouped(r.EmptyFrames))
 	writeMissing(w, r.Numbering)
-	for _, part := range []map[string]any{{"settings": r.Settings}, {"summary": r.Summary}} {
-		maps.DeleteFunc(part, func(_ string, value any) bool { return value == nil })
-		writeDetails(w, part)
-	}
+	writeDescription(w, r.Settings, r.Summary)
 }
 
 type pedestalInfo struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
-// recordsReport is the JSON beside a table of events, photons or fits, an
+// recordsReport is the JSON beside a table of events, etas or fits, an
 // image or a gain map, or any of our JSON by itself.
 type recordsReport map[string]any
 

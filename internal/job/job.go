@@ -52,14 +52,14 @@ var Table = []Entry{
 	{"events", (*Events)(nil), "Photons and images", "Find events of any size, such as tracks, as connected pixels.", ""},
 	{"filter", (*Filter)(nil), "Photons and images", "Blur, find edges in and threshold 8-bit frames or video.", ""},
 
-	{"hist", (*Hist)(nil), "Spectra and gains", "Count a spectrum for each pixel, from frames or clusters.", ""},
+	{"hist", (*Hist)(nil), "Spectra and gains", "Count a spectrum for each pixel, from frames, clusters or photons.", ""},
 	{"calibrate", (*Calibrate)(nil), "Spectra and gains", "Find each pixel's gain from its spectrum, or from clusters.", ""},
 	{"fit", (*Fit)(nil), "Spectra and gains", "Fit a model to each pixel's spectrum or threshold scan.", ""},
 	{"energy", (*Energy)(nil), "Spectra and gains", "Turn raw frames into keV or photon counts, with a pedestal and gains.", ""},
 
 	{"info", (*Info)(nil), "Files", "Describe a file, with its lost packets and missing frames.", ""},
 	{"report", (*Page)(nil), "Files", "Draw the files of a run on one HTML page.", ""},
-	{"convert", (*Convert)(nil), "Files", "Write frames or clusters in another format.", ""},
+	{"convert", (*Convert)(nil), "Files", "Write frames, clusters or photons in another format.", ""},
 	{"compare", (*Compare)(nil), "Files", "Find the differences between two files of clusters.", ""},
 	{"salvage", (*Salvage)(nil), "Files", "Finish the outputs that a kill or a power cut left unfinished.", ""},
 	{"merge", (*Merge)(nil), "Files", "Join the parts that shards or whole runs gave.", ""},

@@ -13,7 +13,7 @@ import (
 
 // Merge joins the parts that shards or whole runs gave.
 type Merge struct {
-	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters or histograms, or the outputs of jobs, in any order; or a job's folder of parts."`
+	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters, photons or histograms, or the outputs of jobs, in any order; or a job's folder of parts."`
 	Writing `set:"output=The file to write, in any format that the parts' own command writes."`
 }
 
@@ -22,6 +22,9 @@ func (m *Merge) Check() error { return nil }
 
 // Run implements Job.
 func (m *Merge) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report, error) {
+	if r, files := begin(env, Inputs{}, Outputs{}, m.Force), shard.Files(m.Parts); r.holdsPhotons(files) {
+		return m.mergePhotons(ctx, r, files)
+	}
 	set, err := shard.Open(m.Parts)
 	if err != nil {
 		return nil, err

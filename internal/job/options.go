@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 )
 
@@ -43,19 +44,19 @@ func (o Running) compute() compute.Options {
 	return compute.Options{Device: o.Device, Threads: o.Threads, Batch: o.Batch, Trace: o.Trace != ""}
 }
 
-// checkForClusters refuses what tells of the pipeline, since clusters do not pass through it.
-func (o Running) checkForClusters(path string) error {
+// checkForList refuses what tells of the pipeline, since clusters do not pass through it.
+func (o Running) checkForList(path string, kind format.Kind) error {
 	switch {
 	case o.Trace != "":
-		return onlyForFrames(path, named("trace"))
+		return onlyForFrames(path, kind, named("trace"))
 	case o.Explain:
-		return onlyForFrames(path, named("explain"))
+		return onlyForFrames(path, kind, named("explain"))
 	}
 	return nil
 }
 
-func onlyForFrames(path string, option error) error {
-	return fmt.Errorf("%s holds clusters, and %w applies only to frames", path, option)
+func onlyForFrames(path string, kind format.Kind, option error) error {
+	return fmt.Errorf("%s holds %s, and %w applies only to frames", path, kind, option)
 }
 
 // Common is the options of every job that turns a run of frames into an output.

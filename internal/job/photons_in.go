@@ -31,6 +31,9 @@ func (r *run) holdsPhotons(paths []string) bool {
 // openPhotons opens a file, unless its photons are given.
 func (r *run) openPhotons(path string, given photon.Source, o format.PhotonOptions) (photonList, error) {
 	if given != nil {
+		if o.Lone {
+			given = loneOnly{given}
+		}
 		return photonList{given, format.PhotonInfo{Name: path, PhotonFacts: format.PhotonFacts{EmptyFramesUnknown: true}}}, nil
 	}
 	if kind, err := format.KindOf(path); err == nil && kind != format.Photons {
@@ -44,6 +47,19 @@ func (r *run) openPhotons(path string, given photon.Source, o format.PhotonOptio
 	r.protect(file.Info().Files...)
 	r.warn(file.Info().Warnings...)
 	return photonList{file, file.Info()}, nil
+}
+
+// loneOnly does for photons in memory what a file's reader does.
+type loneOnly struct{ photon.Source }
+
+func (l loneOnly) Read(first, end int, into *photon.Batch) error {
+	err := l.Source.Read(first, end, into)
+	into.Keep(func(p photon.Photon) bool { return p.Shared <= 1 })
+	return err
+}
+
+func errNotPhotons(path string) error {
+	return fmt.Errorf("%s is not a list of photons, so %w does not apply", path, named("lone"))
 }
 
 // photonLists are lists that agree on their sensor and their unit.

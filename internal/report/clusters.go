@@ -55,9 +55,16 @@ func (b *builder) addClusters(path string) error {
 	return nil
 }
 
+// indexed is a file of clusters or photons.
+type indexed interface {
+	Len() int
+	Number(position int) uint64
+	Count(position int) int
+}
+
 // rateOf needs only the file's index.
-func rateOf(file *format.ClusterReader) *rate {
-	frames := file.Info().Frames
+func rateOf(file indexed) *rate {
+	frames := file.Len()
 	if frames == 0 {
 		return nil
 	}

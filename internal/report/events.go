@@ -11,14 +11,14 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 )
 
-// list is a structured array of photons or events.
+// list is a structured array of events.
 type list struct {
 	*npy.Table
 	path                 string
 	number, x, y, energy npy.Column
 }
 
-func (b *builder) addList(path string) error {
+func (b *builder) addEvents(path string) error {
 	array, err := npy.OpenTable(path)
 	if err != nil {
 		return err
@@ -26,29 +26,15 @@ func (b *builder) addList(path string) error {
 	defer array.Close()
 	l := list{array, path, array.Column("frame"), array.Column("x"), array.Column("y"), array.Column("energy")}
 	if !l.number.IsInteger() || !l.x.IsReal() || !l.y.IsReal() || !l.energy.IsReal() {
-		return fmt.Errorf("%s has the fields %s, but photons have a whole frame and a real x, y and energy, and clusters have x, y and data", path, array.Names())
+		return fmt.Errorf("%s has the fields %s, but events have a whole frame and a real x, y and energy", path, array.Names())
 	}
-	ofEvents, err := readDescription(path, eventsKind)
+	d, err := readDescription(path, eventsKind)
 	if err != nil {
 		return err
 	}
-	ofPhotons, err := readDescription(path, photonsKind)
-	if err != nil {
-		return err
-	}
-	s, p := b.section(photonsPlace, "Photons", path, spectrumTopic, hitsTopic), photons{noun: "photons", energy: "energy", unit: unknownUnit, count: array.Rows()}
-	var m imaging
-	if ofEvents.Kind != "" {
-		s.Title, p.noun, m.Sensor = "Events", "events", ofEvents.Shape
-		p.unit = b.addProvenance(s, provenance{path: path, shape: ofEvents.Shape, settings: ofEvents.Settings, summary: ofEvents.Summary,
-			corrections: correctionsIn(ofEvents.Summary), tellsPhotonsApart: true})
-		b.read[identity(format.EventPixelsPath(path))] = true
-	} else if m, err = ofPhotons.imaging(); err == nil {
-		p.unit = m.unit()
-		s.addTable("Settings", ofPhotons.Settings)
-		s.addTable("Totals", ofPhotons.Summary, "windows", "flat_totals")
-	}
-	p.hits = newHitMap(m.Sensor)
+	s, p := b.section(photonsPlace, "Events", path, spectrumTopic, hitsTopic), photons{noun: "events", energy: "energy", count: array.Rows(), hits: newHitMap(d.Shape)}
+	p.unit = b.addProvenance(s, provenance{path: path, shape: d.Shape, settings: d.Settings, summary: d.Summary, corrections: correctionsIn(d.Summary), tellsPhotonsApart: true})
+	b.read[identity(format.EventPixelsPath(path))] = true
 	if err := b.countList(l, &p); err != nil {
 		return err
 	}
@@ -86,11 +72,8 @@ func (b *builder) countList(l list, p *photons) error {
 	if err != nil || seen == 0 {
 		return err
 	}
-	// A list has no row for an empty frame, so every number counts as a frame.
 	r := newRate(first, last)
-	for i := range r.frames {
-		r.frames[i] = float64(min(r.width-1, last-first-uint64(i)*r.width) + 1)
-	}
+	r.countEveryNumber()
 	p.spectrum, p.rate = newSpectrum(sample), r
 	return b.eachRow(l, func(row []byte) {
 		if number, _ := l.number.Integer(row); number >= first && number <= last {

@@ -26,7 +26,7 @@ const (
 	SubPixelFigure = "Sub-pixel resolution"
 )
 
-// imaging is the part of the JSON beside an image or a list of photons that the page needs.
+// imaging is the part of the JSON beside an image that the page needs.
 type imaging struct {
 	Sensor frame.Shape `json:"sensor"`
 	Zoom   int         `json:"zoom"`

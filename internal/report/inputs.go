@@ -77,6 +77,8 @@ func inputOf(path string) (input, error) {
 		return input{path, 1, (*builder).addPedestal}, nil
 	case kind == format.Histogram:
 		return input{path, 1, (*builder).addHistogram}, nil
+	case kind == format.Photons:
+		return input{path, 0, (*builder).addPhotonList}, nil
 	case kind == format.Records && fits.Kind != "":
 		return skip("a page draws no fits")
 	case kind == format.Frames && extension(path) == ".json": // a run's master, before its data files
@@ -88,7 +90,7 @@ func inputOf(path string) (input, error) {
 	if list, err := npy.OpenTable(path); err == nil {
 		defer list.Close()
 		if list.Column("energy").Type != "" && list.Column("data").Type == "" {
-			return input{path, 0, (*builder).addList}, nil
+			return input{path, 0, (*builder).addEvents}, nil
 		} else if list.Column("data").Type == "" {
 			return skip("its fields (" + clipped(list.Names()) + ") are not those of clusters, events or photons")
 		}
@@ -100,10 +102,9 @@ func extension(path string) string { return strings.ToLower(filepath.Ext(path)) 
 
 // The kinds of JSON that package format does not read back.
 const (
-	imageKind   = "image"
-	photonsKind = "photons"
-	eventsKind  = "events"
-	fitsKind    = "fits"
+	imageKind  = "image"
+	eventsKind = "events"
+	fitsKind   = "fits"
 )
 
 // description is what the page takes from the JSON beside a file.

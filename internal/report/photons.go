@@ -158,15 +158,22 @@ func (h *hitMap) perPixel() (shape frame.Shape, values []float64, side int) {
 
 // rate adds up hits and frames in equal ranges of frame numbers.
 type rate struct {
-	first, width uint64
-	hits, frames []float64
+	first, last, width uint64
+	hits, frames       []float64
 }
 
 func newRate(first, last uint64) *rate {
 	const mostBins = 250
 	width := (last-first)/mostBins + 1
 	bins := (last-first)/width + 1
-	return &rate{first, width, make([]float64, bins), make([]float64, bins)}
+	return &rate{first, last, width, make([]float64, bins), make([]float64, bins)}
+}
+
+// countEveryNumber takes each for a frame, for a list that has no row for an empty one.
+func (r *rate) countEveryNumber() {
+	for i := range r.frames {
+		r.frames[i] = float64(min(r.width-1, r.last-r.first-uint64(i)*r.width) + 1)
+	}
 }
 
 func (r *rate) bin(number uint64) uint64 { return (number - r.first) / r.width }

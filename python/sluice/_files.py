@@ -15,6 +15,7 @@ from ._errors import Error
 from ._events import noise_map_option
 from ._frames import FramesLike, convert_frames, paths_in
 from ._job import Report, path_text, range_text, run, shape_text
+from ._photons import PHOTON, PhotonsLike, is_photon_array, is_photons, photon_input
 from ._progress import Progress
 
 type Region = tuple[Interval, Interval]
@@ -28,7 +29,8 @@ def _as_file(clusters: ClustersLike, name: str) -> Iterator[Path]:
         yield cast(Path, clusters)
         return
     with tempfile.TemporaryDirectory() as folder:
-        np.save(path := os.path.join(folder, f"{name}.npy"), cluster_rows(clusters))
+        rows = photon_input(clusters).view(PHOTON) if is_photon_array(clusters) else cluster_rows(clusters)
+        np.save(path := os.path.join(folder, f"{name}.npy"), rows)
         yield path
 
 
@@ -46,7 +48,7 @@ def _selection(
 
 
 def convert(
-    data: FramesLike | ClustersLike,
+    data: FramesLike | ClustersLike | PhotonsLike,
     output: Path,
     *,
     force: bool = False,
@@ -54,6 +56,8 @@ def convert(
     noise_map: Path | ArrayLike | None = None,
     energy: Interval | None = None,
     reduce: Literal[2, 3] | None = None,
+    lone: bool = False,
+    shape: tuple[int, int] | None = None,
     size: int | None = None,
     dtype: DTypeLike | None = None,
     salvage: bool = False,
@@ -62,16 +66,21 @@ def convert(
     batch: int | None = None,
     progress: Progress = None,
 ) -> Report:
-    """Writes frames or clusters, from a file or an array, in the format of `output`, as `sluice convert` does.
+    """Writes frames, clusters or photons, from a file or an array, in the format of `output`, like `sluice convert`.
 
     `roi`, `noise_map`, `energy` and `reduce` choose among clusters. `size`, `dtype` and `salvage` are read_clusters's.
+    `roi`, `energy` and `lone` choose among photons, and `shape` states their sensor's.
     """
     options = _selection(roi, noise_map, energy, reduce) | {"size": size, "salvage": salvage}
-    options |= {"output": path_text("output", output), "force": force}
-    if is_clusters(data):
+    options |= {"output": path_text("output", output), "force": force, "lone": lone}
+    if placed := is_photons(data):
+        options["shape"] = shape_text(shape)
+    elif shape is not None:
+        raise Error("`shape` applies only to photons here; for frames, give it to sluice.open")
+    if placed or is_clusters(data):
         if isinstance(data, list | tuple):
-            raise TypeError("convert takes one file or array of clusters")
-        with _as_file(cast(ClustersLike, data), "clusters") as path:
+            raise TypeError("convert takes one file or array of clusters or photons")
+        with _as_file(cast(ClustersLike, data), "photons" if placed else "clusters") as path:
             done = run("convert", progress, data=path, dtype=type_name(dtype), trace=trace, **options)
     else:
         if dtype is not None:

@@ -13,6 +13,7 @@ from ._errors import CorruptFileError, Error
 from ._frames import Device, FramesLike, frames_options
 from ._job import Report, path_text, range_text, run, shape_text
 from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
+from ._photons import PhotonsLike, is_photons, photons_option
 from ._progress import Progress
 
 _Quantity = Literal["raw", "subtracted", "cluster_sums"]
@@ -78,7 +79,7 @@ def _shape(description: dict[str, Any]) -> tuple[int, int, int]:
 
 
 def histogram(
-    data: FramesLike | ClustersLike | Sequence[ClustersLike],
+    data: FramesLike | ClustersLike | PhotonsLike | Sequence[ClustersLike | PhotonsLike],
     *,
     bins: int = 1000,
     range: tuple[float, float] | None = None,
@@ -92,6 +93,7 @@ def histogram(
     mask: MaskLike = None,
     shape: tuple[int, int] | None = None,
     sensor: bool = False,
+    lone: bool = False,
     output: Path | None = None,
     force: bool = False,
     trace: Path | None = None,
@@ -100,22 +102,23 @@ def histogram(
     batch: int | None = None,
     progress: Progress = None,
 ) -> Histogram:
-    """Counts each pixel's values, less the pedestal if there is one, or the sums of its clusters.
+    """Counts each pixel's values, less the pedestal if there is one, or the energies of its clusters or photons.
 
     The keywords are the flags of `sluice hist`. Without a `range`, the first frames with photons choose one.
     The pedestal corrects itself, unless a `gate` or a plain `threshold` asks for a moving average. Without darks,
     threshold="auto" starts it from the data.
-    An array of clusters needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
+    An array of clusters or photons needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
     With an `output` the counts go to that file without being held, and the result maps it.
     """
     options = pedestal_options(data, dark, pedestal, samples, mask) | {"output": path_text("output", output)}
     options |= {"bins": bins, "range": range_text("range", range, closed=True), "gate": gate, "force": force}
-    options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot}
-    if is_clusters(data):
-        options |= {"data": clusters_option(cast(ClustersLike, data)), "shape": shape_text(shape), "sensor": sensor}
+    options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot, "lone": lone}
+    if (placed := is_photons(data)) or is_clusters(data):
+        lists = (photons_option if placed else clusters_option)(cast(ClustersLike, data))
+        options |= {"data": lists, "shape": shape_text(shape), "sensor": sensor}
         options |= {"device": device, "trace": trace}
     elif shape is not None or sensor:
-        raise Error("`shape` and `sensor` apply only to clusters")
+        raise Error("`shape` and `sensor` apply only to clusters and photons")
     else:
         options |= frames_options(cast(FramesLike, data), device, threads, batch, trace)
     counted = run("hist", progress, *(["values"] if output is None else []), **options)

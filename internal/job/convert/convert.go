@@ -1,4 +1,4 @@
-// Package convert copies frames and clusters from one file format to another.
+// Package convert copies frames, clusters and photons from one file format to another.
 package convert
 
 import (

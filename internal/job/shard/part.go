@@ -48,6 +48,8 @@ func describe(path string) (p part, err error) {
 	case err != nil:
 	case p.kind == format.Clusters:
 		err = p.describeClusters()
+	case p.kind == format.Photons:
+		err = fmt.Errorf("%s holds photons, which merge only with other lists of photons", path)
 	case p.kind == format.Histogram:
 		err = p.describeHistogram()
 	case p.kind == format.Frames:
@@ -59,8 +61,8 @@ func describe(path string) (p part, err error) {
 }
 
 func (p *part) errKind() error {
-	return fmt.Errorf("%s holds neither clusters nor a histogram with its JSON, and is no part of a job, so it does not merge; "+
-		"for an image or photons, run sluice image on the merged clusters", p.path)
+	return fmt.Errorf("%s holds neither clusters, photons nor a histogram with its JSON, and is no part of a job, so it does not merge; "+
+		"for an image, run sluice image on the merged clusters or photons", p.path)
 }
 
 func (p *part) describeClusters() error {

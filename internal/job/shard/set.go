@@ -51,6 +51,11 @@ func Open(paths []string) (*Set, error) {
 	return s, s.checkFrames()
 }
 
+// Files returns the parts that some paths stand for, by name, with run_9 before run_10.
+func Files(paths []string) []string {
+	return slices.SortedStableFunc(slices.Values(expand(paths)), func(a, b string) int { return cmp.Compare(padded(a), padded(b)) })
+}
+
 func expand(paths []string) (files []string) {
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
@@ -93,13 +98,15 @@ func ownerOf(path string) string {
 
 var number = regexp.MustCompile(`\d+`)
 
+// padded makes names sort by the values of their numbers.
+func padded(name string) string {
+	return number.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%020s", digits) })
+}
+
 // inOrder puts tasks by their index, and whole runs by name, with run_9 before run_10.
 func inOrder(a, b part) int {
 	if a.origin.Task != nil && b.origin.Task != nil {
 		return cmp.Or(cmp.Compare(a.origin.Task.Index, b.origin.Task.Index), cmp.Compare(a.path, b.path))
-	}
-	padded := func(name string) string {
-		return number.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%020s", digits) })
 	}
 	first := func(p part) float64 { position, _ := p.settings["first_position"].(float64); return position }
 	return cmp.Or(cmp.Compare(padded(a.data[0]), padded(b.data[0])), cmp.Compare(first(a), first(b)), cmp.Compare(padded(a.path), padded(b.path)))
