@@ -53,16 +53,23 @@ func (c *Cloud) Shares(within float32) (before, own, after float32) {
 // feeblePull leaves an energy to the values, unless those say nothing of it.
 const feeblePull = 1e-4
 
-// likeliest returns the line that explains an energy best, and the cost of such a photon.
-// An energy in no line is its own.
-func (m *Model) likeliest(energy float32) (best Line, cost float32) {
-	best = Line{energy, feeblePull, 0}
-	cost = m.OtherCost + mul(m.ExcessCost, most(energy-m.Highest, 0))
+// nearest returns the line that explains an energy best, and the cost of such a photon.
+func (m *Model) nearest(energy float32) (best Line, cost float32) {
+	best, cost = m.Usual, never
 	for i := range m.Lines {
 		off := energy - m.Lines[i].Energy
 		if c := m.Lines[i].Cost + mul(off*off, m.Lines[i].Pull); c < cost {
 			best, cost = m.Lines[i], c
 		}
+	}
+	return best, cost
+}
+
+// likeliest is nearest, except that an energy far from all lines is its own.
+func (m *Model) likeliest(energy float32) (best Line, cost float32) {
+	best, cost = m.nearest(energy)
+	if other := m.OtherCost + mul(m.ExcessCost, most(energy-m.Highest, 0)); other < cost {
+		best, cost = Line{energy, feeblePull, 0}, other
 	}
 	return best, cost
 }

@@ -55,7 +55,7 @@ func fitPair(t *Pair, m *Model) {
 		best, lowest, count = [2]Photon{one[0], {one[0].X, one[0].Y, 0}}, cost, 1
 	}
 	// Two photons that lie across each other's place give nearly the same values, and no step leads from one answer to the other.
-	for range 2 {
+	for range starts {
 		w.descend(m, start[:])
 		if cost := w.cost(m, start[:]) + t.toll(2); cost < lowest {
 			best, lowest, count = start, cost, 2
@@ -87,16 +87,24 @@ func (t *Pair) toll(photons float32) (toll float32) {
 	return toll
 }
 
+const descent = 4
+const toLines = 2
+const toAny = 3
+const starts = 2
+
 // descend fits photons. Their energies first keep to the whole spectrum, and then each to its likeliest line.
 func (w *window) descend(m *Model, photons []Photon) {
 	cloud, towards := m.Cloud, [2]Line{m.Usual, m.Usual}
 	cloud.Steepness = least(cloud.Steepness, gentleSteepness)
 	var steps float32
-	for range 4 {
+	for range descent {
 		w.step(&cloud, photons, towards[:])
 		cloud.Steepness, steps = m.Cloud.Steepness, steps+1
 		for i, p := range photons {
-			if line, _ := m.likeliest(p.Energy); steps >= 2 {
+			if line, _ := m.nearest(p.Energy); steps >= toLines {
+				towards[i] = line
+			}
+			if line, _ := m.likeliest(p.Energy); steps >= toAny {
 				towards[i] = line
 			}
 		}

@@ -31,6 +31,7 @@ type assembler struct {
 	lasting    map[*operation]bool // used beyond the next start or end of a loop
 	slots      int
 	spare      []string // slots
+	freed      []string // which the present instruction may still read
 }
 
 // avx2 returns a function of a pointer to eight tasks, and one to the model.
@@ -60,6 +61,7 @@ func (p *program) avx2() string {
 			loops = loops[:len(loops)-1]
 		default:
 			a.translate(o)
+			a.spare, a.freed = append(a.spare, a.freed...), nil
 		}
 	}
 	a.transposeAll(toTask)
@@ -158,7 +160,7 @@ func (a *assembler) retire(o *operation) {
 		}
 		// A loop's next turn needs again what came from before it.
 		if a.homes[operand] != "" && operand.code > fromModel && !a.lasting[operand] {
-			a.spare = append(a.spare, a.homes[operand])
+			a.freed = append(a.freed, a.homes[operand])
 		}
 	}
 }
