@@ -143,8 +143,8 @@ func (r *resolver) totals(of resolve.Totals, t Totals) Totals {
 // placeAlone is Place for Resolve. It takes the cluster for one photon of the usual energy, since it knows no gains.
 func (t *Tables) placeAlone(c cluster.Cluster, sum float64) (x, y float64) {
 	t.alone.Do(func() { t.alone.Rule = t.rule(*t.stored.Light, Options{}) })
-	var values [3][3]float32
-	size, scale := c.Layout().Size, t.stored.MedianEnergy/sum/t.stored.Light.Noise
+	var values [3][4]float32
+	size, scale := c.Layout().Size, t.stored.MedianEnergy/sum
 	for i := 0; size >= 3 && sum > 0 && i < 9; i++ {
 		values[i/3][i%3] = float32(c.Value((size/2-1+i/3)*size+size/2-1+i%3) * scale)
 	}

@@ -18,9 +18,10 @@ type windowResolver struct {
 	*resolve.Resolver
 	laid     finder.Frame
 	values   []float32 // of one window
-	first    int       // the first cluster that is laid out
-	totals   Totals    // of the clusters
-	numbers  []uint64  // of the frames since the last hand-over
+	ordered  bool
+	first    int      // the first cluster that is laid out
+	totals   Totals   // of the clusters
+	numbers  []uint64 // of the frames since the last hand-over
 	ends     []int
 	records  []resolve.Record
 	ofFrames [][]resolve.Record
@@ -39,7 +40,7 @@ func newWindowResolvers(rule *resolve.Rule, o Options) (w windowResolvers) {
 	const mostPixels = 128 << 20 // in all, since each thread takes 12 bytes for each
 	threads, peakStride := max(1, min(o.threads(), mostPixels/o.Shape.Pixels())), (o.Shape.Cols+63)/64*8
 	for _, r := range resolve.NewResolvers(rule, o.Compute.Plain, threads) {
-		w.all = append(w.all, &windowResolver{Resolver: r, laid: finder.Frame{Stride: o.Shape.Cols, PeakStride: peakStride}})
+		w.all = append(w.all, &windowResolver{Resolver: r, laid: finder.Frame{Stride: o.Shape.Cols, PeakStride: peakStride, Places: make([][]uint32, 1)}})
 	}
 	w.workers = (&reading{method: Resolve}).newWorkers(threads)
 	return w
@@ -52,7 +53,7 @@ func (w windowResolvers) run(ctx context.Context, src cluster.Source, progress f
 		if err := checkOnSensor(f, r.Shape); err != nil {
 			return err
 		}
-		if sink == nil {
+		if r.ordered = sink != nil; sink == nil {
 			r.records, r.numbers, r.ends = r.records[:0], r.numbers[:0], r.ends[:0]
 		}
 		before := len(r.records)
@@ -167,8 +168,13 @@ func (r *windowResolver) resolveLaid(f cluster.Frame, end int, sum *resolve.Coun
 	for i := r.first; f.Layout.Size > 3 && i < end; i++ {
 		r.eachRow(f, i, r.markPeaks)
 	}
+	places := r.laid.Places[0][:0]
+	for y := range r.Shape.Rows {
+		places = finder.AppendPeaks(places, r.laid.Peaks[y*r.laid.PeakStride:][:r.laid.PeakStride], y)
+	}
+	r.laid.Places[0] = places
 	var counts resolve.Counts
-	r.records, counts = r.Append(r.records, r.laid)
+	r.records, counts = r.Append(r.records, r.laid, r.ordered)
 	sum.Add(counts)
 	for i := r.first; i < end; i++ {
 		r.eachRow(f, i, func(laid []float32, _, _, _ int) { fill(laid, unknown) })

@@ -26,7 +26,7 @@ type benchCommand struct {
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
 	Shape   job.Shape      `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
-	To      []string       `enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy, parquet or image (default: clust)."`
+	To      []string       `enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy or parquet (default: clust). With image, also the runs from frames to an image."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch."`

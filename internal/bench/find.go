@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
-	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
@@ -55,7 +54,10 @@ func Find(ctx context.Context, o Options) ([]Result, error) {
 			s.gpu.resident, err = offload.Upload(s.device, repeated(s.file, min(o.frames(residentFrames), o.scaled(residentFrames))))
 		}
 		for i := 0; i < len(o.Sizes) && err == nil; i++ {
-			err = findBench{s, o.Sizes[i], cluster.Auto}.measureAll(read)
+			b := findBench{s, o.Sizes[i], cluster.Auto}
+			if err = b.measureAll(read); err == nil && slices.Contains(o.Outputs, "image") {
+				err = b.measureImages(read)
+			}
 		}
 		return err
 	})
@@ -143,13 +145,15 @@ func (b findBench) find(c findCase, floor Result) (Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.Backend, r.Threads = summary.Backend.Kernels, summary.Backend.Threads
-		r.ClustersPerFrame = float64(summary.Clusters) / float64(summary.Frames)
+		r.take(summary)
 		return summary.Timeline, nil
 	})
 }
 
-const imageZoom, flatClusters = 4, 200_000
+func (r *Result) take(summary *cluster.Summary) {
+	r.Backend, r.Threads = summary.Backend.Kernels, summary.Backend.Threads
+	r.ClustersPerFrame = float64(summary.Clusters) / float64(summary.Frames)
+}
 
 // A destination opens the place where a run's clusters go. done discards them.
 type destination func() (sink cluster.Sink, done func(), err error)
@@ -170,16 +174,19 @@ func (b findBench) measureStores() (stores []store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// As long a run as the cases have, since an image's pages are new only once.
+	// As long a run as the cases have.
 	var run []*cluster.Batch
 	frames := 0
 	for i := 0; frames < b.frames(writtenFrames); i = (i + 1) % len(batches) {
 		run, frames = append(run, batches[i]), frames+batches[i].Len()
 	}
 	for _, name := range b.Outputs {
-		to, err := b.destination(name, batches)
-		if err != nil {
-			return nil, err
+		if name == "image" {
+			continue
+		}
+		to := func() (cluster.Sink, func(), error) {
+			w, err := format.CreateClusters(filepath.Join(b.dir, "out."+name), batches[0].Layout(), format.CreateOptions{})
+			return w, func() { _ = w.Close() }, err
 		}
 		alone, err := b.add(Result{Case: "write " + name + " alone", Size: b.size}, 0, func(*Result) (*timeline.Timeline, error) {
 			sink, done, err := to()
@@ -195,34 +202,6 @@ func (b findBench) measureStores() (stores []store, err error) {
 		stores = append(stores, store{name, to, alone})
 	}
 	return stores, nil
-}
-
-// destination returns one of the Outputs, for clusters like these.
-func (b findBench) destination(name string, batches []*cluster.Batch) (destination, error) {
-	if name != "image" {
-		return func() (cluster.Sink, func(), error) {
-			w, err := format.CreateClusters(filepath.Join(b.dir, "out."+name), batches[0].Layout(), format.CreateOptions{})
-			return w, func() { _ = w.Close() }, err
-		}, nil
-	}
-	options := eta.Options{Shape: b.pedestal.Shape, Zoom: imageZoom}
-	tables, err := eta.Learn(b.ctx, cluster.FromMemory(flatField(batches)), options)
-	return func() (cluster.Sink, func(), error) {
-		imager, err := eta.NewImager(tables, options)
-		return imager, func() {}, err
-	}, err
-}
-
-// flatField joins enough of the batches to learn tables from.
-func flatField(batches []*cluster.Batch) *cluster.Batch {
-	flat := new(cluster.Batch)
-	flat.Reset(batches[0].Layout())
-	for _, b := range batches {
-		for i := 0; i < b.Len() && flat.Clusters() < flatClusters; i++ {
-			flat.Append(b.Frame(i))
-		}
-	}
-	return flat
 }
 
 func writeAll(ctx context.Context, sink cluster.Sink, batches []*cluster.Batch) error {

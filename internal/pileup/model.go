@@ -20,18 +20,18 @@ var Tune = func(name string, v float64) float64 {
 func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 	var (
 		// Values are off by these shares. They are the best for clouds and gains as in docs/resolving.md, and little depends on them.
-		spread, singleSpread = Tune("spread", 0.06), Tune("single", 0.04)
+		spread, singleSpread = Tune("spread", 0.07), Tune("single", 0.04)
 		// A fit settles a position to about this many pixels², which the chance of a photon there is counted for.
 		area = Tune("area", 0.2)
 		// A photon off the lines must gain this much more than one in them, and never less than the threshold asks of a cluster.
-		offLine, leastOther = Tune("off", 18), Tune("other", 25)
+		offLine, leastOther = Tune("off", 35), Tune("other", 25)
 	)
 	const unreached = 1e30
 	costOf := func(share float64) float64 {
 		return -2 * math.Log(area*min(max(light.Flux, 1e-4), 0.1)*max(share, 1e-3))
 	}
 	single := func(v float64) float32 { return float32(Rounded(v)) }
-	m := photonfit.Model{Cloud: cloud, Spread: single(spread * spread), SingleSpread: single(singleSpread * singleSpread),
+	m := photonfit.Model{Cloud: cloud, RoughReach: single(Tune("reach", 4) * Width(cloud)), PerEnergy: float32(1 / light.Noise), Spread: single(spread * spread), SingleSpread: single(singleSpread * singleSpread),
 		OtherCost: single(leastOther), Highest: single(max(light.Highest/light.Noise, sumNoise)), Divisible: unreached}
 	for i := range m.Lines {
 		m.Lines[i].Cost = unreached
@@ -40,7 +40,7 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 	for i, line := range light.Lines {
 		energy, width := line.Energy/light.Noise, line.Width/light.Noise
 		// A fit has the noise of the pixels already.
-		own := max(math.Sqrt(max(float64(width*width)-Tune("sub", 6), 0)), Tune("floor", 0.03)*energy, 1.5)
+		own := max(math.Sqrt(max(float64(width*width)-Tune("sub", 9), 0)), Tune("floor", 0.03)*energy, 1.5)
 		m.Lines[i] = photonfit.Line{Energy: single(energy), Pull: single(1 / (own * own)), Cost: single(costOf(line.Share))}
 		usualCost, usualVariance = min(usualCost, costOf(line.Share)), usualVariance+float64(line.Share*own*own)
 		m.Divisible = min(m.Divisible, single(1.5*energy))

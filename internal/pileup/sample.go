@@ -81,7 +81,7 @@ func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32
 	for some := range slices.Chunk(clusters, len(singles)) {
 		for i := range some {
 			for y, row := range some[i].Cells {
-				singles[i].Values[y] = [3]float32{row[0] / float32(noise), row[1] / float32(noise), row[2] / float32(noise)}
+				copy(singles[i].Energies[y][:], row[:])
 			}
 		}
 		kernels.Singles(singles[:len(some)], &model)

@@ -155,6 +155,9 @@ func (b *band) find(pixels []byte, position int) {
 	for y := b.top; y < b.innerTop; y++ {
 		b.decideRow(y, position, &counts)
 	}
+	if c.take != nil {
+		b.listPeaks(c.kept[position-c.done], &counts)
+	}
 	b.counts, b.late = append(b.counts, counts), append(b.late, len(b.out)-early)
 	if i := position - c.done; c.take != nil && len(c.bands) == 1 {
 		c.take(0, c.slot, i, c.kept[i].Frame)
@@ -178,13 +181,15 @@ func (b *band) decideRow(y, position int, counts *Counts) {
 			c.state.Offset[first:end], c.state.Variance[first:end], c.state.Gate[first:end], b.hits, seen, &c.factors))
 	}
 
-	recordBytes := c.rule.recordBytes()
-	if most := c.stride*recordBytes + overrun; cap(out)-len(out) < most {
-		out = slices.Grow(out, most+len(out))
+	if !c.countsOnly {
+		recordBytes := c.rule.recordBytes()
+		if most := c.stride*recordBytes + overrun; cap(out)-len(out) < most {
+			out = slices.Grow(out, most+len(out))
+		}
+		clusters := c.gather(out[len(out):cap(out)], window, b.hits, b.columns, c.state.Hits[first:end], y)
+		b.out = out[:len(out)+clusters*recordBytes]
+		counts.Clusters += uint32(clusters)
 	}
-	clusters := c.gather(out[len(out):cap(out)], window, b.hits, b.columns, c.state.Hits[first:end], y)
-	b.out = out[:len(out)+clusters*recordBytes]
-	counts.Clusters += uint32(clusters)
 	if c.take != nil {
 		b.keepPeaks(c.kept[position-c.done], y)
 	}

@@ -42,6 +42,7 @@ type CPU struct {
 	// These are for a Tap.
 	take        func(member int, batch *pipeline.Slot, i int, f Frame)
 	kept        []*keptFrame // by their place in the batch
+	countsOnly  bool         // no clusters are gathered
 	taken       atomic.Int64
 	detectPeaks decideKernel // nil if the hits are the peaks
 	peakGate    []float32
@@ -129,7 +130,9 @@ func (c *CPU) workOnBand(member int) {
 		c.sizeResult()
 	}
 	c.Team.Meet(member)
-	c.place(member)
+	if !c.countsOnly {
+		c.place(member)
+	}
 	if c.take != nil {
 		c.shareFrames(member)
 	}

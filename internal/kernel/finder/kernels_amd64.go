@@ -33,3 +33,9 @@ func ofType(r Rule, integer, float gatherKernel) gatherKernel {
 	}
 	return integer
 }
+
+func init() {
+	if simd.AVX2 {
+		listBits = listBitsBMI
+	}
+}

@@ -178,3 +178,8 @@ func gather9FloatAVX2(out []byte, lines [][]float32, hits []byte, columns []uint
 //
 //go:noescape
 func gather9FloatAVX512(out []byte, lines [][]float32, hits []byte, columns []uint16, hitMap []uint32, y int) (clusters int)
+
+// listBitsBMI is listBits for a row that is not empty.
+//
+//go:noescape
+func listBitsBMI(places []uint32, row []byte, first uint32) (count int)

@@ -3716,3 +3716,46 @@ none:
 	MOVQ BX, clusters+128(FP)
 	VZEROUPPER
 	RET
+
+// func listBitsBMI(places []uint32, row []byte, first uint32) (count int)
+// Requires: AVX, BMI, POPCNT
+TEXT ·listBitsBMI(SB), NOSPLIT, $0-64
+	MOVQ places_base+0(FP), AX
+	MOVQ row_base+24(FP), CX
+	MOVL first+48(FP), DX
+	XORL BX, BX
+	MOVQ row_len+32(FP), SI
+	XORL DI, DI
+
+word:
+	MOVQ    (CX)(DI*1), R8
+	LEAQ    (AX)(BX*4), R10
+	POPCNTQ R8, R9
+	ADDQ    R9, BX
+
+more:
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, (R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 4(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 8(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 12(R10)
+	BLSRQ  R8, R8
+	LEAQ   16(R10), R10
+	JNZ    more
+	ADDL   $0x40, DX
+	ADDQ   $0x08, DI
+	CMPQ   DI, SI
+	JL     word
+	MOVQ   BX, count+56(FP)
+	VZEROUPPER
+	RET

@@ -1,6 +1,8 @@
 package finder
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
@@ -31,6 +33,41 @@ type Frame struct {
 	// Peaks has a bit for each pixel. Its rows are whole multiples of 8 bytes.
 	Peaks      []byte
 	PeakStride int
+	// Places are the same peaks as from AppendPeaks, in their order, and in any number of parts.
+	Places [][]uint32
+}
+
+// AppendPeaks appends the place of each bit in a row of peaks: x in the low half, and y in the high.
+func AppendPeaks(places []uint32, row []byte, y int) []uint32 {
+	places = slices.Grow(places, 8*len(row)+spareBits)
+	return places[:len(places)+listBits(places[len(places):cap(places)], row, uint32(y)<<16)]
+}
+
+// listBits writes the place of each bit, counted from first, and returns their number. It may write spareBits more.
+var listBits = func(places []uint32, row []byte, first uint32) (count int) {
+	for ; len(row) >= 8; row, first = row[8:], first+64 {
+		for set := binary.LittleEndian.Uint64(row); set != 0; set &= set - 1 {
+			places[count] = first + uint32(bits.TrailingZeros64(set))
+			count++
+		}
+	}
+	return count
+}
+
+const spareBits = 4
+
+// listPeaks ends a band's part of a frame. It counts the clusters too, if none were gathered.
+func (b *band) listPeaks(k *keptFrame, counts *Counts) {
+	c, places := b.cpu, k.Places[b.member][:0]
+	for y := b.top; y < b.bottom; y++ {
+		places = AppendPeaks(places, k.Peaks[y*k.PeakStride:][:k.PeakStride], y)
+	}
+	if k.Places[b.member] = places; c.countsOnly {
+		for _, place := range places {
+			c.state.Hits[int(place>>16)*c.stride+int(place&0xFFFF)]++
+		}
+		counts.Clusters = uint32(len(places))
+	}
 }
 
 // FramesOnGPU is the same for a batch, one frame after another. Its rows of peaks are whole words of 32 bits.
@@ -48,7 +85,7 @@ type keptFrame struct {
 func (c *CPU) newKeptFrame() *keptFrame {
 	rows, radius, stride, peakStride := c.rule.Shape.Rows, c.rule.radius(), c.stride+margin, len(c.bands[0].hits)
 	values := hostmem.Large[float32](rows*stride + margin)
-	k := &keptFrame{Frame{values[margin:], stride, make([]byte, rows*peakStride), peakStride}, slices.Repeat(c.lines[0][:1], rows+2*radius)}
+	k := &keptFrame{Frame{values[margin:], stride, make([]byte, rows*peakStride), peakStride, make([][]uint32, len(c.bands))}, slices.Repeat(c.lines[0][:1], rows+2*radius)}
 	for y := range rows {
 		k.lines[radius+y] = values[y*stride:][:stride+margin]
 	}
@@ -57,7 +94,7 @@ func (c *CPU) newKeptFrame() *keptFrame {
 
 // startTap prepares for whole frames. One thread hands on each at once, while it is in the cache.
 func (c *CPU) startTap(tap Tap, start State) {
-	c.take = tap.OnCPU(c.Host, c.name == "go")
+	c.take, c.countsOnly = tap.OnCPU(c.Host, c.name == "go"), !tap.WantsClusters() && c.rule.Size == 3
 	c.kept = slices.Repeat([]*keptFrame{c.newKeptFrame()}, c.Batch)
 	for i := 1; len(c.bands) > 1 && i < c.Batch; i++ {
 		c.kept[i] = c.newKeptFrame()

@@ -5,7 +5,7 @@
 // All three give the same bytes. The translator unrolls loops that have a variable, inlines
 // calls, and turns a branch on a value into a selection.
 //
-// Values and energies are in units of the pixels' noise. Positions count from the corner of the window.
+// Windows come as energies, and all else is in units of the pixels' noise. Positions count from the corner of the window.
 package photonfit
 
-//go:generate go run -C ../../../tools/asm ./lanes -dir ../../internal/kernel/photonfit -kernels fitSingle,fitPair
+//go:generate go run -C ../../../tools/asm ./lanes -dir ../../internal/kernel/photonfit -kernels fitSingle,fitPair,refitPair

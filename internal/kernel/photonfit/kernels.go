@@ -4,8 +4,8 @@ import "github.com/sluice-xray/sluice/internal/base/simd"
 
 // Kernels fit whole slices.
 type Kernels struct {
-	singles func(*[simd.Lanes]Single, *Model)
-	pairs   func(*[simd.Lanes]Pair, *Model)
+	singles       func(*[simd.Lanes]Single, *Model)
+	pairs, refits func(*[simd.Lanes]Pair, *Model)
 }
 
 var fastKernels Kernels
@@ -23,6 +23,9 @@ func (k Kernels) Singles(all []Single, m *Model) { each(all, m, fitSingle, k.sin
 
 // Pairs is as Singles.
 func (k Kernels) Pairs(all []Pair, m *Model) { each(all, m, fitPair, k.pairs) }
+
+// Refits is as Pairs, for those that it has marked.
+func (k Kernels) Refits(all []Pair, m *Model) { each(all, m, refitPair, k.refits) }
 
 func each[T any](all []T, m *Model, plain func(*T, *Model), fast func(*[simd.Lanes]T, *Model)) {
 	for i := 0; fast == nil && i < len(all); i++ {

@@ -2,7 +2,11 @@
 
 package photonfit
 
-import "github.com/sluice-xray/sluice/internal/base/simd"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/sluice-xray/sluice/internal/base/simd"
+)
 
 //go:noescape
 func fitSingleAVX2(tasks *[simd.Lanes]Single, model *Model)
@@ -10,8 +14,11 @@ func fitSingleAVX2(tasks *[simd.Lanes]Single, model *Model)
 //go:noescape
 func fitPairAVX2(tasks *[simd.Lanes]Pair, model *Model)
 
+//go:noescape
+func refitPairAVX2(tasks *[simd.Lanes]Pair, model *Model)
+
 func init() {
-	if simd.AVX2 {
-		fastKernels = Kernels{fitSingleAVX2, fitPairAVX2}
+	if simd.AVX2 && cpu.X86.HasFMA {
+		fastKernels = Kernels{fitSingleAVX2, fitPairAVX2, refitPairAVX2}
 	}
 }

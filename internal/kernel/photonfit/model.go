@@ -5,7 +5,9 @@ const MostLines = 6
 
 // Model is what the fits know of the sensor and the light. A cost is a χ², or twice a negative log-probability.
 type Model struct {
-	Cloud Cloud
+	Cloud      Cloud
+	RoughReach float32 // that of the g⁴/2 that is nearest to the cloud
+	PerEnergy  float32 // 1 over the noise
 	// Spread is the square of the share by which a value may be off, through its pixel's
 	// gain and the depth of absorption. SingleSpread leaves out what a position can absorb.
 	Spread, SingleSpread float32
@@ -37,17 +39,31 @@ type Photon struct{ X, Y, Energy float32 }
 
 // beyond returns the share at a distance, and its derivative.
 func (c *Cloud) beyond(distance float32) (share, slope float32) {
-	g := most(1-mul(distance, c.Steepness), 0)
-	p := mul(mul(mul(c.P[3], g)+c.P[2], g)+c.P[1], g) + c.P[0]
-	d := mul(mul(mul(6*c.P[3], g)+mul(5, c.P[2]), g)+mul(4, c.P[1]), g) + mul(3, c.P[0])
+	g := most(fms(distance, c.Steepness, 1), 0)
+	p := fma(fma(fma(c.P[3], g, c.P[2]), g, c.P[1]), g, c.P[0])
+	d := fma(fma(fma(6*c.P[3], g, 5*c.P[2]), g, 4*c.P[1]), g, 3*c.P[0])
 	return mul(g*g, g*p), mul(g*g, d*(0-c.Steepness))
 }
 
 // Shares returns the charge in a photon's own column and the two beside it, from its place in its pixel.
+// It is for code that is not translated, and so fuses nothing, which is slow in plain Go.
 func (c *Cloud) Shares(within float32) (before, own, after float32) {
-	before, _ = c.beyond(within)
-	after, _ = c.beyond(1 - within)
+	before, after = c.share(within), c.share(1-within)
 	return before, 1 - before - after, after
+}
+
+func (c *Cloud) share(distance float32) float32 {
+	g := max(1-mul(distance, c.Steepness), 0)
+	return mul(g*g, g*(mul(mul(mul(c.P[3], g)+c.P[2], g)+c.P[1], g)+c.P[0]))
+}
+
+// Saturated is the finder's mark for a value at the end of the ADC's range.
+const Saturated = 1 << 24
+
+// scaled takes an energy to the unit of the fits, within limits that keep all their products finite.
+func (m *Model) scaled(energy float32) float32 {
+	const largest = 1e5
+	return least(most(energy*m.PerEnergy, -largest), largest)
 }
 
 // feeblePull leaves an energy to the values, unless those say nothing of it.
@@ -58,7 +74,7 @@ func (m *Model) nearest(energy float32) (best Line, cost float32) {
 	best, cost = m.Usual, never
 	for i := range m.Lines {
 		off := energy - m.Lines[i].Energy
-		if c := m.Lines[i].Cost + mul(off*off, m.Lines[i].Pull); c < cost {
+		if c := fma(off*off, m.Lines[i].Pull, m.Lines[i].Cost); c < cost {
 			best, cost = m.Lines[i], c
 		}
 	}

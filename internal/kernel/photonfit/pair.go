@@ -1,12 +1,12 @@
 package photonfit
 
 // Pair asks what explains a window best: the one or two photons that it has, or none, one or two others.
+// fitPair tries the likeliest answer, and refitPair the others if that leaves room for them.
 type Pair struct {
-	Values grid // less the charge of all other photons
-	// Raw are the values before that, or infinity for an absent pixel. They set the weights.
-	Raw  grid
-	Most float32 // photons that the answer may have: 1 or 2
-	_    [5]float32
+	Energies grid    // of which absent and saturated ones count for nothing
+	Others   grid    // the charge of all other photons
+	Had      float32 // photons: 1 or 2
+	Most     float32 // that the answer may have
 
 	Photons [2]Photon
 	Count   float32
@@ -14,7 +14,12 @@ type Pair struct {
 	Gain float32
 	// Doubtful is as in Single, for each photon.
 	Doubtful [2]float32
-	_        [6]float32
+	// Again is 1 if refitPair is worth its time.
+	Again float32
+
+	cost  float32   // of the answer
+	tried [2]Photon // by fitPair
+	_     [2]float32
 }
 
 const (
@@ -24,87 +29,111 @@ const (
 	doubtfulExcess = 14
 	// Two photons start at least twice this far apart, since no step parts two that coincide.
 	leastOffset = 0.25
-	// A fit starts with a cloud at least this wide, which feels the pixel's edges from its middle.
-	gentleSteepness = 1.0
+	// Two photons that are nearer than this have other answers that fit nearly as well.
+	ambiguous = 1.1
+	// A fit's first step takes a wide cloud, which feels charge that the true one would not reach.
+	gentleSteepness = 0.55
+	descent         = 4
+	redescent       = 4
+	sdescent        = 3
+	goodChi         = 28
 	never           = 1e30
 )
 
-func fitPair(t *Pair, m *Model) {
-	w := window{side: Side, values: t.Values}
+func (t *Pair) window(m *Model) window {
+	w := window{side: Side}
 	for y := range Side {
 		for x := range Side {
-			w.weights[y][x] = 1 / (1 + mul(m.Spread, t.Raw[y][x]*t.Raw[y][x]))
+			value := m.scaled(t.Energies[y][x])
+			w.values[y][x], w.weights[y][x] = value-t.Others[y][x], 1/fma(m.Spread, value*value, 1)
+			if isAbsent(t.Energies[y][x]) || t.Energies[y][x] == Saturated {
+				w.weights[y][x] = 0
+			}
+			if t.Energies[y][x] == Saturated {
+				t.Most = t.Had // what spills from it is no photon of its own
+			}
 		}
 	}
-	best, start := t.Photons, t.Photons
-	if t.Count == 1 {
-		best[1] = Photon{best[0].X, best[0].Y, 0}
-	}
-	rest := w.rest(&m.Cloud, best[:])
-	_, first := m.likeliest(best[0].Energy)
-	_, second := m.likeliest(best[1].Energy)
-	if t.Count == 1 {
-		start, second = w.split(m, &rest, best[0]), 0
-	}
-	before := w.chiSquared(&rest) + first + second
-	lowest, count := before, t.Count
+	return w
+}
 
-	one := [1]Photon{joined(best)}
-	w.descend(m, one[:])
-	if cost := w.cost(m, one[:]) + t.toll(1); cost < lowest {
-		best, lowest, count = [2]Photon{one[0], {one[0].X, one[0].Y, 0}}, cost, 1
+func fitPair(t *Pair, m *Model) {
+	w := t.window(m)
+	t.Count, t.Gain, t.tried = t.Had, 0, t.Photons
+	if t.Had == 1 {
+		t.Photons[1] = Photon{t.Photons[0].X, t.Photons[0].Y, 0}
 	}
+	rest := w.rest(&m.Cloud, t.Photons[:])
+	_, first := m.likeliest(t.Photons[0].Energy)
+	_, second := m.likeliest(t.Photons[1].Energy)
+	if t.Had == 1 {
+		t.tried, second = w.split(m, &rest, t.Photons[0]), 0
+	}
+	t.cost = w.chiSquared(&rest) + first + second
+
+	w.descend(m, t.tried[:], descent)
+	rest = w.rest(&m.Cloud, t.tried[:])
+	_, first = m.likeliest(t.tried[0].Energy)
+	_, second = m.likeliest(t.tried[1].Energy)
+	t.consider(t.tried, 2, w.chiSquared(&rest)+first+second)
+	// The doubts are those of the answer, or else there is a second fit.
+	t.doubt(&w, m, &rest, t.tried)
+	dx, dy := t.tried[0].X-t.tried[1].X, t.tried[0].Y-t.tried[1].Y
+	t.Again = most(t.Doubtful[0], t.Doubtful[1])
+	if t.Count == 1 || fma(dx, dx, dy*dy) < ambiguous*ambiguous || most(first, second) > m.Usual.Cost+goodChi/4 {
+		t.Again = 1
+	}
+}
+
+func refitPair(t *Pair, m *Model) {
+	w := t.window(m)
+	one := [1]Photon{w.towardsGaps(m, joined(t.Photons))}
+	w.descend(m, one[:], sdescent)
+	t.consider([2]Photon{one[0], {one[0].X, one[0].Y, 0}}, 1, w.cost(m, one[:]))
 	// Two photons that lie across each other's place give nearly the same values, and no step leads from one answer to the other.
-	for range starts {
-		w.descend(m, start[:])
-		if cost := w.cost(m, start[:]) + t.toll(2); cost < lowest {
-			best, lowest, count = start, cost, 2
-		}
-		start = w.turned(m, start)
-	}
-	if cost := w.chiSquared(&w.values) + t.toll(0); cost < lowest {
-		lowest, count = cost, 0
-	}
+	two := w.turned(m, t.tried)
+	w.descend(m, two[:], redescent)
+	t.consider(two, 2, w.cost(m, two[:]))
+	t.consider(t.Photons, 0, w.chiSquared(&w.values))
+	rest := w.rest(&m.Cloud, t.Photons[:])
+	t.doubt(&w, m, &rest, t.Photons)
+}
 
-	rest = w.rest(&m.Cloud, best[:])
-	for i, p := range best {
+// consider takes another answer, if it is better.
+func (t *Pair) consider(photons [2]Photon, count, cost float32) {
+	if count != t.Had {
+		cost += worthwhile
+	}
+	if count <= t.Most && cost < t.cost {
+		t.Photons, t.Count, t.Gain, t.cost = photons, count, t.Gain+(t.cost-cost), cost
+	}
+}
+
+func (t *Pair) doubt(w *window, m *Model, rest *grid, photons [2]Photon) {
+	for i, p := range photons {
 		t.Doubtful[i] = 0
-		if excess, _, _ := w.excess(&rest, p); excess > doubtfulExcess || m.mayBeTwo(p.Energy) {
+		if excess, _, _ := w.excess(rest, p); excess > doubtfulExcess || m.mayBeTwo(p.Energy) {
 			t.Doubtful[i] = 1
 		}
 	}
-	t.Photons, t.Count, t.Gain = best, count, before-lowest
 }
 
-// toll is what an answer with so many photons must gain.
-func (t *Pair) toll(photons float32) (toll float32) {
-	if photons != t.Count {
-		toll = worthwhile
-	}
-	if photons > t.Most {
-		toll = never
-	}
-	return toll
-}
-
-const descent = 4
-const toLines = 2
-const toAny = 3
-const starts = 2
-
-// descend fits photons. Their energies first keep to the whole spectrum, and then each to its likeliest line.
-func (w *window) descend(m *Model, photons []Photon) {
+// descend fits photons. Their energies keep first to the whole spectrum, and then each to its nearest line. Only the last
+// step lets one go, since a photon that may have any energy explains its neighbour's charge too readily.
+func (w *window) descend(m *Model, photons []Photon, steps int) {
 	cloud, towards := m.Cloud, [2]Line{m.Usual, m.Usual}
-	cloud.Steepness = least(cloud.Steepness, gentleSteepness)
-	var steps float32
-	for range descent {
+	if len(photons) == 2 {
+		cloud.Steepness = least(cloud.Steepness, gentleSteepness)
+	}
+	var done float32
+	for range steps {
 		w.step(&cloud, photons, towards[:])
-		cloud.Steepness, steps = m.Cloud.Steepness, steps+1
+		cloud.Steepness, done = m.Cloud.Steepness, done+1
 		for i, p := range photons {
-			if line, _ := m.nearest(p.Energy); steps >= toLines {
+			if line, _ := m.nearest(p.Energy); done >= 2 {
 				towards[i] = line
 			}
-			if line, _ := m.likeliest(p.Energy); steps >= toAny {
+			if line, _ := m.likeliest(p.Energy); done >= float32(steps-1) {
 				towards[i] = line
 			}
 		}
@@ -120,6 +149,27 @@ func (w *window) split(m *Model, rest *grid, p Photon) [2]Photon {
 	}
 	p.Energy = least(p.Energy, m.Highest)
 	return [2]Photon{p, q}
+}
+
+// towardsGaps moves a photon to the absent pixels beside it, by the share of its line's energy that it lacks. From
+// where its present pixels put it, the way there may be too flat for the steps.
+func (w *window) towardsGaps(m *Model, p Photon) Photon {
+	var gaps, x, y, seen float32
+	for row := range Side {
+		for column := range Side {
+			dx, dy := float32(column)+0.5-p.X, float32(row)+0.5-p.Y
+			near := mul(most(1.5-most(dx, 0-dx), 0), most(1.5-most(dy, 0-dy), 0))
+			if w.weights[row][column] == 0 {
+				gaps, x, y = gaps+near, fma(near, dx, x), fma(near, dy, y)
+			}
+			if near > 0 && w.weights[row][column] > 0 {
+				seen += w.values[row][column]
+			}
+		}
+	}
+	line, _ := m.nearest(seen)
+	way := least(most(1-seen/line.Energy, 0), 1) / most(gaps, inside)
+	return Photon{w.confine(fma(way, x, p.X)), w.confine(fma(way, y, p.Y)), p.Energy}
 }
 
 // joined returns one photon at the centre of the charge of two.

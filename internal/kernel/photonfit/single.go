@@ -1,50 +1,77 @@
 package photonfit
 
-// Single is the fit of one photon in the middle pixel of 3×3, all of which are present.
+// Single is the fit of one photon in the middle pixel of 3×3.
 type Single struct {
-	Values [3][3]float32
+	Energies [3][4]float32 // the last column is left out, and only makes a row one move
 
 	Photon Photon
 	Sum    float32
 	// Doubtful is 1 if the values may hold more than one photon, and else 0.
 	Doubtful   float32
 	ChiSquared float32
-	_          float32 // fills a vector
+	// Odd is 1 if a value may be absent or saturated, or equals the middle one. The fit takes all as they are.
+	Odd float32
+	_   float32
 }
 
 // doubtfulChi is a χ² that a photon by itself seldom reaches.
 const doubtfulChi = 20
 
+// fitSingle weights all pixels alike, since what gains and the depth of absorption do to one photon, its position absorbs.
 func fitSingle(t *Single, m *Model) {
 	w := window{side: 3}
-	var columns, rows [3]float32
-	for y := range t.Values {
-		for x, value := range t.Values[y] {
-			w.values[y][x], w.weights[y][x] = value, 1/(1+mul(m.SingleSpread, value*value))
+	t.Odd = 0
+	for y := range 3 {
+		for x := range 3 {
+			energy := t.Energies[y][x]
+			if energy == 0 || energy == Saturated || (x != 1 || y != 1) && energy == t.Energies[1][1] {
+				t.Odd = 1
+			}
+			w.values[y][x], w.weights[y][x] = m.scaled(energy), 1
 		}
-		rows[y], columns[y] = t.Values[y][0]+t.Values[y][1]+t.Values[y][2], t.Values[0][y]+t.Values[1][y]+t.Values[2][y]
+	}
+	var columns, rows, inX line
+	for i := range 3 {
+		rows[i], columns[i] = w.values[i][0]+w.values[i][1]+w.values[i][2], w.values[0][i]+w.values[1][i]+w.values[2][i]
 	}
 	t.Sum = rows[0] + rows[1] + rows[2]
+	// A row without charge would add only noise to the profile along x.
+	inY := w.across(&w.values, &columns)
+	for x := range 3 {
+		inX[x] = fma(w.values[2][x], rows[2], fma(w.values[1][x], rows[1], w.values[0][x]*rows[0]))
+	}
 	energy := most(t.Sum, leastEnergy)
-	photon := [1]Photon{{guess(&m.Cloud, columns, energy), guess(&m.Cloud, rows, energy), energy}}
+	photon := [1]Photon{{m.guess(&inX), m.guess(&inY), energy}}
 	var towards [1]Line
 	towards[0], _ = m.likeliest(energy)
-	for range 2 {
-		w.step(&m.Cloud, photon[:], towards[:])
-	}
+	w.step(&m.Cloud, photon[:], towards[:])
+
 	rest := w.rest(&m.Cloud, photon[:])
+	for y := range 3 {
+		for x := range 3 {
+			w.weights[y][x] = 1 / fma(m.SingleSpread, w.values[y][x]*w.values[y][x], 1)
+		}
+	}
 	t.Photon, t.ChiSquared, t.Doubtful = photon[0], w.chiSquared(&rest), 0
 	if t.ChiSquared > doubtfulChi || m.mayBeTwo(energy) {
 		t.Doubtful = 1
 	}
 }
 
-// guess inverts a cloud roughly, since its share beyond an edge is close to g⁴/2.
-func guess(c *Cloud, sums [3]float32, energy float32) float32 {
-	share := most(most(sums[0], sums[2]), 0) / energy
-	fromEdge := most(least((1-root(root(2*share)))/c.Steepness, 0.45), inside)
+// guess returns a position from a profile. As a photon moves, the shares on its two sides stay near a
+// hyperbola, and only the place along that counts. The larger share is then close to g⁴/2.
+func (m *Model) guess(profile *line) float32 {
+	perCharge := 1 / most(profile[0]+profile[1]+profile[2], leastEnergy)
+	before, after := most(profile[0]*perCharge, 0), most(profile[2]*perCharge, 0)
+	along := fms(before, before, after*after)
+	// Both shares of a photon in the middle are equal, and this is the square of twice their product.
+	g := most(1-0.5/m.RoughReach, 0)
+	g = g * g * (g * g)
+	inMiddle := 0.25 * (g * g) * (g * g)
+	twiceSquared := mul(2, most(along, 0-along)+root(fma(along, along, inMiddle)))
+	fromEdge := most(least((1-root(root(root(twiceSquared))))*m.RoughReach, 0.5), inside)
 	at := 1 + fromEdge
-	if sums[2] > sums[0] {
+	if profile[2] > profile[0] {
 		at = 2 - fromEdge
 	}
 	return at

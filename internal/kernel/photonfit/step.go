@@ -45,23 +45,22 @@ func (w *window) step(c *Cloud, photons []Photon, towards []Line) {
 		rest[y] = w.product(&rest[y], &w.weights[y])
 	}
 
+	// Each sum across the window serves all the unknowns that have its profiles along x.
 	var e equations
 	n := unknowns * len(photons)
-	var weightSums [4][4]line
-	var restSums [4]line
 	for a := range 2 * len(photons) {
-		restSums[a] = w.across(&rest, &inX[a])
-		for b := range a + 1 {
-			both := w.product(&inX[a], &inX[b])
-			weightSums[a][b] = w.across(&w.weights, &both)
-			weightSums[b][a] = weightSums[a][b]
+		sums := w.across(&rest, &inX[a])
+		for row := range n {
+			if factorOf(row, byX) == a {
+				e[row][rightSide] = w.dot(&sums, &inY[factorOf(row, byY)])
+			}
 		}
 	}
-	for row := range n {
-		e[row][rightSide] = w.dot(&restSums[factorOf(row, byX)], &inY[factorOf(row, byY)])
-		for column := row; column < n; column++ {
-			both := w.product(&inY[factorOf(row, byY)], &inY[factorOf(column, byY)])
-			e[row][column] = w.dot(&weightSums[factorOf(row, byX)][factorOf(column, byX)], &both)
+	for a := range 2 * len(photons) {
+		for b := range a + 1 {
+			both := w.product(&inX[a], &inX[b])
+			sums := w.across(&w.weights, &both)
+			w.fill(&e, n, a, b, &sums, &inY)
 		}
 	}
 	var perEnergy [2]float32
@@ -90,6 +89,18 @@ func (w *window) step(c *Cloud, photons []Photon, towards []Line) {
 	}
 }
 
+// fill sets the coefficients of the unknowns that have two profiles along x, from the sums of their product.
+func (w *window) fill(e *equations, n, a, b int, sums *line, inY *[4]line) {
+	for one := range n {
+		for other := 0; other < n && factorOf(one, byX) == a; other++ {
+			if factorOf(other, byX) == b && (a != b || other <= one) {
+				both := w.product(&inY[factorOf(one, byY)], &inY[factorOf(other, byY)])
+				e[min(one, other)][max(one, other)] = w.dot(sums, &both)
+			}
+		}
+	}
+}
+
 // solve eliminates without pivoting, which the damping allows.
 func (e *equations) solve(n int) (solution [2 * unknowns]float32) {
 	var inverse [2 * unknowns]float32
@@ -98,15 +109,15 @@ func (e *equations) solve(n int) (solution [2 * unknowns]float32) {
 		for row := pivot + 1; row < n; row++ {
 			factor := mul(e[pivot][row], inverse[pivot])
 			for column := row; column < n; column++ {
-				e[row][column] -= mul(factor, e[pivot][column])
+				e[row][column] = fms(factor, e[pivot][column], e[row][column])
 			}
-			e[row][rightSide] -= mul(factor, e[pivot][rightSide])
+			e[row][rightSide] = fms(factor, e[pivot][rightSide], e[row][rightSide])
 		}
 	}
 	for row := n - 1; row >= 0; row-- {
 		sum := e[row][rightSide]
 		for column := n - 1; column > row; column-- {
-			sum -= mul(e[row][column], solution[column])
+			sum = fms(e[row][column], solution[column], sum)
 		}
 		solution[row] = mul(sum, inverse[row])
 	}

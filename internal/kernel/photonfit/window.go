@@ -41,7 +41,7 @@ func (w *window) profile(c *Cloud, at float32) (shares, slopes line) {
 func (w *window) dot(a, b *line) float32 {
 	sum := mul(a[0], b[0])
 	for i := 1; i < w.side; i++ {
-		sum += mul(a[i], b[i])
+		sum = fma(a[i], b[i], sum)
 	}
 	return sum
 }
@@ -65,7 +65,7 @@ func (w *window) subtract(from *grid, energy float32, inX, inY *line) {
 	for y := range w.side {
 		inRow := mul(energy, inY[y])
 		for x := range w.side {
-			from[y][x] -= mul(inRow, inX[x])
+			from[y][x] = fms(inRow, inX[x], from[y][x])
 		}
 	}
 }
@@ -107,14 +107,18 @@ func (w *window) cost(m *Model, photons []Photon) float32 {
 
 // excess returns the largest χ² of a pixel beside a photon that holds more than is explained, and its middle.
 func (w *window) excess(rest *grid, p Photon) (largest, atX, atY float32) {
+	const beside = 2.0 // pixels
 	atX, atY = p.X, p.Y
 	for y := range w.side {
+		var inRow, column float32
 		for x := range w.side {
-			dx, dy := p.X-(float32(x)+0.5), p.Y-(float32(y)+0.5)
-			over := most(rest[y][x], 0)
-			if chi := mul(over*over, w.weights[y][x]); dx*dx <= 1.5*1.5 && dy*dy <= 1.5*1.5 && chi > largest {
-				largest, atX, atY = chi, float32(x)+0.5, float32(y)+0.5
+			dx, over := p.X-(float32(x)+0.5), most(rest[y][x], 0)
+			if chi := mul(over*over, w.weights[y][x]); dx*dx <= beside*beside && chi > inRow {
+				inRow, column = chi, float32(x)+0.5
 			}
+		}
+		if dy := p.Y - (float32(y) + 0.5); dy*dy <= beside*beside && inRow > largest {
+			largest, atX, atY = inRow, column, float32(y)+0.5
 		}
 	}
 	return largest, atX, atY

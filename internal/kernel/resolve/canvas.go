@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -46,6 +47,7 @@ type Canvas struct {
 
 	mutex  sync.Mutex
 	totals Totals
+	bins   []int        // with their photons in the low byte
 	fetch  func() error // adds what a GPU has summed since the last call
 }
 
@@ -61,20 +63,31 @@ func (c *Canvas) Add(records []Record, counts Counts) {
 	t.Frames, t.CrowdedFrames = t.Frames+1, t.CrowdedFrames+int64(oneIf(counts.isCrowded()))
 	t.OffSensor, t.NoGain, t.Saturated = t.OffSensor+int64(counts.OffSensor), t.NoGain+int64(counts.NoGain), t.Saturated+int64(counts.Saturated)
 	t.Unsettled += int64(counts.Unsettled)
+	// The bins are listed first, so that the processor can wait for many of them at once.
+	bins, listed := slices.Grow(c.bins[:0], len(records)*len(c.Windows))[:len(records)*len(c.Windows)], 0
+	var photons, overlapped, unchosen, unchosenShared, nearby, farOff, offLine int
 	for i := range records {
 		r := &records[i]
-		copies, shared, windows := int64(r.Copies), int64(oneIf(!r.Lone())), c.Holding(r)
-		t.Photons, t.Overlapped, t.Heaped = t.Photons+copies, t.Overlapped+shared*copies, t.Heaped+int64(oneIf(copies > 1))*copies
-		t.Close, t.Far, t.OffLine = t.Close+int64(r.Close), t.Far+int64(r.Far), t.OffLine+int64(oneIf(r.Class == OffLine))
-		if windows == 0 && c.Lone && shared == 1 {
-			t.NotLone += copies
-		} else if windows == 0 {
-			t.OutsideEnergy += copies
+		copies, shared, windows := int(r.Copies), oneIf(!r.Lone()), c.Holding(r)
+		photons, overlapped, nearby, farOff, offLine = photons+copies, overlapped+shared*copies, nearby+int(r.Close), farOff+int(r.Far), offLine+oneIf(r.Class == OffLine)
+		if copies > 1 {
+			t.Heaped += int64(copies)
 		}
-		for bin := Fine(r.Y)*c.Zoom>>16*width + Fine(r.X)*c.Zoom>>16; windows != 0 && c.Zoom > 0; windows, bin = windows>>1, bin+plane {
-			c.count(bin, windows&1*uint32(copies))
+		left := oneIf(windows == 0) * copies
+		unchosen, unchosenShared = unchosen+left, unchosenShared+left*shared
+		bin := Fine(r.Y)*c.Zoom>>16*width + Fine(r.X)*c.Zoom>>16
+		for w := range c.Windows {
+			bins[listed] = (bin+w*plane)<<8 | copies
+			listed += int(windows >> (w & 31) & 1)
 		}
 	}
+	notLone := oneIf(c.Lone) * unchosenShared
+	t.Photons, t.Overlapped, t.NotLone, t.OutsideEnergy = t.Photons+int64(photons), t.Overlapped+int64(overlapped), t.NotLone+int64(notLone), t.OutsideEnergy+int64(unchosen-notLone)
+	t.Close, t.Far, t.OffLine = t.Close+int64(nearby), t.Far+int64(farOff), t.OffLine+int64(offLine)
+	for _, bin := range bins[:listed*min(c.Zoom, 1)] {
+		c.count(bin>>8, uint32(bin&0xFF))
+	}
+	c.bins = bins
 }
 
 func (c *Canvas) count(bin int, photons uint32) {
@@ -97,6 +110,6 @@ func (c *Canvas) Look(at func(Totals)) (err error) {
 // MissingNeighbours estimates the photons that were taken for one with another. Photons that came at random
 // have as many close neighbours for each pixel² as far ones, and those that were not split lack them.
 func (t Totals) MissingNeighbours() float64 {
-	const closeArea, farArea = closeReach * closeReach, Reach*Reach - closeReach*closeReach
+	const closeArea, farArea = 9.0, 16
 	return max(float64(float64(t.Far)*(closeArea/farArea))-float64(t.Close), 0)
 }

@@ -1,28 +1,48 @@
 package resolve
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
+	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
 )
 
 // harvest appends the record of each photon on the sensor.
-func (r *Resolver) harvest(records []Record) []Record {
-	for y := int32(-1); int(y) <= r.Shape.Rows; y++ {
-		occupied := r.occupied[int(y+margin)*r.bytes:][:r.bytes]
-		for word := 0; word < len(occupied); word += 8 {
-			for set := binary.LittleEndian.Uint64(occupied[word:]); set != 0; set &= set - 1 {
-				for i := r.first[r.at(int32(8*word+bits.TrailingZeros64(set))-margin, y)]; i != none; i = r.photons[i].next {
-					records = r.harvestPhoton(records, i)
-				}
-			}
+func (r *Resolver) harvest(records []Record, ordered bool) []Record {
+	records = slices.Grow(records, len(r.photons))
+	order, plain := r.awake[:0], 0
+	if ordered {
+		order = r.appendAll(order)
+	} else {
+		// Taking first those that have neither had a task nor company spares a branch that is hard to predict.
+		order = slices.Grow(order, len(r.photons))[:len(r.photons)]
+		for i, back := 0, len(order)-1; i < len(order); i++ {
+			p := &r.photons[i]
+			order[plain], order[back] = int32(i), int32(i)
+			isPlain := oneIf(r.beside(p)|uint64(p.tasks)|uint64(oneIf(p.doubtful)|oneIf(p.gone)) == 0)
+			plain, back = plain+isPlain, back+isPlain-1
 		}
 	}
+	records = records[:len(records)+plain]
+	for k, i := range order[:plain] {
+		record, p := &records[len(records)-plain+k], &r.photons[i]
+		*record = Record{Copies: 1}
+		r.place(record, p, p.measured)
+	}
+	for _, i := range order[plain:] {
+		if !r.photons[i].gone {
+			records = r.harvestPhoton(records, i)
+		}
+	}
+	r.awake = order
 	r.refit(records)
 	return records
 }
+
+// adjacent is the 3×3 in the middle of a set of pixels within Reach.
+const adjacent = 0x070707 << 9
 
 func (r *Resolver) harvestPhoton(records []Record, i int32) []Record {
 	p := &r.photons[i]
@@ -31,43 +51,48 @@ func (r *Resolver) harvestPhoton(records []Record, i int32) []Record {
 		return records
 	}
 	records = append(records, Record{Copies: 1})
-	record := &records[len(records)-1]
-	if p.tasks == 0 && !p.doubtful && p.next == none && r.first[r.at(p.column, p.row)] == i && r.isApart(p.column, p.row) {
-		r.place(record, p, p.measured)
-		return records
-	}
-	if p.doubtful && !p.tried || p.energy > r.heap() {
+	record, isHeap := &records[len(records)-1], p.energy > r.heap()
+	if p.doubtful && !p.tried || isHeap {
 		r.counts.Unsettled++
 	}
-	near, nearest := r.around(p.column, p.row, Reach), float32(Reach)
-	for _, k := range near {
-		switch d := p.distance(&r.photons[k]); {
-		case k == i:
-		case d < closeReach:
-			record.Close, nearest = record.Close+uint8(oneIf(record.Close < math.MaxUint8)), min(nearest, d)
-		case d < Reach:
-			record.Far += uint8(oneIf(record.Far < math.MaxUint8))
+	if isHeap {
+		record.Copies = uint8(min(p.energy/r.Typical+0.5, math.MaxUint8))
+	}
+	beside := r.beside(p)
+	if p.stacked && len(r.appendIn(r.near[:0], p.column, p.row)) == 1 {
+		beside &^= 1 << (9 * Reach)
+	}
+	record.Close, record.Far = uint8(bits.OnesCount64(beside&adjacent)), uint8(bits.OnesCount64(beside&^adjacent))
+	shared := isHeap || record.Close > 0
+	if r.near = r.near[:0]; !shared {
+		r.near = r.appendSet(r.near, beside, p.column-Reach, p.row-Reach)
+	}
+	for _, k := range r.near {
+		shared = shared || p.distance(&r.photons[k]) < Reach
+	}
+	if shared {
+		record.Class = FirstShared + min(record.Close, 2)
+		if isHeap || beside>>(9*Reach)&1 != 0 {
+			record.Class = FirstShared + 3
 		}
-	}
-	if p.energy > r.heap() {
-		record.Copies, nearest = uint8(min(p.energy/r.Typical+0.5, math.MaxUint8)), 0
-	}
-	if others := int(record.Close) + int(record.Far) + int(record.Copies) - 1; others > 0 {
-		record.Class = uint8(FirstShared + oneIf(nearest < 1) + 2*oneIf(record.Close > 1))
 		r.place(record, p, p.energy/float32(record.Copies))
+		return records
+	}
+	if beside == 0 && p.tasks == 0 && !p.doubtful {
+		r.place(record, p, p.measured)
 		return records
 	}
 
 	// A lone photon is measured once more, without its neighbours' charge.
-	values := &r.singles[len(r.pending)].Values
-	if r.readSingle(values, p.column, p.row) != 0 {
+	energies := &r.singles[len(r.pending)].Energies
+	r.readSingle(energies, p.column, p.row)
+	if gaps, _ := gapsIn(energies); gaps {
 		r.place(record, p, p.energy)
 		return records
 	}
-	for _, k := range near {
-		if k != i {
-			subtract(values[:], p.column-1, p.row-1, &r.photons[k], &r.Model.Cloud)
-		}
+	for _, k := range r.near {
+		q := &r.photons[k]
+		r.spread(unsafe.Slice(&energies[0][0], 3*4), 3, 4, p.column-1, p.row-1, q, -q.energy*r.Noise)
 	}
 	if r.pending, r.placed = append(r.pending, i), append(r.placed, int32(len(records)-1)); len(r.pending) == len(r.singles) {
 		r.refit(records)
@@ -78,7 +103,7 @@ func (r *Resolver) harvestPhoton(records []Record, i int32) []Record {
 // heap is the energy above which a photon must be several.
 func (r *Rule) heap() float32 {
 	if r.Typical == 0 {
-		return absent
+		return math.MaxFloat32
 	}
 	return r.Model.Highest + float32(0.75*r.Typical)
 }
@@ -131,10 +156,10 @@ func lineOf(m *photonfit.Model, energy float32) uint8 {
 	return OffLine
 }
 
-// PlaceAlone returns the record of one photon in the pixel at 0, 0, from the values around it in the unit of the fits.
-func (r *Rule) PlaceAlone(values [3][3]float32) (record Record) {
+// PlaceAlone returns the record of one photon in the pixel at 0, 0, from the energies around it.
+func (r *Rule) PlaceAlone(energies [3][4]float32) (record Record) {
 	var p photon
-	single := []photonfit.Single{{Values: values}}
+	single := []photonfit.Single{{Energies: energies}}
 	photonfit.NewKernels(true).Singles(single, &r.Model)
 	p.adopt(&single[0])
 	r.place(&record, &p, p.measured)

@@ -2,75 +2,67 @@ package resolve
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
 )
 
 // task mirrors Task in resolve.cuh.
 type task struct {
-	photons     [2]int32 // the second may be none
-	column, row int32    // of the window's middle
-	priority    uint32   // 0 once it has lost a claim
-	answer      [2]photonfit.Photon
-	count       uint8
-	doubtful    [2]bool
-	disturbs    bool
+	photons       [2]int32 // the second may be none
+	column, row   int32    // of the window's middle
+	answer        [2]photonfit.Photon
+	others        [2]int32 // where the other photons that reach the window start and end, in the Resolver's near
+	count         uint8
+	doubtful      [2]bool
+	touches       [2]bool // whether it is within fitReach of another photon
+	won, disturbs bool
 }
 
 // toMiddle is the way from a window's first pixel to its middle one.
 const toMiddle = photonfit.Side / 2
 
-func (r *Resolver) propose(round int) {
-	r.tasks, r.woken = r.tasks[:0], r.woken[:0]
+// propose sends all photons to sleep. The commit wakes again those whose tasks have to wait.
+func (r *Resolver) propose() {
+	r.tasks = r.tasks[:0]
 	for _, i := range r.awake {
 		p := &r.photons[i]
-		t, wanted := r.taskFor(i)
-		if p.awake = wanted; !wanted {
+		if p.awake = false; p.gone || p.tasks >= mostTasks {
 			continue
 		}
-		t.priority |= r.lot(i, round)
-		r.tasks, r.woken = append(r.tasks, t), append(r.woken, i)
-		for y := t.row - 1; y <= t.row+1; y++ {
-			claims := (*[3]uint32)(r.claims[r.at(t.column-1, y):])
-			claims[0], claims[1], claims[2] = max(claims[0], t.priority), max(claims[1], t.priority), max(claims[2], t.priority)
+		if p.disturbed {
+			p.settled, p.tried, p.stale, p.disturbed = 0, false, true, false
 		}
+		partner, column, row, priority := r.partnerFor(i), p.column, p.row, uint16(0)
+		// A peak's doubt may come from its neighbour's charge.
+		if p.doubtful && !p.tried && (p.tasks > 0 || partner == none) {
+			partner, priority = none, splitPriority
+		} else if partner != none {
+			q := &r.photons[partner]
+			column, row = middle(p.column, p.x, q.column, q.x), middle(p.row, p.y, q.row, q.y)
+		} else if !p.stale {
+			continue
+		}
+		column, row = min(max(column, 0), int32(r.Shape.Cols-1)), min(max(row, 0), int32(r.Shape.Rows-1))
+		p.priority, p.toMiddle = priority|r.lot(p), [2]int8{int8(column - p.column), int8(row - p.row)}
+		r.tasks = append(r.tasks, task{})
+		t := &r.tasks[len(r.tasks)-1]
+		t.photons[0], t.photons[1], t.column, t.row = i, partner, column, row
 	}
-	r.awake, r.woken = r.woken, r.awake
+	r.awake = r.awake[:0]
 }
 
 // lot differs between any two photons whose tasks may meet, and favours other pixels in each round.
-func (r *Resolver) lot(i int32, round int) uint32 {
-	p, behind := &r.photons[i], uint32(0)
-	for next := p.next; next != none; next = r.photons[next].next {
-		behind++
+func (r *Resolver) lot(p *photon) uint16 {
+	var behind uint16
+	for next := p.next; p.stacked && next != none; next = r.photons[next].next {
+		behind += uint16(oneIf(r.photons[next].column == p.column))
 	}
-	return (uint32(p.row&7<<3|p.column&7)*27+uint32(round)*37)&63<<8 | behind + 1
+	return (uint16(p.row&7<<3|p.column&7)*27+uint16(r.round)*37)&63<<8 | (behind + 1)
 }
 
 // Of tasks that meet, a split goes first, since the fits beside it are wrong until then.
-const splitPriority = 1 << 16
-
-// taskFor returns what a photon should do next, if anything.
-func (r *Resolver) taskFor(i int32) (t task, wanted bool) {
-	p := &r.photons[i]
-	if p.gone || p.tasks >= mostTasks {
-		return t, false
-	}
-	if p.disturbed {
-		p.settled, p.tried, p.stale, p.disturbed = 0, false, true, false
-	}
-	t.photons, t.column, t.row = [2]int32{i, r.partnerFor(i)}, p.column, p.row
-	// A peak's doubt may come from its neighbour's charge.
-	if p.doubtful && !p.tried && (p.tasks > 0 || t.photons[1] == none) {
-		t.photons[1], t.priority = none, splitPriority
-	}
-	if t.photons[1] != none {
-		q := &r.photons[t.photons[1]]
-		t.column, t.row = middle(p.column, p.x, q.column, q.x), middle(p.row, p.y, q.row, q.y)
-	}
-	t.column, t.row = min(max(t.column, 0), int32(r.Shape.Cols-1)), min(max(t.row, 0), int32(r.Shape.Rows-1))
-	return t, t.photons[1] != none || t.priority == splitPriority || p.stale
-}
+const splitPriority = 1 << 14
 
 // partnerFor returns the nearest photon that one is still to be fitted with, or none.
 func (r *Resolver) partnerFor(i int32) int32 {
@@ -78,7 +70,8 @@ func (r *Resolver) partnerFor(i int32) int32 {
 	if p.settled == mostPartners {
 		return none
 	}
-	for _, k := range r.around(p.column, p.row, Reach) {
+	r.near = r.appendSet(r.near[:0], r.beside(p), p.column-Reach, p.row-Reach)
+	for _, k := range r.near {
 		if d := p.distance(&r.photons[k]); k != i && d < nearest && !slices.Contains(p.partners[:p.settled], k) {
 			partner, nearest = k, d
 		}
@@ -94,68 +87,109 @@ func middle(a int32, inA float32, b int32, inB float32) int32 {
 	return (a + b) >> 1
 }
 
-func (r *Resolver) holdsClaims(t *task) bool {
-	for y := t.row - 1; y <= t.row+1; y++ {
-		if *(*[3]uint32)(r.claims[r.at(t.column-1, y):]) != [3]uint32{t.priority, t.priority, t.priority} {
+// outranks reports whether a photon has proposed a task that meets another, and goes first.
+func (p *photon) outranks(t *task, priority uint16) bool {
+	dx, dy := p.column+int32(p.toMiddle[0])-t.column, p.row+int32(p.toMiddle[1])-t.row
+	return p.priority > priority && uint32(dx+2) <= 4 && uint32(dy+2) <= 4
+}
+
+// wins also lists the other photons that reach the task's window.
+func (r *Resolver) wins(t *task) bool {
+	const reach = toMiddle + 1
+	p, left, top := &r.photons[t.photons[0]], t.column-reach, t.row-reach
+	priority, set := p.priority, r.occupiedAround(t.column, t.row, reach)&^p.own(left, top)
+	if t.photons[1] != none {
+		partner := &r.photons[t.photons[1]]
+		if set &^= partner.own(left, top); partner.outranks(t, priority) {
 			return false
 		}
 	}
+	start := len(r.near)
+	near := r.appendSet(r.near, set, left, top)
+	r.near = near[:start]
+	for _, k := range near[start:] {
+		if r.photons[k].outranks(t, priority) {
+			r.near = r.near[:start]
+			return false
+		}
+		if k != t.photons[0] && k != t.photons[1] {
+			r.near = append(r.near, k)
+		}
+	}
+	t.others = [2]int32{int32(start), int32(len(r.near))}
 	return true
 }
 
 func (r *Resolver) fit() {
+	r.near = r.near[:0]
 	for k := range r.tasks {
-		if t := &r.tasks[k]; !r.holdsClaims(t) {
-			t.priority = 0
+		t := &r.tasks[k]
+		if t.won = r.wins(t); !t.won {
 			continue
 		}
-		r.ask(&r.tasks[k], &r.pairs[len(r.pending)])
+		r.ask(t, &r.pairs[len(r.pending)])
 		if r.pending = append(r.pending, int32(k)); len(r.pending) == len(r.pairs) {
 			r.fitPending()
 		}
 	}
 	r.fitPending()
+	r.fitAgain()
 }
 
 func (r *Resolver) ask(t *task, question *photonfit.Pair) {
-	left, top, holds := t.column-toMiddle, t.row-toMiddle, 0
-	for y := range question.Raw {
-		holds |= r.read(question.Raw[y][:], left, top+int32(y))
-	}
-	question.Values = question.Raw
-	for y := 0; holds != 0 && y < photonfit.Side; y++ {
-		for x, value := range question.Raw[y] {
-			if value == absent {
-				question.Values[y][x] = 0
-			}
+	left, top := t.column-toMiddle, t.row-toMiddle
+	values := r.plainWindow(left, top, photonfit.Side, photonfit.Side)
+	for y := range question.Energies {
+		if values != nil {
+			question.Energies[y] = [photonfit.Side]float32(values[y*r.frame.Stride:])
+		} else {
+			r.read(question.Energies[y][:], left, top+int32(y))
 		}
 	}
-	for _, k := range r.around(t.column, t.row, toMiddle+1) {
-		if k != t.photons[0] && k != t.photons[1] {
-			subtract(question.Values[:], left, top, &r.photons[k], &r.Model.Cloud)
-		}
+	others := unsafe.Slice(&question.Others[0][0], photonfit.Side*photonfit.Side)
+	clear(others)
+	for _, k := range r.near[t.others[0]:t.others[1]] {
+		q := &r.photons[k]
+		r.spread(others, photonfit.Side, photonfit.Side, left, top, q, q.energy)
 	}
-	question.Count, question.Most = 0, 2
+	question.Had, question.Most = 0, 2
 	for k, i := range t.photons {
 		if i != none {
 			x, y := r.photons[i].from(left, top)
-			question.Photons[k], question.Count = photonfit.Photon{X: x, Y: y, Energy: r.photons[i].energy}, question.Count+1
+			question.Photons[k], question.Had = photonfit.Photon{X: x, Y: y, Energy: r.photons[i].energy}, question.Had+1
 		}
 	}
-	// What spills from a saturated pixel is no photon of its own.
-	if holds&holdsSaturated != 0 || len(r.photons) >= r.mostPhotons() {
-		question.Most = question.Count
+	if len(r.photons) >= r.mostPhotons() {
+		question.Most = question.Had
 	}
 }
 
 func (r *Resolver) fitPending() {
 	r.Pairs(r.pairs[:len(r.pending)], &r.Model)
 	for k, i := range r.pending {
-		t, fitted := &r.tasks[i], &r.pairs[k]
-		t.answer, t.count, t.doubtful = fitted.Photons, uint8(fitted.Count), [2]bool{fitted.Doubtful[0] != 0, fitted.Doubtful[1] != 0}
-		r.disturb(t, fitted.Gain)
+		if r.pairs[k].Again == 0 {
+			r.answer(&r.tasks[i], &r.pairs[k])
+			continue
+		}
+		r.refits[len(r.again)] = r.pairs[k]
+		if r.again = append(r.again, i); len(r.again) == len(r.refits) {
+			r.fitAgain()
+		}
 	}
 	r.pending = r.pending[:0]
+}
+
+func (r *Resolver) fitAgain() {
+	r.Refits(r.refits[:len(r.again)], &r.Model)
+	for k, i := range r.again {
+		r.answer(&r.tasks[i], &r.refits[k])
+	}
+	r.again = r.again[:0]
+}
+
+func (r *Resolver) answer(t *task, fitted *photonfit.Pair) {
+	t.answer, t.count, t.doubtful = fitted.Photons, uint8(fitted.Count), [2]bool{fitted.Doubtful[0] != 0, fitted.Doubtful[1] != 0}
+	r.disturb(t, fitted.Gain)
 }
 
 // disturb wakes the photons beside those that a task has changed much.
@@ -178,13 +212,14 @@ func (r *Resolver) disturb(t *task, gain float32) {
 			changed = append(changed, is)
 		}
 	}
-	if t.disturbs = len(changed) > 0; !t.disturbs {
-		return
-	}
-	for _, k := range r.around(t.column, t.row, toMiddle+1) {
+	t.disturbs = len(changed) > 0
+	for _, k := range r.near[t.others[0]:t.others[1]] {
 		x, y := r.photons[k].from(left, top)
+		for i, p := range t.answer {
+			t.touches[i] = t.touches[i] || farther(x-p.X, y-p.Y) < fitReach
+		}
 		for _, place := range changed {
-			if k != t.photons[0] && k != t.photons[1] && farther(x-place[0], y-place[1]) < fitReach {
+			if farther(x-place[0], y-place[1]) < fitReach {
 				r.photons[k].disturbed = true
 				r.wake(k)
 			}
@@ -201,11 +236,15 @@ func (r *Resolver) wake(i int32) {
 func (r *Resolver) commit() {
 	for k := range r.tasks {
 		t := &r.tasks[k]
-		for y := t.row - 1; y <= t.row+1; y++ {
-			*(*[3]uint32)(r.claims[r.at(t.column-1, y):]) = [3]uint32{}
-		}
-		if t.priority != 0 {
+		p := &r.photons[t.photons[0]]
+		if p.priority = 0; t.won {
 			r.replace(t)
+		}
+	}
+	// A photon whose task had to wait proposes again, unless another's task has taken it in.
+	for k := range r.tasks {
+		if i := r.tasks[k].photons[0]; !r.tasks[k].won && r.photons[i].round != r.round {
+			r.wake(i)
 		}
 	}
 }
@@ -235,6 +274,8 @@ func (r *Resolver) replace(t *task) {
 		p.tasks, p.doubtful, p.tried = min(p.tasks+1, mostTasks), t.doubtful[k], p.tried || wasAlone && !t.disturbs
 		p.stale = false
 		r.link(i)
-		r.wake(i)
+		if p.round = r.round; t.touches[k] || p.doubtful && !p.tried {
+			r.wake(i)
+		}
 	}
 }

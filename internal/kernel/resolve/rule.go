@@ -4,8 +4,8 @@
 // Each peak starts as one photon. Then come rounds of small tasks, each of which fits one or two
 // photons to a window anew, with all others held still, and may add or remove one. A round has three parts:
 //
-//	propose  each photon that is awake names a task, and claims the middle 3×3 of its window
-//	fit      each task that holds all its claims is fitted, and wakes the photons that it disturbs
+//	propose  each photon that is awake names a task, which may change the middle 3×3 of its window
+//	fit      each task that outranks all whose middles meet its own is fitted, and wakes the photons that it disturbs
 //	commit   the answers take the place of the photons
 //
 // Within a part nothing reads what another task writes, and nothing depends on where a photon is
@@ -13,8 +13,6 @@
 package resolve
 
 import (
-	"math"
-
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
 )
@@ -23,8 +21,6 @@ import (
 const (
 	// Reach is the distance along both axes, in pixels, within which photons share a patch.
 	Reach = 2
-	// Within closeReach, two photons may look like one.
-	closeReach = 1.5
 	// fitReach is that of the photons that are fitted together. Others barely touch.
 	fitReach = 1.8
 	// A photon that moves by less, or for a smaller gain, disturbs no other.
@@ -37,8 +33,6 @@ const (
 	PositionBits, RankBits = 12, 8
 	// energyBits is the precision of an energy, which is far below the noise, and lets lists compress.
 	energyBits = 13
-	// largestValue keeps every product in the fits finite.
-	largestValue = 1e5
 
 	// margin is how far a search for neighbours reaches past the sensor.
 	margin = 3
@@ -47,7 +41,7 @@ const (
 // Classes of photons, each of which has its own ranks. The first are those of lone photons in each line of the spectrum.
 const (
 	OffLine = photonfit.MostLines
-	// FirstShared is the first of the classes by how crowded a patch is.
+	// FirstShared is the first of the classes of the others: with none, one or more photons in the adjacent pixels, and with one in the same pixel.
 	FirstShared = OffLine + 1
 	Classes     = FirstShared + 4
 )
@@ -90,21 +84,13 @@ func (r *Rule) room() int { return r.mostPhotons() + ceilDiv(r.Shape.Rows, 3)*ce
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-// factors returns what takes each pixel's value to the unit of the fits, or nil if that is the same for all.
-func (r *Rule) factors() (factors []float32) {
-	for _, scale := range r.Scale {
-		factors = append(factors, scale/r.Noise)
-	}
-	return factors
-}
-
 // Record is a photon, or a heap of them. It mirrors Record in resolve.cuh.
 type Record struct {
 	X, Y   int32   // with PositionBits below the pixel
 	Energy float32 // of each
 	Copies uint8
 	Class  uint8
-	// Close and Far count the other records within Reach, by whether they are within closeReach.
+	// Close counts the pixels of the 3×3 around it that hold another record, and Far those of the ring around these.
 	Close, Far uint8
 }
 
@@ -120,8 +106,6 @@ type Counts struct {
 	// Unsettled photons may be several, but the work on the frame had reached its bounds.
 	Unsettled uint32
 }
-
-var absent = float32(math.Inf(1))
 
 // Add is for a frame that is resolved in parts.
 func (c *Counts) Add(part Counts) {

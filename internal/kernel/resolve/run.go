@@ -37,7 +37,7 @@ func (r *Run) OnCPU(host *offload.Host, plain bool) func(int, *pipeline.Slot, in
 	}
 	return func(member int, batch *pipeline.Slot, i int, f finder.Frame) {
 		s := &r.slots[batch.Index]
-		s.records[i], s.counts[i] = resolvers[member].Append(s.records[i][:0], f)
+		s.records[i], s.counts[i] = resolvers[member].Append(s.records[i][:0], f, r.Sink != nil)
 	}
 }
 

@@ -26,7 +26,7 @@ const (
 	greater   = operand.U8(14)
 )
 
-func main() { emit.Generate(subtract, subtractWide, subtractFloat, windows) }
+func main() { emit.Generate(subtract, subtractWide, subtractFloat, windows, listBits) }
 
 // windows emits the kernels for each size of window.
 func windows() {

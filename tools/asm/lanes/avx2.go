@@ -17,7 +17,8 @@ const (
 
 var instructions = map[opcode]string{
 	add: "VADDPS", subtract: "VSUBPS", multiply: "VMULPS", divide: "VDIVPS", minimum: "VMINPS", maximum: "VMAXPS", and: "VANDPS", or: "VORPS",
-	less: "VCMPPS $17,", lessOrEqual: "VCMPPS $18,", equal: "VCMPPS $0,", unequal: "VCMPPS $4,",
+	less: "VCMPPS $17,", lessOrEqual: "VCMPPS $18,", equal: "VCMPPS $0,", unequal: "VCMPPS $4,", sameBits: "VPCMPEQD",
+	addProduct: "VFMADD", subtractProduct: "VFNMADD",
 }
 
 // assembler gives each lane a task. When registers run out, it spills the result that is needed last.
@@ -105,6 +106,8 @@ func (a *assembler) translate(o *operation) {
 		a.retire(o)
 	case squareRoot:
 		a.emit("VSQRTPS %s, %s", a.operand(x), a.result(o))
+	case addProduct, subtractProduct:
+		a.fuse(o, x, y, z)
 	case choose:
 		if z.code == constant && z.number == 0 {
 			a.emit("VANDPS %[2]s, %[1]s, %[3]s", a.register(x), a.operand(y), a.result(o))
@@ -117,6 +120,29 @@ func (a *assembler) translate(o *operation) {
 		}
 		a.emit("%s %[3]s, %[2]s, %[4]s", instructions[o.code], a.register(x), a.operand(y), a.result(o))
 	}
+}
+
+// fuse overwrites an operand that is done with, or else a copy of the addend.
+func (a *assembler) fuse(o, x, y, z *operation) {
+	isHeld := func(v *operation) bool { return slices.Contains(a.held[:], v) }
+	isSpent := func(v *operation) bool { return isHeld(v) && slices.Max(a.uses[v]) == a.at }
+	if !isHeld(x) || isSpent(y) {
+		x, y = y, x
+	}
+	form, target, first, second := "231", z, x, y
+	if !isSpent(z) && isSpent(x) {
+		form, target, first, second = "213", x, y, z
+	}
+	inRegister, anywhere := a.register(first), a.operand(second)
+	r := slices.Index(a.held[:], target)
+	if !isSpent(target) {
+		from := a.operand(target)
+		a.emit("VMOVUPS %s, %s", from, a.take(o))
+		r = slices.Index(a.held[:], o)
+	}
+	a.emit("%s%sPS %s, %s, Y%d", instructions[o.code], form, anywhere, inRegister, r)
+	a.retire(o)
+	a.held[r] = o
 }
 
 // operand returns a register or a place in memory.

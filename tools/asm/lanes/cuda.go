@@ -9,6 +9,7 @@ import (
 var cudaForms = map[opcode]string{
 	add: "__fadd_rn(%s, %s)", subtract: "__fsub_rn(%s, %s)", multiply: "__fmul_rn(%s, %s)", divide: "__fdiv_rn(%s, %s)",
 	minimum: "%[1]s < %[2]s ? %[1]s : %[2]s", maximum: "%[1]s > %[2]s ? %[1]s : %[2]s", squareRoot: "__fsqrt_rn(%s)", choose: "%s ? %s : %s",
+	addProduct: "__fmaf_rn(%s, %s, %s)", subtractProduct: "__fmaf_rn(-%s, %s, %s)", sameBits: "__float_as_uint(%s) == __float_as_uint(%s)",
 	less: "%s < %s", lessOrEqual: "%s <= %s", equal: "%s == %s", unequal: "%s != %s", and: "%s & %s", or: "%s | %s",
 }
 

@@ -80,7 +80,7 @@ func (t *tracer) composite(e *ast.CompositeLit) value {
 	return all
 }
 
-var intrinsics = map[string]opcode{"mul": multiply, "least": minimum, "most": maximum, "root": squareRoot}
+var intrinsics = map[string]opcode{"mul": multiply, "least": minimum, "most": maximum, "root": squareRoot, "fma": addProduct, "fms": subtractProduct}
 
 func (t *tracer) call(e *ast.CallExpr) []value {
 	arguments := t.evaluateAll(e.Args)
@@ -100,6 +100,12 @@ func (t *tracer) call(e *ast.CallExpr) []value {
 		return []value{t.do(code, 0, operands...)}
 	}
 	switch name.Name {
+	case "isAbsent":
+		return []value{t.do(sameBits, 0, arguments[0].(*operation), t.do(constant, 1<<31))}
+	case "min":
+		return []value{min(arguments[0].(int), arguments[1].(int))}
+	case "max":
+		return []value{max(arguments[0].(int), arguments[1].(int))}
 	case "len":
 		return []value{len(parts(arguments[0]))}
 	case "float32":
@@ -118,6 +124,12 @@ func (t *tracer) binary(e *ast.BinaryExpr) value {
 			return known
 		}
 		return right
+	}
+	if known, ok := right.(bool); ok {
+		if known == (e.Op == token.LOR) {
+			return known
+		}
+		return left
 	}
 	a, b := left.(*operation), right.(*operation)
 	switch e.Op {

@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 type opcode int
 
@@ -17,13 +20,16 @@ const (
 	minimum
 	maximum
 	squareRoot
-	choose // the second operand if the first holds, and else the third
+	addProduct      // of the first two operands to the third, rounded once
+	subtractProduct // from the third
+	choose          // the second operand if the first holds, and else the third
 
 	// These give truth values.
 	less
 	lessOrEqual
 	equal
 	unequal
+	sameBits
 	and
 	or
 
@@ -46,6 +52,8 @@ type operation struct {
 	number   int
 }
 
+func (o *operation) isOne() bool { return o.code == constant && o.number == int(math.Float32bits(1)) }
+
 // program is a kernel as a list of operations.
 type program struct {
 	name       string
@@ -57,6 +65,15 @@ type program struct {
 
 // do appends an operation, unless its result is there already.
 func (p *program) do(code opcode, number int, operands ...*operation) *operation {
+	if (code == multiply || code == addProduct) && operands[0].isOne() {
+		if code == multiply {
+			return operands[1]
+		}
+		return p.do(add, 0, operands[1], operands[2])
+	}
+	if code == multiply && operands[1].isOne() {
+		return operands[0]
+	}
 	o := operation{code: code, number: number}
 	copy(o.operands[:], operands)
 	if known := p.known[o]; known != nil {
