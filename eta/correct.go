@@ -192,6 +192,9 @@ func (s scatter) with(count, expected float64) scatter {
 	return scatter{s.excess + (float64((count-expected)*(count-expected)) - count), s.squares + float64(expected*expected)}
 }
 
+// significance is the σ by which a scatter must stand above the noise to be believed.
+const significance = 3.5
+
 // trueVariance returns the relative variance beyond Poisson's, or 0 if chance
 // could explain it. The counts were independent one in every overlap.
 func (s scatter) trueVariance(overlap float64) float64 {

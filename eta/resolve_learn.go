@@ -179,15 +179,18 @@ func (e exposure) learn(ctx context.Context, o Options) (*Tables, error) {
 		t.stored.MedianEnergy = light.Lines[0].Energy
 	}
 	if possible {
+		var teachers []resolve.Record
 		err = e.resolve(ctx, t.rule(light, o), func(records []resolve.Record) {
-			for i := range records {
-				if r := &records[i]; teaches(int(r.X>>resolve.PositionBits), int(r.Y>>resolve.PositionBits)) && (r.Class != resolve.OffLine || !pileup.HasLines(light)) {
-					learnt.Places.Add(r, axes)
+			for _, r := range records {
+				// Beside lines, other energies are mostly of noise and of photons that lost charge, which are not even.
+				if teaches(int(r.X>>resolve.PositionBits), int(r.Y>>resolve.PositionBits)) && (r.Class != resolve.OffLine || !pileup.HasLines(light)) {
+					teachers = append(teachers, r)
 				}
 			}
 		})
+		learnt.Places = pileup.Count(teachers, axes)
 	}
-	t.stored.Photons = []int64{max(learnt.Places.Photons(0, resolve.Classes), int64(len(lone)))}
+	t.stored.Photons = []int64{max(learnt.Places.Photons(), int64(len(lone)))}
 	return t, err
 }
 

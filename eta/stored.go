@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
@@ -81,8 +82,10 @@ func (s storedTables) checkResolving() error {
 	if !sound {
 		return errors.New("its spectrum has a noise, an energy or a share that no light has")
 	}
-	for _, class := range r.Places {
-		if err := cmp.Or(checkCounts(class[0][:], len(class[0])), checkCounts(class[1][:], len(class[1]))); err != nil {
+	for i := range r.Places {
+		class := &r.Places[i]
+		all := slices.Concat(class.Along[0][:], class.Along[1][:], class.Joint[:])
+		if err := checkCounts(all, len(all)); err != nil {
 			return err
 		}
 	}
@@ -90,7 +93,7 @@ func (s storedTables) checkResolving() error {
 }
 
 func checkCounts(counts []int64, length int) error {
-	const maxCount = 1 << 36 // so that no total overflows
+	const maxCount = 1 << 38 // so that no total overflows
 	if len(counts) != length {
 		return fmt.Errorf("a table has %d counts, not %d", len(counts), length)
 	}

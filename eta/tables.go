@@ -2,10 +2,10 @@ package eta
 
 import (
 	"math"
-	"math/bits"
 	"sync"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/base/copula"
 	"github.com/sluice-xray/sluice/internal/kernel/resolve"
 	"github.com/sluice-xray/sluice/photon"
 )
@@ -14,7 +14,7 @@ import (
 const (
 	rankSteps = 2048 // over the span of η
 	rankNodes = rankSteps + 1
-	gridSteps = 64 // over the ranks
+	gridSteps = copula.Steps // over the ranks
 	gridNodes = gridSteps + 1
 )
 
@@ -136,10 +136,10 @@ func newLookup(s storedTables) *lookup {
 	}
 	t := newRanks(s.Method, s.EnergyCuts, s.Bins)
 	for _, bin := range s.Bins {
-		density := jointDensity(bin.Joint)
-		t.yGivenX = appendConditional(t.yGivenX, transposed(density))
+		density := copula.Density(bin.Joint)
+		t.yGivenX = copula.AppendConditional(t.yGivenX, copula.Transposed(density))
 		if s.Transform == Conditional {
-			t.xGivenY = appendConditional(t.xGivenY, density)
+			t.xGivenY = copula.AppendConditional(t.xGivenY, density)
 		}
 	}
 	return t
@@ -186,105 +186,6 @@ func appendRanks(nodes []float32, counts []int64) []float32 {
 				ranks[node] = between(float32(atKnot/all), float32(below/all), float32(node-knot)/float32(step+1-knot))
 			}
 			knot, atKnot = step+1, below
-		}
-	}
-	return nodes
-}
-
-// grid is a square of values over the two ranks.
-type grid [gridSteps][gridSteps]float64
-
-// significance is the σ by which a wave in the joint distribution must stand
-// above the noise to be believed.
-const significance = 3.5
-
-const bands = 2 * 7
-
-// bandOf groups waves by their octave, and by whether they are symmetric about the
-// pixel's middle, as most of a sensor's structure is.
-func bandOf(i, j int) int { return 2*bits.Len(uint(max(i, j))) + (i|j)&1 }
-
-// jointDensity returns the density of the two ranks without its Poisson noise.
-// It expands the counts in cosines and keeps the significant ones, and of the
-// rest what their band has above the noise. So its detail grows with the flat
-// field. Each rank by itself is even by definition.
-func jointDensity(counts []int64) *grid {
-	var observed, cosines grid
-	for wave := range gridSteps {
-		for step := range gridSteps {
-			observed[wave][step] = float64(counts[wave*gridSteps+step])
-			cosines[wave][step] = math.Sqrt(float64(min(wave+1, 2))) * math.Cos(math.Pi*float64(wave)*(float64(step)+0.5)/gridSteps)
-		}
-	}
-	all := float64(total(counts))
-	waves := expand(&cosines, &observed)
-	// A wave's power is 1 for noise alone.
-	power := func(i, j int) float64 { return waves[i][j] * waves[i][j] / all }
-	var powers, members [bands]float64
-	for i := 1; i < gridSteps; i++ {
-		for j := 1; j < gridSteps; j++ {
-			if power(i, j) <= significance*significance {
-				powers[bandOf(i, j)] += power(i, j)
-				members[bandOf(i, j)]++
-			}
-		}
-	}
-	for i := range waves {
-		for j := range waves[i] {
-			band, trust := bandOf(i, j), 0.0
-			switch {
-			case i == 0 || j == 0:
-			case power(i, j) > significance*significance:
-				trust = 1
-			case powers[band]-members[band] > math.Sqrt(4*members[band]):
-				trust = 1 - members[band]/powers[band]
-			}
-			waves[i][j] *= trust / all
-		}
-	}
-	waves[0][0] = 1
-	return expand(transposed(&cosines), waves)
-}
-
-// expand returns basis · g · basisᵀ.
-func expand(basis, g *grid) *grid {
-	for range 2 {
-		var product grid
-		for i := range product {
-			for j := range product[i] {
-				sum := 0.0
-				for k, value := range &g[j] {
-					sum += float64(basis[i][k] * value)
-				}
-				product[i][j] = sum
-			}
-		}
-		g = &product
-	}
-	return g
-}
-
-func transposed(g *grid) *grid {
-	var t grid
-	for i := range g {
-		for j, value := range &g[i] {
-			t[j][i] = value
-		}
-	}
-	return &t
-}
-
-// appendConditional appends the cumulative distribution along each border
-// between the rows of a density.
-func appendConditional(nodes []float32, density *grid) []float32 {
-	const leastDensity = 1e-3 // keeps positions rising where the cosines undershoot
-	for border := range gridNodes {
-		var below [gridNodes]float64
-		for step := range gridSteps {
-			below[step+1] = below[step] + max(density[max(border-1, 0)][step]+density[min(border, gridSteps-1)][step], leastDensity)
-		}
-		for _, sum := range below {
-			nodes = append(nodes, float32(sum/below[gridSteps]))
 		}
 	}
 	return nodes

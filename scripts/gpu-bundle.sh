@@ -40,7 +40,7 @@ if [[ ${1:-} == --sanitize ]]; then
   }
   for tool in memcheck racecheck; do
     for card in 'cuda$' cuda_in cuda_on; do sanitize "$tool" finder "$card"; done
-    for kernels in follow hist energy filter; do sanitize "$tool" "$kernels" cuda; done
+    for kernels in follow hist energy filter resolve; do sanitize "$tool" "$kernels" cuda; done
   done
   status=0
   for run in "${runs[@]}"; do wait "$run" || status=1; done

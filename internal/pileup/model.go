@@ -26,7 +26,7 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 		// A photon off the lines must gain this much more than one in them, and never less than the threshold asks of a cluster.
 		offLine, leastOther = Tune("off", 35), Tune("other", 25)
 	)
-	const unreached = 1e30
+	const unreached = photonfit.Never
 	costOf := func(share float64) float64 {
 		return -2 * math.Log(area*min(max(light.Flux, 1e-4), 0.1)*max(share, 1e-3))
 	}
@@ -34,7 +34,7 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 	m := photonfit.Model{Cloud: cloud, RoughReach: single(Tune("reach", 4) * Width(cloud)), PerEnergy: float32(1 / light.Noise), Spread: single(spread * spread), SingleSpread: single(singleSpread * singleSpread),
 		OtherCost: single(leastOther), Highest: single(max(light.Highest/light.Noise, sumNoise)), Divisible: unreached}
 	for i := range m.Lines {
-		m.Lines[i].Cost = unreached
+		m.Lines[i] = photonfit.Line{Energy: -1e9, Pull: 1, Cost: unreached}
 	}
 	usualCost, usualVariance := leastOther, light.Spread*light.Spread/(light.Noise*light.Noise)
 	for i, line := range light.Lines {

@@ -3,40 +3,70 @@ package pileup
 import (
 	"math"
 
+	"github.com/sluice-xray/sluice/internal/base/copula"
 	"github.com/sluice-xray/sluice/internal/kernel/resolve"
 	"github.com/sluice-xray/sluice/photon"
 )
 
-const steps = 1 << resolve.RankBits
+const steps = 1 << resolve.StepBits
 
-// Places counts where in their pixels the fits put the photons of even light, by class and axis.
-type Places [resolve.Classes][2][steps]int64
+// Places counts where in their pixels the fits put the photons of even light, by class.
+type Places [resolve.Classes]ClassPlaces
 
-// Add takes a record of a rule with resolve.EvenRanks. An axis that was not lit evenly takes the other's place.
-func (p *Places) Add(r *resolve.Record, even [2]bool) {
-	for axis, position := range [2]int32{r.X, r.Y} {
-		if even[axis] {
-			p[r.Class][axis][position>>(resolve.PositionBits-resolve.RankBits)%steps]++
+// ClassPlaces is those of one class.
+type ClassPlaces struct {
+	Along [2][steps]int64 `json:"along"`
+	// Joint counts the ranks along both axes together, with that of x along a row.
+	Joint [copula.Steps * copula.Steps]int64 `json:"joint"`
+}
+
+// Count takes records of a rule with resolve.EvenRanks, from light that was even along some axes.
+func Count(records []resolve.Record, axes [2]bool) *Places {
+	const within = resolve.PositionBits - resolve.StepBits
+	p := new(Places)
+	for _, r := range records {
+		for axis, position := range [2]int32{r.X, r.Y} {
+			p[r.Class].Along[axis][uint8(position>>within)] += int64(oneIf(axes[axis]))
 		}
 	}
+	if axes != [2]bool{true, true} {
+		return p
+	}
+	var ranks [resolve.Classes]resolve.Ranks
+	for class := range p {
+		if p[class].photons() > 0 {
+			ranks[class].Along = [2][steps + 1]uint16{cumulative(&p[class].Along[0]), cumulative(&p[class].Along[1])}
+		}
+	}
+	for _, r := range records {
+		// With those ranks, the place within a step is chance.
+		cell := func(axis int, position int32) uint32 {
+			return ranks[r.Class].Marginal(axis, uint8(position>>within), uint32(position)%(1<<within)<<(12-within)+1<<(11-within)) * copula.Steps >> resolve.PositionBits
+		}
+		p[r.Class].Joint[cell(1, r.Y)*copula.Steps+cell(0, r.X)]++
+	}
+	return p
 }
 
-// Photons returns how many taught some classes.
-func (p *Places) Photons(first, end int) int64 {
-	sums := p.sum(first, end)
-	return max(total(&sums[0]), total(&sums[1]))
-}
+func (c *ClassPlaces) photons() int64 { return max(total(c.Along[0][:]), total(c.Along[1][:])) }
 
-func (p *Places) sum(first, end int) (sums [2][steps]int64) {
-	for _, class := range p[first:end] {
+// Photons returns how many were counted.
+func (p *Places) Photons() int64 { return sum(p[:]).photons() }
+
+func sum(classes []ClassPlaces) *ClassPlaces {
+	all := new(ClassPlaces)
+	for i := range classes {
 		for step := range steps {
-			sums[0][step], sums[1][step] = sums[0][step]+class[0][step], sums[1][step]+class[1][step]
+			all.Along[0][step], all.Along[1][step] = all.Along[0][step]+classes[i].Along[0][step], all.Along[1][step]+classes[i].Along[1][step]
+		}
+		for cell, count := range &classes[i].Joint {
+			all.Joint[cell] += count
 		}
 	}
-	return sums
+	return all
 }
 
-func total(counts *[steps]int64) (sum int64) {
+func total(counts []int64) (sum int64) {
 	for _, count := range counts {
 		sum += count
 	}
@@ -44,10 +74,10 @@ func total(counts *[steps]int64) (sum int64) {
 }
 
 // Ranks returns those for a light, from places that were counted under another. Unless that was
-// even from pixel to pixel, it may have leant to one side of them, and only what is symmetric counts.
-func (p *Places) Ranks(light, taught photon.Light, even bool) *resolve.Ranks {
+// even from pixel to pixel, it may have leant to one side of them, and only what is symmetric counts along each axis.
+func (p *Places) Ranks(light, taught photon.Light, even bool) (ranks *[resolve.Classes]resolve.Ranks) {
 	const enough = 1000 // photons, whose noise moves positions by under 0.01 pixel
-	ranks := resolve.EvenRanks()
+	ranks, made := new([resolve.Classes]resolve.Ranks), map[[2]int]*resolve.Ranks{}
 	for class := range ranks {
 		own, first, end := class, 0, resolve.FirstShared
 		if class >= resolve.FirstShared {
@@ -55,15 +85,17 @@ func (p *Places) Ranks(light, taught photon.Light, even bool) *resolve.Ranks {
 		} else if class < len(light.Lines) {
 			own = nearest(taught.Lines, light.Lines[class].Energy)
 		}
-		// Under lines, the photons off them are mostly noise and pile-up, which are not even.
-		if class != resolve.OffLine && own >= 0 && p.Photons(own, own+1) >= enough {
+		if own >= 0 && p[own].photons() >= enough {
 			first, end = own, own+1
-		} else if p.Photons(first, end) < enough {
+		} else if sum(p[first:end]).photons() < enough {
 			first, end = 0, resolve.Classes
 		}
-		if p.Photons(first, end) >= enough/10 {
-			ranks[class] = ranksOf(p.sum(first, end), even)
+		if same := made[[2]int{first, end}]; same != nil {
+			ranks[class] = *same
+		} else if ranks[class] = resolve.EvenRanks(); p.Photons() >= enough/10 {
+			sum(p[first:end]).rank(&ranks[class], even)
 		}
+		made[[2]int{first, end}] = &ranks[class]
 	}
 	return ranks
 }
@@ -79,32 +111,41 @@ func nearest(lines []photon.Line, energy float64) int {
 	return best
 }
 
-// ranksOf pools both axes and their mirror images, which halves the noise, unless an axis plainly differs from that.
-func ranksOf(counts [2][steps]int64, even bool) (ranks [2][steps + 1]uint16) {
+// rank pools both axes and their mirror images, which halves the noise, unless an axis plainly differs from that.
+func (c *ClassPlaces) rank(ranks *resolve.Ranks, even bool) {
 	const significant = 1.8 // for Kolmogorov's distance times √n, at 0.3%
 	var pooled [steps]int64
 	for step := range pooled {
-		pooled[step] = counts[0][step] + counts[1][step] + counts[0][steps-1-step] + counts[1][steps-1-step]
+		pooled[step] = c.Along[0][step] + c.Along[1][step] + c.Along[0][steps-1-step] + c.Along[1][steps-1-step]
 	}
-	for axis := range ranks {
-		ranks[axis] = cumulative(&pooled)
-		photons := total(&counts[axis])
+	for axis := range ranks.Along {
+		ranks.Along[axis] = cumulative(&pooled)
+		photons := total(c.Along[axis][:])
 		if !even || photons == 0 {
 			continue
 		}
-		own, distance := cumulative(&counts[axis]), 0.0
+		own, distance := cumulative(&c.Along[axis]), 0.0
 		for step, rank := range own {
-			distance = max(distance, math.Abs(float64(rank)-float64(ranks[axis][step]))/(1<<resolve.PositionBits))
+			distance = max(distance, math.Abs(float64(rank)-float64(ranks.Along[axis][step]))/(1<<resolve.PositionBits))
 		}
 		if distance*math.Sqrt(float64(photons)) > significant {
-			ranks[axis] = own
+			ranks.Along[axis] = own
 		}
 	}
-	return ranks
+	if total(c.Joint[:]) == 0 {
+		return
+	}
+	const each = copula.Steps >> resolve.BandBits
+	below := copula.AppendConditional(nil, copula.Transposed(copula.Density(c.Joint[:])))
+	for band := range ranks.Across {
+		for step := range ranks.Across[band] {
+			ranks.Across[band][step] = uint16(math.Round(float64(below[(band*each+each/2)*(copula.Steps+1)+step*each]) * (1 << resolve.PositionBits)))
+		}
+	}
 }
 
 func cumulative(counts *[steps]int64) (ranks [steps + 1]uint16) {
-	all, below := total(counts), int64(0)
+	all, below := total(counts[:]), int64(0)
 	for step, count := range counts {
 		below += count
 		ranks[step+1] = uint16((below<<resolve.PositionBits + all/2) / all)

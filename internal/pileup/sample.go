@@ -76,7 +76,7 @@ func oneIf(condition bool) int {
 
 // misfits returns the χ² of each cluster as one photon of any energy.
 func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32 {
-	model, kernels := Model(photon.Light{Noise: noise}, cloud), photonfit.NewKernels(false)
+	kernels := photonfit.NewKernels(new(Model(photon.Light{Noise: noise}, cloud)), false)
 	all, singles := make([]float32, 0, len(clusters)), make([]photonfit.Single, 8*simd.Lanes)
 	for some := range slices.Chunk(clusters, len(singles)) {
 		for i := range some {
@@ -84,7 +84,7 @@ func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32
 				copy(singles[i].Energies[y][:], row[:])
 			}
 		}
-		kernels.Singles(singles[:len(some)], &model)
+		kernels.Singles(singles[:len(some)])
 		for _, fitted := range singles[:len(some)] {
 			all = append(all, fitted.ChiSquared)
 		}

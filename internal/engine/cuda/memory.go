@@ -75,6 +75,17 @@ func (d *Device) FreePinned(memory []byte) error {
 	return cuMemFreeHost.call(addressOf(memory))
 }
 
+// GrowPinned returns memory from AllocPinned if it has so many bytes. Otherwise it frees that, and returns new memory with some to spare.
+func (d *Device) GrowPinned(memory []byte, bytes int) ([]byte, error) {
+	if bytes <= len(memory) {
+		return memory, nil
+	}
+	if err := d.FreePinned(memory); err != nil {
+		return nil, err
+	}
+	return d.AllocPinned(bytes + bytes/4)
+}
+
 // Mapped returns the address at which kernels reach pinned memory.
 func (d *Device) Mapped(pinned []byte) (Pointer, error) {
 	var address Pointer

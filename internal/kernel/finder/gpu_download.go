@@ -15,7 +15,7 @@ func (s *gpuSlot) counts(frames int) []Counts {
 func (s *gpuSlot) tooWide() *uint32 { return (*uint32)(unsafe.Pointer(&s.report[len(s.report)-4])) }
 
 // download queues the copy of exactly the batch's bytes.
-func (g *GPU) download(slot *pipeline.Slot) error {
+func (g *GPU) download(slot *pipeline.Slot) (err error) {
 	s := g.slots[slot.Index]
 	a, counts := &s.arguments, s.counts(slot.Frames.Len())
 	s.before = append(s.before[:0], 0)
@@ -24,7 +24,7 @@ func (g *GPU) download(slot *pipeline.Slot) error {
 	}
 	clusters := s.before[len(counts)]
 	size := len(counts)*HeaderBytes + clusters*g.rule.recordBytes()
-	if err := g.makeRoom(&s.host, size); err != nil {
+	if s.host, err = g.Device.GrowPinned(s.host, size); err != nil {
 		return err
 	}
 	s.result = Result{s.host[:size], counts}
@@ -34,7 +34,7 @@ func (g *GPU) download(slot *pipeline.Slot) error {
 	}
 	if fits {
 		size = clusters * g.rule.narrowBytes()
-		if err := g.makeRoom(&s.narrow, size); err != nil {
+		if s.narrow, err = g.Device.GrowPinned(s.narrow, size); err != nil {
 			return err
 		}
 		return g.Downloads.Download(s.narrow[:size], a.out)
@@ -62,13 +62,4 @@ func (g *GPU) widen(slot *pipeline.Slot, first, end int) {
 		wire.Widen(s.host[next*HeaderBytes+first*g.rule.recordBytes():], s.narrow[first*narrowBytes:last*narrowBytes], g.rule.Size*g.rule.Size)
 		first = last
 	}
-}
-
-func (g *GPU) makeRoom(pinned *[]byte, size int) (err error) {
-	if size > len(*pinned) {
-		if err = g.Device.FreePinned(*pinned); err == nil {
-			*pinned, err = g.Device.AllocPinned(size + size/4)
-		}
-	}
-	return err
 }

@@ -22,7 +22,7 @@ func Start(src frame.Source, rule Rule, start State, tap Tap, o compute.Options)
 	if tap != nil {
 		work.SIMD, work.Plain = 3*work.SIMD, 2*work.Plain
 		if batches > 1 {
-			batches = tappedBatches
+			batches = tap.Batches()
 		}
 	}
 	return offload.Choose(o, work, func(batch, threads int) (Stage, error) {
@@ -36,9 +36,6 @@ func Start(src frame.Source, rule Rule, start State, tap Tap, o compute.Options)
 		return startGPU(rule, start, tap, info, max(1, min(batch*batches, info.Frames)), resident)
 	})
 }
-
-// tappedBatches is gpuBatches with a Tap, whose work takes about as long for few frames as for many.
-const tappedBatches = 8
 
 // gpuBatches returns how many of the pipeline's batches make one for the GPU. With
 // small windows, or with nothing to upload, one would take hardly longer than its hand-overs.

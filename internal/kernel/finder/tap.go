@@ -16,6 +16,8 @@ import (
 type Tap interface {
 	// WantsClusters reports whether the clusters are needed too. Otherwise a Result may have no Data.
 	WantsClusters() bool
+	// Batches returns how many of the pipeline's batches should make one for the GPU, where that is free to choose.
+	Batches() int
 	// OnCPU returns what the members of a team call, once for each frame of a batch.
 	OnCPU(host *offload.Host, plain bool) func(member int, batch *pipeline.Slot, i int, f Frame)
 	// OnGPU returns what queues the work on a batch, and what then queues its download.

@@ -8,4 +8,4 @@
 // Windows come as energies, and all else is in units of the pixels' noise. Positions count from the corner of the window.
 package photonfit
 
-//go:generate go run -C ../../../tools/asm ./lanes -dir ../../internal/kernel/photonfit -kernels fitSingle,fitPair,refitPair
+//go:generate go run -C ../../../tools/asm ./lanes -dir ../../internal/kernel/photonfit -kernels fitSingle,fitPair,refitPair -n 1,6

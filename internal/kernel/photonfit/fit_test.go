@@ -13,7 +13,7 @@ func copper() *Model {
 	m := &Model{Cloud: Cloud{1.033, [4]float32{0.5275, -1.939, 3.873, -1.9615}}, RoughReach: 1.1, PerEnergy: 1, Spread: 0.0036, SingleSpread: 0.0016,
 		Usual: Line{68, 0.1, 11}, OtherCost: 29, ExcessCost: 0.25, Highest: 68, Divisible: 102}
 	for i := range m.Lines {
-		m.Lines[i].Cost = never
+		m.Lines[i].Cost = Never
 	}
 	m.Lines[0] = m.Usual
 	return m
@@ -23,7 +23,9 @@ func copper() *Model {
 func lit(m *Model, photons ...Photon) Pair {
 	w := window{side: Side}
 	t := Pair{Most: 2, Had: 1, Photons: [2]Photon{{2.5, 2.5, 68}}}
-	if len(photons) == 2 {
+	if len(photons) == 1 {
+		t.Photons[0].X, t.Photons[0].Y = float32(int(photons[0].X))+0.5, float32(int(photons[0].Y))+0.5
+	} else if len(photons) == 2 {
 		t.Photons[0] = joined([2]Photon(photons))
 	}
 	for y, row := range w.rest(&m.Cloud, photons) {
@@ -41,8 +43,8 @@ func TestPairFindsItsPhotons(t *testing.T) {
 		{{2.02, 2.71, 68}, {2.33, 1.26, 68}}, {{1.8, 2.2, 68}, {2.9, 2.8, 68}}, {{1.5, 2.5, 68}, {2.5, 2.5, 68}}, {{1.75, 2.3, 68}, {2.3, 1.75, 68}},
 	} {
 		task := lit(m, photons...)
-		if fitPair(&task, m); task.Again != 0 {
-			refitPair(&task, m)
+		if fitPair(&task, m, MostLines); task.Again != 0 {
+			refitPair(&task, m, MostLines)
 		}
 		found := task.Photons[:int(task.Count)]
 		if len(found) != len(photons) {
@@ -83,14 +85,20 @@ func randomTasks(m *Model, n int) (singles []Single, pairs []Pair) {
 
 func TestAssemblyGivesTheSameBytes(t *testing.T) {
 	m := copper()
+	compareAssembly(t, m)
+	m.Lines[1], m.Lines[2] = Line{54, 0.15, 13}, Line{140, 0.05, 15}
+	compareAssembly(t, m)
+}
+
+func compareAssembly(t *testing.T, m *Model) {
 	singles, pairs := randomTasks(m, 4000)
 	fastSingles, fastPairs := slices.Clone(singles), slices.Clone(pairs)
-	NewKernels(true).Singles(singles, m)
-	NewKernels(true).Pairs(pairs, m)
-	NewKernels(true).Refits(pairs[:len(pairs)/2], m)
-	NewKernels(false).Singles(fastSingles, m)
-	NewKernels(false).Pairs(fastPairs, m)
-	NewKernels(false).Refits(fastPairs[:len(pairs)/2], m)
+	NewKernels(m, true).Singles(singles)
+	NewKernels(m, true).Pairs(pairs)
+	NewKernels(m, true).Refits(pairs[:len(pairs)/2])
+	NewKernels(m, false).Singles(fastSingles)
+	NewKernels(m, false).Pairs(fastPairs)
+	NewKernels(m, false).Refits(fastPairs[:len(pairs)/2])
 	for i := range pairs {
 		if !slices.Equal(bytesOf(singles[i:i+1]), bytesOf(fastSingles[i:i+1])) || !slices.Equal(bytesOf(pairs[i:i+1]), bytesOf(fastPairs[i:i+1])) {
 			t.Fatalf("task %d:\n%v\n%v\n%v\n%v", i, singles[i], fastSingles[i], pairs[i], fastPairs[i])
@@ -101,15 +109,15 @@ func TestAssemblyGivesTheSameBytes(t *testing.T) {
 func BenchmarkFits(b *testing.B) {
 	m := copper()
 	singles, pairs := randomTasks(m, 64)
-	for name, k := range map[string]Kernels{"go": NewKernels(true), "fast": NewKernels(false)} {
+	for name, k := range map[string]Kernels{"go": NewKernels(m, true), "fast": NewKernels(m, false)} {
 		b.Run("64 singles/"+name, func(b *testing.B) {
 			for b.Loop() {
-				k.Singles(singles, m)
+				k.Singles(singles)
 			}
 		})
 		b.Run("64 pairs/"+name, func(b *testing.B) {
 			for b.Loop() {
-				k.Pairs(pairs, m)
+				k.Pairs(pairs)
 			}
 		})
 	}

@@ -9,16 +9,25 @@ import (
 )
 
 //go:noescape
-func fitSingleAVX2(tasks *[simd.Lanes]Single, model *Model)
+func fitSingle1AVX2(tasks *[2 * simd.Lanes]Single, model *Model)
 
 //go:noescape
-func fitPairAVX2(tasks *[simd.Lanes]Pair, model *Model)
+func fitPair1AVX2(tasks *[simd.Lanes]Pair, model *Model)
 
 //go:noescape
-func refitPairAVX2(tasks *[simd.Lanes]Pair, model *Model)
+func refitPair1AVX2(tasks *[simd.Lanes]Pair, model *Model)
+
+//go:noescape
+func fitSingle6AVX2(tasks *[2 * simd.Lanes]Single, model *Model)
+
+//go:noescape
+func fitPair6AVX2(tasks *[simd.Lanes]Pair, model *Model)
+
+//go:noescape
+func refitPair6AVX2(tasks *[simd.Lanes]Pair, model *Model)
 
 func init() {
 	if simd.AVX2 && cpu.X86.HasFMA {
-		fastKernels = Kernels{fitSingleAVX2, fitPairAVX2, refitPairAVX2}
+		forOneLine, forAllLines = assembly{fitSingle1AVX2, fitPair1AVX2, refitPair1AVX2}, assembly{fitSingle6AVX2, fitPair6AVX2, refitPair6AVX2}
 	}
 }

@@ -3,6 +3,9 @@ package photonfit
 // MostLines is how many lines of a spectrum the fits know.
 const MostLines = 6
 
+// Never is a cost that nothing reaches.
+const Never = 1e30
+
 // Model is what the fits know of the sensor and the light. A cost is a χ², or twice a negative log-probability.
 type Model struct {
 	Cloud      Cloud
@@ -11,7 +14,7 @@ type Model struct {
 	// Spread is the square of the share by which a value may be off, through its pixel's
 	// gain and the depth of absorption. SingleSpread leaves out what a position can absorb.
 	Spread, SingleSpread float32
-	// Lines that the spectrum lacks have a cost that nothing reaches.
+	// Lines that the spectrum lacks come last, and cost Never.
 	Lines [MostLines]Line
 	Usual Line // covers the whole spectrum
 	// Any other energy costs OtherCost, and ExcessCost more for each unit above Highest.
@@ -70,9 +73,9 @@ func (m *Model) scaled(energy float32) float32 {
 const feeblePull = 1e-4
 
 // nearest returns the line that explains an energy best, and the cost of such a photon.
-func (m *Model) nearest(energy float32) (best Line, cost float32) {
-	best, cost = m.Usual, never
-	for i := range m.Lines {
+func (m *Model) nearest(energy float32, lines int) (best Line, cost float32) {
+	best, cost = m.Usual, Never
+	for i := range lines {
 		off := energy - m.Lines[i].Energy
 		if c := fma(off*off, m.Lines[i].Pull, m.Lines[i].Cost); c < cost {
 			best, cost = m.Lines[i], c
@@ -82,8 +85,8 @@ func (m *Model) nearest(energy float32) (best Line, cost float32) {
 }
 
 // likeliest is nearest, except that an energy far from all lines is its own.
-func (m *Model) likeliest(energy float32) (best Line, cost float32) {
-	best, cost = m.nearest(energy)
+func (m *Model) likeliest(energy float32, lines int) (best Line, cost float32) {
+	best, cost = m.nearest(energy, lines)
 	if other := m.OtherCost + mul(m.ExcessCost, most(energy-m.Highest, 0)); other < cost {
 		best, cost = Line{energy, feeblePull, 0}, other
 	}
@@ -91,7 +94,7 @@ func (m *Model) likeliest(energy float32) (best Line, cost float32) {
 }
 
 // mayBeTwo reports whether an energy is enough for two photons, and in no line that is as likely as they are.
-func (m *Model) mayBeTwo(energy float32) bool {
-	_, cost := m.likeliest(energy)
+func (m *Model) mayBeTwo(energy float32, lines int) bool {
+	_, cost := m.likeliest(energy, lines)
 	return energy > m.Divisible && cost > 2*m.Usual.Cost
 }

@@ -19,7 +19,8 @@ type Pair struct {
 
 	cost  float32   // of the answer
 	tried [2]Photon // by fitPair
-	_     [2]float32
+	one   Photon    // for the photons that it had
+	_     [3]float32
 }
 
 const (
@@ -30,18 +31,17 @@ const (
 	// Two photons start at least twice this far apart, since no step parts two that coincide.
 	leastOffset = 0.25
 	// Two photons that are nearer than this have other answers that fit nearly as well.
-	ambiguous = 1.1
+	ambiguous = 1
+	// So have two of which one is this much less likely than one at the top of its line.
+	unlikely = 7
 	// A fit's first step takes a wide cloud, which feels charge that the true one would not reach.
 	gentleSteepness = 0.55
-	descent         = 4
-	redescent       = 4
-	sdescent        = 3
-	goodChi         = 28
-	never           = 1e30
+	// The steps of a fit. More of them would place one photon in a thousand more.
+	stepsOfTwo, stepsOfOne = 4, 3
 )
 
-func (t *Pair) window(m *Model) window {
-	w := window{side: Side}
+func (t *Pair) window(m *Model, lines int) window {
+	w := window{side: Side, lines: lines}
 	for y := range Side {
 		for x := range Side {
 			value := m.scaled(t.Energies[y][x])
@@ -57,42 +57,43 @@ func (t *Pair) window(m *Model) window {
 	return w
 }
 
-func fitPair(t *Pair, m *Model) {
-	w := t.window(m)
+func fitPair(t *Pair, m *Model, lines int) {
+	w := t.window(m, lines)
 	t.Count, t.Gain, t.tried = t.Had, 0, t.Photons
 	if t.Had == 1 {
 		t.Photons[1] = Photon{t.Photons[0].X, t.Photons[0].Y, 0}
 	}
+	t.one = joined(t.Photons)
 	rest := w.rest(&m.Cloud, t.Photons[:])
-	_, first := m.likeliest(t.Photons[0].Energy)
-	_, second := m.likeliest(t.Photons[1].Energy)
+	_, first := m.likeliest(t.Photons[0].Energy, w.lines)
+	_, second := m.likeliest(t.Photons[1].Energy, w.lines)
 	if t.Had == 1 {
 		t.tried, second = w.split(m, &rest, t.Photons[0]), 0
 	}
 	t.cost = w.chiSquared(&rest) + first + second
 
-	w.descend(m, t.tried[:], descent)
+	w.descend(m, t.tried[:], stepsOfTwo)
 	rest = w.rest(&m.Cloud, t.tried[:])
-	_, first = m.likeliest(t.tried[0].Energy)
-	_, second = m.likeliest(t.tried[1].Energy)
+	_, first = m.likeliest(t.tried[0].Energy, w.lines)
+	_, second = m.likeliest(t.tried[1].Energy, w.lines)
 	t.consider(t.tried, 2, w.chiSquared(&rest)+first+second)
 	// The doubts are those of the answer, or else there is a second fit.
 	t.doubt(&w, m, &rest, t.tried)
 	dx, dy := t.tried[0].X-t.tried[1].X, t.tried[0].Y-t.tried[1].Y
 	t.Again = most(t.Doubtful[0], t.Doubtful[1])
-	if t.Count == 1 || fma(dx, dx, dy*dy) < ambiguous*ambiguous || most(first, second) > m.Usual.Cost+goodChi/4 {
+	if t.Count == 1 || fma(dx, dx, dy*dy) < ambiguous*ambiguous || most(first, second) > m.Usual.Cost+unlikely {
 		t.Again = 1
 	}
 }
 
-func refitPair(t *Pair, m *Model) {
-	w := t.window(m)
-	one := [1]Photon{w.towardsGaps(m, joined(t.Photons))}
-	w.descend(m, one[:], sdescent)
+func refitPair(t *Pair, m *Model, lines int) {
+	w := t.window(m, lines)
+	one := [1]Photon{w.towardsGaps(m, t.one)}
+	w.descend(m, one[:], stepsOfOne)
 	t.consider([2]Photon{one[0], {one[0].X, one[0].Y, 0}}, 1, w.cost(m, one[:]))
 	// Two photons that lie across each other's place give nearly the same values, and no step leads from one answer to the other.
 	two := w.turned(m, t.tried)
-	w.descend(m, two[:], redescent)
+	w.descend(m, two[:], stepsOfTwo)
 	t.consider(two, 2, w.cost(m, two[:]))
 	t.consider(t.Photons, 0, w.chiSquared(&w.values))
 	rest := w.rest(&m.Cloud, t.Photons[:])
@@ -112,7 +113,7 @@ func (t *Pair) consider(photons [2]Photon, count, cost float32) {
 func (t *Pair) doubt(w *window, m *Model, rest *grid, photons [2]Photon) {
 	for i, p := range photons {
 		t.Doubtful[i] = 0
-		if excess, _, _ := w.excess(rest, p); excess > doubtfulExcess || m.mayBeTwo(p.Energy) {
+		if excess, _, _ := w.excess(rest, p); excess > doubtfulExcess || m.mayBeTwo(p.Energy, w.lines) {
 			t.Doubtful[i] = 1
 		}
 	}
@@ -130,10 +131,10 @@ func (w *window) descend(m *Model, photons []Photon, steps int) {
 		w.step(&cloud, photons, towards[:])
 		cloud.Steepness, done = m.Cloud.Steepness, done+1
 		for i, p := range photons {
-			if line, _ := m.nearest(p.Energy); done >= 2 {
+			if line, _ := m.nearest(p.Energy, w.lines); done >= 2 {
 				towards[i] = line
 			}
-			if line, _ := m.likeliest(p.Energy); done >= float32(steps-1) {
+			if line, _ := m.likeliest(p.Energy, w.lines); done >= float32(steps-1) {
 				towards[i] = line
 			}
 		}
@@ -167,7 +168,7 @@ func (w *window) towardsGaps(m *Model, p Photon) Photon {
 			}
 		}
 	}
-	line, _ := m.nearest(seen)
+	line, _ := m.nearest(seen, w.lines)
 	way := least(most(1-seen/line.Energy, 0), 1) / most(gaps, inside)
 	return Photon{w.confine(fma(way, x, p.X)), w.confine(fma(way, y, p.Y)), p.Energy}
 }

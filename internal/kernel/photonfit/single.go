@@ -18,8 +18,8 @@ type Single struct {
 const doubtfulChi = 20
 
 // fitSingle weights all pixels alike, since what gains and the depth of absorption do to one photon, its position absorbs.
-func fitSingle(t *Single, m *Model) {
-	w := window{side: 3}
+func fitSingle(t *Single, m *Model, lines int) {
+	w := window{side: 3, lines: lines}
 	t.Odd = 0
 	for y := range 3 {
 		for x := range 3 {
@@ -43,7 +43,7 @@ func fitSingle(t *Single, m *Model) {
 	energy := most(t.Sum, leastEnergy)
 	photon := [1]Photon{{m.guess(&inX), m.guess(&inY), energy}}
 	var towards [1]Line
-	towards[0], _ = m.likeliest(energy)
+	towards[0], _ = m.likeliest(energy, w.lines)
 	w.step(&m.Cloud, photon[:], towards[:])
 
 	rest := w.rest(&m.Cloud, photon[:])
@@ -53,7 +53,7 @@ func fitSingle(t *Single, m *Model) {
 		}
 	}
 	t.Photon, t.ChiSquared, t.Doubtful = photon[0], w.chiSquared(&rest), 0
-	if t.ChiSquared > doubtfulChi || m.mayBeTwo(energy) {
+	if t.ChiSquared > doubtfulChi || m.mayBeTwo(energy, w.lines) {
 		t.Doubtful = 1
 	}
 }

@@ -11,6 +11,7 @@ type (
 // window is some pixels. Photons stay off its border, so that it holds all their charge.
 type window struct {
 	side            int // 3 or Side
+	lines           int // of the model, that may be reached
 	values, weights grid
 }
 
@@ -99,7 +100,7 @@ func (w *window) cost(m *Model, photons []Photon) float32 {
 	rest := w.rest(&m.Cloud, photons)
 	sum := w.chiSquared(&rest)
 	for _, p := range photons {
-		_, cost := m.likeliest(p.Energy)
+		_, cost := m.likeliest(p.Energy, w.lines)
 		sum += cost
 	}
 	return sum

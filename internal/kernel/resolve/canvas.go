@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
 )
 
 // Selection says which photons count.
@@ -15,11 +16,11 @@ type Selection struct {
 
 // Holding returns a bit for each window that takes a record's photons.
 func (s *Selection) Holding(r *Record) (windows uint32) {
-	for i, w := range s.Windows {
-		windows |= uint32(oneIf(r.Energy >= w[0])&oneIf(r.Energy < w[1])) << (i & 31)
-	}
 	if s.Lone && !r.Lone() {
 		return 0
+	}
+	for i := range s.Windows {
+		windows |= uint32(oneIf(r.Energy >= s.Windows[i][0])&oneIf(r.Energy < s.Windows[i][1])) << (i & 31)
 	}
 	return windows
 }
@@ -47,8 +48,9 @@ type Canvas struct {
 
 	mutex  sync.Mutex
 	totals Totals
+	recent []uint8      // counts that are still to be added, which are small enough for the cache
 	bins   []int        // with their photons in the low byte
-	fetch  func() error // adds what a GPU has summed since the last call
+	fetch  func() error // takes the sums from a GPU that has them
 }
 
 // Fine returns a position in 65536ths of a pixel: the middle of its step.
@@ -84,8 +86,14 @@ func (c *Canvas) Add(records []Record, counts Counts) {
 	notLone := oneIf(c.Lone) * unchosenShared
 	t.Photons, t.Overlapped, t.NotLone, t.OutsideEnergy = t.Photons+int64(photons), t.Overlapped+int64(overlapped), t.NotLone+int64(notLone), t.OutsideEnergy+int64(unchosen-notLone)
 	t.Close, t.Far, t.OffLine = t.Close+int64(nearby), t.Far+int64(farOff), t.OffLine+int64(offLine)
+	if c.recent == nil {
+		c.recent = hostmem.Large[uint8](len(c.Counts))
+	}
+	recent := c.recent
 	for _, bin := range bins[:listed*min(c.Zoom, 1)] {
-		c.count(bin>>8, uint32(bin&0xFF))
+		if recent[bin>>8] += uint8(bin); recent[bin>>8] < uint8(bin) {
+			c.count(bin>>8, 1<<8)
+		}
 	}
 	c.bins = bins
 }
@@ -96,11 +104,20 @@ func (c *Canvas) count(bin int, photons uint32) {
 	}
 }
 
+func (c *Canvas) settle() {
+	for bin, photons := range c.recent {
+		if photons != 0 { // and so an empty page stays untouched
+			c.count(bin, uint32(photons))
+			c.recent[bin] = 0
+		}
+	}
+}
+
 // Look calls a function with all that was added so far in the Counts, which stand still until it returns.
 func (c *Canvas) Look(at func(Totals)) (err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.fetch != nil {
+	if c.settle(); c.fetch != nil {
 		err = c.fetch()
 	}
 	at(c.totals)

@@ -10,30 +10,34 @@ import (
 // cells finds photons by their pixels. A cell is eight pixels of a row, on the sensor or in its margin. Cells
 // lie in strips from top to bottom, so that one load covers eight rows.
 type cells struct {
-	photons  []photon
-	occupied []byte  // a bit for each pixel
-	first    []int32 // of a cell's photons, if it has any
-	strip    int     // cells in each
+	photons       []photon
+	occupied      []byte  // a bit for each pixel
+	first         []int32 // of a cell's photons, if it has any; these lie row by row
+	strip, strips int     // its cells, and their number
 }
 
 func newCells(shape frame.Shape) cells {
 	strip, strips := shape.Rows+2*margin, ceilDiv(shape.Cols+2*margin, 8)+1
-	return cells{occupied: make([]byte, strip*strips+8), first: make([]int32, strip*strips), strip: strip}
+	return cells{occupied: make([]byte, strip*strips+8), first: make([]int32, strip*strips), strip: strip, strips: strips}
 }
 
 func (c *cells) cellOf(column, row int32) (cell int, bit uint) {
 	return int(column+margin)>>3*c.strip + int(row+margin), uint(column+margin) & 7
 }
 
+func (c *cells) firstOf(column, row int32) *int32 {
+	return &c.first[int(row+margin)*c.strips+int(column+margin)>>3]
+}
+
 // link puts a photon before the others in its pixel.
 func (c *cells) link(i int32) {
 	p := &c.photons[i]
 	cell, bit := c.cellOf(p.column, p.row)
-	next, occupied := c.first[cell], c.occupied[cell]
-	if occupied == 0 {
-		next = none
+	first, occupied := c.firstOf(p.column, p.row), c.occupied[cell]
+	if p.next = none; occupied != 0 {
+		p.next = *first
 	}
-	p.next, c.first[cell], c.occupied[cell] = next, i, occupied|1<<bit
+	*first, c.occupied[cell] = i, occupied|1<<bit
 	for ; occupied>>bit&1 != 0 && i != none; i = c.nextIn(p.column, c.photons[i].next) {
 		c.photons[i].stacked = true
 	}
@@ -42,11 +46,12 @@ func (c *cells) link(i int32) {
 func (c *cells) unlink(i int32) {
 	p := &c.photons[i]
 	cell, bit := c.cellOf(p.column, p.row)
-	to := &c.first[cell]
+	first := c.firstOf(p.column, p.row)
+	to := first
 	for *to != i {
 		to = &c.photons[*to].next
 	}
-	if *to = p.next; c.nextIn(p.column, c.first[cell]) == none {
+	if *to = p.next; !p.stacked || c.nextIn(p.column, *first) == none {
 		c.occupied[cell] &^= 1 << bit
 	}
 }
@@ -59,13 +64,11 @@ func (c *cells) nextIn(column, from int32) int32 {
 	return from
 }
 
-// occupiedAround returns a byte of bits for each row within so many pixels of one.
-func (c *cells) occupiedAround(column, row, radius int32) uint64 {
-	const eachByte = 0x0101010101010101
-	cell, bit := c.cellOf(column-radius, row-radius)
-	left, right := binary.LittleEndian.Uint64(c.occupied[cell:]), binary.LittleEndian.Uint64(c.occupied[cell+c.strip:])
-	fromLeft, side := eachByte*(uint64(0xFF)>>bit), uint(2*radius+1)&7
-	return (left>>bit&fromLeft | right<<(8-bit)&^fromLeft) & (eachByte * (1<<side - 1)) & (1<<(8*side) - 1)
+// occupiedFrom returns the set of the 8×8 pixels from a corner on that have photons, with a byte for each row.
+func (c *cells) occupiedFrom(left, top int32) uint64 {
+	cell, bit := c.cellOf(left, top)
+	both, fromLeft := c.occupied[cell:cell+c.strip+8], 0x0101010101010101*(uint64(0xFF)>>bit)
+	return binary.LittleEndian.Uint64(both)>>bit&fromLeft | binary.LittleEndian.Uint64(both[len(both)-8:])<<1<<(7^bit)&^fromLeft
 }
 
 // own returns a photon's bit in such a set from a corner, unless its pixel may hold others too.
@@ -75,7 +78,7 @@ func (p *photon) own(left, top int32) uint64 {
 
 // beside returns the set of the pixels within Reach of a photon's that may hold others.
 func (c *cells) beside(p *photon) uint64 {
-	return c.occupiedAround(p.column, p.row, Reach) &^ (uint64(oneIf(!p.stacked)) << (9 * Reach))
+	return c.occupiedFrom(p.column-Reach, p.row-Reach) & 0x1F1F1F1F1F &^ (uint64(oneIf(!p.stacked)) << (9 * Reach))
 }
 
 // appendSet appends the photons in a set of pixels from a corner, in the order of those.
@@ -89,7 +92,7 @@ func (c *cells) appendSet(near []int32, set uint64, left, top int32) []int32 {
 
 // appendIn appends the photons in a pixel that has some.
 func (c *cells) appendIn(near []int32, column, row int32) []int32 {
-	for i := c.first[int(column+margin)>>3*c.strip+int(row+margin)]; i != none; i = c.photons[i].next {
+	for i := *c.firstOf(column, row); i != none; i = c.photons[i].next {
 		if c.photons[i].column == column {
 			near = append(near, i)
 		}

@@ -11,7 +11,6 @@ import (
 // none is the index of no photon.
 const none = -1
 
-// photon mirrors Photon in resolve.cuh.
 type photon struct {
 	column, row int32
 	x, y        float32 // within that pixel
@@ -56,7 +55,7 @@ type Resolver struct {
 // NewResolvers returns so many, which run assembly where they can, unless plain is set.
 func NewResolvers(rule *Rule, plain bool, count int) (all []*Resolver) {
 	for range count {
-		all = append(all, &Resolver{Rule: rule, Kernels: photonfit.NewKernels(plain), cells: newCells(rule.Shape)})
+		all = append(all, &Resolver{Rule: rule, Kernels: photonfit.NewKernels(&rule.Model, plain), cells: newCells(rule.Shape)})
 	}
 	return all
 }
@@ -141,15 +140,16 @@ func farther(dx, dy float32) float32 {
 	return math.Float32frombits(max(math.Float32bits(dx)&^sign, math.Float32bits(dy)&^sign))
 }
 
-// spread adds a multiple of a photon's shares to a window with so many pixels along a side, and so many values in a row.
-func (r *Rule) spread(window []float32, side, stride int, left, top int32, p *photon, charge float32) {
-	var inX, inY [3]float32
-	inX[0], inX[1], inX[2] = r.Model.Cloud.Shares(p.x)
-	inY[0], inY[1], inY[2] = r.Model.Cloud.Shares(p.y)
-	x, y := int(p.column-left)-1, int(p.row-top)-1
-	for j := max(-y, 0); j < min(side-y, 3); j++ {
-		for i, inRow := max(-x, 0), charge*inY[j]; i < min(side-x, 3); i++ {
-			window[(y+j)*stride+x+i] += float32(inRow * inX[i])
-		}
+// charges is a window with two more pixels on each side, for the photons that only reach into it.
+type charges [photonfit.Side + 4][photonfit.Side + 4]float32
+
+// add adds a multiple of a photon's shares to the window from a corner on.
+func (c *charges) add(cloud *photonfit.Cloud, left, top int32, p *photon, charge float32) {
+	before, own, after := cloud.Shares(p.x)
+	var inY [3]float32
+	inY[0], inY[1], inY[2] = cloud.Shares(p.y)
+	for k, share := range inY {
+		row, inRow := (*[3]float32)(c[int(p.row-top)+1+k][p.column-left+1:]), charge*share
+		row[0], row[1], row[2] = row[0]+float32(inRow*before), row[1]+float32(inRow*own), row[2]+float32(inRow*after)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
 )
@@ -86,13 +85,19 @@ func (r *Resolver) harvestPhoton(records []Record, i int32) []Record {
 	// A lone photon is measured once more, without its neighbours' charge.
 	energies := &r.singles[len(r.pending)].Energies
 	r.readSingle(energies, p.column, p.row)
-	if gaps, _ := gapsIn(energies); gaps {
-		r.place(record, p, p.energy)
-		return records
+	if p.tasks > 0 || p.doubtful { // as any peak with a gap is
+		if gaps, _ := gapsIn(energies); gaps {
+			r.place(record, p, p.energy)
+			return records
+		}
 	}
+	var others charges
 	for _, k := range r.near {
-		q := &r.photons[k]
-		r.spread(unsafe.Slice(&energies[0][0], 3*4), 3, 4, p.column-1, p.row-1, q, -q.energy*r.Noise)
+		others.add(&r.Model.Cloud, p.column-1, p.row-1, &r.photons[k], r.photons[k].energy*r.Noise)
+	}
+	for y := range energies {
+		row, charge := &energies[y], others[y+2][2:]
+		row[0], row[1], row[2] = row[0]-charge[0], row[1]-charge[1], row[2]-charge[2]
 	}
 	if r.pending, r.placed = append(r.pending, i), append(r.placed, int32(len(records)-1)); len(r.pending) == len(r.singles) {
 		r.refit(records)
@@ -116,7 +121,7 @@ func oneIf(condition bool) int {
 }
 
 func (r *Resolver) refit(records []Record) {
-	r.Singles(r.singles[:len(r.pending)], &r.Model)
+	r.Singles(r.singles[:len(r.pending)])
 	for k, i := range r.pending {
 		p := r.photons[i] // a copy, since its neighbours are still to be measured
 		p.adopt(&r.singles[k])
@@ -127,23 +132,16 @@ func (r *Resolver) refit(records []Record) {
 
 // place completes a record. One without a class yet is of a lone photon.
 func (r *Rule) place(record *Record, p *photon, energy float32) {
-	if record.Lone() {
+	if off := energy - r.Model.Lines[0].Energy; record.Lone() && !(off*off*r.Model.Lines[0].Pull < 16) {
 		record.Class = lineOf(&r.Model, energy)
 	}
 	const dropped = 24 - energyBits
 	record.Energy = math.Float32frombits((math.Float32bits(energy*r.Noise) + 1<<(dropped-1)) >> dropped << dropped)
-	// The fits leave many photons at the same place in their pixels, and chance spreads those over their ranks.
 	chance := (math.Float32bits(p.x) ^ math.Float32bits(p.y)*0x9E3779B1 ^ math.Float32bits(energy)*0x85EBCA6B) + r.Seed
 	chance = (chance ^ chance>>15) * 0xC2B2AE35
 	chance = (chance ^ chance>>13) * 0x27D4EB2F
-	ranks := &r.Ranks[record.Class]
-	record.X, record.Y = p.column<<PositionBits+rank(&ranks[0], p.x, chance>>20), p.row<<PositionBits+rank(&ranks[1], p.y, chance>>8&0xFFF)
-}
-
-func rank(ranks *[1<<RankBits + 1]uint16, within float32, chance uint32) int32 {
-	step := uint8(int32(within * (1 << RankBits)))
-	low, high := uint32(ranks[step]), uint32(ranks[int(step)+1])
-	return int32(min(low+(high-low)*chance>>12, 1<<PositionBits-1))
+	x, y := r.Ranks[record.Class].position(p.x, p.y, chance^chance>>24)
+	record.X, record.Y = p.column<<PositionBits+x, p.row<<PositionBits+y
 }
 
 // lineOf returns the first line within 4σ of an energy, or OffLine.
@@ -160,7 +158,7 @@ func lineOf(m *photonfit.Model, energy float32) uint8 {
 func (r *Rule) PlaceAlone(energies [3][4]float32) (record Record) {
 	var p photon
 	single := []photonfit.Single{{Energies: energies}}
-	photonfit.NewKernels(true).Singles(single, &r.Model)
+	photonfit.NewKernels(&r.Model, true).Singles(single)
 	p.adopt(&single[0])
 	r.place(&record, &p, p.measured)
 	return record

@@ -2,12 +2,10 @@ package resolve
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
 )
 
-// task mirrors Task in resolve.cuh.
 type task struct {
 	photons       [2]int32 // the second may be none
 	column, row   int32    // of the window's middle
@@ -25,6 +23,7 @@ const toMiddle = photonfit.Side / 2
 // propose sends all photons to sleep. The commit wakes again those whose tasks have to wait.
 func (r *Resolver) propose() {
 	r.tasks = r.tasks[:0]
+	ending := r.round > leastRounds && len(r.awake)*fewAwake < len(r.photons)
 	for _, i := range r.awake {
 		p := &r.photons[i]
 		if p.awake = false; p.gone || p.tasks >= mostTasks {
@@ -33,10 +32,16 @@ func (r *Resolver) propose() {
 		if p.disturbed {
 			p.settled, p.tried, p.stale, p.disturbed = 0, false, true, false
 		}
-		partner, column, row, priority := r.partnerFor(i), p.column, p.row, uint16(0)
+		partner, column, row, priority, splits := int32(none), p.column, p.row, uint16(0), p.doubtful && !p.tried
+		if ending && !splits {
+			continue
+		}
 		// A peak's doubt may come from its neighbour's charge.
-		if p.doubtful && !p.tried && (p.tasks > 0 || partner == none) {
-			partner, priority = none, splitPriority
+		if !splits || p.tasks == 0 {
+			partner = r.partnerFor(i)
+		}
+		if splits && partner == none {
+			priority = splitPriority
 		} else if partner != none {
 			q := &r.photons[partner]
 			column, row = middle(p.column, p.x, q.column, q.x), middle(p.row, p.y, q.row, q.y)
@@ -97,7 +102,7 @@ func (p *photon) outranks(t *task, priority uint16) bool {
 func (r *Resolver) wins(t *task) bool {
 	const reach = toMiddle + 1
 	p, left, top := &r.photons[t.photons[0]], t.column-reach, t.row-reach
-	priority, set := p.priority, r.occupiedAround(t.column, t.row, reach)&^p.own(left, top)
+	priority, set := p.priority, r.occupiedFrom(left, top)&0x7F7F7F7F7F7F7F&^p.own(left, top)
 	if t.photons[1] != none {
 		partner := &r.photons[t.photons[1]]
 		if set &^= partner.own(left, top); partner.outranks(t, priority) {
@@ -146,16 +151,20 @@ func (r *Resolver) ask(t *task, question *photonfit.Pair) {
 			r.read(question.Energies[y][:], left, top+int32(y))
 		}
 	}
-	others := unsafe.Slice(&question.Others[0][0], photonfit.Side*photonfit.Side)
-	clear(others)
-	for _, k := range r.near[t.others[0]:t.others[1]] {
-		q := &r.photons[k]
-		r.spread(others, photonfit.Side, photonfit.Side, left, top, q, q.energy)
+	if question.Others = [photonfit.Side][photonfit.Side]float32{}; t.others[0] < t.others[1] {
+		var others charges
+		for _, k := range r.near[t.others[0]:t.others[1]] {
+			others.add(&r.Model.Cloud, left, top, &r.photons[k], r.photons[k].energy)
+		}
+		for y := range question.Others {
+			question.Others[y] = [photonfit.Side]float32(others[y+2][2:])
+		}
 	}
 	question.Had, question.Most = 0, 2
 	for k, i := range t.photons {
 		if i != none {
 			x, y := r.photons[i].from(left, top)
+			r.photons[i].round = r.round
 			question.Photons[k], question.Had = photonfit.Photon{X: x, Y: y, Energy: r.photons[i].energy}, question.Had+1
 		}
 	}
@@ -165,7 +174,7 @@ func (r *Resolver) ask(t *task, question *photonfit.Pair) {
 }
 
 func (r *Resolver) fitPending() {
-	r.Pairs(r.pairs[:len(r.pending)], &r.Model)
+	r.Pairs(r.pairs[:len(r.pending)])
 	for k, i := range r.pending {
 		if r.pairs[k].Again == 0 {
 			r.answer(&r.tasks[i], &r.pairs[k])
@@ -180,7 +189,7 @@ func (r *Resolver) fitPending() {
 }
 
 func (r *Resolver) fitAgain() {
-	r.Refits(r.refits[:len(r.again)], &r.Model)
+	r.Refits(r.refits[:len(r.again)])
 	for k, i := range r.again {
 		r.answer(&r.tasks[i], &r.refits[k])
 	}
@@ -239,12 +248,8 @@ func (r *Resolver) commit() {
 		p := &r.photons[t.photons[0]]
 		if p.priority = 0; t.won {
 			r.replace(t)
-		}
-	}
-	// A photon whose task had to wait proposes again, unless another's task has taken it in.
-	for k := range r.tasks {
-		if i := r.tasks[k].photons[0]; !r.tasks[k].won && r.photons[i].round != r.round {
-			r.wake(i)
+		} else if p.round != r.round { // or else another's task has taken it in
+			r.wake(t.photons[0])
 		}
 	}
 }
@@ -274,7 +279,7 @@ func (r *Resolver) replace(t *task) {
 		p.tasks, p.doubtful, p.tried = min(p.tasks+1, mostTasks), t.doubtful[k], p.tried || wasAlone && !t.disturbs
 		p.stale = false
 		r.link(i)
-		if p.round = r.round; t.touches[k] || p.doubtful && !p.tried {
+		if t.touches[k] || p.doubtful && !p.tried {
 			r.wake(i)
 		}
 	}

@@ -24,14 +24,16 @@ const (
 	// fitReach is that of the photons that are fitted together. Others barely touch.
 	fitReach = 1.8
 	// A photon that moves by less, or for a smaller gain, disturbs no other.
-	stillDistance, stillGain = 0.15, 1
+	stillDistance, stillGain = 0.15, 4
 
+	// After leastRounds, a frame in which under one photon in fewAwake is awake gets only splits. Its rounds would be nearly empty.
+	leastRounds, fewAwake = 4, 48
 	// These bound the work on a frame.
 	mostRounds, mostTasks, mostPartners = 48, 12, 3
 
-	// PositionBits is the precision of a position, and RankBits that of the ranks.
-	PositionBits, RankBits = 12, 8
-	// energyBits is the precision of an energy, which is far below the noise, and lets lists compress.
+	// PositionBits is the precision of a position.
+	PositionBits = 12
+	// energyBits is that of an energy, which is far below the noise, and lets lists compress.
 	energyBits = 13
 
 	// margin is how far a search for neighbours reaches past the sensor.
@@ -46,27 +48,11 @@ const (
 	Classes     = FirstShared + 4
 )
 
-// Ranks give the share of a class's photons that the fits put below each step across a pixel, in
-// steps of a position. Taking that share as the position keeps even light even.
-type Ranks [Classes][2][1<<RankBits + 1]uint16
-
-// EvenRanks returns those that leave positions where they are.
-func EvenRanks() *Ranks {
-	r := new(Ranks)
-	for class := range r {
-		for step := range r[class][0] {
-			r[class][0][step] = uint16(step << (PositionBits - RankBits))
-		}
-		r[class][1] = r[class][0]
-	}
-	return r
-}
-
 // Rule holds all that decides the photons.
 type Rule struct {
 	Shape frame.Shape
 	Model photonfit.Model
-	Ranks *Ranks
+	Ranks *[Classes]Ranks
 	// Noise is the energy of one unit of the fits.
 	Noise float32
 	// Scale is the energy of a value of 1 in each pixel, or 0 where that is not known. Without it, values are energies.
@@ -79,8 +65,10 @@ type Rule struct {
 // mostPhotons is the number from which a frame gets no more. Its peaks are fewer, since no two touch.
 func (r *Rule) mostPhotons() int { return r.Shape.Pixels()/2 + 1024 }
 
+func (r *Rule) mostTasksAtOnce() int { return ceilDiv(r.Shape.Rows, 3) * ceilDiv(r.Shape.Cols, 3) }
+
 // room adds what the last round may bring.
-func (r *Rule) room() int { return r.mostPhotons() + ceilDiv(r.Shape.Rows, 3)*ceilDiv(r.Shape.Cols, 3) }
+func (r *Rule) room() int { return r.mostPhotons() + r.mostTasksAtOnce() }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
@@ -97,7 +85,7 @@ type Record struct {
 // Lone reports whether the photon had its patch to itself.
 func (r *Record) Lone() bool { return r.Class < FirstShared }
 
-// Counts is what a frame held besides its records. It mirrors Counts in resolve.cuh.
+// Counts is what a frame held besides its records.
 type Counts struct {
 	Records   uint32
 	OffSensor uint32 // photons that landed beyond the edge

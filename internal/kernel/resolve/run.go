@@ -1,6 +1,9 @@
 package resolve
 
 import (
+	"os"
+	"strconv"
+
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
@@ -27,6 +30,18 @@ type resolved struct {
 
 // WantsClusters implements finder.Tap.
 func (r *Run) WantsClusters() bool { return r.Clusters }
+
+// Batches implements finder.Tap. The rounds take about as long for few frames as for many, but records need room.
+func (r *Run) Batches() int {
+	if r.Sink != nil || r.Clusters {
+		return 2
+	}
+	if s := os.Getenv("T_b"); s != "" {
+		n, _ := strconv.Atoi(s)
+		return n
+	}
+	return 8
+}
 
 // OnCPU implements finder.Tap. Each frame is one thread's work.
 func (r *Run) OnCPU(host *offload.Host, plain bool) func(int, *pipeline.Slot, int, finder.Frame) {
@@ -55,10 +70,3 @@ func (r *Run) Deliver(batch *pipeline.Slot) error {
 	}
 	return r.Sink(r.numbers, s.records[:len(r.numbers)])
 }
-
-func (r *Run) OnGPU(s *offload.Setup) (launch func(*pipeline.Slot, finder.FramesOnGPU) error, download offload.Part) {
-	return nil, nil
-}
-func (r *Run) Finish() error { return nil }
-
-type gpu struct{}

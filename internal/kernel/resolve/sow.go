@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/kernel/photonfit"
 )
@@ -12,14 +13,29 @@ func (r *Resolver) sow() {
 	for _, part := range r.frame.Places {
 		r.photons = slices.Grow(r.photons, len(part))
 		for peaks := range slices.Chunk(part, len(r.singles)) {
-			for k, peak := range peaks {
-				r.readSingle(&r.singles[k].Energies, int32(peak&0xFFFF), int32(peak>>16))
-			}
-			r.Singles(r.singles[:len(peaks)], &r.Model)
+			r.readPeaks(peaks)
+			r.Singles(r.singles[:len(peaks)])
 			for k, peak := range peaks {
 				r.sowPeak(&r.singles[k], int32(peak&0xFFFF), int32(peak>>16))
 			}
 		}
+	}
+}
+
+// readPeaks is readSingle for each. Its loop is short, so that the processor can wait for many windows at once.
+func (r *Resolver) readPeaks(peaks []uint32) {
+	values, stride, singles := r.frame.Values, r.frame.Stride, r.singles[:len(peaks)]
+	cols, rows := uint(max(r.Shape.Cols-3, 0)*oneIf(r.Scale == nil)), uint(max(r.Shape.Rows-2, 0))
+	for k, peak := range peaks {
+		left, top, energies := int(peak&0xFFFF)-1, int(peak>>16)-1, &singles[k].Energies
+		if uint(left) >= cols || uint(top) >= rows {
+			r.readSingle(energies, int32(left+1), int32(top+1))
+			continue
+		}
+		corner := unsafe.Pointer(&values[top*stride+left:][:2*stride+4][0])
+		energies[0] = *(*[4]float32)(corner)
+		energies[1] = *(*[4]float32)(unsafe.Add(corner, 4*stride))
+		energies[2] = *(*[4]float32)(unsafe.Add(corner, 8*stride))
 	}
 }
 

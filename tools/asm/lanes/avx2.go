@@ -24,6 +24,7 @@ var instructions = map[opcode]string{
 // assembler gives each lane a task. When registers run out, it spills the result that is needed last.
 type assembler struct {
 	*program
+	name       string
 	text, data strings.Builder
 	at         int                   // among the operations
 	uses       map[*operation][]int  // that are still to come
@@ -35,9 +36,9 @@ type assembler struct {
 	freed      []string // which the present instruction may still read
 }
 
-// avx2 returns a function of a pointer to eight tasks, and one to the model.
-func (p *program) avx2() string {
-	a := &assembler{program: p, uses: map[*operation][]int{}, homes: map[*operation]string{}, lasting: map[*operation]bool{}, slots: p.taskWords + p.variables}
+// avx2 returns a function of a pointer to eight of its structs, and one to the model.
+func (p *program) avx2(name string) string {
+	a := &assembler{program: p, name: name, uses: map[*operation][]int{}, homes: map[*operation]string{}, lasting: map[*operation]bool{}, slots: p.taskWords + p.variables}
 	blocks, block := map[*operation]int{}, 0
 	for i, o := range p.operations {
 		if o.code == beginLoop || o.code == endLoop {
@@ -66,8 +67,8 @@ func (p *program) avx2() string {
 		}
 	}
 	a.transposeAll(toTask)
-	return fmt.Sprintf("\n%s\nTEXT ·%sAVX2(SB), $%d-16\n\tMOVQ tasks+0(FP), AX\n\tMOVQ model+8(FP), BX\n\tLEAQ %d(SP), DX\n\tANDQ $-%d, DX\n%s\tVZEROUPPER\n\tRET\n",
-		&a.data, p.name, (a.slots+1)*vectorBytes, (slotBias+1)*vectorBytes, vectorBytes, &a.text)
+	return fmt.Sprintf("\n%s\nTEXT ·%s(SB), $%d-16\n\tMOVQ tasks+0(FP), AX\n\tMOVQ model+8(FP), BX\n\tLEAQ %d(SP), DX\n\tANDQ $-%d, DX\n%s\tVZEROUPPER\n\tRET\n",
+		&a.data, name, (a.slots+1)*vectorBytes, (slotBias+1)*vectorBytes, vectorBytes, &a.text)
 }
 
 func (a *assembler) emit(format string, args ...any) { fmt.Fprintf(&a.text, "\t"+format+"\n", args...) }

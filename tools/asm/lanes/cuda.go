@@ -14,7 +14,7 @@ var cudaForms = map[opcode]string{
 }
 
 // cuda returns a device function that takes both structs as arrays.
-func (p *program) cuda() string {
+func (p *program) cuda(name string) string {
 	names, declared := map[*operation]string{}, map[bool][]string{}
 	var body, results strings.Builder
 	for i, o := range p.operations {
@@ -30,7 +30,7 @@ func (p *program) cuda() string {
 		case fromModel:
 			names[o] = fmt.Sprintf("model[%d]", o.number)
 		case set:
-			fmt.Fprintf(&body, "    carried[%d] = %s;\n", o.number, operands[0])
+			fmt.Fprintf(&body, "    carried%d = %s;\n", o.number, operands[0])
 		case toTask:
 			fmt.Fprintf(&results, "    task[%d] = %s;\n", o.number, operands[0])
 		case beginLoop:
@@ -39,14 +39,17 @@ func (p *program) cuda() string {
 			body.WriteString("    }\n")
 		default:
 			form := fmt.Sprintf(cudaForms[o.code], operands...)
-			if array := map[opcode]string{fromTask: "task", get: "carried"}[o.code]; array != "" {
-				form = fmt.Sprintf("%s[%d]", array, o.number)
+			if named := map[opcode]string{fromTask: "task[%d]", get: "carried%d"}[o.code]; named != "" {
+				form = fmt.Sprintf(named, o.number)
+			}
+			if o.code == get {
+				declared[false] = append(declared[false], form)
 			}
 			names[o] = fmt.Sprint("v", i)
 			declared[o.code.isTruth()] = append(declared[o.code.isTruth()], names[o])
 			fmt.Fprintf(&body, "    %s = %s;\n", names[o], form)
 		}
 	}
-	return fmt.Sprintf("\n__device__ __forceinline__ void %s(float (&task)[%d], const float *model) {\n    float carried[%d], %s;\n    bool %s;\n%s%s}\n",
-		p.name, p.taskWords, p.variables, strings.Join(declared[false], ", "), strings.Join(declared[true], ", "), &body, &results)
+	return fmt.Sprintf("\n__device__ __forceinline__ void %s(float (&task)[%d], const float *model) {\n    float %s;\n    bool %s;\n%s%s}\n",
+		name, p.taskWords, strings.Join(declared[false], ", "), strings.Join(declared[true], ", "), &body, &results)
 }

@@ -56,7 +56,6 @@ func (o *operation) isOne() bool { return o.code == constant && o.number == int(
 
 // program is a kernel as a list of operations.
 type program struct {
-	name       string
 	taskWords  int
 	operations []*operation
 	known      map[operation]*operation
@@ -118,4 +117,25 @@ func (p *program) prune() {
 		}
 	}
 	p.operations = slices.DeleteFunc(p.operations, func(o *operation) bool { return !needed[o] })
+}
+
+// doubled returns a program for two tasks that lie in one struct, whose operations take turns. A processor then has
+// work while each waits for a result. A program with loops is long enough as it is, and stays single.
+func (p *program) doubled() *program {
+	if p.variables > 0 {
+		return p
+	}
+	both, twins := &program{taskWords: 2 * p.taskWords}, map[*operation]*operation{}
+	for _, o := range p.operations {
+		both.operations, twins[o] = append(both.operations, o), o
+		if o.code == constant || o.code == fromModel {
+			continue
+		}
+		twin := &operation{o.code, [3]*operation{twins[o.operands[0]], twins[o.operands[1]], twins[o.operands[2]]}, o.number + p.taskWords}
+		if o.code != fromTask && o.code != toTask && twin.operands == o.operands {
+			continue
+		}
+		both.operations, twins[o] = append(both.operations, twin), twin
+	}
+	return both
 }

@@ -18,8 +18,8 @@ type tracer struct {
 	cells      int
 }
 
-func (s *source) trace(name string) *program {
-	t := &tracer{source: s, program: &program{name: name, known: map[operation]*operation{}}, locals: map[types.Object]*cell{}}
+func (s *source) trace(name string, n int) *program {
+	t := &tracer{source: s, program: &program{known: map[operation]*operation{}}, locals: map[types.Object]*cell{}}
 	kernel := s.scope.Lookup(name)
 	var arguments []value
 	for i, from := range []opcode{fromTask, fromModel} {
@@ -29,7 +29,7 @@ func (s *source) trace(name string) *program {
 		}
 		arguments = append(arguments, c)
 	}
-	t.invoke(kernel, arguments)
+	t.invoke(kernel, append(arguments, n))
 	for word, each := range words(arguments[0].(*cell)) {
 		if result := each.value.(*operation); result.code != fromTask || result.number != word {
 			t.do(toTask, word, result)
