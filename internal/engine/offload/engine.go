@@ -24,6 +24,8 @@ type Engine struct {
 	description
 	Device                      *cuda.Device
 	Uploads, Kernels, Downloads cuda.Stream
+	// LastKernels is where a batch's kernels end, if its launch has gone on from Kernels to another stream.
+	LastKernels cuda.Stream
 
 	clock *cuda.Clock
 	slots []slot

@@ -26,10 +26,16 @@ func (e *Engine) Parts(launch, download Part) Parts {
 		},
 		Launch: func(batch *pipeline.Slot) error {
 			s := &e.slots[batch.Index]
-			if err := e.Kernels.After(s.upload[1]); err != nil {
+			if err := cmp.Or(e.Kernels.After(s.upload[1]), e.Kernels.Record(s.kernel[0])); err != nil {
 				return err
 			}
-			return between(e.Kernels, s.kernel, batch, e.restore, launch)
+			if err := e.restore(batch); err != nil {
+				return err
+			}
+			if err := launch(batch); err != nil {
+				return err
+			}
+			return cmp.Or(e.LastKernels, e.Kernels).Record(s.kernel[1])
 		},
 		Download: func(batch *pipeline.Slot) error {
 			return between(e.Downloads, e.slots[batch.Index].download, batch, download)
@@ -41,14 +47,12 @@ func (e *Engine) Parts(launch, download Part) Parts {
 }
 
 // between queues work on a stream between two events, which time it.
-func between(stream cuda.Stream, events [2]cuda.Event, batch *pipeline.Slot, parts ...Part) error {
+func between(stream cuda.Stream, events [2]cuda.Event, batch *pipeline.Slot, queue Part) error {
 	if err := stream.Record(events[0]); err != nil {
 		return err
 	}
-	for _, queue := range parts {
-		if err := queue(batch); err != nil {
-			return err
-		}
+	if err := queue(batch); err != nil {
+		return err
 	}
 	return stream.Record(events[1])
 }

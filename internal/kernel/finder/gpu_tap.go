@@ -16,6 +16,7 @@ type gpuTap struct {
 	// With larger windows, a launch of its own finds the peaks.
 	findPeaks  cuda.Kernel
 	peakBlocks int
+	peakBits   []cuda.Pointer // by slot
 	peaks      *gpuArguments
 	peakLaunch cuda.Arguments
 }
@@ -23,16 +24,23 @@ type gpuTap struct {
 func (g *GPU) startTap(s *offload.Setup, tap Tap, start State) {
 	t := new(gpuTap)
 	t.launch, t.download = tap.OnGPU(s)
+	g.findBlocks = leaveRoom(g.findBlocks)
 	if g.tap = t; g.rule.Size == 3 {
 		return
 	}
 	shape, countBytes := g.rule.Shape, g.Batch*int(unsafe.Sizeof(Counts{}))
 	t.findPeaks = s.Kernel(ptx, "followed3", findThreads)
 	t.peaks = &gpuArguments{rows: int32(shape.Rows), cols: int32(shape.Cols), factors: g.rule.forPeaks().factors(), gate: s.Copy(unsafeslice.Bytes(start.firstGate())),
-		hitBits: s.Memory(4 * g.Batch * shape.Rows * ceilDiv(shape.Cols, warp)), rowStarts: s.Memory(4 * g.Batch * shape.Rows), frameStarts: s.Memory(4 * g.Batch),
+		rowStarts: s.Memory(4 * g.Batch * shape.Rows), frameStarts: s.Memory(4 * g.Batch),
 		hitMap: s.Memory(4 * shape.Pixels()), counts: s.Memory(countBytes), hostCounts: s.Memory(countBytes)}
-	t.peakBlocks, t.peakLaunch = s.ResidentBlocks(t.findPeaks), cuda.ArgumentsAt(t.peaks)
+	for range g.Depth {
+		t.peakBits = append(t.peakBits, s.Memory(4*g.Batch*shape.Rows*ceilDiv(shape.Cols, warp)))
+	}
+	t.peakBlocks, t.peakLaunch = leaveRoom(s.ResidentBlocks(t.findPeaks)), cuda.ArgumentsAt(t.peaks)
 }
+
+// leaveRoom shrinks a cooperative launch, which would otherwise wait until the Tap's kernels had left the whole card.
+func leaveRoom(blocks int) int { return ceilDiv(3*blocks, 4) }
 
 // launchTapped is launch, and then the Tap's.
 func (g *GPU) launchTapped(slot *pipeline.Slot) error {
@@ -41,7 +49,7 @@ func (g *GPU) launchTapped(slot *pipeline.Slot) error {
 	}
 	t, a := g.tap, &g.slots[slot.Index].arguments
 	if t.peaks != nil {
-		t.peaks.values, t.peaks.frames = a.values, a.frames
+		t.peaks.values, t.peaks.frames, t.peaks.hitBits = a.values, a.frames, t.peakBits[slot.Index]
 		a = t.peaks
 		if err := g.Kernels.LaunchCooperative(t.findPeaks, min(rowBlocks(a), t.peakBlocks), t.peakLaunch); err != nil {
 			return err

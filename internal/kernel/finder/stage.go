@@ -1,6 +1,8 @@
 package finder
 
 import (
+	"errors"
+
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
@@ -33,7 +35,11 @@ func Start(src frame.Source, rule Rule, start State, tap Tap, o compute.Options)
 		}
 		return c, nil
 	}, func(batch int) (Stage, error) {
-		return startGPU(rule, start, tap, info, max(1, min(batch*batches, info.Frames)), resident)
+		g, err := startGPU(rule, start, tap, info, max(1, min(batch*batches, info.Frames)), resident)
+		if tap != nil && batches > 1 && errors.Is(err, compute.ErrGPUMemory) {
+			return startGPU(rule, start, tap, info, batch, resident)
+		}
+		return g, err
 	})
 }
 

@@ -32,19 +32,17 @@ struct Frame {
         return absent || saturated;
     }
 
-    __device__ int bear() const { return index * a.room + atomicAdd(&tally(BORN), 1); }
-
     __device__ void link(int i, int column, int row) const {
-        a.photons[i].place.next = first(column, row) - 1;
-        first(column, row) = i + 1;
-        atomicOr(word(column, row), 1u << (column + MARGIN) % WARP);
+        const uint32_t bit = 1u << (column + MARGIN) % WARP;
+        a.photons[i].place.next = atomicOr(word(column, row), bit) & bit ? first(column, row) : NONE;
+        first(column, row) = i;
     }
 
     __device__ void unlink(int i) const {
         const Photon &p = a.photons[i];
-        int before = first(p.column, p.row) - 1;
+        int before = first(p.column, p.row);
         if (before == i) {
-            first(p.column, p.row) = p.place.next + 1;
+            first(p.column, p.row) = p.place.next;
             if (p.place.next == NONE) atomicAnd(word(p.column, p.row), ~(1u << (p.column + MARGIN) % WARP));
             return;
         }
@@ -69,7 +67,7 @@ struct Frame {
     __device__ void each(uint64_t set, int left, int top, Visit visit) const {
         for (; set; set &= set - 1) {
             const int bit = __ffsll(set) - 1, x = left + bit % 8, y = top + bit / 8;
-            for (int i = first(x, y) - 1; i != NONE;) {
+            for (int i = first(x, y); i != NONE;) {
                 const Place place = a.photons[i].place;
                 visit(i, place, x, y);
                 i = place.next;
@@ -85,8 +83,8 @@ struct Frame {
     // Wakes a photon for a round.
     __device__ void wake(int i, int round) const {
         if (atomicExch(&a.photons[i].awake, 1)) return;
-        a.awake[atomicAdd(&a.lengths->awake[round % 2], 1)] = i;
-        atomicAdd(&tally(AWAKE + round % 2), 1);
+        a.awake[append(&a.lengths->awake[round % 2])] = i;
+        if (round > LEAST_ROUNDS) atomicAdd(&tally(AWAKE + round % 2), 1);
     }
 };
 

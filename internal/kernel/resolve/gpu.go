@@ -5,9 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/internal/base/option"
@@ -25,9 +23,13 @@ var ptx []byte
 const (
 	warp                                                        = 32
 	sowThreads, roundThreads, harvestThreads, finishThreads     = 256, 128, 256, 512
-	photonBytes, proposalBytes, taskBytes, tallies, lengthWords = 64, 16, 48, 32, 7
-	// pixelsPerHarvester gives a thread about two photons at a usual flux.
-	pixelsPerHarvester = 128
+	photonBytes, proposalBytes, taskBytes, tallies, lengthWords = 64, 16, 48, 32, 8
+)
+
+// These share out the work. They are the best on an H200 at the standard flux, and little depends on them.
+const (
+	lanes, firstRounds                                = 2, 3
+	pixelsPerHarvester, pixelsPerTask, awakePerThread = 128, 320, 8
 )
 
 // gpuArguments mirrors Arguments in resolve.cuh.
@@ -39,22 +41,32 @@ type gpuArguments struct {
 	made, records, inRows, spans                 cuda.Pointer
 	rows, cols, frames, valueStride, words, room int32
 	mostPhotons, windowCount, zoom               int32
-	lone, seed                                   uint32
+	lone, seed, fewAwake, round                  uint32
 	noise, typical, heap                         float32
 	model                                        photonfit.Model
 }
 
-// gpu keeps a Run's canvas on the card. One workspace serves all batches, since they take turns on one stream.
+// gpu keeps a Run's canvas on the card.
 type gpu struct {
 	*Run
-	engine    *offload.Engine
-	canvas    *Canvas
-	arguments gpuArguments // a launch copies them
-	launch    cuda.Arguments
+	engine *offload.Engine
+	canvas *Canvas
 
 	sow, rounds, harvest, finish cuda.Kernel
+	parts                        [4]cuda.Kernel // of a round
 	roundBlocks                  int
-	downloads                    []download // by slot, with a Sink
+	// The last rounds of a batch leave the card nearly idle. So batches take turns on several streams, beside the finder's.
+	lanes     []*lane
+	queued    int        // batches
+	downloads []download // by slot, with a Sink
+}
+
+// lane is a stream with the memory to resolve a batch.
+type lane struct {
+	stream    cuda.Stream
+	found     cuda.Event   // ends the finder's work on the batch
+	arguments gpuArguments // a launch copies them
+	launch    cuda.Arguments
 }
 
 type download struct {
@@ -78,10 +90,10 @@ func (r *Run) OnGPU(s *offload.Setup) (func(*pipeline.Slot, finder.FramesOnGPU) 
 	g := &gpu{Run: r, engine: s.Engine, canvas: cmp.Or(r.Canvas, new(Canvas))}
 	g.sow, g.rounds = s.Kernel(ptx, "resolve_sow", sowThreads), s.Kernel(ptx, "resolve_rounds", roundThreads)
 	g.harvest, g.finish = s.Kernel(ptx, "resolve_harvest", harvestThreads), s.Kernel(ptx, "resolve_finish", finishThreads)
-	g.roundBlocks, g.launch = s.ResidentBlocks(g.rounds), cuda.ArgumentsAt(&g.arguments)
-	if n, _ := strconv.Atoi(os.Getenv("T_rb")); n > 0 {
-		g.roundBlocks = n
+	for i, part := range []string{"propose", "judge", "fit", "commit"} {
+		g.parts[i] = s.Kernel(ptx, "resolve_"+part, roundThreads)
 	}
+	g.roundBlocks = s.ResidentBlocks(g.rounds)
 	s.Do(func() error {
 		if most := math.MaxInt32 / r.Rule.room(); s.Batch > most {
 			return fmt.Errorf("a batch of %d frames is too large to resolve on a GPU; give %w or less", s.Batch, option.With("batch", most))
@@ -96,23 +108,36 @@ func (r *Run) OnGPU(s *offload.Setup) (func(*pipeline.Slot, finder.FramesOnGPU) 
 func (g *gpu) allocate(s *offload.Setup) {
 	rule, c, shape := g.Rule, g.canvas, g.Rule.Shape
 	photons, lines, words := s.Batch*rule.room(), s.Batch*(shape.Rows+2*margin), ceilDiv(shape.Cols+2*margin, warp)+1
-	g.arguments = gpuArguments{
+	shared := gpuArguments{
 		ranks: s.Copy(bytesOf(rule.Ranks[:])), windows: s.Copy(bytesOf(append(slices.Clip(c.Windows), [2]float32{}))),
-		photons: s.Memory(photons * photonBytes), tallies: s.Memory(4 * tallies * s.Batch), occupied: s.Memory(4 * lines * words), first: s.Memory(4 * lines * (shape.Cols + 2*margin)),
-		awake: s.Memory(4 * photons), proposals: s.Memory(photons * proposalBytes), tasks: s.Memory(s.Batch * rule.mostTasksAtOnce() * taskBytes), lengths: s.Memory(4 * lengthWords),
 		totals: s.Memory(int(unsafe.Sizeof(Totals{}))), canvas: s.Memory(4 * max(len(c.Counts), 1)),
 		rows: int32(shape.Rows), cols: int32(shape.Cols), words: int32(words), room: int32(rule.room()), mostPhotons: int32(rule.mostPhotons()),
 		windowCount: int32(len(c.Windows)), zoom: int32(c.Zoom), lone: uint32(oneIf(c.Lone)), seed: rule.Seed,
 		noise: rule.Noise, typical: rule.Typical, heap: rule.heap(), model: rule.Model,
 	}
-	a := &g.arguments
 	if rule.Scale != nil {
-		a.scales = s.Copy(bytesOf(rule.Scale))
+		shared.scales = s.Copy(bytesOf(rule.Scale))
+	}
+	for range min(lanes, s.Depth) {
+		l := &lane{arguments: shared}
+		s.Do(func() (err error) {
+			if l.stream, err = s.Device.NewStream(); err == nil {
+				l.found, err = s.Device.NewEvent()
+			}
+			return err
+		})
+		a := &l.arguments
+		a.photons, a.tallies, a.lengths = s.Memory(photons*photonBytes), s.Memory(4*tallies*s.Batch), s.Memory(4*lengthWords)
+		a.occupied, a.first = s.Memory(4*lines*words), s.Memory(4*lines*(shape.Cols+2*margin))
+		a.awake, a.proposals, a.tasks = s.Memory(4*photons), s.Memory(photons*proposalBytes), s.Memory(s.Batch*rule.mostTasksAtOnce()*taskBytes)
+		if g.Sink != nil {
+			a.made, a.inRows = s.Memory(photons*recordBytes), s.Memory(4*s.Batch*shape.Rows)
+		}
+		l.launch, g.lanes = cuda.ArgumentsAt(a), append(g.lanes, l)
 	}
 	if g.Sink == nil {
 		return
 	}
-	a.made, a.inRows = s.Memory(photons*recordBytes), s.Memory(4*s.Batch*shape.Rows)
 	for range s.Depth {
 		spans := s.Pinned(8 * s.Batch)
 		g.downloads = append(g.downloads, download{s.Memory(photons * recordBytes), s.Mapped(spans), viewOf[[2]uint32](spans),
@@ -120,23 +145,29 @@ func (g *gpu) allocate(s *offload.Setup) {
 	}
 }
 
-// move copies the canvas to the card or back. The caller holds its mutex.
-func (g *gpu) move(copy func(host []byte, card cuda.Pointer) error) error {
-	if err := copy(bytesOf(unsafe.Slice(&g.canvas.totals, 1)), g.arguments.totals); err != nil || len(g.canvas.Counts) == 0 {
+// move copies the canvas to the card or back, once all batches are in it. The caller holds its mutex.
+func (g *gpu) move(copy func(stream cuda.Stream, host []byte, card cuda.Pointer) error) error {
+	for _, l := range g.lanes {
+		if err := l.stream.Wait(); err != nil {
+			return err
+		}
+	}
+	l := g.lanes[0]
+	if err := copy(l.stream, bytesOf(unsafe.Slice(&g.canvas.totals, 1)), l.arguments.totals); err != nil || len(g.canvas.Counts) == 0 {
 		return err
 	}
-	return copy(bytesOf(g.canvas.Counts), g.arguments.canvas)
+	return copy(l.stream, bytesOf(g.canvas.Counts), l.arguments.canvas)
 }
 
 // takeOver moves the canvas to the card, where it stays until the run ends.
 func (g *gpu) takeOver() error {
-	c, stream := g.canvas, g.engine.Kernels
+	c := g.canvas
 	if c.settle(); c.totals != (Totals{}) {
-		if err := g.move(func(host []byte, card cuda.Pointer) error { return stream.Put(card, host) }); err != nil {
+		if err := g.move(func(stream cuda.Stream, host []byte, card cuda.Pointer) error { return stream.Put(card, host) }); err != nil {
 			return err
 		}
 	}
-	c.fetch = func() error { return g.engine.Device.Do(func() error { return g.move(stream.Get) }) }
+	c.fetch = func() error { return g.engine.Device.Do(func() error { return g.move(cuda.Stream.Get) }) }
 	return nil
 }
 
@@ -147,20 +178,33 @@ func (g *gpu) queue(batch *pipeline.Slot, f finder.FramesOnGPU) (err error) {
 	if g.canvas.fetch == nil {
 		err = g.takeOver()
 	}
-	a, frames, shape, stream := &g.arguments, batch.Frames.Len(), g.Rule.Shape, g.engine.Kernels
+	l, frames, shape := g.lanes[g.queued%len(g.lanes)], batch.Frames.Len(), g.Rule.Shape
+	g.queued, g.engine.LastKernels = g.queued+1, l.stream
+	a := &l.arguments
 	a.values, a.peaks, a.valueStride, a.frames = f.Values, f.Peaks, int32(f.Stride), int32(frames)
 	if g.Sink != nil {
 		a.records, a.spans = g.downloads[batch.Index].records, g.downloads[batch.Index].mapped
 	}
+	err = cmp.Or(err, g.engine.Kernels.Record(l.found), l.stream.After(l.found))
 	run := func(how func(cuda.Kernel, int, cuda.Arguments) error, k cuda.Kernel, blocks int) {
 		if err == nil {
-			err = how(k, blocks, g.launch)
+			err = how(k, blocks, l.launch)
 		}
 	}
-	run(stream.Launch, g.sow, frames*ceilDiv(shape.Rows*ceilDiv(shape.Cols, warp), sowThreads))
-	run(stream.LaunchCooperative, g.rounds, min(g.roundBlocks, ceilDiv(frames*g.Rule.mostTasksAtOnce(), roundThreads)))
-	run(stream.Launch, g.harvest, frames*ceilDiv(shape.Pixels(), pixelsPerHarvester*harvestThreads))
-	run(stream.Launch, g.finish, frames)
+	useful := min(ceilDiv(frames*g.Rule.mostTasksAtOnce(), roundThreads), g.roundBlocks)
+	many, few := min(useful, ceilDiv(3*g.roundBlocks, 4)), min(useful, ceilDiv(g.roundBlocks, 8))
+	run(l.stream.Launch, g.sow, frames*ceilDiv(shape.Rows*ceilDiv(shape.Cols, warp), sowThreads))
+	for a.round = 1; a.round <= firstRounds; a.round++ {
+		for _, part := range g.parts {
+			run(l.stream.Launch, part, ceilDiv(frames*shape.Pixels(), roundThreads*pixelsPerTask*int(a.round)))
+		}
+	}
+	a.fewAwake = uint32(few * roundThreads * awakePerThread)
+	run(l.stream.LaunchCooperative, g.rounds, many)
+	a.fewAwake = 0
+	run(l.stream.LaunchCooperative, g.rounds, few)
+	run(l.stream.Launch, g.harvest, frames*ceilDiv(shape.Pixels(), pixelsPerHarvester*harvestThreads))
+	run(l.stream.Launch, g.finish, frames)
 	return err
 }
 

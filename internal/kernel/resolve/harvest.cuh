@@ -37,7 +37,7 @@ __device__ Record record_of(const Frame &f, int i, const Photon &p) {
     const Arguments &a = f.a;
     const bool is_heap = p.place.energy > a.heap;
     uint64_t beside = f.occupied_around<REACH>(p.column, p.row);
-    if (p.place.next == NONE && f.first(p.column, p.row) == i + 1) beside &= ~OWN;
+    if (p.place.next == NONE && f.first(p.column, p.row) == i) beside &= ~OWN;
     Record record = {};
     record.copies = is_heap ? (int)fminf(p.place.energy / a.typical + 0.5f, 255) : 1;
     record.close = __popcll(beside & ADJACENT), record.far = __popcll(beside & ~ADJACENT);

@@ -1,7 +1,5 @@
 // The resolver on a GPU. rule.go explains the rounds. The sources are compiled without fused products, so
-// that plain arithmetic gives the bytes of Go's. A batch takes four launches, in the order of this file.
-
-#include <cooperative_groups.h>
+// that plain arithmetic gives the bytes of Go's. A batch takes these kernels, in the order of the file.
 
 #include "harvest.cuh"
 #include "round.cuh"
@@ -25,10 +23,10 @@ __device__ void sow_peak(const Frame &f, int column, int row) {
     fitSingle(single, words_of(a.model));
     Photon p = {{single[SINGLE_PHOTON] - 1, single[SINGLE_PHOTON + 1] - 1, single[SINGLE_PHOTON + 2], NONE}, column, row, single[SINGLE_SUM]};
     p.awake = p.doubtful = gaps || single[SINGLE_DOUBTFUL] != 0;
-    const int i = f.bear();
-    a.photons[i] = p, f.first(column, row) = i + 1;
+    const int i = f.index * a.room + append(&f.tally(BORN));
+    a.photons[i] = p, f.first(column, row) = i;
     atomicOr(f.word(column, row), 1u << (column + MARGIN) % WARP);
-    if (p.doubtful) a.awake[atomicAdd(&a.lengths->awake[1], 1)] = i;
+    if (p.doubtful) a.awake[append(&a.lengths->awake[1])] = i;
 }
 
 // A block lists the peaks in a word for each thread, so that its warps are full when they fit them.
@@ -48,28 +46,58 @@ extern "C" __global__ void __launch_bounds__(SOW_THREADS) resolve_sow(const __gr
     }
 }
 
-extern "C" __global__ void __launch_bounds__(ROUND_THREADS) resolve_rounds(const __grid_constant__ Arguments a) {
-    const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+// Workers is the threads that share the parts of a round.
+struct Workers {
+    const Arguments &a;
     // A short list goes to one warp of each block, and so to all multiprocessors.
     const uint32_t thread = (threadIdx.x / WARP * gridDim.x + blockIdx.x) * WARP + threadIdx.x % WARP, threads = gridDim.x * ROUND_THREADS;
-    volatile Lengths &lengths = *a.lengths;
-    for (int round = 1; round <= MOST_ROUNDS; round++) {
-        const uint32_t now = round % 2, awake = lengths.awake[now];
-        if (awake == 0) break;
-        for (uint32_t i = thread; i < awake; i += threads) propose(a, a.awake[i], round);
+
+    __device__ void propose_all(int round) const {
+        const uint32_t now = round % 2;
+        for (uint32_t i = thread, end = a.lengths->awake[now]; i < end; i += threads) propose(a, a.awake[i], round);
         for (uint32_t frame = thread; frame < a.frames; frame += threads) Frame{a, (int)frame}.tally(AWAKE + !now) = 0;
-        if (thread == 0) lengths.awake[!now] = lengths.proposals[!now] = lengths.tasks[!now] = 0;
+        if (thread == 0) a.lengths->awake[!now] = a.lengths->proposals[!now] = a.lengths->tasks[!now] = 0;
+    }
+
+    __device__ void judge_all(int round) const {
+        for (uint32_t i = thread, end = a.lengths->proposals[round % 2]; i < end; i += threads) judge(a, a.proposals[i], round);
+    }
+
+    __device__ void fit_all(int round) const {
+        for (uint32_t i = thread, end = a.lengths->tasks[round % 2]; i < end; i += threads) fit(a, a.tasks[i], round);
+    }
+
+    __device__ void commit_all(int round) const {
+        for (uint32_t i = thread, end = a.lengths->tasks[round % 2]; i < end; i += threads) replace(a, a.tasks[i], round);
+        for (uint32_t i = threads - 1 - thread, end = a.lengths->proposals[round % 2]; i < end; i += threads) retract(a, a.proposals[i], round);
+    }
+};
+
+// The first rounds have a launch for each part, since all but the fits then run with many more threads.
+#define PART(name) \
+    extern "C" __global__ void __launch_bounds__(ROUND_THREADS) resolve_##name(const __grid_constant__ Arguments a) { Workers{a}.name##_all(a.round); }
+
+PART(propose)
+PART(judge)
+PART(fit)
+PART(commit)
+
+// The other rounds take two launches. The first ends when few photons are awake, and a small grid does the rest, which is mostly waiting.
+extern "C" __global__ void __launch_bounds__(ROUND_THREADS) resolve_rounds(const __grid_constant__ Arguments a) {
+    const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+    const Workers workers = {a};
+    int round = a.few_awake ? a.round : a.lengths->round;
+    for (; round <= MOST_ROUNDS && a.lengths->awake[round % 2] > a.few_awake; round++) {
+        workers.propose_all(round);
         grid.sync();
-        const uint32_t proposals = lengths.proposals[now];
-        for (uint32_t i = thread; i < proposals; i += threads) judge(a, a.proposals[i], round);
+        workers.judge_all(round);
         grid.sync();
-        const uint32_t tasks = lengths.tasks[now];
-        for (uint32_t i = thread; i < tasks; i += threads) fit(a, a.tasks[i], round);
+        workers.fit_all(round);
         grid.sync();
-        for (uint32_t i = thread; i < tasks; i += threads) replace(a, a.tasks[i], round);
-        for (uint32_t i = threads - 1 - thread; i < proposals; i += threads) retract(a, a.proposals[i], round);
+        workers.commit_all(round);
         grid.sync();
     }
+    if (a.few_awake && workers.thread == 0) a.lengths->round = round;
 }
 
 // Each frame has the same number of blocks.
@@ -120,7 +148,7 @@ __device__ void order_records(const Frame &f) {
         for (int left = -MARGIN; left < a.cols; left += WARP) {
             for (uint32_t set = *f.word(left, row); set; set &= set - 1) {
                 const int column = left + __ffs(set) - 1;
-                for (int i = f.first(column, row) - 1; i != NONE && (unsigned)column < a.cols; i = a.photons[i].place.next) *next++ = a.made[i];
+                for (int i = f.first(column, row); i != NONE && (unsigned)column < a.cols; i = a.photons[i].place.next) *next++ = a.made[i];
             }
         }
     }
@@ -131,10 +159,7 @@ __device__ void order_records(const Frame &f) {
 extern "C" __global__ void __launch_bounds__(FINISH_THREADS) resolve_finish(const __grid_constant__ Arguments a) {
     const Frame f = {a, (int)blockIdx.x};
     if (a.made) order_records(f);
-    for (uint32_t born = f.tally(BORN), k = threadIdx.x; k < born; k += FINISH_THREADS) {
-        const Photon &p = a.photons[f.index * a.room + k];
-        f.first(p.column, p.row) = 0, *f.word(p.column, p.row) = 0;
-    }
+    for (int i = threadIdx.x; i < (a.rows + 2 * MARGIN) * a.words; i += FINISH_THREADS) f.word(-MARGIN, -MARGIN)[i] = 0;
     if (const int which = threadIdx.x; which < TOTALS) {
         const uint32_t count = which == FRAMES ? 1 : which == CROWDED_FRAMES ? f.tally(UNSETTLED) > 2 + f.tally(RECORDS) / 20 : f.tally(which);
         if (count) atomicAdd(&a.totals[which], count);

@@ -1,6 +1,7 @@
 // What the resolver's kernels share. The Go files define the constants and explain the fields.
 #pragma once
 
+#include <cooperative_groups.h>
 #include <stdint.h>
 
 constexpr int WARP = 32;
@@ -69,9 +70,9 @@ enum Tally {
     RECORDS = TOTALS, BORN, AWAKE /* in even rounds, and then in odd ones */, TALLIES = 32
 };
 
-// Lengths counts the entries of the lists, for even rounds and for odd ones, and the records of the batch.
+// Lengths counts the entries of the lists, for even rounds and for odd ones, and the records of the batch. It also has the round to go on with.
 struct Lengths {
-    uint32_t awake[2], proposals[2], tasks[2], records;
+    uint32_t awake[2], proposals[2], tasks[2], records, round;
 };
 
 // Mirrors gpuArguments in gpu.go. The batch's frames lie one after another in each array, so the index of a photon also tells its frame.
@@ -83,7 +84,7 @@ struct Arguments {
     const float2 *windows;
     Photon *photons;
     uint32_t *tallies, *occupied;
-    int32_t *first;  // for each pixel, one more than the index of its first photon
+    int32_t *first;  // for each pixel whose bit is set, its first photon
     int32_t *awake;
     Proposal *proposals;
     Task *tasks;
@@ -95,13 +96,19 @@ struct Arguments {
     uint32_t *in_rows;
     uint2 *spans;  // the host's: where each frame's records start, and their number
     int32_t rows, cols, frames, value_stride, words, room, most_photons, window_count, zoom;
-    uint32_t lone, seed;
+    uint32_t lone, seed, few_awake, round;
     float noise, typical, heap;
     Model model;
 };
-static_assert(sizeof(Arguments) == 344 && sizeof(Photon) == 64 && sizeof(Task) == 48 && sizeof(Ranks) == 3140, "a test checks the same sizes in Go");
+static_assert(sizeof(Arguments) == 352 && sizeof(Photon) == 64 && sizeof(Task) == 48 && sizeof(Ranks) == 3140, "a test checks the same sizes in Go");
 
 __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
 __device__ float farther(float dx, float dy) { return fmaxf(fabsf(dx), fabsf(dy)); }
 __device__ bool is_absent(float energy) { return __float_as_uint(energy) == ABSENT_BITS; }
 __device__ const float *words_of(const Model &m) { return &m.steepness; }
+
+// Returns a place in a list, with one atomic addition for all the lanes that call it together. They must name the same list.
+__device__ uint32_t append(uint32_t *length) {
+    const cooperative_groups::coalesced_group lanes = cooperative_groups::coalesced_threads();
+    return lanes.shfl(lanes.thread_rank() == 0 ? atomicAdd(length, lanes.size()) : 0, 0) + lanes.thread_rank();
+}

@@ -39,7 +39,7 @@ __device__ void propose(const Arguments &a, int i, int round) {
     for (int next = p.place.next; next != NONE; next = a.photons[next].place.next) behind++;
     const uint32_t priority = (splits && partner == NONE ? SPLIT_PRIORITY : 0) | (((p.row & 7) << 3 | p.column & 7) * 27 + round * 37 & 63) << 8 | behind + 1;
     stored.proposal = priority << 4 | (row - p.row + 1) << 2 | column - p.column + 1;
-    a.proposals[atomicAdd(&a.lengths->proposals[round % 2], 1)] = {{i, partner}, column, row};
+    a.proposals[append(&a.lengths->proposals[round % 2])] = {{i, partner}, column, row};
 }
 
 __device__ void judge(const Arguments &a, const Proposal t, int round) {
@@ -50,7 +50,7 @@ __device__ void judge(const Arguments &a, const Proposal t, int round) {
         const uint32_t other = a.photons[k].proposal;
         wins &= !(other >> 4 > priority && abs(column + (int)(other & 3) - 1 - t.column) <= 2 && abs(row + (int)(other >> 2 & 3) - 1 - t.row) <= 2);
     });
-    if (wins) a.tasks[atomicAdd(&a.lengths->tasks[round % 2], 1)].proposal = t;
+    if (wins) a.tasks[append(&a.lengths->tasks[round % 2])].proposal = t;
 }
 
 __device__ void fit(const Arguments &a, Task &task, int round) {
@@ -117,7 +117,7 @@ __device__ void replace(const Arguments &a, const Task task, int round) {
     for (int k = 0; k < 2; k++) {
         if (photons[k] != NONE) f.unlink(photons[k]), a.photons[photons[k]].gone = k >= task.count;
     }
-    if (was_alone && task.count == 2) a.photons[photons[1] = f.bear()] = {};
+    if (was_alone && task.count == 2) a.photons[photons[1] = f.index * a.room + atomicAdd(&f.tally(BORN), 1)] = {};
 #pragma unroll
     for (int k = 0; k < 2; k++) {
         if (k == task.count) break;

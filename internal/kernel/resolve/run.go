@@ -1,9 +1,6 @@
 package resolve
 
 import (
-	"os"
-	"strconv"
-
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
@@ -35,10 +32,6 @@ func (r *Run) WantsClusters() bool { return r.Clusters }
 func (r *Run) Batches() int {
 	if r.Sink != nil || r.Clusters {
 		return 2
-	}
-	if s := os.Getenv("T_b"); s != "" {
-		n, _ := strconv.Atoi(s)
-		return n
 	}
 	return 8
 }
