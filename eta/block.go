@@ -77,6 +77,7 @@ type Totals struct {
 
 	// These are for Resolve.
 	Unresolved    int64 `json:"unresolved,omitzero"`     // about so many photons could not be told from another
+	BeyondWindows int64 `json:"beyond_windows,omitzero"` // about so many more left no trace in the windows of the clusters
 	OffLine       int64 `json:"off_line,omitzero"`       // lone photons in none of the spectrum's lines, if it has any
 	CrowdedFrames int64 `json:"crowded_frames,omitzero"` // with too much light to resolve
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/kernel/resolve"
+	"github.com/sluice-xray/sluice/internal/pileup"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -119,6 +120,46 @@ func (f *Frames) exposure(ctx context.Context, method Method, clusters int) (exp
 			_, err = cluster.Find(ctx, first, f.Pedestal, tap{&resolve.Run{Rule: rule, Sink: eachFrame(visit)}, nil}, f.ahead(method))
 			return err
 		}}, nil
+}
+
+// withLater adds some frames from all over a run, if they show a line that its first frames lack. A stream has none to show.
+func (f *Frames) withLater(ctx context.Context, first exposure, o Options) (exposure, error) {
+	const probes, clustersEach, mostEach = 8, 4000, 256
+	seen, frames := first.clusters.Len(), f.Source.Info().Frames
+	if _, isStream := f.Source.(frame.Stream); isStream || frames < seen+probes {
+		return first, nil
+	}
+	each := min(clustersEach*seen/(cluster.Count(first.clusters)+1)+1, mostEach, (frames-seen)/probes)
+	parts := make([]frame.Source, probes)
+	for i := range parts {
+		end := seen + (i+1)*(frames-seen)/probes
+		var err error
+		if parts[i], err = frame.Slice(f.Source, end-each, end); err != nil {
+			return first, err
+		}
+	}
+	joined, err := frame.Concat(parts[0], parts[1:]...)
+	if err != nil {
+		return first, err
+	}
+	var found cluster.Batch
+	if _, err := cluster.Find(ctx, joined, cmp.Or(f.pedestal, f.Pedestal), &found, f.ahead(Resolve)); err != nil {
+		return first, err
+	}
+	later := first
+	later.clusters = firstOf{cluster.FromMemory(&found), first.clusters.Name(), found.Len()}
+	before, err := first.light(ctx, o)
+	if err != nil {
+		return first, err
+	}
+	if after, err := later.light(ctx, o); err != nil || !pileup.HasOtherLine(after, before) {
+		return first, err
+	}
+	for i, share := 0, found.Clusters()*(probes+1)/probes; i < seen && found.Clusters() < share; i++ {
+		found.Append(f.found.Frame(seen - 1 - i))
+	}
+	later.clusters = firstOf{cluster.FromMemory(&found), first.clusters.Name(), found.Len()}
+	return later, nil
 }
 
 func eachFrame(visit func([]resolve.Record)) func([]uint64, [][]resolve.Record) error {

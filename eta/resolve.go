@@ -18,6 +18,7 @@ type resolver struct {
 	rule     *resolve.Rule
 	windows  windowResolvers // for that rule, once there are clusters
 	clusters Totals          // but for those in the windows
+	size     int             // of the largest windows
 	patches  resolve.Patches
 }
 
@@ -26,12 +27,12 @@ func (m *Imager) startResolver() {
 	m.canvases <- counts
 	o := m.options
 	m.resolver = &resolver{canvas: resolve.Canvas{Selection: resolve.Selection{Windows: o.roundedWindows(), Lone: o.Lone}, Shape: o.Shape, Zoom: o.Zoom, Counts: counts}}
-	m.expect(*m.tables.stored.Light)
+	m.expect(*m.tables.stored.Light, m.tables.rule(*m.tables.stored.Light, o))
 }
 
-func (m *Imager) expect(light photon.Light) {
+func (m *Imager) expect(light photon.Light, rule *resolve.Rule) {
 	r := m.resolver
-	r.light, r.rule, r.clusters, r.windows = light, m.tables.rule(light, m.options), r.ofClusters(), windowResolvers{}
+	r.light, r.rule, r.clusters, r.windows = light, rule, r.ofClusters(), windowResolvers{}
 }
 
 func (r *resolver) ofClusters() Totals {
@@ -42,23 +43,30 @@ func (r *resolver) ofClusters() Totals {
 	return t
 }
 
-// Adapt has Resolve expect the spectrum and the flux of a run's first frames, in place of those that taught the tables.
+// Adapt has Resolve expect the spectrum and the flux of a run, in place of those that taught the tables.
 // Add does the same for its source. The other methods have no need of it.
 func (m *Imager) Adapt(ctx context.Context, f *Frames) error {
 	if m.resolver == nil {
 		return nil
 	}
 	e, err := f.exposure(ctx, Resolve, enoughForLight)
+	if err == nil {
+		e, err = f.withLater(ctx, e, m.options)
+	}
 	if err != nil {
 		return err
 	}
-	return m.adapt(ctx, e)
+	return m.adapt(ctx, e, func() (exposure, error) { return f.exposure(ctx, Resolve, enoughForRanks) })
 }
 
-func (m *Imager) adapt(ctx context.Context, sample exposure) error {
+func (m *Imager) adapt(ctx context.Context, sample exposure, more func() (exposure, error)) error {
 	light, err := m.tables.lightFor(ctx, sample, m.options)
+	if err != nil {
+		return err
+	}
+	rule, err := m.tables.ruleFor(ctx, light, more, m.options)
 	if err == nil {
-		m.expect(light)
+		m.expect(light, rule)
 	}
 	return err
 }
@@ -99,7 +107,7 @@ func (m *Imager) Find(ctx context.Context, f *Frames, clusters cluster.Sink) (*c
 
 func (m *Imager) resolveWindows(ctx context.Context, src cluster.Source, progress func(int)) error {
 	r := m.resolver
-	if r.windows.all == nil {
+	if r.size = max(r.size, src.Layout().Size); r.windows.all == nil {
 		r.windows = newWindowResolvers(r.rule, m.options)
 	}
 	return r.windows.run(ctx, src, progress, &r.canvas, m.recordSink())
@@ -134,6 +142,7 @@ func (r *resolver) totals(of resolve.Totals, t Totals) Totals {
 	t.OutsideEnergy, t.NotLone, t.OffSensor = t.OutsideEnergy+of.OutsideEnergy, t.NotLone+of.NotLone, t.OffSensor+of.OffSensor
 	t.NoGain, t.Saturated, t.CrowdedFrames = of.NoGain, of.Saturated, of.CrowdedFrames
 	t.OffLine, t.Unresolved = of.OffLine, max(of.Heaped, of.Unsettled)
+	t.BeyondWindows = int64(float64(of.Photons) * pileup.BeyondWindows(float64(of.Overlapped)/float64(max(of.Photons, 1)), r.size))
 	if !pileup.HasLines(r.light) {
 		t.OffLine, t.Unresolved = 0, max(t.Unresolved, int64(math.Round(of.MissingNeighbours())))
 	}

@@ -149,49 +149,101 @@ func (e exposure) light(ctx context.Context, o Options) (photon.Light, error) {
 	return light, err
 }
 
+// evenness says where and along which axes some light can teach.
+type evenness struct {
+	lighting
+	shape  frame.Shape
+	remedy Remedy
+	axes   [2]bool
+}
+
+func evennessOf(centres []sampled, shape frame.Shape) evenness {
+	e := evenness{lighting: lightingOf(centres, 1, shape), shape: shape}
+	var possible bool
+	if e.remedy, possible = e.lighting.remedy(); !possible {
+		e.remedy = ShapesOnly
+	} else if e.remedy == "" {
+		// With few photons, or across the border between two pixels, a focus may not look sharp.
+		e.remedy = map[[2]bool]Remedy{{true, true}: ShapesOnly, {true, false}: AlongY, {false, true}: AlongX}[[2]bool{e.narrowX, e.narrowY}]
+	}
+	e.axes = [2]bool{e.remedy != ShapesOnly && e.remedy != AlongY, e.remedy != ShapesOnly && e.remedy != AlongX}
+	return e
+}
+
+func (e *evenness) teaches(x, y int) bool {
+	return zoneOf(x, y, e.shape) == inside && (e.remedy != EvenPart || !e.isUneven(uint32(x|y<<16)))
+}
+
+// places resolves the exposure without ranks, and counts where its photons come to lie.
+func (e exposure) places(ctx context.Context, rule *resolve.Rule, light photon.Light, even evenness) (*pileup.Places, error) {
+	if even.remedy == ShapesOnly {
+		return new(pileup.Places), nil
+	}
+	var teachers []resolve.Record
+	rule.Ranks = new(pileup.Places).Ranks(light, light, false)
+	err := e.resolve(ctx, rule, func(records []resolve.Record) {
+		for _, r := range records {
+			// Beside lines, other energies are mostly of noise and of photons that lost charge, which are not even.
+			if even.teaches(int(r.X>>resolve.PositionBits), int(r.Y>>resolve.PositionBits)) && (r.Class != resolve.OffLine || !pileup.HasLines(light)) {
+				teachers = append(teachers, r)
+			}
+		}
+	})
+	return pileup.Count(teachers, even.axes), err
+}
+
 // learn makes the tables of Resolve.
 func (e exposure) learn(ctx context.Context, o Options) (*Tables, error) {
+	const (
+		enoughForCloud = 500
+		// Of the photons in a large window, the one nearest to its pixel's middle gives the cluster, so those are even only if few are lost.
+		fewLost = 0.1
+	)
 	sample, centres, err := e.sample(ctx, o)
 	if err != nil {
 		return nil, err
 	}
 	light, lone := sample.Light()
-	lighting := lightingOf(centres, 1, o.Shape)
-	remedy, possible := lighting.remedy()
-	if !possible {
-		remedy = ShapesOnly
+	even, cloud := evennessOf(centres, o.Shape), pileup.CloudOfShapes(lone, light.Noise)
+	lone = slices.DeleteFunc(lone, func(c pileup.Cluster) bool { return !even.teaches(c.X, c.Y) || !isUsual(light, c.Energy()) })
+	if even.remedy != ShapesOnly && len(lone) >= enoughForCloud && (e.clusters.Layout().Size == 3 || sample.Lost < fewLost) {
+		cloud = pileup.CloudOfRanks(lone, even.axes)
 	}
-	axes := [2]bool{possible && remedy != AlongY, possible && remedy != AlongX}
-	teaches := func(x, y int) bool {
-		return zoneOf(x, y, o.Shape) == inside && (remedy != EvenPart || !lighting.isUneven(uint32(x|y<<16)))
-	}
-
-	const enoughForCloud = 500
-	cloud := pileup.CloudOfShapes(lone, light.Noise)
-	lone = slices.DeleteFunc(lone, func(c pileup.Cluster) bool { return !teaches(c.X, c.Y) || !isUsual(light, c.Energy()) })
-	if possible && len(lone) >= enoughForCloud {
-		cloud = pileup.CloudOfRanks(lone, axes)
-	}
-	learnt := &resolving{cloud.Steepness, cloud.P, new(pileup.Places), remedy == "" && isEvenlyLit(centres, o.Shape)}
+	learnt := &resolving{cloud.Steepness, cloud.P, new(pileup.Places), even.remedy == "" && isEvenlyLit(centres, o.Shape)}
 	t := &Tables{stored: storedTables{Header: tablesHeader, Resolving: learnt, Description: Description{Method: Resolve, Gain: o.Gain != nil,
-		EnergyCuts: []float64{}, MedianEnergy: light.Mean, Remedy: remedy, Cloud: pileup.Width(cloud), Light: &light}}}
+		EnergyCuts: []float64{}, MedianEnergy: light.Mean, Remedy: even.remedy, Cloud: pileup.Width(cloud), Light: &light}}}
 	if len(light.Lines) > 0 {
 		t.stored.MedianEnergy = light.Lines[0].Energy
 	}
-	if possible {
-		var teachers []resolve.Record
-		err = e.resolve(ctx, t.rule(light, o), func(records []resolve.Record) {
-			for _, r := range records {
-				// Beside lines, other energies are mostly of noise and of photons that lost charge, which are not even.
-				if teaches(int(r.X>>resolve.PositionBits), int(r.Y>>resolve.PositionBits)) && (r.Class != resolve.OffLine || !pileup.HasLines(light)) {
-					teachers = append(teachers, r)
-				}
-			}
-		})
-		learnt.Places = pileup.Count(teachers, axes)
+	if learnt.Places, err = e.places(ctx, t.rule(light, o), light, even); err != nil {
+		return nil, err
 	}
 	t.stored.Photons = []int64{max(learnt.Places.Photons(), int64(len(lone)))}
-	return t, err
+	return t, nil
+}
+
+// ruleFor returns that for a sample's light. If that is much brighter than the tables' was, and even, more of the sample
+// teaches where photons that overlap come to lie.
+func (t *Tables) ruleFor(ctx context.Context, light photon.Light, more func() (exposure, error), o Options) (*resolve.Rule, error) {
+	const brighter, crowded = 1.5, 0.025
+	rule, learnt := t.rule(light, o), t.stored.Resolving
+	if light.Flux < max(brighter*t.stored.Light.Flux, crowded) {
+		return rule, nil
+	}
+	e, err := more()
+	if err != nil {
+		return nil, err
+	}
+	_, centres, err := e.sample(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	own, err := e.places(ctx, rule, light, evennessOf(centres, o.Shape))
+	if err != nil {
+		return nil, err
+	}
+	rule.Ranks = learnt.Places.WithSharedOf(own).Ranks(light, *t.stored.Light, learnt.Even)
+	return rule, nil
 }
 
 // isUsual reports whether an energy is that of a line, or else of the upper part of the spectrum, whose shares the noise blurs least.

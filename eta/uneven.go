@@ -56,6 +56,16 @@ func (p profile) sharpness() (share float64) {
 	return share / max(total(p), 1)
 }
 
+// isNarrow reports whether the light is as concentrated as a focus with a σ of 0.6 pixel, on a sensor that is much wider.
+func (p profile) isNarrow() bool {
+	const lines = 2.4
+	var pairs float64
+	for _, count := range p {
+		pairs += float64(count * (count - 1))
+	}
+	return float64(len(p)) > 2*lines && total(p)*total(p) < lines*pairs
+}
+
 // Limits of sharpness.
 const (
 	// harmless is that of a narrow line with about a hundredth of the light.
@@ -78,6 +88,7 @@ func (p profile) unevenLines() []bool {
 // lighting is what a sample shows of the light on a flat field.
 type lighting struct {
 	sharpX, sharpY         float64
+	narrowX, narrowY       bool
 	unevenCols, unevenRows []bool
 	evenPhotons            float64 // in the whole flat field, outside those
 	restIsEven             bool    // pixel by pixel too, which a chart is not
@@ -91,7 +102,7 @@ func lightingOf(sample []sampled, each int, shape frame.Shape) lighting {
 		alongX[x-1]++
 		alongY[y-1]++
 	}
-	l := lighting{sharpX: alongX.sharpness(), sharpY: alongY.sharpness()}
+	l := lighting{sharpX: alongX.sharpness(), sharpY: alongY.sharpness(), narrowX: alongX.isNarrow(), narrowY: alongY.isNarrow()}
 	if max(l.sharpX, l.sharpY) <= harmless {
 		return l
 	}

@@ -97,7 +97,8 @@ func (r *imagingReport) take(t eta.Totals) {
 		return
 	}
 	photons := float64(max(t.Photons-t.OffSensor, 1))
-	r.PileUp = cluster.PileUp{Flux: pileup.Rounded(float64(t.Photons-t.OffSensor) / float64(max(t.Frames, 1)) / float64(r.Sensor.Pixels())), Overlapped: pileup.Rounded(float64(t.Overlapped) / photons)}
+	r.PileUp = cluster.PileUp{Flux: pileup.Rounded(float64(t.Photons-t.OffSensor) / float64(max(t.Frames, 1)) / float64(r.Sensor.Pixels())), Overlapped: pileup.Rounded(float64(t.Overlapped) / photons),
+		Lost: pileup.Rounded(float64(t.BeyondWindows) / (photons + float64(t.BeyondWindows)))}
 }
 
 func (r imagingReport) warnings() (all []error) {
@@ -107,6 +108,10 @@ func (r imagingReport) warnings() (all []error) {
 	if r.CrowdedFrames > 0 {
 		all = append(all, fmt.Errorf("%s of %s had too much light to resolve, so photons are missing or misplaced there; sluice energy gives the photons in each pixel of such frames",
 			words.Grouped(r.CrowdedFrames), words.CountOf(r.Frames, "frame")))
+	}
+	if lone := float64(r.Photons - r.Overlapped); r.Light != nil && float64(r.OffLine) > (1.25-r.Light.InLines())*lone+100 {
+		all = append(all, fmt.Errorf("%s of the lone photons lie in none of the lines that were learnt, so the light has changed, and its overlapping photons are resolved less well; resolve each part of the run by itself, with %w",
+			percent(float64(r.OffLine)/lone), named("frames")))
 	}
 	return all
 }
@@ -138,7 +143,7 @@ func (r imagingReport) writePileUp(w io.Writer) {
 		fmt.Fprintf(w, " About %s could not be told from another.", percent(float64(r.Unresolved)/float64(r.Photons)))
 	}
 	if r.PileUp.Lost > 0 {
-		fmt.Fprintf(w, " About %s more lay beyond the clusters' windows; sluice find resolves those from the frames.", percent(r.PileUp.Lost))
+		fmt.Fprintf(w, " About %s lay beyond the clusters' windows; sluice find resolves those from the frames.", percent(r.PileUp.Lost))
 	}
 	fmt.Fprintln(w)
 }

@@ -28,6 +28,7 @@ func (c *Census) AddFrame(clusters int) {
 type Estimate struct {
 	Flux       float64 // over all pixels and frames
 	LocalFlux  float64 // where and when the photons land
+	PeakFlux   float64 // the same, or more in a focus that is smaller than a window
 	Overlapped float64 // the share that had another within resolve.Reach
 	Lost       float64 // the share that gave no cluster of its own
 }
@@ -53,9 +54,9 @@ func (c *Census) Estimate() (e Estimate) {
 		}
 	}
 	// Many clusters are sampled, since the logarithms would take longer than a short run.
-	var clusters, photons float64
+	var clusters, photons, inPixel, inBox float64
 	for i, step, due := 0, int64(c.clusters)>>16+1, int64(0); i < len(c.Hits); i++ {
-		if due += int64(c.Hits[i]); due < step {
+		if due += int64(c.Hits[i]); due < step || c.Hits[i] == 0 {
 			continue
 		}
 		x, y, weight, rate := i%cols, i/cols, float64(due/step), 0.0
@@ -63,6 +64,9 @@ func (c *Census) Estimate() (e Estimate) {
 		for reach := max(c.Size/2, 1); ; reach = 3*reach + 1 {
 			left, right, top, bottom := max(x-reach, 0), min(x+reach+1, cols), max(y-reach, 0)*(cols+1), min(y+reach+1, rows)*(cols+1)
 			others, area := below[bottom+right]-below[bottom+left]-below[top+right]+below[top+left]-1, (right-left)*(bottom-top)/(cols+1)
+			if reach == max(c.Size/2, 1) {
+				inPixel, inBox = inPixel+float64(weight*float64(c.Hits[i]-1)), inBox+weight*float64(others)/float64(area)
+			}
 			if rate = float64(others) / float64(area) / float64(c.frames); others >= enough || area == rows*cols {
 				break
 			}
@@ -77,8 +81,18 @@ func (c *Census) Estimate() (e Estimate) {
 	if clusters == 0 {
 		return e
 	}
+	if e.PeakFlux = e.LocalFlux; inPixel > 1.4*inBox+enough {
+		e.PeakFlux *= window
+	}
 	return Estimate{Rounded(c.clusters * photons / clusters / float64(c.frames) / float64(rows*cols)),
-		Rounded(e.LocalFlux / photons), Rounded(e.Overlapped / photons), Rounded(1 - clusters/photons)}
+		Rounded(e.LocalFlux / photons), Rounded(e.PeakFlux / photons), Rounded(e.Overlapped / photons), Rounded(1 - clusters/photons)}
+}
+
+// BeyondWindows estimates the photons that left no trace in windows of a size, for each that did, from the share of those that
+// overlapped. It takes a stronger photon beside one, and a still stronger beside that. The factors are from synthetic runs.
+func BeyondWindows(overlapped float64, size int) float64 {
+	inWindow := -math.Log1p(-min(overlapped, 0.99)) / (4 * resolve.Reach * resolve.Reach) * float64(size*size)
+	return Rounded(0.022 * inWindow * inWindow / (1 + inWindow/2))
 }
 
 // Rounded keeps four digits. That hides the last bit of a logarithm, in which processors differ.

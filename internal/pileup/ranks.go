@@ -53,6 +53,33 @@ func (c *ClassPlaces) photons() int64 { return max(total(c.Along[0][:]), total(c
 // Photons returns how many were counted.
 func (p *Places) Photons() int64 { return sum(p[:]).photons() }
 
+// WithSharedOf returns the places of lone photons as they are, and those of the others as in a second count, if its lone photons lie
+// in their pixels as these do. Its light was then even too. Where the fits put photons that overlap depends on the flux.
+func (p *Places) WithSharedOf(second *Places) *Places {
+	const tolerated = 0.012 // of a pixel, since lone photons too differ a little with the flux
+	own, other := sum(p[:resolve.FirstShared]), sum(second[:resolve.FirstShared])
+	for axis := range own.Along {
+		a, b := float64(total(own.Along[axis][:])), float64(total(other.Along[axis][:]))
+		if min(a, b) == 0 || distance(cumulative(&own.Along[axis]), cumulative(&other.Along[axis])) > tolerated+significant*math.Sqrt(1/a+1/b) {
+			return p
+		}
+	}
+	both := *p
+	copy(both[resolve.FirstShared:], second[resolve.FirstShared:])
+	return &both
+}
+
+// significant is the distance times √n that chance gives three times in a thousand.
+const significant = 1.8
+
+// distance is Kolmogorov's.
+func distance(a, b [steps + 1]uint16) (largest float64) {
+	for step := range a {
+		largest = max(largest, math.Abs(float64(a[step])-float64(b[step]))/(1<<resolve.PositionBits))
+	}
+	return largest
+}
+
 func sum(classes []ClassPlaces) *ClassPlaces {
 	all := new(ClassPlaces)
 	for i := range classes {
@@ -113,7 +140,6 @@ func nearest(lines []photon.Line, energy float64) int {
 
 // rank pools both axes and their mirror images, which halves the noise, unless an axis plainly differs from that.
 func (c *ClassPlaces) rank(ranks *resolve.Ranks, even bool) {
-	const significant = 1.8 // for Kolmogorov's distance times √n, at 0.3%
 	var pooled [steps]int64
 	for step := range pooled {
 		pooled[step] = c.Along[0][step] + c.Along[1][step] + c.Along[0][steps-1-step] + c.Along[1][steps-1-step]
@@ -124,11 +150,7 @@ func (c *ClassPlaces) rank(ranks *resolve.Ranks, even bool) {
 		if !even || photons == 0 {
 			continue
 		}
-		own, distance := cumulative(&c.Along[axis]), 0.0
-		for step, rank := range own {
-			distance = max(distance, math.Abs(float64(rank)-float64(ranks.Along[axis][step]))/(1<<resolve.PositionBits))
-		}
-		if distance*math.Sqrt(float64(photons)) > significant {
+		if own := cumulative(&c.Along[axis]); distance(own, ranks.Along[axis])*math.Sqrt(float64(photons)) > significant {
 			ranks.Along[axis] = own
 		}
 	}

@@ -97,12 +97,13 @@ func (s *Sample) Light() (light photon.Light, lone []Cluster) {
 	const wellFitted = 16 // χ²
 	noise := s.noise()
 	var energies []float64
-	for i, misfit := range misfits(s.Clusters, CloudOfShapes(s.Clusters, noise), noise) {
+	cloud := CloudOfShapes(s.Clusters, noise)
+	for i, misfit := range misfits(s.Clusters, cloud, noise) {
 		if energy := s.Clusters[i].Energy(); misfit < wellFitted && energy > 0 {
 			lone, energies = append(lone, s.Clusters[i]), append(energies, energy/noise)
 		}
 	}
-	light = spectrumOf(energies, s.Estimate)
+	light = spectrumOf(energies, s.Estimate, Width(cloud))
 	light.Noise, light.Mean, light.Spread, light.Highest = noise, Rounded(light.Mean*noise), Rounded(light.Spread*noise), Rounded(light.Highest*noise)
 	for i, line := range light.Lines {
 		light.Lines[i] = photon.Line{Energy: Rounded(line.Energy * noise), Width: Rounded(line.Width * noise), Share: Rounded(line.Share)}

@@ -72,11 +72,12 @@ func (h histogram) peaks() (lines []photon.Line) {
 	return lines
 }
 
-// fit adjusts Gaussians and an even ground to the counts, by expectation and maximisation.
-func (h histogram) fit(lines []photon.Line) {
+// fit adjusts Gaussians and an even ground to the counts, by expectation and maximisation. It returns the counts that they give.
+func (h histogram) fit(lines []photon.Line) (fitted histogram) {
 	const turns = 40
 	span, ground := energyOf(float64(len(h.counts))), 0.1
 	parts := make([]float64, len(lines))
+	fitted.counts = make([]float64, len(h.counts))
 	for range turns {
 		moments, inGround := make([][3]float64, len(lines)), 0.0
 		for bin, count := range h.counts {
@@ -90,6 +91,7 @@ func (h histogram) fit(lines []photon.Line) {
 				m, held := &moments[i], count*part/all
 				m[0], m[1], m[2] = m[0]+held, m[1]+float64(held*energy), m[2]+float64(held*energy*energy)
 			}
+			fitted.counts[bin] = h.total * all * (energyOf(float64(bin+1)) - energyOf(float64(bin)))
 			inGround += count * ground / span / all
 		}
 		ground = max(inGround/h.total, 1e-3)
@@ -100,6 +102,50 @@ func (h histogram) fit(lines []photon.Line) {
 			}
 		}
 	}
+	return fitted
+}
+
+// A weak line that is not this far above a strong one, such as K-beta, only widens it. As a line of its own, it gives the fits more ways to go wrong.
+const apart = 0.19
+
+// shoulder returns a line where the counts stand furthest above those fitted, if they do so plainly. A weak line beside a strong one has no peak.
+func (h histogram) shoulder(fitted histogram, lines []photon.Line) (line photon.Line, found bool) {
+	const plainly, leastShare = 1.4, 0.01
+	sigmas := 6.0
+	for bin := range h.counts {
+		seen, due := h.around(bin, binsPerWidth+1), fitted.around(bin, binsPerWidth+1)
+		energy, excess := energyOf(float64(bin)+0.5), (seen-due)/math.Sqrt(due+1)
+		if excess > sigmas && seen > plainly*due && 2*seen > leastShare*h.total &&
+			!slices.ContainsFunc(lines, func(other photon.Line) bool {
+				return math.Abs(energy/other.Energy-1) < apart-0.03 || isBroad(other) && other.Share > 0.3
+			}) {
+			line, found, sigmas = photon.Line{Energy: energy, Width: widthAt(energy, usualGains), Share: 2 * (seen - due) / h.total}, true, excess
+		}
+	}
+	return line, found
+}
+
+// lines returns all peaks and shoulders, by rising energy.
+func (h histogram) lines() []photon.Line {
+	const mostShoulders = 3
+	lines := h.peaks()
+	for fitted, added := h.fit(lines), 0; len(lines) > 0 && added < mostShoulders; added++ {
+		line, found := h.shoulder(fitted, lines)
+		if !found {
+			break
+		}
+		lines = append(lines, line)
+		fitted = h.fit(lines)
+	}
+	slices.SortFunc(lines, func(a, b photon.Line) int { return cmp.Compare(a.Energy, b.Energy) })
+	for i := len(lines) - 1; i > 0; i-- {
+		if a, b := lines[i-1], lines[i]; b.Energy < (1+apart)*a.Energy && b.Share < a.Share/3 && !isBroad(b) {
+			share, step := b.Share/(a.Share+b.Share), b.Energy-a.Energy
+			variance := float64((1-share)*a.Width*a.Width) + float64(share*b.Width*b.Width) + float64(share*(1-share)*step*step)
+			lines = slices.Replace(lines, i-1, i+1, photon.Line{Energy: a.Energy + float64(share*step), Width: math.Sqrt(variance), Share: a.Share + b.Share})
+		}
+	}
+	return lines
 }
 
 // The noise that passes a usual threshold stays far below this energy, and this flux.
@@ -107,15 +153,21 @@ const clearEnergy, noiseFlux = 20, 1e-4
 
 // isLine reports whether a peak is narrow enough to count photons by, and is not the noise that passes a threshold.
 func isLine(peak photon.Line, flux float64) bool {
-	const widestGains, least = 0.11, 11
-	return peak.Width < 1.1*widthAt(peak.Energy, widestGains) && peak.Energy > least && (peak.Energy > clearEnergy || peak.Share*flux > noiseFlux)
+	const least = 11
+	return !isBroad(peak) && peak.Energy > least && (peak.Energy > clearEnergy || peak.Share*flux > noiseFlux)
+}
+
+func isBroad(peak photon.Line) bool {
+	const widestGains = 0.11
+	return peak.Width > 1.1*widthAt(peak.Energy, widestGains)
 }
 
 // isPileUp reports whether a peak lies at the sum of two lower ones, and holds no more than chance would put into one cluster.
-func isPileUp(peak photon.Line, lower []photon.Line, flux float64, photons float64) bool {
-	// Two photons look like one within about half a pixel², or four times that where the cloud is small.
-	const area = 4
-	chance := 0.0
+func isPileUp(peak photon.Line, lower []photon.Line, e Estimate, cloud, photons float64) bool {
+	// On synthetic sensors, two photons look like one within two fifths of this many pixels².
+	area := min(math.Pow(max(0.25/cloud, 1), 1.5)*max(100/peak.Energy, 1), 4)
+	// A cluster is the strongest in its window, which favours those of two photons.
+	flux, chance := e.PeakFlux/(1-e.Lost)/(1-e.Lost), 0.0
 	for _, a := range lower {
 		for _, b := range lower {
 			if math.Abs(a.Energy+b.Energy-peak.Energy) < max(0.07*peak.Energy, peak.Width) {
@@ -131,19 +183,16 @@ func isPileUp(peak photon.Line, lower []photon.Line, flux float64, photons float
 }
 
 // spectrumOf takes the energies of clusters that look like one photon.
-func spectrumOf(energies []float64, e Estimate) photon.Light {
+func spectrumOf(energies []float64, e Estimate, cloud float64) photon.Light {
 	light := photon.Light{Photons: len(energies), Flux: e.LocalFlux, Lines: []photon.Line{}}
 	if len(energies) == 0 {
 		return light
 	}
 	h := newHistogram(energies)
-	peaks := h.peaks()
-	h.fit(peaks)
-	slices.SortFunc(peaks, func(a, b photon.Line) int { return cmp.Compare(a.Energy, b.Energy) })
 	var narrow []photon.Line
 	single := 1.0
-	for _, peak := range peaks {
-		if isPileUp(peak, narrow, e.LocalFlux, h.total) {
+	for _, peak := range h.lines() {
+		if isPileUp(peak, narrow, e, cloud, h.total) {
 			single -= peak.Share
 		} else if isLine(peak, e.LocalFlux) {
 			light.Lines = append(light.Lines, peak)
@@ -188,4 +237,13 @@ func describe(light *photon.Light, energies []float64) {
 // IsMoreThanNoise reports whether a light cannot be what passes the threshold in the dark.
 func IsMoreThanNoise(light photon.Light) bool {
 	return light.Photons > 0 && (light.Mean > clearEnergy*light.Noise || light.Flux > noiseFlux)
+}
+
+// HasOtherLine reports whether a light has a good part of its photons in a line that another lacks.
+func HasOtherLine(light, known photon.Light) bool {
+	const goodPart = 0.05
+	return HasLines(light) && slices.ContainsFunc(light.Lines, func(line photon.Line) bool {
+		i := nearest(known.Lines, line.Energy)
+		return line.Share > goodPart && (i < 0 || math.Abs(known.Lines[i].Energy-line.Energy) > known.Lines[i].Width)
+	})
 }

@@ -93,8 +93,8 @@ func (m *Model) likeliest(energy float32, lines int) (best Line, cost float32) {
 	return best, cost
 }
 
-// mayBeTwo reports whether an energy is enough for two photons, and in no line that is as likely as they are.
-func (m *Model) mayBeTwo(energy float32, lines int) bool {
+// mayBeTwo reports whether an energy is enough for two photons, and with a misfit costs more than they might.
+func (m *Model) mayBeTwo(energy, misfit float32, lines int) bool {
 	_, cost := m.likeliest(energy, lines)
-	return energy > m.Divisible && cost > 2*m.Usual.Cost
+	return energy > m.Divisible && cost+misfit > 2*m.Usual.Cost
 }

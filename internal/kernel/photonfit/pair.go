@@ -113,7 +113,7 @@ func (t *Pair) consider(photons [2]Photon, count, cost float32) {
 func (t *Pair) doubt(w *window, m *Model, rest *grid, photons [2]Photon) {
 	for i, p := range photons {
 		t.Doubtful[i] = 0
-		if excess, _, _ := w.excess(rest, p); excess > doubtfulExcess || m.mayBeTwo(p.Energy, w.lines) {
+		if excess, _, _ := w.excess(rest, p); excess > doubtfulExcess || m.mayBeTwo(p.Energy, excess, w.lines) {
 			t.Doubtful[i] = 1
 		}
 	}

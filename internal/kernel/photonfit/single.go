@@ -17,7 +17,6 @@ type Single struct {
 // doubtfulChi is a χ² that a photon by itself seldom reaches.
 const doubtfulChi = 20
 
-// fitSingle weights all pixels alike, since what gains and the depth of absorption do to one photon, its position absorbs.
 func fitSingle(t *Single, m *Model, lines int) {
 	w := window{side: 3, lines: lines}
 	t.Odd = 0
@@ -27,7 +26,8 @@ func fitSingle(t *Single, m *Model, lines int) {
 			if energy == 0 || energy == Saturated || (x != 1 || y != 1) && energy == t.Energies[1][1] {
 				t.Odd = 1
 			}
-			w.values[y][x], w.weights[y][x] = m.scaled(energy), 1
+			value := m.scaled(energy)
+			w.values[y][x], w.weights[y][x] = value, 1/fma(m.SingleSpread, value*value, 1)
 		}
 	}
 	var columns, rows, inX line
@@ -47,13 +47,8 @@ func fitSingle(t *Single, m *Model, lines int) {
 	w.step(&m.Cloud, photon[:], towards[:])
 
 	rest := w.rest(&m.Cloud, photon[:])
-	for y := range 3 {
-		for x := range 3 {
-			w.weights[y][x] = 1 / fma(m.SingleSpread, w.values[y][x]*w.values[y][x], 1)
-		}
-	}
 	t.Photon, t.ChiSquared, t.Doubtful = photon[0], w.chiSquared(&rest), 0
-	if t.ChiSquared > doubtfulChi || m.mayBeTwo(energy, w.lines) {
+	if t.ChiSquared > doubtfulChi || m.mayBeTwo(energy, t.ChiSquared*0.5, w.lines) {
 		t.Doubtful = 1
 	}
 }

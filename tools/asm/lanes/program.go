@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math"
 	"slices"
 )
 
@@ -52,8 +51,6 @@ type operation struct {
 	number   int
 }
 
-func (o *operation) isOne() bool { return o.code == constant && o.number == int(math.Float32bits(1)) }
-
 // program is a kernel as a list of operations.
 type program struct {
 	taskWords  int
@@ -64,15 +61,6 @@ type program struct {
 
 // do appends an operation, unless its result is there already.
 func (p *program) do(code opcode, number int, operands ...*operation) *operation {
-	if (code == multiply || code == addProduct) && operands[0].isOne() {
-		if code == multiply {
-			return operands[1]
-		}
-		return p.do(add, 0, operands[1], operands[2])
-	}
-	if code == multiply && operands[1].isOne() {
-		return operands[0]
-	}
 	o := operation{code: code, number: number}
 	copy(o.operands[:], operands)
 	if known := p.known[o]; known != nil {
