@@ -21,7 +21,7 @@ type Frames struct {
 	Pedestal *pedestal.Pedestal
 	Options  cluster.Options
 	// Peek returns the frames at positions [first, end), or those that there are, and leaves them in the Source. A
-	// stream needs it. With it, learning settles for about the first thousand frames, so that a stream need not wait long.
+	// stream needs it. With it, Learn settles for about the first thousand frames, so that a stream need not wait long.
 	Peek func(ctx context.Context, first, end int) (frame.Source, error)
 
 	// The first frames are searched ahead in steps, each as long as all before it.
@@ -38,14 +38,17 @@ type step struct {
 	hot              []cluster.Pixel
 }
 
-// The search ahead ends at these numbers of frames: at the first only with Peek, and if it has found some light.
+// The search ahead ends at these numbers of frames: at the first only if it hurries, and has found some light.
 const patientFrames, mostFramesAhead = 1 << 10, 1 << 16
 
 func (f *Frames) peek(ctx context.Context, first, end int) (frame.Source, error) {
 	if f.Peek != nil {
 		return f.Peek(ctx, first, end)
 	}
-	return frame.Slice(f.Source, min(first, f.Source.Info().Frames), end)
+	if first >= f.Source.Info().Frames {
+		first, end = 0, 0
+	}
+	return frame.Slice(f.Source, first, end)
 }
 
 // ahead returns the options for the first frames, which are too few to repay starting a GPU.
@@ -59,9 +62,9 @@ func (f *Frames) ahead(method Method) cluster.Options {
 }
 
 // search returns the first step that has so many clusters, or else the one at which to give up.
-func (f *Frames) search(ctx context.Context, method Method, clusters int) (s step, err error) {
+func (f *Frames) search(ctx context.Context, method Method, clusters int, hurries bool) (s step, err error) {
 	const someLight = 2000
-	for i := 0; s.clusters < clusters && s.frames < mostFramesAhead && (f.Peek == nil || s.frames < patientFrames || s.lit < someLight); i++ {
+	for i := 0; s.clusters < clusters && s.frames < mostFramesAhead && (!hurries || s.frames < patientFrames || s.lit < someLight); i++ {
 		if i == len(f.steps) && !f.ended {
 			err = f.advance(ctx, method, s)
 		}
@@ -99,8 +102,8 @@ func (f *Frames) advance(ctx context.Context, method Method, from step) error {
 const noiseFlux = 3e-6
 
 // exposure returns the first frames, as far as they hold so many clusters.
-func (f *Frames) exposure(ctx context.Context, method Method, clusters int) (exposure, error) {
-	s, err := f.search(ctx, method, clusters)
+func (f *Frames) exposure(ctx context.Context, method Method, clusters int, hurries bool) (exposure, error) {
+	s, err := f.search(ctx, method, clusters, hurries)
 	if err != nil {
 		return exposure{}, err
 	}
@@ -193,7 +196,7 @@ func (f *Frames) Learn(ctx context.Context, o Options) (*Tables, error) {
 		return nil, err
 	}
 	method := o.MethodFor(f.Options.Output(f.Source.Info()))
-	e, err := f.exposure(ctx, method, enoughForRanks)
+	e, err := f.exposure(ctx, method, enoughForRanks, f.Peek != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -216,7 +219,7 @@ func (f *Frames) Flat(ctx context.Context, t *Tables, o Options) (flat *Flat, me
 		return imager, err
 	}
 	flat, err = newFlat(f.Source.Info().Name, o, fill, func() (spectrum, error) {
-		e, err := f.exposure(ctx, t.stored.Method, enoughForLight)
+		e, err := f.exposure(ctx, t.stored.Method, enoughForLight, true)
 		if err != nil {
 			return nil, err
 		}

@@ -202,6 +202,9 @@ func (m *Imager) paint(worker int) {
 
 // Totals counts the clusters and photons so far.
 func (m *Imager) Totals() (t Totals) {
+	if m.resolver == nil {
+		return totalsOf(m.given, m.workers)
+	}
 	_ = m.look(func(_ []uint32, totals Totals) { t = totals }) // Images meets the same error
 	return t
 }

@@ -49,14 +49,14 @@ func (m *Imager) Adapt(ctx context.Context, f *Frames) error {
 	if m.resolver == nil {
 		return nil
 	}
-	e, err := f.exposure(ctx, Resolve, enoughForLight)
+	e, err := f.exposure(ctx, Resolve, enoughForLight, true)
 	if err == nil {
 		e, err = f.withLater(ctx, e, m.options)
 	}
 	if err != nil {
 		return err
 	}
-	return m.adapt(ctx, e, func() (exposure, error) { return f.exposure(ctx, Resolve, enoughForRanks) })
+	return m.adapt(ctx, e, func() (exposure, error) { return f.exposure(ctx, Resolve, enoughForRanks, true) })
 }
 
 func (m *Imager) adapt(ctx context.Context, sample exposure, more func() (exposure, error)) error {

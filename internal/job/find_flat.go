@@ -136,7 +136,7 @@ func (s *search) tryLearning(ctx context.Context) (err error) {
 
 // findFlat puts the flat field's clusters in a hidden file beside an output, since they are read more than once.
 func (s *search) findFlat(ctx context.Context, start *pedestal.Pedestal) error {
-	scratch, err := os.MkdirTemp(filepath.Dir(cmp.Or(s.job.Image, s.job.Photons, s.job.PhotonCounts, s.Output)), ".sluice-*.partial")
+	scratch, err := os.MkdirTemp(filepath.Dir(cmp.Or(s.job.Image, s.job.Photons, s.job.PhotonCounts, s.Output, os.TempDir()+"/")), ".sluice-*.partial")
 	if err != nil {
 		return err
 	}

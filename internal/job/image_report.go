@@ -39,7 +39,7 @@ type imagingSettings struct {
 type imagingOutcome struct {
 	eta.Totals
 	// PileUp is estimated from the clusters where each is one photon, and else counted. Lost is then the share beyond their windows.
-	PileUp     cluster.PileUp `json:"pile_up"`
+	PileUp     cluster.PileUp `json:"pile_up,omitzero"`
 	Light      *photon.Light  `json:"light,omitempty"` // that Resolve expected
 	Windows    []windowReport `json:"windows,omitempty"`
 	FlatTotals *eta.Totals    `json:"flat_totals,omitempty"`
@@ -139,10 +139,11 @@ func (r imagingReport) writePileUp(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "%s.", fluxText(r.PileUp.Flux, r.PileUp.Overlapped))
-	if r.Unresolved > 0 {
-		fmt.Fprintf(w, " About %s could not be told from another.", percent(float64(r.Unresolved)/float64(r.Photons)))
+	const worthSaying = 0.0005
+	if unresolved := float64(r.Unresolved) / float64(r.Photons); unresolved >= worthSaying {
+		fmt.Fprintf(w, " About %s could not be told from another.", percent(unresolved))
 	}
-	if r.PileUp.Lost > 0 {
+	if r.PileUp.Lost >= worthSaying {
 		fmt.Fprintf(w, " About %s lay beyond the clusters' windows; sluice find resolves those from the frames.", percent(r.PileUp.Lost))
 	}
 	fmt.Fprintln(w)

@@ -84,6 +84,14 @@ func fitPair(t *Pair, m *Model, lines int) {
 	if t.Count == 1 || fma(dx, dx, dy*dy) < ambiguous*ambiguous || most(first, second) > m.Usual.Cost+unlikely {
 		t.Again = 1
 	}
+	// Beside a gap, one photon may do where two were found, of which one hides in it.
+	for y := 1; y < Side-1; y++ {
+		for x := 1; x < Side-1; x++ {
+			if w.weights[y][x] == 0 {
+				t.Again = 1
+			}
+		}
+	}
 }
 
 func refitPair(t *Pair, m *Model, lines int) {
@@ -128,7 +136,7 @@ func (w *window) descend(m *Model, photons []Photon, steps int) {
 	}
 	var done float32
 	for range steps {
-		w.step(&cloud, photons, towards[:])
+		w.step(&cloud, photons, towards[:], leastDamping)
 		cloud.Steepness, done = m.Cloud.Steepness, done+1
 		for i, p := range photons {
 			if line, _ := m.nearest(p.Energy, w.lines); done >= 2 {

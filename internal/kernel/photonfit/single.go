@@ -17,6 +17,10 @@ type Single struct {
 // doubtfulChi is a χ² that a photon by itself seldom reaches.
 const doubtfulChi = 20
 
+// trustInGuess is the damping for each unit of energy². In the middle of a pixel, a strong photon's position
+// is off more by the depth at which it was absorbed than by the noise, and a full step would overshoot.
+const trustInGuess = 0.08
+
 func fitSingle(t *Single, m *Model, lines int) {
 	w := window{side: 3, lines: lines}
 	t.Odd = 0
@@ -44,7 +48,7 @@ func fitSingle(t *Single, m *Model, lines int) {
 	photon := [1]Photon{{m.guess(&inX), m.guess(&inY), energy}}
 	var towards [1]Line
 	towards[0], _ = m.likeliest(energy, w.lines)
-	w.step(&m.Cloud, photon[:], towards[:])
+	w.step(&m.Cloud, photon[:], towards[:], fma(trustInGuess, energy*energy, leastDamping))
 
 	rest := w.rest(&m.Cloud, photon[:])
 	t.Photon, t.ChiSquared, t.Doubtful = photon[0], w.chiSquared(&rest), 0

@@ -9,8 +9,7 @@ const (
 )
 
 const (
-	// damping holds a photon still along a direction of which the values say nothing.
-	damping = 10
+	leastDamping = 10
 	// longestStep, in pixels, is about as far as a cloud is straight.
 	longestStep = 0.4
 	// leastEnergy keeps a photon that is not needed from turning negative.
@@ -33,7 +32,8 @@ func factorOf(unknown, axis int) int {
 
 // step is one of Gauss and Newton's, which draws each photon's energy towards a line.
 // Its unknowns for a position are the step times the energy, so that all derivatives are products of two profiles.
-func (w *window) step(c *Cloud, photons []Photon, towards []Line) {
+// The damping, in 1/pixel², holds a photon still along a direction of which the values say little.
+func (w *window) step(c *Cloud, photons []Photon, towards []Line, damping float32) {
 	var inX, inY [4]line
 	rest := w.values
 	for i, p := range photons {
