@@ -52,7 +52,7 @@ func inner(photons []eta.Photon) []eta.Photon {
 	})
 }
 
-func TestTheDefaultIsAccurateAndBeatsEveryOtherMethod(t *testing.T) {
+func TestTheDefaultIsAccurateAndBeatsAaresMethods(t *testing.T) {
 	testenv.Long(t)
 	some := addFrames(newBatch(int3x3), sample(), 0, 600)
 	with := func(m eta.Method, transform eta.Transform) accuracy {
@@ -66,6 +66,11 @@ func TestTheDefaultIsAccurateAndBeatsEveryOtherMethod(t *testing.T) {
 	best := measure(sensor, photons)
 	if best.placed < 0.999 || max(best.rms[0], best.rms[1]) > 0.0265 || max(math.Abs(best.bias[0]), math.Abs(best.bias[1])) > 0.002 {
 		t.Errorf("the default gives %+v", best)
+	}
+	o.Method = eta.Matched
+	_, photons = place(learn(flatField(), o), some, o)
+	if a := measure(sensor, photons); a.placed < 0.999 || max(a.rms[0], a.rms[1]) > 0.0265 || max(math.Abs(a.bias[0]), math.Abs(a.bias[1])) > 0.002 {
+		t.Errorf("matched gives %+v", a)
 	}
 	for _, m := range methods[1:] {
 		for _, transform := range []eta.Transform{eta.Rosenblatt, eta.Conditional} {
@@ -155,7 +160,7 @@ func TestEachEnergyHasItsOwnTable(t *testing.T) {
 	ofWide := find(wide, 400)
 	both := addFrames(addFrames(newBatch(int3x3), ofWide, 0, 400), smallFlat(), 0, 200)
 	rms := func(cuts []float64) float64 {
-		o := eta.Options{Shape: sensor.Shape, EnergyCuts: cuts}
+		o := eta.Options{Shape: sensor.Shape, Method: eta.Matched, EnergyCuts: cuts}
 		_, photons := place(learn(both, o), ofWide, o)
 		return measure(wide, photons).rms[0]
 	}

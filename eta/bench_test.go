@@ -22,7 +22,8 @@ func BenchmarkImaging(b *testing.B) {
 		})
 	}
 	for name, o := range map[string]eta.Options{
-		"matched": {}, "plain": {Compute: compute.Options{Plain: true}}, "gain": {Gain: run.Gains()}, "eta2": {Method: eta.Eta2}, "eta3": {Method: eta.Eta3},
+		"resolve": {}, "matched": {Method: eta.Matched}, "plain": {Method: eta.Matched, Compute: compute.Options{Plain: true}},
+		"gain": {Method: eta.Matched, Gain: run.Gains()}, "eta2": {Method: eta.Eta2}, "eta3": {Method: eta.Eta3},
 	} {
 		o.Shape, o.Zoom, o.Compute.Threads = run.Shape, 4, 1
 		imager := must(eta.NewImager(learn(clusters, o), o))

@@ -106,7 +106,7 @@ func TestWhatIsLeftOutIsCounted(t *testing.T) {
 		set(f, i, c.x, c.y, 0, 0, 0, 0, c.centre, c.beside, 0, 0, 0)
 	}
 	imager, photons := place(learn(smallFlat(), o), b, o)
-	if got, want := imager.Totals(), (eta.Totals{Clusters: 7, Placed: 3, OutsideEnergy: 1, NoGain: 1, NotFinite: 2}); got != want || len(photons) != 3 {
+	if got, want := imager.Totals(), (eta.Totals{Frames: 1, Clusters: 7, Placed: 3, OutsideEnergy: 1, NoGain: 1, NotFinite: 2}); got != want || len(photons) != 3 {
 		t.Errorf("got %+v and %d photons, want %+v", got, len(photons), want)
 	}
 	if images := must(imager.Images()); images[0].Photons() != 2 || images[1].Photons() != 2 || images[0].Counts[505] != 1 || images[1].Counts[505] != 0 {
@@ -115,7 +115,7 @@ func TestWhatIsLeftOutIsCounted(t *testing.T) {
 
 	o = eta.Options{Shape: sensor.Shape, Method: eta.Eta2}
 	imager, _ = place(learn(smallFlat(), o), one(int3x3, 0, 5, 0, 0, 0, 900, 300, 0, 0, 0, 0), o)
-	if got := imager.Totals(); got != (eta.Totals{Clusters: 1, OffSensor: 1}) {
+	if got := imager.Totals(); got != (eta.Totals{Frames: 1, Clusters: 1, OffSensor: 1}) {
 		t.Errorf("a photon left of the sensor gives %+v", got)
 	}
 }
@@ -179,7 +179,7 @@ func TestSaturatedClustersAreCountedAndTeachNothing(t *testing.T) {
 		for _, o := range []eta.Options{{Shape: sensor.Shape}, {Shape: sensor.Shape, Method: eta.Eta2}, noGains} {
 			tables := learn(marked, o)
 			imager, _ := place(tables, marked, o)
-			if got := imager.Totals(); got != (eta.Totals{Clusters: int64(f.Len()), Placed: 1, Saturated: int64(2 * cells)}) || tables.Description().Photons[0] != 1 {
+			if got := imager.Totals(); got != (eta.Totals{Frames: 1, Clusters: int64(f.Len()), Placed: 1, Saturated: int64(2 * cells)}) || tables.Description().Photons[0] != 1 {
 				t.Errorf("%v: %+v, with tables of %+v", layout, got, tables.Description())
 			}
 		}

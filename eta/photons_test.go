@@ -55,7 +55,7 @@ func TestEachGivenPhotonIsKeptOrCounted(t *testing.T) {
 	given.Add(11, 0)
 	imager := must(eta.NewPhotonImager(eta.Options{Shape: frame.Shape{Rows: 2, Cols: 3}, Zoom: 2, Lone: true, Windows: []cluster.EnergyRange{{Lo: 8, Hi: 9}}, Sink: &kept}))
 	check(imager.WritePhotons(&given))
-	if got := imager.Totals(); got != (eta.Totals{Photons: 5, Overlapped: 1, Placed: 1, NotLone: 1, OffSensor: 1, NotFinite: 1, OutsideEnergy: 1}) {
+	if got := imager.Totals(); got != (eta.Totals{Frames: 2, Photons: 5, Overlapped: 1, Placed: 1, NotLone: 1, OffSensor: 1, NotFinite: 1, OutsideEnergy: 1}) {
 		t.Errorf("the totals are %+v", got)
 	}
 	if image := must(imager.Images())[0]; image.Photons() != 1 || image.Counts[3*6+3] != 1 || kept.Len() != 2 || !slices.Equal(kept.Photons(), []eta.Photon{lone}) {

@@ -101,7 +101,7 @@ func TestOneAnswer(t *testing.T) {
 }
 
 func TestTheSeedChoosesTheDither(t *testing.T) {
-	o := eta.Options{Shape: sensor.Shape}
+	o := eta.Options{Shape: sensor.Shape, Method: eta.Matched}
 	tables := learn(smallFlat(), o)
 	_, first := place(tables, smallFlat(), o)
 	o.Seed = 1 << 40
@@ -112,7 +112,7 @@ func TestTheSeedChoosesTheDither(t *testing.T) {
 }
 
 func savedTables() string {
-	return string(must(json.Marshal(learn(one(int3x3, 5, 5, 0, 9, 0, 0, 100, 30, 0, 0, 0), eta.Options{Shape: sensor.Shape}))))
+	return string(must(json.Marshal(learn(one(int3x3, 5, 5, 0, 9, 0, 0, 100, 30, 0, 0, 0), eta.Options{Shape: sensor.Shape, Method: eta.Matched}))))
 }
 
 func TestDamagedTablesAreRefused(t *testing.T) {

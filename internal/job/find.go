@@ -33,7 +33,11 @@ type Find struct {
 	WriteMask    string     `json:"write_mask" placeholder:"OUT.npy" help:"Write a mask of the hot, stuck, dead and already masked pixels."`
 
 	Placing `group:"Placing photons"`
+	// ToMemory is set by a front end that takes the image as Outputs.Values, and so needs no file.
+	ToMemory bool `json:"-" kong:"-"`
 }
+
+func (f *Find) places() bool { return f.ToMemory || f.wanted(f.Image) }
 
 // Options returns those of the finder.
 func (f *Find) Options() cluster.Options {
@@ -49,7 +53,7 @@ func (f *Find) Check() error {
 	switch err := f.checkOne(); {
 	case err != nil:
 		return err
-	case !reflect.ValueOf(f.Placing).IsZero() && !f.wanted(f.Image):
+	case !reflect.ValueOf(f.Placing).IsZero() && !f.places():
 		return Usagef("%w, %w, %w and the other options for placing photons leave the clusters as they are; they need %w, %w, %w or %w",
 			named("flat"), named("energy"), named("gain"), named("image"), named("photons"), named("photon-counts"), named("write-tables"))
 	case f.Size == 0 || f.Sigma == 0:
@@ -98,13 +102,13 @@ type search struct {
 func (f *Find) prepare(r *stageRun) (_ work, err error) {
 	s := &search{stageRun: r, job: f, options: f.Options(), layout: f.Options().Output(r.info)}
 	s.options.Type = s.layout.Type // for the flat field too
-	if !s.writes() && r.out.Clusters == nil {
+	if !s.writes() && r.out.Clusters == nil && !f.ToMemory {
 		return nil, Usagef("give %w with the clusters to write, or %w or %w", named("output"), named("image"), named("photons"))
 	}
 	if err := r.loadPedestal(); err != nil {
 		return nil, err
 	}
-	if f.wanted(f.Image) {
+	if f.places() {
 		if err := s.prepareImaging(); err != nil {
 			return nil, err
 		}
@@ -206,7 +210,7 @@ func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
 		if err := s.imaging.commit(ctx); err != nil {
 			return err
 		}
-		r.Imaging = &s.imaging.report
+		r.Imaging, r.Learnt = &s.imaging.report, s.imaging.tables
 	}
 	if s.maskFile != nil {
 		if err := commitPlane(s.maskFile, r.Shape, r.BadPixels()); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/shard"
@@ -17,6 +18,7 @@ import (
 // FindReport says what was found.
 type FindReport struct {
 	Summary *cluster.Summary `json:"-"`
+	Learnt  *eta.Tables      `json:"-"` // nil unless photons were placed
 
 	Output   string `json:"output,omitempty"`
 	MaskFile string `json:"mask_file,omitempty"`

@@ -41,7 +41,7 @@ func (cmd *Info) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report,
 	case err != nil:
 		return nil, err
 	case kind == format.Clusters:
-		return cmd.describeClusters(env)
+		return cmd.describeClusters(ctx, env)
 	case kind == format.Photons:
 		return cmd.describePhotons(ctx, env)
 	case kind == format.Pedestal:
@@ -149,17 +149,18 @@ type clustersReport struct {
 	Kind   format.Kind `json:"kind"`
 	Format string      `json:"format"`
 	cluster.Layout
-	Rows        int   `json:"rows,omitempty"`
-	Cols        int   `json:"cols,omitempty"`
-	Frames      int   `json:"frames"`
-	EmptyFrames int   `json:"empty_frames"`
-	Clusters    int64 `json:"clusters"`
+	Rows        int             `json:"rows,omitempty"`
+	Cols        int             `json:"cols,omitempty"`
+	Frames      int             `json:"frames"`
+	EmptyFrames int             `json:"empty_frames"`
+	Clusters    int64           `json:"clusters"`
+	PileUp      *cluster.PileUp `json:"pile_up,omitempty"` // nil if the file cannot tell
 	survey.Numbering
 	Settings any `json:"settings,omitempty"`
 	Summary  any `json:"summary,omitempty"`
 }
 
-func (cmd *Info) describeClusters(env Env) (Report, error) {
+func (cmd *Info) describeClusters(ctx context.Context, env Env) (Report, error) {
 	options, err := cmd.clusterOptions(cmd.Dtype)
 	if err != nil {
 		return nil, err
@@ -176,7 +177,8 @@ func (cmd *Info) describeClusters(env Env) (Report, error) {
 		Frames: i.Frames, Clusters: i.Clusters, Settings: i.Settings, Summary: i.Summary,
 	}
 	r.Numbering, r.EmptyFrames = surveyList(reader)
-	return r, nil
+	r.PileUp, err = reader.PileUp(ctx, frame.Shape(cmd.Shape))
+	return r, err
 }
 
 // indexedList is a file of clusters or photons.
@@ -210,6 +212,7 @@ func (r clustersReport) WriteText(w io.Writer) {
 	if r.Rows > 0 {
 		WriteField(w, "shape", "%dx%d", r.Rows, r.Cols)
 	}
+	writePileUpFields(w, r.PileUp)
 	writeNumbers(w, r.Frames, r.Numbering)
 	WriteField(w, "empty frames", "%s", words.Grouped(r.EmptyFrames))
 	writeMissing(w, r.Numbering)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/job/convert"
@@ -22,10 +22,9 @@ type photonsReport struct {
 	Cols   int         `json:"cols,omitempty"`
 	Unit   photon.Unit `json:"energy_unit,omitempty"`
 	convert.PhotonTotals
-	OverlappedShare    float64  `json:"overlapped_share"`
-	Flux               *float64 `json:"flux,omitempty"` // nil if the sensor is not known
-	EmptyFrames        int      `json:"empty_frames"`
-	EmptyFramesUnknown bool     `json:"empty_frames_unknown,omitempty"`
+	PileUp             *cluster.PileUp `json:"pile_up,omitempty"` // nil if the list cannot tell
+	EmptyFrames        int             `json:"empty_frames"`
+	EmptyFramesUnknown bool            `json:"empty_frames_unknown,omitempty"`
 	survey.Numbering
 	CutShort json.RawMessage `json:"cut_short,omitempty"`
 	Settings any             `json:"settings,omitempty"`
@@ -45,21 +44,18 @@ func (cmd *Info) describePhotons(ctx context.Context, env Env) (Report, error) {
 	if err := photon.Copy(ctx, photon.OnSensor(file, shape), &r.PhotonTotals, env.Progress("reading", i.Frames)); err != nil {
 		return nil, err
 	}
-	if r.OverlappedShare = float64(r.Overlapped) / float64(max(1, r.Photons)); shape != (frame.Shape{}) {
-		r.Flux = new(file.Flux(shape))
-	}
+	r.PileUp = file.PileUp(shape, r.Overlapped)
 	r.Numbering, r.EmptyFrames = surveyList(file)
 	return r, nil
 }
 
 func (r photonsReport) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%s: photons (%s)\n", r.Path, r.Format)
-	WriteField(w, "photons", "%s", words.Grouped(r.Photons))
-	WriteField(w, "overlapped", "%s, which is %.2f%%", words.Grouped(r.Overlapped), 100*r.OverlappedShare)
-	if r.Flux != nil {
-		WriteField(w, "flux", "%.4g photons per pixel and frame", *r.Flux)
+	WriteField(w, "photons", "%s, of which %s shared their patch", words.Grouped(r.Photons), words.Grouped(r.Overlapped))
+	if r.Rows > 0 {
 		WriteField(w, "shape", "%dx%d", r.Rows, r.Cols)
 	}
+	writePileUpFields(w, r.PileUp)
 	if r.Unit != "" {
 		WriteField(w, "energies", "in %s", r.Unit)
 	}

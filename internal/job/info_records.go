@@ -41,6 +41,7 @@ func (r recordsReport) of(path string) recordsReport {
 	delete(r, "parts_seal")
 	if r["kind"] == "eta_tables" {
 		delete(r, "bins")
+		delete(r, "resolving")
 	}
 	return r
 }

@@ -75,5 +75,6 @@ func (r mergedClusters) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Merged %s: %s of %v in %s of %v.\n",
 		words.Count(len(r.Parts), "part"), words.CountOf(r.Clusters, "cluster"), r.Layout, words.CountOf(r.Frames, "frame"), r.Shape)
 	writeOutcome(w, r.Outcome, r.Shape)
+	writeClusterPileUp(w, r.PileUp)
 	WriteWritten(w, r.Output)
 }

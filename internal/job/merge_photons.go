@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/convert"
@@ -23,6 +24,21 @@ type photonPart struct {
 	Settings any             `json:"settings,omitempty"`
 	Summary  any             `json:"summary,omitempty"`
 	CutShort json.RawMessage `json:"cut_short,omitempty"`
+}
+
+// photonsOutcome is the summary in a merged list.
+type photonsOutcome struct {
+	convert.PhotonTotals
+	PileUp *cluster.PileUp `json:"pile_up,omitempty"` // nil if a part cannot tell
+}
+
+func (o *photonsOutcome) add(t convert.PhotonTotals, p *cluster.PileUp) {
+	if o.PileUp == nil || p == nil {
+		o.PileUp = nil
+	} else {
+		o.PileUp = new(o.PileUp.Joined(o.Frames, *p, t.Frames))
+	}
+	o.Frames, o.Photons, o.Overlapped = o.Frames+t.Frames, o.Photons+t.Photons, o.Overlapped+t.Overlapped
 }
 
 // mergePhotons writes the frames of whole lists one after another.
@@ -42,7 +58,7 @@ func (m *Merge) mergePhotons(ctx context.Context, r *run, paths []string) (Repor
 		return nil, err
 	}
 	r.keep(out)
-	var all convert.PhotonTotals
+	all := photonsOutcome{PileUp: new(cluster.PileUp)}
 	var parts []photonPart
 	advance := r.env.Progress("merging", whole.frames)
 	for _, list := range lists.all {
@@ -50,7 +66,7 @@ func (m *Merge) mergePhotons(ctx context.Context, r *run, paths []string) (Repor
 		if err != nil {
 			return nil, err
 		}
-		all = convert.PhotonTotals{Frames: all.Frames + t.Frames, Photons: all.Photons + t.Photons, Overlapped: all.Overlapped + t.Overlapped}
+		all.add(t, list.Source.(*format.PhotonReader).PileUp(whole.sensor, t.Overlapped))
 		parts = append(parts, photonPart{list.Name(), t.Frames, t.Photons, list.info.Settings, list.info.Summary, list.info.CutShort})
 	}
 	d := format.Description{Shape: whole.sensor, Settings: map[string]any{"merged_from": parts}, Summary: all}
@@ -114,10 +130,13 @@ func (r *run) warnOfOtherSettings(lists []photonList) {
 
 type mergedPhotons struct {
 	mergeReport
-	convert.PhotonTotals
+	photonsOutcome
 }
 
 func (r mergedPhotons) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Merged %s: %s in %s.\n", words.Count(len(r.Parts), "part"), words.CountOf(r.Photons, "photon"), words.CountOf(r.Frames, "frame"))
+	if p := r.PileUp; p != nil {
+		fmt.Fprintf(w, "%s.\n", fluxText(p.Flux, p.Overlapped))
+	}
 	WriteWritten(w, r.Output)
 }

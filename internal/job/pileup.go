@@ -23,6 +23,18 @@ func writeClusterPileUp(w io.Writer, p cluster.PileUp) {
 	fmt.Fprintf(w, "%s. Pile-up cost %s of the photons a cluster of their own.\n", fluxText(p.Flux, p.Overlapped), percent(p.Lost))
 }
 
+// writePileUpFields takes nil where a file cannot tell.
+func writePileUpFields(w io.Writer, p *cluster.PileUp) {
+	if p == nil {
+		return
+	}
+	WriteField(w, "flux", "%.3g photons per pixel and frame", p.Flux)
+	WriteField(w, "overlapped", "%s of the run's photons", percent(p.Overlapped))
+	if p.Lost > 0 {
+		WriteField(w, "pile-up cost", "%s of the run's photons", percent(p.Lost))
+	}
+}
+
 func writeLight(w io.Writer, light photon.Light) {
 	var lines []string
 	for _, line := range light.Lines {

@@ -2,6 +2,7 @@ package python
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/alecthomas/kong"
 	"github.com/sluice-xray/sluice/frame"
@@ -54,6 +55,9 @@ func (a jobArgs) decode() (job.Job, error) {
 	}
 	if err := decodeStrictly(a.Options, j); err != nil {
 		return nil, err
+	}
+	if find, ok := j.(*job.Find); ok {
+		find.ToMemory = slices.Contains(a.Keep, "values")
 	}
 	return j, j.Check()
 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
@@ -88,15 +89,20 @@ func addResultsOf(report job.Report, results Object) error {
 		results["pedestal"] = fieldsOf(r.Pedestal)
 	case *job.FindReport:
 		results["hits"], results["mask"], results["pedestal"] = PlaneOf(r.Summary.Hits, r.Shape), PlaneOf(r.BadPixels(), r.Shape), fieldsOf(r.Summary.Pedestal)
+		return addTables(r.Learnt, results)
 	case *job.CalibrateReport:
 		results["calibration"] = calibrationOf(r.Calibration)
 	case *job.ImageReport:
-		if r.Learnt == nil {
-			return nil
-		}
-		text, err := json.Marshal(r.Learnt)
-		results["tables"] = string(text)
-		return err
+		return addTables(r.Learnt, results)
 	}
 	return nil
+}
+
+func addTables(tables *eta.Tables, results Object) error {
+	if tables == nil {
+		return nil
+	}
+	text, err := json.Marshal(tables)
+	results["tables"] = string(text)
+	return err
 }

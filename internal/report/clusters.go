@@ -38,9 +38,14 @@ func (b *builder) addClusters(path string) error {
 	if err := b.countClusters(file, p); err != nil {
 		return err
 	}
+	pileUp, err := file.PileUp(b.ctx, frame.Shape{})
+	if err != nil {
+		return err
+	}
 	s.AddFact("Clusters", "%s", words.Grouped(info.Clusters))
 	s.AddFact("Frames", "%s", words.Grouped(info.Frames))
 	s.AddFact("Clusters per frame", "%s", rounded(float64(info.Clusters)/float64(max(1, info.Frames))))
+	s.addPileUp(pileUp)
 	if info.Shape.Check() == nil {
 		s.AddFact("Sensor", "%d × %d", info.Shape.Rows, info.Shape.Cols)
 	}

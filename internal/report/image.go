@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
@@ -32,7 +33,11 @@ type imaging struct {
 	Zoom   int         `json:"zoom"`
 	Gain   string      `json:"gain"`
 	Unit   string      `json:"energy_unit"`
+	Tables struct {
+		Method eta.Method `json:"method"`
+	} `json:"tables"`
 	eta.Totals
+	PileUp  *cluster.PileUp `json:"pile_up"`
 	Windows []struct {
 		Energy     string         `json:"energy"`
 		Correction eta.Correction `json:"correction"`
@@ -52,6 +57,26 @@ func (m imaging) unit() string {
 		return "keV"
 	}
 	return cmp.Or(m.Unit, "ADU")
+}
+
+// addPlacement tells photons from clusters, of which only the methods of η make one photon each.
+func (m imaging) addPlacement(s *Section) {
+	s.AddFact("Photons placed", "%s", words.Grouped(m.Placed))
+	if method := m.Tables.Method; method != "" {
+		s.AddFact("Method", "%s", clipped(string(method)))
+	}
+	clusters := m.Clusters - m.Placed
+	if m.Photons > 0 {
+		s.AddFact("Photons left out", "%s", words.Grouped(max(0, m.Photons-m.Placed)))
+		clusters = min(m.Clusters, m.NoGain+m.NotFinite+m.Saturated)
+	}
+	if m.Photons == 0 || clusters > 0 {
+		s.AddFact("Clusters left out", "%s", words.Grouped(max(0, clusters)))
+	}
+	s.addPileUp(m.PileUp)
+	if m.CrowdedFrames > 0 {
+		s.Warnings = append(s.Warnings, fmt.Errorf("%s: %s had too much light to resolve, so photons are missing or misplaced", s.File, words.CountOf(m.CrowdedFrames, "frame")))
+	}
 }
 
 func (b *builder) addImage(path string) error {
@@ -84,12 +109,11 @@ func (b *builder) addImage(path string) error {
 	}
 
 	s := b.section(imagePlace, "Image", path, imageTopic)
-	s.AddFact("Photons placed", "%s", words.Grouped(m.Placed))
-	s.AddFact("Clusters left out", "%s", words.Grouped(max(0, m.Clusters-m.Placed)))
+	m.addPlacement(s)
 	s.AddFact("Sensor", "%d × %d", m.Sensor.Rows, m.Sensor.Cols)
 	s.AddFact("Bins per pixel", "%d × %[1]d", m.Zoom)
-	s.addTable("Settings", pick(d.Settings, "flat", "gain", "dither", "seed", "tables"))
-	s.addTable("Totals", pick(d.Summary, "clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor", "saturated"))
+	s.addTable("Settings", pick(d.Settings, "flat", "gain", "lone", "dither", "seed", "tables"))
+	s.addTable("Totals", d.Summary, "windows", "flat_totals", "pile_up")
 	for _, w := range m.Windows {
 		if c := w.Correction; c.BlindBins > 0 {
 			at := ""

@@ -19,7 +19,7 @@ func (b *builder) addPhotonList(path string) error {
 	s := b.section(photonsPlace, "Photons", path, spectrumTopic, hitsTopic)
 	s.Warnings = info.Warnings
 	s.addTable("Settings", marshalled(info.Settings))
-	s.addTable("Totals", marshalled(info.Summary), "windows", "flat_totals")
+	s.addTable("Totals", marshalled(info.Summary), "windows", "flat_totals", "pile_up")
 	p := photons{noun: "photons", energy: "energy", unit: cmp.Or(string(info.Unit), unknownUnit), count: info.Photons, hits: newHitMap(info.Shape), rate: rateOf(file)}
 	if p.rate != nil && info.EmptyFramesUnknown {
 		p.rate.countEveryNumber()
@@ -43,12 +43,12 @@ func (b *builder) addPhotonList(path string) error {
 		return err
 	}
 	s.AddFact("Photons", "%s", words.Grouped(info.Photons))
-	s.AddFact("Overlapped", "%.2f%%", 100*float64(overlapped)/float64(max(1, info.Photons)))
+	s.AddFact("Photons that shared their patch", "%s", words.Grouped(overlapped))
 	if !info.EmptyFramesUnknown {
 		s.AddFact("Frames", "%s", words.Grouped(info.Frames))
 	}
+	s.addPileUp(file.PileUp(info.Shape, overlapped))
 	if info.Shape.Check() == nil {
-		s.AddFact("Photons per pixel and frame", "%s", rounded(file.Flux(info.Shape)))
 		s.AddFact("Sensor", "%d × %d", info.Shape.Rows, info.Shape.Cols)
 	}
 	b.drawPhotons(s, p)

@@ -102,7 +102,7 @@ var (
 	etaTopic      = Topic{"Eta distribution", spectrumTopic.Advice, spectrumTopic.Command}
 	pedestalTopic = Topic{"Pedestal and noise", "Add the darks, or a saved pedestal.", command("sluice pedestal DARK", "output", "pedestal.npy")}
 	badTopic      = Topic{"Bad pixels", "Add clusters that sluice find wrote, with their JSON, or a mask.", command(findCommand, "write-mask", "bad.npy")}
-	imageTopic    = Topic{"Image", "Add an image, which needs the clusters of a flat field.", command("sluice image run.clust", "flat", "flat.clust", "output", "image.npy")}
+	imageTopic    = Topic{"Image", "Add an image.", command("sluice find DATA", "dark", "DARK", "image", "image.npy")}
 	timelineTopic = Topic{"Timeline", "Add a trace.", command(findCommand, "trace", "trace.json")}
 	topics        = []Topic{spectrumTopic, hitsTopic, etaTopic, pedestalTopic, badTopic, imageTopic, timelineTopic}
 )
@@ -200,21 +200,14 @@ func (s *Section) AddRows(title string, rows [][]string, note string) {
 	s.Tables = append(s.Tables, table{Title: title, Head: rows[0], Rows: rows[1:], Note: note})
 }
 
-// WritePNG draws the first figure of each name, side by side.
-func (p *Page) WritePNG(w io.Writer, names ...string) error {
-	var all []figure
+// Panel returns the first figure of a name among those of a file.
+func (p *Page) Panel(file, name string) (plot.Panel, error) {
 	for _, s := range p.Sections {
-		all = append(all, s.Figures...)
-	}
-	var panels []plot.Panel
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(f figure) bool { return f.Name == name })
-		if i < 0 {
-			return fmt.Errorf("the report has no figure %q", name)
+		if i := slices.IndexFunc(s.Figures, func(f figure) bool { return f.Name == name }); s.File == file && i >= 0 {
+			return s.Figures[i].panel, nil
 		}
-		panels = append(panels, all[i].panel)
 	}
-	return plot.WritePNG(w, panels...)
+	return plot.Panel{}, fmt.Errorf("the report has no figure %q of %s", name, file)
 }
 
 //go:embed page.html

@@ -51,7 +51,7 @@ func (s *Section) addTable(title string, text []byte, except ...string) {
 func rowsOf(prefix string, object map[string]any) (rows [][]string) {
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		label := prefix + strings.ReplaceAll(key, "_", " ")
-		if inner, ok := object[key].(map[string]any); ok && prefix == "" {
+		if inner, ok := object[key].(map[string]any); ok && (prefix == "" || key == "light") {
 			rows = append(rows, rowsOf(label+": ", inner)...)
 		} else if text := textOf(object[key]); text != "" {
 			rows = append(rows, []string{clipped(label), clipped(text)})
@@ -70,6 +70,12 @@ func textOf(value any) string {
 		if number, err := value.Float64(); err == nil && strings.Contains(value.String(), ".") {
 			return strconv.FormatFloat(number, 'g', 7, 64)
 		}
+	case map[string]any:
+		var fields []string
+		for _, row := range rowsOf("", value) {
+			fields = append(fields, strings.Join(row, " "))
+		}
+		return "(" + strings.Join(fields, ", ") + ")"
 	case []any:
 		var items []string
 		for _, item := range value[:min(len(value), maxCellRunes)] {

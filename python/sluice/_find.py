@@ -2,24 +2,25 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Generator
-from typing import Any, cast
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._bridge import Path, stream, type_name
-from ._clusters import Clusters, clusters_of
+from ._bridge import Interval, Path, stream, type_name
+from ._calibrate import GainLike
+from ._clusters import Clusters, ClustersLike, clusters_of
 from ._errors import Error
-from ._frames import Device, FramesLike, frames_options, open
-from ._image import placing_options
+from ._frames import Device, Frames, FramesLike, frames_options, open
+from ._image import Image, Method, Tables, image_of, placing_options
 from ._job import arguments, path_text, run
 from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._progress import Progress
 
 
 class Search:
-    """The photons in frames: batch by batch when iterated, all at once from clusters(), or in a file from write().
+    """The photons in frames: batch by batch when iterated, at once from clusters() or image(), in files from write().
 
     Each of those runs the finder from the first frame. The keywords are the flags of `sluice find`.
     Without `dark` frames or a `pedestal`, the pedestal is seen between the photons of the first frames.
@@ -83,7 +84,7 @@ class Search:
 
     def _last(self, name: str) -> Any:
         if self._found is None:
-            raise RuntimeError(f"a Search has its {name} after clusters(), write() or a whole loop over it")
+            raise RuntimeError(f"a Search has its {name} after clusters(), image(), write() or a whole loop over it")
         return self._found[name]
 
     def __iter__(self) -> Generator[Clusters, None, None]:
@@ -95,6 +96,35 @@ class Search:
     def clusters(self) -> Clusters:
         """Returns all clusters in one array."""
         return clusters_of(self._finish(run("find", self._progress, "clusters", **self._options))["clusters"])
+
+    def image(
+        self,
+        *,
+        flat: ClustersLike | Frames | None = None,
+        tables: Tables | Path | None = None,
+        energy: Interval | Sequence[Interval] | None = None,
+        zoom: int = 4,
+        gain: GainLike | None = None,
+        photons: bool = False,
+        lone: bool = False,
+        counts: bool = False,
+        method: Method | None = None,
+        transform: Literal["rosenblatt", "conditional"] | None = None,
+        energy_cuts: Sequence[float] | None = None,
+        dither: Literal["rounded", "truncated", "none"] | None = None,
+        seed: int = 0,
+    ) -> Image:
+        """Returns the image that `sluice find --image` writes, and its `photons` if asked, without any file.
+
+        It resolves photons in the whole frames, so it finds more of them than image() does in their clusters.
+        The keywords are those of image(), but `flat` may be frames too.
+        """
+        placing = placing_options(
+            flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone
+        )
+        keep = ["values", "photons"] if photons else ["values"]
+        made = self._finish(run("find", self._progress, *keep, **self._options | placing))
+        return image_of(made, made["report"]["imaging"] | {"warnings": made["report"]["warnings"]}, energy)
 
     def write(
         self,
@@ -112,8 +142,8 @@ class Search:
         """Writes the clusters to a .clust, .parquet, .npy or HDF5 file, without holding them.
 
         It also writes the other outputs of `sluice find`. For an `image`, `photons` or `photon_counts`, the further
-        keywords are those by which image() places photons, such as `flat`, which may here be frames too. A file of
-        them is read with the options that the data were opened with.
+        keywords are those by which image() places photons, such as an optional `flat`, which may here be frames too.
+        A file of them is read with the options that the data were opened with.
         """
         if path is None and image is None and photons is None and photon_counts is None:
             raise Error("give `path` with the clusters to write, or `image` or `photons`")

@@ -17,11 +17,14 @@ from ._progress import Progress
 
 _TOTALS = ("clusters", "placed", "outside_energy", "no_gain", "not_finite", "off_sensor", "saturated")
 _PHOTON_TOTALS = ("photons", "overlapped", "not_lone")
+_RESOLVE_TOTALS = ("unresolved", "off_line", "crowded_frames")
+
+type Method = Literal["resolve", "matched", "eta2", "full-eta2", "eta3", "cross-eta3"]
 
 
 @dataclass(frozen=True)
 class Tables:
-    """What a flat field taught about positions. Giving it to image() saves learning that again."""
+    """What a flat field, or the sample itself, taught about positions. Giving it to image() saves learning that again."""
 
     _json: str = field(repr=False)
 
@@ -32,7 +35,7 @@ class Tables:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Image:
-    """What image() returns."""
+    """What image() and Search.image() return."""
 
     values: NDArray[Any] = field(repr=False)
     """Photons in each bin, as float32 if corrected and else uint32. A list of energy windows adds a first axis."""
@@ -41,14 +44,32 @@ class Image:
     tables: Tables | None = field(repr=False)
     """None for an image of photons, which needs none."""
     totals: dict[str, int]
-    """The clusters or photons, by whether they were placed or why not."""
+    """The clusters or photons, by whether they were placed or why not.
+
+    Where photons are resolved, photons = placed + outside_energy + not_lone + off_sensor.
+    """
     summary: Report = field(default_factory=dict, repr=False)
-    """What `sluice image --json` prints."""
+    """What `sluice image --json` prints, with the flux and the share that overlapped under "pile_up"."""
 
     def save(self, path: Path, *, force: bool = False) -> None:
         """Writes the values as .npy, .tif, .h5 or .png, with their settings, as `sluice image` does."""
         values = dense("values", self.values, np.uint32 if self.values.dtype == np.uint32 else np.float32)
         call("save image", value={"values": values, "summary": self.summary}, path=path, force=force)
+
+
+def image_of(made: dict[str, Any], summary: Report, energy: Any) -> Image:
+    """Returns the Image of a job that kept "values", and perhaps "photons"."""
+    method = summary.get("tables", {}).get("method")
+    names = _TOTALS + {None: _PHOTON_TOTALS, "resolve": _PHOTON_TOTALS + _RESOLVE_TOTALS}.get(method, ())
+    values = made["values"].view(np.float32 if "correction" in summary["windows"][0] else np.uint32)
+    values = values.reshape(-1, *(summary["sensor"][side] * summary["zoom"] for side in ("rows", "cols")))
+    return Image(
+        values=values if np.ndim(energy) == 2 else values[0],
+        photons=made["photons"].view(PHOTON) if "photons" in made else None,
+        tables=Tables(made["tables"]) if "tables" in made else None,
+        totals={name: summary.get(name, 0) for name in names},
+        summary=summary,
+    )
 
 
 def _flat_option(flat: ClustersLike | Frames | None) -> Any:
@@ -102,7 +123,7 @@ def image(
     counts: bool = False,
     etas: Path | None = None,
     force: bool = False,
-    method: Literal["matched", "eta2", "full-eta2", "eta3", "cross-eta3"] | None = None,
+    method: Method | None = None,
     transform: Literal["rosenblatt", "conditional"] | None = None,
     energy_cuts: Sequence[float] | None = None,
     dither: Literal["rounded", "truncated", "none"] | None = None,
@@ -110,13 +131,14 @@ def image(
     threads: int | None = None,
     progress: Progress = None,
 ) -> Image:
-    """Places photons within their pixels, and makes an image corrected by a flat field, as `sluice image` does.
+    """Places photons within their pixels, and makes an image of them, as `sluice image` does.
 
+    A `flat` field corrects the image. Without one, the clusters themselves teach where their photons landed.
     `energy` is (low, high) or a list of such, in ADU, or in keV with `gain`. Arrays do not state the sensor's `shape`.
     Photons that are placed already may stand in for the clusters, and then for those of `flat` too.
     """
     if isinstance(flat, Frames):
-        raise TypeError("`flat` takes clusters here; Search.write also takes the frames of a flat field")
+        raise TypeError("`flat` takes clusters here; Search.image also takes the frames of a flat field")
     options = placing_options(
         flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone
     )
@@ -124,13 +146,4 @@ def image(
     options |= {"data": photons_option(clusters) if placed else clusters_option(clusters), "shape": shape_text(shape)}
     options |= {"photon_counts": photon_counts, "etas": etas, "force": force}
     made = run("image", progress, "values", *(["photons"] if photons else []), threads=threads, **options)
-    summary = made["report"]
-    values = made["values"].view(np.uint32 if flat is None or counts else np.float32)
-    values = values.reshape(-1, summary["sensor"]["rows"] * zoom, summary["sensor"]["cols"] * zoom)
-    return Image(
-        values=values if np.ndim(cast(Any, energy)) == 2 else values[0],
-        photons=made["photons"].view(PHOTON) if photons else None,
-        tables=None if placed else Tables(made["tables"]),
-        totals={name: summary.get(name, 0) for name in _TOTALS + (_PHOTON_TOTALS if placed else ())},
-        summary=summary,
-    )
+    return image_of(made, made["report"], energy)

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/survey"
 	"github.com/sluice-xray/sluice/internal/job/convert"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
+	"github.com/sluice-xray/sluice/internal/pileup"
 )
 
 // Merged describes merged clusters.
@@ -70,11 +72,26 @@ func (c *copier) copy(p part, sink cluster.Sink) error {
 	return err
 }
 
+// estimatePileUp is for a part whose summary does not state it.
+func (c *copier) estimatePileUp(p part) (cluster.PileUp, error) {
+	r, err := format.OpenClusters(p.path, format.ClusterOptions{})
+	if err != nil {
+		return cluster.PileUp{}, err
+	}
+	defer r.Close()
+	estimate, err := r.PileUp(c.ctx, frame.Shape{})
+	return *cmp.Or(estimate, new(cluster.PileUp)), err
+}
+
 // copyRun copies the shards of one run, and returns the outcome that the whole run would have had.
 func (c *copier) copyRun(shards []part, out cluster.Sink) (Outcome, error) {
 	outcome := shards[0].outcome
 	if len(shards) == 1 {
-		return outcome, c.copy(shards[0], out)
+		err := c.copy(shards[0], out)
+		if err == nil && outcome.PileUp.Flux == 0 {
+			outcome.PileUp, err = c.estimatePileUp(shards[0])
+		}
+		return outcome, err
 	}
 	census, err := newCensus(shards, out)
 	if err != nil {
@@ -93,13 +110,13 @@ func (c *copier) copyRun(shards []part, out cluster.Sink) (Outcome, error) {
 }
 
 // census counts what no shard can see alone: frames that are missing between
-// two of them, and pixels that are hot only over the whole run.
+// two of them, pixels that are hot only over the whole run, and the pile-up.
 type census struct {
 	next    cluster.Sink
 	shape   frame.Shape
 	side    int // of a cluster
 	numbers survey.Tally
-	hits    []uint32
+	rates   pileup.Census
 	shared  []int32 // for each pixel, its clusters that share their charge less those that do not
 }
 
@@ -112,13 +129,15 @@ func newCensus(shards []part, next cluster.Sink) (*census, error) {
 	for _, held := range (&Set{parts: shards}).origin().Inputs {
 		run.Starts, run.Frames = append(run.Starts, run.Frames), run.Frames+held.End-held.First
 	}
-	return &census{next, shape, shards[0].clusters.Layout.Size, survey.NewTally(run), make([]uint32, shape.Pixels()), make([]int32, shape.Pixels())}, nil
+	side := shards[0].clusters.Layout.Size
+	return &census{next, shape, side, survey.NewTally(run), pileup.Census{Shape: shape, Size: side, Hits: make([]uint32, shape.Pixels())}, make([]int32, shape.Pixels())}, nil
 }
 
 func (c *census) Write(b *cluster.Batch) error {
 	for i := range b.Len() {
 		f := b.Frame(i)
 		c.numbers.Add([]frame.Meta{{Number: f.Number}})
+		c.rates.AddFrame(f.Len())
 		for j := range f.Len() {
 			if at := f.At(j); at.X() < c.shape.Cols && at.Y() < c.shape.Rows {
 				c.count(at)
@@ -133,7 +152,7 @@ const leastSpill = 0.06
 
 func (c *census) count(one cluster.Cluster) {
 	pixel, side := one.Y()*c.shape.Cols+one.X(), c.side
-	c.hits[pixel]++
+	c.rates.Hits[pixel]++
 	centre := side * side / 2
 	// A flash raises the pixels at the corners as much as those beside.
 	spill := 0.0
@@ -148,13 +167,14 @@ func (c *census) count(one cluster.Cluster) {
 }
 
 func (c *census) complete(o *Outcome) {
-	o.MissingFrames = c.numbers.Losses().MissingFrames
+	e := c.rates.Estimate()
+	o.MissingFrames, o.PileUp = c.numbers.Losses().MissingFrames, cluster.PileUp{Flux: e.Flux, Overlapped: e.Overlapped, Lost: e.Lost}
 	if o.Corrections != nil {
 		return // each shard's pedestal has named its hot pixels
 	}
 	h := &o.Health
 	var hot []cluster.Pixel
-	for _, i := range health.HotPixels(c.hits, c.shape) {
+	for _, i := range health.HotPixels(c.rates.Hits, c.shape) {
 		if p := (cluster.Pixel{X: i % c.shape.Cols, Y: i / c.shape.Cols}); c.shared[i] <= 0 && !slices.Contains(h.Stuck.Pixels, p) && !slices.Contains(h.Dead.Pixels, p) {
 			hot = append(hot, p)
 		}

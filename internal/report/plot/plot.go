@@ -32,6 +32,13 @@ type Panel struct {
 // Title returns that of the panel's Axes.
 func (p Panel) Title() string { return p.plot.Title.Text }
 
+// Titled returns the panel under another title.
+func (p Panel) Titled(title string) Panel {
+	p.plot = new(*p.plot)
+	p.plot.Title.Text = title
+	return p
+}
+
 const (
 	dotsPerInch = 144
 	panelWidth  = 6 * vg.Inch
