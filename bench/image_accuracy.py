@@ -54,9 +54,9 @@ def main() -> None:
             run = sluice(args.sluice, "synth", "-o", name, "--force", *size, "--exposure", exposure, *sensor)
             sluice(args.sluice, "find", run["data"], "--dark", run["dark"], "-o", path)
         lone = [true[(distances(true, true) < LONE).sum(1) == 1] for true in by_frame(np.load(run["truth"]))]
-        for method in METHODS:
-            for transform in ("rosenblatt", "conditional"):
-                flags = ("--method", method, "--transform", transform)
+        for method in ("resolve", *METHODS):
+            for transform in (None,) if method == "resolve" else ("rosenblatt", "conditional"):
+                flags = ("--method", method, *(("--transform", transform) if transform else ()))
                 sluice(args.sluice, "image", sample, "--flat", flat, *flags, "--photons", out, "--force")
                 print(
                     json.dumps({"method": method, "transform": transform, **accuracy(lone, np.load(out))}), flush=True

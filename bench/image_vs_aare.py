@@ -9,6 +9,7 @@ import statistics
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -90,7 +91,7 @@ def main() -> None:
         command = partial(command, "--force", "-o", folder / "sluice.npy")
         clusters = command()["clusters"]
         # Threads 0 is all cores. eta2 is the method that aare uses here.
-        for method, threads in (("matched", 1), ("matched", 0), ("eta2", 1), ("eta2", 0)):
+        for method, threads in product(("resolve", "matched", "eta2"), (1, 0)):
             ours = median(partial(command, "--method", method, "--threads", threads))
             result = {
                 "method": method,

@@ -144,12 +144,15 @@ func TestAGainMapUndoesUnequalGains(t *testing.T) {
 	testenv.Long(t)
 	run := sensor
 	run.GainSpread = 0.15
-	clusters, o := find(run, 200), eta.Options{Shape: run.Shape}
-	_, plain := place(learn(clusters, o), clusters, o)
-	o.Gain = run.Gains()
-	_, corrected := place(learn(clusters, o), clusters, o)
-	if without, with := measure(run, plain), measure(run, corrected); with.rms[0] > 0.029 || without.rms[0] < 0.035 {
-		t.Errorf("%+v with the gain map, and %+v without", with, without)
+	clusters := find(run, 200)
+	for _, method := range []eta.Method{eta.Resolve, eta.Matched} {
+		o := eta.Options{Shape: run.Shape, Method: method}
+		_, plain := place(learn(clusters, o), clusters, o)
+		o.Gain = run.Gains()
+		_, corrected := place(learn(clusters, o), clusters, o)
+		if without, with := measure(run, plain), measure(run, corrected); with.rms[0] > 0.029 || without.rms[0] < 0.035 {
+			t.Errorf("%s: %+v with the gain map, and %+v without", method, with, without)
+		}
 	}
 }
 

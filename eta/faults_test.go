@@ -18,15 +18,19 @@ func withGain(gain float64) eta.Options {
 }
 
 func TestGainCorrectionKeepsFractions(t *testing.T) {
-	o := withGain(147)
-	_, photons := place(learn(smallFlat(), o), one(int3x3, 5, 5, 0, 0, 0, 0, 100, 0, 0, 0, 0), o)
-	if math.Abs(photons[0].Energy-100.0/147) > 1e-6 {
-		t.Errorf("100 ADU at a gain of 147 became %v keV", photons[0].Energy)
+	for method, within := range map[eta.Method]float64{eta.Matched: 1e-6, eta.Resolve: 1e-4} {
+		o := withGain(147)
+		o.Method = method
+		_, photons := place(learn(smallFlat(), o), one(int3x3, 5, 5, 0, 0, 0, 0, 100, 0, 0, 0, 0), o)
+		if math.Abs(photons[0].Energy-100.0/147) > within {
+			t.Errorf("%s: 100 ADU at a gain of 147 became %v keV", method, photons[0].Energy)
+		}
 	}
 }
 
 func TestAClusterThatLeavesTheGainMapKeepsItsEnergy(t *testing.T) {
 	o, values, want := withGain(100), make([]float64, 25), 0.0
+	o.Method = eta.Matched
 	for y := range 4 {
 		for x := range 4 {
 			gain, value := float64(100+10*x+50*y), float64(10+x+7*y)
@@ -136,7 +140,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	}
 	full := errors.New("the disk is full")
 	for want, err := range map[string]error{
-		"nothing to learn from":       learning(newBatch(int3x3), eta.Options{Shape: shape}),
+		"nothing to learn from":       learning(newBatch(int3x3), eta.Options{Shape: shape, Method: eta.Matched}),
 		"energy bin 1":                learning(smallFlat(), eta.Options{Shape: shape, EnergyCuts: []float64{1e9}}),
 		"finite and rising":           learning(smallFlat(), eta.Options{Shape: shape, EnergyCuts: []float64{2, 1}}),
 		"has no pixels":               learning(smallFlat(), eta.Options{}),
@@ -176,7 +180,19 @@ func TestSaturatedClustersAreCountedAndTeachNothing(t *testing.T) {
 		// A gain of 0 would hide the mark, and a large one would make a photon of it.
 		noGains := withGain(cluster.Saturated / 8)
 		noGains.Gain[5*sensor.Shape.Cols+4] = 0
-		for _, o := range []eta.Options{{Shape: sensor.Shape}, {Shape: sensor.Shape, Method: eta.Eta2}, noGains} {
+		if layout.Size == 3 { // in a larger window, a photon beside the mark can still be resolved
+			for _, o := range []eta.Options{{Shape: sensor.Shape}, noGains} {
+				sound := one(layout, 20, 20, slices.Repeat([]float64{100}, cells)...)
+				imager, got := place(learn(marked, o), marked, o)
+				if _, want := place(learn(sound, o), sound, o); imager.Totals().Saturated != int64(2*cells) || len(want) == 0 || !slices.Equal(got, want) {
+					t.Errorf("%v: by default %+v, and the photons %v, not %v", layout, imager.Totals(), got, want)
+				}
+			}
+		}
+		if layout.Size > 2 {
+			noGains.Method = eta.Matched
+		}
+		for _, o := range []eta.Options{{Shape: sensor.Shape, Method: noGains.Method}, {Shape: sensor.Shape, Method: eta.Eta2}, noGains} {
 			tables := learn(marked, o)
 			imager, _ := place(tables, marked, o)
 			if got := imager.Totals(); got != (eta.Totals{Frames: 1, Clusters: int64(f.Len()), Placed: 1, Saturated: int64(2 * cells)}) || tables.Description().Photons[0] != 1 {

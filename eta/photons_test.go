@@ -13,12 +13,18 @@ import (
 )
 
 func TestPlacedPhotonsGiveTheImagesOfTheirClusters(t *testing.T) {
+	for _, method := range []eta.Method{eta.Resolve, eta.Matched} {
+		t.Run(string(method), func(t *testing.T) { comparePhotonsWithClusters(t, method) })
+	}
+}
+
+func comparePhotonsWithClusters(t *testing.T, method eta.Method) {
 	run := synth.Standard().Resized(frame.Shape{Rows: 24, Cols: 32})
 	clusters := find(run, 2000)
 	clusters.Add(5000, 0)
 	addFrames(clusters, find(run, 2), 0, 2).Add(2, 0) // a number that comes twice in a row
 	var placed photon.Batch
-	o := eta.Options{Shape: run.Shape, Zoom: 7, Windows: []cluster.EnergyRange{{Lo: 900, Hi: 1400}, {Lo: 1200, Hi: 3000}}, Sink: &placed}
+	o := eta.Options{Shape: run.Shape, Method: method, Zoom: 7, Windows: []cluster.EnergyRange{{Lo: 900, Hi: 1400}, {Lo: 1200, Hi: 3000}}, Sink: &placed}
 	o.Compute.Threads = 3
 	tables := learn(clusters, o)
 	first, _ := place(tables, clusters, o)
@@ -26,7 +32,7 @@ func TestPlacedPhotonsGiveTheImagesOfTheirClusters(t *testing.T) {
 		t.Fatalf("%d frames gave %d", clusters.Len(), placed.Len())
 	}
 	for i := range placed.Len() {
-		if f := clusters.Frame(i); placed.Number(i) != f.Number || len(placed.Frame(i)) > f.Len() {
+		if f := clusters.Frame(i); placed.Number(i) != f.Number || method != eta.Resolve && len(placed.Frame(i)) > f.Len() {
 			t.Fatalf("frame %d with %d clusters became frame %d with %d photons", f.Number, f.Len(), placed.Number(i), len(placed.Frame(i)))
 		}
 	}

@@ -71,7 +71,7 @@ func TestOnlyLinesOfTheFlatFieldTeach(t *testing.T) {
 	for window, want := range map[cluster.EnergyRange]float64{
 		{Lo: 700, Hi: 1000}: 800, {Lo: 950, Hi: 1100}: 1180, {Lo: 2100, Hi: 2700}: 1180, {Lo: 5000, Hi: 6000}: 1180,
 	} {
-		d := learn(flat, eta.Options{Shape: run.Shape, Windows: []cluster.EnergyRange{window}}).Description()
+		d := learn(flat, eta.Options{Shape: run.Shape, Method: eta.Matched, Windows: []cluster.EnergyRange{window}}).Description()
 		if math.Abs(d.MedianEnergy-want) > 20 {
 			t.Errorf("the tables for %v were learnt at %v", window, d.MedianEnergy)
 		}
@@ -126,13 +126,17 @@ func TestAFocusAsItsOwnFlatFieldKeepsItsPlaceAndWidth(t *testing.T) {
 	}
 }
 
-func TestOnlyANarrowSpotIsRefused(t *testing.T) {
+func TestOnlyANarrowSpotTeachesNoRanks(t *testing.T) {
 	run := smallSensor()
 	run.Pattern, run.Photons, run.Focus.Background = synth.Spot, 1, 0.3
 	for width, want := range map[float64]error{0.2: eta.ErrUneven, 0.9: nil} {
 		run.Focus.Width = width
-		if _, err := eta.Learn(ctx, cluster.FromMemory(find(run, 300)), eta.Options{Shape: run.Shape}); !errors.Is(err, want) {
+		clusters := find(run, 300)
+		if _, err := eta.Learn(ctx, cluster.FromMemory(clusters), eta.Options{Shape: run.Shape, Method: eta.Matched}); !errors.Is(err, want) {
 			t.Errorf("a spot with a σ of %v gives %v", width, err)
+		}
+		if remedy := learn(clusters, eta.Options{Shape: run.Shape}).Description().Remedy; (remedy == eta.ShapesOnly) != (want != nil) {
+			t.Errorf("by default, a spot with a σ of %v has the remedy %q", width, remedy)
 		}
 	}
 }
