@@ -1,7 +1,6 @@
 package format
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -11,14 +10,14 @@ import (
 )
 
 // PileUp returns that of the run which the clusters came from: as the file states it, or else estimated from them.
-// The sensor is for a file that states none. The result is nil where the clusters cannot tell.
-func (r *ClusterReader) PileUp(ctx context.Context, sensor frame.Shape) (*cluster.PileUp, error) {
+// The result is nil where the clusters cannot tell, or the file does not state its sensor.
+func (r *ClusterReader) PileUp(ctx context.Context) (*cluster.PileUp, error) {
 	info := r.Info()
 	stated, selected := statedPileUp(info.Settings, info.Summary)
-	if sensor = cmp.Or(info.Shape, sensor); stated != nil || selected || sensor.Check() != nil {
+	if stated != nil || selected || info.Shape.Check() != nil {
 		return stated, nil
 	}
-	estimate, err := cluster.EstimatePileUp(ctx, r, sensor)
+	estimate, err := cluster.EstimatePileUp(ctx, r, info.Shape)
 	return &estimate, err
 }
 

@@ -114,7 +114,7 @@ def test_an_image_is_the_histogram_of_its_photons(sluice, runs, tmp_path):
     report = sluice("image", runs["chart"], "--flat", runs["flat"], *flags, "--photons", listed, "-o", image)
     photons = np.load(listed)
     assert photons.dtype.names == ("frame", "x", "y", "energy", "shared")
-    assert report["placed"] == len(photons) == report["clusters"] - report["outside_energy"]
+    assert report["placed"] == len(photons) == report["photons"] - report["outside_energy"] - report["off_sensor"]
     assert abs(np.median(photons["energy"]) - 1) < 0.01
     for counts, (low, high) in zip(np.load(image), windows, strict=True):
         p = photons[(photons["energy"] >= low) & (photons["energy"] < high)]

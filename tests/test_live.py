@@ -131,6 +131,10 @@ def test_libzmq_receives_a_replay_at_its_rate(beamline, run):
     [
         ("find --dark DARK --size 5", ".clust", 2),
         ("find --dark DARK --image NAME_image.npy --flat DATA", ".clust", 1),
+        ("find --dark DARK --image NAME_image.npy --flat DATA --method matched", ".clust", 1),
+        ("find --dark DARK --image NAME_image.npy --photons NAME_photons.npy", ".clust", 2),
+        ("find --image NAME_image.npy --photons NAME_photons.npy", ".clust", 1),
+        ("find --dark DARK --image NAME_image.npy --method matched", ".clust", 1),
         ("hist --dark DARK --bins 50", ".npy", 1),
         ("hist --bins 50 --range 0:10000", ".npy", 4),
         ("energy --pedestal PEDESTAL --gain GAIN", ".npy", 1),
@@ -152,6 +156,31 @@ def test_exact_live_equals_offline(beamline, sluice, run, tmp_path, stage, outpu
     assert report["frames"] == len(run.data) and report["dropped_frames"] == 0
     assert same_bytes(tmp_path, "live" + output, "offline" + output)
     assert "--image" not in stage or same_bytes(tmp_path, "live_image.npy", "offline_image.npy")
+    assert "--photons" not in stage or same_bytes(tmp_path, "live_photons.npy", "offline_photons.npy")
+
+
+def test_each_acquisition_teaches_itself_and_gives_its_pile_up(beamline, sluice, tmp_path):
+    """The first has more frames than a stream holds back, and the second has fewer."""
+    publisher, lines = beamline.publisher(), []
+    runs = [
+        sluice("synth", "-o", tmp_path / f"run{frames}", "--shape", "16x24", "--frames", frames, "--photons", photons)
+        for frames, photons in ((3000, 8), (200, 30))
+    ]
+    flags = ["--dark", runs[0]["dark"]]
+    command = [sluice.binary, "live", publisher.address, "--stage", "find", *flags, "--photons", "p.npy"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as live:
+        try:
+            publisher.await_subscriber()
+            for i, run in enumerate(runs):
+                sluice("convert", run["data"], "-o", tmp_path / f"frames{i}.npy")
+                publisher.acquire(np.load(tmp_path / f"frames{i}.npy"))
+                lines.append(next(line for line in live.stdout if line.startswith("Flux")))
+        finally:
+            live.kill()
+    offline = sluice.run("find", runs[0]["data"], *flags, "--photons", tmp_path / "offline.npy")
+    (first,) = (path for path in tmp_path.glob("p*.npy") if len(np.load(path)) > 20_000)
+    assert lines[0] in offline.stdout and same_bytes(tmp_path, first.name, "offline.npy")
+    assert [float(line.split()[1]) for line in lines] == pytest.approx([8 / 384, 30 / 384], rel=0.02)
 
 
 def test_hist_chooses_the_range_of_a_file_when_the_shutter_opens_late(beamline, sluice, tmp_path):

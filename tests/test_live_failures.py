@@ -302,9 +302,25 @@ def test_salvage_after_a_kill_gives_clusters_photons_and_the_image(beamline, slu
     assert len(sluice("salvage", tmp_path)["salvaged"]) == 3 and not unfinished(tmp_path)
     check_clusters(sluice, made, tmp_path / name, FRAMES)
     check_photons(made, tmp_path / "p.npy", len(np.load(made / "p.npy")))
-    sluice("image", tmp_path / name, *imaging, "-o", tmp_path / "again.npy")
+    sluice("find", made / "data.npy", "--dark", made / "dark.npy", *imaging, "--image", tmp_path / "again.npy")
     assert (tmp_path / "i.npy").read_bytes() == (tmp_path / "again.npy").read_bytes()
     sluice("report", *[tmp_path / file for file in (name, "p.npy", "i.npy")], "-o", tmp_path / "page.html")
+
+
+def test_salvage_after_a_kill_gives_photons_and_the_image_without_a_flat_field(beamline, sluice, made, data, tmp_path):
+    frames = np.tile(data, (1100 // FRAMES + 1, 1, 1))  # more than a stream holds back to learn from
+    np.save(tmp_path / "long.npy", frames)
+    live, publisher = beamline.live(*FIND, "--photons", "p.npy", "--image", "i.npy")
+    publisher.acquire(frames, first=0, end=False)
+    wait_for(lambda: journal_count(tmp_path, "i.npy") == len(frames))
+    outputs = ["--photons", tmp_path / "want_p.npy", "--image", tmp_path / "want_i.npy"]
+    want = sluice("find", tmp_path / "long.npy", "--dark", made / "dark.npy", *outputs)["imaging"]
+    wait_for(lambda: journal_count(tmp_path, "p.npy") == want["placed"])
+    kill(live)
+    assert len(sluice("salvage", tmp_path)["salvaged"]) == 2 and not unfinished(tmp_path)
+    for name in ("p.npy", "i.npy"):
+        np.testing.assert_array_equal(np.load(tmp_path / name), np.load(tmp_path / f"want_{name}"))
+    assert sluice("info", tmp_path / "i.npy")["summary"]["pile_up"] == want["pile_up"]
 
 
 @pytest.mark.parametrize("name", ["p.parquet", "p.h5"])
@@ -386,9 +402,9 @@ def test_a_folder_that_is_renamed_keeps_its_recording(beamline, sluice, data, tm
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("find --dark dark.npy --flat flat.clust --energy 90000:99000 --image i.npy", "energy windows"),
-        ("find --dark dark.npy --flat data.npy --energy 90000:99000 --image i.npy", "energy windows"),
-        ("find --flat data.npy --energy 90000:99000 --image i.npy", "energy windows"),
+        ("find --dark dark.npy --flat flat.clust --energy 90000:99000 --image i.npy", "energy window"),
+        ("find --dark dark.npy --flat data.npy --energy 90000:99000 --image i.npy", "energy window"),
+        ("find --flat data.npy --energy 90000:99000 --image i.npy", "energy window"),
         ("find --dark dark.npy --flat dark.npy --photons p.npy", "dark.npy"),
         ("find --dark dark.npy --mask small.npy", "small.npy has one of 8x8"),
         ("find --dark small_darks.npy --flat flat.clust --image i.npy", "flat.clust has one of 64x96"),

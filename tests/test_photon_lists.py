@@ -85,10 +85,10 @@ def test_converting_changes_no_bit(sluice, photons, tmp_path, source, target):
 def test_a_list_states_its_sensor_and_its_empty_frames(sluice, placed, ending):
     listed, info = load(placed / f"p.{ending}"), sluice("info", placed / f"p.{ending}")
     same(listed, np.load(placed / "p.npy"))
-    assert listed.dtype == PHOTON and (listed["shared"] == 1).all()
+    assert listed.dtype == PHOTON and set(listed["shared"]) == {1, 2}
     assert (info["rows"], info["cols"], info["frames"], info["energy_unit"]) == (*SHAPE, 3000, "ADU")
     assert info["empty_frames"] == 3000 - len(set(listed["frame"])) > 100
-    assert info["flux"] == pytest.approx(len(listed) / 3000 / 600)
+    assert info["pile_up"]["flux"] == pytest.approx(2 / 600, rel=0.01)  # before the energy window
     assert info["summary"]["placed"] == info["photons"] == len(listed)
 
 
@@ -152,8 +152,8 @@ def test_spectra_selections_and_the_share_that_overlapped(sluice, photons, tmp_p
     same(np.load(tmp_path / "b.npy"), lone[within])
 
     info = sluice("info", path, *STATED)
-    assert info["overlapped_share"] == pytest.approx(1 - len(lone) / len(photons))
-    assert info["flux"] == pytest.approx(len(photons) / 400 / 600)
+    assert info["pile_up"]["overlapped_share"] == pytest.approx(1 - len(lone) / len(photons), rel=1e-3)
+    assert info["pile_up"]["flux"] == pytest.approx(len(photons) / 400 / 600, rel=1e-3)
 
 
 def test_merge_joins_runs_in_the_order_of_their_names(sluice, photons, placed, tmp_path):

@@ -139,6 +139,39 @@ def test_jungfrau_energy(command, tmp_path):
     same(sluice.energy(frames[:], pedestal=pedestal.stages, gain=gain, photon_energy=12.4), tmp_path / "e.npy")
 
 
+def test_image_needs_no_flat_field(command, lab, tmp_path):
+    chart = lab[0] / "chart.clust"
+    report = command("image", chart, "--lone", "--energy=900:1300", "-o", tmp_path / "i.npy")
+    ours = sluice.image(chart, method="resolve", lone=True, energy=(900, 1300))
+    same(ours.values, tmp_path / "i.npy")
+    assert ours.summary["pile_up"] == report["pile_up"] and ours.totals["not_lone"] > 0
+    reasons = ("placed", "outside_energy", "not_lone", "off_sensor")
+    assert ours.totals["photons"] == sum(ours.totals[reason] for reason in reasons)
+
+
+@pytest.mark.parametrize("options", [{}, {"flat": "flat"}, {"flat": "flat", "method": "matched"}])
+def test_an_image_of_frames_is_that_of_the_command(command, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    run = sluice.synth("run", shape=SHAPE, frames=2000, photons=30)
+    options = options | ({"flat": sluice.synth("flat", shape=SHAPE, frames=2000, exposure=1).data} if options else {})
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    report = command("find", run.data, "--dark", run.dark, "--zoom=3", "--image=i.npy", "--photons=p.npy", *flags)
+    before, search = set(tmp_path.iterdir()), sluice.Search(run.data, dark=run.dark)
+    ours = search.image(zoom=3, photons=True, **options)
+    assert set(tmp_path.iterdir()) == before and search.summary["clusters"] == report["clusters"]
+    same(ours.values, "i.npy")
+    same(ours.photons, "p.npy")
+    assert ours.totals["placed"] == report["imaging"]["placed"]
+
+    ours.save("saved.npy")
+    search.write(image="written.npy", photons="written_p.npy", zoom=3, **options)
+    for name, theirs in (("saved.npy", "i.npy"), ("written.npy", "i.npy"), ("written_p.npy", "p.npy")):
+        for ending in ("", ".json"):
+            assert (tmp_path / f"{name}{ending}").read_bytes() == (tmp_path / f"{theirs}{ending}").read_bytes()
+    again = search.image(tables=ours.tables, energy=[(None, 1200), (1200, None)], zoom=1)
+    assert again.photons is None and again.values.shape == (2, *SHAPE) and again.values.sum() == ours.totals["placed"]
+
+
 def test_image(command, lab, tmp_path):
     chart, flat = lab[0] / "chart.clust", lab[0] / "flat.clust"
     outputs = ["-o", tmp_path / "i.npy", "--photons", tmp_path / "p.npy", "--write-tables", tmp_path / "t.json"]

@@ -41,7 +41,10 @@ def test_a_window_that_the_flat_field_hardly_fills_is_on_the_scale_of_the_others
     ("axis", "place", "width", "background", "remedy"),
     [("x", 16.3, 0.2, 0, "along-y"), ("y", 11.8, 0.3, 0, "along-x"), ("x", 9.25, 0.2, 0.004, "even-part")],
 )
-def test_a_line_as_its_own_flat_field_stays_true(record, command, tmp_path, axis, place, width, background, remedy):
+@pytest.mark.parametrize("method", ["resolve", "matched"])
+def test_a_line_as_its_own_flat_field_stays_true(
+    record, command, tmp_path, method, axis, place, width, background, remedy
+):
     sensor, write = record
     line = sensor.light(8000, 0.0006)
     line[:, " xy".index(axis)] = sensor.rng.normal(place, width, len(line))
@@ -50,7 +53,7 @@ def test_a_line_as_its_own_flat_field_stays_true(record, command, tmp_path, axis
 
     def placed(flat, name):
         outputs = ["-o", tmp_path / f"{name}.npy", "--photons", tmp_path / f"{name}-photons.npy"]
-        summary = command("image", clusters, "--flat", flat, *outputs)
+        summary = command("image", clusters, "--flat", flat, "--method", method, *outputs)
         off = np.load(outputs[-1])[axis] - place
         return summary, off[abs(off) < 4 * width]
 
@@ -61,11 +64,18 @@ def test_a_line_as_its_own_flat_field_stays_true(record, command, tmp_path, axis
     assert image.sum() == summary["placed"]
     assert abs(image.sum(axis="xy".index(axis)).argmax() + 0.5 - 4 * place) < 1
 
-    command("find", raw, "--dark", tmp_path / "dark.npy", "--flat", raw, "--image", tmp_path / "found.npy")
-    np.testing.assert_array_equal(np.load(tmp_path / "found.npy"), image)
+    outputs = ["--image", tmp_path / "found.npy", "--photons", tmp_path / "found-photons.npy"]
+    found = command("find", raw, "--dark", tmp_path / "dark.npy", "--flat", raw, "--method", method, *outputs)
+    off = np.load(outputs[-1])[axis] - place
+    off = off[abs(off) < 4 * width]
+    assert abs(off.mean()) < 0.02 and off.std() == pytest.approx(true.std(), rel=0.04)
+    assert np.load(tmp_path / "found.npy").sum() == found["imaging"]["placed"]
+    if method == "matched":
+        np.testing.assert_array_equal(np.load(tmp_path / "found.npy"), image)
 
 
-def test_saturated_clusters_are_counted_and_change_nothing(record):
+@pytest.mark.parametrize("method", ["resolve", "matched"])
+def test_saturated_clusters_are_counted_and_change_nothing(record, method):
     import sluice
 
     sensor, write = record
@@ -73,8 +83,13 @@ def test_saturated_clusters_are_counted_and_change_nothing(record):
     marked = sound.copy()
     marked["data"][::3, 1, 1] = SATURATED
     kept = np.delete(sound, np.s_[::3])
-    with_marks, without = (sluice.image(each, flat=each, shape=SHAPE) for each in (marked, kept))
+    with_marks, without = (sluice.image(each, flat=each, shape=SHAPE, method=method) for each in (marked, kept))
     assert with_marks.totals["saturated"] == len(sound) - len(kept)
-    assert with_marks.totals["placed"] == without.totals["placed"] == len(kept)
+    # Resolving finds some more photons in the other windows, among them those whose clusters were deleted.
+    slack = 0.02 if method == "resolve" else 0
+    assert len(kept) <= with_marks.totals["placed"] <= without.totals["placed"]
+    assert with_marks.totals["placed"] == pytest.approx(without.totals["placed"], rel=slack)
+    assert method == "resolve" or without.totals["placed"] == len(kept)
     assert with_marks.summary["tables"]["median_energy"] == pytest.approx(1190, abs=20)
-    assert sum(with_marks.summary["tables"]["photons"]) == sum(without.summary["tables"]["photons"])
+    taught = [sum(each.summary["tables"]["photons"]) for each in (with_marks, without)]
+    assert taught[0] == pytest.approx(taught[1], rel=slack)

@@ -48,6 +48,9 @@ merge photons.npy hard.parquet -o both.parquet # of photons
 image b.clust --flat a.clust --energy 2000:2700 -o other_line.npy
 find line/data_master_0.json --pedestal ped.npy --flat line/data_master_0.json --image line.npy -o line.clust
 image line.clust --flat line.clust -o line_again.npy
+find run/data_master_0.json --pedestal ped.npy --flat a.clust --method matched --image matched.npy
+image a.clust --flat a.clust --method matched -o matched_again.npy --photons matched_photons.npy --write-tables matched_tables.json
+info matched_photons.npy # of photons
 filter run/data_master_0.json --scale 4000:6000 --chain blur -o blurred.npy
 convert run/data_master_0.json -o frames.npy # of frames
 convert a.clust --energy 900: --roi 0:8,: --reduce 2 --noise-map gain_noise.npy -o chosen.clust # of clusters

@@ -177,7 +177,7 @@ func (cmd *Info) describeClusters(ctx context.Context, env Env) (Report, error) 
 		Frames: i.Frames, Clusters: i.Clusters, Settings: i.Settings, Summary: i.Summary,
 	}
 	r.Numbering, r.EmptyFrames = surveyList(reader)
-	r.PileUp, err = reader.PileUp(ctx, frame.Shape(cmd.Shape))
+	r.PileUp, err = reader.PileUp(ctx)
 	return r, err
 }
 

@@ -38,7 +38,7 @@ func (b *builder) addClusters(path string) error {
 	if err := b.countClusters(file, p); err != nil {
 		return err
 	}
-	pileUp, err := file.PileUp(b.ctx, frame.Shape{})
+	pileUp, err := file.PileUp(b.ctx)
 	if err != nil {
 		return err
 	}

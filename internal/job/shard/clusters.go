@@ -79,7 +79,7 @@ func (c *copier) estimatePileUp(p part) (cluster.PileUp, error) {
 		return cluster.PileUp{}, err
 	}
 	defer r.Close()
-	estimate, err := r.PileUp(c.ctx, frame.Shape{})
+	estimate, err := r.PileUp(c.ctx)
 	return *cmp.Or(estimate, new(cluster.PileUp)), err
 }
 
