@@ -9,8 +9,8 @@ import statistics
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 

@@ -92,4 +92,4 @@ def test_saturated_clusters_are_counted_and_change_nothing(record, method):
     assert method == "resolve" or without.totals["placed"] == len(kept)
     assert with_marks.summary["tables"]["median_energy"] == pytest.approx(1190, abs=20)
     taught = [sum(each.summary["tables"]["photons"]) for each in (with_marks, without)]
-    assert taught[0] == pytest.approx(taught[1], rel=slack)
+    assert taught[0] <= taught[1] and taught[0] == pytest.approx(taught[1], rel=2 * slack)

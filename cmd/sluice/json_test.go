@@ -109,7 +109,7 @@ func TestJSONKeysAreListed(t *testing.T) {
 	keys.addText("sluice replay", replayed())
 	keys.addText("any failure", sh.run("! sluice --json info nothing.npy"))
 
-	for _, pattern := range []string{"*.*.json", "tables.json", "all.clust.parts/*.*.json"} {
+	for _, pattern := range []string{"*.*.json", "*tables.json", "all.clust.parts/*.*.json"} {
 		paths, _ := filepath.Glob(filepath.Join(sh.dir, pattern))
 		for _, path := range paths {
 			var header struct{ Kind string }

@@ -24,7 +24,7 @@ type Method = Literal["resolve", "matched", "eta2", "full-eta2", "eta3", "cross-
 
 @dataclass(frozen=True)
 class Tables:
-    """What a flat field, or the sample itself, taught about positions. Giving it to image() saves learning that again."""
+    """What a flat field or the sample taught about positions. Giving it to image() saves learning that again."""
 
     _json: str = field(repr=False)
 
