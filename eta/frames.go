@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/kernel/resolve"
 	"github.com/sluice-xray/sluice/internal/pileup"
 	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/photon"
 )
 
 // Frames is a run whose clusters are still to be found. Resolve sees all of its
@@ -125,44 +126,55 @@ func (f *Frames) exposure(ctx context.Context, method Method, clusters int, hurr
 		}}, nil
 }
 
-// withLater adds some frames from all over a run, if they show a line that its first frames lack. A stream has none to show.
-func (f *Frames) withLater(ctx context.Context, first exposure, o Options) (exposure, error) {
-	const probes, clustersEach, mostEach = 8, 4000, 256
-	seen, frames := first.clusters.Len(), f.Source.Info().Frames
-	if _, isStream := f.Source.(frame.Stream); isStream || frames < seen+probes {
-		return first, nil
+// light returns what the first frames show, or what some from all over the run show with them, if those have another line.
+func (f *Frames) light(ctx context.Context, o Options) (photon.Light, error) {
+	first, err := f.exposure(ctx, Resolve, enoughForLight, true)
+	if err != nil {
+		return photon.Light{}, err
 	}
-	each := min(clustersEach*seen/(cluster.Count(first.clusters)+1)+1, mostEach, (frames-seen)/probes)
+	light, err := first.light(ctx, o)
+	if err != nil {
+		return light, err
+	}
+	found, err := f.probe(ctx, first.clusters)
+	if err != nil || found == nil {
+		return light, err
+	}
+	later := exposure{clusters: cluster.FromMemory(found), noise: first.noise, hot: first.hot}
+	if after, err := later.light(ctx, o); err != nil || !pileup.HasOtherLine(after, light) {
+		return light, err
+	}
+	for i, share := first.clusters.Len()-1, found.Clusters()*(probes+1)/probes; i >= 0 && found.Clusters() < share; i-- {
+		found.Append(f.found.Frame(i))
+	}
+	return later.light(ctx, o)
+}
+
+const probes = 8
+
+// probe returns the clusters at some places after the first frames. A stream has none to show.
+func (f *Frames) probe(ctx context.Context, first cluster.Source) (*cluster.Batch, error) {
+	const clustersEach, mostEach = 4000, 256
+	seen, frames := first.Len(), f.Source.Info().Frames
+	if _, isStream := f.Source.(frame.Stream); isStream || frames == frame.Endless || frames < seen+probes {
+		return nil, nil
+	}
+	each := min(clustersEach*seen/(cluster.Count(first)+1)+1, mostEach, (frames-seen)/probes)
 	parts := make([]frame.Source, probes)
 	for i := range parts {
 		end := seen + (i+1)*(frames-seen)/probes
 		var err error
 		if parts[i], err = frame.Slice(f.Source, end-each, end); err != nil {
-			return first, err
+			return nil, err
 		}
 	}
 	joined, err := frame.Concat(parts[0], parts[1:]...)
 	if err != nil {
-		return first, err
+		return nil, err
 	}
-	var found cluster.Batch
-	if _, err := cluster.Find(ctx, joined, cmp.Or(f.pedestal, f.Pedestal), &found, f.ahead(Resolve)); err != nil {
-		return first, err
-	}
-	later := first
-	later.clusters = firstOf{cluster.FromMemory(&found), first.clusters.Name(), found.Len()}
-	before, err := first.light(ctx, o)
-	if err != nil {
-		return first, err
-	}
-	if after, err := later.light(ctx, o); err != nil || !pileup.HasOtherLine(after, before) {
-		return first, err
-	}
-	for i, share := 0, found.Clusters()*(probes+1)/probes; i < seen && found.Clusters() < share; i++ {
-		found.Append(f.found.Frame(seen - 1 - i))
-	}
-	later.clusters = firstOf{cluster.FromMemory(&found), first.clusters.Name(), found.Len()}
-	return later, nil
+	found := new(cluster.Batch)
+	_, err = cluster.Find(ctx, joined, f.pedestal, found, f.ahead(Resolve))
+	return found, err
 }
 
 func eachFrame(visit func([]resolve.Record)) func([]uint64, [][]resolve.Record) error {

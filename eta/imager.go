@@ -100,8 +100,7 @@ func newImager(o Options, canvases int) (*Imager, error) {
 // Add places the photons of a whole source.
 func (m *Imager) Add(ctx context.Context, src cluster.Source) error {
 	if m.resolver != nil {
-		more := func() (exposure, error) { return exposureOf(src, enoughForRanks, m.options), nil }
-		if err := m.adapt(ctx, exposureOf(src, enoughForLight, m.options), more); err != nil {
+		if err := m.adaptTo(ctx, src); err != nil {
 			return err
 		}
 	}

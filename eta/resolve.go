@@ -49,21 +49,23 @@ func (m *Imager) Adapt(ctx context.Context, f *Frames) error {
 	if m.resolver == nil {
 		return nil
 	}
-	e, err := f.exposure(ctx, Resolve, enoughForLight, true)
-	if err == nil {
-		e, err = f.withLater(ctx, e, m.options)
-	}
+	light, err := f.light(ctx, m.options)
 	if err != nil {
 		return err
 	}
-	return m.adapt(ctx, e, func() (exposure, error) { return f.exposure(ctx, Resolve, enoughForRanks, true) })
+	return m.adapt(ctx, light, func() (exposure, error) { return f.exposure(ctx, Resolve, enoughForRanks, true) })
 }
 
-func (m *Imager) adapt(ctx context.Context, sample exposure, more func() (exposure, error)) error {
-	light, err := m.tables.lightFor(ctx, sample, m.options)
+func (m *Imager) adaptTo(ctx context.Context, src cluster.Source) error {
+	light, err := exposureOf(src, enoughForLight, m.options).light(ctx, m.options)
 	if err != nil {
 		return err
 	}
+	return m.adapt(ctx, light, func() (exposure, error) { return exposureOf(src, enoughForRanks, m.options), nil })
+}
+
+func (m *Imager) adapt(ctx context.Context, own photon.Light, more func() (exposure, error)) error {
+	light := m.tables.lightFor(own)
 	rule, err := m.tables.ruleFor(ctx, light, more, m.options)
 	if err == nil {
 		m.expect(light, rule)

@@ -111,22 +111,27 @@ func (r *windowResolver) add(f cluster.Frame) (counts resolve.Counts) {
 
 // read takes a cluster's values, and reports whether they are finite.
 func (r *windowResolver) read(f cluster.Frame, i int) bool {
-	c := f.At(i)
-	r.values = r.values[:0]
-	if f.Layout.Type == frame.Int32 {
+	r.values = appendCells(r.values[:0], f.At(i))
+	return !slices.ContainsFunc(r.values, func(value float32) bool { return !(abs(value) <= math.MaxFloat32) })
+}
+
+// appendCells appends a cluster's values, with 0 for -0.
+func appendCells(values []float32, c cluster.Cluster) []float32 {
+	switch layout := c.Layout(); layout.Type {
+	case frame.Int32:
 		for _, value := range unsafeslice.As[int32](c.Values()) {
-			r.values = append(r.values, float32(value))
+			values = append(values, float32(value))
 		}
-		return true
-	}
-	for cell := range f.Layout.Size * f.Layout.Size {
-		value := float32(c.Value(cell))
-		if !(abs(value) <= math.MaxFloat32) {
-			return false
+	case frame.Float32:
+		for _, value := range unsafeslice.As[float32](c.Values()) {
+			values = append(values, value+0)
 		}
-		r.values = append(r.values, value+0) // which turns -0 into 0
+	default:
+		for cell := range layout.Size * layout.Size {
+			values = append(values, float32(c.Value(cell))+0)
+		}
 	}
-	return true
+	return values
 }
 
 // eachRow visits the part of each row of a window that is on the sensor.

@@ -74,7 +74,8 @@ var gaussians = sync.OnceValue(func() (all []photonfit.Cloud) {
 func CloudOfRanks(lone []Cluster, axes [2]bool) photonfit.Cloud {
 	type profile struct{ key, near, far float64 }
 	var profiles []profile
-	for i := range lone {
+	const enough = 1 << 14
+	for i := 0; i < len(lone); i += 1 + len(lone)/enough {
 		c, energy := &lone[i].Cells, lone[i].Energy()
 		sides := [2][2]float32{{c[0][0] + c[1][0] + c[2][0], c[0][2] + c[1][2] + c[2][2]}, {c[0][0] + c[0][1] + c[0][2], c[2][0] + c[2][1] + c[2][2]}}
 		for axis, side := range sides {

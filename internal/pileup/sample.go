@@ -41,7 +41,7 @@ func (s *Sample) noise() float64 {
 		least = 1.0 / 400
 	)
 	var low, energies []float64
-	for i := range s.Clusters {
+	for i := 0; i < len(s.Clusters); i += 1 + len(s.Clusters)>>15 {
 		c := &s.Clusters[i].Cells
 		energies = append(energies, math.Abs(s.Clusters[i].Energy()))
 		if corner := c[2*oneIf(c[0][1] > c[2][1])][2*oneIf(c[1][0] > c[1][2])]; corner < 0 {
@@ -96,7 +96,7 @@ func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32
 func (s *Sample) Light() (light photon.Light, lone []Cluster) {
 	const wellFitted = 16 // χ²
 	noise := s.noise()
-	var energies []float64
+	lone, energies := make([]Cluster, 0, len(s.Clusters)), make([]float64, 0, len(s.Clusters))
 	cloud := CloudOfShapes(s.Clusters, noise)
 	for i, misfit := range misfits(s.Clusters, cloud, noise) {
 		if energy := s.Clusters[i].Energy(); misfit < wellFitted && energy > 0 {

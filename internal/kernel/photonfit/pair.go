@@ -31,7 +31,7 @@ const (
 	// Two photons start at least twice this far apart, since no step parts two that coincide.
 	leastOffset = 0.25
 	// Two photons that are nearer than this have other answers that fit nearly as well.
-	ambiguous = 1
+	ambiguous = 0.9
 	// So have two of which one is this much less likely than one at the top of its line.
 	unlikely = 7
 	// A fit's first step takes a wide cloud, which feels charge that the true one would not reach.

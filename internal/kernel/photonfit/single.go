@@ -15,7 +15,7 @@ type Single struct {
 }
 
 // doubtfulChi is a χ² that a photon by itself seldom reaches.
-const doubtfulChi = 20
+const doubtfulChi = 23
 
 // trustInGuess is the damping for each unit of energy². In the middle of a pixel, a strong photon's position
 // is off more by the depth at which it was absorbed than by the noise, and a full step would overshoot.

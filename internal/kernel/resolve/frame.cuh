@@ -8,6 +8,7 @@ struct Frame {
     const int index;
 
     __device__ uint32_t &tally(int which) const { return a.tallies[index * TALLIES + which]; }
+    __device__ unsigned long long &work() const { return *(unsigned long long *)&tally(WORK); }
     __device__ size_t line(int row) const { return (size_t)index * (a.rows + 2 * MARGIN) + row + MARGIN; }
     __device__ int32_t &first(int column, int row) const { return a.first[line(row) * (a.cols + 2 * MARGIN) + column + MARGIN]; }
     __device__ uint32_t *word(int column, int row) const { return a.occupied + line(row) * a.words + (column + MARGIN) / WARP; }

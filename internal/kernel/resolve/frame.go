@@ -38,6 +38,7 @@ type Resolver struct {
 	photonfit.Kernels
 
 	frame  finder.Frame
+	work   int // as in mostWork
 	counts Counts
 	round  uint8
 	cells
@@ -64,7 +65,7 @@ func NewResolvers(rule *Rule, plain bool, count int) (all []*Resolver) {
 func (r *Resolver) Append(records []Record, f finder.Frame, ordered bool) ([]Record, Counts) {
 	r.frame, r.counts, r.photons = f, Counts{}, r.photons[:0]
 	r.sow()
-	for r.round = 1; r.round <= mostRounds && len(r.awake) > 0; r.round++ {
+	for r.round = 1; r.round <= mostRounds && len(r.awake) > 0 && r.work <= r.mostWork(); r.round++ {
 
 		r.propose()
 		r.fit()

@@ -39,6 +39,7 @@ type gpuArguments struct {
 	awake, proposals, tasks, lengths             cuda.Pointer
 	totals, canvas                               cuda.Pointer
 	made, records, inRows, spans                 cuda.Pointer
+	mostWork                                     uint64
 	rows, cols, frames, valueStride, words, room int32
 	mostPhotons, windowCount, zoom               int32
 	lone, seed, fewAwake, round                  uint32
@@ -111,7 +112,7 @@ func (g *gpu) allocate(s *offload.Setup) {
 	shared := gpuArguments{
 		ranks: s.Copy(bytesOf(rule.Ranks[:])), windows: s.Copy(bytesOf(append(slices.Clip(c.Windows), [2]float32{}))),
 		totals: s.Memory(int(unsafe.Sizeof(Totals{}))), canvas: s.Memory(4 * max(len(c.Counts), 1)),
-		rows: int32(shape.Rows), cols: int32(shape.Cols), words: int32(words), room: int32(rule.room()), mostPhotons: int32(rule.mostPhotons()),
+		mostWork: uint64(rule.mostWork()), rows: int32(shape.Rows), cols: int32(shape.Cols), words: int32(words), room: int32(rule.room()), mostPhotons: int32(rule.mostPhotons()),
 		windowCount: int32(len(c.Windows)), zoom: int32(c.Zoom), lone: uint32(oneIf(c.Lone)), seed: rule.Seed,
 		noise: rule.Noise, typical: rule.Typical, heap: rule.heap(), model: rule.Model,
 	}

@@ -26,7 +26,9 @@ __device__ void sow_peak(const Frame &f, int column, int row) {
     const int i = f.index * a.room + append(&f.tally(BORN));
     a.photons[i] = p, f.first(column, row) = i;
     atomicOr(f.word(column, row), 1u << (column + MARGIN) % WARP);
-    if (p.doubtful) a.awake[append(&a.lengths->awake[1])] = i;
+    if (!p.doubtful) return;
+    a.awake[append(&a.lengths->awake[1])] = i;
+    atomicAdd(&f.work(), (int)fminf(fmaxf(p.measured, 0) / a.model.usual.energy, 255) * WORK_OF_PHOTON);
 }
 
 // A block lists the peaks in a word for each thread, so that its warps are full when they fit them.
@@ -61,6 +63,7 @@ struct Workers {
 
     __device__ void judge_all(int round) const {
         for (uint32_t i = thread, end = a.lengths->proposals[round % 2]; i < end; i += threads) judge(a, a.proposals[i], round);
+        for (uint32_t frame = thread; frame < a.frames; frame += threads) Frame{a, (int)frame}.work() += Frame{a, (int)frame}.tally(AWAKE + round % 2);
     }
 
     __device__ void fit_all(int round) const {

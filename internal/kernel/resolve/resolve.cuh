@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 constexpr int WARP = 32;
-constexpr int REACH = 2, LEAST_ROUNDS = 4, FEW_AWAKE = 48, MOST_ROUNDS = 48, MOST_TASKS = 12, MOST_PARTNERS = 3;
+constexpr int REACH = 2, LEAST_ROUNDS = 3, FEW_AWAKE = 32, MOST_ROUNDS = 48, MOST_TASKS = 12, MOST_PARTNERS = 3, WORK_OF_PHOTON = 7;
 constexpr int POSITION_BITS = 12, ENERGY_BITS = 13, STEP_BITS = 8, BAND_BITS = 5, MARGIN = 3;
 constexpr float FIT_REACH = 1.8f, STILL_DISTANCE = 0.15f, STILL_GAIN = 4, SATURATED = 1 << 24;
 constexpr int MOST_LINES = 6, OFF_LINE = MOST_LINES, FIRST_SHARED = OFF_LINE + 1, SIDE = 5, TO_MIDDLE = SIDE / 2, NONE = -1;
@@ -67,7 +67,7 @@ struct __align__(16) Record {
 enum Tally {
     FRAMES, CROWDED_FRAMES, PHOTONS, OVERLAPPED, HEAPED, OUTSIDE_ENERGY, NOT_LONE, OFF_LINES, CLOSE, FAR,
     OFF_SENSOR, NO_GAIN, SATURATED_PEAKS, UNSETTLED, OVERFLOWS, TOTALS,
-    RECORDS = TOTALS, BORN, AWAKE /* in even rounds, and then in odd ones */, TALLIES = 32
+    RECORDS = TOTALS, BORN, AWAKE /* in even rounds, and then in odd ones */, WORK = 20 /* of 64 bits */, TALLIES = 32
 };
 
 // Lengths counts the entries of the lists, for even rounds and for odd ones, and the records of the batch. It also has the round to go on with.
@@ -95,12 +95,13 @@ struct Arguments {
     Record *made, *records;  // by photon, and in order
     uint32_t *in_rows;
     uint2 *spans;  // the host's: where each frame's records start, and their number
+    unsigned long long most_work;
     int32_t rows, cols, frames, value_stride, words, room, most_photons, window_count, zoom;
     uint32_t lone, seed, few_awake, round;
     float noise, typical, heap;
     Model model;
 };
-static_assert(sizeof(Arguments) == 352 && sizeof(Photon) == 64 && sizeof(Task) == 48 && sizeof(Ranks) == 3140, "a test checks the same sizes in Go");
+static_assert(sizeof(Arguments) == 360 && sizeof(Photon) == 64 && sizeof(Task) == 48 && sizeof(Ranks) == 3140, "a test checks the same sizes in Go");
 
 __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
 __device__ float farther(float dx, float dy) { return fmaxf(fabsf(dx), fabsf(dy)); }

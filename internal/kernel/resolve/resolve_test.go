@@ -13,7 +13,7 @@ func TestStructsMirrorThoseOfCUDA(t *testing.T) {
 	var pair photonfit.Pair
 	got := []uintptr{unsafe.Sizeof(gpuArguments{}), unsafe.Sizeof(Ranks{}), unsafe.Sizeof(Record{}), unsafe.Offsetof(Totals{}.Overflows) / 8,
 		unsafe.Offsetof(single.Photon) / 4, unsafe.Offsetof(single.Doubtful) / 4, unsafe.Offsetof(pair.Had) / 4, unsafe.Offsetof(pair.Again) / 4}
-	if want := []uintptr{352, 3140, 16, 14, 12, 16, 50, 62}; !slices.Equal(got, want) {
+	if want := []uintptr{360, 3140, 16, 14, 12, 16, 50, 62}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

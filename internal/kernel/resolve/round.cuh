@@ -21,7 +21,7 @@ __device__ void propose(const Arguments &a, int i, int round) {
     const Frame f = frame_of(a, i);
     Photon &stored = a.photons[i], p = stored;
     stored.awake = 0;
-    if (p.gone || p.tasks >= MOST_TASKS) return;
+    if (p.gone || p.tasks >= MOST_TASKS || f.work() > a.most_work) return;
     if (p.disturbed) stored.settled = p.settled = 0, stored.tried = p.tried = false, stored.stale = p.stale = true, stored.disturbed = false;
     const bool splits = p.doubtful && !p.tried;
     if (round > LEAST_ROUNDS && (uint64_t)f.tally(AWAKE + round % 2) * FEW_AWAKE < f.tally(BORN) && !splits) return;

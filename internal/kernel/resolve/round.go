@@ -24,6 +24,9 @@ const toMiddle = photonfit.Side / 2
 func (r *Resolver) propose() {
 	r.tasks = r.tasks[:0]
 	ending := r.round > leastRounds && len(r.awake)*fewAwake < len(r.photons)
+	if r.round > leastRounds {
+		r.work += len(r.awake)
+	}
 	for _, i := range r.awake {
 		p := &r.photons[i]
 		if p.awake = false; p.gone || p.tasks >= mostTasks {
@@ -204,34 +207,26 @@ func (r *Resolver) answer(t *task, fitted *photonfit.Pair) {
 // disturb wakes the photons beside those that a task has changed much.
 func (r *Resolver) disturb(t *task, gain float32) {
 	left, top := t.column-toMiddle, t.row-toMiddle
-	changed := make([][2]float32, 0, 4)
+	var was [2]photonfit.Photon
+	var changed [2]bool
 	for k, i := range t.photons {
-		was, is := [2]float32{}, [2]float32{t.answer[k].X, t.answer[k].Y}
-		if i != none {
-			was[0], was[1] = r.photons[i].from(left, top)
-		}
-		before, after := i != none, k < int(t.count)
-		if before && after && !(gain > stillGain && farther(is[0]-was[0], is[1]-was[1]) > stillDistance) {
-			continue
-		}
-		if before {
-			changed = append(changed, was)
-		}
-		if after {
-			changed = append(changed, is)
+		if changed[k] = (i != none) != (k < int(t.count)); i != none {
+			was[k].X, was[k].Y = r.photons[i].from(left, top)
+			changed[k] = changed[k] || gain > stillGain && farther(t.answer[k].X-was[k].X, t.answer[k].Y-was[k].Y) > stillDistance
 		}
 	}
-	t.disturbs = len(changed) > 0
-	for _, k := range r.near[t.others[0]:t.others[1]] {
-		x, y := r.photons[k].from(left, top)
-		for i, p := range t.answer {
-			t.touches[i] = t.touches[i] || farther(x-p.X, y-p.Y) < fitReach
+	t.disturbs = changed[0] || changed[1]
+	for _, i := range r.near[t.others[0]:t.others[1]] {
+		x, y := r.photons[i].from(left, top)
+		disturbed := 0
+		for k := range t.answer {
+			near, wasNear := oneIf(farther(x-t.answer[k].X, y-t.answer[k].Y) < fitReach), oneIf(farther(x-was[k].X, y-was[k].Y) < fitReach)
+			t.touches[k] = oneIf(t.touches[k])|near != 0
+			disturbed |= oneIf(changed[k]) & (near&oneIf(k < int(t.count)) | wasNear&oneIf(t.photons[k] != none))
 		}
-		for _, place := range changed {
-			if farther(x-place[0], y-place[1]) < fitReach {
-				r.photons[k].disturbed = true
-				r.wake(k)
-			}
+		if disturbed != 0 {
+			r.photons[i].disturbed = true
+			r.wake(i)
 		}
 	}
 }

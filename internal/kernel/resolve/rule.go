@@ -27,9 +27,9 @@ const (
 	stillDistance, stillGain = 0.15, 4
 
 	// After leastRounds, a frame in which under one photon in fewAwake is awake gets only splits. Its rounds would be nearly empty.
-	leastRounds, fewAwake = 4, 48
+	leastRounds, fewAwake = 3, 32
 	// These bound the work on a frame.
-	mostRounds, mostTasks, mostPartners = 48, 12, 3
+	mostRounds, mostTasks, mostPartners, workOfPhoton = 48, 12, 3, 7
 
 	// PositionBits is the precision of a position.
 	PositionBits = 12
@@ -64,6 +64,10 @@ type Rule struct {
 
 // mostPhotons is the number from which a frame gets no more. Its peaks are fewer, since no two touch.
 func (r *Rule) mostPhotons() int { return r.Shape.Pixels()/2 + 1024 }
+
+// mostWork is that after which a frame gets no further round. Work counts the photons that are awake in each round after
+// leastRounds, and workOfPhoton for each that the charge of the doubtful peaks amounts to. So a frame that is lit all over gets no round at all.
+func (r *Rule) mostWork() int { return 5*r.Shape.Pixels() + 1<<15 }
 
 func (r *Rule) mostTasksAtOnce() int { return ceilDiv(r.Shape.Rows, 3) * ceilDiv(r.Shape.Cols, 3) }
 

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -9,7 +10,7 @@ import (
 
 // sow fits a photon to each peak, and wakes those that are in doubt.
 func (r *Resolver) sow() {
-	r.awake = r.awake[:0]
+	r.awake, r.work = r.awake[:0], 0
 	for _, part := range r.frame.Places {
 		r.photons = slices.Grow(r.photons, len(part))
 		for peaks := range slices.Chunk(part, len(r.singles)) {
@@ -69,6 +70,7 @@ func (r *Resolver) sowPeak(fitted *photonfit.Single, column, row int32) {
 	p.adopt(fitted)
 	if r.link(int32(i)); p.doubtful {
 		r.wake(int32(i))
+		r.work += int(min(max(p.measured, 0)/r.Model.Usual.Energy, math.MaxUint8)) * workOfPhoton
 	}
 }
 
