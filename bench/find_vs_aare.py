@@ -1,6 +1,7 @@
 """Times Sluice beside aare on the standard synthetic run, in one run on one machine.
 
-Sluice runs with its default rule, and with the plain one, which does aare's work.
+Sluice runs with its default rule, and with the plain one, which does aare's work. At a size of 3, it also
+goes on to an image with the default method, which is set beside aare's finder alone.
 
 python bench/find_vs_aare.py PATH/TO/sluice [--all-cores]
 """
@@ -78,9 +79,11 @@ def compare(binary: str, folder: Path, run: dict[str, Any], size: int, repeats: 
         frames = data.read_n(min(500, run["frames"]))
     finder = warmed_finder(run["dark"], size)
     theirs = statistics.median(seconds(partial(aare_in_memory, finder, frames)) for _ in range(repeats))
-    report = sluice(binary, "bench", "find", *one_thread, "--repeats", repeats, "--dir", folder)
+    outputs = ("--to", "image" if size == 3 else "clust")
+    report = sluice(binary, "bench", "find", *one_thread, *outputs, "--repeats", repeats, "--dir", folder)
     ours = {result["case"]: result["warm_us"] for result in report.pop("results")}
-    memory = beside(1e6 * theirs / len(frames), {rule: ours[case] for rule, (case, _) in RULES.items()})
+    cases = {rule: case for rule, (case, _) in RULES.items()} | ({"image": "memory to image"} if size == 3 else {})
+    memory = beside(1e6 * theirs / len(frames), {name: ours[case] for name, case in cases.items()})
 
     def writing_us(work: Callable[[Path], object]) -> float:
         return float(1e6 * median_writing(folder, repeats, work) / run["frames"])

@@ -7,9 +7,12 @@
 // a file or straight from the finder, and a Flat divides by the flat field. Both
 // also take photons that are placed already, and need no tables for those.
 //
+// The default method, Resolve, instead fits a cloud to each photon, and so finds those that overlap. It
+// learns from any light, and does best on Frames, of which it sees every pixel.
+//
 // x is the column, y the row, and pixel x covers [x, x+1). Energies are in the
 // unit of the clusters, which is ADU, or in keV with a gain map.
 //
 // Every result is the same for any number of threads, any batch size, and plain
-// Go or SIMD. Memory does not grow with the number of clusters.
+// Go, SIMD or CUDA. Memory does not grow with the number of clusters.
 package eta

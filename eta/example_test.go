@@ -54,3 +54,23 @@ func Example() {
 	fmt.Println()
 	// Output: .##..##.
 }
+
+// Count the photons of a run so bright that a third of them give no cluster of their own.
+func ExampleFrames() {
+	ctx := context.Background()
+	run := synth.Standard().Resized(frame.Shape{Rows: 64, Cols: 64})
+	run.Photons = 400
+	start, _, err := pedestal.Measure(ctx, must(run.Darks(200)), pedestal.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	frames, options := &eta.Frames{Source: must(run.Data(100)), Pedestal: start}, eta.Options{Shape: run.Shape, Zoom: 4}
+	imager := must(eta.NewImager(must(frames.Learn(ctx, options)), options))
+	if err := imager.Adapt(ctx, frames); err != nil {
+		log.Fatal(err)
+	}
+	found := must(imager.Find(ctx, frames, nil))
+	fmt.Printf("%.0f thousand clusters, %.0f thousand photons\n", float64(found.Clusters)/1000, float64(must(imager.Images())[0].Photons())/1000)
+	// Output: 26 thousand clusters, 40 thousand photons
+}

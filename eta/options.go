@@ -77,8 +77,8 @@ type Options struct {
 	// Photons, if set, receives the same without the frames. The slice is valid only until it returns.
 	Photons func([]Photon) error
 
-	// Compute's Threads (by default all cores), Plain and Progress apply. Photons
-	// are placed on the CPU, whatever its Device.
+	// Compute's Threads (by default all cores), Plain and Progress apply. Clusters
+	// are placed on the CPU, whatever its Device. Frames have their own options.
 	Compute compute.Options
 }
 

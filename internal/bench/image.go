@@ -38,7 +38,7 @@ func (b findBench) measureImages(read Result) (err error) {
 	memory, onCPU, onGPU := b.holding(b.pixels), b.Compute.Device != compute.GPU, b.gpu.pinned != nil
 	if onCPU {
 		for _, n := range threadCounts(b.Compute.Threads) {
-			add("memory", memory, compute.CPU, n, n*framesPerThread/2, Result{})
+			add("memory", memory, compute.CPU, n, n*framesPerThread, Result{})
 		}
 		add("file", b.file, compute.CPU, b.Compute.Threads, writtenFrames, Result{})
 	}
@@ -48,11 +48,11 @@ func (b findBench) measureImages(read Result) (err error) {
 		add("GPU memory", b.gpu.resident, compute.GPU, 0, residentFrames, Result{})
 		add("file", b.file, compute.GPU, 0, gpuFrames, slowest(b.gpu.upload, read))
 	}
-	// The last is lit all over, which is the most work that a frame can be.
+	// The second is the most work that a frame can be, and the last is lit all over.
 	for _, bright := range []struct {
 		flux   float64
 		frames int
-	}{{0.1, 64}, {2, 4}} {
+	}{{0.1, 16}, {0.4, 2}, {2, 16}} {
 		src, err := b.lit(bright.flux, b.scaled(bright.frames))
 		if err != nil {
 			return err

@@ -43,7 +43,12 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 		usualCost, usualVariance = min(usualCost, costOf(line.Share)), usualVariance+float64(line.Share*own*own)
 		m.Divisible = min(m.Divisible, single(1.5*energy))
 	}
-	m.Usual = photonfit.Line{Energy: single(max(light.Mean/light.Noise, sumNoise)), Pull: single(1 / max(usualVariance, 1)), Cost: single(usualCost)}
+	if len(light.Lines) > 0 { // narrow ones show a sensor with equal gains
+		even := min(max(math.Sqrt(widths/energies), singleSpread/2), singleSpread)
+		m.SingleSpread = single(even * even)
+	}
+	// A photon whose charge is partly hidden is more often the weaker of two.
+	m.Usual = photonfit.Line{Energy: single(max((light.Mean-light.Spread/8)/light.Noise, sumNoise)), Pull: single(1 / max(usualVariance, 1)), Cost: single(usualCost)}
 	if len(light.Lines) > 0 {
 		m.OtherCost = single(usualCost + offLine)
 	}

@@ -109,6 +109,8 @@ func (p *Places) Ranks(light, taught photon.Light, even bool) (ranks *[resolve.C
 		own, first, end := class, 0, resolve.FirstShared
 		if class >= resolve.FirstShared {
 			first, end = resolve.FirstShared, resolve.Classes
+		} else if !HasLines(taught) {
+			own = -1
 		} else if class < len(light.Lines) {
 			own = nearest(taught.Lines, light.Lines[class].Energy)
 		}

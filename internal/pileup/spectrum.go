@@ -182,6 +182,9 @@ func isPileUp(peak photon.Line, lower []photon.Line, e Estimate, cloud, photons 
 	return chance > 0 && peak.Share < chance/all+3*math.Sqrt(chance/all/photons)
 }
 
+// goodPart is a share of the photons that no pile-up gives by chance.
+const goodPart = 0.05
+
 // spectrumOf takes the energies of clusters that look like one photon.
 func spectrumOf(energies []float64, e Estimate, cloud float64) photon.Light {
 	light := photon.Light{Photons: len(energies), Flux: e.LocalFlux, Lines: []photon.Line{}}
@@ -207,6 +210,9 @@ func spectrumOf(energies []float64, e Estimate, cloud float64) photon.Light {
 	single = max(single-min(float64(2*e.LocalFlux), 0.5), light.InLines())
 	for i := range light.Lines {
 		light.Lines[i].Share /= single
+	}
+	if !HasLines(light) { // whose tail of pile-up may have a bump
+		light.Lines = slices.DeleteFunc(light.Lines, func(line photon.Line) bool { return line.Share < goodPart })
 	}
 	describe(&light, energies)
 	return light
@@ -241,7 +247,6 @@ func IsMoreThanNoise(light photon.Light) bool {
 
 // HasOtherLine reports whether a light has a good part of its photons in a line that another lacks.
 func HasOtherLine(light, known photon.Light) bool {
-	const goodPart = 0.05
 	return HasLines(light) && slices.ContainsFunc(light.Lines, func(line photon.Line) bool {
 		i := nearest(known.Lines, line.Energy)
 		return line.Share > goodPart && (i < 0 || math.Abs(known.Lines[i].Energy-line.Energy) > known.Lines[i].Width)
