@@ -103,7 +103,11 @@ func (r *imagingReport) take(t eta.Totals) {
 
 func (r imagingReport) warnings() (all []error) {
 	if count, noun := r.given(); r.Placed == 0 {
-		all = append(all, fmt.Errorf("%s was placed", words.Pick(count, "no "+noun, "none of the "+words.Grouped(count)+" "+noun+"s")))
+		all = append(all, fmt.Errorf("%s was placed", words.Pick(max(count, 1), "no "+noun, "none of the "+words.Grouped(count)+" "+noun+"s")))
+	}
+	if r.Light != nil && !pileup.HasLines(*r.Light) && r.PileUp.Overlapped > 0.75 {
+		all = append(all, fmt.Errorf("%s of the photons overlapped, and the lone ones show no lines to count them by, so many are missing; if the light has lines, give %w with a dim flat field, or %w",
+			percent(r.PileUp.Overlapped), named("flat"), named("tables")))
 	}
 	if r.CrowdedFrames > 0 {
 		all = append(all, fmt.Errorf("%s of %s had too much light to resolve, so photons are missing or misplaced there; sluice energy gives the photons in each pixel of such frames",

@@ -72,7 +72,10 @@ func learntFrom(d eta.Description) (photons int64) {
 
 func (r *run) warnOfFewPhotons(name string, d eta.Description) {
 	const few = 10_000 // a flat field whose own noise adds some 0.004 pixel to positions
-	if least := slices.Min(d.Photons); learntFrom(d) < few || least < few/10 {
+	// The ranks of Resolve pool both axes and their mirror images.
+	if least := slices.Min(d.Photons); d.Method == eta.Resolve && least > 0 && least < few/5 {
+		r.warnf("%s: only %s taught the tables, so positions are rough; a flat field with %s or more gives better ones", name, words.CountOf(least, "photon"), words.Grouped(10*few))
+	} else if d.Method != eta.Resolve && (learntFrom(d) < few || least < few/10) {
 		r.warnf("%s: a table rests on only %s, so positions are rough; a flat field should have %s or more", name, words.CountOf(least, "photon"), words.Grouped(10*few))
 	}
 }

@@ -16,11 +16,21 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 		area = 0.5
 		// A photon off the lines must gain this much more than one in them. Without lines, it must gain what the usual threshold asks of a cluster.
 		offLine, leastOther = 35, 25.0
-		leastGains          = 0.03 // by which the energies in a line differ
+		inContinuum         = 5 // what a line gains a photon there
+		// A rare line would cost 2 for each factor of e. But a strong photon's misfit looks like a photon of a lower line more often than noise would.
+		rare       = 7
+		leastGains = 0.03 // by which the energies in a line differ
 	)
 	const unreached = photonfit.Never
-	costOf := func(share float64) float64 {
-		return -2 * math.Log(area*min(max(light.Flux, 1e-4), 0.1)*max(share, 1e-3))
+	costOf := func(line photon.Line) float64 {
+		if !HasLines(light) { // so that no energy by itself splits a photon
+			return leastOther - inContinuum
+		}
+		main, rarity := light.Lines[0], 2.0
+		if line.Energy < main.Energy {
+			rarity = rare
+		}
+		return -2*math.Log(area*min(max(light.Flux, 1e-4), 0.1)*main.Share) - float64(rarity*math.Log(max(line.Share, 1e-3)/main.Share))
 	}
 	single := func(v float64) float32 { return float32(Rounded(v)) }
 	m := photonfit.Model{Cloud: cloud, RoughReach: single(4 * Width(cloud)), PerEnergy: float32(1 / light.Noise), Spread: single(spread * spread), SingleSpread: single(singleSpread * singleSpread),
@@ -30,7 +40,7 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 	}
 	usualCost, usualVariance := leastOther, light.Spread*light.Spread/(light.Noise*light.Noise)
 	// Lines differ in width mostly by the weaker ones that they hide. Given its own, the wider would take its neighbour's photons.
-	var widths, energies float64
+	var widths, energies, dearest float64
 	for _, line := range light.Lines {
 		// A fit has the noise of the pixels already.
 		widths += float64(line.Share * max(float64(line.Width*line.Width)-float64(sumNoise*sumNoise*light.Noise*light.Noise), 0))
@@ -39,8 +49,9 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 	for i, line := range light.Lines {
 		energy := line.Energy / light.Noise
 		own := max(math.Sqrt(widths/energies)*energy, leastGains*energy, 1.5)
-		m.Lines[i] = photonfit.Line{Energy: single(energy), Pull: single(1 / (own * own)), Cost: single(costOf(line.Share))}
-		usualCost, usualVariance = min(usualCost, costOf(line.Share)), usualVariance+float64(line.Share*own*own)
+		m.Lines[i] = photonfit.Line{Energy: single(energy), Pull: single(1 / (own * own)), Cost: single(costOf(line))}
+		usualCost, usualVariance = min(usualCost, costOf(line)), usualVariance+float64(line.Share*own*own)
+		dearest = max(dearest, costOf(line))
 		m.Divisible = min(m.Divisible, single(1.5*energy))
 	}
 	if len(light.Lines) > 0 { // narrow ones show a sensor with equal gains
@@ -49,10 +60,8 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 	}
 	// A photon whose charge is partly hidden is more often the weaker of two.
 	m.Usual = photonfit.Line{Energy: single(max((light.Mean-light.Spread/8)/light.Noise, sumNoise)), Pull: single(1 / max(usualVariance, 1)), Cost: single(usualCost)}
-	if len(light.Lines) > 0 {
-		m.OtherCost = single(usualCost + offLine)
-	}
 	if HasLines(light) {
+		m.OtherCost = single(max(usualCost+offLine, dearest+inContinuum))
 		// So a heap of three splits into one and a heap of two, but one and a half stay one.
 		m.ExcessCost = single(1.5 * usualCost * light.Noise / light.Lines[0].Energy)
 	}

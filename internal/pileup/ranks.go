@@ -107,11 +107,12 @@ func (p *Places) Ranks(light, taught photon.Light, even bool) (ranks *[resolve.C
 	ranks, made := new([resolve.Classes]resolve.Ranks), map[[2]int]*resolve.Ranks{}
 	for class := range ranks {
 		own, first, end := class, 0, resolve.FirstShared
-		if class >= resolve.FirstShared {
+		switch {
+		case class >= resolve.FirstShared:
 			first, end = resolve.FirstShared, resolve.Classes
-		} else if !HasLines(taught) {
+		case !HasLines(taught):
 			own = -1
-		} else if class < len(light.Lines) {
+		case class < len(light.Lines):
 			own = nearest(taught.Lines, light.Lines[class].Energy)
 		}
 		if own >= 0 && p[own].photons() >= enough {

@@ -195,11 +195,12 @@ func spectrumOf(energies []float64, e Estimate, cloud float64) photon.Light {
 	var narrow []photon.Line
 	single := 1.0
 	for _, peak := range h.lines() {
-		if isPileUp(peak, narrow, e, cloud, h.total) {
+		switch {
+		case isPileUp(peak, narrow, e, cloud, h.total):
 			single -= peak.Share
-		} else if isLine(peak, e.LocalFlux) {
+		case isLine(peak, e.LocalFlux):
 			light.Lines = append(light.Lines, peak)
-		} else {
+		default:
 			continue
 		}
 		narrow = append(narrow, peak)

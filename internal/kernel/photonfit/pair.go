@@ -24,28 +24,38 @@ type Pair struct {
 }
 
 const (
+	// spill is the share of a window's peak by which any of its values may be off, since clouds differ with the depth of absorption.
+	spill = 0.015
 	// worthwhile is the gain for which the number of photons changes, so that two fits do not undo each other.
 	worthwhile = 1
 	// doubtfulExcess is the χ² of one pixel that noise seldom gives.
 	doubtfulExcess = 14
 	// Two photons start at least twice this far apart, since no step parts two that coincide.
 	leastOffset = 0.25
-	// Two photons that are nearer than this have other answers that fit nearly as well.
-	ambiguous = 0.9
-	// So have two of which one is this much less likely than one at the top of its line.
-	unlikely = 7
-	// A fit's first step takes a wide cloud, which feels charge that the true one would not reach.
-	gentleSteepness = 0.55
+	// Other answers fit nearly as well as two photons that are nearer than ambiguous, or of which one costs so much more than it could.
+	ambiguous, unlikely = 0.9, 7
+	// A fit of two photons starts with a wide cloud, which feels charge that the true one would not reach, and sharpens it with each step.
+	gentleSteepness, sharpening = 0.55, 2.1
 	// The steps of a fit. More of them would place one photon in a thousand more.
 	stepsOfTwo, stepsOfOne = 4, 3
 )
 
 func (t *Pair) window(m *Model, lines int) window {
 	w := window{side: Side, lines: lines}
+	var peak float32
+	for y := 1; y < Side-1; y++ {
+		for x := 1; x < Side-1; x++ {
+			if energy := t.Energies[y][x]; energy != Saturated {
+				peak = most(energy, peak)
+			}
+		}
+	}
+	peak = m.scaled(peak)
+	floor := fma(spill*spill, peak*peak, 1)
 	for y := range Side {
 		for x := range Side {
 			value := m.scaled(t.Energies[y][x])
-			w.values[y][x], w.weights[y][x] = value-t.Others[y][x], 1/fma(m.Spread, value*value, 1)
+			w.values[y][x], w.weights[y][x] = value-t.Others[y][x], 1/fma(m.Spread, value*value, floor)
 			if isAbsent(t.Energies[y][x]) || t.Energies[y][x] == Saturated {
 				w.weights[y][x] = 0
 			}
@@ -68,7 +78,7 @@ func fitPair(t *Pair, m *Model, lines int) {
 	_, first := m.likeliest(t.Photons[0].Energy, w.lines)
 	_, second := m.likeliest(t.Photons[1].Energy, w.lines)
 	if t.Had == 1 {
-		t.tried, second = w.split(m, &rest, t.Photons[0]), 0
+		t.tried, second = w.split(m, t.Photons[0]), 0
 	}
 	t.cost = w.chiSquared(&rest) + first + second
 
@@ -125,74 +135,4 @@ func (t *Pair) doubt(w *window, m *Model, rest *grid, photons [2]Photon) {
 			t.Doubtful[i] = 1
 		}
 	}
-}
-
-// descend fits photons. Their energies keep first to the whole spectrum, and then each to its nearest line. Only the last
-// step lets one go, since a photon that may have any energy explains its neighbour's charge too readily.
-func (w *window) descend(m *Model, photons []Photon, steps int) {
-	cloud, towards := m.Cloud, [2]Line{m.Usual, m.Usual}
-	if len(photons) == 2 {
-		cloud.Steepness = least(cloud.Steepness, gentleSteepness)
-	}
-	var done float32
-	for range steps {
-		w.step(&cloud, photons, towards[:], leastDamping)
-		cloud.Steepness, done = m.Cloud.Steepness, done+1
-		for i, p := range photons {
-			if line, _ := m.nearest(p.Energy, w.lines); done >= 2 {
-				towards[i] = line
-			}
-			if line, _ := m.likeliest(p.Energy, w.lines); done >= float32(steps-1) {
-				towards[i] = line
-			}
-		}
-	}
-}
-
-// split adds a photon where most charge is left beside one.
-func (w *window) split(m *Model, rest *grid, p Photon) [2]Photon {
-	_, x, y := w.excess(rest, p)
-	q := Photon{w.confine(x), w.confine(y), m.Usual.Energy}
-	if dx, dy := q.X-p.X, q.Y-p.Y; mul(dx, dx)+mul(dy, dy) < leastOffset*leastOffset {
-		q.X, q.Y = w.confine(p.X+leastOffset), w.confine(p.Y+leastOffset/2)
-	}
-	p.Energy = least(p.Energy, m.Highest)
-	return [2]Photon{p, q}
-}
-
-// towardsGaps moves a photon to the absent pixels beside it, by the share of its line's energy that it lacks. From
-// where its present pixels put it, the way there may be too flat for the steps.
-func (w *window) towardsGaps(m *Model, p Photon) Photon {
-	var gaps, x, y, seen float32
-	for row := range Side {
-		for column := range Side {
-			dx, dy := float32(column)+0.5-p.X, float32(row)+0.5-p.Y
-			near := mul(most(1.5-most(dx, 0-dx), 0), most(1.5-most(dy, 0-dy), 0))
-			if w.weights[row][column] == 0 {
-				gaps, x, y = gaps+near, fma(near, dx, x), fma(near, dy, y)
-			}
-			if near > 0 && w.weights[row][column] > 0 {
-				seen += w.values[row][column]
-			}
-		}
-	}
-	line, _ := m.nearest(seen, w.lines)
-	way := least(most(1-seen/line.Energy, 0), 1) / most(gaps, inside)
-	return Photon{w.confine(fma(way, x, p.X)), w.confine(fma(way, y, p.Y)), p.Energy}
-}
-
-// joined returns one photon at the centre of the charge of two.
-func joined(p [2]Photon) Photon {
-	energy := p[0].Energy + p[1].Energy
-	share := p[1].Energy / energy
-	return Photon{p[0].X + mul(share, p[1].X-p[0].X), p[0].Y + mul(share, p[1].Y-p[0].Y), energy}
-}
-
-// turned turns two photons by a right angle about their middle.
-func (w *window) turned(m *Model, p [2]Photon) [2]Photon {
-	dx, dy := mul(0.5, p[1].X-p[0].X)+inside, mul(0.5, p[1].Y-p[0].Y)
-	x, y := p[0].X+dx, p[0].Y+dy
-	stretch := most(leastOffset/most(root(mul(dx, dx)+mul(dy, dy)), inside), 1)
-	dx, dy = mul(dx, stretch), mul(dy, stretch)
-	return [2]Photon{{w.confine(x + dy), w.confine(y - dx), m.Usual.Energy}, {w.confine(x - dy), w.confine(y + dx), m.Usual.Energy}}
 }

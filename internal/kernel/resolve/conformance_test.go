@@ -36,10 +36,11 @@ type scene struct {
 func newScene(seed uint64) scene {
 	r := rand.New(rand.NewPCG(seed, 0))
 	shape, flux := frame.Shape{Rows: pick(r, 1, 2, 5, 23, 40, 70), Cols: pick(r, 1, 3, 26, 29, 64, 131)}, pick(r, 0, 0.015, 0.015, 0.05, 0.2, 1.5)
-	if seed == 0 { // enough photons that only a few are awake, and enough rows that a thread orders several
+	switch seed {
+	case 0: // enough photons that only a few are awake, and enough rows that a thread orders several
 		shape, flux = frame.Shape{Rows: 530, Cols: 60}, 0.02
-	} else if seed == 1 { // more than a frame may have
-		shape, flux = frame.Shape{Rows: 72, Cols: 72}, 1.5
+	case 1: // more photons and more work than a frame may have
+		shape, flux = frame.Shape{Rows: 120, Cols: 120}, 0.55
 	}
 	run := synth.Run{Shape: shape, Seed: seed, Pedestal: 4600, Noise: 17.5, Photons: int(math.Ceil(flux * float64(shape.Pixels()))), Energy: 1180,
 		Cloud: pick(r, 0.12, 0.3, 0.3, 0.4), GainSpread: 0.03, Absorption: 0.22}

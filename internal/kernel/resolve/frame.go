@@ -117,13 +117,13 @@ func (r *Resolver) readSingle(energies *[3][4]float32, column, row int32) {
 }
 
 // gapsIn reports whether the 3×3 of a single lacks a value, and whether that is because one is saturated.
-func gapsIn(energies *[3][4]float32) (any, saturated bool) {
+func gapsIn(energies *[3][4]float32) (gaps, saturated bool) {
 	for y := range energies {
 		for _, energy := range energies[y][:3] {
-			any, saturated = any || isAbsent(energy), saturated || energy == photonfit.Saturated
+			gaps, saturated = gaps || isAbsent(energy), saturated || energy == photonfit.Saturated
 		}
 	}
-	return any || saturated, saturated
+	return gaps || saturated, saturated
 }
 
 // from returns a photon's position from the corner of a pixel.

@@ -147,17 +147,17 @@ func (g *gpu) allocate(s *offload.Setup) {
 }
 
 // move copies the canvas to the card or back, once all batches are in it. The caller holds its mutex.
-func (g *gpu) move(copy func(stream cuda.Stream, host []byte, card cuda.Pointer) error) error {
+func (g *gpu) move(transfer func(stream cuda.Stream, host []byte, card cuda.Pointer) error) error {
 	for _, l := range g.lanes {
 		if err := l.stream.Wait(); err != nil {
 			return err
 		}
 	}
 	l := g.lanes[0]
-	if err := copy(l.stream, bytesOf(unsafe.Slice(&g.canvas.totals, 1)), l.arguments.totals); err != nil || len(g.canvas.Counts) == 0 {
+	if err := transfer(l.stream, bytesOf(unsafe.Slice(&g.canvas.totals, 1)), l.arguments.totals); err != nil || len(g.canvas.Counts) == 0 {
 		return err
 	}
-	return copy(l.stream, bytesOf(g.canvas.Counts), l.arguments.canvas)
+	return transfer(l.stream, bytesOf(g.canvas.Counts), l.arguments.canvas)
 }
 
 // takeOver moves the canvas to the card, where it stays until the run ends.

@@ -1,7 +1,10 @@
 package resolve
 
 // The resolution of Ranks. resolve.cuh repeats them.
-const StepBits, BandBits = 8, 5
+const (
+	StepBits = 8
+	BandBits = 5
+)
 
 // Ranks take the places in a pixel at which the fits put a class of photons to those that keep even light even. Each
 // entry is the share of the photons that lie below a step, in the unit of a position. It mirrors Ranks in resolve.cuh.

@@ -43,12 +43,13 @@ func (r *Resolver) propose() {
 		if !splits || p.tasks == 0 {
 			partner = r.partnerFor(i)
 		}
-		if splits && partner == none {
-			priority = splitPriority
-		} else if partner != none {
+		switch {
+		case partner != none:
 			q := &r.photons[partner]
 			column, row = middle(p.column, p.x, q.column, q.x), middle(p.row, p.y, q.row, q.y)
-		} else if !p.stale {
+		case splits:
+			priority = splitPriority
+		case !p.stale:
 			continue
 		}
 		column, row = min(max(column, 0), int32(r.Shape.Cols-1)), min(max(row, 0), int32(r.Shape.Rows-1))
