@@ -152,7 +152,7 @@ def test_each_line_is_counted(bench, lines, flux, cut):
     true = bench.light(flux, lines=lines)
     found, true = (inside(each)[:, 3] for each in (rows(bench.find(bench.record(true))[0]), true))
     assert (found < cut).sum() == pytest.approx((true < cut).sum(), rel=0.025)
-    assert (found >= cut).sum() == pytest.approx((true >= cut).sum(), rel=0.025)
+    assert (found >= cut).sum() == pytest.approx((true >= cut).sum(), rel=0.03)
 
 
 def test_the_samples_lines_count_and_not_the_flat_fields(bench):

@@ -92,10 +92,14 @@ func (c *cells) appendSet(near []int32, set uint64, left, top int32) []int32 {
 
 // appendIn appends the photons in a pixel that has some.
 func (c *cells) appendIn(near []int32, column, row int32) []int32 {
-	for i := *c.firstOf(column, row); i != none; i = c.photons[i].next {
-		if c.photons[i].column == column {
-			near = append(near, i)
+	for i := *c.firstOf(column, row); i != none; {
+		p := &c.photons[i]
+		if p.column == column {
+			if near = append(near, i); !p.stacked {
+				break
+			}
 		}
+		i = p.next
 	}
 	return near
 }

@@ -36,7 +36,7 @@ func (r *Ranks) Marginal(axis int, step uint8, chance uint32) uint32 {
 func (r *Ranks) position(inX, inY float32, chance uint32) (x, y int32) {
 	const within = PositionBits - BandBits
 	u, v := r.Marginal(0, uint8(int32(inX*(1<<StepBits))), chance>>20), r.Marginal(1, uint8(int32(inY*(1<<StepBits))), chance>>8&0xFFF)
-	across := &r.Across[u>>within]
-	low, high := uint32(across[v>>within]), uint32(across[v>>within+1])
+	across, step := &r.Across[u>>within%(1<<BandBits)], v>>within%(1<<BandBits)
+	low, high := uint32(across[step]), uint32(across[step+1])
 	return int32(u), int32(min(low+((high-low)*(v%(1<<within))+chance%(1<<within))>>within, 1<<PositionBits-1))
 }

@@ -27,7 +27,7 @@ const (
 	stillDistance, stillGain = 0.15, 4
 
 	// After leastRounds, a frame in which under one photon in fewAwake is awake gets only splits. Its rounds would be nearly empty.
-	leastRounds, fewAwake = 3, 32
+	leastRounds, fewAwake = 2, 32
 	// These bound the work on a frame.
 	mostRounds, mostTasks, mostPartners, workOfPhoton = 48, 12, 3, 7
 
