@@ -86,7 +86,11 @@ def main() -> None:
         flat = folder / "flat.clust"
         sluice(args.sluice, "find", run["data"], "--dark", run["dark"], "--frames", "0:200", "-o", flat)
         for to, floor in floors(args.sluice, folder, args.to).items():
-            output = ["--flat", flat, "--image", folder / "out.npy"] if to == "image" else ["-o", folder / f"out.{to}"]
+            output = (
+                ["--flat", flat, "--method", "matched", "--image", folder / "out.npy"]
+                if to == "image"
+                else ["-o", folder / f"out.{to}"]
+            )
             for threads in args.threads:
                 for seconds in args.seconds:
                     frames = max(1, round(1e6 * seconds / floor))
