@@ -68,7 +68,8 @@ def main() -> None:
     parser.add_argument("sensor", help="the Python file with Sensor and score")
     args = parser.parse_args()
     reference = runpy.run_path(args.sensor)
-    cases = [("copper", flux, {}, {}) for flux in FLUXES] + [("absorber", flux, {}, {}) for flux in FLUXES]
+    cases: list[tuple[str, float, dict[str, Any], dict[str, Any]]]
+    cases = [(name, flux, {}, {}) for name in ("copper", "absorber") for flux in FLUXES]
     cases += [(name, 0.05, *how) for name, how in OTHERS.items()] + [("lines", 0.02, *OTHERS["iron and copper"])]
     with tempfile.TemporaryDirectory() as folder:
         for name, flux, flaws, light in cases:

@@ -40,7 +40,7 @@ def test_a_boolean_image_is_one_frame(sluice, tmp_path):
         (np.array([{}, None]), "|O"),
         (np.zeros((2, 2, 2, 2)), "(2, 2, 2, 2)"),
         (np.float64(1), "shape is ()"),
-        (np.zeros(3, [("frame", "u8"), ("x", "f4"), ("y", "f4"), ("energy", "f4")]), "frame, x, y, energy"),
+        (np.zeros(3, [("frame", "u8"), ("x", "f4"), ("y", "f4"), ("width", "f4")]), "frame, x, y, width"),
     ],
 )
 def test_other_arrays_are_refused(sluice, tmp_path, array, message):
