@@ -45,7 +45,7 @@ linters:
             - pkg: github.com/sluice-xray/sluice/internal/report
         # A stage knows nothing of files.
         stages:
-          files: ["**/calib/*.go", "**/cluster/*.go", "**/energy/*.go", "**/eta/*.go", "**/events/*.go", "**/filter/*.go", "**/fit/*.go", "**/hist/*.go", "**/pedestal/*.go", "**/photon/*.go", "**/internal/kernel/**", "**/internal/engine/**", "**/internal/base/**", "!$test"]
+          files: ["**/calib/*.go", "**/cluster/*.go", "**/energy/*.go", "**/eta/*.go", "**/events/*.go", "**/filter/*.go", "**/fit/*.go", "**/group/*.go", "**/hist/*.go", "**/profile/*.go", "**/region/*.go", "**/sum/*.go", "**/pedestal/*.go", "**/photon/*.go", "**/internal/kernel/**", "**/internal/engine/**", "**/internal/base/**", "!$test"]
           deny:
             - pkg: github.com/sluice-xray/sluice/format
         # A format knows nothing of devices.
@@ -70,6 +70,8 @@ linters:
             - pkg: github.com/sluice-xray/sluice/fit
             - pkg: github.com/sluice-xray/sluice/hist
             - pkg: github.com/sluice-xray/sluice/pedestal
+            - pkg: github.com/sluice-xray/sluice/profile
+            - pkg: github.com/sluice-xray/sluice/sum
             - pkg: github.com/sluice-xray/sluice/synth
             - pkg: github.com/sluice-xray/sluice/sim
         # The engine runs any kernel.

@@ -82,7 +82,7 @@ func (o Options) Scale() float64 {
 // detector, so that nothing looks for gain bits in them.
 func (o Options) Output(raw frame.Info) frame.Info {
 	info := frame.Info{Name: raw.Name, Shape: raw.Shape, Type: o.values(), Frames: raw.Frames, Geometry: raw.Geometry, Fields: raw.Fields,
-		Starts: raw.Starts, Layout: raw.Layout, Experiment: raw.Experiment, Converted: o.IsWhole(), Details: map[string]any{}}
+		Starts: raw.Starts, Inputs: raw.AllInputs(), Layout: raw.Layout, Experiment: raw.Experiment, Converted: o.IsWhole(), Details: map[string]any{}}
 	maps.Copy(info.Details, raw.Details)
 	info.Details["unit"] = o.Unit()
 	if raw.Detector != "" {

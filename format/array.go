@@ -32,6 +32,7 @@ const constantShapes = "(rows, columns), (stages, rows, columns), (16 cells, row
 var (
 	noiseRole    = &role{"a noise map", regexp.MustCompile(`(?i)noise|rms|sigma|std`), "(rows, columns)"}
 	maskRole     = &role{"a mask", regexp.MustCompile(`(?i)mask|bad`), "(rows, columns)"}
+	labelsRole   = &role{"a map of labels", regexp.MustCompile(`(?i)label|region|^rois?$|^rings?$`), "(rows, columns)"}
 	pedestalRole = &role{"a pedestal", regexp.MustCompile(`(?i)pede|^ped$|offset|mean`), constantShapes}
 	gainRole     = &role{"a gain map", regexp.MustCompile(`(?i)gain`), constantShapes}
 )
@@ -92,7 +93,7 @@ func (f *arrayFile) roleOf(dataset string) *role {
 	if path.Base(dataset) == "gains" && (f.arrays[dataset+"RMS"] != nil || strings.HasSuffix(f.path, ".res.h5")) {
 		return pedestalRole
 	}
-	for _, r := range []*role{noiseRole, maskRole, pedestalRole, gainRole} {
+	for _, r := range []*role{noiseRole, maskRole, pedestalRole, gainRole, labelsRole} {
 		if r.names.MatchString(nameOf(dataset)) {
 			return r
 		}

@@ -19,6 +19,7 @@ func Slice(src Source, first, end int) (Source, error) {
 	if first < 0 || end < first || first > 0 && first >= info.Frames {
 		return nil, fmt.Errorf("%s has %s, counted from 0, so none starts a range at %d", info.Name, words.Count(info.Frames, "frame"), first)
 	}
+	info.Inputs = info.inputsFrom(-first)
 	if info.Frames != Endless || end < Endless {
 		info.Frames = min(end, info.Frames) - first
 	}
@@ -64,7 +65,7 @@ func Concat(first Source, rest ...Source) (Source, error) {
 	}
 	info := first.Info()
 	info.Files, info.Warnings, info.Details = slices.Clone(info.Files), slices.Clone(info.Warnings), maps.Clone(info.Details)
-	info.Starts = slices.Clone(info.Starts)
+	info.Starts, info.Inputs = slices.Clone(info.Starts), info.heldInputs(0)
 	parts := []part{{Source: first, end: info.Frames}}
 	placed := info // the first to state a geometry
 	for _, src := range rest {
@@ -99,6 +100,7 @@ func Concat(first Source, rest ...Source) (Source, error) {
 		for _, start := range append([]int{0}, next.Starts...) {
 			info.Starts = append(info.Starts, info.Frames+start)
 		}
+		info.Inputs = append(info.Inputs, next.heldInputs(info.Frames)...)
 		info.Frames = end
 		info.Fields &= next.Fields
 		info.Skipped += next.Skipped

@@ -42,6 +42,7 @@ type Info struct {
 	Experiment Experiment // the beam, and the detector's place in it
 
 	Starts   []int          // positions at which a further input begins, with numbers of its own
+	Inputs   []Input        // of a source that joins or slices others; see AllInputs
 	Files    []string       // every file that the source reads
 	Skipped  int            // frames that are left out, being bad, unwritten or cut short
 	Warnings []error        // what is wrong with the files; each names its file

@@ -26,7 +26,7 @@ type OnlyClusters struct {
 
 // Selection chooses among clusters.
 type Selection struct {
-	ROI      region      `json:"roi" name:"roi" placeholder:"X0:X1,Y0:Y1" help:"Only clusters or photons in these columns and rows; the ends are not included."`
+	ROI      rectangle   `json:"roi" name:"roi" placeholder:"X0:X1,Y0:Y1" help:"Only clusters or photons in these columns and rows; the ends are not included."`
 	NoiseMap string      `json:"noise_map" placeholder:"FILE" help:"Only clusters whose centre, best 2x2 and sum exceed 1, 2 and 3 times the value in this map."`
 	Energy   energyRange `json:"energy" placeholder:"LO:HI" help:"Only clusters whose sum in ADU, or photons whose energy, is at least LO and below HI."`
 	Reduce   int         `json:"reduce" placeholder:"3|2" help:"Cut the chosen clusters down to their middle 3x3 or their best 2x2."`
@@ -50,7 +50,7 @@ func (r *run) selecting(c ClusterReading, dtype frame.Type, s Selection) (format
 	if err != nil {
 		return o, err
 	}
-	o.Reduce, o.Select.ROI = s.Reduce, s.ROI.rectangle
+	o.Reduce, o.Select.ROI = s.Reduce, s.ROI.area
 	if s.Energy.given() {
 		o.Select.Energy = &cluster.EnergyRange{Lo: s.Energy.lo, Hi: s.Energy.hi}
 	}

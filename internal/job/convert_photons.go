@@ -22,7 +22,7 @@ func (c *Convert) convertPhotons(ctx context.Context, r *run) (Report, error) {
 	if err := c.checkForList(c.Files[0], format.Photons); err != nil {
 		return nil, err
 	}
-	o := format.PhotonOptions{ROI: c.ROI.rectangle, Lone: c.Lone}
+	o := format.PhotonOptions{ROI: c.ROI.area, Lone: c.Lone}
 	if c.Energy.given() {
 		o.Energy = &cluster.EnergyRange{Lo: c.Energy.lo, Hi: c.Energy.hi}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/events"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/format/assembly"
@@ -52,6 +53,9 @@ type Inputs struct {
 	FlatFrames  frame.Source
 	Tables      *eta.Tables
 
+	Table  *group.Table // for the groups
+	Labels *Labels
+
 	Curves, X, Errors *npy.Array // of a fit
 
 	Files []string // that no output may replace, besides the job's own inputs
@@ -66,6 +70,7 @@ type Inputs struct {
 // Part is the share of a run that one task does.
 type Part struct {
 	First, End int // positions in the run
+	Before     int // the chosen frames of all tasks before this one, with which the blocks of groups go on
 	Origin     shard.Origin
 }
 
@@ -87,6 +92,8 @@ type Outputs struct {
 	Photons func(photons []photon.Photon, most int) error
 	// Values takes a histogram's counts, images, or a .npy of fits, a piece at a time.
 	Values func(piece []byte, totalBytes int) error
+	// Array takes any other result whole, under a name of its own. The array is valid until it returns.
+	Array func(name string, a npy.Array) error
 }
 
 // load returns an input that is given, and otherwise reads its file once. It

@@ -52,6 +52,9 @@ var Table = []Entry{
 	{"events", (*Events)(nil), "Photons and images", "Find events of any size, such as tracks, as connected pixels.", ""},
 	{"filter", (*Filter)(nil), "Photons and images", "Blur, find edges in and threshold 8-bit frames or video.", ""},
 
+	{"sum", (*Sum)(nil), "Scans and curves", "Add up frames or photons, by groups of frames and in regions.", `unrequired:"output"`},
+	{"profile", (*Profile)(nil), "Scans and curves", "Straighten a line into a spectrum, or measure the resolution at an edge.", ""},
+
 	{"hist", (*Hist)(nil), "Spectra and gains", "Count a spectrum for each pixel, from frames, clusters or photons.", ""},
 	{"calibrate", (*Calibrate)(nil), "Spectra and gains", "Find each pixel's gain from its spectrum, or from clusters.", ""},
 	{"fit", (*Fit)(nil), "Spectra and gains", "Fit a model to each pixel's spectrum or threshold scan.", ""},

@@ -131,14 +131,19 @@ func (r *energyRange) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// region is X0:X1,Y0:Y1, where any end may be left out.
-type region struct {
-	text      string
-	rectangle *image.Rectangle
+// rectangle is X0:X1,Y0:Y1, where any end may be left out.
+type rectangle struct {
+	text string
+	area *image.Rectangle
 }
 
-func (r *region) UnmarshalText(text []byte) error {
-	const end = math.MaxUint16 + 1
+// openEnd stands for an end that is left out.
+const openEnd = math.MaxUint16 + 1
+
+func (r rectangle) MarshalText() ([]byte, error) { return []byte(r.text), nil }
+
+func (r *rectangle) UnmarshalText(text []byte) error {
+	const end = openEnd
 	var x, y interval
 	xText, yText, _ := strings.Cut(string(text), ",")
 	ok := x.parse(xText, 0, end) && y.parse(yText, 0, end)
@@ -148,6 +153,6 @@ func (r *region) UnmarshalText(text []byte) error {
 	if !ok {
 		return fmt.Errorf("%q is not a region: write X0:X1,Y0:Y1 with 0 <= X0 < X1 <= %d, such as 0:200,100:300", text, end)
 	}
-	*r = region{string(text), new(image.Rect(int(x.lo), int(y.lo), int(x.hi), int(y.hi)))}
+	*r = rectangle{string(text), new(image.Rect(int(x.lo), int(y.lo), int(x.hi), int(y.hi)))}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/energy"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/format/assembly"
+	"github.com/sluice-xray/sluice/internal/format/grouptable"
 	"github.com/sluice-xray/sluice/internal/job"
 )
 
@@ -27,7 +29,8 @@ type inputs struct {
 	Spectra                   []*histogram
 	Flat                      clusterRows
 	FlatPhotons               photonRows
-	Tables                    string
+	Tables, Table             string
+	Labels                    Array[float64]
 	Curves, X, Errors         *ndarray
 }
 
@@ -44,6 +47,14 @@ func (a inputs) forJob() (in job.Inputs, err error) {
 		in.NoiseMap = &cluster.NoiseMap{Shape: a.NoiseMap.Plane(), Values: a.NoiseMap.Values}
 		if err := in.NoiseMap.Check(); err != nil {
 			return in, fmt.Errorf("the noise map: %w", err)
+		}
+	}
+	if a.Labels.Shape != nil {
+		in.Labels = &job.Labels{Shape: a.Labels.Plane(), Values: a.Labels.Values}
+	}
+	if a.Table != "" {
+		if in.Table, err = grouptable.Read("the table", strings.NewReader(a.Table), nil); err != nil {
+			return in, err
 		}
 	}
 	in.Assembled.Mask, in.Assembled.NoiseMap = a.Mask.geometry, a.NoiseMap.geometry

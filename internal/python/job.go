@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/alecthomas/kong"
+
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/job"
@@ -17,7 +18,7 @@ type jobArgs struct {
 	Job     string
 	Options json.RawMessage
 	Inputs  inputs
-	Keep    []string // the results that Python takes: clusters, batches, frames, events, photons or values
+	Keep    []string // the results that Python takes: clusters, batches, frames, events, photons, values or arrays
 }
 
 // runJob returns the report as the command's JSON has it, and the results that were kept.

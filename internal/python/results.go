@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/format/assembly"
+	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/job"
 )
 
@@ -46,6 +47,11 @@ func (c *Call) outputs(keep []string, results Object) (out job.Outputs) {
 			out.Events = &eventRows{call: c, events: gather(name, "the events"), pixels: gather("pixels", "the events' pixels")}
 		case "photons":
 			out.Photons = gatherPhotons(gather(name, "the photons"))
+		case "arrays":
+			out.Array = func(name string, a npy.Array) error {
+				results[name+" layout"] = Object{"dtype": a.Type, "shape": a.Shape}
+				return gather(name, "the result").Add(c, a.Data, len(a.Data))
+			}
 		case "values":
 			values := gather(name, "the result")
 			out.Values = func(piece []byte, totalBytes int) error { return values.Add(c, piece, totalBytes) }

@@ -13,11 +13,14 @@ from ._filter import filter
 from ._find import Search, find
 from ._fit import evaluate, fit
 from ._frames import Frames, open
+from ._groups import Groups
 from ._histogram import Histogram, histogram
 from ._image import Image, Tables, image
 from ._pedestal import Pedestal, pedestal
 from ._photons import read_photons
+from ._profile import Profile, profile
 from ._robust import RobustPedestal
+from ._sum import Series, Sums, sum
 from ._synth import SyntheticRun, synth
 
 __version__ = (_files_of(__name__) / "VERSION").read_text().strip()
@@ -30,12 +33,16 @@ __all__ = [
     "Events",
     "Frames",
     "GPUError",
+    "Groups",
     "Histogram",
     "Image",
     "InternalError",
     "Pedestal",
+    "Profile",
     "RobustPedestal",
     "Search",
+    "Series",
+    "Sums",
     "SyntheticRun",
     "Tables",
     "calibrate",
@@ -51,11 +58,13 @@ __all__ = [
     "image",
     "open",
     "pedestal",
+    "profile",
     "read_clusters",
     "read_photons",
     "report",
     "salvage",
     "sim",
+    "sum",
     "synth",
 ]
 

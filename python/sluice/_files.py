@@ -15,11 +15,11 @@ from ._errors import Error
 from ._events import noise_map_option
 from ._experiment import Experiment, experiment_options
 from ._frames import FramesLike, convert_frames, paths_in
+from ._groups import Region, rectangle_text
 from ._job import Report, path_text, range_text, run, shape_text
 from ._photons import PHOTON, PhotonsLike, is_photon_array, is_photons, photon_input
 from ._progress import Progress
 
-type Region = tuple[Interval, Interval]
 """((x0, x1), (y0, y1)), where the ends are not included and None leaves one open."""
 
 
@@ -38,10 +38,8 @@ def _as_file(clusters: ClustersLike, name: str) -> Iterator[Path]:
 def _selection(
     roi: Region | None, noise_map: Path | ArrayLike | None, energy: Interval | None, reduce: int | None
 ) -> dict[str, Any]:
-    if roi is not None and np.shape(np.array(roi, object)) != (2, 2):
-        raise Error(f"roi must be ((x0, x1), (y0, y1)), not {roi!r}")
     return {
-        "roi": None if roi is None else ",".join(str(range_text("roi", ends)) for ends in roi),
+        "roi": None if roi is None else rectangle_text("roi", roi),
         "noise_map": noise_map_option(noise_map),
         "energy": range_text("energy", energy),
         "reduce": reduce,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._bridge import Interval, Path, call, interval
 from ._errors import Error
@@ -47,6 +48,12 @@ def arguments(job: str, keep: Sequence[str], options: dict[str, Any]) -> dict[st
 def run(job: str, progress: Progress, /, *keep: str, **options: Any) -> dict[str, Any]:
     """Returns a job's "report", and the results that are to be kept, each under its name."""
     return cast(dict[str, Any], call("job", progress, **arguments(job, keep, options)))
+
+
+def array_of(results: dict[str, Any], name: str) -> NDArray[Any]:
+    """Returns one of the "arrays" that were kept."""
+    layout = results[f"{name} layout"]
+    return cast(NDArray[Any], results[name].view(layout["dtype"]).reshape(layout["shape"]))
 
 
 def range_text(name: str, ends: Interval | None, closed: bool = False) -> str | None:

@@ -41,7 +41,7 @@ func Even(ctx context.Context, src frame.Source) (frame.Source, *Gaps, error) {
 	if err != nil || g.Filled == 0 {
 		return src, g, err
 	}
-	e.info.Frames, e.info.Starts = position, nil
+	e.info.Frames, e.info.Starts, e.info.Inputs = position, nil, nil
 	return e, g, nil
 }
 

@@ -83,7 +83,7 @@ func widened[T, Narrow, Wide frame.Value](src frame.Source, n int) frame.Source 
 // describe returns the Info of the sums, but for the bounds of their values.
 func describe(info frame.Info, n int, t frame.Type) frame.Info {
 	left, starts := info.Frames%n, info.Starts
-	info.Type, info.Frames, info.Starts = t, info.Frames/n, nil
+	info.Type, info.Frames, info.Starts, info.Inputs = t, info.Frames/n, nil, nil
 	for _, start := range starts {
 		if first := (start + n - 1) / n; first < info.Frames {
 			info.Starts = append(info.Starts, first)

@@ -142,7 +142,7 @@ func (s settler) sketch(first, end int, mean []float64) (*cluster.Summary, error
 		o.Threshold, start.WarmNoise = cluster.Fixed, s.darks.Noise
 	}
 	stride, info := s.stride(end-first), s.run.Info()
-	info.Frames, info.Starts = max(1, (end-first)/stride), nil
+	info.Frames, info.Starts, info.Inputs = max(1, (end-first)/stride), nil, nil
 	return cluster.Find(s.ctx, sample{s.run, info, end - 1 - (info.Frames-1)*stride, stride}, &start, discard, o)
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/sluice-xray/sluice/internal/format/csvtext"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -121,8 +122,8 @@ func (t Table) WriteCSV(w io.Writer) error {
 		var line []string
 		for _, cell := range cells {
 			text := format(cell)
-			if reflect.ValueOf(cell).Kind() == reflect.String && strings.IndexAny(text, "=+-@\t\r") == 0 {
-				text = "'" + text
+			if reflect.ValueOf(cell).Kind() == reflect.String {
+				text = csvtext.Guarded(text)
 			}
 			line = append(line, text)
 		}

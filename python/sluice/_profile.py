@@ -1,0 +1,9 @@
+"""The profile of a line or an edge."""
+
+
+class Profile:
+    pass
+
+
+def profile() -> Profile:
+    raise NotImplementedError
