@@ -203,8 +203,8 @@ func (r *stageRun) expectStored(name string, shape frame.Shape) error {
 
 // firstHeader is zero for a stream. Of frames that have none, it says what the options do.
 func (r *stageRun) firstHeader() frame.Header {
-	if e, isEnergy := r.stage.(*Energy); isEnergy && r.info.Fields&frame.HasGainMode == 0 {
-		return frame.Header{HighGain: e.HG0}
+	if c := r.calibrating(); c != nil && r.info.Fields&frame.HasGainMode == 0 {
+		return frame.Header{HighGain: c.hg0}
 	}
 	var first [1]frame.Meta
 	if r.streamed || r.info.Fields&frame.HasGainMode == 0 || frame.ReadMeta(r.data, 0, first[:]) != nil {
@@ -252,7 +252,7 @@ func (r *stageRun) loadPedestal() (err error) {
 	r.pedestal = &p
 	if r.sensor != (frame.Shape{}) {
 		info := r.info
-		if _, isEnergy := r.stage.(*Energy); isEnergy {
+		if r.calibrating() != nil {
 			info = asRead(&p, r.data).Info()
 		}
 		if err := p.CheckFor(info); err != nil {

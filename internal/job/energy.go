@@ -4,10 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-
-	"github.com/sluice-xray/sluice/internal/engine/offload"
-	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
 
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
@@ -17,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/summed"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // Energy turns raw frames into keV or photon counts.
@@ -41,6 +36,8 @@ func (e *Energy) options() energy.Options {
 	return energy.Options{PhotonEnergy: *cmp.Or(e.PhotonEnergy, new(0.0)), Values: e.Values, Step: *cmp.Or(e.EnergyStep, new(0.0)), Threshold: e.Threshold}
 }
 
+func (e *Energy) calibrating() *calibrating { return &calibrating{e.Darks, e.Gain, e.HG0} }
+
 // compresses says whether an output of this name is compressed.
 func (e *Energy) compresses(path string) bool {
 	return *cmp.Or(e.Compress, new(e.options().IsWhole() && format.CanCompress(path)))
@@ -57,12 +54,8 @@ func (e *Energy) Check() error {
 		return Usagef("%w must be from 1 to %d, not %d", named("sum"), summed.MostInSink, e.Sum)
 	case e.EnergyStep != nil && *e.EnergyStep == 0:
 		return Usagef("%w cannot be 0", named("energy-step"))
-	case e.Threshold.IsPlain() && e.CommonMode != "" && e.CommonMode != pedestal.NoCommonMode:
-		return Usagef("energies are corrected for the common mode only with %w", option.With("threshold", pedestal.Auto))
-	case e.Threshold.IsPlain() && e.Samples != nil && e.Dark == nil:
-		return Usagef("with %w the pedestal stays fixed, so %w applies only to dark frames", option.With("threshold", e.Threshold), named("samples"))
 	}
-	return cmp.Or(e.checkOne(), e.checkValues(), Usage(e.options().Check()), output.CheckName(e.WriteSwitches, "a map of switches", ".npy"), e.checkCommon(e.WriteSwitches))
+	return cmp.Or(e.calibrating().check(), e.checkValues(), Usage(e.options().Check()), output.CheckName(e.WriteSwitches, "a map of switches", ".npy"), e.checkCommon(e.WriteSwitches))
 }
 
 // Traits implements Stage.
@@ -103,25 +96,9 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 	if err != nil {
 		return nil, err
 	}
-	gains := sync.OnceValues(func() (energy.Constants, error) { return e.readGain(r) })
-	if !r.rehearsal && !r.streamed {
-		// For a large detector, each of these takes as long as hundreds of its frames.
-		var reading parallel.Group
-		reading.Go(func() { _, _ = gains() })
-		r.opened = append(r.opened, reading.Wait, offload.Warm(r.compute(), kernel.WorkOf(r.info, !e.Threshold.IsPlain())))
-	}
-	if err := e.loadLevels(r); err != nil {
-		return nil, err
-	}
-	if r.rehearsal {
-		err = e.tryConstants(r, o)
-	}
+	constants, err := e.calibrating().prepare(r, o)
 	return func(ctx context.Context) (Report, error) {
-		levels, err := e.levels(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		gain, err := gains()
+		levels, gain, err := constants(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -74,7 +74,7 @@ func (r *stageRun) takeStreamsGainMode(ctx context.Context) error {
 
 // inOtherGainMode takes the pedestal from the data, since the darks are of no use. If it cannot, it returns their fault.
 func (r *stageRun) inOtherGainMode(ctx context.Context, fault error) (*pedestal.Pedestal, error) {
-	if _, isEnergy := r.stage.(*Energy); isEnergy || r.darks.Threshold.IsPlain() {
+	if r.calibrating() != nil || r.darks.Threshold.IsPlain() {
 		return nil, fault
 	}
 	p, err := r.measureData(ctx)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
@@ -43,32 +45,35 @@ func ReadScan(ctx context.Context, src frame.Source) (*Cube, error) {
 			}
 		}
 	}
-	c.followScan(info, all.Meta)
-	return c, nil
+	return c, c.followScan(info, all.Meta)
 }
 
-// followScan goes by the frames' numbers, so that a missing frame shifts no other.
-func (c *Cube) followScan(info frame.Info, frames []frame.Meta) {
-	scan, _ := info.Details["scan"].(map[string]any)
-	start, _ := scan["start"].(int)
-	stop, _ := scan["stop"].(int)
-	step, _ := scan["step"].(int)
-	if step == 0 {
-		return
+// followScan gives each frame the value of its step, if the run records a scan.
+func (c *Cube) followScan(info frame.Info, frames []frame.Meta) error {
+	run := group.Run{Name: info.Name, Inputs: info.AllInputs(), Frames: len(frames),
+		ReadMeta: func(first int, into []frame.Meta) error { copy(into, frames[first:]); return nil }}
+	sorter, err := group.NewSorter(group.Rule{Kind: group.Step}, run)
+	if err != nil {
+		return nil // frames without a scan are numbered, with a warning
 	}
-	steps, x := (stop-start)/step+1, make([]float64, len(frames))
-	for i, meta := range frames {
-		at := meta.Number - frames[0].Number
-		if steps < 1 || at >= uint64(steps) {
-			c.Warnings = append(c.Warnings, fmt.Errorf("%s: its scan has %s, which its frames %d to %d do not fit",
-				info.Name, words.Count(steps, "step"), frames[0].Number, frames[len(frames)-1].Number))
-			return
-		}
-		x[i] = float64(start + int(at)*step)
+	indices := make([]int, len(frames))
+	if err := sorter.Sort(0, frames, indices); err != nil {
+		return err
 	}
-	c.X = x
-	if len(frames) < steps {
-		c.Warnings = append(c.Warnings, fmt.Errorf("%s holds %d of its scan's %s; its first frame is taken as the first step",
-			info.Name, len(frames), words.Count(steps, "step")))
+	steps, order := sorter.List()
+	if steps.LeftOut() > 0 {
+		c.Warnings = append(c.Warnings, fmt.Errorf("%s: its scan has %s, which its frames %d to %d do not fit",
+			info.Name, words.Count(run.Inputs[0].Scan.Steps, "step"), frames[0].Number, frames[len(frames)-1].Number))
+		return nil
 	}
+	values := make([]float64, len(order))
+	for i, index := range order {
+		values[index] = steps.Groups[i].Value[0].Float()
+	}
+	for _, index := range indices {
+		c.X = append(c.X, values[index])
+	}
+	warnings, err := sorter.Outcome(frame.Losses{})
+	c.Warnings = append(slices.Clip(c.Warnings), warnings...)
+	return err
 }

@@ -42,11 +42,14 @@ func TestScansGoByFrameNumbers(t *testing.T) {
 	var whole, holed fit.Curve
 	c.Load(0, &whole)
 	c.Load(1, &holed)
-	if !slices.Equal(whole.X, []float64{100, 90, 60}) || !slices.Equal(whole.Y, []float64{1, 3, 5}) || len(c.Warnings) != 1 {
+	if !slices.Equal(whole.X, []float64{100, 90, 60}) || !slices.Equal(whole.Y, []float64{1, 3, 5}) || len(c.Warnings) != 0 {
 		t.Errorf("got %v, with the warnings %q", whole, c.Warnings)
 	}
 	if holed.Y[0] != 2 || !math.IsNaN(holed.Y[1]) {
 		t.Errorf("got %v", holed)
+	}
+	if c, err = ReadScan(t.Context(), scan{frames, []uint64{7, 8, 10}}); err != nil || !slices.Equal(c.X, []float64{100, 90, 70}) || len(c.Warnings) != 1 {
+		t.Errorf("a scan that lacks one of its ends gave %+v, %v", c, err)
 	}
 	if c, err = ReadScan(t.Context(), scan{frames, []uint64{7, 8, 12}}); err != nil || c.X != nil || len(c.Warnings) != 1 {
 		t.Errorf("a frame beyond the scan gave %+v, %v", c, err)
