@@ -20,8 +20,6 @@ from ._job import Report, path_text, range_text, run, shape_text
 from ._photons import PHOTON, PhotonsLike, is_photon_array, is_photons, photon_input
 from ._progress import Progress
 
-"""((x0, x1), (y0, y1)), where the ends are not included and None leaves one open."""
-
 
 @contextlib.contextmanager
 def _as_file(clusters: ClustersLike, name: str) -> Iterator[Path]:
