@@ -40,6 +40,8 @@ func (c Cell) Float() float64 {
 
 func (c Cell) compare(other Cell) int {
 	switch {
+	case c == other:
+		return 0
 	case c.IsNumber && other.IsNumber:
 		return cmp.Or(cmp.Compare(c.Float(), other.Float()), cmp.Compare(len(c.Text), len(other.Text)), strings.Compare(c.Text, other.Text))
 	case c.IsNumber:

@@ -25,12 +25,13 @@ type layout struct {
 	first, last int // the columns of frame numbers, which are one unless the rows give ranges
 }
 
-// The names of those columns, by their letters alone, and the likeliest first.
+// The names of columns, by their letters alone, and the likeliest first.
 var (
-	frameNames = []string{"frame", "framenumber", "frameno", "framenr", "framenum", "frameid", "frameindex", "pulseid", "trainid"}
-	firstNames = []string{"first", "firstframe", "framefirst"}
-	lastNames  = []string{"last", "lastframe", "framelast"}
-	endNames   = []string{"end", "stop", "to", "endframe", "stopframe", "toframe", "frameend", "framestop"}
+	frameNames  = []string{"frame", "framenumber", "frameno", "framenr", "framenum", "frameid", "frameindex", "pulseid", "trainid"}
+	firstNames  = []string{"first", "firstframe", "framefirst"}
+	lastNames   = []string{"last", "lastframe", "framelast"}
+	remarkNames = []string{"comment", "comments", "remark", "remarks", "note", "notes"}
+	endNames    = []string{"end", "stop", "to", "endframe", "stopframe", "toframe", "frameend", "framestop"}
 )
 
 type row struct {
@@ -132,7 +133,7 @@ func namedLayout(rows []row, separator rune) (l layout, found bool) {
 		switch {
 		case first >= 0 && len(head) > 1:
 			l = layout{separator: separator, head: head, width: len(head), first: first, last: last}
-		case l.head != nil && !isComment(r) && strings.ContainsAny(r.cell(l.first), "0123456789"): // and so past any row of units
+		case l.head != nil && !isComment(r) && !isUnit(r.cell(l.first)):
 			l.line = r.line
 			return l, true
 		}
@@ -154,6 +155,11 @@ func plainLayout(rows []row, separator rune) (layout, bool) {
 		}
 	}
 	return l, true
+}
+
+// isUnit reports whether a cell is what a row of units has under the frames.
+func isUnit(cell string) bool {
+	return strings.Trim(cell, "-–") == "" || strings.ContainsAny(cell[:1], "([")
 }
 
 func isComment(r row) bool { return strings.HasPrefix(r.cells[0], "#") }

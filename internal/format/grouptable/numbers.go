@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/sluice-xray/sluice/group"
 )
 
@@ -36,11 +38,11 @@ func decimalMark(text string) (mark, doubtful byte) {
 	return 0, 0
 }
 
-func withPlainMinus(text string) string { return strings.Replace(text, "−", "-", 1) }
+func inASCII(text string) string { return strings.Replace(width.Fold.String(text), "−", "-", 1) }
 
 // cellOf takes the decimal mark that holds where the text leaves a doubt.
 func cellOf(text string, usual byte) group.Cell {
-	number := withPlainMinus(text)
+	number := inASCII(text)
 	mark, doubtful := decimalMark(number)
 	if doubtful != 0 {
 		mark = usual
@@ -87,7 +89,7 @@ type marks struct {
 }
 
 func (m *marks) see(text string, line int) {
-	text = withPlainMinus(text)
+	text = inASCII(text)
 	mark, doubtful := decimalMark(text)
 	m.points, m.commas = m.points || mark == '.', m.commas || mark == ','
 	m.wholes = m.wholes || mark == 0 && doubtful == 0 && !math.IsNaN(cellOf(text, '.').Float())

@@ -26,7 +26,7 @@ const (
 	maxCellBytes = 1 << 10
 )
 
-// Read returns the table in a file. Its values are the chosen columns or, without a choice, all but those of the frames.
+// Read returns the table in a file. Its values are the chosen columns or, without a choice, all but those of frames and remarks.
 func Read(name string, file io.Reader, chosen []string) (*group.Table, error) {
 	t, err := parse(file, chosen)
 	if err != nil {
@@ -80,7 +80,9 @@ func parse(file io.Reader, chosen []string) (*table, error) {
 	if err := eachRow(text, t.separator, t.add); err != nil {
 		return nil, err
 	}
-	if t.threeZeros {
+	if len(t.rows) == 0 {
+		return nil, fmt.Errorf("none of its rows has a value under %q", t.names)
+	} else if t.threeZeros {
 		for _, at := range t.thousands {
 			if row := &t.rows[at/2]; at%2 == 0 {
 				row.First /= 1000
@@ -111,6 +113,10 @@ func (t *table) choose(chosen []string) error {
 	if t.names = names; len(names) == 0 {
 		return errors.New("it has frame numbers, but no column of values")
 	} else if chosen == nil {
+		// A remark on one row is not to split that row's group.
+		if at := columnNamed(names, remarkNames); at >= 0 && len(names) > 1 {
+			t.columns, t.names = slices.Delete(t.columns, at, at+1), slices.Delete(names, at, at+1)
+		}
 		return nil
 	}
 	all := t.columns
@@ -186,13 +192,15 @@ func (t *table) valueOf(r row) (index int, has bool, err error) {
 func (t *table) typed() ([]group.Value, error) {
 	var file marks
 	columns := make([]marks, len(t.columns))
-	for _, r := range t.texts {
-		for i, text := range r.cells {
-			columns[i].see(text, r.line)
+	for i := range columns {
+		seen := map[string]bool{}
+		for _, r := range t.texts {
+			if text := r.cells[i]; !seen[text] {
+				seen[text] = true
+				columns[i].see(text, r.line)
+			}
 		}
-	}
-	for _, m := range columns {
-		file.points, file.commas = file.points || m.points, file.commas || m.commas
+		file.points, file.commas = file.points || columns[i].points, file.commas || columns[i].commas
 	}
 	values := make([]group.Value, len(t.texts))
 	for i, m := range columns {
@@ -200,8 +208,14 @@ func (t *table) typed() ([]group.Value, error) {
 		if usual == 0 {
 			return nil, fmt.Errorf("line %d has %s, which may have decimals or thousands; write the column %q without marks between thousands, and with decimal points and commas between the columns", m.line, m.doubtful, t.names[i])
 		}
+		cells := map[string]group.Cell{}
 		for k, r := range t.texts {
-			values[k] = append(values[k], cellOf(r.cells[i], usual))
+			cell, known := cells[r.cells[i]]
+			if !known {
+				cell = cellOf(r.cells[i], usual)
+				cells[r.cells[i]] = cell
+			}
+			values[k] = append(values[k], cell)
 		}
 	}
 	return values, nil

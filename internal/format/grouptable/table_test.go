@@ -58,6 +58,7 @@ func TestATableReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"# frame delay\n1.000000e+00 -5.000000e-01\n2.000000e+00   1.250000e+00\n# a pause\n4.000000e+00 1.200000e+03\n",
 		"# frame,delay\n1.000,-0.500\n2.000,1.250\n4.000,1200.000\n",
 		"frame,delay\n1,-0.5\n2,1.25\nframe,delay\n4,1200\n",
+		"frame,delay,Remarks\n[#],[ps]\n1,-0.5,beam lost\n２,１.２５\n4,1200\n",
 		"first frame,last frame,delay\n1,1,-0.5\n2,2,1.25\n4,9,1200\n",
 	} {
 		if got, err := shown(text, nil, 1, 2, 3, 4); got != "delay: -0.5 1.25 - 1200" {
@@ -77,7 +78,7 @@ func TestValues(t *testing.T) {
 		{"frame;v\n1;1.125\n1000;2.250\n", `v: 1.125 2.25`, nil},
 		{"frame,v\n1,1.125\n\"1,000\",2\n", `v: 1.125 2`, nil},
 		{"frame,id\n1,18446744073709551615\n1000,1e400\n", `id: 18446744073709551615 "1e400"`, nil},
-		{"frame,x,y,note\n1,0,1,\"=A1, \"\"b\"\"\"\n1000,1,1\n", `x|y|note: [0,1,"=A1, \"b\""] [1,1,""]`, nil},
+		{"frame,x,y,sample\n1,0,1,\"=A1, \"\"b\"\"\"\n1000,1,1\n", `x|y|sample: [0,1,"=A1, \"b\""] [1,1,""]`, nil},
 		{"frame,x,y,note\n1,0,1,a\n1000,1,1,b\n", `y|x: [1,0] [1,1]`, []string{"Y", "x"}},
 		{"frame,a;b\n1,c;d\n1000,nan\n", `a;b: "c;d" "nan"`, nil},
 	} {
@@ -96,6 +97,8 @@ func TestBadTablesNameTheCause(t *testing.T) {
 		"frame,delay\n1,0\n2.5,1\n":               `line 3 has "2.5" where a frame number belongs`,
 		"frame,delay\n-1,0\n2,1\n":                `line 2 has "-1" where`,
 		"frame,delay\n1,0\nTotal,0\n":             `line 3 has "Total" where`,
+		"frame,delay\nNaN,0\n1,1\n":               `line 2 has "NaN" where`,
+		"frame,delay\n1,\n2,\n":                   `none of its rows has a value under ["delay"]`,
 		"frame,delay\n1,0\n1,1\n":                 "gives frame 1 two values",
 		"frame;delay\n1;500\n2;1.000\n":           "line 3 has 1.000, which may have decimals or thousands",
 		"frame,delay\n1,\"1,000\"\n2,5\n":         "line 2 has 1,000, which may have decimals or thousands",
