@@ -58,21 +58,28 @@ func zoneOf(x, y int, shape frame.Shape) int {
 // pixel and single bins, at each scale only as far as it shows more than noise.
 // With energy windows, use Flat, which also chooses the flat field's image.
 func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
+	var c Corrector
+	values, err := m.correct(flat, &c)
+	return values, c.Correction, err
+}
+
+// correct fills in a Corrector. That gets what each bin expects only if it has room for it.
+func (m Image) correct(flat Image, c *Corrector) ([]float32, error) {
 	if m.Sensor != flat.Sensor || m.Zoom != flat.Zoom || len(m.Counts) != m.Shape().Pixels() || len(flat.Counts) != len(m.Counts) {
-		return nil, Correction{}, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
+		return nil, fmt.Errorf("a flat field of %v at a zoom of %d does not fit an image of %v at a zoom of %d", flat.Sensor, flat.Zoom, m.Sensor, m.Zoom)
 	}
 	pixels, shares := flat.fold()
 	photons := total(pixels)
 	if photons == 0 {
-		return nil, Correction{}, errors.New("the flat field has no photons")
+		return nil, errors.New("the flat field has no photons")
 	}
-	c := Correction{PhotonsPerBin: photons / float64(len(m.Counts))}
+	c.PhotonsPerBin = photons / float64(len(m.Counts))
 	if c.Skipped = showsLightOnly(pixels, m.Sensor, slices.Equal(m.Counts, flat.Counts)); c.Skipped {
 		counts := hostmem.Large[float32](len(m.Counts))
 		for i, count := range m.Counts {
 			counts[i] = float32(count)
 		}
-		return counts, c, nil
+		return counts, nil
 	}
 	hot := coolHotPixels(pixels, m.Sensor)
 	for i := range hot {
@@ -86,11 +93,10 @@ func (m Image) Corrected(flat Image) ([]float32, Correction, error) {
 		pixels[i] = count
 	}
 	if !(mean > 0) {
-		return nil, Correction{}, errors.New("the flat field has photons only in a few hot pixels")
+		return nil, errors.New("the flat field has photons only in a few hot pixels")
 	}
-
-	corrected := m.divide(flat, response{pixels, shares, mean}, &c)
-	return corrected, c, nil
+	c.mean = mean
+	return m.divide(flat, response{pixels, shares, mean}, c), nil
 }
 
 // response is what a flat field would hold without noise, down to single bins.
@@ -121,7 +127,7 @@ func (m Image) eachRowPart(visit func(rowPart)) {
 	}
 }
 
-func (m Image) divide(flat Image, r response, c *Correction) []float32 {
+func (m Image) divide(flat Image, r response, c *Corrector) []float32 {
 	within := func(at rowPart) (pixels, shares []float64) {
 		return r.pixels[at.first:at.end], r.shares[at.sideY][at.sideX][at.place:][:m.Zoom]
 	}
@@ -160,9 +166,12 @@ func (m Image) divide(flat Image, r response, c *Correction) []float32 {
 				}
 				corrected[bin] = float32(float64(m.Counts[bin]) * r.mean / expected)
 				if ofPixel < blind {
-					corrected[bin] = float32(math.NaN())
+					corrected[bin], expected = float32(math.NaN()), math.NaN()
 					c.BlindBins++
 					c.BlindPhotons += int64(m.Counts[bin])
+				}
+				if c.expected != nil {
+					c.expected[bin] = expected
 				}
 			}
 		}

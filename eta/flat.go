@@ -53,7 +53,7 @@ func NewPhotonFlat(ctx context.Context, flat photon.Source, o Options) (*Flat, e
 type filler func(Options) (*Imager, error)
 
 func newFlat(name string, o Options, fill filler, wholeSpectrum func() (spectrum, error)) (*Flat, error) {
-	o.Sink, o.Photons = nil, nil
+	o.Sink, o.Photons, o.Groups = nil, nil, nil
 	images, totals, err := fill.images(name, o)
 	if err != nil {
 		return nil, err
@@ -104,13 +104,19 @@ func (f *Flat) Covers(window int) bool {
 // of its Imager. Where the flat field hardly fills the window, the response is
 // that at the flat field's main line.
 func (f *Flat) Correct(window int, image Image, totals Totals) ([]float32, Correction, error) {
+	flat, lineEnergy := f.imageFor(window, image, totals)
+	values, c, err := image.Corrected(flat)
+	c.LineEnergy = lineEnergy
+	return values, c, err
+}
+
+// imageFor also returns the energy of the main line, if that stands in for the window.
+func (f *Flat) imageFor(window int, image Image, totals Totals) (Image, float64) {
 	own := f.images[window]
 	if f.filling[window] >= wellFilled || slices.Equal(own.Counts, image.Counts) && own.Photons() > 0 || f.sameLight(window, image, totals) {
-		return image.Corrected(own)
+		return own, 0
 	}
-	values, c, err := image.Corrected(f.line)
-	c.LineEnergy = f.lineEnergy
-	return values, c, err
+	return f.line, f.lineEnergy
 }
 
 // sameLight reports whether a window cuts a good part from the same line in the

@@ -31,8 +31,9 @@ type Imager struct {
 	// is faster than atomic additions, and takes less memory than one each.
 	canvases chan []uint32
 	overflow atomic.Bool
-	resolver *resolver  // takes the place of the workers, for Resolve
-	mutex    sync.Mutex // keeps Snapshot and Write apart
+	resolver *resolver     // takes the place of the workers, for Resolve
+	groups   *groupCounter // nil without any
+	mutex    sync.Mutex    // keeps Snapshot and Write apart
 }
 
 // piece is what a worker has placed and not yet handed on.
@@ -53,6 +54,11 @@ func (p *piece) addFrames(numbers []uint64) {
 const spareCanvasBytes = 256 << 20
 
 func (o Options) bins() int { return len(o.windows()) * o.Shape.Pixels() * o.Zoom * o.Zoom }
+
+// binAt takes a position in 1/pixel.
+func (o *Options) binAt(x, y int) int {
+	return y*o.Zoom>>fineBits*o.Shape.Cols*o.Zoom + x*o.Zoom>>fineBits
+}
 
 func (o Options) canvases() int { return min((o.threads()+1)/2, 1+spareCanvasBytes/(4*o.bins()+1)) }
 
@@ -94,7 +100,9 @@ func newImager(o Options, canvases int) (*Imager, error) {
 	for range cap(m.canvases) {
 		m.canvases <- hostmem.Large[uint32](o.bins()) // in huge pages, since photons land all over an image
 	}
-	return m, nil
+	var err error
+	m.groups, err = newGroupCounter(&m.options)
+	return m, err
 }
 
 // Add places the photons of a whole source.
@@ -122,7 +130,7 @@ func (m *Imager) add(ctx context.Context, src cluster.Source, progress func(int)
 		return m.resolveWindows(ctx, src, progress)
 	}
 	s := sweep{source: src, progress: progress, block: m.place, endPiece: m.paint}
-	if m.options.handsOn() {
+	if m.handsOn() {
 		s.inOrder = func(worker int) error {
 			m.pieces[worker].addFrames(m.workers[worker].numbers)
 			return m.handOn(&m.pieces[worker].photons)
@@ -131,10 +139,22 @@ func (m *Imager) add(ctx context.Context, src cluster.Source, progress func(int)
 	return s.run(ctx, m.workers)
 }
 
-func (o Options) handsOn() bool { return o.Sink != nil || o.Photons != nil }
+func (o Options) lists() bool { return o.Sink != nil || o.Photons != nil }
+
+func (m *Imager) handsOn() bool { return m.options.lists() || m.groups != nil }
 
 // handOn also empties the batch.
-func (m *Imager) handOn(b *photon.Batch) (err error) {
+func (m *Imager) handOn(b *photon.Batch) error {
+	if m.groups != nil {
+		if err := m.groups.addPhotons(b); err != nil {
+			return err
+		}
+	}
+	return m.list(b)
+}
+
+// list is handOn but for the groups.
+func (m *Imager) list(b *photon.Batch) (err error) {
 	defer b.Reset()
 	if m.options.Sink != nil {
 		err = m.options.Sink.Write(b)
@@ -164,7 +184,7 @@ func (m *Imager) place(worker int, b *block) {
 	for window := 0; m.options.Zoom > 0 && window < len(w.windows); window++ {
 		p.bins = b.appendBins(p.bins, window, width, window*width*height)
 	}
-	for i := 0; m.options.handsOn() && i < b.n; i++ {
+	for i, handsOn := 0, m.handsOn(); handsOn && i < b.n; i++ {
 		if x, y := b.position(i, usesBlock); b.windows[i] != 0 {
 			p.addFrames(w.numbers[:b.frame[i]+1])
 			p.photons.Append(Photon{X: float64(x) / pixel, Y: float64(y) / pixel, Energy: float64(b.energy[i]), Shared: 1})
@@ -219,6 +239,10 @@ func (m *Imager) Images() (images []Image, err error) {
 func (m *Imager) Snapshot() (images []Image, t Totals, err error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	return m.copyImages()
+}
+
+func (m *Imager) copyImages() (images []Image, t Totals, err error) {
 	err = m.look(func(counts []uint32, totals Totals) { images, t = m.options.images(slices.Clone(counts)), totals })
 	return images, t, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/photon"
@@ -71,6 +72,9 @@ type Options struct {
 	// These are for an Imager.
 	Zoom int  // bins of the image along a pixel's side; 0 makes no image
 	Lone bool // leaves out the photons that shared their patch of charge
+	// Groups, if set, gives each group of frames images of its own as well. It
+	// gets the frames of all sources in turn, so it serves one Imager.
+	Groups *group.Sorter
 	// Sink, if set, receives every frame with its placed photons in the order of the
 	// clusters, one call at a time.
 	Sink photon.Sink

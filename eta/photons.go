@@ -25,7 +25,7 @@ func (m *Imager) AddPhotons(ctx context.Context, src photon.Source) error {
 // WritePhotons counts those of a batch, and hands on the ones that it keeps.
 func (m *Imager) WritePhotons(b *photon.Batch) error {
 	o, p, windows := &m.options, &m.pieces[0], m.options.windows()
-	handsOn, width, plane := o.handsOn(), o.Shape.Cols*o.Zoom, o.Shape.Pixels()*o.Zoom*o.Zoom
+	handsOn, plane := m.handsOn(), o.Shape.Pixels()*o.Zoom*o.Zoom
 	m.given.Frames += int64(b.Len())
 	for i := range b.Len() {
 		if handsOn {
@@ -36,7 +36,7 @@ func (m *Imager) WritePhotons(b *photon.Batch) error {
 			if chosen != 0 && handsOn {
 				p.photons.Append(one)
 			}
-			bin := int(one.Y*pixel)*o.Zoom>>fineBits*width + int(one.X*pixel)*o.Zoom>>fineBits
+			bin := o.binAt(int(one.X*pixel), int(one.Y*pixel))
 			for ; chosen != 0 && o.Zoom > 0; chosen, bin = chosen>>1, bin+plane {
 				if chosen&1 != 0 {
 					p.bins = append(p.bins, bin)

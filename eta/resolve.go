@@ -82,10 +82,14 @@ func (m *Imager) Light() *photon.Light {
 }
 
 // Find is cluster.Find that also places the photons. The sink of the clusters may be nil.
-// Resolve then works on the finder's own device. On a GPU, only what has a sink leaves the card before the end.
+// Resolve then works on the finder's own device. On a GPU, only what has a sink or groups leaves the card before the end.
 func (m *Imager) Find(ctx context.Context, f *Frames, clusters cluster.Sink) (*cluster.Summary, error) {
 	if m.resolver == nil {
-		return cluster.Find(ctx, f.Source, f.Pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
+		src, notes := m.noteHeaders(f.Source)
+		return cluster.Find(ctx, src, f.Pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
+			if notes != nil {
+				m.groups.metas = notes.take(b.Len())
+			}
 			if clusters != nil {
 				if err := clusters.Write(b); err != nil {
 					return err
@@ -98,7 +102,11 @@ func (m *Imager) Find(ctx context.Context, f *Frames, clusters cluster.Sink) (*c
 		return nil, fmt.Errorf("%s has frames of %v, but the sensor is %v", f.Source.Info().Name, shape, m.options.Shape)
 	}
 	run := &resolve.Run{Rule: m.resolver.rule, Canvas: &m.resolver.canvas, Sink: m.recordSink(), Clusters: clusters != nil}
-	summary, err := cluster.Find(ctx, f.Source, f.Pedestal, tap{run, clusters}, f.Options)
+	var sink cluster.Sink = tap{run, clusters}
+	if m.groups != nil {
+		sink = groupingTap{tap{run, clusters}, m}
+	}
+	summary, err := cluster.Find(ctx, f.Source, f.Pedestal, sink, f.Options)
 	if err == nil {
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
@@ -117,11 +125,16 @@ func (m *Imager) resolveWindows(ctx context.Context, src cluster.Source, progres
 
 // recordSink returns what hands on the chosen photons, or nil if nothing takes them.
 func (m *Imager) recordSink() func(numbers []uint64, frames [][]resolve.Record) error {
-	if !m.options.handsOn() {
+	if !m.handsOn() {
 		return nil
 	}
 	r, batch := m.resolver, &m.pieces[0].photons
 	return func(numbers []uint64, frames [][]resolve.Record) error {
+		if m.groups != nil {
+			if err := m.groups.addRecords(numbers, frames); err != nil || !m.options.lists() {
+				return err
+			}
+		}
 		for i, records := range frames {
 			batch.Add(numbers[i], 0)
 			for k, size := range r.patches.Sizes(records) {
@@ -132,7 +145,7 @@ func (m *Imager) recordSink() func(numbers []uint64, frames [][]resolve.Record) 
 				}
 			}
 		}
-		return m.handOn(batch)
+		return m.list(batch)
 	}
 }
 

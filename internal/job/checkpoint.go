@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/format/output"
 )
@@ -29,6 +30,12 @@ type checkpointed struct {
 	copy func() (frames int64, write func(context.Context, format.CreateOptions) error, err error)
 }
 
+// groupsSoFar returns 1 without a sorter.
+func groupsSoFar(s *group.Sorter) int {
+	_, order := s.List()
+	return len(order)
+}
+
 const (
 	leastCheckpointPause = 500 * time.Millisecond
 	// checkpointShare keeps checkpoints to a twentieth of the time, and of the disk's.
@@ -41,29 +48,39 @@ const (
 
 // keepCheckpoints saves a stream's output now and then, for the case that it is never completed. Call stop before completing it.
 func (r *stageRun) keepCheckpoints(ctx context.Context, c checkpointed) (stop func()) {
+	return r.keepGroupCheckpoints(ctx, c, nil)
+}
+
+// keepGroupCheckpoints is for an output that grows by its bytes with each group. The sorter may be nil.
+func (r *stageRun) keepGroupCheckpoints(ctx context.Context, c checkpointed, groups *group.Sorter) (stop func()) {
 	journal := output.JournalOf(r.policy.Group, c.path)
 	if journal == nil {
 		return func() {}
 	}
-	if err := journal.Allocate(int64(c.bytes)+usualJSONBytes, int64(c.jsonBytes)+usualJSONBytes); err != nil {
-		journal.Warn(fmt.Errorf("%w; free %s before the acquisition ends", err, hostmem.Size(c.bytes)))
+	bytes := c.bytes * max(1, groupsSoFar(groups))
+	if err := journal.Allocate(int64(bytes)+usualJSONBytes, int64(c.jsonBytes)+usualJSONBytes); err != nil {
+		journal.Warn(fmt.Errorf("%w; free %s before the acquisition ends", err, hostmem.Size(bytes)))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var done sync.WaitGroup
 	done.Go(func() {
 		saved, told := int64(0), false
-		pause, copying := leastCheckpointPause, time.Duration(float64(c.bytes)/copyBytesPerSecond*1e9)
+		pause, copying := leastCheckpointPause, time.Duration(float64(bytes)/copyBytesPerSecond*1e9)
 		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(pause):
 			}
-			if c.frames() == saved {
+			now := c.bytes * groupsSoFar(groups)
+			if c.frames() == saved || now == 0 && groups != nil {
 				pause = leastCheckpointPause
 				continue
 			}
-			start, err := time.Now(), r.checkRoomFor(c, copying)
+			if now > bytes {
+				bytes, copying = now, time.Duration(float64(copying)*float64(now)/float64(bytes))
+			}
+			start, err := time.Now(), r.checkRoomFor(c.path, bytes, copying)
 			if err == nil {
 				var frames int64
 				var write func(context.Context, format.CreateOptions) error
@@ -90,11 +107,11 @@ func (r *stageRun) keepCheckpoints(ctx context.Context, c checkpointed) (stop fu
 }
 
 // checkRoomFor refuses a checkpoint that could cost frames, or the output itself.
-func (r *stageRun) checkRoomFor(c checkpointed, copying time.Duration) error {
+func (r *stageRun) checkRoomFor(path string, bytes int, copying time.Duration) error {
 	if stream, ok := r.whole.(Buffered); ok && stream.Slack() < copying {
 		return fmt.Errorf("copying it takes %v, in which the buffer would fill; enlarge %w", copying.Round(time.Millisecond), named("buffer"))
 	}
-	if free, err := output.FreeBytes(filepath.Dir(c.path)); err == nil && free < 3*int64(c.bytes) {
+	if free, err := output.FreeBytes(filepath.Dir(path)); err == nil && free < 3*int64(bytes) {
 		return fmt.Errorf("its disk has only %s free", hostmem.Size(int(free)))
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -42,7 +43,7 @@ func (f *Find) places() bool { return f.ToMemory || f.wanted(f.Image) }
 
 // Options returns those of the finder.
 func (f *Find) Options() cluster.Options {
-	o := cluster.Options{Size: f.Size, Type: f.Values, Sigma: f.Sigma, Threshold: f.rule(), RecoverAfter: f.RecoverAfter, Compute: f.compute()}
+	o := cluster.Options{Size: f.Size, Type: f.Values, Sigma: f.Sigma, Threshold: f.Measuring.rule(), RecoverAfter: f.RecoverAfter, Compute: f.compute()}
 	if f.Recover {
 		o.RecoverAfter = cmp.Or(f.RecoverAfter, cluster.UsualRecoverAfter)
 	}
@@ -51,7 +52,7 @@ func (f *Find) Options() cluster.Options {
 
 // Check implements Job.
 func (f *Find) Check() error {
-	switch err := f.checkOne(); {
+	switch err := cmp.Or(f.checkOne(), f.checkGroupsHaveImage(f.Image != "" || f.ToMemory, "image")); {
 	case err != nil:
 		return err
 	case !reflect.ValueOf(f.Placing).IsZero() && !f.places():
@@ -67,7 +68,12 @@ func (f *Find) Check() error {
 // Traits implements Stage.
 func (f *Find) Traits() Traits {
 	return Traits{Common: &f.Common, Darks: &f.Darks, NeedsPedestal: true, Outputs: []*string{&f.Image, &f.Photons, &f.PhotonCounts, &f.WriteTables, &f.WriteMask},
-		Activity: "finding clusters", Extension: ".clust"}
+		Sources: f.sources(), Activity: "finding clusters", Extension: ".clust"}
+}
+
+// sources leaves out the flat field, which may be a run of frames.
+func (f *Find) sources() []string {
+	return slices.DeleteFunc(append(f.tableFiles(), f.Gain, f.Tables), func(path string) bool { return path == "" })
 }
 
 // Split implements Stage.
@@ -184,7 +190,7 @@ func (s *search) process(ctx context.Context, start *pedestal.Pedestal) (*cluste
 		frames.Store(int64(done))
 		advance(done)
 	}
-	defer s.keepCheckpoints(ctx, s.imaging.checkpointed(&frames))()
+	defer s.keepGroupCheckpoints(ctx, s.imaging.checkpointed(&frames), s.imaging.sorter)()
 	var clusters cluster.Sink
 	if len(s.sinks) > 0 {
 		clusters = s
@@ -217,11 +223,12 @@ func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
 		s.warn(s.clusters.Warnings()...)
 	}
 	if s.imaging != nil {
-		s.imaging.ofClusters = r.PileUp
+		s.imaging.ofClusters, s.imaging.lost, s.imaging.foundIn = r.PileUp, r.Summary.Losses, s.foundIn(r.Settings.Origin)
 		if err := s.imaging.commit(ctx); err != nil {
 			return err
 		}
 		r.Imaging, r.Learnt = &s.imaging.report, s.imaging.tables
+		r.ImageGroups = s.imaging.groups
 	}
 	if s.maskFile.values != nil {
 		if err := commitPlane(s.maskFile, r.Shape, r.BadPixels()); err != nil {

@@ -43,12 +43,15 @@ func (s *search) prepareImaging() (err error) {
 	if s.imaging, err = s.openImaging(f.Placing, f.Image, s.options.Compute, sensor); err != nil {
 		return err
 	}
+	if s.imaging.sorter, err = s.sorter(f.Grouping); err != nil {
+		return err
+	}
 	run := placedRun{name: s.info.Name, sensor: cmp.Or(sensor.shape, s.info.Shape), frames: s.info.Frames, pulseStep: survey.Losses{}.Totals(s.info).PulseStep}
 	run.Unit = s.imaging.unitOf(s.layout)
 	if err := s.imaging.create(run); err != nil {
 		return err
 	}
-	return s.checkFits(f.Image, s.imaging.bytes())
+	return s.checkFits(f.Image, s.imaging.bytes()*groupsSoFar(s.imaging.sorter))
 }
 
 func (s *search) openFlat(files paths.List) (shape frame.Shape, err error) {

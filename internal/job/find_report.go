@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/eta"
+	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/paths"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -30,6 +31,7 @@ type FindReport struct {
 	Settings findSettings   `json:"settings"`
 	Readout  *readoutReport `json:"readout,omitempty"`
 	Imaging  *imagingReport `json:"imaging,omitempty"`
+	format.ImageGroups
 	compute.Backend
 	Timing
 }
@@ -51,6 +53,7 @@ type findSettings struct {
 	RecoverAfter  int               `json:"recover_after,omitempty"`
 	Assembly      assembly.Record   `json:"assembly,omitempty"`
 	HighGain      bool              `json:"high_gain,omitempty"`
+	Reading       Reading           `json:"reading,omitzero"`
 	Origin        shard.Origin      `json:"origin,omitzero"`
 }
 
@@ -63,7 +66,7 @@ func (s *search) settings(p *pedestal.Pedestal, origin shard.Origin) findSetting
 	f, o := s.job, s.options
 	return findSettings{Data: f.Data, FirstPosition: s.first, Dark: f.darkFile(), Pedestal: f.Pedestal, Mask: f.Mask,
 		Darks: p.Darks, Samples: p.Samples, Sigma: o.Sigma, Threshold: o.Threshold, CommonMode: f.commonMode(p), KeepHot: f.KeepHot, RecoverAfter: o.RecoverAfter,
-		Assembly: s.behind.record(), HighGain: s.behind.highGain, Origin: origin}
+		Assembly: s.behind.record(), HighGain: s.behind.highGain, Reading: s.readingToRecord(), Origin: origin}
 }
 
 // BadPixels returns 1 for each pixel that is hot, stuck, dead or already masked, and otherwise 0.
@@ -90,6 +93,7 @@ func (r *FindReport) WriteText(w io.Writer) {
 	written := []string{r.Output, r.MaskFile}
 	if r.Imaging != nil {
 		r.Imaging.writePlacement(w)
+		writeImageGroups(w, r.ImageGroups)
 		written = append(written, r.Imaging.written()...)
 	}
 	WriteWritten(w, written...)

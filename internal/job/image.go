@@ -45,6 +45,9 @@ func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Repor
 	if !wanted && i.Etas == "" {
 		return nil, Usagef("give %w with the image to write, or %w, %w, %w or %w", named("output"), named("photons"), named("photon-counts"), named("write-tables"), named("etas"))
 	}
+	if err := i.checkGroupsHaveImage(i.Output != "" || out.Values != nil, "output"); err != nil {
+		return nil, err
+	}
 	var m *imaging
 	var err error
 	if r.holdsPhotons(i.Clusters) {
@@ -58,7 +61,7 @@ func (i *Image) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Repor
 	if err != nil {
 		return nil, err
 	}
-	return &ImageReport{m.tables, i.Output, i.Etas, m.report, time.Since(start).Seconds()}, nil
+	return &ImageReport{m.tables, i.Output, i.Etas, m.report, m.groups, time.Since(start).Seconds()}, nil
 }
 
 // fromClusters is told whether photons are placed at all.
@@ -140,7 +143,7 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 			run.Unit = ""
 		}
 	}
-	if err := m.create(run); err != nil {
+	if err := m.createForLists(run, clusterFrameLists(samples)); err != nil {
 		return err
 	}
 	clusters := 0
@@ -170,6 +173,15 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 	return m.commit(ctx)
 }
 
+// createForLists is create for a sample that is lists of clusters or photons.
+func (m *imaging) createForLists(run placedRun, lists []frameList) (err error) {
+	m.foundIn = foundInAll(lists)
+	if m.sorter, err = m.listSorter(m.Grouping, lists, FrameRange{}); err != nil {
+		return err
+	}
+	return m.create(run)
+}
+
 // reach returns the smallest sensor that holds the clusters of all sources that are not nil.
 func reach(ctx context.Context, sources []cluster.Source) (frame.Shape, error) {
 	shape := frame.Shape{Rows: 1, Cols: 1}
@@ -192,6 +204,7 @@ type ImageReport struct {
 	Output string      `json:"output,omitempty"`
 	Etas   string      `json:"etas_file,omitempty"`
 	imagingReport
+	format.ImageGroups
 	Seconds float64 `json:"seconds"`
 }
 
@@ -201,21 +214,30 @@ func (r *ImageReport) WriteText(w io.Writer) {
 		writeClusterPileUp(w, r.PileUp)
 	}
 	r.writePlacement(w)
+	writeImageGroups(w, r.ImageGroups)
 	WriteWritten(w, append(r.written(), r.Etas)...)
 }
 
 // Save writes images that a front end took as Outputs.Values, as the job would have.
 func (r *ImageReport) Save(path string, force bool, values npy.Array) error {
-	shape, count := eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), len(r.Windows)
+	shape, count := r.imageShape(), len(r.Windows)
+	if r.IsGrouped() {
+		count *= len(r.Groups)
+	}
 	size, axes := shape.Pixels()*values.Type.Size(), len(values.Shape)
 	if size == 0 || len(values.Data) != count*size || axes < 2 || values.Shape[axes-1] != shape.Cols || values.Shape[axes-2] != shape.Rows {
 		return fmt.Errorf("cannot write %s: the values are not %s of %v", path, words.Count(count, "image"), shape)
 	}
-	file, err := format.CreateImages(path, shape, values.Type, count, format.CreateOptions{Force: force})
+	file, err := r.createImage(path, values.Type, r.IsGrouped(), format.CreateOptions{Force: force})
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	if r.IsGrouped() {
+		if err := file.SetGroups(r.ImageGroups); err != nil {
+			return err
+		}
+	}
 	for image := range slices.Chunk(values.Data, size) {
 		if err := file.Write(image); err != nil {
 			return err

@@ -15,19 +15,25 @@ func (m *imaging) checkpointed(frames *atomic.Int64) checkpointed {
 }
 
 func (m *imaging) copy() (int64, func(context.Context, format.CreateOptions) error, error) {
-	if err := hostmem.Check("its copy", 2*m.bytes()); err != nil {
+	if err := hostmem.Check("its copy", (1+groupsSoFar(m.sorter))*m.bytes()); err != nil {
 		return 0, nil, err
 	}
-	images, totals, err := m.imager.Snapshot()
+	images, groups, totals, err := m.imager.SnapshotGroups()
 	report := m.report
 	report.Windows, report.Checkpoint = slices.Clone(report.Windows), totals.Frames
-	report.take(totals)
+	if report.take(totals); groups.IsGrouped() { // which may lag behind a GPU
+		report.Checkpoint = groups.LeftOut()
+		for _, g := range groups.Groups {
+			report.Checkpoint += g.Frames
+		}
+	}
 	return report.Checkpoint, func(ctx context.Context, o format.CreateOptions) error {
 		file, err := m.createImage(o)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return m.writeImages(ctx, images, &report, file, func(string, ...any) {})
+		_, err = m.writeImages(ctx, images, groups, &report, file, func(string, ...any) {})
+		return err
 	}, err
 }

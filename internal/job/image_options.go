@@ -13,10 +13,11 @@ const defaultZoom = 4
 
 // Placing says how clusters become photons and images, in Image and in Find.
 type Placing struct {
-	Flat         paths.List    `json:"flat" placeholder:"FILE" help:"The clusters of a flat field, which correct the image, and teach the tables in place of the sample. find also takes its frames, as files, a folder or a pattern, and a list of photons takes its photons."`
-	Tables       string        `json:"tables" placeholder:"FILE" help:"Saved tables, in place of learning them. Without a flat field the image is not corrected."`
-	Energy       []energyRange `json:"energy" sep:"none" placeholder:"LO:HI" help:"Only photons of this energy, in ADU, or in keV with a gain map. Repeat it for an image of each window."`
-	Zoom         *int          `json:"zoom" placeholder:"N" help:"Bins of the image along a pixel's side (default: 4)."`
+	Flat   paths.List    `json:"flat" placeholder:"FILE" help:"The clusters of a flat field, which correct the image, and teach the tables in place of the sample. find also takes its frames, as files, a folder or a pattern, and a list of photons takes its photons."`
+	Tables string        `json:"tables" placeholder:"FILE" help:"Saved tables, in place of learning them. Without a flat field the image is not corrected."`
+	Energy []energyRange `json:"energy" sep:"none" placeholder:"LO:HI" help:"Only photons of this energy, in ADU, or in keV with a gain map. Repeat it for an image of each window."`
+	Zoom   *int          `json:"zoom" placeholder:"N" help:"Bins of the image along a pixel's side (default: 4)."`
+	Grouping
 	Gain         string        `json:"gain" placeholder:"FILE" help:"A gain map, in ADU per keV."`
 	Photons      string        `json:"photons" placeholder:"OUT" help:"Write each photon's frame, x, y, energy and how many shared its patch: .parquet, .npy or .h5."`
 	PhotonCounts string        `json:"photon_counts" placeholder:"OUT" help:"Write how many photons each pixel had in each frame: .npy, .h5 or .tif."`
@@ -47,7 +48,16 @@ func (p Placing) checkPlacing() error {
 	case p.Tables != "" && p.EnergyCuts != nil:
 		return Usagef("%w is for learning tables, so it does not go with %w", named("energy-cuts"), named("tables"))
 	}
-	return nil
+	return p.checkGrouping()
+}
+
+// checkGroupsHaveImage refuses groups where no image is made.
+func (p Placing) checkGroupsHaveImage(hasImage bool, option string) error {
+	if p.By == "" || hasImage {
+		return nil
+	}
+	return Usagef("%w gives an image for each group, so it needs %w; lists of clusters and photons keep each frame's number, by which sluice sum, hist and image group them later",
+		named("by"), named(option))
 }
 
 // wanted reports whether any output needs tables. image is the image's path, if one is asked for.

@@ -58,7 +58,7 @@ func (i *Image) fromPhotons(ctx context.Context, r *run) (*imaging, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := m.create(lists.joined(len(i.Clusters))); err != nil {
+	if err := m.createForLists(lists.joined(len(i.Clusters)), photonFrameLists(lists.all[:len(i.Clusters)])); err != nil {
 		return nil, err
 	}
 	if m.report.Dither = ""; m.corrects() {

@@ -42,6 +42,12 @@ type imagingSettings struct {
 	Assembly assembly.Record `json:"assembly,omitempty"`
 }
 
+// listSettings are those of a list of photons.
+type listSettings struct {
+	imagingSettings
+	FoundIn []foundIn `json:"found_in,omitempty"`
+}
+
 type imagingOutcome struct {
 	eta.Totals
 	// PileUp is estimated from the clusters where each is one photon, and else counted. Lost is then the share beyond their windows.
@@ -172,7 +178,7 @@ func (r imagingReport) writePlacement(w io.Writer) {
 	}), "none"))
 	for i := 0; r.Image != "" && i < len(r.Windows); i++ {
 		window := r.Windows[i]
-		fmt.Fprintf(w, "Image of %v%s: %s, %s.\n", eta.Image{Sensor: r.Sensor, Zoom: r.Zoom}.Shape(), window.at(), words.CountOf(window.Photons, "photon"), howCorrected(window.Correction))
+		fmt.Fprintf(w, "Image of %v%s: %s, %s.\n", r.imageShape(), window.at(), words.CountOf(window.Photons, "photon"), howCorrected(window.Correction))
 	}
 }
 

@@ -11,9 +11,8 @@ import (
 	"github.com/sluice-xray/sluice/eta"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/photon"
 )
@@ -31,6 +30,10 @@ type imaging struct {
 	report  imagingReport
 	// ofClusters is what the sample's clusters say of its pile-up.
 	ofClusters cluster.PileUp
+	lost       frame.Losses       // of the sample, where that is known
+	foundIn    []foundIn          // for the list of photons
+	sorter     *group.Sorter      // nil without groups
+	groups     format.ImageGroups // once the image is written
 
 	image      *format.ImageWriter
 	photons    photonFiles
@@ -93,6 +96,9 @@ func (m *imaging) create(run placedRun) (err error) {
 		return err
 	}
 	m.report = m.newReport(run.Unit)
+	if err := m.reserveGroups(); err != nil {
+		return err
+	}
 	m.report.PulseStep = run.pulseStep
 	if m.path != "" {
 		if m.image, err = m.createImage(m.createOptions()); err != nil {
@@ -107,7 +113,7 @@ func (m *imaging) create(run placedRun) (err error) {
 	return err
 }
 
-// bytes returns the size of the images.
+// bytes returns the size of the images, or of one group's.
 func (m *imaging) bytes() int {
 	return 4 * len(m.report.Windows) * m.options.Shape.Pixels() * m.options.Zoom * m.options.Zoom
 }
@@ -117,19 +123,23 @@ func (m *imaging) createImage(o format.CreateOptions) (*format.ImageWriter, erro
 	if m.corrects() {
 		values = frame.Float32
 	}
-	return format.CreateImages(m.path, eta.Image{Sensor: m.options.Shape, Zoom: m.options.Zoom}.Shape(), values, len(m.report.Windows), o)
+	return m.report.createImage(m.path, values, m.sorter != nil, o)
 }
 
-func checkImageMemory(o eta.Options) error {
-	const bytesPerBin = 3 * 4 // the sample's counts, the flat field's, and the corrected image
+func imageInWords(o eta.Options) string {
 	what := fmt.Sprintf("an image of %v at a zoom of %d", o.Shape, o.Zoom)
 	if len(o.Windows) > 1 {
 		what += fmt.Sprintf(" in %d energy windows", len(o.Windows))
 	}
+	return what
+}
+
+func checkImageMemory(o eta.Options) error {
+	const bytesPerBin = 3 * 4 // the sample's counts, the flat field's, and the corrected image
 	if err := cmp.Or(o.Check(), o.Shape.Check()); err != nil {
 		return err
 	}
-	return hostmem.Check(what, max(1, len(o.Windows))*o.Shape.Pixels()*o.Zoom*o.Zoom*bytesPerBin)
+	return hostmem.Check(imageInWords(o), max(1, len(o.Windows))*o.Shape.Pixels()*o.Zoom*o.Zoom*bytesPerBin)
 }
 
 // begin readies the imager, which takes only photons if there are no tables. It is told the most photons to come, if that is known.
@@ -138,7 +148,7 @@ func (m *imaging) begin(most int) (err error) {
 	if o.Sink = m.photons.begin(m.report.imagingSettings); m.out.Photons != nil {
 		o.Photons = func(photons []photon.Photon) error { return m.out.Photons(photons, most) }
 	}
-	o.Compute.Progress = func(done int) { m.advance(done) }
+	o.Groups, o.Compute.Progress = m.sorter, func(done int) { m.advance(done) }
 	switch {
 	case o.Zoom == 0 && o.Sink == nil && o.Photons == nil:
 	case m.tables == nil:
@@ -170,53 +180,18 @@ func (m *imaging) commit(ctx context.Context) error {
 	}
 	if m.options.Zoom > 0 {
 		images, err := m.imager.Images()
-		if err == nil {
-			err = m.writeImages(ctx, images, r, m.image, m.warnf)
+		if err = cmp.Or(err, m.concludeGroups(m.sorter, m.lost)); err != nil {
+			return err
 		}
-		if err != nil {
+		if m.groups, err = m.writeImages(ctx, images, m.imager.Groups(), r, m.image, m.warnf); err != nil {
 			return err
 		}
 	}
-	if err := m.photons.commit(r.imagingSettings, r.imagingOutcome); err != nil {
+	if err := m.photons.commit(listSettings{r.imagingSettings, m.foundIn}, r.imagingOutcome); err != nil {
 		return err
 	}
 	if m.tablesFile == nil {
 		return nil
 	}
 	return commitTables(m.tablesFile, m.tables)
-}
-
-// writeImages corrects the images, completes their report, and commits the file, which may be nil.
-func (m *imaging) writeImages(ctx context.Context, images []eta.Image, r *imagingReport, file *format.ImageWriter, warnf func(string, ...any)) (err error) {
-	for i, image := range images {
-		window, values := &r.Windows[i], unsafeslice.Bytes(image.Counts)
-		window.Photons = image.Photons()
-		if m.flat != nil {
-			corrected, c, err := m.flat.Correct(i, image, r.Totals)
-			if err != nil {
-				return about(m.Flat.String(), err)
-			}
-			window.Correction, values = &c, unsafeslice.Bytes(corrected)
-			if c.BlindBins > 0 {
-				warnf("%s is dark in %s%s, so the image is NaN there; that leaves out %s",
-					m.Flat, words.CountOf(c.BlindBins, "bin"), window.at(), words.CountOf(c.BlindPhotons, "photon"))
-			}
-		}
-		switch {
-		case ctx.Err() != nil:
-			err = fmt.Errorf("stopped writing %s: %w", m.path, context.Cause(ctx))
-		case file != nil:
-			err = file.Write(values)
-		}
-		if err == nil && m.out.Values != nil {
-			err = m.out.Values(values, len(images)*len(values))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if file == nil {
-		return nil
-	}
-	return file.Commit(r.imagingSettings, r.imagingOutcome)
 }

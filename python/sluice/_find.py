@@ -14,10 +14,13 @@ from ._calibrate import GainLike
 from ._clusters import Clusters, ClustersLike, clusters_of
 from ._errors import Error
 from ._frames import Device, Frames, FramesLike, frames_options, open
+from ._groups import _KEYS, By
 from ._image import Image, Method, Tables, image_of, placing_options
 from ._job import arguments, path_text, run
 from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._progress import Progress
+
+_OF_THE_IMAGE_TOO = ("warnings", *_KEYS, "group_photons", "ungrouped_photons")
 
 
 class Search:
@@ -107,6 +110,7 @@ class Search:
         tables: Tables | Path | None = None,
         energy: Interval | Sequence[Interval] | None = None,
         zoom: int = 4,
+        by: By = None,
         gain: GainLike | None = None,
         photons: bool = False,
         lone: bool = False,
@@ -123,11 +127,12 @@ class Search:
         The keywords are those of image(), but `flat` may be frames too.
         """
         placing = placing_options(
-            flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone
+            flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone, by
         )
         keep = ["values", "photons"] if photons else ["values"]
         made = self._finish(run("find", self._progress, *keep, **self._options | placing))
-        return image_of(made, made["report"]["imaging"] | {"warnings": made["report"]["warnings"]}, energy)
+        shared = {key: value for key, value in made["report"].items() if key in _OF_THE_IMAGE_TOO}
+        return image_of(made, made["report"]["imaging"] | shared, energy)
 
     def write(
         self,

@@ -11,6 +11,7 @@ from ._bridge import Interval, Path, call, dense
 from ._calibrate import GainLike, gain_option
 from ._clusters import ClustersLike, cluster_input, clusters_option
 from ._frames import Frames, paths_in
+from ._groups import By, Groups, by_option
 from ._job import Held, Report, range_text, run, shape_text
 from ._photons import PHOTON, PhotonsLike, is_photon_array, is_photons, photon_input, photons_option
 from ._progress import Progress
@@ -38,7 +39,12 @@ class Image:
     """What image() and Search.image() return."""
 
     values: NDArray[Any] = field(repr=False)
-    """Photons in each bin, as float32 if corrected and else uint32. A list of energy windows adds a first axis."""
+    """Photons in each bin, as float32 if corrected and else uint32.
+
+    A list of energy windows adds a first axis, and `by` one before that.
+    """
+    groups: Groups | None = None
+    """The first axis, with `by`. The summary has the photons of each group and window, as "group_photons"."""
     photons: NDArray[np.void] | None = field(repr=False)
     """If asked for, a row for each photon, with the fields frame, x, y, energy and shared."""
     tables: Tables | None = field(repr=False)
@@ -62,9 +68,11 @@ def image_of(made: dict[str, Any], summary: Report, energy: Any) -> Image:
     method = summary.get("tables", {}).get("method")
     names = _TOTALS + {None: _PHOTON_TOTALS, "resolve": _PHOTON_TOTALS + _RESOLVE_TOTALS}.get(method, ())
     values = made["values"].view(np.float32 if "correction" in summary["windows"][0] else np.uint32)
-    values = values.reshape(-1, *(summary["sensor"][side] * summary["zoom"] for side in ("rows", "cols")))
+    groups = Groups._of(summary)
+    axes = ([] if groups is None else [len(groups)]) + ([len(energy)] if np.ndim(energy) == 2 else [])
     return Image(
-        values=values if np.ndim(energy) == 2 else values[0],
+        values=values.reshape(*axes, *(summary["sensor"][side] * summary["zoom"] for side in ("rows", "cols"))),
+        groups=groups,
         photons=made["photons"].view(PHOTON) if "photons" in made else None,
         tables=Tables(made["tables"]) if "tables" in made else None,
         totals={name: summary.get(name, 0) for name in names},
@@ -93,6 +101,7 @@ def placing_options(
     dither: str | None = None,
     seed: int = 0,
     lone: bool = False,
+    by: By = None,
 ) -> dict[str, Any]:
     """Returns the options that say how photons are placed."""
     if isinstance(flat, list | tuple) and not paths_in(flat):
@@ -103,6 +112,7 @@ def placing_options(
         "tables": Held("the Tables", {"tables": tables._json}) if isinstance(tables, Tables) else tables,
         "energy": [range_text("energy", window) for window in windows] or None,
         "lone": lone,
+        "by": by_option(by),
         "gain": None if gain is None else gain_option(gain),
         "energy_cuts": None if energy_cuts is None else dense("energy_cuts", energy_cuts, np.float64, 1).tolist(),
     } | {"zoom": zoom, "counts": counts, "method": method, "transform": transform, "dither": dither, "seed": seed}
@@ -115,6 +125,7 @@ def image(
     tables: Tables | Path | None = None,
     energy: Interval | Sequence[Interval] | None = None,
     zoom: int = 4,
+    by: By = None,
     gain: GainLike | None = None,
     shape: tuple[int, int] | None = None,
     photons: bool = False,
@@ -136,11 +147,12 @@ def image(
     A `flat` field corrects the image. Without one, the clusters themselves teach where their photons landed.
     `energy` is (low, high) or a list of such, in ADU, or in keV with `gain`. Arrays do not state the sensor's `shape`.
     Photons that are placed already may stand in for the clusters, and then for those of `flat` too.
+    `by` gives an image for each group of frames, such as "cycle=2".
     """
     if isinstance(flat, Frames):
         raise TypeError("`flat` takes clusters here; Search.image also takes the frames of a flat field")
     options = placing_options(
-        flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone
+        flat, tables, energy, zoom, gain, counts, method, transform, energy_cuts, dither, seed, lone, by
     )
     placed = is_photons(clusters)
     options |= {"data": photons_option(clusters) if placed else clusters_option(clusters), "shape": shape_text(shape)}

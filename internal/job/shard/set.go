@@ -106,7 +106,7 @@ func inOrder(a, b part) int {
 }
 
 // ownSettings may differ between parts, or are compared by their fingerprints.
-var ownSettings = []string{"data", "first_position", "origin", "dark", "pedestal", "mask", "noise_map"}
+var ownSettings = []string{"data", "first_position", "origin", "dark", "pedestal", "mask", "noise_map", "reading"}
 
 func (p *part) matches(q part) error {
 	differ := func(what string) error { return fmt.Errorf("%s and %s do not merge: %s", p.path, q.path, what) }
