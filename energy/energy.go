@@ -31,6 +31,12 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	}
 	out := pipeline.Output{Sink: sink, Info: frame.Info{Shape: info.Shape, Type: o.values()}}
 	t.Drafting = out.Compresses() && o.IsWhole() && o.PhotonEnergy != 0 && !info.Layout.Shares()
+	consumer, _ := sink.(kernel.Consumer)
+	var noise []float64
+	if auto != nil && consumer != nil {
+		noise = auto.Noise
+		auto.TellOffsets(consumer.Offset)
+	}
 	src = pedestal.levelled(src)
 	stage, err := kernel.Start(src, t, o.Compute)
 	if err != nil {
@@ -56,6 +62,9 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	}
 	job := offload.Job(stage, src, o.Compute, nil)
 	job.Steps = append(job.Steps, out.Steps()...)
+	if consumer != nil {
+		job.Steps = append(job.Steps, consumer.Join(t.Masked, noise, out.Frames)...)
+	}
 	if auto != nil && pedestal.Cells != nil {
 		job.Keep = 1
 	}

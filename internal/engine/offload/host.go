@@ -1,6 +1,8 @@
 package offload
 
 import (
+	"cmp"
+
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/simd"
@@ -26,6 +28,13 @@ func NewHost(plan Plan, threads int, kernels string) *Host {
 	for range plan.Depth {
 		h.outputs = append(h.outputs, unsafeslice.Aligned[byte](plan.Batch*plan.OutBytes))
 	}
+	return h
+}
+
+// NewReaders returns the Host of a stage that shares its work among the pipeline's readers.
+func NewReaders(plan Plan, kernels string) *Host {
+	h := NewHost(plan, 1, kernels)
+	h.backend.Threads = cmp.Or(plan.Readers, pipeline.Readers())
 	return h
 }
 

@@ -88,6 +88,7 @@ type Work struct {
 	frame.Info
 	SIMD, Plain float64 // nanoseconds for a pixel, on one thread
 	Resident    bool    // the frames are on the GPU, and the stage can use them there
+	Light       bool    // the CPU would be done with a frame before the link has carried it
 }
 
 // usefulThreads is how far a whole job is taken to scale, since memory and the
@@ -133,6 +134,8 @@ func Choose[S Stage](o compute.Options, work Work, onCPU func(batch, threads int
 		return onGPU(batch)
 	case work.Resident:
 		reason = "the frames are there"
+	case work.Light:
+		useGPU, reason = false, "the work takes less time than sending the frames to a GPU"
 	case work.repaysStart(threads, o.Plain):
 		reason = "the run is long enough to repay starting it"
 	default:

@@ -38,6 +38,9 @@ func (s *Slot) Share(engine string, n, each int, work func(slot *Slot, first, en
 	}
 }
 
+// AwaitShared returns when the readers have done all that was shared, or have skipped it because the run has failed.
+func (s *Slot) AwaitShared() { s.shared.Wait() }
+
 // reader does pieces until there are no more.
 func (r *run) reader() {
 	var scratch []byte

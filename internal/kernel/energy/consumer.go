@@ -1,0 +1,16 @@
+package energy
+
+import (
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+)
+
+// Consumer is a sink of energy.Convert that goes on with the calibrated frames in the same pipeline.
+type Consumer interface {
+	// Join comes before the first frame. Masked may be nil, and so is noise unless the pedestal corrects
+	// itself. The steps that it returns follow the sink's Write, and may change the frames and their Meta.
+	Join(masked []bool, noise []float64, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step
+	// Offset is told, in order and before the steps get the frame, how far a pedestal that corrects
+	// itself lay above the darks in it. That is NaN if the frame did not show it.
+	Offset(adu float64)
+}

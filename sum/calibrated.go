@@ -1,0 +1,101 @@
+package sum
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/energy"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/engine/pipeline"
+	calibrator "github.com/sluice-xray/sluice/internal/kernel/energy"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/sum"
+)
+
+// quantumOf returns a power of two near 1/4096 of an ADU. That is finer than float32 holds a
+// pedestal, and float64 adds its multiples exactly up to 10¹² ADU.
+func quantumOf(gain energy.Constants) float64 {
+	typical := 1.0
+	if len(gain.Planes) > 0 {
+		if median := robust.RoughMedian(gain.Planes[0]); calibrator.IsGain(median) {
+			typical = median
+		}
+	}
+	_, exponent := math.Frexp(typical)
+	return math.Ldexp(1, -11-exponent)
+}
+
+// addCalibrated has package energy make the values on either device, and adds them on the host.
+func (s *Summer) addCalibrated(ctx context.Context) (*Result, *Summary, error) {
+	o, info, gain := s.options, s.src.Info(), s.options.Gain
+	if gain.Planes == nil {
+		gain = energy.Constants{Name: "a sum without gains", Shape: info.Shape, Planes: [][]float64{slices.Repeat([]float64{1}, s.rule.Pixels)}}
+	}
+	how := energy.Options{PhotonEnergy: o.PhotonEnergy, Values: s.rule.Type, Threshold: o.Threshold, Mask: o.Mask, Compute: o.Compute}
+	c, err := energy.Convert(ctx, s.src, o.Pedestal, gain, &consumer{s, how.Output(info)}, how)
+	r, err := s.end(err)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.SaturatedValues = c.NaN.Saturated + c.Overflows
+	summary := &Summary{Frames: c.Frames, Losses: c.Losses, Calibration: &c.Totals, Corrections: c.Corrections, Pedestal: c.Pedestal,
+		PulsedFrames: s.series.pulsed, Warnings: c.Warnings, Backend: c.Backend, Timeline: c.Timeline}
+	if n := summary.PulsedFrames; n > 0 {
+		outcome := "that is added as signal"
+		if o.Quantity() == Counts {
+			summary.PulsedFrames, outcome = 0, "whole photons lack that"
+		}
+		summary.Warnings = append(summary.Warnings, fmt.Errorf("%s: all pixels rose together for a moment in %s, as in a test pulse, and %s; with %w, no even signal is taken for an offset",
+			info.Name, words.Count(n, "frame"), outcome, option.With("threshold", "fixed")))
+	}
+	return r, summary, nil
+}
+
+// consumer is a calibrator.Consumer.
+type consumer struct {
+	*Summer
+	values frame.Info
+}
+
+func (*consumer) Write(frame.Batch) error { return nil }
+
+func (c *consumer) Offset(adu float64) { c.series.offsets.push(adu) }
+
+func (c *consumer) Join(masked []bool, noise []float64, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step {
+	c.mutex.Lock()
+	c.mask(func(pixel int) bool {
+		isShared := c.src.Info().Layout.Shares() && c.src.Info().Validity.Flags != nil && c.src.Info().Validity.Flags[pixel]&frame.GapPixel != 0
+		return !isShared && (masked != nil && masked[pixel] || lacks(c.options.Pedestal, pixel, isLevel) || lacks(c.options.Gain, pixel, calibrator.IsGain))
+	})
+	c.mutex.Unlock()
+	scrubber := kernel.NewScrubber(c.values, spansOf(c.masked), c.options.Compute.Plain)
+	refusal := c.begin(kernel.OnHost(c.rule, c.Groups.Most(), c.options.Compute.Plain), nil, noise)
+	scrub := func(slot *pipeline.Slot, first, end int) {
+		for b, i := frames(slot), first; i < end; i++ {
+			b.Meta[i].Lost = b.Meta[i].Lost[:0]        // they are marked, and double-size pixels have passed that on
+			_ = scrubber.Scrub(b.Frame(i), &b.Meta[i]) // which refuses only 64-bit numbers
+		}
+	}
+	return []pipeline.Step{{Do: func(slot *pipeline.Slot) error {
+		if refusal != nil {
+			return refusal
+		}
+		slot.Share(pipeline.Arrange, slot.Frames.Len(), framesAtOnce(c.rule.Pixels), scrub)
+		slot.AwaitShared()
+		return c.add(slot, frames(slot), nil)
+	}}}
+}
+
+func isLevel(level float64) bool { return !math.IsNaN(level) }
+
+// lacks says whether constants that serve all frames have none for a pixel, in any gain stage.
+func lacks(c energy.Constants, pixel int, isKnown func(float64) bool) bool {
+	return c.Planes != nil && c.Cells == nil && c.HighGain == nil && !slices.ContainsFunc(c.Planes, func(plane []float64) bool { return isKnown(plane[pixel]) })
+}
+
+// framesAtOnce returns how many frames are worth handing to a reader.
+func framesAtOnce(pixels int) int { return max(1, (1<<17)/pixels) }

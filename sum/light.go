@@ -1,0 +1,242 @@
+package sum
+
+import (
+	"math"
+
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/region"
+)
+
+const (
+	// The first frames are all looked at, and later a pair of them for every so many pixels.
+	firstFrames, pixelsPerFrame = 16, 512
+	// memory is about how many frames or pairs count in what is learnt.
+	memory = 256
+	// A small region borrows as many values from all regions.
+	borrowedValues = 2000
+	// A region of which less is present has no value.
+	leastPresent = 1.0 / 32
+)
+
+// light learns from a sample of the frames how the signal usually lies in each region, which says what
+// absent pixels would have held, and how much a region's sum varies for its size.
+//
+// The variance comes from the difference between two frames in a row, in which a pedestal cancels. Photons
+// correlate a pixel with its eight neighbours only, while a change of the beam or a common mode reaches further.
+// So the products with those neighbours, less the products with pixels two away, add up to the variance of the sum.
+type light struct {
+	*book
+	zones     *zones
+	near      []frame.Span // the regions, and two pixels around them
+	stride    int
+	position  int
+	readNoise []float64 // the variance of each region, as far as it is known
+
+	first, second []float64 // a pair of frames, with NaN for what is absent
+	usual         []float64
+	seen          []uint16 // in how many frames, up to the memory
+	frames        float64  // likewise, for any pixel
+	ofZones       []evidence
+	ofRegions     []evidence
+	ofAll         evidence
+
+	// review sets these.
+	zoneMeans   []float64 // for pixels that were never seen
+	regionUsual []float64
+}
+
+// evidence is sums over the values of some pairs of frames.
+type evidence struct{ values, signal, variance, readNoise float64 }
+
+func (e *evidence) add(other evidence, times float64) {
+	*e = evidence{e.values + float64(times*other.values), e.signal + float64(times*other.signal),
+		e.variance + float64(times*other.variance), e.readNoise + float64(times*other.readNoise)}
+}
+
+func newLight(b *book, z *zones, readNoise []float64) *light {
+	shape, pixels := b.described.Shape, b.described.Shape.Pixels()
+	near, count := make([]bool, pixels), 0
+	for _, s := range z.stretches {
+		for dy := -2; dy <= 2; dy++ {
+			for pixel := max(0, int(s.start)+dy*shape.Cols-2); pixel < min(int(s.end)+dy*shape.Cols+2, pixels); pixel++ {
+				if !near[pixel] && !b.isMasked(pixel) {
+					near[pixel], count = true, count+1
+				}
+			}
+		}
+	}
+	l := &light{book: b, zones: z, near: spansOf(near), stride: max(2, count/pixelsPerFrame|1), readNoise: readNoise,
+		first: make([]float64, pixels), second: make([]float64, pixels), usual: make([]float64, pixels), seen: make([]uint16, pixels),
+		ofZones: make([]evidence, len(b.Regions.Members)), ofRegions: make([]evidence, len(readNoise)),
+		zoneMeans: make([]float64, len(b.Regions.Members)), regionUsual: make([]float64, len(readNoise))}
+	for pixel := range pixels {
+		l.first[pixel], l.second[pixel] = math.NaN(), math.NaN()
+	}
+	return l
+}
+
+// see is given every frame.
+func (l *light) see(pixels []byte, lost []frame.Span) {
+	phase := l.position % 2
+	if l.position >= firstFrames {
+		phase = (l.position - firstFrames) % l.stride
+	}
+	if l.position++; phase > 1 {
+		return
+	}
+	values := [...][]float64{l.first, l.second}[phase]
+	l.zones.widen(values, pixels, l.near)
+	for _, span := range lost {
+		for pixel := span.Start; pixel < span.End; pixel++ {
+			values[pixel] = math.NaN()
+		}
+	}
+	if phase == 1 {
+		l.compare()
+	}
+}
+
+// compare learns from a pair of frames, and leaves their difference in place of the second.
+func (l *light) compare() {
+	clear(l.ofZones)
+	var n, sumD, sumU, sumDU, sumUU float64
+	for _, span := range l.near {
+		for pixel := span.Start; pixel < span.End; pixel++ {
+			a, b, u := l.first[pixel], l.second[pixel], l.usual[pixel]
+			l.remember(pixel, a)
+			l.remember(pixel, b)
+			d := b - a
+			if l.first[pixel], l.second[pixel] = u, d; math.IsNaN(d) {
+				continue
+			}
+			n, sumD, sumU, sumDU, sumUU = n+1, sumD+d, sumU+u, sumDU+float64(d*u), sumUU+float64(u*u)
+			if zone := l.Regions.Zones[pixel]; zone != region.None {
+				l.ofZones[zone].values++
+				l.ofZones[zone].signal += float64((a + b) / 2)
+			}
+		}
+	}
+	l.frames = min(l.frames+2, memory)
+	// A beam that changes leaves its own shape in the difference.
+	const enoughPixels = 9
+	if spread := sumUU - sumU*sumU/n; n >= enoughPixels {
+		slope := 0.0
+		if spread > 1e-9*sumUU {
+			slope = (sumDU - sumD*sumU/n) / spread
+		}
+		for _, span := range l.near {
+			for pixel := span.Start; pixel < span.End; pixel++ {
+				l.second[pixel] -= sumD/n + float64(slope*(l.first[pixel]-sumU/n))
+			}
+		}
+	}
+	for _, s := range l.zones.stretches {
+		l.ofZones[s.zone].variance += float64(l.products(s) / 2)
+	}
+	for i := range l.ofRegions {
+		l.ofRegions[i].add(l.ofRegions[i], -1.0/memory)
+	}
+	l.ofAll.add(l.ofAll, -1.0/memory)
+	for zone, e := range l.ofZones {
+		for _, region := range l.Regions.Members[zone] {
+			e.readNoise = l.readNoise[region] * e.values / max(1, l.pixels[region])
+			l.ofRegions[region].add(e, 1)
+			l.ofAll.add(e, 1)
+		}
+	}
+}
+
+func (l *light) remember(pixel int, value float64) {
+	if !math.IsNaN(value) {
+		l.seen[pixel] = min(l.seen[pixel]+1, memory)
+		l.usual[pixel] += (value - l.usual[pixel]) / float64(l.seen[pixel])
+	}
+}
+
+// products returns a stretch's part of the variance of its zone's difference.
+func (l *light) products(s stretch) (sum float64) {
+	rows, cols, d, zones := l.described.Shape.Rows, l.described.Shape.Cols, l.second, l.Regions.Zones
+	for pixel, x, y := int(s.start), int(s.start)%cols, int(s.start)/cols; pixel < int(s.end); pixel, x = pixel+1, x+1 {
+		if x == cols {
+			x, y = 0, y+1
+		}
+		if math.IsNaN(d[pixel]) {
+			continue
+		}
+		near, nearCount, far, farCount := d[pixel], 1.0, 0.0, 0.0
+		for _, step := range [...]struct{ x, y int }{{-1, -1}, {0, -1}, {1, -1}, {-1, 0}, {1, 0}, {-1, 1}, {0, 1}, {1, 1}} {
+			apart := step.y*cols + step.x
+			if uint(x+step.x) < uint(cols) && uint(y+step.y) < uint(rows) && zones[pixel+apart] == s.zone && !math.IsNaN(d[pixel+apart]) {
+				near, nearCount = near+d[pixel+apart], nearCount+1
+			}
+			if uint(x+2*step.x) < uint(cols) && uint(y+2*step.y) < uint(rows) && !math.IsNaN(d[pixel+2*apart]) {
+				far, farCount = far+d[pixel+2*apart], farCount+1
+			}
+		}
+		sum += float64(d[pixel] * (near - nearCount*far/max(1, farCount)))
+	}
+	return sum
+}
+
+// variance returns that of a region's sum in a whole frame: its read noise, and a part that grows with the light.
+func (l *light) variance(region int, sum float64) float64 {
+	own, pixels := l.ofRegions[region], l.pixels[region]
+	if l.ofAll.values == 0 {
+		return math.NaN()
+	}
+	e := own
+	e.add(l.ofAll, min(1, borrowedValues/l.ofAll.values))
+	ofLight := max(0, e.variance-e.readNoise)
+	if e.signal <= 3*math.Sqrt(max(0, e.variance)) || ofLight == 0 {
+		return l.readNoise[region] + ofLight*pixels/e.values
+	}
+	// With few photons, a frame's own number says less of their mean than the other frames do.
+	photon, usual := ofLight/e.signal, e.signal*pixels/e.values
+	if own.signal > 0 {
+		usual = own.signal * pixels / own.values
+	}
+	return l.readNoise[region] + photon*(max(0, sum)+photon)*usual/(usual+photon)
+}
+
+// review readies usualAt and complete.
+func (l *light) review() {
+	seen, unseen := make([]float64, len(l.zoneMeans)), make([]float64, len(l.zoneMeans))
+	clear(l.zoneMeans)
+	clear(l.regionUsual)
+	for _, s := range l.zones.stretches {
+		for pixel := s.start; pixel < s.end; pixel++ {
+			if l.seen[pixel] > 0 {
+				l.zoneMeans[s.zone], seen[s.zone] = l.zoneMeans[s.zone]+l.usual[pixel], seen[s.zone]+1
+			} else {
+				unseen[s.zone]++
+			}
+		}
+	}
+	for zone, members := range l.Regions.Members {
+		l.zoneMeans[zone] /= max(1, seen[zone])
+		for _, region := range members {
+			l.regionUsual[region] += float64(l.zoneMeans[zone] * (seen[zone] + unseen[zone]))
+		}
+	}
+}
+
+func (l *light) usualAt(pixel int) float64 {
+	if l.seen[pixel] == 0 {
+		return l.zoneMeans[l.Regions.Zones[pixel]]
+	}
+	return l.usual[pixel]
+}
+
+// complete returns the sum that a region would have had with a part that is missing, and the share of it that is present.
+func (l *light) complete(region int, sum float64, missing part) (whole, present float64) {
+	const clear = 5 // errors, by which a region must be lit for its light to count and not its area
+	usual := l.regionUsual[region]
+	present = 1 - missing.pixels/l.pixels[region]
+	if present > 0 && usual > clear*math.Sqrt(l.variance(region, usual)/l.frames) {
+		present = min(1-missing.usual/usual, 1)
+	}
+	if present < leastPresent {
+		return math.NaN(), 0
+	}
+	return usual + (sum-(usual-missing.usual))/present, min(math.Round(present/weightStep)*weightStep, 1-weightStep)
+}

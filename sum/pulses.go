@@ -1,0 +1,135 @@
+package sum
+
+import (
+	"math"
+	"slices"
+	"sync"
+)
+
+// The pedestal takes whatever moves all quiet pixels together for an offset, and so also a test pulse. A signal only adds,
+// and ends. So where the offsets have a steady floor, from which they leap and to which they return, the leaps are given back.
+const (
+	// A leap is this many times the scatter of the floor.
+	leapScatters = 6
+	// A floor has so many frames at least, and one in floorRatio.
+	leastFloor, floorRatio = 8, 16
+	// leastLeap is in ADU.
+	leastLeap = 0.25
+)
+
+// pulses returns how far each frame's offset lies above the floor, or 0. An offset is NaN if it is not known.
+func pulses(offsets []float64) []float64 {
+	rises := make([]float64, len(offsets))
+	var known []int
+	lowest, highest := 0, math.Inf(-1)
+	for i, offset := range offsets {
+		if math.IsNaN(offset) {
+			continue
+		} else if known, highest = append(known, i), max(highest, offset); offset < offsets[known[lowest]] {
+			lowest = len(known) - 1
+		}
+	}
+	for leap := leastLeap; len(known) > 0 && leap < highest-offsets[known[lowest]]; leap *= math.Sqrt2 {
+		floor := floorOf(offsets, known, lowest, leap)
+		if len(floor) >= max(leastFloor, len(known)/floorRatio) && leapScatters*scatterOf(offsets, floor) <= leap {
+			measureRises(rises, offsets, floor, leap)
+			break
+		}
+	}
+	return rises
+}
+
+// floorOf returns the frames that are reached from the lowest, in both directions, without a leap upwards.
+func floorOf(offsets []float64, known []int, lowest int, leap float64) (floor []int) {
+	walk := func(step int) {
+		for k, level := lowest+step, offsets[known[lowest]]; k >= 0 && k < len(known); k += step {
+			if offset := offsets[known[k]]; offset-level <= leap {
+				floor, level = append(floor, known[k]), offset
+			}
+		}
+	}
+	walk(-1)
+	slices.Reverse(floor)
+	floor = append(floor, known[lowest])
+	walk(1)
+	return floor
+}
+
+// scatterOf goes by the differences from frame to frame, so that a drift adds little.
+func scatterOf(offsets []float64, floor []int) float64 {
+	var squares float64
+	for k, i := range floor[1:] {
+		step := offsets[i] - offsets[floor[k]]
+		squares += float64(step * step)
+	}
+	return math.Sqrt(squares / float64(2*(len(floor)-1)))
+}
+
+// measureRises takes a stretch at either end for a step of the pedestal, unless one as long has been seen to end.
+func measureRises(rises, offsets []float64, floor []int, leap float64) {
+	fill := func(first, end int, from, to float64) {
+		for i := first; i < end; i++ {
+			if rise := offsets[i] - (from + (to-from)*float64(i-first+1)/float64(end-first+1)); rise > leap {
+				rises[i] = rise
+			}
+		}
+	}
+	longest := 0
+	for k, i := range floor[1:] {
+		if length := i - floor[k] - 1; length <= blockFrames {
+			fill(floor[k]+1, i, offsets[floor[k]], offsets[i])
+			if slices.ContainsFunc(rises[floor[k]:i], func(rise float64) bool { return rise > 0 }) {
+				longest = max(longest, length)
+			}
+		}
+	}
+	if first := floor[0]; first <= longest {
+		fill(0, first, offsets[first], offsets[first])
+	}
+	if last := floor[len(floor)-1]; len(offsets)-last-1 <= longest {
+		fill(last+1, len(offsets), offsets[last], offsets[last])
+	}
+}
+
+// lift is the even signal of a group's frames.
+type lift struct{ adu, frames float64 }
+
+// lifted adds a frame to the lifts of the groups.
+func (s *series) lifted(lifts []lift, r *row, rise float64) []lift {
+	if !s.follows || r.group < 0 || s.NoImages {
+		return lifts
+	}
+	lifts = reaching(lifts, r.group)
+	lifts[r.group] = lift{lifts[r.group].adu + rise, lifts[r.group].frames + 1}
+	return lifts
+}
+
+// restore gives an image its even signal back, in multiples of the quantum.
+func (s *Summer) restore(im Image, l lift) {
+	for pixel := 0; l.adu != 0 && pixel < len(im.Real); pixel++ {
+		value := l.adu * s.series.perADU[pixel]
+		if im.Absent != nil {
+			value *= 1 - float64(im.Absent[pixel])/l.frames
+		}
+		im.Real[pixel] += float64(math.Round(value/s.rule.Quantum) * s.rule.Quantum)
+	}
+}
+
+// queue passes the frames' offsets from one step of the pipeline to a later one.
+type queue struct {
+	mutex  sync.Mutex
+	values []float64
+}
+
+func (q *queue) push(value float64) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.values = append(q.values, value)
+}
+
+func (q *queue) pop() (value float64) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	value, q.values = q.values[0], q.values[1:]
+	return value
+}
