@@ -1,0 +1,206 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/internal/base/robust"
+	"github.com/sluice-xray/sluice/internal/peaks"
+)
+
+const (
+	sigmasInFWHM = 2.3548
+	lineReach    = 10 // how many σ of a line are fitted, each way
+)
+
+// lineProjector has bins over the whole sensor, whose ends are multiples of their width. That may be 0 for the default.
+func lineProjector(c *Curve, l *light, width float64) (*projector, error) {
+	usual := min(max(roundedDown(sigmasInFWHM*c.Sigma/5), 0.01), 1)
+	p, lo, hi := newProjector(c, l), math.Inf(1), math.Inf(-1)
+	p.eachRun(func(from, to, _ float64) { lo, hi = min(lo, from), max(hi, to) })
+	if !(lo < hi) {
+		return nil, errors.New("no pixel is left to project")
+	}
+	// A short line's curve may run wild far from it.
+	far := float64(l.sensor.Rows + l.sensor.Cols)
+	lo, hi = max(lo, c.Coefficients[0]-far), min(hi, c.Coefficients[0]+far)
+	if !(lo < hi) {
+		return nil, errors.New("the curve lies far from the sensor")
+	}
+	width = cmp.Or(width, usual)
+	first := math.Floor(lo / width)
+	if err := p.cut(Bins{first * width, width, int(math.Ceil(hi/width) - first)}, usual/2); err != nil {
+		return nil, err
+	}
+	areas := p.mergedSums(p.areas)
+	least := leastArea * slices.Max(areas)
+	start, end := slices.IndexFunc(areas, func(area float64) bool { return area >= least }), len(areas)
+	for areas[end-1] < least {
+		end--
+	}
+	p.fine.First, p.fine.Count, p.areas = (first+float64(start))*width, (end-start)*p.merge, p.areas[start*p.merge:end*p.merge]
+	return p, nil
+}
+
+// line is the fit of a peak.
+type line struct {
+	Peak
+	*mixture
+	contrast float64 // its photons over those of the ground in its width, or in a pixel if that is wider
+}
+
+// lineAt returns nil if there is none with such a gain in deviance.
+func (p *projector) lineAt(counts []float64, position, sigma, gain float64) *line {
+	sigma = max(sigma, p.fine.Width)
+	m := p.around(Line, counts, position, sigma, lineReach*sigma).fitFeature(sigma, gain)
+	if m == nil {
+		return nil
+	}
+	own := m.ownTerms(2 * sigma)
+	if len(own) == 0 {
+		return nil
+	}
+	length := p.areas[min(max(int((position-p.fine.First)/p.fine.Width), 0), len(p.areas)-1)] / p.fine.Width
+	values, errs := m.errorsOf(func(m *mixture) []float64 {
+		lo, hi := m.halfMaxima(own)
+		return []float64{(lo + hi) / 2, hi - lo, m.areaOf(own) * length}
+	})
+	if !(errs[1] < values[1]) {
+		return nil
+	}
+	peak := Peak{position + values[0], errs[0], values[1], errs[1], values[2], errs[2]}
+	return &line{peak, m, m.areaOf(own) / max(m.groundAt(values[0])*max(peak.FWHM, 1), 1e-300)}
+}
+
+// provesLine reports whether the sample shows a line along the curve, and not a spot, an edge or noise.
+func (t *track) provesLine() bool {
+	const leastContrast, leastLength, slenderness = 0.07, 5, 4
+	c := t.curve()
+	p, err := lineProjector(&c, t.light, 0)
+	if err != nil {
+		return false
+	}
+	for u := range p.takes {
+		p.takes[u] = float64(u+1) > c.From && float64(u) < c.To
+	}
+	p.measureAreas()
+	found := p.lineAt(p.ofSample(), c.Coefficients[0], c.Sigma, certain)
+	if found == nil || found.contrast < leastContrast || t.length/p.cosine < max(leastLength, slenderness*found.FWHM) {
+		return false
+	}
+	// Both flanks must lie well below the top, which those of an edge do not.
+	at, w := found.Position-found.centre, max(found.FWHM, p.fine.Width)
+	left, top, right := found.levelIn(at-3*w, at-w), found.levelIn(at-w/3, at+w/3), found.levelIn(at+w, at+3*w)
+	return top-max(left, right) > (top-min(left, right))/4 || len(found.ownTerms(2*c.Sigma)) < len(found.terms) && top > 2*min(left, right) && found.photonsBeside(at, w)
+}
+
+// photonsBeside reports whether the light falls again on both sides, as it does beyond a line's neighbours.
+func (l *line) photonsBeside(at, width float64) bool {
+	top := l.levelIn(at-width/3, at+width/3)
+	lowest := func(way float64) float64 {
+		least := top
+		for k := 0.5; k < 4; k += 0.5 {
+			least = min(least, l.levelIn(at+way*k*width-width/4, at+way*k*width+width/4))
+		}
+		return least
+	}
+	return max(lowest(-1), lowest(1)) < 0.7*top
+}
+
+// strongestNarrow moves to a parallel line that suits better, if the sample shows one.
+func (t *track) strongestNarrow() *track {
+	c := t.curve()
+	p, err := lineProjector(&c, t.light, 0)
+	if err != nil {
+		return t
+	}
+	best, ok := strongestNarrow(p.peaksOf(p.ofSample()))
+	offset := best.Position - c.Coefficients[0]
+	if !ok || math.Abs(offset) < best.FWHM/2 && best.FWHM > c.Sigma {
+		return t
+	}
+	other := *t
+	other.terms, other.sigma = slices.Clone(t.terms), best.FWHM/sigmasInFWHM/p.cosine
+	other.terms[0] += offset / p.cosine
+	if other.sharpened() == nil || !other.provesLine() {
+		return t
+	}
+	return &other
+}
+
+// strongestNarrow returns the peak with the most photons, of those that are at most twice as wide as the narrowest strong one.
+func strongestNarrow(all []Peak) (best Peak, ok bool) {
+	tallest, narrowest := 0.0, math.Inf(1)
+	for _, p := range all {
+		tallest = max(tallest, p.Photons/p.FWHM)
+	}
+	for _, p := range all {
+		if height := p.Photons / p.FWHM; height == tallest || height > tallest/50 && p.Photons > 7*p.PhotonsError {
+			narrowest = min(narrowest, p.FWHM+p.FWHMError)
+		}
+	}
+	for _, p := range all {
+		if p.FWHM <= 2*narrowest && p.Photons > best.Photons {
+			best, ok = p, true
+		}
+	}
+	return best, ok
+}
+
+// peaksOf fills up the short bins with the usual ground. Scaling them would make peaks of their noise.
+func (p *projector) peaksOf(counts []float64) []Peak {
+	const blocks = 32
+	var levels []float64
+	size := (len(counts) + blocks - 1) / blocks
+	for first := 0; first < len(counts); first += size {
+		end := min(first+size, len(counts))
+		levels = append(levels, total(counts[first:end])/total(p.areas[first:end]))
+	}
+	level, full, filled := robust.Median(levels), slices.Max(p.areas), make([]float64, len(counts))
+	for i, count := range counts {
+		filled[i] = count + level*(full-p.areas[i])
+	}
+	found := []Peak{}
+	for _, peak := range peaks.Find(filled, p.fine.First, p.fine.First+float64(p.fine.Count)*p.fine.Width, peaks.Options{}) {
+		found = append(found, Peak{peak.Position, peak.PositionError, peak.FWHM, peak.FWHMError, peak.Counts, peak.CountsError})
+	}
+	return found
+}
+
+// projectLine has no track if the curve was given.
+func (p *Profile) projectLine(ctx context.Context, in *input, l *light, t *track) error {
+	const likely = 25 // the gain in deviance of a line whose place is known
+	pr, err := lineProjector(&p.Curve, l, in.Bin)
+	if err != nil {
+		return err
+	}
+	area := pr.fullArea()
+	err = p.project(ctx, in, pr, func(counts []float64, into *Projection) {
+		into.Peaks = pr.peaksOf(counts)
+		position, sigma := p.Coefficients[0], p.Sigma
+		if best, ok := strongestNarrow(into.Peaks); ok && (t == nil || into != &p.Projection) {
+			position, sigma = best.Position, best.FWHM/sigmasInFWHM
+		}
+		found := pr.lineAt(counts, position, sigma, likely)
+		if found == nil {
+			return
+		}
+		into.Spread = &Spread{found.Position, found.PositionError, found.FWHM, found.FWHMError, found.trace(area)}
+		into.Peaks = slices.DeleteFunc(into.Peaks, func(other Peak) bool {
+			return math.Abs(other.Position-found.Position) < found.FWHM/2 && other.FWHM < 4*found.FWHM
+		})
+		into.Peaks = append(into.Peaks, found.Peak)
+		slices.SortFunc(into.Peaks, func(a, b Peak) int { return cmp.Compare(a.Position, b.Position) })
+	})
+	switch {
+	case err != nil || t == nil:
+		return err
+	case p.Spread == nil:
+		return notFound(Line, p.Photons)
+	}
+	p.PositionError = max(p.PositionError, t.errorOf(0))
+	return nil
+}
