@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/sum"
 )
 
 // phaseOrder reads a few frames of each of many cycles in turn. The sums of a long cycle do not fit
@@ -73,7 +74,7 @@ func (o *phaseOrder) note(slot *pipeline.Slot, losses *survey.Tally) []int {
 	for i, meta := range slot.Frames.Meta {
 		turn := slot.First + i
 		position, _ := o.position(turn)
-		o.positions, o.tile[position%size] = append(o.positions, position), frame.Meta{Number: meta.Number, LostPackets: meta.LostPackets}
+		o.positions, o.tile[position%size] = append(o.positions, position), kernel.AsRead(meta)
 		if turn%size == size-1 || turn == o.frames-1 {
 			losses.Add(o.tile[:turn%size+1])
 		}

@@ -32,7 +32,9 @@ func (s *Summer) addStored(ctx context.Context) (*Result, *Summary, error) {
 	src = scrubber.Source(src)
 	config := kernel.Config{Rule: s.rule, Most: s.Groups.Most(), Expected: s.expectedImages(), OnHost: s.Regions != nil}
 	config.Each = func(slot *pipeline.Slot) error {
-		losses.Add(slot.Frames.Meta)
+		for _, meta := range slot.Frames.Meta {
+			losses.Add([]frame.Meta{kernel.AsRead(meta)})
+		}
 		return s.add(slot, slot.Frames, nil)
 	}
 	if order := s.orderByPhase(); order != nil {

@@ -22,10 +22,10 @@ import (
 )
 
 type benchCommand struct {
-	What    string         `arg:"" default:"find" enum:"find,hist,filter,io,live" help:"What to measure: find, hist, filter, io or live."`
+	What    string         `arg:"" default:"find" enum:"find,hist,sum,filter,io,live" help:"What to measure: find, hist, sum, filter, io or live."`
 	Size    []int          `default:"3,9" placeholder:"N" help:"Window sizes (default: 3,9)."`
 	Bins    []int          `default:"100,1000,4000" placeholder:"N" help:"With hist: numbers of bins (default: 100,1000,4000)."`
-	Shape   job.Shape      `placeholder:"ROWSxCOLS" help:"With find and io: the frames' shape (default: 400x400)."`
+	Shape   job.Shape      `placeholder:"ROWSxCOLS" help:"With find, sum and io: the frames' shape (default: 400x400)."`
 	To      []string       `enum:"clust,npy,parquet,image" placeholder:"KIND" help:"With find: the outputs of the runs from a file: clust, npy or parquet (default: clust). With image, also the runs from frames to an image."`
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
@@ -56,8 +56,8 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	switch {
 	case b.What != "io" && b.Read != "":
 		return usagef("%w goes with bench io", option.Named("read"))
-	case b.Shape != job.Shape{} && (b.What != "find" && b.What != "io" || b.Ladder || b.Read != ""):
-		return usagef("%w goes with bench find and bench io, without %w and %w",
+	case b.Shape != job.Shape{} && (b.What != "find" && b.What != "sum" && b.What != "io" || b.Ladder || b.Read != ""):
+		return usagef("%w goes with bench sum, bench find and bench io, without %w and %w",
 			option.Named("shape"), option.Named("ladder"), option.Named("read"))
 	case b.To != nil && (b.What != "find" || b.Ladder):
 		return usagef("%w goes with bench find, without %w", option.Named("to"), option.Named("ladder"))
@@ -75,7 +75,7 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	if o.Outputs == nil {
 		o.Outputs = []string{"clust"}
 	}
-	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "io": bench.IO}[b.What]
+	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "sum": bench.Sum, "io": bench.IO}[b.What]
 	o.Started("making the standard run")
 	results, err := measure(ctx, o)
 	if err != nil {

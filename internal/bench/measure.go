@@ -80,7 +80,7 @@ type Options struct {
 	Sizes   []int
 	Bins    []int
 	Outputs []string        // for Find: "image", or the extension of a file of clusters
-	Shape   frame.Shape     // for Find and IO; by default the standard run's
+	Shape   frame.Shape     // for Find, Sum and IO; by default the standard run's
 	Compute compute.Options // Auto measures each device that there is
 	Frames  int             // in each run; 0 suits the device
 	Repeats int             // warm runs

@@ -101,6 +101,9 @@ func scanFor[T frame.Value](s *Scrubber, plain bool) {
 				}
 			}
 		}
+		if len(meta.Lost) == 0 && len(lost) > 0 && meta.LostPackets == 0 {
+			meta.LostPackets = arrivedWhole
+		}
 		meta.Lost = lost
 		s.Above.Add(above)
 		if size == 8 && !t.IsFloat() {
@@ -138,6 +141,18 @@ func (s *Scrubber) Scrub(pixels []byte, meta *frame.Meta) (err error) {
 		meta.Lost = spanlist.Merge(meta.Lost)
 	}
 	return err
+}
+
+// arrivedWhole stands in LostPackets of a frame whose Lost is all the Scrubber's.
+const arrivedWhole = -1
+
+// AsRead returns what a survey.Tally needs of a scrubbed frame, and shares no storage with it.
+func AsRead(m frame.Meta) frame.Meta {
+	read := frame.Meta{Number: m.Number, LostPackets: max(m.LostPackets, 0)}
+	if m.LostPackets == 0 && len(m.Lost) > 0 {
+		read.Lost = []frame.Span{m.Lost[0]}
+	}
+	return read
 }
 
 // Source returns frames that whoever reads them scrubs, while they are in the cache.
