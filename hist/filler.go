@@ -1,6 +1,7 @@
 package hist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,8 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/autopedestal"
-	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
@@ -20,12 +21,13 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Filler fills a histogram from frames. ReadOut and Histogram may be called at
+// Filler fills a histogram from frames. ReadOut, ReadBytes and Histogram may be called at
 // any time, from another goroutine during Fill too, and see whole batches.
 type Filler struct {
 	options     Options
 	first       frame.Info // of the prepared source
-	masked      []bool
+	masked      []bool     // all pixels that are not counted
+	perFrame    Totals     // in which InRange is all values that are counted
 	description Description
 	stage       kernel.Stage
 	auto        *autopedestal.Run // nil unless the pedestal corrects itself
@@ -34,30 +36,26 @@ type Filler struct {
 	closed bool
 	source frame.Info
 	losses survey.Tally // of the last Fill
-	// Raw integers have no value to spare for "absent". So a lost pixel is
-	// counted as all ones, and taken back out on reading.
-	lost []uint32
+	groups []int        // of the frames of a batch
+	// Raw integers have no value to spare for "absent". So a lost pixel is counted as all
+	// ones, and taken back out on reading. This has their number in each spectrum, by group.
+	lost map[int][]int64
 }
 
 // NewFiller returns a Filler for frames like those of src, whose length chooses
 // the device where the options leave that open. On a GPU it may read the first
 // three frames, to learn how to pack them. Close it when done.
-func NewFiller(src frame.Source, o Options) (*Filler, error) {
+func NewFiller(src frame.Source, o Options) (*Filler, error) { return newFiller(src, o, nil) }
+
+func newFiller(src frame.Source, o Options, noGain []bool) (*Filler, error) {
 	o.Mask = o.Mask.With(src.Info())
 	prepared := o.prepared(src)
-	info := prepared.Info()
-	d := Description{Shape: info.Shape, Axis: o.Axis, Quantity: Raw, Whole: !src.Info().Type.IsFloat()}
-	if o.Pedestal != nil {
-		d.Quantity, d.Whole = Subtracted, false
-	}
-	if err := d.check(); err != nil {
-		return nil, err
-	}
-	if err := o.checkFor(info); err != nil {
+	info, d := prepared.Info(), o.Describe(src.Info())
+	if err := cmp.Or(info.Shape.Check(), d.check(), o.checkFor(info)); err != nil {
 		return nil, err
 	}
 	config := o.config(info.Shape)
-	f := &Filler{options: o, first: info, masked: config.Masked, description: d}
+	f := &Filler{options: o, first: info, source: info, masked: config.Masked, description: d, lost: map[int][]int64{}}
 	config.Around = f.count
 	if o.follows() {
 		f.auto = autopedestal.Begin(o.Pedestal, info, o.Mask)
@@ -66,12 +64,47 @@ func NewFiller(src frame.Source, o Options) (*Filler, error) {
 			f.masked[i] = math.IsNaN(level)
 		}
 	}
+	f.leaveOut(noGain)
 	var err error
-	f.stage, err = kernel.Start(prepared, config, o.Compute)
-	if err != nil {
+	if config.Groups, err = f.reserve(); err != nil {
+		return nil, err
+	}
+	if f.stage, err = kernel.Start(prepared, config, o.Compute); err != nil {
 		return nil, err
 	}
 	return f, nil
+}
+
+// leaveOut masks the pixels that are in no region or have no gain, and counts what a frame has of each.
+func (f *Filler) leaveOut(noGain []bool) {
+	for pixel, masked := range f.masked {
+		times, t := int64(1), &f.perFrame
+		if f.options.Regions != nil {
+			times = int64(len(f.options.Regions.Of(pixel)))
+		}
+		switch f.masked[pixel] = true; {
+		case times == 0:
+			t.Elsewhere++
+		case masked:
+			t.Masked += times
+		case noGain != nil && noGain[pixel]:
+			t.NoGain += times
+		default:
+			f.masked[pixel], t.InRange = false, t.InRange+times
+		}
+	}
+}
+
+// reserve returns the number of groups that the device must hold from the start.
+func (f *Filler) reserve() (groups int, err error) {
+	sorter := f.options.Groups
+	if sorter == nil {
+		return 1, nil
+	}
+	if err := f.description.Reserve(sorter, 1); err != nil || f.first.Frames == frame.Endless {
+		return max(1, len(f.description.Groups)), err
+	}
+	return sorter.Most(), nil
 }
 
 // Backend says what does the work.
@@ -143,28 +176,45 @@ func (f *Filler) checkRoom(name string, frames int) error {
 	return nil
 }
 
-func (f *Filler) count(slot *pipeline.Slot, add offload.Part) error {
+func (f *Filler) count(slot *pipeline.Slot, add kernel.Adder) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if err := f.checkRoom(f.source.Name, slot.Frames.Len()); err != nil {
+	frames := slot.Frames.Meta
+	if err := f.checkRoom(f.source.Name, len(frames)); err != nil {
 		return err
 	}
-	f.description.Frames += int64(slot.Frames.Len())
-	f.losses.Add(slot.Frames.Meta)
-	if f.options.Pedestal != nil || f.first.Type.IsFloat() {
-		return add(slot)
+	f.groups = slices.Grow(f.groups[:0], len(frames))[:len(frames)]
+	if err := f.options.Groups.Sort(int(f.description.Frames), frames, f.groups); err != nil {
+		return err
 	}
-	for _, meta := range slot.Frames.Meta {
-		if f.lost == nil && len(meta.Lost) > 0 {
-			f.lost = make([]uint32, len(f.masked))
+	f.description.Frames += int64(len(frames))
+	f.losses.Add(frames)
+	for i := 0; f.options.Pedestal == nil && !f.first.Type.IsFloat() && i < len(frames); i++ {
+		if len(frames[i].Lost) > 0 && f.groups[i] != group.None {
+			f.noteLost(f.groups[i], frames[i].Lost)
 		}
-		for _, span := range meta.Lost {
-			for pixel := span.Start; pixel < span.End; pixel++ {
-				f.lost[pixel]++
+	}
+	return add(slot, f.groups)
+}
+
+func (f *Filler) noteLost(g int, spans []frame.Span) {
+	if f.lost[g] == nil {
+		f.lost[g] = make([]int64, f.description.Pixels())
+	}
+	lost, regions := f.lost[g], f.options.Regions
+	for _, span := range spans {
+		for pixel := span.Start; pixel < span.End; pixel++ {
+			switch {
+			case f.masked[pixel]:
+			case regions == nil:
+				lost[pixel]++
+			default:
+				for _, r := range regions.Of(pixel) {
+					lost[r]++
+				}
 			}
 		}
 	}
-	return add(slot)
 }
 
 var errClosed = errors.New("the histogram's Filler is closed, and its counts are gone")
@@ -178,70 +228,4 @@ func (f *Filler) Close() error {
 	}
 	f.closed = true
 	return f.stage.Close()
-}
-
-// ReadOut passes the counts so far to visit, in order and in pieces that are
-// valid until it returns. It needs no second copy of the histogram.
-func (f *Filler) ReadOut(visit func(counts []uint32) error) (Description, error) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if f.closed {
-		return Description{}, errClosed
-	}
-	d, allOnes := f.description, float64(math.MaxUint32)
-	if f.first.Type == frame.Uint16 {
-		allOnes = frame.Absent
-	}
-	lostInRange, first := f.lost != nil && allOnes >= d.Lo && allOnes < d.Hi, 0
-	out, err := f.stage.ReadOut(func(counts []uint32) error {
-		if lostInRange {
-			f.shiftLost(counts, first, d.Bin(allOnes), math.MaxUint32)
-			defer f.shiftLost(counts, first, d.Bin(allOnes), 1)
-		}
-		first += len(counts)
-		return visit(counts)
-	})
-
-	for pixel, masked := range f.masked {
-		if masked {
-			d.Masked += d.Frames
-		} else if f.lost != nil {
-			out.Absent += int64(f.lost[pixel])
-			if !lostInRange {
-				out.Add(allOnes, d.Lo, -int64(f.lost[pixel]))
-			}
-		}
-	}
-	d.Below, d.Above, d.Absent, d.Infinite = out.Below, out.Above, out.Absent, out.Infinite
-	d.InRange = d.Frames*int64(d.Pixels()) - d.Masked - d.Below - d.Above - d.Absent - d.Infinite
-	return d, err
-}
-
-// shiftLost adds each pixel's lost values, times a factor modulo 2³², to one of
-// its bins, in a piece that starts at count first.
-func (f *Filler) shiftLost(counts []uint32, first, bin int, factor uint32) {
-	for pixel := first / f.description.Bins; pixel*f.description.Bins+bin < first+len(counts); pixel++ {
-		if at := pixel*f.description.Bins + bin - first; at >= 0 && !f.masked[pixel] {
-			counts[at] += factor * f.lost[pixel]
-		}
-	}
-}
-
-// Histogram returns a copy of the histogram so far.
-func (f *Filler) Histogram() (*Histogram, error) {
-	h, err := New(f.first.Shape, f.options.Axis, f.description.Quantity)
-	if err != nil {
-		return nil, err
-	}
-	rest := h.Counts
-	h.Description, err = f.ReadOut(func(counts []uint32) error {
-		// New memory costs a page fault for each page, and those run side by side.
-		parallel.Split(len(counts), func(first, end int) { copy(rest[first:], counts[first:end]) })
-		rest = rest[len(counts):]
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return h, nil
 }

@@ -6,8 +6,12 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
+	"github.com/sluice-xray/sluice/internal/base/words"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
+	"github.com/sluice-xray/sluice/region"
 )
 
 // maxBins is the most bins of an axis. Below it, binning in float64 is exact
@@ -56,7 +60,11 @@ const (
 	Sums       Quantity = "cluster_sums" // at the cluster's centre, or the energies of placed photons
 )
 
-// Totals counts the values that went in, by what became of them.
+// KeV is the Unit of energies.
+const KeV = "keV"
+
+// Totals counts the values that went in, by what became of them. A value counts once for each of its
+// regions. The values of frames in no group are not counted.
 type Totals struct {
 	Frames   int64 `json:"frames"`
 	InRange  int64 `json:"in_range"`
@@ -65,43 +73,136 @@ type Totals struct {
 	Absent   int64 `json:"absent"` // NaN, lost, or out of the first gain stage
 	Infinite int64 `json:"infinite"`
 	Masked   int64 `json:"masked"`
+	NoGain   int64 `json:"no_gain,omitzero"`
+	// Elsewhere counts those of the pixels in no region.
+	Elsewhere int64 `json:"outside_regions,omitzero"`
+}
+
+// Plus returns the totals of two histograms together.
+func (t Totals) Plus(u Totals) Totals {
+	return Totals{t.Frames + u.Frames, t.InRange + u.InRange, t.Below + u.Below, t.Above + u.Above, t.Absent + u.Absent,
+		t.Infinite + u.Infinite, t.Masked + u.Masked, t.NoGain + u.NoGain, t.Elsewhere + u.Elsewhere}
 }
 
 // Description is all of a histogram but its counts.
 type Description struct {
-	frame.Shape
+	frame.Shape // of the spectra: the sensor's, or one row for each region
 	Axis
 	Quantity Quantity `json:"quantity"`
 	// Whole says that every value was a whole number, so that a bin stands for
 	// the whole numbers in it and not for its middle.
 	Whole bool `json:"whole_values"`
+	// Unit is that of the axis. It is empty for raw values, and where the input does not say.
+	Unit string `json:"unit,omitzero"`
+	// GainApplied says that the values were divided by a gain map as they were counted.
+	GainApplied bool `json:"gain_applied,omitzero"`
+	// Wide says that the counts are uint64.
+	Wide bool `json:"uint64_counts,omitzero"`
 	Totals
+	Regions []region.Region `json:"regions,omitzero"`
+	group.List
 }
 
-// Histogram is a spectrum for each pixel.
+// Dims returns the axes of the counts: any groups, and then rows, columns and bins.
+func (d Description) Dims() []int {
+	if d.IsGrouped() {
+		return []int{len(d.Groups), d.Rows, d.Cols, d.Bins}
+	}
+	return []int{d.Rows, d.Cols, d.Bins}
+}
+
+// CountType returns frame.Uint32 or frame.Uint64.
+func (d Description) CountType() frame.Type {
+	if d.Wide {
+		return frame.Uint64
+	}
+	return frame.Uint32
+}
+
+// CountBytes returns the size of all counts.
+func (d Description) CountBytes() int {
+	bytes := float64(d.CountType().Size())
+	for _, length := range d.Dims() {
+		bytes *= float64(length)
+	}
+	return int(min(bytes, math.MaxInt/2))
+}
+
+// CheckLayout returns an error if a Description from a file contradicts itself.
+func (d Description) CheckLayout() error {
+	if d.Regions != nil && d.Shape != shapeOf(d.Regions) {
+		return fmt.Errorf("it names %s, but has %v spectra", words.Count(len(d.Regions), "region"), d.Shape)
+	}
+	return cmp.Or(d.Shape.Check(), d.Axis.Check(), d.CheckGroups())
+}
+
+func (d Description) check() error { return cmp.Or(d.CheckLayout(), d.checkEdges()) }
+
+func shapeOf(regions []region.Region) frame.Shape { return frame.Shape{Rows: len(regions), Cols: 1} }
+
+// name is what messages call one group's counts.
+func (d Description) name() string {
+	if d.Regions != nil {
+		return fmt.Sprintf("a histogram of %s by %s", words.CountOf(len(d.Regions), "region"), words.Count(d.Bins, "bin"))
+	}
+	return hostmem.NameHistogram(d.Rows, d.Cols, d.Bins)
+}
+
+// Reserve refuses, with their size, so many copies of such a histogram's counts for each of a
+// Sorter's groups, if the memory cannot hold them. The Sorter may be nil.
+func (d Description) Reserve(groups *group.Sorter, copies int) error {
+	d.List = group.List{}
+	return groups.Reserve(d.name(), copies*d.CountBytes())
+}
+
+// Histogram is a spectrum for each pixel or region, in each group of frames.
 type Histogram struct {
 	Description
-	Counts []uint32 // (rows, columns, bins)
+	// One of these holds the counts, with the axes of Dims.
+	Counts     []uint32
+	WideCounts []uint64 // if it is Wide
 }
 
 // New returns an empty histogram. It refuses one that the memory cannot hold.
 func New(shape frame.Shape, axis Axis, quantity Quantity) (*Histogram, error) {
-	d := Description{Shape: shape, Axis: axis, Quantity: quantity}
+	return newLike(Description{Shape: shape, Axis: axis, Quantity: quantity})
+}
+
+func newLike(d Description) (*Histogram, error) {
 	if err := d.check(); err != nil {
 		return nil, err
 	}
-	if err := hostmem.CheckHistogram(shape.Rows, shape.Cols, axis.Bins); err != nil {
+	name := d.name()
+	if d.IsGrouped() {
+		name += " for each of " + words.CountOf(len(d.Groups), "group")
+	}
+	if err := hostmem.Check(name, d.CountBytes()); err != nil {
 		return nil, err
 	}
-	return &Histogram{d, hostmem.Large[uint32](d.Pixels() * d.Bins)}, nil
+	return FromBytes(d, hostmem.Large[byte](d.CountBytes())), nil
 }
 
-func (d Description) check() error { return cmp.Or(d.Shape.Check(), d.Axis.Check(), d.checkEdges()) }
+// FromBytes returns the histogram whose counts are in memory, which it shares.
+func FromBytes(d Description, counts []byte) *Histogram {
+	if d.Wide {
+		return &Histogram{Description: d, WideCounts: unsafeslice.As[uint64](counts)}
+	}
+	return &Histogram{Description: d, Counts: unsafeslice.As[uint32](counts)}
+}
 
-// Spectrum returns the counts of a pixel, counted in row-major order, sharing their storage.
+// Bytes returns the memory of the counts.
+func (h *Histogram) Bytes() []byte {
+	if h.Wide {
+		return unsafeslice.Bytes(h.WideCounts)
+	}
+	return unsafeslice.Bytes(h.Counts)
+}
+
+// Spectrum returns the Counts of a pixel or region, sharing their storage. Pixels are
+// counted in row-major order, group after group. The histogram must not be Wide.
 func (h *Histogram) Spectrum(pixel int) []uint32 { return h.Counts[pixel*h.Bins:][:h.Bins] }
 
-// Add counts one value for a pixel.
+// Add counts one value for a pixel, which is counted as for Spectrum. A bin that outgrows uint32 makes the histogram Wide.
 func (h *Histogram) Add(pixel int, value float64) {
 	switch {
 	case math.IsNaN(value):
@@ -114,6 +215,25 @@ func (h *Histogram) Add(pixel int, value float64) {
 		h.Above++
 	default:
 		h.InRange++
-		h.Counts[pixel*h.Bins+h.Bin(value)]++
+		h.raise(pixel*h.Bins+h.Bin(value), 1)
 	}
+}
+
+func (h *Histogram) raise(at int, by uint64) {
+	if !h.Wide {
+		if sum := uint64(h.Counts[at]) + by; sum <= math.MaxUint32 {
+			h.Counts[at] = uint32(sum)
+			return
+		}
+		h.widen()
+	}
+	h.WideCounts[at] += by
+}
+
+func (h *Histogram) widen() {
+	h.WideCounts = make([]uint64, len(h.Counts))
+	for i, count := range h.Counts {
+		h.WideCounts[i] = uint64(count)
+	}
+	h.Wide, h.Counts = true, nil
 }

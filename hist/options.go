@@ -7,10 +7,12 @@ import (
 
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/hist"
 	"github.com/sluice-xray/sluice/pedestal"
+	"github.com/sluice-xray/sluice/region"
 )
 
 // defaultGate lets a pedestal follow a drift. aare's 1σ lags far behind one.
@@ -26,13 +28,41 @@ type Options struct {
 	Threshold pedestal.Threshold
 	// Gate is how close to that average a value must be to update it, in units
 	// of the pixel's noise at the start. 0 keeps the pedestal fixed, and nil means 3.
-	Gate    *float64
-	Mask    frame.Mask
+	Gate *float64
+	Mask frame.Mask
+	// Regions, if set, have a spectrum each in place of the pixels, and Wide counts.
+	Regions *region.Set
+	// Groups, if set, gives each group of frames its own spectra. Its positions go on from one Fill to the next.
+	Groups  *group.Sorter
 	Compute compute.Options
 }
 
 // Check returns an error if an option is out of range.
 func (o Options) Check() error { return cmp.Or(o.Axis.Check(), o.checkGate(), o.Compute.Check()) }
+
+// Describe returns the Description that a Filler gives such frames, before it has counted any.
+func (o Options) Describe(info frame.Info) Description {
+	d := Description{Shape: info.Shape, Axis: o.Axis, Quantity: Raw, Whole: !info.Type.IsFloat(), Unit: unitOf(info)}
+	if o.Pedestal != nil {
+		d.Quantity, d.Whole = Subtracted, false
+	}
+	if o.Regions != nil {
+		d.Shape, d.Regions, d.Wide = shapeOf(o.Regions.Regions), o.Regions.Regions, true
+	}
+	d.List, _ = o.Groups.List()
+	return d
+}
+
+// unitOf returns what a value of 1 stands for in calibrated frames, such as "keV" or "0.1 keV".
+func unitOf(info frame.Info) string {
+	unit, _ := info.Details["unit"].(string)
+	if unit != KeV && unit != "photons" {
+		return ""
+	} else if scale, scaled := info.Details["scale"].(float64); scaled && scale != 1 {
+		return fmt.Sprint(scale, " ", unit)
+	}
+	return unit
+}
 
 // follows says whether the pedestal corrects itself.
 func (o Options) follows() bool { return o.Pedestal != nil && o.Gate == nil && !o.Threshold.IsPlain() }
@@ -55,6 +85,9 @@ func (o Options) prepared(src frame.Source) frame.Source {
 }
 
 func (o Options) checkFor(info frame.Info) error {
+	if o.Regions != nil && o.Regions.Shape != info.Shape {
+		return fmt.Errorf("the regions are of %v pixels, but %s has %v", o.Regions.Shape, info.Name, info.Shape)
+	}
 	if err := cmp.Or(o.checkGate(), o.Compute.Check(), o.Mask.CheckFor(info)); err != nil || o.Pedestal == nil {
 		return err
 	}
@@ -65,7 +98,7 @@ func (o Options) checkFor(info frame.Info) error {
 }
 
 func (o Options) config(shape frame.Shape) kernel.Config {
-	c := kernel.Config{Axis: kernel.Axis(o.Axis), Masked: make([]bool, shape.Pixels())}
+	c := kernel.Config{Axis: kernel.Axis(o.Axis), Masked: make([]bool, shape.Pixels()), Regions: o.Regions}
 	copy(c.Masked, o.Mask.Bad)
 	if p, gate := o.Pedestal, o.gate(); p != nil {
 		c.Weight = float32(1 / float64(p.Samples))

@@ -5,38 +5,56 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/photon"
 )
 
 // PhotonEnergies is a photon.Sink that counts each photon's energy in its pixel, as ClusterSums
 // does a cluster's sum. A histogram of one pixel takes the photons of the whole sensor.
-type PhotonEnergies struct {
-	Histogram *Histogram
-	Mask      frame.Mask // leaves out the photons in its bad pixels
-}
+// A Gain is that of the photon's pixel.
+type PhotonEnergies ClusterSums
 
 // Write counts the photons of a batch.
-func (s PhotonEnergies) Write(b *photon.Batch) error {
-	h := s.Histogram
-	h.Whole = h.Whole || h.Frames == 0
-	h.Frames += int64(b.Len())
-	for _, p := range b.Photons() {
-		if err := p.Check(frame.Shape{}); err != nil {
+func (e PhotonEnergies) Write(b *photon.Batch) error {
+	s, h := ClusterSums(e), e.Histogram
+	h.Whole, s.Sensor = (h.Whole || h.Frames == 0) && s.Gain == nil, s.sensor()
+	for f := range b.Len() {
+		g, err := s.nextFrame(b.Number(f))
+		if err != nil {
 			return err
+		} else if g == group.None {
+			continue
 		}
-		if h.Whole = h.Whole && !isFraction(p.Energy); !h.addAt(int(p.X), int(p.Y), p.Energy, &s.Mask) {
-			return fmt.Errorf("frame %d has a photon at x=%v, y=%v, outside %v pixels", p.Frame, p.X, p.Y, h.sensor(&s.Mask))
+		for _, p := range b.Frame(f) {
+			if err := p.Check(frame.Shape{}); err != nil {
+				return err
+			}
+			if h.Whole = h.Whole && !isFraction(p.Energy); !s.addAt(g, int(p.X), int(p.Y), s.energy(p)) {
+				return fmt.Errorf("frame %d has a photon at x=%v, y=%v, outside %v pixels", p.Frame, p.X, p.Y, s.Sensor)
+			}
 		}
 	}
 	return nil
+}
+
+func (s *ClusterSums) energy(p photon.Photon) float64 {
+	if s.Gain == nil {
+		return p.Energy
+	}
+	return p.Energy / s.gainAt(int(p.X), int(p.Y))
 }
 
 func isFraction(value float64) bool { return value != math.Trunc(value) }
 
 // GuessPhotonAxis is GuessAxis for the energies of some 30,000 photons, from all over src.
 func GuessPhotonAxis(src photon.Source, bins int) (Axis, error) {
+	return PhotonEnergies{}.GuessAxis(src, bins)
+}
+
+// GuessAxis is GuessPhotonAxis with the Gain.
+func (e PhotonEnergies) GuessAxis(src photon.Source, bins int) (Axis, error) {
 	const stretches, stretchPhotons = 16, 2048
-	byPixel, whole := map[[2]int][]float64{}, true
+	byPixel, whole := map[[2]int][]float64{}, e.Gain == nil
 	var b photon.Batch
 	for stretch := range stretches {
 		end := (stretch + 1) * src.Len() / stretches
@@ -47,8 +65,8 @@ func GuessPhotonAxis(src photon.Source, bins int) (Axis, error) {
 			for i := 0; i < b.Len() && taken < stretchPhotons; i++ {
 				taken += len(b.Frame(i))
 				for _, p := range b.Frame(i) {
-					if pixel := [2]int{int(p.X), int(p.Y)}; math.Abs(p.Energy) < math.MaxFloat32/8 {
-						byPixel[pixel], whole = append(byPixel[pixel], p.Energy), whole && !isFraction(p.Energy)
+					if pixel, energy := [2]int{int(p.X), int(p.Y)}, (*ClusterSums)(&e).energy(p); math.Abs(energy) < math.MaxFloat32/8 {
+						byPixel[pixel], whole = append(byPixel[pixel], energy), whole && !isFraction(energy)
 					}
 				}
 			}

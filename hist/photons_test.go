@@ -15,7 +15,7 @@ func TestPhotonsCountInTheirPixels(t *testing.T) {
 	b.Add(2, 0)
 	shape := frame.Shape{Rows: 2, Cols: 2}
 	h := testenv.Must(New(shape, Axis{Bins: 2, Hi: 4}, Sums))
-	sink := PhotonEnergies{h, frame.Mask{Shape: shape, Bad: []bool{false, false, false, true}}}
+	sink := PhotonEnergies{Histogram: h, Mask: frame.Mask{Shape: shape, Bad: []bool{false, false, false, true}}}
 	testenv.Check(t, sink.Write(&b))
 	if !slices.Equal(h.Counts, []uint32{0, 0, 0, 1, 1, 0, 0, 0}) || h.Totals != (Totals{Frames: 2, InRange: 2, Masked: 1}) || h.Whole {
 		t.Errorf("got %+v", h)

@@ -11,11 +11,16 @@ import (
 // GuessClusterAxis is GuessAxis for the sums of a megabyte of clusters, from all
 // over src. It leaves out those that hold a cluster.Saturated value.
 func GuessClusterAxis(src cluster.Source, bins int) (Axis, error) {
-	byCentre, err := sampleSums(src)
+	return ClusterSums{}.GuessAxis(src, bins)
+}
+
+// GuessAxis is GuessClusterAxis with the Gain.
+func (s ClusterSums) GuessAxis(src cluster.Source, bins int) (Axis, error) {
+	byCentre, err := s.sampleSums(src)
 	if err != nil {
 		return Axis{}, err
 	}
-	return axisOfHits(src.Name(), byCentre, bins, isWhole(src.Layout()))
+	return axisOfHits(src.Name(), byCentre, bins, isWhole(src.Layout()) && s.Gain == nil)
 }
 
 // axisOfHits takes a sample of energies by their pixel.
@@ -53,7 +58,7 @@ func highestLine(sums []float64) float64 {
 }
 
 // sampleSums reads a few stretches of frames, since a file may be slow to jump in.
-func sampleSums(src cluster.Source) (map[[2]int][]float64, error) {
+func (s *ClusterSums) sampleSums(src cluster.Source) (map[[2]int][]float64, error) {
 	const stretches, stretchBytes, frameHeaderBytes = 16, 64 << 10, 8
 	byCentre := map[[2]int][]float64{}
 	var scratch cluster.Batch
@@ -67,7 +72,10 @@ func sampleSums(src cluster.Source) (map[[2]int][]float64, error) {
 			bytes += frameHeaderBytes + len(f.Records)
 			for i := range f.Len() {
 				c := f.At(i)
-				if sum, centre := c.Sum(), [2]int{c.X(), c.Y()}; math.Abs(sum) < math.MaxFloat32/8 && !isSaturated(c, f.Layout) {
+				if s.Gain != nil && math.IsNaN(s.gainAt(c.X(), c.Y())) {
+					continue
+				}
+				if sum, centre := s.sum(c), [2]int{c.X(), c.Y()}; math.Abs(sum) < math.MaxFloat32/8 && !isSaturated(c, f.Layout) {
 					byCentre[centre] = append(byCentre[centre], sum)
 				}
 			}

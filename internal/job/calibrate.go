@@ -113,6 +113,9 @@ func (k *Calibrate) prepare(ctx context.Context, r *run, exposure int) (measure 
 		return peaks, about(path, err)
 	}
 	if h != nil {
+		if err := r.checkSpectra(path, h.Description); err != nil {
+			return nil, err
+		}
 		return func() (*calib.Peaks, error) { return fromSpectra(h) }, nil
 	}
 	if clusters == nil {
@@ -125,6 +128,13 @@ func (k *Calibrate) prepare(ctx context.Context, r *run, exposure int) (measure 
 		case !isNpy(path):
 			return nil, fmt.Errorf("%s is neither a histogram nor clusters; make one with sluice hist or sluice find", path)
 		default:
+			d, err := format.DescribeHistogram(path)
+			if err == nil {
+				err = r.checkSpectra(path, d)
+			}
+			if err != nil {
+				return nil, err
+			}
 			// Only one histogram is in memory at a time.
 			return func() (*calib.Peaks, error) {
 				h, err := format.ReadHistogram(path)
@@ -154,6 +164,21 @@ func (k *Calibrate) prepare(ctx context.Context, r *run, exposure int) (measure 
 		peaks, err := calib.FromClusters(ctx, clusters, o)
 		return peaks, about(path, err)
 	}, nil
+}
+
+// checkSpectra refuses a histogram that cannot give each pixel's gain.
+func (r *run) checkSpectra(name string, d hist.Description) error {
+	switch {
+	case d.IsGrouped():
+		return fmt.Errorf("%s has spectra for each group of frames, and gains come from one for each pixel; count it without %w", name, named("by").Of("hist"))
+	case d.Regions != nil || d.Wide:
+		return fmt.Errorf("%s has the spectra of a whole sensor or of regions, and gains come from one for each pixel", name)
+	case d.GainApplied:
+		return fmt.Errorf("%s is in keV already, and gains come from spectra in ADU; count it without %w", name, named("gain").Of("hist"))
+	case d.Unit != "":
+		r.warnf("%s is in %s already, so its gains are not ADU per keV: they apply to such calibrated values, not to raw frames", name, d.Unit)
+	}
+	return nil
 }
 
 func (r *run) review(s calibrationSummary) {

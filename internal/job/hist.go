@@ -5,18 +5,15 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"sync/atomic"
+	"slices"
 
-	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// Hist counts a spectrum for each pixel, from frames, clusters or photons.
+// Hist counts a spectrum for each pixel or region, from frames, clusters or photons.
 type Hist struct {
 	Common `set:"data=Files of frames, of clusters or of photons." set:"output=The histogram to write, as .npy."`
 	Bins   int         `json:"bins" default:"1000" placeholder:"N" help:"The number of equal bins."`
@@ -24,7 +21,13 @@ type Hist struct {
 	Darks  `set:"dark=Dark frames, whose pedestal is subtracted." set:"threshold=auto (the default with darks) lets the pedestal correct itself, and without darks starts it from the data; with track or fixed each pixel follows a moving average."`
 	Gate   *float64 `json:"gate" placeholder:"N" help:"Follow only a moving average of the values within N σ of the pedestal; 0 keeps it fixed (default with track or fixed: 3)."`
 
-	Sensor         bool `json:"sensor" group:"Reading clusters" help:"From clusters or photons: one spectrum for the whole sensor, not one for each pixel."`
+	Gain []string `json:"gain" sep:"none" placeholder:"FILE" help:"Count keV, with these gains in ADU per keV: an array, or PSI's gain file. For frames, repeat it for each module, in the run's order."`
+	HG0  bool     `json:"hg0" name:"hg0" help:"Take the gains of high-gain mode, for frames whose headers do not say so."`
+
+	Sensor bool `json:"sensor" help:"One spectrum for the whole sensor, not one for each pixel."`
+	Regions
+	Grouping
+
 	Lone           bool `json:"lone" group:"Reading clusters" help:"From photons: only those that had their patch of charge to themselves."`
 	ClusterReading `group:"Reading clusters"`
 }
@@ -39,13 +42,22 @@ func (h *Hist) Axis() hist.Axis {
 
 // follows says whether a pedestal is subtracted that corrects itself.
 func (h *Hist) follows() bool {
-	return h.Gate == nil && (h.Threshold == pedestal.Auto || h.Threshold == "" && h.Given())
+	return h.Gate == nil && (h.Threshold == pedestal.Auto || h.Threshold == "" && (h.Given() || len(h.Gain) > 0))
+}
+
+func (h *Hist) calibrating() *calibrating {
+	if len(h.Gain) == 0 {
+		return nil
+	}
+	return &calibrating{h.Darks, h.Gain, h.HG0}
 }
 
 // GateName returns the gate of the moving average, or "auto" if the pedestal corrects itself.
 func (h *Hist) GateName() any {
 	if h.follows() {
 		return pedestal.Auto
+	} else if len(h.Gain) > 0 {
+		return 0.0
 	}
 	return *cmp.Or(h.Gate, new(3.0))
 }
@@ -61,15 +73,27 @@ func (h *Hist) Check() error {
 		return Usagef("%w cannot be %v", named("gate"), *h.Gate)
 	case h.Gate != nil && h.Threshold == pedestal.Auto:
 		return Usagef("%w is for a plain moving average, and does not go with %w", named("gate"), option.With("threshold", pedestal.Auto))
+	case h.Gate != nil && len(h.Gain) > 0:
+		return Usagef("%w does not go with %w; the pedestal of energies corrects itself, or stays fixed with %w", named("gate"), named("gain"), option.With("threshold", pedestal.Fixed))
+	case h.HG0 && len(h.Gain) == 0:
+		return Usagef("%w chooses among the gains, so it needs %w", named("hg0"), named("gain"))
+	case h.Sensor && h.hasRegions():
+		return Usagef("give either %w or regions; the region :,: is the whole sensor", named("sensor"))
 	case h.CommonMode != "" && h.CommonMode != pedestal.NoCommonMode && !h.follows():
 		return Usagef("histograms correct the common mode only with a pedestal and %w", option.With("threshold", pedestal.Auto))
 	}
-	return cmp.Or(h.checkMeasuring(), h.checkCommon())
+	if c := h.calibrating(); c != nil {
+		if err := c.check(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(h.checkMeasuring(), h.checkRegions(), h.checkGrouping(), h.checkCommon())
 }
 
 // Traits implements Stage.
 func (h *Hist) Traits() Traits {
-	return Traits{Common: &h.Common, Darks: &h.Darks, NeedsPedestal: h.follows(), Plain: h.Gate != nil, Activity: "counting spectra", Extension: ".npy"}
+	return Traits{Common: &h.Common, Darks: &h.Darks, NeedsPedestal: h.follows(), Plain: h.Gate != nil,
+		Sources: slices.Concat(h.Gain, h.tableFiles(), h.mapFiles()), Activity: "counting spectra", Extension: ".npy"}
 }
 
 // Split implements Stage.
@@ -98,85 +122,6 @@ func (h *Hist) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report
 	return runStage(ctx, h, env, in, out)
 }
 
-func (h *Hist) prepare(r *stageRun) (work, error) {
-	if h.Lone {
-		return nil, errNotPhotons(h.Data[0])
-	}
-	if h.Sensor || h.ClusterReading != (ClusterReading{}) {
-		return nil, fmt.Errorf("%s is not a file of clusters, so %w, %w and %w do not apply", h.Data[0], named("sensor"), named("size"), named("salvage"))
-	}
-	if err := r.loadPedestal(); err != nil {
-		return nil, err
-	}
-	out, err := h.create(r.run, r.info.Shape)
-	// Said before the darks are read. A GPU says it when it starts, and may hold what the host cannot.
-	// The rehearsal of a task may be on another machine.
-	if err == nil && (!r.rehearsal || r.streamed) && (h.Device == compute.CPU || r.out.Values != nil || r.in.NoGPU) {
-		err = hostmem.CheckHistogram(r.info.Shape.Rows, r.info.Shape.Cols, h.Bins)
-	}
-	return func(ctx context.Context) (Report, error) { return h.countFrames(ctx, r, out) }, cmp.Or(err, r.checkFits(h.Output, out.bytes))
-}
-
-func (h *Hist) countFrames(ctx context.Context, r *stageRun, out histOutput) (_ Report, err error) {
-	o := hist.Options{Axis: h.Axis(), Threshold: h.Threshold, Gate: h.Gate, Compute: r.compute()}
-	if o.Pedestal, err = r.start(ctx); err != nil {
-		return nil, err
-	} else if o.Pedestal == nil {
-		o.Mask = r.mask
-	}
-	if !h.Range.given() {
-		if o.Axis, err = r.guessAxis(ctx, o); err != nil {
-			return nil, err
-		}
-	}
-	var counted atomic.Int64
-	o.Compute = r.processing("counting")
-	advance := o.Compute.Progress
-	o.Compute.Progress = func(done int) {
-		counted.Store(int64(done))
-		advance(done)
-	}
-	filler, err := hist.NewFiller(r.data, o)
-	if err != nil {
-		return nil, err
-	}
-	defer filler.Close()
-	const edgeBytes = 32
-	stopCheckpoints := r.keepCheckpoints(ctx, checkpointed{h.Output, out.bytes, edgeBytes * h.Bins, counted.Load, h.copying(filler, h.settings(r.run, r.first, o.Pedestal))})
-	summary, err := filler.Fill(ctx, r.data)
-	stopCheckpoints()
-	if err != nil {
-		return nil, err
-	}
-	r.warn(summary.Warnings...)
-	r.carry(summary.Pedestal, summary.Corrections)
-	d, err := filler.ReadOut(func(counts []uint32) error { return out.write(ctx, counts) })
-	if err != nil {
-		return nil, err
-	}
-	report, settings := h.report(r.run, d, summary.Backend), h.settings(r.run, r.first, o.Pedestal)
-	report.Corrections, report.Readout = summary.Corrections, readoutReportOf(o.Pedestal)
-	if out.file != nil && !r.streamed {
-		r.sign()
-		if settings["origin"], err = r.origin(); err != nil {
-			return nil, err
-		}
-	}
-	if err := out.commit(report, settings); err != nil {
-		return nil, err
-	}
-	report.Timing, err = r.finish(summary.Timeline)
-	return report, err
-}
-
-func (r *stageRun) guessAxis(ctx context.Context, o hist.Options) (hist.Axis, error) {
-	position := 0
-	return hist.GuessStreamAxis(r.info, func(frames int) (frame.Source, error) {
-		position += frames
-		return r.peek(ctx, position-frames, position)
-	}, o)
-}
-
 func (h *Hist) settings(r *run, first int, p *pedestal.Pedestal) map[string]any {
 	settings := map[string]any{"data": h.Data, "first_position": first, "mask": h.Mask}
 	if record := r.behind.record(); record != nil {
@@ -184,6 +129,12 @@ func (h *Hist) settings(r *run, first int, p *pedestal.Pedestal) map[string]any 
 	}
 	if h.Lone {
 		settings["lone"] = true
+	}
+	if len(h.Gain) > 0 {
+		settings["gain"], settings["hg0"] = h.Gain, h.HG0
+	}
+	if h.LabelMap != "" {
+		settings["regions"] = h.LabelMap
 	}
 	if p != nil {
 		settings["dark"], settings["pedestal"], settings["samples"] = h.darkFile(), h.Pedestal, p.Samples

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,6 +23,8 @@ func (h *Hist) checkForList(kind format.Kind) error {
 		return onlyForFrames(path, kind, named("dark"))
 	case h.Pedestal != "":
 		return onlyForFrames(path, kind, named("pedestal"))
+	case len(h.Gain) > 1:
+		return fmt.Errorf("%s holds %s, which take one %w for the whole sensor", path, kind, named("gain"))
 	case h.Device == compute.GPU:
 		return onlyForFrames(path, kind, option.With("device", compute.GPU))
 	}
@@ -60,11 +63,7 @@ func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 	if err := h.checkFrames(r, frames); err != nil {
 		return nil, err
 	}
-	sums, err := h.newSums(r, sources[0].Name(), sensor.shape, func() (hist.Axis, error) { return hist.GuessClusterAxis(sources[0], h.Bins) })
-	if err != nil {
-		return nil, err
-	}
-	out, err := h.create(r, sums.Histogram.Shape)
+	sums, out, err := h.newSums(r, clusterFrameLists(sources), sensor, func(s hist.ClusterSums) (hist.Axis, error) { return s.GuessAxis(sources[0], h.Bins) })
 	if err != nil {
 		return nil, err
 	}
@@ -79,38 +78,101 @@ func (h *Hist) countClusters(ctx context.Context, r *run) (Report, error) {
 		}
 		before += src.Len()
 	}
-	return h.commitSums(ctx, r, sums.Histogram, out, start)
+	return h.commitSums(ctx, r, sums, out, start)
 }
 
-func (h *Hist) commitSums(ctx context.Context, r *run, sums *hist.Histogram, out histOutput, start time.Time) (*HistReport, error) {
-	report := h.report(r, sums.Description, compute.Backend{Device: compute.CPU, Kernels: "go", Threads: 1})
+func (h *Hist) commitSums(ctx context.Context, r *run, sums hist.ClusterSums, out *histOutput, start time.Time) (*HistReport, error) {
+	if err := r.concludeGroups(sums.Groups, frame.Losses{}); err != nil {
+		return nil, err
+	}
+	sums.Finish()
+	d := sums.Histogram.Description
+	report := h.report(r, d, compute.Backend{Device: compute.CPU, Kernels: "go", Threads: 1})
 	report.Timing = timingOf(int(report.Frames), time.Since(start))
-	if err := out.write(ctx, sums.Counts); err != nil {
+	if err := out.begin(d); err != nil {
+		return nil, err
+	}
+	if err := out.write(ctx, sums.Histogram.Bytes()); err != nil {
 		return nil, err
 	}
 	return report, out.commit(report, h.settings(r, h.Frames.First, nil))
 }
 
-// newSums takes the name of the first input.
-func (h *Hist) newSums(r *run, name string, shape frame.Shape, guess func() (hist.Axis, error)) (sums hist.ClusterSums, err error) {
-	if sums.Mask, err = r.readMask(h.Mask); err != nil {
-		return sums, err
+// newSums makes the histogram of lists, and starts its output.
+func (h *Hist) newSums(r *run, lists []frameList, s *sensor, guess func(hist.ClusterSums) (hist.Axis, error)) (sums hist.ClusterSums, _ *histOutput, err error) {
+	if err := h.place(r, &sums, lists[0].name, s); err != nil {
+		return sums, nil, err
 	}
-	shape = cmp.Or(shape, sums.Mask.Shape)
-	if err := cmp.Or(sums.Mask.CheckFor(frame.Info{Name: name, Shape: shape}), r.behind.agreeWithPlane(h.Mask, r.in.Assembled.Mask)); err != nil {
-		return sums, err
-	}
+	shape, axis := sums.Sensor, h.Axis()
 	if h.Sensor {
 		shape = frame.Shape{Rows: 1, Cols: 1}
-	} else if shape == (frame.Shape{}) {
-		return sums, fmt.Errorf("%s does not say the shape of its frames; give %w", name, named("shape"))
 	}
-	axis := h.Axis()
+	if sums.Groups, err = r.listSorter(h.Grouping, lists, h.Frames); err != nil {
+		return sums, nil, err
+	}
 	if !h.Range.given() {
-		if axis, err = guess(); err != nil {
-			return sums, err
+		if axis, err = guess(sums); err != nil {
+			return sums, nil, err
 		}
 	}
-	sums.Histogram, err = hist.New(shape, axis, hist.Sums)
-	return sums, err
+	if err := sums.Begin(shape, axis); err != nil {
+		return sums, nil, err
+	}
+	d := sums.Histogram.Description
+	d.List, _ = sums.Groups.List()
+	out, err := h.create(r, d)
+	if err == nil {
+		err = d.Reserve(sums.Groups, out.copies(d))
+	}
+	return sums, out, err
+}
+
+// place reads the mask, the gains and the regions, any of which may tell the sensor's shape. It takes the name of the first list.
+func (h *Hist) place(r *run, sums *hist.ClusterSums, name string, s *sensor) (err error) {
+	if sums.Mask, err = r.readMask(h.Mask); err != nil {
+		return err
+	}
+	s.shape = cmp.Or(s.shape, sums.Mask.Shape)
+	if err := cmp.Or(sums.Mask.CheckFor(frame.Info{Name: name, Shape: s.shape}), r.behind.agreeWithPlane(h.Mask, r.in.Assembled.Mask)); err != nil {
+		return err
+	}
+	if sums.Gain, err = h.gainOfLists(r, s); err != nil {
+		return err
+	}
+	if s.shape == (frame.Shape{}) && h.LabelMap != "" {
+		if _, err := r.loadRegions(h.Regions, frame.Info{Name: name}); err != nil {
+			return err
+		}
+		s.shape = r.in.Labels.Shape
+	}
+	if s.shape == (frame.Shape{}) && !h.Sensor {
+		return fmt.Errorf("%s does not say the shape of its frames; give %w", name, named("shape"))
+	}
+	if !h.Sensor || sums.Mask.Bad != nil || sums.Gain != nil { // the sensor's spectrum needs no pixel
+		sums.Sensor = s.shape
+	}
+	sums.Regions, err = r.loadRegions(h.Regions, frame.Info{Name: name, Shape: s.shape})
+	return err
+}
+
+// gainOfLists returns the gains of the first stage, or nil without any.
+func (h *Hist) gainOfLists(r *run, s *sensor) ([]float64, error) {
+	if len(h.Gain) == 0 {
+		return nil, nil
+	}
+	r.protect(WithSidecars(format.FileOf(h.Gain[0]))...)
+	gain, err := load(&r.in.Gain, h.Gain[0], format.ReadGain)
+	if err != nil {
+		return nil, err
+	} else if gain.Cells != nil {
+		return nil, fmt.Errorf("%s has gains for each storage cell, and %s does not say which took each frame; place photons in keV with %w",
+			gain.Name, h.Data[0], named("gain").Of("find"))
+	}
+	if err := cmp.Or(s.agree(errors.New(gain.Name), gain.Shape), r.behind.agree(gain.Name, gain.Geometry)); err != nil {
+		return nil, err
+	}
+	r.warn(gain.Warnings...)
+	r.behind.highGain = r.behind.highGain || h.HG0
+	r.warnOfGainMode(*gain)
+	return r.firstStage(*gain, *gain)
 }

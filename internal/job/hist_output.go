@@ -1,56 +1,74 @@
 package job
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"io"
-	"slices"
 
-	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/pedestal"
 )
 
 // histOutput is where the counts go: to a file, to the front end, or both.
 type histOutput struct {
-	file   *format.HistogramWriter
-	values func(piece []byte, totalBytes int) error
-	bytes  int
+	file       *format.HistogramWriter
+	values     func(piece []byte, totalBytes int) error
+	finder     *hist.PeakFinder // without a file, which has its own
+	leastBytes int              // with the groups that are known beforehand
+	bytes      int
 }
 
-func (h *Hist) create(r *run, shape frame.Shape) (out histOutput, err error) {
-	out = histOutput{values: r.out.Values, bytes: 4 * shape.Pixels() * h.Bins}
+func (h *Hist) create(r *run, d hist.Description) (out *histOutput, err error) {
+	one := d
+	one.List = group.List{}
+	out = &histOutput{values: r.out.Values, leastBytes: max(d.CountBytes(), one.CountBytes())}
 	if h.Output == "" {
 		return out, r.needs(out.values != nil, "the histogram")
 	}
-	if out.file, err = format.CreateHistogram(h.Output, shape, h.Bins, r.createOptions()); err == nil {
+	if out.file, err = format.CreateHistogram(h.Output, d.Shape, d.Bins, r.createOptions()); err == nil {
 		r.keep(out.file)
 	}
 	return out, err
 }
 
-func (o histOutput) write(ctx context.Context, counts []uint32) error {
+// copies returns how many times the counts of each group are going to be in the host's memory.
+func (o *histOutput) copies(d hist.Description) int {
+	if o.values != nil && d.IsGrouped() {
+		return 2
+	}
+	return 1
+}
+
+func (o *histOutput) begin(d hist.Description) error {
+	if o.bytes = d.CountBytes(); o.file != nil {
+		return o.file.Begin(d)
+	}
+	o.finder = hist.NewPeakFinder(d)
+	return nil
+}
+
+func (o *histOutput) write(ctx context.Context, counts []byte) error {
 	err := context.Cause(ctx)
 	if err == nil && o.values != nil {
-		err = o.values(unsafeslice.Bytes(counts), o.bytes)
+		err = o.values(counts, o.bytes)
 	}
 	if err == nil && o.file != nil {
-		err = o.file.Write(counts)
+		err = o.file.WriteBytes(counts)
+	} else if err == nil {
+		o.finder.Add(counts)
 	}
 	return err
 }
 
-func (o histOutput) commit(report *HistReport, settings any) error {
+// commit also gives the report its peaks.
+func (o *histOutput) commit(report *HistReport, settings any) error {
 	if o.file == nil {
+		report.Peaks = o.finder.Find(report.Description)
 		return nil
 	}
 	o.file.SetCorrections(report.Corrections)
-	return o.file.Commit(report.Description, settings)
+	err := o.file.Commit(report.Description, settings)
+	report.Peaks = o.file.Peaks()
+	return err
 }
 
 // copying returns the copy of a checkpointed histogram.
@@ -68,51 +86,7 @@ func (h *Hist) copying(filler *hist.Filler, settings map[string]any) func() (int
 				return err
 			}
 			defer file.Close()
-			for piece := range slices.Chunk(copied.Counts, 1<<20) {
-				if err := (histOutput{file: file}).write(ctx, piece); err != nil {
-					return err
-				}
-			}
-			return file.Commit(copied.Description, settings)
+			return file.CommitWhole(ctx, copied, settings)
 		}, nil
 	}
-}
-
-// HistReport says what was counted.
-type HistReport struct {
-	Output string `json:"output,omitempty"`
-	hist.Description
-	InRangeShare float64               `json:"in_range_share"` // of the values that are numbers
-	Corrections  *pedestal.Corrections `json:"corrections,omitempty"`
-	Readout      *readoutReport        `json:"readout,omitempty"`
-	compute.Backend
-	Timing
-
-	ofPhotons bool
-}
-
-func (h *Hist) report(r *run, d hist.Description, backend compute.Backend) *HistReport {
-	numbers := d.InRange + d.Below + d.Above
-	if d.InRange == 0 {
-		r.warnf("%s is empty: of %s, none lies in %v:%v", cmp.Or(h.Output, "the histogram"), words.Count(numbers, "value"), d.Lo, d.Hi)
-	}
-	return &HistReport{Output: h.Output, Description: d, InRangeShare: float64(d.InRange) / float64(max(1, numbers)), Backend: backend}
-}
-
-// WriteText implements Report.
-func (r *HistReport) WriteText(w io.Writer) {
-	what := map[hist.Quantity]string{hist.Raw: "raw values", hist.Subtracted: "values less the pedestal", hist.Sums: "cluster sums"}[r.Quantity]
-	if r.ofPhotons {
-		what = "photon energies"
-	}
-	fmt.Fprintf(w, "Counted the %s of %s into %s over %.8g:%.8g, for %v pixels; %.2f%% lie in that range.\n",
-		what, words.CountOf(r.Frames, "frame"), words.CountOf(r.Bins, "bin"), r.Lo, r.Hi, r.Shape, 100*r.InRangeShare)
-	r.writeRun(w, r.Backend)
-	r.Readout.write(w)
-	fmt.Fprintf(w, "Values left out: %s.\n", cmp.Or(Counted([]Tally{
-		{r.Below, "below the range"}, {r.Above, "above the range"}, {r.Absent, "absent or NaN"}, {r.Infinite, "infinite"}, {r.Masked, "masked"},
-	}), "nothing"))
-	writeCorrections(w, r.Corrections)
-	WriteWritten(w, r.Output)
-	r.writeExplanation(w)
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/sluice-xray/sluice/format"
@@ -25,13 +26,16 @@ func (h *Hist) countPhotons(ctx context.Context, r *run) (Report, error) {
 	if err := h.checkFrames(r, frames); err != nil {
 		return nil, err
 	}
-	sums, err := h.newSums(r, first.Name(), lists.sensor.shape, func() (hist.Axis, error) { return hist.GuessPhotonAxis(first, h.Bins) })
-	if err != nil {
-		return nil, err
+	if lists.unit == photon.KeV && len(h.Gain) > 0 {
+		return nil, fmt.Errorf("%s has its energies in keV already, so it takes no %w", lists.unitBy, named("gain"))
 	}
-	out, err := h.create(r, sums.Histogram.Shape)
+	sums, out, err := h.newSums(r, photonFrameLists(lists.all), lists.sensor, func(s hist.ClusterSums) (hist.Axis, error) {
+		return hist.PhotonEnergies(s).GuessAxis(first, h.Bins)
+	})
 	if err != nil {
 		return nil, err
+	} else if lists.unit == photon.KeV {
+		sums.Histogram.Unit = hist.KeV
 	}
 
 	start, advance, before := time.Now(), r.env.Progress("counting", frames), 0
@@ -44,7 +48,7 @@ func (h *Hist) countPhotons(ctx context.Context, r *run) (Report, error) {
 		}
 		before += list.Len()
 	}
-	report, err := h.commitSums(ctx, r, sums.Histogram, out, start)
+	report, err := h.commitSums(ctx, r, sums, out, start)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/format/assembly"
 	"github.com/sluice-xray/sluice/internal/format/grouptable"
 	"github.com/sluice-xray/sluice/internal/job"
@@ -72,6 +73,9 @@ func (a inputs) forJob() (in job.Inputs, err error) {
 		if err != nil {
 			return in, err
 		}
+		if spectra != nil && (spectra.IsGrouped() || spectra.Wide) {
+			return in, errors.New("the histogram has groups or 64-bit counts, and here only a spectrum for each pixel will do")
+		}
 		in.Spectra = append(in.Spectra, spectra)
 	}
 	if in.Levels, err = constantsOf(a.Levels); err != nil {
@@ -120,7 +124,7 @@ func constantsOf(a Array[float64]) (*energy.Constants, error) {
 // histogram is a sluice.Histogram.
 type histogram struct {
 	hist.Description
-	Counts Array[uint32]
+	Counts Array[uint32] // two for each count if it is Wide
 }
 
 // shared returns nil for None.
@@ -128,5 +132,11 @@ func (h *histogram) shared() (*hist.Histogram, error) {
 	if h == nil {
 		return nil, nil
 	}
-	return &hist.Histogram{Description: h.Description, Counts: h.Counts.Values}, cmp.Or(h.Axis.Check(), h.Shape.Check())
+	counts := unsafeslice.Bytes(h.Counts.Values)
+	if err := h.CheckLayout(); err != nil {
+		return nil, fmt.Errorf("the histogram: %w", err)
+	} else if len(counts) != h.CountBytes() {
+		return nil, fmt.Errorf("the histogram's counts do not have the shape %v that its groups need", h.Dims())
+	}
+	return hist.FromBytes(h.Description, counts), nil
 }

@@ -21,6 +21,13 @@ type saving[T any] struct {
 func init() {
 	Register("kind", func(_ *Call, args struct{ Path string }) (any, error) { return format.KindOf(args.Path) })
 	Register("describe histogram", func(_ *Call, args struct{ Path string }) (any, error) { return format.DescribeHistogram(args.Path) })
+	Register("histogram peaks", func(_ *Call, args struct{ Value histogram }) (any, error) {
+		h, err := args.Value.shared()
+		if err != nil {
+			return nil, err
+		}
+		return h.Peaks(), nil
+	})
 	Register("histogram assembly", func(_ *Call, args struct{ Path string }) (any, error) {
 		g, err := job.GeometryBehindHistogram(args.Path)
 		return assembly.RecordOf(g), err
@@ -38,7 +45,7 @@ func init() {
 		defer file.Close()
 		return nil, file.Commit(args.Value.Pedestal)
 	})
-	Register("save histogram", func(_ *Call, args saving[histogram]) (any, error) {
+	Register("save histogram", func(c *Call, args saving[histogram]) (any, error) {
 		h, err := args.Value.shared()
 		if err != nil {
 			return nil, err
@@ -48,14 +55,11 @@ func init() {
 			return nil, err
 		}
 		defer file.Close()
-		if err := file.Write(h.Counts); err != nil {
-			return nil, err
-		}
 		var settings any
 		if record := assembly.RecordOf(args.Value.Counts.geometry); record != nil {
 			settings = Object{"assembly": record}
 		}
-		return nil, file.Commit(h.Description, settings)
+		return nil, file.CommitWhole(c, h, settings)
 	})
 	Register("save tables", func(_ *Call, args saving[string]) (any, error) {
 		tables := new(eta.Tables)

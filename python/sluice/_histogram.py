@@ -1,37 +1,55 @@
-"""A spectrum for each pixel."""
+"""A spectrum for each pixel or region."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ._assembled import Record, placed
 from ._bridge import Path, call, dense
 from ._clusters import ClustersLike, clusters_option, is_clusters
 from ._errors import CorruptFileError, Error
 from ._frames import Device, FramesLike, frames_options
+from ._groups import By, Groups, Region, by_option, region_options
 from ._job import Report, path_text, range_text, run, shape_text
 from ._pedestal import MaskLike, Pedestal, Threshold, pedestal_options
 from ._photons import PhotonsLike, is_photons, photons_option
 from ._progress import Progress
 
+if TYPE_CHECKING:
+    from ._calibrate import GainLike
+
 _Quantity = Literal["raw", "subtracted", "cluster_sums"]
+_TOTALS = ("frames", "in_range", "below", "above", "absent", "infinite", "masked", "no_gain", "outside_regions")
+
+type Peak = dict[str, Any]
+"""The position, fwhm and counts, each with its _error. The peak of pixels without a photon has "noise"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Counts of (rows, columns, bins), in equal bins over a half-open range."""
+    """Counts of (rows, columns, bins) or (regions, 1, bins), in equal bins over a half-open range."""
 
-    counts: NDArray[np.uint32] = field(repr=False)
+    counts: NDArray[Any] = field(repr=False)
+    """They are uint32, or uint64 for the sensor or the regions of frames. `groups` add a first axis."""
     range: tuple[float, float]
     _: KW_ONLY
     quantity: _Quantity = "raw"
     whole_values: bool = False
     """Whether every value was a whole number, so that a bin stands for those in it."""
+    unit: str | None = None
+    """That of the range, such as "keV". It is None for raw values, and where the input does not say."""
+    gain_applied: bool = False
+    groups: Groups | None = None
+    regions: list[dict[str, Any]] | None = None
+    """The "name" and the "pixels" of each."""
     totals: dict[str, int] = field(default_factory=dict)
-    """The frames, and the values by what became of them: in_range, below, above, absent, infinite or masked."""
+    """The frames, and the values by what became of them: in_range, below, above, absent, infinite or masked.
+
+    no_gain and outside_regions are there unless they are 0.
+    """
     summary: Report = field(default_factory=dict, repr=False)
     """What `sluice hist --json` prints, if histogram() made this."""
 
@@ -46,12 +64,31 @@ class Histogram:
         # In the order in which the counting rounds, which is not that of linspace.
         return np.append(lo + np.arange(bins) * (hi - lo) / bins, hi)
 
+    @property
+    def peaks(self) -> list[Peak]:
+        """The peaks of the sum of all spectra, in ascending order of position."""
+        return cast(list[Peak], self._peaks("peaks"))
+
+    @property
+    def region_peaks(self) -> list[list[Peak]] | None:
+        """The peaks of each region, if there are from 1 to 128."""
+        return self._peaks("region_peaks")
+
+    @property
+    def group_peaks(self) -> list[list[Peak]] | None:
+        """The peaks of each group, if there are from 1 to 128."""
+        return self._peaks("group_peaks")
+
+    def _peaks(self, key: str) -> list[Any] | None:
+        found: dict[str, list[Any]] = call("histogram peaks", value=self)
+        return found.get(key)
+
     @classmethod
     def load(cls, path: Path) -> Self:
         """Reads what save() or `sluice hist` wrote."""
         description = call("describe histogram", path=path)
         counts = np.load(path)
-        if counts.shape != _shape(description) or counts.dtype != np.uint32:
+        if counts.shape != _shape(description) or counts.dtype != _dtype(description):
             raise CorruptFileError(f"{path} holds {counts.shape} of {counts.dtype}, which its JSON does not describe")
         return cls._of(description, counts, {}, call("histogram assembly", path=path))
 
@@ -62,21 +99,39 @@ class Histogram:
     @classmethod
     def _of(cls, description: dict[str, Any], counts: NDArray[Any], summary: Report, record: Record | None) -> Self:
         d = description
-        totals = {name: d[name] for name in ("frames", "in_range", "below", "above", "absent", "infinite", "masked")}
-        counts = placed(counts.view(np.uint32).reshape(_shape(d)), record, _shape(d)[:2])
-        kind = {"quantity": d["quantity"] or "raw", "whole_values": d["whole_values"]}
-        return cls(counts, (d["lo"], d["hi"]), totals=totals, summary=summary, **kind)
+        counts = placed(counts.view(_dtype(d)).reshape(_shape(d)), None if "regions" in d else record, _shape(d)[-3:-1])
+        return cls(
+            counts,
+            (d["lo"], d["hi"]),
+            quantity=d["quantity"] or "raw",
+            whole_values=d["whole_values"],
+            unit=d.get("unit"),
+            gain_applied=d.get("gain_applied", False),
+            groups=Groups._of(d),
+            regions=d.get("regions"),
+            totals={name: d[name] for name in _TOTALS if name in d},
+            summary=summary,
+        )
 
     def _argument(self) -> dict[str, Any]:
-        counts = dense("counts", self.counts, np.uint32, 3)
-        if self.counts.dtype != np.uint32 and not np.array_equal(counts, self.counts):
-            raise Error("the counts of a Histogram must be whole numbers that fit uint32")
-        axes = zip(("rows", "cols", "bins", "lo", "hi"), (*counts.shape, *self.range), strict=True)
-        return dict(axes, counts=counts, quantity=self.quantity, whole_values=self.whole_values, **self.totals)
+        wide = self.counts.dtype == np.uint64 and (self.regions is not None or self.counts.max(initial=0) >= 2**32)
+        counts = dense("counts", self.counts, np.uint64 if wide else np.uint32, 3 if self.groups is None else 4)
+        if self.counts.dtype != counts.dtype and not np.array_equal(counts, self.counts):
+            raise Error("the counts of a Histogram must be whole numbers that fit uint32, or be uint64")
+        described: dict[str, Any] = dict(zip(("rows", "cols", "bins"), counts.shape[-3:], strict=True))
+        described |= {"lo": self.range[0], "hi": self.range[1], "quantity": self.quantity, "unit": self.unit}
+        described |= {"whole_values": self.whole_values, "gain_applied": self.gain_applied, "regions": self.regions}
+        described |= self.totals | ({} if self.groups is None else self.groups.description)
+        return described | {"counts": counts.view(np.uint32), "uint64_counts": bool(wide)}
 
 
-def _shape(description: dict[str, Any]) -> tuple[int, int, int]:
-    return description["rows"], description["cols"], description["bins"]
+def _shape(description: dict[str, Any]) -> tuple[int, ...]:
+    groups = [len(description.get("groups", []))] if description.get("by") else []
+    return *groups, description["rows"], description["cols"], description["bins"]
+
+
+def _dtype(description: dict[str, Any]) -> type[np.uint32 | np.uint64]:
+    return np.uint64 if description.get("uint64_counts") else np.uint32
 
 
 def histogram(
@@ -93,7 +148,12 @@ def histogram(
     gate: float | None = None,
     mask: MaskLike = None,
     shape: tuple[int, int] | None = None,
+    gain: "GainLike | None" = None,
+    hg0: bool = False,
     sensor: bool = False,
+    region: Region | str | Sequence[Region | str] | None = None,
+    regions: Path | ArrayLike | None = None,
+    by: By = None,
     lone: bool = False,
     output: Path | None = None,
     force: bool = False,
@@ -108,18 +168,24 @@ def histogram(
     The keywords are the flags of `sluice hist`. Without a `range`, the first frames with photons choose one.
     The pedestal corrects itself, unless a `gate` or a plain `threshold` asks for a moving average. Without darks,
     threshold="auto" starts it from the data.
+    `gain` gives keV. `sensor`, a `region` or several, or a map of `regions` gives their spectra in place of the
+    pixels', and `by` gives spectra for each group of frames.
     An array of clusters or photons needs the sensor's `shape`, unless `sensor` asks for one spectrum of it all.
     With an `output` the counts go to that file without being held, and the result maps it.
     """
+    from ._calibrate import gain_option  # which imports this module
+
     options = pedestal_options(data, dark, pedestal, samples, mask) | {"output": path_text("output", output)}
     options |= {"bins": bins, "range": range_text("range", range, closed=True), "gate": gate, "force": force}
     options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot, "lone": lone}
+    options |= {"gain": None if gain is None else gain_option(gain, several=True), "hg0": hg0}
+    options |= {"sensor": sensor, "by": by_option(by)} | region_options(region, regions)
     if (placed := is_photons(data)) or is_clusters(data):
         lists = (photons_option if placed else clusters_option)(cast(ClustersLike, data))
-        options |= {"data": lists, "shape": shape_text(shape), "sensor": sensor}
+        options |= {"data": lists, "shape": shape_text(shape)}
         options |= {"device": device, "trace": trace}
-    elif shape is not None or sensor:
-        raise Error("`shape` and `sensor` apply only to clusters and photons")
+    elif shape is not None:
+        raise Error("`shape` applies only to clusters and photons")
     else:
         options |= frames_options(cast(FramesLike, data), device, threads, batch, trace)
     counted = run("hist", progress, *(["values"] if output is None else []), **options)

@@ -92,6 +92,9 @@ func (p *part) describeHistogram() (err error) {
 		return fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)
 	}
 	d := p.histogram
+	if d.IsGrouped() || d.Regions != nil || d.Wide || d.GainApplied {
+		return fmt.Errorf("%s has groups, regions, 64-bit counts or gains, and such histograms do not merge", p.path)
+	}
 	p.layout = fmt.Sprintf("a histogram (%s) of %v pixels with %s over %v:%v", d.Quantity, d.Shape, words.Count(d.Bins, "bin"), d.Lo, d.Hi)
 	counts, err := p.openCounts()
 	if err != nil {

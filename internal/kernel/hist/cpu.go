@@ -2,9 +2,11 @@ package hist
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/simd"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
@@ -20,8 +22,8 @@ const (
 	// framesAhead is how far a tile is fetched ahead: the processor does not foresee a jump of a frame.
 	framesAhead = 3
 	cpuDepth    = 3
-	// pieceCounts is how much is read out at a time.
-	pieceCounts = 4 << 20
+	// pieceBytes is how much is read out at a time.
+	pieceBytes = 16 << 20
 )
 
 // cpu is the back end whose threads take tiles of pixels.
@@ -32,7 +34,9 @@ type cpu struct {
 	kernels  kernels
 	ruler    *ruler
 	largest  uint32
-	counts   []uint32
+	results  []*result       // of each group
+	groups   []int           // of each frame of the batch
+	order    []int           // in which bands take those frames
 	table    *[1 << 16]int32 // for raw uint16
 	tiles    []frame.Span
 	members  []member
@@ -41,19 +45,23 @@ type cpu struct {
 	values   []float32   // of a batch, from the follower
 }
 
+// result is the counts of one group.
+type result struct {
+	counts []byte
+	adding sync.Mutex // held by a band that empties its tally
+}
+
 type member struct {
 	Outside
+	*band    // nil without regions
 	values   [tilePixels]float32
 	bins     [tilePixels]int32
 	subtract func(i int, view *follow.View)
 }
 
 func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cpu, error) {
-	shape, bins := info.Shape, config.Bins
-	if err := hostmem.Check(hostmem.NameHistogram(shape.Rows, shape.Cols, bins), 4*shape.Pixels()*bins+cpuDepth*batch*info.FrameBytes()); err != nil {
-		return nil, err
-	}
-	c := &cpu{Config: config, info: info, kernels: fastKernels, counts: hostmem.Large[uint32](shape.Pixels() * bins), tiles: tilesOf(config.Masked),
+	shape := info.Shape
+	c := &cpu{Config: config, info: info, kernels: fastKernels, tiles: tilesOf(config.Masked),
 		ruler: newRuler(config.Axis), largest: uint32(info.Detector.LargestValue())}
 	if plain {
 		c.kernels = plainKernels
@@ -62,6 +70,13 @@ func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cp
 		c.table = binTable(c.ruler)
 	}
 	c.members = make([]member, max(1, min(threads, len(c.tiles))))
+	bytes := config.Groups*c.GroupBytes() + cpuDepth*batch*info.FrameBytes()
+	if c.Regions != nil {
+		bytes += c.cutBands()
+	}
+	if err := hostmem.Check(c.nameAll(shape, config.Groups), bytes); err != nil {
+		return nil, err
+	}
 	c.Host = offload.NewHost(offload.Plan{Batch: batch, Depth: cpuDepth, Readers: (len(c.members) + 2) / 2}, len(c.members), offload.Kernels(plain))
 	if config.Followed != nil {
 		c.follower, c.values = follow.NewCPU(*config.Followed, c.Team, plain), hostmem.Large[float32](batch*shape.Pixels())
@@ -77,11 +92,25 @@ func newCPU(info frame.Info, config Config, batch, threads int, plain bool) (*cp
 func (c *cpu) Finish() error { return c.follower.Finish() }
 
 func (c *cpu) Steps() []pipeline.Step {
-	add := c.OnTeam(c.work)
-	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(batch *pipeline.Slot) error {
+	work := c.OnTeam(c.work)
+	add := func(batch *pipeline.Slot, groups []int) error {
 		c.nextTile.Store(0)
-		return c.Around(batch, add)
-	}}}
+		c.groups = groups
+		if c.grow(groups); c.Regions != nil {
+			c.orderFrames()
+		}
+		return work(batch)
+	}
+	return []pipeline.Step{{Engine: pipeline.Compute, Do: func(batch *pipeline.Slot) error { return c.Around(batch, add) }}}
+}
+
+// grow makes the results that these groups lack.
+func (c *cpu) grow(groups []int) {
+	for _, g := range groups {
+		for len(c.results) <= g {
+			c.results = append(c.results, &result{counts: hostmem.Large[byte](c.GroupBytes())})
+		}
+	}
 }
 
 func (c *cpu) work(index int, batch *pipeline.Slot) {
@@ -91,23 +120,34 @@ func (c *cpu) work(index int, batch *pipeline.Slot) {
 		c.Team.Meet(index)
 		pixels = unsafeslice.Bytes(c.values[:batch.Frames.Len()*c.info.Shape.Pixels()])
 	}
-	m, size, frameBytes := &c.members[index], c.info.Type.Size(), c.info.FrameBytes()
+	m := &c.members[index]
+	if m.band != nil {
+		c.countBand(index, pixels)
+		return
+	}
+	size, frameBytes := c.info.Type.Size(), c.info.FrameBytes()
 	for next := c.nextTile.Add(1); next <= int64(len(c.tiles)); next = c.nextTile.Add(1) {
-		tile, k := c.tiles[next-1], &c.kernels
-		if (tile.End-tile.Start)%simd.Lanes != 0 {
-			k = &plainKernels
-		}
-		for start := tile.Start * size; start < len(pixels); start += frameBytes {
-			end := start + (tile.End-tile.Start)*size
+		tile := c.tiles[next-1]
+		k := c.kernelsFor(tile)
+		for i, g := range c.groups {
+			start, end := i*frameBytes+tile.Start*size, i*frameBytes+tile.End*size
 			if ahead := framesAhead * frameBytes; end+ahead <= len(pixels) {
 				k.prefetch(pixels[start+ahead : end+ahead])
 			}
-			c.countTile(m, k, tile, pixels[start:end])
+			c.countTile(m, k, tile, pixels[start:end], g)
 		}
 	}
 }
 
-func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte) {
+func (c *cpu) kernelsFor(tile frame.Span) *kernels {
+	if (tile.End-tile.Start)%simd.Lanes != 0 {
+		return &plainKernels
+	}
+	return &c.kernels
+}
+
+// countTile also takes the frames of no group, through which a plain pedestal goes on.
+func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte, g int) {
 	first, end := tile.Start, tile.End
 	bins, values := m.bins[:end-first], m.values[:end-first]
 	switch t := c.info.Type; {
@@ -122,46 +162,54 @@ func (c *cpu) countTile(m *member, k *kernels, tile frame.Span, pixels []byte) {
 		for i, value := range raw {
 			bins[i] = c.table[value]
 		}
-		countLocated(c, m, tile, raw)
+		countLocated(c, m, tile, raw, g)
 		return
 	case t == frame.Uint32:
-		countWide(c, m, tile, unsafeslice.As[uint32](pixels))
+		countWide(c, m, tile, unsafeslice.As[uint32](pixels), g)
 		return
 	default:
-		countWide(c, m, tile, unsafeslice.As[float64](pixels))
+		countWide(c, m, tile, unsafeslice.As[float64](pixels), g)
 		return
 	}
 	k.locate(bins, values, c.ruler)
-	countLocated(c, m, tile, values)
+	countLocated(c, m, tile, values, g)
 }
 
 // countWide counts values that float32 cannot hold.
-func countWide[T uint32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
+func countWide[T uint32 | float64](c *cpu, m *member, tile frame.Span, values []T, g int) {
 	locate(m.bins[:], values, c.ruler)
-	countLocated(c, m, tile, values)
+	countLocated(c, m, tile, values, g)
 }
 
-func countLocated[T uint16 | uint32 | float32 | float64](c *cpu, m *member, tile frame.Span, values []T) {
-	if bins := m.bins[:len(values)]; increment(c.counts[tile.Start*c.Bins:tile.End*c.Bins], bins, c.Bins) {
+func countLocated[T uint16 | uint32 | float32 | float64](c *cpu, m *member, tile frame.Span, values []T, g int) {
+	switch bins := m.bins[:len(values)]; {
+	case g == group.None:
+	case m.band != nil:
+		tallyLocated(m.band, tile, values, bins, &c.Axis)
+	case increment(unsafeslice.As[uint32](c.results[g].counts)[tile.Start*c.Bins:tile.End*c.Bins], bins, c.Bins):
 		countOutside(&m.Outside, values, bins, c.Lo)
 	}
 }
 
-func (c *cpu) ReadOut(visit func([]uint32) error) (total Outside, err error) {
+func (c *cpu) ReadOut(groups []int, visit func([]byte) error) (total Outside, err error) {
 	for i := range c.members {
-		m := &c.members[i]
-		total = Outside{total.Below + m.Below, total.Above + m.Above, total.Absent + m.Absent, total.Infinite + m.Infinite}
+		for kind, count := range c.members[i].Outside {
+			total[kind] += count
+		}
 	}
-	for piece := range slices.Chunk(c.counts, pieceCounts) {
-		if err := visit(piece); err != nil {
-			return total, err
+	c.grow(groups)
+	for _, g := range groups {
+		for piece := range slices.Chunk(c.results[g].counts, pieceBytes) {
+			if err := visit(piece); err != nil {
+				return total, err
+			}
 		}
 	}
 	return total, nil
 }
 
 func (c *cpu) Close() error {
-	c.counts, c.values = nil, nil // a closed Filler may be held for long
+	c.results, c.members, c.values = nil, nil, nil // a closed Filler may be held for long
 	return c.Host.Close()
 }
 

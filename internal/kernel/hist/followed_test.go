@@ -22,11 +22,11 @@ func TestExactWithAFollowedPedestal(t *testing.T) {
 			s := followtest.Random(r, frame.Shape{Rows: 1 + r.IntN(20), Cols: 1 + r.IntN(50)}, 1+r.IntN(200), true)
 			run := func(o compute.Options) (counts []uint32, outside Outside) {
 				stage := testenv.Must(Start(s.Source, Config{Axis: Axis{Bins: 90, Lo: -100, Hi: 800}, Masked: make([]bool, len(s.Level)),
-					Followed: s.Run(new([]follow.Frame)), Around: func(slot *pipeline.Slot, add offload.Part) error { return add(slot) }}, o))
+					Followed: s.Run(new([]follow.Frame)), Around: func(slot *pipeline.Slot, add Adder) error { return add(slot, make([]int, slot.Frames.Len())) }}, o))
 				defer stage.Close()
 				o.Batch = stage.Ring().Batch
 				testenv.Check(t, followtest.RunOnOneThread(offload.Job(stage, s.Source, o, nil)))
-				outside, err := stage.ReadOut(func(piece []uint32) error { counts = append(counts, piece...); return nil })
+				outside, err := stage.ReadOut([]int{0}, func(piece []byte) error { counts = append(counts, frame.Values[uint32](piece)...); return nil })
 				testenv.Check(t, err)
 				return counts, outside
 			}

@@ -88,7 +88,7 @@ func increment(counts []uint32, bins []int32, stride int) (anyOutside bool) {
 func countOutside[T uint16 | uint32 | float32 | float64](out *Outside, values []T, bins []int32, lo float64) {
 	for i, bin := range bins {
 		if bin < 0 {
-			out.Add(float64(values[i]), lo, 1)
+			out[KindOf(float64(values[i]), lo)]++
 		}
 	}
 }
