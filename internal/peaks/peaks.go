@@ -1,9 +1,18 @@
 // Package peaks finds the peaks of a spectrum of counts, and measures their positions and widths.
+//
+// Boxes of every width look for candidates. Each, with its close neighbours, is then fitted by Poisson
+// likelihood as a Gaussian on a background that slopes and steps beneath it. A shoulder, a tail or a
+// curved background joins the model where the counts call for it. The errors grow with the misfit, and
+// with how far the models that fit nearly as well disagree.
+//
+// Package fit does not serve here: its models have one free peak, and are not integrated over the bins.
 package peaks
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,6 +21,8 @@ import (
 type Options struct {
 	// Whole says that the values were whole numbers, so that some bins hold more of them than others, or none.
 	Whole bool
+	// Raw says that the values are those of single pixels with their pedestal, so that the noise peak is not at zero.
+	Raw bool
 }
 
 // Peak is a peak of a spectrum, in the units of its axis. Errors are standard deviations, and every number is finite.
@@ -38,31 +49,34 @@ type Fit struct {
 // Find returns the significant peaks of counts in equal bins over [lo, hi), in ascending order of position.
 // It neither keeps nor changes counts, and may be called from several threads at once.
 func Find(counts []float64, lo, hi float64, o Options) []Peak {
-	top := 0
-	for i, c := range counts {
-		if c > counts[top] {
-			top = i
-		}
-	}
-	if len(counts) == 0 || !(counts[top] >= 10) {
+	width := (hi - lo) / float64(len(counts))
+	if !(width > 0) || math.IsInf(width, 0) {
 		return nil
 	}
-	first, last := top, top
-	for first > 0 && counts[first-1] > counts[top]/20 {
-		first--
+	c := cellsOf(counts, lo, width, o.Whole)
+	s := search{c, c.candidates()}
+	var found []Peak
+	for _, p := range s.peaks(len(counts)) {
+		p.Position, p.PositionError = lo+p.Position*width, p.PositionError*width
+		p.FWHM, p.FWHMError = p.FWHM*width, p.FWHMError*width
+		if all := p.Position + p.PositionError + p.FWHM + p.FWHMError + p.Counts + p.CountsError; !math.IsNaN(all) && !math.IsInf(all, 0) {
+			found = append(found, p)
+		}
 	}
-	for last+1 < len(counts) && counts[last+1] > counts[top]/20 {
-		last++
+	slices.SortFunc(found, func(a, b Peak) int { return cmp.Compare(a.Position, b.Position) })
+	markNoise(found, o.Raw)
+	return found
+}
+
+// markNoise marks the peak at zero, or among raw values the lowest one, if it is the tallest.
+func markNoise(found []Peak, raw bool) {
+	if len(found) == 0 {
+		return
 	}
-	var n, sum, squares float64
-	for i := first; i <= last; i++ {
-		x := float64(i) + 0.5
-		n, sum, squares = n+counts[i], sum+counts[i]*x, squares+counts[i]*x*x
+	tallest := slices.MaxFunc(found, func(a, b Peak) int { return cmp.Compare(a.Counts/a.FWHM, b.Counts/b.FWHM) })
+	for i, p := range found {
+		found[i].Noise = p == tallest && (math.Abs(p.Position) < p.FWHM/2 || raw && i == 0)
 	}
-	width := (hi - lo) / float64(len(counts))
-	sigma := math.Sqrt(max(squares/n-sum*sum/n/n, 1.0/12)) * width
-	return []Peak{{Position: lo + sum/n*width, PositionError: sigma / math.Sqrt(n), FWHM: 2.355 * sigma, FWHMError: 2.355 * sigma / math.Sqrt(2*n),
-		Counts: n, CountsError: math.Sqrt(n)}}
 }
 
 // String describes the peak in one line, without a unit.
