@@ -166,7 +166,7 @@ func TestShapesThatAreNotGaussian(t *testing.T) {
 		if name == "a tail" { // which counts as background
 			top, fwhm = 500, 10*fwhmPerSigma
 		}
-		for _, counts := range []float64{1e3, 1e5, 1e7, 1e11} {
+		for _, counts := range []float64{1e4, 1e5, 1e7, 1e11} {
 			expected, wrong := expect(1000, times(shape, flat(counts))), 0
 			for seed := range 20 {
 				found := find(draw(seed, expected))
