@@ -20,7 +20,7 @@ func (r *Run) check(frames int) error {
 	case frames < 0:
 		return fmt.Errorf("a run cannot have %d frames", frames)
 	}
-	return cmp.Or(r.checkLight(), r.checkPattern(), r.checkPedestal(), r.checkPixels())
+	return cmp.Or(r.checkLight(), r.checkPattern(), r.checkExperiment(), r.checkPedestal(), r.checkPixels())
 }
 
 // between also refuses NaN.
@@ -62,13 +62,20 @@ func (r *Run) checkPattern() error {
 	switch {
 	case r.Pattern == "" || r.Pattern == Flat || r.Pattern == Chart:
 		return nil
-	case !r.Pattern.Focused():
-		return fmt.Errorf("the pattern is flat, chart, spot or line, not %q", r.Pattern)
+	case !r.Pattern.Focused() && r.Pattern != Edge:
+		return fmt.Errorf("the pattern is flat, chart, spot, line or edge, not %q", r.Pattern)
 	}
 	if x, y := r.focusCentre(); !r.onSensor(x, y) {
 		return fmt.Errorf("the focus at x = %v, y = %v is outside a frame of %v", x, y, r.Shape)
 	}
-	return cmp.Or(between("the width of the focus", r.Focus.Width, 0, float64(max(r.Shape.Rows, r.Shape.Cols))),
+	side := float64(max(r.Shape.Rows, r.Shape.Cols))
+	for _, loss := range r.Focus.Losses {
+		if err := cmp.Or(between("the offset of a loss", loss.Offset, -side, side), between("its share", loss.Share, 0, 1000), between("its width", loss.Width, 0, side)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(between("the tilt", r.Focus.Tilt, -80, 80), between("the curvature", r.Focus.Curvature, -1, 1),
+		between("the width of the focus", r.Focus.Width, 0, side),
 		between("the share of the background", r.Focus.Background, 0, 1))
 }
 

@@ -18,20 +18,56 @@ const (
 	Chart      Pattern = "chart"
 	Spot       Pattern = "spot" // a round Gaussian focus
 	NarrowLine Pattern = "line" // a Gaussian focus in x, from the first row to the last
+	Edge       Pattern = "edge" // flat light, of which a tenth passes to the left of where a NarrowLine would be
 )
 
-// Focus is the place and size of a Spot or a NarrowLine.
+// Focus is the place and size of a Spot or a NarrowLine, or the place of an Edge.
 type Focus struct {
 	X, Y       float64 // from the centre of the pixel (Cols/2, Rows/2)
 	Width      float64 // σ in pixels; 0.3 by default
 	Background float64 // the share of the photons that land evenly instead
+	// A line or an edge lies at x = X + tan(Tilt)·dy + Curvature·dy²/2, where dy counts from Y. Tilt is in degrees.
+	Tilt, Curvature float64
+	Losses          [8]Loss // of a line; zero entries do not count
+}
+
+// Loss is a copy of a line, as in an inelastic spectrum.
+type Loss struct {
+	Offset float64 // in x
+	Share  float64 // of the photons, relative to the line's own
+	Width  float64 // σ in pixels, besides the line's own
+}
+
+// courseAt returns the x of a line or an edge.
+func (r *Run) courseAt(y float64) float64 {
+	centreX, centreY := r.focusCentre()
+	dy := y - centreY
+	return centreX + float64(math.Tan(r.Focus.Tilt*math.Pi/180)*dy) + float64(r.Focus.Curvature*dy*dy/2)
+}
+
+// loss draws how far a photon lands from the line.
+func (f *Focus) loss(random *rand.Rand) float64 {
+	total := 1.0
+	for _, loss := range f.Losses {
+		total += loss.Share
+	}
+	if total == 1 {
+		return 0
+	}
+	rest := total * random.Float64()
+	for _, loss := range f.Losses {
+		if rest -= loss.Share; rest < 0 {
+			return loss.Offset + loss.Width*random.NormFloat64()
+		}
+	}
+	return 0
 }
 
 func (r *Run) focusCentre() (x, y float64) {
 	return float64(r.Shape.Cols/2) + 0.5 + r.Focus.X, float64(r.Shape.Rows/2) + 0.5 + r.Focus.Y
 }
 
-// Focused reports whether the pattern has a Focus.
+// Focused reports whether the pattern is a spot or a line.
 func (p Pattern) Focused() bool { return p == Spot || p == NarrowLine }
 
 // aim draws the place of a photon, which may be absorbed or miss the sensor.
@@ -41,13 +77,16 @@ func (r *Run) aim(generator *rand.PCG) (x, y float64, lands bool) {
 	if r.Pattern.Focused() && uniform(generator) >= r.Focus.Background {
 		random, width := rand.New(generator), cmp.Or(r.Focus.Width, 0.3)
 		centreX, centreY := r.focusCentre()
-		x = centreX + width*random.NormFloat64()
 		if r.Pattern == Spot {
+			x = centreX + width*random.NormFloat64()
 			y = centreY + width*random.NormFloat64()
+		} else {
+			x = r.courseAt(y) + width*random.NormFloat64()
+			x += r.Focus.loss(random)
 		}
 		return x, y, r.onSensor(x, y)
 	}
-	passing := r.Pattern.transmission(x, y)
+	passing := r.transmission(x, y)
 	return x, y, passing == 1 || uniform(generator) < passing
 }
 
@@ -61,8 +100,8 @@ const ChartSide = 32
 const darkTransmission = 0.1
 
 // transmission returns the share of the light that reaches a point.
-func (p Pattern) transmission(x, y float64) float64 {
-	if p == Chart && chartIsDark(math.Mod(x, ChartSide), math.Mod(y, ChartSide)) {
+func (r *Run) transmission(x, y float64) float64 {
+	if r.Pattern == Chart && chartIsDark(math.Mod(x, ChartSide), math.Mod(y, ChartSide)) || r.Pattern == Edge && x < r.courseAt(y) {
 		return darkTransmission
 	}
 	return 1

@@ -15,17 +15,22 @@ func (r Run) Truth(position int) []Photon {
 
 // TotalPhotons returns the number of photons in the first so many data frames.
 func (r Run) TotalPhotons(frames int) int64 {
-	return int64(max(frames-r.Shutter, 0)) * int64(r.Photons)
+	if r.Pump == 0 && r.Raster == (Raster{}) {
+		return int64(max(frames-r.Shutter, 0)) * int64(r.Photons)
+	}
+	var total int64
+	for position := range frames {
+		total += int64(r.photonsIn(position))
+	}
+	return total
 }
 
 func uniform(generator *rand.PCG) float64 { return float64(generator.Uint64()>>32) / (1 << 32) }
 
 func (r *Run) appendPhotons(photons []Photon, generator *rand.PCG, of streams, position int) []Photon {
-	first, count := len(photons), r.Photons
-	if of == darkStreams {
-		count = r.DarkPhotons
-	} else if position < r.Shutter {
-		count = 0
+	first, count := len(photons), r.DarkPhotons
+	if of == dataStreams {
+		count = r.photonsIn(position)
 	}
 	r.seed(generator, of.photons, position)
 	for len(photons) < first+count {
@@ -38,6 +43,9 @@ func (r *Run) appendPhotons(photons []Photon, generator *rand.PCG, of streams, p
 		for i := range photons[first:] {
 			photons[first+i].Energy = r.Lines.pick(uniform(generator))
 		}
+	}
+	if of == dataStreams && (r.Pump != 0 || r.Raster != Raster{}) {
+		r.stage(photons[first:], generator, position)
 	}
 	return photons
 }

@@ -66,7 +66,11 @@ func (s *source) Read(first int, into frame.Batch) error {
 	defer s.canvases.Put(c)
 	for i := range into.Len() {
 		into.Meta[i].Reset(uint64(first + i + 1))
-		s.draw(c, first+i, unsafeslice.As[uint16](into.Frame(i)))
+		if pixels := unsafeslice.As[uint16](into.Frame(i)); s.streams == dataStreams && s.Scan != (Scan{}) {
+			s.count(c, first+i, pixels)
+		} else {
+			s.draw(c, first+i, pixels)
+		}
 	}
 	return nil
 }

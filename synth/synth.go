@@ -34,7 +34,7 @@ type Run struct {
 	// gains, which Seed chooses, and differ in their photons and noise.
 	Exposure uint64
 
-	Focus Focus // of the patterns Spot and NarrowLine
+	Focus Focus // of the patterns Spot, NarrowLine and Edge
 	Lines Lines // if there are any, they replace Energy
 	// Absorption is the absorption length of a photon of Energy, or of the first
 	// line, in thicknesses of the sensor. It grows with the cube of the energy.
@@ -43,6 +43,11 @@ type Run struct {
 	Absorption  float64
 	DarkPhotons int // in each dark frame
 	Shutter     int // the position of the first data frame with photons
+
+	// Pump is the share by which the flux is higher in the middle half of the columns and rows, in the frames with odd numbers.
+	Pump   float64
+	Scan   Scan
+	Raster Raster
 
 	DriftSpread  float64 // σ of the drift across the pixels, as a share
 	Offset       float64 // of the data's pedestal above that of the darks
@@ -91,7 +96,7 @@ func (r Run) Resized(shape frame.Shape) Run {
 
 // FlatField returns the next exposure of the same sensor, under even light.
 func (r Run) FlatField() Run {
-	r.Pattern = Flat
+	r.Pattern, r.Pump, r.Raster = Flat, 0, Raster{}
 	r.Exposure++
 	return r
 }

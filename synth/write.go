@@ -28,6 +28,7 @@ type Files struct {
 	Gains string `json:"gains"` // a .npy with what a photon of the first line gives in each pixel, in ADU
 	// BadPixels is a .npy with 1 for a hot pixel and 2 for a noisy one. A sensor without bad pixels has none.
 	BadPixels string `json:"bad_pixels,omitempty"`
+	Raster    string `json:"raster,omitempty"` // a CSV table with the frame, x and y of a Raster's points
 }
 
 // WriteOptions are the settings of Write.
@@ -61,7 +62,7 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 		defer file.Discard()
 		files = append(files, file)
 	}
-	var mask []*output.File
+	var extras []*output.File
 	if r.Hot.Pixels+r.Noisy.Pixels > 0 {
 		paths.BadPixels = filepath.Join(dir, "bad_pixels.npy")
 		file, err := output.Policy{Force: o.Force}.Create(paths.BadPixels)
@@ -72,7 +73,19 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 		if err := r.writeBadPixels(file); err != nil {
 			return Files{}, err
 		}
-		mask = append(mask, file)
+		extras = append(extras, file)
+	}
+	if r.Raster != (Raster{}) {
+		paths.Raster = filepath.Join(dir, "raster.csv")
+		file, err := output.Policy{Force: o.Force}.Create(paths.Raster)
+		if err != nil {
+			return Files{}, err
+		}
+		defer file.Discard()
+		if err := r.Raster.writeTable(file, o.Frames); err != nil {
+			return Files{}, err
+		}
+		extras = append(extras, file)
 	}
 	progressFrom := func(before int) func(int) {
 		return func(done int) {
@@ -81,10 +94,10 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 			}
 		}
 	}
-	if err := writeRun(ctx, darks, files[2], files[4], progressFrom(0)); err != nil {
+	if err := writeRun(ctx, darks, Scan{}, files[2], files[4], progressFrom(0)); err != nil {
 		return Files{}, err
 	}
-	if err := writeRun(ctx, data, files[3], files[5], progressFrom(o.Darks)); err != nil {
+	if err := writeRun(ctx, data, r.Scan, files[3], files[5], progressFrom(o.Darks)); err != nil {
 		return Files{}, err
 	}
 	if err := r.writeTruth(ctx, files[0], o.Frames); err != nil {
@@ -97,7 +110,7 @@ func (r Run) Write(ctx context.Context, dir string, o WriteOptions) (Files, erro
 	if err := npy.WriteArray(files[1], npy.Array{Shape: []int{r.Shape.Rows, r.Shape.Cols}, Type: frame.Float64, Data: unsafeslice.Bytes(peaks)}); err != nil {
 		return Files{}, err
 	}
-	return paths, output.Commit(append(mask, files...)...)
+	return paths, output.Commit(append(extras, files...)...)
 }
 
 func (r Run) writeBadPixels(file *output.File) error {
@@ -116,8 +129,9 @@ func layoutOf(src frame.Source) sls.Run {
 	return sls.Run{Detector: frame.Moench, Shape: src.Info().Shape, Frames: src.Info().Frames}
 }
 
-func writeRun(ctx context.Context, src frame.Source, data, master *output.File, progress func(int)) error {
+func writeRun(ctx context.Context, src frame.Source, scan Scan, data, master *output.File, progress func(int)) error {
 	layout, out := layoutOf(src), bufio.NewWriterSize(data, 1<<16)
+	layout.Scan = [3]int{scan.Start, scan.Stop, scan.Step}
 	write := pipeline.Step{Engine: pipeline.Write, Do: func(slot *pipeline.Slot) error {
 		// The buffer keeps the first error for Flush.
 		for i, meta := range slot.Frames.Meta {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ type Synth struct {
 	Force      bool    `json:"force" help:"Replace outputs that exist."`
 	Frames     int     `json:"frames" default:"1000" help:"Frames with photons."`
 	Darks      int     `json:"darks" default:"1000" help:"Dark frames."`
-	Photons    *int    `json:"photons" placeholder:"N" help:"Photons in each frame (default: 2480 for each 400x400 pixels, 1 in a spot, and 1 for each 32 rows of a line)."`
+	Photons    *int    `json:"photons" placeholder:"N" help:"Photons in each frame (default: 2480 for each 400x400 pixels, 1 in a spot, 1 for each 32 rows of a line, and 4 for each pixel of a scan, up to 4096)."`
 	Shape      Shape   `json:"shape" default:"400x400" placeholder:"ROWSxCOLS" help:"The frames' shape (default: 400x400)."`
 	Seed       uint64  `json:"seed" default:"1" help:"The same seed gives the same run."`
 	Energy     float64 `json:"energy" default:"1180" placeholder:"ADU" help:"What one photon gives (default: 1180, for 8.05 keV)."`
@@ -28,15 +29,22 @@ type Synth struct {
 	GainSpread float64 `json:"gain_spread" placeholder:"SHARE" help:"The σ of the gain across the pixels, such as 0.05."`
 	Exposure   uint64  `json:"exposure" placeholder:"N" help:"Another run of the sensor that the seed chooses: the same pedestal and gains, other photons and noise."`
 
-	Pattern     synth.Pattern `json:"pattern" group:"The light" default:"flat" enum:"flat,chart,spot,line" help:"What the sensor sees: flat light, a chart with features finer than a pixel, a focused spot, or a narrow line along a column."`
-	FocusX      float64       `json:"focus_x" group:"The light" placeholder:"PIXELS" help:"How far the spot or line lies from the centre of the middle pixel, in x."`
+	Pattern     synth.Pattern `json:"pattern" group:"The light" default:"flat" enum:"flat,chart,spot,line,edge" help:"What the sensor sees: flat light, a chart with features finer than a pixel, a focused spot, a narrow line along a column, or an edge there."`
+	FocusX      float64       `json:"focus_x" group:"The light" placeholder:"PIXELS" help:"How far the spot, line or edge lies from the centre of the middle pixel, in x."`
 	FocusY      float64       `json:"focus_y" group:"The light" placeholder:"PIXELS" help:"The same in y."`
 	FocusWidth  *float64      `json:"focus_width" group:"The light" placeholder:"PIXELS" help:"The σ of the spot or line (default: 0.3)."`
 	Background  float64       `json:"background" group:"The light" placeholder:"SHARE" help:"The share of the photons that land evenly, beside the spot or line."`
+	Tilt        float64       `json:"tilt" group:"The light" placeholder:"DEGREES" help:"The angle of the line or edge to the columns."`
+	Curvature   float64       `json:"curvature" group:"The light" placeholder:"PER_PIXEL" help:"The curvature of the line or edge, such as 0.002."`
+	Losses      []string      `json:"losses" group:"The light" placeholder:"PIXELS:SHARE:WIDTH" help:"Copies of the line, each so far from it, with that share of its photons and a further σ, such as 3:0.5:0.1,12:2:1.5."`
 	Lines       []string      `json:"lines" group:"The light" placeholder:"ADU:SHARE" help:"Several energies, such as 1180:0.88,1305:0.12."`
 	Absorption  float64       `json:"absorption" group:"The light" placeholder:"LENGTH" help:"Make the cloud depend on the depth of absorption. This is the absorption length, in thicknesses of the sensor, such as 0.22."`
 	DarkPhotons int           `json:"dark_photons" group:"The light" placeholder:"N" help:"Photons in each dark frame."`
 	Shutter     int           `json:"shutter" group:"The light" placeholder:"FRAME" help:"The first frame with photons, counted from 0."`
+
+	Pump   float64 `json:"pump" group:"Experiments" placeholder:"SHARE" help:"Raise the flux in the middle half of the columns and rows by this share, in the frames with odd numbers."`
+	Scan   string  `json:"scan" group:"Experiments" placeholder:"START:STOP:STEP" help:"A threshold scan in ADU, whose frames count the photons above each threshold."`
+	Raster Shape   `json:"raster" group:"Experiments" placeholder:"ROWSxCOLS" help:"Move a sample of two elements through so many points, and write their table as raster.csv."`
 
 	Drift        float64  `json:"drift" group:"The pedestal" placeholder:"ADU" help:"How far the pedestal drifts in each frame."`
 	DriftSpread  float64  `json:"drift_spread" group:"The pedestal" placeholder:"SHARE" help:"The σ of the drift across the pixels, such as 0.3."`
@@ -95,9 +103,13 @@ func (s *Synth) checkPartners() error {
 		return Usagef("%w, %w and %w need %w", named("hot-share"), named("hot-signal"), named("hot-from"), named("hot-pixels"))
 	case s.NoisyPixels == 0 && s.NoisyFactor != nil:
 		return Usagef("%w needs %w", named("noisy-factor"), named("noisy-pixels"))
-	case !s.Pattern.Focused() && (s.FocusX != 0 || s.FocusY != 0 || s.FocusWidth != nil || s.Background != 0):
+	case s.Pattern != synth.NarrowLine && s.Pattern != synth.Edge && (s.Tilt != 0 || s.Curvature != 0):
+		return Usagef("%w and %w need %w or edge", named("tilt"), named("curvature"), option.With("pattern", synth.NarrowLine))
+	case s.Pattern != synth.NarrowLine && len(s.Losses) > 0:
+		return Usagef("%w needs %w", named("losses"), option.With("pattern", synth.NarrowLine))
+	case !s.Pattern.Focused() && (s.Pattern != synth.Edge && (s.FocusX != 0 || s.FocusY != 0) || s.FocusWidth != nil || s.Background != 0):
 		return Usagef("%w, %w, %w and %w need %w or line", named("focus-x"), named("focus-y"), named("focus-width"), named("background"), option.With("pattern", synth.Spot))
-	case len(s.Lines) > 0 && s.Energy != synth.Standard().Energy:
+	case (len(s.Lines) > 0 || s.Raster != Shape{}) && s.Energy != synth.Standard().Energy:
 		return Usagef("give either %w or %w", named("energy"), named("lines"))
 	}
 	return nil
@@ -108,7 +120,7 @@ func (s *Synth) model() (synth.Run, error) {
 	run.Seed, run.Exposure, run.GainSpread = s.Seed, s.Exposure, s.GainSpread
 	run.Energy, run.Cloud, run.Absorption = s.Energy, s.Cloud, s.Absorption
 	run.Pattern, run.DarkPhotons, run.Shutter = s.Pattern, s.DarkPhotons, s.Shutter
-	run.Focus = synth.Focus{X: s.FocusX, Y: s.FocusY, Width: valueOf(s.FocusWidth), Background: s.Background}
+	run.Focus = synth.Focus{X: s.FocusX, Y: s.FocusY, Width: valueOf(s.FocusWidth), Background: s.Background, Tilt: s.Tilt, Curvature: s.Curvature}
 	run.Drift, run.DriftSpread, run.Offset, run.OffsetSpread = s.Drift, s.DriftSpread, s.Offset, s.OffsetSpread
 	run.Wander, run.CommonMode, run.ADCBits = s.Wander, s.CommonMode, valueOf(s.ADCBits)
 	run.Hot = synth.Hot{Pixels: s.HotPixels, Share: valueOf(s.HotShare), Signal: valueOf(s.HotSignal), Late: s.HotFrom != nil, From: valueOf(s.HotFrom)}
@@ -121,33 +133,78 @@ func (s *Synth) model() (synth.Run, error) {
 		run.Photons = 1
 	case s.Pattern == synth.NarrowLine:
 		run.Photons = max(run.Shape.Rows/32, 1)
+	case s.Scan != "":
+		run.Photons = min(4*run.Shape.Pixels(), 4096)
 	}
 	if len(s.Lines) > len(run.Lines) || len(s.Steps) > len(run.Steps) {
 		return run, Usagef("a run takes at most %d %w and %d %w", len(run.Lines), named("lines"), len(run.Steps), named("steps"))
 	}
 	for i, text := range s.Lines {
-		energy, share, ok := numberPair(text)
-		if !ok || energy <= 0 || share <= 0 {
+		n, ok := colonNumbers(text, 2)
+		if !ok || n[0] <= 0 || n[1] <= 0 {
 			return run, Usagef("%w takes ADU:SHARE with both above 0, such as 1180:0.88, not %q", named("lines"), text)
 		}
-		run.Lines[i] = synth.Line{Energy: energy, Share: share}
+		run.Lines[i] = synth.Line{Energy: n[0], Share: n[1]}
 	}
 	for i, text := range s.Steps {
-		position, height, ok := numberPair(text)
-		if !ok || position != float64(int32(position)) {
+		n, ok := colonNumbers(text, 2)
+		if !ok || n[0] != float64(int32(n[0])) {
 			return run, Usagef("%w takes FRAME:ADU, such as 500:40, not %q", named("steps"), text)
 		}
-		run.Steps[i] = synth.Step{Position: int(position), Height: height}
+		run.Steps[i] = synth.Step{Position: int(n[0]), Height: n[1]}
 	}
-	return run, nil
+	err := s.addExperiment(&run)
+	return run, err
 }
 
-// numberPair reads A:B.
-func numberPair(text string) (a, b float64, ok bool) {
-	first, second, _ := strings.Cut(text, ":")
-	a, firstErr := strconv.ParseFloat(strings.TrimSpace(first), 64)
-	b, secondErr := strconv.ParseFloat(strings.TrimSpace(second), 64)
-	return a, b, firstErr == nil && secondErr == nil
+func (s *Synth) addExperiment(run *synth.Run) error {
+	if len(s.Losses) > len(run.Focus.Losses) {
+		return Usagef("a line takes at most %d %w", len(run.Focus.Losses), named("losses"))
+	}
+	for i, text := range s.Losses {
+		n, ok := colonNumbers(text, 3)
+		if !ok {
+			return Usagef("%w takes PIXELS:SHARE:WIDTH, such as 12:2:1.5, not %q", named("losses"), text)
+		}
+		run.Focus.Losses[i] = synth.Loss{Offset: n[0], Share: n[1], Width: n[2]}
+	}
+	run.Pump = s.Pump
+	if s.Scan != "" {
+		n, ok := colonNumbers(s.Scan, 3)
+		if ok && !slices.ContainsFunc(n, func(value float64) bool { return value != float64(int32(value)) }) {
+			run.Scan = synth.Scan{Start: int(n[0]), Stop: int(n[1]), Step: int(n[2])}
+		}
+		if run.Scan.Steps() == 0 {
+			return Usagef("%w takes whole numbers as START:STOP:STEP, such as 700:1500:20, not %q", named("scan"), s.Scan)
+		}
+		run.Scan.Frames = max(1, s.Frames/run.Scan.Steps())
+	}
+	if points := frame.Shape(s.Raster); points != (frame.Shape{}) {
+		if s.Scan != "" {
+			return Usagef("give either %w or %w", named("scan"), named("raster"))
+		}
+		if run.Raster = (synth.Raster{Points: points, Frames: max(1, s.Frames/points.Pixels())}); len(s.Lines) == 0 {
+			run.Lines = synth.Lines{{Energy: 940, Share: 1}, {Energy: 1180, Share: 1}} // iron and copper
+		}
+	}
+	return nil
+}
+
+// dataFrames gives all steps or points the same number of frames.
+func (s *Synth) dataFrames(run synth.Run) int {
+	return cmp.Or(run.Scan.Steps()*run.Scan.Frames, run.Raster.Points.Pixels()*run.Raster.Frames, s.Frames)
+}
+
+// colonNumbers reads so many, with colons between them.
+func colonNumbers(text string, count int) (all []float64, ok bool) {
+	for part := range strings.SplitSeq(text, ":") {
+		value, err := strconv.ParseFloat(strings.TrimSpace(part), 64)
+		if err != nil {
+			return nil, false
+		}
+		all = append(all, value)
+	}
+	return all, len(all) == count
 }
 
 // Run implements Job.
@@ -163,8 +220,12 @@ func (s *Synth) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report, 
 	if energy > 0 && energy < 5*run.Noise {
 		env.Warn(fmt.Errorf("%w is in ADU, and photons of %v drown in a noise of %v; 8.05 keV gives 1180", named(name), energy, run.Noise))
 	}
-	files, err := run.Write(ctx, s.Output, synth.WriteOptions{Darks: s.Darks, Frames: s.Frames, Force: s.Force, Progress: env.Progress("making", s.Darks+s.Frames)})
-	return synthReport{s.Output, files, run.Shape, s.Frames, s.Darks, run.TotalPhotons(s.Frames), s.Seed}, err
+	frames := s.dataFrames(run)
+	files, err := run.Write(ctx, s.Output, synth.WriteOptions{Darks: s.Darks, Frames: frames, Force: s.Force, Progress: env.Progress("making", s.Darks+frames)})
+	if err != nil {
+		return nil, err
+	}
+	return synthReport{s.Output, files, run.Shape, frames, s.Darks, run.TotalPhotons(frames), s.Seed}, nil
 }
 
 type synthReport struct {
@@ -182,5 +243,8 @@ func (r synthReport) WriteText(w io.Writer) {
 		r.Shape, r.Dark, words.CountOf(r.Darks, "dark"), r.Data, words.CountOf(r.Frames, "frame"), r.Truth, words.CountOf(r.Photons, "true photon"))
 	if r.BadPixels != "" {
 		fmt.Fprintf(w, "  %s  the hot and noisy pixels\n", r.BadPixels)
+	}
+	if r.Raster != "" {
+		fmt.Fprintf(w, "  %s  the point of each frame\n", r.Raster)
 	}
 }

@@ -1,7 +1,7 @@
 """Synthetic runs, whose true photons are known."""
 
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ class SyntheticRun:
     truth: pathlib.Path
     gains: pathlib.Path
     bad_pixels: pathlib.Path | None = None
+    raster: pathlib.Path | None = None
 
 
 def synth(
@@ -29,7 +30,7 @@ def synth(
     darks: int = 1000,
     shape: tuple[int, int] = (400, 400),
     photons: int | None = None,
-    pattern: Literal["flat", "chart", "spot", "line"] = "flat",
+    pattern: Literal["flat", "chart", "spot", "line", "edge"] = "flat",
     seed: int = 1,
     exposure: int = 0,
     energy: float = 1180,
@@ -41,6 +42,12 @@ def synth(
     focus_y: float = 0,
     focus_width: float | None = None,
     background: float = 0,
+    tilt: float = 0,
+    curvature: float = 0,
+    losses: Sequence[tuple[float, float, float]] | None = None,
+    pump: float = 0,
+    scan: tuple[int, int, int] | None = None,
+    raster: tuple[int, int] | None = None,
     lines: Mapping[float, float] | None = None,
     absorption: float = 0,
     dark_photons: int = 0,
@@ -63,6 +70,7 @@ def synth(
     """Writes a synthetic MOENCH run in the receiver's format, as `sluice synth` does.
 
     `energy` is in ADU. `lines` maps energies in ADU to their shares, and `steps` maps frames to heights in ADU.
+    Each of `losses` is (pixels, share, width), and `scan` is (start, stop, step).
     """
     files = run(
         "synth",
@@ -82,6 +90,12 @@ def synth(
         focus_y=focus_y,
         focus_width=focus_width,
         background=background,
+        tilt=tilt,
+        curvature=curvature,
+        losses=None if losses is None else [":".join(map(str, loss)) for loss in losses],
+        pump=pump,
+        scan=None if scan is None else ":".join(map(str, scan)),
+        raster=shape_text(raster),
         energy=energy,
         lines=_pairs("lines", lines),
         cloud=cloud,

@@ -13,7 +13,8 @@ type Run struct {
 	Detector      frame.Detector // Moench or Jungfrau
 	Shape         frame.Shape
 	Frames        int
-	FramesPerFile int // 0 for one file
+	FramesPerFile int    // 0 for one file
+	Scan          [3]int // the start, stop and step of a scan of the threshold, if there is one
 }
 
 // Files returns the paths of the run's files, which start with base.
@@ -46,8 +47,8 @@ const masterTemplate = `{
     "Max Frames Per File": %d,
     "Frame Discard Policy": "nodiscard",
     "Frame Padding": 1,
-    "Scan Parameters": "[disabled]",
-    "Total Frames": %d,
+    "Scan Parameters": %[7]q,
+    "Total Frames": %[6]d,
     "Receiver Roi": {
         "xmin": 4294967295,
         "xmax": 4294967295,
@@ -65,7 +66,11 @@ const masterTemplate = `{
 // Master returns the text of the master, in format 7.2. It depends on r alone.
 func (r Run) Master() []byte {
 	name, _ := r.kind()
-	return fmt.Appendf(nil, masterTemplate, name, 2*r.Shape.Pixels(), r.Shape.Cols, r.Shape.Rows, r.FramesPerFile, r.Frames)
+	scan := "[disabled]"
+	if r.Scan != [3]int{} {
+		scan = fmt.Sprintf("[enabled\ndac vthreshold\nstart %d\nstop %d\nstep %d\nsettleTime 100us\n]", r.Scan[0], r.Scan[1], r.Scan[2])
+	}
+	return fmt.Appendf(nil, masterTemplate, name, 2*r.Shape.Pixels(), r.Shape.Cols, r.Shape.Rows, r.FramesPerFile, r.Frames, scan)
 }
 
 // AppendHeader appends the header of a complete frame. The receiver numbers
