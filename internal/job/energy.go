@@ -36,7 +36,9 @@ func (e *Energy) options() energy.Options {
 	return energy.Options{PhotonEnergy: *cmp.Or(e.PhotonEnergy, new(0.0)), Values: e.Values, Step: *cmp.Or(e.EnergyStep, new(0.0)), Threshold: e.Threshold}
 }
 
-func (e *Energy) calibrating() *calibrating { return &calibrating{e.Darks, e.Gain, e.HG0} }
+func (e *Energy) calibrating() *calibrating {
+	return &calibrating{Darks: e.Darks, gain: e.Gain, hg0: e.HG0}
+}
 
 // compresses says whether an output of this name is compressed.
 func (e *Energy) compresses(path string) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/sluice-xray/sluice/compute"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/format/assembly"
 	"github.com/sluice-xray/sluice/internal/format/sls"
@@ -19,7 +21,7 @@ import (
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
-// calibrating is the options of a stage that turns raw frames into keV.
+// calibrating is the options of a stage that turns raw frames into keV or, without gains, only subtracts their pedestal.
 type calibrating struct {
 	Darks
 	gain []string
@@ -28,7 +30,7 @@ type calibrating struct {
 
 // calibrator is a stage that can do so.
 type calibrator interface {
-	// calibrating returns nil if its options name no gains.
+	// calibrating returns nil if it takes the values as they are.
 	calibrating() *calibrating
 }
 
@@ -95,6 +97,8 @@ func (c *calibrating) tryConstants(r *stageRun, o energy.Options) error {
 	gain, err := c.readGain(r)
 	if err != nil {
 		return err
+	} else if gain.Planes == nil {
+		gain = energy.Constants{Shape: r.sensor, Planes: [][]float64{slices.Repeat([]float64{1}, r.sensor.Pixels())}}
 	}
 	levels := energy.Constants{Shape: r.sensor, Planes: [][]float64{make([]float64, r.sensor.Pixels())}}
 	if r.in.Levels != nil {
@@ -104,7 +108,7 @@ func (c *calibrating) tryConstants(r *stageRun, o energy.Options) error {
 	if err == nil && gain.Shape != sls.ModuleShape { // a module's are placed when the detector is known
 		err = r.expectStored(gain.Name, gain.Shape)
 	}
-	if err != nil {
+	if _, rescales := r.stage.(*Sum); err != nil || rescales && adc.IsCalibrated(r.info) {
 		return err
 	}
 	return r.tryEmpty(func(_ context.Context, none frame.Source, _ compute.Options) error {
@@ -163,6 +167,8 @@ func forHighGain(c energy.Constants) energy.Constants {
 func (c *calibrating) readGain(r *stageRun) (gain energy.Constants, err error) {
 	o := format.GainOptions{HG0: c.hg0}
 	switch {
+	case len(c.gain) == 0:
+		return gain, nil
 	case r.in.Gain != nil:
 		return format.FollowConstants(r.info, *r.in.Gain), nil
 	case r.sensor != frame.Shape{}:

@@ -18,12 +18,13 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/internal/job/cube"
 )
 
 // Fit fits a model to each pixel's spectrum or threshold scan.
 type Fit struct {
-	Cube       string `json:"data" arg:"" help:"A histogram, a .npy whose last axis is the points, or a scan whose frames are the points."`
+	Cube       string `json:"data" arg:"" help:"A histogram, sums by groups, a .npy whose last axis is the points, or a scan whose frames are the points."`
 	Writing    `set:"output=The fits to write, as .npy."`
 	Model      string             `json:"model" required:"" placeholder:"NAME" help:"Pol1, Pol2, Gaussian, GaussianErfcPlateau, GaussianChargeSharing, GaussianChargeSharingKb, RisingScurve or FallingScurve."`
 	Objective  fit.Objective      `json:"objective" enum:"chi2,poisson" default:"chi2" help:"What to minimise; poisson is for counts that the model describes all over the range."`
@@ -38,6 +39,9 @@ type Fit struct {
 
 	Scan    bool `json:"scan" group:"Reading frames" help:"Read a .npy as a stack of frames, whose first axis is the points."`
 	Reading `group:"Reading frames"`
+
+	// Sums stand in for the file, if a front end has them in memory.
+	Sums *sumfile.File `json:"-" kong:"-"`
 }
 
 func (f *Fit) options() (o fit.Options, err error) {
@@ -131,6 +135,8 @@ func (f *Fit) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Report,
 func (f *Fit) open(ctx context.Context, r *run) (read func() (*cube.Cube, error), err error) {
 	scan := r.in.Frames
 	switch kind, err := format.KindOf(f.Cube); {
+	case f.Sums != nil:
+		return func() (*cube.Cube, error) { return cube.FromSums(f.Cube, *f.Sums, f.Objective) }, nil
 	case r.in.Curves != nil:
 		return func() (*cube.Cube, error) { return cube.FromArray(f.Cube, *r.in.Curves) }, nil
 	case r.in.Spectra != nil:
@@ -138,6 +144,9 @@ func (f *Fit) open(ctx context.Context, r *run) (read func() (*cube.Cube, error)
 	case scan != nil:
 	case err != nil:
 		return nil, err
+	case sumfile.Is(f.Cube):
+		r.protect(sumfile.Companions(f.Cube)...)
+		return func() (*cube.Cube, error) { return cube.ReadSums(f.Cube, f.Objective) }, nil
 	case kind == format.Histogram && !f.Scan:
 		return func() (*cube.Cube, error) { return cube.ReadHistogram(f.Cube) }, nil
 	case kind != format.Frames:

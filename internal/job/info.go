@@ -17,7 +17,9 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/robust"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/internal/format/seriescsv"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -36,6 +38,9 @@ func (cmd *Info) Check() error { return nil }
 func (cmd *Info) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report, error) {
 	if cmd.More != nil {
 		return cmd.describeFrames(ctx, env)
+	}
+	if sidecarKind(cmd.File) == seriescsv.Kind {
+		return cmd.describeSeries()
 	}
 	if r := ownJSON(cmd.File); r != nil {
 		_, _, err := sidecar.ReadSealed(cmd.File, sidecar.Whole) // of a PNG
@@ -74,6 +79,9 @@ func (cmd *Info) describeFrames(ctx context.Context, env Env) (Report, error) {
 	r := newFramesReport(info, losses)
 	if headers.fields != 0 {
 		r.Headers = &headers
+	}
+	if err == nil && cmd.More == nil && sumfile.Is(cmd.File) {
+		return describeSums(cmd.File, r)
 	}
 	return r, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/busy"
 	"github.com/sluice-xray/sluice/internal/format/rows"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
 )
 
 // recordsReport is the JSON beside a table of events, etas or fits, an
@@ -39,6 +40,9 @@ func (r recordsReport) of(path string) recordsReport {
 	r["path"] = path
 	delete(r, "seal")
 	delete(r, "parts_seal")
+	if r["kind"] == sumfile.Kind {
+		delete(r, "arrays")
+	}
 	if r["kind"] == "eta_tables" {
 		delete(r, "bins")
 		delete(r, "resolving")
@@ -48,9 +52,15 @@ func (r recordsReport) of(path string) recordsReport {
 
 // isMap reports whether an array is an image or a gain map, of which its JSON says more than its pixels.
 func isMap(path string) bool {
+	kind := sidecarKind(path)
+	return kind == "image" || kind == "gain"
+}
+
+// sidecarKind is empty unless one of our JSON lies beside the file.
+func sidecarKind(path string) string {
 	name, text, _ := sidecar.Read(path)
 	header, _ := sidecar.ParseHeader(name, text)
-	return header.Kind == "image" || header.Kind == "gain"
+	return header.Kind
 }
 
 func isTrace(path string) bool {

@@ -12,8 +12,9 @@ from ._bridge import Interval, Path, call, dense, is_path, numbers
 from ._errors import Error
 from ._frames import Frames
 from ._histogram import Histogram
-from ._job import Held, range_text, run
+from ._job import Held, arguments, range_text
 from ._progress import Progress
+from ._sum import Sums
 
 
 def _stored(name: str, values: ArrayLike) -> NDArray[Any]:
@@ -23,7 +24,7 @@ def _stored(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def fit(
-    curves: Histogram | Path | Frames | ArrayLike,
+    curves: Histogram | Sums | Path | Frames | ArrayLike,
     model: str,
     *,
     x: ArrayLike | None = None,
@@ -37,8 +38,9 @@ def fit(
     threads: int | None = None,
     progress: Progress = None,
 ) -> NDArray[np.void]:
-    """Fits a model to the spectra of a Histogram or its file, the pixels of a scan's Frames, or an array's last axis.
+    """Fits a model to the spectra of a Histogram, the groups of Sums, the file of either, a scan's Frames, or an array.
 
+    The points of an array lie along its last axis.
     Returns what `sluice fit` writes: a record for each curve, with each parameter and its `_error`, chi2, points and
     status. A fit that failed is NaN.
     """
@@ -50,17 +52,23 @@ def fit(
         "fix": dict(fix or {}),
         "bound": {name: range_text(f"the bound of {name}", ends) for name, ends in (bound or {}).items()},
     }
+    operation = "job"
+    held: dict[str, Any] = {}
     if is_path(curves):
         options["data"] = curves
     elif isinstance(curves, Histogram):
         options["data"] = Held("the histogram", {"spectra": [curves]})
+    elif isinstance(curves, Sums):
+        options["data"], operation, held = "the sums", "fit sums", {"sums": curves}
     elif isinstance(curves, Frames):
         options["data"] = Held(curves.name, {"frames": curves})
     else:
         options["data"] = Held("the array", {"curves": _stored("curves", cast(ArrayLike, curves))})
     options |= {"model": model, "objective": objective, "iterations": iterations, "threads": threads}
-    fits: NDArray[np.void] = np.load(io.BytesIO(run("fit", progress, "values", **options)["values"]))
-    return placed(fits, record_of(curves.counts) if isinstance(curves, Histogram) else None)
+    fitted = call(operation, progress, **held, **arguments("fit", ["values"], options))
+    fits: NDArray[np.void] = np.load(io.BytesIO(fitted["values"]))
+    source = curves.counts if isinstance(curves, Histogram) else curves.values if isinstance(curves, Sums) else None
+    return placed(fits, record_of(source))
 
 
 def evaluate(model: str, x: ArrayLike, parameters: np.void | Mapping[str, float]) -> NDArray[np.float64]:

@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/group"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/format/hdf5/compose"
 )
@@ -22,8 +24,8 @@ type Stack struct {
 	Write func(w *bufio.Writer)
 }
 
-// SumsDataset returns the path of a Stack.
-func SumsDataset(name string) string { return plotGroup + "/" + name }
+// sumsDataset returns the path of a Stack.
+func sumsDataset(name string) string { return plotGroup + "/" + name }
 
 // WriteSums writes a NeXus file whose plot is the first stack, against the groups if they are numbers.
 func WriteSums(file compose.Target, stacks []Stack, unit string, groups group.List, descriptionJSON []byte) error {
@@ -33,15 +35,15 @@ func WriteSums(file compose.Target, stacks []Stack, unit string, groups group.Li
 	f, main := newFile(sumsFormat), stacks[0]
 	addEntry(f, plotGroup, main.Name)
 	for _, s := range stacks {
-		f.Array(SumsDataset(s.Name), s.Type, s.Dims, s.Write)
+		f.Array(sumsDataset(s.Name), s.Type, s.Dims, s.Write)
 	}
-	if f.Attribute(SumsDataset(main.Name), "interpretation", "image"); unit != "" {
-		f.Attribute(SumsDataset(main.Name), "units", unit)
+	if f.Attribute(sumsDataset(main.Name), "interpretation", "image"); unit != "" {
+		f.Attribute(sumsDataset(main.Name), "units", unit)
 	}
 	axes := []string{"y", "x"}
 	for i, axis := range axes {
-		addSteps(f, SumsDataset(axis), main.Dims[len(main.Dims)-2+i], 0, 0.5, 1)
-		f.Attribute(SumsDataset(axis), "units", "pixel")
+		addSteps(f, sumsDataset(axis), main.Dims[len(main.Dims)-2+i], 0, 0.5, 1)
+		f.Attribute(sumsDataset(axis), "units", "pixel")
 	}
 	if groups.IsGrouped() {
 		axes = append([]string{addGroups(f, groups)}, axes...)
@@ -56,7 +58,7 @@ const mostGroupTexts = 1 << 15
 
 // addGroups returns the axis that the groups make. A user's names for the columns are only attributes.
 func addGroups(f *compose.File, l group.List) (axis string) {
-	f.Array(SumsDataset("group_frames"), frame.Int64, []int{len(l.Groups)}, func(w *bufio.Writer) {
+	f.Array(sumsDataset("group_frames"), frame.Int64, []int{len(l.Groups)}, func(w *bufio.Writer) {
 		for _, g := range l.Groups {
 			_, _ = w.Write(binary.LittleEndian.AppendUint64(w.AvailableBuffer(), uint64(g.Frames)))
 		}
@@ -69,10 +71,10 @@ func addGroups(f *compose.File, l group.List) (axis string) {
 	}
 	if axis = "."; len(l.Columns) == 1 {
 		if dims = dims[:1]; !hasText {
-			axis = "group_value"
+			axis = "group"
 		}
 	}
-	values := SumsDataset("group_value")
+	values := sumsDataset("group")
 	f.Array(values, frame.Float64, dims, func(w *bufio.Writer) {
 		for _, g := range l.Groups {
 			for _, cell := range g.Value {
@@ -88,7 +90,7 @@ func addGroups(f *compose.File, l group.List) (axis string) {
 		for i, g := range l.Groups {
 			texts[i] = g.Value.String()
 		}
-		f.Value(SumsDataset("group_text"), texts)
+		f.Value(sumsDataset("group_text"), texts)
 	}
 	return axis
 }
@@ -105,4 +107,24 @@ func DescriptionOfSums(path string) ([]byte, error) {
 	}
 	text, err := descriptionOf(file)
 	return []byte(text), err
+}
+
+// ReadSums returns the values of a Stack, which must have that shape.
+func ReadSums(path, name string, t frame.Type, dims []int) ([]byte, error) {
+	file, err := hdf5.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	d, err := file.Dataset(sumsDataset(name))
+	if err != nil {
+		return nil, err
+	} else if d.Type != t || !slices.Equal(d.Dims, dims) {
+		return nil, corrupt(path, "%s is %v of %s, but its description has %v of %s", d.Name, d.Dims, d.Type, dims, t)
+	}
+	values := hostmem.Large[byte](dims[0] * d.RowBytes())
+	if len(values) == 0 {
+		return nil, nil
+	}
+	return values, d.Read(0, values, t)
 }

@@ -78,7 +78,7 @@ func (t *Table) readRows(file io.Reader) error {
 	for i := range t.Cells {
 		row, err := rows.Read()
 		if err == nil {
-			err = cmp.Or(t.Points[i/each].parse(row[len(t.Columns):]), t.Cells[i].parse(row[len(row)-len(cellColumns):], t.Whole))
+			err = cmp.Or(t.Points[i/each].parse(row[len(t.Columns):]), t.Cells[i].parse(row[len(row)-len(cellColumns):]))
 		}
 		if err != nil {
 			return fmt.Errorf("its row %d of %d: %w", i+1, len(t.Cells), err)
@@ -100,14 +100,11 @@ func (p *Point) parse(texts []string) error {
 	return cmp.Or(errs[:]...)
 }
 
-func (c *Cell) parse(texts []string, whole bool) (err error) {
-	for i, value := range [...]*float64{&c.Value, &c.Error, &c.Pixels, &c.PerPixel, &c.PerPixelError} {
+func (c *Cell) parse(texts []string) (err error) {
+	for i, value := range [...]*float64{&c.Value, &c.Error, &c.Pixels, &c.Present, &c.PerPixel, &c.PerPixelError} {
 		if *value = math.NaN(); texts[i] != "" && err == nil {
 			*value, err = strconv.ParseFloat(texts[i], 64)
 		}
-	}
-	if whole && texts[0] != "" && err == nil {
-		c.Whole, err = strconv.ParseInt(texts[0], 10, 64)
 	}
 	return err
 }

@@ -28,8 +28,7 @@ type Region struct {
 type Layout struct {
 	Quantity string   `json:"quantity"`
 	Unit     string   `json:"unit"`
-	Mean     bool     `json:"mean"`  // a value is that of one frame, not the sum over a group
-	Whole    bool     `json:"whole"` // the values are exact whole numbers
+	Mean     bool     `json:"mean"` // a value is that of one frame, not the sum over a group
 	Regions  []Region `json:"regions"`
 	Windows  []string `json:"energy_windows,omitempty"` // as LO:HI
 	// List has a group for each Point. It is zero if the points are frames.
@@ -62,9 +61,9 @@ type Point struct {
 
 // Cell is what a region holds at a Point. What is not known is NaN. Python has a type with the same fields.
 type Cell struct {
-	Whole        int64 // the Value with all its digits, if the series is Whole
 	Value, Error float64
-	Pixels       float64 // that were present, on average over the frames
+	Pixels       float64 // that are not masked
+	Present      float64 // the share of the Value that was measured, and not estimated for absent pixels
 	// PerPixel is the mean of one pixel in one frame.
 	PerPixel, PerPixelError float64
 }
@@ -78,7 +77,7 @@ type Table struct {
 
 var (
 	pointColumns = []string{"frame", "timestamp", "frames"}
-	cellColumns  = []string{"value", "error", "pixels", "per_pixel", "per_pixel_error"}
+	cellColumns  = []string{"value", "error", "pixels", "present", "per_pixel", "per_pixel_error"}
 )
 
 // columns returns the names of the header row. Ours never change, so a group's column gives way.

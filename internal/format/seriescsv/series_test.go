@@ -14,16 +14,16 @@ import (
 
 var (
 	sample = Table{
-		Description: Description{Points: 2, Layout: Layout{Whole: true, Regions: []Region{{Number: 7}}, List: group.List{
+		Description: Description{Points: 2, Layout: Layout{Regions: []Region{{Number: 7}}, List: group.List{
 			By: "table", Columns: []string{"Value", "group_value", "=x"},
 			Groups: []group.Group{{Value: group.Value{group.Number(-1.5), {Text: "a,b"}, {Text: "@on"}}}, {Value: group.Value{group.Number(2), {}, {Text: "off"}}}},
 		}}},
 		Points: []Point{{5, 100, 3}, {0, NoTimestamp, 0}},
-		Cells:  []Cell{{1<<60 + 1, 1 << 60, 0.5, 4, 1e-7, math.NaN()}, {0, math.NaN(), math.NaN(), 0, math.NaN(), math.NaN()}},
+		Cells:  []Cell{{1<<52 + 1, 0.5, 4, 0.75, 1e-7, math.NaN()}, {math.NaN(), math.NaN(), 0, 0, math.NaN(), math.NaN()}},
 	}
-	sampleText = `group_group_Value,group_value,'=x,frame,timestamp,frames,region,value,error,pixels,per_pixel,per_pixel_error
--1.5,"a,b",'@on,5,100,3,7,1152921504606846977,0.5,4,1e-07,
-2,,off,,,0,7,,,0,,
+	sampleText = `group_group_Value,group_value,'=x,frame,timestamp,frames,region,value,error,pixels,present,per_pixel,per_pixel_error
+-1.5,"a,b",'@on,5,100,3,7,4503599627370497,0.5,4,0.75,1e-07,
+2,,off,,,0,7,,,0,0,,
 `
 )
 

@@ -123,12 +123,7 @@ func (w *Writer) add(p Point, cells []Cell) {
 		if windows > 1 {
 			text = strconv.AppendInt(append(text, ','), int64(i%windows), 10)
 		}
-		if d.Whole && !math.IsNaN(c.Value) {
-			text = strconv.AppendInt(append(text, ','), c.Whole, 10)
-		} else {
-			text = appendCell(text, c.Value)
-		}
-		for _, value := range [...]float64{c.Error, c.Pixels, c.PerPixel, c.PerPixelError} {
+		for _, value := range [...]float64{c.Value, c.Error, c.Pixels, c.Present, c.PerPixel, c.PerPixelError} {
 			text = appendCell(text, value)
 		}
 		text = append(text, '\n')
@@ -204,4 +199,13 @@ func Finish(u *output.Unfinished) (_ []*output.File, frames int64, err error) {
 	}
 	w.description.Header, w.description.Points, w.description.CutShort = sidecar.HeaderOf(Kind), u.Count(), u.CutShort(u.Count())
 	return []*output.File{w.sidecar, w.main}, u.Count(), w.finish()
+}
+
+// CommitTable is Begin, Write and Commit for a series that is in memory.
+func (w *Writer) CommitTable(t *Table) error {
+	w.Begin(t.Layout, t.Settings)
+	if err := w.Write(t.Points, t.Cells); err != nil {
+		return err
+	}
+	return w.Commit(t.Settings, t.Summary)
 }

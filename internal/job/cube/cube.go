@@ -26,8 +26,8 @@ type Cube struct {
 	subtracted     bool // these are spectra with their noise peak at 0
 	values, errors values
 	exposures      []float64
-	// absences marks the points of a pixel that were not measured, if any may be.
-	absences func(pixel int, y []float64)
+	// allowForAbsent, if any values may be, adjusts a pixel's curve.
+	allowForAbsent func(pixel int, curve *fit.Curve)
 }
 
 // values is an array in which curves start every pixelStep values and have a point every pointStep.
@@ -70,9 +70,10 @@ func (c *Cube) Points() int { return c.values.points }
 
 // Load sets up a pixel's curve for fit.Each.
 func (c *Cube) Load(pixel int, curve *fit.Curve) {
-	curve.X, curve.Exposures, curve.Y = c.X, c.exposures, c.values.curve(curve.Y, pixel)
-	if c.absences != nil {
-		c.absences(pixel, curve.Y)
+	if curve.X, curve.Y = c.X, c.values.curve(curve.Y, pixel); c.allowForAbsent != nil {
+		c.allowForAbsent(pixel, curve)
+	} else {
+		curve.Exposures = c.exposures
 	}
 	if c.errors.Data != nil {
 		curve.Errors = c.errors.curve(curve.Errors, pixel)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
@@ -34,7 +35,8 @@ func ReadScan(ctx context.Context, src frame.Source) (*Cube, error) {
 	}
 	stack := npy.Array{Shape: []int{info.Frames, info.Shape.Rows, info.Shape.Cols}, Type: info.Type, Data: all.Pixels}
 	c := &Cube{Name: info.Name, Shape: stack.Shape[1:], Warnings: info.Warnings, values: values{stack, info.Frames, 1, info.Shape.Pixels()}}
-	c.absences = func(pixel int, y []float64) {
+	c.allowForAbsent = func(pixel int, curve *fit.Curve) {
+		y := curve.Y
 		for i := range y {
 			absent := info.Type == frame.Uint16 && y[i] > float64(info.Detector.LargestValue())
 			for _, lost := range all.Meta[i].Lost {
