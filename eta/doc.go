@@ -10,6 +10,8 @@
 // The default method, Resolve, instead fits a cloud to each photon, and so finds those that overlap. It
 // learns from any light, and does best on Frames, of which it sees every pixel.
 //
+// With Options.Groups, an Imager also keeps images for each group of frames, which one Corrector corrects alike.
+//
 // x is the column, y the row, and pixel x covers [x, x+1). Energies are in the
 // unit of the clusters, which is ADU, or in keV with a gain map.
 //

@@ -318,8 +318,8 @@ def test_merge_refuses_what_does_not_belong_together(sluice):
     assert "masks" in refusal(*FIND, "run_10.npy", "--mask", "mask.npy")
     assert "counted twice" in refusal(*FIND, "twin.npy")
     assert "a histogram" in refusal(*HIST, "run_10.npy")
+    assert "an image of corrected" in refusal("image", "a.clust", "--flat", "a.clust", "--zoom", 1)
     assert "not as sluice find wrote it" in refusal("convert", "a.clust", "--frames", ":100")
-    assert "run sluice image on the merged" in refusal("image", "a.clust", "--flat", "a.clust", "--zoom", 1)
     sluice(*FIND, "run_10.npy", "-o", "bare.clust")
     bare = sidecar("bare.clust")
     del bare["settings"]["origin"]
@@ -384,7 +384,7 @@ def test_a_gpu_job_asks_for_gpus_once(sluice, option, asks_for_gpus, reaches_the
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        ([*FIND, "run_9.npy", "-o", "o.clust", "--image", "i.npy", "--flat", "run_10.npy"], "run sluice image"),
+        ([*FIND, "run_9.npy", "-o", "o.clust", "--photon-counts", "n.npy"], "--photon-counts"),
         ([*FIND, "run_9.npy", "-o", "o.clust", "--write-mask", "m.npy"], "--write-mask"),
         ([*FIND, "run_9.npy", "run_9/data_master_0.json", "-o", "o.clust"], "counted twice"),
         ([*FIND, "run_9.npy", "-o", "o.txt"], "ends in .clust"),

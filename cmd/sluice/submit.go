@@ -17,7 +17,7 @@ type submitCommand struct {
 
 func submitTags(e job.Entry) string {
 	return fmt.Sprintf(`argument:"data=The frames; each file is a run, unless --one-run is given." `+
-		`hide:"trace,write-mask,write-switches,image,Placing photons,Reading clusters" help:"Run %s on a cluster. Call it again to rerun what failed."`, e.Name)
+		`hide:"trace,write-mask,write-switches,write-tables,photon-counts,Reading clusters" help:"Run %s on a cluster. Call it again to rerun what failed."`, e.Name)
 }
 
 func (s *submitCommand) run(ctx context.Context, c *console, stage job.Stage, args []string) (job.Report, error) {
@@ -31,11 +31,6 @@ func (s *submitCommand) run(ctx context.Context, c *console, stage job.Stage, ar
 			})
 			return slices.Concat([]string{"submit", "--task", index}, kept, words[flags:])
 		},
-		Merge: func(parts, output string, force bool) []string {
-			if force {
-				return []string{"merge", parts, "--output=" + output, "--force"}
-			}
-			return []string{"merge", parts, "--output=" + output}
-		},
+		Merge: func(parts string, flags []string) []string { return append([]string{"merge", parts}, flags...) },
 	})
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/batch/slurm"
-	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -34,8 +33,8 @@ func (s *submission) locate() (err error) {
 // advance starts whatever is neither done nor under way.
 func (s *submission) advance(ctx context.Context) (r submitReport, err error) {
 	folder, id := s.folder(), s.plan.Job()
-	r = submitReport{Output: s.Output, Folder: folder.Path, DryRun: s.DryRun, Tasks: []taskReport{}, Jobs: []slurmReport{}}
-	r.Complete = shard.IsMerged(s.Output, id)
+	r = submitReport{Output: s.output(), Further: s.further(), Folder: folder.Path, DryRun: s.DryRun, Tasks: []taskReport{}, Jobs: []slurmReport{}}
+	r.Complete = s.isMerged(id)
 	if r.Complete {
 		return r, nil
 	}
@@ -74,7 +73,7 @@ func (s *submission) advance(ctx context.Context) (r submitReport, err error) {
 		return r, fmt.Errorf("%s holds the parts of a job with other inputs or settings; give %w to replace them", folder.Path, option.Named("force"))
 	}
 	r.Tasks = s.taskReports(id, queue)
-	r.Complete = shard.IsMerged(s.Output, id)
+	r.Complete = s.isMerged(id)
 	if r.Complete {
 		return r, nil
 	}
@@ -120,7 +119,7 @@ func (s *submission) taskReports(id string, queue []slurm.Entry) (tasks []taskRe
 		} else if folder.Done(id, i) {
 			state = taskDone
 		}
-		tasks = append(tasks, taskReport{Index: i, Data: runs[t.Run][0], First: t.First, End: t.End, Part: folder.Part(i), State: state})
+		tasks = append(tasks, taskReport{Index: i, Data: runs[t.Run][0], First: t.First, End: t.End, Part: folder.Parts(i)[0], State: state})
 	}
 	return tasks
 }
@@ -130,5 +129,20 @@ func (s *submission) taskCommand(index string) []string {
 }
 
 func (s *submission) mergeCommand() []string {
-	return append([]string{s.program}, s.commands.Merge(s.parts, s.Output, s.Force)...)
+	flags := []string{"--output=" + s.output()}
+	for _, p := range s.products[1:] {
+		flags = append(flags, "--"+p.Option+"="+*p.Path)
+	}
+	if s.Force {
+		flags = append(flags, "--force")
+	}
+	return append([]string{s.program}, s.commands.Merge(s.parts, flags)...)
+}
+
+// further returns the outputs after the first.
+func (s *submission) further() (paths []string) {
+	for _, p := range s.products[1:] {
+		paths = append(paths, *p.Path)
+	}
+	return paths
 }

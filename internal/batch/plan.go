@@ -19,11 +19,26 @@ func (s *submission) newPlan() (*shard.Plan, error) {
 		return nil, err
 	}
 	settings := job.Settings(s.stage)
+	s.leaveOutPaths(settings)
 	all := s.inFixedOrder(settings)
 	if len(settings) > 0 {
 		all = append(all, settings)
 	}
 	return shard.NewPlan(all, start), nil
+}
+
+// leaveOutPaths takes out of the settings the names of further outputs, and of inputs that are known by their contents.
+func (s *submission) leaveOutPaths(settings map[string]any) {
+	for _, p := range s.products {
+		if p.Option != "output" {
+			settings[p.Option], settings["outputs"] = p.Extension, len(s.products)
+		}
+	}
+	for _, name := range []string{"flat", "tables", "regions"} {
+		if settings[name] != nil {
+			settings[name] = true
+		}
+	}
 }
 
 // isPlannedWithTrack says whether a saved plan has these settings but for a threshold that

@@ -3,6 +3,7 @@ package batch
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/batch/slurm"
@@ -11,8 +12,9 @@ import (
 
 type submitReport struct {
 	Output       string        `json:"output"`
+	Further      []string      `json:"further_outputs,omitempty"`
 	Folder       string        `json:"folder"`
-	Complete     bool          `json:"complete"` // the output is there
+	Complete     bool          `json:"complete"` // the outputs are there
 	DryRun       bool          `json:"dry_run"`
 	Tasks        []taskReport  `json:"tasks"`
 	Jobs         []slurmReport `json:"jobs"`
@@ -84,5 +86,6 @@ func (r submitReport) WriteText(w io.Writer) {
 		}
 		fmt.Fprintf(w, "Submitted the %s as job %s%s.\n", job.Role, job.ID, where)
 	}
-	fmt.Fprintf(w, "The merge will write %s, and the logs are in %s. Call this again to rerun what fails.\n", r.Output, shard.Folder{Path: r.Folder}.Logs())
+	fmt.Fprintf(w, "The merge will write %s, and the logs are in %s. Call this again to rerun what fails.\n",
+		strings.Join(append([]string{r.Output}, r.Further...), " and "), shard.Folder{Path: r.Folder}.Logs())
 }

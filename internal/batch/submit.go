@@ -31,7 +31,7 @@ type Options struct {
 // Commands are the command lines that a job's scripts run, less the program.
 type Commands struct {
 	Task  func(index string) []string
-	Merge func(parts, output string, force bool) []string
+	Merge func(parts string, flags []string) []string
 }
 
 // submission is one call of Submit.
@@ -41,6 +41,7 @@ type submission struct {
 	env      job.Env
 	stage    job.Stage
 	commands Commands
+	products []job.Product
 	runs     [][]string // the files of each
 	period   int        // in frames, at whose start each shard must begin
 
@@ -53,7 +54,7 @@ type submission struct {
 
 // Submit starts those tasks of a stage that are neither done nor under way, or runs the one that the options name.
 func Submit(ctx context.Context, env job.Env, o Options, stage job.Stage, commands Commands) (_ job.Report, err error) {
-	s := &submission{Options: o, Traits: stage.Traits(), env: env, stage: stage, commands: commands}
+	s := &submission{Options: o, Traits: stage.Traits(), env: env, stage: stage, commands: commands, products: job.Products(stage)}
 	s.runs = slices.Collect(slices.Chunk(s.Data, 1))
 	if o.OneRun {
 		s.runs = [][]string{s.Data}
@@ -64,7 +65,7 @@ func Submit(ctx context.Context, env job.Env, o Options, stage job.Stage, comman
 	switch err := cmp.Or(stage.Check(), job.Usage(o.Slurm.Check())); {
 	case err != nil:
 		return nil, err
-	case s.Output == "":
+	case len(s.products) == 0:
 		return nil, job.Usagef("give %w with the file that the job is to write", option.Named("output"))
 	case o.Shards < 1 || o.Shards > shard.MaxTasks:
 		return nil, job.Usagef("%w must be from 1 to %d, not %d", option.Named("shards"), shard.MaxTasks, o.Shards)
@@ -79,8 +80,19 @@ func Submit(ctx context.Context, env job.Env, o Options, stage job.Stage, comman
 	return s.advance(ctx)
 }
 
+// output returns the first, which names the job.
+func (s *submission) output() string { return *s.products[0].Path }
+
 func (s *submission) folder() shard.Folder {
-	return shard.Folder{Path: s.Output + ".parts", Extension: s.Extension}
+	f := shard.Folder{Path: s.output() + ".parts"}
+	for _, p := range s.products {
+		f.Outputs = append(f.Outputs, p.Output)
+	}
+	return f
+}
+
+func (s *submission) isMerged(id string) bool {
+	return !slices.ContainsFunc(s.products, func(p job.Product) bool { return !shard.IsMerged(*p.Path, id) })
 }
 
 func (s *submission) runTask(ctx context.Context, index int) (job.Report, error) {
@@ -120,10 +132,15 @@ func (s *submission) runTask(ctx context.Context, index int) (job.Report, error)
 	if err != nil {
 		return nil, err
 	}
-	// A kill between naming the new JSON and the new part must not pair it with an old part.
-	if err := os.Remove(folder.Part(index)); err != nil && !os.IsNotExist(err) {
-		return nil, err
+	for i, path := range folder.Parts(index) {
+		// A kill between naming the new JSON and the new part must not pair it with an old part.
+		if err := os.Remove(path); err != nil && !os.IsNotExist(err) {
+			return nil, err
+		}
+		*s.products[i].Path = path
 	}
-	s.Data, s.Output, s.Force = s.runs[task.Run], folder.Part(index), true
-	return s.stage.Run(ctx, s.env, job.Inputs{Frames: run, Part: &job.Part{First: task.First, End: task.End, Origin: origin}}, job.Outputs{})
+	s.Force = true
+	job.NarrowTo(s.stage, s.runs[task.Run])
+	part := &job.Part{First: task.First, End: task.End, Before: plan.Before(index), Origin: origin}
+	return s.stage.Run(ctx, s.env, job.Inputs{Frames: run, Part: part}, job.Outputs{})
 }

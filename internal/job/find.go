@@ -37,6 +37,8 @@ type Find struct {
 	Placing `group:"Placing photons"`
 	// ToMemory is set by a front end that takes the image as Outputs.Values, and so needs no file.
 	ToMemory bool `json:"-" kong:"-"`
+
+	allRuns []string // of the batch job whose task this is
 }
 
 func (f *Find) places() bool { return f.ToMemory || f.wanted(f.Image) }
@@ -74,17 +76,6 @@ func (f *Find) Traits() Traits {
 // sources leaves out the flat field, which may be a run of frames.
 func (f *Find) sources() []string {
 	return slices.DeleteFunc(append(f.tableFiles(), f.Gain, f.Tables), func(path string) bool { return path == "" })
-}
-
-// Split implements Stage.
-func (f *Find) Split(int) (int, error) {
-	switch {
-	case f.wanted(f.Image):
-		return 0, Usagef("a job writes only clusters, not images or photons; run sluice image on the merged clusters")
-	case f.WriteMask != "":
-		return 0, Usagef("all tasks would write the one file of %w; make the mask first, with %w", named("write-mask"), named("frames").Of("find"))
-	}
-	return f.Options().RecoverAfter, nil
 }
 
 // Run implements Job. Its report is a *FindReport.
@@ -137,7 +128,8 @@ func (s *search) writes() bool {
 	return cmp.Or(s.Output, s.job.Image, s.job.Photons, s.job.PhotonCounts) != ""
 }
 
-func (s *search) find(ctx context.Context) (Report, error) {
+// startFinding returns the first pedestal, and chooses the gains.
+func (s *search) startFinding(ctx context.Context) (*pedestal.Pedestal, error) {
 	start, err := s.start(ctx)
 	if err != nil {
 		return nil, err
@@ -147,7 +139,12 @@ func (s *search) find(ctx context.Context) (Report, error) {
 		return nil, err
 	}
 	s.behind.highGain = *cmp.Or(first.highGain, &start.Readout.HighGain)
-	if err := s.chooseGain(ctx, start); err != nil {
+	return start, s.chooseGain(ctx, start)
+}
+
+func (s *search) find(ctx context.Context) (Report, error) {
+	start, err := s.startFinding(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// The fingerprints can take as long as a short run, so they are taken beside it.
@@ -215,16 +212,22 @@ func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
 		}
 		s.warn(warning)
 	}
-	if s.clusters != nil {
-		s.sign()
+	if m := s.imaging; m != nil {
+		if m.ofClusters, m.lost, m.foundIn = r.PileUp, r.Summary.Losses, s.foundIn(r.Settings.Origin); s.in.Part != nil {
+			m.report.Data, m.report.Reading, m.report.Origin, m.foundIn = s.Data, r.Settings.Reading, r.Settings.Origin, nil
+		}
+		if err := m.conclude(); err != nil {
+			return err
+		}
+	}
+	if s.sign(); s.clusters != nil {
 		if err := s.clusters.Commit(format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.Outcome}); err != nil {
 			return err
 		}
 		s.warn(s.clusters.Warnings()...)
 	}
 	if s.imaging != nil {
-		s.imaging.ofClusters, s.imaging.lost, s.imaging.foundIn = r.PileUp, r.Summary.Losses, s.foundIn(r.Settings.Origin)
-		if err := s.imaging.commit(ctx); err != nil {
+		if err := s.imaging.write(ctx); err != nil {
 			return err
 		}
 		r.Imaging, r.Learnt = &s.imaging.report, s.imaging.tables

@@ -76,11 +76,17 @@ func (s *search) openFlat(files paths.List) (shape frame.Shape, err error) {
 }
 
 // learn readies the imaging for the run's frames.
-func (s *search) learn(ctx context.Context, start *pedestal.Pedestal) error {
-	if s.flat.frames != nil {
-		s.flat.frames = s.ofOneGain(s.flat.frames)
+func (s *search) learn(ctx context.Context, start *pedestal.Pedestal) (err error) {
+	whole := s
+	if s.in.Part != nil {
+		if whole, start, err = s.wholeJob(ctx); err != nil {
+			return err
+		}
 	}
-	own := &eta.Frames{Source: s.ofOneGain(s.data), Pedestal: start, Options: s.options, Peek: s.peekAhead}
+	if s.flat.frames != nil {
+		s.flat.frames = whole.ofOneGain(s.flat.frames)
+	}
+	own := &eta.Frames{Source: whole.ofOneGain(whole.data), Pedestal: start, Options: s.options, Peek: whole.peekAhead}
 	from, err := s.teacher(ctx, own)
 	if err == nil {
 		err = s.imaging.learn(ctx, from, s.layout)

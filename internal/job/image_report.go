@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/paths"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/assembly"
+	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/internal/pileup"
 	"github.com/sluice-xray/sluice/photon"
 )
@@ -40,6 +41,11 @@ type imagingSettings struct {
 	PulseStep uint64 `json:"pulse_step,omitempty"`
 
 	Assembly assembly.Record `json:"assembly,omitempty"`
+
+	// These are for the parts of a batch job, and for what is merged.
+	Data    []string     `json:"data,omitempty"`
+	Reading Reading      `json:"reading,omitzero"`
+	Origin  shard.Origin `json:"origin,omitzero"`
 }
 
 // listSettings are those of a list of photons.
@@ -167,10 +173,12 @@ func (r imagingReport) writePileUp(w io.Writer) {
 }
 
 func (r imagingReport) writePlacement(w io.Writer) {
-	r.writeTables(w)
-	if cmp.Or(r.Image, r.PhotonList, r.CountFrames) == "" {
-		return
+	if r.writeTables(w); cmp.Or(r.Image, r.PhotonList, r.CountFrames) != "" {
+		r.writePhotons(w)
 	}
+}
+
+func (r imagingReport) writePhotons(w io.Writer) {
 	r.writePileUp(w)
 	fmt.Fprintf(w, "Placed %s of %s. Not placed: %s.\n", words.Grouped(r.Placed), words.CountOf(r.given()), cmp.Or(Counted([]Tally{
 		{r.OutsideEnergy, "outside the energy range"}, {r.NoGain, "on a pixel without a gain"}, {r.NotFinite, "not finite"}, {r.OffSensor, "off the sensor"},

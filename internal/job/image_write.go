@@ -102,7 +102,7 @@ func (m *imaging) writeWhole(images []eta.Image, r *imagingReport, write func([]
 }
 
 func (m *imaging) writeGroups(whole []eta.Image, groups eta.Groups, r *imagingReport, write func([]byte) error) error {
-	c, err := r.correctBy(m.flat, whole)
+	c, err := r.correctBy(m.flat, whole, r.Totals)
 	for g := 0; g < len(groups.Images) && err == nil; g++ {
 		for window := 0; window < len(whole) && err == nil; window++ {
 			err = write(c.values(window, groups.Images[g][window]))
@@ -118,9 +118,9 @@ type correcting struct {
 }
 
 // correctBy also reports the corrections. The flat field may be nil.
-func (r *imagingReport) correctBy(flat *eta.Flat, whole []eta.Image) (c correcting, _ error) {
+func (r *imagingReport) correctBy(flat *eta.Flat, whole []eta.Image, totals eta.Totals) (c correcting, _ error) {
 	for i := 0; flat != nil && i < len(whole); i++ {
-		one, err := flat.Corrector(i, whole[i], r.Totals)
+		one, err := flat.Corrector(i, whole[i], totals)
 		if err != nil {
 			return c, about(r.Flat.String(), err)
 		}

@@ -75,7 +75,10 @@ func (r *run) openImaging(p Placing, image string, c compute.Options, s *sensor)
 	return m, checkTables(p.Tables, m.tables, m.options)
 }
 
-func (m *imaging) corrects() bool { return m.options.Zoom > 0 && m.Flat != nil && !m.Counts }
+// corrects reports whether the flat field's image is needed. Of a job's tasks, the first makes it for all.
+func (m *imaging) corrects() bool {
+	return m.options.Zoom > 0 && m.Flat != nil && !m.Counts && (m.in.Part == nil || m.in.Part.Origin.Task.Index == 0)
+}
 
 // unitOf returns the unit of the photons that clusters give. Floats may be of raw or of calibrated frames.
 func (m *imaging) unitOf(layout cluster.Layout) photon.Unit {
@@ -120,7 +123,7 @@ func (m *imaging) bytes() int {
 
 func (m *imaging) createImage(o format.CreateOptions) (*format.ImageWriter, error) {
 	values := frame.Uint32
-	if m.corrects() {
+	if m.corrects() && m.in.Part == nil {
 		values = frame.Float32
 	}
 	return m.report.createImage(m.path, values, m.sorter != nil, o)
@@ -172,15 +175,32 @@ func (m *imaging) checkCovered(flat string) error {
 
 // commit finishes the files, and completes the report.
 func (m *imaging) commit(ctx context.Context) error {
-	r := &m.report
-	if m.imager != nil {
+	if err := m.conclude(); err != nil {
+		return err
+	}
+	return m.write(ctx)
+}
+
+// conclude takes the totals, and gives their warnings.
+func (m *imaging) conclude() error {
+	if r := &m.report; m.imager != nil {
 		r.PileUp, r.Light = m.ofClusters, m.imager.Light()
 		r.take(m.imager.Totals())
 		m.warn(r.warnings()...)
 	}
+	return m.concludeGroups(m.sorter, m.lost)
+}
+
+func (m *imaging) write(ctx context.Context) error {
+	r := &m.report
+	if m.in.Part != nil && m.flat != nil {
+		if err := m.handOnFlat(); err != nil {
+			return err
+		}
+	}
 	if m.options.Zoom > 0 {
 		images, err := m.imager.Images()
-		if err = cmp.Or(err, m.concludeGroups(m.sorter, m.lost)); err != nil {
+		if err != nil {
 			return err
 		}
 		if m.groups, err = m.writeImages(ctx, images, m.imager.Groups(), r, m.image, m.warnf); err != nil {

@@ -1,11 +1,16 @@
 package job
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/job/shard"
@@ -13,35 +18,150 @@ import (
 
 // Merge joins the parts that shards or whole runs gave.
 type Merge struct {
-	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters, photons or histograms, or the outputs of jobs, in any order; or a job's folder of parts."`
+	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters, photons, histograms or images, or the outputs of jobs, in any order; or a job's folder of parts."`
 	Writing `set:"output=The file to write, in any format that the parts' own command writes."`
+	Image   string `json:"image" placeholder:"IMAGE" help:"Also write the image of a job that made one beside its first output."`
+	Photons string `json:"photons" placeholder:"OUT" help:"Also write the photons of such a job."`
+}
+
+// further returns the outputs that are asked for besides the first.
+func (m *Merge) further() []Product {
+	return slices.DeleteFunc([]Product{{shard.Output{Option: "image"}, &m.Image}, {shard.Output{Option: "photons"}, &m.Photons}},
+		func(p Product) bool { return *p.Path == "" })
+}
+
+func (m *Merge) outputs() []string {
+	paths := []string{m.Output}
+	for _, p := range m.further() {
+		paths = append(paths, *p.Path)
+	}
+	return paths
 }
 
 // Check implements Job.
-func (m *Merge) Check() error { return nil }
+func (m *Merge) Check() error { return DistinctOutputs(WithSidecars(m.outputs()...)...) }
 
-// Run implements Job.
-func (m *Merge) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (Report, error) {
-	if r, files := begin(env, Inputs{}, Outputs{}, m.Force), shard.Files(m.Parts); r.holdsPhotons(files) {
-		return m.mergePhotons(ctx, r, files)
+// Run implements Job. The outputs get their names together.
+func (m *Merge) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (report Report, err error) {
+	r := begin(env, Inputs{}, Outputs{}, m.Force).together()
+	defer r.close()
+	if files := shard.Files(m.Parts); r.holdsPhotons(files) && len(m.further()) == 0 && !slices.ContainsFunc(files, shard.IsPart) {
+		report, err = m.mergePhotons(ctx, r, files)
+	} else {
+		report, err = m.mergeSets(ctx, r)
 	}
-	set, err := shard.Open(m.Parts)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { env.Warn(set.Warnings...) }()
-	r, progress := mergeReport{m.Output, set.Kind(), set.Paths()}, func(steps int) func(int) { return env.Progress("merging", steps) }
-	switch r.Kind {
-	case format.Histogram:
-		merged, err := set.MergeHistograms(ctx, m.Output, m.Force, progress)
-		return mergedHistogram{r, merged}, err
-	case format.Clusters:
-		merged, err := set.MergeClusters(ctx, m.Output, m.Force, progress)
-		return mergedClusters{r, merged}, err
-	case format.Frames:
-		return r, set.MergeFrames(ctx, m.Output, m.Force, progress)
+	return report, r.commit()
+}
+
+// openSets returns the parts of each output.
+func (m *Merge) openSets() ([]*shard.Set, error) {
+	first, err := shard.Open(m.Parts)
+	if err != nil {
+		return nil, err
 	}
-	return r, set.MergeEvents(ctx, m.Output, m.Force, progress)
+	sets := []*shard.Set{first}
+	for _, p := range m.further() {
+		parts := shard.Further(m.Parts, p.Option)
+		if parts == nil {
+			return nil, fmt.Errorf("%s has no parts for %w beside those of its first output, which goes to %w", m.Parts[0], named(p.Option), named("output"))
+		}
+		set, err := shard.Open(parts)
+		if err != nil {
+			return nil, err
+		}
+		if set.Origin().Job != first.Origin().Job {
+			return nil, fmt.Errorf("%s and %s belong to different jobs", first.Paths()[0], set.Paths()[0])
+		}
+		set.Warnings, sets = nil, append(sets, set) // the first has those of the tasks
+	}
+	return sets, nil
+}
+
+func (m *Merge) mergeSets(ctx context.Context, r *run) (Report, error) {
+	sets, err := m.openSets()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, set := range sets {
+			r.warn(set.Warnings...)
+		}
+	}()
+	for _, set := range sets {
+		r.protect(set.Files()...)
+	}
+	for _, path := range m.outputs()[1:] {
+		if err := r.policy.Check(path); err != nil {
+			return nil, err
+		}
+	}
+	all := severalMerged{further: map[string]Report{}}
+	if all.Report, err = r.mergeSet(ctx, sets[0], m.Output); err != nil || len(sets) == 1 {
+		return all.Report, err
+	}
+	for i, p := range m.further() {
+		if all.further[p.Option], err = r.mergeSet(ctx, sets[1+i], *p.Path); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (r *run) mergeSet(ctx context.Context, set *shard.Set, path string) (Report, error) {
+	report, o := mergeReport{path, set.Kind(), set.Paths()}, r.createOptions()
+	progress := func(steps int) func(int) { return r.env.Progress("merging", steps) }
+	switch set.Kind() {
+	case format.Histogram:
+		merged, err := set.MergeHistograms(ctx, path, o, progress)
+		return mergedHistogram{report, merged}, err
+	case format.Clusters:
+		merged, err := set.MergeClusters(ctx, path, o, progress)
+		return mergedClusters{report, merged}, err
+	case format.Photons:
+		return r.mergePhotonParts(ctx, set, path)
+	case shard.Image:
+		return r.mergeImages(ctx, set, path)
+	case format.Frames:
+		return report, set.MergeFrames(ctx, path, o, progress)
+	}
+	return report, set.MergeEvents(ctx, path, o, progress)
+}
+
+// mergeGroups is group.Merge for parts, of which the first is named. A task may be without groups, but not all of them.
+func mergeGroups(first string, lists []group.List) (group.List, [][]int, error) {
+	all, places, err := group.Merge(lists...)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%s and the other parts do not merge: %w", first, err)
+	case all.IsGrouped() && len(all.Groups) == 0:
+		err = fmt.Errorf("none of the %s of %s and the other parts is in a group by %s, so there is no result", words.CountOf(all.LeftOut(), "frame"), first, all.By)
+	}
+	return all, places, err
+}
+
+// severalMerged is the report of the first output, with those of further ones under their options.
+type severalMerged struct {
+	Report
+	further map[string]Report
+}
+
+func (r severalMerged) MarshalJSON() ([]byte, error) {
+	first, err := json.Marshal(r.Report)
+	further, furtherErr := json.Marshal(map[string]any{"further_outputs": r.further})
+	if err := cmp.Or(err, furtherErr); err != nil {
+		return nil, err
+	}
+	return slices.Concat(first[:len(first)-1], []byte(","), further[1:]), nil
+}
+
+func (r severalMerged) WriteText(w io.Writer) {
+	r.Report.WriteText(w)
+	for _, option := range slices.Sorted(maps.Keys(r.further)) {
+		r.further[option].WriteText(w)
+	}
 }
 
 type mergeReport struct {

@@ -43,7 +43,6 @@ func (o *photonsOutcome) add(t convert.PhotonTotals, p *cluster.PileUp) {
 
 // mergePhotons writes the frames of whole lists one after another.
 func (m *Merge) mergePhotons(ctx context.Context, r *run, paths []string) (Report, error) {
-	defer r.close()
 	lists, err := r.openAllPhotons(paths, format.PhotonOptions{}, stated(Shape{}))
 	if err != nil {
 		return nil, err

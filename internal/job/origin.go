@@ -48,6 +48,11 @@ func Fingerprints(s Stage) (start shard.Start, err error) {
 		}
 		start.Sources += one
 	}
+	if find, ok := s.(*Find); ok {
+		flat, err := find.flatFingerprint()
+		start.Sources += flat
+		return start, err
+	}
 	return start, nil
 }
 

@@ -24,9 +24,9 @@ type Merged struct {
 }
 
 // MergeClusters writes the parts' frames one after another.
-func (s *Set) MergeClusters(ctx context.Context, path string, force bool, progress func(frames int) func(done int)) (Merged, error) {
+func (s *Set) MergeClusters(ctx context.Context, path string, o format.CreateOptions, progress func(frames int) func(done int)) (Merged, error) {
 	merged := Merged{Shape: s.parts[0].clusters.Shape, Layout: s.parts[0].clusters.Layout}
-	out, err := format.CreateClusters(path, merged.Layout, s.createOptions(force))
+	out, err := format.CreateClusters(path, merged.Layout, o)
 	if err != nil {
 		return merged, err
 	}
@@ -126,7 +126,7 @@ func newCensus(shards []part, next cluster.Sink) (*census, error) {
 		return nil, fmt.Errorf("%s: %w", shards[0].path, err)
 	}
 	run := frame.Info{Details: map[string]any{"pulse_step": shards[0].outcome.PulseStep}}
-	for _, held := range (&Set{parts: shards}).origin().Inputs {
+	for _, held := range (&Set{parts: shards}).Origin().Inputs {
 		run.Starts, run.Frames = append(run.Starts, run.Frames), run.Frames+held.End-held.First
 	}
 	side := shards[0].clusters.Layout.Size

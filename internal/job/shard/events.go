@@ -57,8 +57,8 @@ func checkRows(path string, count int64) error {
 }
 
 // MergeEvents writes the parts' events one after another.
-func (s *Set) MergeEvents(ctx context.Context, path string, force bool, progress func(parts int) func(done int)) error {
-	out, err := format.CreateEvents(path, s.createOptions(force))
+func (s *Set) MergeEvents(ctx context.Context, path string, o format.CreateOptions, progress func(parts int) func(done int)) error {
+	out, err := format.CreateEvents(path, o)
 	if err != nil {
 		return err
 	}

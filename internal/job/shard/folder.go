@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 )
 
 // Folder holds a job's plan, parts and logs.
 type Folder struct {
-	Path      string
-	Extension string // of the parts
+	Path    string
+	Outputs []Output
 }
 
 func (f Folder) plan() string { return filepath.Join(f.Path, planName) }
@@ -19,9 +20,16 @@ func (f Folder) plan() string { return filepath.Join(f.Path, planName) }
 // Logs returns the folder for logs.
 func (f Folder) Logs() string { return filepath.Join(f.Path, "logs") }
 
-// Part returns the file that a task writes.
-func (f Folder) Part(index int) string {
-	return filepath.Join(f.Path, fmt.Sprintf("%s%04d%s", partPrefix, index, f.Extension))
+// Parts returns the files that a task writes, one for each output.
+func (f Folder) Parts(index int) (paths []string) {
+	for i, o := range f.Outputs {
+		name := fmt.Sprintf("%s%04d", partPrefix, index)
+		if i > 0 {
+			name += "." + o.Option
+		}
+		paths = append(paths, filepath.Join(f.Path, name+o.Extension))
+	}
+	return paths
 }
 
 const (
@@ -71,10 +79,12 @@ func (f Folder) Sweep(parts bool) error {
 // HasParts reports whether any task has written its part.
 func (f Folder) HasParts() bool { return len(expand([]string{f.Path})) > 0 }
 
-// Done reports whether a task's part is there, whole, and of this job.
+// Done reports whether a task's parts are there, whole, and of this job.
 func (f Folder) Done(job string, index int) bool {
-	p, err := describe(f.Part(index))
-	return err == nil && p.origin.Job == job && p.origin.Task != nil && p.origin.Task.Index == index
+	return !slices.ContainsFunc(f.Parts(index), func(path string) bool {
+		p, err := describe(path)
+		return err != nil || p.origin.Job != job || p.origin.Task == nil || p.origin.Task.Index != index
+	})
 }
 
 // IsMerged reports whether a file is the merged result of a job.

@@ -46,7 +46,7 @@ func (p *part) following(before frame.Experiment) frame.Experiment {
 }
 
 // MergeFrames writes the parts' frames one after another.
-func (s *Set) MergeFrames(ctx context.Context, path string, force bool, progress func(frames int) func(done int)) error {
+func (s *Set) MergeFrames(ctx context.Context, path string, o format.CreateOptions, progress func(frames int) func(done int)) error {
 	info := s.parts[0].frames
 	info.Details = maps.Clone(info.Details)
 	for i, p := range s.parts[1:] {
@@ -60,7 +60,7 @@ func (s *Set) MergeFrames(ctx context.Context, path string, force bool, progress
 		maps.DeleteFunc(info.Details, func(key string, value any) bool { return !reflect.DeepEqual(value, p.frames.Details[key]) })
 	}
 	// As energy would have done, had it written this file itself.
-	o, asked := s.createOptions(force), s.parts[0].settings["compress"]
+	asked := s.parts[0].settings["compress"]
 	o.Compress = format.CanCompress(path) && (asked == true || asked == nil && info.Converted)
 	out, err := format.CreateFrames(path, info, o)
 	if err != nil {

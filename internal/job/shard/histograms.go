@@ -21,7 +21,7 @@ type addend struct {
 }
 
 // MergeHistograms writes the sum of the parts, holding one row of pixels at a time.
-func (s *Set) MergeHistograms(ctx context.Context, path string, force bool, progress func(rows int) func(done int)) (hist.Description, error) {
+func (s *Set) MergeHistograms(ctx context.Context, path string, o format.CreateOptions, progress func(rows int) func(done int)) (hist.Description, error) {
 	d := s.parts[0].histogram
 	d.Totals = hist.Totals{}
 	addends := make([]addend, len(s.parts))
@@ -39,7 +39,7 @@ func (s *Set) MergeHistograms(ctx context.Context, path string, force bool, prog
 		d.Totals = hist.Totals{Frames: d.Frames + h.Frames, InRange: d.InRange + h.InRange, Below: d.Below + h.Below, Above: d.Above + h.Above,
 			Absent: d.Absent + h.Absent, Infinite: d.Infinite + h.Infinite, Masked: d.Masked + h.Masked}
 	}
-	out, err := format.CreateHistogram(path, d.Shape, d.Bins, s.createOptions(force))
+	out, err := format.CreateHistogram(path, d.Shape, d.Bins, o)
 	if err != nil {
 		return d, err
 	}

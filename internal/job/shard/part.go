@@ -46,11 +46,13 @@ func describe(path string) (p part, err error) {
 	}
 	p.path = path
 	switch p.kind, err = format.KindOf(path); {
+	case p.kind == format.Frames && kindInJSON(path) == Image:
+		err = p.describeImage() // also of a PNG, which a job may have written
 	case err != nil:
 	case p.kind == format.Clusters:
 		err = p.describeClusters()
 	case p.kind == format.Photons:
-		err = fmt.Errorf("%s holds photons, which merge only with other lists of photons", path)
+		err = p.describePhotons()
 	case p.kind == format.Histogram:
 		err = p.describeHistogram()
 	case p.kind == format.Frames:
@@ -61,9 +63,15 @@ func describe(path string) (p part, err error) {
 	return p, err
 }
 
+// kindInJSON leaves any fault to whoever reads all of that.
+func kindInJSON(path string) format.Kind {
+	name, text, _ := sidecar.Read(path)
+	header, _ := sidecar.ParseHeader(name, text)
+	return format.Kind(header.Kind)
+}
+
 func (p *part) errKind() error {
-	return fmt.Errorf("%s holds neither clusters, photons nor a histogram with its JSON, and is no part of a job, so it does not merge; "+
-		"for an image, run sluice image on the merged clusters or photons", p.path)
+	return fmt.Errorf("%s holds neither clusters, photons, a histogram nor an image with its JSON, and is no part of a job, so it does not merge", p.path)
 }
 
 func (p *part) describeClusters() error {

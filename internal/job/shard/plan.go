@@ -67,6 +67,14 @@ func (p *Plan) Check() error {
 	return eachNeighbour(claims, func(_, _ claim) error { return nil })
 }
 
+// Before returns the frames of all tasks before one.
+func (p *Plan) Before(index int) (frames int) {
+	for _, t := range p.Tasks[:index] {
+		frames += t.End - t.First
+	}
+	return frames
+}
+
 // Job returns the plan's fingerprint.
 func (p *Plan) Job() string { return Fingerprint(p) }
 
@@ -74,7 +82,7 @@ func (p *Plan) Job() string { return Fingerprint(p) }
 func (p *Plan) Origin(index int, run frame.Source, start Start) (Origin, error) {
 	t := p.Tasks[index]
 	if start != p.Start || !slices.Equal(t.Inputs, RangesOf(run, t.First, t.End)) {
-		return Origin{}, fmt.Errorf("%s, or its darks, mask or gains, changed after the job was planned; submit it again with %w",
+		return Origin{}, fmt.Errorf("%s, or its darks, mask, gains or another input, changed after the job was planned; submit it again with %w",
 			run.Info().Name, option.Named("force"))
 	}
 	receipt := &Receipt{Index: index, Of: len(p.Tasks), Run: t.Run}

@@ -57,13 +57,14 @@ func Files(names []string) []string {
 }
 
 func expand(paths []string) (files []string) {
+	paths = withoutFurther(paths)
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
 		if err != nil && ownerOf(path) == path && filepath.Base(path) != planName {
 			files = append(files, path)
 		}
 		for _, e := range entries {
-			if file := filepath.Join(path, e.Name()); strings.HasPrefix(e.Name(), partPrefix) && filepath.Ext(file) != ".json" && ownerOf(file) == file {
+			if file := filepath.Join(path, e.Name()); strings.HasPrefix(e.Name(), partPrefix) && filepath.Ext(file) != ".json" && ownerOf(file) == file && optionOf(file) == "" {
 				files = append(files, file)
 			}
 		}
@@ -116,7 +117,7 @@ func (p *part) matches(q part) error {
 	if (p.origin.Task == nil) != (q.origin.Task == nil) {
 		return differ("only one is the part of a job; merge that job's parts first")
 	}
-	if p.knownByName() != q.knownByName() {
+	if p.knownByName() != q.knownByName() && p.kind != Image {
 		return differ("only one has fingerprints of its inputs, so they could hold the same frames unseen")
 	}
 	if p.origin.Darks != q.origin.Darks {
@@ -126,7 +127,7 @@ func (p *part) matches(q part) error {
 		return differ("they were made with different masks")
 	}
 	if p.origin.Sources != q.origin.Sources {
-		return differ("they were made with different gains or noise maps")
+		return differ("they were made with different gains, noise maps, flat fields or tables")
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(p.settings)), slices.Sorted(maps.Keys(q.settings))) {
 		if a, b := p.settings[key], q.settings[key]; !slices.Contains(ownSettings, key) && !reflect.DeepEqual(a, b) {
@@ -197,7 +198,7 @@ func (s *Set) checkFrames() error {
 	if err != nil || !cut {
 		return err
 	}
-	for _, held := range s.origin().Inputs {
+	for _, held := range s.Origin().Inputs {
 		s.Warnings = append(s.Warnings, fmt.Errorf("the parts hold frames %d:%d of %s; unlike those of sluice submit, they do not say whether that is all",
 			held.First, held.End, strings.ReplaceAll(strings.TrimPrefix(held.Input, byName), betweenPaths, " ")))
 	}
@@ -238,16 +239,16 @@ func (s *Set) Paths() (paths []string) {
 	return paths
 }
 
-func (s *Set) createOptions(force bool) format.CreateOptions {
-	o := format.CreateOptions{Force: force}
+// Files returns all that the parts may consist of, which no output may replace.
+func (s *Set) Files() (files []string) {
 	for _, p := range s.parts {
-		o.Inputs = append(o.Inputs, p.path, sidecar.Path(p.path), format.EventPixelsPath(p.path))
+		files = append(files, p.path, sidecar.Path(p.path), format.EventPixelsPath(p.path))
 	}
-	return o
+	return files
 }
 
-// origin returns that of the merged file.
-func (s *Set) origin() Origin {
+// Origin returns that of the merged file.
+func (s *Set) Origin() Origin {
 	first := s.parts[0].origin
 	o := Origin{Inputs: []InputRange{}, Start: first.Start}
 	if first.Task != nil {
@@ -265,15 +266,19 @@ func (s *Set) origin() Origin {
 	return o
 }
 
-// settings returns those of the merged file.
-func (s *Set) settings() map[string]any {
-	var data []string
+// Data returns the runs of the merged file.
+func (s *Set) Data() (data []string) {
 	for i, p := range s.parts {
 		if i == 0 || !slices.Equal(p.data, s.parts[i-1].data) {
 			data = append(data, p.data...)
 		}
 	}
+	return data
+}
+
+// settings returns those of the merged file.
+func (s *Set) settings() map[string]any {
 	settings := maps.Clone(s.parts[0].settings)
-	settings["data"], settings["origin"] = data, s.origin()
+	settings["data"], settings["origin"] = s.Data(), s.Origin()
 	return settings
 }
