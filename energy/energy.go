@@ -34,7 +34,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	consumer, _ := sink.(kernel.Consumer)
 	var noise []float64
 	if auto != nil && consumer != nil {
-		noise = auto.Noise
+		noise, auto.Dense = auto.Noise, true
 		auto.TellOffsets(consumer.Offset)
 	}
 	src = pedestal.levelled(src)

@@ -6,6 +6,7 @@ import (
 )
 
 // Consumer is a sink of energy.Convert that goes on with the calibrated frames in the same pipeline.
+// It adds them up, so its pedestal is followed as with follow.Rule.Dense.
 type Consumer interface {
 	// Join comes before the first frame. Masked may be nil, and so is noise unless the pedestal corrects
 	// itself. The steps that it returns follow the sink's Write, and may change the frames and their Meta.

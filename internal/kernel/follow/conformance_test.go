@@ -69,6 +69,7 @@ func check(t *testing.T, r *rand.Rand, s followtest.Scene, o compute.Options) ou
 	t.Helper()
 	info := s.Source.Info()
 	want, got := outcome{state: follow.NewState(info, s.Start)}, outcome{state: follow.NewState(info, s.Start)}
+	want.state.Dense, got.state.Dense = info.Frames%2 == 0, info.Frames%2 == 0
 	want.add(t, s.Source, compute.Options{Threads: 1, Batch: 1, Plain: true})
 	cut := min([]int{1 + r.IntN(info.Frames), follow.Epoch, info.Frames}[r.IntN(3)], info.Frames)
 	for _, part := range [][2]int{{0, cut}, {cut, info.Frames}} {

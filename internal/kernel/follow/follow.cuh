@@ -7,7 +7,7 @@
 constexpr int THREADS = 128, WARP = 32;
 constexpr unsigned ALL_LANES = 0xFFFFFFFFu;
 
-constexpr int EPOCH = 64, PROBES = 16, SHIFT_SCALE = 256, MASKED_LIMIT = 32767, BRIGHT_RATIO = 32;
+constexpr int EPOCH = 64, PROBES = 16, SHIFT_SCALE = 256, MASKED_LIMIT = 32767, BRIGHT_RATIO = 32, DENSE_QUANTILE = 32;
 constexpr int KEY_OF_ZERO = 0x8000, FULL_KEY = 0xFFFE;
 constexpr float SATURATED = 1 << 24, LARGEST_FLOAT = 1e12f;
 constexpr int FOLLOWED = 0, BRIGHT = 1, EMPTY = 2;
@@ -84,7 +84,7 @@ struct Arguments {
     int32_t lift, width, deadband;
     uint32_t largest, full, full_staged;
     uint32_t key_largest, key_full, key_full_staged;
-    uint32_t float_frames, keep_hot;
+    uint32_t float_frames, keep_hot, dense;
     float unit, scale, noise, agility;
 };
 static_assert(sizeof(Arguments) == 288 && sizeof(Frame) == 32 && sizeof(Shift) == 24, "a test checks the same sizes in Go");

@@ -67,6 +67,11 @@ func (m *member) measureRoughly(keys []uint16, band int, shifts []shift) {
 		below := func(limit int32) int { return m.order.CountBelow(values, clamp16(limit)) }
 		if 4*(below(rough+width+1)-below(rough-width)) >= present && 8*below(rough-2*width) <= present {
 			shifts[g].rough = int16(clamp16(rough))
+		} else if m.Dense { // where most pixels are lit, the peak is a small one far below them
+			rough = int32(m.order.Select(values, (present-1)/denseQuantile)) + lift
+			if 16*(below(rough+width+1)-below(rough-width)) >= present && 2*below(rough+3*width) <= present {
+				shifts[g].rough = int16(clamp16(rough))
+			}
 		}
 	}
 }

@@ -40,6 +40,8 @@ const (
 	widestLimit, maskedLimit = 511, math.MaxInt16
 	// A frame is too bright if fewer than one pixel in brightRatio is quiet.
 	brightRatio = 32
+	// With Rule.Dense, denseRatio times fewer will do, and the noise peak may lie at the quantile 1/denseQuantile.
+	denseRatio, denseQuantile = 32, 32
 
 	// In a frame of fewer pixels, a shift could not be told from one pixel's noise.
 	leastPixels = 16
@@ -65,6 +67,16 @@ type Rule struct {
 	// Agility is the variance, in units of a pixel's, by which its slope may change in an epoch.
 	Agility float32
 	KeepHot bool
+	// Dense follows the shifts up to a higher flux, from far fewer quiet pixels. That adds noise to each value, but keeps an offset out of sums.
+	Dense bool
+}
+
+// quietRatio returns by how much fewer quiet pixels than usual will do.
+func (r Rule) quietRatio() int {
+	if r.Dense {
+		return denseRatio
+	}
+	return 1
 }
 
 func (r Rule) unit() float32 {

@@ -28,17 +28,28 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_rough(const Argumen
     };
 
     const int present = below(NO_SAMPLE);
-    int lo = -32768, hi = LARGEST_SAMPLE, rough = 0;
-    if (present > 0) {
+    const auto select = [&](int rank) {
+        int lo = -32768, hi = LARGEST_SAMPLE;
         while (lo < hi) {
             const int middle = (lo + hi + 1) >> 1;
-            below(middle) <= (present - 1) / 4 ? lo = middle : hi = middle - 1;
+            below(middle) <= rank ? lo = middle : hi = middle - 1;
         }
-        rough = lo + a.lift;
+        return lo;
+    };
+    int quartile = 0, rough = 0;
+    if (present > 0) {
+        quartile = select((present - 1) / 4), rough = quartile + a.lift;
         const int near = below(rough + a.width + 1) - below(rough - a.width), under = below(rough - 2 * a.width);
-        if (4 * near < present || 8 * under > present) rough = 0;
+        if (4 * near < present || 8 * under > present) {
+            rough = 0;
+            if (a.dense) {
+                const int low = select((present - 1) / DENSE_QUANTILE) + a.lift;
+                const int peak = below(low + a.width + 1) - below(low - a.width), dim = below(low + 3 * a.width);
+                if (16 * peak >= present && 2 * dim <= present) rough = low;
+            }
+        }
     }
-    if (threadIdx.x % WARP == 0) shifts_at(a, a.phase)[item] = {0, 0, (int16_t)(present ? lo : 0), (int16_t)clamp16(rough), 0, (int16_t)present, 0};
+    if (threadIdx.x % WARP == 0) shifts_at(a, a.phase)[item] = {0, 0, (int16_t)quartile, (int16_t)clamp16(rough), 0, (int16_t)present, 0};
 }
 
 constexpr int STRIP_ROWS = 4, STRIP_COLS = WARP - 2, LINES = STRIP_ROWS + 2;

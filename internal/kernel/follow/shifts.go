@@ -107,7 +107,7 @@ func (c *CPU) resolve(shifts []shift) (f Frame) {
 			quiet, sum = quiet+int64(s.quiet), sum+c.scaledSum(s, g)
 		}
 	}
-	if quiet == 0 || brightRatio*all < int64(c.unmasked) {
+	if quiet == 0 || brightRatio*all < int64(c.unmasked/c.quietRatio()) {
 		if f.Status = Bright; 2*sampled <= int64(len(c.samples)) {
 			f.Status = Empty
 		}

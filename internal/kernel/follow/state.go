@@ -131,7 +131,7 @@ func isNaN(value float32) bool { return math.IsNaN(float64(value)) }
 // Fits says whether the state can go on with such frames and settings.
 func (s *State) Fits(info frame.Info, start Start) bool {
 	want := newRule(info, start)
-	want.Full = s.Full // which the drift of the levels must not change
+	want.Full, want.Dense = s.Full, s.Dense // which neither the drift of the levels nor the last stage must change
 	return want == s.Rule
 }
 
@@ -147,7 +147,7 @@ func (s *State) Clone() *State {
 // the pixels for which level is NaN.
 func (s *State) Resume(level []float64) *State {
 	next := s.Clone()
-	next.Totals = Totals{trend: s.trend}
+	next.Totals, next.Dense = Totals{trend: s.trend}, false
 	for i, value := range level {
 		p := next.pixels.load(s.at(i))
 		if p.hot = min(p.masked, 1); math.IsNaN(value) {
