@@ -63,7 +63,7 @@ type consumer struct {
 
 func (*consumer) Write(frame.Batch) error { return nil }
 
-func (c *consumer) Offset(adu float64) { c.series.offsets.push(adu) }
+func (c *consumer) Offset(adu float64, measured bool) { c.series.offsets.push(offset{adu, measured}) }
 
 func (c *consumer) Join(masked []bool, noise []float64, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step {
 	c.mutex.Lock()

@@ -13,7 +13,7 @@ const (
 	// memory is about how many frames or pairs count in what is learnt.
 	memory = 256
 	// A small region borrows as many values from all regions.
-	borrowedValues = 2000
+	borrowedValues = 400
 	// A region of which less is present has no value.
 	leastPresent = 1.0 / 32
 )

@@ -96,8 +96,10 @@ func (m *Moments) value(poisson bool) Value {
 		if poisson {
 			doubt += 1 / max(m[weightedSums], 1)
 		}
-		if !(scatter <= variance*(1+float64(contradiction*math.Sqrt(doubt)))) || n >= enoughFrames && !poisson {
+		if !(scatter <= variance*(1+float64(contradiction*math.Sqrt(doubt)))) {
 			variance = scatter
+		} else if n >= enoughFrames && !poisson {
+			variance = max(scatter, variance*enoughFrames/(2*n)) // a small region may have caught no photon yet
 		}
 	}
 	return Value{Sum: m[weightedSums] * (frames / w), Error: frames * math.Sqrt(variance/w), Frames: int64(frames), Pixels: m[weightedPixels] / w, Present: w / frames}

@@ -17,19 +17,25 @@ const (
 	leastLeap = 0.25
 )
 
-// pulses returns how far each frame's offset lies above the floor, or 0. An offset is NaN if it is not known.
-func pulses(offsets []float64) []float64 {
+// offset is what the pedestal has taken from a frame, beyond the darks.
+type offset struct {
+	adu      float64
+	measured bool // in this frame, and not only in those before
+}
+
+// pulses returns how far each frame's offset lies above the floor, or 0.
+func pulses(offsets []offset) []float64 {
 	rises := make([]float64, len(offsets))
 	var known []int
 	lowest, highest := 0, math.Inf(-1)
-	for i, offset := range offsets {
-		if math.IsNaN(offset) {
+	for i, o := range offsets {
+		if !o.measured {
 			continue
-		} else if known, highest = append(known, i), max(highest, offset); offset < offsets[known[lowest]] {
+		} else if known, highest = append(known, i), max(highest, o.adu); o.adu < offsets[known[lowest]].adu {
 			lowest = len(known) - 1
 		}
 	}
-	for leap := leastLeap; len(known) > 0 && leap < highest-offsets[known[lowest]]; leap *= math.Sqrt2 {
+	for leap := leastLeap; len(known) > 0 && leap < highest-offsets[known[lowest]].adu; leap *= math.Sqrt2 {
 		floor := floorOf(offsets, known, lowest, leap)
 		if len(floor) >= max(leastFloor, len(known)/floorRatio) && leapScatters*scatterOf(offsets, floor) <= leap {
 			measureRises(rises, offsets, floor, leap)
@@ -40,11 +46,11 @@ func pulses(offsets []float64) []float64 {
 }
 
 // floorOf returns the frames that are reached from the lowest, in both directions, without a leap upwards.
-func floorOf(offsets []float64, known []int, lowest int, leap float64) (floor []int) {
+func floorOf(offsets []offset, known []int, lowest int, leap float64) (floor []int) {
 	walk := func(step int) {
-		for k, level := lowest+step, offsets[known[lowest]]; k >= 0 && k < len(known); k += step {
-			if offset := offsets[known[k]]; offset-level <= leap {
-				floor, level = append(floor, known[k]), offset
+		for k, level := lowest+step, offsets[known[lowest]].adu; k >= 0 && k < len(known); k += step {
+			if adu := offsets[known[k]].adu; adu-level <= leap {
+				floor, level = append(floor, known[k]), adu
 			}
 		}
 	}
@@ -56,20 +62,20 @@ func floorOf(offsets []float64, known []int, lowest int, leap float64) (floor []
 }
 
 // scatterOf goes by the differences from frame to frame, so that a drift adds little.
-func scatterOf(offsets []float64, floor []int) float64 {
+func scatterOf(offsets []offset, floor []int) float64 {
 	var squares float64
 	for k, i := range floor[1:] {
-		step := offsets[i] - offsets[floor[k]]
+		step := offsets[i].adu - offsets[floor[k]].adu
 		squares += float64(step * step)
 	}
 	return math.Sqrt(squares / float64(2*(len(floor)-1)))
 }
 
 // measureRises takes a stretch at either end for a step of the pedestal, unless one as long has been seen to end.
-func measureRises(rises, offsets []float64, floor []int, leap float64) {
+func measureRises(rises []float64, offsets []offset, floor []int, leap float64) {
 	fill := func(first, end int, from, to float64) {
 		for i := first; i < end; i++ {
-			if rise := offsets[i] - (from + (to-from)*float64(i-first+1)/float64(end-first+1)); rise > leap {
+			if rise := offsets[i].adu - (from + (to-from)*float64(i-first+1)/float64(end-first+1)); rise > leap {
 				rises[i] = rise
 			}
 		}
@@ -77,17 +83,17 @@ func measureRises(rises, offsets []float64, floor []int, leap float64) {
 	longest := 0
 	for k, i := range floor[1:] {
 		if length := i - floor[k] - 1; length <= blockFrames {
-			fill(floor[k]+1, i, offsets[floor[k]], offsets[i])
+			fill(floor[k]+1, i, offsets[floor[k]].adu, offsets[i].adu)
 			if slices.ContainsFunc(rises[floor[k]:i], func(rise float64) bool { return rise > 0 }) {
 				longest = max(longest, length)
 			}
 		}
 	}
 	if first := floor[0]; first <= longest {
-		fill(0, first, offsets[first], offsets[first])
+		fill(0, first, offsets[first].adu, offsets[first].adu)
 	}
 	if last := floor[len(floor)-1]; len(offsets)-last-1 <= longest {
-		fill(last+1, len(offsets), offsets[last], offsets[last])
+		fill(last+1, len(offsets), offsets[last].adu, offsets[last].adu)
 	}
 }
 
@@ -118,16 +124,16 @@ func (s *Summer) restore(im Image, l lift) {
 // queue passes the frames' offsets from one step of the pipeline to a later one.
 type queue struct {
 	mutex  sync.Mutex
-	values []float64
+	values []offset
 }
 
-func (q *queue) push(value float64) {
+func (q *queue) push(value offset) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.values = append(q.values, value)
 }
 
-func (q *queue) pop() (value float64) {
+func (q *queue) pop() (value offset) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	value, q.values = q.values[0], q.values[1:]

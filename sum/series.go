@@ -29,8 +29,8 @@ type series struct {
 
 	waiting []row
 	spare   []row
-	before  []float64 // the offsets of the last settled block
-	lifts   []lift    // by group
+	before  []offset // the offsets of the last settled block
+	lifts   []lift   // by group
 	pulsed  int
 	point   Point
 	missing []part // of each region
@@ -40,7 +40,7 @@ type series struct {
 type row struct {
 	meta   frame.Meta
 	group  int
-	offset float64
+	offset offset
 	sums   []float64 // of each region's pixels that are present
 }
 
@@ -114,7 +114,7 @@ func (s *series) finish() error { return s.settle(len(s.waiting)) }
 func (s *series) settle(frames int) error {
 	for i, rise := range s.review(frames) {
 		r := &s.waiting[i]
-		if s.lifts = s.lifted(s.lifts, r, rise); rise > 0 {
+		if s.lifts = s.lifted(s.lifts, r, rise); rise > 0 && r.offset.measured {
 			s.pulsed++
 		}
 		if s.zones == nil {

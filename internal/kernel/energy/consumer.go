@@ -12,6 +12,6 @@ type Consumer interface {
 	// itself. The steps that it returns follow the sink's Write, and may change the frames and their Meta.
 	Join(masked []bool, noise []float64, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step
 	// Offset is told, in order and before the steps get the frame, how far a pedestal that corrects
-	// itself lay above the darks in it. That is NaN if the frame did not show it.
-	Offset(adu float64)
+	// itself lay above the darks in it. Unless that was measured in the frame, it is from earlier ones.
+	Offset(adu float64, measured bool)
 }

@@ -7,7 +7,8 @@
 constexpr int THREADS = 128, WARP = 32;
 constexpr unsigned ALL_LANES = 0xFFFFFFFFu;
 
-constexpr int EPOCH = 64, PROBES = 16, SHIFT_SCALE = 256, MASKED_LIMIT = 32767, BRIGHT_RATIO = 32, DENSE_QUANTILE = 32;
+constexpr int EPOCH = 64, PROBES = 16, SHIFT_SCALE = 256, MASKED_LIMIT = 32767, BRIGHT_RATIO = 32;
+constexpr int DENSE_RATIO = 32, DENSE_QUANTILE = 32, STRONG_WIDTHS = 14, STRONG_LIGHT = 1 << 14;
 constexpr int KEY_OF_ZERO = 0x8000, FULL_KEY = 0xFFFE;
 constexpr float SATURATED = 1 << 24, LARGEST_FLOAT = 1e12f;
 constexpr int FOLLOWED = 0, BRIGHT = 1, EMPTY = 2;

@@ -88,7 +88,7 @@ func NewGPU(s *offload.Setup, run Run) *GPU {
 		fractions: s.Copy(bytesOf(l.fractionsOf(p.fraction, g.stride))),
 		samples:   s.Copy(bytesOf(append(l.samples, sample{}))), // which is not empty though all pixels are masked
 		rows:      int32(g.Shape.Rows), cols: int32(g.Shape.Cols), stride: int32(g.stride),
-		groupCount: int32(len(l.groups)), sampleCount: int32(len(l.samples)), unmasked: int32(l.unmasked / g.quietRatio()), deadband: g.Deadband,
+		groupCount: int32(len(l.groups)), sampleCount: int32(len(l.samples)), unmasked: int32(l.unmasked), deadband: g.Deadband,
 		largest: g.Largest, full: g.Full, fullStaged: g.FullStaged, floatFrames: flag(g.Float), keepHot: flag(g.KeepHot), dense: flag(g.Dense),
 		unit: g.unit(), scale: 1 / g.unit(), noise: g.Noise, agility: g.Agility,
 	}

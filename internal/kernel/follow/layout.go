@@ -57,7 +57,7 @@ func (s *State) newLayout() layout {
 		}
 		size, first := len(members), len(l.samples)
 		count := min(size, max(leastSamples, min(size/sampleRatio, mostSamples)))
-		needs := max(1, size/(16*s.quietRatio()), min(4, size/4))
+		needs := max(1, size/16, min(4, size/4))
 		if s.Shape.Pixels() < leastPixels {
 			count = 0
 		} else if size < leastGroup && len(l.groups) > 1 {

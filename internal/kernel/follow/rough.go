@@ -65,13 +65,19 @@ func (m *member) measureRoughly(keys []uint16, band int, shifts []shift) {
 		shifts[g].quartile = int16(m.order.Select(values, (present-1)/4))
 		rough := int32(shifts[g].quartile) + lift
 		below := func(limit int32) int { return m.order.CountBelow(values, clamp16(limit)) }
-		if 4*(below(rough+width+1)-below(rough-width)) >= present && 8*below(rough-2*width) <= present {
-			shifts[g].rough = int16(clamp16(rough))
-		} else if m.Dense { // where most pixels are lit, the peak is a small one far below them
-			rough = int32(m.order.Select(values, (present-1)/denseQuantile)) + lift
-			if 16*(below(rough+width+1)-below(rough-width)) >= present && 2*below(rough+3*width) <= present {
-				shifts[g].rough = int16(clamp16(rough))
+		peak := below(rough+width+1) - below(rough-width)
+		isPeak := 4*peak >= present && 8*below(rough-2*width) <= present
+		if m.Dense && 8*peak < 5*present {
+			low := int32(m.order.Select(values, (present-1)/denseQuantile)) + lift
+			if 16*below(low+strongWidths*width) <= 13*present {
+				// Where most pixels are lit, the peak is a small one at the lower end.
+				if shifts[g].sampled |= strongLight; !isPeak {
+					rough, isPeak = low, 16*(below(low+width+1)-below(low-width)) >= present
+				}
 			}
+		}
+		if isPeak {
+			shifts[g].rough = int16(clamp16(rough))
 		}
 	}
 }

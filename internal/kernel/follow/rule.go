@@ -40,8 +40,11 @@ const (
 	widestLimit, maskedLimit = 511, math.MaxInt16
 	// A frame is too bright if fewer than one pixel in brightRatio is quiet.
 	brightRatio = 32
-	// With Rule.Dense, denseRatio times fewer will do, and the noise peak may lie at the quantile 1/denseQuantile.
-	denseRatio, denseQuantile = 32, 32
+	// With Rule.Dense, a group's light is strong if 3/16 of it lie strongWidths half-widths of the noise peak above its
+	// quantile 1/denseQuantile. What is quiet between such photons is truly dark, so denseRatio times fewer such pixels will do.
+	denseRatio, denseQuantile, strongWidths = 32, 32, 14
+	// strongLight marks such a group in its count of samples.
+	strongLight = 1 << 14
 
 	// In a frame of fewer pixels, a shift could not be told from one pixel's noise.
 	leastPixels = 16
@@ -69,14 +72,6 @@ type Rule struct {
 	KeepHot bool
 	// Dense follows the shifts up to a higher flux, from far fewer quiet pixels. That adds noise to each value, but keeps an offset out of sums.
 	Dense bool
-}
-
-// quietRatio returns by how much fewer quiet pixels than usual will do.
-func (r Rule) quietRatio() int {
-	if r.Dense {
-		return denseRatio
-	}
-	return 1
 }
 
 func (r Rule) unit() float32 {
@@ -136,7 +131,7 @@ type shift struct {
 	quiet           int32
 	quartile, rough int16 // in keys; rough is 0 unless the quartile lies in a noise peak
 	applied         int32
-	sampled         int16 // pixels that were present for rough
+	sampled         int16 // pixels that were present for rough, and strongLight
 	measured        int16 // 1 if applied is the group's own, -1 if it is the frame's, and 0 if there is none
 }
 

@@ -36,20 +36,21 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_rough(const Argumen
         }
         return lo;
     };
-    int quartile = 0, rough = 0;
+    int quartile = 0, rough = 0, strong = 0;
     if (present > 0) {
         quartile = select((present - 1) / 4), rough = quartile + a.lift;
         const int near = below(rough + a.width + 1) - below(rough - a.width), under = below(rough - 2 * a.width);
-        if (4 * near < present || 8 * under > present) {
-            rough = 0;
-            if (a.dense) {
-                const int low = select((present - 1) / DENSE_QUANTILE) + a.lift;
-                const int peak = below(low + a.width + 1) - below(low - a.width), dim = below(low + 3 * a.width);
-                if (16 * peak >= present && 2 * dim <= present) rough = low;
+        bool is_peak = 4 * near >= present && 8 * under <= present;
+        if (a.dense && 8 * near < 5 * present) {
+            const int low = select((present - 1) / DENSE_QUANTILE) + a.lift;
+            if (16 * below(low + STRONG_WIDTHS * a.width) <= 13 * present) {
+                strong = STRONG_LIGHT;
+                if (!is_peak) rough = low, is_peak = 16 * (below(low + a.width + 1) - below(low - a.width)) >= present;
             }
         }
+        if (!is_peak) rough = 0;
     }
-    if (threadIdx.x % WARP == 0) shifts_at(a, a.phase)[item] = {0, 0, (int16_t)quartile, (int16_t)clamp16(rough), 0, (int16_t)present, 0};
+    if (threadIdx.x % WARP == 0) shifts_at(a, a.phase)[item] = {0, 0, (int16_t)quartile, (int16_t)clamp16(rough), 0, (int16_t)(present | strong), 0};
 }
 
 constexpr int STRIP_ROWS = 4, STRIP_COLS = WARP - 2, LINES = STRIP_ROWS + 2;
@@ -130,14 +131,18 @@ __device__ long long scaled_sum(const Arguments &a, const Shift &s, int g) {
     return SHIFT_SCALE * s.sum + s.quiet * (SHIFT_SCALE * (long long)s.rough - a.fractions[g] / a.groups[g].size);
 }
 
+__device__ long long evidence(const Shift &s) { return (long long)s.quiet * (s.sampled & STRONG_LIGHT ? DENSE_RATIO : 1); }
+
+__device__ bool is_own(const Shift &s, int needs) { return evidence(s) >= needs && s.quiet >= min(needs, 4); }
+
 // A block takes a frame.
 extern "C" __global__ void __launch_bounds__(THREADS) follow_resolve(const Arguments a) {
     Shift *shifts = shifts_at(a, a.phase + blockIdx.x);
     long long all = 0, quiet = 0, sum = 0, sampled = 0, spread = 0;
     for (int g = threadIdx.x; g < a.group_count; g += THREADS) {
         const Shift s = shifts[g];
-        all += s.quiet, sampled += s.sampled;
-        if (s.quiet >= a.groups[g].needs) quiet += s.quiet, sum += scaled_sum(a, s, g);
+        all += evidence(s), sampled += s.sampled & ~STRONG_LIGHT;
+        if (is_own(s, a.groups[g].needs)) quiet += s.quiet, sum += scaled_sum(a, s, g);
     }
     all = block_sum(all), quiet = block_sum(quiet), sum = block_sum(sum), sampled = block_sum(sampled);
 
@@ -148,7 +153,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) follow_resolve(const Argum
         frame.shift = sum / quiet;
         for (int g = threadIdx.x; g < a.group_count; g += THREADS) {
             Shift &s = shifts[g];
-            const bool own = s.quiet >= a.groups[g].needs;
+            const bool own = is_own(s, a.groups[g].needs);
             const int applied = own ? (int)(scaled_sum(a, s, g) / s.quiet) : frame.shift;
             const long long apart = (applied - frame.shift) / 16;
             s.applied = applied, s.measured = own ? 1 : -1, spread += apart * apart;

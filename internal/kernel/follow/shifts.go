@@ -97,17 +97,30 @@ func (m *member) flushColumns(shifts []shift) {
 	clear(m.columnCounts)
 }
 
+// evidence is the number of quiet pixels, in which those under strong light count for more.
+func (s *shift) evidence() int64 {
+	if s.sampled&strongLight != 0 {
+		return denseRatio * int64(s.quiet)
+	}
+	return int64(s.quiet)
+}
+
+// isOwn says whether a group has enough quiet pixels for a shift of its own.
+func (s *shift) isOwn(needs int32) bool {
+	return s.evidence() >= int64(needs) && s.quiet >= min(needs, 4)
+}
+
 // resolve decides the shifts of a frame. A group with few quiet pixels takes the frame's.
 func (c *CPU) resolve(shifts []shift) (f Frame) {
 	var all, quiet, sum, sampled int64
 	for g := range shifts {
 		s := &shifts[g]
-		all, sampled = all+int64(s.quiet), sampled+int64(s.sampled)
-		if s.quiet >= c.groups[g].needs {
+		all, sampled = all+s.evidence(), sampled+int64(s.sampled&^strongLight)
+		if s.isOwn(c.groups[g].needs) {
 			quiet, sum = quiet+int64(s.quiet), sum+c.scaledSum(s, g)
 		}
 	}
-	if quiet == 0 || brightRatio*all < int64(c.unmasked/c.quietRatio()) {
+	if quiet == 0 || brightRatio*all < int64(c.unmasked) {
 		if f.Status = Bright; 2*sampled <= int64(len(c.samples)) {
 			f.Status = Empty
 		}
@@ -117,7 +130,7 @@ func (c *CPU) resolve(shifts []shift) (f Frame) {
 	for g := range shifts {
 		s := &shifts[g]
 		s.applied, s.measured = f.Shift, -1
-		if s.quiet >= c.groups[g].needs {
+		if s.isOwn(c.groups[g].needs) {
 			s.applied, s.measured = int32(c.scaledSum(s, g)/int64(s.quiet)), 1
 		}
 		apart := int64(s.applied-f.Shift) / 16
