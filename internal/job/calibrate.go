@@ -170,11 +170,11 @@ func (k *Calibrate) prepare(ctx context.Context, r *run, exposure int) (measure 
 func (r *run) checkSpectra(name string, d hist.Description) error {
 	switch {
 	case d.IsGrouped():
-		return fmt.Errorf("%s has spectra for each group of frames, and gains come from one for each pixel; count it without %w", name, named("by").Of("hist"))
+		return fmt.Errorf("%s has spectra for each group of frames, and gains come from one for each pixel; count it without %w", name, named("by"))
 	case d.Regions != nil || d.Wide:
 		return fmt.Errorf("%s has the spectra of a whole sensor or of regions, and gains come from one for each pixel", name)
 	case d.GainApplied:
-		return fmt.Errorf("%s is in keV already, and gains come from spectra in ADU; count it without %w", name, named("gain").Of("hist"))
+		return fmt.Errorf("%s is in keV already, and gains come from spectra in ADU; count it without %w", name, named("gain"))
 	case d.Unit != "":
 		r.warnf("%s is in %s already, so its gains are not ADU per keV: they apply to such calibrated values, not to raw frames", name, d.Unit)
 	}

@@ -114,12 +114,20 @@ func randomCase(r *rand.Rand) (*stored, hist.Options) {
 func expected(s *stored, o hist.Options, frames int) *hist.Histogram {
 	h := testenv.Must(hist.New(s.info.Shape, o.Axis, hist.Raw))
 	h.Frames = int64(frames)
+	eachValue(s, o, frames, func(_, pixel int, value float64, masked bool) {
+		if masked {
+			h.Masked++
+		} else {
+			h.Add(pixel, value)
+		}
+	})
+	return h
+}
+
+func eachValue(s *stored, o hist.Options, frames int, count func(position, pixel int, value float64, masked bool)) {
 	for pixel := range s.info.Shape.Pixels() {
 		p := o.Pedestal
-		if o.Mask.Bad != nil && o.Mask.Bad[pixel] || p != nil && math.IsNaN(p.Mean[pixel]) {
-			h.Masked += h.Frames
-			continue
-		}
+		masked := o.Mask.Bad != nil && o.Mask.Bad[pixel] || p != nil && math.IsNaN(p.Mean[pixel])
 		var base, offset, gate, largest float32
 		if p != nil {
 			base, largest = float32(p.Mean[pixel]), 1e12
@@ -139,10 +147,9 @@ func expected(s *stored, o hist.Options, frames int) *hist.Histogram {
 					offset += float32(0.1 * v)
 				}
 			}
-			h.Add(pixel, value)
+			count(position, pixel, value, masked)
 		}
 	}
-	return h
 }
 
 func TestExactOnRandomFramesAndReadOutInMidRun(t *testing.T) {
