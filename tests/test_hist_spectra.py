@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from helpers import wait_for
 from scenes import Scenes, step
 
 SHAPE = (32, 48)
@@ -175,12 +176,26 @@ def test_live_gives_the_same_bytes(beamline, sluice, run, tmp_path):
     assert all(result[key] == offline[key] for key in ("lo", "hi", "regions", "no_gain", "peaks", "group_peaks"))
 
 
+def test_a_stream_that_is_killed_leaves_its_checkpoint(beamline, sluice, run, tmp_path):
+    flags = ("--dark", run.dark, "--gain", run.gain, "--sensor", "--by", "block=400", "--range", "-1:12")
+    live, publisher = beamline.live("--buffer", 4096, "--stage", "hist", *flags, "-o", "live.npy")
+    publisher.acquire(run.frames, 0, end=False)
+    wait_for(lambda: any(b'"count":1500' in path.read_bytes() for path in tmp_path.glob("live.npy*.journal")), 30)
+    live.process.kill()
+    live.process.wait()
+    sluice("salvage", tmp_path)
+    sluice("hist", run.data, *flags, "-o", tmp_path / "offline.npy")
+    assert [group["frames"] for group in described(tmp_path / "live.npy")["groups"]] == [400, 400, 400, 300]
+    assert (tmp_path / "live.npy").read_bytes() == (tmp_path / "offline.npy").read_bytes()
+
+
 def test_python_gives_and_keeps_the_same(command, run, tmp_path):
     import sluice
 
     summary = command("hist", *run.raw, "--gain", run.holed, *RECTANGLES, "--by", "cycle=2", "-o", tmp_path / "a.npy")
     boxes = [((0, 30), (2, 20)), ((20, None), (None, None))]
-    made = sluice.histogram(run.frames, dark=np.load(run.dark), gain=run.holes, region=boxes, by="cycle=2")
+    with pytest.warns(sluice.DataWarning, match="3000 pixel values have no gain"):
+        made = sluice.histogram(run.frames, dark=np.load(run.dark), gain=run.holes, region=boxes, by="cycle=2")
     made.save(tmp_path / "b.npy")
     assert (tmp_path / "a.npy").read_bytes() == (tmp_path / "b.npy").read_bytes()
     for h in (made, sluice.Histogram.load(tmp_path / "b.npy")):

@@ -57,7 +57,7 @@ func (c *cpu) orderFrames() {
 func (c *cpu) countBand(index int, pixels []byte) {
 	m, size, frameBytes := &c.members[index], c.info.Type.Size(), c.info.FrameBytes()
 	if counters := len(m.zones) * c.places(); m.tally == nil {
-		m.tally, m.used = make([]uint32, counters), make([]int32, 0, counters+1)
+		m.tally, m.used = make([]uint32, counters), make([]int32, 0, counters)
 	}
 	lead := 0
 	if c.Base == nil { // so that the bands do not queue for one group's result
@@ -78,19 +78,36 @@ func (c *cpu) countBand(index int, pixels []byte) {
 	c.empty(m, current)
 }
 
-// tallyLocated notes each counter as used, but moves on in that list only for a new one. That needs no branch.
 func tallyLocated[T uint16 | uint32 | float32 | float64](b *band, tile frame.Span, values []T, bins []int32, a *Axis) {
-	starts, tally, used, n := b.starts[tile.Start:][:len(bins)], b.tally, b.used[:cap(b.used)], len(b.used)
+	starts := b.starts[tile.Start:]
+	if !b.raise(starts, bins) {
+		return
+	}
 	for i, bin := range bins {
 		if bin < 0 {
-			bin = int32(a.Bins + KindOf(float64(values[i]), a.Lo))
+			bins[i] = int32(a.Bins + KindOf(float64(values[i]), a.Lo))
+			b.raise(starts[i:], bins[i:i+1])
 		}
-		at := starts[i] + bin
+	}
+}
+
+// raise counts the located values, and says whether any had no bin.
+func (b *band) raise(starts, bins []int32) (anyOutside bool) {
+	tally, used, n := b.tally, b.used[:cap(b.used)], len(b.used)
+	for i, start := range starts[:len(bins)] {
+		if bins[i] < 0 {
+			anyOutside = true
+			continue
+		}
+		at := start + bins[i]
 		count := tally[at]
-		tally[at], used[n] = count+1, at
-		n += oneIf(count == 0)
+		if tally[at] = count + 1; count == 0 {
+			used[n] = at
+			n++
+		}
 	}
 	b.used = used[:n]
+	return anyOutside
 }
 
 func (c *cpu) empty(m *member, g int) {
