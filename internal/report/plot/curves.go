@@ -38,7 +38,7 @@ func Curves(axes Axes, scales Scales, curves ...Curve) Panel {
 	}
 	formulas := false
 	for i, c := range curves {
-		colour := []color.Color{lineColours[0], lineColours[1], lineColours[2], color.Black}[i%4]
+		colour := colourOf(i)
 		line := &plotter.Line{XYs: scales.points(c.X, c.Y), LineStyle: draw.LineStyle{Color: colour, Width: 1.2}}
 		marks := &plotter.Scatter{XYs: line.XYs, GlyphStyle: draw.GlyphStyle{Color: colour, Radius: 3, Shape: shapes[i%len(shapes)]}}
 		p.Add(line, marks)

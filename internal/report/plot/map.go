@@ -48,16 +48,47 @@ type Extent struct{ Left, Right, Top, Bottom float64 }
 func Plane(axes Axes, unit string, shape frame.Shape, values []float64, e Extent) Panel {
 	small, values := blockMeans(shape, values)
 	lo, hi := colourRange(values)
-	shades := make([]uint8, len(values))
+	panel := planeOf(axes, shape, shaded(small, values, lo, hi, shadeColours), e)
+	panel.key = func(c draw.Canvas) { drawColourBar(c, unit, lo, hi, shadeColours) }
+	return panel
+}
+
+// shaded takes a ramp whose last colour is for what is not finite.
+func shaded(shape frame.Shape, values []float64, lo, hi float64, colours color.Palette) raster {
+	shades, none := make([]uint8, len(values)), len(colours)-1
 	for i, value := range values {
-		shades[i] = noValue
+		shades[i] = uint8(none)
 		if finite(value) {
-			shades[i] = uint8(math.Round((noValue - 1) * min(max((value/2-lo/2)/(hi/2-lo/2), 0), 1)))
+			shades[i] = uint8(math.Round(float64(none-1) * min(max((value/2-lo/2)/(hi/2-lo/2), 0), 1)))
 		}
 	}
-	panel := planeOf(axes, shape, raster{small, shades, shadeColours}, e)
-	panel.key = func(c draw.Canvas) { drawColourBar(c, unit, lo, hi) }
+	return raster{shape, shades, colours}
+}
+
+// signedColours go from blue through white to orange.
+var signedColours = func() color.Palette {
+	below := blends(lineColours[0], lineShades)
+	slices.Reverse(below)
+	return slices.Concat(below, blends(lineColours[1], lineShades)[1:], shadeColours[noValue:])
+}()
+
+// SignedMap is a Map of differences, in which 0 is white.
+func SignedMap(axes Axes, unit string, shape frame.Shape, values []float64) Panel {
+	if shape.Rows == 1 || shape.Cols == 1 {
+		return Map(axes, unit, shape, values).WithLevel(0)
+	}
+	small, values := blockMeans(shape, values)
+	lo, hi := colourRange(values)
+	hi = max(-lo, hi)
+	panel := planeOf(axes, shape, shaded(small, values, -hi, hi, signedColours), Extent{Right: float64(shape.Cols), Bottom: float64(shape.Rows)})
+	panel.key = func(c draw.Canvas) { drawColourBar(c, unit, -hi, hi, signedColours) }
 	return panel
+}
+
+// Filling returns a Plane that fills its room, as its axes have different units.
+func (p Panel) Filling() Panel {
+	p.ratio = 0
+	return p
 }
 
 // planeOf returns a panel in the proportions of shape, which still needs its key.
@@ -70,14 +101,14 @@ func planeOf(axes Axes, shape frame.Shape, r raster, e Extent) Panel {
 	return Panel{plot: p, ratio: min(max(float64(shape.Cols)/float64(shape.Rows), 1.0/longestRatio), longestRatio)}
 }
 
-func drawColourBar(c draw.Canvas, unit string, lo, hi float64) {
-	ramp := make([]uint8, noValue)
+func drawColourBar(c draw.Canvas, unit string, lo, hi float64, colours color.Palette) {
+	ramp := make([]uint8, len(colours)-1)
 	for i := range ramp {
-		ramp[i] = uint8(noValue - 1 - i)
+		ramp[i] = uint8(len(ramp) - 1 - i)
 	}
 	bar := newPlot(Axes{Y: unit})
 	bar.HideX()
-	bar.Add(raster{frame.Shape{Rows: noValue, Cols: 1}, ramp, shadeColours})
+	bar.Add(raster{frame.Shape{Rows: len(ramp), Cols: 1}, ramp, colours})
 	bar.X.Min, bar.X.Max, bar.Y.Min, bar.Y.Max = 0, 1, lo, hi
 	bar.X.Padding, bar.Y.Padding = 0, 0
 	c.Max.X = bar.DataCanvas(c).Min.X + barWidth

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"unicode"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -24,9 +25,11 @@ type Axes struct {
 
 // Panel is one plot of a figure.
 type Panel struct {
-	plot  *plot.Plot
-	key   func(draw.Canvas) // draws a colour bar or a legend to its right; or nil
-	ratio float64           // of the data's width to its height, where there is a key; 0 fills the room
+	plot   *plot.Plot
+	key    func(draw.Canvas) // draws a colour bar or a legend to its right; or nil
+	legend []entry           // drawn below it
+	log    bool              // y is the logarithm of the values
+	ratio  float64           // of the data's width to its height, where there is a key; 0 fills the room
 }
 
 // Title returns that of the panel's Axes.
@@ -48,9 +51,27 @@ const (
 	padding     = 4 * vg.Millimeter
 )
 
+// Printable returns a user's text on one line and in at most so many characters. Those that
+// would be invisible, or would turn the text around them, show as "?". Nothing in it is markup to a plot.
+func Printable(text string, most int) string {
+	runes := make([]rune, 0, min(len(text), most))
+	for _, r := range text {
+		switch {
+		case len(runes) == most:
+			return string(runes[:most-1]) + "…"
+		case unicode.IsSpace(r):
+			r = ' '
+		case !unicode.IsGraphic(r):
+			r = '?'
+		}
+		runes = append(runes, r)
+	}
+	return string(runes)
+}
+
 func newPlot(axes Axes) *plot.Plot {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = axes.Title, axes.X, axes.Y
+	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = Printable(axes.Title, 80), Printable(axes.X, 80), Printable(axes.Y, 80)
 	sans := func(size vg.Length) font.Font { return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size} }
 	p.Title.TextStyle.Font, p.Title.Padding, p.Legend.TextStyle.Font = sans(13), 6, sans(11)
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
@@ -106,7 +127,7 @@ func indexed(picture image.Image) *image.Paletted {
 
 func (p Panel) draw(area draw.Canvas) {
 	if p.key == nil {
-		p.plot.Draw(area)
+		p.plot.Draw(drawLegend(area, p.legend))
 		return
 	}
 	area = draw.Crop(area, 0, -keyWidth, 0, 0)

@@ -27,14 +27,12 @@ const lineShades = 15
 
 // Steps draws histograms over each other.
 func Steps(axes Axes, series ...Series) Panel {
-	p := newPlot(axes)
-	p.Legend.Top = true
-	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{210}, color.Gray{210}
-	p.Add(grid)
+	panel := Panel{plot: newPlot(axes)}
+	panel.addGrid(210)
+	p := panel.plot
 	for i, s := range series {
 		style := plotter.DefaultLineStyle
-		style.Color, style.Width = lineColours[i%len(lineColours)], vg.Points(1.2)
+		style.Color, style.Width = colourOf(i), vg.Points(1.2)
 		for _, points := range s.merged().stretches() {
 			// The time to stroke a jagged line grows with the square of its length.
 			const piece = 32
@@ -43,39 +41,52 @@ func Steps(axes Axes, series ...Series) Panel {
 			}
 		}
 		if s.Name != "" {
-			p.Legend.Add(s.Name, &plotter.Line{LineStyle: style})
+			panel.legend = append(panel.legend, entry{s.Name, &plotter.Line{LineStyle: style}})
 		}
 		p.X.Min, p.X.Max = min(p.X.Min, s.Lo), max(p.X.Max, s.Hi)
 	}
 	if p.Y.Min <= p.Y.Max {
 		p.Y.Min, p.Y.Max = widened(p.Y.Min, p.Y.Max)
 	}
-	return Panel{plot: p}
+	return panel
 }
 
-// Counts draws one histogram on an axis from zero.
-func Counts(axes Axes, s Series) Panel {
-	panel := Steps(axes, s)
+// Counts draws histograms on an axis from zero.
+func Counts(axes Axes, series ...Series) Panel {
+	panel := Steps(axes, series...)
 	panel.plot.Y.Min, panel.plot.Y.Max = widened(0, 1.05*max(panel.plot.Y.Max, 0))
 	return panel
 }
 
-// LogCounts draws one histogram on a logarithmic axis. Empty bins leave gaps.
-func LogCounts(axes Axes, s Series) Panel {
-	s.Values = slices.Clone(s.Values)
-	for i, count := range s.Values {
-		s.Values[i] = math.Log10(count)
+// LogCounts draws histograms on a logarithmic axis. Empty bins leave gaps.
+func LogCounts(axes Axes, series ...Series) Panel {
+	const mostTicks = 14
+	series = slices.Clone(series)
+	for i, s := range series {
+		series[i] = s.merged()
+		series[i].Values = logarithms(series[i].Values)
 	}
-	panel := Steps(axes, s)
+	panel := Steps(axes, series...)
 	y := &panel.plot.Y
-	y.Min, y.Max = 0, math.Floor(max(y.Max, 0))+1
-	y.Tick.Marker = plot.TickerFunc(func(_, top float64) (ticks []plot.Tick) {
-		for power := 0.0; power <= top; power++ {
+	if y.Min > y.Max {
+		y.Min, y.Max = 0, 0
+	}
+	y.Min, y.Max, panel.log = math.Floor(min(y.Min+0.01, 0)), math.Floor(y.Max)+1, true
+	y.Tick.Marker = plot.TickerFunc(func(bottom, top float64) (ticks []plot.Tick) {
+		for power := bottom; power <= top; power += math.Ceil((top - bottom) / mostTicks) {
 			ticks = append(ticks, plot.Tick{Value: power, Label: strconv.FormatFloat(math.Pow(10, power), 'g', 5, 64)})
 		}
 		return ticks
 	})
 	return panel
+}
+
+func logarithms(values []float64) []float64 {
+	logs := make([]float64, len(values))
+	for i, value := range values {
+		logs[i] = math.Log10(value)
+	}
+	return logs
 }
 
 // merged returns the means of neighbouring bins, if there are many more bins
