@@ -8,66 +8,163 @@ import (
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
-// addHistogram reads the counts of one row of pixels at a time, as if it were a frame.
-func (b *builder) addHistogram(path string) error {
-	d, err := format.DescribeHistogram(path)
-	if err != nil {
+// histogram is an open file of spectra. It is read one row of pixels at a time, as if that were a frame.
+type histogram struct {
+	hist.Description
+	path    string
+	rows    frame.Source
+	unit    string
+	x       string // the label of the axis
+	all     fitted
+	regions []fitted // the first few
+}
+
+func (h *histogram) groups() int {
+	if h.IsGrouped() {
+		return len(h.Groups)
+	}
+	return 1
+}
+
+func (h *histogram) fit(name string, counts []float64) fitted {
+	return fitSpectrum(name, h.Axis, counts, peaks.Options{Whole: h.Whole, Raw: h.Quantity == hist.Raw && h.Unit == ""})
+}
+
+// eachSpectrum visits those of each group's pixels or regions, in order.
+func (b *builder) eachSpectrum(h *histogram, visit func(g, pixel int, counts []float64)) error {
+	row, counts := frame.NewBatch(h.rows.Info(), 1), make([]float64, h.Bins)
+	for y := range h.groups() * h.Rows {
+		if err := cmp.Or(h.rows.Read(y, row), b.stopped(h.path)); err != nil {
+			return err
+		}
+		for x := range h.Cols {
+			if h.Wide {
+				toFloats(counts, unsafeslice.As[uint64](row.Pixels)[x*h.Bins:])
+			} else {
+				toFloats(counts, unsafeslice.As[uint32](row.Pixels)[x*h.Bins:])
+			}
+			visit(y/h.Rows, y%h.Rows*h.Cols+x, counts)
+		}
+	}
+	return nil
+}
+
+func toFloats[T uint32 | uint64](into []float64, counts []T) {
+	for i, count := range counts[:len(into)] {
+		into[i] = float64(count)
+	}
+}
+
+func addTo(sums, values []float64) {
+	for i, value := range values {
+		sums[i] += value
+	}
+}
+
+func (b *builder) addHistogram(path string) (err error) {
+	h := &histogram{path: path}
+	if h.Description, err = format.DescribeHistogram(path); err != nil {
 		return err
 	}
 	described, err := readDescription(path, string(format.Histogram))
 	if err != nil {
 		return err
 	}
-	rows, err := npy.Open(path)
+	if h.rows, err = npy.Open(path); err != nil {
+		return err
+	}
+	defer h.rows.Close()
+	if info := h.rows.Info(); info.Frames != h.groups()*h.Rows || h.Rows == 0 || info.Shape != (frame.Shape{Rows: h.Cols, Cols: h.Bins}) || info.Type != h.CountType() {
+		return fmt.Errorf("%s: %w: it does not hold the %s counts of %v pixels by %s that its JSON describes",
+			path, frame.ErrCorrupt, h.CountType(), h.Shape, words.Count(h.Bins, "bin"))
+	}
+	if err := hostmem.Check("the spectra of "+path, 8*(4*mostCurves*h.Bins+2*h.Pixels())); err != nil {
+		return err
+	}
+
+	s := b.section(histogramPlace, "Histogram", path, spectrumTopic)
+	run := provenance{path: path, shape: h.Shape, settings: described.Settings, corrections: described.Corrections}
+	if h.Regions != nil || h.Pixels() == 1 {
+		run.shape = frame.Shape{} // which is not the sensor's
+	}
+	if h.unit = b.addProvenance(s, run); h.Unit != "" || h.Whole {
+		h.unit = nameOf(cmp.Or(h.Unit, "ADU"))
+	}
+	quantity := map[hist.Quantity]string{hist.Raw: "raw value", hist.Subtracted: "value less the pedestal", hist.Sums: "cluster sum"}[h.Quantity]
+	if h.Unit == "keV" {
+		quantity = "energy"
+	}
+	h.x = cmp.Or(quantity, "value") + " (" + h.unit + ")"
+	s.AddFact("Frames", "%s", words.Grouped(h.Frames))
+	s.AddFact("Bins", "%s", words.Grouped(h.Bins))
+	s.AddFact("Values in range", "%s", words.Grouped(h.InRange))
+	s.AddFact("Below", "%s", words.Grouped(h.Below))
+	s.AddFact("Above", "%s", words.Grouped(h.Above))
+	s.AddFact("Absent, infinite or masked", "%s", words.Grouped(h.Absent+h.Infinite+h.Masked+h.NoGain))
+	d := s.addGroups(h.List)
+	if err := b.drawSpectra(s, h); err != nil || d == nil {
+		return err
+	}
+	return b.drawGroupSpectra(s, h, d)
+}
+
+// drawSpectra shows the sums over the groups.
+func (b *builder) drawSpectra(s *Section, h *histogram) error {
+	total, sums, moments := make([]float64, h.Bins), make([]float64, h.Pixels()), make([]float64, h.Pixels())
+	regions := make([][]float64, min(len(h.Regions), mostCurves))
+	for i := range regions {
+		regions[i] = make([]float64, h.Bins)
+	}
+	err := b.eachSpectrum(h, func(_, pixel int, counts []float64) {
+		var sum, moment float64
+		for bin, count := range counts {
+			if count != 0 {
+				total[bin] += count
+				sum, moment = sum+count, moment+count*(float64(bin)+0.5)
+			}
+		}
+		if sums[pixel], moments[pixel] = sums[pixel]+sum, moments[pixel]+moment; pixel < len(regions) {
+			addTo(regions[pixel], counts)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	info := rows.Info()
-	if info.Frames != d.Rows || d.Rows == 0 || info.Shape != (frame.Shape{Rows: d.Cols, Cols: d.Bins}) || info.Type != frame.Uint32 {
-		return fmt.Errorf("%s: %w: it does not hold the uint32 counts of %v pixels by %s that its JSON describes",
-			path, frame.ErrCorrupt, d.Shape, words.Count(d.Bins, "bin"))
+	h.all = h.fit("", total)
+	axes, caption := plot.Axes{Title: "Spectrum of all pixels", X: h.x, Y: "values per " + rounded(h.all.width()) + " " + h.unit}, "The sum of the pixels' histograms."
+	if h.Regions != nil {
+		axes.Title, caption = "Spectrum of all regions", "The sum of the regions' histograms."
 	}
-	const mostBins = 2048
-	merged := (d.Bins + mostBins - 1) / mostBins
-	total, means, row := make([]float64, (d.Bins+merged-1)/merged), []float64(nil), frame.NewBatch(info, 1)
-	width := (d.Hi - d.Lo) / float64(d.Bins)
-	for y := range d.Rows {
-		if err := cmp.Or(rows.Read(y, row), b.stopped(path)); err != nil {
-			return err
-		}
-		for counts := range slices.Chunk(unsafeslice.As[uint32](row.Pixels), d.Bins) {
-			var sum, moment float64
-			for bin, count := range counts {
-				if count != 0 {
-					total[bin/merged] += float64(count)
-					sum, moment = sum+float64(count), moment+float64(count)*(float64(bin)+0.5)
-				}
-			}
-			means = append(means, d.Lo+width*moment/sum)
-		}
-	}
+	b.draw(s, axes.Title, plot.LogCounts(axes, h.all.series()).WithFits(h.all.fits()...), caption)
+	s.Peaks = h.all.peaks
+	s.addPeaks("Peaks", "", h.unit, []fitted{h.all}, 1)
 
-	quantity := map[hist.Quantity]string{hist.Raw: "raw value", hist.Subtracted: "value less the pedestal", hist.Sums: "cluster sum"}[d.Quantity]
-	s := b.section(histogramPlace, "Histogram", path, spectrumTopic)
-	quantity, unit := cmp.Or(quantity, "value"), b.addProvenance(s, provenance{path: path, shape: d.Shape, settings: described.Settings, corrections: described.Corrections})
-	if d.Whole {
-		unit = "ADU"
+	if h.Regions == nil && h.Pixels() > 1 {
+		for i, sum := range sums {
+			moments[i] = h.Lo + h.all.width()*moments[i]/sum
+		}
+		b.draw(s, "Mean of each pixel", plot.Map(pixelAxes("Mean of each pixel"), axes.X, h.Shape, moments), "Of the values in range. Pixels without any are grey.")
 	}
-	s.AddFact("Frames", "%s", words.Grouped(d.Frames))
-	s.AddFact("Bins", "%s", words.Grouped(d.Bins))
-	s.AddFact("Values in range", "%s", words.Grouped(d.InRange))
-	s.AddFact("Below", "%s", words.Grouped(d.Below))
-	s.AddFact("Above", "%s", words.Grouped(d.Above))
-	s.AddFact("Absent, infinite or masked", "%s", words.Grouped(d.Absent+d.Infinite+d.Masked))
-	axes := plot.Axes{Title: "Spectrum of all pixels", X: quantity + " (" + unit + ")", Y: "values per " + rounded(width*float64(merged)) + " " + unit}
-	b.draw(s, axes.Title, plot.LogCounts(axes, plot.Series{Lo: d.Lo, Hi: d.Edge(len(total) * merged), Values: total}), "The sum of the pixels' histograms.")
-	b.draw(s, "Mean of each pixel", plot.Map(pixelAxes("Mean of each pixel"), axes.X, d.Shape, means), "Of the values in range. Pixels without any are grey.")
+	if len(regions) < 2 {
+		return nil
+	}
+	var series []plot.Series
+	for i, counts := range regions {
+		h.regions = append(h.regions, h.fit(regionName(h.Regions[i].Name), counts))
+		series = append(series, h.regions[i].series())
+	}
+	axes.Title = "Spectrum of each region"
+	for some := range slices.Chunk(series, plot.MostTraces) {
+		b.draw(s, axes.Title, plot.LogCounts(axes, some...), "Over all frames."+curves{noun: "region", names: make([]string, len(h.Regions))}.leftOut(mostCurves))
+	}
+	s.addPeaks("Peaks of each region", "Region", h.unit, h.regions, len(h.Regions))
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/eta"
@@ -100,9 +101,16 @@ func (b *builder) addImage(path string) error {
 	}
 	defer src.Close()
 	info := src.Info()
-	if info.Shape != shape || info.Frames != max(1, len(m.Windows)) {
+	images := max(1, len(m.Windows))
+	if d.IsGrouped() {
+		if images *= len(d.Groups); d.CheckGroups() != nil || len(d.GroupPhotons) != len(d.Groups) ||
+			slices.ContainsFunc(d.GroupPhotons, func(photons []int64) bool { return len(photons) != max(1, len(m.Windows)) }) {
+			return fmt.Errorf("%s: %w: the groups in the JSON beside it contradict each other", path, frame.ErrCorrupt)
+		}
+	}
+	if info.Shape != shape || info.Frames != images {
 		return fmt.Errorf("%s: %w: it holds %s of %v, but the JSON beside it describes %d of %v",
-			path, frame.ErrCorrupt, words.Count(info.Frames, "image"), info.Shape, len(m.Windows), shape)
+			path, frame.ErrCorrupt, words.Count(info.Frames, "image"), info.Shape, images, shape)
 	}
 	if err := hostmem.Check(path, info.FrameBytes()); err != nil {
 		return err
@@ -124,16 +132,55 @@ func (b *builder) addImage(path string) error {
 				path, words.CountOf(c.BlindBins, "bin"), at, words.CountOf(c.BlindPhotons, "photon")))
 		}
 	}
+	if groups := s.addGroups(d.List); groups != nil {
+		return b.drawGroupImages(s, src, m, groups, d.GroupPhotons)
+	}
 	batch := frame.NewBatch(info, 1)
 	for i := range info.Frames {
 		if err := cmp.Or(src.Read(i, batch), b.stopped(path)); err != nil {
 			return err
 		}
-		energies := "All energies"
-		if i < len(m.Windows) && m.Windows[i].Energy != ":" {
-			energies = fmt.Sprintf("Energies %s %s", clipped(m.Windows[i].Energy), m.unit())
+		b.drawImage(s, zoomed{m.Sensor, m.Zoom, info.Type, batch.Pixels}, m.energies(i))
+	}
+	return nil
+}
+
+// energies names a window.
+func (m imaging) energies(window int) string {
+	if window < len(m.Windows) && m.Windows[window].Energy != ":" {
+		return fmt.Sprintf("Energies %s %s", clipped(m.Windows[window].Energy), m.unit())
+	}
+	return "All energies"
+}
+
+// drawGroupImages reads one image at a time. Photons are those of each group in each window.
+func (b *builder) drawGroupImages(s *Section, src frame.Source, m imaging, d *design, photons [][]int64) error {
+	info, windows := src.Info(), max(1, len(m.Windows))
+	if err := hostmem.Check("the images of "+s.File, info.FrameBytes()+16*info.Shape.Pixels()+planesBytes*m.Sensor.Pixels()); err != nil {
+		return err
+	}
+	c := curves{title: "Photons", quantity: "photons per frame", noun: "energy window", errors: countingErrors,
+		at: func(g, window int) reading { return counted(float64(photons[g][window]), d.Groups[g].Frames) }}
+	for window := range windows {
+		c.names = append(c.names, m.energies(window))
+	}
+	b.drawCurves(s, d, c)
+	batch := frame.NewBatch(info, 1)
+	for window, energies := range c.names {
+		p, all := newPlanes(m.Sensor, "photons per pixel and frame", d), make([]float64, info.Shape.Pixels())
+		for g, one := range d.Groups {
+			if err := cmp.Or(src.Read(g*windows+window, batch), b.stopped(s.File)); err != nil {
+				return err
+			}
+			z := zoomed{m.Sensor, m.Zoom, info.Type, batch.Pixels}
+			for y := range info.Shape.Rows {
+				addTo(all[y*info.Shape.Cols:], z.row(y, 0, m.Sensor.Cols))
+			}
+			means := perFrame(z.pixels(image.Rect(0, 0, m.Sensor.Cols, m.Sensor.Rows)), one.Frames)
+			b.addPlane(s, p, g, means, func(int) float64 { return float64(one.Frames) }, energies+". ")
 		}
-		b.drawImage(s, zoomed{m.Sensor, m.Zoom, info.Type, batch.Pixels}, energies)
+		b.drawImageDifference(s, p, energies+". ")
+		b.drawImage(s, zoomed{m.Sensor, m.Zoom, frame.Float64, frame.Bytes(all)}, energies+", in all groups")
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,9 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/format/seriescsv"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -59,17 +62,30 @@ func inputOf(path string) (input, error) {
 	holds := func(key string) bool {
 		return bytes.HasPrefix(start, []byte("{")) && bytes.Contains(start, []byte(key))
 	}
-	switch d, err := readDescription(path, imageKind); {
-	case holds(`"traceEvents"`) || holds(`"displayTimeUnit"`): // a trace may have any name
+	if holds(`"traceEvents"`) || holds(`"displayTimeUnit"`) { // a trace may have any name
 		return input{path, 3, (*builder).addTrace}, nil
-	case err != nil || d.Kind != "":
-		return input{path, 0, (*builder).addImage}, err
+	}
+	name, text, err := sidecar.Read(path)
+	if err != nil {
+		return input{}, err
+	}
+	beside, err := sidecar.ParseHeader(name, text)
+	add := map[string]func(*builder, string) error{imageKind: (*builder).addImage, fitsKind: (*builder).addFits,
+		seriescsv.Kind: (*builder).addSeries, profileKind: (*builder).addProfile}[beside.Kind]
+	switch {
+	case err != nil || add != nil:
+		return input{path, 0, add}, err
+	case holds(`"format_version"`) && curveKind.Match(start):
+		return input{path, 0, (*builder).addCurve}, nil
 	case holds(`"format_version"`):
 		return skip("it holds tables or a description, with nothing to draw")
 	case extension(path) == ".png" || extension(path) == ".html":
 		return skip("it is a finished picture or page")
+	case extension(path) == ".csv" && beside.Kind == "":
+		return skip("it is a table without the JSON of a series or a profile")
+	case sumfile.Is(path):
+		return input{path, 0, (*builder).addSums}, nil
 	}
-	fits, _ := readDescription(path, fitsKind)
 	switch kind, err := format.KindOf(path); {
 	case err != nil:
 		return input{}, err
@@ -79,8 +95,6 @@ func inputOf(path string) (input, error) {
 		return input{path, 1, (*builder).addHistogram}, nil
 	case kind == format.Photons:
 		return input{path, 0, (*builder).addPhotonList}, nil
-	case kind == format.Records && fits.Kind != "":
-		return skip("a page draws no fits")
 	case kind == format.Frames && extension(path) == ".json": // a run's master, before its data files
 		return input{path, 1, (*builder).addFrames}, nil
 	case kind == format.Frames:
@@ -102,15 +116,19 @@ func extension(path string) string { return strings.ToLower(filepath.Ext(path)) 
 
 // The kinds of JSON that package format does not read back.
 const (
-	imageKind  = "image"
-	eventsKind = "events"
-	fitsKind   = "fits"
+	imageKind   = "image"
+	eventsKind  = "events"
+	fitsKind    = "fits"
+	profileKind = "profile"
 )
+
+var curveKind = regexp.MustCompile(`"kind":\s*"curve"`)
 
 // description is what the page takes from the JSON beside a file.
 type description struct {
 	sidecar.Header
 	frame.Shape
+	format.ImageGroups
 	Settings    json.RawMessage       `json:"settings"`
 	Summary     json.RawMessage       `json:"summary"`
 	White       []float64             `json:"white"`

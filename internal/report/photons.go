@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -42,9 +43,12 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 	}
 	s.Peak = p.spectrum.peak()
 	s.AddFact("Spectrum's peak", "%s %s", rounded(s.Peak), p.unit)
+	f := fitSpectrum("", p.spectrum.Axis, p.spectrum.counts, peaks.Options{Whole: p.spectrum.whole})
+	s.Peaks = f.peaks
+	s.addPeaks("Peaks", "", p.unit, []fitted{f}, 1)
 	b.draw(s, SpectrumFigure, plot.Counts(plot.Axes{Title: "Spectrum", X: fmt.Sprintf("%s (%s)", p.energy, p.unit),
 		Y: fmt.Sprintf("%s per %s %s", p.noun, rounded(p.spectrum.Edge(1)-p.spectrum.Lo), p.unit)},
-		plot.Series{Lo: p.spectrum.Lo, Hi: p.spectrum.Hi, Values: p.spectrum.counts}),
+		f.series()).WithFits(f.fits()...),
 		fmt.Sprintf("Of the %s %s, %s lie outside this range.", words.Grouped(p.count), p.noun, words.Grouped(p.spectrum.outside)))
 
 	if shape, values, side := p.hits.perPixel(); len(values) > 0 {
@@ -70,6 +74,7 @@ type spectrum struct {
 	hist.Axis
 	counts  []float64
 	outside int64
+	whole   bool // as far as the sample shows
 }
 
 // newSpectrum takes bins of a round width, and of a whole one for whole
@@ -83,12 +88,13 @@ func newSpectrum(sample []float64) *spectrum {
 		lo, hi = min(0, sample[tail]), 1.15*max(0, sample[len(sample)-1-tail])
 	}
 	least := max((hi-lo)/mostBins, 1e-30)
-	if !slices.ContainsFunc(sample, func(energy float64) bool { return energy != math.Trunc(energy) }) {
+	whole := !slices.ContainsFunc(sample, func(energy float64) bool { return energy != math.Trunc(energy) })
+	if whole {
 		least = max(least, 1)
 	}
 	width := plot.RoundStep(least)
 	first, end := math.Floor(lo/width), math.Floor(hi/width)+1
-	return &spectrum{Axis: hist.Axis{Bins: int(end - first), Lo: first * width, Hi: end * width}, counts: make([]float64, int(end-first))}
+	return &spectrum{Axis: hist.Axis{Bins: int(end - first), Lo: first * width, Hi: end * width}, counts: make([]float64, int(end-first)), whole: whole}
 }
 
 // holdsMarks reports whether a sum is of saturated values, and a few measured ones.

@@ -154,7 +154,7 @@ func (b *builder) addSeenPedestal(used pedestalSettings, run provenance) (*pedes
 }
 
 func (used pedestalSettings) check(path string, p *pedestal.Pedestal, run provenance) error {
-	if p.Shape != run.shape || used.Darks != 0 && p.Darks != used.Darks {
+	if p.Shape != run.shape && run.shape != (frame.Shape{}) || used.Darks != 0 && p.Darks != used.Darks {
 		return fmt.Errorf("%s now has %d darks of %v, not those of the run", path, p.Darks, p.Shape)
 	}
 	return nil

@@ -17,9 +17,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-xray/sluice/fit"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/option"
+	"github.com/sluice-xray/sluice/internal/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
@@ -32,6 +34,8 @@ type Options struct {
 	// OpenFrames, if set, opens files of frames that need options.
 	OpenFrames func(names ...string) (frame.Source, error)
 	Clusters   format.ClusterOptions
+	// ReadCurves, if set, reads what a file of fits was fitted to, and returns what sets up a pixel's curve.
+	ReadCurves func(FitInput) (load func(pixel int, into *fit.Curve), err error)
 	// Progress, if set, starts an activity of so many frames, and returns what advances it.
 	Progress func(activity string, frames int) func(done int)
 }
@@ -50,10 +54,12 @@ type Section struct {
 	File     string   `json:"path"`
 	Warnings Warnings `json:"warnings,omitempty"`
 	// Peak is the energy at which the section's spectrum is highest.
-	Peak    float64  `json:"peak,omitempty"`
-	Facts   []fact   `json:"-"`
-	Figures []figure `json:"-"`
-	Tables  []table  `json:"-"`
+	Peak float64 `json:"peak,omitempty"`
+	// Peaks are those of that spectrum, with their widths and errors.
+	Peaks   []peaks.Peak `json:"peaks,omitempty"`
+	Facts   []fact       `json:"-"`
+	Figures []figure     `json:"-"`
+	Tables  []table      `json:"-"`
 	place   place
 }
 
@@ -61,9 +67,12 @@ type Section struct {
 type place int
 
 const (
-	imagePlace place = iota
+	sumsPlace place = iota
+	profilePlace
+	imagePlace
 	photonsPlace
 	histogramPlace
+	fitsPlace
 	correctionsPlace
 	pedestalPlace
 	framesPlace
@@ -197,7 +206,12 @@ func (s *Section) AddFact(label, format string, args ...any) {
 
 // AddRows adds a table whose first row is its head. One of many columns takes the page's width.
 func (s *Section) AddRows(title string, rows [][]string, note string) {
-	s.Tables = append(s.Tables, table{Title: title, Head: rows[0], Rows: rows[1:], Note: note})
+	// Results come before the lists of settings, which have no head.
+	at := len(s.Tables)
+	for at > 0 && s.Tables[at-1].Head == nil {
+		at--
+	}
+	s.Tables = slices.Insert(s.Tables, at, table{Title: title, Head: rows[0], Rows: rows[1:], Note: note})
 }
 
 // Panel returns the first figure of a name among those of a file.

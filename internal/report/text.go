@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
 // rounded writes a measured value with four digits.
@@ -86,12 +87,7 @@ func textOf(value any) string {
 	return string(marshalled(value))
 }
 
-func clipped(text string) string {
-	if short := fmt.Sprintf("%.*s", maxCellRunes, text); short != text {
-		return short + "…"
-	}
-	return text
-}
+func clipped(text string) string { return plot.Printable(text, maxCellRunes) }
 
 // marshalled returns the JSON of a value, or nothing if it has none.
 func marshalled(value any) []byte {

@@ -1,0 +1,156 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-xray/sluice/format"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/npy"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
+	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/sum"
+)
+
+func (b *builder) addSums(path string) error {
+	file, err := sumfile.Describe(path)
+	if err != nil {
+		return err
+	}
+	for _, companion := range sumfile.Companions(path) {
+		b.read[identity(companion)] = true
+	}
+	s := b.section(sumsPlace, "Sums", path)
+	s.AddFact("Frames", "%s", words.Grouped(file.Frames))
+	s.AddFact("Of", "%s", nameOf(string(file.Quantity)))
+	s.AddFact("Sensor", "%d × %d", file.Shape.Rows, file.Shape.Cols)
+	s.AddFact("Absent values", "%s", words.Grouped(file.AbsentValues))
+	s.AddFact("Masked pixels", "%s", words.Grouped(file.MaskedPixels()))
+	d := s.addGroups(file.List)
+	if file.Len() > 0 && file.Has(sumfile.Moments) {
+		loaded, err := file.Load(path, sumfile.Moments)
+		if err != nil {
+			return err
+		}
+		r := &sum.Result{Description: file.Description}
+		for one := range slices.Chunk(frame.Values[float64](loaded.Loaded[sumfile.Moments].Data), len(sum.Moments{})) {
+			r.Moments = append(r.Moments, sum.Moments(one))
+		}
+		b.drawRegions(s, d, sumfile.SeriesOf([]*sum.Result{r}, file.Facts))
+	}
+	if file.Len() > 0 && !file.NoImages {
+		if err := b.drawSums(s, path, file, d); err != nil {
+			return err
+		}
+	}
+	s.addTable("Settings", file.Settings)
+	s.addTable("Totals", file.Summary)
+	return nil
+}
+
+// planeReader returns a group's part of an array of sums.
+type planeReader func(g int) ([]float64, error)
+
+// openPlanes reads an array a group at a time, unless it is so small that it lies in the JSON.
+func openPlanes(path string, file sumfile.Description, name string) (read planeReader, end func(), err error) {
+	t, _ := file.LayoutOf(name)
+	stored, source := file.Arrays[name], path
+	switch {
+	case stored.Inline != nil:
+		loaded, err := file.Load(path, name)
+		size := file.Shape.Pixels() * t.Size()
+		return func(g int) ([]float64, error) {
+			return npy.Array{Type: t, Data: loaded.Loaded[name].Data[g*size:][:size]}.Float64s(), nil
+		}, func() {}, err
+	case stored.Ending != "":
+		source = sumfile.PathOf(path, name)
+	case name != sumfile.Data:
+		source += ":/entry/data/" + name
+	}
+	src, err := format.OpenFrames(source, format.FrameOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	if info := src.Info(); info.Shape != file.Shape || info.Frames != file.Len() || info.Type != t {
+		src.Close()
+		return nil, nil, fmt.Errorf("%s: %w: it does not hold the %s of %v %s that are described", source, frame.ErrCorrupt, words.Count(file.Len(), "image"), file.Shape, t)
+	}
+	batch := frame.NewBatch(src.Info(), 1)
+	return func(g int) ([]float64, error) {
+		err := src.Read(g, batch)
+		return npy.Array{Type: t, Data: batch.Pixels}.Float64s(), err
+	}, func() { src.Close() }, nil
+}
+
+// eachMean visits each group's mean in one frame, with the frames that had each pixel.
+func (b *builder) eachMean(path string, file sumfile.Description, visit func(g int, means, frames []float64)) error {
+	readData, end, err := openPlanes(path, file, sumfile.Data)
+	if err != nil {
+		return err
+	}
+	defer end()
+	readFrames := func(g int) ([]float64, error) {
+		return slices.Repeat([]float64{float64(file.FramesOf(g))}, file.Shape.Pixels()), nil
+	}
+	if file.Has(sumfile.Present) {
+		if readFrames, end, err = openPlanes(path, file, sumfile.Present); err != nil {
+			return err
+		}
+		defer end()
+	}
+	for g := range file.Len() {
+		values, err := readData(g)
+		frames, otherErr := readFrames(g)
+		if err := cmp.Or(err, otherErr, b.stopped(path)); err != nil {
+			return err
+		}
+		for pixel, n := range frames {
+			if n == 0 {
+				values[pixel] = math.NaN()
+			} else if !file.Mean {
+				values[pixel] /= n
+			}
+		}
+		visit(g, values, frames)
+	}
+	return nil
+}
+
+func (b *builder) drawSums(s *Section, path string, file sumfile.Description, d *design) error {
+	if err := hostmem.Check("the images of "+path, planesBytes*file.Shape.Pixels()); err != nil {
+		return err
+	}
+	unit, isCounted := nameOf(cmp.Or(file.Unit, unknownUnit)), file.Quantity == sum.Counts || file.Quantity == sum.Photons
+	p, wholes := newPlanes(file.Shape, unit+" per pixel and frame", d), make([]reading, file.Len())
+	err := b.eachMean(path, file, func(g int, means, frames []float64) {
+		b.addPlane(s, p, g, means, func(pixel int) float64 { return frames[pixel] }, "")
+		var whole average
+		for pixel, mean := range means {
+			r := reading{mean, math.NaN()}
+			if isCounted {
+				r.err = math.Sqrt(max(mean, 0) / frames[pixel])
+			}
+			whole.add(r, 1)
+		}
+		wholes[g] = whole.reading()
+	})
+	if err != nil {
+		return err
+	}
+	b.drawImageDifference(s, p, "")
+	b.draw(s, "Mean of all frames", plot.Map(pixelAxes("Mean of all frames"), p.quantity, file.Shape, p.mean()), "Pixels that no frame had are grey.")
+	if d == nil || len(file.Regions) > 0 {
+		return nil
+	}
+	c := curves{title: "Whole sensor", quantity: p.quantity, noun: "region", names: []string{"whole sensor"}, errors: countingErrors,
+		at: func(g, _ int) reading { return wholes[g] }}
+	if !isCounted {
+		c.errors = "Images of sums do not show the errors. " + command("sluice sum", "series", "OUT.csv") + " measures them."
+	}
+	b.drawCurves(s, d, c)
+	return nil
+}
