@@ -10,23 +10,23 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/format"
-	"github.com/sluice-xray/sluice/group"
-	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/internal/format/seriescsv"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 )
 
 // Merge joins the parts that shards or whole runs gave.
 type Merge struct {
-	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters, photons, histograms or images, or the outputs of jobs, in any order; or a job's folder of parts."`
+	Parts   []string `json:"data" arg:"" name:"part" sep:"none" help:"Files of clusters, photons, histograms, sums, series or images, or the outputs of jobs, in any order; or a job's folder of parts."`
 	Writing `set:"output=The file to write, in any format that the parts' own command writes."`
 	Image   string `json:"image" placeholder:"IMAGE" help:"Also write the image of a job that made one beside its first output."`
 	Photons string `json:"photons" placeholder:"OUT" help:"Also write the photons of such a job."`
+	Series  string `json:"series" placeholder:"OUT.csv" help:"Also write the series of such a job, or that of the groups of sums."`
 }
 
 // further returns the outputs that are asked for besides the first.
 func (m *Merge) further() []Product {
-	return slices.DeleteFunc([]Product{{shard.Output{Option: "image"}, &m.Image}, {shard.Output{Option: "photons"}, &m.Photons}},
+	return slices.DeleteFunc([]Product{{shard.Output{Option: "image"}, &m.Image}, {shard.Output{Option: "photons"}, &m.Photons}, {shard.Output{Option: "series"}, &m.Series}},
 		func(p Product) bool { return *p.Path == "" })
 }
 
@@ -39,7 +39,9 @@ func (m *Merge) outputs() []string {
 }
 
 // Check implements Job.
-func (m *Merge) Check() error { return DistinctOutputs(WithSidecars(m.outputs()...)...) }
+func (m *Merge) Check() error {
+	return cmp.Or(seriescsv.CheckName(m.Series), DistinctOutputs(WithSidecars(m.outputs()...)...))
+}
 
 // Run implements Job. The outputs get their names together.
 func (m *Merge) Run(ctx context.Context, env Env, _ Inputs, _ Outputs) (report Report, err error) {
@@ -65,7 +67,9 @@ func (m *Merge) openSets() ([]*shard.Set, error) {
 	sets := []*shard.Set{first}
 	for _, p := range m.further() {
 		parts := shard.Further(m.Parts, p.Option)
-		if parts == nil {
+		if parts == nil && p.Path == &m.Series && first.Kind() == shard.Sums {
+			parts = m.Parts
+		} else if parts == nil {
 			return nil, fmt.Errorf("%s has no parts for %w beside those of its first output, which goes to %w", m.Parts[0], named(p.Option), named("output"))
 		}
 		set, err := shard.Open(parts)
@@ -124,22 +128,14 @@ func (r *run) mergeSet(ctx context.Context, set *shard.Set, path string) (Report
 		return r.mergePhotonParts(ctx, set, path)
 	case shard.Image:
 		return r.mergeImages(ctx, set, path)
+	case shard.Sums:
+		return r.mergeSums(ctx, set, path)
+	case shard.Series:
+		return r.mergeSeries(ctx, set, path)
 	case format.Frames:
 		return report, set.MergeFrames(ctx, path, o, progress)
 	}
 	return report, set.MergeEvents(ctx, path, o, progress)
-}
-
-// mergeGroups is group.Merge for parts, of which the first is named. A task may be without groups, but not all of them.
-func mergeGroups(first string, lists []group.List) (group.List, [][]int, error) {
-	all, places, err := group.Merge(lists...)
-	switch {
-	case err != nil:
-		err = fmt.Errorf("%s and the other parts do not merge: %w", first, err)
-	case all.IsGrouped() && len(all.Groups) == 0:
-		err = fmt.Errorf("none of the %s of %s and the other parts is in a group by %s, so there is no result", words.CountOf(all.LeftOut(), "frame"), first, all.By)
-	}
-	return all, places, err
 }
 
 // severalMerged is the report of the first output, with those of further ones under their options.
@@ -177,12 +173,14 @@ func (r mergeReport) WriteText(w io.Writer) {
 
 type mergedHistogram struct {
 	mergeReport
-	hist.Description
+	shard.MergedHistogram
 }
 
 func (r mergedHistogram) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "Merged %s: %s from %s, in %s for %v pixels.\n",
 		words.Count(len(r.Parts), "part"), words.CountOf(r.InRange, "count"), words.CountOf(r.Frames, "frame"), words.CountOf(r.Bins, "bin"), r.Shape)
+	writeGroups(w, r.List)
+	writePeaks(w, r.Description, r.Peaks)
 	WriteWritten(w, r.Output)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice-xray/sluice/eta"
@@ -64,15 +65,9 @@ type imageMerge struct {
 	parts  []*imagePart
 	report imagingReport
 	groups format.ImageGroups
-	shares [][]imageShare // of each group, or of the one image
-	values frame.Type     // of the parts
+	shares [][]shard.Share // of each group, or of the one image
+	values frame.Type      // of the parts
 	room   frame.Batch
-}
-
-// imageShare is a group of a part.
-type imageShare struct {
-	*imagePart
-	group int
 }
 
 func (r *run) mergeImages(ctx context.Context, set *shard.Set, path string) (Report, error) {
@@ -140,40 +135,31 @@ func (r *run) openImageMerge(set *shard.Set) (*imageMerge, error) {
 		}
 	}
 	m.room = frame.NewBatch(m.parts[0].Info(), 1)
-	return m, m.matchGroups()
+	return m, m.matchGroups(set)
 }
 
-func (m *imageMerge) matchGroups() error {
+func (m *imageMerge) matchGroups(set *shard.Set) error {
 	lists, windows := make([]group.List, len(m.parts)), len(m.report.Windows)
 	for i, p := range m.parts {
+		if len(p.GroupPhotons) != len(p.Groups) || slices.ContainsFunc(p.GroupPhotons, func(each []int64) bool { return len(each) != windows }) {
+			return fmt.Errorf("%s: %w: its JSON lacks the photons of its groups", p.Info().Name, frame.ErrCorrupt)
+		}
 		lists[i] = p.List
 	}
-	all, places, err := mergeGroups(m.parts[0].Info().Name, lists)
-	if err != nil {
+	all, shares, err := set.MatchGroups(lists)
+	if m.shares = shares; err != nil || !all.IsGrouped() {
 		return err
 	}
-	m.shares = make([][]imageShare, max(1, len(all.Groups)))
-	photons := make([][]int64, len(all.Groups))
-	for i := range photons {
-		photons[i] = make([]int64, windows)
-	}
-	for i, p := range m.parts {
-		if !all.IsGrouped() {
-			m.shares[0] = append(m.shares[0], imageShare{p, 0})
-		}
-		for g, place := range places[i] {
-			if len(p.GroupPhotons) != len(p.Groups) || len(p.GroupPhotons[g]) != windows {
-				return fmt.Errorf("%s: %w: its JSON lacks the photons of its groups", p.Info().Name, frame.ErrCorrupt)
-			}
-			m.shares[place] = append(m.shares[place], imageShare{p, g})
-			for window, count := range p.GroupPhotons[g] {
-				photons[place][window] += count
+	photons := make([][]int64, len(shares))
+	for g := range photons {
+		photons[g] = make([]int64, windows)
+		for _, s := range shares[g] {
+			for window, count := range m.parts[s.Part].GroupPhotons[s.Group] {
+				photons[g][window] += count
 			}
 		}
 	}
-	if all.IsGrouped() {
-		m.groups = m.report.describeGroups(eta.Groups{List: all, Photons: photons})
-	}
+	m.groups = m.report.describeGroups(eta.Groups{List: all, Photons: photons})
 	return nil
 }
 
@@ -183,13 +169,14 @@ func (m *imageMerge) each(ctx context.Context, group, window int, add func(p *im
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		if err := s.Read(s.group*len(m.report.Windows)+window, m.room); err != nil {
+		p := m.parts[s.Part]
+		if err := p.Read(s.Group*len(m.report.Windows)+window, m.room); err != nil {
 			return err
 		}
-		if s.Settings.Origin.Task == nil {
-			s.crc = crc32.Update(s.crc, crc32.IEEETable, m.room.Pixels)
+		if p.Settings.Origin.Task == nil {
+			p.crc = crc32.Update(p.crc, crc32.IEEETable, m.room.Pixels)
 		}
-		if err := add(s.imagePart, m.room.Pixels); err != nil {
+		if err := add(p, m.room.Pixels); err != nil {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ from ._job import Held
 from ._messages import warn
 from ._progress import Progress, Reporter
 
-__all__ = ["energy", "events", "filter", "find", "histogram", "image", "submit"]
+__all__ = ["energy", "events", "filter", "find", "histogram", "image", "submit", "sum"]
 
 _OUTPUTS = ("output", "image", "photons", "series")
 """A job is named after the first of these that it has."""
@@ -74,6 +74,11 @@ def histogram(
     return submit(client, "hist", data, output, range=range, **flags)
 
 
+def sum(client: Client, data: Path | Sequence[Path], output: Path | None = None, **flags: Any) -> dict[str, Any]:
+    """Adds up the frames of runs, and writes their sums, a `series`, or both. See submit()."""
+    return submit(client, "sum", data, output, **flags)
+
+
 def energy(client: Client, data: Path | Sequence[Path], output: Path, **flags: Any) -> dict[str, Any]:
     """Turns the frames of runs into keV or photon counts. See submit()."""
     return submit(client, "energy", data, output, **flags)
@@ -95,8 +100,8 @@ def _groups_and_regions(flags: dict[str, Any], folder: str) -> dict[str, Any]:
     for name, value in given.items():
         if isinstance(value, Held):
             os.makedirs(folder, exist_ok=True)
-            given[name] = os.path.join(folder, "groups.csv" if name == "by" else "regions.npy")
-            with open(given[name], "wb") as file:
+            given[name] = path = os.path.join(folder, "groups.csv" if name == "by" else "regions.npy")
+            with open(path, "wb") as file:
                 if name == "by":
                     file.write(value.inputs["table"].encode())
                 else:

@@ -85,5 +85,5 @@ func (s *Set) MergeEvents(ctx context.Context, path string, o format.CreateOptio
 				IncompleteFrames: all.IncompleteFrames + t.IncompleteFrames, LostPackets: all.LostPackets + t.LostPackets, PulseStep: t.PulseStep}}
 		advance(i + 1)
 	}
-	return out.Commit(format.Description{Shape: s.parts[0].frames.Shape, Settings: s.settings(), Summary: all})
+	return out.Commit(format.Description{Shape: s.parts[0].frames.Shape, Settings: s.Settings(), Summary: all})
 }

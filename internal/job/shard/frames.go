@@ -81,6 +81,6 @@ func (s *Set) MergeFrames(ctx context.Context, path string, o format.CreateOptio
 		before += p.frames.Frames
 	}
 	s.Warnings = append(s.Warnings, out.Warnings()...)
-	out.SetSettings(s.settings())
+	out.SetSettings(s.Settings())
 	return out.Commit()
 }

@@ -1,13 +1,15 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
-	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
@@ -20,69 +22,111 @@ type addend struct {
 	crc uint32
 }
 
-// MergeHistograms writes the sum of the parts, holding one row of pixels at a time.
-func (s *Set) MergeHistograms(ctx context.Context, path string, o format.CreateOptions, progress func(rows int) func(done int)) (hist.Description, error) {
-	d := s.parts[0].histogram
-	d.Totals = hist.Totals{}
+// MergedHistogram describes merged counts.
+type MergedHistogram struct {
+	hist.Description
+	hist.Peaks
+}
+
+func groupsOf(d hist.Description) int {
+	if d.IsGrouped() {
+		return len(d.Groups)
+	}
+	return 1
+}
+
+// MergeHistograms writes the sum of the parts, holding one row of pixels at a time, and finds its peaks.
+func (s *Set) MergeHistograms(ctx context.Context, path string, o format.CreateOptions, progress func(rows int) func(done int)) (m MergedHistogram, err error) {
 	addends := make([]addend, len(s.parts))
 	for i, p := range s.parts {
 		if _, err := format.DescribeHistogram(p.path); err != nil {
-			return d, err
+			return m, err
 		}
-		counts, err := p.openCounts()
-		if err != nil {
-			return d, err
+		if addends[i].Source, err = p.openCounts(); err != nil {
+			return m, err
 		}
-		defer counts.Close()
-		h := p.histogram
-		addends[i].Source, d.Whole = counts, d.Whole && h.Whole
-		d.Totals = hist.Totals{Frames: d.Frames + h.Frames, InRange: d.InRange + h.InRange, Below: d.Below + h.Below, Above: d.Above + h.Above,
-			Absent: d.Absent + h.Absent, Infinite: d.Infinite + h.Infinite, Masked: d.Masked + h.Masked}
+		defer addends[i].Close()
+	}
+	d, shares, err := s.describeSum()
+	if err != nil {
+		return m, err
 	}
 	out, err := format.CreateHistogram(path, d.Shape, d.Bins, o)
 	if err != nil {
-		return d, err
+		return m, err
 	}
 	defer out.Close()
-
-	row, sums, advance := frame.NewBatch(addends[0].Info(), 1), make([]uint32, d.Cols*d.Bins), progress(d.Rows)
-	for y := range d.Rows {
-		clear(sums)
-		for i := range addends {
-			if err := context.Cause(ctx); err != nil {
-				return d, err
-			}
-			if err := addends[i].addRow(y, row, sums); err != nil {
-				return d, err
-			}
-		}
-		if err := out.Write(sums); err != nil {
-			return d, err
-		}
-		advance(y + 1)
+	add := addRows[uint32]
+	if d.Wide {
+		add = addRows[uint64]
+	}
+	if err := out.Begin(d); err != nil {
+		return m, err
+	}
+	if err := add(ctx, d, addends, shares, out, progress(d.Rows*len(shares))); err != nil {
+		return m, err
 	}
 	if err := s.checkCounts(addends); err != nil {
-		return d, err
+		return m, err
 	}
 	corrections := s.parts[0].corrections
 	for _, p := range s.parts[1:] {
 		corrections = corrections.Then(p.corrections)
 	}
 	out.SetCorrections(corrections)
-	return d, out.Commit(d, s.settings())
+	err = out.Commit(d, s.Settings())
+	return MergedHistogram{d, out.Peaks()}, err
 }
 
-func (a *addend) addRow(y int, row frame.Batch, sums []uint32) error {
-	if err := a.Read(y, row); err != nil {
+func (s *Set) describeSum() (d hist.Description, shares [][]Share, err error) {
+	d = s.parts[0].histogram
+	d.Totals = hist.Totals{}
+	var lists []group.List
+	for _, p := range s.parts {
+		h := p.histogram
+		if h.Wide != d.Wide || !slices.Equal(h.Regions, d.Regions) {
+			return d, nil, fmt.Errorf("%s and %s do not merge: they differ in their regions, or in the type of their counts", s.parts[0].path, p.path)
+		}
+		if h.Unit != d.Unit && h.Unit != "" && d.Unit != "" {
+			return d, nil, fmt.Errorf("%s and %s do not merge: one is in %s, and the other in %s", s.parts[0].path, p.path, d.Unit, h.Unit)
+		}
+		d.Totals, d.Whole, d.Unit, lists = d.Plus(h.Totals), d.Whole && h.Whole, cmp.Or(d.Unit, h.Unit), append(lists, h.List)
+	}
+	d.List, shares, err = s.MatchGroups(lists)
+	return d, shares, err
+}
+
+func addRows[T uint32 | uint64](ctx context.Context, d hist.Description, addends []addend, groups [][]Share, out *format.HistogramWriter, advance func(int)) error {
+	row, sums := frame.NewBatch(addends[0].Info(), 1), make([]T, d.Cols*d.Bins)
+	for g, shares := range groups {
+		for y := range d.Rows {
+			clear(sums)
+			for _, share := range shares {
+				if err := context.Cause(ctx); err != nil {
+					return err
+				}
+				if err := addRow(&addends[share.Part], share.Group*d.Rows+y, row, sums); err != nil {
+					return err
+				}
+			}
+			if err := out.WriteBytes(unsafeslice.Bytes(sums)); err != nil {
+				return err
+			}
+			advance(g*d.Rows + y + 1)
+		}
+	}
+	return nil
+}
+
+func addRow[T uint32 | uint64](a *addend, position int, row frame.Batch, sums []T) error {
+	if err := a.Read(position, row); err != nil {
 		return err
 	}
-	var total, seen uint64
-	for i, count := range unsafeslice.As[uint32](row.Pixels) {
-		sum := uint64(sums[i]) + uint64(count)
-		sums[i], total, seen = uint32(sum), total+uint64(count), seen|sum
-	}
-	if seen > math.MaxUint32 {
-		return fmt.Errorf("%s takes a bin past the limit of %d counts", a.Info().Name, uint32(math.MaxUint32))
+	var total uint64
+	for i, count := range unsafeslice.As[T](row.Pixels) {
+		if sums[i], total = sums[i]+count, total+uint64(count); sums[i] < count {
+			return fmt.Errorf("%s takes a bin past the limit of %d counts", a.Info().Name, ^T(0))
+		}
 	}
 	a.sum, a.crc = a.sum+total, crc32.Update(a.crc, crc32.IEEETable, row.Pixels)
 	return nil

@@ -15,7 +15,7 @@ type Output struct {
 }
 
 // The parts of a job's first output are called part-0000.clust, and those of further ones part-0000.image.npy.
-var furtherPart = regexp.MustCompile(`^` + partPrefix + `\d+\.(image|photons|series|flat)\.\w+(\.json)?$`)
+var furtherPart = regexp.MustCompile(`^` + partPrefix + `\d+\.(image|photons|series|flat)(\.\w+)+$`)
 
 // optionOf returns that of the further output that a file belongs to, or "".
 func optionOf(path string) string {
@@ -39,7 +39,7 @@ func Further(paths []string, option string) (parts []string) {
 			files = append(files, filepath.Join(path, e.Name()))
 		}
 		for _, file := range files {
-			if optionOf(file) == option && filepath.Ext(file) != ".json" {
+			if optionOf(file) == option && ownerOf(file) == file {
 				parts = append(parts, file)
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -29,13 +30,15 @@ type part struct {
 	kind     format.Kind
 	layout   string // all of its form that must agree
 	settings map[string]any
-	data     []string
-	origin   Origin
+	// ownSettings may differ too, besides those of all kinds.
+	ownSettings []string
+	data        []string
+	origin      Origin
 
 	clusters    format.ClusterInfo
 	outcome     Outcome
 	histogram   hist.Description
-	corrections *pedestal.Corrections // of the histogram
+	corrections *pedestal.Corrections // of a histogram or a sum
 	frames      frame.Info
 	events      EventOutcome
 }
@@ -55,6 +58,10 @@ func describe(path string) (p part, err error) {
 		err = p.describePhotons()
 	case p.kind == format.Histogram:
 		err = p.describeHistogram()
+	case p.kind == format.Frames && kindInJSON(path) == Series:
+		err = p.describeSeries()
+	case p.kind == format.Frames && sumfile.Is(path):
+		err = p.describeSums()
 	case p.kind == format.Frames:
 		err = p.describeFrames()
 	default:
@@ -71,7 +78,7 @@ func kindInJSON(path string) format.Kind {
 }
 
 func (p *part) errKind() error {
-	return fmt.Errorf("%s holds neither clusters, photons, a histogram nor an image with its JSON, and is no part of a job, so it does not merge", p.path)
+	return fmt.Errorf("%s holds neither clusters, photons, a histogram, sums, a series nor an image with its JSON, and is no part of a job, so it does not merge", p.path)
 }
 
 func (p *part) describeClusters() error {
@@ -96,14 +103,17 @@ func (p *part) describeHistogram() (err error) {
 	if !found {
 		return cmp.Or(err, p.errKind())
 	}
-	if err := p.histogram.Axis.Check(); err != nil {
+	if err := p.histogram.CheckLayout(); err != nil {
 		return fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)
 	}
 	d := p.histogram
-	if d.IsGrouped() || d.Regions != nil || d.Wide || d.GainApplied {
-		return fmt.Errorf("%s has groups, regions, 64-bit counts or gains, and such histograms do not merge", p.path)
-	}
 	p.layout = fmt.Sprintf("a histogram (%s) of %v pixels with %s over %v:%v", d.Quantity, d.Shape, words.Count(d.Bins, "bin"), d.Lo, d.Hi)
+	if d.GainApplied {
+		p.layout += " " + d.Unit
+	}
+	if d.Regions != nil {
+		p.layout += fmt.Sprintf(", in the regions %.200s", fmt.Sprint(d.Regions))
+	}
 	counts, err := p.openCounts()
 	if err != nil {
 		return err
@@ -119,13 +129,13 @@ func (p *part) describeHistogram() (err error) {
 	return p.parseSettings(fields["settings"], int(d.Frames))
 }
 
-// openCounts opens a histogram as a stack, of which each frame is a row of pixels.
+// openCounts opens a histogram as a stack, of which each frame is a row of pixels in a group.
 func (p *part) openCounts() (frame.Source, error) {
 	counts, err := npy.Open(p.path)
 	if err != nil {
 		return nil, err
 	}
-	if info, d := counts.Info(), p.histogram; info.Frames != d.Rows || info.Shape != (frame.Shape{Rows: d.Cols, Cols: d.Bins}) || info.Type != frame.Uint32 {
+	if info, d := counts.Info(), p.histogram; info.Frames != d.Rows*groupsOf(d) || info.Shape != (frame.Shape{Rows: d.Cols, Cols: d.Bins}) || info.Type != d.CountType() {
 		_ = counts.Close()
 		return nil, fmt.Errorf("%s: %w: it is not the histogram that its JSON describes", p.path, frame.ErrCorrupt)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/paths"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
+	"github.com/sluice-xray/sluice/internal/format/sumfile"
 )
 
 // Set is parts that are complete and belong together, in the order of their frames.
@@ -84,8 +85,17 @@ func expand(paths []string) (files []string) {
 
 // ownerOf returns the part that a file comes with, or else the file itself.
 func ownerOf(path string) string {
-	if strings.HasSuffix(path, ".clust.json") || strings.HasSuffix(path, ".npy.json") {
-		return strings.TrimSuffix(path, ".json")
+	if described, ok := strings.CutSuffix(path, ".json"); ok && slices.Contains([]string{".clust", ".npy", ".tif", ".tiff", ".h5", ".csv"}, filepath.Ext(described)) {
+		return described
+	}
+	if stem, ok := strings.CutSuffix(path, ".npy"); ok {
+		stem = strings.TrimSuffix(stem, filepath.Ext(stem))
+		if !strings.HasPrefix(filepath.Ext(stem), ".tif") {
+			stem += ".npy"
+		}
+		if slices.Contains(sumfile.Companions(stem), path) && kindInJSON(path) == "" {
+			return stem
+		}
 	}
 	if stem, ok := strings.CutSuffix(path, ".pixels.npy"); ok {
 		// A part may have such a name too, but it has JSON of its own.
@@ -130,7 +140,7 @@ func (p *part) matches(q part) error {
 		return differ("they were made with different gains, noise maps, flat fields or tables")
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(p.settings)), slices.Sorted(maps.Keys(q.settings))) {
-		if a, b := p.settings[key], q.settings[key]; !slices.Contains(ownSettings, key) && !reflect.DeepEqual(a, b) {
+		if a, b := p.settings[key], q.settings[key]; !slices.Contains(ownSettings, key) && !slices.Contains(p.ownSettings, key) && !reflect.DeepEqual(a, b) {
 			return differ(strings.ReplaceAll(fmt.Sprintf("their settings differ in %s, which is %v and %v", key, a, b), "<nil>", "not set"))
 		}
 	}
@@ -243,8 +253,19 @@ func (s *Set) Paths() (paths []string) {
 func (s *Set) Files() (files []string) {
 	for _, p := range s.parts {
 		files = append(files, p.path, sidecar.Path(p.path), format.EventPixelsPath(p.path))
+		files = append(files, sumfile.Companions(p.path)...)
 	}
 	return files
+}
+
+// MissingAtCuts counts the frames that are missing between shards, where neither sees them.
+func (s *Set) MissingAtCuts() (frames uint64) {
+	for _, p := range s.parts {
+		if p.origin.Task != nil {
+			frames += p.origin.Task.Missing
+		}
+	}
+	return frames
 }
 
 // Origin returns that of the merged file.
@@ -276,8 +297,8 @@ func (s *Set) Data() (data []string) {
 	return data
 }
 
-// settings returns those of the merged file.
-func (s *Set) settings() map[string]any {
+// Settings returns those of the merged file.
+func (s *Set) Settings() map[string]any {
 	settings := maps.Clone(s.parts[0].settings)
 	settings["data"], settings["origin"] = s.Data(), s.Origin()
 	return settings
