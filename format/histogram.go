@@ -25,6 +25,7 @@ type histogramSidecar struct {
 	hist.Description
 	hist.Peaks
 	Edges       []float64             `json:"edges"`
+	Measured    *hist.Spectra         `json:"measured_spectra,omitzero"`
 	Settings    any                   `json:"settings,omitempty"`
 	Corrections *pedestal.Corrections `json:"corrections,omitempty"`
 }
@@ -105,7 +106,7 @@ func (w *HistogramWriter) Commit(d hist.Description, settings any) error {
 		header.Version = 1 // which every release reads
 	}
 	w.peaks = w.finder.Find(d)
-	return w.commit(histogramSidecar{header, d, w.peaks, edges, settings, w.corrections})
+	return w.commit(histogramSidecar{header, d, w.peaks, edges, d.Measured, settings, w.corrections})
 }
 
 // CommitWhole writes all of a histogram, and commits it.
@@ -138,6 +139,7 @@ func DescribeHistogram(path string) (hist.Description, error) {
 	if !found {
 		return hist.Description{}, fmt.Errorf("%s is not a histogram that Sluice wrote, or was copied without %s", path, output.Sidecar(path))
 	}
+	s.Description.Measured = s.Measured
 	if err := s.CheckLayout(); err != nil {
 		return hist.Description{}, fmt.Errorf("%s: %w: %w", name, frame.ErrCorrupt, err)
 	}

@@ -70,6 +70,7 @@ func (s ClusterSums) Finish() {
 	h.holdGroups(len(order))
 	counts, each := h.Bytes(), h.Pixels()*h.Bins*h.CountType().Size()
 	of := func(g int) []byte { return counts[g*each:][:each] }
+	arrivals := slices.Clone(order)
 	for start := range order {
 		// Each swap brings one group to its place, along a cycle of the permutation.
 		at := start
@@ -78,6 +79,7 @@ func (s ClusterSums) Finish() {
 		}
 		order[at] = at
 	}
+	h.Measured, h.fitted = h.fitted.rest(h, arrivals), fitted{}
 }
 
 func swap(a, b []uint32) {
@@ -105,7 +107,7 @@ func (s ClusterSums) Write(b *cluster.Batch) error {
 			return err
 		}
 		for i := 0; g != group.None && i < clusters.Len(); i++ {
-			if c := clusters.At(i); !s.addAt(g, c.X(), c.Y(), s.sum(c)) {
+			if c := clusters.At(i); !s.addAt(g, c.X(), c.Y(), s.sum(c), false) {
 				return fmt.Errorf("frame %d has a cluster at x=%d, y=%d, outside %v pixels", clusters.Number, c.X(), c.Y(), s.Sensor)
 			}
 		}
@@ -164,7 +166,7 @@ func (s *ClusterSums) sum(c cluster.Cluster) (sum float64) {
 }
 
 // addAt counts a hit in a group, unless it is off the sensor.
-func (s *ClusterSums) addAt(g, x, y int, value float64) (onSensor bool) {
+func (s *ClusterSums) addAt(g, x, y int, value float64, isFitted bool) (onSensor bool) {
 	if s.Sensor != (frame.Shape{}) && (x >= s.Sensor.Cols || y >= s.Sensor.Rows) {
 		return false
 	}
@@ -185,6 +187,9 @@ func (s *ClusterSums) addAt(g, x, y int, value float64) (onSensor bool) {
 	default:
 		for _, spectrum := range spectra {
 			h.Add(g*h.Pixels()+spectrum, value)
+		}
+		if isFitted {
+			h.fitted.count(h, g, spectra, value)
 		}
 	}
 	return true

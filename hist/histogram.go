@@ -2,6 +2,7 @@ package hist
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 
@@ -101,6 +102,9 @@ type Description struct {
 	Totals
 	Regions []region.Region `json:"regions,omitzero"`
 	group.List
+	// Measured is nil unless the histogram has photons that overlapped. Their fitted energies lie at the mean of their
+	// line and its Kβ, and would falsify its peak. So the peaks are sought in these spectra of the other photons.
+	Measured *Spectra `json:"-"`
 }
 
 // Dims returns the axes of the counts: any groups, and then rows, columns and bins.
@@ -133,6 +137,9 @@ func (d Description) CheckLayout() error {
 	if d.Regions != nil && d.Shape != shapeOf(d.Regions) {
 		return fmt.Errorf("it names %s, but has %v spectra", words.Count(len(d.Regions), "region"), d.Shape)
 	}
+	if d.Measured != nil && !d.Measured.fits(d) {
+		return errors.New("the spectra of its lone photons are for other bins, regions or groups")
+	}
 	return cmp.Or(d.Shape.Check(), d.Axis.Check(), d.CheckGroups())
 }
 
@@ -161,6 +168,8 @@ type Histogram struct {
 	// One of these holds the counts, with the axes of Dims.
 	Counts     []uint32
 	WideCounts []uint64 // if it is Wide
+
+	fitted fitted // until the Finish of its sink
 }
 
 // New returns an empty histogram. It refuses one that the memory cannot hold.

@@ -15,7 +15,7 @@ func Merge(parts ...*Histogram) (*Histogram, error) {
 		return nil, errors.New("there is no histogram to merge")
 	}
 	d, lists := parts[0].Description, []group.List{}
-	d.Totals = Totals{}
+	d.Totals, d.Measured = Totals{}, nil
 	for _, p := range parts {
 		if p.Shape != d.Shape || p.Axis != d.Axis || p.Quantity != d.Quantity || p.Unit != d.Unit || p.GainApplied != d.GainApplied || !slices.Equal(p.Regions, d.Regions) {
 			return nil, fmt.Errorf("%s over %v:%v and %s over %v:%v differ in their pixels, regions, bins or values", d.name(), d.Lo, d.Hi, p.name(), p.Lo, p.Hi)
@@ -31,7 +31,13 @@ func Merge(parts ...*Histogram) (*Histogram, error) {
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(parts, func(p *Histogram) bool { return p.Measured != nil }) {
+		sum.Measured = newSpectra(d)
+	}
 	for i, p := range parts {
+		if sum.Measured != nil {
+			sum.Measured.add(p.searched(), places[i])
+		}
 		if !d.IsGrouped() {
 			places[i] = []int{0}
 		}

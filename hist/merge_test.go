@@ -22,7 +22,7 @@ func byTable(t *testing.T, table string, numbers ...uint64) *Histogram {
 	testenv.Check(t, sums.Begin(frame.Shape{Rows: 1, Cols: 1}, Axis{Bins: 4, Hi: 4}))
 	var b photon.Batch
 	for _, number := range numbers {
-		b.Add(number, 1)[0] = photon.Photon{Frame: number, Energy: float64(number), Shared: 1}
+		b.Add(number, 1)[0] = photon.Photon{Frame: number, X: 1, Y: 1, Energy: float64(number), Shared: int(1 + number/3)}
 	}
 	testenv.Check(t, PhotonEnergies(sums).Write(&b))
 	sums.Finish()
@@ -35,6 +35,9 @@ func TestMergeMatchesGroupsByTheirValues(t *testing.T) {
 	want := []uint32{0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 1}
 	if !slices.Equal(sum.Counts, want) || sum.Totals != (Totals{Frames: 5, InRange: 4}) || sum.LeftOut() != 1 || sum.Groups[2].Frames != 2 {
 		t.Errorf("got %+v", sum)
+	}
+	if lone := [][]uint64{{0, 1, 0, 0}, {0, 0, 1, 0}, {1, 0, 0, 0}}; !reflect.DeepEqual(sum.Measured, &Spectra{All: []uint64{1, 1, 1, 0}, Groups: lone}) {
+		t.Errorf("the lone photons give %+v", sum.Measured)
 	}
 	if whole := byTable(t, table, 0, 1, 2, 3, 4); !reflect.DeepEqual(whole, sum) {
 		t.Errorf("the whole run gives %+v, and its parts %+v", whole, sum)

@@ -1,6 +1,7 @@
 package hist
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,9 +9,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/peaks"
 )
-
-// mostSearched is the most regions, and the most groups, whose peaks are found. More would take longer than counting them.
-const mostSearched = 128
 
 // Peak is a peak's position and FWHM in the unit of the axis, and its counts, each with its standard deviation.
 type Peak = peaks.Peak
@@ -22,33 +20,32 @@ type Peaks struct {
 	// summed over the pixels or regions. Each is nil if there are none of them, or more than 128.
 	OfRegions [][]Peak `json:"region_peaks,omitzero"`
 	OfGroups  [][]Peak `json:"group_peaks,omitzero"`
+	// OfLone says that they are those of the Description's Measured spectra.
+	OfLone bool `json:"peaks_of_lone_photons,omitzero"`
 }
 
 // Peaks finds them.
-func (h *Histogram) Peaks() Peaks {
+func (h *Histogram) Peaks() Peaks { return h.searched().peaks(h.Description) }
+
+// searched returns the spectra in which its peaks are sought.
+func (h *Histogram) searched() *Spectra {
+	if h.Measured != nil {
+		return h.Measured
+	}
 	f := NewPeakFinder(h.Description)
 	f.Add(h.Bytes())
-	return f.Find(h.Description)
+	return f.spectra()
 }
 
 // PeakFinder finds the Peaks of a histogram that is not in memory as a whole.
 type PeakFinder struct {
-	layout          Description
-	added           int // counts
-	all             []uint64
-	regions, groups [][]uint64
+	layout Description
+	added  int     // counts
+	sums   Spectra // whose All lacks those of its Groups
 }
 
 // NewPeakFinder needs only the Dims, the type and the regions of a histogram.
-func NewPeakFinder(d Description) *PeakFinder {
-	spectra := func(n int) (all [][]uint64) {
-		for i := 0; i < n && n <= mostSearched; i++ {
-			all = append(all, make([]uint64, d.Bins))
-		}
-		return all
-	}
-	return &PeakFinder{layout: d, all: make([]uint64, d.Bins), regions: spectra(len(d.Regions)), groups: spectra(len(d.Groups))}
-}
+func NewPeakFinder(d Description) *PeakFinder { return &PeakFinder{layout: d, sums: *newSpectra(d)} }
 
 // Add takes the next piece of the counts.
 func (f *PeakFinder) Add(counts []byte) {
@@ -64,13 +61,13 @@ func addPiece[T uint32 | uint64](f *PeakFinder, counts []T) {
 	for len(counts) > 0 {
 		spectrum, bin := f.added/bins, f.added%bins
 		part := counts[:min(len(counts), bins-bin)]
-		if g := spectrum / spectra; g < len(f.groups) {
-			addTo(f.groups[g][bin:], part)
+		if g := spectrum / spectra; g < len(f.sums.Groups) {
+			addTo(f.sums.Groups[g][bin:], part)
 		} else {
-			addTo(f.all[bin:], part)
+			addTo(f.sums.All[bin:], part)
 		}
-		if f.regions != nil {
-			addTo(f.regions[spectrum%spectra][bin:], part)
+		if f.sums.Regions != nil {
+			addTo(f.sums.Regions[spectrum%spectra][bin:], part)
 		}
 		counts, f.added = counts[len(part):], f.added+len(part)
 	}
@@ -83,28 +80,33 @@ func addTo[T uint32 | uint64](sums []uint64, counts []T) {
 	}
 }
 
-// Find takes the complete Description of the counts that were added.
-func (f *PeakFinder) Find(d Description) (p Peaks) {
-	all := slices.Clone(f.all)
-	for _, spectrum := range f.groups {
-		addTo(all, spectrum)
+func (f *PeakFinder) spectra() *Spectra {
+	s := Spectra{slices.Clone(f.sums.All), f.sums.Regions, f.sums.Groups}
+	for _, spectrum := range s.Groups {
+		addTo(s.All, spectrum)
 	}
-	spectra := slices.Concat([][]uint64{all}, f.regions, f.groups)
+	return &s
+}
+
+// Find takes the complete Description of the counts that were added.
+func (f *PeakFinder) Find(d Description) Peaks { return cmp.Or(d.Measured, f.spectra()).peaks(d) }
+
+func (s *Spectra) peaks(d Description) (p Peaks) {
+	spectra := slices.Concat([][]uint64{s.All}, s.Regions, s.Groups)
 	found := make([][]Peak, len(spectra))
 	_ = parallel.Each(context.Background(), len(spectra), func(i int) error {
 		counts := make([]float64, d.Bins)
 		for bin, count := range spectra[i] {
 			counts[bin] = float64(count)
 		}
-		found[i] = append([]Peak{}, peaks.Find(counts, d.Lo, d.Hi, peaks.Options{Whole: d.Whole})...)
+		found[i] = append([]Peak{}, peaks.Find(counts, d.Lo, d.Hi, peaks.Options{Whole: d.Whole, Raw: d.Quantity == Raw && d.Unit == ""})...)
 		return nil
 	})
-	p.All = found[0]
-	if f.regions != nil {
-		p.OfRegions = found[1:][:len(f.regions)]
+	if p.All, p.OfLone = found[0], d.Measured != nil; s.Regions != nil {
+		p.OfRegions = found[1:][:len(s.Regions)]
 	}
-	if f.groups != nil {
-		p.OfGroups = found[1+len(f.regions):]
+	if s.Groups != nil {
+		p.OfGroups = found[1+len(s.Regions):]
 	}
 	return p
 }

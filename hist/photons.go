@@ -11,7 +11,7 @@ import (
 
 // PhotonEnergies is a photon.Sink that counts each photon's energy in its pixel, as ClusterSums
 // does a cluster's sum. A histogram of one pixel takes the photons of the whole sensor.
-// A Gain is that of the photon's pixel.
+// A Gain is that of the photon's pixel. The Begin and the Finish of ClusterSums apply, and Finish also gives the Measured spectra.
 type PhotonEnergies ClusterSums
 
 // Write counts the photons of a batch.
@@ -29,7 +29,9 @@ func (e PhotonEnergies) Write(b *photon.Batch) error {
 			if err := p.Check(frame.Shape{}); err != nil {
 				return err
 			}
-			if h.Whole = h.Whole && !isFraction(p.Energy); !s.addAt(g, int(p.X), int(p.Y), s.energy(p)) {
+			x, y := int(p.X), int(p.Y)
+			h.Whole, h.fitted.overlaps = h.Whole && !isFraction(p.Energy), h.fitted.overlaps || p.Shared > 1
+			if atEdge := x == 0 || y == 0 || x == s.Sensor.Cols-1 || y == s.Sensor.Rows-1; !s.addAt(g, x, y, s.energy(p), p.Shared > 1 || atEdge) {
 				return fmt.Errorf("frame %d has a photon at x=%v, y=%v, outside %v pixels", p.Frame, p.X, p.Y, s.Sensor)
 			}
 		}

@@ -136,8 +136,7 @@ def test_copper_reads_its_energy(sluice, run, tmp_path, kind):
     peak = line(summary["peaks"])
     assert summary["unit"] == "keV" and peak["position"] == pytest.approx(8.05, rel=0.004)
     assert 0 < peak["position_error"] < 0.02 and 0 < peak["fwhm_error"] < 0.05
-    if kind == "clusters":
-        assert peak["fwhm"] == pytest.approx(2.355 * np.hypot(3 * 17.5 / 147, 0.058), rel=0.06)
+    assert peak["fwhm"] == pytest.approx(2.355 * np.hypot(3 * 17.5 / 147, 0.058), rel=0.06)
     text = sluice.run("hist", *flags, "-o", tmp_path / "again.npy").stdout
     assert "Peak at 8.0" in text and " keV, FWHM " in text
 
@@ -202,6 +201,9 @@ def test_python_gives_and_keeps_the_same(command, run, tmp_path):
         assert h.counts.shape == (2, 2, 1, 1000) and h.unit == "keV" and h.regions == summary["regions"]
         assert list(h.groups.frames) == [750, 750] and h.totals["no_gain"] == summary["no_gain"]
         assert [h.peaks, h.region_peaks, h.group_peaks] == [summary[k + "peaks"] for k in ("", "region_", "group_")]
+    sluice.histogram(run.photons_kev, sensor=True, by="cycle=2").save(tmp_path / "photons.npy")
+    for peaks in sluice.Histogram.load(tmp_path / "photons.npy").group_peaks:
+        assert line(peaks)["position"] == pytest.approx(8.05, rel=0.004)
     lists = sluice.histogram(np.load(run.clusters), gain=run.gains, regions=np.ones(SHAPE))
     assert line(lists.peaks)["position"] == pytest.approx(8.05, rel=0.004)
     with pytest.raises(sluice.Error, match="keV already"):

@@ -37,6 +37,7 @@ func (h *Hist) countPhotons(ctx context.Context, r *run) (Report, error) {
 	} else if lists.unit == photon.KeV {
 		sums.Histogram.Unit = hist.KeV
 	}
+	sums.Sensor = lists.sensor.shape
 
 	start, advance, before := time.Now(), r.env.Progress("counting", frames), 0
 	for _, list := range lists.all {

@@ -21,6 +21,8 @@ type HistReport struct {
 	InRangeShare float64               `json:"in_range_share"` // of the values that are numbers
 	Corrections  *pedestal.Corrections `json:"corrections,omitempty"`
 	Readout      *readoutReport        `json:"readout,omitempty"`
+	// Measured is only for a front end that takes the counts, and may save them.
+	Measured *hist.Spectra `json:"measured_spectra,omitzero"`
 	compute.Backend
 	Timing
 
@@ -32,7 +34,11 @@ func (h *Hist) report(r *run, d hist.Description, backend compute.Backend) *Hist
 	if d.InRange == 0 {
 		r.warnf("%s is empty: of %s, none lies in %v:%v", cmp.Or(h.Output, "the histogram"), words.Count(numbers, "value"), d.Lo, d.Hi)
 	}
-	return &HistReport{Output: h.Output, Description: d, InRangeShare: float64(d.InRange) / float64(max(1, numbers)), Backend: backend}
+	report := &HistReport{Output: h.Output, Description: d, InRangeShare: float64(d.InRange) / float64(max(1, numbers)), Backend: backend}
+	if r.out.Values != nil {
+		report.Measured = d.Measured
+	}
+	return report
 }
 
 // WriteText implements Report.
@@ -76,6 +82,9 @@ func shownUnit(unit string) string {
 func writePeaks(w io.Writer, d hist.Description, p hist.Peaks) {
 	const mostLines = 8
 	unit := shownUnit(d.Unit)
+	if p.OfLone && len(p.All) > 0 {
+		fmt.Fprintln(w, "The peaks are those of the lone photons, since the others have fitted energies.")
+	}
 	for _, peak := range p.All {
 		fmt.Fprintf(w, "Peak at %s.\n", peak.Text(unit))
 	}

@@ -121,9 +121,15 @@ func constantsOf(a Array[float64]) (*energy.Constants, error) {
 	return &c, err
 }
 
+// describedHistogram has all of a Description in its JSON.
+type describedHistogram struct {
+	hist.Description
+	Measured *hist.Spectra `json:"measured_spectra,omitzero"`
+}
+
 // histogram is a sluice.Histogram.
 type histogram struct {
-	hist.Description
+	describedHistogram
 	Counts Array[uint32] // two for each count if it is Wide
 }
 
@@ -132,6 +138,7 @@ func (h *histogram) shared() (*hist.Histogram, error) {
 	if h == nil {
 		return nil, nil
 	}
+	h.Description.Measured = h.Measured
 	counts := unsafeslice.Bytes(h.Counts.Values)
 	if err := h.CheckLayout(); err != nil {
 		return nil, fmt.Errorf("the histogram: %w", err)

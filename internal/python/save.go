@@ -20,7 +20,10 @@ type saving[T any] struct {
 
 func init() {
 	Register("kind", func(_ *Call, args struct{ Path string }) (any, error) { return format.KindOf(args.Path) })
-	Register("describe histogram", func(_ *Call, args struct{ Path string }) (any, error) { return format.DescribeHistogram(args.Path) })
+	Register("describe histogram", func(_ *Call, args struct{ Path string }) (any, error) {
+		d, err := format.DescribeHistogram(args.Path)
+		return describedHistogram{d, d.Measured}, err
+	})
 	Register("histogram peaks", func(_ *Call, args struct{ Value histogram }) (any, error) {
 		h, err := args.Value.shared()
 		if err != nil {

@@ -45,6 +45,8 @@ class Histogram:
     groups: Groups | None = None
     regions: list[dict[str, Any]] | None = None
     """The "name" and the "pixels" of each."""
+    measured_spectra: dict[str, Any] | None = field(default=None, repr=False)
+    """If photons overlapped, the spectra of the lone ones, in which the peaks are found."""
     totals: dict[str, int] = field(default_factory=dict)
     """The frames, and the values by what became of them: in_range, below, above, absent, infinite or masked.
 
@@ -109,6 +111,7 @@ class Histogram:
             gain_applied=d.get("gain_applied", False),
             groups=Groups._of(d),
             regions=d.get("regions"),
+            measured_spectra=d.get("measured_spectra"),
             totals={name: d[name] for name in _TOTALS if name in d},
             summary=summary,
         )
@@ -121,6 +124,7 @@ class Histogram:
         described: dict[str, Any] = dict(zip(("rows", "cols", "bins"), counts.shape[-3:], strict=True))
         described |= {"lo": self.range[0], "hi": self.range[1], "quantity": self.quantity, "unit": self.unit}
         described |= {"whole_values": self.whole_values, "gain_applied": self.gain_applied, "regions": self.regions}
+        described |= {"measured_spectra": self.measured_spectra}
         described |= self.totals | ({} if self.groups is None else self.groups.description)
         return described | {"counts": counts.view(np.uint32), "uint64_counts": bool(wide)}
 
@@ -189,5 +193,8 @@ def histogram(
     else:
         options |= frames_options(cast(FramesLike, data), device, threads, batch, trace)
     counted = run("hist", progress, *(["values"] if output is None else []), **options)
-    counts = counted["values"] if output is None else np.load(output, mmap_mode="r")
-    return Histogram._of(counted["report"], counts, counted["report"], counted.get("assembly"))
+    summary = {key: value for key, value in counted["report"].items() if key != "measured_spectra"}
+    if output is None:
+        return Histogram._of(counted["report"], counted["values"], summary, counted.get("assembly"))
+    described = call("describe histogram", path=output) if summary.get("peaks_of_lone_photons") else summary
+    return Histogram._of(described, np.load(output, mmap_mode="r"), summary, counted.get("assembly"))
