@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/sum"
 	"github.com/sluice-xray/sluice/region"
 )
 
@@ -58,7 +59,7 @@ func newLight(b *book, z *zones, readNoise []float64) *light {
 	near, count := make([]bool, pixels), 0
 	for _, s := range z.stretches {
 		for dy := -2; dy <= 2; dy++ {
-			for pixel := max(0, int(s.start)+dy*shape.Cols-2); pixel < min(int(s.end)+dy*shape.Cols+2, pixels); pixel++ {
+			for pixel := max(0, int(s.Start)+dy*shape.Cols-2); pixel < min(int(s.End)+dy*shape.Cols+2, pixels); pixel++ {
 				if !near[pixel] && !b.isMasked(pixel) {
 					near[pixel], count = true, count+1
 				}
@@ -131,7 +132,7 @@ func (l *light) compare() {
 		}
 	}
 	for _, s := range l.zones.stretches {
-		l.ofZones[s.zone].variance += float64(l.products(s) / 2)
+		l.ofZones[s.Zone].variance += float64(l.products(s) / 2)
 	}
 	for i := range l.ofRegions {
 		l.ofRegions[i].add(l.ofRegions[i], -1.0/memory)
@@ -154,9 +155,9 @@ func (l *light) remember(pixel int, value float64) {
 }
 
 // products returns a stretch's part of the variance of its zone's difference.
-func (l *light) products(s stretch) (sum float64) {
+func (l *light) products(s kernel.Stretch) (sum float64) {
 	rows, cols, d, zones := l.described.Shape.Rows, l.described.Shape.Cols, l.second, l.Regions.Zones
-	for pixel, x, y := int(s.start), int(s.start)%cols, int(s.start)/cols; pixel < int(s.end); pixel, x = pixel+1, x+1 {
+	for pixel, x, y := int(s.Start), int(s.Start)%cols, int(s.Start)/cols; pixel < int(s.End); pixel, x = pixel+1, x+1 {
 		if x == cols {
 			x, y = 0, y+1
 		}
@@ -166,7 +167,7 @@ func (l *light) products(s stretch) (sum float64) {
 		near, nearCount, far, farCount := d[pixel], 1.0, 0.0, 0.0
 		for _, step := range [...]struct{ x, y int }{{-1, -1}, {0, -1}, {1, -1}, {-1, 0}, {1, 0}, {-1, 1}, {0, 1}, {1, 1}} {
 			apart := step.y*cols + step.x
-			if uint(x+step.x) < uint(cols) && uint(y+step.y) < uint(rows) && zones[pixel+apart] == s.zone && !math.IsNaN(d[pixel+apart]) {
+			if uint(x+step.x) < uint(cols) && uint(y+step.y) < uint(rows) && zones[pixel+apart] == s.Zone && !math.IsNaN(d[pixel+apart]) {
 				near, nearCount = near+d[pixel+apart], nearCount+1
 			}
 			if uint(x+2*step.x) < uint(cols) && uint(y+2*step.y) < uint(rows) && !math.IsNaN(d[pixel+2*apart]) {
@@ -204,11 +205,11 @@ func (l *light) review() {
 	clear(l.zoneMeans)
 	clear(l.regionUsual)
 	for _, s := range l.zones.stretches {
-		for pixel := s.start; pixel < s.end; pixel++ {
+		for pixel := s.Start; pixel < s.End; pixel++ {
 			if l.seen[pixel] > 0 {
-				l.zoneMeans[s.zone], seen[s.zone] = l.zoneMeans[s.zone]+l.usual[pixel], seen[s.zone]+1
+				l.zoneMeans[s.Zone], seen[s.Zone] = l.zoneMeans[s.Zone]+l.usual[pixel], seen[s.Zone]+1
 			} else {
-				unseen[s.zone]++
+				unseen[s.Zone]++
 			}
 		}
 	}

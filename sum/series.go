@@ -47,7 +47,7 @@ type row struct {
 // part is some pixels of a region, and what they usually hold.
 type part struct{ pixels, usual float64 }
 
-func (s *series) begin(values frame.Type, noise []float64, gain energy.Constants) error {
+func (s *series) begin(values frame.Type, noise []float64, gain energy.Constants, plain bool) error {
 	regions := len(s.pixels)
 	s.follows, s.perRise = noise != nil, make([]float64, regions)
 	readNoise := make([]float64, regions)
@@ -73,7 +73,7 @@ func (s *series) begin(values frame.Type, noise []float64, gain energy.Constants
 	if err := hostmem.Check(fmt.Sprintf("a series of %s", words.Count(regions, "region")), 8*(2*blockFrames*regions+4*len(s.Regions.Zones))); err != nil {
 		return err
 	}
-	s.zones = newZones(s.book, values)
+	s.zones = newZones(s.book, values, plain)
 	s.light, s.point.Regions, s.missing = newLight(s.book, s.zones, readNoise), make([]Value, regions), make([]part, regions)
 	return nil
 }

@@ -82,7 +82,7 @@ func (s *Summer) begin(planes kernel.Planes, scrubber *kernel.Scrubber, noise []
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.planes, s.scrubber = planes, scrubber
-	return s.series.begin(s.rule.Type, noise, s.options.Gain)
+	return s.series.begin(s.rule.Type, noise, s.options.Gain, s.options.Compute.Plain)
 }
 
 // rescaled returns frames that are calibrated already, less the pedestal, over the gain, and as whole photons.

@@ -3,6 +3,7 @@ package sum
 import (
 	"cmp"
 	"fmt"
+	"image"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -113,6 +114,29 @@ func TestExactOnFramesThatLieOnTheGPU(t *testing.T) {
 	if got, s := sumOf(t, testenv.OnGPU(t, src), Options{Wanted: Wanted{Groups: sorter(src, "block=70")}}); !reflect.DeepEqual(got, want) || s.Backend.Device != compute.GPU {
 		t.Errorf("the sums differ, on %v", s.Backend)
 	}
+}
+
+func TestExactSumsOfRegions(t *testing.T) {
+	rng, shape := rand.New(rand.NewPCG(11, 12)), frame.Shape{Rows: 7, Cols: 90}
+	values := filled(5*shape.Pixels(), func() uint16 { return uint16(rng.Uint32()) })
+	areas := []image.Rectangle{image.Rect(0, 0, 90, 7), image.Rect(3, 1, 74, 5), image.Rect(60, 2, 62, 7)}
+	src, regions := testenv.Must(frame.FromMemory(shape, values)), testenv.Must(region.FromRectangles(shape, areas...))
+	want := make([]float64, len(areas))
+	for i, area := range areas {
+		for at, value := range values {
+			if image.Pt(at%shape.Cols, at/shape.Cols%shape.Rows).In(area) {
+				want[i] += float64(value)
+			}
+		}
+	}
+	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+		r, _ := sumOf(t, src, Options{Wanted: Wanted{Regions: regions}, Compute: o})
+		for i := range areas {
+			if got := r.Region(0, i); got.Sum != want[i] {
+				t.Errorf("%v holds %+v, want %v", areas[i], got, want[i])
+			}
+		}
+	})
 }
 
 func TestLimitsAndGainBitsAreLeftOutAndCounted(t *testing.T) {

@@ -39,6 +39,16 @@ func addRoundedAVX2(sums []int64, rests []int64, pixels []byte, starts []int, ro
 //go:noescape
 func addFloat32AVX2(sums []int64, rests []int64, pixels []byte, starts []int, rounder float64)
 
+// laneTotalsAVX2 is laneTotals.
+//
+//go:noescape
+func laneTotalsAVX2(lanes *[16]float64, values []float32)
+
+// byteTotalsAVX2 adds up all bytes, and the low ones, of a positive multiple of 16 values.
+//
+//go:noescape
+func byteTotalsAVX2(values []uint16) (all uint64, low uint64)
+
 // skip16AVX2 is a skipper.
 //
 //go:noescape

@@ -416,6 +416,82 @@ frame:
 	VZEROUPPER
 	RET
 
+// func laneTotalsAVX2(lanes *[16]float64, values []float32)
+// Requires: AVX
+TEXT ·laneTotalsAVX2(SB), NOSPLIT, $0-32
+	MOVQ    lanes+0(FP), AX
+	MOVQ    values_base+8(FP), CX
+	XORL    DX, DX
+	VMOVUPS (AX)(DX*8), Y0
+	VMOVUPS 32(AX)(DX*8), Y1
+	VMOVUPS 64(AX)(DX*8), Y2
+	VMOVUPS 96(AX)(DX*8), Y3
+	MOVQ    values_len+16(FP), BX
+	XORL    SI, SI
+
+next:
+	VCVTPS2PD (CX)(SI*4), Y4
+	VADDPD    Y4, Y0, Y0
+	VCVTPS2PD 16(CX)(SI*4), Y4
+	VADDPD    Y4, Y1, Y1
+	VCVTPS2PD 32(CX)(SI*4), Y4
+	VADDPD    Y4, Y2, Y2
+	VCVTPS2PD 48(CX)(SI*4), Y4
+	VADDPD    Y4, Y3, Y3
+	ADDQ      $0x10, SI
+	CMPQ      SI, BX
+	JL        next
+	VMOVUPS   Y0, (AX)(DX*8)
+	VMOVUPS   Y1, 32(AX)(DX*8)
+	VMOVUPS   Y2, 64(AX)(DX*8)
+	VMOVUPS   Y3, 96(AX)(DX*8)
+	VZEROUPPER
+	RET
+
+// func byteTotalsAVX2(values []uint16) (all uint64, low uint64)
+// Requires: AVX, AVX2
+TEXT ·byteTotalsAVX2(SB), NOSPLIT, $0-40
+	MOVQ         values_base+0(FP), AX
+	MOVL         $0x00000000, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000000, CX
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00000000, CX
+	VMOVD        CX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x00ff00ff, CX
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         values_len+8(FP), CX
+	XORL         DX, DX
+
+next:
+	VMOVUPS      (AX)(DX*2), Y4
+	VPSADBW      Y2, Y4, Y5
+	VPADDQ       Y5, Y0, Y0
+	VANDPS       Y3, Y4, Y4
+	VPSADBW      Y2, Y4, Y4
+	VPADDQ       Y4, Y1, Y1
+	ADDQ         $0x10, DX
+	CMPQ         DX, CX
+	JL           next
+	VEXTRACTI128 $0x01, Y0, X2
+	VPADDQ       X0, X2, X2
+	VPSRLDQ      $0x08, X2, X0
+	VPADDQ       X0, X2, X2
+	VMOVQ        X2, AX
+	VEXTRACTI128 $0x01, Y1, X0
+	VPADDQ       X1, X0, X0
+	VPSRLDQ      $0x08, X0, X1
+	VPADDQ       X1, X0, X0
+	VMOVQ        X0, CX
+	MOVQ         AX, all+24(FP)
+	MOVQ         CX, low+32(FP)
+	VZEROUPPER
+	RET
+
 // func skip16AVX2(pixels []byte, least uint32, width uint32, keep uint32) (bytes int)
 // Requires: AVX, AVX2
 TEXT ·skip16AVX2(SB), NOSPLIT, $0-48

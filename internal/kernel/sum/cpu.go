@@ -75,7 +75,7 @@ func (h *host) Add(batch *pipeline.Slot, pixels []byte, indices []int) error {
 		if last := len(h.passes) - 1; k > 0 && indices[h.order[k-1]] == indices[i] && len(h.passes[last].starts) < mostAtOnce {
 			h.passes[last].starts = h.passes[last].starts[:len(h.passes[last].starts)+1]
 		} else {
-			h.passes = append(h.passes, pass{h.plane(indices[i]), h.starts[k:]})
+			h.passes = append(h.passes, pass{h.plane(batch, indices[i]), h.starts[k:]})
 		}
 	}
 	band := min(max(h.Pixels/(2*pipeline.Readers()), leastBand), mostBand) / vectorPixels * vectorPixels
@@ -84,17 +84,29 @@ func (h *host) Add(batch *pipeline.Slot, pixels []byte, indices []int) error {
 	return nil
 }
 
-func (h *host) plane(index int) []int64 {
+func (h *host) plane(batch *pipeline.Slot, index int) []int64 {
 	if index >= len(h.planes) {
 		h.planes = append(h.planes, make([][]int64, index+1-len(h.planes))...)
 	}
 	if words := h.Words(); h.planes[index] == nil {
 		if len(h.slab) == 0 {
 			h.slab = hostmem.Large[int64](words * h.slabPlanes(h.made, h.most))
+			touch(batch, h.slab)
 		}
 		h.planes[index], h.slab, h.made = h.slab[:words:words], h.slab[words:], h.made+1
 	}
 	return h.planes[index]
+}
+
+// touch has each huge page cleared by one reader. All bands of a plane would wait for the same page, or each clear it anew.
+func touch(batch *pipeline.Slot, slab []int64) {
+	const pageWords, hugePageWords = 4 << 10 / 8, 2 << 20 / 8
+	batch.Share(pipeline.Compute, len(slab), 2*hugePageWords, func(_ *pipeline.Slot, first, end int) {
+		for i := first; i < end; i += pageWords {
+			slab[i] = 0
+		}
+	})
+	batch.AwaitShared()
 }
 
 func (h *host) addBand(_ *pipeline.Slot, first, end int) {

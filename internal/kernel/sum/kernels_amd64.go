@@ -14,6 +14,14 @@ func init() {
 			{frame.Int16, false}: addInt16AVX2, {frame.Int32, false}: addInt32AVX2,
 			{frame.Float32, false}: addFloat32AVX2, {frame.Float32, true}: addRoundedAVX2,
 		}
+		fastLaneTotals = func(values []float32) (lanes [totalLanes]float64) {
+			laneTotalsAVX2(&lanes, values)
+			return lanes
+		}
+		fastTotal16 = func(values []uint16) uint64 {
+			all, low := byteTotalsAVX2(values)
+			return (all-low)<<8 + low
+		}
 		skippers = map[int]skipper{2: skip16AVX2, 4: skip32AVX2}
 	}
 }

@@ -23,6 +23,7 @@ func main() {
 		addWide("Int32", build.VPMOVSXDQ)
 		addRounded()
 		addFloats()
+		totals()
 		skip("skip16AVX2", build.VPBROADCASTW, build.VPSUBW, build.VPMAXUW)
 		skip("skip32AVX2", build.VPBROADCASTD, build.VPSUBD, build.VPMAXUD)
 	})
@@ -135,6 +136,42 @@ func addFloats() {
 		store(restPlane, i, rests)
 	})
 	emit.Return()
+}
+
+func totals() {
+	emit.Function("laneTotalsAVX2", "func(lanes *[16]float64, values []float32)", "is laneTotals.")
+	lanes, values, zero := emit.Param("lanes"), emit.Base("values"), emit.Zero()
+	sums := vectors(lanes, zero, 4)
+	emit.Loop("next", emit.Len("values"), 16, func(i reg.GPVirtual) {
+		for k, sum := range sums {
+			build.VADDPD(emit.Apply(build.VCVTPS2PD, emit.At(values, i, 4, 16*k)), sum, sum)
+		}
+	})
+	store(lanes, zero, sums)
+	emit.Return()
+
+	emit.Function("byteTotalsAVX2", "func(values []uint16) (all, low uint64)", "adds up all bytes, and the low ones, of a positive multiple of 16 values.")
+	values, all, low, none, lowBytes := emit.Base("values"), emit.Splat(0), emit.Splat(0), emit.Splat(0), emit.Splat(0x00FF00FF)
+	emit.Loop("next", emit.Len("values"), 16, func(i reg.GPVirtual) {
+		v := emit.Load(emit.At(values, i, 2, 0))
+		add := func(bytes, sum reg.VecVirtual) {
+			part := build.YMM()
+			build.VPSADBW(none, bytes, part)
+			build.VPADDQ(part, sum, sum)
+		}
+		add(v, all)
+		add(emit.Apply(build.VANDPS, lowBytes, v), low)
+	})
+	across := func(v reg.VecVirtual) reg.Register {
+		x, total := build.XMM(), build.GP64()
+		build.VEXTRACTI128(operand.U8(1), v, x)
+		build.VPADDQ(v.AsX(), x, x)
+		build.VPSRLDQ(operand.U8(8), x, v.AsX())
+		build.VPADDQ(v.AsX(), x, x)
+		build.VMOVQ(x, total)
+		return total
+	}
+	emit.Return(across(all), across(low))
 }
 
 func skip(name string, broadcast, subtract, larger instruction) {
