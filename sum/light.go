@@ -2,6 +2,7 @@ package sum
 
 import (
 	"math"
+	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/sum"
@@ -9,8 +10,10 @@ import (
 )
 
 const (
-	// The first frames are all looked at, and later a pair of them for every so many pixels.
-	firstFrames, pixelsPerFrame = 16, 512
+	// The first pairs of frames are all looked at, and a burst of them when a region leaves the range in which it has been seen.
+	firstPairs, burstPairs, mostBursts = 8, 2, 16
+	// Other frames are passed over: one for every so many pixels that a pair takes, and more beyond manyPixels.
+	pixelsPerFrame, manyPixels = 512, 1 << 14
 	// memory is about how many frames or pairs count in what is learnt.
 	memory = 256
 	// A small region borrows as many values from all regions.
@@ -29,8 +32,11 @@ type light struct {
 	*book
 	zones     *zones
 	near      []frame.Span // the regions, and two pixels around them
-	stride    int
-	position  int
+	stride    int          // frames between two pairs
+	idle      int          // frames since the last
+	owed      int          // pairs that are taken at once
+	bursts    int          // that may still be taken
+	inPair    bool
 	readNoise []float64 // the variance of each region, as far as it is known
 
 	first, second []float64 // a pair of frames, with NaN for what is absent
@@ -38,7 +44,8 @@ type light struct {
 	seen          []uint16 // in how many frames, up to the memory
 	frames        float64  // likewise, for any pixel
 	ofZones       []evidence
-	ofRegions     []evidence
+	ofPair        []evidence // by region
+	ofRegions     []history
 	ofAll         evidence
 
 	// review sets these.
@@ -48,6 +55,33 @@ type light struct {
 
 // evidence is sums over the values of some pairs of frames.
 type evidence struct{ values, signal, variance, readNoise float64 }
+
+// history is what has been seen of a region.
+type history struct {
+	evidence
+	dim         evidence // of the pairs with the least signal, which stand in for darks
+	least, most float64  // of the sums of those frames
+	margin      float64  // beyond those, from which a sum is new
+}
+
+// scaled returns the signal and the variance of one frame of so many pixels.
+func (e evidence) scaled(pixels float64) (signal, variance float64) {
+	return e.signal * pixels / e.values, max(0, e.variance) * pixels / e.values
+}
+
+func (h *history) note(pair evidence, pixels float64) {
+	const near = 4 // errors
+	h.add(h.evidence, -1.0/memory)
+	if h.add(pair, 1); pair.values < pixels {
+		return
+	}
+	signal, variance := h.dim.scaled(pixels)
+	if h.dim.values == 0 || pair.signal < signal-float64(near*math.Sqrt(variance)) {
+		h.dim = pair
+	} else if pair.signal <= signal+float64(near*math.Sqrt(variance)) {
+		h.dim.add(pair, 1)
+	}
+}
 
 func (e *evidence) add(other evidence, times float64) {
 	*e = evidence{e.values + float64(times*other.values), e.signal + float64(times*other.signal),
@@ -66,9 +100,10 @@ func newLight(b *book, z *zones, readNoise []float64) *light {
 			}
 		}
 	}
-	l := &light{book: b, zones: z, near: spansOf(near), stride: max(2, count/pixelsPerFrame|1), readNoise: readNoise,
+	l := &light{book: b, zones: z, near: spansOf(near), stride: max(count, 4*(count-manyPixels)) / pixelsPerFrame, owed: firstPairs, bursts: mostBursts, readNoise: readNoise,
 		first: make([]float64, pixels), second: make([]float64, pixels), usual: make([]float64, pixels), seen: make([]uint16, pixels),
-		ofZones: make([]evidence, len(b.Regions.Members)), ofRegions: make([]evidence, len(readNoise)),
+		ofZones: make([]evidence, len(b.Regions.Members)), ofPair: make([]evidence, len(readNoise)),
+		ofRegions: slices.Repeat([]history{{least: math.Inf(1), most: math.Inf(-1)}}, len(readNoise)),
 		zoneMeans: make([]float64, len(b.Regions.Members)), regionUsual: make([]float64, len(readNoise))}
 	for pixel := range pixels {
 		l.first[pixel], l.second[pixel] = math.NaN(), math.NaN()
@@ -76,25 +111,45 @@ func newLight(b *book, z *zones, readNoise []float64) *light {
 	return l
 }
 
-// see is given every frame.
-func (l *light) see(pixels []byte, lost []frame.Span) {
-	phase := l.position % 2
-	if l.position >= firstFrames {
-		phase = (l.position - firstFrames) % l.stride
-	}
-	if l.position++; phase > 1 {
+// see is given every frame, and the sums of its regions.
+func (l *light) see(pixels []byte, lost []frame.Span, sums []float64) {
+	if !l.inPair && !l.startsPair(sums, len(lost) == 0) {
 		return
 	}
-	values := [...][]float64{l.first, l.second}[phase]
+	values := l.first
+	if l.inPair {
+		values = l.second
+	}
+	for region := 0; region < len(sums) && len(lost) == 0; region++ {
+		h := &l.ofRegions[region]
+		h.least, h.most = min(h.least, sums[region]), max(h.most, sums[region])
+	}
 	l.zones.widen(values, pixels, l.near)
 	for _, span := range lost {
 		for pixel := span.Start; pixel < span.End; pixel++ {
 			values[pixel] = math.NaN()
 		}
 	}
-	if phase == 1 {
+	if l.inPair = !l.inPair; !l.inPair {
 		l.compare()
 	}
+}
+
+func (l *light) startsPair(sums []float64, isWhole bool) bool {
+	for region := 0; region < len(sums) && isWhole && l.owed == 0 && l.bursts > 0; region++ {
+		if h := &l.ofRegions[region]; sums[region] > h.most+h.margin || sums[region] < h.least-h.margin {
+			l.owed, l.bursts = burstPairs, l.bursts-1
+		}
+	}
+	switch l.idle++; {
+	case l.owed > 0:
+		l.owed--
+	case l.idle > l.stride|1: // which is odd, so that pairs start in both phases of a pump
+		l.idle, l.bursts = 0, min(l.bursts+1, mostBursts)
+	default:
+		return false
+	}
+	return true
 }
 
 // compare learns from a pair of frames, and leaves their difference in place of the second.
@@ -134,16 +189,25 @@ func (l *light) compare() {
 	for _, s := range l.zones.stretches {
 		l.ofZones[s.Zone].variance += float64(l.products(s) / 2)
 	}
-	for i := range l.ofRegions {
-		l.ofRegions[i].add(l.ofRegions[i], -1.0/memory)
-	}
+	l.conclude()
+}
+
+// conclude passes what a pair has shown of each zone on to its regions.
+func (l *light) conclude() {
+	const surprise = 6 // errors
+	clear(l.ofPair)
 	l.ofAll.add(l.ofAll, -1.0/memory)
 	for zone, e := range l.ofZones {
 		for _, region := range l.Regions.Members[zone] {
 			e.readNoise = l.readNoise[region] * e.values / max(1, l.pixels[region])
-			l.ofRegions[region].add(e, 1)
+			l.ofPair[region].add(e, 1)
 			l.ofAll.add(e, 1)
 		}
+	}
+	for region, pair := range l.ofPair {
+		h := &l.ofRegions[region]
+		h.note(pair, l.pixels[region])
+		h.margin = max(surprise*math.Sqrt(l.variance(region, h.most)), (h.most-h.least)/2)
 	}
 }
 
@@ -181,9 +245,15 @@ func (l *light) products(s kernel.Stretch) (sum float64) {
 
 // variance returns that of a region's sum in a whole frame: its read noise, and a part that grows with the light.
 func (l *light) variance(region int, sum float64) float64 {
-	own, pixels := l.ofRegions[region], l.pixels[region]
+	own, dim, pixels := l.ofRegions[region].evidence, l.ofRegions[region].dim, l.pixels[region]
 	if l.ofAll.values == 0 {
 		return math.NaN()
+	}
+	if l.readNoise[region] == 0 && dim.values >= borrowedValues {
+		signal, variance := own.scaled(pixels)
+		if level, floor := dim.scaled(pixels); signal > level+float64(3*math.Sqrt(variance)) && variance > floor && sum > level-float64(6*math.Sqrt(floor)) {
+			return floor + (variance-floor)*max(0, sum-level)/(signal-level)
+		}
 	}
 	e := own
 	e.add(l.ofAll, min(1, borrowedValues/l.ofAll.values))

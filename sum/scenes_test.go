@@ -160,6 +160,18 @@ func TestAJungfrauGivesTheSumOfItsEnergies(t *testing.T) {
 	}
 }
 
+func TestDoublePixelsAreSharedOut(t *testing.T) {
+	shape := frame.Shape{Rows: 1, Cols: 4}
+	src := testenv.Must(frame.FromMemory(shape, []uint16{108, frame.Absent, frame.Absent, 103, frame.Absent, frame.Absent, frame.Absent, 103}))
+	info, nan := src.Info(), math.NaN()
+	info.Validity.Flags = []frame.PixelFlags{0, frame.GapPixel, frame.GapPixel, 0}
+	info.Layout = &frame.Layout{Shape: shape, Unshared: true, Doubles: []frame.DoublePixel{{Covers: [4]int32{0, 1}, Count: 2}}}
+	r, _ := sumOf(t, frame.Wrap(src, info, frame.Changes{}), Options{Pedestal: energy.Constants{Shape: shape, Planes: [][]float64{{100, nan, nan, 100}}}})
+	if !slices.Equal(r.Images[0].Real, []float64{4, 4, 0, 6}) || !slices.Equal(r.Masked, []bool{false, false, true, false}) || r.Present(0, 1) != 1 {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestCalibratedFramesTakeAPedestalAndGiveCounts(t *testing.T) {
 	shape := frame.Shape{Rows: 1, Cols: 3}
 	src := testenv.Must(frame.FromMemory(shape, []float32{9, 17, 1, float32(math.NaN()), 26, 1}))

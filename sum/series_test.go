@@ -1,6 +1,7 @@
 package sum
 
 import (
+	"fmt"
 	"image"
 	"math"
 	"math/rand/v2"
@@ -78,6 +79,26 @@ func TestErrorsAreTrueAndLostPacketsMakeNoDip(t *testing.T) {
 		if r.Images != nil || next != frames {
 			t.Errorf("%d images, and %d points", len(r.Images), next)
 		}
+	}
+}
+
+func TestErrorsFollowAScanThatStartsInTheDark(t *testing.T) {
+	const frames, level, signal, noise = 450, 3000, 1000, 15
+	rng, shape := rand.New(rand.NewPCG(13, 14)), frame.Shape{Rows: 160, Cols: 160}
+	pixels, photons := shape.Pixels(), func(f int) float64 { return []float64{0, 2000, 200}[3*f/frames] }
+	values := filled(frames*pixels, func() uint16 { return uint16(level + 0.5 + noise*rng.NormFloat64()) })
+	for f := range frames {
+		for range poisson(rng, photons(f)) {
+			values[f*pixels+rng.IntN(pixels)] += signal
+		}
+	}
+	var steps [3]pulls
+	sumOf(t, testenv.Must(frame.FromMemory(shape, values)), Options{Wanted: Wanted{Regions: region.Whole(shape), EachFrame: func(p *Point) error {
+		steps[3*p.Number/frames].add(p.Regions[0], float64(level*pixels)+signal*photons(int(p.Number)))
+		return nil
+	}}})
+	for i, step := range steps {
+		step.check(t, fmt.Sprint("step ", i))
 	}
 }
 

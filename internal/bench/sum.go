@@ -15,14 +15,14 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// sumFrames gives each of sumGroups a hundred frames.
-const sumFrames, sumGroups = 100_000, 1000
+// Frames in a run, unless the options say otherwise. Each group's memory costs as much as about 30 raw frames.
+const rawSumFrames, subtractedSumFrames, sumGroups = 200_000, 30_000, 1000
 
 // Sum measures reading a file alone, and adding it up in one group and in many, as it is and less its pedestal.
 // The times include the start of a run and its result in the host's memory, but no output.
 func Sum(ctx context.Context, o Options) ([]Result, error) {
 	return o.onStandard(ctx, func(s *suite) error {
-		src := numbered(repeated(s.file, o.frames(sumFrames)))
+		src := numbered(repeated(s.file, o.frames(rawSumFrames)))
 		read, err := s.measureRead("read", src, cmp.Or(o.Compute.Threads, pipeline.Readers()))
 		if err != nil {
 			return err
@@ -35,7 +35,7 @@ func Sum(ctx context.Context, o Options) ([]Result, error) {
 			if err := s.measureSums("raw", src, sum.Options{}, device, read); err != nil {
 				return err
 			}
-			if err := s.measureSums("subtracted", src, subtracted, device, read); err != nil {
+			if err := s.measureSums("subtracted", must(frame.Slice(src, 0, o.frames(subtractedSumFrames))), subtracted, device, read); err != nil {
 				return err
 			}
 		}

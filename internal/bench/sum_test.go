@@ -1,0 +1,18 @@
+package bench
+
+import (
+	"testing"
+
+	"github.com/sluice-xray/sluice/compute"
+	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/testenv"
+)
+
+func TestSumMeasuresEachCaseAgainstItsFloor(t *testing.T) {
+	results, err := Sum(t.Context(), Options{Shape: frame.Shape{Rows: 16, Cols: 16}, Frames: 1100, Repeats: 1, Dir: t.TempDir(),
+		Compute: compute.Options{Device: compute.CPU}, Started: func(string) {}})
+	testenv.Check(t, err)
+	if len(results) != 9 || results[1].Floor != "read" || results[3].Floor != "raw" || results[8].Floor != "subtracted" || results[8].Frames != 1100 {
+		t.Errorf("%+v", results)
+	}
+}
