@@ -14,6 +14,8 @@ const (
 	firstPairs, burstPairs, mostBursts = 8, 2, 16
 	// Other frames are passed over: one for every so many pixels that a pair takes, and more beyond manyPixels.
 	pixelsPerFrame, manyPixels = 512, 1 << 14
+	// They become rarer after each so many, up to so many times.
+	learntPairs = 16
 	// memory is about how many frames or pairs count in what is learnt.
 	memory = 256
 	// A small region borrows as many values from all regions.
@@ -36,13 +38,13 @@ type light struct {
 	idle      int          // frames since the last
 	owed      int          // pairs that are taken at once
 	bursts    int          // that may still be taken
+	pairs     int          // so far
 	inPair    bool
 	readNoise []float64 // the variance of each region, as far as it is known
 
 	first, second []float64 // a pair of frames, with NaN for what is absent
 	usual         []float64
 	seen          []uint16 // in how many frames, up to the memory
-	frames        float64  // likewise, for any pixel
 	ofZones       []evidence
 	ofPair        []evidence // by region
 	ofRegions     []history
@@ -144,7 +146,7 @@ func (l *light) startsPair(sums []float64, isWhole bool) bool {
 	switch l.idle++; {
 	case l.owed > 0:
 		l.owed--
-	case l.idle > l.stride|1: // which is odd, so that pairs start in both phases of a pump
+	case l.idle > (l.stride+1)*min(1+l.pairs/learntPairs, learntPairs)|1: // which is odd, so that pairs start in both phases of a pump
 		l.idle, l.bursts = 0, min(l.bursts+1, mostBursts)
 	default:
 		return false
@@ -172,7 +174,7 @@ func (l *light) compare() {
 			}
 		}
 	}
-	l.frames = min(l.frames+2, memory)
+	l.pairs++
 	// A beam that changes leaves its own shape in the difference.
 	const enoughPixels = 9
 	if spread := sumUU - sumU*sumU/n; n >= enoughPixels {
@@ -303,7 +305,7 @@ func (l *light) complete(region int, sum float64, missing part) (whole, present 
 	const clear = 5 // errors, by which a region must be lit for its light to count and not its area
 	usual := l.regionUsual[region]
 	present = 1 - missing.pixels/l.pixels[region]
-	if present > 0 && usual > clear*math.Sqrt(l.variance(region, usual)/l.frames) {
+	if present > 0 && usual > clear*math.Sqrt(l.variance(region, usual)/float64(min(2*l.pairs, memory))) {
 		present = min(1-missing.usual/usual, 1)
 	}
 	if present < leastPresent {
