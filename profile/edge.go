@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"math/cmplx"
 	"slices"
 )
 
@@ -68,14 +67,18 @@ func (t *track) provesEdge() bool { return t.edgeReach() > 0 }
 
 // edgeIn returns nil unless the counts show a step between two sides on which the light changes much less.
 func (p *projector) edgeIn(counts []float64, half float64) *mixture {
-	const leastContrast, worstMisfit = 0.03, 0.05
+	const leastContrast, worstMisfit = 0.03, 0.1
 	m := p.around(Edge, counts, p.curve.Coefficients[0], p.curve.Sigma, half).fitFeature(p.curve.Sigma, certain)
 	if m == nil {
 		return nil
 	}
 	dark, bright := m.sidesAt(0)
-	rise := m.quantile(0.9) - m.quantile(0.1)
+	rise := m.rise()
 	if !(bright-dark > leastContrast*bright) || rise > 0.7*half {
+		return nil
+	}
+	// A line's flank is no edge.
+	if m.facing*(m.levelIn(half/3, half*2/3)-m.levelIn(-half*2/3, -half/3)) < (bright-dark)/4 {
 		return nil
 	}
 	for _, at := range [...]float64{-1, 1} {
@@ -96,7 +99,7 @@ func (p *projector) edgeIn(counts []float64, half float64) *mixture {
 			scale += m.areas[i] * math.Pow(bright-dark, 2)
 		}
 	}
-	if misfit > worstMisfit*scale {
+	if misfit > worstMisfit*worstMisfit*scale {
 		return nil
 	}
 	return m
@@ -105,32 +108,23 @@ func (p *projector) edgeIn(counts []float64, half float64) *mixture {
 // sidesAt returns the light that the dark and the bright side would have at a place.
 func (m *mixture) sidesAt(at float64) (dark, bright float64) {
 	left := m.lightAt(at) * m.groundAt(at)
-	right := left + m.lightAt(at)*m.facing*m.areaOf(m.allTerms())
+	right := left + m.lightAt(at)*m.facing*m.terms().area()
 	if m.facing < 0 {
 		return right, left
 	}
 	return left, right
 }
 
-func (m *mixture) quantile(share float64) float64 {
-	return border(-3*m.half, 3*m.half, func(at float64) bool { return m.stepAt(at) >= share })
-}
-
-// transferAt returns the modulus of the spread function's Fourier transform.
-func (m *mixture) transferAt(frequency float64) float64 {
-	var sum complex128
-	var areas float64
-	for j := range m.terms {
-		area, centre, width := m.term(j)
-		sum += cmplx.Rect(area*math.Exp(-2*math.Pow(math.Pi*frequency*width, 2)), 2*math.Pi*frequency*centre)
-		areas += area
-	}
-	return cmplx.Abs(sum) / areas
+// rise returns the distance from 10% to 90% of the step.
+func (m *mixture) rise() float64 {
+	terms := m.terms()
+	return terms.quantile(0.9, 3*m.half) - terms.quantile(0.1, 3*m.half)
 }
 
 // fallsTo returns the first frequency at which the MTF has a value, or nil if that is beyond what bins of a width show.
 func (m *mixture) fallsTo(value, width float64) *float64 {
-	below := func(frequency float64) bool { return m.transferAt(frequency) <= value }
+	terms := m.terms()
+	below := func(frequency float64) bool { return terms.transferAt(frequency) <= value }
 	for frequency := 0.01 / m.half; frequency < 0.5/width; frequency *= 1.01 {
 		if below(frequency) {
 			return new(border(frequency/1.01, frequency, below))
@@ -139,21 +133,46 @@ func (m *mixture) fallsTo(value, width float64) *float64 {
 	return nil
 }
 
+// widened returns the mixture with the widest terms that raise its deviance by under 1. Noise can make an edge of few
+// photons look sharp, and derivatives at a width near 0 do not show that.
+func (m *mixture) widened() *mixture {
+	widest, tried := m, m.clone()
+	for range 50 {
+		for j := range tried.kinds {
+			tried.values[firstTerm+j*perTerm+logWidth] += 0.1
+		}
+		if tried.weigh(); tried.deviance < m.deviance+1 {
+			widest = tried.clone()
+		}
+	}
+	return widest
+}
+
 // describeEdge fills in the Spread and the Transfer.
 func (p *projector) describeEdge(m *mixture, into *Projection) {
 	var frequencies []float64
 	for i := range 2*sideBins + 1 {
 		frequencies = append(frequencies, float64(i)/(1/frequencyStep))
 	}
-	all, area := m.allTerms(), p.fullArea()
-	values, errs := m.errorsOf(func(m *mixture) []float64 {
-		lo, hi := m.halfMaxima(all)
-		values := []float64{m.quantile(0.5), hi - lo, m.quantile(0.9) - m.quantile(0.1)}
+	measure := func(m *mixture) []float64 {
+		terms := m.terms()
+		lo, hi := terms.halfMaxima()
+		values := []float64{terms.quantile(0.5, m.half), hi - lo, m.rise()}
 		for _, frequency := range frequencies {
-			values = append(values, m.transferAt(frequency))
+			values = append(values, terms.transferAt(frequency))
 		}
 		return values
-	})
+	}
+	values, errs := m.errorsOf(measure)
+	// An edge says little of its spread's shape, so the errors allow for the next best.
+	rival := cmp.Or(m.rival, m)
+	for i, other := range measure(rival) {
+		errs[i] = math.Hypot(errs[i], (other-values[i])*min((m.deviance-rival.deviance)/2, 1))
+	}
+	for i, other := range measure(m.widened()) {
+		errs[i] = max(errs[i], math.Abs(other-values[i]))
+	}
+	terms, area := m.terms(), p.fullArea()
 	dark, bright := m.sidesAt(values[0])
 	into.Spread = &Spread{m.centre + values[0], errs[0], values[1], errs[1], m.trace(area)}
 	t := &Transfer{Rise: values[2], RiseError: errs[2], DarkShare: max(dark/bright, 0), MTF50: m.fallsTo(0.5, p.fine.Width), MTF10: m.fallsTo(0.1, p.fine.Width),
@@ -162,12 +181,12 @@ func (p *projector) describeEdge(m *mixture, into *Projection) {
 	for i, count := range into.Counts {
 		at := bins.Centre(i) - m.centre
 		dark, bright := m.sidesAt(min(max(at, -m.half), m.half))
-		fitted := m.stepAt(at)
+		fitted := terms.shareBelow(at)
 		if m.facing < 0 {
 			fitted = 1 - fitted
 		}
 		t.ESF, t.ESFErrors = append(t.ESF, (count/area-dark)/(bright-dark)), append(t.ESFErrors, into.Errors[i]/area/(bright-dark))
-		t.FittedESF, t.LSF = append(t.FittedESF, fitted), append(t.LSF, (m.stepAt(at+bins.Width/2)-m.stepAt(at-bins.Width/2))/bins.Width)
+		t.FittedESF, t.LSF = append(t.FittedESF, fitted), append(t.LSF, (terms.shareBelow(at+bins.Width/2)-terms.shareBelow(at-bins.Width/2))/bins.Width)
 	}
 	into.Transfer = t
 }

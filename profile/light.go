@@ -2,6 +2,7 @@ package profile
 
 import (
 	"context"
+	"iter"
 	"math"
 	"slices"
 
@@ -116,41 +117,52 @@ func (l *light) isInner(x, y float64) bool {
 // maskHotSpots leaves out the pixels that are far brighter than all in a ring around them, and returns their number.
 // A line or an edge always crosses such a ring.
 func (l *light) maskHotSpots() int {
-	var spots []int
+	spots := map[int]bool{}
 	for pixel, count := range l.counts {
 		for _, radius := range [...]int{2, 5} {
-			if ring, isHot := l.outshinesRing(pixel, count, radius); isHot {
-				spots = l.appendSpot(spots, pixel, radius, ring)
-				break
+			if outshines(count, 0) && !spots[pixel] && l.outshinesRing(pixel, radius) {
+				l.addSpot(spots, pixel, radius)
 			}
 		}
 	}
-	slices.Sort(spots)
-	spots = slices.Compact(spots)
-	for _, pixel := range spots {
+	for pixel := range spots {
 		l.counts[pixel], l.uses[pixel] = 0, hot
 	}
 	l.sample = slices.DeleteFunc(l.sample, func(p place) bool { return l.uses[l.pixelAt(float64(p.x), float64(p.y))] != used })
 	return len(spots)
 }
 
-// outshinesRing also returns the most that a pixel of the ring holds.
-func (l *light) outshinesRing(pixel int, count float64, radius int) (most float64, isHot bool) {
-	outshines := func(other float64) bool { return count > 3*other+5*math.Sqrt(other)+7 }
-	if !outshines(0) {
-		return 0, false
-	}
-	x, y, seen := pixel%l.sensor.Cols, pixel/l.sensor.Cols, 0
-	for k := -radius; k < radius; k++ {
-		for _, at := range [...][2]int{{x + k, y - radius}, {x + radius, y + k}, {x - k, y + radius}, {x - radius, y - k}} {
-			if other, ok := l.usedPixel(at[0], at[1]); ok {
-				if most, seen = max(most, l.counts[other]), seen+1; !outshines(most) {
-					return 0, false
+func outshines(count, other float64) bool { return count > 3*other+5*math.Sqrt(other)+7 }
+
+// ring yields the counts of the used pixels at a distance along x or y.
+func (l *light) ring(pixel, radius int) iter.Seq[float64] {
+	return func(yield func(float64) bool) {
+		x, y := pixel%l.sensor.Cols, pixel/l.sensor.Cols
+		for k := -radius; k < radius; k++ {
+			for _, at := range [...][2]int{{x + k, y - radius}, {x + radius, y + k}, {x - k, y + radius}, {x - radius, y - k}} {
+				if other, ok := l.usedPixel(at[0], at[1]); ok && !yield(l.counts[other]) {
+					return
 				}
 			}
 		}
 	}
-	return most, seen > 2*radius
+}
+
+func (l *light) outshinesRing(pixel, radius int) bool {
+	seen := 0
+	for other := range l.ring(pixel, radius) {
+		if seen++; !outshines(l.counts[pixel], other) {
+			return false
+		}
+	}
+	return seen > 2*radius
+}
+
+func (l *light) mostInRing(pixel, radius int) (most float64) {
+	for count := range l.ring(pixel, radius) {
+		most = max(most, count)
+	}
+	return most
 }
 
 func (l *light) usedPixel(x, y int) (pixel int, ok bool) {
@@ -158,15 +170,23 @@ func (l *light) usedPixel(x, y int) (pixel int, ok bool) {
 	return pixel, x >= 0 && y >= 0 && x < l.sensor.Cols && y < l.sensor.Rows && l.uses[pixel] == used
 }
 
-// appendSpot adds a hot pixel, and those within its ring that are plainly brighter than the ring.
-func (l *light) appendSpot(spots []int, pixel, radius int, ring float64) []int {
+// addSpot adds a hot pixel, and those around it that are plainly brighter than where its glow ends.
+func (l *light) addSpot(spots map[int]bool, pixel, radius int) {
+	const widest = 32
+	ring := l.mostInRing(pixel, radius)
+	for ; radius < widest; radius += 2 {
+		further := l.mostInRing(pixel, radius+2)
+		if further+2*math.Sqrt(further)+1 >= ring {
+			break
+		}
+		ring = further
+	}
 	x, y := pixel%l.sensor.Cols, pixel/l.sensor.Cols
 	for dy := 1 - radius; dy < radius; dy++ {
 		for dx := 1 - radius; dx < radius; dx++ {
-			if other, ok := l.usedPixel(x+dx, y+dy); ok && l.counts[other] > ring+3*math.Sqrt(ring)+2 {
-				spots = append(spots, other)
+			if other, ok := l.usedPixel(x+dx, y+dy); ok && l.counts[other] > ring+math.Sqrt(ring)+1 {
+				spots[other] = true
 			}
 		}
 	}
-	return spots
 }

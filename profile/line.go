@@ -59,20 +59,22 @@ func (p *projector) lineAt(counts []float64, position, sigma, gain float64) *lin
 	if m == nil {
 		return nil
 	}
-	own := m.ownTerms(2 * sigma)
-	if len(own) == 0 {
+	from, to, hasPeak := m.terms().valleys(2 * sigma)
+	own := m.terms().between(from, to)
+	if !hasPeak || len(own) == 0 {
 		return nil
 	}
 	length := p.areas[min(max(int((position-p.fine.First)/p.fine.Width), 0), len(p.areas)-1)] / p.fine.Width
 	values, errs := m.errorsOf(func(m *mixture) []float64 {
-		lo, hi := m.halfMaxima(own)
-		return []float64{(lo + hi) / 2, hi - lo, m.areaOf(own) * length}
+		own := m.terms().between(from, to)
+		lo, hi := own.halfMaxima()
+		return []float64{(lo + hi) / 2, hi - lo, own.area() * length}
 	})
 	if !(errs[1] < values[1]) {
 		return nil
 	}
 	peak := Peak{position + values[0], errs[0], values[1], errs[1], values[2], errs[2]}
-	return &line{peak, m, m.areaOf(own) / max(m.groundAt(values[0])*max(peak.FWHM, 1), 1e-300)}
+	return &line{peak, m, own.area() / max(m.groundAt(values[0])*max(peak.FWHM, 1), 1e-300)}
 }
 
 // provesLine reports whether the sample shows a line along the curve, and not a spot, an edge or noise.
@@ -91,23 +93,19 @@ func (t *track) provesLine() bool {
 	if found == nil || found.contrast < leastContrast || t.length/p.cosine < max(leastLength, slenderness*found.FWHM) {
 		return false
 	}
-	// Both flanks must lie well below the top, which those of an edge do not.
-	at, w := found.Position-found.centre, max(found.FWHM, p.fine.Width)
-	left, top, right := found.levelIn(at-3*w, at-w), found.levelIn(at-w/3, at+w/3), found.levelIn(at+w, at+3*w)
-	return top-max(left, right) > (top-min(left, right))/4 || len(found.ownTerms(2*c.Sigma)) < len(found.terms) && top > 2*min(left, right) && found.photonsBeside(at, w)
+	return found.fallsBothWays()
 }
 
-// photonsBeside reports whether the light falls again on both sides, as it does beyond a line's neighbours.
-func (l *line) photonsBeside(at, width float64) bool {
-	top := l.levelIn(at-width/3, at+width/3)
-	lowest := func(way float64) float64 {
-		least := top
-		for k := 0.5; k < 4; k += 0.5 {
-			least = min(least, l.levelIn(at+way*k*width-width/4, at+way*k*width+width/4))
-		}
-		return least
+// fallsBothWays reports whether the light is well below the top on both sides, which it is not beside an edge.
+func (l *line) fallsBothWays() bool {
+	at, width := l.Position-l.centre, max(l.FWHM, 3*l.narrowest)
+	levelAt := func(widths float64) float64 { return l.levelIn(at+(widths-0.3)*width, at+(widths+0.3)*width) }
+	top := levelAt(0)
+	left, right := top, top
+	for widths := 0.75; widths < 3.5; widths += 0.5 {
+		left, right = min(left, levelAt(-widths)), min(right, levelAt(widths))
 	}
-	return max(lowest(-1), lowest(1)) < 0.7*top
+	return top-max(left, right) > (top-min(left, right))/3
 }
 
 // strongestNarrow moves to a parallel line that suits better, if the sample shows one.

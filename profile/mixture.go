@@ -51,12 +51,14 @@ const (
 	logArea = iota
 	centreOf
 	logWidth
+	logSmear
 	perTerm
 )
 
-type term struct {
-	lorentzian bool
-	concentric bool // with the first
+// kind is what a fit does not change of a term.
+type kind struct {
+	shape
+	concentric bool // with the first term
 }
 
 // mixture models the photons for each pixel across a feature. Its spread function is a sum of as many terms as
@@ -64,62 +66,45 @@ type term struct {
 type mixture struct {
 	*histogram
 	facing   float64 // −1 for an edge that falls, and otherwise 1
-	terms    []term
+	kinds    []kind
 	values   []float64
 	free     []int // the parameters that are fitted
 	deviance float64
+	rival    *mixture // the best with a further term, which the counts did not call for
 }
 
 func (m *mixture) clone() *mixture {
 	c := *m
-	c.terms, c.values, c.free = slices.Clone(m.terms), slices.Clone(m.values), slices.Clone(m.free)
+	c.kinds, c.values, c.free = slices.Clone(m.kinds), slices.Clone(m.values), slices.Clone(m.free)
 	return &c
 }
 
 // centreAt returns the parameter that is a term's centre.
 func (m *mixture) centreAt(j int) int {
-	if m.terms[j].concentric {
+	if m.kinds[j].concentric {
 		j = 0
 	}
 	return firstTerm + j*perTerm + centreOf
 }
 
-func (m *mixture) term(j int) (area, centre, width float64) {
-	own := m.values[firstTerm+j*perTerm:]
-	return math.Exp(own[logArea]), m.values[m.centreAt(j)], math.Exp(own[logWidth])
+func (m *mixture) terms() spreadFunction {
+	terms := make(spreadFunction, len(m.kinds))
+	for j, k := range m.kinds {
+		own := m.values[firstTerm+j*perTerm:]
+		terms[j] = term{k.shape, math.Exp(own[logArea]), m.values[m.centreAt(j)], math.Exp(own[logWidth]), 0}
+		if k.shape == flatTop {
+			terms[j].smear = math.Exp(own[logSmear])
+		}
+	}
+	return terms
 }
 
-func (m *mixture) addTerm(t term, area, centre, width float64) {
+func (m *mixture) addTerm(k kind, area, centre, width float64) {
 	first := len(m.values)
-	m.terms, m.values = append(m.terms, t), append(m.values, math.Log(area), centre, math.Log(width))
-	if m.free = append(m.free, first+logArea, first+logWidth); !t.concentric {
+	m.kinds, m.values = append(m.kinds, k), append(m.values, math.Log(area), centre, math.Log(width), 0)
+	if m.free = append(m.free, first+logArea, first+logWidth); !k.concentric {
 		m.free = append(m.free, first+centreOf)
 	}
-}
-
-func (t term) density(z float64) float64 {
-	if t.lorentzian {
-		return 1 / (math.Pi * (1 + z*z))
-	}
-	return normal(z)
-}
-
-func (t term) below(z float64) float64 {
-	if t.lorentzian {
-		return 0.5 + math.Atan(z)/math.Pi
-	}
-	return normalBelow(z)
-}
-
-// integral returns that of a term's share of the model up to a place, and its derivatives by the centre and by logWidth.
-// The model is thus averaged over each bin, and the bins' width does not blur what is measured.
-func (m *mixture) integral(t term, at, centre, width float64) [perTerm]float64 {
-	z := (at - centre) / width
-	below, density := t.below(z), t.density(z)
-	if m.of == Edge {
-		return [...]float64{m.facing * width * (z*below + density), -m.facing * below, m.facing * width * density}
-	}
-	return [...]float64{below, -density / width, -z * density}
 }
 
 func (m *mixture) groundAt(at float64) float64 { return polynomial(m.values[:lightSlope], at/m.half) }
@@ -131,21 +116,24 @@ func (m *mixture) lightAt(at float64) float64 {
 // expect returns the counts that each bin should have, and visits their derivatives by all parameters.
 func (m *mixture) expect(visit func(bin int, expected float64, derivatives []float64)) []float64 {
 	expected, derivatives := make([]float64, len(m.counts)), make([]float64, len(m.values))
-	before, terms := make([][perTerm]float64, len(m.terms)), make([][perTerm]float64, len(m.terms))
-	for j, t := range m.terms {
-		area, centre, width := m.term(j)
-		before[j], terms[j] = m.integral(t, m.ends[0], centre, width), [...]float64{area, centre, width}
+	// The terms are averaged over each bin, so the bins' width does not blur what is measured.
+	order, terms, before := integral, m.terms(), make([][perTerm]float64, len(m.kinds))
+	if m.of == Edge {
+		order = secondIntegral
+	}
+	for j, t := range terms {
+		before[j] = t.primitive(order, m.ends[0])
 	}
 	for i := range expected {
 		lo, hi := m.ends[i], m.ends[i+1]
 		at := (lo + hi) / 2
 		x, level, scale := at/m.half, m.groundAt(at), m.areas[i]*m.lightAt(at)
 		clear(derivatives)
-		for j, t := range m.terms {
-			next, height := m.integral(t, hi, terms[j][1], terms[j][2]), terms[j][0]/(hi-lo)
-			level += height * (next[logArea] - before[j][logArea])
-			for k, parameter := range [...]int{firstTerm + j*perTerm + logArea, m.centreAt(j), firstTerm + j*perTerm + logWidth} {
-				derivatives[parameter] += scale * height * (next[k] - before[j][k])
+		for j, t := range terms {
+			next, own := t.primitive(order, hi), firstTerm+j*perTerm
+			level += m.facing * (next[logArea] - before[j][logArea]) / (hi - lo)
+			for k, parameter := range [...]int{own + logArea, m.centreAt(j), own + logWidth, own + logSmear} {
+				derivatives[parameter] += scale * m.facing * (next[k] - before[j][k]) / (hi - lo)
 			}
 			before[j] = next
 		}
@@ -217,10 +205,11 @@ func (m *mixture) fitted() *mixture {
 }
 
 func (m *mixture) confine() {
-	for j := range m.terms {
+	for j := range m.kinds {
 		own := m.values[firstTerm+j*perTerm:]
 		own[centreOf] = min(max(own[centreOf], -m.farthest), m.farthest)
 		own[logWidth] = min(max(own[logWidth], math.Log(m.narrowest)), math.Log(m.widest))
+		own[logSmear] = min(max(own[logSmear], math.Log(m.narrowest)), math.Log(m.half/2))
 	}
 }
 

@@ -10,7 +10,7 @@ const certain = 64
 
 // fitFeature returns the mixture of a feature of about σ, or nil if the counts do not show one with such a gain in deviance.
 func (h *histogram) fitFeature(sigma, gain float64) *mixture {
-	const fewestBins, mostTerms = 12, 8
+	const fewestBins, mostKinds = 12, 6
 	left, right := h.levelIn(-h.half, -h.half/2), h.levelIn(h.half/2, h.half)
 	if len(h.counts) < fewestBins || total(h.counts) == 0 {
 		return nil
@@ -19,15 +19,16 @@ func (h *histogram) fitFeature(sigma, gain float64) *mixture {
 	m := bare.clone()
 	if h.of == Edge {
 		m.values[ground], m.facing = left, math.Copysign(1, right-left)
-		m.addTerm(term{}, max(math.Abs(right-left), 1e-9), 0, sigma)
+		m.addTerm(kind{}, max(math.Abs(right-left), 1e-9), 0, sigma)
 	} else {
 		m.values[ground] = min(left, right)
-		m.addTerm(term{}, max(3*sigma*(h.levelIn(-sigma, sigma)-m.values[ground]), 1e-9), 0, sigma)
+		m.addTerm(kind{}, max(3*sigma*(h.levelIn(-sigma, sigma)-m.values[ground]), 1e-9), 0, sigma)
 	}
 	m = m.fitted()
-	for len(m.terms) < mostTerms {
-		richer := m.enriched()
-		if richer == nil {
+	for len(m.kinds) < mostKinds {
+		richer, calledFor := m.enriched()
+		if !calledFor {
+			m.rival = richer
 			break
 		}
 		m = richer
@@ -57,61 +58,78 @@ func (h *histogram) levelIn(lo, hi float64) float64 {
 	return count / max(area, 1e-300)
 }
 
-// enriched returns the mixture with the one addition that gains most beyond what noise could, or nil if none does.
-func (m *mixture) enriched() (best *mixture) {
-	// The gains in deviance that each kind must bring. A chance spike would spoil a line's FWHM, but hardly an MTF.
-	const slopeCost, shapeCost, ownTermCost = 9, 4, 18
-	concentricCost, slopes := 12.0, []int{groundSlope, groundBend}
+// enriched returns the mixture with the addition that gains most beyond what noise could. If none does, it returns the best further term.
+func (m *mixture) enriched() (best *mixture, calledFor bool) {
+	// The gains in deviance that each addition must bring.
+	const parameterCost, shapeCost, concentricCost, ownTermCost = 9, 4, 12, 18
+	const tailCost = 2.5 // since sensors have tails, which an edge hardly shows
+	slopes := []int{groundSlope, groundBend}
 	if m.of == Edge {
-		concentricCost, slopes = 5, []int{lightSlope, lightBend, groundSlope}
+		slopes = []int{lightSlope, lightBend, groundSlope}
 	}
-	most := 0.0
+	most, rival := 0.0, m
 	try := func(cost float64, change func(*mixture)) {
 		tried := m.clone()
 		change(tried)
 		tried = tried.fitted()
+		isConcentric := cost == concentricCost
+		if isConcentric && m.of == Edge && len(m.kinds) == 1 && tried.terms().isCoreWithTail() {
+			cost = tailCost
+		}
 		// What no term can fit, such as a trace of the pixels' grid, raises the bar.
 		if gain := m.deviance - tried.deviance - cost*max(1, tried.reducedDeviance()); gain > most {
 			best, most = tried, gain
+		} else if tried.deviance < rival.deviance && isConcentric {
+			rival = tried
 		}
 	}
 	for _, parameter := range slopes {
 		if !slices.Contains(m.free, parameter) {
-			try(slopeCost, func(m *mixture) { m.free = append(m.free, parameter) })
+			try(parameterCost, func(m *mixture) { m.free = append(m.free, parameter) })
 		}
 	}
-	if m.of == Line && !m.terms[0].lorentzian {
-		try(shapeCost, func(m *mixture) { m.terms[0].lorentzian = true })
+	terms := m.terms()
+	if m.of == Line && terms[0].shape == gaussian {
+		try(shapeCost, func(m *mixture) { m.kinds[0].shape = lorentzian })
+	}
+	if terms[0].shape == gaussian {
+		try(parameterCost, func(m *mixture) {
+			m.kinds[0].shape, m.free = flatTop, append(m.free, firstTerm+logSmear)
+			m.values[firstTerm+logSmear], m.values[firstTerm+logWidth] = math.Log(1.5*terms[0].width), math.Log(terms[0].width/2)
+		})
 	}
 	largest := 0
-	for j := range m.terms {
-		if m.values[firstTerm+j*perTerm+logArea] > m.values[firstTerm+largest*perTerm+logArea] {
+	for j, t := range terms {
+		if t.area > terms[largest].area {
 			largest = j
 		}
 	}
-	area, centre, width := m.term(largest)
-	own := firstTerm + largest*perTerm
-	split := func(t term, share, offset, wider float64) func(*mixture) {
+	main, own := terms[largest], firstTerm+largest*perTerm
+	width := math.Hypot(main.width, main.smear/math.Sqrt(3))
+	split := func(k kind, share, offset, wider float64) func(*mixture) {
 		return func(m *mixture) {
 			m.values[own+logArea] += math.Log(1 - share)
 			if offset != 0 {
 				m.values[m.centreAt(largest)] -= offset * width
 				m.values[own+logWidth] += math.Log(wider)
 			}
-			m.addTerm(t, share*area, centre+offset*width, wider*width)
+			m.addTerm(k, share*main.area, main.centre+offset*width, wider*width)
 		}
 	}
-	try(concentricCost, split(term{concentric: true}, 0.2, 0, 0.4))
-	try(concentricCost, split(term{concentric: true}, 0.2, 0, 2.5))
-	try(concentricCost, split(term{concentric: true}, 0.03, 0, 10))
+	try(concentricCost, split(kind{gaussian, true}, 0.2, 0, 0.4))
+	try(concentricCost, split(kind{gaussian, true}, 0.2, 0, 2.5))
+	try(concentricCost, split(kind{gaussian, true}, 0.03, 0, 10))
 	if m.of == Line {
-		try(concentricCost, split(term{concentric: true, lorentzian: true}, 0.3, 0, 1.2))
+		try(concentricCost, split(kind{lorentzian, true}, 0.3, 0, 1.2))
 	}
-	try(ownTermCost, split(term{}, 0.5, 0.6, 0.7))
+	try(ownTermCost, split(kind{}, 0.5, 0.6, 0.7))
 	if area, centre, width := m.missingTerm(width); area > 0 {
-		try(ownTermCost, func(m *mixture) { m.addTerm(term{}, area, centre, width) })
+		try(ownTermCost, func(m *mixture) { m.addTerm(kind{}, area, centre, width) })
 	}
-	return best
+	if best == nil {
+		return rival, false
+	}
+	return best, true
 }
 
 // missingTerm returns the Gaussian that best fills what the mixture leaves of the counts.

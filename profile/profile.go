@@ -70,8 +70,9 @@ type Profile struct {
 	Dispersion float64 `json:"dispersion,omitempty"`
 	// Projection is of the photons in all groups.
 	Projection
-	LeftOut   LeftOut `json:"left_out"`
-	HotPixels int     `json:"hot_pixels"`
+	Overlapped int64   `json:"overlapped"` // of its photons, those that shared their patch of charge
+	LeftOut    LeftOut `json:"left_out"`
+	HotPixels  int     `json:"hot_pixels"`
 	group.List
 	PerGroup []Projection `json:"per_group,omitempty"` // in the order of the List
 	Warnings []error      `json:"-"`
@@ -134,10 +135,8 @@ type Spread struct {
 type Fit struct {
 	Positions []float64 `json:"position"`
 	Counts    []float64 `json:"counts"`
-	// Gaussians and Lorentzians count the terms that the photons called for.
-	Gaussians   int     `json:"gaussians"`
-	Lorentzians int     `json:"lorentzians"`
-	ChiSquare   float64 `json:"reduced_chi2"`
+	Terms     []string  `json:"terms"` // the shapes that the photons called for
+	ChiSquare float64   `json:"reduced_chi2"`
 }
 
 // Peak is one of a spectrum. Its Photons are without what lies beneath it.
@@ -205,6 +204,9 @@ func Measure(ctx context.Context, lists []photon.Source, sensor frame.Shape, o O
 	}
 	if err != nil {
 		return nil, err
+	}
+	if share := float64(p.Overlapped) / float64(p.Photons); share > 0.85 {
+		p.Warnings = append(p.Warnings, fmt.Errorf("%.0f%% of the photons overlapped others, and such crowds can be placed too close together or too far apart; take the run with less light in each frame", 100*share))
 	}
 	return p, nil
 }

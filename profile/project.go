@@ -141,6 +141,8 @@ func (p *Profile) project(ctx context.Context, in *input, pr *projector, measure
 				p.LeftOut.InHotSpots++
 			case !pr.add(into, one.X, one.Y):
 				p.LeftOut.BeyondBins++
+			case one.Shared > 1:
+				p.Overlapped++
 			}
 		}
 		return nil

@@ -2,91 +2,95 @@ package profile
 
 import (
 	"math"
+	"math/cmplx"
 	"slices"
 )
 
-// spreadAt returns the sum of some terms' densities.
-func (m *mixture) spreadAt(terms []int, at float64) (sum float64) {
-	for _, j := range terms {
-		area, centre, width := m.term(j)
-		sum += area / width * m.terms[j].density((at-centre)/width)
+// spreadFunction is the sum of its terms.
+type spreadFunction []term
+
+func (s spreadFunction) sum(order int, at float64) (sum float64) {
+	for _, t := range s {
+		sum += t.value(order, at)
 	}
 	return sum
 }
 
-// stepAt returns the share of the spread function below a place.
-func (m *mixture) stepAt(at float64) float64 {
-	sum := 0.0
-	for j, t := range m.terms {
-		area, centre, width := m.term(j)
-		sum += area * t.below((at-centre)/width)
-	}
-	return sum / m.areaOf(m.allTerms())
-}
-
-func (m *mixture) allTerms() (terms []int) {
-	for j := range m.terms {
-		terms = append(terms, j)
-	}
-	return terms
-}
-
-func (m *mixture) areaOf(terms []int) (sum float64) {
-	for _, j := range terms {
-		area, _, _ := m.term(j)
-		sum += area
+func (s spreadFunction) area() (sum float64) {
+	for _, t := range s {
+		sum += t.area
 	}
 	return sum
 }
 
-// places returns ascending places that trace some terms closely.
-func (m *mixture) places(terms []int) (places []float64) {
-	for _, j := range terms {
-		_, centre, width := m.term(j)
+func (s spreadFunction) shareBelow(at float64) float64 { return s.sum(integral, at) / s.area() }
+
+// quantile looks within a distance of 0.
+func (s spreadFunction) quantile(share, within float64) float64 {
+	return border(-within, within, func(at float64) bool { return s.shareBelow(at) >= share })
+}
+
+// transferAt returns the MTF.
+func (s spreadFunction) transferAt(frequency float64) float64 {
+	var sum complex128
+	for _, t := range s {
+		sum += t.transform(frequency)
+	}
+	return cmplx.Abs(sum) / s.area()
+}
+
+// isCoreWithTail reports whether the narrower of two terms is the larger, and so no chance spike.
+func (s spreadFunction) isCoreWithTail() bool {
+	return (s[0].width < s[1].width) == (s[0].area > s[1].area)
+}
+
+// outline returns the function's heights at ascending places that trace it closely.
+func (s spreadFunction) outline() (places, heights []float64) {
+	for _, t := range s {
 		for k := -40.0; k <= 40; k++ {
-			places = append(places, centre+k/10*width)
+			places = append(places, t.centre+k/10*(t.width+t.smear/2))
 		}
 	}
 	slices.Sort(places)
-	return slices.Compact(places)
+	places = slices.Compact(places)
+	for _, at := range places {
+		heights = append(heights, s.sum(density, at))
+	}
+	return places, heights
 }
 
-// ownTerms returns those of the peak within about σ of the centre, without the neighbours beyond a valley.
-func (m *mixture) ownTerms(sigma float64) []int {
-	const valley = 1.15 // times which the spread rises again
-	all := m.allTerms()
-	places := m.places(all)
-	heights, top := make([]float64, len(places)), -1
+// valleys returns those that part the peak within a distance of 0 from its neighbours, or infinities.
+func (s spreadFunction) valleys(within float64) (lo, hi float64, hasPeak bool) {
+	const again = 1.2 // times which the function rises beyond a valley
+	places, heights := s.outline()
+	top := -1
 	for i, at := range places {
-		if heights[i] = m.spreadAt(all, at); math.Abs(at) < sigma && (top < 0 || heights[i] > heights[top]) {
+		if math.Abs(at) < within && (top < 0 || heights[i] > heights[top]) {
 			top = i
 		}
 	}
-	if top < 0 {
-		return nil
-	}
-	end := func(way int) float64 {
+	valley := func(way int) float64 {
 		lowest := top
 		for i := top; i >= 0 && i < len(places); i += way {
 			if heights[i] < heights[lowest] {
 				lowest = i
-			} else if lowest != top && heights[i] > valley*heights[lowest] {
+			} else if lowest != top && heights[i] > again*heights[lowest] {
 				return places[lowest]
 			}
 		}
 		return math.Inf(way)
 	}
-	lo, hi := end(-1), end(1)
-	return slices.DeleteFunc(all, func(j int) bool { _, centre, _ := m.term(j); return centre < lo || centre > hi })
+	return valley(-1), valley(1), top >= 0
 }
 
-// halfMaxima returns the outermost places at which some terms have half their greatest height.
-func (m *mixture) halfMaxima(terms []int) (lo, hi float64) {
-	places := m.places(terms)
-	heights := make([]float64, len(places))
-	for i, at := range places {
-		heights[i] = m.spreadAt(terms, at)
-	}
+// between returns the terms whose centres are in a range.
+func (s spreadFunction) between(lo, hi float64) spreadFunction {
+	return slices.DeleteFunc(slices.Clone(s), func(t term) bool { return t.centre < lo || t.centre > hi })
+}
+
+// halfMaxima returns the outermost places at which the function has half its greatest height.
+func (s spreadFunction) halfMaxima() (lo, hi float64) {
+	places, heights := s.outline()
 	half := slices.Max(heights) / 2
 	first, last := 0, len(places)-1
 	for heights[first] < half {
@@ -95,7 +99,7 @@ func (m *mixture) halfMaxima(terms []int) (lo, hi float64) {
 	for heights[last] < half {
 		last--
 	}
-	over := func(at float64) bool { return m.spreadAt(terms, at) >= half }
+	over := func(at float64) bool { return s.sum(density, at) >= half }
 	return border(places[max(first-1, 0)], places[first], over), border(places[min(last+1, len(places)-1)], places[last], over)
 }
 
@@ -113,20 +117,16 @@ func border(fails, holds float64, condition func(float64) bool) float64 {
 
 // trace describes the mixture for bins of an area.
 func (m *mixture) trace(area float64) Fit {
-	f, all := Fit{ChiSquare: m.reducedDeviance()}, m.allTerms()
-	for _, t := range m.terms {
-		if t.lorentzian {
-			f.Lorentzians++
-		} else {
-			f.Gaussians++
-		}
+	f, order := Fit{ChiSquare: m.reducedDeviance()}, density
+	if m.of == Edge {
+		order = integral
 	}
+	for _, k := range m.kinds {
+		f.Terms = append(f.Terms, [...]string{"gaussian", "lorentzian", "flat top"}[k.shape])
+	}
+	terms := m.terms()
 	for _, at := range m.ends {
-		feature := m.spreadAt(all, at)
-		if m.of == Edge {
-			feature = m.facing * m.areaOf(all) * m.stepAt(at)
-		}
-		f.Positions, f.Counts = append(f.Positions, m.centre+at), append(f.Counts, area*m.lightAt(at)*(m.groundAt(at)+feature))
+		f.Positions, f.Counts = append(f.Positions, m.centre+at), append(f.Counts, area*m.lightAt(at)*(m.groundAt(at)+m.facing*terms.sum(order, at)))
 	}
 	return f
 }

@@ -23,7 +23,7 @@ type track struct {
 	from, to float64 // where the feature is seen
 	length   float64 // of an even feature with the same spread in u
 	factor   triangle
-	scatter  float64 // of the ridge over its errors, and at least 1
+	misfit   float64 // the χ² of the ridge
 	ridge    []Point
 }
 
@@ -33,16 +33,36 @@ const (
 	windowBins = 96
 )
 
-// follow grows a seed over the whole sensor. It returns nil if that loses the feature.
+// follow grows a seed over the whole sensor, along the axis that suits the whole feature. It returns nil if that loses it.
 func follow(l *light, of Feature, s seed) *track {
+	t := grow(l, of, s)
+	if t == nil {
+		return nil
+	}
+	centre := (t.from + t.to) / 2
+	if slope := t.at(centre+0.5) - t.at(centre-0.5); math.Abs(slope) > 1 {
+		length := min(s.to-s.from, t.to-t.from) / 2
+		s.alongY, s.from, s.v, s.slope = !s.alongY, t.at(centre)-length/2, centre-length/2/slope, 1/slope
+		s.to = s.from + length
+		const steepest = 2
+		if other := grow(l, of, s); other != nil || math.Abs(slope) > steepest {
+			return other
+		}
+	}
+	return t
+}
+
+func grow(l *light, of Feature, s seed) *track {
 	length, _ := s.sides(l.sensor)
 	side := float64(length)
 	t := &track{axes: s.axes, light: l, of: of, middle: side / 2, sigma: 0.8 * s.cell}
 	t.terms = []float64{s.v + s.slope*(t.middle-s.from), s.slope * t.middle}
 	// A slice should show the feature by 5 standard deviations.
 	from, to := s.from, min(s.to, side)
-	slices := math.Ceil(side / min(max((to-from)*25/(s.significance*s.significance), side/32, 2), to-from))
-	t.slice = side / slices
+	if to-from < 2 {
+		return nil
+	}
+	t.slice = side / math.Ceil(side/min(max((to-from)*25/(s.significance*s.significance), side/32, 2), to-from))
 
 	// While the curve is a guess beyond its ends, the window stays wide.
 	for range 3 {
@@ -64,14 +84,17 @@ func follow(l *light, of Feature, s seed) *track {
 
 // sharpened lets the window close in on the feature, or returns nil if that loses it.
 func (t *track) sharpened() *track {
-	for range 12 {
+	for round := range 12 {
 		before, narrowest := *t, leastSigma
 		if t.of == Edge { // whose place is told by the few photons right beside it
-			const beside = 30
+			const beside = 150
 			narrowest = max(narrowest, min(t.sigma, beside*3*reach*t.sigma/float64(len(t.near))))
 		}
-		if !t.settle(0, 2*t.middle, narrowest, mostTerms) {
-			return nil
+		if !t.settle(0, 2*t.middle, narrowest, mostTerms) || t.to-t.from < (before.to-before.from)/2 {
+			if *t = before; round == 0 {
+				return nil
+			}
+			break
 		}
 		if math.Abs(t.sigma/before.sigma-1) < 0.03 {
 			break
@@ -162,9 +185,6 @@ func kernelOf(of Feature, wider float64) (k kernel) {
 	}
 	return k
 }
-
-func normal(z float64) float64      { return math.Exp(-z*z/2) / math.Sqrt(2*math.Pi) }
-func normalBelow(z float64) float64 { return math.Erfc(-z/math.Sqrt2) / 2 }
 
 // strength returns the likeliest a, and twice the logarithm of how much likelier it is than 0.
 func (k *kernel) strength(counts *window) (a, gain float64) {
@@ -264,9 +284,13 @@ func (t *track) move(strengths []float64, k kernel, terms int) bool {
 	scores, information := make([]window, len(strengths)), make([]float64, len(strengths))
 	for i, a := range strengths {
 		for bin := range windowBins {
-			density := 1 + a*k.value[bin]
-			scores[i][bin] = a * k.shift[bin] / density / t.sigma
-			information[i] += density * scores[i][bin] * scores[i][bin] / windowBins
+			// An edge's two sides weigh alike. Otherwise a σ that does not fit would shift it.
+			expected := 1 + a*k.value[bin]
+			if t.of == Edge {
+				expected = 1
+			}
+			scores[i][bin] = a * k.shift[bin] / expected / t.sigma
+			information[i] += expected * scores[i][bin] * scores[i][bin] / windowBins
 		}
 	}
 	type stretch struct{ weight, u, uu, pull float64 }
@@ -283,18 +307,16 @@ func (t *track) move(strengths []float64, k kernel, terms int) bool {
 	if step == nil {
 		return false
 	}
-	chiSquare := 0.0
-	t.ridge = nil
+	t.ridge, t.misfit = nil, 0
 	for _, s := range stretches {
 		if s.weight > 0 {
 			u, offset := s.u/s.weight, s.pull/s.weight
 			x, y := t.turn(u, t.at(u)+offset)
 			t.ridge = append(t.ridge, Point{x, y, 1 / math.Sqrt(s.weight)})
-			chiSquare += s.weight * math.Pow(offset-polynomial(step, u/t.middle-1), 2)
+			t.misfit += s.weight * math.Pow(offset-polynomial(step, u/t.middle-1), 2)
 			all = stretch{weight: all.weight + s.weight, u: all.u + s.u, uu: all.uu + s.uu}
 		}
 	}
-	t.scatter = math.Sqrt(max(1, chiSquare/float64(max(len(t.ridge)-len(step), 3))))
 	t.length = math.Sqrt(12 * max(all.uu/all.weight-math.Pow(all.u/all.weight, 2), 0))
 	for i, term := range t.terms {
 		step[i] += term
@@ -315,9 +337,14 @@ func (t *track) stepOf(e normalEquations) []float64 {
 	const plainly = 25 // in χ²
 	all := len(e.right)
 	terms := max(min(all, 3), len(t.terms))
-	if factor := e.factor(all, 1e-14); factor != nil {
-		for i, pull := range factor.whiten(e.right) {
-			if i >= terms && pull*pull > plainly*t.scatter*t.scatter && len(t.ridge) > 2*i && len(t.terms) >= 3 {
+	if factor := e.factor(all, 1e-14); factor != nil && terms < all && len(t.terms) >= 3 {
+		// What even they would leave of the ridge's misfit raises the bar.
+		pulls, left := factor.whiten(e.right), t.misfit
+		for _, pull := range pulls[terms:] {
+			left -= pull * pull
+		}
+		for i := terms; i < all && i+1 < len(t.ridge); i++ {
+			if pulls[i]*pulls[i] > plainly*max(1, left/float64(len(t.ridge)-i)) {
 				terms = i + 1
 			}
 		}
@@ -332,7 +359,8 @@ func (t *track) stepOf(e normalEquations) []float64 {
 func (t *track) errorOf(term int) float64 {
 	var derivatives [mostTerms]float64
 	derivatives[term] = math.Pow(t.middle, -float64(term))
-	return t.scatter * t.factor.errorOf(derivatives[:])
+	scatter := math.Sqrt(max(1, t.misfit/float64(max(len(t.ridge)-len(t.terms), 3))))
+	return scatter * t.factor.errorOf(derivatives[:])
 }
 
 func (t *track) curve() Curve {

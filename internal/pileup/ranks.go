@@ -157,7 +157,7 @@ func (c *ClassPlaces) rank(ranks *resolve.Ranks, even bool) {
 			ranks.Along[axis] = own
 		}
 	}
-	if total(c.Joint[:]) == 0 {
+	if total(c.Joint[:]) == 0 || !even && c.leans() {
 		return
 	}
 	const each = copula.Steps >> resolve.BandBits
@@ -167,6 +167,23 @@ func (c *ClassPlaces) rank(ranks *resolve.Ranks, even bool) {
 			ranks.Across[band][step] = uint16(math.Round(float64(below[(band*each+each/2)*(copula.Steps+1)+step*each]) * (1 << resolve.PositionBits)))
 		}
 	}
+}
+
+// leans reports whether the joint ranks plainly differ from their mirror image. No sensor does that, but a narrow
+// line at a slope such as 1 or 1/2 does, since it crosses every pixel in the same way.
+func (c *ClassPlaces) leans() bool {
+	const side, sigmas, harmless = 8, 5, 0.1
+	var cells [side][side]float64
+	for cell, count := range &c.Joint {
+		cells[cell/copula.Steps*side/copula.Steps][cell%copula.Steps*side/copula.Steps] += float64(count)
+	}
+	chiSquare, pairs := 0.0, float64(side*side/2)
+	for _, row := range cells {
+		for x, count := range row[:side/2] {
+			chiSquare += (count - row[side-1-x]) * (count - row[side-1-x]) / max(count+row[side-1-x], 1)
+		}
+	}
+	return chiSquare-pairs > max(sigmas*math.Sqrt(2*pairs), harmless*harmless*float64(total(c.Joint[:])))
 }
 
 func cumulative(counts *[steps]int64) (ranks [steps + 1]uint16) {

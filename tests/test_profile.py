@@ -1,0 +1,123 @@
+"""Profiles of lines and edges, from the frames of the reference sensor and through each front end."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+PHOTON = [("frame", "u8"), ("x", "f8"), ("y", "f8"), ("energy", "f8")]
+
+
+def placed(command, folder, sensor, frames, photons):
+    """Yields the list that `find` makes of the photons' frames, without a flat field and then with one."""
+    np.save(folder / "dark.npy", sensor.read(500))
+    np.save(folder / "flat.npy", sensor.read(1500, sensor.light(1500, 0.015)))
+    np.save(folder / "data.npy", sensor.read(frames, photons))
+    for flat in ([], ["--flat", folder / "flat.npy"]):
+        found = folder / f"photons{len(flat)}.npy"
+        command("find", folder / "data.npy", "--dark", folder / "dark.npy", "--photons", found, *flat)
+        yield found
+
+
+@pytest.mark.parametrize(
+    ("shape", "degrees", "curvature", "each", "background"),
+    [
+        ((32, 64), 2, 0.002, 2, 0),
+        ((24, 48), 0, 0.004, 2, 0.003),
+        ((48, 32), 81, -0.003, 5, 0),
+        ((32, 32), 45, 0, 2, 0),
+    ],
+)
+def test_a_narrow_line_keeps_its_width(command, reference, tmp_path, shape, degrees, curvature, each, background):
+    sensor, frames = reference.Sensor(degrees, shape), 3000
+    rng, angle = sensor.rng, np.radians(degrees)
+    frame = np.repeat(np.arange(frames), rng.poisson(each, frames))
+    along = rng.uniform(-0.5, 0.5, len(frame)) * max(shape)
+    across = rng.normal(0.3, 0.12, len(frame)) + curvature * along**2 / 2
+    place = complex(shape[1] / 2, shape[0] / 2) + (along + 1j * across) * np.exp(1j * angle)
+    line = np.column_stack([frame, place.real, place.imag, rng.choice([8.05, 8.905], len(frame), p=[0.88, 0.12])])
+    for found in placed(command, tmp_path, sensor, frames, np.concatenate([line, sensor.light(frames, background)])):
+        report = command("profile", found, "--of", "line", "-o", found.with_suffix(".csv"))
+        assert 0.28 < report["fwhm"] < 0.33 and report["fwhm_error"] < 0.015
+        assert report["tilt"] == pytest.approx(min(degrees, 90 - degrees), abs=0.1)
+        assert abs(report["curvature"]) == pytest.approx(abs(curvature), abs=2e-4)
+        table = np.genfromtxt(found.with_suffix(".csv"), delimiter=",", names=True)
+        assert table["position"][table["counts"].argmax()] == pytest.approx(report["position"], abs=0.1)
+        assert table["photons"].sum() + sum(report["left_out"].values()) == len(np.load(found))
+
+
+@pytest.mark.parametrize(("shape", "degrees", "dark"), [((20, 64), 4, 0), ((64, 20), 95, 0.02)])
+def test_an_edge_gives_the_mtf_of_the_true_errors(command, reference, tmp_path, shape, degrees, dark):
+    sensor, frames = reference.Sensor(degrees, shape), 12000
+    light, normal = sensor.light(frames, 0.02), [-np.sin(np.radians(degrees)), np.cos(np.radians(degrees))]
+    light = light[((light[:, 1:3] - np.divide(shape[::-1], 2)) @ normal > 0) | (sensor.rng.random(len(light)) < dark)]
+    true = cKDTree(light[:, :3] * (1000, 1, 1))
+    for found in placed(command, tmp_path, sensor, frames, light):
+        report = command("profile", found, "--of", "edge", "-o", found.with_suffix(".csv"))
+        photons = np.load(found)[:30000]
+        points = np.column_stack([photons["frame"] * 1000.0, photons["x"], photons["y"]])
+        errors = (points - true.data[true.query(points)[1]])[:, 1:] @ normal
+        table = np.genfromtxt(found.with_suffix(".csv"), delimiter=",", names=True)
+        np.testing.assert_allclose([table["frequency"], table["mtf"]], [report["frequency"], report["mtf"]])
+        some = table[table["frequency"] <= 2][::10]
+        expected = abs(np.exp(2j * np.pi * np.outer(some["frequency"], errors)).mean(axis=1))
+        np.testing.assert_allclose(some["mtf"], expected, atol=0.03)
+
+
+def lines(offsets, shares, count=20000):
+    """Parallel lines on 64x64 pixels. `offsets` may depend on the frame."""
+    rng, photons = np.random.default_rng(len(shares)), np.zeros(count, PHOTON)
+    photons["frame"], photons["x"], photons["energy"] = np.arange(count) // 10, rng.uniform(0, 64, count), 8
+    offset = np.choose(rng.choice(len(shares), count, p=shares), offsets(photons["frame"]))
+    photons["y"] = rng.normal(20, 0.12, count) + offset + 0.05 * (photons["x"] - 32) + 0.001 * (photons["x"] - 32) ** 2
+    return photons
+
+
+def test_a_saved_curve_gives_other_runs_its_axis(command, tmp_path):
+    import sluice
+
+    curve, inelastic = tmp_path / "curve.json", lines(lambda _: [0, 10], [0.1, 0.9])
+    elastic = sluice.profile(lines(lambda _: [0], [1]), shape=(64, 64), write_curve=curve)
+    assert elastic.centre == pytest.approx(20, abs=0.01) and elastic.fwhm == pytest.approx(0.2826, abs=0.006)
+    spectrum = sluice.profile(inelastic, curve=elastic, dispersion=-0.05)
+    np.testing.assert_array_equal(spectrum.position, elastic.position)
+    assert spectrum.energy_loss[spectrum.counts.argmax()] == pytest.approx(-0.5, abs=0.005)
+    assert [peak["counts"] for peak in spectrum.peaks] == pytest.approx([2000, 18000], rel=0.07)
+
+    np.save(run := tmp_path / "run.npy", inelastic)
+    report = command("profile", run, "--curve", curve, "--dispersion=-0.05", "-o", out := tmp_path / "out.csv")
+    table = np.genfromtxt(out, delimiter=",", names=True)
+    for name in table.dtype.names:
+        np.testing.assert_allclose(table[name], getattr(spectrum, name), atol=1e-9)
+    assert report["peaks"] == spectrum.peaks == json.loads((tmp_path / "out.csv.json").read_text())["peaks"]
+    assert "64x64" in command.fails("profile", run, "--curve", curve, "--shape", "64x80")
+    assert "not a curve" in command.fails("profile", run, "--curve", tmp_path / "out.csv.json")
+
+
+def test_groups_share_a_curve_and_choices_are_counted(library):
+    import sluice
+
+    photons = lines(lambda frame: [3.0 * (frame % 2)], [1])
+    photons["energy"][::5] = 2
+    frames = np.arange(1900)
+    by = {"frame": frames, "laser": np.where(frames % 2, "on", "off")}
+    made = sluice.profile(photons, shape=(64, 64), by=by, energy=(5, None), region=((0, 48), (0, 64)), bin=0.1)
+    assert made.groups.values.tolist() == ["off", "on"] and made.counts.shape == (2, len(made.position))
+    np.testing.assert_allclose([made.centre, made.fwhm], [[20, 23], [0.2826, 0.2826]], atol=0.015)
+    grouped, chosen, inside = photons["frame"] < 1900, photons["energy"] > 5, photons["x"] < 48
+    assert made.photons.sum() == (grouped & chosen & inside).sum()
+    left_out = [made.summary["left_out"][cause] for cause in ("ungrouped", "not_chosen", "outside_region")]
+    assert left_out == [(~grouped).sum(), (grouped & ~chosen).sum(), (grouped & chosen & ~inside).sum()]
+
+
+def test_other_input_is_refused_and_leaves_no_file(command, small_run, tmp_path):
+    clusters, photons, out = tmp_path / "run.clust", tmp_path / "photons.parquet", tmp_path / "out" / "a.csv"
+    out.parent.mkdir()
+    command("find", small_run.data, "--dark", small_run.dark, "-o", clusters, "--photons", photons)
+    assert f"sluice find {small_run.data} --dark DARK --photons" in command.fails("profile", small_run.data, "-o", out)
+    assert f"sluice image {clusters} --photons" in command.fails("profile", clusters, "-o", out)
+    assert "shows no line" in command.fails("profile", photons, "-o", out, "--by", "cycle=2")
+    assert "shows no edge" in command.fails("profile", photons, "--of", "edge", "-o", out)
+    assert "no such file" in command.fails("profile", tmp_path / "none.npy", "-o", out)
+    assert not list(out.parent.iterdir())
