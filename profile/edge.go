@@ -77,9 +77,12 @@ func (p *projector) edgeIn(counts []float64, half float64) *mixture {
 	if !(bright-dark > leastContrast*bright) || rise > 0.7*half {
 		return nil
 	}
-	// A line's flank is no edge.
-	if m.facing*(m.levelIn(half/3, half*2/3)-m.levelIn(-half*2/3, -half/3)) < (bright-dark)/4 {
-		return nil
+	// Beyond a line's flank, the light falls again.
+	for _, zone := range [...][2]float64{{0.25, 0.5}, {0.5, 0.75}, {0.75, 1}} {
+		lo, hi := zone[0]*half, zone[1]*half
+		if m.facing*(m.levelIn(lo, hi)-m.levelIn(-hi, -lo)) < (bright-dark)/8 {
+			return nil
+		}
 	}
 	for _, at := range [...]float64{-1, 1} {
 		farDark, farBright := m.sidesAt(at * half)

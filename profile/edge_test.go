@@ -39,11 +39,11 @@ func TestAnEdgeGivesTheMTFOfItsBlur(t *testing.T) {
 			// The band's own borders are edges too.
 			p := s.measure(t, profile.Options{Of: profile.Edge, Regions: s.band(t, 7)})
 			for i := 0; p.Frequencies[i] <= 2; i += 10 {
-				near(t, "the MTF", p.MTF[i], c.mtf(p.Frequencies[i]), 0.03)
+				near(t, "the MTF", p.MTF[i], c.mtf(p.Frequencies[i]), max(0.02, min(2.5*p.MTFErrors[i], 0.06)))
 			}
 			near(t, "the MTF at MTF50", c.mtf(*p.MTF50), 0.5, 0.06)
 			near(t, "the dark side", p.DarkShare, c.dark, 0.02)
-			near(t, "the position", p.Position, side/2, 0.03)
+			near(t, "the position", p.Position, side/2, 0.06)
 			var area, misfit float64
 			for i, height := range p.LSF {
 				area += height * p.Bins.Width

@@ -334,7 +334,7 @@ func powersOf(x float64) (powers [mostTerms]float64) {
 
 // stepOf solves for a parabola, and for further terms once they are plainly needed.
 func (t *track) stepOf(e normalEquations) []float64 {
-	const plainly = 25 // in χ²
+	const plainly = 16 // in χ²
 	all := len(e.right)
 	terms := max(min(all, 3), len(t.terms))
 	if factor := e.factor(all, 1e-14); factor != nil && terms < all && len(t.terms) >= 3 {

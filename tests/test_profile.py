@@ -55,7 +55,8 @@ def test_an_edge_gives_the_mtf_of_the_true_errors(command, reference, tmp_path, 
     true = cKDTree(light[:, :3] * (1000, 1, 1))
     for found in placed(command, tmp_path, sensor, frames, light):
         report = command("profile", found, "--of", "edge", "-o", found.with_suffix(".csv"))
-        photons = np.load(found)[:30000]
+        photons = np.load(found)[:40000]
+        photons = photons[(abs(photons["x"] / shape[1] - 0.5) < 0.4) & (abs(photons["y"] / shape[0] - 0.5) < 0.4)]
         points = np.column_stack([photons["frame"] * 1000.0, photons["x"], photons["y"]])
         errors = (points - true.data[true.query(points)[1]])[:, 1:] @ normal
         table = np.genfromtxt(found.with_suffix(".csv"), delimiter=",", names=True)
@@ -102,7 +103,8 @@ def test_groups_share_a_curve_and_choices_are_counted(library):
     photons["energy"][::5] = 2
     frames = np.arange(1900)
     by = {"frame": frames, "laser": np.where(frames % 2, "on", "off")}
-    made = sluice.profile(photons, shape=(64, 64), by=by, energy=(5, None), region=((0, 48), (0, 64)), bin=0.1)
+    with pytest.warns(sluice.DataWarning, match="no value for 100 frames"):
+        made = sluice.profile(photons, shape=(64, 64), by=by, energy=(5, None), region=((0, 48), (0, 64)), bin=0.1)
     assert made.groups.values.tolist() == ["off", "on"] and made.counts.shape == (2, len(made.position))
     np.testing.assert_allclose([made.centre, made.fwhm], [[20, 23], [0.2826, 0.2826]], atol=0.015)
     grouped, chosen, inside = photons["frame"] < 1900, photons["energy"] > 5, photons["x"] < 48
