@@ -32,12 +32,13 @@ func Merge(parts ...*Histogram) (*Histogram, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(parts, func(p *Histogram) bool { return p.Measured != nil }) {
-		sum.Measured = newSpectra(d)
+		var spectra []*Spectra
+		for _, p := range parts {
+			spectra = append(spectra, p.searched())
+		}
+		sum.Measured = MergeSpectra(d, spectra, places)
 	}
 	for i, p := range parts {
-		if sum.Measured != nil {
-			sum.Measured.add(p.searched(), places[i])
-		}
 		if !d.IsGrouped() {
 			places[i] = []int{0}
 		}

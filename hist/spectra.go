@@ -34,15 +34,19 @@ func (s *Spectra) fits(d Description) bool {
 		!slices.ContainsFunc(slices.Concat([][]uint64{s.All}, s.Regions, s.Groups), func(counts []uint64) bool { return len(counts) != d.Bins })
 }
 
-// add takes those of a histogram whose groups have these places among its own.
-func (s *Spectra) add(other *Spectra, places []int) {
-	addTo(s.All, other.All)
-	for i := range s.Regions {
-		addTo(s.Regions[i], other.Regions[i])
+// MergeSpectra returns those of a sum of histograms, which d describes. Places are as group.Merge gives them.
+func MergeSpectra(d Description, parts []*Spectra, places [][]int) *Spectra {
+	s := newSpectra(d)
+	for i, part := range parts {
+		addTo(s.All, part.All)
+		for r := range s.Regions {
+			addTo(s.Regions[r], part.Regions[r])
+		}
+		for g := 0; s.Groups != nil && g < len(places[i]); g++ {
+			addTo(s.Groups[places[i][g]], part.Groups[g])
+		}
 	}
-	for i := 0; s.Groups != nil && i < len(places); i++ {
-		addTo(s.Groups[places[i]], other.Groups[i])
-	}
+	return s
 }
 
 // fitted counts the photons whose energy the resolver has fitted. Its Groups are in the order of their arrival.
