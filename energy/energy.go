@@ -77,7 +77,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 		return nil, err
 	}
 	s := &Summary{Totals: newTotals(info, line.Frames, &losses, counts, switched), Switched: switched, Backend: stage.Backend(), Timeline: line}
-	s.Warnings = s.warnings(info, constants, o)
+	s.Warnings = s.warnings(info, constants, o, consumer != nil)
 	switch p := pedestal.measured; {
 	case auto != nil:
 		s.Pedestal, s.Corrections = auto.End()

@@ -92,9 +92,11 @@ func newTotals(info frame.Info, frames int, tally *lossTally, counts []int64, sw
 	return t
 }
 
-func (s *Summary) warnings(info frame.Info, r *readouts, o Options) []error {
+func (s *Summary) warnings(info frame.Info, r *readouts, o Options, summed bool) []error {
 	pedestal, gain, marked := r.pedestal, r.gain, "NaN"
-	if o.IsWhole() {
+	if summed {
+		marked = "left out"
+	} else if o.IsWhole() {
 		marked = "marked"
 	}
 	warn := survey.Notes{Name: info.Name, All: append([]error{}, info.Warnings...)}

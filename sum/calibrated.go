@@ -44,6 +44,10 @@ func (s *Summer) addCalibrated(ctx context.Context) (*Result, *Summary, error) {
 	r.SaturatedValues = c.NaN.Saturated + c.Overflows
 	summary := &Summary{Frames: c.Frames, Losses: c.Losses, Calibration: &c.Totals, Corrections: c.Corrections, Pedestal: c.Pedestal,
 		PulsedFrames: s.series.pulsed, Warnings: c.Warnings, Backend: c.Backend, Timeline: c.Timeline}
+	if k := c.Corrections; k != nil && 2*k.BrightFrames > k.Frames {
+		summary.Warnings = append(summary.Warnings, fmt.Errorf("%s: %d of its %s are too bright to show the pedestal, so any drift since the darks is in the sums; take the darks just before such a run",
+			info.Name, k.BrightFrames, words.Count(k.Frames, "frame")))
+	}
 	if n := summary.PulsedFrames; n > 0 {
 		outcome := "that is added as signal"
 		if o.Quantity() == Counts {

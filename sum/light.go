@@ -302,10 +302,10 @@ func (l *light) usualAt(pixel int) float64 {
 
 // complete returns the sum that a region would have had with a part that is missing, and the share of it that is present.
 func (l *light) complete(region int, sum float64, missing part) (whole, present float64) {
-	const clear = 5 // errors, by which a region must be lit for its light to count and not its area
+	const clearly = 5 // errors, by which a region must be lit for its light to count and not its area
 	usual := l.regionUsual[region]
 	present = 1 - missing.pixels/l.pixels[region]
-	if present > 0 && usual > clear*math.Sqrt(l.variance(region, usual)/float64(min(2*l.pairs, memory))) {
+	if present > 0 && usual > clearly*math.Sqrt(l.variance(region, usual)/float64(min(2*l.pairs, memory))) {
 		present = min(1-missing.usual/usual, 1)
 	}
 	if present < leastPresent {

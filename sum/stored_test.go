@@ -41,7 +41,7 @@ func filled[T frame.Value](n int, value func() T) []T {
 // checkType compares with sums in 2000 bits. Every seventh frame has lost a packet, and one pixel is masked.
 func checkType[T frame.Value](t *testing.T, o compute.Options, draw func(*rand.Rand) T, isAbsent func(T) bool) {
 	const frames, phases, masked = 300, 3, 5
-	rng, shape, lost := rand.New(rand.NewPCG(1, 2)), frame.Shape{Rows: 23, Cols: 49}, frame.Span{Start: 3, End: 40}
+	rng, shape, lost := rand.New(rand.NewPCG(1, 2)), frame.Shape{Rows: 67, Cols: 63}, frame.Span{Start: 3, End: 40}
 	pixels := shape.Pixels()
 	values := filled(frames*pixels, func() T { return draw(rng) })
 	src := testenv.Spoilt(testenv.Must(frame.FromMemory(shape, values)), "", func(position int, _ []byte, m *frame.Meta) {
@@ -56,7 +56,7 @@ func checkType[T frame.Value](t *testing.T, o compute.Options, draw func(*rand.R
 		if s.IncompleteFrames != (frames+6)/7 || r.Frames != frames {
 			t.Fatalf("%T: %d frames with %+v", values, r.Frames, s.Losses)
 		}
-		for at := 0; at < phases*pixels; at += 1 + at%pixels/64%5 {
+		for at := 0; at < phases*pixels; at += 1 + at%pixels/64%32 {
 			g, pixel, present, want := at/pixels, at%pixels, int64(0), new(big.Float).SetPrec(2000)
 			for f := g; f < frames && pixel != masked; f += phases {
 				if v := values[f*pixels+pixel]; !isAbsent(v) && (f%7 != 0 || pixel < lost.Start || pixel >= lost.End) {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// The sums of a band stay in the cache while a batch passes them.
-	leastBand, mostBand = 512, 16384
+	// The sums of a band stay in the cache while a batch passes them. A core fetches narrower ones at half the rate.
+	leastBand, mostBand = 4096, 16384
 	// mostAtOnce frames are added in registers. A core cannot fetch ahead in many more.
 	mostAtOnce = 16
 	// Planes are cut from slabs of up to this size, which lie in huge pages.
