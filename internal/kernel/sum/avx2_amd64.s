@@ -498,9 +498,18 @@ TEXT ·skip16AVX2(SB), NOSPLIT, $0-48
 	MOVQ         pixels_base+0(FP), AX
 	MOVQ         pixels_len+8(FP), CX
 	XORL         DX, DX
-	VPBROADCASTW least+24(FP), Y0
-	VPBROADCASTW width+28(FP), Y1
-	VPBROADCASTW keep+32(FP), Y2
+	MOVL         least+24(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPBROADCASTW X0, Y0
+	MOVL         width+28(FP), BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VPBROADCASTW X1, Y1
+	MOVL         keep+32(FP), BX
+	VMOVD        BX, X2
+	VPBROADCASTD X2, Y2
+	VPBROADCASTW X2, Y2
 	SUBQ         $0x40, CX
 
 next:
@@ -529,9 +538,18 @@ TEXT ·skip32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         pixels_base+0(FP), AX
 	MOVQ         pixels_len+8(FP), CX
 	XORL         DX, DX
-	VPBROADCASTD least+24(FP), Y0
-	VPBROADCASTD width+28(FP), Y1
-	VPBROADCASTD keep+32(FP), Y2
+	MOVL         least+24(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPBROADCASTD X0, Y0
+	MOVL         width+28(FP), BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VPBROADCASTD X1, Y1
+	MOVL         keep+32(FP), BX
+	VMOVD        BX, X2
+	VPBROADCASTD X2, Y2
+	VPBROADCASTD X2, Y2
 	SUBQ         $0x40, CX
 
 next:

@@ -177,7 +177,7 @@ func totals() {
 func skip(name string, broadcast, subtract, larger instruction) {
 	emit.Function(name, "func(pixels []byte, least, width, keep uint32) (bytes int)", "is a skipper.")
 	pixels, last, done := emit.Base("pixels"), emit.Len("pixels"), emit.Zero()
-	splat := func(name string) reg.VecVirtual { return emit.Apply(broadcast, emit.Address(name)) }
+	splat := func(name string) reg.VecVirtual { return emit.Apply(broadcast, emit.SplatParam(name).AsX()) }
 	least, width, keep := splat("least"), splat("width"), splat("keep")
 	distance := func(offset int) reg.VecVirtual {
 		return emit.Apply(subtract, least, emit.Apply(build.VANDPS, emit.At(pixels, done, 1, offset), keep))
