@@ -11,7 +11,7 @@ const (
 	leastScore = 3.3
 	// sureScore is more than chance gives anywhere on top of a wider peak.
 	sureScore = 5
-	// sigmasPerBox is the width of the box in which a Gaussian scores nearly its highest.
+	// sigmasPerBox is the width of the box in which a Gaussian stands highest above its flanks.
 	sigmasPerBox = 2.5
 	// mostCandidates bounds the time that one spectrum takes.
 	mostCandidates = 256
@@ -109,13 +109,13 @@ func admit(found []candidate, box candidate) []candidate {
 		return append(found, box)
 	}
 	// A box grows out of the widest that it covers, if the others are mere spikes.
-	// One that scores little more has only taken in a tail.
+	// One that stands less high has only taken in a tail.
 	for i, c := range found {
 		if covered(c) && c.sigma == widest {
 			last = i
 		}
 	}
-	if old := found[last]; box.score > 1.08*old.score && math.Abs(box.centre-old.centre) < box.sigma && (inside == 1 || !slices.ContainsFunc(found, func(c candidate) bool { return c != old && covered(c) && 3*c.sigma > widest })) {
+	if old := found[last]; box.score > old.score && box.height() > 0.9*old.height() && math.Abs(box.centre-old.centre) < box.sigma && (inside == 1 || !slices.ContainsFunc(found, func(c candidate) bool { return c != old && covered(c) && 3*c.sigma > widest })) {
 		found[last] = box
 	}
 	return found

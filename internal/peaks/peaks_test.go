@@ -180,6 +180,22 @@ func TestShapesThatAreNotGaussian(t *testing.T) {
 	}
 }
 
+func TestALineIsNotLostInItsPileUp(t *testing.T) {
+	shape := expect(1000, line(0.6, 335, 15), line(0.08, 371, 15), line(0.07, 670, 18), times(plateau(2e-4, 335, 15), plateau(1, 30, -8)),
+		times(times(falling(4e-3, 250), plateau(1, 335, -15)), plateau(1, 670, 18)))
+	for _, counts := range []float64{300, 3e3, 3e4, 3e5, 3e7} {
+		expected := make([]float64, len(shape))
+		for i, share := range shape {
+			expected[i] = counts * share
+		}
+		for seed := range 20 {
+			if found := find(draw(seed, expected)); len(found) == 0 || math.Abs(found[0].Position-335) > 4*found[0].PositionError+1 {
+				t.Errorf("%g counts, seed %d: found %v", counts, seed, found)
+			}
+		}
+	}
+}
+
 func TestErrorsGrowWithTheMisfit(t *testing.T) {
 	triangle := func(x float64) float64 { return max(0, 1e9*(1-math.Abs(x-500)/40)/40) }
 	good, bad := find(draw(1, expect(1000, line(1e9, 500, 17)))), find(draw(1, expect(1000, triangle)))

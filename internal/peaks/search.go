@@ -75,7 +75,7 @@ func (s *search) measure(members span, bins int) (found []Peak) {
 	own := s.estimates[members.from:members.to]
 	var kept, doubted []candidate
 	for peak, c := range own {
-		if s.isPeak(m, peak, c, variances[peak]) && (members.to > 1 || !m.decaysFromEdge()) {
+		if s.isPeak(m, peak, c, variances[peak]) && (members.to > 1 || !s.beginsAt(m.gaussian(m.terms[0])) || !m.decaysFromEdge()) {
 			kept = append(kept, c)
 		} else {
 			doubted = append(doubted, c)
@@ -208,7 +208,7 @@ func (s *search) startsWithEdge() bool {
 	at := func(sigmas float64) float64 {
 		return s.density(c.centre+(sigmas-0.25)*sigma, c.centre+(sigmas+0.25)*sigma)
 	}
-	top, lowest, unexplained := at(0), math.Inf(1), false
+	top, lowest, unexplained := max(at(-1), at(-0.5), at(0), at(0.5)), math.Inf(1), false
 	for sigmas := 1.0; sigmas <= 3 && c.centre+sigmas*sigma < s.edges[s.len()]; sigmas += 0.5 {
 		flank := slices.ContainsFunc(s.estimates[1:], func(other candidate) bool {
 			valley := min(at((other.centre-c.centre)/sigma/2), at((other.centre-c.centre)/sigma/3))
@@ -216,7 +216,21 @@ func (s *search) startsWithEdge() bool {
 		})
 		lowest, unexplained = min(lowest, at(sigmas)), unexplained || !flank && at(sigmas) > at(-sigmas)+top/4
 	}
-	return unexplained && lowest > top/4 && min(at(-3.5), at(-5.5)) < lowest/4
+	return unexplained && lowest > top/4 && min(at(-3.5), at(-5.5)) < lowest/4 && s.beginsAt(gaussian{0, c.centre, sigma})
+}
+
+// beginsAt reports whether next to no counts lie below a Gaussian.
+func (s *search) beginsAt(g gaussian) bool {
+	return s.below[s.edgeAt(g.centre-3*g.sigma)] < 0.2*s.counts(s.edgeAt(g.centre-g.sigma), s.edgeAt(g.centre+g.sigma))
+}
+
+// lacksFlank reports whether a Gaussian's lower flank is not there, as when it was fitted to a plateau that a threshold begins.
+func (s *search) lacksFlank(g gaussian) bool {
+	from, to := s.edgeAt(g.centre-2*g.sigma), max(s.edgeAt(g.centre-1.2*g.sigma), min(1, s.len()))
+	_, before := normal((s.edges[from] - g.centre) / g.sigma)
+	_, below := normal((s.edges[to] - g.centre) / g.sigma)
+	expected := g.area * (below - before)
+	return s.counts(from, to) < min(expected/3, expected-4*math.Sqrt(expected))
 }
 
 // decaysFromEdge reports whether a step and a slow decay fit better than the peak. With a steep decay, they are a peak with a tail.
@@ -226,7 +240,7 @@ func (m *model) decaysFromEdge() bool {
 		return false
 	}
 	edge := m.without(0)
-	return -edge.value(slope)*edge.value(t.sigma) < 0.3*m.reach() && edge.deviance < m.deviance
+	return -edge.value(slope)*edge.value(t.sigma) < 0.3*m.reach() && edge.value(curve) > -0.9 && edge.deviance < m.deviance
 }
 
 // isPeak tells a peak from chance, and from a bend of the background.
@@ -237,6 +251,9 @@ func (s *search) isPeak(m *model, peak int, c candidate, variance shape) bool {
 		return false
 	}
 	before, after := m.levels(m.terms[peak])
+	if s.lacksFlank(gaussian{area, position, fwhm / fwhmPerSigma}) {
+		return false
+	}
 	// A fit that has shrunk far within its box is no longer of what scored.
 	if c.summit && fwhm > c.width/5 && (c.score > sureScore+0.5 || m.gaussian(m.terms[peak]).height() > 4*max(before, after) && c.score > sureScore-0.7) {
 		return true

@@ -23,6 +23,7 @@ type curves struct {
 	noun            string // of what the names name
 	names           []string
 	at              func(group, name int) reading
+	hasNoZero       bool   // as a position has none, so that a ratio means nothing
 	errors          string // a sentence on where they come from
 }
 
@@ -40,13 +41,15 @@ func (c curves) compared(d *design, name int, by func(on, off reading) reading) 
 	return func(step int) reading { return by(c.on(d, on, name)(step), c.on(d, off, name)(step)) }
 }
 
-// leftOut is a sentence if only so many of the curves are shown.
-func (c curves) leftOut(shown int) string {
-	if len(c.names) <= shown {
+// onlyFirst is a sentence if at most so many of all things are shown, and there are more.
+func onlyFirst(most, all int, noun string) string {
+	if all <= most {
 		return ""
 	}
-	return fmt.Sprintf(" Only the first %d of the %s are shown.", shown, words.CountOf(len(c.names), c.noun))
+	return fmt.Sprintf(" Only the first %d of the %s are shown.", most, words.CountOf(all, noun))
 }
+
+func (c curves) leftOut(most int) string { return onlyFirst(most, len(c.names), c.noun) }
 
 // drawCurves shows a quantity in the way that suits the design.
 func (b *builder) drawCurves(s *Section, d *design, c curves) {
@@ -66,7 +69,7 @@ func (b *builder) drawCurves(s *Section, d *design, c curves) {
 }
 
 func (s *Section) addComparison(d *design, c curves) {
-	rows, pair := [][]string{{c.noun, d.sides[on], d.sides[off], "Difference", "Ratio", "Change"}}, d.steps[0]
+	rows, pair := [][]string{{"", d.sides[on], d.sides[off], "Difference", "Ratio", "Change"}}, d.steps[0]
 	for i, name := range c.names[:min(len(c.names), maxRows)] {
 		a, b := c.at(pair[on], i), c.at(pair[off], i)
 		ratio, change := a.over(b), "unknown"
@@ -75,8 +78,12 @@ func (s *Section) addComparison(d *design, c curves) {
 		}
 		rows = append(rows, []string{name, a.String(), b.String(), a.minus(b).String(), ratio.String(), change})
 	}
-	s.AddRows(c.title+": on and off", rows, fmt.Sprintf("In %s, from %s and %s. The difference is %s, and the ratio is the first over the second. %s%s",
-		c.quantity, words.Grouped(d.framesOn(on)), words.CountOf(d.framesOn(off), "frame"), d.difference(), c.errors, c.leftOut(maxRows)))
+	ratio := ", and the ratio is the first over the second"
+	for i := 0; c.hasNoZero && i < len(rows); i++ {
+		rows[i], ratio = rows[i][:4], ""
+	}
+	s.AddRows(c.title+": on and off", rows, fmt.Sprintf("In %s, from %s and %s. The difference is %s%s. %s%s",
+		c.quantity, words.Grouped(d.framesOn(on)), words.CountOf(d.framesOn(off), "frame"), d.difference(), ratio, c.errors, c.leftOut(maxRows)))
 }
 
 func (s *Section) addValues(d *design, c curves) {
@@ -125,6 +132,8 @@ func (b *builder) drawScan(s *Section, d *design, c curves) {
 	draw(c.title+" in the scan", c.quantity, caption, plain)
 	if d.sides != nil {
 		draw(c.title+": on minus off", c.quantity, d.difference()+". "+caption, differences, 0)
+	}
+	if d.sides != nil && !c.hasNoZero {
 		draw(c.title+": on over off", "ratio", fmt.Sprintf("“%s” over “%s”. %s", d.sides[on], d.sides[off], caption), ratios, 1)
 	}
 }
@@ -139,7 +148,7 @@ func meansOf(points int, noun string) string {
 
 func (b *builder) drawScanMaps(s *Section, d *design, c curves) {
 	across, up := d.scanned[0], d.scanned[1]
-	if name := d.Columns[across]; name == "y" || name == "Y" || name == "row" {
+	if namesY.MatchString(d.Columns[across]) {
 		across, up = up, across
 	}
 	x, y := d.axisOf(across), d.axisOf(up)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,15 +46,15 @@ func designOf(l group.List) *design {
 	var pairs []int
 	for column := range l.Columns {
 		if n := len(d.valuesOf(column, 3)); n > 1 || len(l.Columns) == 1 {
-			if d.scanned = append(d.scanned, column); n == 2 {
+			if d.scanned = append(d.scanned, column); n == 2 && !namesPlace.MatchString(l.Columns[column]) {
 				pairs = append(pairs, column)
 			}
 		}
 	}
 	if len(l.Groups) == 2 {
 		d.setSwitch(d.scanned)
-	} else if i := slices.IndexFunc(pairs, d.isSwitch); i >= 0 {
-		d.setSwitch(pairs[i : i+1])
+	} else if i := slices.IndexFunc(pairs, d.hasStates); len(pairs) > 0 {
+		d.setSwitch(pairs[max(i, 0):][:1])
 	}
 
 	order := make([]int, len(l.Groups))
@@ -68,7 +69,23 @@ func designOf(l group.List) *design {
 		}
 		d.steps[len(d.steps)-1][d.sideOf[g]] = g
 	}
+	if len(d.scanned) > 1 && !slices.ContainsFunc(d.scanned, func(c int) bool { return !d.isMonotonic(c) }) {
+		d.scanned = d.scanned[:1] // the others only follow it, as an angle does the energy
+	}
 	return d
+}
+
+// isMonotonic reports whether a column's numbers rise at every step, or fall.
+func (d *design) isMonotonic(column int) bool {
+	rises, falls := 0, 0
+	for i, s := range d.steps[1:] {
+		if change := d.Groups[s.any()].Value[column].Float() - d.Groups[d.steps[i].any()].Value[column].Float(); change > 0 {
+			rises++
+		} else if change < 0 {
+			falls++
+		}
+	}
+	return max(rises, falls) == len(d.steps)-1
 }
 
 func compareIn(columns []int, a, b group.Value) int {
@@ -90,11 +107,15 @@ func (d *design) valuesOf(column, most int) (values []group.Cell) {
 	return values
 }
 
-// isSwitch tells two states, such as "on" and "off" or 0 and 1, from a motor with two positions.
-func (d *design) isSwitch(column int) bool {
-	name := strings.ToLower(d.Columns[column])
-	isPlace := slices.Contains([]string{"x", "y", "z", "row", "column"}, name)
-	return !isPlace && !slices.ContainsFunc(d.valuesOf(column, 2), func(c group.Cell) bool { return c.IsNumber && c.Text != "0" && c.Text != "1" })
+// These match the names of motors. One with two positions is no switch.
+var (
+	namesPlace = regexp.MustCompile(`(?i)(^|[^a-z])(x|y|z|row|column)($|[^a-z])`)
+	namesY     = regexp.MustCompile(`(?i)(^|[^a-z])(y|row)($|[^a-z])`)
+)
+
+// hasStates reports whether a column's two values are texts, or 0 and 1.
+func (d *design) hasStates(column int) bool {
+	return !slices.ContainsFunc(d.valuesOf(column, 2), func(c group.Cell) bool { return c.IsNumber && c.Text != "0" && c.Text != "1" })
 }
 
 // setSwitch takes columns that have two values between them.

@@ -152,15 +152,21 @@ func (b *builder) drawParameter(s *Section, name string, shape frame.Shape, valu
 	if len(sorted) == 0 || sorted[0] == sorted[len(sorted)-1] {
 		return
 	}
-	b.draw(s, "Map of "+name, plot.Map(pixelAxes("Map of "+name), name, shape, values), "Fits that failed are grey.")
-	if b.failure == nil {
-		s.Figures[len(s.Figures)-1].StartsRow = true
-	}
-	lo, hi := quantile(sorted, 0.01), quantile(sorted, 0.99)
+	// A few fits that went astray would otherwise set the range.
+	middle, reach := quantile(sorted, 0.5), 3*(quantile(sorted, 0.84)-quantile(sorted, 0.16))
+	lo, hi := max(sorted[0], middle-reach), min(sorted[len(sorted)-1], middle+reach)
 	if lo == hi {
 		lo, hi = sorted[0], sorted[len(sorted)-1]
 	}
-	lo, hi = lo-(hi-lo)/4, hi+(hi-lo)/4
+	clamped := make([]float64, len(values))
+	for i, value := range values {
+		clamped[i] = min(max(value, lo), hi)
+	}
+	b.draw(s, "Map of "+name, plot.Map(pixelAxes("Map of "+name), name, shape, clamped), "Fits that failed are grey.")
+	if b.failure == nil {
+		s.Figures[len(s.Figures)-1].StartsRow = true
+	}
+	lo, hi = lo-(hi-lo)/10, hi+(hi-lo)/10
 	counts, outside := make([]float64, min(100, 5+int(math.Sqrt(float64(len(sorted)))))), 0
 	for _, value := range sorted {
 		if bin := (value - lo) / (hi - lo) * float64(len(counts)); bin >= 0 && bin < float64(len(counts)) {

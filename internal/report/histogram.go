@@ -163,7 +163,7 @@ func (b *builder) drawSpectra(s *Section, h *histogram) error {
 	}
 	axes.Title = "Spectrum of each region"
 	for some := range slices.Chunk(series, plot.MostTraces) {
-		b.draw(s, axes.Title, plot.LogCounts(axes, some...), "Over all frames."+curves{noun: "region", names: make([]string, len(h.Regions))}.leftOut(mostCurves))
+		b.draw(s, axes.Title, plot.LogCounts(axes, some...), "Over all frames."+onlyFirst(mostCurves, len(h.Regions), "region"))
 	}
 	s.addPeaks("Peaks of each region", "Region", h.unit, h.regions, len(h.Regions))
 	return nil

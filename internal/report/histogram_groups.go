@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
@@ -49,6 +50,25 @@ func (h *histogram) bands() []band {
 	return bands
 }
 
+// drawSomeSpectra draws a few of the listed groups' spectra, in wider bins since each has fewer counts.
+func (b *builder) drawSomeSpectra(s *Section, h *histogram, d *design, spectra []fitted, listed []int) {
+	const most = 200
+	var series []plot.Series
+	each := (h.Bins + most - 1) / most
+	for _, i := range spaced(len(spectra), plot.MostTraces) {
+		var sums []float64
+		for first := 0; first+each <= h.Bins; first += each {
+			sums = append(sums, band{first: first, end: first + each}.of(spectra[i].counts))
+		}
+		series = append(series, plot.Series{Name: spectra[i].name, Lo: h.Lo, Hi: h.Edge(len(sums) * each), Values: perFrame(sums, d.Groups[listed[i]].Frames)})
+	}
+	axes, draw := plot.Axes{Title: "Spectrum of each group", X: h.x, Y: "values per frame and " + rounded(float64(each)*h.all.width()) + " " + h.unit}, plot.LogCounts
+	if h.Quantity == hist.Sums { // which have no noise peak
+		draw = plot.Counts
+	}
+	b.draw(s, axes.Title, draw(axes, series...), "For one frame, so that groups of unequal length compare."+someGroups(d, len(series)))
+}
+
 // drawGroupSpectra reads the file again, as the bands come from the spectrum of all groups.
 func (b *builder) drawGroupSpectra(s *Section, h *histogram, d *design) error {
 	bands, listed := h.bands(), spaced(len(d.Groups), mostCurves)
@@ -77,12 +97,8 @@ func (b *builder) drawGroupSpectra(s *Section, h *histogram, d *design) error {
 		return err
 	}
 
-	var series []plot.Series
-	for _, i := range spaced(len(spectra), plot.MostTraces) {
-		series = append(series, plot.Series{Name: spectra[i].name, Lo: h.Lo, Hi: h.Hi, Values: perFrame(spectra[i].counts, d.Groups[listed[i]].Frames)})
-	}
-	axes := plot.Axes{Title: "Spectrum of each group", X: h.x, Y: "values per frame and " + rounded(h.all.width()) + " " + h.unit}
-	b.draw(s, axes.Title, plot.LogCounts(axes, series...), "For one frame, so that groups of unequal length compare."+someGroups(d, len(series)))
+	b.drawSomeSpectra(s, h, d, spectra, listed)
+	axes := plot.Axes{X: h.x, Y: "values per frame and " + rounded(h.all.width()) + " " + h.unit}
 	s.addPeaks("Peaks of each group", "Group", h.unit, spectra, len(d.Groups))
 	// The noise would dwarf the photons in these two.
 	if above := h.Axis; h.Bins-bands[0].first > 1 {
@@ -97,7 +113,11 @@ func (b *builder) drawGroupSpectra(s *Section, h *histogram, d *design) error {
 		}
 	}
 
-	c := curves{title: "Counts", quantity: "values per frame", noun: "range", errors: countingErrors,
+	errors := countingErrors
+	if h.Quantity != hist.Sums {
+		errors += " Pixels share a photon's charge, so the true errors are up to twice as large."
+	}
+	c := curves{title: "Counts", quantity: "values per frame", noun: "range", errors: errors,
 		at: func(g, band int) reading { return counted(inBands[g*len(bands)+band], d.Groups[g].Frames) }}
 	for _, band := range bands {
 		c.names = append(c.names, band.name)
@@ -105,12 +125,12 @@ func (b *builder) drawGroupSpectra(s *Section, h *histogram, d *design) error {
 	if b.drawCurves(s, d, c); h.regions == nil {
 		return nil
 	}
-	c = curves{title: "Regions", quantity: c.quantity, noun: "region", errors: fmt.Sprintf("The range is “%s”. %s", bands[0].name, countingErrors),
+	c = curves{title: "Regions", quantity: c.quantity, noun: "region", errors: fmt.Sprintf("The range is “%s”. %s", bands[0].name, errors),
 		at: func(g, region int) reading { return counted(inRegions[g*len(h.regions)+region], d.Groups[g].Frames) }}
 	for _, region := range h.regions {
 		c.names = append(c.names, region.name)
 	}
-	c.errors += curves{noun: "region", names: make([]string, len(h.Regions))}.leftOut(len(h.regions))
+	c.errors += onlyFirst(len(h.regions), len(h.Regions), "region")
 	b.drawCurves(s, d, c)
 	return nil
 }

@@ -81,7 +81,7 @@ func inputOf(path string) (input, error) {
 		return skip("it holds tables or a description, with nothing to draw")
 	case extension(path) == ".png" || extension(path) == ".html":
 		return skip("it is a finished picture or page")
-	case extension(path) == ".csv" && beside.Kind == "":
+	case (extension(path) == ".csv" || extension(path) == ".tsv") && beside.Kind == "":
 		return skip("it is a table without the JSON of a series or a profile")
 	case sumfile.Is(path):
 		return input{path, 0, (*builder).addSums}, nil

@@ -51,8 +51,8 @@ func (b *builder) addPlane(s *Section, p *planes, g int, means []float64, frames
 	}
 	if slices.Contains(p.listed, g) {
 		title := p.design.name(g)
-		b.draw(s, "Image of a group", plot.Map(pixelAxes(title), p.quantity, p.shape, means),
-			caption+"From "+words.CountOf(p.design.Groups[g].Frames, "frame")+"."+someGroups(p.design, len(p.listed)))
+		b.draw(s, "Image of a group", plot.Map(pixelAxes(nameOf(title)), p.quantity, p.shape, means),
+			caption+"“"+title+"”, from "+words.CountOf(p.design.Groups[g].Frames, "frame")+"."+someGroups(p.design, len(p.listed)))
 	}
 }
 

@@ -125,7 +125,7 @@ func (b *builder) drawLine(s *Section, p *profile.Profile) {
 		rows = append(rows, row)
 	}
 	if len(rows) > 1 {
-		s.AddRows("Peaks", rows, "The errors are standard deviations."+curves{noun: "peak", names: make([]string, len(p.Peaks))}.leftOut(maxRows))
+		s.AddRows("Peaks", rows, "The errors are standard deviations."+onlyFirst(maxRows, len(p.Peaks), "peak"))
 	}
 }
 
@@ -175,7 +175,8 @@ func (b *builder) drawGroupProfiles(s *Section, p *profile.Profile, d *design) {
 	b.drawCurves(s, d, curves{title: "Photons", quantity: "photons per frame", noun: "result", names: []string{"photons"}, errors: countingErrors,
 		at: func(g, _ int) reading { return counted(float64(p.PerGroup[g].Photons), d.Groups[g].Frames) }})
 	for i, name := range []string{"Position", "FWHM"} {
-		b.drawCurves(s, d, curves{title: name, quantity: "pixels", noun: "result", names: []string{name}, errors: "The errors are those of each group's fit.",
+		b.drawCurves(s, d, curves{title: name, quantity: "pixels", noun: "result", names: []string{name}, hasNoZero: i == 0,
+			errors: "The errors are those of each group's fit.",
 			at: func(g, _ int) reading {
 				if spread := p.PerGroup[g].Spread; spread != nil {
 					return []reading{{spread.Position, spread.PositionError}, {spread.FWHM, spread.FWHMError}}[i]

@@ -64,12 +64,12 @@ func (b *builder) drawRegions(s *Section, d *design, t *seriescsv.Table) {
 }
 
 func (s *Section) addRegionValues(l seriescsv.Layout, at func(cell int) reading) {
-	c := curves{noun: "region", names: cellNames(l)}
+	names := cellNames(l)
 	rows := [][]string{{"Region", "Pixels", unitOf(l) + " per frame"}}
-	for i, name := range c.names[:min(len(c.names), mostTableRows)] {
+	for i, name := range names[:min(len(names), mostTableRows)] {
 		rows = append(rows, []string{name, words.Grouped(l.Regions[i/max(1, len(l.Windows))].Pixels), at(i).String()})
 	}
-	s.AddRows("Regions", rows, "Means over the run."+c.leftOut(mostTableRows))
+	s.AddRows("Regions", rows, "Means over the run."+onlyFirst(mostTableRows, len(names), "region"))
 }
 
 // drawAcrossRegions draws the mean of a pixel against the region's number, which for rings is a radial profile.
@@ -91,7 +91,7 @@ func (b *builder) drawAcrossRegions(s *Section, d *design, l seriescsv.Layout, p
 		title, caption := "Profile over the "+a.label+"s", "For rings, this is the radial profile."+meansOf(len(a.places), a.label)
 		if windows > 1 {
 			title += ", energies " + nameOf(l.Windows[window])
-			caption += curves{noun: "energy window", names: l.Windows}.leftOut(plot.MostTraces)
+			caption += onlyFirst(plot.MostTraces, len(l.Windows), "energy window")
 		}
 		at := func(g, region int) reading { return perPixel(g, region*windows+window) }
 		if d == nil {

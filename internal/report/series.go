@@ -117,7 +117,7 @@ func (b *builder) drawFrameSeries(s *Section, path string, file seriescsv.Descri
 	s.AddFact("Frames", "%s", words.Grouped(file.Points))
 	for some := range slices.Chunk(traces, plot.MostTraces) {
 		b.draw(s, "Regions over time", a.graph("Regions over time", unitOf(file.Layout)+" per frame", some...),
-			"With standard errors."+meansOf(int(file.Points), "frame")+curves{noun: "region", names: names}.leftOut(mostCurves))
+			"With standard errors."+meansOf(int(file.Points), "frame")+onlyFirst(mostCurves, len(names), "region"))
 	}
 	s.addRegionValues(file.Layout, func(cell int) reading { return totals[cell].reading() })
 	b.drawAcrossRegions(s, nil, file.Layout, func(_, cell int) reading { return perPixel[cell].reading() })

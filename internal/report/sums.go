@@ -151,6 +151,8 @@ func (b *builder) drawSums(s *Section, path string, file sumfile.Description, d 
 	if !isCounted {
 		c.errors = "Images of sums do not show the errors. " + command("sluice sum", "series", "OUT.csv") + " measures them."
 	}
+	images := len(s.Figures)
 	b.drawCurves(s, d, c)
+	s.Figures = slices.Concat(s.Figures[images:], s.Figures[:images]) // the curve is the result
 	return nil
 }

@@ -102,7 +102,7 @@ func (p Panel) WithCategories(names []string) Panel {
 	var ticks plot.ConstantTicks
 	longest := 0
 	for i := 0; i < len(names); i += (len(names) + mostLabels - 1) / mostLabels {
-		label := Printable(names[i], 20)
+		label := drawable(names[i], 20)
 		ticks, longest = append(ticks, plot.Tick{Value: float64(i), Label: label + " "}), max(longest, len([]rune(label))+1)
 	}
 	x := &p.plot.X
@@ -196,7 +196,7 @@ func drawLegend(area draw.Canvas, entries []entry) draw.Canvas {
 	for i, e := range entries {
 		key, cell := newKey(), area
 		cell.Min.X, cell.Max.Y = area.Max.X-half*vg.Length(2-i%2), area.Min.Y+height-vg.Length(i/2*rowHeight)-4
-		key.Legend.Add(Printable(e.name, 30), e.thumbnail)
+		key.Legend.Add(drawable(e.name, 30), e.thumbnail)
 		key.Legend.Draw(cell)
 	}
 	area.Min.Y += height

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode"
 
 	"gonum.org/v1/plot"
@@ -69,10 +70,24 @@ func Printable(text string, most int) string {
 	return string(runes)
 }
 
+func sans(size vg.Length) font.Font {
+	return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
+}
+
+// drawable is Printable that also shows as "?" what the font lacks, and would leave blank.
+func drawable(text string, most int) string {
+	face := font.DefaultCache.Lookup(sans(10), 10).Face
+	return strings.Map(func(r rune) rune {
+		if glyph, _ := face.GlyphIndex(nil, r); glyph == 0 {
+			return '?'
+		}
+		return r
+	}, Printable(text, most))
+}
+
 func newPlot(axes Axes) *plot.Plot {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = Printable(axes.Title, 80), Printable(axes.X, 80), Printable(axes.Y, 80)
-	sans := func(size vg.Length) font.Font { return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size} }
+	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = drawable(axes.Title, 80), drawable(axes.X, 80), drawable(axes.Y, 80)
 	p.Title.TextStyle.Font, p.Title.Padding, p.Legend.TextStyle.Font = sans(13), 6, sans(11)
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Label.Padding = sans(11), 4
