@@ -139,6 +139,7 @@ func TestBackgroundsGiveNoPeak(t *testing.T) {
 		"a threshold":              times(falling(2, 300), plateau(1, 60, -10)),
 		"a hard threshold":         times(falling(5, 100), plateau(1, 60, -0.01)),
 		"a threshold with a hump":  times(func(x float64) float64 { return 1 + falling(3, 40)(x) }, plateau(1, 50, -10)),
+		"a threshold that is cut":  times(func(x float64) float64 { return 1 + falling(2, 40)(x) }, plateau(1, 8, -10)),
 		"a peak outside the range": line(1000, 1030, 30),
 	} {
 		for _, scale := range []float64{0.1, 3, 100, 1e4, 1e8} {

@@ -208,13 +208,18 @@ func (s *search) startsWithEdge() bool {
 	at := func(sigmas float64) float64 {
 		return s.density(c.centre+(sigmas-0.25)*sigma, c.centre+(sigmas+0.25)*sigma)
 	}
-	top, lowest, unexplained := max(at(-1), at(-0.5), at(0), at(0.5)), math.Inf(1), false
+	top, lowest, unexplained, alone := max(at(-1), at(-0.5), at(0), at(0.5)), math.Inf(1), false, false
 	for sigmas := 1.0; sigmas <= 3 && c.centre+sigmas*sigma < s.edges[s.len()]; sigmas += 0.5 {
 		flank := slices.ContainsFunc(s.estimates[1:], func(other candidate) bool {
 			valley := min(at((other.centre-c.centre)/sigma/2), at((other.centre-c.centre)/sigma/3))
 			return other.sigma < 3*sigma && other.centre-3.5*other.sigma < c.centre+sigmas*sigma && at((other.centre-c.centre)/sigma) > 1.05*valley
 		})
 		lowest, unexplained = min(lowest, at(sigmas)), unexplained || !flank && at(sigmas) > at(-sigmas)+top/4
+		alone = !flank && sigmas == 3 && min(at(5), at(8)) > top/4
+	}
+	// A range that was chosen from the values starts on the edge itself, and shows only the hump on top of that.
+	if c.centre-4*sigma < s.edges[0] && alone && (lowest > top/2 || lowest > top/4 && s.density(s.edges[0], s.edges[0]+sigma/4) < lowest) {
+		return true
 	}
 	return unexplained && lowest > top/4 && min(at(-3.5), at(-5.5)) < lowest/4 && s.beginsAt(gaussian{0, c.centre, sigma})
 }
