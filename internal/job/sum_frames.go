@@ -85,7 +85,7 @@ func (s *Sum) try(r *stageRun, o sum.Options) error {
 	} else if r.rehearsal && !r.streamed { // its task may run on another machine
 		o.Groups = nil
 	}
-	if _, err := sum.NewSummer(frame.Wrap(r.data, r.info, frame.Changes{}), o); err != nil {
+	if _, err := sum.NewSummer(frame.Wrap(r.data, r.info, frame.Changes{}), o); err != nil || r.whole != Awaited {
 		return err
 	}
 	return r.checkFits(s.Output, 8*r.info.Shape.Pixels()*groupsSoFar(o.Groups))

@@ -77,7 +77,9 @@ class Sums:
         if is_npy:
             values, layout = np.load(path, mmap_mode="r" if mapped else None), given["arrays"]["data"]
             if values.shape != tuple(layout["shape"]) or values.dtype != layout["dtype"]:
-                raise CorruptFileError(f"{path} holds {values.shape} of {values.dtype}, which its JSON does not describe")
+                raise CorruptFileError(
+                    f"{path} holds {values.shape} of {values.dtype}, which its JSON does not describe"
+                )
             layout["bytes"] = values
         return cls._of(given)
 

@@ -137,8 +137,10 @@ func appendCell(text []byte, value float64) []byte {
 	switch text = append(text, ','); {
 	case math.IsNaN(0 * value):
 		return text
-	case value == math.Trunc(value) && math.Abs(value) < 1<<53:
+	case value == math.Trunc(value) && math.Abs(value) < 1<<63:
 		return strconv.AppendInt(text, int64(value), 10)
+	case math.Abs(value) > 1 && math.Abs(value) < 1<<63:
+		return strconv.AppendFloat(text, value, 'f', -1, 64)
 	}
 	return strconv.AppendFloat(text, value, 'g', -1, 64)
 }

@@ -32,11 +32,7 @@ func CreateOutputs(path, seriesPath string, p output.Policy) (o Outputs, err err
 // Only a series takes several results, one for each window.
 func (o Outputs) Commit(ctx context.Context, f Facts, results ...*sum.Result) error {
 	if o.Sums != nil {
-		c := Encode(results[0], f)
-		if !c.NoImages && o.Sums.replacesPresent() {
-			c.Arrays[Present] = Stored{}
-		}
-		if err := o.Sums.Commit(ctx, c); err != nil {
+		if err := o.Sums.Commit(ctx, Encode(results[0], f)); err != nil {
 			return err
 		}
 	}

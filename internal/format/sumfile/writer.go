@@ -70,11 +70,12 @@ func Companions(path string) (paths []string) {
 type Writer struct {
 	main, sidecar *output.File
 	beside        []*output.File
+	replaces      bool
 }
 
 // Create starts a file. Defer Close.
 func Create(path string, p output.Policy) (_ *Writer, err error) {
-	w := new(Writer)
+	w := &Writer{replaces: p.Force}
 	if err := CheckName(path); err != nil {
 		return nil, err
 	}
@@ -105,7 +106,9 @@ func (w *Writer) Close() error {
 
 // Commit writes the files, and gives them their names.
 func (w *Writer) Commit(ctx context.Context, c Contents) error {
-	each := c.Each
+	each, given := c.Each, c.Arrays
+	c.Arrays = map[string]Stored{}
+	maps.Copy(c.Arrays, given)
 	c.Each = func(name string, take func([]byte) error) error {
 		return each(name, func(piece []byte) error {
 			if err := context.Cause(ctx); err != nil {
@@ -118,7 +121,7 @@ func (w *Writer) Commit(ctx context.Context, c Contents) error {
 		if w.sidecar == nil {
 			err = w.writeHDF5(c)
 		} else {
-			err = w.writeWithSidecar(c)
+			err = w.writeWithSidecar(w.replacingPresent(c))
 		}
 		if err != nil {
 			return err
@@ -129,7 +132,6 @@ func (w *Writer) Commit(ctx context.Context, c Contents) error {
 
 func (w *Writer) writeHDF5(c Contents) (failure error) {
 	var stacks []h5.Stack
-	c.Arrays = maps.Clone(c.Arrays)
 	for _, name := range c.Names() {
 		t, dims := c.LayoutOf(name)
 		stacks = append(stacks, h5.Stack{Name: name, Type: t, Dims: dims, Write: func(to *bufio.Writer) {
@@ -159,7 +161,6 @@ func (w *Writer) writeWithSidecar(c Contents) (err error) {
 	} else {
 		err = writeNpy(w.main, c, Data)
 	}
-	c.Arrays = maps.Clone(c.Arrays)
 	for _, name := range c.Names()[1:] {
 		if err == nil {
 			c.Arrays[name], err = w.store(c, name)
@@ -218,8 +219,28 @@ func (w *Writer) writeTIFF(c Contents) error {
 	return pages.Finish()
 }
 
-// replacesPresent says whether an earlier file has left its frames of each pixel, which would seem to be the new one's.
-func (w *Writer) replacesPresent() bool {
-	_, err := os.Stat(PathOf(w.main.Path(), Present))
-	return err == nil && w.sidecar != nil && w.main.Journal() == nil
+// replacingPresent adds that array if an earlier file has left its own, which would seem to be the new one's.
+func (w *Writer) replacingPresent(c Contents) Contents {
+	if _, err := os.Stat(PathOf(w.main.Path(), Present)); err != nil || !w.replaces || c.Has(Present) || c.NoImages {
+		return c
+	}
+	each := c.Each
+	c.Arrays[Present] = Stored{}
+	c.Each = func(name string, take func([]byte) error) (err error) {
+		if name != Present {
+			return each(name, take)
+		}
+		plane := make([]uint32, c.Shape.Pixels())
+		for g := 0; g < c.Len() && err == nil; g++ {
+			for pixel := range plane {
+				plane[pixel] = uint32(c.FramesOf(g))
+			}
+			for _, span := range c.Masked {
+				clear(plane[span[0]:span[1]])
+			}
+			err = take(frame.Bytes(plane))
+		}
+		return err
+	}
+	return c
 }
