@@ -179,6 +179,15 @@ def test_calibrated_sums_are_those_of_the_frames_of_energy(command, lit):
     assert np.array_equal(np.load("again.npy"), expected)
 
 
+def test_floats_and_photon_counts_may_have_darks():
+    random = np.random.default_rng(6)
+    floats = random.normal(5, 1, (300, *SHAPE)).astype(np.float32)
+    means = sluice.sum(floats + 2, dark=floats, mean=True).values
+    assert means == pytest.approx(np.full(SHAPE, 2), abs=0.05)
+    counts = random.poisson(3, (300, *SHAPE)).astype(np.uint32)
+    assert np.array_equal(sluice.sum(counts, dark=0 * counts), counts.sum(0))
+
+
 def test_a_series_has_each_region_in_each_frame(command):
     frames = np.random.default_rng(2).poisson(30, (40, *SHAPE)).astype(np.uint16)
     numbers = write_run("a", frames, np.arange(40) != 7)

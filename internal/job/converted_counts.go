@@ -14,7 +14,8 @@ import (
 // seesPedestal says whether the stage looks for light above a pedestal that corrects itself. Only
 // then do photon counts have to be told from raw values, whose least noise would hide a count of 1.
 func (r *stageRun) seesPedestal() bool {
-	return r.stage != nil && r.calibrating() == nil && r.stage.Traits().NeedsPedestal && !r.darks.Threshold.IsPlain()
+	c := r.calibrating()
+	return r.stage != nil && (c == nil || len(c.gain) == 0) && r.stage.Traits().NeedsPedestal && !r.darks.Threshold.IsPlain()
 }
 
 // recogniseCounts marks frames as converted if they are photon counts. Darks or a saved pedestal have the last word.

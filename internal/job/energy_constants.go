@@ -92,6 +92,12 @@ func (c *calibrating) loadLevels(r *stageRun) error {
 	return err
 }
 
+// rescales says whether the frames are calibrated already, and the stage takes such with a fixed pedestal.
+func rescales(r *stageRun) bool {
+	_, isSum := r.stage.(*Sum)
+	return isSum && adc.IsCalibrated(r.info)
+}
+
 // tryConstants checks the gains, and any saved pedestal, without measuring the darks.
 func (c *calibrating) tryConstants(r *stageRun, o energy.Options) error {
 	gain, err := c.readGain(r)
@@ -108,7 +114,7 @@ func (c *calibrating) tryConstants(r *stageRun, o energy.Options) error {
 	if err == nil && gain.Shape != sls.ModuleShape { // a module's are placed when the detector is known
 		err = r.expectStored(gain.Name, gain.Shape)
 	}
-	if _, rescales := r.stage.(*Sum); err != nil || rescales && adc.IsCalibrated(r.info) {
+	if err != nil || rescales(r) {
 		return err
 	}
 	return r.tryEmpty(func(_ context.Context, none frame.Source, _ compute.Options) error {
@@ -141,6 +147,9 @@ func (c *calibrating) levels(ctx context.Context, r *stageRun) (energy.Constants
 	p, err := r.start(ctx)
 	if err != nil {
 		return energy.Constants{}, err
+	}
+	if rescales(r) {
+		return energy.Constants{Name: p.Name, Shape: p.Shape, Planes: [][]float64{p.Mean}}, nil
 	}
 	levels, err := energy.FromPedestal(p)
 	if err != nil || c.Threshold.IsPlain() || !r.darks.Given() || resumes(p) {

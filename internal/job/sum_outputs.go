@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -31,7 +30,6 @@ type sumOutputs struct {
 
 	// These are for a series of frames.
 	held, kept seriescsv.Table // the rows that wait for the file, and those for the front end
-	written    time.Time
 }
 
 func (s *Sum) createOutputs(r *run, sensor frame.Info) (out *sumOutputs, err error) {
@@ -126,10 +124,10 @@ func (out *sumOutputs) hold(p *sum.Point) {
 	out.held.Points = append(out.held.Points, point)
 }
 
-// release passes the rows on once they are many or old, since a stream's journal gets a line each time.
+// release passes the rows on a few frames at a time, since a stream's journal gets a line each time.
 func (out *sumOutputs) release(all bool) (err error) {
-	const manyCells, old = 1 << 12, 100 * time.Millisecond
-	if !all && len(out.held.Cells) < manyCells && time.Since(out.written) < old {
+	const manyCells, manyFrames = 1 << 12, 32
+	if !all && len(out.held.Cells) < manyCells && len(out.held.Points) < manyFrames {
 		return nil
 	}
 	if out.KeepsSeries {
@@ -138,7 +136,7 @@ func (out *sumOutputs) release(all bool) (err error) {
 	if out.files.Series != nil && len(out.held.Points) > 0 {
 		err = out.files.Series.Write(out.held.Points, out.held.Cells)
 	}
-	out.held.Points, out.held.Cells, out.written = out.held.Points[:0], out.held.Cells[:0], time.Now()
+	out.held.Points, out.held.Cells = out.held.Points[:0], out.held.Cells[:0]
 	return err
 }
 

@@ -84,7 +84,7 @@ func (r *SumReport) WriteText(w io.Writer) {
 		fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(Counted(append(lossTallies(r.Losses), Tally{int64(r.MaskedPixels), "masked pixels"},
 			Tally{r.AbsentValues, "absent pixel values"}, Tally{r.SaturatedValues, "saturated ones among them"})), "nothing"))
 	}
-	if writeCorrections(w, r.Corrections); r.Corrections == nil && r.Absent != nil {
+	if writeCorrections(w, r.Corrections); r.Corrections == nil && (r.Absent != nil || r.Quantity == sum.Subtracted) {
 		fmt.Fprintln(w, "The pedestal stayed fixed.")
 	}
 	writeDigest(w, r.Description, r.Digest)
