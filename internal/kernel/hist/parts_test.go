@@ -133,7 +133,9 @@ func TestExactInGroupsAndRegions(t *testing.T) {
 			o.Compute = compute.Options{Device: device, Threads: 1 + r.IntN(4), Batch: pick(r, 0, 1, 5, 17), Plain: seed%3 == 0}
 			// A stream's groups get their memory as they come.
 			info := src.Info()
-			info.Frames = pick(r, info.Frames, frame.Endless)
+			if r.IntN(2) == 0 && info.Frames >= 3 { // which a GPU reads to learn their packing
+				info.Frames = frame.Endless
+			}
 			filler := testenv.Must(hist.NewFiller(frame.Wrap(src, info, frame.Changes{}), o))
 			split := 1 + r.IntN(s.info.Frames)
 			for _, ends := range [][2]int{{0, split}, {split, s.info.Frames}} {
