@@ -146,7 +146,7 @@ def test_peaks_of_the_reference_sensor_in_kev(sluice, report, reference):
     np.save("dark.npy", sensor.read(500))
     np.save("data.npy", sensor.read(6000, sensor.light(6000, 0.008 * (1 + np.arange(6000) % 2))))
     np.save("gain.npy", sensor.gain.astype(np.float32))
-    sluice("find", "data.npy", "--dark", "dark.npy", "-o", "c.clust")
+    sluice("find", "data.npy", "--dark", "dark.npy", "-o", "c.clust", "--photons", "p.npy")
     made = sluice("hist", "c.clust", "--gain", "gain.npy", "--sensor", "--by", "cycle=2", "-o", "h.npy")
     page = report("h.npy")
     head, alpha, beta, *others = page.tables["Peaks"]
@@ -159,6 +159,14 @@ def test_peaks_of_the_reference_sensor_in_kev(sluice, report, reference):
     off, on = np.load("h.npy").sum((1, 2, 3))
     assert shows(page.tables["Counts: on and off"][1][3], (int(on) - int(off)) / 3000, (on + off) ** 0.5 / 3000)
     assert "Spectrum: on minus off" in page.figures
+
+    made = sluice("hist", "p.npy", "--gain", "gain.npy", "--sensor", "--by", "cycle=2", "-o", "p-h.npy")
+    page = report("p.npy", "p-h.npy")
+    listed, counted = (section["peaks"] for section in page.said["sections"][:2])
+    assert counted == made["peaks"] and page.figures.count("Spectrum of lone photons") == 2
+    assert listed[0]["position"] == pytest.approx(8.05 * 147, abs=6) and 110 < listed[0]["fwhm"] < 160
+    first = made["group_peaks"][0][0]
+    assert shows(page.tables["Peaks of each group"][1][1], first["position"], first["position_error"])
 
 
 def test_a_folder_of_experiments(sluice, report):

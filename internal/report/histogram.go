@@ -34,8 +34,16 @@ func (h *histogram) groups() int {
 	return 1
 }
 
-func (h *histogram) fit(name string, counts []float64) fitted {
-	return fitSpectrum(name, h.Axis, counts, peaks.Options{Whole: h.Whole, Raw: h.Quantity == hist.Raw && h.Unit == ""})
+// fit finds the peaks as hist does. Those of overlapping photons come from the lone ones, of which the file may not have this spectrum.
+func (h *histogram) fit(name string, counts []float64, lone func(*hist.Spectra) [][]uint64, i int) fitted {
+	f := fitted{Axis: h.Axis, name: name, counts: counts}
+	if h.Measured != nil {
+		if counts = make([]float64, h.Bins); i < len(lone(h.Measured)) {
+			toFloats(counts, lone(h.Measured)[i])
+		}
+	}
+	f.peaks = peaks.Find(counts, h.Lo, h.Hi, peaks.Options{Whole: h.Whole, Raw: h.Quantity == hist.Raw && h.Unit == ""})
+	return f
 }
 
 // eachSpectrum visits those of each group's pixels or regions, in order.
@@ -138,12 +146,19 @@ func (b *builder) drawSpectra(s *Section, h *histogram) error {
 	if err != nil {
 		return err
 	}
-	h.all = h.fit("", total)
+	h.all = h.fit("", total, func(lone *hist.Spectra) [][]uint64 { return [][]uint64{lone.All} }, 0)
 	axes, caption := plot.Axes{Title: "Spectrum of all pixels", X: h.x, Y: "values per " + rounded(h.all.width()) + " " + h.unit}, "The sum of the pixels' histograms."
 	if h.Regions != nil {
 		axes.Title, caption = "Spectrum of all regions", "The sum of the regions' histograms."
 	}
-	b.draw(s, axes.Title, plot.LogCounts(axes, h.all.series()).WithFits(h.all.fits()...), caption)
+	if panel := plot.LogCounts(axes, h.all.series()); h.Measured == nil {
+		b.draw(s, axes.Title, panel.WithFits(h.all.fits()...), caption)
+	} else {
+		b.draw(s, axes.Title, panel, caption)
+		lone := fitted{Axis: h.Axis, counts: make([]float64, h.Bins), peaks: h.all.peaks}
+		toFloats(lone.counts, h.Measured.All)
+		b.drawLone(s, axes, lone)
+	}
 	s.Peaks = h.all.peaks
 	s.addPeaks("Peaks", "", h.unit, []fitted{h.all}, 1)
 
@@ -158,13 +173,15 @@ func (b *builder) drawSpectra(s *Section, h *histogram) error {
 	}
 	var series []plot.Series
 	for i, counts := range regions {
-		h.regions = append(h.regions, h.fit(regionName(h.Regions[i].Name), counts))
+		h.regions = append(h.regions, h.fit(regionName(h.Regions[i].Name), counts, func(lone *hist.Spectra) [][]uint64 { return lone.Regions }, i))
 		series = append(series, h.regions[i].series())
 	}
 	axes.Title = "Spectrum of each region"
 	for some := range slices.Chunk(series, plot.MostTraces) {
 		b.draw(s, axes.Title, plot.LogCounts(axes, some...), "Over all frames."+onlyFirst(mostCurves, len(h.Regions), "region"))
 	}
-	s.addPeaks("Peaks of each region", "Region", h.unit, h.regions, len(h.Regions))
+	if h.Measured == nil || h.Measured.Regions != nil {
+		s.addPeaks("Peaks of each region", "Region", h.unit, h.regions, len(h.Regions))
+	}
 	return nil
 }

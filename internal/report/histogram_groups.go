@@ -89,7 +89,7 @@ func (b *builder) drawGroupSpectra(s *Section, h *histogram, d *design) error {
 			sheet.add(g, bin, count/float64(d.Groups[g].Frames))
 		}
 		if addTo(sides[d.sideOf[g]], one); slices.Contains(listed, g) {
-			spectra = append(spectra, h.fit(d.name(g), slices.Clone(one)))
+			spectra = append(spectra, h.fit(d.name(g), slices.Clone(one), func(lone *hist.Spectra) [][]uint64 { return lone.Groups }, g))
 		}
 		clear(one)
 	})
@@ -99,7 +99,9 @@ func (b *builder) drawGroupSpectra(s *Section, h *histogram, d *design) error {
 
 	b.drawSomeSpectra(s, h, d, spectra, listed)
 	axes := plot.Axes{X: h.x, Y: "values per frame and " + rounded(h.all.width()) + " " + h.unit}
-	s.addPeaks("Peaks of each group", "Group", h.unit, spectra, len(d.Groups))
+	if h.Measured == nil || h.Measured.Groups != nil {
+		s.addPeaks("Peaks of each group", "Group", h.unit, spectra, len(d.Groups))
+	}
 	// The noise would dwarf the photons in these two.
 	if above := h.Axis; h.Bins-bands[0].first > 1 {
 		above.Lo, above.Bins = h.Edge(bands[0].first), h.Bins-bands[0].first

@@ -39,8 +39,17 @@ func (b *builder) addPhotonList(path string) error {
 		return err
 	}
 	p.spectrum = newSpectrum(sample)
-	if err := b.eachPhoton(file, func(one photon.Photon) { p.spectrum.add(one.Energy) }); err != nil {
+	lone := spectrum{Axis: p.spectrum.Axis, counts: make([]float64, p.spectrum.Bins)}
+	err = b.eachPhoton(file, func(one photon.Photon) {
+		x, y := int(one.X), int(one.Y)
+		if p.spectrum.add(one.Energy); one.Shared <= 1 && min(x, y) > 0 && x != info.Shape.Cols-1 && y != info.Shape.Rows-1 {
+			lone.add(one.Energy)
+		}
+	})
+	if err != nil {
 		return err
+	} else if overlapped > 0 {
+		p.lone = lone.counts
 	}
 	s.AddFact("Photons", "%s", words.Grouped(info.Photons))
 	s.AddFact("Photons that shared their patch", "%s", words.Grouped(overlapped))

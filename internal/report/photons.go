@@ -28,6 +28,7 @@ type photons struct {
 	noun, energy, unit string // such as "clusters", "cluster sum" and "ADU"
 	count              int64
 	spectrum           *spectrum
+	lone               []float64 // the counts of the lone photons, if others overlapped
 	hits               *hitMap
 	rate               *rate // or nil
 }
@@ -43,13 +44,19 @@ func (b *builder) drawPhotons(s *Section, p photons) {
 	}
 	s.Peak = p.spectrum.peak()
 	s.AddFact("Spectrum's peak", "%s %s", rounded(s.Peak), p.unit)
-	f := fitSpectrum("", p.spectrum.Axis, p.spectrum.counts, peaks.Options{Whole: p.spectrum.whole})
+	f, axes := fitted{Axis: p.spectrum.Axis, counts: p.spectrum.counts}, plot.Axes{Title: "Spectrum", X: fmt.Sprintf("%s (%s)", p.energy, p.unit),
+		Y: fmt.Sprintf("%s per %s %s", p.noun, rounded(p.spectrum.Edge(1)-p.spectrum.Lo), p.unit)}
+	if p.lone == nil {
+		f = fitSpectrum("", f.Axis, f.counts, peaks.Options{Whole: p.spectrum.whole})
+	}
+	b.draw(s, SpectrumFigure, plot.Counts(axes, f.series()).WithFits(f.fits()...),
+		fmt.Sprintf("Of the %s %s, %s lie outside this range.", words.Grouped(p.count), p.noun, words.Grouped(p.spectrum.outside)))
+	if p.lone != nil {
+		f = fitSpectrum("", f.Axis, p.lone, peaks.Options{Whole: p.spectrum.whole})
+		b.drawLone(s, axes, f)
+	}
 	s.Peaks = f.peaks
 	s.addPeaks("Peaks", "", p.unit, []fitted{f}, 1)
-	b.draw(s, SpectrumFigure, plot.Counts(plot.Axes{Title: "Spectrum", X: fmt.Sprintf("%s (%s)", p.energy, p.unit),
-		Y: fmt.Sprintf("%s per %s %s", p.noun, rounded(p.spectrum.Edge(1)-p.spectrum.Lo), p.unit)},
-		f.series()).WithFits(f.fits()...),
-		fmt.Sprintf("Of the %s %s, %s lie outside this range.", words.Grouped(p.count), p.noun, words.Grouped(p.spectrum.outside)))
 
 	if shape, values, side := p.hits.perPixel(); len(values) > 0 {
 		b.draw(s, HitMapFigure, plot.ZoomedMap(pixelAxes("Hit map"), p.noun+" per pixel", shape, values, 1/float64(side)), "Over the whole run.")

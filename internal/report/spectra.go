@@ -59,6 +59,13 @@ func strongest(all []peaks.Peak, most int) []peaks.Peak {
 	return some
 }
 
+// drawLone shows the spectrum in which the peaks of a list of photons were sought.
+func (b *builder) drawLone(s *Section, axes plot.Axes, lone fitted) {
+	axes.Title = "Spectrum of lone photons"
+	b.draw(s, axes.Title, plot.Counts(axes, lone.series()).WithFits(lone.fits()...),
+		"The peaks are those of these photons. The energies of the others, which overlap or lie at the sensor's edge, were fitted, and crowd at their mean.")
+}
+
 // addPeaks lists the peaks of spectra, of which there may be more than are given.
 func (s *Section) addPeaks(title, noun, unit string, spectra []fitted, all int) {
 	head := []string{"Position (" + unit + ")", "FWHM (" + unit + ")", "Counts", ""}
