@@ -1,9 +1,11 @@
 """Profiles of lines and edges, from the frames of the reference sensor and through each front end."""
 
 import json
+import re
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from scipy.spatial import cKDTree
 
 PHOTON = [("frame", "u8"), ("x", "f8"), ("y", "f8"), ("energy", "f8")]
@@ -123,3 +125,13 @@ def test_other_input_is_refused_and_leaves_no_file(command, small_run, tmp_path)
     assert "shows no edge" in command.fails("profile", photons, "--of", "edge", "-o", out)
     assert "no such file" in command.fails("profile", tmp_path / "none.npy", "-o", out)
     assert not list(out.parent.iterdir())
+
+
+def test_the_worked_spectrum_has_the_losses_that_were_made(command, tmp_path, monkeypatch):
+    page, names = (ROOT / "docs/rixs.md").read_text(), {}
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"^    sluice ((?:synth|find) .*)", page, re.MULTILINE):
+        command(*line.split())
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    offsets = [peak["position"] - names["elastic"].centre for peak in names["spectrum"].peaks]
+    assert offsets == pytest.approx([0, 1.5, 20], abs=0.06)

@@ -12,12 +12,12 @@ import (
 
 func TestWrittenRunsReadBack(t *testing.T) {
 	for _, r := range []Run{
-		{frame.Moench, frame.Shape{Rows: 37, Cols: 53}, 700, 300},
-		{frame.Moench, frame.Shape{Rows: 400, Cols: 400}, 6, 3},
-		{frame.Moench, frame.Shape{Rows: 4200, Cols: 400}, 1, 0}, // more packets than the mask has bits
-		{frame.Jungfrau, frame.Shape{Rows: 512, Cols: 1024}, 2, 0},
-		{frame.Jungfrau, frame.Shape{Rows: 4096, Cols: 4096}, 1, 10},
-		{frame.Jungfrau, frame.Shape{Rows: 1, Cols: 1}, 0, 10},
+		{Detector: frame.Moench, Shape: frame.Shape{Rows: 37, Cols: 53}, Frames: 700, FramesPerFile: 300},
+		{Detector: frame.Moench, Shape: frame.Shape{Rows: 400, Cols: 400}, Frames: 6, FramesPerFile: 3},
+		{Detector: frame.Moench, Shape: frame.Shape{Rows: 4200, Cols: 400}, Frames: 1, FramesPerFile: 0}, // more packets than the mask has bits
+		{Detector: frame.Jungfrau, Shape: frame.Shape{Rows: 512, Cols: 1024}, Frames: 2, FramesPerFile: 0},
+		{Detector: frame.Jungfrau, Shape: frame.Shape{Rows: 4096, Cols: 4096}, Frames: 1, FramesPerFile: 10},
+		{Detector: frame.Jungfrau, Shape: frame.Shape{Rows: 1, Cols: 1}, Frames: 0, FramesPerFile: 10},
 	} {
 		pixels := make([]byte, 2*r.Frames*r.Shape.Pixels())
 		must(rand.NewChaCha8([32]byte{}).Read(pixels))
