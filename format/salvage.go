@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/rows"
+	"github.com/sluice-xray/sluice/internal/format/seriescsv"
 )
 
 // Salvaged is what Salvage did.
@@ -29,6 +30,7 @@ type Saved struct {
 func Salvage(ctx context.Context, folder string) (Salvaged, error) {
 	done, err := output.Salvage(ctx, folder, map[string]output.Finisher{
 		string(Frames): finishFrames, string(Clusters): finishClusters, string(Photons): finishPhotons, rows.Holds: rows.Finish,
+		seriescsv.Kind: seriescsv.Finish,
 	})
 	s := Salvaged{Named: done.Named, InUse: done.InUse, Left: done.Left, Failed: done.Failed}
 	for _, saved := range done.Saved {

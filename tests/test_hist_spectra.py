@@ -141,6 +141,23 @@ def test_copper_reads_its_energy(sluice, run, tmp_path, kind):
     assert "Peak at 8.0" in text and " keV, FWHM " in text
 
 
+def test_merge_report_and_fit_take_spectra_in_groups(sluice, run, tmp_path):
+    flags = (run.photons_kev, "--sensor", "--by", "cycle=2", "--range", "6:12", "--bins", 200)
+    whole = sluice("hist", *flags, "-o", tmp_path / "whole.npy")
+    for name, frames in (("a", ":701"), ("b", "701:")):
+        sluice("hist", *flags, "--frames", frames, "-o", tmp_path / f"{name}.npy")
+    merged = sluice("merge", tmp_path / "a.npy", tmp_path / "b.npy", "-o", tmp_path / "merged.npy")
+    assert (merged["peaks"], merged["group_peaks"]) == (whole["peaks"], whole["group_peaks"])
+    for path in (tmp_path / "merged.npy", run.photons_kev):
+        (section,) = sluice("report", path, "-o", tmp_path / "report.html", "--force")["sections"]
+        assert line(section["peaks"])["position"] == pytest.approx(8.05, rel=0.004)
+
+    out = tmp_path / "frames.npy"
+    sluice("hist", *run.raw, "--gain", run.gain, *RECTANGLES, "--by", "cycle=3", "--range", "-0.3:0.3", "-o", out)
+    sluice("fit", out, "--model", "Gaussian", "-o", tmp_path / "fits.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "fits.npy")["sigma"], np.full((3, 2, 1), 17.5 / 147), rtol=0.04)
+
+
 def test_what_cannot_be_right_is_refused(sluice, run, tmp_path):
     out = tmp_path / "out.npy"
     np.save(small := tmp_path / "small.npy", run.gains[:5])

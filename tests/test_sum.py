@@ -114,7 +114,7 @@ def test_sums_and_means_of_each_group_equal_numpys(command, flawed, by, extensio
 
 
 def test_one_sum_has_two_axes_and_replaces_the_frames_of_an_earlier_one(command, flawed):
-    for name in ("s.npy", "s.h5"):
+    for name in ("s.npy", "s.h5", "s.tif"):
         command("sum", *RUNS, "--mask", "mask.npy", "-o", name)
         assert np.array_equal(read(name)[0], np.nansum(flawed[0], 0))
     np.save("whole.npy", np.full((3, *SHAPE), 2**31 + 5, np.uint32))
@@ -394,6 +394,17 @@ def test_a_stream_that_is_killed_leaves_its_checkpoints(command, tmp_path, name)
     assert np.array_equal(saved.values, whole.values) and np.array_equal(saved.present, whole.present)
     assert np.array_equal(sluice.Series.load("live.csv").values, whole.series.values)
     assert not list(Path().glob("*.unfinished"))
+
+
+def test_a_stream_that_is_killed_leaves_the_rows_of_its_frames(command, tmp_path):
+    frames = np.random.default_rng(5).integers(0, 9000, (900, *SHAPE)).astype(np.uint16)
+    with beamline_in(command, tmp_path) as beamline:
+        live, publisher = beamline.live("--stage", "sum", "--series", "live.csv")
+        publisher.acquire(frames, first=0, end=False)
+        wait_for(lambda: journal_count("live.csv") >= 900 - 256, 30)
+    (saved,) = command("salvage", ".")["salvaged"]
+    series = sluice.Series.load("live.csv")
+    assert np.array_equal(series.values[:, 0], frames[: saved["kept"]].sum((1, 2))) and series.description["cut_short"]
 
 
 def test_python_has_every_option(command):

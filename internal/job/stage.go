@@ -185,7 +185,7 @@ func (r *stageRun) openFrames() (err error) {
 		}
 		r.keep(r.whole)
 	}
-	if _, calibrates := r.stage.(*Energy); !calibrates {
+	if r.calibrating() == nil {
 		if err := r.whole.Info().CheckShared(); err != nil {
 			return err
 		}

@@ -73,9 +73,6 @@ func (a inputs) forJob() (in job.Inputs, err error) {
 		if err != nil {
 			return in, err
 		}
-		if spectra != nil && (spectra.IsGrouped() || spectra.Wide) {
-			return in, errors.New("the histogram has groups or 64-bit counts, and here only a spectrum for each pixel will do")
-		}
 		in.Spectra = append(in.Spectra, spectra)
 	}
 	if in.Levels, err = constantsOf(a.Levels); err != nil {

@@ -23,23 +23,10 @@ type jobArgs struct {
 
 // runJob returns the report as the command's JSON has it, and the results that were kept.
 func runJob(c *Call, args jobArgs) (any, error) {
-	j, err := args.decode()
+	report, results, err := args.runWith(c, func(job.Job) {})
 	if err != nil {
 		return nil, err
 	}
-	in, err := args.Inputs.forJob()
-	if err != nil {
-		return nil, err
-	}
-	if err := checkMemory(in, args.Options); err != nil {
-		return nil, err
-	}
-	results := Object{}
-	report, err := j.Run(c, c, in, c.outputs(args.Keep, results))
-	if err != nil {
-		return nil, err
-	}
-	results["report"] = job.WithWarnings(report, Keywords.Texts(c.warnings))
 	return results, addResultsOf(report, results)
 }
 

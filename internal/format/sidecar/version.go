@@ -5,7 +5,7 @@ import "fmt"
 // versions has the format version of each kind of JSON. A change that an older
 // Sluice would misread raises it.
 var versions = map[string]int{
-	"frames": 1, "clusters": 1, "pedestal": 2, "histogram": 1, "gain": 1, "fits": 1,
+	"frames": 1, "clusters": 1, "pedestal": 2, "histogram": 2, "gain": 1, "fits": 1,
 	"events": 1, "image": 1, "photons": 1, "etas": 1, "eta_tables": 1, "plan": 1,
 	"sums": 1, "series": 1, "profile": 1, "curve": 1,
 }

@@ -210,6 +210,7 @@ func (w *Writer) writeTIFF(c Contents) error {
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", w.main.Path(), err)
 	}
+	pages.OneImage = !c.IsGrouped()
 	err = c.Each(Data, func(planes []byte) error {
 		return pages.Write(frame.Batch{Pixels: planes, Meta: make([]frame.Meta, len(planes)/info.FrameBytes())})
 	})

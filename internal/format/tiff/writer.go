@@ -22,6 +22,9 @@ const writtenTags = 10
 
 // Writer writes an uncompressed, little-endian stack.
 type Writer struct {
+	// OneImage leaves the axis of frames out of the description of a single frame.
+	OneImage bool
+
 	flavour
 	w       io.WriterAt
 	info    frame.Info
@@ -87,6 +90,9 @@ func (w *Writer) Finish() error {
 	}
 	// With this description tifffile keeps axes of length 1.
 	description := fmt.Sprintf(`{"shape": [%d, %d, %d]}`+"\x00", w.info.Frames, w.info.Shape.Rows, w.info.Shape.Cols)
+	if w.OneImage {
+		description = fmt.Sprintf(`{"shape": [%d, %d]}`+"\x00", w.info.Shape.Rows, w.info.Shape.Cols)
+	}
 	start = w.appendDirectory(appendUint(start, int64(w.header), w.word), 0, description)
 	start = append(start, description...)
 	_, err := w.w.WriteAt(append(start, make([]byte, pixelsAt-len(start))...), 0)

@@ -82,7 +82,7 @@ func (c *Cube) Load(pixel int, curve *fit.Curve) {
 
 // ReadHistogram reads a histogram of Sluice's.
 func ReadHistogram(path string) (*Cube, error) {
-	h, err := format.ReadHistogram(path)
+	h, err := format.ReadAnyHistogram(path)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +91,8 @@ func ReadHistogram(path string) (*Cube, error) {
 
 // FromHistogram returns the spectra of a histogram, which it shares.
 func FromHistogram(name string, h *hist.Histogram) *Cube {
-	counts := npy.Array{Shape: []int{h.Rows, h.Cols, h.Bins}, Type: frame.Uint32, Data: unsafeslice.Bytes(h.Counts)}
-	c := &Cube{Name: name, Shape: counts.Shape[:2], values: values{counts, h.Bins, h.Bins, 1}}
+	counts := npy.Array{Shape: h.Dims(), Type: h.CountType(), Data: h.Bytes()}
+	c := &Cube{Name: name, Shape: counts.Shape[:len(counts.Shape)-1], values: values{counts, h.Bins, h.Bins, 1}}
 	c.X, c.exposures = fit.Bins(h.Description)
 	c.subtracted = h.Quantity == hist.Subtracted
 	return c

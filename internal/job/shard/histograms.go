@@ -38,10 +38,13 @@ func groupsOf(d hist.Description) int {
 // MergeHistograms writes the sum of the parts, holding one row of pixels at a time, and finds its peaks.
 func (s *Set) MergeHistograms(ctx context.Context, path string, o format.CreateOptions, progress func(rows int) func(done int)) (m MergedHistogram, err error) {
 	addends := make([]addend, len(s.parts))
+	measured := make([]*hist.Spectra, len(s.parts))
 	for i, p := range s.parts {
-		if _, err := format.DescribeHistogram(p.path); err != nil {
+		own, err := format.DescribeHistogram(p.path)
+		if err != nil {
 			return m, err
 		}
+		measured[i] = own.Measured
 		if addends[i].Source, err = p.openCounts(); err != nil {
 			return m, err
 		}
@@ -50,6 +53,9 @@ func (s *Set) MergeHistograms(ctx context.Context, path string, o format.CreateO
 	d, shares, err := s.describeSum()
 	if err != nil {
 		return m, err
+	}
+	if !slices.Contains(measured, nil) {
+		d.Measured = hist.MergeSpectra(d, measured, s.placesOf(shares))
 	}
 	out, err := format.CreateHistogram(path, d.Shape, d.Bins, o)
 	if err != nil {
@@ -76,6 +82,19 @@ func (s *Set) MergeHistograms(ctx context.Context, path string, o format.CreateO
 	out.SetCorrections(corrections)
 	err = out.Commit(d, s.Settings())
 	return MergedHistogram{d, out.Peaks()}, err
+}
+
+// placesOf gives each group of each histogram its index in the sum.
+func (s *Set) placesOf(shares [][]Share) (places [][]int) {
+	for _, p := range s.parts {
+		places = append(places, make([]int, groupsOf(p.histogram)))
+	}
+	for g, own := range shares {
+		for _, share := range own {
+			places[share.Part][share.Group] = g
+		}
+	}
+	return places
 }
 
 func (s *Set) describeSum() (d hist.Description, shares [][]Share, err error) {
