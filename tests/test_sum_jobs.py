@@ -93,3 +93,23 @@ def test_dask_runs_sums_and_spectra(command):
     assert [region["pixels"] for region in sidecar("s.npy")["regions"]] == [48, 120]
     command(*HIST, *RUNS, "--range", "4000:6400", "--regions", "labels.npy", "-o", "one.npy")
     assert same("h.npy", "one.npy")
+
+
+@pytest.mark.parametrize("sums", [False, True])
+@pytest.mark.parametrize("by", [[], ["--by", "t.csv"]])
+def test_shards_give_the_series_of_one_command(sluice, by, sums):
+    job = ["sum", *RUNS, *FIXED, *REGIONS, *by]
+    sluice(*job, "--series", "one.csv", "-o", "one.h5")
+    complete(sluice, *job, "--series", "all.csv", *["-o", "all.h5"] * sums, "--one-run", "--shards", 4)
+    one, merged = (np.genfromtxt(name, delimiter=",", names=True) for name in ("one.csv", "all.csv"))
+    assert len(one) == (6 if by else 1800)
+    for column in one.dtype.names:  # each shard estimates the errors of single frames for itself
+        np.testing.assert_allclose(merged[column], one[column], rtol=0.5 if "error" in column and not by else 0)
+
+
+def test_shards_of_energies_are_cut_between_their_sums(sluice):
+    job = ["energy", RUNS[0], *FIXED, "--gain", "gain.npy", "--sum", 7]
+    sluice(*job, "-o", "one.npy")
+    complete(sluice, *job, "-o", "all.npy", "--shards", 3)
+    assert same("all.npy", "one.npy") and len(np.load("all.npy")) == 500 // 7
+    assert sidecar("all.npy")["runs"] == sidecar("one.npy")["runs"]

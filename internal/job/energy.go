@@ -71,10 +71,7 @@ func (e *Energy) Split(int) (int, error) {
 	if e.WriteSwitches != "" {
 		return 0, Usagef("all tasks would write the one file of %w", named("write-switches"))
 	}
-	if e.Sum > 1 {
-		return 0, Usagef("tasks cannot follow %w; sum their merged frames with %w", named("sum"), option.With("sum", e.Sum).Of("convert"))
-	}
-	return 0, nil
+	return e.Sum, nil
 }
 
 // Run implements Job.
@@ -89,6 +86,9 @@ func (e *Energy) prepare(r *stageRun) (work, error) {
 	info, err := e.output(o, r.info)
 	if err != nil {
 		return nil, err
+	}
+	if r.rehearsal && !r.streamed && e.Sum > 1 && info.Experiment.Rotation.Increment != 0 {
+		return nil, Usagef("tasks cannot keep the sums of a rotation scan at their angles; sum their merged frames with %w", option.With("sum", e.Sum).Of("convert"))
 	}
 	out, err := r.createFrames(info, r.in.Part == nil && e.compresses(e.Output))
 	if err != nil {

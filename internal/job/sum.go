@@ -86,11 +86,8 @@ func (s *Sum) Traits() Traits {
 
 // Split implements Stage.
 func (s *Sum) Split(int) (int, error) {
-	switch kind, _ := format.KindOf(s.Data[0]); {
-	case kind == format.Clusters || kind == format.Photons:
+	if kind, _ := format.KindOf(s.Data[0]); kind == format.Clusters || kind == format.Photons {
 		return 0, fmt.Errorf("%s holds %s, and a job adds up only frames; run sluice sum on it", s.Data[0], kind)
-	case s.Series != "":
-		return 0, Usagef("all tasks would write the one file of %w", named("series"))
 	}
 	return 0, nil
 }

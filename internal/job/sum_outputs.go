@@ -45,7 +45,7 @@ func (s *Sum) createOutputs(r *run, sensor frame.Info) (out *sumOutputs, err err
 	if _, err := r.loadRule(s.Grouping); err != nil { // so that no output replaces the table
 		return nil, err
 	}
-	if out.files, err = sumfile.CreateOutputs(s.Output, s.Series, r.policy); err == nil {
+	if out.files, err = sumfile.CreateOutputs(s.Output, s.csv(r), r.policy); err == nil {
 		r.keep(out.files)
 	}
 	return out, err
@@ -177,5 +177,8 @@ func (out *sumOutputs) commit(ctx context.Context, report *SumReport, settings m
 	}
 	results := report.results
 	report.results = nil // a live session keeps its reports
+	if err := out.handOnMoments(ctx, *results[0]); err != nil {
+		return err
+	}
 	return out.files.Commit(ctx, out.facts, results...)
 }
