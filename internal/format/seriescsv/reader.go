@@ -1,12 +1,9 @@
 package seriescsv
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"strconv"
@@ -55,39 +52,14 @@ func Read(path string) (*Table, error) {
 	if err := hostmem.Check(path, int(d.Points)*(int(unsafe.Sizeof(Point{}))+d.Cells()*int(unsafe.Sizeof(Cell{})))); err != nil {
 		return nil, err
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	t := &Table{Description: d, Points: make([]Point, d.Points), Cells: make([]Cell, 0, int(d.Points)*d.Cells())}
+	if err := d.Visit(path, func(point, _ int, p Point, c Cell) error {
+		t.Points[point], t.Cells = p, append(t.Cells, c)
+		return nil
+	}); err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	t := &Table{Description: d}
-	if err := t.readRows(file); err != nil {
-		return nil, fmt.Errorf("%s: %w: %w", path, frame.ErrCorrupt, err)
-	}
 	return t, nil
-}
-
-// readRows takes the groups and the regions from the description, since the rows have them in its order.
-func (t *Table) readRows(file io.Reader) error {
-	rows, each := csv.NewReader(bufio.NewReaderSize(file, 1<<16)), t.Layout.Cells()
-	rows.ReuseRecord, rows.FieldsPerRecord = true, len(t.columns())
-	t.Points, t.Cells = make([]Point, t.Description.Points), make([]Cell, int(t.Description.Points)*each)
-	if _, err := rows.Read(); err != nil {
-		return fmt.Errorf("its header: %w", err)
-	}
-	for i := range t.Cells {
-		row, err := rows.Read()
-		if err == nil {
-			err = cmp.Or(t.Points[i/each].parse(row[len(t.Columns):]), t.Cells[i].parse(row[len(row)-len(cellColumns):]))
-		}
-		if err != nil {
-			return fmt.Errorf("its row %d of %d: %w", i+1, len(t.Cells), err)
-		}
-	}
-	if _, err := rows.Read(); !errors.Is(err, io.EOF) {
-		return fmt.Errorf("it has more than its %d rows", len(t.Cells))
-	}
-	return nil
 }
 
 func (p *Point) parse(texts []string) error {

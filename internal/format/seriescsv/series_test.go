@@ -59,8 +59,8 @@ func TestASeriesKeepsItsDigitsAndItsTexts(t *testing.T) {
 func FuzzRows(f *testing.F) {
 	f.Add([]byte(sampleText))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		table := Table{Description: sample.Description}
-		if table.readRows(bytes.NewReader(text)) == nil && bytes.Count(text, []byte("\n")) < len(sample.Cells) {
+		err := sample.visit("s.csv", bytes.NewReader(text), func(int, int, Point, Cell) error { return nil })
+		if err == nil && bytes.Count(text, []byte("\n")) < len(sample.Cells) {
 			t.Error("it read more rows than there are")
 		}
 	})

@@ -19,6 +19,10 @@ func (d Description) Visit(path string, visit func(point, cell int, p Point, c C
 		return err
 	}
 	defer file.Close()
+	return d.visit(path, file, visit)
+}
+
+func (d Description) visit(path string, file io.Reader, visit func(point, cell int, p Point, c Cell) error) error {
 	rows, each := csv.NewReader(bufio.NewReaderSize(file, 1<<16)), d.Cells()
 	rows.ReuseRecord, rows.FieldsPerRecord = true, len(d.columns())
 	if _, err := rows.Read(); err != nil {
