@@ -7,7 +7,8 @@ import (
 )
 
 // The pedestal takes whatever moves all quiet pixels together for an offset, and so also a test pulse. A signal only adds,
-// and ends. So where the offsets have a steady floor, from which they leap and to which they return, the leaps are given back.
+// and ends, but so may a step of the pedestal, and the lowest values of a common mode look like a floor. So the leaps from a steady
+// floor are given back only if they form a train, with one height and one period.
 const (
 	// A leap is this many times the scatter of the floor.
 	leapScatters = 6
@@ -15,6 +16,8 @@ const (
 	leastFloor, floorRatio = 8, 16
 	// leastLeap is in ADU.
 	leastLeap = 0.25
+	// The pulses of a train differ from their median by at most these shares, in height and in spacing. The latter allows for lost frames.
+	heightSpread, periodSpread = 1.0 / 4, 1.0 / 8
 )
 
 // offset is what the pedestal has taken from a frame, beyond the darks.
@@ -38,11 +41,41 @@ func pulses(offsets []offset) []float64 {
 	for leap := leastLeap; len(known) > 0 && leap < highest-offsets[known[lowest]].adu; leap *= math.Sqrt2 {
 		floor := floorOf(offsets, known, lowest, leap)
 		if len(floor) >= max(leastFloor, len(known)/floorRatio) && leapScatters*scatterOf(offsets, floor) <= leap {
-			measureRises(rises, offsets, floor, leap)
-			break
+			if measureRises(rises, offsets, floor, leap); isTrain(rises) {
+				break
+			}
+			clear(rises)
 		}
 	}
 	return rises
+}
+
+func isTrain(rises []float64) bool {
+	var heights, periods []float64
+	start := -1
+	for i, rise := range rises {
+		if rise == 0 {
+			continue
+		} else if heights = append(heights, rise); i == 0 || rises[i-1] > 0 {
+			continue
+		} else if start >= 0 {
+			periods = append(periods, float64(i-start))
+		}
+		start = i
+	}
+	// More than half of the periods have to agree, and at least three.
+	return 4*nearMedian(heights, heightSpread) >= 3*len(heights) && 2*nearMedian(periods, periodSpread) >= len(periods)+3
+}
+
+// nearMedian counts the values within a share of their median.
+func nearMedian(values []float64, share float64) (count int) {
+	slices.Sort(values)
+	for _, value := range values {
+		if median := values[len(values)/2]; math.Abs(value-median) <= share*median {
+			count++
+		}
+	}
+	return count
 }
 
 // floorOf returns the frames that are reached from the lowest, in both directions, without a leap upwards.
