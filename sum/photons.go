@@ -19,7 +19,7 @@ type CounterOptions struct {
 }
 
 // Counter is a photon.Sink that counts the photons in each pixel and region. Its errors are Poisson's.
-// A Point has no Header. Snapshot may be called from another goroutine during Write.
+// Snapshot may be called from another goroutine during Write.
 type Counter struct {
 	least, most float64
 
@@ -45,12 +45,19 @@ func NewCounter(sensor frame.Shape, o CounterOptions) (_ *Counter, err error) {
 }
 
 // Write counts the next frames.
-func (c *Counter) Write(b *photon.Batch) (err error) {
+func (c *Counter) Write(b *photon.Batch) error { return c.WriteWith(b, nil) }
+
+// WriteWith is Write with the Meta of each frame, or nil. Groups and Points then have the frames' headers.
+func (c *Counter) WriteWith(b *photon.Batch, metas []frame.Meta) (err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for i := 0; i < b.Len() && err == nil; i++ {
-		c.point.Number = b.Number(i)
-		if c.point.Group, err = c.Groups.SortNumber(c.position, b.Number(i)); err == nil {
+		meta, group := [1]frame.Meta{{Number: b.Number(i)}}, [1]int{}
+		if metas != nil {
+			meta[0].Header = metas[i].Header
+		}
+		if err = c.Groups.Sort(c.position, meta[:], group[:]); err == nil {
+			c.point.Number, c.point.Header, c.point.Group = meta[0].Number, meta[0].Header, group[0]
 			c.position++
 			err = c.count(b.Frame(i))
 		}

@@ -170,13 +170,17 @@ def test_a_pump_probe_signal_of_a_tenth_reads_true(command, lit):
 def test_calibrated_sums_are_those_of_the_frames_of_energy(command, lit):
     folder, run, *_ = lit
     flags = [run, "--frames", ":300", "--dark", folder / "dark.npy", "--gain", folder / "gain.npy"]
-    for more in ([], ["--photon-energy", 8.05]):
-        command("energy", *flags, *more, "-o", "frames.npy", "--force")
-        command("sum", *flags, *more, "-o", "s.npy", "--force")
-        expected = np.load("frames.npy").sum(0, np.float64)
-        np.testing.assert_allclose(np.load("s.npy"), expected, atol=0 if more else 1e-4, rtol=0)
-    assert command("sum", "frames.npy", "-o", "again.npy")["unit"] == "photons"
-    assert np.array_equal(np.load("again.npy"), expected)
+    command("energy", *flags, "-o", "kev.npy")
+    expected = np.load("kev.npy").sum(0, np.float64)
+    command("sum", *flags, "-o", "s.npy")
+    np.testing.assert_allclose(np.load("s.npy"), expected, atol=1e-4, rtol=0)
+    command("energy", *flags, "--values", "int32", "-o", "steps.npy")
+    for data in (flags, ["kev.npy"], ["steps.npy"]):
+        assert command("sum", *data, "--photon-energy", 8, "-o", "s.npy", "--force")["unit"] == "photons"
+        np.testing.assert_allclose(np.load("s.npy"), expected / 8, atol=0.01, rtol=0)
+    command("energy", *flags, "--photon-energy", 8, "-o", "rounded.npy")
+    assert command("sum", "rounded.npy", "-o", "again.npy")["unit"] == "photons"
+    assert np.array_equal(np.load("again.npy"), np.load("rounded.npy").sum(0))
 
 
 def test_floats_and_photon_counts_may_have_darks():
@@ -288,7 +292,8 @@ def test_what_cannot_fit_is_refused_at_once_with_its_size(command):
         ("--by t.csv --series t.csv --force", "it is an input"),
         ("--photon-energy 8 -o s.npy", "--gain"),
         ("--common-mode row -o s.npy", "--dark"),
-        ("--energy 1:2 -o s.npy", "holds frames"),
+        ("--size 3 -o s.npy", "holds frames"),
+        ("--count --photon-energy 8 -o s.npy", "count each photon"),
     ],
 )
 def test_refusals_name_their_cause(command, flags, cause):

@@ -99,13 +99,18 @@ type search struct {
 	cellGains *cellgain.Gains // nil unless each storage cell has its own
 }
 
-func (f *Find) prepare(r *stageRun) (_ work, err error) {
+func (f *Find) newSearch(r *stageRun) (*search, error) {
 	s := &search{stageRun: r, job: f, options: f.Options(), layout: f.Options().Output(r.info)}
 	s.options.Type = s.layout.Type // for the flat field too
-	if !s.writes() && r.out.Clusters == nil && !f.ToMemory {
+	return s, r.loadPedestal()
+}
+
+func (f *Find) prepare(r *stageRun) (work, error) {
+	if !f.writes() && r.out.Clusters == nil && !f.ToMemory {
 		return nil, Usagef("give %w with the clusters to write, or %w or %w", named("output"), named("image"), named("photons"))
 	}
-	if err := r.loadPedestal(); err != nil {
+	s, err := f.newSearch(r)
+	if err != nil {
 		return nil, err
 	}
 	if f.places() {
@@ -124,9 +129,7 @@ func (f *Find) prepare(r *stageRun) (_ work, err error) {
 	return s.find, err
 }
 
-func (s *search) writes() bool {
-	return cmp.Or(s.Output, s.job.Image, s.job.Photons, s.job.PhotonCounts) != ""
-}
+func (f *Find) writes() bool { return cmp.Or(f.Output, f.Image, f.Photons, f.PhotonCounts) != "" }
 
 // startFinding returns the first pedestal, and chooses the gains.
 func (s *search) startFinding(ctx context.Context) (*pedestal.Pedestal, error) {
@@ -152,7 +155,7 @@ func (s *search) find(ctx context.Context) (Report, error) {
 	var originErr error
 	var fingerprinting parallel.Group
 	defer fingerprinting.Wait()
-	if s.writes() {
+	if s.job.writes() {
 		fingerprinting.Go(func() { origin, originErr = s.origin() })
 	}
 	if s.imaging != nil {
@@ -164,7 +167,7 @@ func (s *search) find(ctx context.Context) (Report, error) {
 	if s.out.Clusters != nil {
 		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
 	}
-	summary, err := s.process(ctx, start)
+	summary, err := s.process(ctx, s.ofOneGain(s.data), start)
 	fingerprinting.Wait()
 	if err := cmp.Or(err, originErr); err != nil {
 		return nil, err
@@ -175,11 +178,11 @@ func (s *search) find(ctx context.Context) (Report, error) {
 }
 
 // process takes the frames through the finder, and through the imager if there is one.
-func (s *search) process(ctx context.Context, start *pedestal.Pedestal) (*cluster.Summary, error) {
+func (s *search) process(ctx context.Context, data frame.Source, start *pedestal.Pedestal) (*cluster.Summary, error) {
 	o := s.options
 	o.Compute = s.processing("photons")
 	if s.imaging == nil || s.imaging.imager == nil {
-		return cluster.Find(ctx, s.ofOneGain(s.data), start, s, o)
+		return cluster.Find(ctx, data, start, s, o)
 	}
 	var frames atomic.Int64
 	advance := o.Compute.Progress
@@ -192,7 +195,7 @@ func (s *search) process(ctx context.Context, start *pedestal.Pedestal) (*cluste
 	if len(s.sinks) > 0 {
 		clusters = s
 	}
-	return s.imaging.imager.Find(ctx, &eta.Frames{Source: s.ofOneGain(s.data), Pedestal: start, Options: o}, clusters)
+	return s.imaging.imager.Find(ctx, &eta.Frames{Source: data, Pedestal: start, Options: o}, clusters)
 }
 
 func (s *search) Write(b *cluster.Batch) error {

@@ -38,6 +38,7 @@ type imaging struct {
 	image      *format.ImageWriter
 	photons    photonFiles
 	tablesFile *output.File
+	sink       photon.Sink // takes the photons in place of files
 }
 
 // learnt is what a flat field has taught.
@@ -148,7 +149,10 @@ func checkImageMemory(o eta.Options) error {
 // begin readies the imager, which takes only photons if there are no tables. It is told the most photons to come, if that is known.
 func (m *imaging) begin(most int) (err error) {
 	o := m.options
-	if o.Sink = m.photons.begin(m.report.imagingSettings); m.out.Photons != nil {
+	if o.Sink = m.sink; o.Sink == nil {
+		o.Sink = m.photons.begin(m.report.imagingSettings)
+	}
+	if m.out.Photons != nil {
 		o.Photons = func(photons []photon.Photon) error { return m.out.Photons(photons, most) }
 	}
 	o.Groups, o.Compute.Progress = m.sorter, func(done int) { m.advance(done) }

@@ -1,28 +1,32 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/format/counts"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/sum"
+	"github.com/sluice-xray/sluice/timeline"
 )
 
 func (s *Sum) prepare(r *stageRun) (work, error) {
-	if s.Lone {
-		return nil, errNotPhotons(s.Data[0])
-	} else if s.Windows != nil || s.ClusterReading != (ClusterReading{}) {
-		return nil, fmt.Errorf("%s holds frames, so %w, %w and %w do not apply; sluice find makes a list of their photons",
-			s.Data[0], named("energy"), named("size"), named("salvage"))
+	if s.ClusterReading != (ClusterReading{}) {
+		return nil, fmt.Errorf("%s holds frames, so %w and %w do not apply", s.Data[0], named("size"), named("salvage"))
+	} else if s.PhotonEnergy != nil && len(s.Gain) == 0 && r.whole != Awaited && !adc.IsCalibrated(r.info) {
+		return nil, fmt.Errorf("%s holds raw values, so %w needs %w", r.info.Name, named("photon-energy"), named("gain"))
 	}
 	r.protect(WithSidecars(s.Gain...)...)
 	sensor := r.info
@@ -30,14 +34,12 @@ func (s *Sum) prepare(r *stageRun) (work, error) {
 	out, err := s.createOutputs(r.run, sensor)
 	if err != nil {
 		return nil, err
+	} else if s.countsPhotons() {
+		return s.prepareSearch(r, out)
 	}
-	o := s.options()
-	o.Wanted, o.Compute = out.wanted(r.mask), r.compute()
+	o := sum.Options{Wanted: out.wanted(r.mask), Threshold: s.Threshold, Compute: r.compute()}
 	if o.Groups, err = r.sorter(s.Grouping); err != nil {
 		return nil, err
-	}
-	if r.in.Kept != nil {
-		o.Copies++ // for a checkpoint
 	}
 	constants, err := s.prepareConstants(r)
 	if err == nil {
@@ -93,7 +95,11 @@ func (s *Sum) try(r *stageRun, o sum.Options) error {
 
 func (s *Sum) addFrames(ctx context.Context, r *stageRun, out *sumOutputs, o sum.Options) (Report, error) {
 	settings := s.frameSettings(r, out, o)
-	if err := out.begin(o.Quantity(), unitOf(r.info, o), settings, r.info.Frames); err != nil {
+	unit := unitOf(r.info, o)
+	if s.PhotonEnergy != nil {
+		o.Gain, unit = gainPerPhoton(o.Gain, r.info, *s.PhotonEnergy), "photons"
+	}
+	if err := out.begin(o.Quantity(), unit, settings, r.info.Frames); err != nil {
 		return nil, err
 	}
 	var added atomic.Int64
@@ -107,7 +113,10 @@ func (s *Sum) addFrames(ctx context.Context, r *stageRun, out *sumOutputs, o sum
 	if err != nil {
 		return nil, err
 	}
-	stopCheckpoints := out.keepCheckpoints(ctx, r, summer, o, added.Load)
+	stopCheckpoints := out.keepCheckpoints(ctx, r, o.Groups, func() ([]*sum.Result, error) {
+		copied, err := summer.Snapshot()
+		return []*sum.Result{copied}, err
+	}, added.Load)
 	result, summary, err := summer.Run(ctx)
 	stopCheckpoints()
 	if err != nil {
@@ -122,17 +131,48 @@ func (s *Sum) addFrames(ctx context.Context, r *stageRun, out *sumOutputs, o sum
 	if report.Backend = summary.Backend; summary.Calibration != nil {
 		report.Absent, report.SwitchedValues = &summary.Calibration.NaN, summary.Calibration.SwitchedPixels
 	}
-	if s.Output+s.Series != "" && !r.streamed {
+	return report, out.finish(ctx, r, report, settings, summary.Timeline)
+}
+
+// finish is commit for a run of frames.
+func (out *sumOutputs) finish(ctx context.Context, r *stageRun, report *SumReport, settings map[string]any, line *timeline.Timeline) (err error) {
+	if out.Output+out.Series != "" && !r.streamed {
 		r.sign()
 		if settings["origin"], err = r.origin(); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := out.commit(ctx, report, settings); err != nil {
-		return nil, err
+		return err
 	}
-	report.Timing, err = r.finish(summary.Timeline)
-	return report, err
+	report.Timing, err = r.finish(line)
+	return err
+}
+
+// gainPerPhoton turns gains for a keV into those for a photon. Frames without gains hold keV, or multiples of their scale.
+// No value is rounded, since that would lose the photons whose charge is shared.
+func gainPerPhoton(gain energy.Constants, frames frame.Info, keV float64) energy.Constants {
+	if gain.Planes == nil {
+		scale, _ := frames.Details["scale"].(float64)
+		return energy.Constants{Name: frames.Name, Shape: frames.Shape, Planes: [][]float64{slices.Repeat([]float64{keV / cmp.Or(scale, 1)}, frames.Shape.Pixels())}}
+	}
+	scaled := func(planes [][]float64) (all [][]float64) {
+		for _, plane := range planes {
+			plane = slices.Clone(plane)
+			for i := range plane {
+				plane[i] *= keV
+			}
+			all = append(all, plane)
+		}
+		return all
+	}
+	gain.Planes, gain.HighGain, gain.Cells = scaled(gain.Planes), scaled(gain.HighGain), maps.Clone(gain.Cells)
+	for number, cell := range gain.Cells {
+		if cell.Planes != nil {
+			gain.Cells[number] = gainPerPhoton(cell, frames, keV)
+		}
+	}
+	return gain
 }
 
 func (s *Sum) frameSettings(r *stageRun, out *sumOutputs, o sum.Options) map[string]any {
@@ -151,8 +191,6 @@ func unitOf(frames frame.Info, o sum.Options) string {
 	unit, _ := frames.Details["unit"].(string)
 	scale, isScaled := frames.Details["scale"].(float64)
 	switch q := o.Quantity(); {
-	case q == sum.Counts:
-		return "photons"
 	case q == sum.Energy:
 		return "keV"
 	case isScaled:
@@ -168,7 +206,7 @@ func unitOf(frames frame.Info, o sum.Options) string {
 }
 
 // keepCheckpoints is for the outputs that are written only at the end: the sums, and a series of groups.
-func (out *sumOutputs) keepCheckpoints(ctx context.Context, r *stageRun, summer *sum.Summer, o sum.Options, added func() int64) (stop func()) {
+func (out *sumOutputs) keepCheckpoints(ctx context.Context, r *stageRun, groups *group.Sorter, snapshot func() ([]*sum.Result, error), added func() int64) (stop func()) {
 	const rowBytes = 128
 	keep := func(path, series string, bytes int) func() {
 		if path+series == "" {
@@ -177,14 +215,14 @@ func (out *sumOutputs) keepCheckpoints(ctx context.Context, r *stageRun, summer 
 		facts := out.facts
 		return r.keepGroupCheckpoints(ctx, checkpointed{path: path + series, bytes: bytes, frames: added,
 			copy: func() (int64, func(context.Context, format.CreateOptions) error, error) {
-				copied, err := summer.Snapshot()
+				copied, err := snapshot()
 				if errors.Is(err, sum.ErrEnded) { // and the checkpoints are about to
 					<-ctx.Done()
 				}
 				if err != nil {
 					return 0, nil, err
 				}
-				frames := copied.Frames + copied.LeftOut()
+				frames := copied[0].Frames + copied[0].LeftOut()
 				facts.Summary = marshalled(map[string]any{"checkpoint": true, "frames_read": frames})
 				return frames, func(ctx context.Context, o format.CreateOptions) error {
 					files, err := sumfile.CreateOutputs(path, series, output.Policy{Group: (*output.Group)(o.Group)})
@@ -192,14 +230,14 @@ func (out *sumOutputs) keepCheckpoints(ctx context.Context, r *stageRun, summer 
 						return err
 					}
 					defer files.Close()
-					return files.Commit(ctx, facts, copied)
+					return files.Commit(ctx, facts, copied...)
 				}, nil
-			}}, o.Groups)
+			}}, groups)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stopSums, stopSeries := keep(out.Output, "", 8*r.info.Shape.Pixels()), func() {}
-	if o.Groups != nil && o.Regions != nil {
-		stopSeries = keep("", out.Series, rowBytes*len(o.Regions.Regions))
+	if groups != nil && out.regions != nil {
+		stopSeries = keep("", out.Series, rowBytes*len(out.regions.Regions)*max(1, len(out.Windows)))
 	}
 	return func() {
 		cancel()

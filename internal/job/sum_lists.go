@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -14,7 +13,6 @@ import (
 	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/internal/job/convert"
 	"github.com/sluice-xray/sluice/photon"
 	"github.com/sluice-xray/sluice/sum"
@@ -34,6 +32,7 @@ func (s *Sum) checkForList(kind format.Kind) error {
 		name  error
 	}{
 		{s.Dark != nil, named("dark")}, {s.Pedestal != "", named("pedestal")}, {s.Gain != nil, named("gain")}, {s.PhotonEnergy != nil, named("photon-energy")},
+		{s.Samples != nil, named("samples")}, {s.KeepHot, named("keep-hot")}, {s.tunesPedestal(), named("common-mode")},
 		{s.Threshold != "", named("threshold")}, {s.Device == compute.GPU, option.With("device", compute.GPU)},
 	} {
 		if o.given {
@@ -115,7 +114,7 @@ func (s *Sum) countLists(ctx context.Context, r *run, kind format.Kind) (Report,
 	if err != nil {
 		return nil, err
 	}
-	counters, err := out.newCounters(in, mask)
+	counters, err := out.newCounters(in.sensor, mask, func(g Grouping) (*group.Sorter, error) { return r.listSorter(g, in.lists, s.Frames) })
 	if err != nil {
 		return nil, err
 	}
@@ -137,77 +136,6 @@ func (s *Sum) countLists(ctx context.Context, r *run, kind format.Kind) (Report,
 	return report, r.commit()
 }
 
-// windowCounters is a counter for each window of energies.
-type windowCounters struct {
-	out      *sumOutputs
-	all      []*sum.Counter
-	sorter   *group.Sorter // the first one's
-	frames   int
-	released int // the frames whose rows are no longer held
-	photons  int64
-}
-
-func (out *sumOutputs) newCounters(in countedLists, mask frame.Mask) (*windowCounters, error) {
-	c, windows, r := &windowCounters{out: out}, max(1, len(out.Windows)), out.run
-	defer func(env Env) { r.env = env }(r.env)
-	for i := range windows {
-		o := sum.CounterOptions{Wanted: out.wanted(mask)}
-		if out.Windows != nil {
-			o.Least, o.Most = &out.Windows[i].lo, &out.Windows[i].hi
-		}
-		if o.Copies += windows - 1; o.EachFrame != nil && windows > 1 {
-			o.EachFrame = c.filling(i, windows)
-		}
-		var err error
-		if o.Groups, err = r.listSorter(out.Grouping, in.lists, out.Frames); err != nil {
-			return nil, err
-		}
-		r.env = unwarned{r.env} // the other windows have the same groups
-		counter, err := sum.NewCounter(in.sensor, o)
-		if err != nil {
-			return nil, err
-		}
-		c.all, c.sorter = append(c.all, counter), cmp.Or(c.sorter, o.Groups)
-	}
-	return c, nil
-}
-
-// unwarned is an Env that passes no warnings on.
-type unwarned struct{ Env }
-
-func (unwarned) Warn(...error) {}
-
-// filling returns the EachFrame of one of several windows, which take a batch one after another.
-func (c *windowCounters) filling(window, windows int) func(*sum.Point) error {
-	held, next := &c.out.held, 0
-	return func(p *sum.Point) error {
-		each := len(p.Regions) * windows
-		if window == 0 {
-			c.out.hold(p)
-			held.Cells = slices.Grow(held.Cells, each)[:len(held.Cells)+each]
-		}
-		cells := held.Cells[(next-c.released)*each:]
-		for region, v := range p.Regions {
-			cells[region*windows+window] = sumfile.CellOf(v, false)
-		}
-		next++
-		return nil
-	}
-}
-
-// Write implements photon.Sink.
-func (c *windowCounters) Write(b *photon.Batch) error {
-	c.frames, c.photons = c.frames+b.Len(), c.photons+int64(len(b.Photons()))
-	for _, counter := range c.all {
-		if err := counter.Write(b); err != nil {
-			return err
-		}
-	}
-	err := c.out.release(false)
-	c.released = c.frames - len(c.out.held.Points)
-	return err
-}
-
 func (c *windowCounters) count(in countedLists, advance func(done int)) error {
 	chosen, before := c.out.Frames, 0
 	for i, list := range in.lists {
@@ -220,7 +148,7 @@ func (c *windowCounters) count(in countedLists, advance func(done int)) error {
 				}
 				last = new(b.Number(k))
 			}
-			return about(list.name, c.Write(b))
+			return about(list.name, c.write(b, nil))
 		})
 		if first, end := max(chosen.First-before, 0), min(chosen.end()-before, list.frames); first < end {
 			if err := in.read(i, first, end, sink, func(done int) { advance(before + first + done) }); err != nil {
@@ -233,15 +161,4 @@ func (c *windowCounters) count(in countedLists, advance func(done int)) error {
 		}
 	}
 	return nil
-}
-
-func (c *windowCounters) results() (results []*sum.Result, outcome SumOutcome) {
-	outcome.FramesRead = c.frames
-	for i, counter := range c.all {
-		t := windowTotals{Window: at(c.out.facts.Windows, i)}
-		t.Outside, t.OnMasked = counter.LeftOut()
-		t.Inside = c.photons - t.Outside - t.OnMasked
-		results, outcome.Counted = append(results, counter.Result()), append(outcome.Counted, t)
-	}
-	return results, outcome
 }

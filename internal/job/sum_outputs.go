@@ -59,6 +59,9 @@ func (out *sumOutputs) wanted(mask frame.Mask) sum.Wanted {
 	if out.KeepsImages {
 		w.Copies = 1
 	}
+	if out.run.in.Kept != nil {
+		w.Copies++ // for a checkpoint
+	}
 	if out.hasRowsOfFrames() {
 		w.EachFrame = func(p *sum.Point) error {
 			out.hold(p)
@@ -142,6 +145,7 @@ func (out *sumOutputs) release(all bool) (err error) {
 
 // report takes one result, or one for each window.
 func (out *sumOutputs) report(results []*sum.Result, outcome SumOutcome) *SumReport {
+	results = out.takeOverMoments(results)
 	first := results[0]
 	r := &SumReport{Output: out.Output, SeriesFile: out.Series, Description: first.Description, Mean: out.Mean, Unit: out.facts.Unit,
 		Windows: out.facts.Windows, Digest: sumfile.DigestOf(results, out.facts), SumOutcome: outcome, results: results}
@@ -177,7 +181,7 @@ func (out *sumOutputs) commit(ctx context.Context, report *SumReport, settings m
 	}
 	results := report.results
 	report.results = nil // a live session keeps its reports
-	if err := out.handOnMoments(ctx, *results[0]); err != nil {
+	if err := out.handOnMoments(ctx, results); err != nil {
 		return err
 	}
 	return out.files.Commit(ctx, out.facts, results...)

@@ -25,7 +25,7 @@ type SumOutcome struct {
 	SwitchedValues int64                 `json:"switched_values,omitempty"` // in G1 or G2
 	PulsedFrames   int                   `json:"pulsed_frames,omitempty"`
 	Corrections    *pedestal.Corrections `json:"corrections,omitempty"`
-	Counted        []windowTotals        `json:"counted,omitempty"` // of lists
+	Counted        []windowTotals        `json:"counted,omitempty"` // of photons and clusters
 }
 
 // windowTotals says what became of the photons of all frames that were read.
@@ -46,6 +46,7 @@ type SumReport struct {
 	Windows []string `json:"energy_windows,omitempty"`
 	sumfile.Digest
 	SumOutcome
+	Imaging *imagingReport `json:"imaging,omitempty"` // how the photons of frames were resolved
 	compute.Backend
 	Timing
 
@@ -60,27 +61,34 @@ func (r *SumReport) files() []*string { return []*string{&r.Output, &r.SeriesFil
 
 func quantityInWords(d sum.Description, unit string) string {
 	switch {
-	case d.Quantity == sum.Counts:
-		return fmt.Sprintf("photons of %v keV", d.PhotonEnergy)
 	case d.Quantity == sum.Photons:
 		return unit
 	case unit != "":
-		unit = " in " + unit
+		unit = " (in " + unit + ")"
 	}
-	return map[sum.Quantity]string{sum.Raw: "stored values", sum.Subtracted: "values less the pedestal", sum.Energy: "energies"}[d.Quantity] + unit
+	return map[sum.Quantity]string{sum.Raw: "stored values", sum.Subtracted: "subtracted values", sum.Energy: "energies"}[d.Quantity] + unit
 }
 
 // WriteText implements Report.
 func (r *SumReport) WriteText(w io.Writer) {
-	fmt.Fprintf(w, "%s the %s, of %s of %v.\n", map[bool]string{false: "Added", true: "Averaged"}[r.Mean],
+	verb := "Added"
+	if r.Mean {
+		verb = "Averaged"
+	} else if r.Quantity == sum.Photons {
+		verb = "Counted"
+	}
+	fmt.Fprintf(w, "%s the %s of %s of %v.\n", verb,
 		quantityInWords(r.Description, r.Unit), words.CountOf(r.Frames, "frame"), r.Shape)
 	writeGroups(w, r.List)
 	r.writeRun(w, r.Backend)
+	if r.Imaging != nil {
+		r.Imaging.writePhotons(w)
+	}
 	for _, c := range r.Counted {
 		fmt.Fprintf(w, "Counted %s%s; left out: %s.\n", words.Grouped(c.Inside), windowInWords(c.Window),
 			cmp.Or(Counted([]Tally{{c.Outside, "outside the window"}, {c.OnMasked, "on masked pixels"}}), "none"))
 	}
-	if r.Counted == nil {
+	if r.Counted == nil || r.Imaging != nil {
 		fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(Counted(append(lossTallies(r.Losses), Tally{int64(r.MaskedPixels), "masked pixels"},
 			Tally{r.AbsentValues, "absent pixel values"}, Tally{r.SaturatedValues, "saturated ones among them"})), "nothing"))
 	}
@@ -120,7 +128,7 @@ func writeDigest(w io.Writer, d sum.Description, digest sumfile.Digest) {
 			shownValue(c.On), shownValue(c.Off), withError(c.Difference, c.DifferenceError), withError(c.Ratio, c.RatioError))
 	}
 	if len(digest.Values) > mostLines || len(digest.Comparisons) > mostLines {
-		fmt.Fprintf(w, "The JSON has the values of all %s.\n", words.CountOf(len(d.Regions), "region"))
+		fmt.Fprintf(w, "The JSON has all %s.\n", words.CountOf(len(digest.Values), "value"))
 	}
 }
 

@@ -118,6 +118,7 @@ def sum(
     regions: Path | ArrayLike | None = None,
     series: Path | bool | None = None,
     images: bool = True,
+    count: bool = False,
     energy: Interval | Sequence[Interval] | None = None,
     lone: bool = False,
     shape: tuple[int, int] | None = None,
@@ -140,6 +141,7 @@ def sum(
     The keywords are the flags of `sluice sum`. The result has a `series` if there are regions, or if `series` is
     True or the path of a CSV to write. With `images=False`, or several `energy` windows, it has only that, which
     spares the memory of an image for each group. An array of photons or clusters needs the sensor's `shape`.
+    With `count`, `energy` or `lone`, the photons in frames are found and resolved as by find(), and counted.
     With an `output` the sums go to that file, and the result maps a .npy.
     """
     if pedestal is None or isinstance(pedestal, Pedestal) or is_path(pedestal):
@@ -155,7 +157,7 @@ def sum(
         series = region is not None or regions is not None or not images
     options |= {"gain": None if gain is None else gain_option(gain, several=True), "photon_energy": photon_energy}
     options |= {"threshold": threshold, "common_mode": common_mode, "keep_hot": keep_hot, "hg0": hg0}
-    options |= {"mean": mean, "by": by_option(by), "energy": windows or None, "lone": lone}
+    options |= {"mean": mean, "by": by_option(by), "count": count, "energy": windows or None, "lone": lone}
     options |= {"output": path_text("output", output), "series": csv, "force": force} | region_options(region, regions)
     options |= {"keeps_images": images and output is None, "keeps_series": series is True}
     if (are_photons := is_photons(data)) or is_clusters(data):
