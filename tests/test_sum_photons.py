@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import wait_for
 from test_live import beamline_in
-from test_sum import same, scan_of, table, write_run
+from test_sum import journal_count, same, scan_of, table, write_run
 
 import sluice
 
@@ -104,3 +105,18 @@ def test_what_moves_the_whole_pedestal_is_no_signal(reference, flaw, size):
     sums = sluice.sum(sensor.read(count, true, shift), dark=dark, gain=sensor.gain)
     assert "pulsed_frames" not in sums.summary
     assert np.nansum(sums.values) == pytest.approx(on_sensor(true)[:, 3].sum(), rel=0.01)
+
+
+def test_a_stream_that_is_killed_leaves_the_counts_of_each_window(command, reference, tmp_path):
+    sensor, count = reference.Sensor(5, SHAPE), 1200
+    np.save("dark.npy", sensor.read(300))
+    np.save("gain.npy", sensor.gain)
+    frames = sensor.read(count, sensor.light(count, 0.02, ((6.4, 0.4), (KEV, 0.6))))
+    flags = ["--dark=dark.npy", "--gain=gain.npy", *WINDOWS, "--by=block=400"]
+    with beamline_in(command, tmp_path) as beamline:
+        live, publisher = beamline.live("--stage", "sum", *flags, "--series", "live.csv")
+        publisher.acquire(frames, first=0, end=False)
+        wait_for(lambda: journal_count("live.csv") == count, 30)
+    command("salvage", ".")
+    whole = sluice.sum(frames, dark="dark.npy", gain="gain.npy", energy=[(5.5, 7.2), (7.2, 9)], by="block=400")
+    assert sluice.Series.load("live.csv").values == pytest.approx(whole.series.values, rel=0.01)

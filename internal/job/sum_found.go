@@ -29,6 +29,7 @@ func (s *Sum) prepareSearch(r *stageRun, out *sumOutputs) (work, error) {
 		if err != nil {
 			return nil, err
 		}
+		gain.Geometry = r.info.Geometry // so that they are not placed again
 		f.Gain, r.in.Gain = strings.Join(s.Gain, ", "), &gain
 	}
 	search, err := f.newSearch(r)
