@@ -10,7 +10,7 @@ from conftest import ROOT
 
 
 @pytest.fixture
-def follow(binary, library, tmp_path, monkeypatch):
+def follow(sluice, library, tmp_path, monkeypatch):
     """Runs a page's commands, and returns the names that its Python defines."""
 
     def run(page):
@@ -18,7 +18,7 @@ def follow(binary, library, tmp_path, monkeypatch):
         commands = "\n".join(re.findall(r"^    ((?:sluice|printf) .*)", text, re.MULTILINE))
         monkeypatch.chdir(tmp_path)
         script = f'program=$1; sluice() {{ "$program" "$@"; }}\n{commands}'
-        subprocess.run(["bash", "-ec", script, "bash", binary], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(["bash", "-ec", script, "bash", sluice.binary], check=True, stdout=subprocess.DEVNULL)
         (tmp_path / "page.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)))
         return runpy.run_path("page.py")
 
@@ -49,7 +49,10 @@ def test_pump_probe(follow):
 
 def test_fluorescence(follow):
     names = follow("fluorescence.md")
-    true, points = np.load("map/photons.npy"), rows("map/raster.csv").astype([(name, int) for name in ("frame", "x", "y")])
+    true, points = (
+        np.load("map/photons.npy"),
+        rows("map/raster.csv").astype([(name, int) for name in ("frame", "x", "y")]),
+    )
     at = points[np.searchsorted(points["frame"], true["frame"])]
     for element, is_it in ("iron", true["energy"] < 1060), ("copper", true["energy"] > 1060):
         expected = np.zeros((12, 16))
