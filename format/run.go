@@ -68,6 +68,8 @@ type runFile struct {
 	list   string   // the text file that names it, if any
 	within *runFile // the master or the series that reads it
 	err    error    // of opening it, which counts unless another file reads it
+
+	lostBefore uint64 // the frames of the files that its series lacks just before it
 }
 
 func listRun(names []string, o FrameOptions) (all []*runFile, _ error) {

@@ -72,7 +72,7 @@ func counterOf(files []*runFile) (counter []uint64) {
 	return counter
 }
 
-// gapIn reports the files that a series lacks. Its numbers may go up in steps, and those without a usual step count nothing.
+// gapIn reports the files that a series lacks, and notes them at the files that follow. Its numbers may go up in steps, and those without a usual step count nothing.
 func gapIn(files []*runFile) error {
 	counter := counterOf(files)
 	if len(counter) < 2 {
@@ -98,7 +98,13 @@ func gapIn(files []*runFile) error {
 	if missing == 0 || step > 1 && 2*usual < len(steps) {
 		return nil
 	}
-	return fmt.Errorf("%s: %s %s missing from the series, %s number %d; the other frames follow each other without a gap",
+	alike := !slices.ContainsFunc(files[:len(steps)], func(f *runFile) bool { return f.Info().Frames != files[0].Info().Frames })
+	if alike && slices.IsSortedFunc(files, byName) {
+		for i, here := range steps {
+			files[i+1].lostBefore = (here/step - 1) * uint64(files[0].Info().Frames)
+		}
+	}
+	return fmt.Errorf("%s: %s %s missing from the series, %s number %d",
 		files[0].series, words.Count(missing, "file"), words.Pick(missing, "is", "are"), words.Pick(missing, "that of", "from"), first)
 }
 
@@ -123,7 +129,7 @@ func join(names []string, files []*runFile, warnings []error) (frame.Source, err
 			warnings = append(warnings, warning)
 		}
 		for i, f := range series {
-			src, after := countOn(f.Source, next)
+			src, after := countOn(f.Source, next+f.lostBefore)
 			seamless[position] = images && i > 0
 			sources, next, position = append(sources, src), after, position+src.Info().Frames
 		}

@@ -47,14 +47,17 @@ func keysOf(rule Rule, run Run) (keys, error) {
 		}
 	case Cycle:
 		k.columns, k.end, k.most = []string{"phase"}, rule.N, rule.N
-		k.of = func(_ int, meta *frame.Meta) (key, bool) { return key{whole: meta.Number % uint64(rule.N)}, true }
+		k.lacking = "there is no number for"
+		k.of = func(_ int, meta *frame.Meta) (key, bool) {
+			return key{whole: meta.Number % uint64(rule.N)}, !isHole(meta)
+		}
 	case Listed:
 		t := rule.Table
 		k.columns, k.most, k.exact, k.lacking = t.columns, min(len(t.values), run.Frames), false, t.name+" has no value for"
 		k.value = func(k key) Value { return t.values[k.whole] }
 		k.of = func(_ int, meta *frame.Meta) (key, bool) {
 			rank, found := t.find(meta.Number)
-			return key{whole: uint64(rank)}, found
+			return key{whole: uint64(rank)}, found && !isHole(meta)
 		}
 	case Header:
 		return k, k.byHeader(rule.Field, run)
@@ -62,6 +65,11 @@ func keysOf(rule Rule, run Run) (keys, error) {
 		return k, k.byStep(run)
 	}
 	return k, nil
+}
+
+// isHole reports whether nothing of a frame arrived, not even its number. A receiver's HDF5 file keeps a place for such.
+func isHole(meta *frame.Meta) bool {
+	return meta.Number == 0 && meta.LostPackets > 0 && meta.Header.Fields == 0
 }
 
 func (k *keys) byHeader(field frame.Fields, run Run) error {
@@ -122,7 +130,7 @@ func (k *keys) byStep(run Run) error {
 		step := (meta.Number - origins[i]) / max(1, scan.Numbers)
 		// Scans that start apart must agree on a value that they share.
 		setting, _ := strconv.ParseFloat(strconv.FormatFloat(scan.Start+float64(float64(step)*scan.Step), 'f', 9, 64), 64)
-		return key{setting: setting}, meta.Number >= origins[i] && (scan.Steps == 0 || step < uint64(scan.Steps))
+		return key{setting: setting}, !isHole(meta) && meta.Number >= origins[i] && (scan.Steps == 0 || step < uint64(scan.Steps))
 	}
 	return nil
 }
@@ -139,8 +147,16 @@ func (k *keys) originOf(run Run, input int) (uint64, error) {
 	case in.First < 0:
 		return 0, fmt.Errorf("%s is cut off from the start of its scan; choose its frames in the Run, not with a slice", in.Name)
 	default:
-		if err := cmp.Or(run.ReadMeta(in.First, ends[:1]), run.ReadMeta(in.First+in.Frames-1, ends[1:])); err != nil {
-			return 0, err
+		// A hole has the place of its number.
+		for end, inwards := range [2]int{1, -1} {
+			for holes := 0; holes < in.Frames; holes++ {
+				if err := run.ReadMeta(in.First+end*(in.Frames-1)+inwards*holes, ends[end:end+1]); err != nil {
+					return 0, err
+				} else if !isHole(&ends[end]) {
+					ends[end].Number -= uint64(inwards * holes)
+					break
+				}
+			}
 		}
 	}
 	first, last, numbers := ends[0].Number, ends[1].Number, uint64(in.Scan.Steps)*in.Scan.Numbers

@@ -223,7 +223,7 @@ func (s *Sorter) Outcome(lost frame.Losses) (warnings []error, err error) {
 	warnings = slices.Clone(s.warnings)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Errorf(format, args...)) }
 	switch {
-	case s.ungrouped > 0 && len(s.groups) == 0:
+	case s.ungrouped > 0 && len(s.groups) == empty:
 		return warnings, fmt.Errorf("%s: %s any of its %s%s", name, s.lacking, words.CountOf(s.ungrouped, "frame"), s.rule.Table.coverage())
 	case s.ungrouped > 0:
 		warn("%s: %s %s, which %s in no group%s", name, s.lacking, words.CountOf(s.ungrouped, "frame"), words.Pick(s.ungrouped, "is", "are"), s.rule.Table.coverage())

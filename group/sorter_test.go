@@ -13,7 +13,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 )
 
-// numbered returns a run of one input for each list of frame numbers. A frame's event code is its number modulo 3.
+// numbered returns a run of one input for each list of frame numbers. A frame's event code is its number modulo 3, and 0 is a hole.
 func numbered(scan frame.Scan, inputs ...[]uint64) Run {
 	run, all := Run{Name: "the run", Fields: frame.HasEventCode | frame.HasTimestamp}, slices.Concat(inputs...)
 	for i, numbers := range inputs {
@@ -24,6 +24,9 @@ func numbered(scan frame.Scan, inputs ...[]uint64) Run {
 		for i := range into {
 			n := all[first+i]
 			into[i] = frame.Meta{Number: n, Header: frame.Header{Fields: run.Fields, EventCode: uint8(n % 3), Timestamp: time.Duration(10 * n)}}
+			if n == 0 {
+				into[i] = frame.Meta{LostPackets: 50}
+			}
 		}
 		return nil
 	}
@@ -87,6 +90,8 @@ func TestRules(t *testing.T) {
 		{"block=2", numbered(down, []uint64{1, 2, 7}, []uint64{1, 2}), "0 0 1 1 2", 0},
 		{"block=2", later, "2 3 3", 0},
 		{"cycle=2", numbered(down, []uint64{1, 2, 4, 5}), "1 0 0 1", 0},
+		{"cycle=2", numbered(down, []uint64{2, 0, 4, 5}), "0 - 0 1", 1},
+		{"step", numbered(down, []uint64{0, 22, 23, 0}), "- 90 80 -", 1},
 		{"cycle=3", numbered(down, []uint64{3, 6}), "0 0", 1},
 		{"header=event-code", numbered(down, []uint64{5, 3, 8}), "2 0 2", 0},
 		{"step", numbered(down, []uint64{11, 13, 14}, []uint64{15, 16, 17, 18}), "100 80 70 100 90 80 70", 0},
@@ -145,7 +150,7 @@ func TestTables(t *testing.T) {
 }
 
 func TestReserveCountsOnlyTheGroupsThatThereAre(t *testing.T) {
-	numbers := make([]uint64, 100_000)
+	numbers := slices.Repeat([]uint64{1}, 100_000)
 	s, _ := NewSorter(rule(t, "header=timestamp"), numbered(frame.Scan{}, numbers))
 	if err := s.Reserve("an image", 10<<20); err != nil || s.Most() != 1 {
 		t.Errorf("one timestamp gives %d groups, and %v", s.Most(), err)

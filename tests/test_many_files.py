@@ -62,8 +62,12 @@ def test_stacks_are_sorted_unless_their_order_is_the_users_own(sluice):
 def test_a_gap_in_a_series_is_reported(sluice, tmp_path):
     listed = write_series(tmp_path / "gap", [0, 1, 2, 5, 6])
     for data in (["gap"], listed):
-        (warning,) = converted(sluice, *data)[1]["warnings"]
-        assert "2 files are missing from the series, from number 3" in warning
+        report = converted(sluice, *data)[1]
+        assert "2 files are missing from the series, from number 3" in report["warnings"][0]
+        assert report["last_frame"] == 6
+    write_series(tmp_path / "odd", [0, 1, 3, 4])
+    sluice("sum", "odd", "--by", "cycle=2", "-o", "phases.npy")
+    assert np.array_equal(np.load("phases.npy"), [image(0) + image(4), image(1) + image(3)])
     write_series(tmp_path / "steps", [0, 100, 200, 300])
     assert converted(sluice, "steps")[1]["warnings"] == []
 

@@ -62,6 +62,15 @@ def test_shards_give_the_bytes_of_one_command(sluice, job):
         assert merged.get(key) == one.get(key), key
 
 
+@pytest.mark.parametrize("by", ["cycle=3", "t.csv", "file"])
+@pytest.mark.parametrize("runs", [RUNS, sorted(RUNS)])
+def test_frames_count_on_from_file_to_file_as_in_one_command(sluice, by, runs):
+    sluice("sum", *runs, "--by", by, "-o", "one.npy")
+    complete(sluice, "sum", *runs, "--by", by, "-o", "all.npy")
+    assert same("all.npy", "one.npy") and sidecar("all.npy")["groups"] == sidecar("one.npy")["groups"]
+    assert len(json.loads(Path("all.npy.parts/plan.json").read_text())["tasks"]) == 2
+
+
 def test_whole_runs_merge_with_their_further_arrays(sluice):
     mask = np.zeros(SHAPE, np.uint8)
     mask[3, 4] = 1

@@ -30,7 +30,7 @@ func readManual(t *testing.T) (pages []manualPage) {
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*) ?(\\S*)\n(.*?)^```$")
 	// Only in a block of code does a line start with a command.
-	commandInBlock = regexp.MustCompile(`(?m)^ *((?:[a-z].*\| )?sluice [a-z-].*)$`)
+	commandInBlock = regexp.MustCompile(`(?m)^ *((?:[a-z].*\| )?sluice [a-z-].*|printf .*)$`)
 	codeSpan       = regexp.MustCompile("`([^`]+)`")
 	link           = regexp.MustCompile(`\]\(([^)]+)\)`)
 	heading        = regexp.MustCompile(`(?m)^#+ (.*)$`)

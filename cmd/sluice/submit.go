@@ -31,6 +31,15 @@ func (s *submitCommand) run(ctx context.Context, c *console, stage job.Stage, ar
 			})
 			return slices.Concat([]string{"submit", "--task", index}, kept, words[flags:])
 		},
-		Merge: func(parts string, flags []string) []string { return append([]string{"merge", parts}, flags...) },
+		Merge: func(parts string, outputs [][2]string, force bool) []string {
+			words := []string{"merge", parts}
+			for _, output := range outputs {
+				words = append(words, "--"+output[0]+"="+output[1])
+			}
+			if force {
+				words = append(words, "--force")
+			}
+			return words
+		},
 	})
 }

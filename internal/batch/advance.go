@@ -129,14 +129,11 @@ func (s *submission) taskCommand(index string) []string {
 }
 
 func (s *submission) mergeCommand() []string {
-	flags := []string{"--output=" + s.output()}
+	outputs := [][2]string{{"output", s.output()}}
 	for _, p := range s.products[1:] {
-		flags = append(flags, "--"+p.Option+"="+*p.Path)
+		outputs = append(outputs, [2]string{p.Option, *p.Path})
 	}
-	if s.Force {
-		flags = append(flags, "--force")
-	}
-	return append([]string{s.program}, s.commands.Merge(s.parts, flags)...)
+	return append([]string{s.program}, s.commands.Merge(s.parts, outputs, s.Force)...)
 }
 
 // further returns the outputs after the first.

@@ -30,8 +30,9 @@ type Options struct {
 
 // Commands are the command lines that a job's scripts run, less the program.
 type Commands struct {
-	Task  func(index string) []string
-	Merge func(parts string, flags []string) []string
+	Task func(index string) []string
+	// Merge takes pairs of an option that names an output, and its file.
+	Merge func(parts string, outputs [][2]string, force bool) []string
 }
 
 // submission is one call of Submit.
@@ -71,7 +72,10 @@ func Submit(ctx context.Context, env job.Env, o Options, stage job.Stage, comman
 		return nil, job.Usagef("%w must be from 1 to %d, not %d", option.Named("shards"), shard.MaxTasks, o.Shards)
 	case s.Trace != "":
 		return nil, job.Usagef("all tasks would write the one file of %w; %w goes into each task's log", option.Named("trace"), option.Named("explain"))
-	case o.Task != nil:
+	}
+	if err := s.keepNumbers(); err != nil {
+		return nil, err
+	} else if o.Task != nil {
 		return s.runTask(ctx, *o.Task)
 	}
 	if err := s.makePlan(ctx); err != nil {

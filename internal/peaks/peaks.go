@@ -65,7 +65,20 @@ func Find(counts []float64, lo, hi float64, o Options) []Peak {
 	}
 	slices.SortFunc(found, func(a, b Peak) int { return cmp.Compare(a.Position, b.Position) })
 	markNoise(found, o.Raw)
-	return found
+	return withoutSharedCharge(found)
+}
+
+// withoutSharedCharge leaves out a slight shoulder within 3.5σ above the noise peak. The faint rims of photons make that.
+func withoutSharedCharge(found []Peak) []Peak {
+	at := slices.IndexFunc(found, func(p Peak) bool { return p.Noise })
+	if at < 0 {
+		return found
+	}
+	noise := found[at]
+	return slices.DeleteFunc(found, func(p Peak) bool {
+		above := p.Position - noise.Position
+		return above > 0 && above < 1.5*noise.FWHM && p.Counts < noise.Counts/10
+	})
 }
 
 // markNoise marks the peak at zero, or among raw values the lowest one, if it is the tallest.

@@ -55,6 +55,9 @@ func inputOf(path string) (input, error) {
 			return nil
 		}}, nil
 	}
+	if stat, err := os.Stat(path); err == nil && stat.IsDir() {
+		return skip("it is a folder; name its files, as in FOLDER/*")
+	}
 	start, err := startOf(path)
 	if err != nil {
 		return input{}, err
@@ -145,7 +148,7 @@ func startOf(path string) ([]byte, error) {
 	if stat, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if !stat.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file; name the files of a folder, as in FOLDER/*", path)
+		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {

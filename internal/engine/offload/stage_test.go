@@ -34,7 +34,7 @@ func TestChoose(t *testing.T) {
 		"GPU":                {device: compute.GPU, want: "cuda: "},
 		"GPU without one":    {device: compute.GPU, gpuErr: noDriver, want: "no driver"},
 	} {
-		work := Work{frame.Info{Shape: frame.Shape{Rows: 400, Cols: 400}, Type: frame.Uint16, Frames: c.frames}, c.perPixel, c.perPixel, c.resident}
+		work := Work{Info: frame.Info{Shape: frame.Shape{Rows: 400, Cols: 400}, Type: frame.Uint16, Frames: c.frames}, SIMD: c.perPixel, Plain: c.perPixel, Resident: c.resident}
 		stage, err := Choose(compute.Options{Device: c.device, Threads: 12}, work,
 			func(_, _ int) (idle, error) { return idle{NewHost(Plan{}, 1, "go")}, nil },
 			func(int) (idle, error) { return idle{NewHost(Plan{}, 1, "cuda")}, c.gpuErr })

@@ -100,6 +100,9 @@ func parseMaster(values map[string]any) (master, error) {
 	if strings.Contains(string(m.detector), string(frame.ChipTestBoard)) {
 		m.detector = frame.ChipTestBoard
 	}
+	if scan := sls.DescribeScan(values["Scan Parameters"]); scan != nil {
+		m.details["scan"] = scan
+	}
 	for key, detail := range detailKeys {
 		switch value := values[key].(type) {
 		case string:

@@ -30,7 +30,7 @@ func Finite(value float64) *float64 {
 	return &value
 }
 
-var namesOff = regexp.MustCompile(`(?i)(^|[^a-z])(off|no|dark|ref|reference|background|unpumped|unexcited)($|[^a-z])`)
+var namesOff = regexp.MustCompile(`(?i)(^|[^a-z])(off|no|without|dark|ref|reference|background|unpumped|unexcited)($|[^a-z])`)
 
 // OnAndOff returns the places of two groups. The second is on, unless only its name says that it is off.
 func OnAndOff(two []group.Group) (on, off int) {

@@ -84,7 +84,7 @@ func describe(f *fields) map[string]any {
 	if times := counterTimes(f, "Gate Delays", "GateDelay"); len(times) > 0 {
 		details["gate_delays"] = times
 	}
-	if scan := describeScan(f); scan != nil {
+	if scan := DescribeScan(f.values["Scan Parameters"]); scan != nil {
 		details["scan"] = scan
 	}
 	if tags := userTags(f); len(tags) > 0 {
@@ -117,15 +117,22 @@ func counterTimes(f *fields, arrayKey, prefix string) (times []string) {
 	return times
 }
 
-func describeScan(f *fields) map[string]any {
+// DescribeScan takes a master's "Scan Parameters", as text or as members, and returns nil without a scan.
+func DescribeScan(parameters any) map[string]any {
 	scan := &fields{values: map[string]any{}}
-	switch value := f.values["Scan Parameters"].(type) {
+	switch value := parameters.(type) {
+	case map[string]int: // a compound in HDF5
+		members := map[string]any{}
+		for name, member := range value {
+			members[name] = member
+		}
+		return DescribeScan(members)
 	case map[string]any:
 		scan.values = value
 		if scan.text("enable") != "1" {
 			return nil
 		}
-		value["settleTime"] = scan.text("dac settle time ns") + "ns"
+		value["settleTime"] = scan.text("dac settle time ns", "dacSettleTime_ns") + "ns"
 	case string:
 		if !strings.HasPrefix(value, "[enabled") {
 			return nil
@@ -137,7 +144,8 @@ func describeScan(f *fields) map[string]any {
 	default:
 		return nil
 	}
-	steps := wholeNumbers([]any{scan.text("start", "start offset"), scan.text("stop", "stop offset"), scan.text("step", "step size")})
+	steps := wholeNumbers([]any{scan.text("start", "start offset", "startOffset"), scan.text("stop", "stop offset", "stopOffset"),
+		scan.text("step", "step size", "stepSize")})
 	if steps == nil {
 		return nil
 	}
