@@ -30,8 +30,8 @@ type benchCommand struct {
 	Device  compute.Device `enum:"auto,cpu,gpu" default:"auto" help:"The device to measure; auto measures each that there is."`
 	Threads int            `placeholder:"N" help:"CPU threads (default: from 1 up to every core)."`
 	Batch   int            `placeholder:"N" help:"Frames in a batch."`
-	Frames  int            `placeholder:"N" help:"Frames in each run (default: a few tenths of a second's worth)."`
-	Repeats int            `default:"5" help:"Warm runs, after a cold one."`
+	Frames  int            `placeholder:"N" help:"Frames in each run (default: a few tenths of a second's worth, or 100,000 with sum)."`
+	Repeats *int           `placeholder:"N" help:"Warm runs, after a cold one (default: 5, or 3 with sum)."`
 	Dir     string         `placeholder:"DIR" help:"Where to put up to 3 GB of files for a while (default: the temporary folder)."`
 	Read    string         `placeholder:"FILE" help:"With io: measure reading this file of frames."`
 	Ladder  bool           `help:"With find: run each schedule of copies and kernels on the GPU, from serial to zero-copy."`
@@ -44,13 +44,13 @@ type benchCommand struct {
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
 	const maxFrames = 1 << 30
 	o := bench.Options{Sizes: b.Size, Bins: b.Bins, Outputs: b.To, Shape: frame.Shape(b.Shape), Compute: compute.Options{Device: b.Device, Threads: b.Threads, Batch: b.Batch},
-		Frames: b.Frames, Repeats: b.Repeats, Dir: b.Dir, Read: b.Read, Started: func(name string) { c.Progress(name, -1)(0) }}
+		Frames: b.Frames, Repeats: b.repeats(), Dir: b.Dir, Read: b.Read, Started: func(name string) { c.Progress(name, -1)(0) }}
 	for _, size := range b.Size {
 		if err := (cluster.Options{Size: size, Compute: o.Compute}).Check(); err != nil {
 			return job.Usage(err)
 		}
 	}
-	if b.Frames < 0 || b.Frames > maxFrames || b.Repeats < 1 {
+	if b.Frames < 0 || b.Frames > maxFrames || o.Repeats < 1 {
 		return usagef("%w must be from 1 to %d, and %w at least 1", option.Named("frames"), maxFrames, option.Named("repeats"))
 	}
 	switch {
@@ -71,17 +71,29 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 		return b.filter(ctx, c, o)
 	case b.What == "live":
 		return b.live(ctx, c, o)
+	case b.What == "sum":
+		return b.sum(ctx, c, o)
 	}
 	if o.Outputs == nil {
 		o.Outputs = []string{"clust"}
 	}
-	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "sum": bench.Sum, "io": bench.IO}[b.What]
+	measure := map[string]func(context.Context, bench.Options) ([]bench.Result, error){"find": bench.Find, "hist": bench.Hist, "io": bench.IO}[b.What]
 	o.Started("making the standard run")
 	results, err := measure(ctx, o)
 	if err != nil {
 		return err
 	}
 	return c.print(benchReport{bench.ThisMachine(), results})
+}
+
+func (b *benchCommand) repeats() int {
+	switch {
+	case b.Repeats != nil:
+		return *b.Repeats
+	case b.What == "sum": // whose runs are long
+		return 3
+	}
+	return 5
 }
 
 type benchReport struct {

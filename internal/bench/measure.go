@@ -87,6 +87,8 @@ type Options struct {
 	Dir     string          // where the files go
 	Read    string          // for IO: a file of frames to read, in place of the standard run
 	Started func(name string)
+	// Measured, if set, gets each result of a suite as it comes.
+	Measured func(Result)
 }
 
 // Result is one measured case. Times are in microseconds per frame.
@@ -98,6 +100,7 @@ type Result struct {
 	Bins    int            `json:"bins,omitempty"`
 	Batch   int            `json:"batch,omitempty"`
 	Threads int            `json:"threads,omitempty"`
+	Groups  int            `json:"groups,omitempty"`
 	Frames  int            `json:"frames"`
 
 	Cold            float64 `json:"cold_us"` // the first run
@@ -169,7 +172,9 @@ func (s *suite) measureLinks() (err error) {
 func (s *suite) add(r Result, floor float64, run func(*Result) (*timeline.Timeline, error)) (Result, error) {
 	r, err := s.measure(r, run)
 	r.FloorShare = floor / r.Warm
-	s.results = append(s.results, r)
+	if s.results = append(s.results, r); err == nil && s.Measured != nil {
+		s.Measured(r)
+	}
 	return r, err
 }
 

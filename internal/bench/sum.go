@@ -15,69 +15,71 @@ import (
 	"github.com/sluice-xray/sluice/timeline"
 )
 
-// Frames in a run, unless the options say otherwise. Each group's memory costs as much as about 30 raw frames.
-const rawSumFrames, subtractedSumFrames, sumGroups = 200_000, 30_000, 1000
+// Frames in a run, unless the options say otherwise.
+const rawSumFrames, shortSumFrames = 100_000, 10_000
 
-// Sum measures reading a file alone, and adding it up in one group and in many, as it is and less its pedestal.
+const sumGroups = 1000
+
+// Sum measures reading a file alone, and adding it up: as it is, in one group and in many, and less its pedestal.
 // The times include the start of a run and its result in the host's memory, but no output.
 func Sum(ctx context.Context, o Options) ([]Result, error) {
 	return o.onStandard(ctx, func(s *suite) error {
-		src := numbered(repeated(s.file, o.frames(rawSumFrames)))
-		read, err := s.measureRead("read", src, cmp.Or(o.Compute.Threads, pipeline.Readers()))
+		long := numbered(repeated(s.file, o.frames(rawSumFrames)))
+		read, err := s.measureRead("read", long, cmp.Or(o.Compute.Threads, pipeline.Readers()))
 		if err != nil {
 			return err
 		}
-		subtracted := sum.Options{Pedestal: must(energy.FromPedestal(s.pedestal))}
-		for _, device := range []compute.Device{compute.CPU, compute.GPU} {
-			if device == compute.CPU && o.Compute.Device == compute.GPU || device == compute.GPU && s.device == nil {
-				continue
-			}
-			if err := s.measureSums("raw", src, sum.Options{}, device, read); err != nil {
-				return err
-			}
-			if err := s.measureSums("subtracted", must(frame.Slice(src, 0, o.frames(subtractedSumFrames))), subtracted, device, read); err != nil {
-				return err
+		// Auto never sends raw frames to a GPU.
+		raw, devices := sum.Options{Compute: o.Compute}, []compute.Device{o.Compute.Device}
+		if o.Compute.Device != compute.GPU {
+			raw.Compute.Device, devices[0] = compute.CPU, compute.CPU
+		}
+		if s.device != nil && devices[0] == compute.CPU {
+			devices = append(devices, compute.GPU)
+		}
+		one, err := s.measureSum("raw", long, raw, group.Rule{}, read)
+		each := max(1, long.Info().Frames/sumGroups)
+		if err == nil {
+			_, err = s.measureSum("raw, blocks", long, raw, group.Rule{Kind: group.Block, N: each}, one)
+		}
+		if err == nil {
+			_, err = s.measureSum("raw, phases", long, raw, group.Rule{Kind: group.Cycle, N: sumGroups}, one)
+		}
+		short := must(frame.Slice(long, 0, o.frames(shortSumFrames)))
+		if err == nil {
+			_, err = s.measureWithSeries("raw", short, raw, one)
+		}
+		for i := 0; err == nil && i < len(devices); i++ {
+			subtracted := sum.Options{Pedestal: must(energy.FromPedestal(s.pedestal)), Compute: o.Compute}
+			subtracted.Compute.Device = devices[i]
+			if one, err = s.measureSum("subtracted", short, subtracted, group.Rule{}, read); err == nil {
+				_, err = s.measureWithSeries("subtracted", short, subtracted, one)
 			}
 		}
-		return nil
+		return err
 	})
 }
 
-// measureSums gives one group the floor of reading, and the other cases that of one group.
-func (s *suite) measureSums(name string, src frame.Source, o sum.Options, device compute.Device, floor Result) error {
-	info := src.Info()
-	o.Compute = s.Compute
-	o.Compute.Device = device
-	for i, c := range []struct {
-		name    string
-		rule    group.Rule
-		regions *region.Set
-	}{
-		{name: name},
-		{name: name + ", 1,000 blocks", rule: group.Rule{Kind: group.Block, N: max(1, info.Frames/sumGroups)}},
-		{name: name + ", 1,000 phases", rule: group.Rule{Kind: group.Cycle, N: sumGroups}},
-		{name: name + ", with a series", regions: region.Whole(info.Shape)},
-	} {
-		r, err := s.add(Result{Case: c.name, Floor: floor.Case}, floor.Warm, func(r *Result) (_ *timeline.Timeline, err error) {
-			if o.Groups, o.Regions = nil, c.regions; c.rule.Kind != "" {
-				o.Groups = must(group.NewSorter(c.rule, group.RunOf(src)))
-			}
-			debug.FreeOSMemory() // so that each run takes the page faults of its sums
-			return timed(info.Frames, func() error {
-				_, summary, err := sum.Frames(s.ctx, src, o)
-				if err == nil {
-					r.Device, r.Backend, r.Threads, r.Batch = summary.Backend.Device, summary.Backend.Kernels, summary.Backend.Threads, summary.Backend.Batch
-				}
-				return err
-			})
-		})
-		if err != nil {
-			return err
-		} else if i == 0 {
-			floor = r
+func (s *suite) measureWithSeries(name string, src frame.Source, o sum.Options, floor Result) (Result, error) {
+	o.Regions = region.Whole(src.Info().Shape)
+	return s.measureSum(name+", with a series", src, o, group.Rule{}, floor)
+}
+
+func (s *suite) measureSum(name string, src frame.Source, o sum.Options, rule group.Rule, floor Result) (Result, error) {
+	return s.add(Result{Case: name, Floor: floor.Case}, floor.Warm, func(r *Result) (_ *timeline.Timeline, err error) {
+		if rule.Kind != "" {
+			o.Groups = must(group.NewSorter(rule, group.RunOf(src)))
 		}
-	}
-	return nil
+		debug.FreeOSMemory() // so that each run takes the page faults of its sums
+		return timed(src.Info().Frames, func() error {
+			sums, summary, err := sum.Frames(s.ctx, src, o)
+			if err == nil {
+				r.Device, r.Backend, r.Threads, r.Batch = summary.Backend.Device, summary.Backend.Kernels, summary.Backend.Threads, summary.Backend.Batch
+				r.Groups = len(sums.Groups)
+			}
+			return err
+		})
+	})
 }
 
 // numbered returns frames that count on from 0, as those of one long run do.
