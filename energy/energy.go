@@ -37,6 +37,14 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 		noise, auto.Dense = auto.Noise, true
 		auto.TellOffsets(consumer.Offset)
 	}
+	var weak *weakLight
+	if auto != nil && o.PhotonEnergy == 0 && info.Shape.Rows >= sampledRows { // whole photons are rounded by far more
+		weak = &weakLight{shape: info.Shape, values: o.values(), scale: o.Scale(), constants: constants, noise: auto.Noise, sigmas: make([]float64, sampledRows*info.Shape.Cols)}
+		t.Sample = weak.sampleOf
+	}
+	if !info.Layout.Shares() { // which is done on the host
+		t.Keeper = consumer
+	}
 	src = pedestal.levelled(src)
 	stage, err := kernel.Start(src, t, o.Compute)
 	if err != nil {
@@ -45,10 +53,6 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	defer stage.Close()
 
 	losses := lossTally{Tally: survey.NewTally(info), masked: t.Masked}
-	var weak *weakLight
-	if auto != nil && o.PhotonEnergy == 0 { // whole photons are rounded by far more
-		weak = &weakLight{shape: info.Shape, values: o.values(), scale: o.Scale(), constants: constants, noise: auto.Noise}
-	}
 	out.Frames = func(slot *pipeline.Slot) frame.Batch {
 		return frame.Batch{Pixels: stage.Output(slot), Meta: slot.Frames.Meta}
 	}
@@ -63,12 +67,15 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	job := offload.Job(stage, src, o.Compute, nil)
 	job.Steps = append(job.Steps, out.Steps()...)
 	if consumer != nil {
-		job.Steps = append(job.Steps, consumer.Join(t.Masked, noise, out.Frames)...)
+		job.Steps = append(job.Steps, consumer.Join(stage.Backend().Device, t.Masked, noise, out.Frames)...)
 	}
 	if auto != nil && pedestal.Cells != nil {
 		job.Keep = 1
 	}
 	line, err := job.Run(ctx)
+	if consumer != nil {
+		err = consumer.End(err)
+	}
 	if err != nil {
 		return nil, err
 	}

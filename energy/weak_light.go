@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/frame"
+	kernel "github.com/sluice-xray/sluice/internal/kernel/energy"
 )
 
 // weakLight looks for photons so weak that the pedestal takes some of their charge for an
@@ -15,26 +16,38 @@ type weakLight struct {
 	constants *readouts
 	noise     []float64
 	frames    int
+	sigmas    []float64 // of the sample
 
 	sampled, signal            float64 // in σ, as are the sums of the quiet values
 	quiet, sum, squares, cubes float64
 }
 
+// sampledRows are the one that is sampled, and its neighbours.
+const sampledRows = 3
+
+// sampleOf returns the pixels that it reads in the frame at a position.
+func (w *weakLight) sampleOf(position int) frame.Span {
+	const rowStep = 7919 // a prime
+	top := position * rowStep % (w.shape.Rows - sampledRows + 1)
+	return frame.Span{Start: top * w.shape.Cols, End: (top + sampledRows) * w.shape.Cols}
+}
+
 func (w *weakLight) add(b frame.Batch) {
-	const window, rowStep = 3.5, 7919 // the pedestal's, and a prime
-	rows, cols := w.shape.Rows, w.shape.Cols
-	for f := 0; f < b.Len() && rows > 2; f++ {
+	const window = 3.5 // the pedestal's
+	cols, sigmas := w.shape.Cols, w.sigmas
+	inside := func(i int) bool { return math.Abs(sigmas[i]) < window }
+	for f := range b.Len() {
 		readout, _ := w.constants.ReadoutOf(&b.Meta[f]) // which the kernel has accepted
-		gains, pixels := w.constants.gain.of(readout), b.Frame(f)
-		if gains == nil {
+		gains, span := w.constants.gain.of(readout), w.sampleOf(w.frames)
+		if w.frames++; gains == nil {
 			continue
 		}
-		sigmas := func(i int) float64 { return w.keV(pixels, i) * gains[0][i] / w.noise[i] }
-		inside := func(i int) bool { return math.Abs(sigmas(i)) < window }
-		first := (1 + w.frames*rowStep%(rows-2)) * cols
-		w.frames++
-		for i := first + 1; i < first+cols-1; i++ {
-			z := sigmas(i)
+		w.readKeV(b.Frame(f), span)
+		for i, gain := range gains[0][span.Start:span.End] {
+			sigmas[i] = sigmas[i] * gain / w.noise[span.Start+i]
+		}
+		for i := cols + 1; i < 2*cols-1; i++ {
+			z := sigmas[i]
 			if !math.IsNaN(z) {
 				w.sampled, w.signal = w.sampled+1, w.signal+z
 			}
@@ -45,21 +58,27 @@ func (w *weakLight) add(b frame.Batch) {
 	}
 }
 
-// keV is NaN for a value that is marked.
-func (w *weakLight) keV(pixels []byte, i int) float64 {
-	var value, highest float64
+// readKeV fills the sample, with NaN for a value that is marked.
+func (w *weakLight) readKeV(pixels []byte, span frame.Span) {
 	switch w.values {
 	case frame.Int16:
-		value, highest = float64(frame.Values[int16](pixels)[i]), math.MaxInt16
+		scaleWhole(w.sigmas, frame.Values[int16](pixels)[span.Start:span.End], w.scale)
 	case frame.Int32:
-		value, highest = float64(frame.Values[int32](pixels)[i]), math.MaxInt32
+		scaleWhole(w.sigmas, frame.Values[int32](pixels)[span.Start:span.End], w.scale)
 	default:
-		return float64(frame.Values[float32](pixels)[i])
+		for i, value := range frame.Values[float32](pixels)[span.Start:span.End] {
+			w.sigmas[i] = float64(value)
+		}
 	}
-	if value >= highest || value < -highest {
-		return math.NaN()
+}
+
+func scaleWhole[T kernel.Whole](into []float64, values []T, scale float64) {
+	absent, saturated := kernel.Marks[T]()
+	for i, value := range values {
+		if into[i] = float64(value) * scale; value == absent || value == saturated {
+			into[i] = math.NaN()
+		}
 	}
-	return float64(value * w.scale)
 }
 
 // isLost says whether more than about 2% of the light went into the pedestal.

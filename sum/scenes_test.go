@@ -1,6 +1,7 @@
 package sum
 
 import (
+	"image"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -182,5 +183,36 @@ func TestCalibratedFramesTakeAPedestalAndGiveCounts(t *testing.T) {
 	o.PhotonEnergy = 8
 	if r, _ := sumOf(t, src, o); !slices.Equal(r.Images[0].Whole, []int64{1, 5, 0}) || r.AbsentValues != 1 {
 		t.Errorf("%+v", r)
+	}
+}
+
+func TestExactWithAbsentValuesWhateverTheHostNeedsOfAFrame(t *testing.T) {
+	p, rng := newPumped(t, 0.06, 150, func(*synth.Run) {}), rand.New(rand.NewPCG(9, 10))
+	for range 3000 {
+		at := rng.IntN(len(p.Raw))
+		copy(p.Raw[at:], slices.Repeat([]uint16{frame.Absent}, 1+rng.IntN(40)))
+	}
+	mask := frame.Mask{Shape: p.Shape, Bad: make([]bool, p.Shape.Pixels())}
+	for pixel := range mask.Bad {
+		mask.Bad[pixel] = rng.IntN(50) == 0
+	}
+	run := func(how compute.Options, regions *region.Set, photon float64) *Result {
+		o := subtracting(p.Scene)
+		o.Compute, o.Mask, o.Regions, o.Gain, o.PhotonEnergy = how, mask, regions, evenGain(p.Shape), photon
+		r, _ := sumOf(t, p.Data, o)
+		return r
+	}
+	small := testenv.Must(region.FromRectangles(p.Shape, image.Rect(2, 5, 14, 8)))
+	for _, photon := range []float64{0, 8} {
+		want := run(compute.Options{Device: compute.CPU, Plain: true}, small, photon)
+		testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+			o.Batch = 7
+			if got := run(o, small, photon); !reflect.DeepEqual(got, want) {
+				t.Errorf("photons of %v give other sums with a region", photon)
+			}
+			if got := run(o, nil, photon); !reflect.DeepEqual(got.Images, want.Images) || got.AbsentValues != want.AbsentValues || got.AbsentValues == 0 {
+				t.Errorf("photons of %v give other sums, with %d absent values for %d", photon, got.AbsentValues, want.AbsentValues)
+			}
+		})
 	}
 }

@@ -29,8 +29,9 @@ func (s *Summer) addStored(ctx context.Context) (*Result, *Summary, error) {
 		}
 	}
 	scrubber, losses := kernel.NewScrubber(src.Info(), spansOf(s.masked), o.Compute.Plain), survey.NewTally(info)
+	config := s.config()
+	config.Marks = s.Regions == nil && scrubber.LeaveMarks()
 	src = scrubber.Source(src)
-	config := kernel.Config{Rule: s.rule, Most: s.Groups.Most(), Expected: s.expectedImages(), OnHost: s.Regions != nil}
 	config.Each = func(slot *pipeline.Slot) error {
 		for _, meta := range slot.Frames.Meta {
 			losses.Add([]frame.Meta{kernel.AsRead(meta)})
@@ -64,6 +65,10 @@ func (s *Summer) addStored(ctx context.Context) (*Result, *Summary, error) {
 	}
 	summary.Warnings = warn.All
 	return r, summary, nil
+}
+
+func (s *Summer) config() kernel.Config {
+	return kernel.Config{Rule: s.rule, Most: s.Groups.Most(), Expected: s.expectedImages(), Masked: spansOf(s.masked), OnHost: s.Regions != nil}
 }
 
 // expectedImages returns how many there will be at least, as far as the rule tells.

@@ -94,7 +94,7 @@ func TestExactSumsOfEveryType(t *testing.T) {
 	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
 		checkWhole[uint8](t, o, 0, math.MaxUint8, false)
 		checkWhole[int8](t, o, 0, math.MinInt8, false)
-		checkWhole[uint16](t, o, 0, math.MaxUint16, false)
+		checkWhole[uint16](t, o, 0, math.MaxUint16, true)
 		checkWhole[int16](t, o, 0, math.MinInt16, false)
 		checkWhole[uint32](t, o, 0, math.MaxUint32, true)
 		checkWhole[int32](t, o, 0, math.MinInt32, true)
@@ -149,7 +149,7 @@ func TestLimitsAndGainBitsAreLeftOutAndCounted(t *testing.T) {
 			info         frame.Info
 			want         []int64
 			absent, high int64
-		}{{plain.Info(), []int64{300, 3 * 0x4123, 3 * 0xFFFF, 15}, 0, 0}, {limited, []int64{300, 0, 0, 0}, 360, 120}, {jungfrau, []int64{300, 0, 0, 15}, 240, 120}} {
+		}{{plain.Info(), []int64{300, 3 * 0x4123, 0, 15}, 120, 0}, {limited, []int64{300, 0, 0, 0}, 360, 120}, {jungfrau, []int64{300, 0, 0, 15}, 240, 120}} {
 			r, s := sumOf(t, frame.Wrap(plain, c.info, frame.Changes{}), Options{Compute: o})
 			if im := r.Images[0]; !slices.Equal(im.Whole, slices.Repeat(c.want, 40)) || r.AbsentValues != c.absent || r.SaturatedValues != c.high ||
 				(im.Absent == nil) != (c.absent == 0) || s.IncompleteFrames != 0 || len(s.Warnings) != int(min(c.high, 1)) {
@@ -229,4 +229,29 @@ func TestRefusals(t *testing.T) {
 	testenv.WantError(t, err, "1,000,000 groups")
 	_, err = NewSummer(src, Options{Wanted: Wanted{Groups: sorter(src, "block=1"), Regions: region.Whole(huge.Shape), NoImages: true}})
 	testenv.Check(t, err)
+}
+
+func TestExactlyTheSameAbsentValuesWithAndWithoutRegions(t *testing.T) {
+	const frames = 50
+	rng, shape := rand.New(rand.NewPCG(7, 8)), frame.Shape{Rows: 90, Cols: 101}
+	values := filled(frames*shape.Pixels(), func() uint16 { return uint16(frame.Absent - rng.IntN(200)) })
+	for f := range frames { // padding, across two bands
+		copy(values[f*shape.Pixels()+4000:], slices.Repeat([]uint16{frame.Absent}, 600))
+	}
+	sums, absent := make([]int64, shape.Pixels()), make([]uint32, shape.Pixels())
+	for at, value := range values {
+		if value == frame.Absent {
+			absent[at%shape.Pixels()]++
+		} else {
+			sums[at%shape.Pixels()] += int64(value)
+		}
+	}
+	src := testenv.Must(frame.FromMemory(shape, values))
+	testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
+		for _, regions := range []*region.Set{nil, region.Whole(shape)} {
+			if r, _ := sumOf(t, src, Options{Wanted: Wanted{Regions: regions}, Compute: o}); !slices.Equal(r.Images[0].Whole, sums) || !slices.Equal(r.Images[0].Absent, absent) {
+				t.Errorf("with regions %v, all ones are not left out and counted", regions != nil)
+			}
+		}
+	})
 }

@@ -153,7 +153,11 @@ func (s *Summer) add(slot *pipeline.Slot, b frame.Batch, positions []int) error 
 	}
 	s.series.measure(slot, b)
 	if !s.NoImages {
-		if err := s.planes.Add(slot, b.Pixels, s.indices); err != nil {
+		lacks, err := s.planes.Add(slot, b.Pixels, s.indices)
+		for i := 0; err == nil && i < len(lacks); i++ {
+			err = s.countAbsent(lacks[i])
+		}
+		if err != nil {
 			slot.AwaitShared()
 			return err
 		}
@@ -171,19 +175,26 @@ func (s *Summer) count(index int, lost []frame.Span) error {
 	}
 	s.absent = reaching(s.absent, index)
 	for _, span := range lost {
-		for pixel := span.Start; pixel < span.End; pixel++ {
-			if s.isMasked(pixel) {
-				continue
-			} else if s.described.AbsentValues++; s.NoImages {
-				continue
-			}
-			if s.absent[index] == nil {
-				if err := s.makeAbsent(index); err != nil {
-					return err
-				}
-			}
-			s.absent[index][pixel]++
+		if err := s.countAbsent(kernel.Lack{Span: span, Index: index, Frames: 1}); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (s *Summer) countAbsent(l kernel.Lack) error {
+	for pixel := l.Start; pixel < l.End; pixel++ {
+		if s.isMasked(pixel) {
+			continue
+		} else if s.described.AbsentValues += int64(l.Frames); s.NoImages {
+			continue
+		}
+		if s.absent[l.Index] == nil {
+			if err := s.makeAbsent(l.Index); err != nil {
+				return err
+			}
+		}
+		s.absent[l.Index][pixel] += uint32(l.Frames)
 	}
 	return nil
 }

@@ -65,7 +65,9 @@ func Start(plan Plan, prepare func(*Setup)) (*Engine, error) {
 		e.clock = attempt(s, func() (*cuda.Clock, error) { return device.NewClock(e.Uploads) })
 		return s.err
 	})
-	if errors.Is(err, compute.ErrGPUMemory) {
+	if explained, ok := errors.AsType[Explained](err); ok {
+		err = explained.Cause
+	} else if errors.Is(err, compute.ErrGPUMemory) {
 		err = fmt.Errorf("%w; the job needs %s of it with batches of %s, so free the GPU, or give a smaller %w or %w",
 			err, hostmem.Size(s.bytes), words.Count(plan.Batch, "frame"), option.Named("batch"), option.With("device", "cpu"))
 	}
@@ -95,6 +97,11 @@ func (e *Engine) Output(batch *pipeline.Slot) []byte {
 // DownloadOutput is the download of a FrameStage.
 func (e *Engine) DownloadOutput(batch *pipeline.Slot) error {
 	return e.Downloads.Download(e.Output(batch), e.Target(batch.Index))
+}
+
+// DownloadPart is DownloadOutput for the bytes [first, end) of one frame.
+func (e *Engine) DownloadPart(batch *pipeline.Slot, i, first, end int) error {
+	return e.Downloads.Download(e.Output(batch)[i*e.OutBytes:][first:end], e.Target(batch.Index)+cuda.Pointer(i*e.OutBytes+first))
 }
 
 // Restart ties the GPU's clock to the host's anew, since they drift between

@@ -10,6 +10,11 @@ type Setup struct {
 	bytes int // asked for on the GPU, after an error too
 }
 
+// Explained is an error of Setup.Do to which Start adds no advice.
+type Explained struct{ Cause error }
+
+func (e Explained) Error() string { return e.Cause.Error() }
+
 func attempt[T any](s *Setup, create func() (T, error)) (value T) {
 	if s.err == nil {
 		value, s.err = create()

@@ -1,5 +1,6 @@
 // Package sum adds frames to the planes of their groups, as a stage of the pipeline, in plain Go,
-// AVX2 and CUDA. A Scrubber has put zeros in place of all that is absent, so the kernels only add.
+// AVX2 and CUDA. A Scrubber has put zeros in place of all that is absent, so the kernels only add,
+// unless the Rule has Marks.
 //
 // No order of the frames changes a sum. Whole numbers are added in 64 bits. Calibrated values are
 // first rounded to multiples of a power of two, which float64 adds exactly. Other floats are added
@@ -19,6 +20,9 @@ type Rule struct {
 	Type   frame.Type
 	// Quantum, unless 0, is the power of two to whose multiples float32 values are rounded.
 	Quantum float64
+	// Marks says that values may be marked as absent, and are then left out while they are added, which saves a pass.
+	// The marks are a uint16's 0xFFFF, NaN if there is a Quantum, and on a GPU both ends of int32.
+	Marks bool
 }
 
 // HasRest says whether a plane has a second float64 for each pixel, after all the first ones.

@@ -39,6 +39,16 @@ func addRoundedAVX2(sums []int64, rests []int64, pixels []byte, starts []int, ro
 //go:noescape
 func addFloat32AVX2(sums []int64, rests []int64, pixels []byte, starts []int, rounder float64)
 
+// siftUint16AVX2 is a sifter.
+//
+//go:noescape
+func siftUint16AVX2(sums []int64, marked []uint32, pixels []byte, starts []int, rounder float64)
+
+// siftRoundedAVX2 is a sifter.
+//
+//go:noescape
+func siftRoundedAVX2(sums []int64, marked []uint32, pixels []byte, starts []int, rounder float64)
+
 // laneTotalsAVX2 is laneTotals.
 //
 //go:noescape

@@ -416,6 +416,182 @@ frame:
 	VZEROUPPER
 	RET
 
+// func siftUint16AVX2(sums []int64, marked []uint32, pixels []byte, starts []int, rounder float64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·siftUint16AVX2(SB), NOSPLIT, $0-104
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         pixels_base+48(FP), CX
+	MOVQ         starts_base+72(FP), DX
+	MOVQ         starts_len+80(FP), BX
+	MOVQ         marked_base+24(FP), SI
+	MOVL         $0x0000ffff, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         sums_len+8(FP), DI
+	XORL         R8, R8
+
+next:
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	VPXOR Y5, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VPXOR Y8, Y8, Y8
+	XORL  R9, R9
+
+frame:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         CX, R10
+	PREFETCHT0   512(R10)(R8*2)
+	VPMOVZXWD    (R10)(R8*2), Y9
+	VPADDD       Y9, Y1, Y1
+	VPMAXUD      Y9, Y5, Y5
+	VPMOVZXWD    16(R10)(R8*2), Y9
+	VPADDD       Y9, Y2, Y2
+	VPMAXUD      Y9, Y6, Y6
+	VPMOVZXWD    32(R10)(R8*2), Y9
+	VPADDD       Y9, Y3, Y3
+	VPMAXUD      Y9, Y7, Y7
+	VPMOVZXWD    48(R10)(R8*2), Y9
+	VPADDD       Y9, Y4, Y4
+	VPMAXUD      Y9, Y8, Y8
+	ADDQ         $0x01, R9
+	CMPQ         R9, BX
+	JL           frame
+	XORL         R9, R9
+	VPCMPEQD     Y0, Y5, Y5
+	VPANDN       Y1, Y5, Y1
+	VMOVMSKPS    Y5, R10
+	SHLL         $0x00, R10
+	ORL          R10, R9
+	VPCMPEQD     Y0, Y6, Y5
+	VPANDN       Y2, Y5, Y2
+	VMOVMSKPS    Y5, R10
+	SHLL         $0x08, R10
+	ORL          R10, R9
+	VPCMPEQD     Y0, Y7, Y5
+	VPANDN       Y3, Y5, Y3
+	VMOVMSKPS    Y5, R10
+	SHLL         $0x10, R10
+	ORL          R10, R9
+	VPCMPEQD     Y0, Y8, Y5
+	VPANDN       Y4, Y5, Y4
+	VMOVMSKPS    Y5, R10
+	SHLL         $0x18, R10
+	ORL          R10, R9
+	MOVL         R9, (SI)
+	ADDQ         $0x04, SI
+	VEXTRACTI128 $0x01, Y1, X5
+	VPMOVSXDQ    X1, Y1
+	VPADDQ       (AX)(R8*8), Y1, Y1
+	VMOVUPS      Y1, (AX)(R8*8)
+	VPMOVSXDQ    X5, Y1
+	VPADDQ       32(AX)(R8*8), Y1, Y1
+	VMOVUPS      Y1, 32(AX)(R8*8)
+	VEXTRACTI128 $0x01, Y2, X1
+	VPMOVSXDQ    X2, Y2
+	VPADDQ       64(AX)(R8*8), Y2, Y2
+	VMOVUPS      Y2, 64(AX)(R8*8)
+	VPMOVSXDQ    X1, Y1
+	VPADDQ       96(AX)(R8*8), Y1, Y1
+	VMOVUPS      Y1, 96(AX)(R8*8)
+	VEXTRACTI128 $0x01, Y3, X1
+	VPMOVSXDQ    X3, Y2
+	VPADDQ       128(AX)(R8*8), Y2, Y2
+	VMOVUPS      Y2, 128(AX)(R8*8)
+	VPMOVSXDQ    X1, Y1
+	VPADDQ       160(AX)(R8*8), Y1, Y1
+	VMOVUPS      Y1, 160(AX)(R8*8)
+	VEXTRACTI128 $0x01, Y4, X1
+	VPMOVSXDQ    X4, Y2
+	VPADDQ       192(AX)(R8*8), Y2, Y2
+	VMOVUPS      Y2, 192(AX)(R8*8)
+	VPMOVSXDQ    X1, Y1
+	VPADDQ       224(AX)(R8*8), Y1, Y1
+	VMOVUPS      Y1, 224(AX)(R8*8)
+	ADDQ         $0x20, R8
+	CMPQ         R8, DI
+	JL           next
+	VZEROUPPER
+	RET
+
+// func siftRoundedAVX2(sums []int64, marked []uint32, pixels []byte, starts []int, rounder float64)
+// Requires: AVX, MMX+
+TEXT ·siftRoundedAVX2(SB), NOSPLIT, $0-104
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         pixels_base+48(FP), CX
+	MOVQ         starts_base+72(FP), DX
+	MOVQ         starts_len+80(FP), BX
+	MOVQ         marked_base+24(FP), SI
+	VBROADCASTSD rounder+96(FP), Y0
+	MOVQ         sums_len+8(FP), DI
+	XORL         R8, R8
+
+next:
+	VMOVUPS (AX)(R8*8), Y1
+	VMOVUPS 32(AX)(R8*8), Y2
+	VMOVUPS 64(AX)(R8*8), Y3
+	VMOVUPS 96(AX)(R8*8), Y4
+	XORL    R9, R9
+
+frame:
+	MOVQ       (DX)(R9*8), R10
+	ADDQ       CX, R10
+	PREFETCHT0 512(R10)(R8*4)
+	VCVTPS2PD  (R10)(R8*4), Y5
+	VADDPD     Y0, Y5, Y5
+	VSUBPD     Y0, Y5, Y5
+	VADDPD     Y5, Y1, Y1
+	VCVTPS2PD  16(R10)(R8*4), Y5
+	VADDPD     Y0, Y5, Y5
+	VSUBPD     Y0, Y5, Y5
+	VADDPD     Y5, Y2, Y2
+	VCVTPS2PD  32(R10)(R8*4), Y5
+	VADDPD     Y0, Y5, Y5
+	VSUBPD     Y0, Y5, Y5
+	VADDPD     Y5, Y3, Y3
+	VCVTPS2PD  48(R10)(R8*4), Y5
+	VADDPD     Y0, Y5, Y5
+	VSUBPD     Y0, Y5, Y5
+	VADDPD     Y5, Y4, Y4
+	ADDQ       $0x01, R9
+	CMPQ       R9, BX
+	JL         frame
+	XORL       R9, R9
+	VCMPPD     $0x03, Y1, Y1, Y5
+	VBLENDVPD  Y5, (AX)(R8*8), Y1, Y1
+	VMOVMSKPD  Y5, R10
+	SHLL       $0x00, R10
+	ORL        R10, R9
+	VCMPPD     $0x03, Y2, Y2, Y5
+	VBLENDVPD  Y5, 32(AX)(R8*8), Y2, Y2
+	VMOVMSKPD  Y5, R10
+	SHLL       $0x04, R10
+	ORL        R10, R9
+	VCMPPD     $0x03, Y3, Y3, Y5
+	VBLENDVPD  Y5, 64(AX)(R8*8), Y3, Y3
+	VMOVMSKPD  Y5, R10
+	SHLL       $0x08, R10
+	ORL        R10, R9
+	VCMPPD     $0x03, Y4, Y4, Y5
+	VBLENDVPD  Y5, 96(AX)(R8*8), Y4, Y4
+	VMOVMSKPD  Y5, R10
+	SHLL       $0x0c, R10
+	ORL        R10, R9
+	MOVW       R9, (SI)
+	ADDQ       $0x02, SI
+	VMOVUPS    Y1, (AX)(R8*8)
+	VMOVUPS    Y2, 32(AX)(R8*8)
+	VMOVUPS    Y3, 64(AX)(R8*8)
+	VMOVUPS    Y4, 96(AX)(R8*8)
+	ADDQ       $0x10, R8
+	CMPQ       R8, DI
+	JL         next
+	VZEROUPPER
+	RET
+
 // func laneTotalsAVX2(lanes *[16]float64, values []float32)
 // Requires: AVX
 TEXT ·laneTotalsAVX2(SB), NOSPLIT, $0-32

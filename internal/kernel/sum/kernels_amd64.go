@@ -14,6 +14,7 @@ func init() {
 			{frame.Int16, false}: addInt16AVX2, {frame.Int32, false}: addInt32AVX2,
 			{frame.Float32, false}: addFloat32AVX2, {frame.Float32, true}: addRoundedAVX2,
 		}
+		sifters = map[frame.Type]sifter{frame.Uint16: siftUint16AVX2, frame.Float32: siftRoundedAVX2}
 		fastLaneTotals = func(values []float32) (lanes [totalLanes]float64) {
 			laneTotalsAVX2(&lanes, values)
 			return lanes

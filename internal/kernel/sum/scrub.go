@@ -32,13 +32,23 @@ func NewScrubber(info frame.Info, masked []frame.Span, plain bool) *Scrubber {
 	return s
 }
 
+// LeaveMarks has it skip the scan if that would only look for a uint16's 0xFFFF, and reports whether it does.
+// The frames can then be added where they lie, with Rule.Marks.
+func (s *Scrubber) LeaveMarks() bool {
+	if s.info.Type != frame.Uint16 || validRange[uint16](s.info) != (bounds.Range[uint16]{Most: frame.Absent - 1}) {
+		return false
+	}
+	s.scan = nil
+	return true
+}
+
 var scanners = map[frame.Type]func(*Scrubber, bool){
 	frame.Uint8: scanFor[uint8], frame.Uint16: scanFor[uint16], frame.Uint32: scanFor[uint32], frame.Uint64: scanFor[uint64],
 	frame.Int8: scanFor[int8], frame.Int16: scanFor[int16], frame.Int32: scanFor[int32], frame.Int64: scanFor[int64],
 	frame.Float32: scanFor[float32], frame.Float64: scanFor[float64],
 }
 
-// validRange takes the markers of a narrow type for values, unless the source says something of its values.
+// validRange takes the lowest value of a narrow signed type for a value, unless the source says something of its values.
 func validRange[T frame.Value](info frame.Info) bounds.Range[T] {
 	valid, all, t := adc.ValidRange[T](info), bounds.All[T](), info.Type
 	saysNothing := info.Validity.Least == nil && info.Validity.Most == nil
@@ -49,7 +59,7 @@ func validRange[T frame.Value](info frame.Info) bounds.Range[T] {
 		return valid.Within(new(-math.MaxFloat64), new(math.MaxFloat64))
 	case info.Detector == frame.Jungfrau && !info.Converted:
 		return valid.Within(nil, new(float64(frame.Jungfrau.LargestValue())))
-	case saysNothing && (t.Size() == 1 || t.Size() == 2 && !info.Converted):
+	case saysNothing && (t.Size() == 1 || t == frame.Int16 && !info.Converted):
 		return all
 	case info.Converted && t.IsSigned(): // whose highest value marks saturation
 		valid.Most = min(valid.Most, all.Most-1)

@@ -12,6 +12,8 @@ type Config struct {
 	Rule
 	// There may be Most groups, and room for the Expected ones is checked at once.
 	Most, Expected int
+	// Masked pixels lack nothing, whatever marks they have.
+	Masked []frame.Span
 	// Each gets every batch, and calls the stage's Add.
 	Each offload.Part
 	// OnHost says that Each reads the pixels, so that they cannot stay on a GPU.
@@ -36,7 +38,7 @@ func Start(src frame.Source, c Config, o compute.Options) (Stage, error) {
 			if o.Threads > 0 {
 				plan.Readers = threads
 			}
-			return cpu{offload.NewReaders(plan, offload.Kernels(o.Plain)), OnHost(c.Rule, c.Most, o.Plain), c.Each}, nil
+			return cpu{offload.NewReaders(plan, offload.Kernels(o.Plain)), OnHost(c, o.Plain), c.Each}, nil
 		},
 		func(batch int) (Stage, error) {
 			plan := offload.NewPlan(info, batch, offload.Depth)

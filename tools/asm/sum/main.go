@@ -23,6 +23,8 @@ func main() {
 		addWide("Int32", build.VPMOVSXDQ)
 		addRounded()
 		addFloats()
+		siftUint16()
+		siftRounded()
 		totals()
 		skip("skip16AVX2", build.VPBROADCASTW, build.VPSUBW, build.VPMAXUW)
 		skip("skip32AVX2", build.VPBROADCASTD, build.VPSUBD, build.VPMAXUD)
@@ -38,6 +40,15 @@ type adder struct {
 
 func newAdder(name string, size int) adder {
 	emit.Function("add"+name+"AVX2", "func(sums, rests []int64, pixels []byte, starts []int, rounder float64)", "is a kernel for a positive multiple of 32 pixels.")
+	return adderOf(size)
+}
+
+func newSifter(name string, size int) adder {
+	emit.Function("sift"+name+"AVX2", "func(sums []int64, marked []uint32, pixels []byte, starts []int, rounder float64)", "is a sifter.")
+	return adderOf(size)
+}
+
+func adderOf(size int) adder {
 	return adder{size, emit.Base("sums"), emit.Base("pixels"), emit.Base("starts"), emit.Len("starts")}
 }
 
@@ -71,24 +82,89 @@ func store(plane, i reg.Register, all []reg.VecVirtual) {
 func addNarrow(name string, size int, widen instruction) {
 	a := newAdder(name, size)
 	emit.Loop("next", emit.Len("sums"), 32, func(i reg.GPVirtual) {
-		var narrow [4]reg.VecVirtual
-		for k := range narrow {
-			narrow[k] = build.YMM()
-			build.VPXOR(narrow[k], narrow[k], narrow[k])
-		}
+		narrow := zeros()
 		a.eachFrame(i, func(value func(int) operand.Mem) {
 			for k, sum := range narrow {
 				build.VPADDD(emit.Apply(widen, value(8*k)), sum, sum)
 			}
 		})
-		for k, sum := range narrow {
-			upper := build.XMM()
-			build.VEXTRACTI128(operand.U8(1), sum, upper)
-			for h, half := range []operand.Op{sum.AsX(), upper} {
-				at := emit.At(a.sums, i, 8, (2*k+h)*vectorBytes)
-				build.VMOVUPS(emit.Apply(build.VPADDQ, at, emit.Apply(build.VPMOVSXDQ, half)), at)
-			}
+		a.addWidened(i, narrow)
+	})
+	emit.Return()
+}
+
+func zeros() (all [4]reg.VecVirtual) {
+	for k := range all {
+		all[k] = build.YMM()
+		build.VPXOR(all[k], all[k], all[k])
+	}
+	return all
+}
+
+func (a adder) addWidened(i reg.Register, narrow [4]reg.VecVirtual) {
+	for k, sum := range narrow {
+		upper := build.XMM()
+		build.VEXTRACTI128(operand.U8(1), sum, upper)
+		for h, half := range []operand.Op{sum.AsX(), upper} {
+			at := emit.At(a.sums, i, 8, (2*k+h)*vectorBytes)
+			build.VMOVUPS(emit.Apply(build.VPADDQ, at, emit.Apply(build.VPMOVSXDQ, half)), at)
 		}
+	}
+}
+
+// gather puts the signs of a vector's lanes into bits, from some place on.
+func gather(signs func(from, to operand.Op), v reg.VecVirtual, place int, bits reg.GPVirtual) {
+	some := build.GP32()
+	signs(v, some)
+	build.SHLL(operand.U8(place), some)
+	build.ORL(some, bits.As32())
+}
+
+func siftUint16() {
+	a, marked, mark := newSifter("Uint16", 2), emit.Base("marked"), emit.Splat(0xFFFF)
+	emit.Loop("next", emit.Len("sums"), 32, func(i reg.GPVirtual) {
+		narrow, highest := zeros(), zeros()
+		a.eachFrame(i, func(value func(int) operand.Mem) {
+			for k, sum := range narrow {
+				v := emit.Apply(build.VPMOVZXWD, value(8*k))
+				build.VPADDD(v, sum, sum)
+				build.VPMAXUD(v, highest[k], highest[k])
+			}
+		})
+		bits := emit.Zero()
+		for k, sum := range narrow {
+			isMarked := emit.Apply(build.VPCMPEQD, mark, highest[k])
+			build.VPANDN(sum, isMarked, sum)
+			gather(build.VMOVMSKPS, isMarked, 8*k, bits)
+		}
+		build.MOVL(bits.As32(), operand.Mem{Base: marked})
+		build.ADDQ(operand.U8(4), marked)
+		a.addWidened(i, narrow)
+	})
+	emit.Return()
+}
+
+// siftRounded lets a NaN spoil the sum in its register, and then keeps the one in memory.
+func siftRounded() {
+	const unordered = 3
+	a, marked, rounder := newSifter("Rounded", 4), emit.Base("marked"), emit.Apply(build.VBROADCASTSD, emit.Address("rounder"))
+	emit.Loop("next", emit.Len("sums"), 16, func(i reg.GPVirtual) {
+		sums := vectors(a.sums, i, 4)
+		a.eachFrame(i, func(value func(int) operand.Mem) {
+			for k, sum := range sums {
+				addRoundedTo(sum, value(4*k), rounder)
+			}
+		})
+		bits := emit.Zero()
+		for k, sum := range sums {
+			isMarked := build.YMM()
+			build.VCMPPD(operand.U8(unordered), sum, sum, isMarked)
+			build.VBLENDVPD(isMarked, emit.At(a.sums, i, 8, k*vectorBytes), sum, sum)
+			gather(build.VMOVMSKPD, isMarked, 4*k, bits)
+		}
+		build.MOVW(bits.As16(), operand.Mem{Base: marked})
+		build.ADDQ(operand.U8(2), marked)
+		store(a.sums, i, sums)
 	})
 	emit.Return()
 }
@@ -113,9 +189,11 @@ func addWide(name string, widen instruction) {
 
 func addRounded() {
 	a, rounder := newAdder("Rounded", 4), emit.Apply(build.VBROADCASTSD, emit.Address("rounder"))
-	a.inRegisters(func(value operand.Mem, sum reg.VecVirtual) {
-		build.VADDPD(emit.Apply(build.VSUBPD, rounder, emit.Apply(build.VADDPD, rounder, emit.Apply(build.VCVTPS2PD, value))), sum, sum)
-	})
+	a.inRegisters(func(value operand.Mem, sum reg.VecVirtual) { addRoundedTo(sum, value, rounder) })
+}
+
+func addRoundedTo(sum reg.VecVirtual, value operand.Mem, rounder reg.VecVirtual) {
+	build.VADDPD(emit.Apply(build.VSUBPD, rounder, emit.Apply(build.VADDPD, rounder, emit.Apply(build.VCVTPS2PD, value))), sum, sum)
 }
 
 func addFloats() {
