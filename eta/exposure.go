@@ -24,6 +24,8 @@ type exposure struct {
 	hot      []cluster.Pixel // that are not masked from the first frame on
 	// resolve passes on the records of each frame, one call at a time.
 	resolve func(ctx context.Context, rule *resolve.Rule, visit func([]resolve.Record)) error
+	// values returns those of some pixels in each frame. It is nil for a file of clusters.
+	values func(ctx context.Context, pixels []int) ([][]float32, error)
 }
 
 func exposureOf(src cluster.Source, clusters int, o Options) exposure {
@@ -99,7 +101,10 @@ func (e exposure) sample(ctx context.Context, o Options) (s pileup.Sample, centr
 	if !(s.Noise <= math.MaxFloat32) {
 		s.Noise = 0
 	}
-	return s, centres, nil
+	if s.Focus = census.Focus(); s.Focus != nil {
+		err = e.expose(ctx, s.Focus, scales)
+	}
+	return s, centres, err
 }
 
 // middleOf reports whether every cell of the 3×3 is a measurement.

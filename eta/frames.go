@@ -123,6 +123,15 @@ func (f *Frames) exposure(ctx context.Context, method Method, clusters int, hurr
 			}
 			_, err = cluster.Find(ctx, first, f.Pedestal, tap{&resolve.Run{Rule: rule, Sink: eachFrame(visit)}, nil}, f.ahead(method))
 			return err
+		},
+		func(ctx context.Context, pixels []int) ([][]float32, error) {
+			first, err := f.peek(ctx, 0, s.frames)
+			if err != nil {
+				return nil, err
+			}
+			t := &valueTap{Run: new(resolve.Run), pixels: pixels, cols: f.Pedestal.Shape.Cols}
+			_, err = cluster.Find(ctx, first, f.Pedestal, t, f.ahead(method))
+			return t.frames, err
 		}}, nil
 }
 

@@ -45,6 +45,11 @@ func evennessOf(centres []sampled, shape frame.Shape) evenness {
 	return e
 }
 
+// isLine reports whether the light is mostly a narrow line along one axis.
+func (e *evenness) isLine() bool {
+	return e.axes[0] != e.axes[1] && (max(e.sharpX, e.sharpY) > focused/3 || e.narrowX || e.narrowY)
+}
+
 func (e *evenness) teaches(x, y int) bool {
 	return zoneOf(x, y, e.shape) == inside && (e.remedy != EvenPart || !e.isUneven(uint32(x|y<<16)))
 }
@@ -59,7 +64,8 @@ func (e exposure) places(ctx context.Context, rule *resolve.Rule, light photon.L
 	err := e.resolve(ctx, rule, func(records []resolve.Record) {
 		for _, r := range records {
 			// Beside lines, other energies are mostly of noise and of photons that lost charge, which are not even.
-			if even.teaches(int(r.X>>resolve.PositionBits), int(r.Y>>resolve.PositionBits)) && (r.Class != resolve.OffLine || !pileup.HasLines(light)) {
+			// Photons on a line overlap only along it, so where those are put says nothing of the other axis.
+			if (r.Lone() || !even.isLine()) && even.teaches(int(r.X>>resolve.PositionBits), int(r.Y>>resolve.PositionBits)) && (r.Class != resolve.OffLine || !pileup.HasLines(light)) {
 				teachers = append(teachers, r)
 			}
 		}
@@ -81,6 +87,9 @@ func (e exposure) learn(ctx context.Context, o Options) (*Tables, error) {
 	light, lone := sample.Light()
 	even, cloud := evennessOf(centres, o.Shape), pileup.CloudOfShapes(lone, light.Noise)
 	lone = slices.DeleteFunc(lone, func(c pileup.Cluster) bool { return !even.teaches(c.X, c.Y) || !isUsual(light, c.Energy()) })
+	if sample.Focus != nil && len(lone) < enoughForCloud && even.isLine() {
+		even.remedy = ShapesOnly
+	}
 	if even.remedy != ShapesOnly && len(lone) >= enoughForCloud && (e.clusters.Layout().Size == 3 || sample.Lost < fewLost) {
 		cloud = pileup.CloudOfRanks(lone, even.axes)
 	}

@@ -31,9 +31,9 @@ func (t *Tables) ruleFor(ctx context.Context, light photon.Light, more func() (e
 	if err != nil {
 		return nil, err
 	}
-	_, centres, err := e.sample(ctx, o)
-	if err != nil {
-		return nil, err
+	sample, centres, err := e.sample(ctx, o)
+	if err != nil || sample.Focus != nil {
+		return rule, err
 	}
 	own, err := e.places(ctx, rule, light, evennessOf(centres, o.Shape))
 	if err != nil {

@@ -30,6 +30,7 @@ type Sample struct {
 	Clusters []Cluster
 	Estimate
 	Noise float64 // of a pixel; 0 if only the clusters can tell
+	Focus *Focus  // nil without one
 }
 
 // noise looks at the corner that lies away from the charge. Other photons can only raise that, so its negative values are noise alone.
@@ -94,6 +95,49 @@ func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32
 
 // Light returns what a sample shows, and its clusters that look like one photon each.
 func (s *Sample) Light() (light photon.Light, lone []Cluster) {
+	const enough = 100 // lone photons, which tell a line's energy better than a focus does
+	light, lone = s.loneLight()
+	// The noise has a floor that is a share of a cluster, which in a focus may be many photons.
+	noise := cmp.Or(Rounded(s.Noise), light.Noise)
+	energy, sure := s.Focus.photonEnergy(noise)
+	showsLines := func() bool { return light.Photons >= enough && HasLines(light) }
+	inFocus := func(c Cluster) bool {
+		_, held := s.Focus.Index(c.X, c.Y)
+		return held
+	}
+	if energy == 0 || !sure && showsLines() {
+		return light, lone
+	}
+	// Photons that land on one spot look like one of their whole energy.
+	rest := *s
+	rest.Clusters = slices.DeleteFunc(slices.Clone(s.Clusters), func(c Cluster) bool { return inFocus(c) && c.Energy() > 1.5*energy })
+	rest.Noise = noise
+	light, lone = rest.loneLight()
+	line := photon.Line{Energy: Rounded(energy), Width: Rounded(light.Noise * widthAt(energy/light.Noise, usualGains)), Share: 1}
+	switch {
+	case showsLines() && math.Abs(light.Lines[nearest(light.Lines, energy)].Energy/energy-1) < apart:
+		return light, lone
+	case showsLines(): // of other light around the focus
+		light.Lines, line.Share = light.Lines[:min(len(light.Lines), photonfit.MostLines-1)], 0.5
+		for i := range light.Lines {
+			light.Lines[i].Share /= 2
+		}
+	case len(slices.DeleteFunc(slices.Clone(lone), inFocus)) > len(s.Focus.Frames)*len(s.Focus.Pixels)/9:
+		// Most of the light is around the focus and has no lines, so one line would miscount it.
+		return light, lone
+	default:
+		light.Lines = nil
+	}
+	light.Lines, light.Mean, light.Highest = slices.Insert(light.Lines, 0, line), 0, 0
+	describe(&light, nil)
+	light.Mean, light.Spread = Rounded(light.Mean), Rounded(light.Spread)
+	if sure {
+		light.Photons += len(s.Focus.Frames)
+	}
+	return light, lone
+}
+
+func (s *Sample) loneLight() (light photon.Light, lone []Cluster) {
 	const wellFitted = 16 // χ²
 	noise := s.noise()
 	lone, energies := make([]Cluster, 0, len(s.Clusters)), make([]float64, 0, len(s.Clusters))

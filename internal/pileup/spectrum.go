@@ -151,10 +151,12 @@ func (h histogram) lines() []photon.Line {
 // The noise that passes a usual threshold stays far below this energy, and this flux.
 const clearEnergy, noiseFlux = 20, 1e-4
 
+// faintestLine is the least energy by which photons can be counted.
+const faintestLine = 11
+
 // isLine reports whether a peak is narrow enough to count photons by, and is not the noise that passes a threshold.
 func isLine(peak photon.Line, flux float64) bool {
-	const least = 11
-	return !isBroad(peak) && peak.Energy > least && (peak.Energy > clearEnergy || peak.Share*flux > noiseFlux)
+	return !isBroad(peak) && peak.Energy > faintestLine && (peak.Energy > clearEnergy || peak.Share*flux > noiseFlux)
 }
 
 func isBroad(peak photon.Line) bool {
