@@ -177,7 +177,7 @@ func (p *projector) describeEdge(m *mixture, into *Projection) {
 	}
 	terms, area := m.terms(), p.fullArea()
 	dark, bright := m.sidesAt(values[0])
-	into.Spread = &Spread{m.centre + values[0], errs[0], values[1], errs[1], m.trace(area)}
+	into.Spread = &Spread{m.centre + values[0], errs[0], values[1], errs[1], FromShape, m.trace(area)}
 	t := &Transfer{Rise: values[2], RiseError: errs[2], DarkShare: max(dark/bright, 0), MTF50: m.fallsTo(0.5, p.fine.Width), MTF10: m.fallsTo(0.1, p.fine.Width),
 		Frequencies: frequencies, MTF: values[3:], MTFErrors: errs[3:]}
 	bins := p.bins()
@@ -200,8 +200,8 @@ func (p *Profile) projectEdge(ctx context.Context, in *input, t *track) error {
 	if err != nil || pr == nil {
 		return cmp.Or(err, fmt.Errorf("bins of %v pixels reach beyond the sensor on one side of the edge", in.Bin))
 	}
-	err = p.project(ctx, in, pr, func(counts []float64, into *Projection) {
-		if m := pr.edgeIn(counts, half); m != nil {
+	err = p.project(ctx, in, pr, func(photons *tally, into *Projection) {
+		if m := pr.edgeIn(photons.counts, half); m != nil {
 			pr.describeEdge(m, into)
 		}
 	})

@@ -65,3 +65,18 @@ func TestAnAlignedEdgeIsMeasuredWithAWarning(t *testing.T) {
 		t.Errorf("the warnings are %v", p.Warnings)
 	}
 }
+
+func TestASensorsTailsCountThoughALitDarkSideHidesThem(t *testing.T) {
+	const runs, scale = 6, 0.04 // of errors with an exponential tail
+	var bias [2]float64
+	for run := range runs {
+		s := newScene(3+float64(run)/2, 0)
+		s.edge(6000*16, 0.1, func() float64 { return scale * (s.ExpFloat64() - s.ExpFloat64()) }, nil)
+		p := s.measure(t, profile.Options{Of: profile.Edge, Regions: s.band(t, 7)})
+		for i, f := range [...]float64{1, 2} {
+			bias[i] += (p.MTF[100*(i+1)] - 1/(1+math.Pow(2*math.Pi*f*scale, 2))) / runs
+		}
+	}
+	near(t, "the mean error at 1 cycle per pixel", bias[0], 0, 0.015)
+	near(t, "the mean error at 2 cycles per pixel", bias[1], 0, 0.03)
+}

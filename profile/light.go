@@ -50,6 +50,7 @@ const (
 	used use = iota
 	outsideRegion
 	hot
+	masked
 )
 
 type place struct{ x, y float32 }
@@ -71,6 +72,11 @@ func (in *input) survey(ctx context.Context) (*light, error) {
 		return nil, err
 	}
 	l := &light{sensor: in.sensor, counts: make([]float64, in.sensor.Pixels()), uses: make([]use, in.sensor.Pixels())}
+	for pixel, bad := range in.Mask.Bad {
+		if bad {
+			l.uses[pixel] = masked
+		}
+	}
 	for pixel := 0; in.Regions != nil && pixel < len(l.uses); pixel++ {
 		if in.Regions.Zones[pixel] == region.None {
 			l.uses[pixel] = outsideRegion
@@ -112,6 +118,10 @@ func (l *light) pixelAt(x, y float64) int { return int(y)*l.sensor.Cols + int(x)
 // isInner reports whether a place is in a pixel that is used and not on the sensor's border, where photons lose charge.
 func (l *light) isInner(x, y float64) bool {
 	return x >= 1 && y >= 1 && x < float64(l.sensor.Cols-1) && y < float64(l.sensor.Rows-1) && l.uses[l.pixelAt(x, y)] == used
+}
+
+func (l *light) isMasked(x, y float64) bool {
+	return x >= 0 && y >= 0 && x < float64(l.sensor.Cols) && y < float64(l.sensor.Rows) && l.uses[l.pixelAt(x, y)] == masked
 }
 
 // maskHotSpots leaves out the pixels that are far brighter than all in a ring around them, and returns their number.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/cmplx"
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/robust"
@@ -49,6 +50,7 @@ func lineProjector(c *Curve, l *light, width float64) (*projector, error) {
 type line struct {
 	Peak
 	*mixture
+	from     Basis
 	contrast float64 // its photons over those of the ground in its width, or in a pixel if that is wider
 }
 
@@ -65,16 +67,45 @@ func (p *projector) lineAt(counts []float64, position, sigma, gain float64) *lin
 		return nil
 	}
 	length := p.areas[min(max(int((position-p.fine.First)/p.fine.Width), 0), len(p.areas)-1)] / p.fine.Width
+	blur := p.blurFor(own)
 	values, errs := m.errorsOf(func(m *mixture) []float64 {
 		own := m.terms().between(from, to)
-		lo, hi := own.halfMaxima()
-		return []float64{(lo + hi) / 2, hi - lo, own.area() * length}
+		lo, hi := own.blurred(blur).halfMaxima()
+		fwhm := math.Sqrt((hi-lo)*(hi-lo) - math.Pow(sigmasInFWHM*blur, 2))
+		return []float64{(lo + hi) / 2, fwhm, own.area() * length}
 	})
 	if !(errs[1] < values[1]) {
 		return nil
 	}
 	peak := Peak{position + values[0], errs[0], values[1], errs[1], values[2], errs[2]}
-	return &line{peak, m, own.area() / max(m.groundAt(values[0])*max(peak.FWHM, 1), 1e-300)}
+	return &line{peak, m, FromShape, own.area() / max(m.groundAt(values[0])*max(peak.FWHM, 1), 1e-300)}
+}
+
+// blurFor returns the σ by which a line is blurred before its width is taken, and which is then taken out again. That leaves a Gaussian as it is.
+// A narrow line that keeps to one place in its pixels needs it: positions give it a cusp on their border, and a flat top in their middle.
+func (p *projector) blurFor(own spreadFunction) float64 {
+	const (
+		detail = 0.18 // pixels, the scale of those shapes
+		narrow = 0.4  // pixels of FWHM. From twice as many, they do not matter.
+	)
+	var lorentzians float64
+	for _, t := range own {
+		if t.shape == lorentzian {
+			lorentzians += t.area
+		}
+	}
+	if lorentzians > 0.7*own.area() { // whose widths do not add in squares
+		return 0
+	}
+	var phases complex128
+	var places float64
+	for u := max(p.curve.From, 0) + 0.25; u < min(p.curve.To, float64(len(p.takes))); u += 0.5 {
+		phases, places = phases+cmplx.Rect(1, 2*math.Pi*p.curve.At(u)), places+1
+	}
+	// This is 0 for a line that crosses a pixel or more, and 1 for one that crosses under half of one.
+	kept := min(max(3*cmplx.Abs(phases)/max(places, 1)-1, 0), 1)
+	lo, hi := own.halfMaxima()
+	return kept * min(detail, 0.7*(hi-lo)) * min(max(2-(hi-lo)/narrow, 0), 1)
 }
 
 // provesLine reports whether the sample shows a line along the curve, and not a spot, an edge or noise.
@@ -176,7 +207,8 @@ func (p *Profile) projectLine(ctx context.Context, in *input, l *light, t *track
 		return err
 	}
 	area := pr.fullArea()
-	err = p.project(ctx, in, pr, func(counts []float64, into *Projection) {
+	err = p.project(ctx, in, pr, func(photons *tally, into *Projection) {
+		counts := photons.counts
 		into.Peaks = pr.peaksOf(counts)
 		position, sigma := p.Coefficients[0], p.Sigma
 		if best, ok := strongestNarrow(into.Peaks); ok && (t == nil || into != &p.Projection) {
@@ -186,7 +218,8 @@ func (p *Profile) projectLine(ctx context.Context, in *input, l *light, t *track
 		if found == nil {
 			return
 		}
-		into.Spread = &Spread{found.Position, found.PositionError, found.FWHM, found.FWHMError, found.trace(area)}
+		pr.uncrowded(found, photons)
+		into.Spread = &Spread{found.Position, found.PositionError, found.FWHM, found.FWHMError, found.from, found.trace(area)}
 		into.Peaks = slices.DeleteFunc(into.Peaks, func(other Peak) bool {
 			return math.Abs(other.Position-found.Position) < found.FWHM/2 && other.FWHM < 4*found.FWHM
 		})

@@ -25,6 +25,12 @@ func (h *histogram) fitFeature(sigma, gain float64) *mixture {
 		m.addTerm(kind{}, max(3*sigma*(h.levelIn(-sigma, sigma)-m.values[ground]), 1e-9), 0, sigma)
 	}
 	m = m.fitted()
+	// A sharp edge's blur is the sensor's own. Few photons, or a lit dark side, hardly show its tails, so it starts with them.
+	const sharp = 0.1 // pixels of σ
+	if h.of == Edge && m.terms()[0].width < sharp {
+		m.kinds[0].shape = tailed
+		m = m.fitted()
+	}
 	for len(m.kinds) < mostKinds {
 		richer, calledFor := m.enriched()
 		if !calledFor {
@@ -73,7 +79,7 @@ func (m *mixture) enriched() (best *mixture, calledFor bool) {
 		change(tried)
 		tried = tried.fitted()
 		isConcentric := cost == concentricCost
-		if isConcentric && m.of == Edge && len(m.kinds) == 1 && tried.terms().isCoreWithTail() {
+		if isConcentric && m.of == Edge && len(m.kinds) == 1 && m.kinds[0].shape != tailed && tried.terms().isCoreWithTail() {
 			cost = tailCost
 		}
 		// What no term can fit, such as a trace of the pixels' grid, raises the bar.
@@ -91,6 +97,9 @@ func (m *mixture) enriched() (best *mixture, calledFor bool) {
 	terms := m.terms()
 	if m.of == Line && terms[0].shape == gaussian {
 		try(shapeCost, func(m *mixture) { m.kinds[0].shape = lorentzian })
+	}
+	if terms[0].shape == tailed {
+		try(parameterCost, func(m *mixture) { m.kinds[0].shape = gaussian })
 	}
 	if terms[0].shape == gaussian {
 		try(parameterCost, func(m *mixture) {

@@ -36,6 +36,7 @@ type Options struct {
 	// Dispersion, if it is not 0, is the energy that is lost for each pixel beyond the line.
 	Dispersion float64
 	Regions    *region.Set              // only the pixels in any of them count
+	Mask       frame.Mask               // pixels that saw no light, or whose photons do not count
 	Keep       func(photon.Photon) bool // if set, only these count
 	Groups     *group.Sorter            // of the frames of all lists, one list after another
 	Progress   func(done int)           // counts the frames of both passes
@@ -91,6 +92,7 @@ type LeftOut struct {
 	NotChosen     int64 `json:"not_chosen"` // by Options.Keep
 	OutsideRegion int64 `json:"outside_region"`
 	InHotSpots    int64 `json:"in_hot_spots"`
+	Masked        int64 `json:"masked"`
 	// BeyondBins lie in the corners that a line's bins hardly reach, or far from an edge.
 	BeyondBins int64 `json:"beyond_bins"`
 }
@@ -119,6 +121,7 @@ type Projection struct {
 	Peaks     []Peak `json:"peaks,omitzero"` // of a line's spectrum, by ascending position
 
 	// Raw is the photons in each bin. Counts are scaled up to what the bin would hold if it had the length of the longest.
+	// For a line, they and their Errors are NaN where a bin has under a tenth of that.
 	Raw, Counts, Errors []float64 `json:"-"`
 }
 
@@ -128,8 +131,19 @@ type Spread struct {
 	PositionError float64 `json:"position_error"`
 	FWHM          float64 `json:"fwhm"`
 	FWHMError     float64 `json:"fwhm_error"`
+	FWHMFrom      Basis   `json:"fwhm_from"`
 	Fit           Fit     `json:"fit"`
 }
+
+// Basis is what an FWHM was measured on.
+type Basis string
+
+// A line's photons may be so crowded that they are placed too close together. Its FWHM is then wider than its Fit.
+const (
+	FromShape  Basis = "shape"  // the Fit
+	FromLone   Basis = "lone"   // the same fit, to the photons that overlapped no other
+	FromCrowds Basis = "crowds" // the scatter of the centres of neighbouring photons, for a Gaussian line
+)
 
 // Fit is the model behind a Spread, at some positions, on the scale of Projection.Counts.
 type Fit struct {
@@ -180,6 +194,9 @@ func Measure(ctx context.Context, lists []photon.Source, sensor frame.Shape, o O
 	if o.Regions != nil && o.Regions.Shape != sensor {
 		return nil, fmt.Errorf("the regions are of a sensor of %v, but the photons are on one of %v", o.Regions.Shape, sensor)
 	}
+	if err := o.Mask.CheckFor(frame.Info{Name: "the photons' sensor", Shape: sensor}); err != nil {
+		return nil, err
+	}
 	in := &input{lists: lists, sensor: sensor, Options: o}
 	light, err := in.survey(ctx)
 	if err != nil {
@@ -206,7 +223,11 @@ func Measure(ctx context.Context, lists []photon.Source, sensor frame.Shape, o O
 		return nil, err
 	}
 	if share := float64(p.Overlapped) / float64(p.Photons); share > 0.85 {
-		p.Warnings = append(p.Warnings, fmt.Errorf("%.0f%% of the photons overlapped others, and such crowds can be placed too close together or too far apart; take the run with less light in each frame", 100*share))
+		allowed := ""
+		if p.Spread != nil && p.FWHMFrom != FromShape {
+			allowed = ", which the FWHM allows for but the bins do not"
+		}
+		p.Warnings = append(p.Warnings, fmt.Errorf("%.0f%% of the photons overlapped others, and such crowds can be placed too close together or too far apart%s; take the run with less light in each frame", 100*share, allowed))
 	}
 	return p, nil
 }

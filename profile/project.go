@@ -89,14 +89,15 @@ func (p *projector) measureAreas() {
 }
 
 // add counts a photon, and reports whether it is in a bin.
-func (p *projector) add(counts []float64, x, y float64) bool {
+func (p *projector) add(counts []float64, x, y float64) (at projected, inside bool) {
 	u, v := p.turn(x, y)
-	bin := (p.position(u, v) - p.fine.First) / p.fine.Width
-	inside := p.takes[int(u)] && bin >= 0 && bin < float64(p.fine.Count)
+	at = projected{along: u, position: p.position(u, v)}
+	bin := (at.position - p.fine.First) / p.fine.Width
+	inside = p.takes[int(u)] && bin >= 0 && bin < float64(p.fine.Count)
 	if inside {
 		counts[int(bin)]++
 	}
-	return inside
+	return at, inside
 }
 
 func (p *projector) ofSample() []float64 {
@@ -108,29 +109,38 @@ func (p *projector) ofSample() []float64 {
 }
 
 // project is the second pass. It has measure describe the fine counts of all photons, and then of each group.
-func (p *Profile) project(ctx context.Context, in *input, pr *projector, measure func(counts []float64, into *Projection)) error {
+func (p *Profile) project(ctx context.Context, in *input, pr *projector, measure func(t *tally, into *Projection)) error {
 	p.Bins = pr.bins()
 	if in.Groups != nil {
-		const arrays, fixed = 12, 1 << 15 // with their copies for the output
-		if err := in.Groups.Reserve("the profiles", 8*(pr.fine.Count+arrays*p.Bins.Count)+fixed); err != nil {
+		const perBin, arrays, fixed = 5, 12, 1 << 15 // with their copies for the output
+		if err := in.Groups.Reserve("the profiles", 8*(perBin*pr.fine.Count+arrays*p.Bins.Count)+fixed); err != nil {
 			return err
 		}
 	}
-	var counts [][]float64
-	countsOf := func(index int) []float64 {
-		counts = append(counts, make([][]float64, max(index+1-len(counts), 0))...)
-		if counts[index] == nil {
-			counts[index] = make([]float64, pr.fine.Count)
+	newTally := func() *tally {
+		t := &tally{counts: make([]float64, pr.fine.Count)}
+		if p.Of == Line {
+			t.crowd = make([]crowdBin, pr.fine.Count)
 		}
-		return counts[index]
+		return t
 	}
+	var tallies []*tally
+	tallyOf := func(index int) *tally {
+		tallies = append(tallies, make([]*tally, max(index+1-len(tallies), 0))...)
+		if tallies[index] == nil {
+			tallies[index] = newTally()
+		}
+		return tallies[index]
+	}
+	var inBins []projected
 	err := in.pass(ctx, func(position int, number uint64, photons []photon.Photon) error {
 		index, err := in.Groups.SortNumber(position, number)
 		if err != nil || index == group.None {
 			p.LeftOut.Ungrouped += int64(len(photons))
 			return err
 		}
-		into := countsOf(index)
+		into := tallyOf(index)
+		inBins = inBins[:0]
 		for _, one := range photons {
 			switch use := pr.light.uses[pr.light.pixelAt(one.X, one.Y)]; {
 			case in.Keep != nil && !in.Keep(one):
@@ -139,24 +149,35 @@ func (p *Profile) project(ctx context.Context, in *input, pr *projector, measure
 				p.LeftOut.OutsideRegion++
 			case use == hot:
 				p.LeftOut.InHotSpots++
-			case !pr.add(into, one.X, one.Y):
-				p.LeftOut.BeyondBins++
-			case one.Shared > 1:
-				p.Overlapped++
+			case use == masked:
+				p.LeftOut.Masked++
+			default:
+				at, inside := pr.add(into.counts, one.X, one.Y)
+				if !inside {
+					p.LeftOut.BeyondBins++
+					continue
+				}
+				if at.overlapped = one.Shared > 1; at.overlapped {
+					p.Overlapped++
+				}
+				inBins = append(inBins, at)
 			}
+		}
+		if into.crowd != nil {
+			pr.addCrowds(into.crowd, inBins)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	all := make([]float64, pr.fine.Count)
-	for _, one := range counts {
-		for i, count := range one {
-			all[i] += count
+	all := newTally()
+	for _, one := range tallies {
+		if one != nil {
+			all.add(one)
 		}
 	}
-	p.Projection = pr.merged(all)
+	p.Projection = pr.merged(all.counts, p.Of)
 	measure(all, &p.Projection)
 	if in.Groups == nil {
 		return nil
@@ -167,9 +188,9 @@ func (p *Profile) project(ctx context.Context, in *input, pr *projector, measure
 		if ctx.Err() != nil {
 			return fmt.Errorf("stopped measuring the groups: %w", context.Cause(ctx))
 		}
-		p.PerGroup = append(p.PerGroup, pr.merged(countsOf(index)))
-		measure(counts[index], &p.PerGroup[i])
-		counts[index] = nil
+		p.PerGroup = append(p.PerGroup, pr.merged(tallyOf(index).counts, p.Of))
+		measure(tallies[index], &p.PerGroup[i])
+		tallies[index] = nil
 	}
 	return nil
 }
@@ -186,15 +207,17 @@ func (p *projector) mergedSums(fine []float64) []float64 {
 // fullArea is that of the result's largest bin.
 func (p *projector) fullArea() float64 { return slices.Max(p.mergedSums(p.areas)) }
 
-func (p *projector) merged(fine []float64) Projection {
+func (p *projector) merged(fine []float64, of Feature) Projection {
 	raw, areas := p.mergedSums(fine), p.mergedSums(p.areas)
 	full := slices.Max(areas)
 	made := Projection{Raw: raw, Counts: make([]float64, len(raw)), Errors: make([]float64, len(raw))}
 	for i, count := range raw {
-		// Between two regions a bin may have no area at all. An empty bin has the error of one photon.
+		// An empty bin has the error of one photon.
 		scale := full / max(areas[i], leastArea*full)
 		if math.Abs(scale-1) < 1e-9 {
 			scale = 1
+		} else if of == Line && areas[i] < leastArea*full { // in a gap, or between two regions
+			scale = math.NaN()
 		}
 		made.Counts[i], made.Errors[i] = count*scale, math.Sqrt(max(count, 1))*scale
 		made.Photons += int64(count)

@@ -90,7 +90,7 @@ func (s *scene) measure(t *testing.T, o profile.Options) *profile.Profile {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if l := p.LeftOut; int(p.Photons+l.Ungrouped+l.NotChosen+l.OutsideRegion+l.InHotSpots+l.BeyondBins) != len(s.batch.Photons()) {
+	if l := p.LeftOut; int(p.Photons+l.Ungrouped+l.NotChosen+l.OutsideRegion+l.InHotSpots+l.Masked+l.BeyondBins) != len(s.batch.Photons()) {
 		t.Errorf("%d photons and %+v are not %d", p.Photons, l, len(s.batch.Photons()))
 	}
 	return p

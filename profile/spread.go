@@ -88,6 +88,17 @@ func (s spreadFunction) between(lo, hi float64) spreadFunction {
 	return slices.DeleteFunc(slices.Clone(s), func(t term) bool { return t.centre < lo || t.centre > hi })
 }
 
+// blurred returns the function after a Gaussian blur, which for a Lorentzian term is only roughly right.
+func (s spreadFunction) blurred(sigma float64) spreadFunction {
+	wider := slices.Clone(s)
+	for i, t := range s {
+		if wider[i].width = math.Hypot(t.width, sigma); t.shape == lorentzian {
+			wider[i].width = math.Hypot(t.width, sigma*sigmasInFWHM/2)
+		}
+	}
+	return wider
+}
+
 // halfMaxima returns the outermost places at which the function has half its greatest height.
 func (s spreadFunction) halfMaxima() (lo, hi float64) {
 	places, heights := s.outline()
@@ -122,7 +133,7 @@ func (m *mixture) trace(area float64) Fit {
 		order = integral
 	}
 	for _, k := range m.kinds {
-		f.Terms = append(f.Terms, [...]string{"gaussian", "lorentzian", "flat top"}[k.shape])
+		f.Terms = append(f.Terms, [...]string{"gaussian", "lorentzian", "flat top", "tailed"}[k.shape])
 	}
 	terms := m.terms()
 	for _, at := range m.ends {

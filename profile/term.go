@@ -11,7 +11,16 @@ const (
 	gaussian shape = iota
 	lorentzian
 	flatTop // a Gaussian that is smeared evenly over a stretch
+	tailed  // the Gaussians of tailedParts
 )
+
+// tailedParts have the shape of a sensor's position errors, which are small near a pixel's border and large where photons
+// share little charge or overlap. Each is a share of a term's area, and a factor on its width.
+var tailedParts = [...]struct{ share, wider float64 }{{0.5, 0.36}, {0.4, 1}, {0.1, 2.7}}
+
+func (t term) part(i int) term {
+	return term{gaussian, t.area * tailedParts[i].share, t.centre, t.width * tailedParts[i].wider, 0}
+}
 
 // term is a part of a spread function.
 type term struct {
@@ -45,6 +54,13 @@ func gaussianPrimitives(x, sigma float64) primitives {
 func (t term) primitive(order int, at float64) (p [perTerm]float64) {
 	x := at - t.centre
 	switch t.shape {
+	case tailed:
+		for i := range tailedParts {
+			for k, value := range t.part(i).primitive(order, at) {
+				p[k] += value
+			}
+		}
+		return p
 	case gaussian:
 		g := gaussianPrimitives(x, t.width)
 		p = [...]float64{g[order], -g[order-1], t.width * t.width * g[max(order-2, 0)], 0}
@@ -67,7 +83,13 @@ func (t term) primitive(order int, at float64) (p [perTerm]float64) {
 func (t term) value(order int, at float64) float64 { return t.primitive(order, at)[logArea] }
 
 // transform is Fourier's, of any term but a Lorentzian.
-func (t term) transform(frequency float64) complex128 {
+func (t term) transform(frequency float64) (sum complex128) {
+	if t.shape == tailed {
+		for i := range tailedParts {
+			sum += t.part(i).transform(frequency)
+		}
+		return sum
+	}
 	turn := 2 * math.Pi * frequency
 	size := t.area * math.Exp(-turn*turn*t.width*t.width/2)
 	if t.shape == flatTop && turn > 0 {

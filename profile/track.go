@@ -111,7 +111,9 @@ func (t *track) settle(from, to, narrowest float64, terms int) bool {
 	t.near = nil
 	for _, p := range t.light.sample {
 		u, v := t.turn(float64(p.x), float64(p.y))
-		if u >= from && u < to && math.Abs(v-t.at(u)) < 3*reach*t.sigma {
+		centre, flank := t.at(u), min(3*t.sigma, 0.5)
+		// A masked pixel that takes one flank would shift the curve.
+		if u >= from && u < to && math.Abs(v-centre) < 3*reach*t.sigma && !t.light.isMasked(t.turn(u, centre-flank)) && !t.light.isMasked(t.turn(u, centre+flank)) {
 			t.near = append(t.near, place{float32(u), float32(v)})
 		}
 	}

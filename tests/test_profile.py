@@ -68,6 +68,88 @@ def test_an_edge_gives_the_mtf_of_the_true_errors(command, reference, tmp_path, 
         np.testing.assert_allclose(some["mtf"], expected, atol=0.03)
 
 
+def focused(command, folder, sensor, frames, each, place, flicker=0.0):
+    """Returns the list that `find` makes of a focus without a flat field, its photons over the true ones, and its energy."""
+    rng = sensor.rng
+    frame = np.repeat(np.arange(frames), rng.poisson(each * rng.uniform(1 - flicker, 1 + flicker, frames)))
+    light = np.column_stack([frame, *place(rng, len(frame)), rng.choice([8.05, 8.905], len(frame), p=[0.88, 0.12])])
+    np.save(dark := folder / "dark.npy", sensor.read(500))
+    np.save(data := folder / "data.npy", sensor.read(frames, light))
+    report = command("find", data, "--dark", dark, "--photons", found := folder / "photons.npy")
+    return found, len(np.load(found)) / len(frame), report["imaging"]["light"]["mean"] / 147
+
+
+def upright(x, slope=0.0):
+    def place(rng, count):
+        y = rng.uniform(0, 32, count)
+        return rng.normal(x + slope * (y - 16), 0.12), y
+
+    return place
+
+
+@pytest.mark.parametrize(
+    ("density", "frames", "flicker", "counted", "basis"),
+    [
+        (0.5, 3000, 0, 0.97, "lone"),
+        (1, 800, 0, 0.94, "crowds"),
+        (2.5, 800, 0, 0.86, "crowds"),
+        (3, 800, 0.3, 0.8, "crowds"),
+    ],
+)
+def test_a_bright_line_keeps_its_photons_and_its_width(
+    command, reference, tmp_path, density, frames, flicker, counted, basis
+):
+    sensor = reference.Sensor(1, (32, 24))
+    found, share, kev = focused(command, tmp_path, sensor, frames, 32 * density, upright(12.3, 0.05), flicker)
+    assert counted < share < 1.01 and kev == pytest.approx(8.15, rel=0.05)
+    report = command("profile", found)
+    assert 0.28 < report["fwhm"] < 0.33 and report["fwhm_from"] == basis
+    assert report["photons"] + sum(report["left_out"].values()) == len(np.load(found))
+
+
+@pytest.mark.parametrize(
+    ("sigma", "each", "flicker", "counted"),
+    [(0.3, 1, 0, 0.98), (0.15, 6, 0, 0.97), (0.3, 10, 0.5, 0.75), (0.6, 20, 0, 0.55), (1.2, 20, 0, 0.78)],
+)
+def test_a_bright_spot_tells_the_energy_of_its_photons(command, reference, tmp_path, sigma, each, flicker, counted):
+    sensor = reference.Sensor(2, (20, 20))
+    _, share, kev = focused(
+        command, tmp_path, sensor, 1000, each, lambda rng, n: rng.normal(10.1, sigma, (2, n)), flicker
+    )
+    assert counted < share < 1.01 and kev == pytest.approx(8.15, rel=0.04)
+
+
+@pytest.mark.parametrize(("x", "slope"), [(12, 0), (12.25, 0), (12.5, 0), (12, 0.01), (12.5, 0.01)])
+def test_an_aligned_line_has_one_width_anywhere_in_its_pixel(command, reference, tmp_path, x, slope):
+    found, _, _ = focused(command, tmp_path, reference.Sensor(3, (32, 24)), 3000, 3, upright(x, slope))
+    assert 0.28 < command("profile", found)["fwhm"] < 0.33
+
+
+def test_a_mask_leaves_no_dips(command, reference, tmp_path):
+    import sluice
+
+    sensor, mask = reference.Sensor(4, (48, 32)), np.zeros((48, 32), np.uint8)
+    mask[30:33, :16], mask[38:42], mask[12, 5:8] = 1, 1, 1
+    line = sensor.light(6000, 0.003)
+    line[:, 2] = sensor.rng.normal(12 + 0.02 * (line[:, 1] - 16), 0.12)
+    np.save(masked := tmp_path / "mask.npy", mask)
+    np.save(dark := tmp_path / "dark.npy", sensor.read(500))
+    np.save(data := tmp_path / "data.npy", sensor.read(6000, np.concatenate([line, sensor.light(6000, 0.01)])))
+    command("find", data, "--dark", dark, "--mask", masked, "--photons", found := tmp_path / "photons.npy")
+    report = command("profile", found, "--mask", masked, "--bin", "1", "-o", out := tmp_path / "out.csv")
+    assert 0.28 < report["fwhm"] < 0.33 and report["position"] == pytest.approx(12, abs=0.02)
+    table = np.genfromtxt(out, delimiter=",", names=True)
+    counts = dict(zip(np.floor(table["position"]), table["counts"], strict=True))
+    assert [counts[row] for row in range(28, 37)] == pytest.approx([6000 * 0.01 * 32] * 9, rel=0.1)
+    assert np.isnan([counts[39], counts[40]]).all()
+    assert table["photons"].sum() + sum(report["left_out"].values()) == len(np.load(found))
+    np.testing.assert_allclose(sluice.profile(found, mask=mask, bin=1).counts, table["counts"])
+    command("report", out, "-o", page := tmp_path / "page.html")
+    assert "NaN" not in "".join(re.findall(r"<svg.*?</svg>", page.read_text(), re.DOTALL))
+    np.save(masked, mask[:40])
+    assert "40x32" in command.fails("profile", found, "--mask", masked)
+
+
 def lines(offsets, shares, count=20000):
     """Parallel lines on 64x64 pixels. `offsets` may depend on the frame."""
     rng, photons = np.random.default_rng(len(shares)), np.zeros(count, PHOTON)

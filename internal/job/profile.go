@@ -30,6 +30,7 @@ type Profile struct {
 
 	Energy   energyRange `json:"energy" group:"Choosing photons" placeholder:"LO:HI" help:"Only photons whose energy is at least LO and below HI."`
 	Lone     bool        `json:"lone" group:"Choosing photons" help:"Only photons that had their patch of charge to themselves."`
+	Mask     string      `json:"mask" group:"Choosing photons" placeholder:"FILE" help:"One frame that is not 0 for each pixel that was masked or lies in a gap, as find --write-mask writes it. The bins allow for those."`
 	Shape    Shape       `json:"shape" group:"Choosing photons" placeholder:"ROWSxCOLS" help:"The sensor's shape, where no file states it (default: as far as the photons reach)."`
 	Regions  `group:"Choosing photons"`
 	Grouping `group:"Choosing photons"`
@@ -88,7 +89,7 @@ func (p *Profile) Run(ctx context.Context, env Env, in Inputs, out Outputs) (Rep
 
 	made, err := p.measure(ctx, r, lists, o)
 	if err == nil && table != nil {
-		err = table.Commit(made, profileSettings{p.Data, p.Curve, p.Energy, p.Lone, p.Regions, env.Spelling().Texts(r.warned)})
+		err = table.Commit(made, profileSettings{p.Data, p.Curve, p.Energy, p.Lone, p.Mask, p.Regions, env.Spelling().Texts(r.warned)})
 	}
 	if err == nil && curve != nil {
 		err = curve.Commit(&made.Curve)
@@ -110,6 +111,7 @@ type profileSettings struct {
 	Curve  string      `json:"curve,omitempty"`
 	Energy energyRange `json:"energy,omitzero"`
 	Lone   bool        `json:"lone,omitempty"`
+	Mask   string      `json:"mask,omitempty"`
 	Regions
 	Warnings []string `json:"warnings"`
 }
@@ -134,6 +136,14 @@ func (p *Profile) open(ctx context.Context, r *run) (lists *photonLists, o profi
 	}
 	if o.Curve != nil {
 		if err := lists.sensor.agree(errors.New(cmp.Or(p.Curve, "the curve")), o.Curve.Sensor); err != nil {
+			return nil, o, err
+		}
+	}
+	if o.Mask, err = r.readMask(p.Mask); err != nil {
+		return nil, o, err
+	}
+	if o.Mask.Bad != nil {
+		if err := lists.sensor.agree(errors.New(o.Mask.Name), o.Mask.Shape); err != nil {
 			return nil, o, err
 		}
 	}

@@ -30,7 +30,8 @@ func (r *ProfileReport) WriteText(w io.Writer) {
 	WriteField(w, "Curvature", "%s per pixel", peaks.WithError(r.Curvature, r.CurvatureError))
 	if r.Spread != nil {
 		WriteField(w, "Position", "%s", peaks.WithError(r.Position, r.PositionError))
-		WriteField(w, "FWHM", "%s pixel%s", peaks.WithError(r.FWHM, r.FWHMError), r.inEnergy(", or %s in energy", r.FWHM*math.Abs(r.Dispersion), r.FWHMError))
+		WriteField(w, "FWHM", "%s pixel%s%s", peaks.WithError(r.FWHM, r.FWHMError), r.inEnergy(", or %s in energy", r.FWHM*math.Abs(r.Dispersion), r.FWHMError),
+			map[profile.Basis]string{profile.FromLone: ", from the lone photons", profile.FromCrowds: ", from the centres of crowds of photons"}[r.FWHMFrom])
 	}
 	if r.Transfer != nil {
 		r.writeTransfer(w)
@@ -40,7 +41,7 @@ func (r *ProfileReport) WriteText(w io.Writer) {
 	l := r.LeftOut
 	beyond := map[profile.Feature]string{profile.Line: "photons in the sensor's corners", profile.Edge: "photons away from the edge"}[r.Of]
 	fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(Counted([]Tally{{l.Ungrouped, "photons in no group"}, {l.NotChosen, "photons that were not chosen"},
-		{l.OutsideRegion, "photons outside the region"}, {int64(r.HotPixels), "hot pixels"}, {l.InHotSpots, "their photons"}, {l.BeyondBins, beyond}}), "nothing"))
+		{l.OutsideRegion, "photons outside the region"}, {l.Masked, "photons in masked pixels"}, {int64(r.HotPixels), "hot pixels"}, {l.InHotSpots, "their photons"}, {l.BeyondBins, beyond}}), "nothing"))
 	WriteWritten(w, r.Output, r.CurveSaved)
 }
 

@@ -11,6 +11,7 @@ from ._bridge import Interval, Path
 from ._errors import Error
 from ._groups import By, Groups, Region, by_option, region_options
 from ._job import Report, array_of, range_text, run, shape_text
+from ._pedestal import MaskLike, mask_option
 from ._photons import PhotonsLike, photons_option
 from ._progress import Progress
 
@@ -73,6 +74,7 @@ def profile(
     dispersion: float | None = None,
     energy: Interval | None = None,
     lone: bool = False,
+    mask: MaskLike = None,
     shape: tuple[int, int] | None = None,
     region: Region | str | Sequence[Region | str] | None = None,
     regions: Path | ArrayLike | None = None,
@@ -82,7 +84,7 @@ def profile(
     """Finds a line or an edge among placed photons, and projects them along it, as `sluice profile` does.
 
     `curve` is a file that `write_curve` saved, or the Profile of another run's line, whose axis this run then shares.
-    Arrays do not state the sensor's `shape`.
+    Arrays do not state the sensor's `shape`. The bins allow for the pixels of `mask`, and are NaN in a gap.
     """
     options = region_options(region, regions) | {"energy": range_text("energy", energy), "lone": lone}
     options |= {"data": photons_option(photons), "shape": shape_text(shape), "by": by_option(by), "curve": curve}
@@ -90,7 +92,7 @@ def profile(
         if curve.summary["of"] != "line":
             raise Error("`curve` must be the Profile of a line, not of an edge")
         options |= {"curve": None, "held_curve": {key: curve.summary[key] for key in _CURVE + _BEND}}
-    options |= {"output": output, "write_curve": write_curve, "force": force}
+    options |= {"output": output, "write_curve": write_curve, "force": force, "mask": mask_option(mask)}
     return _profile_of(run("profile", progress, "arrays", of=of, bin=bin, dispersion=dispersion, **options))
 
 
