@@ -167,37 +167,3 @@ func (t groupingTap) Deliver(batch *pipeline.Slot) error {
 	t.imager.groups.metas = batch.Frames.Meta
 	return t.tap.Deliver(batch)
 }
-
-// headerNotes keeps the headers of frames from their reading until their clusters come, which have none.
-type headerNotes struct {
-	mutex   sync.Mutex
-	headers map[int]frame.Meta // by position
-	taken   int
-}
-
-// noteHeaders returns the source to read in place of src. The notes are nil if nothing needs them.
-func (m *Imager) noteHeaders(src frame.Source) (frame.Source, *headerNotes) {
-	if m.groups == nil || src.Info().Fields == 0 {
-		return src, nil
-	}
-	n := &headerNotes{headers: map[int]frame.Meta{}}
-	return frame.Wrap(src, src.Info(), frame.Changes{Read: func(first int, into frame.Batch) error {
-		err := src.Read(first, into)
-		n.mutex.Lock()
-		defer n.mutex.Unlock()
-		for i, meta := range into.Meta {
-			n.headers[first+i] = frame.Meta{Number: meta.Number, Header: meta.Header}
-		}
-		return err
-	}}), n
-}
-
-func (n *headerNotes) take(frames int) (metas []frame.Meta) {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	for end := n.taken + frames; n.taken < end; n.taken++ {
-		metas = append(metas, n.headers[n.taken])
-		delete(n.headers, n.taken)
-	}
-	return metas
-}

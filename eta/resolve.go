@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/engine/headers"
 	"github.com/sluice-xray/sluice/internal/kernel/resolve"
 	"github.com/sluice-xray/sluice/internal/pileup"
 	"github.com/sluice-xray/sluice/photon"
@@ -85,10 +86,13 @@ func (m *Imager) Light() *photon.Light {
 // Resolve then works on the finder's own device. On a GPU, only what has a sink or groups leaves the card before the end.
 func (m *Imager) Find(ctx context.Context, f *Frames, clusters cluster.Sink) (*cluster.Summary, error) {
 	if m.resolver == nil {
-		src, notes := m.noteHeaders(f.Source)
+		src, notes := f.Source, (*headers.Notes)(nil)
+		if m.groups != nil {
+			src, notes = headers.Note(src)
+		}
 		return cluster.Find(ctx, src, f.Pedestal, cluster.SinkFunc(func(b *cluster.Batch) error {
 			if notes != nil {
-				m.groups.metas = notes.take(b.Len())
+				m.groups.metas = notes.Take(b.Len())
 			}
 			if clusters != nil {
 				if err := clusters.Write(b); err != nil {

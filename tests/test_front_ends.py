@@ -65,7 +65,7 @@ STAGES = {
     "find": DARKS | {"size": 5, "sigma": 4.5, "common_mode": "frame"},
     "hist": DARKS | {"bins": 40, "range": (-200, 1800), "common_mode": "row"},
     "energy": DARKS | {"gain": "gain.npy", "photon_energy": 8.05},
-    "sum": DARKS | {"gain": "gain.npy", "region": "2:9,:", "threshold": "fixed"},
+    "sum": DARKS | {"gain": "gain.npy", "region": "2:9,:"},
     "filter": {"chain": "blur,sobel", "scale": (4000, 7000)},
     "events": DARKS | {"seed_sigma": 6, "neighbour_sigma": 3, "neighbours": 4},
 }

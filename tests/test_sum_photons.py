@@ -120,3 +120,19 @@ def test_a_stream_that_is_killed_leaves_the_counts_of_each_window(command, refer
     command("salvage", ".")
     whole = sluice.sum(frames, dark="dark.npy", gain="gain.npy", energy=[(5.5, 7.2), (7.2, 9)], by="block=400")
     assert sluice.Series.load("live.csv").values == pytest.approx(whole.series.values, rel=0.01)
+
+
+def test_the_tasks_of_several_runs_learn_alike(command, reference):
+    sensor = reference.Sensor(6, SHAPE)
+    np.save("dark.npy", sensor.read(300))
+    for name, line in (("a", 6.4), ("b", KEV)):
+        write_run(name, sensor.read(300, sensor.light(300, 0.04, ((line, 1),))))
+    jobs = [("find", "--photons", "p.npy"), ("sum", "--count", "-o", "one.npy")]
+    for stage, *flags in jobs:
+        submit = ["submit", stage, "a/data_master_0.json", "b/data_master_0.json", "--dark", "dark.npy", *flags]
+        command(*submit, "--plan-only")
+        for task in range(2):
+            command(*submit, "--task", task)
+        command("merge", flags[-1] + ".parts", "-o", flags[-1])
+    command("sum", "p.npy", "-o", "two.npy")
+    assert same("one.npy", "two.npy")

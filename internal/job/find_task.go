@@ -61,9 +61,7 @@ func (f *Find) flatFingerprint() (all string, _ error) {
 // pedestal. Every task learns from that, so that all place their photons alike.
 func (s *search) wholeJob(ctx context.Context) (*search, *pedestal.Pedestal, error) {
 	common, whole := *s.Common, *s
-	if s.job.allRuns != nil {
-		common.Data = s.job.allRuns
-	}
+	common.Data = s.job.allRuns
 	whole.stageRun = &stageRun{run: begin(unwarned{s.env}, Inputs{Gain: s.in.Gain}, Outputs{}, false), Common: &common, stage: s.job}
 	s.opened = append(s.opened, whole.close)
 	if err := whole.openFrames(); err != nil {

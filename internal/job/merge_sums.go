@@ -129,7 +129,7 @@ type mergedSums struct {
 }
 
 func (r mergedSums) WriteText(w io.Writer) {
-	fmt.Fprintf(w, "Merged %s: the %s, of %s of %v.\n", words.Count(len(r.Parts), "part"), quantityInWords(r.Description, r.Unit), words.CountOf(r.Frames, "frame"), r.Shape)
+	fmt.Fprintf(w, "Merged %s: the %s of %s of %v.\n", words.Count(len(r.Parts), "part"), quantityInWords(r.Description, r.Unit), words.CountOf(r.Frames, "frame"), r.Shape)
 	writeGroups(w, r.List)
 	writeDigest(w, r.Description, r.Digest)
 	WriteWritten(w, r.Output)

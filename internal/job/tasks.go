@@ -28,8 +28,11 @@ func Products(s Stage) []Product {
 // NarrowTo makes a stage that of a task, which has one of the job's runs.
 func NarrowTo(s Stage, run []string) {
 	t := s.Traits()
-	if find, ok := s.(*Find); ok {
-		find.allRuns = t.Data
+	switch s := s.(type) {
+	case *Find:
+		s.allRuns = t.Data
+	case *Sum:
+		s.allRuns = t.Data
 	}
 	t.Data = run
 }
