@@ -49,7 +49,7 @@ func keysOf(rule Rule, run Run) (keys, error) {
 		k.columns, k.end, k.most = []string{"phase"}, rule.N, rule.N
 		k.lacking = "there is no number for"
 		k.of = func(_ int, meta *frame.Meta) (key, bool) {
-			return key{whole: meta.Number % uint64(rule.N)}, !isHole(meta)
+			return key{whole: meta.Number % uint64(rule.N)}, !run.isHole(meta)
 		}
 	case Listed:
 		t := rule.Table
@@ -57,7 +57,7 @@ func keysOf(rule Rule, run Run) (keys, error) {
 		k.value = func(k key) Value { return t.values[k.whole] }
 		k.of = func(_ int, meta *frame.Meta) (key, bool) {
 			rank, found := t.find(meta.Number)
-			return key{whole: uint64(rank)}, found && !isHole(meta)
+			return key{whole: uint64(rank)}, found && !run.isHole(meta)
 		}
 	case Header:
 		return k, k.byHeader(rule.Field, run)
@@ -68,8 +68,8 @@ func keysOf(rule Rule, run Run) (keys, error) {
 }
 
 // isHole reports whether nothing of a frame arrived, not even its number. A receiver's HDF5 file keeps a place for such.
-func isHole(meta *frame.Meta) bool {
-	return meta.Number == 0 && meta.LostPackets > 0 && meta.Header.Fields == 0
+func (r Run) isHole(meta *frame.Meta) bool {
+	return r.Fields != 0 && meta.Number == 0 && meta.LostPackets > 0 && meta.Header.Fields == 0
 }
 
 func (k *keys) byHeader(field frame.Fields, run Run) error {
@@ -130,7 +130,7 @@ func (k *keys) byStep(run Run) error {
 		step := (meta.Number - origins[i]) / max(1, scan.Numbers)
 		// Scans that start apart must agree on a value that they share.
 		setting, _ := strconv.ParseFloat(strconv.FormatFloat(scan.Start+float64(float64(step)*scan.Step), 'f', 9, 64), 64)
-		return key{setting: setting}, !isHole(meta) && meta.Number >= origins[i] && (scan.Steps == 0 || step < uint64(scan.Steps))
+		return key{setting: setting}, !run.isHole(meta) && meta.Number >= origins[i] && (scan.Steps == 0 || step < uint64(scan.Steps))
 	}
 	return nil
 }
@@ -152,7 +152,7 @@ func (k *keys) originOf(run Run, input int) (uint64, error) {
 			for holes := 0; holes < in.Frames; holes++ {
 				if err := run.ReadMeta(in.First+end*(in.Frames-1)+inwards*holes, ends[end:end+1]); err != nil {
 					return 0, err
-				} else if !isHole(&ends[end]) {
+				} else if !run.isHole(&ends[end]) {
 					ends[end].Number -= uint64(inwards * holes)
 					break
 				}
