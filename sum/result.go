@@ -92,19 +92,23 @@ func (r *Result) Check() error {
 
 // Present returns how many of a group's frames had a pixel. It needs Images.
 func (r *Result) Present(group, pixel int) int64 {
-	if len(r.Masked) > 0 && r.Masked[pixel] {
+	return presentOf(r.FramesOf(group), r.Masked, r.Images[group].Absent, pixel)
+}
+
+func presentOf(frames int64, masked []bool, absent []uint32, pixel int) int64 {
+	if len(masked) > 0 && masked[pixel] {
 		return 0
-	} else if absent := r.Images[group].Absent; len(absent) > 0 {
-		return r.FramesOf(group) - int64(absent[pixel])
+	} else if len(absent) > 0 {
+		return frames - int64(absent[pixel])
 	}
-	return r.FramesOf(group)
+	return frames
 }
 
 // Mean fills a plane with each pixel's mean over those frames of a group that had it, or with NaN if none had.
 func (r *Result) Mean(group int, into []float64) {
-	im := r.Images[group]
+	im, frames := r.Images[group], r.FramesOf(group)
 	for pixel := range into[:r.Shape.Pixels()] {
-		switch present := float64(r.Present(group, pixel)); {
+		switch present := float64(presentOf(frames, r.Masked, im.Absent, pixel)); {
 		case present <= 0:
 			into[pixel] = math.NaN()
 		case r.Whole:

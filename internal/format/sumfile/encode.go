@@ -1,12 +1,18 @@
 package sumfile
 
 import (
+	"context"
 	"math"
 	"math/bits"
+	"runtime"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/base/parallel"
+	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/format/sidecar"
 	"github.com/sluice-xray/sluice/sum"
 )
@@ -41,6 +47,11 @@ func Encode(r *sum.Result, f Facts) Contents {
 		if name == Moments {
 			return take(frame.Bytes(unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(r.Moments))), len(r.Moments)*len(sum.Moments{}))))
 		}
+		if !d.NoImages && d.BytesOf(name) >= output.SharedWrite && r.Len() > 1 && output.SharesWrites() {
+			if each := d.BytesOf(name) / r.Len(); each <= output.SharedWrite/2 {
+				return d.eachGathered(r, name, each, take)
+			}
+		}
 		room := make([]float64, max(r.Shape.Pixels(), len(r.Regions)))
 		for g := range r.Len() {
 			if err := take(d.planeOf(r, name, g, room)); err != nil {
@@ -49,6 +60,27 @@ func Encode(r *sum.Result, f Facts) Contents {
 		}
 		return nil
 	}}
+}
+
+// eachGathered has all cores join planes of so many bytes into the large pieces whose writing they can share.
+func (d Description) eachGathered(r *sum.Result, name string, each int, take func([]byte) error) error {
+	together := output.SharedWrite / each
+	piece, rooms := hostmem.Large[byte](together*each), sync.Pool{New: func() any { return new(make([]float64, r.Shape.Pixels())) }}
+	for first := 0; first < r.Len(); first += together {
+		planes, shares := min(together, r.Len()-first), runtime.GOMAXPROCS(0)
+		_ = parallel.Each(context.Background(), shares, func(share int) error { // no share fails
+			room := rooms.Get().(*[]float64)
+			defer rooms.Put(room)
+			for i := share * planes / shares; i < (share+1)*planes/shares; i++ {
+				copy(piece[i*each:], d.planeOf(r, name, first+i, *room))
+			}
+			return nil
+		})
+		if err := take(piece[:planes*each]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // planeOf returns a group's part of an array: the result's own memory, or else the room.
@@ -62,9 +94,15 @@ func (d Description) planeOf(r *sum.Result, name string, g int, room []float64) 
 	im, plane := r.Images[g], room[:r.Shape.Pixels()]
 	switch {
 	case name == Present:
-		counts := frame.Values[uint32](frame.Bytes(plane))[:len(plane)]
+		counts, frames := frame.Values[uint32](frame.Bytes(plane))[:len(plane)], uint32(r.FramesOf(g))
 		for pixel := range counts {
-			counts[pixel] = uint32(r.Present(g, pixel))
+			counts[pixel] = frames
+		}
+		for pixel, absent := range im.Absent {
+			counts[pixel] -= absent
+		}
+		for _, span := range d.Masked {
+			clear(counts[span[0]:span[1]])
 		}
 		return frame.Bytes(counts)
 	case name == Rest:
@@ -76,13 +114,27 @@ func (d Description) planeOf(r *sum.Result, name string, g int, room []float64) 
 	case name == Summed || len(im.Absent) == 0 && d.Masked == nil && r.FramesOf(g) > 0:
 		return frame.Bytes(im.Real)
 	default:
-		for pixel, value := range im.Real {
-			if plane[pixel] = value; r.Present(g, pixel) == 0 {
-				plane[pixel] = math.NaN()
-			}
-		}
+		copy(plane, im.Real)
+		blank(plane, d.Masked, im.Absent, r.FramesOf(g))
 	}
 	return frame.Bytes(plane)
+}
+
+// blank puts NaN in the pixels that none of so many frames had.
+func blank(plane []float64, masked [][2]int, absent []uint32, frames int64) {
+	if frames == 0 {
+		masked = [][2]int{{0, len(plane)}}
+	}
+	for _, span := range masked {
+		for pixel := span[0]; pixel < span[1]; pixel++ {
+			plane[pixel] = math.NaN()
+		}
+	}
+	for pixel, lacking := range absent {
+		if int64(lacking) == frames {
+			plane[pixel] = math.NaN()
+		}
+	}
 }
 
 // mostQuanta leaves room for the two roundings between a sum, its mean and the sum again.
@@ -90,26 +142,33 @@ const mostQuanta = 1 << 50
 
 // quantumOf returns Description.Quantum, or 0 if there is none.
 func quantumOf(r *sum.Result) float64 {
-	const fractionBits, exponentBias, leastExponent = 52, 1023, -900
-	exponent, largest := 0, 0.0
-	for _, im := range r.Images {
-		var whole uint64
-		for _, value := range im.Whole {
-			whole |= uint64(max(value, -value))
-		}
-		largest = max(largest, float64(whole))
-		for _, value := range im.Real {
-			if value != 0 {
-				pattern := math.Float64bits(math.Abs(value))
-				exponent = min(exponent, int(pattern>>fractionBits)-exponentBias-fractionBits+bits.TrailingZeros64(pattern|1<<fractionBits))
-				largest = max(largest, math.Abs(value))
-			}
-		}
-	}
-	if quantum := math.Ldexp(1, exponent); exponent > leastExponent && largest < mostQuanta*quantum {
+	const leastExponent = -900
+	exponents, largest := make([]int, 1+len(r.Images)), make([]float64, 1+len(r.Images)) // never empty
+	_ = parallel.Each(context.Background(), len(r.Images), func(g int) error {           // no image fails
+		exponents[g], largest[g] = extentOf(r.Images[g])
+		return nil
+	})
+	exponent := slices.Min(exponents)
+	if quantum := math.Ldexp(1, exponent); exponent > leastExponent && slices.Max(largest) < mostQuanta*quantum {
 		return quantum
 	}
 	return 0
+}
+
+// extentOf returns the lowest power of two in any of an image's sums, which is at most 0, and a bound of their sizes.
+func extentOf(im sum.Image) (exponent int, largest float64) {
+	const fractionBits, exponentBias = 52, 1023
+	var whole, highest uint64
+	for _, value := range im.Whole {
+		whole |= uint64(max(value, -value))
+	}
+	for _, value := range im.Real {
+		if pattern := math.Float64bits(math.Abs(value)); pattern != 0 { // patterns are in the order of their sizes
+			exponent = min(exponent, int(pattern>>fractionBits)-exponentBias-fractionBits+bits.TrailingZeros64(pattern|1<<fractionBits))
+			highest = max(highest, pattern)
+		}
+	}
+	return exponent, max(float64(whole), math.Float64frombits(highest))
 }
 
 func spansOf(set []bool) (spans [][2]int) {

@@ -1,6 +1,7 @@
 package sumfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/hdf5"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/output"
+	"github.com/sluice-xray/sluice/internal/testenv"
 	"github.com/sluice-xray/sluice/region"
 	"github.com/sluice-xray/sluice/sum"
 )
@@ -154,4 +156,28 @@ func FuzzDescription(f *testing.F) {
 			t.Error("it has more masked pixels than its file")
 		}
 	})
+}
+
+func TestLargeFilesAreTheSameWithManyCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	values := make([]uint16, 70*251*255)
+	for i := range values {
+		values[i] = uint16(i * i >> 7)
+	}
+	src := testenv.Must(frame.FromMemory(frame.Shape{Rows: 251, Cols: 255}, values))
+	groups := testenv.Must(group.NewSorter(group.Rule{Kind: group.Block, N: 1}, group.RunOf(src)))
+	r, _, err := sum.Frames(t.Context(), src, sum.Options{Wanted: sum.Wanted{Groups: groups}})
+	testenv.Check(t, err)
+	for name, mean := range map[string]bool{"s.npy": false, "s.h5": true, "s.tif": false} {
+		var files [2][]byte
+		for i, cores := range []int{1, 4} {
+			runtime.GOMAXPROCS(cores)
+			path := filepath.Join(t.TempDir(), name)
+			write(t, path, r, mean)
+			files[i] = testenv.Must(os.ReadFile(path))
+		}
+		if len(files[0]) < output.SharedWrite || !bytes.Equal(files[0], files[1]) {
+			t.Errorf("%s has %d bytes, and %d others with many cores", name, len(files[0]), len(files[1]))
+		}
+	}
 }

@@ -132,8 +132,10 @@ func (w *Writer) Commit(ctx context.Context, c Contents) error {
 
 func (w *Writer) writeHDF5(c Contents) (failure error) {
 	var stacks []h5.Stack
+	bytes := 0
 	for _, name := range c.Names() {
 		t, dims := c.LayoutOf(name)
+		bytes += c.BytesOf(name)
 		stacks = append(stacks, h5.Stack{Name: name, Type: t, Dims: dims, Write: func(to *bufio.Writer) {
 			failure = cmp.Or(failure, c.Each(name, into(to)))
 		}})
@@ -141,6 +143,7 @@ func (w *Writer) writeHDF5(c Contents) (failure error) {
 			c.Arrays[name] = Stored{}
 		}
 	}
+	w.main.Expect(bytes)
 	text, err := json.Marshal(c.Description)
 	if w.main.ReleaseEnd(); err == nil {
 		err = h5.WriteSums(w.main, stacks, c.Unit, c.List, text)
@@ -195,6 +198,7 @@ func (w *Writer) store(c Contents, name string) (s Stored, err error) {
 }
 
 func writeNpy(file *output.File, c Contents, name string) error {
+	file.Expect(c.BytesOf(name))
 	to := bufio.NewWriterSize(file, bufferBytes)
 	_, _ = to.Write(npy.Header(c.LayoutOf(name))) // the buffer keeps an error for Flush
 	if err := c.Each(name, into(to)); err != nil {
@@ -206,6 +210,7 @@ func writeNpy(file *output.File, c Contents, name string) error {
 func (w *Writer) writeTIFF(c Contents) error {
 	t, dims := c.LayoutOf(Data)
 	info := frame.Info{Shape: frame.Shape{Rows: dims[len(dims)-2], Cols: dims[len(dims)-1]}, Type: t}
+	w.main.Expect(c.BytesOf(Data))
 	pages, err := tiff.NewWriter(w.main, info.Shape, t, c.Len())
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", w.main.Path(), err)

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package output
+
+func mapsQuickly(Handle) bool { return false }
