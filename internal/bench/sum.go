@@ -16,7 +16,7 @@ import (
 )
 
 // Frames in a run, unless the options say otherwise.
-const rawSumFrames, shortSumFrames = 100_000, 10_000
+const rawSumFrames, subtractedSumFrames = 100_000, 10_000
 
 const sumGroups = 1000
 
@@ -45,10 +45,10 @@ func Sum(ctx context.Context, o Options) ([]Result, error) {
 		if err == nil {
 			_, err = s.measureSum("raw, phases", long, raw, group.Rule{Kind: group.Cycle, N: sumGroups}, one)
 		}
-		short := must(frame.Slice(long, 0, o.frames(shortSumFrames)))
 		if err == nil {
-			_, err = s.measureWithSeries("raw", short, raw, one)
+			_, err = s.measureWithSeries("raw", long, raw, one)
 		}
+		short := must(frame.Slice(long, 0, o.frames(subtractedSumFrames)))
 		for i := 0; err == nil && i < len(devices); i++ {
 			subtracted := sum.Options{Pedestal: must(energy.FromPedestal(s.pedestal)), Compute: o.Compute}
 			subtracted.Compute.Device = devices[i]
