@@ -37,6 +37,11 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 		noise, auto.Dense = auto.Noise, true
 		auto.TellOffsets(consumer.Offset)
 	}
+	if consumer != nil {
+		if err := consumer.Begin(t.Masked, noise); err != nil {
+			return nil, err
+		}
+	}
 	var weak *weakLight
 	if auto != nil && o.PhotonEnergy == 0 && info.Shape.Rows >= sampledRows { // whole photons are rounded by far more
 		weak = &weakLight{shape: info.Shape, values: o.values(), scale: o.Scale(), constants: constants, noise: auto.Noise, sigmas: make([]float64, sampledRows*info.Shape.Cols)}
@@ -67,7 +72,7 @@ func Convert(ctx context.Context, src frame.Source, pedestal, gain Constants, si
 	job := offload.Job(stage, src, o.Compute, nil)
 	job.Steps = append(job.Steps, out.Steps()...)
 	if consumer != nil {
-		job.Steps = append(job.Steps, consumer.Join(stage.Backend().Device, t.Masked, noise, out.Frames)...)
+		job.Steps = append(job.Steps, consumer.Join(stage.Backend().Device, out.Frames)...)
 	}
 	if auto != nil && pedestal.Cells != nil {
 		job.Keep = 1

@@ -17,7 +17,6 @@ import (
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	calibrator "github.com/sluice-xray/sluice/internal/kernel/energy"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/sum"
-	"github.com/sluice-xray/sluice/region"
 )
 
 // quantumOf returns a power of two near 1/4096 of an ADU. That is finer than float32 holds a
@@ -70,7 +69,6 @@ type consumer struct {
 	*Summer
 	values frame.Info
 	card   *kernel.Card // or nil
-	scans  bool         // the host looks at every value before it is added
 	sums   *Result
 }
 
@@ -83,72 +81,64 @@ func (c *consumer) End(failure error) (err error) {
 	return err
 }
 
-func (c *consumer) OnGPU(s *offload.Setup) (needed frame.Span, download offload.Part) {
-	config := c.config()
-	config.Marks = true
-	c.card = kernel.NewCard(s, config, func(slot *pipeline.Slot) cuda.Pointer { return s.Target(slot.Index) })
-	if c.Regions != nil {
-		needed = surroundings(c.Regions)
-	}
-	return needed, func(slot *pipeline.Slot) error { return c.card.FindMarks(s.Downloads, slot) }
-}
-
-// surroundings returns all pixels that a series reads: those of the regions, and up to two rows and columns away.
-func surroundings(set *region.Set) frame.Span {
-	first, last, margin := 0, len(set.Zones)-1, 2*set.Shape.Cols+2
-	for first < last && set.Zones[first] == region.None {
-		first++
-	}
-	for first < last && set.Zones[last] == region.None {
-		last--
-	}
-	return frame.Span{Start: max(0, first-margin), End: min(last+1+margin, len(set.Zones))}
-}
-
-func (c *consumer) Join(on compute.Device, masked []bool, noise []float64, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step {
+func (c *consumer) Begin(masked []bool, noise []float64) error {
 	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	c.mask(func(pixel int) bool {
 		isShared := c.src.Info().Layout.Shares() && c.src.Info().Validity.Flags != nil && c.src.Info().Validity.Flags[pixel]&frame.GapPixel != 0
 		return !isShared && (masked != nil && masked[pixel] || lacks(c.options.Pedestal, pixel, isLevel) || lacks(c.options.Gain, pixel, calibrator.IsGain))
 	})
-	c.mutex.Unlock()
-	planes, scrub := c.planesOn(on)
-	refusal := c.begin(planes, nil, noise)
-	prepare := func(slot *pipeline.Slot, first, end int) {
-		for b, i := frames(slot), first; i < end; i++ {
-			b.Meta[i].Lost = b.Meta[i].Lost[:0] // they are marked, and double-size pixels have passed that on
-			scrub(slot, b, i)
-		}
+	return c.series.begin(c.rule.Type, noise, c.options.Gain, c.options.Compute.Plain)
+}
+
+func (c *consumer) OnGPU(s *offload.Setup) offload.Part {
+	config := c.config()
+	config.Marks = true
+	c.card = kernel.NewCard(s, config, func(slot *pipeline.Slot) cuda.Pointer { return s.Target(slot.Index) })
+	if z := c.series.zones; z != nil {
+		c.card.Total(s, z.stretches, len(z.set.Members))
 	}
+	return func(slot *pipeline.Slot) error { return c.card.Inspect(s.Downloads, slot) }
+}
+
+func (c *consumer) Join(on compute.Device, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	findLost := c.readyPlanes(on, frames)
 	return []pipeline.Step{{Do: func(slot *pipeline.Slot) error {
-		if n := slot.Frames.Len(); c.scans {
-			slot.Share(pipeline.Arrange, n, framesAtOnce(c.rule.Pixels), prepare)
-		} else {
-			prepare(slot, 0, n)
+		for i := range slot.Frames.Meta {
+			slot.Frames.Meta[i].Lost = slot.Frames.Meta[i].Lost[:0] // they are marked, and double-size pixels have passed that on
 		}
-		return refusal
+		findLost(slot)
+		return nil
 	}}, {Do: func(slot *pipeline.Slot) error { return c.add(slot, frames(slot), nil) }}}
 }
 
-// planesOn also returns what readies a frame for them and for the series.
-func (c *consumer) planesOn(device compute.Device) (_ kernel.Planes, scrub func(slot *pipeline.Slot, b frame.Batch, i int)) {
-	config, plain := c.config(), c.options.Compute.Plain
-	if device == compute.GPU && c.card != nil {
-		c.card.Mask(config.Masked)
-		return c.card, func(slot *pipeline.Slot, b frame.Batch, i int) {
-			c.card.EachMarked(slot, i, func(span frame.Span) {
-				if b.Meta[i].Lost = append(b.Meta[i].Lost, span); c.Regions != nil {
-					clear(b.Frame(i)[span.Start*c.rule.Type.Size() : span.End*c.rule.Type.Size()])
-				}
-			})
+// readyPlanes returns what gives a batch its Lost, unless the planes find the marks while they add.
+func (c *consumer) readyPlanes(on compute.Device, frames func(*pipeline.Slot) frame.Batch) (findLost func(*pipeline.Slot)) {
+	if on == compute.GPU && c.card != nil {
+		if c.planes = c.card; c.series.zones != nil {
+			c.series.zones.card = c.card
 		}
-	} else if config.Marks = c.Regions == nil && c.rule.Type.IsFloat(); config.Marks {
-		return kernel.OnHost(config, plain), func(*pipeline.Slot, frame.Batch, int) {}
+		return func(slot *pipeline.Slot) {
+			for i, metas := 0, slot.Frames.Meta; i < len(metas); i++ {
+				c.card.EachMarked(slot, i, func(span frame.Span) { metas[i].Lost = append(metas[i].Lost, span) })
+			}
+		}
+	}
+	config, plain := c.config(), c.options.Compute.Plain
+	config.Marks = c.Regions == nil && c.rule.Type.IsFloat()
+	if c.planes = kernel.OnHost(config, plain); config.Marks {
+		return func(*pipeline.Slot) {}
 	}
 	scrubber := kernel.NewScrubber(c.values, config.Masked, plain)
-	c.scans = true
-	return kernel.OnHost(config, plain), func(_ *pipeline.Slot, b frame.Batch, i int) {
-		_ = scrubber.Scrub(b.Frame(i), &b.Meta[i]) // which refuses only 64-bit numbers
+	scrub := func(slot *pipeline.Slot, first, end int) {
+		for b, i := frames(slot), first; i < end; i++ {
+			_ = scrubber.Scrub(b.Frame(i), &b.Meta[i]) // which refuses only 64-bit numbers
+		}
+	}
+	return func(slot *pipeline.Slot) {
+		slot.Share(pipeline.Arrange, slot.Frames.Len(), framesAtOnce(c.rule.Pixels), scrub)
 	}
 }
 

@@ -186,7 +186,7 @@ func TestCalibratedFramesTakeAPedestalAndGiveCounts(t *testing.T) {
 	}
 }
 
-func TestExactWithAbsentValuesWhateverTheHostNeedsOfAFrame(t *testing.T) {
+func TestExactWithAbsentValuesAndMaskedPixels(t *testing.T) {
 	p, rng := newPumped(t, 0.06, 150, func(*synth.Run) {}), rand.New(rand.NewPCG(9, 10))
 	for range 3000 {
 		at := rng.IntN(len(p.Raw))
@@ -202,12 +202,12 @@ func TestExactWithAbsentValuesWhateverTheHostNeedsOfAFrame(t *testing.T) {
 		r, _ := sumOf(t, p.Data, o)
 		return r
 	}
-	small := testenv.Must(region.FromRectangles(p.Shape, image.Rect(2, 5, 14, 8)))
+	regions := testenv.Must(region.FromRectangles(p.Shape, image.Rect(2, 5, 14, 8), image.Rect(1, 6, p.Shape.Cols-2, 20)))
 	for _, photon := range []float64{0, 8} {
-		want := run(compute.Options{Device: compute.CPU, Plain: true}, small, photon)
+		want := run(compute.Options{Device: compute.CPU, Plain: true}, regions, photon)
 		testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
 			o.Batch = 7
-			if got := run(o, small, photon); !reflect.DeepEqual(got, want) {
+			if got := run(o, regions, photon); !reflect.DeepEqual(got, want) {
 				t.Errorf("photons of %v give other sums with a region", photon)
 			}
 			if got := run(o, nil, photon); !reflect.DeepEqual(got.Images, want.Images) || got.AbsentValues != want.AbsentValues || got.AbsentValues == 0 {

@@ -97,7 +97,10 @@ func (s *series) add(b frame.Batch, indices []int) error {
 		}
 		if s.zones != nil {
 			r.meta.Lost, r.sums = append(r.meta.Lost, b.Meta[i].Lost...), append(r.sums[:0], s.zones.sumsOf(i)...)
-			s.light.see(b.Frame(i), b.Meta[i].Lost, r.sums)
+			s.zones.shown = i
+			if s.light.see(b.Frame(i), b.Meta[i].Lost, r.sums); s.zones.failure != nil {
+				return s.zones.failure
+			}
 		}
 		if s.waiting = append(s.waiting, r); len(s.waiting) == 2*blockFrames {
 			if err := s.settle(blockFrames); err != nil {

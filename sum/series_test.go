@@ -52,7 +52,7 @@ func TestErrorsAreTrueAndLostPacketsMakeNoDip(t *testing.T) {
 		}
 	}
 	src := testenv.Spoilt(testenv.Must(frame.FromMemory(shape, values)), "", func(f int, _ []byte, m *frame.Meta) {
-		if f%5 == 0 {
+		if f%5 == 1 {
 			m.LostPackets, m.Lost = 1, append(m.Lost, frame.Span{Start: 14 * shape.Cols, End: 18 * shape.Cols})
 		}
 	})
@@ -62,10 +62,10 @@ func TestErrorsAreTrueAndLostPacketsMakeNoDip(t *testing.T) {
 		o := Options{Wanted: Wanted{Groups: sorter(src, rule), Regions: region.Whole(shape), NoImages: true}, Threshold: "fixed",
 			Pedestal: energy.Constants{Shape: shape, Planes: [][]float64{slices.Repeat([]float64{level}, pixels)}}}
 		o.EachFrame = func(p *Point) error {
-			if p.Number != next || (p.Regions[0].Present < 1) != (next%5 == 0) {
+			if p.Number != next || (p.Regions[0].Present < 1) != (next%5 == 1) {
 				t.Fatalf("frame %d is %+v", next, p)
 			}
-			map[bool]*pulls{false: &whole, true: &lacking}[next%5 == 0].add(p.Regions[0], signal*photons(int(next)))
+			map[bool]*pulls{false: &whole, true: &lacking}[next%5 == 1].add(p.Regions[0], signal*photons(int(next)))
 			next++
 			return nil
 		}

@@ -47,7 +47,7 @@ func (s *Summer) addStored(ctx context.Context) (*Result, *Summary, error) {
 		return nil, nil, err
 	}
 	defer stage.Close()
-	if err := s.begin(stage, scrubber, nil); err != nil {
+	if err := s.begin(stage, scrubber); err != nil {
 		return nil, nil, err
 	}
 	line, err := offload.Job(stage, src, o.Compute, nil).Run(ctx)
@@ -82,12 +82,12 @@ func (s *Summer) expectedImages() int {
 	return 1
 }
 
-// begin readies the sums for the first frame, once the mask is known. Noise is each pixel's in ADU, or nil.
-func (s *Summer) begin(planes kernel.Planes, scrubber *kernel.Scrubber, noise []float64) error {
+// begin readies the sums for the first frame.
+func (s *Summer) begin(planes kernel.Planes, scrubber *kernel.Scrubber) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.planes, s.scrubber = planes, scrubber
-	return s.series.begin(s.rule.Type, noise, s.options.Gain, s.options.Compute.Plain)
+	return s.series.begin(s.rule.Type, nil, s.options.Gain, s.options.Compute.Plain)
 }
 
 // rescaled returns frames that are calibrated already, less the pedestal, over the gain, and as whole photons.

@@ -45,7 +45,7 @@ func checkType[T frame.Value](t *testing.T, o compute.Options, draw func(*rand.R
 	pixels := shape.Pixels()
 	values := filled(frames*pixels, func() T { return draw(rng) })
 	src := testenv.Spoilt(testenv.Must(frame.FromMemory(shape, values)), "", func(position int, _ []byte, m *frame.Meta) {
-		if position%7 == 0 {
+		if position%7 == 1 {
 			m.LostPackets, m.Lost = 1, append(m.Lost, lost)
 		}
 	})
@@ -59,7 +59,7 @@ func checkType[T frame.Value](t *testing.T, o compute.Options, draw func(*rand.R
 		for at := 0; at < phases*pixels; at += 1 + at%pixels/64%32 {
 			g, pixel, present, want := at/pixels, at%pixels, int64(0), new(big.Float).SetPrec(2000)
 			for f := g; f < frames && pixel != masked; f += phases {
-				if v := values[f*pixels+pixel]; !isAbsent(v) && (f%7 != 0 || pixel < lost.Start || pixel >= lost.End) {
+				if v := values[f*pixels+pixel]; !isAbsent(v) && (f%7 != 1 || pixel < lost.Start || pixel >= lost.End) {
 					want, present = want.Add(want, big.NewFloat(float64(v))), present+1
 				}
 			}

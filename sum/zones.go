@@ -14,7 +14,11 @@ type zones struct {
 	set       *region.Set
 	stretches []kernel.Stretch
 	addUp     kernel.Totaller
-	widen     func(into []float64, pixels []byte, spans []frame.Span)
+	card      *kernel.Card // holds the frames, unless it is nil
+	slot      *pipeline.Slot
+	shown     int   // the frame of the batch that widen gets
+	failure   error // of fetching one
+	convert   func(into []float64, pixels []byte, spans []frame.Span)
 	batch     frame.Batch
 	sums      []float64 // of each frame of the batch: its regions, and then its zones
 }
@@ -36,7 +40,7 @@ func widen[T frame.Value](into []float64, pixels []byte, spans []frame.Span) {
 }
 
 func newZones(b *book, values frame.Type, plain bool) *zones {
-	z := &zones{set: b.Regions, addUp: kernel.NewTotaller(values, plain), widen: wideners[values]}
+	z := &zones{set: b.Regions, addUp: kernel.NewTotaller(values, plain), convert: wideners[values]}
 	for pixel, zone := range z.set.Zones {
 		switch at, last := int32(pixel), len(z.stretches)-1; {
 		case zone == region.None || b.isMasked(pixel):
@@ -53,13 +57,21 @@ func (z *zones) width() int { return len(z.set.Regions) + len(z.set.Members) }
 
 // measure hands a batch to the readers.
 func (z *zones) measure(slot *pipeline.Slot, b frame.Batch) {
-	z.batch, z.sums = b, slices.Grow(z.sums[:0], b.Len()*z.width())[:b.Len()*z.width()]
-	slot.Share(pipeline.Compute, b.Len(), framesAtOnce(len(z.set.Zones)), func(_ *pipeline.Slot, first, end int) {
+	z.slot, z.batch, z.sums = slot, b, slices.Grow(z.sums[:0], b.Len()*z.width())[:b.Len()*z.width()]
+	work := len(z.set.Zones)
+	if z.card != nil {
+		work = z.width()
+	}
+	slot.Share(pipeline.Compute, b.Len(), framesAtOnce(work), func(_ *pipeline.Slot, first, end int) {
 		for i := first; i < end; i++ {
 			sums := z.sums[i*z.width():][:z.width()]
 			clear(sums)
 			ofZones := sums[len(z.set.Regions):]
-			z.addUp(ofZones, z.batch.Frame(i), z.stretches)
+			if z.card != nil {
+				z.card.Totals(ofZones, slot, i)
+			} else {
+				z.addUp(ofZones, z.batch.Frame(i), z.stretches)
+			}
 			for zone, sum := range ofZones {
 				for _, region := range z.set.Members[zone] {
 					sums[region] += sum
@@ -67,6 +79,14 @@ func (z *zones) measure(slot *pipeline.Slot, b frame.Batch) {
 			}
 		}
 	})
+}
+
+// widen converts some pixels of the frame that is shown. Few frames are asked for, so a GPU sends them only now.
+func (z *zones) widen(into []float64, pixels []byte, spans []frame.Span) {
+	if z.card != nil && len(spans) > 0 && z.failure == nil {
+		z.failure = z.card.Fetch(pixels, z.slot, z.shown, frame.Span{Start: spans[0].Start, End: spans[len(spans)-1].End})
+	}
+	z.convert(into, pixels, spans)
 }
 
 // sumsOf returns those of each region in a frame of the batch.

@@ -10,12 +10,13 @@ import (
 // Consumer is a sink of energy.Convert that goes on with the calibrated frames in the same pipeline.
 // It adds them up, so its pedestal is followed as with follow.Rule.Dense.
 type Consumer interface {
-	// OnGPU comes before Join, if a GPU is being set up whose Target holds the frames as the sink would get them. Of those,
-	// the host then gets only the pixels that it asks for. Its part of the download is queued with them.
-	OnGPU(*offload.Setup) (needed frame.Span, download offload.Part)
-	// Join comes before the first frame. Masked may be nil, and so is noise unless the pedestal corrects
-	// itself. The steps that it returns follow the sink's Write, and may change the frames and their Meta.
-	Join(on compute.Device, masked []bool, noise []float64, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step
+	// Begin comes first. Masked may be nil, and so is noise unless the pedestal corrects itself.
+	Begin(masked []bool, noise []float64) error
+	// OnGPU is called if a GPU is being set up whose Target holds the frames as the sink would get them.
+	// They then stay there, and the part that it returns is queued in place of their download.
+	OnGPU(*offload.Setup) offload.Part
+	// Join comes before the first frame. The steps that it returns follow the sink's Write, and may change the frames and their Meta.
+	Join(on compute.Device, frames func(*pipeline.Slot) frame.Batch) []pipeline.Step
 	// Offset is told, in order and before the steps get the frame, how far a pedestal that corrects
 	// itself lay above the darks in it. Unless that was measured in the frame, it is from earlier ones.
 	Offset(adu float64, measured bool)

@@ -1,7 +1,6 @@
 package energy
 
 import (
-	"cmp"
 	_ "embed"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -58,7 +57,7 @@ func newGPU(t *Table, plan offload.Plan) (*gpu, error) {
 			g.drafter = newDrafter(s, t.values.Size())
 		}
 		if g.download = g.DownloadOutput; t.Keeper != nil {
-			g.download = g.downloadOf(t.Keeper.OnGPU(s))
+			g.download = g.withSamples(t.Keeper.OnGPU(s))
 		}
 		if t.followed != nil {
 			g.follower, g.values = follow.NewGPU(s, *t.followed), s.Memory(4*plan.Batch*t.pixels)
@@ -71,19 +70,14 @@ func (g *gpu) Steps() []pipeline.Step {
 	return g.follower.Logging(g.Engine.Steps(g.convert, g.download))
 }
 
-// downloadOf brings down some pixels of each frame and its sample, unless whole frames are about as quick.
-func (g *gpu) downloadOf(needed frame.Span, also offload.Part) offload.Part {
+// withSamples adds their download to a Keeper's.
+func (g *gpu) withSamples(download offload.Part) offload.Part {
 	size, sample := g.table.values.Size(), g.table.Sample
-	if 2*(needed.End-needed.Start) > g.table.pixels {
-		return func(batch *pipeline.Slot) error { return cmp.Or(also(batch), g.DownloadOutput(batch)) }
-	}
 	return func(batch *pipeline.Slot) error {
-		err := also(batch)
-		for i := 0; err == nil && i < batch.Frames.Len(); i++ {
-			if err = g.DownloadPart(batch, i, size*needed.Start, size*needed.End); err == nil && sample != nil {
-				span := sample(batch.First + i)
-				err = g.DownloadPart(batch, i, size*span.Start, size*span.End)
-			}
+		err := download(batch)
+		for i := 0; err == nil && sample != nil && i < batch.Frames.Len(); i++ {
+			span := sample(batch.First + i)
+			err = g.DownloadPart(batch, i, size*span.Start, size*span.End)
 		}
 		return err
 	}

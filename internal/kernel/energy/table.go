@@ -38,7 +38,7 @@ type Table struct {
 	Masked []bool // or nil
 	// Drafting has a GPU draft the compression of whole numbers.
 	Drafting bool
-	// Keeper, if set, goes on with the frames on a GPU. Besides what that needs, the host gets the pixels
+	// Keeper, if set, goes on with the frames on a GPU. The host then gets only the pixels
 	// that Sample returns for the frame at some position, unless that is nil.
 	Keeper Consumer
 	Sample func(position int) frame.Span

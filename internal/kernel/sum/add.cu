@@ -105,3 +105,61 @@ __device__ void mark(const Arguments &a) {
 MARK(mark_uint16, uint16_t)
 MARK(mark_int32, int32_t)
 MARK(mark_float32, float)
+
+// The sums of zones, in the order of their twin total.go, with marks as 0.
+constexpr int LANES = 16, AHEAD = 64;
+
+struct Stretch { int32_t start, end, zone; };
+
+// Mirrors totalArguments in total_gpu.go.
+struct TotalArguments {
+    const void *values;
+    const Stretch *stretches;  // by zone
+    const uint32_t *firsts;    // of each zone's stretches, and their end
+    double *of_stretches, *of_zones;
+    uint32_t pixels, frames, stretch_count, zone_count;
+};
+static_assert(sizeof(TotalArguments) == 56, "total_gpu.go has the same size");
+
+// Half a warp takes a stretch of a frame.
+template <typename T, typename Sum>
+__device__ void total(const TotalArguments &a) {
+    const size_t item = ((size_t)blockIdx.x * THREADS + threadIdx.x) / LANES;
+    if (item >= (size_t)a.frames * a.stretch_count) return;
+    const int lane = threadIdx.x % LANES;
+    const unsigned half = 0xFFFFu << (threadIdx.x & LANES);
+    const Stretch s = a.stretches[item % a.stretch_count];
+    const T *values = static_cast<const T *>(a.values) + item / a.stretch_count * a.pixels;
+    const auto term = [](T value) { return Sum(is_mark(value) ? T(0) : value); };
+    const int32_t middle = s.start + (s.end - s.start) / LANES * LANES;
+    Sum own = 0, quarters[4] = {};
+    int32_t first = s.start;
+    for (; middle - first >= AHEAD * LANES; first += AHEAD * LANES) {  // a long stretch has few threads, so each keeps many loads in flight
+        T loaded[AHEAD];
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) loaded[i] = values[first + lane + i * LANES];
+        __syncwarp(half);  // which keeps the loads ahead of the additions
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) own += term(loaded[i]);
+    }
+    for (; first < middle; first += LANES) own += term(values[first + lane]);
+#pragma unroll
+    for (int other = 0; other < LANES; other++) quarters[other % 4] += __shfl_sync(half, own, other, LANES);
+    if (lane != 0) return;
+    Sum sum = (quarters[0] + quarters[1]) + (quarters[2] + quarters[3]);
+    for (int32_t pixel = middle; pixel < s.end; pixel++) sum += term(values[pixel]);
+    a.of_stretches[item] = sum;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1) total_int32(const TotalArguments a) { total<int32_t, long long>(a); }
+extern "C" __global__ void __launch_bounds__(THREADS, 1) total_float32(const TotalArguments a) { total<float, double>(a); }
+
+extern "C" __global__ void __launch_bounds__(THREADS) total_zones(const TotalArguments a) {
+    const size_t item = (size_t)blockIdx.x * THREADS + threadIdx.x;
+    if (item >= (size_t)a.frames * a.zone_count) return;
+    const uint32_t zone = item % a.zone_count;
+    const double *of_stretches = a.of_stretches + item / a.zone_count * a.stretch_count;
+    double sum = 0;
+    for (uint32_t i = a.firsts[zone]; i < a.firsts[zone + 1]; i++) sum += of_stretches[i];
+    a.of_zones[item] = sum;
+}

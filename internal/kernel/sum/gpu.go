@@ -29,7 +29,7 @@ type gpuArguments struct {
 	planes         [launchFrames]cuda.Pointer
 }
 
-// Card is Planes in a GPU's memory, for frames that lie there. The caller looks for their marks with FindMarks.
+// Card is Planes in a GPU's memory, for frames that lie there. The caller looks for their marks with Inspect.
 type Card struct {
 	Config
 	engine     *offload.Engine
@@ -40,6 +40,7 @@ type Card struct {
 	left, made int   // planes in the slab, and in use
 	stock      stock // for their way back
 
+	totals  *totals // or nil
 	masked  []uint32
 	marked  []cuda.Pointer // by slot, a bit for each value
 	arrived [][]byte       // likewise, pinned
@@ -78,26 +79,28 @@ func NewCard(s *offload.Setup, c Config, values func(*pipeline.Slot) cuda.Pointe
 	return g
 }
 
-// Mask replaces Config.Masked, before the first frame.
-func (g *Card) Mask(spans []frame.Span) { g.masked = g.bitsOf(spans) }
-
 func (g *Card) refusal(groups int, cause error) error {
 	return fmt.Errorf("%w; the sums of %s need %s of it, so give %w", cause, words.Count(groups, "group"), hostmem.Size(8*g.Words()*groups), option.With("device", "cpu"))
 }
 
-func (g *Card) blocks() int { return (g.Pixels + blockThreads - 1) / blockThreads }
+func blocksOf(threads int) int { return (threads + blockThreads - 1) / blockThreads }
 
-// FindMarks queues the search of a batch, and the download of what it finds. It is called inside Device.Do.
-func (g *Card) FindMarks(on cuda.Stream, batch *pipeline.Slot) error {
+// Inspect queues the search of a batch for marks, and the download of what it finds. It is called inside Device.Do.
+func (g *Card) Inspect(on cuda.Stream, batch *pipeline.Slot) error {
 	a := &g.mark.arguments
 	a.values, a.marked, a.frames = g.values(batch), g.marked[batch.Index], uint32(batch.Frames.Len())
-	if err := on.Launch(g.mark.kernel, g.blocks(), g.mark.at); err != nil {
+	if err := on.Launch(g.mark.kernel, blocksOf(g.Pixels), g.mark.at); err != nil {
 		return err
+	}
+	if g.totals != nil {
+		if err := g.totals.queue(on, batch, a.values); err != nil {
+			return err
+		}
 	}
 	return on.Download(g.arrived[batch.Index][:4*batch.Frames.Len()*g.bitWords()], a.marked)
 }
 
-// EachMarked visits the unmasked pixels with marks in a frame of a batch, once the stream of FindMarks has got there.
+// EachMarked visits the unmasked pixels with marks in a frame of a batch, once the stream of Inspect has got there.
 func (g *Card) EachMarked(batch *pipeline.Slot, i int, visit func(frame.Span)) {
 	eachSpan(unsafeslice.As[uint32](g.arrived[batch.Index])[i*g.bitWords():][:g.bitWords()], g.masked, visit)
 }
@@ -116,7 +119,7 @@ func (g *Card) queue(batch *pipeline.Slot, indices []int) (err error) {
 				return err
 			}
 		}
-		if err := g.engine.Kernels.Launch(g.add.kernel, g.blocks(), g.add.at); err != nil {
+		if err := g.engine.Kernels.Launch(g.add.kernel, blocksOf(g.Pixels), g.add.at); err != nil {
 			return err
 		}
 	}
@@ -175,7 +178,7 @@ func (g *gpu) Add(batch *pipeline.Slot, _ []byte, indices []int) ([]Lack, error)
 	if !g.Marks {
 		return nil, g.queue(batch, indices)
 	}
-	if err := cmp.Or(g.FindMarks(g.Kernels, batch), g.Kernels.Wait(), g.queue(batch, indices)); err != nil {
+	if err := cmp.Or(g.Inspect(g.Kernels, batch), g.Kernels.Wait(), g.queue(batch, indices)); err != nil {
 		return nil, err
 	}
 	g.lacks = g.lacks[:0]
