@@ -102,7 +102,9 @@ func (e exposure) sample(ctx context.Context, o Options) (s pileup.Sample, centr
 		s.Noise = 0
 	}
 	if s.Focus = census.Focus(); s.Focus != nil {
-		err = e.expose(ctx, s.Focus, scales)
+		if err = e.expose(ctx, s.Focus, scales); err == nil && s.Focus.IsHotPixel() {
+			s.Focus = nil
+		}
 	}
 	return s, centres, err
 }

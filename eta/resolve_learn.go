@@ -27,9 +27,10 @@ func (r *resolving) cloud() photonfit.Cloud {
 // evenness says where and along which axes some light can teach.
 type evenness struct {
 	lighting
-	shape  frame.Shape
-	remedy Remedy
-	axes   [2]bool
+	shape   frame.Shape
+	remedy  Remedy
+	axes    [2]bool
+	crowded bool // by a focus
 }
 
 func evennessOf(centres []sampled, shape frame.Shape) evenness {
@@ -47,7 +48,7 @@ func evennessOf(centres []sampled, shape frame.Shape) evenness {
 
 // isLine reports whether the light is mostly a narrow line along one axis.
 func (e *evenness) isLine() bool {
-	return e.axes[0] != e.axes[1] && (max(e.sharpX, e.sharpY) > focused/3 || e.narrowX || e.narrowY)
+	return e.axes[0] != e.axes[1] && (e.crowded || max(e.sharpX, e.sharpY) > focused/3 || e.narrowX || e.narrowY)
 }
 
 func (e *evenness) teaches(x, y int) bool {
@@ -87,8 +88,12 @@ func (e exposure) learn(ctx context.Context, o Options) (*Tables, error) {
 	light, lone := sample.Light()
 	even, cloud := evennessOf(centres, o.Shape), pileup.CloudOfShapes(lone, light.Noise)
 	lone = slices.DeleteFunc(lone, func(c pileup.Cluster) bool { return !even.teaches(c.X, c.Y) || !isUsual(light, c.Energy()) })
-	if sample.Focus != nil && len(lone) < enoughForCloud && even.isLine() {
-		even.remedy = ShapesOnly
+	if even.crowded = sample.Focus != nil; even.crowded && len(lone) < enoughForCloud {
+		// Among so many clusters of several photons, a choice by shape would confirm a wrong cloud.
+		cloud = pileup.CloudOfFocus(slices.DeleteFunc(sample.Clusters, func(c pileup.Cluster) bool { return !isUsual(light, c.Energy()) }), light.Noise)
+		if even.isLine() || len(lone) < enoughForCloud/5 {
+			even.remedy = ShapesOnly
+		}
 	}
 	if even.remedy != ShapesOnly && len(lone) >= enoughForCloud && (e.clusters.Layout().Size == 3 || sample.Lost < fewLost) {
 		cloud = pileup.CloudOfRanks(lone, even.axes)

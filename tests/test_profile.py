@@ -69,7 +69,7 @@ def test_an_edge_gives_the_mtf_of_the_true_errors(command, reference, tmp_path, 
 
 
 def focused(command, folder, sensor, frames, each, place, flicker=0.0):
-    """Returns the list that `find` makes of a focus without a flat field, its photons over the true ones, and its energy."""
+    """Returns the list that `find` makes without a flat field, the share that it counts, and the keV that it learns."""
     rng = sensor.rng
     frame = np.repeat(np.arange(frames), rng.poisson(each * rng.uniform(1 - flicker, 1 + flicker, frames)))
     light = np.column_stack([frame, *place(rng, len(frame)), rng.choice([8.05, 8.905], len(frame), p=[0.88, 0.12])])
@@ -123,6 +123,15 @@ def test_a_bright_spot_tells_the_energy_of_its_photons(command, reference, tmp_p
 def test_an_aligned_line_has_one_width_anywhere_in_its_pixel(command, reference, tmp_path, x, slope):
     found, _, _ = focused(command, tmp_path, reference.Sensor(3, (32, 24)), 3000, 3, upright(x, slope))
     assert 0.28 < command("profile", found)["fwhm"] < 0.33
+
+
+def test_a_hot_pixel_is_no_focus(command, reference, tmp_path):
+    sensor, shift = reference.Sensor(5, (24, 24)), np.zeros((24, 24))
+    shift[9, 9] = 600
+    np.save(dark := tmp_path / "dark.npy", sensor.read(500))
+    np.save(data := tmp_path / "data.npy", sensor.read(300, sensor.light(300, 0.03), shift))
+    report = command("find", data, "--dark", dark, "--threshold", "fixed", "--photons", tmp_path / "photons.npy")
+    assert report["imaging"]["light"]["lines"][0]["energy"] / 147 == pytest.approx(8.15, rel=0.02)
 
 
 def test_a_mask_leaves_no_dips(command, reference, tmp_path):

@@ -39,11 +39,19 @@ func Width(cloud photonfit.Cloud) float64 {
 
 // CloudOfShapes returns the Gaussian that fits the clusters best. It is rougher than CloudOfRanks, but holds for any light.
 func CloudOfShapes(clusters []Cluster, noise float64) photonfit.Cloud {
+	return cloudOfShapes(clusters, noise, 2)
+}
+
+// CloudOfFocus is CloudOfShapes for the few lone photons of a bright focus, some of which have a little of another's charge.
+func CloudOfFocus(clusters []Cluster, noise float64) photonfit.Cloud {
+	return cloudOfShapes(clusters, noise, 60)
+}
+
+// Small clouds all fit alike, so each costs lean times its relative distance from the usual one, in χ².
+func cloudOfShapes(clusters []Cluster, noise, lean float64) photonfit.Cloud {
 	const (
 		enough = 4096
 		worst  = 20 // χ², so that clusters of two photons count little
-		// Small clouds all fit alike, and those that the clusters cannot tell apart lean to the usual one.
-		lean = 2
 	)
 	var some []Cluster
 	for i := 0; i < len(clusters); i += 1 + len(clusters)/enough {

@@ -3,6 +3,8 @@ package pileup
 import (
 	"math"
 	"slices"
+
+	"github.com/sluice-xray/sluice/internal/base/robust"
 )
 
 // Focus is the part of a sensor that has a cluster in nearly every frame, and so few lone photons or none.
@@ -34,11 +36,14 @@ func (c *Census) Focus() *Focus {
 			}
 		}
 	}
+	const sigmas = 8
+	even := 9 * c.clusters / float64(len(c.Hits))
+	least := max(crowded*frames, even+sigmas*math.Sqrt(even))
 	f, bright := &Focus{Cols: cols}, 0
 	for pixel := range c.Hits {
 		var hits float64
 		around(pixel, 1, func(other int) { hits += float64(c.Hits[other]) })
-		if bright += oneIf(hits > crowded*frames/2); hits > crowded*frames {
+		if bright += oneIf(hits > crowded*frames/2); hits > least {
 			around(pixel, rim, func(other int) { f.Pixels = append(f.Pixels, other) })
 		}
 	}
@@ -54,6 +59,23 @@ func (c *Census) Focus() *Focus {
 func (f *Focus) Index(x, y int) (index int, held bool) {
 	index, held = slices.BinarySearch(f.Pixels, y*f.Cols+x)
 	return index, held && x >= 0 && x < f.Cols
+}
+
+// IsHotPixel reports whether the brightest pixel spills nothing into those around it, as light would.
+func (f *Focus) IsHotPixel() bool {
+	const leastSpill = 0.02
+	sums := make([]float64, len(f.Pixels))
+	for _, energies := range f.Frames {
+		for i, value := range energies {
+			sums[i] += float64(value)
+		}
+	}
+	top, ground := slices.Index(sums, slices.Max(sums)), robust.Median(slices.Clone(sums))
+	var around float64
+	for _, k := range f.neighbours()[top] {
+		around += sums[k] - ground
+	}
+	return around < (1+leastSpill)*(sums[top]-ground)
 }
 
 // neighbours returns the indices of the 3×3 around each pixel.

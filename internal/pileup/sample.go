@@ -95,7 +95,10 @@ func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32
 
 // Light returns what a sample shows, and its clusters that look like one photon each.
 func (s *Sample) Light() (light photon.Light, lone []Cluster) {
-	const enough = 100 // lone photons, which tell a line's energy better than a focus does
+	const (
+		enough = 100 // lone photons, which tell a line's energy better than a focus does
+		heap   = 1.5 // photons
+	)
 	light, lone = s.loneLight()
 	// The noise has a floor that is a share of a cluster, which in a focus may be many photons.
 	noise := cmp.Or(Rounded(s.Noise), light.Noise)
@@ -105,17 +108,26 @@ func (s *Sample) Light() (light photon.Light, lone []Cluster) {
 		_, held := s.Focus.Index(c.X, c.Y)
 		return held
 	}
-	if energy == 0 || !sure && showsLines() {
+	isNear := func() bool { return math.Abs(light.Lines[nearest(light.Lines, energy)].Energy/energy-1) < apart }
+	// In a focus, many a photon that looks lone has a little of another's charge, which raises their line.
+	isRaised := func() bool {
+		const least, most = 1.02, 1.08
+		line := light.Lines[0]
+		return 2*len(slices.DeleteFunc(slices.Clone(lone), inFocus)) < len(lone) && len(light.Lines) == 1 && line.Energy > least*energy && line.Energy < most*energy
+	}
+	if energy == 0 || showsLines() && !isRaised() && (!sure || isNear() && light.Highest < heap*energy) {
 		return light, lone
 	}
 	// Photons that land on one spot look like one of their whole energy.
 	rest := *s
-	rest.Clusters = slices.DeleteFunc(slices.Clone(s.Clusters), func(c Cluster) bool { return inFocus(c) && c.Energy() > 1.5*energy })
+	rest.Clusters = slices.DeleteFunc(slices.Clone(s.Clusters), func(c Cluster) bool { return inFocus(c) && c.Energy() > heap*energy })
 	rest.Noise = noise
 	light, lone = rest.loneLight()
 	line := photon.Line{Energy: Rounded(energy), Width: Rounded(light.Noise * widthAt(energy/light.Noise, usualGains)), Share: 1}
 	switch {
-	case showsLines() && math.Abs(light.Lines[nearest(light.Lines, energy)].Energy/energy-1) < apart:
+	case showsLines() && isRaised():
+		light.Lines = nil
+	case showsLines() && isNear():
 		return light, lone
 	case showsLines(): // of other light around the focus
 		light.Lines, line.Share = light.Lines[:min(len(light.Lines), photonfit.MostLines-1)], 0.5
