@@ -64,18 +64,32 @@ func (f *Focus) Index(x, y int) (index int, held bool) {
 // IsHotPixel reports whether the brightest pixel spills nothing into those around it, as light would.
 func (f *Focus) IsHotPixel() bool {
 	const leastSpill = 0.02
-	sums := make([]float64, len(f.Pixels))
-	for _, energies := range f.Frames {
-		for i, value := range energies {
-			sums[i] += float64(value)
-		}
-	}
+	sums := f.pixelSums()
 	top, ground := slices.Index(sums, slices.Max(sums)), robust.Median(slices.Clone(sums))
 	var around float64
 	for _, k := range f.neighbours()[top] {
 		around += sums[k] - ground
 	}
 	return around < (1+leastSpill)*(sums[top]-ground)
+}
+
+// flux returns the photons of an energy for each pixel and frame, where they land. Clusters cannot show more than a third.
+func (f *Focus) flux(energy float64) float64 {
+	var all, squares float64
+	for _, sum := range f.pixelSums() {
+		all, squares = all+sum, squares+float64(sum*sum)
+	}
+	return Rounded(squares / all / energy / float64(len(f.Frames)))
+}
+
+func (f *Focus) pixelSums() []float64 {
+	sums := make([]float64, len(f.Pixels))
+	for _, energies := range f.Frames {
+		for i, value := range energies {
+			sums[i] += float64(value)
+		}
+	}
+	return sums
 }
 
 // neighbours returns the indices of the 3×3 around each pixel.

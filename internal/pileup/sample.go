@@ -95,6 +95,15 @@ func misfits(clusters []Cluster, cloud photonfit.Cloud, noise float64) []float32
 
 // Light returns what a sample shows, and its clusters that look like one photon each.
 func (s *Sample) Light() (light photon.Light, lone []Cluster) {
+	light, lone = s.lines()
+	if s.Focus != nil && len(s.Focus.Frames) > 0 && HasLines(light) {
+		light.Flux = max(light.Flux, s.Focus.flux(light.Mean))
+	}
+	return light, lone
+}
+
+// lines takes a focus's line where the lone photons show none, or a wrong one.
+func (s *Sample) lines() (light photon.Light, lone []Cluster) {
 	const (
 		enough = 100 // lone photons, which tell a line's energy better than a focus does
 		heap   = 1.5 // photons
