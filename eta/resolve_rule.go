@@ -47,6 +47,9 @@ func (t *Tables) ruleFor(ctx context.Context, light photon.Light, more func() (e
 func (t *Tables) lightFor(own photon.Light) photon.Light {
 	const enough = 200
 	if taught := *t.stored.Light; own.Photons < min(enough, taught.Photons) || !pileup.IsMoreThanNoise(own) && pileup.IsMoreThanNoise(taught) {
+		if pileup.IsHeaped(own) {
+			taught.Flux = own.Flux
+		}
 		return taught
 	}
 	return own

@@ -91,9 +91,9 @@ def upright(x, slope=0.0):
     ("density", "frames", "flicker", "counted", "basis"),
     [
         (0.5, 3000, 0, 0.97, "lone"),
-        (1, 800, 0, 0.94, "crowds"),
-        (2.5, 800, 0, 0.86, "crowds"),
-        (3, 800, 0.3, 0.8, "crowds"),
+        (1, 800, 0, 0.96, "crowds"),
+        (2.5, 800, 0, 0.95, "crowds"),
+        (3, 800, 0.3, 0.93, "crowds"),
     ],
 )
 def test_a_bright_line_keeps_its_photons_and_its_width(
@@ -101,7 +101,7 @@ def test_a_bright_line_keeps_its_photons_and_its_width(
 ):
     sensor = reference.Sensor(1, (32, 24))
     found, share, kev = focused(command, tmp_path, sensor, frames, 32 * density, upright(12.3, 0.05), flicker)
-    assert counted < share < 1.01 and kev == pytest.approx(8.15, rel=0.05)
+    assert counted < share < 1.03 and kev == pytest.approx(8.15, rel=0.05)
     report = command("profile", found)
     assert 0.28 < report["fwhm"] < 0.33 and report["fwhm_from"] == basis
     assert report["photons"] + sum(report["left_out"].values()) == len(np.load(found))
@@ -109,14 +109,14 @@ def test_a_bright_line_keeps_its_photons_and_its_width(
 
 @pytest.mark.parametrize(
     ("sigma", "each", "flicker", "counted"),
-    [(0.3, 1, 0, 0.98), (0.15, 6, 0, 0.97), (0.3, 10, 0.5, 0.75), (0.6, 20, 0, 0.55), (1.2, 20, 0, 0.78)],
+    [(0.3, 1, 0, 0.98), (0.15, 6, 0, 0.93), (0.3, 10, 0.5, 0.8), (0.6, 20, 0, 0.75), (1.2, 20, 0, 0.93)],
 )
 def test_a_bright_spot_tells_the_energy_of_its_photons(command, reference, tmp_path, sigma, each, flicker, counted):
     sensor = reference.Sensor(2, (20, 20))
     _, share, kev = focused(
         command, tmp_path, sensor, 1000, each, lambda rng, n: rng.normal(10.1, sigma, (2, n)), flicker
     )
-    assert counted < share < 1.01 and kev == pytest.approx(8.15, rel=0.04)
+    assert counted < share < 1.03 and kev == pytest.approx(8.15, rel=0.04)
 
 
 @pytest.mark.parametrize(("x", "slope"), [(12, 0), (12.25, 0), (12.5, 0), (12, 0.01), (12.5, 0.01)])

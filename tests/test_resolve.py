@@ -263,10 +263,10 @@ def test_photons_of_adjacent_pixels_seldom_come_into_one(bench_of, cloud):
     assert 0.95 < pairs(rows(photons)) / pairs(true) < 1.2 and "crowded_frames" not in summary
 
 
-def test_a_focus_without_lone_photons_says_that_some_are_missing(bench):
+def test_a_focus_without_lone_photons_needs_no_flat_field(bench):
     bench.frames, rng = 500, bench.sensor.rng
     frame = np.repeat(np.arange(bench.frames), rng.poisson(8, bench.frames))
     true = np.column_stack([frame, rng.normal(40.3, 0.5, (len(frame), 2)), np.full(len(frame), 8.05)])
     data, image = bench.record(true), bench.folder / "image.npy"
     said = bench.command.run("find", data, "--dark", bench.folder / "dark.npy", "--image", image).stderr
-    assert "photons are missing or misplaced" in said and "no lines" not in said
+    assert "no lines" not in said and 0.88 < np.load(image).sum() / len(true) < 1.02

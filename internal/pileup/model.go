@@ -65,5 +65,11 @@ func Model(light photon.Light, cloud photonfit.Cloud) photonfit.Model {
 		// So a heap of three splits into one and a heap of two, but one and a half stay one.
 		m.ExcessCost = single(1.5 * usualCost * light.Noise / light.Lines[0].Energy)
 	}
+	if IsHeaped(light) { // so that a pixel's tolerance, which grows with its charge, hides no photon
+		m.Spread, m.ExcessCost = m.Spread/2, 8*m.ExcessCost
+	}
 	return m
 }
+
+// IsHeaped reports whether a light has a flux that only the charge of a focus can show.
+func IsHeaped(light photon.Light) bool { return light.Flux > 0.4 }

@@ -134,8 +134,8 @@ func (s *Sample) lines() (light photon.Light, lone []Cluster) {
 	light, lone = rest.loneLight()
 	line := photon.Line{Energy: Rounded(energy), Width: Rounded(light.Noise * widthAt(energy/light.Noise, usualGains)), Share: 1}
 	switch {
-	case showsLines() && isRaised():
-		light.Lines = nil
+	case showsLines() && isRaised(): // whose error is about as large as the focus's own
+		line.Energy, light.Lines = Rounded((energy+light.Lines[0].Energy)/2), nil
 	case showsLines() && isNear():
 		return light, lone
 	case showsLines(): // of other light around the focus
