@@ -37,12 +37,7 @@ func Size(bytes int) string {
 	return fmt.Sprintf("%.1f GB", float64(bytes)/1e9)
 }
 
-// CheckHistogram is Check for the counts of a spectrum for each pixel.
-func CheckHistogram(rows, cols, bins int) error {
-	return Check(NameHistogram(rows, cols, bins), 4*rows*cols*bins)
-}
-
-// NameHistogram is what messages call one.
+// NameHistogram is what messages call the counts of a spectrum for each pixel.
 func NameHistogram(rows, cols, bins int) string {
 	return fmt.Sprintf("a histogram of %dx%d pixels by %s", rows, cols, words.Count(bins, "bin"))
 }
