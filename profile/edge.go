@@ -63,7 +63,11 @@ func (t *track) edgeReach() float64 {
 	return 0
 }
 
-func (t *track) provesEdge() bool { return t.edgeReach() > 0 }
+// provesEdge wants the curve known better than the edge is wide. One that weaves across a line can look like a step too.
+func (t *track) provesEdge() bool {
+	const sharp = 0.15 // pixel
+	return t.edgeReach() > 0 && t.errorOf(0) < max(t.curve().Sigma, sharp)
+}
 
 // edgeIn returns nil unless the counts show a step between two sides on which the light changes much less.
 func (p *projector) edgeIn(counts []float64, half float64) *mixture {

@@ -42,6 +42,7 @@ def test_a_narrow_line_keeps_its_width(command, reference, tmp_path, shape, degr
     for found in placed(command, tmp_path, sensor, frames, np.concatenate([line, sensor.light(frames, background)])):
         report = command("profile", found, "--of", "line", "-o", found.with_suffix(".csv"))
         assert 0.28 < report["fwhm"] < 0.33 and report["fwhm_error"] < 0.015
+        assert "shows no edge" in command.fails("profile", found, "--of", "edge", "-o", tmp_path / "edge.csv")
         assert report["tilt"] == pytest.approx(min(degrees, 90 - degrees), abs=0.1)
         assert abs(report["curvature"]) == pytest.approx(abs(curvature), abs=2e-4)
         table = np.genfromtxt(found.with_suffix(".csv"), delimiter=",", names=True)
@@ -210,8 +211,8 @@ def test_other_input_is_refused_and_leaves_no_file(command, small_run, tmp_path)
     clusters, photons, out = tmp_path / "run.clust", tmp_path / "photons.parquet", tmp_path / "out" / "a.csv"
     out.parent.mkdir()
     command("find", small_run.data, "--dark", small_run.dark, "-o", clusters, "--photons", photons)
-    assert f"sluice find {small_run.data} --dark DARK --photons" in command.fails("profile", small_run.data, "-o", out)
-    assert f"sluice image {clusters} --photons" in command.fails("profile", clusters, "-o", out)
+    assert "sluice find --photons" in command.fails("profile", small_run.data, "-o", out)
+    assert "sluice image --photons" in command.fails("profile", clusters, "-o", out)
     assert "shows no line" in command.fails("profile", photons, "-o", out, "--by", "cycle=2")
     assert "shows no edge" in command.fails("profile", photons, "--of", "edge", "-o", out)
     assert "no such file" in command.fails("profile", tmp_path / "none.npy", "-o", out)

@@ -1,4 +1,4 @@
-"""The manual's worked experiments run, and give what their pages say."""
+"""The manual's worked experiments run, and give what their pages say. test_profile.py has the RIXS spectrum."""
 
 import re
 import runpy
@@ -59,10 +59,3 @@ def test_fluorescence(follow):
         np.add.at(expected, (at["y"][is_it], at["x"][is_it]), 1)
         assert np.corrcoef(names[element].ravel(), expected.ravel())[0, 1] > 0.99
         assert names[element].sum() == pytest.approx(expected.sum(), rel=0.07)
-
-
-def test_rixs(follow):
-    names = follow("rixs.md")
-    spectrum = names["spectrum"]
-    assert 0.28 < names["elastic"].fwhm < 0.33
-    assert spectrum.energy_loss[spectrum.counts.argmax()] == pytest.approx(0, abs=0.01)

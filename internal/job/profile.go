@@ -10,8 +10,8 @@ import (
 
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/photon"
 	"github.com/sluice-xray/sluice/profile"
@@ -19,7 +19,7 @@ import (
 
 // Profile projects photons along a line or an edge.
 type Profile struct {
-	Data       []string        `json:"data" arg:"" sep:"none" help:"A list of photons, as find --photons writes it; several make one profile."`
+	Data       []string        `json:"data" arg:"" sep:"none" help:"A list of photons, as find writes it; several make one profile."`
 	Of         profile.Feature `json:"of" enum:"line,edge" default:"line" help:"What the light shows: a line, which gives a spectrum, or an edge, which gives the MTF."`
 	Output     string          `json:"output" short:"o" placeholder:"OUT.csv" help:"The profile to write, with a JSON beside it."`
 	Force      bool            `json:"force" help:"Replace outputs that exist."`
@@ -163,15 +163,15 @@ func checkPlaced(path string) error {
 	if err != nil || kind == format.Photons {
 		return err
 	}
-	command := "find " + words.Shell(path) + " --dark DARK"
+	command := "find"
 	if kind == format.Clusters {
-		command = "image " + words.Shell(path)
+		command = "image"
 	} else if frames, err := (Reading{}).Open(path); err != nil {
 		return err
 	} else {
 		_ = frames.Close()
 	}
-	return fmt.Errorf("%s holds %s, and a profile needs placed photons; make those with: sluice %s --photons photons.parquet", path, kind, command)
+	return fmt.Errorf("%s holds %s, and a profile needs placed photons; make those with %w", path, kind, option.With("photons", "photons.parquet").Of(command))
 }
 
 func (p *Profile) measure(ctx context.Context, r *run, lists *photonLists, o profile.Options) (*profile.Profile, error) {
