@@ -5,14 +5,17 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/autopedestal"
+	"github.com/sluice-xray/sluice/internal/engine/absence"
 	"github.com/sluice-xray/sluice/internal/engine/adc"
 	"github.com/sluice-xray/sluice/internal/engine/offload"
 	"github.com/sluice-xray/sluice/internal/engine/pipeline"
 	"github.com/sluice-xray/sluice/internal/engine/survey"
+	"github.com/sluice-xray/sluice/internal/format/spanlist"
 	"github.com/sluice-xray/sluice/internal/kernel/commonmode"
 	"github.com/sluice-xray/sluice/internal/kernel/finder"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
@@ -56,6 +59,14 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 	s := &Summary{Backend: stage.Backend(), Totals: Totals{MaskedPixels: start.Masked()}}
 	numbers, watch := survey.NewTally(src.Info()), finder.NewStallWatch(rule, s.MaskedPixels)
 	census := pileup.Census{Shape: rule.Shape, Size: rule.Size}
+	lacking := absence.Finder{Frames: absence.Frames{Source: src}}
+	if levels := start.Mean; o.Absences != nil {
+		if auto != nil {
+			levels = auto.Level
+		}
+		lacking.Masked = absence.Where(len(levels), func(pixel int) bool { return math.IsNaN(levels[pixel]) })
+		o.Absences.Mask(lacking.Masked)
+	}
 	job := offload.Job(stage, src, o.Compute, func(slot *pipeline.Slot) error {
 		result := stage.Result(slot)
 		numbers.Add(slot.Frames.Meta)
@@ -65,6 +76,9 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 			if auto == nil {
 				watch.Add(slot.Frames.Meta[i].Number, counts)
 			}
+		}
+		if err := tellLacks(o.Absences, &lacking, slot, result.Counts); err != nil {
+			return err
 		}
 		if tap != nil {
 			if err := tap.Deliver(slot); err != nil || !tap.WantsClusters() {
@@ -92,6 +106,9 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		s.Pedestal, s.Corrections = auto.End()
 		s.MaskedPixels += s.Corrections.MaskedHot() + s.Corrections.DeadPixels
 	}
+	if o.Absences != nil && s.Corrections.MaskedHot() > 0 {
+		o.Absences.Mask(spansOf(s.Corrections.Hot, rule.Shape))
+	}
 	stalls, stalledAtEnd := watch.Finish()
 	if s.Health, err = s.examine(src, rule, start, stalls); err != nil {
 		return nil, err
@@ -103,6 +120,25 @@ func Find(ctx context.Context, src frame.Source, start *pedestal.Pedestal, sink 
 		s.Warnings = append(s.Warnings, autopedestal.CellWarnings(s.Pedestal, src, s.Frames)...)
 	}
 	return s, nil
+}
+
+func tellLacks(to Absences, lacking *absence.Finder, slot *pipeline.Slot, counts []finder.Counts) error {
+	for i := 0; to != nil && i < len(counts); i++ {
+		lost, err := lacking.In(slot, i, int(counts[i].Missing))
+		if err != nil {
+			return err
+		} else if len(lost) > 0 {
+			to.Lack(slot.First+i, lost)
+		}
+	}
+	return nil
+}
+
+func spansOf(pixels []Pixel, sensor frame.Shape) (spans []frame.Span) {
+	for _, p := range pixels {
+		spans = append(spans, frame.Span{Start: p.Y*sensor.Cols + p.X, End: p.Y*sensor.Cols + p.X + 1})
+	}
+	return spanlist.Merge(spans)
 }
 
 func newRule(info frame.Info, start *pedestal.Pedestal, o Options) (finder.Rule, error) {

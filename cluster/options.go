@@ -36,6 +36,15 @@ type Options struct {
 	// Auto has no need of it.
 	RecoverAfter int
 	Compute      compute.Options
+	Absences     Absences // or nil
+}
+
+// Absences is told where Find cannot look. The spans are in order, and valid until a call returns.
+type Absences interface {
+	// Mask comes before the first frame, and after the last one with the pixels that turned out to be hot.
+	Mask(pixels []frame.Span)
+	// Lack comes for each frame that lacks others, before its clusters. It may name masked pixels too.
+	Lack(position int, pixels []frame.Span)
 }
 
 // Output returns the layout of the clusters that Find gives for a source.

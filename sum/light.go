@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/frame"
+	"github.com/sluice-xray/sluice/internal/engine/absence"
 	kernel "github.com/sluice-xray/sluice/internal/kernel/sum"
 	"github.com/sluice-xray/sluice/region"
 )
@@ -42,6 +43,12 @@ type light struct {
 	inPair    bool
 	readNoise []float64 // the variance of each region, as far as it is known
 
+	// What no frame has had so far is taken out of the book's pixels, as if it were masked.
+	unseen             absence.Unseen
+	unmasked, allNoise []float64 // of each region, with those
+	// Counts vary from frame to frame by their root, and ADC values by far less.
+	compared, likeCounts float64
+
 	first, second []float64 // a pair of frames, with NaN for what is absent
 	usual         []float64
 	seen          []uint16 // in how many frames, up to the memory
@@ -51,7 +58,7 @@ type light struct {
 	ofAll         evidence
 
 	// review sets these.
-	zoneMeans   []float64 // for pixels that were never seen
+	zoneMeans   []float64 // for pixels that were in no pair
 	regionUsual []float64
 }
 
@@ -102,7 +109,8 @@ func newLight(b *book, z *zones, readNoise []float64) *light {
 			}
 		}
 	}
-	l := &light{book: b, zones: z, near: spansOf(near), stride: max(count, 4*(count-manyPixels)) / pixelsPerFrame, owed: firstPairs, bursts: mostBursts, readNoise: readNoise,
+	l := &light{book: b, zones: z, near: spansOf(near), stride: max(count, 4*(count-manyPixels)) / pixelsPerFrame, owed: firstPairs, bursts: mostBursts,
+		readNoise: readNoise, allNoise: slices.Clone(readNoise), unmasked: slices.Clone(b.pixels),
 		first: make([]float64, pixels), second: make([]float64, pixels), usual: make([]float64, pixels), seen: make([]uint16, pixels),
 		ofZones: make([]evidence, len(b.Regions.Members)), ofPair: make([]evidence, len(readNoise)),
 		ofRegions: slices.Repeat([]history{{least: math.Inf(1), most: math.Inf(-1)}}, len(readNoise)),
@@ -115,14 +123,18 @@ func newLight(b *book, z *zones, readNoise []float64) *light {
 
 // see is given every frame, and the sums of its regions.
 func (l *light) see(pixels []byte, lost []frame.Span, sums []float64) {
-	if !l.inPair && !l.startsPair(sums, len(lost) == 0) {
+	if l.unseen.See(lost) {
+		l.leaveOutUnseen()
+	}
+	isWhole := slices.Equal(lost, l.unseen.Spans)
+	if !l.inPair && !l.startsPair(sums, isWhole) {
 		return
 	}
 	values := l.first
 	if l.inPair {
 		values = l.second
 	}
-	for region := 0; region < len(sums) && len(lost) == 0; region++ {
+	for region := 0; region < len(sums) && isWhole; region++ {
 		h := &l.ofRegions[region]
 		h.least, h.most = min(h.least, sums[region]), max(h.most, sums[region])
 	}
@@ -134,6 +146,17 @@ func (l *light) see(pixels []byte, lost []frame.Span, sums []float64) {
 	}
 	if l.inPair = !l.inPair; !l.inPair {
 		l.compare()
+	}
+}
+
+func (l *light) leaveOutUnseen() {
+	copy(l.pixels, l.without(l.unseen.Spans, l.unmasked))
+	for region, pixels := range l.pixels {
+		l.readNoise[region] = l.allNoise[region] * (pixels / max(1, l.unmasked[region]))
+		l.ofRegions[region].least, l.ofRegions[region].most = math.Inf(1), math.Inf(-1)
+	}
+	if l.bursts > 0 {
+		l.owed, l.bursts = max(l.owed, burstPairs), l.bursts-1
 	}
 }
 
@@ -168,6 +191,10 @@ func (l *light) compare() {
 				continue
 			}
 			n, sumD, sumU, sumDU, sumUU = n+1, sumD+d, sumU+u, sumDU+float64(d*u), sumUU+float64(u*u)
+			if l.described.Whole && a+b > 0 {
+				const outlier = 4
+				l.compared, l.likeCounts = l.compared+1, l.likeCounts+min(d*d/(a+b), outlier)
+			}
 			if zone := l.Regions.Zones[pixel]; zone != region.None {
 				l.ofZones[zone].values++
 				l.ofZones[zone].signal += float64((a + b) / 2)
@@ -209,7 +236,7 @@ func (l *light) conclude() {
 	for region, pair := range l.ofPair {
 		h := &l.ofRegions[region]
 		h.note(pair, l.pixels[region])
-		h.margin = max(surprise*math.Sqrt(l.variance(region, h.most)), (h.most-h.least)/2)
+		h.margin = max(surprise*math.Sqrt(l.learntVariance(region, h.most)), (h.most-h.least)/2)
 	}
 }
 
@@ -245,8 +272,22 @@ func (l *light) products(s kernel.Stretch) (sum float64) {
 	return sum
 }
 
-// variance returns that of a region's sum in a whole frame: its read noise, and a part that grows with the light.
+// variance returns that of a region's sum in a whole frame, or NaN if the frames do not show it. That of counts is at least Poisson's.
 func (l *light) variance(region int, sum float64) float64 {
+	const leastLikeCounts = 0.4
+	variance := l.learntVariance(region, sum)
+	if l.likeCounts > leastLikeCounts*l.compared {
+		if !(variance > max(sum, 1)) {
+			return max(sum, 1)
+		}
+	} else if variance == 0 {
+		return math.NaN()
+	}
+	return variance
+}
+
+// learntVariance is the read noise, and a part that grows with the light.
+func (l *light) learntVariance(region int, sum float64) float64 {
 	own, dim, pixels := l.ofRegions[region].evidence, l.ofRegions[region].dim, l.pixels[region]
 	if l.ofAll.values == 0 {
 		return math.NaN()
@@ -273,28 +314,28 @@ func (l *light) variance(region int, sum float64) float64 {
 
 // review readies usualAt and complete.
 func (l *light) review() {
-	seen, unseen := make([]float64, len(l.zoneMeans)), make([]float64, len(l.zoneMeans))
+	seen, unsampled := make([]float64, len(l.zoneMeans)), make([]float64, len(l.zoneMeans))
 	clear(l.zoneMeans)
 	clear(l.regionUsual)
 	for _, s := range l.zones.stretches {
 		for pixel := s.Start; pixel < s.End; pixel++ {
 			if l.seen[pixel] > 0 {
 				l.zoneMeans[s.Zone], seen[s.Zone] = l.zoneMeans[s.Zone]+l.usual[pixel], seen[s.Zone]+1
-			} else {
-				unseen[s.Zone]++
+			} else if !l.unseen.Has(int(pixel)) {
+				unsampled[s.Zone]++
 			}
 		}
 	}
 	for zone, members := range l.Regions.Members {
 		l.zoneMeans[zone] /= max(1, seen[zone])
 		for _, region := range members {
-			l.regionUsual[region] += float64(l.zoneMeans[zone] * (seen[zone] + unseen[zone]))
+			l.regionUsual[region] += float64(l.zoneMeans[zone] * (seen[zone] + unsampled[zone]))
 		}
 	}
 }
 
 func (l *light) usualAt(pixel int) float64 {
-	if l.seen[pixel] == 0 {
+	if l.seen[pixel] == 0 && !l.unseen.Has(pixel) {
 		return l.zoneMeans[l.Regions.Zones[pixel]]
 	}
 	return l.usual[pixel]
@@ -303,13 +344,16 @@ func (l *light) usualAt(pixel int) float64 {
 // complete returns the sum that a region would have had with a part that is missing, and the share of it that is present.
 func (l *light) complete(region int, sum float64, missing part) (whole, present float64) {
 	const clearly = 5 // errors, by which a region must be lit for its light to count and not its area
+	if missing.pixels -= l.unmasked[region] - l.pixels[region]; missing.pixels == 0 {
+		return sum, 1
+	}
 	usual := l.regionUsual[region]
 	present = 1 - missing.pixels/l.pixels[region]
-	if present > 0 && usual > clearly*math.Sqrt(l.variance(region, usual)/float64(min(2*l.pairs, memory))) {
+	if present > 0 && usual > clearly*math.Sqrt(l.learntVariance(region, usual)/float64(min(2*l.pairs, memory))) {
 		present = min(1-missing.usual/usual, 1)
 	}
 	if present < leastPresent {
 		return math.NaN(), 0
 	}
-	return usual + (sum-(usual-missing.usual))/present, min(math.Round(present/weightStep)*weightStep, 1-weightStep)
+	return usual + (sum-(usual-missing.usual))/present, asWeight(present)
 }

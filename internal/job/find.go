@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/cellgain"
+	"github.com/sluice-xray/sluice/internal/engine/absence"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/internal/job/shard"
 	"github.com/sluice-xray/sluice/internal/kernel/health"
@@ -96,6 +97,8 @@ type search struct {
 	imaging  *imaging              // nil unless photons are placed
 	maskFile planeFile
 
+	absences cluster.Absences // or nil
+
 	cellGains *cellgain.Gains // nil unless each storage cell has its own
 }
 
@@ -167,20 +170,25 @@ func (s *search) find(ctx context.Context) (Report, error) {
 	if s.out.Clusters != nil {
 		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
 	}
+	var record recording
+	if s.job.Photons != "" {
+		s.absences = &record
+	}
 	summary, err := s.process(ctx, s.ofOneGain(s.data), start)
 	fingerprinting.Wait()
 	if err := cmp.Or(err, originErr); err != nil {
 		return nil, err
 	}
 	s.carry(summary.Pedestal, summary.Corrections)
+	record.Frames = summary.Frames
 	report := s.report(summary, origin)
-	return report, s.commit(ctx, report)
+	return report, s.commit(ctx, report, record.Record)
 }
 
 // process takes the frames through the finder, and through the imager if there is one.
 func (s *search) process(ctx context.Context, data frame.Source, start *pedestal.Pedestal) (*cluster.Summary, error) {
 	o := s.options
-	o.Compute = s.processing("photons")
+	o.Compute, o.Absences = s.processing("photons"), s.absences
 	if s.imaging == nil || s.imaging.imager == nil {
 		return cluster.Find(ctx, data, start, s, o)
 	}
@@ -208,7 +216,7 @@ func (s *search) Write(b *cluster.Batch) error {
 }
 
 // commit finishes the files, and completes the report.
-func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
+func (s *search) commit(ctx context.Context, r *FindReport, absences absence.Record) (err error) {
 	for _, warning := range r.Summary.Warnings {
 		if errors.As(warning, new(health.BadPixels)) && s.maskFile.values == nil {
 			warning = fmt.Errorf("%w; %w marks bad pixels for the mask of a later run", warning, named("write-mask"))
@@ -216,6 +224,7 @@ func (s *search) commit(ctx context.Context, r *FindReport) (err error) {
 		s.warn(warning)
 	}
 	if m := s.imaging; m != nil {
+		m.absences = absences
 		if m.ofClusters, m.lost, m.foundIn = r.PileUp, r.Summary.Losses, s.foundIn(r.Settings.Origin); s.in.Part != nil {
 			m.report.Data, m.report.Reading, m.report.Origin, m.foundIn = s.Data, r.Settings.Reading, r.Settings.Origin, nil
 		}

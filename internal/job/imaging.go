@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
 	"github.com/sluice-xray/sluice/compute"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
+	"github.com/sluice-xray/sluice/internal/engine/absence"
 	"github.com/sluice-xray/sluice/internal/format/output"
 	"github.com/sluice-xray/sluice/photon"
 )
@@ -31,7 +33,8 @@ type imaging struct {
 	// ofClusters is what the sample's clusters say of its pile-up.
 	ofClusters cluster.PileUp
 	lost       frame.Losses       // of the sample, where that is known
-	foundIn    []foundIn          // for the list of photons
+	absences   absence.Record     // for the list of photons
+	foundIn    []foundIn          // likewise
 	sorter     *group.Sorter      // nil without groups
 	groups     format.ImageGroups // once the image is written
 
@@ -211,11 +214,30 @@ func (m *imaging) write(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := m.photons.commit(listSettings{r.imagingSettings, m.foundIn}, r.imagingOutcome); err != nil {
+	m.absences.Masked = m.absences.Masked.Or(m.withoutGain())
+	m.absences.Frames = int(r.Frames)
+	if err := m.photons.commit(listSettings{r.imagingSettings, m.foundIn}, listOutcome{r.imagingOutcome, m.absences.IfAny()}); err != nil {
 		return err
 	}
 	if m.tablesFile == nil {
 		return nil
 	}
 	return commitTables(m.tablesFile, m.tables)
+}
+
+// beginForClusters learns from the flat field, or else from the largest of the samples, and readies the imager.
+func (m *imaging) beginForClusters(ctx context.Context, samples []cluster.Source, flat cluster.Source) error {
+	clusters := 0
+	for i := 0; m.out.Photons != nil && i < len(samples); i++ {
+		clusters += cluster.Count(samples[i])
+	}
+	smallest := slices.MinFunc(samples, func(a, b cluster.Source) int { return a.Layout().Size - b.Layout().Size })
+	teacher := storedClusters{flat}
+	if flat == nil {
+		teacher.Source = slices.MaxFunc(samples, func(a, b cluster.Source) int { return cluster.Count(a) - cluster.Count(b) })
+	}
+	if err := m.learn(ctx, teacher, smallest.Layout()); err != nil {
+		return err
+	}
+	return m.begin(clusters)
 }

@@ -22,10 +22,11 @@ type windowCounters struct {
 	frames   atomic.Int64
 	released int // the frames whose rows are no longer held
 	photons  int64
+	lacks    map[int][]frame.Span // of the frames to come, by position
 }
 
 func (out *sumOutputs) newCounters(sensor frame.Shape, mask frame.Mask, newSorter func(Grouping) (*group.Sorter, error)) (*windowCounters, error) {
-	c, windows, r := &windowCounters{out: out}, max(1, len(out.Windows)), out.run
+	c, windows, r := &windowCounters{out: out, lacks: map[int][]frame.Span{}}, max(1, len(out.Windows)), out.run
 	defer func(env Env) { r.env = env }(r.env)
 	for i := range windows {
 		o := sum.CounterOptions{Wanted: out.wanted(mask)}
@@ -72,11 +73,34 @@ func (c *windowCounters) filling(window, windows int) func(*sum.Point) error {
 	}
 }
 
+// Mask implements cluster.Absences.
+func (c *windowCounters) Mask(pixels []frame.Span) {
+	for _, counter := range c.all {
+		counter.Exclude(pixels)
+	}
+}
+
+// Lack implements cluster.Absences.
+func (c *windowCounters) Lack(position int, pixels []frame.Span) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.lacks[position] = slices.Clone(pixels)
+}
+
 // write takes the frames' headers too, or nil.
 func (c *windowCounters) write(b *photon.Batch, metas []frame.Meta) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.photons += int64(len(b.Photons()))
+	for i, first := 0, int(c.frames.Load()); len(c.lacks) > 0 && i < b.Len(); i++ {
+		if metas == nil {
+			metas = make([]frame.Meta, b.Len())
+		}
+		if metas[i].Lost = c.lacks[first+i]; metas[i].Lost != nil {
+			metas[i].LostPackets = 1 // by which the groups know a frame of which nothing arrived
+		}
+		delete(c.lacks, first+i)
+	}
 	for _, counter := range c.all {
 		if err := counter.WriteWith(b, metas); err != nil {
 			return err

@@ -73,6 +73,8 @@ func (out *sumOutputs) countFound(ctx context.Context, s *search, counters *wind
 		return nil, err
 	}
 	stopCheckpoints := out.keepCheckpoints(ctx, s.stageRun, counters.sorter, counters.snapshot, counters.frames.Load)
+	counters.Mask(s.imaging.withoutGain())
+	s.absences = counters
 	summary, err := s.process(ctx, frames, start)
 	stopCheckpoints()
 	if err != nil {
@@ -86,6 +88,7 @@ func (out *sumOutputs) countFound(ctx context.Context, s *search, counters *wind
 	if err := s.concludeGroups(counters.sorter, summary.Losses); err != nil {
 		return nil, err
 	}
+	s.warnOfTooBright(s.info.Name, s.imaging.report.Saturated+summary.SwitchedPixels)
 	results, outcome := counters.results()
 	outcome.Losses, outcome.Corrections, outcome.SwitchedValues = summary.Losses, summary.Corrections, summary.SwitchedPixels
 	report := out.report(results, outcome)

@@ -13,15 +13,17 @@ import (
 	"github.com/sluice-xray/sluice/group"
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/job/convert"
+	"github.com/sluice-xray/sluice/internal/engine/absence"
 	"github.com/sluice-xray/sluice/photon"
 	"github.com/sluice-xray/sluice/sum"
 )
 
-// countedLists are lists of photons, or of clusters that each count as one.
+// countedLists are lists of photons, or of clusters that are resolved into photons.
 type countedLists struct {
-	lists  []frameList
-	sensor frame.Shape
+	lists   []frameList
+	stored  []storedList
+	sensor  frame.Shape
+	imaging *imaging // nil for photons
 	// read gives a list's frames at the positions [first, end).
 	read func(list, first, end int, sink photon.Sink, progress func(done int)) error
 }
@@ -41,8 +43,6 @@ func (s *Sum) checkForList(kind format.Kind) error {
 	}
 	if kind == format.Photons && s.ClusterReading != (ClusterReading{}) {
 		return errNotClusters(s.Data[0])
-	} else if kind == format.Clusters && s.Lone {
-		return errNotPhotons(s.Data[0])
 	}
 	return s.Running.checkForList(s.Data[0], kind)
 }
@@ -55,7 +55,7 @@ func (s *Sum) openPhotons(ctx context.Context, r *run, sensor *sensor) (countedL
 	if err != nil {
 		return countedLists{}, err
 	}
-	return countedLists{photonFrameLists(lists.all), sensor.shape, func(list, first, end int, sink photon.Sink, progress func(int)) error {
+	return countedLists{photonFrameLists(lists.all), storedPhotonLists(lists.all), sensor.shape, nil, func(list, first, end int, sink photon.Sink, progress func(int)) error {
 		return photon.Copy(ctx, photon.Slice(lists.all[list], first, end), sink, progress)
 	}}, nil
 }
@@ -71,22 +71,38 @@ func (s *Sum) openClusters(ctx context.Context, r *run, sensor *sensor) (counted
 	} else if sensor.shape == (frame.Shape{}) {
 		return countedLists{}, fmt.Errorf("%s does not say the shape of its frames; give %w", sources[0].Name(), named("shape"))
 	}
-	var photons photon.Batch
-	return countedLists{clusterFrameLists(sources), sensor.shape, func(list, first, end int, sink photon.Sink, progress func(int)) error {
-		_, err := convert.Clusters(ctx, sources[list], first, end, cluster.SinkFunc(func(b *cluster.Batch) error {
-			photons.Reset()
-			for i := range b.Len() {
-				f := b.Frame(i)
-				into := photons.Add(f.Number, f.Len())
-				for k := range into {
-					c := f.At(k)
-					into[k] = photon.Photon{Frame: f.Number, X: float64(c.X()), Y: float64(c.Y()), Energy: c.Sum(), Shared: 1}
-				}
+	m, err := r.openImaging(Placing{Lone: s.Lone}, "", s.compute(), sensor)
+	if err != nil {
+		return countedLists{}, err
+	}
+	m.options.Zoom = 0
+	if err := m.create(placedRun{sensor: sensor.shape}); err != nil {
+		return countedLists{}, err
+	}
+	var to photon.Sink
+	m.sink = photon.SinkFunc(func(b *photon.Batch) error { return to.Write(b) })
+	return countedLists{clusterFrameLists(sources), storedClusterLists(sources), sensor.shape, m, func(list, first, end int, sink photon.Sink, progress func(int)) error {
+		if m.imager == nil { // only now that the outputs have been started
+			if err := m.beginForClusters(ctx, sources, nil); err != nil {
+				return err
 			}
-			return sink.Write(&photons)
-		}), progress)
-		return err
+		}
+		to, m.advance = sink, progress
+		return m.imager.Add(ctx, someClusters{sources[list], first, end})
 	}}, nil
+}
+
+// someClusters is the frames at the positions [first, end).
+type someClusters struct {
+	cluster.Source
+	first, end int
+}
+
+func (s someClusters) Len() int               { return s.end - s.first }
+func (s someClusters) Count(position int) int { return s.Source.Count(s.first + position) }
+
+func (s someClusters) ReadFrame(position int, scratch *cluster.Batch) (cluster.Frame, error) {
+	return s.Source.ReadFrame(s.first+position, scratch)
 }
 
 func (s *Sum) countLists(ctx context.Context, r *run, kind format.Kind) (Report, error) {
@@ -119,16 +135,31 @@ func (s *Sum) countLists(ctx context.Context, r *run, kind format.Kind) (Report,
 		return nil, err
 	}
 	settings, start := out.settings(s.Frames.First), time.Now()
-	if err := out.begin(sum.Photons, string(kind), settings, min(s.Frames.end(), info.Frames)-s.Frames.First); err != nil {
+	if err := out.begin(sum.Photons, "photons", settings, min(s.Frames.end(), info.Frames)-s.Frames.First); err != nil {
 		return nil, err
 	}
-	if err := counters.count(in, r.env.Progress("counting", info.Frames)); err != nil {
+	lacked, err := lacksOf(in.stored, in.sensor)
+	if err != nil {
 		return nil, err
 	}
+	counters.Mask(lacked.Masked)
+	if err := counters.count(in, &lacked.Record, r.env.Progress("counting", info.Frames)); err != nil {
+		return nil, err
+	}
+	var resolved *imagingReport
+	if m := in.imaging; m != nil && m.imager != nil {
+		if err := m.conclude(); err != nil {
+			return nil, err
+		}
+		resolved, lacked.tooBright = &m.report, lacked.tooBright+m.report.Saturated
+	}
+	r.warn(lacked.untold...)
+	r.warnOfTooBright(info.Name, lacked.tooBright)
 	if err := r.concludeGroups(counters.sorter, frame.Losses{}); err != nil {
 		return nil, err
 	}
 	report := out.report(counters.results())
+	report.Imaging = resolved
 	report.Backend, report.Timing = compute.Backend{Device: compute.CPU, Kernels: "go", Threads: 1}, timingOf(report.FramesRead, time.Since(start))
 	if err := out.commit(ctx, report, settings); err != nil {
 		return nil, err
@@ -136,7 +167,7 @@ func (s *Sum) countLists(ctx context.Context, r *run, kind format.Kind) (Report,
 	return report, r.commit()
 }
 
-func (c *windowCounters) count(in countedLists, advance func(done int)) error {
+func (c *windowCounters) count(in countedLists, lacked *absence.Record, advance func(done int)) error {
 	chosen, before := c.out.Frames, 0
 	for i, list := range in.lists {
 		var last *uint64
@@ -147,6 +178,11 @@ func (c *windowCounters) count(in countedLists, advance func(done int)) error {
 					skipped += number - *last - 1
 				}
 				last = new(b.Number(k))
+			}
+			for k, read := 0, int(c.frames.Load()); k < b.Len(); k++ {
+				if lost := lacked.At(chosen.First + read + k); lost != nil {
+					c.Lack(read+k, lost)
+				}
 			}
 			return about(list.name, c.write(b, nil))
 		})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"unsafe"
@@ -162,7 +163,25 @@ func (out *sumOutputs) report(results []*sum.Result, outcome SumOutcome) *SumRep
 		out.run.warnf("%s absent, so some pixels have the sum of fewer frames than others; %w allows for that",
 			words.CountOf(first.AbsentValues, "pixel value")+words.Pick(first.AbsentValues, " was", " were"), named("mean"))
 	}
+	out.warnOfRows(first)
 	return r
+}
+
+// warnOfRows says where the values of groups cannot be compared as they stand.
+func (out *sumOutputs) warnOfRows(r *sum.Result) {
+	for region := 0; region < len(r.Regions) && r.Moments != nil && out.run.in.Part == nil; region++ {
+		fewest, most := math.Inf(1), 0.0
+		for g := range r.Len() {
+			if v := r.Region(g, region); v.Present > 0 {
+				fewest, most = min(fewest, v.Pixels), max(most, v.Pixels)
+			}
+		}
+		if fewest < 0.99*most {
+			out.run.warnf("some pixels are absent from all of the first frames, so the values of region %s are of %.0f to %.0f pixels; compare per_pixel, or mask those pixels",
+				r.Regions[region].Name, fewest, most)
+			return
+		}
+	}
 }
 
 func (out *sumOutputs) commit(ctx context.Context, report *SumReport, settings map[string]any) error {

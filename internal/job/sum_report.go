@@ -46,7 +46,7 @@ type SumReport struct {
 	Windows []string `json:"energy_windows,omitempty"`
 	sumfile.Digest
 	SumOutcome
-	Imaging *imagingReport `json:"imaging,omitempty"` // how the photons of frames were resolved
+	Imaging *imagingReport `json:"imaging,omitempty"` // how the photons of frames or clusters were resolved
 	compute.Backend
 	Timing
 
@@ -86,9 +86,9 @@ func (r *SumReport) WriteText(w io.Writer) {
 	}
 	for _, c := range r.Counted {
 		fmt.Fprintf(w, "Counted %s%s; left out: %s.\n", words.Grouped(c.Inside), windowInWords(c.Window),
-			cmp.Or(Counted([]Tally{{c.Outside, "outside the window"}, {c.OnMasked, "on masked pixels"}}), "none"))
+			cmp.Or(Counted([]Tally{{c.Outside, "outside the window"}, {c.OnMasked, "on masked or absent pixels"}}), "none"))
 	}
-	if r.Counted == nil || r.Imaging != nil {
+	if r.Counted == nil || r.Imaging != nil || r.AbsentValues > 0 || r.MaskedPixels > 0 {
 		fmt.Fprintf(w, "Left out: %s.\n", cmp.Or(Counted(append(lossTallies(r.Losses), Tally{int64(r.MaskedPixels), "masked pixels"},
 			Tally{r.AbsentValues, "absent pixel values"}, Tally{r.SaturatedValues, "saturated ones among them"})), "nothing"))
 	}

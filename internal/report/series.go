@@ -33,7 +33,7 @@ func (b *builder) addSeries(path string) error {
 		}
 	}
 	s.addTable("Settings", file.Settings)
-	s.addTable("Totals", file.Summary)
+	s.addSumTotals(file.Summary)
 	return err
 }
 

@@ -2,10 +2,12 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 
+	"github.com/sluice-xray/sluice/energy"
 	"github.com/sluice-xray/sluice/format"
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/internal/base/hostmem"
@@ -13,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/format/npy"
 	"github.com/sluice-xray/sluice/internal/format/sumfile"
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/pedestal"
 	"github.com/sluice-xray/sluice/sum"
 )
 
@@ -48,8 +51,53 @@ func (b *builder) addSums(path string) error {
 		}
 	}
 	s.addTable("Settings", file.Settings)
-	s.addTable("Totals", file.Summary)
+	s.addSumTotals(file.Summary)
 	return nil
+}
+
+// addSumTotals says in a few lines what a sum read, left out and corrected.
+func (s *Section) addSumTotals(summary []byte) {
+	var met struct {
+		Read int64 `json:"frames_read"`
+		frame.Losses
+		Masked      int64 `json:"masked_pixels"`
+		Switched    int64 `json:"switched_values"`
+		Pulsed      int64 `json:"pulsed_frames"`
+		Absent      energy.NaNs
+		Corrections pedestal.Corrections
+		Counted     []struct{ Inside, Masked int64 }
+	}
+	if json.Unmarshal(summary, &met) != nil {
+		return
+	}
+	t, c := table{Title: "Totals"}, met.Corrections
+	var inside, hidden int64
+	for _, window := range met.Counted {
+		inside, hidden = inside+window.Inside, hidden+window.Masked
+	}
+	for _, row := range []struct {
+		label string
+		count int64
+	}{
+		{"Frames read", met.Read}, {"Missing frames", int64(met.MissingFrames)}, {"Frames bad or not stored in full", int64(met.SkippedFrames)},
+		{"Lost packets", met.LostPackets}, {"Masked pixels", met.Masked}, {"Hot pixels", int64(len(c.Hot))},
+		{"Saturated values", max(met.Absent.Saturated, c.SaturatedValues)}, {"Values in G1 or G2", met.Switched},
+		{"Values without a pedestal or a gain", met.Absent.NoPedestal + met.Absent.NoGain}, {"Frames with a test pulse", met.Pulsed},
+		{"Frames too bright to show the pedestal", int64(c.BrightFrames)}, {"Photons counted", inside}, {"Photons on masked or absent pixels", hidden},
+	} {
+		if row.count > 0 {
+			t.Rows = append(t.Rows, []string{row.label, words.Grouped(row.count)})
+		}
+	}
+	if c.Frames > c.BrightFrames {
+		t.Rows = append(t.Rows, []string{"Pedestal", fmt.Sprintf("corrected for an offset of %s and a drift of %s", rounded(c.Offset), rounded(c.Drift))})
+	}
+	if c.CommonMode != "" && c.CommonMode != pedestal.NoCommonMode {
+		t.Rows = append(t.Rows, []string{"Common mode", clipped(fmt.Sprintf("%s rms, by %s", rounded(c.CommonModeRMS), c.CommonMode))})
+	}
+	if len(t.Rows) > 0 {
+		s.Tables = append(s.Tables, t)
+	}
 }
 
 // planeReader returns a group's part of an array of sums.

@@ -52,6 +52,8 @@ func (t *Table) Comparisons() (all []Comparison) {
 		if t.Mean {
 			frames = 1
 		}
+		// The two differ in their pixels if one ended before some were first seen.
+		frames *= c.Pixels / max(t.Cells[on*each+cell].Pixels, t.Cells[off*each+cell].Pixels)
 		return c.Value / frames, c.Error / frames
 	}
 	for i := range each {
