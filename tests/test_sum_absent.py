@@ -98,6 +98,9 @@ def test_clusters_are_resolved(command, reference):
     assert report["on_off"][0]["ratio"] == pytest.approx(on / off, rel=0.02)
     command("image", "c.clust", "--by", "cycle=2", "--counts", "-o", "i.npy")
     assert np.array_equal(rows["value"], np.load("i.npy").sum((1, 2)))
+    command("convert", "c.clust", "--reduce", 2, "-o", "two.clust")
+    row, report = series(command, "two.clust", "--by", "file")
+    assert row["value"] == len(sluice.read_clusters("two.clust")) and "overlap" in report["warnings"][0]
 
 
 def test_pixels_that_no_frame_has_count_as_masked(command):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice-xray/sluice/cluster"
@@ -14,6 +15,7 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/option"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/engine/absence"
+	"github.com/sluice-xray/sluice/internal/job/convert"
 	"github.com/sluice-xray/sluice/photon"
 	"github.com/sluice-xray/sluice/sum"
 )
@@ -23,7 +25,7 @@ type countedLists struct {
 	lists   []frameList
 	stored  []storedList
 	sensor  frame.Shape
-	imaging *imaging // nil for photons
+	imaging *imaging // nil unless clusters are resolved
 	// read gives a list's frames at the positions [first, end).
 	read func(list, first, end int, sink photon.Sink, progress func(done int)) error
 }
@@ -71,6 +73,18 @@ func (s *Sum) openClusters(ctx context.Context, r *run, sensor *sensor) (counted
 	} else if sensor.shape == (frame.Shape{}) {
 		return countedLists{}, fmt.Errorf("%s does not say the shape of its frames; give %w", sources[0].Name(), named("shape"))
 	}
+	lists := countedLists{lists: clusterFrameLists(sources), stored: storedClusterLists(sources), sensor: sensor.shape}
+	if at := slices.IndexFunc(sources, func(src cluster.Source) bool { return src.Layout().Size == 2 }); at >= 0 {
+		if s.Lone {
+			return lists, errNotPhotons(sources[at].Name())
+		}
+		r.warnf("%s has clusters of 2x2, which are too small to resolve, so each counts as one photon, and photons that overlap are missed", sources[at].Name())
+		lists.read = func(list, first, end int, sink photon.Sink, progress func(int)) error {
+			_, err := convert.Clusters(ctx, sources[list], first, end, eachAsPhoton(sink), progress)
+			return err
+		}
+		return lists, nil
+	}
 	m, err := r.openImaging(Placing{Lone: s.Lone}, "", s.compute(), sensor)
 	if err != nil {
 		return countedLists{}, err
@@ -81,7 +95,8 @@ func (s *Sum) openClusters(ctx context.Context, r *run, sensor *sensor) (counted
 	}
 	var to photon.Sink
 	m.sink = photon.SinkFunc(func(b *photon.Batch) error { return to.Write(b) })
-	return countedLists{clusterFrameLists(sources), storedClusterLists(sources), sensor.shape, m, func(list, first, end int, sink photon.Sink, progress func(int)) error {
+	lists.imaging = m
+	lists.read = func(list, first, end int, sink photon.Sink, progress func(int)) error {
 		if m.imager == nil { // only now that the outputs have been started
 			if err := m.beginForClusters(ctx, sources, nil); err != nil {
 				return err
@@ -89,7 +104,24 @@ func (s *Sum) openClusters(ctx context.Context, r *run, sensor *sensor) (counted
 		}
 		to, m.advance = sink, progress
 		return m.imager.Add(ctx, someClusters{sources[list], first, end})
-	}}, nil
+	}
+	return lists, nil
+}
+
+func eachAsPhoton(sink photon.Sink) cluster.Sink {
+	var photons photon.Batch
+	return cluster.SinkFunc(func(b *cluster.Batch) error {
+		photons.Reset()
+		for i := range b.Len() {
+			f := b.Frame(i)
+			into := photons.Add(f.Number, f.Len())
+			for k := range into {
+				c := f.At(k)
+				into[k] = photon.Photon{Frame: f.Number, X: float64(c.X()), Y: float64(c.Y()), Energy: c.Sum(), Shared: 1}
+			}
+		}
+		return sink.Write(&photons)
+	})
 }
 
 // someClusters is the frames at the positions [first, end).

@@ -52,7 +52,7 @@ func (out *sumOutputs) takeOverMoments(results []*sum.Result) []*sum.Result {
 // windowsTogether returns the moments of all windows as one result, which has each region once for every window.
 func windowsTogether(windows []*sum.Result) *sum.Result {
 	all := *windows[0]
-	all.Images, all.Regions, all.Moments = nil, nil, nil
+	all.Images, all.Regions, all.Moments = nil, nil, []sum.Moments{} // which a task without groups has too
 	for _, region := range windows[0].Regions {
 		for range windows {
 			all.Regions = append(all.Regions, region)
