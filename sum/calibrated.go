@@ -40,6 +40,7 @@ func (s *Summer) addCalibrated(ctx context.Context) (*Result, *Summary, error) {
 	}
 	how := energy.Options{PhotonEnergy: o.PhotonEnergy, Values: s.rule.Type, Threshold: o.Threshold, Mask: o.Mask, Compute: o.Compute}
 	sink := &consumer{Summer: s, values: how.Output(info)}
+	s.series.excessOf = s.rawExcess()
 	c, err := energy.Convert(ctx, s.src, o.Pedestal, gain, sink, how)
 	if err != nil {
 		_, err = s.end(err)

@@ -15,6 +15,8 @@ type Value struct {
 	Frames     int64
 	Pixels     float64 // that are not masked
 	Present    float64 // the share of the signal that was measured and not estimated, from 0 to 1
+	// Saturated counts the values that were too high to measure. With any, Sum is only a lower bound, and Error is NaN.
+	Saturated int64
 }
 
 // Mean returns the value for each pixel and frame, and its error.
@@ -32,7 +34,7 @@ type Point struct {
 }
 
 // Moments is what a region's values in the frames of a group come to. Its numbers are for Result.Add and Result.Region.
-type Moments [10]float64
+type Moments [11]float64
 
 // The places in Moments. A frame's weight is its Present.
 const (
@@ -40,6 +42,7 @@ const (
 	measuredFrames
 	weights
 	weightedPixels
+	saturatedValues
 	// Each of these has its rest in the next place.
 	weightedSums
 	weightedSquares = weightedSums + 2
@@ -66,6 +69,9 @@ func (m *Moments) note(v Value) {
 		one = Moments{allFrames: 1, measuredFrames: 1, weights: w, weightedPixels: w * v.Pixels, weightedSums: w * v.Sum,
 			weightedSquares: w * v.Sum * v.Sum, variances: w * v.Error * v.Error}
 	}
+	if one[saturatedValues] = float64(v.Saturated); math.IsNaN(v.Error) {
+		one[variances] = 0 // which the scatter will contradict
+	}
 	m.add(&one)
 }
 
@@ -83,8 +89,9 @@ func (m *Moments) add(other *Moments) {
 func (m *Moments) value(poisson bool) Value {
 	const enoughFrames, contradiction = 32, 4 // in errors of the scatter
 	frames, n, w := m[allFrames], m[measuredFrames], m[weights]
+	saturated := int64(m[saturatedValues])
 	if n == 0 {
-		return Value{Sum: math.NaN(), Error: math.NaN(), Frames: int64(frames)}
+		return Value{Sum: math.NaN(), Error: math.NaN(), Frames: int64(frames), Saturated: saturated}
 	}
 	mean, variance := m[weightedSums]/w, m[variances]/n
 	if poisson {
@@ -102,5 +109,8 @@ func (m *Moments) value(poisson bool) Value {
 			variance = max(scatter, variance*enoughFrames/(2*n)) // a small region may have caught no photon yet
 		}
 	}
-	return Value{Sum: m[weightedSums] * (frames / w), Error: frames * math.Sqrt(variance/w), Frames: int64(frames), Pixels: m[weightedPixels] / w, Present: w / frames}
+	if variance == 0 || saturated > 0 {
+		variance = math.NaN()
+	}
+	return Value{Saturated: saturated, Sum: m[weightedSums] * (frames / w), Error: frames * math.Sqrt(variance/w), Frames: int64(frames), Pixels: m[weightedPixels] / w, Present: w / frames}
 }

@@ -1,6 +1,7 @@
 package sum
 
 import (
+	"fmt"
 	"image"
 	"math"
 	"math/rand/v2"
@@ -122,7 +123,7 @@ func TestExactWithCorrectionsForAnyThreadsAndBatch(t *testing.T) {
 			want, wantedSeries := run(compute.Options{Device: compute.CPU, Plain: true, Threads: 1}, photon)
 			testenv.EachBackend(t, func(t *testing.T, _ string, o compute.Options) {
 				for _, o := range scenes.Divisions(o) {
-					if got, series := run(o, photon); !reflect.DeepEqual(got, want) || !slices.Equal(series, wantedSeries) {
+					if got, series := run(o, photon); !reflect.DeepEqual(got, want) || fmt.Sprint(series) != fmt.Sprint(wantedSeries) {
 						t.Errorf("%+v gives other sums", o)
 					}
 				}

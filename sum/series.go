@@ -20,20 +20,22 @@ const blockFrames = 128
 // series makes the regions' values of each frame, and finds the even signals that the pedestal has taken away.
 type series struct {
 	*book
-	zones   *zones // nil without regions
-	light   *light
-	follows bool // the pedestal corrects itself, and each frame has an offset
-	offsets queue
-	perADU  []float64 // each pixel's value for one ADU, if it follows
-	perRise []float64 // likewise, of each region
+	zones    *zones // nil without regions
+	light    *light
+	excessOf excessFinder
+	follows  bool // the pedestal corrects itself, and each frame has an offset
+	offsets  queue
+	perADU   []float64 // each pixel's value for one ADU, if it follows
+	perRise  []float64 // likewise, of each region
 
-	waiting []row
-	spare   []row
-	before  []offset // the offsets of the last settled block
-	lifts   []lift   // by group
-	pulsed  int
-	point   Point
-	missing []part // of each region
+	waiting   []row
+	spare     []row
+	before    []offset // the offsets of the last settled block
+	lifts     []lift   // by group
+	pulsed    int
+	point     Point
+	missing   []part  // of each region
+	saturated []int64 // likewise
 }
 
 // row is a frame that waits to be settled.
@@ -41,6 +43,7 @@ type row struct {
 	meta   frame.Meta
 	group  int
 	offset offset
+	excess excess
 	sums   []float64 // of each region's pixels that are present
 }
 
@@ -75,6 +78,7 @@ func (s *series) begin(values frame.Type, noise []float64, gain energy.Constants
 	}
 	s.zones = newZones(s.book, values, plain)
 	s.light, s.point.Regions, s.missing = newLight(s.book, s.zones, readNoise), make([]Value, regions), make([]part, regions)
+	s.saturated = make([]int64, regions)
 	return nil
 }
 
@@ -86,7 +90,7 @@ func (s *series) measure(slot *pipeline.Slot, b frame.Batch) {
 }
 
 // add takes the batch that has been measured.
-func (s *series) add(b frame.Batch, indices []int) error {
+func (s *series) add(slot *pipeline.Slot, b frame.Batch, indices []int) (err error) {
 	for i := 0; i < b.Len() && (s.zones != nil || s.follows); i++ {
 		var r row
 		if last := len(s.spare) - 1; last >= 0 {
@@ -100,6 +104,11 @@ func (s *series) add(b frame.Batch, indices []int) error {
 			s.zones.shown = i
 			if s.light.see(b.Frame(i), b.Meta[i].Lost, r.sums); s.zones.failure != nil {
 				return s.zones.failure
+			}
+		}
+		if r.excess = (excess{}); len(r.meta.Lost) > 0 {
+			if r.excess, err = s.excessOf(slot, i, r.meta.Lost); err != nil {
+				return err
 			}
 		}
 		if s.waiting = append(s.waiting, r); len(s.waiting) == 2*blockFrames {
@@ -163,12 +172,17 @@ func (s *series) review(frames int) []float64 {
 
 func (s *series) pointOf(r *row, rise float64) *Point {
 	clear(s.missing)
+	clear(s.saturated)
 	for _, span := range r.meta.Lost {
 		for pixel := span.Start; pixel < span.End; pixel++ {
+			if s.isMasked(pixel) {
+				continue
+			}
+			isSaturated := r.excess.certain.Has(pixel) || r.excess.marked.Has(pixel) && !s.light.unseen.Has(pixel)
 			for _, region := range s.Regions.Of(pixel) {
-				if !s.isMasked(pixel) {
-					s.missing[region].pixels++
-					s.missing[region].usual += s.light.usualAt(pixel)
+				s.missing[region].pixels++
+				if s.missing[region].usual += s.light.usualAt(pixel); isSaturated {
+					s.saturated[region]++
 				}
 			}
 		}
@@ -178,7 +192,7 @@ func (s *series) pointOf(r *row, rise float64) *Point {
 	}
 	for region, sum := range r.sums {
 		v := Value{Sum: sum, Frames: 1, Pixels: s.pixels[region], Present: 1}
-		if s.missing[region].pixels > 0 {
+		if s.missing[region].pixels > 0 && s.saturated[region] == 0 {
 			v.Sum, v.Present = s.light.complete(region, sum, s.missing[region])
 		}
 		switch {
@@ -189,6 +203,9 @@ func (s *series) pointOf(r *row, rise float64) *Point {
 		default:
 			v.Error = math.Sqrt(s.light.variance(region, v.Sum) / v.Present)
 			v.Sum += float64(rise * s.perRise[region])
+		}
+		if v.Saturated = s.saturated[region]; v.Saturated > 0 {
+			v.Error = math.NaN()
 		}
 		s.point.Regions[region] = v
 	}

@@ -155,7 +155,7 @@ func TestPhotonsAreCountedInTheirWindowAndRegions(t *testing.T) {
 	r := c.Result()
 	outside, masked := c.LeftOut()
 	if !slices.Equal(r.Images[1].Whole, []int64{4, 0, 0, 0, 4, 0}) || outside != 4 || masked != 4 ||
-		r.Region(0, 0) != (Value{4, 2, 4, 5, 1}) || r.Region(1, 1) != (Value{4, 2, 4, 2, 1}) {
+		r.Region(0, 0) != (Value{4, 2, 4, 5, 1, 0}) || r.Region(1, 1) != (Value{4, 2, 4, 2, 1, 0}) {
 		t.Errorf("%+v, less %d and %d photons", r, outside, masked)
 	}
 	b.Append(photon.Photon{X: 3, Shared: 1})

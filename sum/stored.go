@@ -1,6 +1,7 @@
 package sum
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -22,16 +23,20 @@ import (
 // addStored runs the frames that need no pedestal to be followed.
 func (s *Summer) addStored(ctx context.Context) (*Result, *Summary, error) {
 	src, info, o := s.src, s.src.Info(), s.options
+	var asStored *kernel.Scrubber
 	if o.Quantity() != Raw {
 		var err error
-		if src, err = s.rescaled(); err != nil {
+		asStored = kernel.NewScrubber(info, spansOf(s.masked), o.Compute.Plain)
+		if src, err = s.rescaled(asStored.Source(src)); err != nil {
 			return nil, nil, err
 		}
 	}
 	scrubber, losses := kernel.NewScrubber(src.Info(), spansOf(s.masked), o.Compute.Plain), survey.NewTally(info)
 	config := s.config()
 	config.Marks = s.Regions == nil && scrubber.LeaveMarks()
-	src = scrubber.Source(src)
+	if src = scrubber.Source(src); s.Regions != nil {
+		s.series.excessOf = s.storedExcess(cmp.Or(asStored, scrubber))
+	}
 	config.Each = func(slot *pipeline.Slot) error {
 		for _, meta := range slot.Frames.Meta {
 			losses.Add([]frame.Meta{kernel.AsRead(meta)})
@@ -54,6 +59,9 @@ func (s *Summer) addStored(ctx context.Context) (*Result, *Summary, error) {
 	r, err := s.end(err)
 	if err != nil {
 		return nil, nil, err
+	}
+	if asStored != nil {
+		r.SaturatedValues += asStored.Above.Load()
 	}
 	lost := losses.Losses()
 	summary := &Summary{Frames: line.Frames, Losses: lost.Totals(info), Warnings: lost.Warnings(info), Backend: stage.Backend(), Timeline: line}
@@ -91,8 +99,8 @@ func (s *Summer) begin(planes kernel.Planes, scrubber *kernel.Scrubber) error {
 }
 
 // rescaled returns frames that are calibrated already, less the pedestal, over the gain, and as whole photons.
-func (s *Summer) rescaled() (frame.Source, error) {
-	o, src := s.options, adc.Native(s.src)
+func (s *Summer) rescaled(src frame.Source) (frame.Source, error) {
+	o, src := s.options, adc.Native(src)
 	info, levels, gains := src.Info(), make([]float64, s.rule.Pixels), slices.Repeat([]float64{1}, s.rule.Pixels)
 	for i, c := range []energy.Constants{o.Pedestal, o.Gain} {
 		if c.Planes == nil {

@@ -163,7 +163,7 @@ func (s *Summer) add(slot *pipeline.Slot, b frame.Batch, positions []int) error 
 		}
 	}
 	slot.AwaitShared()
-	return s.series.add(b, s.indices)
+	return s.series.add(slot, b, s.indices)
 }
 
 // count notes a frame of a group, and the pixels that it lacks.

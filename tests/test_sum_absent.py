@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from test_sum import table
@@ -52,8 +53,9 @@ def halved(reference):
 
 
 def test_counts_allow_for_what_frames_lack(command, halved):
-    command("find", "run.npy", "--dark", "dark.npy", "--photons", "p.parquet")
-    for data in (["p.parquet"], ["run.npy", "--dark", "dark.npy", "--count"]):
+    command("find", "run.npy", "--dark", "dark.npy", "--photons", "p.parquet", "-o", "c.clust")
+    command("image", "c.clust", "--photons", "placed.npy")
+    for data in (["p.parquet"], ["c.clust"], ["placed.npy"], ["run.npy", "--dark", "dark.npy", "--count"]):
         rows, report = series(command, *data, "--by", "block=500")
         assert rows["value"] == pytest.approx(halved, rel=0.03) and report["absent_values"] == 500 * 512
         assert rows["present"] == pytest.approx([1, 2 / 3], abs=0.02)
@@ -73,7 +75,7 @@ def test_counts_allow_for_what_frames_lack(command, halved):
 def test_a_list_that_cannot_say_where_has_its_losses_repeated(command, halved):
     command("find", "run.npy", "--dark", "dark.npy", "-o", "c.clust")
     described = json.loads(Path("c.clust.json").read_text())
-    described["summary"].pop("absences", None)
+    described["summary"].pop("absences")
     Path("c.clust.json").write_text(json.dumps(described))
     assert "absent pixel values 256,000" in " ".join(series(command, "c.clust")[1]["warnings"])
 
@@ -126,3 +128,30 @@ def test_errors_of_counts_are_at_least_poissons_and_never_0(command):
         assert (rows["error"] >= 0.999 * rows["value"] ** 0.5).all()
     np.save("run.npy", np.full((3, 16, 16), 5000, "u2"))
     assert np.isnan(series(command, "run.npy")[0]["error"]).all()
+
+
+def test_an_overflow_gives_a_marked_lower_bound(command):
+    true = rocking_curve()
+    over = true > 60000
+    np.save("run.npy", np.where(over, 2**32 - 1, true).astype("u4"))
+    with h5py.File("limited.h5", "w") as file:
+        file["entry/data/data"], file["entry/instrument/detector/saturation_value"] = true.astype("i4"), 60000
+    for name in ("run.npy", "limited.h5"):
+        rows, report = series(command, name)
+        assert np.array_equal(rows["saturated"], over.sum((1, 2))) and "lower bounds" in " ".join(report["warnings"])
+        assert np.array_equal(rows["value"], np.where(over, 0, true).sum((1, 2)))
+        assert np.array_equal(np.isnan(rows["error"]), over.any((1, 2)))
+
+
+def test_a_spot_that_saturates_has_no_difference(command, reference):
+    def light(sensor):
+        pumped = np.repeat(np.arange(1, FRAMES, 2), 30)
+        spot = np.c_[pumped, sensor.rng.normal(16.5, 0.1, (len(pumped), 2)), np.full(len(pumped), 8.05)]
+        return np.r_[sensor.light(FRAMES, 0.01), spot]
+
+    frames, _ = record(reference, light)
+    np.save("run.npy", frames)
+    flags = ["--dark", "dark.npy", "--gain", "gain.npy", "--region", "14:19,14:19", "--region", "0:9,:"]
+    rows, report = series(command, "run.npy", *flags, "--by", "cycle=2", "--mean")
+    assert rows["saturated"].tolist() == [0, 0, np.sum(frames == 16383), 0] and 0 < rows["value"][2] < 241.5
+    assert report["on_off"][0]["difference"] is None and abs(report["on_off"][1]["difference"]) < 3

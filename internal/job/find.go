@@ -171,7 +171,7 @@ func (s *search) find(ctx context.Context) (Report, error) {
 		s.sinks = append(s.sinks, s.out.Clusters(s.layout, s.info))
 	}
 	var record recording
-	if s.job.Photons != "" {
+	if s.job.Photons != "" || s.clusters != nil {
 		s.absences = &record
 	}
 	summary, err := s.process(ctx, s.ofOneGain(s.data), start)
@@ -233,7 +233,9 @@ func (s *search) commit(ctx context.Context, r *FindReport, absences absence.Rec
 		}
 	}
 	if s.sign(); s.clusters != nil {
-		if err := s.clusters.Commit(format.Description{Shape: r.Shape, Settings: r.Settings, Summary: r.Outcome}); err != nil {
+		stored := r.Outcome
+		stored.Absences = absences.IfAny()
+		if err := s.clusters.Commit(format.Description{Shape: r.Shape, Settings: r.Settings, Summary: stored}); err != nil {
 			return err
 		}
 		s.warn(s.clusters.Warnings()...)

@@ -146,19 +146,10 @@ func (m *imaging) place(ctx context.Context, samples []cluster.Source, flat clus
 	if err := m.createForLists(run, clusterFrameLists(samples)); err != nil {
 		return err
 	}
-	clusters := 0
-	for i := 0; m.out.Photons != nil && i < len(samples); i++ {
-		clusters += cluster.Count(samples[i])
-	}
-	smallest := slices.MinFunc(samples, func(a, b cluster.Source) int { return a.Layout().Size - b.Layout().Size })
-	teacher := storedClusters{flat}
-	if flat == nil {
-		teacher.Source = slices.MaxFunc(samples, func(a, b cluster.Source) int { return cluster.Count(a) - cluster.Count(b) })
-	}
-	if err := m.learn(ctx, teacher, smallest.Layout()); err != nil {
+	if err := m.keepLacks(storedClusterLists(samples)); err != nil {
 		return err
 	}
-	if err := m.begin(clusters); err != nil {
+	if err := m.beginForClusters(ctx, samples, flat); err != nil {
 		return err
 	}
 	for i := 0; m.imager != nil && i < len(samples); i++ {

@@ -61,6 +61,9 @@ func (i *Image) fromPhotons(ctx context.Context, r *run) (*imaging, error) {
 	if err := m.createForLists(lists.joined(len(i.Clusters)), photonFrameLists(lists.all[:len(i.Clusters)])); err != nil {
 		return nil, err
 	}
+	if err := m.keepLacks(storedPhotonLists(lists.all[:len(i.Clusters)])); err != nil {
+		return nil, err
+	}
 	if m.report.Dither = ""; m.corrects() {
 		if err := m.imagePhotonFlat(ctx, lists.all[flat]); err != nil {
 			return nil, err

@@ -57,6 +57,10 @@ func (r *run) mergePhotonParts(ctx context.Context, set *shard.Set, path string)
 	r.keep(out)
 	var all imagingReport
 	var copied photonsOutcome
+	lacked, err := lacksOf(storedPhotonLists(lists.all), whole.sensor)
+	if err != nil {
+		return nil, err
+	}
 	advance := r.env.Progress("merging", whole.frames)
 	for _, list := range lists.all {
 		var part imagingReport
@@ -75,5 +79,5 @@ func (r *run) mergePhotonParts(ctx context.Context, set *shard.Set, path string)
 	all.takeOrigin(set)
 	copied.PileUp = &all.PileUp
 	return mergedPhotons{mergeReport{path, format.Photons, set.Paths()}, copied},
-		out.Commit(format.Description{Shape: whole.sensor, Settings: all.imagingSettings, Summary: all.imagingOutcome})
+		out.Commit(format.Description{Shape: whole.sensor, Settings: all.imagingSettings, Summary: listOutcome{all.imagingOutcome, lacked.IfAny()}})
 }

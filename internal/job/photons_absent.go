@@ -30,6 +30,18 @@ func (m *imaging) withoutGain() absence.Spans {
 	return absence.Where(len(m.options.Gain), func(pixel int) bool { return !kernel.IsGain(m.options.Gain[pixel]) })
 }
 
+// keepLacks passes on what the frames of its inputs lacked, if a list of photons is written.
+func (m *imaging) keepLacks(lists []storedList) error {
+	if m.Photons == "" {
+		return nil
+	}
+	lacked, err := lacksOf(lists, m.options.Shape)
+	if err == nil {
+		m.absences = lacked.Record
+	}
+	return err
+}
+
 // storedList is what a file says of the frames of its clusters or photons.
 type storedList struct {
 	Path     string
@@ -123,6 +135,7 @@ func (l *lacks) addOwn(list storedList, first, end int) error {
 	untold := Counted([]Tally{{s.LostPackets, "lost packets"}, {s.AbsentPixels, "absent pixel values"}, {int64(s.MaskedPixels), "masked pixels"}})
 	switch {
 	case record == nil:
+		record = &absence.Record{Unplaced: max(s.AbsentPixels, int64(s.MaskedPixels)*int64(s.Frames))}
 	case list.Frames > 0 && list.Frames != record.Frames || !record.Fits(record.Frames, l.sensor):
 		untold, record = Counted([]Tally{{record.Values, "absent pixel values"}, {int64(record.Masked.Pixels()), "masked pixels"}}), nil
 	default:

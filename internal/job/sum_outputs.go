@@ -163,6 +163,13 @@ func (out *sumOutputs) report(results []*sum.Result, outcome SumOutcome) *SumRep
 		out.run.warnf("%s absent, so some pixels have the sum of fewer frames than others; %w allows for that",
 			words.CountOf(first.AbsentValues, "pixel value")+words.Pick(first.AbsentValues, " was", " were"), named("mean"))
 	}
+	r.SaturatedInRegions = 0
+	for i := range first.Moments {
+		r.SaturatedInRegions += first.Region(i/len(first.Regions), i%len(first.Regions)).Saturated
+	}
+	if r.SaturatedInRegions > 0 && out.run.in.Part == nil {
+		out.run.warnf("the regions have %s, so the rows that count any under \"saturated\" are only lower bounds, and have no error", words.CountOf(r.SaturatedInRegions, "saturated value"))
+	}
 	out.warnOfRows(first)
 	return r
 }

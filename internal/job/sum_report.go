@@ -20,12 +20,13 @@ import (
 type SumOutcome struct {
 	FramesRead int `json:"frames_read"` // with those in no group
 	frame.Losses
-	MaskedPixels   int                   `json:"masked_pixels"`
-	Absent         *energy.NaNs          `json:"absent,omitempty"`          // by cause, if a pedestal was subtracted
-	SwitchedValues int64                 `json:"switched_values,omitempty"` // in G1 or G2
-	PulsedFrames   int                   `json:"pulsed_frames,omitempty"`
-	Corrections    *pedestal.Corrections `json:"corrections,omitempty"`
-	Counted        []windowTotals        `json:"counted,omitempty"` // of photons and clusters
+	MaskedPixels       int                   `json:"masked_pixels"`
+	Absent             *energy.NaNs          `json:"absent,omitempty"`               // by cause, if a pedestal was subtracted
+	SwitchedValues     int64                 `json:"switched_values,omitempty"`      // in G1 or G2
+	SaturatedInRegions int64                 `json:"saturated_in_regions,omitempty"` // once for each region that has the pixel
+	PulsedFrames       int                   `json:"pulsed_frames,omitempty"`
+	Corrections        *pedestal.Corrections `json:"corrections,omitempty"`
+	Counted            []windowTotals        `json:"counted,omitempty"` // of photons and clusters
 }
 
 // windowTotals says what became of the photons of all frames that were read.
@@ -121,7 +122,11 @@ func writeDigest(w io.Writer, d sum.Description, digest sumfile.Digest) {
 		if v.Group != nil {
 			group = " at " + shownValue(v.Group)
 		}
-		fmt.Fprintf(w, "%s%s%s: %s.\n", names[v.Region], windowInWords(v.Window), group, withError(v.Value, v.Error))
+		value := withError(v.Value, v.Error)
+		if v.Saturated > 0 && v.Value != nil {
+			value = fmt.Sprintf("at least %s, without %s", value, words.CountOf(v.Saturated, "saturated value"))
+		}
+		fmt.Fprintf(w, "%s%s%s: %s.\n", names[v.Region], windowInWords(v.Window), group, value)
 	}
 	for _, c := range digest.Comparisons[:min(len(digest.Comparisons), mostLines)] {
 		fmt.Fprintf(w, "%s%s, %s minus %s: %s in a frame, and a ratio of %s.\n", names[c.Region], windowInWords(c.Window),

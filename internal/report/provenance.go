@@ -43,7 +43,7 @@ type pedestalSettings struct {
 // for its corrections, pedestal and bad pixels. It returns the unit of its values.
 func (b *builder) addProvenance(s *Section, run provenance) (unit string) {
 	s.addTable("Settings", run.settings)
-	s.addTable("Totals", run.summary, "health", "corrections", "pile_up")
+	s.addTable("Totals", run.summary, "health", "corrections", "pile_up", "absences")
 	var totals map[string]any
 	_ = json.Unmarshal(run.summary, &totals)
 	for _, loss := range []struct{ key, one, many string }{

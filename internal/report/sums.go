@@ -63,12 +63,16 @@ func (s *Section) addSumTotals(summary []byte) {
 		Masked      int64 `json:"masked_pixels"`
 		Switched    int64 `json:"switched_values"`
 		Pulsed      int64 `json:"pulsed_frames"`
+		InRegions   int64 `json:"saturated_in_regions"`
 		Absent      energy.NaNs
 		Corrections pedestal.Corrections
 		Counted     []struct{ Inside, Masked int64 }
 	}
 	if json.Unmarshal(summary, &met) != nil {
 		return
+	}
+	if met.InRegions > 0 {
+		s.Warnings = append(s.Warnings, fmt.Errorf("the regions have %s, so the points without an error may be only lower bounds", words.CountOf(met.InRegions, "saturated value")))
 	}
 	t, c := table{Title: "Totals"}, met.Corrections
 	var inside, hidden int64
@@ -81,7 +85,7 @@ func (s *Section) addSumTotals(summary []byte) {
 	}{
 		{"Frames read", met.Read}, {"Missing frames", int64(met.MissingFrames)}, {"Frames bad or not stored in full", int64(met.SkippedFrames)},
 		{"Lost packets", met.LostPackets}, {"Masked pixels", met.Masked}, {"Hot pixels", int64(len(c.Hot))},
-		{"Saturated values", max(met.Absent.Saturated, c.SaturatedValues)}, {"Values in G1 or G2", met.Switched},
+		{"Saturated values", max(met.Absent.Saturated, c.SaturatedValues, met.InRegions)}, {"Values in G1 or G2", met.Switched},
 		{"Values without a pedestal or a gain", met.Absent.NoPedestal + met.Absent.NoGain}, {"Frames with a test pulse", met.Pulsed},
 		{"Frames too bright to show the pedestal", int64(c.BrightFrames)}, {"Photons counted", inside}, {"Photons on masked or absent pixels", hidden},
 	} {

@@ -14,7 +14,9 @@ from ._job import path_text
 
 # Go's seriescsv.Point and seriescsv.Cell.
 _POINT = np.dtype([("numbers", "u8"), ("timestamps", "m8[ns]"), ("frames", "i8")])
-_CELL = np.dtype([(name, "f8") for name in ("values", "errors", "pixels", "present", "per_pixel", "per_pixel_errors")])
+_CELL = np.dtype(
+    [(name, "f8") for name in ("values", "errors", "pixels", "present", "per_pixel", "per_pixel_errors", "saturated")]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Series:
     per_pixel: NDArray[np.float64] = field(repr=False)
     """The mean of one pixel in one frame, as a radial profile needs it."""
     per_pixel_errors: NDArray[np.float64] = field(repr=False)
+    saturated: NDArray[np.float64] = field(repr=False)
+    """How many pixel values were too high to measure. With any, a value is only a lower bound, and its error is NaN."""
     numbers: NDArray[np.uint64] = field(repr=False)
     """Each point's frame number, which for a group is that of its first frame."""
     timestamps: NDArray[np.timedelta64] = field(repr=False)

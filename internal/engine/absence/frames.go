@@ -11,25 +11,29 @@ import (
 type Frames struct {
 	Source frame.Source // of the pipeline
 	held   frame.Batch
-	first  int
+	next   int // the position after that of a frame that was copied from a GPU
 }
 
-// At returns a frame of a slot.
-func (f *Frames) At(slot *pipeline.Slot, i int) ([]byte, error) {
+// at returns a frame of a slot, of which at least a span is valid.
+func (f *Frames) at(slot *pipeline.Slot, i int, span frame.Span) (_ []byte, err error) {
 	if slot.Packed == nil && slot.Resident == 0 {
 		return slot.Frames.Frame(i), nil
+	} else if f.held.Len() == 0 {
+		f.held = frame.NewBatch(f.Source.Info(), 1)
 	}
-	count := slot.Frames.Len()
-	if f.held.Len() > 0 && f.first == slot.First {
-		return f.held.Frame(i), nil
-	} else if f.held.Len() < count {
-		f.held = frame.NewBatch(f.Source.Info(), count)
+	if slot.Packed != nil {
+		slot.Packed.UnpackPart(frame.Values[uint16](f.held.Pixels), i, span.Start, span.End)
+		f.next = 0
+	} else if position := slot.First + i; f.next != position+1 {
+		f.next, err = position+1, f.Source.Read(position, f.held)
 	}
-	if f.first = slot.First; slot.Packed != nil {
-		slot.Packed.Unpack(frame.Values[uint16](f.held.Pixels))
-		return f.held.Frame(i), nil
-	}
-	return f.held.Frame(i), f.Source.Read(slot.First, f.held.Slice(0, count))
+	return f.held.Pixels, err
+}
+
+// Part returns a uint16 frame of a slot, of which at least a span is valid.
+func (f *Frames) Part(slot *pipeline.Slot, i int, span frame.Span) ([]uint16, error) {
+	pixels, err := f.at(slot, i, span)
+	return frame.Values[uint16](pixels), err
 }
 
 // Finder finds the absent pixels in the frames of an adc.Native source. It looks only where their number does not tell.
@@ -47,7 +51,7 @@ func (f *Finder) In(slot *pipeline.Slot, i, absent int) (Spans, error) {
 		return nil, nil
 	}
 	if f.spans = spanlist.Merge(append(f.spans[:0], lost...)); f.spans.Pixels() != absent {
-		pixels, err := f.At(slot, i)
+		pixels, err := f.at(slot, i, frame.Span{End: f.Source.Info().Shape.Pixels()})
 		if err != nil {
 			return nil, err
 		}

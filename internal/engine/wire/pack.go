@@ -116,9 +116,16 @@ func (b *Batch) Pack(position int, pixels []uint16, first, end int) {
 
 // Unpack restores all the frames, as the GPU does.
 func (b *Batch) Unpack(pixels []uint16) {
-	for i, entry := range b.table()[:b.frames*b.blocks] {
-		frame, pixel, codes := i%b.frames, i/b.frames*BlockPixels, b.codes(i%b.frames, i/b.frames)
-		values, tail := pixels[frame*len(b.lowest)+pixel:][:len(codes)], b.tail()[entry&^rawBlock:]
+	for frame := range b.frames {
+		b.UnpackPart(pixels[frame*len(b.lowest):], frame, 0, len(b.lowest))
+	}
+}
+
+// UnpackPart restores the blocks of one frame that hold its pixels [first, end).
+func (b *Batch) UnpackPart(pixels []uint16, frame, first, end int) {
+	for block := first / BlockPixels; block*BlockPixels < end; block++ {
+		entry, pixel, codes := b.table()[block*b.frames+frame], block*BlockPixels, b.codes(frame, block)
+		values, tail := pixels[pixel:][:len(codes)], b.tail()[entry&^rawBlock:]
 		if half := len(values) / 2; entry&rawBlock != 0 {
 			copy(unsafeslice.Bytes(values[:half]), codes)
 			copy(values[half:], tail)

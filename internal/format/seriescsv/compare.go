@@ -49,7 +49,9 @@ func (t *Table) Comparisons() (all []Comparison) {
 	each, windows := t.Layout.Cells(), max(1, len(t.Windows))
 	ofOneFrame := func(point, cell int) (value, valueError float64) {
 		c, frames := t.Cells[point*each+cell], float64(t.Points[point].Frames)
-		if t.Mean {
+		if c.Saturated > 0 {
+			return math.NaN(), math.NaN()
+		} else if t.Mean {
 			frames = 1
 		}
 		// The two differ in their pixels if one ended before some were first seen.

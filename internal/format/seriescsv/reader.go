@@ -73,7 +73,7 @@ func (p *Point) parse(texts []string) error {
 }
 
 func (c *Cell) parse(texts []string) (err error) {
-	for i, value := range [...]*float64{&c.Value, &c.Error, &c.Pixels, &c.Present, &c.PerPixel, &c.PerPixelError} {
+	for i, value := range [...]*float64{&c.Value, &c.Error, &c.Pixels, &c.Present, &c.PerPixel, &c.PerPixelError, &c.Saturated} {
 		if *value = math.NaN(); texts[i] != "" && err == nil {
 			*value, err = strconv.ParseFloat(texts[i], 64)
 		}

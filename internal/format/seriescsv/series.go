@@ -66,6 +66,8 @@ type Cell struct {
 	Present      float64 // the share of the Value that was measured, and not estimated for absent pixels
 	// PerPixel is the mean of one pixel in one frame.
 	PerPixel, PerPixelError float64
+	// Saturated counts the values that were too high to measure. With any, Value and PerPixel are only lower bounds.
+	Saturated float64
 }
 
 // Table is a whole series.
@@ -77,7 +79,7 @@ type Table struct {
 
 var (
 	pointColumns = []string{"frame", "timestamp", "frames"}
-	cellColumns  = []string{"value", "error", "pixels", "present", "per_pixel", "per_pixel_error"}
+	cellColumns  = []string{"value", "error", "pixels", "present", "per_pixel", "per_pixel_error", "saturated"}
 )
 
 // columns returns the names of the header row. Ours never change, so a group's column gives way.

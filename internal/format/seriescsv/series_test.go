@@ -19,11 +19,11 @@ var (
 			Groups: []group.Group{{Value: group.Value{group.Number(-1.5), {Text: "a,b"}, {Text: "@on"}}}, {Value: group.Value{group.Number(2), {}, {Text: "off"}}}},
 		}}},
 		Points: []Point{{5, 100, 3}, {0, NoTimestamp, 0}},
-		Cells:  []Cell{{1<<52 + 1, 0.5, 4, 0.75, 1e-7, math.NaN()}, {math.NaN(), math.NaN(), 0, 0, math.NaN(), math.NaN()}},
+		Cells:  []Cell{{1<<52 + 1, 0.5, 4, 0.75, 1e-7, math.NaN(), 2}, {math.NaN(), math.NaN(), 0, 0, math.NaN(), math.NaN(), 0}},
 	}
-	sampleText = `group_group_Value,group_value,'=x,frame,timestamp,frames,region,value,error,pixels,present,per_pixel,per_pixel_error
--1.5,"a,b",'@on,5,100,3,7,4503599627370497,0.5,4,0.75,1e-07,
-2,,off,,,0,7,,,0,0,,
+	sampleText = `group_group_Value,group_value,'=x,frame,timestamp,frames,region,value,error,pixels,present,per_pixel,per_pixel_error,saturated
+-1.5,"a,b",'@on,5,100,3,7,4503599627370497,0.5,4,0.75,1e-07,,2
+2,,off,,,0,7,,,0,0,,,0
 `
 )
 

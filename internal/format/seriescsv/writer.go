@@ -123,7 +123,7 @@ func (w *Writer) add(p Point, cells []Cell) {
 		if windows > 1 {
 			text = strconv.AppendInt(append(text, ','), int64(i%windows), 10)
 		}
-		for _, value := range [...]float64{c.Value, c.Error, c.Pixels, c.Present, c.PerPixel, c.PerPixelError} {
+		for _, value := range [...]float64{c.Value, c.Error, c.Pixels, c.Present, c.PerPixel, c.PerPixelError, c.Saturated} {
 			text = appendCell(text, value)
 		}
 		text = append(text, '\n')

@@ -24,7 +24,7 @@ func LayoutOf(d sum.Description, f Facts) seriescsv.Layout {
 
 // CellOf returns a region's sum or, if that is asked for, its mean for one frame.
 func CellOf(v sum.Value, mean bool) seriescsv.Cell {
-	c := seriescsv.Cell{Value: v.Sum, Error: v.Error, Pixels: v.Pixels, Present: v.Present}
+	c := seriescsv.Cell{Value: v.Sum, Error: v.Error, Pixels: v.Pixels, Present: v.Present, Saturated: float64(v.Saturated)}
 	if c.PerPixel, c.PerPixelError = v.Mean(); mean {
 		c.Value, c.Error = v.Sum/float64(v.Frames), v.Error/float64(v.Frames)
 	}
@@ -66,12 +66,13 @@ type Digest struct {
 
 // RegionValue is a row of the series. What is not known is nil.
 type RegionValue struct {
-	Group    group.Value `json:"group,omitempty"`
-	Region   uint64      `json:"region"`
-	Window   string      `json:"energy_window,omitempty"`
-	Value    *float64    `json:"value"`
-	Error    *float64    `json:"error"`
-	PerPixel *float64    `json:"per_pixel"`
+	Group     group.Value `json:"group,omitempty"`
+	Region    uint64      `json:"region"`
+	Window    string      `json:"energy_window,omitempty"`
+	Value     *float64    `json:"value"`
+	Error     *float64    `json:"error"`
+	PerPixel  *float64    `json:"per_pixel"`
+	Saturated int64       `json:"saturated,omitempty"` // with any, the value is only a lower bound
 }
 
 // DigestOf takes what SeriesOf does.
@@ -85,7 +86,7 @@ func DigestOf(results []*sum.Result, f Facts) (d Digest) {
 	for i := 0; areFew && i < len(t.Cells); i++ {
 		c, each := t.Cells[i], t.Layout.Cells()
 		v := RegionValue{Region: t.Regions[i%each/len(results)].Number,
-			Value: seriescsv.Finite(c.Value), Error: seriescsv.Finite(c.Error), PerPixel: seriescsv.Finite(c.PerPixel)}
+			Value: seriescsv.Finite(c.Value), Error: seriescsv.Finite(c.Error), PerPixel: seriescsv.Finite(c.PerPixel), Saturated: int64(c.Saturated)}
 		if t.IsGrouped() {
 			v.Group = t.Groups[i/each].Value
 		}

@@ -49,7 +49,9 @@ func (s *Set) MergeClusters(ctx context.Context, path string, o format.CreateOpt
 		rest = rest[shards:]
 	}
 	s.Warnings = append(s.Warnings, out.Warnings()...)
-	return merged, out.Commit(format.Description{Shape: merged.Shape, Settings: s.Settings(), Summary: merged.Outcome})
+	stored := merged.Outcome
+	merged.Absences = nil
+	return merged, out.Commit(format.Description{Shape: merged.Shape, Settings: s.Settings(), Summary: stored})
 }
 
 type copier struct {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/cluster"
+	"github.com/sluice-xray/sluice/internal/engine/absence"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -20,6 +21,7 @@ type Outcome struct {
 		Adrift PixelList       `json:"adrift"`
 		Stalls []cluster.Stall `json:"stalls"`
 	} `json:"health"`
+	Absences *absence.Record `json:"absences,omitempty"` // only in the file
 }
 
 // listed keeps a dead module from filling a report. A mask has all its pixels.
@@ -61,6 +63,7 @@ func (o *Outcome) addFrames(next Outcome) {
 	}
 	o.PileUp = o.PileUp.Joined(o.Frames, next.PileUp, next.Frames)
 	o.PulseStep = min(o.PulseStep, next.PulseStep)
+	o.Absences = absence.Joined(o.Absences, o.Frames, next.Absences, next.Frames)
 	o.Frames += next.Frames
 	o.Clusters += next.Clusters
 	o.IncompleteFrames += next.IncompleteFrames

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sluice-xray/sluice/frame"
@@ -23,6 +24,7 @@ type Scrubber struct {
 	masked []frame.Span
 	scan   func(pixels []byte, meta *frame.Meta) error // nil if every value is valid
 	bound  atomic.Uint64                               // of any sum of 64-bit numbers so far
+	places *sync.Map                                   // of the values above, by the frame's *Meta; nil unless they are kept
 }
 
 // NewScrubber returns one for such frames. What it leaves in their masked pixels is finite.
@@ -30,6 +32,16 @@ func NewScrubber(info frame.Info, masked []frame.Span, plain bool) *Scrubber {
 	s := &Scrubber{info: info, masked: masked}
 	scanners[info.Type](s, plain)
 	return s
+}
+
+// KeepAbove has it keep the places of the values that Above counts, for TakeAbove. It comes before the first frame.
+func (s *Scrubber) KeepAbove() { s.places = new(sync.Map) }
+
+// TakeAbove returns those of the frame that was scrubbed with this very Meta.
+func (s *Scrubber) TakeAbove(meta *frame.Meta) []frame.Span {
+	kept, _ := s.places.LoadAndDelete(meta)
+	spans, _ := kept.([]frame.Span)
+	return spans
 }
 
 // LeaveMarks has it skip the scan if that would only look for a uint16's 0xFFFF, and reports whether it does.
@@ -92,6 +104,7 @@ func scanFor[T frame.Value](s *Scrubber, plain bool) {
 	}
 	s.scan = func(pixels []byte, meta *frame.Meta) error {
 		values, above, lost := unsafeslice.As[T](pixels), int64(0), meta.Lost
+		var places []frame.Span
 		for i, end := 0, len(values); i < len(values); {
 			if skip != nil {
 				i += skip(pixels[i*size:], least, width, keep) / size
@@ -102,7 +115,9 @@ func scanFor[T frame.Value](s *Scrubber, plain bool) {
 				if valid.Holds(value) {
 					continue
 				} else if values[i] = 0; value > valid.Most && value != marker {
-					above++
+					if above++; s.places != nil {
+						places = spanlist.Append(places, frame.Span{Start: i, End: i + 1})
+					}
 				}
 				if last := len(lost) - 1; last >= 0 && lost[last].End == i {
 					lost[last].End++
@@ -115,7 +130,9 @@ func scanFor[T frame.Value](s *Scrubber, plain bool) {
 			meta.LostPackets = arrivedWhole
 		}
 		meta.Lost = lost
-		s.Above.Add(above)
+		if s.Above.Add(above); places != nil {
+			s.places.Store(meta, places)
+		}
 		if size == 8 && !t.IsFloat() {
 			return checkRoom(s, values, meta)
 		}
