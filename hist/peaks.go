@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-xray/sluice/internal/base/parallel"
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
-	"github.com/sluice-xray/sluice/internal/peaks"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 // Peak is a peak's position and FWHM in the unit of the axis, and its counts, each with its standard deviation.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/internal/base/robust"
-	"github.com/sluice-xray/sluice/internal/peaks"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/internal/peaks"
+	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/profile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/internal/peaks"
+	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 

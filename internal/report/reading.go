@@ -3,7 +3,7 @@ package report
 import (
 	"math"
 
-	"github.com/sluice-xray/sluice/internal/peaks"
+	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
 )
 
