@@ -10,16 +10,13 @@ import (
 	"github.com/sluice-xray/sluice/peaks"
 )
 
-// Peak is a peak's position and FWHM in the unit of the axis, and its counts, each with its standard deviation.
-type Peak = peaks.Peak
-
 // Peaks are those of a histogram, each list in ascending order of position.
 type Peaks struct {
-	All []Peak `json:"peaks"` // of the sum of all its spectra
+	All []peaks.Peak `json:"peaks"` // of the sum of all its spectra
 	// OfRegions has those of each region, summed over the groups, and OfGroups those of each group,
 	// summed over the pixels or regions. Each is nil if there are none of them, or more than 128.
-	OfRegions [][]Peak `json:"region_peaks,omitzero"`
-	OfGroups  [][]Peak `json:"group_peaks,omitzero"`
+	OfRegions [][]peaks.Peak `json:"region_peaks,omitzero"`
+	OfGroups  [][]peaks.Peak `json:"group_peaks,omitzero"`
 	// OfLone says that they are those of the Description's Measured spectra.
 	OfLone bool `json:"peaks_of_lone_photons,omitzero"`
 }
@@ -93,13 +90,13 @@ func (f *PeakFinder) Find(d Description) Peaks { return cmp.Or(d.Measured, f.spe
 
 func (s *Spectra) peaks(d Description) (p Peaks) {
 	spectra := slices.Concat([][]uint64{s.All}, s.Regions, s.Groups)
-	found := make([][]Peak, len(spectra))
+	found := make([][]peaks.Peak, len(spectra))
 	_ = parallel.Each(context.Background(), len(spectra), func(i int) error {
 		counts := make([]float64, d.Bins)
 		for bin, count := range spectra[i] {
 			counts[bin] = float64(count)
 		}
-		found[i] = append([]Peak{}, peaks.Find(counts, d.Lo, d.Hi, peaks.Options{Whole: d.Whole, Raw: d.Quantity == Raw && d.Unit == ""})...)
+		found[i] = append([]peaks.Peak{}, peaks.Find(counts, d.Lo, d.Hi, peaks.Options{Whole: d.Whole, Raw: d.Quantity == Raw && d.Unit == ""})...)
 		return nil
 	})
 	if p.All, p.OfLone = found[0], d.Measured != nil; s.Regions != nil {

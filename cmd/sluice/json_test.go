@@ -35,6 +35,7 @@ hist run/data_master_0.json --pedestal ped.npy --bins 50 --range -200:1800 --gat
 hist run/data_master_0.json --bins 50 --range 4000:6000 -o raw.npy
 hist hard/data_master_0.json --bins 50 --range 4000:6000 -o raw2.npy
 hist a.clust --sensor -o sums.npy
+sum run/data_master_0.json --pedestal ped.npy --by cycle=2 --region 0:8,: -o added.npy --series added.csv
 calibrate a.clust b.clust --energy 8.05,16.1 -o gain.npy
 fit h.npy --model Gaussian --range=-200:200 --start mu=0 --bound sigma=1: -o fits.npy
 energy run/data_master_0.json --pedestal ped.npy --gain gain.npy -o kev.npy --photon-energy 8.05 --write-switches switches.npy

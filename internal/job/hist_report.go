@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-xray/sluice/compute"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
+	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/pedestal"
 )
 
@@ -88,7 +89,7 @@ func writePeaks(w io.Writer, d hist.Description, p hist.Peaks) {
 	for _, peak := range p.All {
 		fmt.Fprintf(w, "Peak at %s.\n", peak.Text(unit))
 	}
-	each := func(noun string, count int, found [][]hist.Peak, name func(int) string) {
+	each := func(noun string, count int, found [][]peaks.Peak, name func(int) string) {
 		switch {
 		case count < 2 || len(p.All) == 0:
 		case found == nil:
@@ -106,11 +107,11 @@ func writePeaks(w io.Writer, d hist.Description, p hist.Peaks) {
 }
 
 // strongest takes the noise peak only if there is no other.
-func strongest(peaks []hist.Peak, unit string) string {
-	if lines := slices.DeleteFunc(slices.Clone(peaks), func(p hist.Peak) bool { return p.Noise }); len(lines) > 0 {
-		peaks = lines
-	} else if len(peaks) == 0 {
+func strongest(found []peaks.Peak, unit string) string {
+	if lines := slices.DeleteFunc(slices.Clone(found), func(p peaks.Peak) bool { return p.Noise }); len(lines) > 0 {
+		found = lines
+	} else if len(found) == 0 {
 		return "no peak"
 	}
-	return slices.MaxFunc(peaks, func(a, b hist.Peak) int { return cmp.Compare(a.Counts, b.Counts) }).Text(unit)
+	return slices.MaxFunc(found, func(a, b peaks.Peak) int { return cmp.Compare(a.Counts, b.Counts) }).Text(unit)
 }

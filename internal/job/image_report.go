@@ -128,6 +128,9 @@ func (r imagingReport) warnings() (all []error) {
 		all = append(all, fmt.Errorf("%s of the photons overlapped, and the lone ones show no lines to count them by, so many are missing; if the light has lines, give %w with a dim flat field, or %w",
 			percent(r.PileUp.Overlapped), named("flat"), named("tables")))
 	}
+	if r.Light != nil && r.Light.Flux > 2 && r.CrowdedFrames == 0 {
+		all = append(all, fmt.Errorf("the focus has %.2g photons for each pixel and frame, so some are missing there; sluice energy gives the photons in each pixel of such frames", r.Light.Flux))
+	}
 	if r.CrowdedFrames > 0 {
 		all = append(all, fmt.Errorf("%s of %s had too much light to resolve, so photons are missing or misplaced there; sluice energy gives the photons in each pixel of such frames",
 			words.Grouped(r.CrowdedFrames), words.CountOf(r.Frames, "frame")))

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-xray/sluice/internal/base/unsafeslice"
 	"github.com/sluice-xray/sluice/internal/base/words"
 	"github.com/sluice-xray/sluice/internal/format/npy"
-	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 // histogram is an open file of spectra. It is read one row of pixels at a time, as if that were a frame.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/sluice-xray/sluice/hist"
-	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 const countingErrors = "The errors are those of counting."

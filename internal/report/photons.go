@@ -9,8 +9,8 @@ import (
 	"github.com/sluice-xray/sluice/frame"
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 // The names of two figures of clusters.

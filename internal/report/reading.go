@@ -3,8 +3,8 @@ package report
 import (
 	"math"
 
-	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 // reading is a measured value and its standard error. What is not known is NaN.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sluice-xray/sluice/hist"
 	"github.com/sluice-xray/sluice/internal/base/words"
-	"github.com/sluice-xray/sluice/peaks"
 	"github.com/sluice-xray/sluice/internal/report/plot"
+	"github.com/sluice-xray/sluice/peaks"
 )
 
 // fitted is a spectrum with its peaks.
