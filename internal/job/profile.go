@@ -30,7 +30,7 @@ type Profile struct {
 
 	Energy   energyRange `json:"energy" group:"Choosing photons" placeholder:"LO:HI" help:"Only photons whose energy is at least LO and below HI."`
 	Lone     bool        `json:"lone" group:"Choosing photons" help:"Only photons that had their patch of charge to themselves."`
-	Mask     string      `json:"mask" group:"Choosing photons" placeholder:"FILE" help:"One frame that is not 0 for each pixel that was masked or lies in a gap, as find --write-mask writes it. The bins allow for those."`
+	Mask     string      `json:"mask" group:"Choosing photons" placeholder:"FILE" help:"One frame that is not 0 for each pixel that was masked or lies in a gap, such as the mask that find writes. The bins allow for those."`
 	Shape    Shape       `json:"shape" group:"Choosing photons" placeholder:"ROWSxCOLS" help:"The sensor's shape, where no file states it (default: as far as the photons reach)."`
 	Regions  `group:"Choosing photons"`
 	Grouping `group:"Choosing photons"`

@@ -27,7 +27,7 @@ type Sum struct {
 	HG0          bool     `json:"hg0" name:"hg0" help:"Take the gains of high-gain mode, for frames whose headers do not say so."`
 	PhotonEnergy *float64 `json:"photon_energy" placeholder:"KEV" help:"Divide the keV by this energy, which gives photons at any flux."`
 
-	Count          bool          `json:"count" group:"Counting photons" help:"Count the photons in frames, found and resolved as by sluice find. --energy and --lone do that too."`
+	Count          bool          `json:"count" group:"Counting photons" help:"Count the photons in frames, found and resolved as by sluice find. Choosing photons by energy, or the lone ones, does that too."`
 	Windows        []energyRange `json:"energy" name:"energy" sep:"none" group:"Counting photons" placeholder:"LO:HI" help:"Count only those whose energy is at least LO and below HI: in ADU, in keV with gains, or in a list's own unit. Repeat it for a series with several windows."`
 	Lone           bool          `json:"lone" group:"Counting photons" help:"Count only the photons that had their patch of charge to themselves."`
 	ClusterReading `group:"Reading clusters"`
