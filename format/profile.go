@@ -168,7 +168,7 @@ func ReadProfile(path string) (p *profile.Profile, settings any, err error) {
 }
 
 func checkProfile(p *profile.Profile) error {
-	if err := errors.Join(p.Curve.Check(), p.CheckGroups()); err != nil {
+	if err := errors.Join(p.Check(), p.CheckGroups()); err != nil {
 		return err
 	}
 	if p.Bins.Count < 1 || !(p.Bins.Width > 0) || len(p.PerGroup) != len(p.Groups) {

@@ -102,8 +102,8 @@ func (p *projector) edgeIn(counts []float64, half float64) *mixture {
 	var misfit, scale float64
 	for i, expected := range m.expect(nil) {
 		if m.areas[i] > 0 {
-			misfit += (math.Pow(m.counts[i]-expected, 2) - 2*max(expected, 1)) / m.areas[i]
-			scale += m.areas[i] * math.Pow(bright-dark, 2)
+			misfit += (squared(m.counts[i]-expected) - 2*max(expected, 1)) / m.areas[i]
+			scale += m.areas[i] * squared(bright-dark)
 		}
 	}
 	if misfit > worstMisfit*worstMisfit*scale {
@@ -227,3 +227,5 @@ func (p *Profile) projectEdge(ctx context.Context, in *input, t *track) error {
 	}
 	return nil
 }
+
+func squared(x float64) float64 { return float64(x * x) }

@@ -71,7 +71,7 @@ func (p *projector) lineAt(counts []float64, position, sigma, gain float64) *lin
 	values, errs := m.errorsOf(func(m *mixture) []float64 {
 		own := m.terms().between(from, to)
 		lo, hi := own.blurred(blur).halfMaxima()
-		fwhm := math.Sqrt((hi-lo)*(hi-lo) - math.Pow(sigmasInFWHM*blur, 2))
+		fwhm := math.Sqrt((hi-lo)*(hi-lo) - squared(sigmasInFWHM*blur))
 		return []float64{(lo + hi) / 2, fwhm, own.area() * length}
 	})
 	if !(errs[1] < values[1]) {

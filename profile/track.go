@@ -319,7 +319,7 @@ func (t *track) move(strengths []float64, k kernel, terms int) bool {
 			all = stretch{weight: all.weight + s.weight, u: all.u + s.u, uu: all.uu + s.uu}
 		}
 	}
-	t.length = math.Sqrt(12 * max(all.uu/all.weight-math.Pow(all.u/all.weight, 2), 0))
+	t.length = math.Sqrt(12 * max(all.uu/all.weight-squared(all.u/all.weight), 0))
 	for i, term := range t.terms {
 		step[i] += term
 	}

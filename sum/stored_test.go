@@ -87,7 +87,7 @@ func checkFloats[T float32 | float64](t *testing.T, o compute.Options, scale flo
 			return T([]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[r.IntN(3)])
 		}
 		return T(scale * r.NormFloat64() * math.Exp(3*r.NormFloat64()))
-	}, func(v T) bool { return v-v != 0 })
+	}, func(v T) bool { return math.IsNaN(0 * float64(v)) })
 }
 
 func TestExactSumsOfEveryType(t *testing.T) {

@@ -50,9 +50,10 @@ func cellOf(text string, usual byte) group.Cell {
 	if inThousands.MatchString(number) {
 		number = spacing.Replace(number)
 	}
-	if mark == ',' {
+	switch mark {
+	case ',':
 		number = strings.Replace(strings.ReplaceAll(number, ".", ""), ",", ".", 1)
-	} else if mark == '.' {
+	case '.':
 		number = strings.ReplaceAll(number, ",", "")
 	}
 	if whole, err := strconv.ParseUint(number, 10, 64); err == nil {

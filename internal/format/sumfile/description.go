@@ -76,7 +76,7 @@ func (d Description) LayoutOf(name string) (t frame.Type, dims []int) {
 	if d.IsGrouped() {
 		dims = []int{len(d.Groups)}
 	}
-	switch images := append(dims, d.Shape.Rows, d.Shape.Cols); {
+	switch images := slices.Concat(dims, []int{d.Shape.Rows, d.Shape.Cols}); {
 	case name == Moments:
 		return frame.Float64, append(dims, len(d.Regions), len(sum.Moments{}))
 	case d.NoImages:
