@@ -8,7 +8,7 @@ import (
 )
 
 func gaussianMTF(sigma float64) func(float64) float64 {
-	return func(f float64) float64 { return math.Exp(-2 * math.Pow(math.Pi*f*sigma, 2)) }
+	return func(f float64) float64 { return math.Exp(-2 * squared(math.Pi*f*sigma)) }
 }
 
 func TestAnEdgeGivesTheMTFOfItsBlur(t *testing.T) {
@@ -47,7 +47,7 @@ func TestAnEdgeGivesTheMTFOfItsBlur(t *testing.T) {
 			var area, misfit float64
 			for i, height := range p.LSF {
 				area += height * p.Bins.Width
-				misfit += math.Pow((p.ESF[i]-p.FittedESF[i])/p.ESFErrors[i], 2) / float64(len(p.LSF))
+				misfit += squared((p.ESF[i]-p.FittedESF[i])/p.ESFErrors[i]) / float64(len(p.LSF))
 			}
 			if near(t, "the LSF's area", area, 1, 0.001); misfit > 1.3 || len(p.Warnings) > 0 {
 				t.Errorf("the ESF has a χ² of %v, and the warnings are %v", misfit, p.Warnings)
@@ -74,9 +74,11 @@ func TestASensorsTailsCountThoughALitDarkSideHidesThem(t *testing.T) {
 		s.edge(6000*16, 0.1, func() float64 { return scale * (s.ExpFloat64() - s.ExpFloat64()) }, nil)
 		p := s.measure(t, profile.Options{Of: profile.Edge, Regions: s.band(t, 7)})
 		for i, f := range [...]float64{1, 2} {
-			bias[i] += (p.MTF[100*(i+1)] - 1/(1+math.Pow(2*math.Pi*f*scale, 2))) / runs
+			bias[i] += (p.MTF[100*(i+1)] - 1/(1+squared(2*math.Pi*f*scale))) / runs
 		}
 	}
 	near(t, "the mean error at 1 cycle per pixel", bias[0], 0, 0.015)
 	near(t, "the mean error at 2 cycles per pixel", bias[1], 0, 0.03)
 }
+
+func squared(x float64) float64 { return x * x }

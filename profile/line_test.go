@@ -109,7 +109,7 @@ func TestEvenLightGivesAnEvenSpectrumAlongASavedCurve(t *testing.T) {
 		p := even.measure(t, profile.Options{Curve: &curve, Bin: 1, Regions: regions})
 		mean, chiSquare := p.Counts[len(p.Counts)/2], 0.0
 		for i, count := range p.Counts {
-			chiSquare += math.Pow((count-mean)/p.Errors[i], 2) / float64(len(p.Counts))
+			chiSquare += squared((count-mean)/p.Errors[i]) / float64(len(p.Counts))
 		}
 		if chiSquare > 4 || p.Spread != nil || len(p.Peaks) > 0 || p.Bins.Count < side {
 			t.Errorf("χ² is %v in %d bins, with the line %v and the peaks %v", chiSquare, p.Bins.Count, p.Spread, p.Peaks)

@@ -377,6 +377,6 @@ func (t *track) curve() Curve {
 	secant := math.Hypot(1, slope)
 	c.Sigma = t.sigma * c.cosine()
 	c.Tilt, c.TiltError = math.Atan(slope)*180/math.Pi, t.errorOf(1)/(secant*secant)*180/math.Pi
-	c.Curvature, c.CurvatureError = 2*c.Coefficients[2]/math.Pow(secant, 3), 2*t.errorOf(2)/math.Pow(secant, 3)
+	c.Curvature, c.CurvatureError = 2*c.Coefficients[2]/(secant*squared(secant)), 2*t.errorOf(2)/(secant*squared(secant))
 	return c
 }
