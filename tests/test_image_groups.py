@@ -126,7 +126,7 @@ def test_what_cannot_be_grouped_is_refused(sluice):
     assert "needs --image" in sluice.fails(*FIND, "--photons", "p.npy", "--by", "cycle=2")
     assert "needs -o" in sluice.fails("image", "data.clust", "--photons", "p.npy", "--by", "cycle=2")
     refusal = sluice.fails(*FIND, "--image", "i.npy", "--zoom", 64, "--by", "cycle=1000000")
-    assert "each of 1,000,000 groups" in refusal and "TiB" in refusal
+    assert "each of 1,000,000 groups" in refusal and "12582.9 GB of memory" in refusal
 
 
 @pytest.mark.parametrize("method", ["resolve", "matched"])

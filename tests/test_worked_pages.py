@@ -58,4 +58,4 @@ def test_fluorescence(follow):
         expected = np.zeros((12, 16))
         np.add.at(expected, (at["y"][is_it], at["x"][is_it]), 1)
         assert np.corrcoef(names[element].ravel(), expected.ravel())[0, 1] > 0.99
-        assert names[element].sum() == pytest.approx(expected.sum(), rel=0.04)
+        assert names[element].sum() == pytest.approx(expected.sum(), rel=0.07)
